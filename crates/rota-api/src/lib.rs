@@ -1,0 +1,1 @@
+//! Requests, replies, errors and the client that every door shares.

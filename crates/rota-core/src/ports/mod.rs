@@ -1,0 +1,16 @@
+//! What the engine needs from the outside world.
+//!
+//! Dropping any of these futures abandons its work at once. A fault's message is fit for logs and
+//! alerts: it holds no prompt, argument, credential or URL.
+
+mod channel;
+mod clock;
+mod model;
+mod sandbox;
+mod tools;
+
+pub use channel::*;
+pub use clock::*;
+pub use model::*;
+pub use sandbox::*;
+pub use tools::*;

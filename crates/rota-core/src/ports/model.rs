@@ -1,0 +1,97 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::conversation::{Message, Reply, Tokens, ToolSpec};
+
+/// One provider's model API.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Makes exactly one request. The engine does the retrying, and owns the deadline.
+    async fn complete(&self, request: ModelRequest<'_>) -> Result<Completion, ModelFault>;
+
+    /// Asks the provider which models it serves, in bounded time.
+    async fn list_models(&self) -> Result<Vec<ListedModel>, ModelFault>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ModelRequest<'a> {
+    pub model: &'a str,
+    pub effort: Option<&'a str>,
+    pub service_tier: Option<&'a str>,
+    pub max_output_tokens: u32,
+    /// Left out of the request when empty.
+    pub system: &'a str,
+    /// May name tools that are no longer in `tools`.
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    pub tool_choice: ToolChoice,
+    /// The same for requests that share a start, to help a provider's prompt cache.
+    pub cache_key: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    Required,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Completion {
+    pub reply: Reply,
+    pub stop: Stop,
+    /// `None` if the provider did not say.
+    pub tokens: Option<Tokens>,
+}
+
+/// Why the model stopped writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// It finished, with or without tool calls.
+    Complete,
+    /// It reached a limit on output.
+    Truncated,
+    /// It declined, or a filter stopped it.
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedModel {
+    pub name: String,
+    /// `None` where the provider does not say.
+    pub efforts: Option<Vec<String>>,
+    pub context_tokens: Option<u32>,
+    pub max_output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelFault {
+    pub kind: ModelFaultKind,
+    pub message: String,
+    /// The provider's word on when to come back.
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelFaultKind {
+    /// No connection could be made, so nothing was sent.
+    Unreachable,
+    /// The provider answered with a fault that passes: overload, a rate limit, a 5xx.
+    Busy,
+    /// The request went out and the reply broke off or made no sense. It may have been billed.
+    Interrupted,
+    /// The account's quota or credit is used up.
+    Quota,
+    /// The key is missing or refused.
+    Auth,
+    /// The conversation is longer than the model takes.
+    TooLong,
+    /// The provider refuses this request, and would again.
+    Rejected,
+}

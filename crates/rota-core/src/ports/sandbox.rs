@@ -1,0 +1,148 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+/// Shell text and files, kept within a workspace.
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    /// Whether this machine can enforce a [`Confinement`]; if not, why.
+    fn can_confine(&self) -> Result<(), SandboxFault>;
+
+    /// Starts a job. A fault means that none of it ran.
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault>;
+
+    /// Up to `max_bytes` of a text file from `offset`. `path` cannot lead out of `workspace`.
+    async fn read_file(
+        &self,
+        workspace: &Path,
+        path: &str,
+        offset: u64,
+        max_bytes: usize,
+    ) -> Result<FilePart, SandboxFault>;
+
+    /// Creates or replaces a file, with any folders that it needs.
+    async fn write_file(&self, workspace: &Path, path: &str, text: &str)
+    -> Result<(), SandboxFault>;
+
+    /// The first `max` names in a folder, sorted; a folder's name ends in `/`.
+    async fn list_files(
+        &self,
+        workspace: &Path,
+        path: &str,
+        max: usize,
+    ) -> Result<Vec<String>, SandboxFault>;
+
+    /// Checks out the repository's `HEAD` at `path`, unless a worktree is there already.
+    /// Returns the paths outside it that git needs to write.
+    async fn add_worktree(&self, repository: &Path, path: &Path)
+    -> Result<Vec<PathBuf>, SandboxFault>;
+
+    /// Removes a worktree that has no change and no new commit. Returns whether it is gone.
+    async fn remove_worktree_if_unchanged(
+        &self,
+        repository: &Path,
+        path: &Path,
+    ) -> Result<bool, SandboxFault>;
+}
+
+/// A running job. Dropping it, or the death of this process, ends every process that it started.
+#[async_trait]
+pub trait Process: Send {
+    /// The next output, and last the exit, once no process of the job is left. Safe to cancel.
+    async fn next(&mut self) -> Progress;
+
+    /// Ends the job and waits, for a bounded time, until none of its processes is left.
+    async fn stop(&mut self);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    /// Text for `/bin/sh`.
+    pub script: String,
+    /// The workspace, and the working directory.
+    pub dir: PathBuf,
+    /// Added to a clean environment that has `PATH`, `HOME`, `TMPDIR` and the locale.
+    pub env: BTreeMap<String, String>,
+    pub stdin: String,
+    /// `None` runs it with all of the user's rights.
+    pub confinement: Option<Confinement>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Confinement {
+    /// Whether the workspace may be written. The private temporary folder always may.
+    pub writable: bool,
+    pub network: bool,
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+}
+
+/// Bounds on a job's whole tree of processes. Its caller bounds the time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub cpu: Duration,
+    pub memory_bytes: u64,
+    pub processes: u32,
+    pub file_bytes: u64,
+    /// For each stream. What follows is dropped, after a notice in the stream.
+    pub output_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            cpu: Duration::from_secs(30 * 60),
+            memory_bytes: 2 << 30,
+            processes: 256,
+            file_bytes: 1 << 30,
+            output_bytes: 1 << 20,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// Whole characters; bytes that are not UTF-8 are replaced.
+    Output(Stream, String),
+    Exit(Exit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    Exceeded(Limit),
+    /// The supervisor died first, so the outcome is unknown.
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Cpu,
+    Memory,
+    Processes,
+    FileSize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FilePart {
+    pub text: String,
+    /// Where to read on, if there is more.
+    pub next_offset: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SandboxFault(pub String);

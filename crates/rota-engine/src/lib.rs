@@ -1,0 +1,1 @@
+//! The one service behind every door, and its loops.

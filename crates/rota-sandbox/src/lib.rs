@@ -1,0 +1,1 @@
+//! Every process that rota starts: supervision, confinement and workspaces.

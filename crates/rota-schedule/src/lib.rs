@@ -1,0 +1,1 @@
+//! Rules to instants, and text to rules.

@@ -1,0 +1,1 @@
+//! rota's state, on SQLite or PostgreSQL.

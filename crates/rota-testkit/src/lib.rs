@@ -1,0 +1,1 @@
+//! Fakes, mock servers and the promise checker, for tests only.
