@@ -6,5 +6,6 @@
 pub mod conversation;
 pub mod money;
 pub mod ports;
+pub mod prices;
 pub mod random;
 pub mod text;
