@@ -1,1 +1,5 @@
 //! Fakes, mock servers and the promise checker, for tests only.
+
+pub mod http;
+pub mod model_server;
+pub mod sink;

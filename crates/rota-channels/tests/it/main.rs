@@ -1,0 +1,3 @@
+#![expect(clippy::unwrap_used, reason = "fixtures fail their test")]
+
+mod webhook;

@@ -1,0 +1,68 @@
+//! A webhook receiver on loopback, which records what it is sent.
+
+#![expect(clippy::expect_used, reason = "a broken fixture should fail its test")]
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse as _, Response};
+use axum::routing::post;
+
+use crate::http::{Loopback, Received, Record};
+
+/// Gives the scripted answers in order, and 200 once they run out.
+pub struct Sink {
+    server: Loopback,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    answers: Mutex<VecDeque<Response>>,
+    record: Record,
+}
+
+impl Sink {
+    pub async fn start() -> Self {
+        let shared = Arc::<Shared>::default();
+        let router = Router::new().route("/hook", post(receive)).with_state(shared.clone());
+        Self { server: Loopback::serve(router).await, shared }
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/hook", self.server.origin())
+    }
+
+    /// Queues one answer for each status.
+    pub fn script(&self, statuses: impl IntoIterator<Item = u16>) {
+        for status in statuses {
+            self.script_with_headers(status, &[]);
+        }
+    }
+
+    /// Queues one answer.
+    pub fn script_with_headers(&self, status: u16, headers: &[(&str, &str)]) {
+        let status = StatusCode::from_u16(status).expect("an HTTP status");
+        let answer = (status, AppendHeaders(headers.iter().copied())).into_response();
+        self.shared.answers.lock().expect("the script").push_back(answer);
+    }
+
+    /// Every request so far, whatever it was answered.
+    pub fn received(&self) -> Vec<Received> {
+        self.shared.record.all()
+    }
+
+    /// Every request, once there are at least `count`. Panics if they do not come.
+    pub async fn wait_for(&self, count: usize) -> Vec<Received> {
+        self.shared.record.wait_for(count).await
+    }
+}
+
+async fn receive(State(shared): State<Arc<Shared>>, headers: HeaderMap, text: String) -> Response {
+    let answer = shared.answers.lock().expect("the script").pop_front();
+    shared.record.push(Received::new(headers, text));
+    answer.unwrap_or_default()
+}
