@@ -1,1 +1,23 @@
 //! Every process that rota starts: supervision, confinement and workspaces.
+//!
+//! [`Supervisor`] starts each job and server under a small process of its own, whose `main` is
+//! [`supervise`]. That process holds one end of a socket and the daemon the other. When the socket
+//! closes, for whatever reason, it ends the whole tree of processes below it.
+
+mod command;
+mod files;
+mod host;
+mod job;
+mod output;
+mod program;
+mod protocol;
+mod server;
+mod supervise;
+mod supervisor;
+mod tether;
+
+pub use host::Host;
+pub use program::{Finished, Program, run_program, spawn_daemon};
+pub use server::{Server, ServerGuard};
+pub use supervise::supervise;
+pub use supervisor::Supervisor;

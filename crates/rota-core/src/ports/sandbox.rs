@@ -81,7 +81,7 @@ pub struct Confinement {
 }
 
 /// Bounds on a job's whole tree of processes. Its caller bounds the time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     pub cpu: Duration,
     pub memory_bytes: u64,

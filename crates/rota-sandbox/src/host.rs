@@ -1,0 +1,49 @@
+//! What the sandbox needs to know of this machine, and the part of it that a child may see.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// This machine, as the daemon found it.
+#[derive(Clone)]
+pub struct Host {
+    /// A program that calls [`supervise`](crate::supervise) when given `supervisor_args`.
+    pub supervisor: PathBuf,
+    pub supervisor_args: Vec<String>,
+    /// The daemon's environment. Only `PATH`, the locale and (unconfined) `HOME` and `USER` pass on.
+    pub env: BTreeMap<String, String>,
+    pub user_home: Option<PathBuf>,
+    pub rota_home: PathBuf,
+}
+
+impl Host {
+    pub(crate) fn path(&self) -> &str {
+        self.env.get("PATH").map_or(DEFAULT_PATH, String::as_str)
+    }
+
+    /// `PATH` and the locale.
+    pub(crate) fn clean_env(&self) -> BTreeMap<String, String> {
+        let is_locale = |name: &str| matches!(name, "LANG" | "LANGUAGE") || name.starts_with("LC_");
+        let mut env = self.env.clone();
+        env.retain(|name, _| is_locale(name));
+        env.insert("PATH".into(), self.path().into());
+        env
+    }
+
+    /// The clean environment, and who the user is.
+    pub(crate) fn user_env(&self) -> BTreeMap<String, String> {
+        let mut env = self.clean_env();
+        env.extend(self.user_home.iter().map(|home| ("HOME".into(), home.display().to_string())));
+        for name in ["HOME", "USER"] {
+            env.extend(self.env.get(name).map(|value| (name.into(), value.clone())));
+        }
+        env
+    }
+
+    /// The shared temporary folder, in which each job gets a private one.
+    pub(crate) fn temp_root(&self) -> PathBuf {
+        let named = self.env.get("TMPDIR").map(PathBuf::from);
+        named.filter(|dir| dir.is_absolute() && dir.is_dir()).unwrap_or_else(|| "/tmp".into())
+    }
+}

@@ -1,0 +1,121 @@
+//! A running job, as the daemon sees it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rota_core::ports::{Job, Process, Progress, SandboxFault, Stream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+
+use crate::output::Decoder;
+use crate::protocol::Order;
+use crate::tether::{Streams, Tether};
+use crate::{Host, Program};
+
+/// Any process can read another's arguments but not its environment, so the script travels there.
+const SCRIPT_VARIABLE: &str = "ROTA_SCRIPT";
+const RUN_SCRIPT: &str = r#"eval "unset ROTA_SCRIPT; $ROTA_SCRIPT""#;
+
+/// How long to wait for a stream to close after the exit. It stays open only if the job handed it
+/// to a process outside its tree, as `ssh` does with a shared connection.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub(crate) struct RunningJob {
+    tether: Tether,
+    stdout: Outlet,
+    stderr: Outlet,
+}
+
+impl RunningJob {
+    pub async fn start(host: &Host, job: Job) -> Result<Self, SandboxFault> {
+        let (tether, streams) = Tether::launch(host, order(host, &job)?).await?;
+        let Streams { mut stdin, stdout, stderr } = streams;
+        // A job need not read its input, so a failed write is no fault.
+        tokio::spawn(async move { _ = stdin.write_all(job.stdin.as_bytes()).await });
+        let outlet = |stream, pipe| Outlet {
+            stream,
+            pipe: Some(pipe),
+            decoder: Decoder::new(job.limits.output_bytes),
+        };
+        Ok(Self {
+            tether,
+            stdout: outlet(Stream::Stdout, stdout),
+            stderr: outlet(Stream::Stderr, stderr),
+        })
+    }
+}
+
+fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
+    if job.confinement.is_some() {
+        return Err(SandboxFault("this build cannot confine a job".into()));
+    }
+    let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
+    let mut env = host.user_env();
+    env.entry("HOME".into()).or_insert_with(|| temp.display().to_string());
+    env.insert("TMPDIR".into(), temp.display().to_string());
+    env.extend(job.env.clone());
+    env.insert(SCRIPT_VARIABLE.into(), job.script.clone());
+    let program = Program {
+        command: "/bin/sh".into(),
+        args: vec!["-c".into(), RUN_SCRIPT.into(), "sh".into()],
+        env,
+        dir: Some(job.dir.clone()),
+    };
+    Ok(Order { program, temp: Some(temp), limits: Some(job.limits) })
+}
+
+#[async_trait]
+impl Process for RunningJob {
+    async fn next(&mut self) -> Progress {
+        let Self { tether, stdout, stderr } = self;
+        let lingered = async {
+            tether.exit().await;
+            tokio::time::sleep(LINGER).await;
+        };
+        let output = tokio::select! {
+            output = either(stdout, stderr) => output,
+            () = lingered => None,
+        };
+        match output {
+            Some(output) => output,
+            None => Progress::Exit(tether.exit().await),
+        }
+    }
+
+    async fn stop(&mut self) {
+        self.tether.stop().await;
+    }
+}
+
+/// The next text from either stream, or `None` when both have ended.
+async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<Progress> {
+    tokio::select! {
+        Some(output) = stdout.next() => Some(output),
+        Some(output) = stderr.next() => Some(output),
+        else => None,
+    }
+}
+
+struct Outlet {
+    stream: Stream,
+    /// `None` after its end.
+    pipe: Option<pipe::Receiver>,
+    decoder: Decoder,
+}
+
+impl Outlet {
+    /// The next text, or `None` at the end. Safe to cancel.
+    async fn next(&mut self) -> Option<Progress> {
+        let mut chunk = [0; 8192];
+        loop {
+            let length = self.pipe.as_mut()?.read(&mut chunk).await.unwrap_or(0);
+            if length == 0 {
+                self.pipe = None;
+            }
+            let text = self.decoder.push(&chunk[..length]);
+            if !text.is_empty() {
+                return Some(Progress::Output(self.stream, text));
+            }
+        }
+    }
+}

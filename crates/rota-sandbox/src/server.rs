@@ -1,0 +1,58 @@
+//! A long-lived, unconfined child that speaks over its standard streams.
+
+use rota_core::ports::SandboxFault;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::sync::watch;
+
+use crate::protocol::Order;
+use crate::tether::{Streams, Tether};
+use crate::{Host, Program};
+
+const TAIL_BYTES: usize = 4096;
+
+pub struct Server {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub guard: ServerGuard,
+}
+
+/// Dropping it, or the death of this process, ends the server and every process that it started.
+pub struct ServerGuard {
+    tether: Tether,
+    tail: watch::Receiver<Vec<u8>>,
+}
+
+impl Server {
+    pub(crate) async fn start(host: &Host, program: &Program) -> Result<Self, SandboxFault> {
+        let mut env = host.user_env();
+        env.extend(program.env.clone());
+        let order = Order { program: Program { env, ..program.clone() }, temp: None, limits: None };
+        let (tether, Streams { stdin, stdout, stderr }) = Tether::launch(host, order).await?;
+        let (kept, tail) = watch::channel(Vec::new());
+        tokio::spawn(keep_tail(stderr, kept));
+        Ok(Self { stdin, stdout, guard: ServerGuard { tether, tail } })
+    }
+}
+
+impl ServerGuard {
+    /// The last 4 KiB that the server wrote to its standard error.
+    pub fn stderr_tail(&self) -> String {
+        String::from_utf8_lossy(&self.tail.borrow()).into_owned()
+    }
+
+    /// Ends the server and waits, for a bounded time, until none of its processes is left.
+    pub async fn stop(&mut self) {
+        self.tether.stop().await;
+    }
+}
+
+async fn keep_tail(mut stderr: pipe::Receiver, kept: watch::Sender<Vec<u8>>) {
+    let mut chunk = [0; TAIL_BYTES];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        kept.send_modify(|tail| {
+            tail.extend_from_slice(&chunk[..length]);
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+        });
+    }
+}

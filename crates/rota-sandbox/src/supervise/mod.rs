@@ -1,0 +1,130 @@
+//! The supervising process: it starts one program, watches its tree, and leaves nothing behind.
+//! It has one thread, which is what makes its work between `fork` and `exec` safe.
+
+mod limits;
+#[cfg(target_os = "linux")]
+pub(crate) mod procfs;
+#[cfg(any(test, not(target_os = "linux")))]
+mod ps;
+pub(crate) mod temp;
+mod tree;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use rota_core::ports::{Exit, Limits, SandboxFault};
+use tokio::io::{AsyncReadExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::MissedTickBehavior;
+
+use crate::protocol::{self, Order, Report};
+use temp::PrivateFolder;
+use tree::Tree;
+
+/// How often the tree is measured. Longer lets a job overshoot its limits by more; shorter costs CPU.
+const TICK: Duration = Duration::from_millis(50);
+/// The time between `SIGTERM` and `SIGKILL`, enough to remove a lock file.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The supervisor's `main`. Call it before any thread or runtime starts.
+pub fn supervise() -> ExitCode {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.and_then(|runtime| runtime.block_on(serve())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("rota's supervisor, which only its daemon can start, failed: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve() -> io::Result<()> {
+    let socket = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let stdin = protocol::receive_descriptor(&socket)?;
+    socket.set_nonblocking(true)?;
+    let mut daemon = BufReader::new(UnixStream::from_std(socket)?);
+    let order: Order = protocol::receive(&mut daemon).await?;
+    let mut signals = Signals::listen()?;
+
+    let last = match Running::start(order, stdin) {
+        Err(SandboxFault(why)) => Report::Refused(why),
+        Ok(running) => {
+            // If the daemon is gone already, watching finds that out and still tidies up.
+            _ = protocol::send(&mut daemon, &Report::Started { group: running.tree.group() }).await;
+            Report::Ended(running.watch(&mut daemon, &mut signals).await)
+        }
+    };
+    _ = protocol::send(&mut daemon, &last).await;
+    Ok(())
+}
+
+struct Signals {
+    child: Signal,
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        Ok(Self {
+            child: signal(SignalKind::child())?,
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+        })
+    }
+}
+
+struct Running {
+    tree: Tree,
+    limits: Option<Limits>,
+    _temp: Option<PrivateFolder>,
+}
+
+impl Running {
+    fn start(order: Order, stdin: OwnedFd) -> Result<Self, SandboxFault> {
+        let Order { program, temp, limits } = order;
+        let temp = temp.map(PrivateFolder::create).transpose()?;
+        let mut command = program.to_command();
+        command.stdin(stdin);
+        #[expect(unsafe_code, reason = "limits must bind the child and not its supervisor")]
+        // SAFETY: this process has one thread, so the child inherits no lock that is held.
+        unsafe {
+            command.pre_exec(move || limits.as_ref().map_or(Ok(()), limits::impose));
+        }
+        let tree = Tree::plant(command).map_err(|error| program.start_fault(&error))?;
+        Ok(Self { tree, limits, _temp: temp })
+    }
+
+    /// Returns once no process is left.
+    async fn watch(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> Exit {
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.
+        let measures = self.limits.is_some() || cfg!(not(target_os = "linux"));
+        while self.tree.exit().is_none() {
+            tokio::select! {
+                _ = signals.child.recv() => { self.tree.reap(); }
+                _ = tick.tick(), if measures => {
+                    let usage = self.tree.measure();
+                    if let Some(limit) = self.limits.and_then(|limits| usage.exceeds(&limits)) {
+                        self.tree.end(Duration::ZERO).await;
+                        return Exit::Exceeded(limit);
+                    }
+                }
+                _ = daemon.read_u8() => break,
+                _ = signals.terminate.recv() => break,
+                _ = signals.interrupt.recv() => break,
+                _ = signals.hangup.recv() => break,
+            }
+        }
+        self.tree.end(GRACE).await;
+        let exit = self.tree.exit().unwrap_or(Exit::Lost);
+        if self.limits.is_some() { limits::explain(exit) } else { exit }
+    }
+}

@@ -1,0 +1,45 @@
+//! A job's private temporary folder.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rota_core::ports::SandboxFault;
+
+const OWNER_ONLY: u32 = 0o700;
+
+/// Removed when dropped.
+pub(super) struct PrivateFolder(PathBuf);
+
+impl PrivateFolder {
+    pub fn create(path: PathBuf) -> Result<Self, SandboxFault> {
+        match DirBuilder::new().mode(OWNER_ONLY).create(&path) {
+            Ok(()) => Ok(Self(path)),
+            Err(error) => Err(SandboxFault(format!(
+                "cannot make the temporary folder {}: {error}; set TMPDIR for the daemon",
+                path.display()
+            ))),
+        }
+    }
+}
+
+impl Drop for PrivateFolder {
+    fn drop(&mut self) {
+        remove(&self.0);
+    }
+}
+
+/// Removes a folder even if parts of it are read-only, as Go's module cache is.
+pub(crate) fn remove(folder: &Path) {
+    if fs::remove_dir_all(folder).is_ok() {
+        return;
+    }
+    let mut pending = vec![folder.to_owned()];
+    while let Some(path) = pending.pop() {
+        if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            _ = fs::set_permissions(&path, Permissions::from_mode(OWNER_ONLY));
+            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|e| e.path()));
+        }
+    }
+    _ = fs::remove_dir_all(folder);
+}

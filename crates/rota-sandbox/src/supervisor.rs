@@ -1,0 +1,93 @@
+//! The [`Sandbox`] port, on this machine's processes and files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rota_core::ports::{FilePart, Job, Process, Sandbox, SandboxFault};
+
+use crate::job::RunningJob;
+use crate::{Host, Program, Server, files};
+
+/// Starts jobs and servers, each under a supervising process.
+#[derive(Clone)]
+pub struct Supervisor {
+    host: Arc<Host>,
+}
+
+impl Supervisor {
+    /// Does no I/O.
+    pub fn new(host: Host) -> Supervisor {
+        Supervisor { host: Arc::new(host) }
+    }
+
+    /// Starts an unconfined child with `PATH`, `HOME`, `USER`, the locale and `program.env`.
+    pub async fn spawn_server(&self, program: &Program) -> Result<Server, SandboxFault> {
+        Server::start(&self.host, program).await
+    }
+}
+
+#[async_trait]
+impl Sandbox for Supervisor {
+    fn can_confine(&self) -> Result<(), SandboxFault> {
+        Err(SandboxFault("this build cannot confine a job".into()))
+    }
+
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {
+        Ok(Box::new(RunningJob::start(&self.host, job).await?))
+    }
+
+    async fn read_file(
+        &self,
+        workspace: &Path,
+        path: &str,
+        offset: u64,
+        max_bytes: usize,
+    ) -> Result<FilePart, SandboxFault> {
+        let (workspace, path) = (workspace.to_owned(), path.to_owned());
+        blocking(move || files::read(&workspace, &path, offset, max_bytes)).await
+    }
+
+    async fn write_file(
+        &self,
+        workspace: &Path,
+        path: &str,
+        text: &str,
+    ) -> Result<(), SandboxFault> {
+        let (workspace, path, text) = (workspace.to_owned(), path.to_owned(), text.to_owned());
+        blocking(move || files::write(&workspace, &path, &text)).await
+    }
+
+    async fn list_files(
+        &self,
+        workspace: &Path,
+        path: &str,
+        max: usize,
+    ) -> Result<Vec<String>, SandboxFault> {
+        let (workspace, path) = (workspace.to_owned(), path.to_owned());
+        blocking(move || files::list(&workspace, &path, max)).await
+    }
+
+    async fn add_worktree(
+        &self,
+        _repository: &Path,
+        _path: &Path,
+    ) -> Result<Vec<PathBuf>, SandboxFault> {
+        Err(SandboxFault("this build has no worktrees".into()))
+    }
+
+    async fn remove_worktree_if_unchanged(
+        &self,
+        _repository: &Path,
+        _path: &Path,
+    ) -> Result<bool, SandboxFault> {
+        Err(SandboxFault("this build has no worktrees".into()))
+    }
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, SandboxFault> + Send + 'static,
+) -> Result<T, SandboxFault> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|_| SandboxFault("a file operation was interrupted".into()))?
+}
