@@ -1,1 +1,54 @@
 //! Rules to instants, and text to rules.
+//!
+//! [`parse_when`] and [`RuleDraft::resolve`] turn what a user sent into a [`Rule`], which is plain
+//! data. [`Schedule`] compiles a rule for a [`Zone`] and answers every question about its slots, so
+//! previews and firing cannot disagree. Nothing here reads a clock: `now` is always a parameter.
+//!
+//! Daily, weekly, cron and RRULE rules each say only which times of day they want on which days.
+//! The `wall` module alone turns those into instants, and so alone knows about clock changes.
+
+mod active_hours;
+mod calendar;
+mod cron;
+mod draft;
+mod instant;
+mod period;
+mod proposal;
+mod refusal;
+mod rule;
+mod schedule;
+mod slots;
+mod time_of_day;
+mod wall;
+mod when;
+mod words;
+mod zone;
+
+pub use active_hours::ActiveHours;
+pub use draft::RuleDraft;
+pub use instant::parse_time;
+pub use period::Period;
+pub use refusal::Refusal;
+pub use rule::{Every, Rule};
+pub use schedule::{Schedule, Span};
+pub use time_of_day::TimeOfDay;
+pub use when::parse_when;
+pub use zone::Zone;
+
+/// Stores a type as the text that its `Display` writes and its `FromStr` reads.
+macro_rules! serde_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use serde_as_text;

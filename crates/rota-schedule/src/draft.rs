@@ -1,0 +1,152 @@
+//! The `schedule` object as a caller sent it.
+
+use jiff::Timestamp;
+
+use crate::calendar::weekday_named;
+use crate::instant::{parse_end, parse_iso};
+use crate::proposal::Proposal;
+use crate::schedule::bad_weekdays;
+use crate::words::sorted;
+use crate::{Every, Refusal, Rule, TimeOfDay, Zone};
+
+/// Each kind, and the fields that it uses.
+const KINDS: [(&str, &[&str]); 6] = [
+    ("once", &["at"]),
+    ("daily", &["at", "end_at"]),
+    ("weekly", &["at", "weekdays", "end_at"]),
+    ("interval", &["every_minutes", "every_seconds", "anchor", "end_at"]),
+    ("cron", &["expr", "end_at"]),
+    ("rrule", &["expr", "end_at"]),
+];
+
+/// The unchecked fields of a rule. Null, empty text and periods of zero are `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuleDraft {
+    pub kind: Option<String>,
+    pub at: Option<String>,
+    /// Names, or numbers as text with Monday as 0.
+    pub weekdays: Vec<String>,
+    pub every_minutes: Option<u64>,
+    pub every_seconds: Option<u64>,
+    pub anchor: Option<i64>,
+    pub expr: Option<String>,
+    pub end_at: Option<String>,
+}
+
+impl RuleDraft {
+    /// Checks the fields and reports every one that is wrong. The rule has a slot after `now`,
+    /// unless the draft repeats `stored`, which is then returned unchanged.
+    pub fn resolve(
+        &self,
+        zone: &Zone,
+        now: Timestamp,
+        stored: Option<&Rule>,
+    ) -> Result<Rule, Vec<Refusal>> {
+        let named = self.kind.as_deref().unwrap_or_default().trim();
+        let Some((kind, fields)) =
+            KINDS.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(named))
+        else {
+            let message = "kind must be once, daily, weekly, interval, cron or rrule";
+            return Err(vec![Refusal::new(message).of("kind")]);
+        };
+        let mut refusals: Vec<_> = self
+            .given()
+            .filter(|field| !fields.contains(field))
+            .map(|field| {
+                Refusal::new(format!(
+                    "the kind {kind} takes only {}; leave {field} out",
+                    fields.join(", ")
+                ))
+                .of(field)
+            })
+            .collect();
+        match self.propose(kind, zone, &mut refusals) {
+            Some(proposal) if refusals.is_empty() => {
+                proposal.settle(zone, now, stored).map_err(|only| vec![only])
+            }
+            _ => Err(refusals),
+        }
+    }
+
+    fn given(&self) -> impl Iterator<Item = &'static str> {
+        let fields = [
+            ("at", self.at.is_some()),
+            ("weekdays", !self.weekdays.is_empty()),
+            ("every_minutes", self.every_minutes.is_some()),
+            ("every_seconds", self.every_seconds.is_some()),
+            ("anchor", self.anchor.is_some()),
+            ("expr", self.expr.is_some()),
+            ("end_at", self.end_at.is_some()),
+        ];
+        fields.into_iter().filter_map(|(field, given)| given.then_some(field))
+    }
+
+    fn propose(&self, kind: &str, zone: &Zone, refusals: &mut Vec<Refusal>) -> Option<Proposal> {
+        if kind == "once" {
+            let at = required(&self.at, "an ISO time such as 2030-01-31T09:00")
+                .and_then(|at| parse_iso(at, zone, None));
+            return Some(Proposal::Complete(Rule::Once { at: check(at, "at", refusals)? }));
+        }
+        let end_at =
+            self.end_at.as_ref().and_then(|end| check(parse_end(end, zone), "end_at", refusals));
+        let at = || required(&self.at, "a time of day such as 09:00")?.parse::<TimeOfDay>();
+        Some(match kind {
+            "daily" => Proposal::Complete(Rule::Daily { at: check(at(), "at", refusals)?, end_at }),
+            "weekly" => {
+                let (at, weekdays) =
+                    (check(at(), "at", refusals), check(self.weekdays(), "weekdays", refusals));
+                Proposal::Complete(Rule::Weekly { at: at?, weekdays: weekdays?, end_at })
+            }
+            "interval" => match (check(self.every(), "every_minutes", refusals)?, self.anchor) {
+                (every, Some(anchor)) => {
+                    Proposal::Complete(Rule::Interval { every, anchor, end_at })
+                }
+                (every, None) => Proposal::Interval { every, end_at },
+            },
+            "cron" => {
+                let expr = required(&self.expr, "a cron line such as `30 9 * * MON-FRI`");
+                Proposal::cron(check(expr, "expr", refusals)?, end_at)
+            }
+            _ => {
+                let expr = required(
+                    &self.expr,
+                    "an RRULE such as `FREQ=WEEKLY;BYDAY=TU;BYHOUR=9;BYMINUTE=0`",
+                );
+                Proposal::Complete(Rule::Rrule {
+                    expr: check(expr, "expr", refusals)?.into(),
+                    end_at,
+                })
+            }
+        })
+    }
+
+    fn weekdays(&self) -> Result<Vec<u8>, Refusal> {
+        let read = |day: &String| {
+            day.trim().parse().ok().filter(|&day| day < 7).or_else(|| weekday_named(day.trim()))
+        };
+        let days: Option<Vec<_>> = self.weekdays.iter().map(read).collect();
+        days.filter(|days| !days.is_empty()).map(sorted).ok_or_else(bad_weekdays)
+    }
+
+    fn every(&self) -> Result<Every, Refusal> {
+        match (self.every_minutes, self.every_seconds) {
+            (Some(minutes), None) => Ok(Every::Minutes(minutes)),
+            (None, Some(seconds)) => Ok(Every::Seconds(seconds)),
+            _ => Err(Refusal::new(
+                "an interval takes exactly one of every_minutes and every_seconds, above zero",
+            )),
+        }
+    }
+}
+
+fn required<'a>(value: &'a Option<String>, example: &str) -> Result<&'a str, Refusal> {
+    value.as_deref().ok_or_else(|| Refusal::new(format!("this kind needs {example}")))
+}
+
+fn check<T>(
+    value: Result<T, Refusal>,
+    field: &'static str,
+    refusals: &mut Vec<Refusal>,
+) -> Option<T> {
+    value.map_err(|refusal| refusals.push(refusal.of(field))).ok()
+}

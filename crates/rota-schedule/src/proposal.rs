@@ -1,0 +1,90 @@
+//! The last step for every way to say when: keep the stored rule, or fill in defaults and check.
+
+use jiff::Timestamp;
+
+use crate::instant::floor_second;
+use crate::{Every, Refusal, Rule, Schedule, Zone};
+
+/// A rule as it was asked for, before anything is taken from the current time.
+pub(crate) enum Proposal {
+    Complete(Rule),
+    /// An interval with no anchor.
+    Interval {
+        every: Every,
+        end_at: Option<Timestamp>,
+    },
+}
+
+impl Proposal {
+    pub fn cron(expr: &str, end_at: Option<Timestamp>) -> Self {
+        Self::Complete(Rule::Cron {
+            expr: expr.split_whitespace().collect::<Vec<_>>().join(" "),
+            end_at,
+        })
+    }
+
+    pub fn settle(
+        self,
+        zone: &Zone,
+        now: Timestamp,
+        stored: Option<&Rule>,
+    ) -> Result<Rule, Refusal> {
+        if let Some(stored) = stored.filter(|stored| self.repeats(stored)) {
+            return Ok(stored.clone());
+        }
+        let rule = match self {
+            Self::Complete(rule) => rule,
+            Self::Interval { every, end_at } => {
+                Rule::Interval { every, anchor: floor_second(now), end_at }
+            }
+        };
+        match Schedule::new(&rule, zone)?.next_after(now) {
+            Some(_) => Ok(rule),
+            None => Err(no_slot(&rule, zone, now).with_now(zone, now)),
+        }
+    }
+
+    fn repeats(&self, stored: &Rule) -> bool {
+        match (self, stored) {
+            (
+                Self::Complete(Rule::Cron { expr, end_at }),
+                Rule::Cron { expr: old, end_at: old_end },
+            ) => expr.eq_ignore_ascii_case(old) && end_at == old_end,
+            (Self::Complete(rule), _) => rule == stored,
+            (
+                Self::Interval { every, end_at },
+                Rule::Interval { every: old, end_at: old_end, .. },
+            ) => every.seconds() == old.seconds() && end_at == old_end,
+            _ => false,
+        }
+    }
+}
+
+/// Why `rule` has no slot after `now`.
+fn no_slot(rule: &Rule, zone: &Zone, now: Timestamp) -> Refusal {
+    let endless = Schedule::new(rule, zone).map(Schedule::without_end);
+    let (field, message) = match rule {
+        _ if endless.is_ok_and(|endless| endless.next_after(now).is_some()) => {
+            ("end_at", "the rule ends before its next slot; give a later end, or none")
+        }
+        Rule::Once { .. } => (
+            "at",
+            "that time has passed; give a later one, such as `tomorrow at 09:00` or `in 2 hours`",
+        ),
+        Rule::Cron { .. } => (
+            "expr",
+            "the rule can never fire: its days do not occur in its months; \
+             for the last day of February write `0 9 L 2 *`",
+        ),
+        Rule::Rrule { .. } => (
+            "expr",
+            "the rule can never fire: it has ended, or nothing in the next fifty years matches it; \
+             check UNTIL, COUNT, EXDATE and the BY parts, or try `FREQ=MONTHLY;BYMONTHDAY=-1`",
+        ),
+        _ => (
+            "",
+            "the rule can never fire: its next slot is beyond the year 9998; give an earlier start",
+        ),
+    };
+    Refusal::new(message).of(field)
+}

@@ -1,0 +1,81 @@
+//! A rule as it is stored and shown.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::TimeOfDay;
+
+/// When a plan is due: the `schedule` object. `end_at` is inclusive.
+///
+/// A rule leaves nothing to be filled in later, so its slots depend on its zone alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Rule {
+    Once {
+        at: Timestamp,
+    },
+    Daily {
+        at: TimeOfDay,
+        end_at: Option<Timestamp>,
+    },
+    Weekly {
+        at: TimeOfDay,
+        /// Ascending. Monday is 0.
+        weekdays: Vec<u8>,
+        end_at: Option<Timestamp>,
+    },
+    Interval {
+        #[serde(flatten)]
+        every: Every,
+        /// Epoch seconds. The first slot is one period later.
+        anchor: i64,
+        end_at: Option<Timestamp>,
+    },
+    Cron {
+        expr: String,
+        end_at: Option<Timestamp>,
+    },
+    Rrule {
+        /// RFC 5545 lines, with a DTSTART.
+        expr: String,
+        end_at: Option<Timestamp>,
+    },
+}
+
+/// The period of an interval, in the unit that it was given in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Every {
+    #[serde(rename = "every_minutes")]
+    Minutes(u64),
+    #[serde(rename = "every_seconds")]
+    Seconds(u64),
+}
+
+impl Every {
+    pub fn seconds(self) -> u64 {
+        match self {
+            Self::Minutes(minutes) => minutes.saturating_mul(60),
+            Self::Seconds(seconds) => seconds,
+        }
+    }
+
+    pub(crate) fn field(self) -> &'static str {
+        match self {
+            Self::Minutes(_) => "every_minutes",
+            Self::Seconds(_) => "every_seconds",
+        }
+    }
+}
+
+impl Rule {
+    pub fn end_at(&self) -> Option<Timestamp> {
+        match self {
+            Self::Once { .. } => None,
+            Self::Daily { end_at, .. }
+            | Self::Weekly { end_at, .. }
+            | Self::Interval { end_at, .. }
+            | Self::Cron { end_at, .. }
+            | Self::Rrule { end_at, .. } => *end_at,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! A rule compiled for a zone: the one calculation behind previews and firing.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::cron::{Cron, ZonedCron};
+use crate::instant::{ceil_second, floor_second, from_second};
+use crate::slots::{HORIZON, MAX_PICKED, Slots, first_of};
+use crate::{Every, Period, Refusal, Rule, Zone, words};
+
+/// The slots of a rule. One that follows the calendar ends where it has no slot for fifty years.
+pub struct Schedule {
+    kind: Kind,
+    zone: Zone,
+    end_at: Option<Timestamp>,
+}
+
+enum Kind {
+    Once(Timestamp),
+    Interval { first: i64, period: i64 },
+    Calendar(Box<dyn Slots>),
+}
+
+/// The slots in a stretch of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub count: u64,
+    pub last: Option<Timestamp>,
+}
+
+impl Schedule {
+    pub fn new(rule: &Rule, zone: &Zone) -> Result<Self, Refusal> {
+        let cron = |cron| Kind::Calendar(Box::new(ZonedCron(cron, zone.clone())));
+        let kind = match rule {
+            Rule::Once { at } => Kind::Once(*at),
+            Rule::Daily { at, .. } => cron(Cron::weekly(*at, &[0, 1, 2, 3, 4, 5, 6])),
+            Rule::Weekly { at, weekdays, .. } => {
+                if weekdays.is_empty() || weekdays.iter().any(|&day| day > 6) {
+                    return Err(bad_weekdays());
+                }
+                cron(Cron::weekly(*at, weekdays))
+            }
+            Rule::Interval { every, anchor, .. } => interval(*every, *anchor)?,
+            Rule::Cron { expr, .. } => {
+                cron(Cron::parse(expr).map_err(|refusal| refusal.of("expr"))?)
+            }
+            Rule::Rrule { .. } => {
+                return Err(Refusal::new("RRULEs are not supported; use a cron line").of("expr"));
+            }
+        };
+        Ok(Self { kind, zone: zone.clone(), end_at: rule.end_at() })
+    }
+
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    /// The first slot strictly after `at`.
+    pub fn next_after(&self, at: Timestamp) -> Option<Timestamp> {
+        let (from, end) = (floor_second(at) + 1, self.last_second());
+        match &self.kind {
+            Kind::Once(slot) => Some(*slot).filter(|&slot| slot > at),
+            Kind::Interval { first, period } => Some(interval_from(*first, *period, from))
+                .filter(|&slot| slot <= end)
+                .and_then(from_second),
+            Kind::Calendar(slots) => {
+                first_of(|visit| slots.walk(from, end, visit)).and_then(from_second)
+            }
+        }
+    }
+
+    pub fn slots_after(&self, at: Timestamp) -> impl Iterator<Item = Timestamp> + '_ {
+        let mut previous = Some(at);
+        std::iter::from_fn(move || {
+            previous = self.next_after(previous?);
+            previous
+        })
+    }
+
+    /// Counts the slots in `from..=through` by the day, so a slot every second costs no more.
+    ///
+    /// It is exact for up to a hundred years. Of a longer stretch, a rule that follows the
+    /// calendar is counted in the first and the last fifty.
+    pub fn slots_in(&self, from: Timestamp, through: Timestamp) -> Span {
+        let (start, end) = (ceil_second(from), floor_second(through).min(self.last_second()));
+        match &self.kind {
+            Kind::Once(slot) if (from..=through).contains(slot) => {
+                Span { count: 1, last: Some(*slot) }
+            }
+            Kind::Once(_) => Span::default(),
+            Kind::Interval { first, period } => {
+                let first = interval_from(*first, *period, start);
+                if first > end {
+                    return Span::default();
+                }
+                let periods = (end - first) / period;
+                Span {
+                    count: periods.unsigned_abs() + 1,
+                    last: from_second(first + periods * period),
+                }
+            }
+            Kind::Calendar(slots) => {
+                let Some(start) = first_of(|visit| slots.walk(start, end, visit)) else {
+                    return Span::default();
+                };
+                let (mut count, mut last) = (0, None);
+                let middle = end.min(start + HORIZON);
+                for (from, through) in [(start, middle), ((middle + 1).max(end - HORIZON), end)] {
+                    let _ = slots.walk(from, through, &mut |batch| {
+                        count += batch.offsets.len() as u64;
+                        last = batch.last();
+                        Continue(())
+                    });
+                }
+                Span { count, last: last.and_then(from_second) }
+            }
+        }
+    }
+
+    /// The least time between two slots in the fifty years after `after`, clock changes included.
+    pub fn shortest_gap(&self, after: Timestamp) -> Option<Duration> {
+        let seconds = match &self.kind {
+            Kind::Once(_) => None,
+            Kind::Interval { period, .. } => self.slots_after(after).nth(1).map(|_| *period),
+            Kind::Calendar(slots) => {
+                shortest_gap(slots.as_ref(), floor_second(after) + 1, self.last_second())
+            }
+        };
+        seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs()))
+    }
+
+    /// The rule in words: "weekdays at 09:00 (Europe/Berlin)".
+    pub fn text(&self) -> String {
+        let (rule, zone) = match &self.kind {
+            Kind::Once(at) => (format!("once on {}", words::moment(*at, &self.zone)), &self.zone),
+            Kind::Interval { period, .. } => {
+                (words::every_seconds(period.unsigned_abs()), &self.zone)
+            }
+            Kind::Calendar(slots) => (slots.text(), slots.zone()),
+        };
+        let end = self.end_at.map(|end| format!(", until {}", words::moment(end, zone)));
+        format!("{rule}{} ({zone})", end.unwrap_or_default())
+    }
+
+    pub(crate) fn without_end(self) -> Self {
+        Self { end_at: None, ..self }
+    }
+
+    fn last_second(&self) -> i64 {
+        floor_second(self.end_at.unwrap_or(Timestamp::MAX))
+    }
+}
+
+impl fmt::Debug for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schedule({})", self.text())
+    }
+}
+
+pub(crate) fn bad_weekdays() -> Refusal {
+    Refusal::new("give one or more weekdays, as names or as numbers from 0 (Monday) to 6 (Sunday)")
+        .of("weekdays")
+}
+
+fn interval(every: Every, anchor: i64) -> Result<Kind, Refusal> {
+    if !(1..=Period::MAX.get().as_secs()).contains(&every.seconds()) {
+        let message = "an interval is from one second to ten years long, such as every 15 minutes";
+        return Err(Refusal::new(message).of(every.field()));
+    }
+    if from_second(anchor).is_none() {
+        let message = "the anchor is out of range; give seconds since 1970, not milliseconds, or leave it out";
+        return Err(Refusal::new(message).of("anchor"));
+    }
+    let period = every.seconds().cast_signed();
+    Ok(Kind::Interval { first: anchor + period, period })
+}
+
+/// An interval's first slot at or after `from`.
+fn interval_from(first: i64, period: i64, from: i64) -> i64 {
+    if from <= first { first } else { from + (first - from).rem_euclid(period) }
+}
+
+fn shortest_gap(slots: &dyn Slots, from: i64, through: i64) -> Option<i64> {
+    let (mut shortest, mut previous) = (i64::MAX, None);
+    let mut measured = BTreeSet::new();
+    let _ = slots.walk(from, through, &mut |batch| {
+        if let Some((previous, first)) = previous.zip(batch.first()) {
+            shortest = shortest.min(first - previous);
+        }
+        previous = batch.last();
+        let offsets = batch.offsets;
+        if offsets.len() <= MAX_PICKED || measured.insert((offsets[0], offsets.len())) {
+            shortest = offsets
+                .windows(2)
+                .fold(shortest, |least, pair| least.min((pair[1] - pair[0]).into()));
+        }
+        if shortest == 1 { Break(()) } else { Continue(()) }
+    });
+    (shortest < i64::MAX).then_some(shortest)
+}

@@ -1,0 +1,55 @@
+//! A wall-clock time, to the minute.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Refusal;
+
+/// A time from `00:00` to `23:59`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimeOfDay {
+    minutes: u32,
+}
+
+impl TimeOfDay {
+    pub(crate) const MIDNIGHT: Self = Self { minutes: 0 };
+
+    pub fn new(hour: u32, minute: u32) -> Option<Self> {
+        (hour < 24 && minute < 60).then(|| Self { minutes: hour * 60 + minute })
+    }
+
+    pub(crate) fn second_of_day(self) -> u32 {
+        self.minutes * 60
+    }
+}
+
+impl FromStr for TimeOfDay {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        let time = match text.trim().split(':').collect::<Vec<_>>()[..] {
+            [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
+                digits(hour).zip(digits(minute)).and_then(|(hour, minute)| Self::new(hour, minute))
+            }
+            _ => None,
+        };
+        time.ok_or_else(|| {
+            Refusal::new(
+                "not a time of day; write HH:mm on the 24-hour clock, such as 09:00 or 17:30",
+            )
+        })
+    }
+}
+
+impl fmt::Display for TimeOfDay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:02}:{:02}", self.minutes / 60, self.minutes % 60)
+    }
+}
+
+crate::serde_as_text!(TimeOfDay);
+
+/// A number with no sign, which `str::parse` would let through.
+pub(crate) fn digits(text: &str) -> Option<u32> {
+    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+}
