@@ -1,1 +1,14 @@
-//! Requests, replies, errors and the client that every door shares.
+//! Requests, replies and the client that every door shares.
+//!
+//! A door turns what it receives into a [`Caller`] and a [`Request`], and hands both to a
+//! [`Service`]: the engine itself, or a client that forwards to the daemon.
+
+mod caller;
+mod operation;
+pub mod ops;
+mod service;
+
+pub use caller::*;
+pub use operation::*;
+pub use rota_core::error::{Code, Error, FieldError, Result};
+pub use service::*;

@@ -10,10 +10,15 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
-    User { content: Vec<Content> },
+    User {
+        content: Vec<Content>,
+    },
     Assistant(Reply),
     /// One follows a reply for each of its calls, in their order.
-    Tool { call_id: String, output: ToolOutput },
+    Tool {
+        call_id: String,
+        output: ToolOutput,
+    },
 }
 
 impl Message {
@@ -25,9 +30,14 @@ impl Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Content {
-    Text { text: String },
+    Text {
+        text: String,
+    },
     /// `data` is base64.
-    Image { media_type: String, data: String },
+    Image {
+        media_type: String,
+        data: String,
+    },
 }
 
 impl Content {

@@ -3,9 +3,24 @@
 //! Everything here is data or a pure function. [`ports`] names what the engine needs from the
 //! outside world; other crates supply it.
 
+pub mod builtin;
+pub mod catalog;
 pub mod conversation;
+pub mod digest;
+pub mod error;
+pub mod fields;
+pub mod id;
+pub mod journal;
+pub mod mask;
 pub mod money;
+pub mod notice;
+pub mod offer;
+pub mod plan;
 pub mod ports;
 pub mod prices;
 pub mod random;
+pub mod run;
 pub mod text;
+pub mod thread;
+pub mod token;
+pub mod words;

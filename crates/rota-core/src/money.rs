@@ -124,9 +124,14 @@ mod tests {
 
     #[test]
     fn each_kind_of_token_has_its_own_price() {
-        let price =
-            Price { input: usd(2.0), cached_input: usd(0.2), cache_write: usd(4.0), output: usd(10.0) };
-        let tokens = Tokens { input: 1_000_000, cached: 500_000, cache_write: 250_000, output: 1000 };
+        let price = Price {
+            input: usd(2.0),
+            cached_input: usd(0.2),
+            cache_write: usd(4.0),
+            output: usd(10.0),
+        };
+        let tokens =
+            Tokens { input: 1_000_000, cached: 500_000, cache_write: 250_000, output: 1000 };
         assert_eq!(price.of(tokens), usd(0.5 + 0.1 + 1.0 + 0.01));
         assert_eq!(price.at_most(1_000_000, 1000), usd(4.01));
     }

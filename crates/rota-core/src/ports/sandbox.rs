@@ -23,8 +23,12 @@ pub trait Sandbox: Send + Sync {
     ) -> Result<FilePart, SandboxFault>;
 
     /// Creates or replaces a file, with any folders that it needs.
-    async fn write_file(&self, workspace: &Path, path: &str, text: &str)
-    -> Result<(), SandboxFault>;
+    async fn write_file(
+        &self,
+        workspace: &Path,
+        path: &str,
+        text: &str,
+    ) -> Result<(), SandboxFault>;
 
     /// The first `max` names in a folder, sorted; a folder's name ends in `/`.
     async fn list_files(
@@ -36,8 +40,11 @@ pub trait Sandbox: Send + Sync {
 
     /// Checks out the repository's `HEAD` at `path`, unless a worktree is there already.
     /// Returns the paths outside it that git needs to write.
-    async fn add_worktree(&self, repository: &Path, path: &Path)
-    -> Result<Vec<PathBuf>, SandboxFault>;
+    async fn add_worktree(
+        &self,
+        repository: &Path,
+        path: &Path,
+    ) -> Result<Vec<PathBuf>, SandboxFault>;
 
     /// Removes a worktree that has no change and no new commit. Returns whether it is gone.
     async fn remove_worktree_if_unchanged(

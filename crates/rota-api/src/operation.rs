@@ -1,0 +1,117 @@
+//! The table of operations: each one's reply, who may ask for it, and whether it changes anything.
+
+use rota_core::token::Scope;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::ops::*;
+
+pub trait Operation: Into<Request> {
+    type Reply: Serialize + DeserializeOwned;
+}
+
+/// Who may ask for an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Any caller that is known at all.
+    Known,
+    Scope(Scope),
+    /// The owner alone, whatever a token's scopes.
+    Owner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Works on a read-only store, and never starts the daemon.
+    Reads,
+    NeedsDaemon,
+}
+
+/// A request can be declared only here, so none can lack its access.
+macro_rules! operations {
+    ($($name:ident -> $reply:ty: $access:expr, $effect:ident;)+) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Request {
+            $($name($name),)+
+        }
+
+        impl Request {
+            /// Every operation's name, access and effect.
+            pub const TABLE: &[(&str, Access, Effect)] =
+                &[$((stringify!($name), $access, Effect::$effect),)+];
+
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name),)+
+                }
+            }
+
+            pub fn access(&self) -> Access {
+                match self {
+                    $(Self::$name(_) => $access,)+
+                }
+            }
+
+            pub fn effect(&self) -> Effect {
+                match self {
+                    $(Self::$name(_) => Effect::$effect,)+
+                }
+            }
+        }
+
+        $(
+            impl From<$name> for Request {
+                fn from(operation: $name) -> Self {
+                    Self::$name(operation)
+                }
+            }
+
+            impl Operation for $name {
+                type Reply = $reply;
+            }
+        )+
+    };
+}
+
+const READ: Access = Access::Scope(Scope::PlansRead);
+const WRITE: Access = Access::Scope(Scope::PlansWrite);
+const APPROVE: Access = Access::Scope(Scope::Approve);
+const SETTINGS: Access = Access::Scope(Scope::SettingsRead);
+
+operations! {
+    Authenticate -> Done: Access::Known, Reads;
+    Options -> OptionsReply: READ, Reads;
+    Preview -> PreviewReply: READ, Reads;
+
+    CreatePlan -> PlanReply: WRITE, NeedsDaemon;
+    UpdatePlan -> PlanReply: WRITE, NeedsDaemon;
+    DeletePlan -> DeleteReply: WRITE, NeedsDaemon;
+    ViewPlan -> PlanReply: READ, Reads;
+    ListPlans -> PlansReply: READ, Reads;
+    Rearm -> RearmReply: Access::Owner, NeedsDaemon;
+    ViewMemory -> MemoryReply: READ, Reads;
+    ResetMemory -> MemoryReply: WRITE, NeedsDaemon;
+    ListTools -> ToolsReply: SETTINGS, NeedsDaemon;
+
+    RunNow -> RunReceipt: WRITE, NeedsDaemon;
+    Backfill -> BackfillReply: Access::Owner, NeedsDaemon;
+    CancelRun -> RunReply: WRITE, NeedsDaemon;
+    Decide -> RunReply: APPROVE, NeedsDaemon;
+    ViewRun -> RunReply: READ, Reads;
+    ListRuns -> RunsReply: READ, Reads;
+    RunEvents -> EventsReply: READ, Reads;
+
+    ListThreads -> ThreadsReply: READ, Reads;
+    ChangeThread -> ThreadReply: Access::Owner, NeedsDaemon;
+    Say -> RunReceipt: Access::Owner, NeedsDaemon;
+
+    Inbox -> InboxReply: Access::Owner, Reads;
+    MarkRead -> Done: Access::Owner, NeedsDaemon;
+    Health -> HealthReply: SETTINGS, Reads;
+    ViewUsage -> UsageReply: SETTINGS, Reads;
+    LiftDayLimit -> UsageReply: Access::Owner, NeedsDaemon;
+
+    CreateToken -> NewToken: Access::Owner, NeedsDaemon;
+    ListTokens -> TokensReply: Access::Owner, Reads;
+    RevokeToken -> Done: Access::Owner, NeedsDaemon;
+}

@@ -1,0 +1,76 @@
+use jiff::Timestamp;
+use rota_core::id::ThreadId;
+use rota_core::journal::MissingServer;
+use rota_core::offer::ToolClass;
+use rota_core::plan::{ModelFields, Permission, Policy};
+use rota_core::thread::ThreadView;
+use serde_json::Value;
+
+use super::data;
+
+data! {
+    /// What the caller may choose from.
+    #[derive(Default)]
+    pub struct Options {
+        binding_query: Option<String>,
+    }
+
+    /// What a run of this plan, or of a plan with the defaults, would be offered.
+    pub struct ListTools {
+        plan: Option<String>,
+    }
+
+    pub struct OptionsReply {
+        now: Timestamp,
+        local_time: String,
+        timezone: Option<String>,
+        max_permission: Permission,
+        /// The caller's own.
+        project: String,
+        projects: Vec<String>,
+        /// What a plan gets when it names no model.
+        default_model: ModelFields,
+        providers: Vec<ProviderOption>,
+        channels: Vec<ChannelOption>,
+        default_deliver: Vec<String>,
+        mcp_servers: Vec<String>,
+        policy_defaults: Policy,
+        source_binding_id: Option<ThreadId>,
+        binding_targets: Vec<ThreadView>,
+        bindings_truncated: bool,
+    }
+
+    pub struct ProviderOption {
+        name: String,
+        kind: String,
+        /// The variable that it was taken from, if it is not in the configuration.
+        found_in: Option<String>,
+        models: Vec<ModelOption>,
+        models_truncated: bool,
+    }
+
+    pub struct ModelOption {
+        name: String,
+        /// Null where the provider does not say.
+        efforts: Option<Vec<String>>,
+        service_tiers: Option<Vec<String>>,
+    }
+
+    pub struct ChannelOption {
+        name: String,
+        kind: String,
+    }
+
+    pub struct ToolsReply {
+        tools: Vec<ToolOption>,
+        missing_servers: Vec<MissingServer>,
+    }
+
+    pub struct ToolOption {
+        name: String,
+        description: String,
+        class: ToolClass,
+        needs_approval: bool,
+        input_schema: Value,
+    }
+}

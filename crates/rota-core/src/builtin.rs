@@ -1,0 +1,95 @@
+//! rota's own tools.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::conversation::ToolSpec;
+use crate::words;
+
+/// The name under which rota's own tools are offered. No MCP server may take it.
+pub const OWN_SERVER: &str = "rota";
+
+pub const MAX_NOTES_CHARS: usize = 8000;
+
+words! {
+    pub enum Builtin {
+        Finish = "rota__finish",
+        Remember = "rota__remember",
+        ReadFile = "rota__read_file",
+        ListFiles = "rota__list_files",
+        WriteFile = "rota__write_file",
+        RunCommand = "rota__run_command",
+        CronManage = "rota__cron_manage",
+    }
+}
+
+words! {
+    pub enum FinishStatus {
+        Done = "done",
+        NothingNew = "nothing_new",
+        Blocked = "blocked",
+    }
+}
+
+/// The arguments of `rota__finish`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Finish {
+    pub status: FinishStatus,
+    #[serde(default)]
+    pub message: String,
+}
+
+impl Builtin {
+    /// `None` for `rota__cron_manage`, which the API describes.
+    pub fn spec(self) -> Option<ToolSpec> {
+        let path = json!({"type": "string", "description": "Relative to the workspace"});
+        let (description, properties, required): (&str, Value, &[&str]) = match self {
+            Self::Finish => (
+                "End this run. done: the work is done, and message is the report. nothing_new: \
+                 there is nothing worth telling, and nobody is disturbed. blocked: the work \
+                 could not be done, and message says why.",
+                json!({
+                    "status": {"type": "string", "enum": FinishStatus::ALL},
+                    "message": {"type": "string"},
+                }),
+                &["status"],
+            ),
+            Self::Remember => (
+                "Replace the notes that later runs of this plan will see. Send all that should \
+                 be kept.",
+                json!({"notes": {"type": "string", "maxLength": MAX_NOTES_CHARS}}),
+                &["notes"],
+            ),
+            Self::ReadFile => (
+                "Read a text file in the workspace.",
+                json!({
+                    "path": path,
+                    "offset": {"type": "integer", "minimum": 0, "description": "In bytes"},
+                }),
+                &["path"],
+            ),
+            Self::ListFiles => ("List a folder in the workspace.", json!({"path": path}), &[]),
+            Self::WriteFile => (
+                "Create or replace a text file in the workspace.",
+                json!({"path": path, "content": {"type": "string"}}),
+                &["path", "content"],
+            ),
+            Self::RunCommand => (
+                "Run a shell command in the workspace, and get its output and exit status.",
+                json!({"command": {"type": "string"}}),
+                &["command"],
+            ),
+            Self::CronManage => return None,
+        };
+        Some(ToolSpec {
+            name: self.as_str().into(),
+            description: description.into(),
+            input_schema: json!({
+                "type": "object",
+                "properties": properties,
+                "required": required,
+                "additionalProperties": false,
+            }),
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! What the operator has configured, as far as decisions depend on it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use rota_schedule::Zone;
+
+use crate::mask::Secrets;
+use crate::money::{Price, Usd};
+use crate::plan::{ModelChoice, ModelFields, Permission};
+use crate::ports::Limits;
+use crate::prices;
+
+pub const DEFAULT_PROJECT: &str = "default";
+
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    /// The configured zone, else the host's. `None` when the host's has no name.
+    pub zone: Option<Zone>,
+    pub max_concurrent_runs: usize,
+    pub default_model: ModelFields,
+    pub default_deliver: Vec<String>,
+    pub providers: BTreeMap<String, Provider>,
+    pub servers: BTreeMap<String, ServerRules>,
+    /// Each channel's name and kind.
+    pub channels: BTreeMap<String, String>,
+    /// [`DEFAULT_PROJECT`] exists whether or not it is here.
+    pub projects: BTreeMap<String, Project>,
+    pub budget: Budget,
+    pub mcp_callers: McpCallers,
+    pub limits: Limits,
+    /// Both homes, with links resolved.
+    pub user_home: Option<PathBuf>,
+    pub rota_home: PathBuf,
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Provider {
+    pub kind: String,
+    /// When none is configured, the engine fills this in by asking the provider.
+    pub models: BTreeMap<String, ModelInfo>,
+    /// The variable that it was taken from, if it is not in the configuration.
+    pub found_in: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelInfo {
+    /// `None` where nobody has said, and any of the usual words is then accepted.
+    pub efforts: Option<Vec<String>>,
+    pub service_tiers: Option<Vec<String>>,
+    pub max_output_tokens: Option<u32>,
+    pub context_tokens: Option<u32>,
+    pub price: Option<Price>,
+}
+
+/// The sizes and price that a call to one model is planned with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ModelTerms {
+    pub max_output_tokens: u32,
+    pub context_tokens: u32,
+    pub price: Option<Price>,
+}
+
+/// Globs over one server's own tool names.
+#[derive(Clone, Debug, Default)]
+pub struct ServerRules {
+    pub read_tools: Vec<String>,
+    pub idempotent_tools: Vec<String>,
+    pub approve_tools: Vec<String>,
+    pub trust_annotations: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// With links resolved. `None` is the default workspace.
+    pub dir: Option<PathBuf>,
+    /// `None` allows all.
+    pub providers: Option<Vec<String>>,
+    pub enabled: bool,
+    pub default_model: ModelFields,
+    /// What its sandbox may reach besides `dir`.
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Default for Project {
+    fn default() -> Self {
+        Self {
+            dir: None,
+            providers: None,
+            enabled: true,
+            default_model: ModelFields::default(),
+            read_paths: Vec::new(),
+            write_paths: Vec::new(),
+            env: BTreeMap::new(),
+        }
+    }
+}
+
+impl Project {
+    pub fn allows(&self, provider: &str) -> bool {
+        self.providers.as_ref().is_none_or(|allowed| allowed.iter().any(|name| name == provider))
+    }
+}
+
+/// The instance's limits on spending. A monthly allowance or any grant makes it prepaid.
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    pub day_usd: Option<Usd>,
+    pub month_usd: Option<Usd>,
+    pub grants: Vec<Grant>,
+}
+
+impl Budget {
+    pub fn is_prepaid(&self) -> bool {
+        self.month_usd.is_some() || !self.grants.is_empty()
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.day_usd.is_some() || self.is_prepaid()
+    }
+}
+
+/// Extra credit, usable from `starts` through `expires`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grant {
+    pub usd: Usd,
+    pub starts: Date,
+    pub expires: Date,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct McpCallers {
+    pub max_permission: Permission,
+    pub projects: Vec<String>,
+}
+
+impl Catalog {
+    /// What holds with no configuration.
+    pub fn new(rota_home: PathBuf) -> Self {
+        Self {
+            zone: Some(Zone::utc()),
+            max_concurrent_runs: 32,
+            default_model: ModelFields::default(),
+            default_deliver: Vec::new(),
+            providers: BTreeMap::new(),
+            servers: BTreeMap::new(),
+            channels: BTreeMap::new(),
+            projects: BTreeMap::new(),
+            budget: Budget::default(),
+            mcp_callers: McpCallers::default(),
+            limits: Limits::default(),
+            user_home: None,
+            rota_home,
+            secrets: Secrets::default(),
+        }
+    }
+
+    /// A project by name. A directory's absolute path names a project too, which has the default
+    /// project's models and none of its extra paths or variables.
+    pub fn project(&self, name: &str) -> Option<Project> {
+        let default = || self.projects.get(DEFAULT_PROJECT).cloned().unwrap_or_default();
+        if Path::new(name).is_absolute() {
+            let Project { providers, default_model, .. } = default();
+            Some(Project { dir: Some(name.into()), providers, default_model, ..Project::default() })
+        } else if name == DEFAULT_PROJECT {
+            Some(default())
+        } else {
+            self.projects.get(name).cloned()
+        }
+    }
+
+    pub fn project_names(&self) -> impl Iterator<Item = &str> {
+        let others = self.projects.keys().map(String::as_str).filter(|n| *n != DEFAULT_PROJECT);
+        std::iter::once(DEFAULT_PROJECT).chain(others)
+    }
+
+    /// The project of someone who works in `dir`: the innermost configured one, else their
+    /// repository, else the default.
+    pub fn project_at(&self, dir: &Path, repository: Option<&Path>) -> String {
+        let configured = self
+            .projects
+            .iter()
+            .filter_map(|(name, project)| Some((name, project.dir.as_deref()?)))
+            .filter(|(_, root)| dir.starts_with(root))
+            .max_by_key(|(_, root)| root.as_os_str().len());
+        let repository = repository.filter(|root| !self.exposes_a_home(root));
+        match (configured, repository.and_then(Path::to_str)) {
+            (Some((name, _)), _) => name.clone(),
+            (None, Some(root)) => root.to_owned(),
+            (None, None) => DEFAULT_PROJECT.to_owned(),
+        }
+    }
+
+    /// Whether a sandbox around `dir` would lay open the user's home or rota's own files.
+    pub fn exposes_a_home(&self, dir: &Path) -> bool {
+        let mut homes = self.user_home.iter().chain([&self.rota_home]);
+        let among_rotas_files =
+            dir.starts_with(&self.rota_home) && !dir.starts_with(self.workspaces());
+        homes.any(|home| home.starts_with(dir)) || among_rotas_files
+    }
+
+    pub fn workspaces(&self) -> PathBuf {
+        self.rota_home.join("workspaces")
+    }
+
+    /// The day that the instance's budget counts `at` in.
+    pub fn day_of(&self, at: Timestamp) -> Date {
+        day_in(self.zone.as_ref().unwrap_or(&Zone::utc()), at)
+    }
+
+    /// The configuration's word first, then what rota knows of the model, then modest defaults.
+    pub fn terms(&self, choice: &ModelChoice) -> ModelTerms {
+        // A reservation grows with this, so a large model's own maximum would stall small caps.
+        const AMPLE_OUTPUT: u32 = 16_384;
+        let provider = self.providers.get(&choice.provider);
+        let info = provider.and_then(|provider| provider.models.get(&choice.model));
+        let known = prices::known(&choice.model);
+        let known = known.as_ref();
+        ModelTerms {
+            max_output_tokens: info
+                .and_then(|info| info.max_output_tokens)
+                .or(known.map(|known| known.max_output_tokens.min(AMPLE_OUTPUT)))
+                .unwrap_or(4096),
+            context_tokens: info
+                .and_then(|info| info.context_tokens)
+                .or(known.map(|known| known.context_tokens))
+                .unwrap_or(128_000),
+            price: info.and_then(|info| info.price).or(known.map(|known| known.price)),
+        }
+    }
+}
+
+pub fn day_in(zone: &Zone, at: Timestamp) -> Date {
+    zone.tz().to_datetime(at).date()
+}

@@ -1,0 +1,89 @@
+//! Keeping configured secrets out of transcripts and results.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::conversation::{Content, ToolOutput};
+
+const MASK: &str = "[secret]";
+
+/// A shorter value would also match ordinary words.
+const SHORTEST: usize = 6;
+
+/// The values of every configured credential.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut values: Vec<_> = values.into_iter().filter(|v| v.len() >= SHORTEST).collect();
+        // The longest first, so that a secret that holds another is masked whole.
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self(values)
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        for secret in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, MASK);
+            }
+        }
+    }
+
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.mask_json(item)),
+            _ => {}
+        }
+    }
+
+    pub fn mask_output(&self, output: &mut ToolOutput) {
+        for part in &mut output.content {
+            if let Content::Text { text } = part {
+                self.mask(text);
+            }
+        }
+        if let Some(structured) = &mut output.structured {
+            self.mask_json(structured);
+        }
+    }
+
+    /// Takes from a stream's buffer, masked, all but an end that may be the start of a secret.
+    pub fn take_settled(&self, buffer: &mut String) -> String {
+        self.mask(buffer);
+        let open_end = |secret: &String| {
+            let starts = secret.char_indices().map(|(length, _)| &secret[..length]);
+            starts.filter(|start| buffer.ends_with(start)).map(str::len).max()
+        };
+        let held = self.0.iter().filter_map(open_end).max().unwrap_or(0);
+        let rest = buffer.split_off(buffer.len() - held);
+        std::mem::replace(buffer, rest)
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secrets({} values)", self.0.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_split_anywhere_in_a_stream_is_masked() {
+        let secrets = Secrets::new(["sk-töp-secret".to_owned()]);
+        let text = "key sk-töp-secret, sk-not";
+        for (split, _) in text.char_indices() {
+            let mut buffer = text[..split].to_owned();
+            let mut seen = secrets.take_settled(&mut buffer);
+            buffer.push_str(&text[split..]);
+            seen += &secrets.take_settled(&mut buffer);
+            assert_eq!(seen + &buffer, "key [secret], sk-not");
+        }
+    }
+}

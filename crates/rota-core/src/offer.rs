@@ -1,0 +1,147 @@
+//! The tools that a run is offered, and what each may do unasked.
+
+use serde_json::Value;
+
+use crate::builtin::Builtin;
+use crate::catalog::ServerRules;
+use crate::conversation::{ToolCall, ToolSpec};
+use crate::plan::{Permission, TOOL_SEPARATOR, ToolFilter, glob_matches};
+use crate::ports::ServerTool;
+use crate::words;
+
+words! {
+    pub enum ToolClass {
+        /// Changes nothing.
+        Read = "read",
+        /// Safe to repeat.
+        Idempotent = "idempotent",
+        Unsafe = "unsafe",
+    }
+}
+
+/// Who carries a tool out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Builtin(Builtin),
+    Server { server: String, tool: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Terms {
+    pub route: Route,
+    pub class: ToolClass,
+    pub needs_approval: bool,
+    pub output_schema: Option<Value>,
+}
+
+/// A plan's rights over tools.
+#[derive(Clone, Copy, Debug)]
+pub struct ToolRights<'a> {
+    pub permission: Permission,
+    pub filter: &'a ToolFilter,
+    /// Tools that a person approved for good.
+    pub approved: &'a [String],
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Offer {
+    specs: Vec<ToolSpec>,
+    /// One for each of `specs`.
+    terms: Vec<Terms>,
+}
+
+impl Offer {
+    /// rota's own tools. `scheduling` describes `rota__cron_manage`.
+    pub fn of_builtins(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> Self {
+        let mut offer = Self::default();
+        for &builtin in Builtin::ALL.iter().filter(|tool| rights.filter.allows(tool.as_str())) {
+            let class = match builtin {
+                Builtin::Finish | Builtin::ReadFile | Builtin::ListFiles => ToolClass::Read,
+                // Every change that `rota__cron_manage` makes has a receipt.
+                Builtin::Remember | Builtin::WriteFile | Builtin::CronManage => {
+                    ToolClass::Idempotent
+                }
+                Builtin::RunCommand => ToolClass::Unsafe,
+            };
+            let within_the_plan = class == ToolClass::Read || builtin == Builtin::Remember;
+            if rights.permission == Permission::ReadOnly && !within_the_plan {
+                continue;
+            }
+            let needs_approval = builtin == Builtin::CronManage
+                && rights.permission == Permission::Ask
+                && !rights.approved.iter().any(|tool| tool == builtin.as_str());
+            offer.specs.push(builtin.spec().unwrap_or_else(&scheduling));
+            let route = Route::Builtin(builtin);
+            offer.terms.push(Terms { route, class, needs_approval, output_schema: None });
+        }
+        offer
+    }
+
+    /// Adds those of a server's tools that `rights` allow, and returns how many.
+    pub fn add_server(
+        &mut self,
+        rights: ToolRights<'_>,
+        (server, rules): (&str, &ServerRules),
+        tools: Vec<ServerTool>,
+    ) -> usize {
+        let before = self.specs.len();
+        for tool in tools {
+            let name = format!("{server}{TOOL_SEPARATOR}{}", tool.name);
+            let listed = |globs: &[String]| globs.iter().any(|glob| glob_matches(glob, &tool.name));
+            let class =
+                if listed(&rules.read_tools) || rules.trust_annotations && tool.read_only_hint {
+                    ToolClass::Read
+                } else if listed(&rules.idempotent_tools)
+                    || rules.trust_annotations && tool.idempotent_hint
+                {
+                    ToolClass::Idempotent
+                } else {
+                    ToolClass::Unsafe
+                };
+            let permitted = class == ToolClass::Read || rights.permission > Permission::ReadOnly;
+            if !permitted || !rights.filter.allows(&name) || self.find(&name).is_some() {
+                continue;
+            }
+            // The operator's `approve_tools` always wait: no remembered approval lifts them.
+            let needs_approval = listed(&rules.approve_tools)
+                || rights.permission == Permission::Ask
+                    && class != ToolClass::Read
+                    && !rights.approved.contains(&name);
+            let ServerTool { name: tool, description, input_schema, output_schema, .. } = tool;
+            let route = Route::Server { server: server.to_owned(), tool };
+            self.specs.push(ToolSpec { name, description, input_schema });
+            self.terms.push(Terms { route, class, needs_approval, output_schema });
+        }
+        self.specs.len() - before
+    }
+
+    pub fn specs(&self) -> &[ToolSpec] {
+        &self.specs
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&ToolSpec, &Terms)> {
+        self.specs.iter().zip(&self.terms)
+    }
+
+    pub fn find(&self, name: &str) -> Option<(&ToolSpec, &Terms)> {
+        self.iter().find(|(spec, _)| spec.name == name)
+    }
+}
+
+impl Terms {
+    /// Whether this very call changes nothing.
+    pub fn only_reads(&self, call: &ToolCall) -> bool {
+        const READING_MODES: &[&str] = &["options", "list", "view", "runs", "view_run", "preview"];
+        match self.route {
+            Route::Builtin(Builtin::CronManage) => {
+                call.arguments["mode"].as_str().is_some_and(|mode| READING_MODES.contains(&mode))
+            }
+            _ => self.class == ToolClass::Read,
+        }
+    }
+
+    pub fn waits_for_a_person(&self, call: &ToolCall) -> bool {
+        let own_read = matches!(self.route, Route::Builtin(_)) && self.only_reads(call);
+        self.needs_approval && !own_read
+    }
+}

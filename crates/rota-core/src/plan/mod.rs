@@ -1,0 +1,139 @@
+//! A plan: its definition, which only an edit changes, and its state, which firing moves.
+
+mod policy;
+mod spec;
+mod tool_filter;
+
+use jiff::Timestamp;
+pub use policy::*;
+use rota_schedule::Schedule;
+use serde::{Deserialize, Serialize};
+pub use spec::*;
+pub use tool_filter::*;
+
+use crate::id::{PlanId, ThreadId};
+use crate::words;
+
+words! {
+    /// Why rota stopped a plan by itself.
+    pub enum Suspension {
+        Failures = "failures",
+        TargetInactive = "target_inactive",
+        /// Its rule or zone can no longer be read.
+        Broken = "broken",
+    }
+}
+
+words! {
+    pub enum PlanState {
+        Active = "active",
+        Paused = "paused",
+        Suspended = "suspended",
+        Ended = "ended",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub id: PlanId,
+    pub revision: u64,
+    pub spec: PlanSpec,
+    pub suspended: Option<Suspension>,
+    /// The pending slot, frozen while the plan is paused or suspended. `None` once it has ended.
+    pub next_slot: Option<Timestamp>,
+    /// What the clock read when `next_slot` was worked out.
+    pub armed_at: Timestamp,
+    /// The clock has since gone back, and slots before `next_slot` would pass unseen.
+    pub stranded: bool,
+    /// Slots that were run or are queued to be, for `max_runs`.
+    pub run_count: u32,
+    /// Scheduled runs that have failed in a row.
+    pub failures: u32,
+    pub last_success_at: Option<Timestamp>,
+    /// The conversation that it was made in.
+    pub source_thread: Option<ThreadId>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+/// What a plan keeps from run to run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// Written by `rota__remember`.
+    pub notes: String,
+    pub precheck_state: String,
+    /// The start of the last successful run's output.
+    pub last_output: String,
+    /// Tools that a person approved for good.
+    pub approved_tools: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(spec: PlanSpec, schedule: &Schedule, now: Timestamp) -> Self {
+        let mut plan = Self {
+            id: PlanId::random(),
+            revision: 1,
+            spec,
+            suspended: None,
+            next_slot: None,
+            armed_at: now,
+            stranded: false,
+            run_count: 0,
+            failures: 0,
+            last_success_at: None,
+            source_thread: None,
+            created_at: now,
+            updated_at: now,
+        };
+        plan.arm(schedule, now);
+        plan
+    }
+
+    pub fn state(&self) -> PlanState {
+        match self {
+            Self { next_slot: None, .. } => PlanState::Ended,
+            Self { suspended: Some(_), .. } => PlanState::Suspended,
+            _ if !self.spec.enabled => PlanState::Paused,
+            _ => PlanState::Active,
+        }
+    }
+
+    /// When the plan next fires, if it is going to.
+    pub fn next_due_at(&self) -> Option<Timestamp> {
+        self.next_slot.filter(|_| self.state() == PlanState::Active)
+    }
+
+    /// How many more slots `max_runs` allows.
+    pub fn runs_left(&self) -> u32 {
+        self.spec.policy.max_runs.map_or(u32::MAX, |max| max.saturating_sub(self.run_count))
+    }
+
+    /// Starts from `now`, with no catch-up.
+    pub fn arm(&mut self, schedule: &Schedule, now: Timestamp) {
+        self.next_slot = schedule.next_after(now).filter(|_| self.runs_left() > 0);
+        self.armed_at = now;
+        self.stranded = false;
+    }
+
+    /// Takes a new definition. The pending slot stays unless the timing changed or the plan resumes.
+    pub fn revise(&mut self, spec: PlanSpec, schedule: &Schedule, resume: bool, now: Timestamp) {
+        let old = std::mem::replace(&mut self.spec, spec);
+        let retimed = old.schedule != self.spec.schedule || old.timezone != self.spec.timezone;
+        let cleared = match self.suspended {
+            Some(Suspension::Failures) => resume,
+            Some(Suspension::Broken) => resume || retimed,
+            Some(Suspension::TargetInactive) | None => false,
+        };
+        if cleared {
+            self.suspended = None;
+            self.failures = 0;
+        }
+        let unpaused = self.spec.enabled && !old.enabled;
+        if retimed || cleared || unpaused || self.next_slot.is_none() || self.runs_left() == 0 {
+            self.arm(schedule, now);
+        }
+        self.revision += 1;
+        self.updated_at = now;
+    }
+}

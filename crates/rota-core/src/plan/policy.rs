@@ -1,0 +1,91 @@
+use rota_schedule::{ActiveHours, Period};
+use serde::{Deserialize, Serialize};
+
+use super::RunAs;
+use crate::money::Usd;
+use crate::words;
+
+words! {
+    /// What a due slot does while an earlier run of its plan is unfinished.
+    pub enum Overlap {
+        Skip = "skip",
+        Queue = "queue",
+        Allow = "allow",
+        Replace = "replace",
+    }
+}
+
+words! {
+    /// What becomes of slots that passed while rota was down.
+    pub enum Missed {
+        Latest = "latest",
+        All = "all",
+        Skip = "skip",
+    }
+}
+
+words! {
+    pub enum DeliverOn {
+        Always = "always",
+        Failure = "failure",
+        Never = "never",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    pub overlap: Overlap,
+    pub missed: Missed,
+    pub max_late: Period,
+    pub max_runs: Option<u32>,
+    pub jitter: Option<Period>,
+    pub active_hours: Option<ActiveHours>,
+    pub max_runs_per_day: Option<u32>,
+    pub timeout: Period,
+    pub retries: u32,
+    /// `provider/model` names.
+    pub fallbacks: Vec<String>,
+    pub suspend_after_failures: u32,
+    pub max_rounds: u32,
+    pub max_tool_calls: u32,
+    pub max_result_bytes: u32,
+    pub run_usd: Option<Usd>,
+    pub day_usd: Option<Usd>,
+    pub approval_timeout: Period,
+    pub precheck: Option<String>,
+    pub verify: Option<String>,
+    pub network: bool,
+    pub worktree: bool,
+    pub deliver_on: DeliverOn,
+}
+
+impl Policy {
+    pub fn default_for(run_as: RunAs) -> Self {
+        const DAY: Period = Period::from_secs(24 * 3600);
+        Self {
+            overlap: Overlap::Skip,
+            missed: Missed::Latest,
+            max_late: DAY,
+            max_runs: None,
+            jitter: None,
+            active_hours: None,
+            max_runs_per_day: None,
+            timeout: Period::from_secs(30 * 60),
+            // A script that failed halfway may have had its effect.
+            retries: if run_as == RunAs::Script { 0 } else { 3 },
+            fallbacks: Vec::new(),
+            suspend_after_failures: 10,
+            max_rounds: 50,
+            max_tool_calls: 200,
+            max_result_bytes: 4 << 20,
+            run_usd: None,
+            day_usd: None,
+            approval_timeout: DAY,
+            precheck: None,
+            verify: None,
+            network: false,
+            worktree: false,
+            deliver_on: DeliverOn::Always,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+use std::fmt;
+
+use rota_schedule::{Refusal, Rule, Schedule, Zone};
+use serde::{Deserialize, Serialize};
+
+use super::{Policy, ToolFilter};
+use crate::id::{PlanId, ThreadId};
+use crate::words;
+
+words! {
+    #[derive(Default)]
+    pub enum RunAs {
+        #[default]
+        Agent = "agent",
+        Script = "script",
+        Notify = "notify",
+    }
+}
+
+words! {
+    /// From the weakest to the strongest.
+    #[derive(Default)]
+    pub enum Permission {
+        ReadOnly = "read-only",
+        #[default]
+        Ask = "ask",
+        Auto = "auto",
+        Full = "full",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum TargetKind {
+        #[default]
+        NewTopic = "new_topic",
+        OwnThread = "own_thread",
+        Binding = "binding",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum ContextMode {
+        #[default]
+        CurrentOnly = "current-only",
+        CatchUp = "catch-up",
+    }
+}
+
+/// One revision of a plan's definition. Stored as JSON, and never changed once stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanSpec {
+    pub name: String,
+    pub run_as: RunAs,
+    pub instructions: String,
+    pub schedule: Rule,
+    pub timezone: String,
+    pub enabled: bool,
+    pub project: String,
+    /// `None` follows the thread of a bound plan, and otherwise the defaults.
+    pub model: Option<ModelChoice>,
+    pub target: Target,
+    pub tools: ToolFilter,
+    pub permission: Permission,
+    pub deliver: Vec<String>,
+    pub chat: Chat,
+    pub policy: Policy,
+    /// The plans whose runs made this one, the first of them first. It spends from their budgets.
+    pub ancestors: Vec<PlanId>,
+}
+
+impl PlanSpec {
+    /// The rule, ready to give slots. This fails only if the zone data has lost the plan's zone.
+    pub fn compile(&self) -> Result<Schedule, Refusal> {
+        Schedule::new(&self.schedule, &Zone::named(&self.timezone)?)
+    }
+
+    /// The zone to show times and count days in.
+    pub fn zone(&self) -> Zone {
+        Zone::named(&self.timezone).unwrap_or_else(|_| Zone::utc())
+    }
+
+    pub fn is_bound(&self) -> bool {
+        matches!(self.target, Target::Binding(_))
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.policy.network || self.permission == Permission::Full
+    }
+}
+
+/// The thread that a plan's runs speak in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "thread_id", rename_all = "snake_case")]
+pub enum Target {
+    NewTopic,
+    OwnThread(ThreadId),
+    Binding(ThreadId),
+}
+
+impl Target {
+    pub fn kind(&self) -> TargetKind {
+        match self {
+            Self::NewTopic => TargetKind::NewTopic,
+            Self::OwnThread(_) => TargetKind::OwnThread,
+            Self::Binding(_) => TargetKind::Binding,
+        }
+    }
+
+    pub fn thread(&self) -> Option<&ThreadId> {
+        match self {
+            Self::NewTopic => None,
+            Self::OwnThread(id) | Self::Binding(id) => Some(id),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub provider: String,
+    pub model: String,
+    pub effort: Option<String>,
+    pub service_tier: Option<String>,
+}
+
+impl fmt::Display for ModelChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider, self.model)
+    }
+}
+
+/// A [`ModelChoice`] as results show it: four fields, null where there is none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelFields {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub service_tier: Option<String>,
+}
+
+impl From<Option<ModelChoice>> for ModelFields {
+    fn from(choice: Option<ModelChoice>) -> Self {
+        choice.map_or_else(
+            Self::default,
+            |ModelChoice { provider, model, effort, service_tier }| Self {
+                provider: Some(provider),
+                model: Some(model),
+                effort,
+                service_tier,
+            },
+        )
+    }
+}
+
+/// How a run behaves in a chat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Chat {
+    pub chat_id: Option<String>,
+    pub progress_card_enabled: bool,
+    pub reaction_pulse_enabled: bool,
+    pub completion_mention_enabled: bool,
+    pub message_context_mode: ContextMode,
+}
+
+impl Default for Chat {
+    fn default() -> Self {
+        Self {
+            chat_id: None,
+            progress_card_enabled: true,
+            reaction_pulse_enabled: false,
+            completion_mention_enabled: true,
+            message_context_mode: ContextMode::CurrentOnly,
+        }
+    }
+}

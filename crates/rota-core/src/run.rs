@@ -1,0 +1,280 @@
+//! A run: one execution of a plan, or the record that a slot was skipped.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::conversation::ToolCall;
+use crate::id::{PlanId, RunId, ThreadId};
+use crate::money::Usd;
+use crate::plan::{ModelFields, Plan};
+use crate::words;
+
+words! {
+    pub enum Status {
+        Queued = "queued",
+        Running = "running",
+        Waiting = "waiting",
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        Skipped = "skipped",
+        Uncertain = "uncertain",
+    }
+}
+
+impl Status {
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+}
+
+words! {
+    /// Why a run has its status. `docs/reference.md` explains each.
+    pub enum Reason {
+        Retry = "retry",
+        Approval = "approval",
+        InDoubt = "in_doubt",
+        Quota = "quota",
+        Timeout = "timeout",
+        Budget = "budget",
+        Limit = "limit",
+        Blocked = "blocked",
+        Verify = "verify",
+        ToolsUnavailable = "tools_unavailable",
+        ExitStatus = "exit_status",
+        Sandbox = "sandbox",
+        Configuration = "configuration",
+        Auth = "auth",
+        Provider = "provider",
+        Truncated = "truncated",
+        Refused = "refused",
+        EmptyReply = "empty_reply",
+        Interrupted = "interrupted",
+        Replaced = "replaced",
+        Overlap = "overlap",
+        Missed = "missed",
+        Precheck = "precheck",
+        InactiveHours = "inactive_hours",
+        MaxRunsPerDay = "max_runs_per_day",
+        Paused = "paused",
+        Suspended = "suspended",
+        Deleted = "deleted",
+        TargetInactive = "target_inactive",
+        NothingNew = "nothing_new",
+    }
+}
+
+words! {
+    pub enum Trigger {
+        Scheduled = "scheduled",
+        Manual = "manual",
+        Backfill = "backfill",
+    }
+}
+
+words! {
+    /// What became of input to a continued thread.
+    pub enum Disposition {
+        Started = "started",
+        Steered = "steered",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub run_id: RunId,
+    pub plan_id: PlanId,
+    pub plan_name: String,
+    pub plan_revision: u64,
+    pub thread_id: Option<ThreadId>,
+    pub trigger: Trigger,
+    pub rehearsal: bool,
+    /// Its slot, or the first of the slots that it records as missed.
+    pub due_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub disposition: Option<Disposition>,
+    pub missed_count: u64,
+    /// What really served it.
+    #[serde(flatten)]
+    pub served_by: ModelFields,
+    pub usage: Usage,
+}
+
+impl Run {
+    pub fn queued(plan: &Plan, trigger: Trigger, due_at: Timestamp) -> Self {
+        Self::of_revision(&plan.id, plan.revision, &plan.spec, trigger, due_at)
+    }
+
+    pub fn of_revision(
+        plan_id: &PlanId,
+        plan_revision: u64,
+        spec: &crate::plan::PlanSpec,
+        trigger: Trigger,
+        due_at: Timestamp,
+    ) -> Self {
+        Self {
+            run_id: RunId::random(),
+            plan_id: plan_id.clone(),
+            plan_name: spec.name.clone(),
+            plan_revision,
+            thread_id: spec.target.thread().cloned(),
+            trigger,
+            rehearsal: false,
+            due_at,
+            started_at: None,
+            finished_at: None,
+            status: Status::Queued,
+            reason: None,
+            disposition: None,
+            missed_count: 0,
+            served_by: ModelFields::default(),
+            usage: Usage::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    /// The part of the input that came from a provider's cache.
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` once any call had no price.
+    pub cost_usd: Option<Usd>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: Some(Usd::ZERO) }
+    }
+}
+
+/// How a run ends.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ending {
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub output: Option<String>,
+    /// What went wrong and what to do about it.
+    pub error: Option<String>,
+}
+
+impl Ending {
+    /// A success. With nothing to say, it is a silent one.
+    pub fn succeeded(output: String) -> Self {
+        let reason = output.trim().is_empty().then_some(Reason::NothingNew);
+        Self { status: Status::Succeeded, reason, output: Some(output), error: None }
+    }
+
+    pub fn failed(reason: Reason, error: impl Into<String>) -> Self {
+        Self::explained(Status::Failed, reason, error)
+    }
+
+    pub fn explained(status: Status, reason: Reason, error: impl Into<String>) -> Self {
+        Self { status, reason: Some(reason), output: None, error: Some(error.into()) }
+    }
+
+    pub fn skipped(reason: Reason) -> Self {
+        Self { reason: Some(reason), ..Self::plain(Status::Skipped) }
+    }
+
+    pub fn plain(status: Status) -> Self {
+        Self { status, reason: None, output: None, error: None }
+    }
+
+    pub fn with_output(self, output: String) -> Self {
+        Self { output: Some(output).filter(|output| !output.is_empty()), ..self }
+    }
+}
+
+/// What a waiting run waits for, and until when.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    #[serde(flatten)]
+    pub cause: WaitCause,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum WaitCause {
+    /// A person must approve these exact calls, which `digest` names.
+    Approval {
+        calls: Vec<ToolCall>,
+        digest: String,
+    },
+    /// A tool's server has a question, whose answer must fit `schema`.
+    Question {
+        key: String,
+        tool: String,
+        message: String,
+        schema: Value,
+    },
+    /// An unsafe call was sent and no result came.
+    InDoubt {
+        call: ToolCall,
+        error: String,
+    },
+    Quota {
+        provider: String,
+    },
+    /// A fault that should pass.
+    Retry {
+        error: String,
+    },
+}
+
+impl WaitCause {
+    /// A run that waits to retry needs nobody, so it is simply back in the queue.
+    pub fn status(&self) -> (Status, Reason) {
+        match self {
+            Self::Approval { .. } | Self::Question { .. } => (Status::Waiting, Reason::Approval),
+            Self::InDoubt { .. } => (Status::Waiting, Reason::InDoubt),
+            Self::Quota { .. } => (Status::Waiting, Reason::Quota),
+            Self::Retry { .. } => (Status::Queued, Reason::Retry),
+        }
+    }
+}
+
+words! {
+    pub enum DeliveryStatus {
+        Pending = "pending",
+        Sent = "sent",
+        Failed = "failed",
+    }
+}
+
+/// One message about a run to one channel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub channel: String,
+    #[serde(rename = "type")]
+    pub kind: crate::notice::NoticeKind,
+    pub status: DeliveryStatus,
+    pub url: Option<String>,
+    /// Why the last attempt failed.
+    pub error: Option<String>,
+}
+
+/// A run as lists show it: without anything that it said.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSummary {
+    #[serde(flatten)]
+    pub run: Run,
+    pub deliveries: Vec<Delivery>,
+}
+
+/// A run, whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: Run,
+    pub output: Option<String>,
+    pub error: Option<String>,
+    pub waiting_for: Option<Wait>,
+    pub deliveries: Vec<Delivery>,
+}

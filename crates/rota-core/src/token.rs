@@ -1,0 +1,48 @@
+//! Bearer tokens. Only a hash of each is stored.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use crate::plan::Permission;
+use crate::{digest, random, words};
+
+words! {
+    pub enum Scope {
+        PlansRead = "plans.read",
+        PlansWrite = "plans.write",
+        Approve = "approve",
+        SettingsRead = "settings.read",
+        SettingsWrite = "settings.write",
+        All = "all",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Token {
+    pub token_id: String,
+    pub name: String,
+    pub scopes: Vec<Scope>,
+    pub max_permission: Permission,
+    pub created_at: Timestamp,
+}
+
+/// A new token's id, and the text that its holder sends: `rota_ID_SECRET`.
+pub fn mint() -> (String, String) {
+    let id = random::text::<8>();
+    let text = format!("rota_{id}_{}", random::text::<40>());
+    (id, text)
+}
+
+/// The part of a token's text that is no secret, by which its hash is found.
+pub fn id_of(text: &str) -> Option<&str> {
+    Some(text.strip_prefix("rota_")?.split_once('_')?.0)
+}
+
+pub fn hash(text: &str) -> String {
+    digest::of_text(text)
+}
+
+pub fn matches(text: &str, stored_hash: &str) -> bool {
+    hash(text).as_bytes().ct_eq(stored_hash.as_bytes()).into()
+}

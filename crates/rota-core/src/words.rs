@@ -1,0 +1,49 @@
+//! Enums that are spelled as fixed words in JSON, in SQL and on the command line.
+
+/// Declares such an enum, with `ALL`, `as_str`, `Display`, `FromStr` and serde.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(given: &str) -> Result<Self, String> {
+                $(if $crate::words::same(given, $word) {
+                    return Ok(Self::$variant);
+                })+
+                Err(format!("must be one of: {}", [$($word),+].join(", ")))
+            }
+        }
+    };
+}
+
+/// Whether `given` is `word`, whatever its letter case and its choice of `-`, `_` or a space.
+pub fn same(given: &str, word: &str) -> bool {
+    let fold = |c: char| if matches!(c, '-' | ' ') { '_' } else { c.to_ascii_lowercase() };
+    given.trim().chars().map(fold).eq(word.chars().map(fold))
+}
