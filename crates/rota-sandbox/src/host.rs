@@ -44,6 +44,8 @@ impl Host {
     /// The shared temporary folder, in which each job gets a private one.
     pub(crate) fn temp_root(&self) -> PathBuf {
         let named = self.env.get("TMPDIR").map(PathBuf::from);
-        named.filter(|dir| dir.is_absolute() && dir.is_dir()).unwrap_or_else(|| "/tmp".into())
+        let usable = named.filter(|dir| dir.is_absolute() && dir.is_dir());
+        let root = usable.unwrap_or_else(|| "/tmp".into());
+        root.canonicalize().unwrap_or(root)
     }
 }

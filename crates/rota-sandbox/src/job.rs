@@ -1,5 +1,6 @@
 //! A running job, as the daemon sees it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,8 +8,11 @@ use rota_core::ports::{Job, Process, Progress, SandboxFault, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
+use crate::confine::Grants;
+use crate::hints::Hints;
 use crate::output::Decoder;
 use crate::protocol::Order;
+use crate::supervisor::blocking;
 use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
 
@@ -24,11 +28,18 @@ pub(crate) struct RunningJob {
     tether: Tether,
     stdout: Outlet,
     stderr: Outlet,
+    /// `None` if the job is unconfined, and once they have been given.
+    hints: Option<Hints>,
 }
 
 impl RunningJob {
-    pub async fn start(host: &Host, job: Job) -> Result<Self, SandboxFault> {
-        let (tether, streams) = Tether::launch(host, order(host, &job)?).await?;
+    pub async fn start(host: &Arc<Host>, job: Job) -> Result<Self, SandboxFault> {
+        let (order, job) = blocking({
+            let host = host.clone();
+            move || Ok((order(&host, &job)?, job))
+        })
+        .await?;
+        let (tether, streams) = Tether::launch(host, order).await?;
         let Streams { mut stdin, stdout, stderr } = streams;
         // A job need not read its input, so a failed write is no fault.
         tokio::spawn(async move { _ = stdin.write_all(job.stdin.as_bytes()).await });
@@ -41,16 +52,21 @@ impl RunningJob {
             tether,
             stdout: outlet(Stream::Stdout, stdout),
             stderr: outlet(Stream::Stderr, stderr),
+            hints: job.confinement.map(|confinement| Hints::new(confinement.writable)),
         })
     }
 }
 
 fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
-    if job.confinement.is_some() {
-        return Err(SandboxFault("this build cannot confine a job".into()));
-    }
     let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
-    let mut env = host.user_env();
+    let (grants, mut env) = match &job.confinement {
+        None => (None, host.user_env()),
+        Some(confinement) => {
+            let (grants, mut env) = Grants::resolve(host, &job.dir, &temp, confinement)?;
+            env.extend(host.clean_env());
+            (Some(grants), env)
+        }
+    };
     env.entry("HOME".into()).or_insert_with(|| temp.display().to_string());
     env.insert("TMPDIR".into(), temp.display().to_string());
     env.extend(job.env.clone());
@@ -61,24 +77,32 @@ fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
         env,
         dir: Some(job.dir.clone()),
     };
-    Ok(Order { program, temp: Some(temp), limits: Some(job.limits) })
+    Ok(Order { program, temp: Some(temp), limits: Some(job.limits), grants })
 }
 
 #[async_trait]
 impl Process for RunningJob {
     async fn next(&mut self) -> Progress {
-        let Self { tether, stdout, stderr } = self;
+        let Self { tether, stdout, stderr, hints } = self;
         let lingered = async {
-            tether.exit().await;
+            tether.ending().await;
             tokio::time::sleep(LINGER).await;
         };
         let output = tokio::select! {
             output = either(stdout, stderr) => output,
             () = lingered => None,
         };
-        match output {
-            Some(output) => output,
-            None => Progress::Exit(tether.exit().await),
+        if let Some((stream, text)) = output {
+            if let Some(hints) = hints {
+                hints.observe(&text);
+            }
+            return Progress::Output(stream, text);
+        }
+        (stdout.pipe, stderr.pipe) = (None, None);
+        let ending = tether.ending().await;
+        match hints.take().and_then(|hints| hints.advise(ending)) {
+            Some(advice) => Progress::Output(Stream::Stderr, advice),
+            None => Progress::Exit(ending.exit),
         }
     }
 
@@ -88,7 +112,7 @@ impl Process for RunningJob {
 }
 
 /// The next text from either stream, or `None` when both have ended.
-async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<Progress> {
+async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<(Stream, String)> {
     tokio::select! {
         Some(output) = stdout.next() => Some(output),
         Some(output) = stderr.next() => Some(output),
@@ -105,7 +129,7 @@ struct Outlet {
 
 impl Outlet {
     /// The next text, or `None` at the end. Safe to cancel.
-    async fn next(&mut self) -> Option<Progress> {
+    async fn next(&mut self) -> Option<(Stream, String)> {
         let mut chunk = [0; 8192];
         loop {
             let length = self.pipe.as_mut()?.read(&mut chunk).await.unwrap_or(0);
@@ -114,7 +138,7 @@ impl Outlet {
             }
             let text = self.decoder.push(&chunk[..length]);
             if !text.is_empty() {
-                return Some(Progress::Output(self.stream, text));
+                return Some((self.stream, text));
             }
         }
     }

@@ -5,7 +5,9 @@
 //! closes, for whatever reason, it ends the whole tree of processes below it.
 
 mod command;
+mod confine;
 mod files;
+mod hints;
 mod host;
 mod job;
 mod output;
@@ -15,6 +17,7 @@ mod server;
 mod supervise;
 mod supervisor;
 mod tether;
+mod worktree;
 
 pub use host::Host;
 pub use program::{Finished, Program, run_program, spawn_daemon};

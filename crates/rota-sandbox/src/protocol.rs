@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::Program;
+use crate::confine::Grants;
 
 const LINE_BYTES: u64 = 16 << 20;
 
@@ -28,6 +29,7 @@ pub(crate) struct Order {
     /// A private folder to make first and remove last.
     pub temp: Option<PathBuf>,
     pub limits: Option<Limits>,
+    pub grants: Option<Grants>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +40,17 @@ pub(crate) enum Report {
         group: i32,
     },
     /// No process is left, and the private folder is gone.
-    Ended(Exit),
+    Ended(Ending),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub exit: Exit,
+    pub wanted_network: bool,
+}
+
+impl Ending {
+    pub const LOST: Self = Self { exit: Exit::Lost, wanted_network: false };
 }
 
 pub(crate) async fn send(

@@ -27,7 +27,8 @@ impl Server {
     pub(crate) async fn start(host: &Host, program: &Program) -> Result<Self, SandboxFault> {
         let mut env = host.user_env();
         env.extend(program.env.clone());
-        let order = Order { program: Program { env, ..program.clone() }, temp: None, limits: None };
+        let program = Program { env, ..program.clone() };
+        let order = Order { program, temp: None, limits: None, grants: None };
         let (tether, Streams { stdin, stdout, stderr }) = Tether::launch(host, order).await?;
         let (kept, tail) = watch::channel(Vec::new());
         tokio::spawn(keep_tail(stderr, kept));

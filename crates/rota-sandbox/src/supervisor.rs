@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use rota_core::ports::{FilePart, Job, Process, Sandbox, SandboxFault};
 
 use crate::job::RunningJob;
-use crate::{Host, Program, Server, files};
+use crate::{Host, Program, Server, confine, files, worktree};
 
 /// Starts jobs and servers, each under a supervising process.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ impl Supervisor {
 #[async_trait]
 impl Sandbox for Supervisor {
     fn can_confine(&self) -> Result<(), SandboxFault> {
-        Err(SandboxFault("this build cannot confine a job".into()))
+        confine::check()
     }
 
     async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {
@@ -70,18 +70,18 @@ impl Sandbox for Supervisor {
 
     async fn add_worktree(
         &self,
-        _repository: &Path,
-        _path: &Path,
+        repository: &Path,
+        path: &Path,
     ) -> Result<Vec<PathBuf>, SandboxFault> {
-        Err(SandboxFault("this build has no worktrees".into()))
+        worktree::add(&self.host, repository, path).await
     }
 
     async fn remove_worktree_if_unchanged(
         &self,
-        _repository: &Path,
-        _path: &Path,
+        repository: &Path,
+        path: &Path,
     ) -> Result<bool, SandboxFault> {
-        Err(SandboxFault("this build has no worktrees".into()))
+        worktree::remove_if_unchanged(&self.host, repository, path).await
     }
 }
 

@@ -41,13 +41,15 @@ impl Usage {
 
 /// Binds the calling process and all that it starts.
 pub(super) fn impose(limits: &Limits) -> io::Result<()> {
-    // If memory runs out between two measurements, the kernel should pick the job, not the daemon.
-    #[cfg(target_os = "linux")]
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     lower(Resource::Core, 0)?;
     lower(Resource::Fsize, limits.file_bytes)?;
     // A backstop, set late enough that the supervisor acts first and can name the limit.
     lower(Resource::Cpu, limits.cpu.as_secs().saturating_add(5))
+}
+
+/// If memory runs out between two measurements, Linux should pick the job and not the daemon.
+pub(super) fn volunteer_for_oom(pid: i32) {
+    _ = std::fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
 }
 
 fn lower(resource: Resource, to: u64) -> io::Result<()> {

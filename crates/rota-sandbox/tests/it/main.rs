@@ -1,4 +1,4 @@
-//! The sandbox on real processes. This binary is also the supervisor that the tests use.
+//! The sandbox on real processes. This binary also plays the programs that the tests need.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use std::process::ExitCode;
@@ -14,14 +14,27 @@ macro_rules! trials {
     };
 }
 
+mod confinement;
+mod files;
 mod fixture;
+mod jobs;
+mod limits;
 mod programs;
+mod roles;
+mod worktrees;
 
 fn main() -> ExitCode {
-    if std::env::args().nth(1).as_deref() == Some("__supervise") {
-        return rota_sandbox::supervise();
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    if let Some(code) = roles::play(&args) {
+        return code;
     }
-    libtest_mimic::run(&Arguments::from_args(), programs::trials()).exit_code()
+    // Without git these are listed as ignored.
+    let no_git = !fixture::has_git();
+    let worktrees = worktrees::trials().into_iter().map(|trial| trial.with_ignored_flag(no_git));
+    let others =
+        [confinement::trials, files::trials, jobs::trials, limits::trials, programs::trials];
+    let trials = others.iter().flat_map(|trials| trials()).chain(worktrees).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 fn trial<F: Future<Output = ()> + 'static>(name: &str, test: fn() -> F) -> Trial {

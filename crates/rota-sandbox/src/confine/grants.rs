@@ -1,0 +1,126 @@
+//! Which paths a job may use. A kernel cannot hide a folder inside an allowed one, so nothing that
+//! is granted may contain a home.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rota_core::ports::{Confinement, SandboxFault};
+use serde::{Deserialize, Serialize};
+
+use super::{system, toolchains};
+use crate::Host;
+
+/// The only folders of rota's home that a job may be given. The rest would let it approve itself.
+const WORK_FOLDERS: [&str; 2] = ["workspaces", "worktrees"];
+
+/// All that a job may do. Every path is absolute and free of symbolic links.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Grants {
+    /// May be read and run.
+    pub read: Vec<PathBuf>,
+    /// May also be changed.
+    pub write: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Grants {
+    /// The grants, and the variables that toolchains need to find themselves under another `HOME`.
+    pub fn resolve(
+        host: &Host,
+        workspace: &Path,
+        temp: &Path,
+        confinement: &Confinement,
+    ) -> Result<(Self, BTreeMap<String, String>), SandboxFault> {
+        let homes = Homes::of(host);
+        let changeable: Vec<PathBuf> = std::iter::once(workspace)
+            .chain(confinement.write_paths.iter().map(PathBuf::as_path))
+            .map(real)
+            .collect();
+        let admit = |path: &Path, is_changeable: bool| {
+            let resolved = real(path);
+            let objection = if !path.is_absolute() {
+                Some("is not an absolute path")
+            } else if !resolved.exists() {
+                Some("does not exist")
+            } else if leaves_by_link(path, &changeable) {
+                Some("follows a link that a run could have changed")
+            } else {
+                homes.objection(&resolved, is_changeable)
+            };
+            objection.map_or(Ok(resolved), |why| {
+                let path = path.display();
+                Err(SandboxFault(format!("cannot sandbox {path}: it {why}; name another path")))
+            })
+        };
+
+        let mut grants =
+            Self { read: Vec::new(), write: vec![temp.to_owned()], network: confinement.network };
+        let workspace = admit(workspace, true)?;
+        if confinement.writable { &mut grants.write } else { &mut grants.read }.push(workspace);
+        for path in &confinement.write_paths {
+            grants.write.push(admit(path, true)?);
+        }
+        for path in &confinement.read_paths {
+            grants.read.push(admit(path, false)?);
+        }
+
+        let shared_temp = host.temp_root();
+        let hidden = [Some(&homes.rota), homes.user.as_ref(), Some(&shared_temp)];
+        grants.read.extend(system::readable(hidden.into_iter().flatten().cloned().collect()));
+        let toolchains = toolchains::on_path(host, |path| {
+            // What a run can change must not decide what the next run may read.
+            let trusted = !path.ancestors().any(|step| is_beneath(&real(step), &changeable));
+            let resolved = admit(path, true).ok().filter(|_| trusted)?;
+            (!shared_temp.starts_with(&resolved)).then_some(resolved)
+        });
+        grants.read.extend(toolchains.read);
+        grants.read.sort();
+        grants.read.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok((grants, toolchains.env))
+    }
+}
+
+struct Homes {
+    user: Option<PathBuf>,
+    rota: PathBuf,
+}
+
+impl Homes {
+    fn of(host: &Host) -> Self {
+        Self { user: host.user_home.as_deref().map(real), rota: real(&host.rota_home) }
+    }
+
+    /// The user may choose to show a job their home, but not to let it work there.
+    fn objection(&self, path: &Path, is_changeable: bool) -> Option<&'static str> {
+        let is_work = WORK_FOLDERS.iter().any(|name| path.starts_with(self.rota.join(name)));
+        if is_changeable && self.user.as_ref().is_some_and(|home| home.starts_with(path)) {
+            Some("is or contains the user's home")
+        } else if self.rota.starts_with(path) {
+            Some("is or contains rota's home")
+        } else if path.starts_with(&self.rota) && !is_work {
+            Some("is in rota's home, and not under its `workspaces` or `worktrees`")
+        } else {
+            None
+        }
+    }
+}
+
+/// Whether `path` enters one of `folders` and a link then takes it out of that folder.
+fn leaves_by_link(path: &Path, folders: &[PathBuf]) -> bool {
+    let end = real(path);
+    path.ancestors().skip(1).map(real).any(|step| {
+        folders.iter().any(|folder| step.starts_with(folder) && !end.starts_with(folder))
+    })
+}
+
+fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// `path` without symbolic links, as far as it exists.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real(parent).join(name),
+        _ => path.to_owned(),
+    })
+}

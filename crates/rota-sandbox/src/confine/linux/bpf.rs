@@ -1,0 +1,122 @@
+//! Seccomp rules, compiled to classic BPF. seccompiler cannot hand a call to a broker, or refuse
+//! a range of call numbers.
+
+use std::io;
+use std::mem::offset_of;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+use libc::{c_int, c_long, seccomp_data, sock_filter};
+
+/// The kernel's `AUDIT_ARCH_*`. Both are little-endian, so an argument's low half comes first.
+const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
+    Some(0xC000_003E)
+} else if cfg!(all(target_arch = "aarch64", target_endian = "little")) {
+    Some(0xC000_00B7)
+} else {
+    None
+};
+
+/// Calls from `fchmodat2` on appear not to exist, as on Linux 6.5, so a new kernel opens no new
+/// way out. This also refuses x32, whose numbers are higher still.
+const FIRST_UNKNOWN_CALL: u32 = 452;
+
+#[derive(Clone, Copy)]
+pub(super) enum Verdict {
+    Allow,
+    Fail(c_int),
+    /// Succeeds without doing anything.
+    Ignore,
+    AskBroker,
+}
+
+/// Holds if the argument's low 32 bits, under the mask, equal the value.
+#[derive(Clone, Copy)]
+pub(super) struct Condition {
+    pub argument: usize,
+    pub mask: c_int,
+    pub value: c_int,
+}
+
+/// The first rule whose conditions all hold decides. A call that matches none is allowed.
+pub(super) struct Rule {
+    pub call: c_long,
+    pub when: Vec<Condition>,
+    pub verdict: Verdict,
+}
+
+pub(super) struct Filter(Vec<sock_filter>);
+
+impl Filter {
+    /// `None` on a processor whose calls we do not know.
+    pub fn compile(rules: &[Rule]) -> Option<Self> {
+        let mut program = vec![
+            load(offset_of!(seccomp_data, arch)),
+            jump(libc::BPF_JEQ, ARCHITECTURE?, 1, 0),
+            answer(Verdict::Fail(libc::ENOSYS)),
+            load(offset_of!(seccomp_data, nr)),
+            jump(libc::BPF_JGE, FIRST_UNKNOWN_CALL, 0, 1),
+            answer(Verdict::Fail(libc::ENOSYS)),
+        ];
+        for rule in rules {
+            // Built backwards, so that each test knows how far it is to the next rule.
+            let mut block = vec![answer(rule.verdict)];
+            for &Condition { argument, mask, value } in &rule.when {
+                block.extend([
+                    jump(libc::BPF_JEQ, value.cast_unsigned(), 0, block.len() as u8),
+                    statement(libc::BPF_ALU | libc::BPF_AND, mask.cast_unsigned()),
+                    load(offset_of!(seccomp_data, args) + argument * size_of::<u64>()),
+                ]);
+            }
+            block.push(jump(libc::BPF_JEQ, rule.call as u32, 0, block.len() as u8));
+            block.push(load(offset_of!(seccomp_data, nr)));
+            program.extend(block.into_iter().rev());
+        }
+        program.push(answer(Verdict::Allow));
+        Some(Self(program))
+    }
+
+    /// Binds the calling thread. Returns the descriptor on which the broker hears of calls.
+    pub fn install(&self) -> io::Result<OwnedFd> {
+        let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        // Since Linux 5.19 a call that the broker has taken up can be kept from being interrupted.
+        self.install_with(listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+            .or_else(|_| self.install_with(listen))
+    }
+
+    #[expect(unsafe_code, reason = "no safe wrapper installs a filter with a listener")]
+    fn install_with(&self, flags: libc::c_ulong) -> io::Result<OwnedFd> {
+        let program =
+            libc::sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
+        let mode = libc::SECCOMP_SET_MODE_FILTER;
+        // SAFETY: `program` describes a live slice, which the kernel only copies.
+        let listener = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) };
+        if listener < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: with `NEW_LISTENER` the result is a new descriptor that nothing else owns.
+        Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
+    }
+}
+
+fn statement(code: u32, k: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+fn load(offset: usize) -> sock_filter {
+    statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32)
+}
+
+/// Skips `jt` instructions if the comparison holds, and `jf` if not.
+fn jump(comparison: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { jt, jf, ..statement(libc::BPF_JMP | comparison, k) }
+}
+
+fn answer(verdict: Verdict) -> sock_filter {
+    let action = match verdict {
+        Verdict::Allow => libc::SECCOMP_RET_ALLOW,
+        Verdict::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno.cast_unsigned(),
+        Verdict::Ignore => libc::SECCOMP_RET_ERRNO,
+        Verdict::AskBroker => libc::SECCOMP_RET_USER_NOTIF,
+    };
+    statement(libc::BPF_RET, action)
+}

@@ -1,0 +1,109 @@
+//! Confinement on Linux, in three layers: Landlock for files, a seccomp filter for what Landlock
+//! leaves open, and a broker in the supervisor for the few calls that a filter cannot judge.
+
+mod bpf;
+mod broker;
+mod modes;
+mod ruleset;
+mod syscalls;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use landlock::RulesetCreated;
+use rota_core::ports::SandboxFault;
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::{Grants, unavailable};
+use crate::{Program, protocol};
+use broker::Broker;
+use ruleset::Gaps;
+
+/// Tries every layer on a thread that then ends, which is the only proof that they work here.
+pub(crate) fn check() -> Result<(), SandboxFault> {
+    let walls = Walls::build(&Grants::default(), Gaps::of_this_kernel())?;
+    let trial = std::thread::Builder::new().spawn(move || walls.enter().map(drop));
+    let outcome = trial.and_then(|trial| trial.join().map_err(|_| io::ErrorKind::Other)?);
+    outcome.map_err(|error| unavailable(format!("a seccomp filter was refused ({error})")))
+}
+
+/// The supervisor's side of a confined job.
+pub(crate) struct Cell {
+    wanted_network: Arc<AtomicBool>,
+}
+
+impl Cell {
+    /// A command that runs `program` within `grants`.
+    pub fn build(grants: &Grants, program: &Program) -> Result<(Self, Command), SandboxFault> {
+        Self::with_gaps(grants, program, Gaps::of_this_kernel())
+    }
+
+    fn with_gaps(
+        grants: &Grants,
+        program: &Program,
+        gaps: Gaps,
+    ) -> Result<(Self, Command), SandboxFault> {
+        let walls = Walls::build(grants, gaps)?;
+        let wanted_network = Arc::new(AtomicBool::new(false));
+        let broker =
+            Broker { writable: grants.write.clone(), wanted_network: wanted_network.clone() };
+        let (inside, outside) = UnixStream::pair().map_err(unavailable)?;
+        // If the broker fails, the kernel fails the calls that it would have judged.
+        let serve = move || {
+            drop_capabilities()?;
+            broker.serve(&protocol::receive_descriptor(outside)?)
+        };
+        std::thread::Builder::new().spawn(serve).map_err(unavailable)?;
+
+        let mut command = program.to_command();
+        #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
+        // SAFETY: everything was built beforehand. The closure only makes system calls, and
+        // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(move || protocol::send_descriptor(&inside, walls.enter()?));
+        }
+        Ok((Self { wanted_network }, command))
+    }
+
+    /// Whether the job was refused an IP socket.
+    pub fn wanted_network(&self) -> bool {
+        self.wanted_network.load(Ordering::Relaxed)
+    }
+}
+
+struct Walls {
+    ruleset: RulesetCreated,
+    filter: bpf::Filter,
+}
+
+impl Walls {
+    fn build(grants: &Grants, gaps: Gaps) -> Result<Self, SandboxFault> {
+        let filter = bpf::Filter::compile(&syscalls::rules(grants.network, gaps))
+            .ok_or_else(|| unavailable("its processor is neither x86-64 nor 64-bit Arm"))?;
+        Ok(Self { ruleset: ruleset::build(grants)?, filter })
+    }
+
+    /// Binds the calling thread and all that it starts. Returns the broker's end of the filter.
+    fn enter(&self) -> io::Result<OwnedFd> {
+        // This also keeps root from regaining its capabilities at `exec`.
+        rustix::thread::set_no_new_privs(true)?;
+        drop_capabilities()?;
+        ruleset::enter(&self.ruleset)?;
+        self.filter.install()
+    }
+}
+
+/// Root keeps only the right to use files that others own, which Landlock still bounds.
+fn drop_capabilities() -> io::Result<()> {
+    let kept = rustix::thread::capabilities(None)?.effective & CapabilitySet::DAC_OVERRIDE;
+    let sets =
+        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
+    Ok(rustix::thread::set_capabilities(None, sets)?)
+}

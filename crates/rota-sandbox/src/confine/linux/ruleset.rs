@@ -1,0 +1,84 @@
+//! The Landlock ruleset. Its first version is required; what later ones add is used where the
+//! kernel has it, and covered by the seccomp filter where it does not.
+
+use std::io;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
+};
+use rota_core::ports::SandboxFault;
+use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use crate::confine::{Grants, unavailable};
+
+const NEWEST: ABI = ABI::V9;
+const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
+
+/// What this kernel's Landlock cannot stop.
+#[derive(Clone, Copy)]
+pub(super) struct Gaps {
+    /// Before Linux 6.2.
+    pub truncation: bool,
+    /// Before Linux 6.12.
+    pub signals: bool,
+}
+
+impl Gaps {
+    pub fn of_this_kernel() -> Self {
+        Self {
+            truncation: required().handle_access(AccessFs::Truncate).is_err(),
+            signals: required().scope(Scope::Signal).is_err(),
+        }
+    }
+}
+
+fn required() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+pub(super) fn build(grants: &Grants) -> Result<RulesetCreated, SandboxFault> {
+    let mut ruleset = required()
+        .handle_access(AccessFs::from_all(ABI::V1))
+        .map_err(|_| unavailable("it needs Linux 5.13 or later, with Landlock turned on"))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(NEWEST))
+        .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
+        .and_then(Ruleset::create)
+        .map_err(unavailable)?;
+
+    let read = AccessFs::from_read(NEWEST);
+    let write = AccessFs::from_all(NEWEST)
+        & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::ResolveUnix);
+    let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
+    let rules = (grants.read.iter().map(|path| (path.as_path(), read)))
+        .chain(grants.write.iter().map(|path| (path.as_path(), write)))
+        .chain(DEVICES.iter().map(|path| (Path::new(path), device)));
+    for (path, access) in rules {
+        allow(&mut ruleset, path, access).map_err(|error| {
+            SandboxFault(format!("cannot open {} for the sandbox: {error}", path.display()))
+        })?;
+    }
+    Ok(ruleset)
+}
+
+fn allow(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
+    // The path had no link when it was checked, so one that is there now was swapped in.
+    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    let file = match rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), resolve) {
+        Err(Errno::NOENT | Errno::ACCESS) => return Ok(()),
+        opened => opened?,
+    };
+    let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir();
+    let access = if is_folder { access } else { access & AccessFs::from_file(NEWEST) };
+    ruleset.add_rule(PathBeneath::new(file, access)).map(drop).map_err(io::Error::other)
+}
+
+pub(super) fn enter(ruleset: &RulesetCreated) -> io::Result<()> {
+    match ruleset.try_clone()?.restrict_self() {
+        Ok(status) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
+        _ => Err(Errno::NOTSUP.into()),
+    }
+}

@@ -1,0 +1,140 @@
+//! The system calls that a confined job may not make freely.
+
+use libc::*;
+
+use super::bpf::Verdict::{Allow, AskBroker, Fail, Ignore};
+use super::bpf::{Condition, Rule, Verdict};
+use super::ruleset::Gaps;
+
+/// Ways to other processes, to the kernel's shared state, or to another view of the files.
+#[rustfmt::skip]
+const FORBIDDEN: &[c_long] = &[
+    SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_getfd,
+    SYS_add_key, SYS_keyctl, SYS_request_key,
+    SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_syslog,
+    SYS_setns, SYS_unshare,
+    SYS_mq_open, SYS_mq_unlink, SYS_msgctl, SYS_msgget, SYS_msgrcv, SYS_msgsnd,
+    SYS_semctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_shmat, SYS_shmctl, SYS_shmget,
+];
+
+/// A filter cannot see what these do. Programs fall back to calls that it can.
+const OPAQUE: &[c_long] =
+    &[SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
+
+#[rustfmt::skip]
+const SET_ATTRIBUTE: &[c_long] = &[
+    SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr,
+];
+
+#[rustfmt::skip]
+const SET_OWNER: &[c_long] = &[
+    SYS_fchown, SYS_fchownat,
+    #[cfg(target_arch = "x86_64")] SYS_chown,
+    #[cfg(target_arch = "x86_64")] SYS_lchown,
+];
+
+#[rustfmt::skip]
+const SET_MODE: &[c_long] = &[SYS_fchmod, SYS_fchmodat, #[cfg(target_arch = "x86_64")] SYS_chmod];
+
+/// Each with the position of its flags.
+#[rustfmt::skip]
+const OPEN: &[(c_long, usize)] = &[(SYS_openat, 2), #[cfg(target_arch = "x86_64")] (SYS_open, 1)];
+
+/// The first argument of each names the target.
+pub(super) const SIGNAL: &[c_long] =
+    &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
+
+pub(super) fn rules(network: bool, gaps: Gaps) -> Vec<Rule> {
+    let mut rules = Rules::default();
+    rules.each(FORBIDDEN, Fail(EPERM));
+    rules.each(OPAQUE, Fail(ENOSYS));
+    rules.one(SYS_clone, &[bits(0, CLONE_NEWUSER, CLONE_NEWUSER)], Fail(EPERM));
+    // Lowering another process's limits can kill it.
+    rules.one(SYS_prlimit64, &[is(0, 0)], Allow);
+    rules.one(SYS_prlimit64, &[], Fail(EPERM));
+    rules.sockets(network);
+    rules.metadata();
+    if gaps.truncation {
+        rules.truncation();
+    }
+    if gaps.signals {
+        rules.signals();
+    }
+    rules.0
+}
+
+#[derive(Default)]
+struct Rules(Vec<Rule>);
+
+impl Rules {
+    /// No Unix socket can be aimed anywhere, even with the network: rota's own, Docker's and the
+    /// session bus would each undo the sandbox. A datagram pair could still send to any path.
+    fn sockets(&mut self, network: bool) {
+        const TYPE: c_int = 0xf;
+        for family in [AF_INET, AF_INET6] {
+            self.one(SYS_socket, &[is(0, family)], if network { Allow } else { AskBroker });
+        }
+        if network {
+            // Resolvers ask which addresses the machine has.
+            self.one(SYS_socket, &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], Allow);
+        }
+        for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
+            self.one(SYS_socketpair, &[is(0, AF_UNIX), bits(1, TYPE, kind)], Allow);
+        }
+        self.each(&[SYS_socket, SYS_socketpair], Fail(EACCES));
+    }
+
+    /// Landlock lets a job change the mode, owner and access list of any file that its user owns.
+    fn metadata(&mut self) {
+        self.each(SET_MODE, AskBroker);
+        // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
+        self.each(SET_OWNER, Ignore);
+        self.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
+    }
+
+    /// Leaves only the ways to truncate that need the right to write.
+    fn truncation(&mut self) {
+        self.one(SYS_truncate, &[], Fail(EACCES));
+        self.one(SYS_openat2, &[], Fail(ENOSYS));
+        const NEITHER_READ_NOR_WRITE: c_int = 3;
+        for &(call, flags) in OPEN {
+            for mode in [O_RDONLY, NEITHER_READ_NOR_WRITE] {
+                let truncates = bits(flags, NEITHER_READ_NOR_WRITE | O_TRUNC, mode | O_TRUNC);
+                self.one(call, &[truncates], Fail(EACCES));
+            }
+        }
+    }
+
+    fn signals(&mut self) {
+        const F_SETOWN_EX: c_int = 15;
+        const FIOSETOWN: c_int = 0x8901;
+        const SIOCSPGRP: c_int = 0x8902;
+        self.each(SIGNAL, AskBroker);
+        self.one(SYS_pidfd_send_signal, &[], Fail(ENOSYS));
+        // A descriptor's owner is sent a signal whenever it is ready.
+        for (call, request) in [
+            (SYS_fcntl, F_SETOWN),
+            (SYS_fcntl, F_SETOWN_EX),
+            (SYS_ioctl, FIOSETOWN),
+            (SYS_ioctl, SIOCSPGRP),
+        ] {
+            self.one(call, &[is(1, request)], Fail(EPERM));
+        }
+    }
+
+    fn one(&mut self, call: c_long, when: &[Condition], verdict: Verdict) {
+        self.0.push(Rule { call, when: when.to_vec(), verdict });
+    }
+
+    fn each(&mut self, calls: &[c_long], verdict: Verdict) {
+        calls.iter().for_each(|&call| self.one(call, &[], verdict));
+    }
+}
+
+fn is(argument: usize, value: c_int) -> Condition {
+    bits(argument, !0, value)
+}
+
+fn bits(argument: usize, mask: c_int, value: c_int) -> Condition {
+    Condition { argument, mask, value }
+}

@@ -1,0 +1,24 @@
+//! Confinement. The daemon works out a job's [`Grants`], and its supervisor has the system
+//! enforce them.
+
+mod grants;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(any(test, not(target_os = "linux")))]
+mod macos;
+mod system;
+mod toolchains;
+
+pub(crate) use grants::Grants;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::{Cell, check};
+#[cfg(not(target_os = "linux"))]
+pub(crate) use macos::{Cell, check};
+
+use rota_core::ports::SandboxFault;
+
+fn unavailable(cause: impl std::fmt::Display) -> SandboxFault {
+    SandboxFault(format!(
+        "this machine cannot enforce the sandbox: {cause}; only permission `full` runs without it"
+    ))
+}

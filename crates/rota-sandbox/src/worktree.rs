@@ -1,0 +1,167 @@
+//! Git worktrees. Earlier runs could write the repository's settings, and many of those name a
+//! program for git to run, so rota's own git calls are confined jobs too.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rota_core::ports::{Confinement, Exit, Job, Limits, Process, Progress, SandboxFault};
+use rota_core::text;
+
+use crate::Host;
+use crate::job::RunningJob;
+use crate::supervise::temp;
+use crate::supervisor::blocking;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
+
+const PRELUDE: &str = r#"set -eu
+git() {
+  command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c safe.directory="$PWD" "$@"
+}
+"#;
+
+/// `--force` takes over the record of a worktree whose folder was deleted.
+const ADD: &str = r#"
+git --git-dir="$OWN" worktree add --quiet --force --detach "$PWD" HEAD
+record=$(git rev-parse --absolute-git-dir)
+git rev-parse HEAD > "$record/rota-base"
+"#;
+
+/// Succeeds with `KEPT` if there is work to keep, or no way to tell.
+const FORGET_IF_UNCHANGED: &str = r#"
+record=$(git rev-parse --absolute-git-dir)
+[ "${record%/*}" = "$COMMON/worktrees" ] && [ -f "$record/rota-base" ] || exit $KEPT
+read -r base < "$record/rota-base"
+head=$(git rev-parse HEAD)
+changes=$(git status --porcelain --untracked-files=normal --ignore-submodules=none)
+[ "$head" = "$base" ] && [ -z "$changes" ] || exit $KEPT
+rm -rf "$record"
+"#;
+const KEPT: i32 = 77;
+
+pub(crate) async fn add(
+    host: &Arc<Host>,
+    repository: &Path,
+    path: &Path,
+) -> Result<Vec<PathBuf>, SandboxFault> {
+    let folders = GitFolders::find(repository).await?;
+    if tokio::fs::symlink_metadata(path.join(".git")).await.is_err() {
+        tokio::fs::create_dir_all(path).await.map_err(|error| {
+            SandboxFault(format!("cannot make the folder {}: {error}", path.display()))
+        })?;
+        if let Err(fault) = folders.run(host, path, ADD).await {
+            // Git has removed whatever it wrote. This fails if the folder holds anything else.
+            _ = tokio::fs::remove_dir(path).await;
+            return Err(fault);
+        }
+    }
+    Ok(vec![folders.common])
+}
+
+pub(crate) async fn remove_if_unchanged(
+    host: &Arc<Host>,
+    repository: &Path,
+    path: &Path,
+) -> Result<bool, SandboxFault> {
+    if matches!(tokio::fs::try_exists(path).await, Ok(false)) {
+        return Ok(true);
+    }
+    let folders = GitFolders::find(repository).await?;
+    if folders.run(host, path, FORGET_IF_UNCHANGED).await? == KEPT {
+        return Ok(false);
+    }
+    let path = path.to_owned();
+    blocking(move || {
+        temp::remove(&path);
+        Ok(!path.exists())
+    })
+    .await
+}
+
+struct GitFolders {
+    /// Holds the repository's `HEAD`.
+    own: PathBuf,
+    /// Holds its objects and references, and `own`.
+    common: PathBuf,
+}
+
+impl GitFolders {
+    async fn find(repository: &Path) -> Result<Self, SandboxFault> {
+        let repository = repository.to_owned();
+        blocking(move || {
+            Self::of(&repository).ok_or_else(|| {
+                SandboxFault(format!(
+                    "{} is not the top of a git repository; make that the project's folder, or \
+                     turn `policy.worktree` off",
+                    repository.display()
+                ))
+            })
+        })
+        .await
+    }
+
+    /// Git is not asked, because a run could point `.git` at another repository and so be granted
+    /// it. A pointer counts only if the other end points back.
+    fn of(repository: &Path) -> Option<Self> {
+        let dot_git = repository.canonicalize().ok()?.join(".git");
+        if dot_git.symlink_metadata().ok()?.is_dir() {
+            return Some(Self { own: dot_git.clone(), common: dot_git });
+        }
+        let own = follow(&dot_git, "gitdir: ")?;
+        let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+        let is_genuine =
+            follow(&own.join("gitdir"), "")? == dot_git && common.join("HEAD").is_file();
+        is_genuine.then(|| Self { common: common.to_owned(), own: own.clone() })
+    }
+
+    /// Runs `script` in the worktree. Returns 0 or `KEPT`.
+    async fn run(&self, host: &Arc<Host>, path: &Path, script: &str) -> Result<i32, SandboxFault> {
+        let env = [
+            ("OWN", self.own.display().to_string()),
+            ("COMMON", self.common.display().to_string()),
+            ("KEPT", KEPT.to_string()),
+        ];
+        let job = Job {
+            script: format!("{PRELUDE}{script}"),
+            dir: path.to_owned(),
+            env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            stdin: String::new(),
+            confinement: Some(Confinement {
+                writable: true,
+                write_paths: vec![self.common.clone()],
+                ..Confinement::default()
+            }),
+            limits: Limits { output_bytes: 2000, ..Limits::default() },
+        };
+        let mut process = RunningJob::start(host, job).await?;
+        let mut said = String::new();
+        let exit = tokio::time::timeout(TIME_LIMIT, async {
+            loop {
+                match process.next().await {
+                    Progress::Output(_, text) => said += &text,
+                    Progress::Exit(exit) => break exit,
+                }
+            }
+        });
+        let cause = match exit.await {
+            Ok(Exit::Code(code @ (0 | KEPT))) => return Ok(code),
+            Ok(Exit::Code(_)) => text::head(said.trim(), 500).to_owned(),
+            Ok(exit) => format!("it was ended ({exit:?})"),
+            Err(_) => format!("it did not finish within {TIME_LIMIT:?}"),
+        };
+        Err(SandboxFault(format!("git failed on the worktree {}: {cause}", path.display())))
+    }
+}
+
+/// The real path that a file names after `prefix`. The file may be anything, even a FIFO.
+fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let flags = libc::O_NONBLOCK | libc::O_NOFOLLOW;
+    let opened = fs::File::options().read(true).custom_flags(flags).open(file).ok()?;
+    let mut text = String::new();
+    opened.take(libc::PATH_MAX as u64).read_to_string(&mut text).ok()?;
+    file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches('\n')).canonicalize().ok()
+}

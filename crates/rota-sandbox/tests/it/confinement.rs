@@ -1,0 +1,231 @@
+//! What a confined job can and cannot reach, among files and servers that the test made.
+
+use std::fs::{self, Permissions};
+use std::net::{TcpListener, UdpSocket};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+
+use rota_core::ports::{Exit, Job, Sandbox};
+
+use crate::fixture::{Machine, confinement};
+
+trials![
+    this_machine_can_confine,
+    the_workspace_and_the_temporary_folder_are_usable,
+    files_outside_can_be_neither_read_nor_changed,
+    a_read_only_workspace_cannot_be_changed,
+    extra_paths_open_only_what_they_name,
+    a_path_that_would_expose_a_home_is_refused,
+    a_link_planted_by_a_run_widens_nothing,
+    toolchains_in_the_home_run_and_their_credentials_stay_closed,
+    the_network_is_closed_until_it_is_allowed,
+    a_unix_socket_is_closed_even_with_the_network,
+    the_supervisor_is_out_of_reach,
+    a_hint_comes_only_with_a_denial_and_a_failure,
+];
+
+/// The job fails, and names the setting that would help.
+async fn assert_denied(machine: &Machine, job: Job, setting: &str) {
+    let script = job.script.clone();
+    let outcome = machine.run(job).await;
+    assert!(matches!(outcome.exit, Exit::Code(1..)), "{script}: {outcome:?}");
+    assert!(outcome.stdout.is_empty() && outcome.stderr.contains(setting), "{script}: {outcome:?}");
+}
+
+fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o7777
+}
+
+async fn this_machine_can_confine() {
+    let machine = Machine::new();
+    assert_eq!(machine.sandbox().can_confine(), Ok(()));
+    // The trial must leave its caller free.
+    machine.put("still-writable", "");
+}
+
+async fn the_workspace_and_the_temporary_folder_are_usable() {
+    let machine = Machine::new();
+    let script = "set -e; echo 'echo ran' > $TMPDIR/a; mkdir d; mv $TMPDIR/a d/a; chmod 4750 d/a
+        cp -p d/a b; ./b > /dev/stdout 2> /dev/null";
+    assert_eq!(machine.run(machine.job(script)).await.success(), "ran\n");
+    assert_eq!(mode(&machine.workspace.join("b")), 0o750);
+}
+
+async fn files_outside_can_be_neither_read_nor_changed() {
+    let machine = Machine::new();
+    for name in [".ssh/key", ".rota/rota.db", ".rota/workspaces/other/notes", "../tmp/shared"] {
+        let file = machine.put(name, "private");
+        let before = mode(&file);
+        for attempt in [
+            "cat $F",
+            "ls ${F%/*}",
+            "echo x >> $F",
+            "echo x > $F.new",
+            "rm -f $F",
+            "mv $F .",
+            "chmod 777 $F",
+            "ln -sf $F link; cat link",
+            "ln -sf $F link; chmod 777 link",
+        ] {
+            let job = machine.job(&format!("F={}; {attempt}", file.display()));
+            assert_denied(&machine, job, "read_paths").await;
+        }
+        let linked = machine.run(machine.job(&format!("ln {} hard", file.display()))).await;
+        assert_eq!(linked.exit, Exit::Code(1));
+        assert_eq!((fs::read_to_string(&file).unwrap().as_str(), mode(&file)), ("private", before));
+    }
+}
+
+async fn a_read_only_workspace_cannot_be_changed() {
+    let machine = Machine::new();
+    fs::write(machine.workspace.join("a"), "text").unwrap();
+    let read_only = |script| {
+        let mut job = machine.job(script);
+        confinement(&mut job).writable = false;
+        job
+    };
+    assert_eq!(machine.run(read_only("cp a $TMPDIR; cat $TMPDIR/a")).await.success(), "text");
+    for script in ["echo x > a", "echo x > b", "rm -f a", "chmod 0 a"] {
+        assert_denied(&machine, read_only(script), "permission `ask`").await;
+    }
+}
+
+async fn extra_paths_open_only_what_they_name() {
+    let machine = Machine::new();
+    let notes = machine.put("notes/today", "text");
+    let out = machine.put("out/report", "");
+    machine.put("notes/other", "private");
+    let job = |script: &str| {
+        let mut job = machine.job(&format!("cd {}; {script}", machine.home.display()));
+        confinement(&mut job).read_paths.push(notes.clone());
+        confinement(&mut job).write_paths.push(out.parent().unwrap().into());
+        job
+    };
+    machine.run(job("cat notes/today > out/report")).await.success();
+    assert_eq!(fs::read_to_string(&out).unwrap(), "text");
+    for script in ["cat notes/other", "echo x > notes/today"] {
+        assert_denied(&machine, job(script), "write_paths").await;
+    }
+}
+
+async fn a_path_that_would_expose_a_home_is_refused() {
+    let machine = Machine::new();
+    machine.put(".rota/plans/plan.toml", "");
+    symlink(&machine.home, machine.temp.join("alias")).unwrap();
+    for (path, cause) in [
+        (machine.home.clone(), "home"),
+        (machine.home.join(".."), "home"),
+        (machine.temp.join("alias"), "home"),
+        (machine.home.join(".rota"), "contains rota's home"),
+        (machine.home.join(".rota/plans"), "is in rota's home"),
+        ("relative".into(), "not an absolute path"),
+    ] {
+        let (mut reads, mut writes) = (machine.job("true"), machine.job("true"));
+        confinement(&mut reads).read_paths.push(path.clone());
+        confinement(&mut writes).write_paths.push(path.clone());
+        for job in [reads, writes, Job { dir: path, ..machine.job("true") }] {
+            let fault = machine.sandbox().start(job).await.err().unwrap();
+            assert!(fault.0.contains(cause), "{fault}");
+        }
+    }
+}
+
+async fn a_link_planted_by_a_run_widens_nothing() {
+    let mut machine = Machine::new();
+    let key = machine.put(".ssh/key", "private");
+    let planted = machine.workspace.join("bin");
+    symlink(key.parent().unwrap(), &planted).unwrap();
+
+    let mut job = machine.job("true");
+    confinement(&mut job).read_paths.push(planted.clone());
+    let fault = machine.sandbox().start(job).await.err().unwrap();
+    assert!(fault.0.contains("follows a link"), "{fault}");
+
+    machine.host.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", planted.display()));
+    assert_denied(&machine, machine.job("cat bin/key"), "read_paths").await;
+}
+
+async fn toolchains_in_the_home_run_and_their_credentials_stay_closed() {
+    let mut machine = Machine::new();
+    let home = machine.home.display().to_string();
+    for (program, data) in [
+        (".cargo/bin/rustup", "$RUSTUP_HOME/toolchains/data"),
+        (".pyenv/shims/snake", "~/.pyenv/versions/3/data"),
+        (".nvm/versions/node/v1/bin/knot", "~/.nvm/versions/node/v1/lib/data"),
+        (".local/share/pipx/venvs/tool/bin/tool", "~/.local/share/pipx/venvs/tool/lib/data"),
+    ] {
+        machine.put(&data.replace("~/", "").replace("$RUSTUP_HOME", ".rustup"), "ok ");
+        let program = machine.put(program, &format!("#!/bin/sh\ncat {}", data.replace('~', &home)));
+        fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
+    }
+    machine.put(".local/bin/other", "");
+    machine.put("bin/other", "");
+    symlink("../share/pipx/venvs/tool/bin/tool", machine.home.join(".local/bin/tool")).unwrap();
+    let path = "~/.cargo/bin:~/.pyenv/shims:~/.nvm/versions/node/v1/bin:~/.local/bin:~/bin:~:.";
+    machine.host.env.insert("PATH".into(), format!("/usr/bin:/bin:{}", path.replace('~', &home)));
+
+    let outcome = machine.run(machine.job(&format!("{home}/.cargo/bin/rustup; snake; knot; tool")));
+    assert_eq!(outcome.await.success(), "ok ok ok ok ");
+    for secret in [
+        ".cargo/credentials.toml",
+        ".nvm/versions/node/v1/etc/npmrc",
+        ".local/share/keyrings/login",
+        "share/diary",
+        ".netrc",
+    ] {
+        let job = machine.job(&format!("cat {}", machine.put(secret, "private").display()));
+        assert_denied(&machine, job, "read_paths").await;
+    }
+}
+
+async fn the_network_is_closed_until_it_is_allowed() {
+    let machine = Machine::new();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    for (role, address) in [("__tcp", tcp.local_addr()), ("__udp", udp.local_addr())] {
+        let mut job = machine.job(&format!(r#""$ROLE" {role} {}"#, address.unwrap()));
+        assert_denied(
+            &machine,
+            job.clone(),
+            if cfg!(target_os = "linux") { "policy.network" } else { "" },
+        )
+        .await;
+        confinement(&mut job).network = true;
+        machine.run(job).await.success();
+    }
+}
+
+async fn a_unix_socket_is_closed_even_with_the_network() {
+    let machine = Machine::new();
+    let _listener = UnixListener::bind(machine.host.rota_home.join("rota.sock")).unwrap();
+    let mut job = machine.job(r#""$ROLE" __unix ../../rota.sock"#);
+    machine.run(Job { confinement: None, ..job.clone() }).await.success();
+    for network in [false, true] {
+        confinement(&mut job).network = network;
+        assert_denied(&machine, job.clone(), "`full`").await;
+    }
+}
+
+async fn the_supervisor_is_out_of_reach() {
+    let machine = Machine::new();
+    let on_linux = ["cat /proc/$PPID/environ", "cat /proc/$PPID/maps"];
+    for script in
+        on_linux.into_iter().filter(|_| cfg!(target_os = "linux")).chain(["kill -0 $PPID"])
+    {
+        machine.run(Job { confinement: None, ..machine.job(script) }).await.success();
+        assert_denied(&machine, machine.job(script), "`full`").await;
+    }
+}
+
+async fn a_hint_comes_only_with_a_denial_and_a_failure() {
+    let machine = Machine::new();
+    for job in [
+        machine.job("echo oops >&2; exit 1"),
+        machine.job("ls ..; true"),
+        Job { confinement: None, ..machine.job("echo Permission denied >&2; exit 1") },
+    ] {
+        let outcome = machine.run(job).await;
+        assert!(!outcome.stderr.is_empty() && !outcome.stderr.contains("[sandbox"), "{outcome:?}");
+    }
+}
