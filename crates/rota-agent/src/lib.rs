@@ -1,1 +1,3 @@
 //! Model APIs and the MCP client.
+
+pub mod model;

@@ -1,0 +1,105 @@
+//! A reply as a dialect read it, and the rules that make it a [`Completion`].
+
+use std::collections::HashSet;
+
+use rota_core::conversation::{Native, Reply, Tokens, ToolCall};
+use rota_core::ports::{Completion, Stop};
+use serde_json::{Map, Value};
+
+use super::endpoint::Api;
+use super::fault::Lapse;
+use super::offer::Offer;
+
+/// Builds a reply from a provider's answer. Errors in the answer never reach it.
+pub(super) trait Fold: Send {
+    /// Takes one event of a stream, ignoring kinds that it does not know.
+    fn event(&mut self, event: &Value) -> Result<Progress, Lapse>;
+
+    /// Takes a reply that came whole.
+    fn document(&mut self, document: &Value) -> Result<(), Lapse>;
+
+    /// Takes the `[DONE]` that ends some streams.
+    fn done(&mut self) {}
+
+    /// `None` unless the provider marked the reply's end.
+    fn finish(self) -> Option<Draft>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    More,
+    Done,
+}
+
+pub(super) struct Draft {
+    pub(super) text: String,
+    pub(super) calls: Vec<DraftCall>,
+    /// What the provider needs back beyond `text` and `calls`, if anything.
+    pub(super) native: Option<Value>,
+    pub(super) stop: Stop,
+    pub(super) tokens: Option<Tokens>,
+}
+
+#[derive(Default)]
+pub(super) struct DraftCall {
+    /// May be empty or repeated.
+    pub(super) id: String,
+    pub(super) name: String,
+    /// Meant to be a JSON object.
+    pub(super) arguments: String,
+}
+
+impl Draft {
+    pub(super) fn into_completion(self, api: Api, offer: &Offer, origin: String) -> Completion {
+        let Self { text, calls, mut native, stop, tokens } = self;
+        // The calls of an unfinished reply may be half written, so none is let out to be run.
+        if stop != Stop::Complete {
+            return Completion { reply: Reply { text, ..Reply::default() }, stop, tokens };
+        }
+        let given: HashSet<String> = calls.iter().map(|call| call.id.clone()).collect();
+        let mut spare = (1_u64..).map(|n| format!("call_{n}")).filter(|id| !given.contains(id));
+        let mut seen = HashSet::new();
+        let calls = calls.into_iter().map(|DraftCall { mut id, name, arguments }| {
+            if id.is_empty() || !seen.insert(id.clone()) {
+                id = spare.next().unwrap_or_default();
+                // The native form would disagree with the id under which the result goes back.
+                native.take_if(|_| api.native_holds_call_ids());
+            }
+            let (tool, arguments) = offer.to_own(&name, parse_arguments(arguments));
+            ToolCall { id, tool, arguments }
+        });
+        let calls = calls.collect();
+        let native = native.map(|blocks| Native { origin, blocks });
+        Completion { reply: Reply { text, calls, native }, stop, tokens }
+    }
+}
+
+fn parse_arguments(text: String) -> Value {
+    match serde_json::from_str(&text) {
+        Ok(object @ Value::Object(_)) => object,
+        // Models write either for a tool without parameters.
+        _ if matches!(text.trim(), "" | "null") => Map::new().into(),
+        _ => text.into(),
+    }
+}
+
+/// Arguments as JSON text, which some servers send already parsed.
+pub(super) fn arguments_text(arguments: &Value) -> String {
+    match arguments {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        parsed => parsed.to_string(),
+    }
+}
+
+/// Usage in either OpenAI dialect, given the names of its two totals.
+pub(super) fn openai_tokens(usage: &Value, input: &str, output: &str) -> Option<Tokens> {
+    let details = &usage[format!("{input}_details")];
+    let (input, output) = (usage[input].as_u64()?, usage[output].as_u64()?);
+    // Some providers count reasoning in the total alone, and bill it as output.
+    let unlisted = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(input);
+    let cached = details["cached_tokens"].as_u64().unwrap_or(0).min(input);
+    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0).min(input - cached);
+    // No request is empty: zero is how some servers say that they did not count.
+    (input > 0).then_some(Tokens { input, cached, cache_write, output: output.max(unlisted) })
+}

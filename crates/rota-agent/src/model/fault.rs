@@ -1,0 +1,190 @@
+//! What went wrong, in words that are safe to log.
+//!
+//! A provider's own message can repeat the prompt or the key. It is searched for known phrases and
+//! never shown.
+
+use std::time::Duration;
+
+use reqwest::Response;
+use reqwest::header::HeaderMap;
+use rota_core::ports::{ModelFault, ModelFaultKind as Kind};
+use serde_json::Value;
+
+use super::json::text;
+use super::reset;
+
+/// A failure that the provider did not put into words.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Lapse {
+    NoConnection,
+    Silent(Duration),
+    BrokeOff,
+    Nonsense,
+    TooLarge,
+}
+
+impl From<Lapse> for ModelFault {
+    fn from(lapse: Lapse) -> Self {
+        let message = match lapse {
+            Lapse::NoConnection => {
+                "cannot connect to the provider; check its base_url, the network and its certificate"
+            }
+            Lapse::Silent(time) => &format!("the provider sent nothing for {} s", time.as_secs()),
+            Lapse::BrokeOff => "the provider's reply broke off before its end",
+            Lapse::Nonsense => {
+                "the provider's reply is not in this API's format; check its kind and base_url"
+            }
+            Lapse::TooLarge => "the provider's reply is too large; lower max_output_tokens",
+        };
+        let kind = if matches!(lapse, Lapse::NoConnection) {
+            Kind::Unreachable
+        } else {
+            Kind::Interrupted
+        };
+        Self { kind, message: message.into(), retry_after: None }
+    }
+}
+
+/// A rate limit that takes longer than this to lift is a quota: worth waiting for, not retrying.
+const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(3600);
+
+/// An error that the provider sent.
+pub(super) struct Refusal<'a> {
+    status: u16,
+    headers: &'a HeaderMap,
+    /// An object with `type`, `code` and `message`, or the message alone.
+    error: &'a Value,
+}
+
+impl<'a> Refusal<'a> {
+    pub(super) fn new(response: &'a Response, body: &'a Value) -> Self {
+        // Google wraps the body in an array, and vLLM leaves out `error`.
+        let body = body.get(0).unwrap_or(body);
+        let error = body.get("error").unwrap_or(body);
+        Self { status: response.status().as_u16(), headers: response.headers(), error }
+    }
+
+    /// The error in an event or document of a 2xx response, if it holds one.
+    pub(super) fn inside(response: &'a Response, event: &'a Value) -> Option<Self> {
+        let places = [&event["error"], &event["response"]["error"], &event["choices"][0]["error"]];
+        let nested = places.into_iter().find(|error| error.is_object() || !text(error).is_empty());
+        let error = nested.or((event["type"] == "error").then_some(event))?;
+        Some(Self::new(response, error))
+    }
+
+    pub(super) fn into_fault(self, key: Option<&str>) -> ModelFault {
+        let words = self.error.as_str().unwrap_or(text(&self.error["message"])).to_lowercase();
+        let codes =
+            [&self.error["type"], &self.error["code"], &self.error["details"]["error_code"]];
+        let codes = codes.map(text);
+        let status = self.meant_status(&codes);
+        let wait = reset::wait(status, self.headers, self.error, &words);
+        let kind = match classify(status, &codes, &words) {
+            Kind::Busy if status == 429 && wait > Some(LONGEST_RATE_LIMIT) => Kind::Quota,
+            kind => kind,
+        };
+
+        let param = text(&self.error["param"]);
+        let mut labels: Vec<&str> = codes.into_iter().chain([param]).collect();
+        labels.retain(|label| is_label(label) && key.is_none_or(|key| !label.contains(key)));
+        labels.dedup();
+        let labels =
+            if labels.is_empty() { String::new() } else { format!(" ({})", labels.join(", ")) };
+        let answer = match self.status {
+            200..300 => "reported an error in its reply".into(),
+            status => format!("answered HTTP {status}"),
+        };
+        let advice = advice(kind, status, &format!("{} {param} {words}", codes.join(" ")));
+        ModelFault {
+            kind,
+            message: format!("the provider {answer}{labels}; {advice}"),
+            retry_after: wait.filter(|_| matches!(kind, Kind::Busy | Kind::Quota)),
+        }
+    }
+
+    /// The status that an error inside a 2xx response would have had on its own.
+    fn meant_status(&self, codes: &[&str]) -> u16 {
+        let number = self.error["code"].as_u64().and_then(|code| code.try_into().ok());
+        match (self.status, number) {
+            (300.., _) => self.status,
+            (_, Some(status @ 400..600)) => status,
+            _ if any_has(codes, &["authentication", "api_key", "permission"]) => 401,
+            _ if any_has(codes, &["rate_limit"]) => 429,
+            _ if any_has(codes, &["not_found"]) => 404,
+            _ if any_has(codes, &["invalid", "policy", "image", "mismatch"]) => 400,
+            _ => 500,
+        }
+    }
+}
+
+fn classify(status: u16, codes: &[&str], words: &str) -> Kind {
+    const QUOTA_CODES: &[&str] =
+        &["insufficient_quota", "spend_limit", "usage_limit", "credit_balance", "billing"];
+    const QUOTA_WORDS: &[&str] = &["credit balance is too low", "api usage limits"];
+    const LENGTH_CODES: &[&str] = &["context_length", "context_size", "request_too_large"];
+    const LENGTH_WORDS: &[&str] = &[
+        "context length",
+        "context window",
+        "context size",
+        "context limit",
+        "maximum model length",
+        "prompt is too long",
+        "request too large",
+    ];
+    let says = |phrases| any_has(&[words], phrases);
+    match status {
+        _ if status == 402 || any_has(codes, QUOTA_CODES) || says(QUOTA_WORDS) => Kind::Quota,
+        401 | 403 | 407 => Kind::Auth,
+        400 if says(&["api key not valid", "valid api key"]) => Kind::Auth,
+        _ if status == 413 || any_has(codes, LENGTH_CODES) || says(LENGTH_WORDS) => Kind::TooLong,
+        408 | 409 | 425 | 429 | 500 | 502.. => Kind::Busy,
+        _ => Kind::Rejected,
+    }
+}
+
+/// `clues` is all that the provider said.
+fn advice(kind: Kind, status: u16, clues: &str) -> &'static str {
+    const BY_CLUE: &[(&[&str], &str)] = &[
+        (&["effort"], "check that the model takes this effort on this API"),
+        (&["service_tier"], "check that the model and the account have this service_tier"),
+        (&["max_tokens", "max_completion_tokens", "max_output_tokens"], "check max_output_tokens"),
+        (&["tool_choice"], "the model does not take this choice of tools"),
+        (&["image"], "the model cannot take an image in the conversation; choose one that can"),
+        (
+            &["thinking", "encrypted"],
+            "it refuses the thread's earlier reasoning; start a new thread",
+        ),
+        (&["tool", "schema"], "check that the model can call tools, or narrow the plan's tools"),
+    ];
+    match (kind, status) {
+        (Kind::Quota, _) => {
+            "the account's quota or credit is used up; raise it, or wait for it to reset"
+        }
+        (Kind::Auth, _) => "check its api_key, and that the key may use this model",
+        (Kind::TooLong, _) => {
+            "the conversation is too long; shorten it, or choose a model that takes more"
+        }
+        (Kind::Busy, 429) => "it is limiting the rate of requests",
+        (Kind::Busy, _) => "it is busy or down",
+        (_, 300..400) => "redirects are not followed, so set base_url to the final address",
+        _ if clues.contains("model_not_found") => "check the model's name",
+        (_, 404 | 405 | 501) => {
+            "check the model's name, the provider's kind, and its base_url, which often ends in /v1"
+        }
+        _ => BY_CLUE
+            .iter()
+            .find(|(phrases, _)| any_has(&[clues], phrases))
+            .map_or("check the model's name and settings", |(_, advice)| advice),
+    }
+}
+
+/// Whether `text` looks like an error code or the path of a field, rather than prose or a key.
+fn is_label(text: &str) -> bool {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "_.[]".contains(c);
+    let digits = text.chars().filter(char::is_ascii_digit).count();
+    (1..=64).contains(&text.len()) && text.chars().all(fits) && digits <= 4 && text != "error"
+}
+
+fn any_has(texts: &[&str], parts: &[&str]) -> bool {
+    texts.iter().any(|text| parts.iter().any(|part| text.contains(part)))
+}

@@ -1,0 +1,175 @@
+//! The conversation so far, within one API's rules but in no dialect yet.
+//!
+//! Any provider may have written it, with any tools. A turn's form depends only on the turns before
+//! it, so that a request starts with the one before and the provider's prompt cache holds.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use rota_core::conversation::{Content, Message, ToolOutput};
+use serde_json::Value;
+
+use super::endpoint::Api;
+use super::offer::Offer;
+use super::spelling::Spelling;
+
+const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+pub(super) enum Turn<'a> {
+    User(Parts<'a>),
+    /// Has text, calls or both.
+    Assistant(PastReply<'a>),
+    /// The results of all the calls of the reply before.
+    Results(Vec<PastResult<'a>>),
+}
+
+pub(super) struct PastReply<'a> {
+    pub(super) text: Option<&'a str>,
+    pub(super) calls: Vec<PastCall>,
+    /// The reply in the provider's own form, if this provider and model wrote it.
+    pub(super) native: Option<&'a Value>,
+}
+
+pub(super) struct PastCall {
+    /// Unique in the whole conversation.
+    pub(super) id: String,
+    pub(super) name: String,
+    /// Always an object.
+    pub(super) arguments: Value,
+}
+
+pub(super) struct PastResult<'a> {
+    pub(super) call_id: String,
+    pub(super) parts: Parts<'a>,
+    pub(super) is_error: bool,
+}
+
+/// At least one part, and no blank text: providers refuse both.
+pub(super) struct Parts<'a>(pub(super) Vec<Part<'a>>);
+
+pub(super) enum Part<'a> {
+    Text(Cow<'a, str>),
+    Image(Image<'a>),
+}
+
+pub(super) struct Image<'a> {
+    pub(super) media_type: &'a str,
+    pub(super) data: &'a str,
+}
+
+pub(super) fn turns<'a>(
+    api: Api,
+    messages: &'a [Message],
+    offer: &Offer,
+    origin: &str,
+) -> Vec<Turn<'a>> {
+    let id_spelling = match api {
+        Api::OpenaiChat => Spelling::CHAT_CALL_ID,
+        Api::OpenaiResponses => Spelling::RESPONSES_CALL_ID,
+        Api::Anthropic => Spelling::ANTHROPIC_CALL_ID,
+    };
+    let mut taken_ids = HashSet::new();
+    let mut latest_ids: HashMap<&str, String> = HashMap::new();
+    let mut turns = Vec::new();
+    for message in messages {
+        match message {
+            Message::User { content } => turns.push(Turn::User(Parts::new(content, None))),
+            Message::Assistant(reply) => {
+                let mut native = reply.native.as_ref().filter(|native| native.origin == origin);
+                let mut calls = Vec::new();
+                for call in &reply.calls {
+                    let id = id_spelling.spell(&call.id, &taken_ids);
+                    // Native blocks hold the old id, which would no longer match its result.
+                    native = native.filter(|_| id == call.id || !api.native_holds_call_ids());
+                    taken_ids.insert(id.clone());
+                    latest_ids.insert(&call.id, id.clone());
+                    let (name, arguments) = offer.to_wire(&call.tool, &call.arguments);
+                    calls.push(PastCall { id, name, arguments });
+                }
+                let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
+                if text.is_some() || !calls.is_empty() {
+                    let native = native.map(|native| &native.blocks);
+                    turns.push(Turn::Assistant(PastReply { text, calls, native }));
+                }
+            }
+            Message::Tool { call_id, output } => {
+                let call_id = latest_ids.get(call_id.as_str()).unwrap_or(call_id).clone();
+                let result = PastResult::new(api, call_id, output);
+                match turns.last_mut() {
+                    Some(Turn::Results(results)) => results.push(result),
+                    _ => turns.push(Turn::Results(vec![result])),
+                }
+            }
+        }
+    }
+    turns
+}
+
+impl<'a> PastResult<'a> {
+    fn new(api: Api, call_id: String, output: &'a ToolOutput) -> Self {
+        let mut parts = Parts::new(&output.content, output.structured.as_ref());
+        // Only Anthropic has a flag for it.
+        if output.is_error && api != Api::Anthropic {
+            parts.0.insert(0, Part::Text("The tool reported an error.".into()));
+        }
+        Self { call_id, parts, is_error: output.is_error }
+    }
+}
+
+impl<'a> Parts<'a> {
+    /// `structured` stands in for missing text.
+    fn new(content: &'a [Content], structured: Option<&Value>) -> Self {
+        let mut parts: Vec<Part> = content.iter().filter_map(Part::new).collect();
+        if !parts.iter().any(|part| matches!(part, Part::Text(_))) {
+            parts.extend(structured.map(|value| Part::Text(value.to_string().into())));
+        }
+        if parts.is_empty() {
+            parts.push(Part::Text("(empty)".into()));
+        }
+        Self(parts)
+    }
+
+    /// The text, with a mark where each image is.
+    pub(super) fn text(&self) -> String {
+        let texts = self.0.iter().map(|part| match part {
+            Part::Text(text) => text,
+            Part::Image(_) => "[image]",
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    pub(super) fn images(&self) -> impl Iterator<Item = &Image<'a>> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Text(_) => None,
+            Part::Image(image) => Some(image),
+        })
+    }
+
+    /// A plain string, which every server takes, unless there is an image.
+    pub(super) fn string_or(&self, write: impl Fn(&Part) -> Value) -> Value {
+        match self.images().next() {
+            None => self.text().into(),
+            Some(_) => self.0.iter().map(write).collect(),
+        }
+    }
+}
+
+impl<'a> Part<'a> {
+    fn new(content: &'a Content) -> Option<Self> {
+        match content {
+            Content::Text { text } => (!text.trim().is_empty()).then(|| Self::Text(text.into())),
+            Content::Image { media_type, data } if IMAGE_TYPES.contains(&media_type.as_str()) => {
+                Some(Self::Image(Image { media_type, data }))
+            }
+            Content::Image { media_type, .. } => {
+                Some(Self::Text(format!("[{media_type}, which cannot be shown]").into()))
+            }
+        }
+    }
+}
+
+impl Image<'_> {
+    pub(super) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.data)
+    }
+}

@@ -1,0 +1,59 @@
+//! The models that a provider says it serves.
+
+use std::time::Duration;
+
+use rota_core::ports::{ListedModel, ModelFault};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::endpoint::Api;
+use super::fault::Lapse;
+use super::transport::Transport;
+
+/// For all pages together. A person is usually waiting.
+const TIME_LIMIT: Duration = Duration::from_secs(15);
+const MAX_PAGES: usize = 20;
+
+/// Where Anthropic, OpenRouter, vLLM, Groq and llama-server put each limit.
+const CONTEXT: &[&str] =
+    &["/max_input_tokens", "/context_length", "/max_model_len", "/context_window", "/meta/n_ctx"];
+const OUTPUT: &[&str] =
+    &["/max_tokens", "/top_provider/max_completion_tokens", "/max_completion_tokens"];
+
+pub(super) async fn list(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, ModelFault> {
+    timeout(TIME_LIMIT, all_pages(transport, api)).await.map_err(|_| Lapse::Silent(TIME_LIMIT))?
+}
+
+async fn all_pages(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, ModelFault> {
+    let mut models = Vec::new();
+    let mut url = transport.url("models");
+    for _ in 0..MAX_PAGES {
+        let page = transport.get(url).await?;
+        // Ollama sends null when it has no model, and Together sends the array alone.
+        let entries =
+            page.get("data").or(page.is_array().then_some(&page)).ok_or(Lapse::Nonsense)?;
+        models.extend(super::json::list(entries).filter_map(listed));
+        let more = api == Api::Anthropic && page["has_more"] == true;
+        let Some(last) = page["last_id"].as_str().filter(|_| more) else { return Ok(models) };
+        url = transport.url("models");
+        url.query_pairs_mut().append_pair("after_id", last);
+    }
+    Err(Lapse::Nonsense.into())
+}
+
+fn listed(entry: &Value) -> Option<ListedModel> {
+    let limit = |places: &[&str]| {
+        let mut found = places.iter().filter_map(|place| entry.pointer(place)?.as_u64());
+        found.find(|&tokens| tokens > 0)?.try_into().ok()
+    };
+    let efforts = entry["capabilities"]["effort"].as_object().map(|levels| {
+        let supported = levels.iter().filter(|(_, level)| level["supported"] == true);
+        supported.map(|(name, _)| name.clone()).collect()
+    });
+    Some(ListedModel {
+        name: entry["id"].as_str()?.into(),
+        efforts,
+        context_tokens: limit(CONTEXT),
+        max_output_tokens: limit(OUTPUT),
+    })
+}

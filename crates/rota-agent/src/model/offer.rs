@@ -1,0 +1,92 @@
+//! The tools on offer as one API takes them, and the way back from its names to rota's.
+
+use rota_core::conversation::ToolSpec;
+use serde_json::{Map, Value};
+
+use super::endpoint::Api;
+use super::schema;
+use super::spelling::{Renames, Spelling};
+
+pub(super) struct Offer {
+    pub(super) tools: Vec<Offered>,
+    names: Renames,
+}
+
+pub(super) struct Offered {
+    pub(super) name: String,
+    pub(super) description: String,
+    pub(super) schema: Value,
+    parameters: Renames,
+}
+
+impl Offer {
+    pub(super) fn new(api: Api, specs: &[ToolSpec]) -> Self {
+        let names = Renames::new(Spelling::TOOL, specs.iter().map(|spec| spec.name.as_str()));
+        let tools = specs.iter().map(|spec| Offered::new(api, spec, names.to_wire(&spec.name)));
+        Self { tools: tools.collect(), names }
+    }
+
+    /// A past call's name and arguments on the wire. The tool need not be on offer any more.
+    pub(super) fn to_wire(&self, tool: &str, arguments: &Value) -> (String, Value) {
+        let name = Spelling::TOOL.spell_alone(self.names.to_wire(tool));
+        // Servers parse past arguments, and refuse the whole request if they are not an object.
+        let mut arguments =
+            if arguments.is_object() { arguments.clone() } else { Map::new().into() };
+        if let Some(offered) = self.find(&name) {
+            rename_keys(&mut arguments, |key| offered.parameters.to_wire(key).into());
+        }
+        (name, arguments)
+    }
+
+    /// A new call's name and arguments as rota knows them.
+    pub(super) fn to_own(&self, name: &str, mut arguments: Value) -> (String, Value) {
+        if let Some(offered) = self.find(name) {
+            rename_keys(&mut arguments, |key| offered.parameters.to_own(key).into());
+        }
+        (self.names.to_own(name).into(), arguments)
+    }
+
+    fn find(&self, name: &str) -> Option<&Offered> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+}
+
+impl Offered {
+    fn new(api: Api, spec: &ToolSpec, name: &str) -> Self {
+        let mut schema = schema::adapt(&spec.input_schema);
+        let parameters = match api {
+            Api::Anthropic => rename_parameters(&mut schema, Spelling::ANTHROPIC_PARAMETER),
+            Api::OpenaiChat | Api::OpenaiResponses => Renames::default(),
+        };
+        // A plan's instructions know the tool by its own name.
+        let description = if name == spec.name {
+            spec.description.clone()
+        } else {
+            format!("Also called {}. {}", spec.name, spec.description)
+        };
+        Self { name: name.into(), description, schema, parameters }
+    }
+}
+
+fn rename_parameters(schema: &mut Value, spelling: Spelling) -> Renames {
+    let keys = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    let renames = Renames::new(spelling, keys.map(String::as_str));
+    for (key, property) in schema["properties"].as_object_mut().into_iter().flatten() {
+        if let (true, Value::Object(property)) = (renames.to_wire(key) != key, property) {
+            property.insert("title".into(), key.as_str().into());
+        }
+    }
+    rename_keys(&mut schema["properties"], |key| renames.to_wire(key).into());
+    for required in schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Value::String(key) = required {
+            *key = renames.to_wire(key).into();
+        }
+    }
+    renames
+}
+
+fn rename_keys(object: &mut Value, rename: impl Fn(&str) -> String) {
+    if let Value::Object(map) = object {
+        *map = std::mem::take(map).into_iter().map(|(key, value)| (rename(&key), value)).collect();
+    }
+}

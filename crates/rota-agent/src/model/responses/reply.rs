@@ -1,0 +1,89 @@
+use rota_core::conversation::Tokens;
+use rota_core::ports::Stop;
+use serde_json::Value;
+
+use crate::model::draft::{Draft, DraftCall, Fold, Progress, arguments_text, openai_tokens};
+use crate::model::fault::Lapse;
+use crate::model::json::{list, text};
+
+/// Finished items repeat all that their deltas said, so deltas are not read.
+#[derive(Default)]
+pub(super) struct Items {
+    output: Vec<Value>,
+    stop: Option<Stop>,
+    tokens: Option<Tokens>,
+}
+
+impl Fold for Items {
+    fn event(&mut self, event: &Value) -> Result<Progress, Lapse> {
+        match text(&event["type"]) {
+            "response.output_item.done" => self.output.push(event["item"].clone()),
+            "response.completed" => return self.end(&event["response"], "completed"),
+            "response.incomplete" => return self.end(&event["response"], "incomplete"),
+            "response.failed" => return Err(Lapse::BrokeOff),
+            _ => {}
+        }
+        Ok(Progress::More)
+    }
+
+    fn document(&mut self, response: &Value) -> Result<(), Lapse> {
+        if !response["output"].is_array() {
+            return Err(Lapse::Nonsense);
+        }
+        self.end(response, "completed").map(drop)
+    }
+
+    fn finish(self) -> Option<Draft> {
+        let of_type =
+            |kind: &'static str| self.output.iter().filter(move |item| item["type"] == kind);
+        // Commentary is what the model says on the way. It is the text only for want of an answer.
+        let (commentary, answers): (Vec<_>, Vec<_>) =
+            of_type("message").partition(|message| message["phase"] == "commentary");
+        let said = if answers.is_empty() { commentary } else { answers };
+        let refused = said.iter().flat_map(|message| list(&message["content"])).any(is_refusal);
+        let calls = of_type("function_call").map(|call| DraftCall {
+            id: text(&call["call_id"]).into(),
+            name: text(&call["name"]).into(),
+            arguments: arguments_text(&call["arguments"]),
+        });
+        let has_more = |item: &Value| item["type"] == "reasoning" || item["phase"].is_string();
+        Some(Draft {
+            stop: self.stop.map(|stop| if refused { Stop::Refused } else { stop })?,
+            text: said.into_iter().map(words).collect::<Vec<_>>().join("\n\n"),
+            calls: calls.collect(),
+            tokens: self.tokens,
+            native: self.output.iter().any(has_more).then(|| self.output.into()),
+        })
+    }
+}
+
+impl Items {
+    /// `status` holds if the response gives none.
+    fn end(&mut self, response: &Value, status: &str) -> Result<Progress, Lapse> {
+        // Some servers leave the output out of the last event, and others send no event for an item.
+        if let Some(output) =
+            response["output"].as_array().filter(|all| all.len() > self.output.len())
+        {
+            self.output.clone_from(output);
+        }
+        self.tokens = openai_tokens(&response["usage"], "input_tokens", "output_tokens");
+        self.stop = Some(match response["status"].as_str().unwrap_or(status) {
+            "completed" => Stop::Complete,
+            "incomplete" if response["incomplete_details"]["reason"] == "content_filter" => {
+                Stop::Refused
+            }
+            "incomplete" => Stop::Truncated,
+            _ => return Err(Lapse::BrokeOff),
+        });
+        Ok(Progress::Done)
+    }
+}
+
+fn is_refusal(part: &Value) -> bool {
+    part["type"] == "refusal"
+}
+
+fn words(message: &Value) -> String {
+    let field = |part| if is_refusal(part) { "refusal" } else { "text" };
+    list(&message["content"]).map(|part| text(&part[field(part)])).collect()
+}

@@ -1,0 +1,162 @@
+//! One bounded HTTP exchange with a provider.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, RequestBuilder, Response, Url};
+use rota_core::ports::{ModelFault, ModelFaultKind};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::draft::{Draft, Fold, Progress};
+use super::endpoint::Endpoint;
+use super::events::{Event, Splitter};
+use super::fault::{Lapse, Refusal};
+
+/// The longest silence. Too low cuts off a model that is reasoning, or reading a long prompt on a
+/// CPU; too high lets a dead connection use up the run's deadline.
+const IDLE_LIMIT: Duration = Duration::from_secs(600);
+/// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+/// For one event or document, which takes several times its size once parsed.
+const MAX_EVENT_BYTES: usize = 16 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+pub(super) struct Transport {
+    http: Client,
+    root: Url,
+    headers: HeaderMap,
+    /// Kept only so that no fault repeats it.
+    key: Option<String>,
+}
+
+impl Transport {
+    pub(super) fn new(http: Client, endpoint: &Endpoint) -> Result<Self, String> {
+        let key = endpoint.key().map(Into::into);
+        Ok(Self { http, root: endpoint.root()?, headers: endpoint.headers()?, key })
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.root.host_str().unwrap_or_default()
+    }
+
+    pub(super) fn url(&self, path: &str) -> Url {
+        let mut url = self.root.clone();
+        url.set_path(&format!("{}/{path}", self.root.path().trim_end_matches('/')));
+        url
+    }
+
+    pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
+        let mut response = self.send(self.http.get(url)).await?;
+        let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
+        Ok(serde_json::from_slice(&body).map_err(|_| Lapse::Nonsense)?)
+    }
+
+    /// Posts `body`, and folds the answer until the reply is complete.
+    pub(super) async fn post(
+        &self,
+        path: &str,
+        body: Value,
+        fold: impl Fold,
+    ) -> Result<Draft, ModelFault> {
+        let request = self.http.post(self.url(path)).json(&body);
+        // A long conversation need not stay in memory twice while the model writes.
+        drop(body);
+        let mut response = self.send(request).await?;
+        let mut reading = Reading { fold, begun: false, key: self.key.as_deref() };
+        let mut splitter = Splitter::default();
+        let mut size = 0;
+        let lapse = loop {
+            let chunk = match next_chunk(&mut response).await {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => break None,
+                Err(lapse) => break Some(lapse),
+            };
+            size += chunk.as_ref().len();
+            if size > MAX_STREAM_BYTES || splitter.pending() > MAX_EVENT_BYTES {
+                return Err(Lapse::TooLarge.into());
+            }
+            for event in splitter.push(chunk.as_ref()) {
+                if reading.take(event, &response)? == Progress::Done {
+                    return reading.finish(Lapse::Nonsense);
+                }
+            }
+        };
+        let last = splitter.finish().filter(|_| lapse.is_none());
+        let streamed = reading.begun || matches!(last, Some(Event::Data(_)));
+        match last.map(|event| reading.take(event, &response)) {
+            // An event that was cut short says nothing; those before it decide.
+            Some(Err(fault)) if !(streamed && fault == Lapse::Nonsense.into()) => Err(fault),
+            _ if streamed => reading.finish(lapse.unwrap_or(Lapse::BrokeOff)),
+            _ => reading.finish(lapse.unwrap_or(Lapse::Nonsense)),
+        }
+    }
+
+    /// Returns a 2xx response with its body unread.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ModelFault> {
+        let sending = timeout(IDLE_LIMIT, request.headers(self.headers.clone()).send());
+        // The client's own errors are left out of faults because they hold the URL.
+        let mut response = match sending.await {
+            Ok(Ok(response)) if response.status().is_success() => return Ok(response),
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) if error.is_connect() => return Err(Lapse::NoConnection.into()),
+            Ok(Err(_)) => return Err(Lapse::BrokeOff.into()),
+            Err(_) => return Err(Lapse::Silent(IDLE_LIMIT).into()),
+        };
+        let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let body =
+            serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+        Err(Refusal::new(&response, &body).into_fault(self.key.as_deref()))
+    }
+}
+
+/// A fold, with the handling of errors inside a 2xx response that every API shares.
+struct Reading<'a, F> {
+    fold: F,
+    begun: bool,
+    key: Option<&'a str>,
+}
+
+impl<F: Fold> Reading<'_, F> {
+    fn take(&mut self, event: Event, response: &Response) -> Result<Progress, ModelFault> {
+        let (Event::Data(text) | Event::Document(text)) = &event;
+        if text == "[DONE]" {
+            self.fold.done();
+            return Ok(Progress::Done);
+        }
+        let value: Value = serde_json::from_str(text).map_err(|_| Lapse::Nonsense)?;
+        if let Some(refusal) = Refusal::inside(response, &value) {
+            let mut fault = refusal.into_fault(self.key);
+            // What was written before the fault may be billed.
+            if self.begun && fault.kind == ModelFaultKind::Busy {
+                fault.kind = ModelFaultKind::Interrupted;
+            }
+            return Err(fault);
+        }
+        self.begun = true;
+        Ok(match event {
+            Event::Data(_) => self.fold.event(&value)?,
+            Event::Document(_) => self.fold.document(&value).map(|()| Progress::Done)?,
+        })
+    }
+
+    fn finish(self, otherwise: Lapse) -> Result<Draft, ModelFault> {
+        self.fold.finish().ok_or_else(|| otherwise.into())
+    }
+}
+
+async fn next_chunk(response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, Lapse> {
+    let chunk = timeout(IDLE_LIMIT, response.chunk()).await;
+    chunk.map_err(|_| Lapse::Silent(IDLE_LIMIT))?.map_err(|_| Lapse::BrokeOff)
+}
+
+async fn whole_body(response: &mut Response, max_bytes: usize) -> Result<Vec<u8>, Lapse> {
+    let mut body = Vec::new();
+    while let Some(chunk) = next_chunk(response).await? {
+        body.extend_from_slice(chunk.as_ref());
+        if body.len() > max_bytes {
+            return Err(Lapse::TooLarge);
+        }
+    }
+    Ok(body)
+}
