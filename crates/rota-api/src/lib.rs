@@ -3,10 +3,14 @@
 //! A door turns what it receives into a [`Caller`] and a [`Request`], and hands both to a
 //! [`Service`]: the engine itself, or a client that forwards to the daemon.
 
+pub mod arguments;
 mod caller;
 mod operation;
 pub mod ops;
+mod place;
 mod service;
+pub mod socket;
+pub mod tool;
 
 pub use caller::*;
 pub use operation::*;

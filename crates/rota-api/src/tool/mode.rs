@@ -1,0 +1,103 @@
+//! The modes, and the arguments that each one takes.
+
+use rota_core::fields::{Object, says_nothing};
+use rota_core::text::listed;
+use rota_core::words;
+
+use super::Tool;
+use crate::arguments::PLAN_FIELDS;
+use crate::{Error, Result};
+
+words! {
+    pub enum Mode {
+        Options = "options",
+        List = "list",
+        View = "view",
+        Create = "create",
+        Update = "update",
+        Delete = "delete",
+        RunNow = "run_now",
+        Runs = "runs",
+        ViewRun = "view_run",
+        Preview = "preview",
+        Cancel = "cancel",
+    }
+}
+
+impl Mode {
+    pub fn offered_by(tool: Tool) -> Vec<Self> {
+        Self::ALL.iter().copied().filter(|mode| tool == Tool::Manage || mode.only_reads()).collect()
+    }
+
+    /// Takes `mode` out of a call's arguments.
+    pub fn take(tool: Tool, arguments: &mut Object) -> Result<Self> {
+        let given = arguments.remove("mode").filter(|mode| !says_nothing(mode));
+        let cause = match given.as_ref().map(|mode| mode.as_str()?.parse::<Self>().ok()) {
+            Some(Some(mode)) if tool == Tool::Manage || mode.only_reads() => return Ok(mode),
+            Some(Some(_)) => "cron_view only reads, so call cron_manage for this; here mode",
+            Some(None) if tool == Tool::Manage => {
+                "no such mode (to pause or resume, update `enabled`); mode"
+            }
+            Some(None) => "no such mode; mode",
+            None => "is missing; mode",
+        };
+        let modes = listed(Self::offered_by(tool).into_iter().map(Self::as_str));
+        Err(Error::invalid("mode", format!("{cause} must be one of: {modes}")))
+    }
+
+    pub fn only_reads(self) -> bool {
+        !matches!(self, Self::Create | Self::Update | Self::Delete | Self::RunNow | Self::Cancel)
+    }
+
+    pub fn needs(self) -> &'static [&'static str] {
+        match self {
+            Self::Options | Self::List | Self::Runs | Self::Preview => &[],
+            Self::View => &["plan_id"],
+            Self::Create => &["request_id"],
+            Self::Update | Self::Delete | Self::RunNow => {
+                &["plan_id", "request_id", "expected_revision"]
+            }
+            Self::ViewRun | Self::Cancel => &["run_id"],
+        }
+    }
+
+    fn may_have(self) -> &'static [&'static str] {
+        match self {
+            Self::Options => &["binding_query"],
+            Self::List => &[
+                "all",
+                "project",
+                "name",
+                "state",
+                "enabled",
+                "ended",
+                "target_kind",
+                "target_binding_id",
+                "cursor",
+                "limit",
+            ],
+            Self::View | Self::Create | Self::Delete | Self::RunNow => &[],
+            Self::Update => &["clear"],
+            Self::Runs => &["plan_id", "all", "cursor", "limit"],
+            Self::ViewRun => &["cursor"],
+            Self::Preview => &["schedule", "when", "timezone", "limit"],
+            Self::Cancel => &["request_id"],
+        }
+    }
+
+    /// Whether the argument has an effect in this mode.
+    pub fn takes(self, name: &str) -> bool {
+        self.needs().contains(&name)
+            || self.may_have().contains(&name)
+            || matches!(self, Self::Create | Self::Update) && PLAN_FIELDS.contains(&name)
+    }
+
+    /// Whether the argument has no effect, and its sender cannot have hoped for one.
+    pub fn overlooks(self, name: &str) -> bool {
+        match name {
+            "request_id" | "expected_revision" | "limit" | "all" => self.only_reads(),
+            "plan_id" => matches!(self, Self::ViewRun | Self::Cancel),
+            _ => false,
+        }
+    }
+}

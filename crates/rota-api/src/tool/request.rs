@@ -1,0 +1,136 @@
+//! From a mode and its arguments to an operation.
+
+use rota_core::fields::{Fields, Object, says_nothing, unquoted};
+use rota_core::text::listed;
+use serde_json::Value;
+
+use super::mode::Mode;
+use crate::arguments::{plan_fields, plan_filter};
+use crate::ops::*;
+use crate::{FieldError, Request, Result};
+
+/// Keeps one result well within what hosts pass on to a model.
+const OUTPUT_PAGE_BYTES: usize = 16 * 1024;
+
+pub fn read(mode: Mode, mut arguments: Object) -> Result<Request> {
+    let mut faults = missing(mode, &arguments);
+    faults.extend(take_misplaced(mode, &mut arguments));
+    let mut fields = Fields::new(arguments);
+    for fault in faults {
+        fields.refuse(&fault.field, fault.message);
+    }
+    // Asking for it lets a misspelling of it be recognised.
+    fields.value("mode");
+    let request = operation(mode, &mut fields);
+    fields.finish().map(|()| request)
+}
+
+/// An id that is missing has been refused already, so its empty stand-in is never sent.
+fn operation(mode: Mode, fields: &mut Fields) -> Request {
+    let plan = |fields: &mut Fields| fields.word("plan_id").unwrap_or_default();
+    let run = |fields: &mut Fields| fields.word("run_id").unwrap_or_default();
+    let revision =
+        |fields: &mut Fields| fields.positive("expected_revision", u32::MAX).map(u64::from);
+    let request_id = fields.word("request_id");
+    match mode {
+        Mode::Options => Options { binding_query: fields.word("binding_query") }.into(),
+        Mode::List => plan_filter(fields).into(),
+        Mode::View => ViewPlan { plan: plan(fields) }.into(),
+        Mode::Create => CreatePlan { request_id, fields: plan_fields(fields, mode.needs()) }.into(),
+        Mode::Update => UpdatePlan {
+            plan: plan(fields),
+            request_id,
+            expected_revision: revision(fields),
+            fields: plan_fields(fields, mode.needs()),
+        }
+        .into(),
+        Mode::Delete => {
+            DeletePlan { plan: plan(fields), request_id, expected_revision: revision(fields) }
+                .into()
+        }
+        Mode::RunNow => RunNow {
+            plan: plan(fields),
+            request_id,
+            expected_revision: revision(fields),
+            rehearse: false,
+        }
+        .into(),
+        Mode::Runs => ListRuns {
+            plan: fields.word("plan_id"),
+            all: fields.flag("all").unwrap_or(false),
+            cursor: fields.word("cursor"),
+            limit: fields.positive("limit", MAX_PAGE),
+        }
+        .into(),
+        Mode::ViewRun => ViewRun {
+            run: run(fields),
+            cursor: fields.word("cursor"),
+            max_bytes: Some(OUTPUT_PAGE_BYTES),
+        }
+        .into(),
+        Mode::Preview => Preview {
+            after: None,
+            count: fields.positive("limit", MAX_PAGE),
+            fields: plan_fields(fields, &["limit"]),
+        }
+        .into(),
+        Mode::Cancel => CancelRun { run: run(fields), request_id }.into(),
+    }
+}
+
+fn missing(mode: Mode, arguments: &Object) -> Vec<FieldError> {
+    let is_missing = |name: &str| match arguments.get(name) {
+        None => true,
+        Some(value) if name == "expected_revision" => says_nothing(value) || is_zero(value),
+        Some(value) => says_nothing(value),
+    };
+    let fault = |name: &str| {
+        let what = match name {
+            "request_id" => "a new unique text such as a UUID, used again only to retry this call",
+            "expected_revision" => "the plan's `revision`, from mode view or list",
+            "plan_id" => "the plan's id, from mode list",
+            _ => "the run's id, from mode runs or run_now",
+        };
+        FieldError::new(name, format!("mode {mode} needs {name}: {what}"))
+    };
+    mode.needs().iter().copied().filter(|name| is_missing(name)).map(fault).collect()
+}
+
+/// Takes out the arguments of other modes, with a fault for each that was meant to have an effect.
+fn take_misplaced(mode: Mode, arguments: &mut Object) -> Vec<FieldError> {
+    let mut faults = Vec::new();
+    arguments.retain(|name, value| {
+        if mode.takes(name) {
+            return true;
+        }
+        let homes: Vec<_> =
+            Mode::ALL.iter().filter(|mode| mode.takes(name)).map(|mode| mode.as_str()).collect();
+        let unknown = homes.is_empty();
+        if !unknown && !mode.overlooks(name) && !is_filler(name, value) {
+            let homes = listed(homes);
+            let hint = format!("has no effect in mode {mode}; leave it out, or use mode: {homes}");
+            faults.push(FieldError::new(name, hint));
+        }
+        unknown
+    });
+    faults
+}
+
+/// Some models send every advertised argument, and fill those that they do not mean.
+fn is_filler(name: &str, value: &Value) -> bool {
+    match unquoted(value.clone()) {
+        Value::Array(items) => items.iter().all(says_nothing),
+        // A cap of zero is a real cap.
+        Value::Object(policy) if name == "policy" => {
+            policy.iter().all(|(key, value)| !is_zero(value) && is_filler(key, value))
+        }
+        Value::Object(object) => object.iter().all(|(key, value)| is_filler(key, value)),
+        // `enabled: false` is an attempt to pause.
+        value if value == false || value == "false" => name != "enabled",
+        value => says_nothing(&value) || is_zero(&value),
+    }
+}
+
+fn is_zero(value: &Value) -> bool {
+    value.as_f64() == Some(0.0) || value == "0"
+}
