@@ -1,0 +1,94 @@
+//! The HTTP listener: `/healthz`, `/mcp` and the REST routes.
+
+mod failure;
+mod guard;
+mod rest;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use rota_api::Service;
+use serde_json::json;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
+
+use crate::accept;
+use crate::deadline::Deadline;
+use crate::mcp::Handler;
+
+/// How long a connection may take to send a request's headers, and so how long it may sit idle.
+const HEADER_TIME: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 64 * 1024;
+
+/// What every route can reach.
+#[derive(Clone)]
+struct Door {
+    service: Deadline,
+    shutdown: CancellationToken,
+}
+
+/// Serves until `shutdown`, and then lets calls that are under way finish.
+pub async fn serve_http(
+    listener: TcpListener,
+    service: Arc<dyn Service>,
+    shutdown: CancellationToken,
+) {
+    let is_public = listener.local_addr().is_ok_and(|address| !address.ip().is_loopback());
+    let door = Door { service: Deadline::new(service), shutdown: shutdown.clone() };
+    let router = router(door, is_public);
+    let serve = |stream| converse(stream, router.clone(), shutdown.clone());
+    accept::each(listener, &shutdown, serve).await;
+}
+
+/// A request passes the layers from the last to the first.
+fn router(door: Door, is_public: bool) -> Router {
+    let with_token = rest::routes()
+        .route_service("/mcp", mcp(&door))
+        .route_layer(middleware::from_fn(guard::whole_body))
+        .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
+    Router::new()
+        .route("/healthz", get(async || Json(json!({"ok": true}))))
+        .merge(with_token)
+        .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
+        .layer(middleware::map_response(failure::as_envelope))
+        .with_state(door)
+}
+
+/// Keeps no sessions in either era: every request carries its token, and a restart loses nothing.
+fn mcp(door: &Door) -> StreamableHttpService<Handler, NeverSessionManager> {
+    let handler = Handler::new(door.service.clone(), None);
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        // `guard::no_browsers` has checked it.
+        .disable_allowed_hosts();
+    StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)
+}
+
+async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken) {
+    // Without it replies are only slower.
+    let _ = stream.set_nodelay(true);
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIME)
+        .max_buf_size(MAX_HEADER_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    tokio::pin!(connection);
+    let ended = tokio::select! {
+        ended = &mut connection => ended,
+        () = shutdown.cancelled() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended {
+        tracing::debug!(%error, "an HTTP connection broke off");
+    }
+}

@@ -1,0 +1,102 @@
+//! What a client says about itself. A model writes a call's arguments, but never its `_meta`.
+
+use std::path::PathBuf;
+
+use rota_api::{Caller, Code, Conversation, Error, Identity, Place, Result};
+use rota_core::fields::{Object, unquoted};
+use rota_core::plan::Permission;
+use serde_json::Value;
+
+use super::Local;
+
+const CODEX_TURN: &str = "x-codex-turn-metadata";
+const CLAUDE_SESSION: &str = "CLAUDE_CODE_SESSION_ID";
+const MAX_WORD_BYTES: usize = 200;
+
+pub struct Reported {
+    conversation: Option<Conversation>,
+    sandbox: Option<Permission>,
+    workspaces: Vec<PathBuf>,
+}
+
+impl Reported {
+    pub fn read(meta: &Object) -> Result<Self> {
+        let turn = match meta.get(CODEX_TURN).cloned().map(unquoted) {
+            None | Some(Value::Null) => Object::new(),
+            Some(Value::Object(turn)) => turn,
+            Some(_) => return Err(broken(&format!("{CODEX_TURN} is not a JSON object"))),
+        };
+        let id = match (word(meta, "threadId")?, word(&turn, "thread_id")?) {
+            (Some(outer), Some(inner)) if outer != inner => {
+                return Err(broken(&format!("threadId and {CODEX_TURN} name different threads")));
+            }
+            (outer, inner) => outer.or(inner),
+        };
+        let (model, effort) = (word(&turn, "model")?, word(&turn, "reasoning_effort")?);
+        Ok(Self {
+            conversation: id.map(|id| Conversation { client: "codex".into(), id, model, effort }),
+            sandbox: word(&turn, "sandbox_mode")?.as_deref().map(ceiling),
+            workspaces: workspaces(&turn),
+        })
+    }
+
+    pub fn caller(self, identity: Identity) -> Caller {
+        Caller { identity, place: None, conversation: self.conversation, sandbox: self.sandbox }
+    }
+
+    pub fn local_caller(mut self, local: &Local) -> Caller {
+        let place = self.place(local);
+        self.conversation = self.conversation.or_else(|| {
+            let id = local.env.get(CLAUDE_SESSION).filter(|id| is_word(id))?.clone();
+            Some(Conversation { client: "claude-code".into(), id, model: None, effort: None })
+        });
+        Caller { place, ..self.caller(Identity::LocalAgent) }
+    }
+
+    /// A host may start its servers outside the workspace, so the workspace that it names wins.
+    fn place(&self, local: &Local) -> Option<Place> {
+        let named: Vec<_> = self.workspaces.iter().filter_map(|dir| Place::of(dir).ok()).collect();
+        match &local.place {
+            Some(own) if named.iter().any(|named| own.dir.starts_with(&named.dir)) => {
+                Some(own.clone())
+            }
+            own => named.into_iter().next().or_else(|| own.clone()),
+        }
+    }
+}
+
+/// A mode that rota does not know may be a strict one.
+fn ceiling(sandbox_mode: &str) -> Permission {
+    match sandbox_mode {
+        "danger-full-access" => Permission::Full,
+        "workspace-write" | "external-sandbox" => Permission::Auto,
+        _ => Permission::ReadOnly,
+    }
+}
+
+fn workspaces(turn: &Object) -> Vec<PathBuf> {
+    let dirs: Vec<&str> = match turn.get("workspaces") {
+        Some(Value::Object(by_dir)) => by_dir.keys().map(String::as_str).collect(),
+        Some(Value::Array(dirs)) => dirs.iter().filter_map(Value::as_str).collect(),
+        _ => Vec::new(),
+    };
+    dirs.into_iter().map(PathBuf::from).filter(|dir| dir.is_absolute()).take(16).collect()
+}
+
+fn word(object: &Object, key: &str) -> Result<Option<String>> {
+    match object.get(key) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) if text.is_empty() => Ok(None),
+        Some(Value::String(text)) if is_word(text) => Ok(Some(text.clone())),
+        Some(_) => Err(broken(&format!("{key} is not a short text"))),
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    !text.trim().is_empty() && text.len() <= MAX_WORD_BYTES && !text.contains(char::is_control)
+}
+
+fn broken(fault: &str) -> Error {
+    let advice = "no argument can fix this; restart the client, or use the `rota` command";
+    Error::new(Code::InvalidCallContext, format!("in the client's _meta, {fault}; {advice}"))
+}

@@ -1,0 +1,43 @@
+//! The MCP server, for protocol 2026-07-28 and the 2025 revisions.
+
+mod context;
+mod handler;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+pub(crate) use handler::Handler;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rota_api::{Place, Service};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::MAX_MESSAGE_BYTES;
+use crate::deadline::Deadline;
+
+/// What the agent that started `rota mcp` gave it.
+#[derive(Clone, Default)]
+pub struct Local {
+    pub place: Option<Place>,
+    pub env: BTreeMap<String, String>,
+}
+
+/// Serves one agent, until it closes standard input.
+pub async fn serve_stdio(service: Arc<dyn Service>, local: Local) -> io::Result<()> {
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    serve_lines(service, local, input, output).await
+}
+
+/// [`serve_stdio`] on any pair of streams.
+pub async fn serve_lines(
+    service: Arc<dyn Service>,
+    local: Local,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> io::Result<()> {
+    let handler = Handler::new(Deadline::new(service), Some(local));
+    let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
+    // rmcp's own handshake ties a connection to one era, and Claude Code tries both on one.
+    let running = rmcp::service::serve_directly(handler, transport, None);
+    running.waiting().await.map(drop).map_err(io::Error::other)
+}

@@ -1,0 +1,58 @@
+//! The daemon's end of the local socket.
+
+use std::sync::Arc;
+
+use rota_api::socket::frame::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
+use rota_api::{Caller, Code, Error, Identity, Request, Result, Service};
+use serde_json::Value;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio_util::sync::CancellationToken;
+
+use crate::accept;
+
+/// Serves the command line and `rota mcp`, until `shutdown`.
+pub async fn serve_socket(
+    listener: UnixListener,
+    service: Arc<dyn Service>,
+    shutdown: CancellationToken,
+) {
+    let serve = |stream| converse(stream, service.clone(), shutdown.clone());
+    accept::each(listener, &shutdown, serve).await;
+}
+
+async fn converse(stream: UnixStream, service: Arc<dyn Service>, shutdown: CancellationToken) {
+    let owner = rustix::process::geteuid().as_raw();
+    if !stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
+        tracing::warn!("refused another user's connection to the local socket");
+        return;
+    }
+    let mut stream = BufReader::new(stream);
+    while let Some(Ok(call)) =
+        shutdown.run_until_cancelled(frame::read(&mut stream, MAX_REQUEST_BYTES)).await
+    {
+        let outcome = answer(&*service, &call).await;
+        let reply = frame::encode(&outcome, MAX_REPLY_BYTES).or_else(|| {
+            let error = Error::new(Code::InternalError, "the reply is too long; ask for less");
+            frame::encode(&Err::<Value, _>(error), MAX_REPLY_BYTES)
+        });
+        let Some(reply) = reply else { return };
+        if stream.write_all(&reply).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn answer(service: &dyn Service, call: &[u8]) -> Result<Value> {
+    let (caller, request): (Caller, Request) = serde_json::from_slice(call).map_err(|_| {
+        let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
+        Error::new(Code::InternalError, advice)
+    })?;
+    match caller.identity {
+        Identity::Owner | Identity::LocalAgent => service.call(caller, request).await,
+        Identity::Bearer(_) | Identity::RemoteAgent(_) | Identity::Run(_) => Err(Error::new(
+            Code::Unauthorized,
+            "the local socket serves only the command line and `rota mcp`",
+        )),
+    }
+}
