@@ -1,3 +1,4 @@
 //! Model APIs and the MCP client.
 
+pub mod mcp;
 pub mod model;

@@ -1,0 +1,24 @@
+//! How to reach a server. Any part may hold a credential, so none of it is `Debug`.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, PartialEq)]
+pub struct ServerConfig {
+    pub transport: Transport,
+    /// Whether the server may ask for model calls, which the calling run pays for.
+    pub sampling: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Transport {
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+    },
+    /// An `Authorization` header takes the place of a stored login.
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}

@@ -1,0 +1,214 @@
+//! The HTTP transport: rmcp's, with logins, plain faults, and no call sent twice.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
+use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
+    StreamableHttpError, StreamableHttpPostResponse, StreamableHttpResponseLimits,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::MAX_MESSAGE_BYTES;
+use super::fault::Fault;
+use super::handshake::Target;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Error = StreamableHttpError<Fault>;
+
+/// Above any likely number of runs, so that slow calls do not hold up the rest.
+const MAX_REQUESTS: usize = 1024;
+
+/// Bounds the delivery of a cancellation, or of an answer to the server's request.
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How often in a row a broken stream is taken up again. That is a GET, and repeats no call.
+const STREAM_RESUMES: usize = 3;
+
+pub(super) fn transport(
+    http: reqwest::Client,
+    target: &Arc<Target>,
+    url: &str,
+    headers: &BTreeMap<String, String>,
+    retired: &CancellationToken,
+) -> Result<StreamableHttpClientTransport<Client>, Fault> {
+    let url = parse_url(url)?;
+    let headers = headers.iter().map(header).collect::<Result<Headers, _>>()?;
+    let uses_login = !headers.contains_key(&AUTHORIZATION);
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers)
+        .max_concurrent_requests(MAX_REQUESTS)
+        .control_request_timeout(CONTROL_TIMEOUT)
+        // Recovery sends calls again, and passes lost ones off as the server's own errors.
+        .reinit_on_expired_session(false);
+    let mut resumes = ExponentialBackoff::default();
+    resumes.max_times = Some(STREAM_RESUMES);
+    config.retry_config = Arc::new(resumes);
+    let client = Client { http, target: target.clone(), url, uses_login, retired: retired.clone() };
+    Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+pub(super) fn parse_url(url: &str) -> Result<Url, Fault> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Fault::Setting("url must be a whole http:// or https:// address".into()))
+}
+
+fn header((name, value): (&String, &String)) -> Result<(HeaderName, HeaderValue), Fault> {
+    let name = HeaderName::try_from(name)
+        .map_err(|_| Fault::Setting("a header's name is not valid in HTTP".into()))?;
+    let mut value = HeaderValue::try_from(value)
+        .map_err(|_| Fault::Setting(format!("the header {name} holds a control character")))?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}
+
+#[derive(Clone)]
+pub(super) struct Client {
+    http: reqwest::Client,
+    target: Arc<Target>,
+    url: Url,
+    uses_login: bool,
+    retired: CancellationToken,
+}
+
+impl Client {
+    /// The stored login's token, renewed first if it is `refused` or about to expire.
+    async fn token(&self, refused: Option<String>) -> Result<Option<String>, Fault> {
+        if !self.uses_login {
+            return Ok(None);
+        }
+        self.target.tokens.current(&self.url, refused).await
+    }
+
+    async fn post(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Fault> {
+        let mut limits = StreamableHttpResponseLimits::default();
+        limits.max_json_response_size = MAX_MESSAGE_BYTES;
+        limits.max_sse_event_size = MAX_MESSAGE_BYTES;
+        let post = |token| {
+            let (uri, message) = (uri.clone(), message.clone());
+            let (session, headers) = (session.clone(), headers.clone());
+            self.http
+                .post_message_with_response_limits(uri, message, session, token, headers, limits)
+        };
+        let token = self.token(None).await?;
+        let response = match post(token.clone()).await {
+            Err(error) if token.is_some() && status(&error) == Some(401) => {
+                match self.token(token).await? {
+                    None => Err(error),
+                    Some(_) if is_call(&message) => return Err(Fault::TokenRenewed),
+                    renewed => post(renewed).await,
+                }
+            }
+            response => response,
+        };
+        let response = response.map_err(|error| self.fault(error))?;
+        match (&message, &response) {
+            // rmcp drops an error that does not name its request, which would then wait for ever.
+            (
+                JsonRpcMessage::Request(request),
+                StreamableHttpPostResponse::Json(JsonRpcMessage::Error(error), _),
+            ) if error.id.as_ref() != Some(&request.id) => Err(Fault::Rpc(error.error.code.0)),
+            _ => Ok(response),
+        }
+    }
+
+    fn fault(&self, error: StreamableHttpError<reqwest::Error>) -> Fault {
+        match (status(&error), error) {
+            (Some(401 | 403), _) if self.uses_login => Fault::Login(self.target.name.clone()),
+            (Some(401 | 403), _) => Fault::HeaderRefused,
+            (Some(429), _) => Fault::RateLimited,
+            (Some(status @ (300..400 | 404 | 405)), _) => Fault::Elsewhere(status),
+            (Some(status), _) => Fault::Status(status),
+            (_, StreamableHttpError::SessionExpired) => {
+                self.retired.cancel();
+                Fault::SessionEnded
+            }
+            (_, StreamableHttpError::ReservedHeaderConflict(name)) => {
+                Fault::Setting(format!("the header {name} belongs to the protocol"))
+            }
+            (_, StreamableHttpError::Client(error)) if error.is_connect() => Fault::Unreachable,
+            (_, StreamableHttpError::Client(_)) => Fault::Broken,
+            (_, StreamableHttpError::ResponseBodyTooLarge { .. }) => Fault::TooLarge,
+            _ => Fault::Unreadable,
+        }
+    }
+}
+
+impl StreamableHttpClient for Client {
+    type Error = Fault;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Error> {
+        self.post(uri, message, session, headers).await.map_err(Error::Client)
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        let token = self.token(None).await.map_err(Error::Client)?;
+        let deleted = self.http.delete_session(uri, session, token, headers).await;
+        deleted.map_err(|error| Error::Client(self.fault(error)))
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, Error> {
+        let token = self.token(None).await.map_err(Error::Client)?;
+        let most = MAX_MESSAGE_BYTES;
+        let stream = self
+            .http
+            .get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, most);
+        stream.await.map_err(|error| match error {
+            // Told that the session has expired, rmcp would make up an answer to the call that
+            // this stream served. And a server that has no streams may say 404 to mean so.
+            StreamableHttpError::SessionExpired | StreamableHttpError::ServerDoesNotSupportSse => {
+                Error::ServerDoesNotSupportSse
+            }
+            error => Error::Client(self.fault(error)),
+        })
+    }
+}
+
+fn is_call(message: &ClientJsonRpcMessage) -> bool {
+    matches!(message, JsonRpcMessage::Request(sent)
+        if matches!(sent.request, ClientRequest::CallToolRequest(_)))
+}
+
+fn status(error: &StreamableHttpError<reqwest::Error>) -> Option<u16> {
+    match error {
+        StreamableHttpError::AuthRequired(_) => Some(401),
+        StreamableHttpError::InsufficientScope(_) => Some(403),
+        StreamableHttpError::HttpStatus(error) => Some(error.status),
+        // rmcp gives any other status only as text.
+        StreamableHttpError::UnexpectedServerResponse(text) => {
+            text.strip_prefix("HTTP ")?.get(..3)?.parse().ok()
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,125 @@
+//! One configured server, and whichever connection serves it at present.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use rota_core::ports::ServerTool;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::{Connection, Turn};
+use super::fault::Fault;
+use super::handshake::{Dialer, Target};
+use super::{ServerConfig, lock};
+
+/// How long a failed attempt answers for later callers. Any shorter, and a broken server is
+/// started over and over; any longer, and a mended one stays missing.
+const BACK_OFF: Duration = Duration::from_secs(2);
+
+/// How many connections a call waits on. Each that it loses was retired by some other call.
+const MAX_CONNECTIONS_PER_CALL: usize = 64;
+
+/// Runs as a task of its own, so that it goes on when a caller gives up.
+type Attempt = Shared<BoxFuture<'static, Result<Arc<Connection>, (Fault, Instant)>>>;
+
+pub(super) struct Link {
+    dialer: Arc<Dialer>,
+    target: Arc<Target>,
+    attempt: Mutex<Option<Attempt>>,
+    removed: CancellationToken,
+}
+
+impl Link {
+    pub fn new(dialer: Arc<Dialer>, name: String, config: ServerConfig) -> Self {
+        let target = Arc::new(dialer.target(name, config));
+        Self { dialer, target, attempt: Mutex::default(), removed: CancellationToken::new() }
+    }
+
+    pub fn config(&self) -> &ServerConfig {
+        &self.target.config
+    }
+
+    /// Turns away all who are waiting. Calls that were sent keep their connection alive.
+    pub fn remove(&self) {
+        self.removed.cancel();
+    }
+
+    pub async fn tools(&self) -> Result<Vec<ServerTool>, Fault> {
+        self.unless_removed(self.on_live_connection(|live| async move { live.tools().await })).await
+    }
+
+    /// A connection that is believed to be alive, and leave to send one call on it.
+    pub async fn turn(&self) -> Result<Turn, Fault> {
+        self.unless_removed(async {
+            for _ in 0..MAX_CONNECTIONS_PER_CALL {
+                let probed =
+                    |live: Arc<Connection>| async move { live.probe().await.map(|()| live) };
+                if let Some(turn) = self.on_live_connection(probed).await?.turn().await {
+                    return Ok(turn);
+                }
+            }
+            Err(Fault::Closed)
+        })
+        .await
+    }
+
+    /// Does `read`, and once more on a new connection if the last one proves to have gone stale.
+    async fn on_live_connection<T, F>(
+        &self,
+        read: impl Fn(Arc<Connection>) -> F,
+    ) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        match read(self.connection().await?).await {
+            Err(fault) if !matches!(fault, Fault::Silent(_) | Fault::RateLimited) => {
+                read(self.connection().await?).await
+            }
+            result => result,
+        }
+    }
+
+    async fn unless_removed<T>(
+        &self,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        tokio::select! {
+            biased;
+            () = self.removed.cancelled() => Err(Fault::Removed),
+            result = work => result,
+        }
+    }
+
+    async fn connection(&self) -> Result<Arc<Connection>, Fault> {
+        let attempt = {
+            let mut slot = lock(&self.attempt);
+            slot.take_if(|attempt| is_spent(attempt));
+            slot.get_or_insert_with(|| self.start_attempt()).clone()
+        };
+        attempt.await.map_err(|(fault, _)| fault)
+    }
+
+    fn start_attempt(&self) -> Attempt {
+        let (dialer, target) = (self.dialer.clone(), self.target.clone());
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            dialer.connect(&target).await.map(Arc::new).map_err(|fault| {
+                tracing::warn!("MCP server {} {fault}", target.name);
+                (fault, Instant::now())
+            })
+        }));
+        task.map(|ended| ended.unwrap_or_else(|_| Err((Fault::Closed, Instant::now()))))
+            .boxed()
+            .shared()
+    }
+}
+
+fn is_spent(attempt: &Attempt) -> bool {
+    match attempt.clone().now_or_never() {
+        None => false,
+        Some(Ok(connection)) => connection.is_retired(),
+        Some(Err((_, failed_at))) => failed_at.elapsed() >= BACK_OFF,
+    }
+}

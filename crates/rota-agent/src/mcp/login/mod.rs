@@ -1,0 +1,126 @@
+//! OAuth: a person logs in once with [`login`], and the daemon keeps the tokens fresh.
+
+mod file;
+mod oauth;
+mod redirect;
+mod tokens;
+
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
+use rmcp::transport::auth::{AuthError, CredentialStore};
+use serde_json::json;
+use tokio::time::timeout;
+
+use self::file::{Login, LoginFile};
+use self::redirect::Redirect;
+pub(super) use self::tokens::Tokens;
+use super::fault::Fault;
+use super::http::parse_url;
+
+/// How long the person has to finish in the browser.
+const CONSENT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Logs in to the server at `url`, and stores its tokens where only their owner can read them.
+///
+/// `show` is given the address that the person must open. `http` must not follow redirects.
+pub async fn login(
+    http: reqwest::Client,
+    logins_dir: &Path,
+    server: &str,
+    url: &str,
+    show: impl FnOnce(&str) + Send,
+) -> Result<(), String> {
+    let about_server = |fault: Fault| format!("MCP server {server} {fault}");
+    let url = parse_url(url).map_err(about_server)?;
+    let challenge = challenge(&http, &url).await.map_err(about_server)?;
+    let login = authorize(http, &url, challenge.as_deref(), show)
+        .await
+        .map_err(|Failed(why)| format!("cannot log in to MCP server {server}: {why}"))?;
+    let stored = LoginFile::new(logins_dir, server).write(login).await;
+    stored.map_err(|error| format!("cannot store the login in {}: {error}", logins_dir.display()))
+}
+
+/// What the server says to a stranger, which may name its authorization server and its scopes.
+async fn challenge(http: &reqwest::Client, url: &Url) -> Result<Option<String>, Fault> {
+    let request = http
+        .post(url.clone())
+        .header(ACCEPT, "application/json, text/event-stream")
+        .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}))
+        .timeout(oauth::REQUEST_TIMEOUT);
+    let response = request.send().await.map_err(|_| Fault::Unreachable)?;
+    let challenge = response.headers().get(WWW_AUTHENTICATE);
+    Ok(challenge.and_then(|value| value.to_str().ok()).map(str::to_owned))
+}
+
+async fn authorize(
+    http: reqwest::Client,
+    url: &Url,
+    challenge: Option<&str>,
+    show: impl FnOnce(&str),
+) -> Result<Login, Failed> {
+    let (mut authority, store) = oauth::authority(http, url.as_str()).await?;
+    let metadata = authority.resolve_metadata_from_challenge(challenge).await?.metadata;
+    let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
+    if !endpoints.iter().all(|url| Url::parse(url).is_ok_and(|url| oauth::is_private_way(&url))) {
+        return Err(Failed("its authorization server does not use https"));
+    }
+    authority.set_metadata(metadata.clone());
+
+    let redirect = Redirect::listen().await.map_err(|_| NO_PORT)?;
+    let scopes = authority.select_scopes(None, &[]);
+    let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
+    let client = authority.register_client("rota", redirect.url(), &scopes).await?;
+    let consent =
+        Url::parse(&authority.get_authorization_url(&scopes).await?).map_err(|_| UNCLEAR)?;
+    let asked = |name| consent.query_pairs().find(|(key, _)| key == name).map(|(_, it)| it.into());
+    let state: String = asked("state").ok_or(UNCLEAR)?;
+
+    show(consent.as_str());
+    let back = timeout(CONSENT_TIMEOUT, redirect.wait(state.clone())).await;
+    let back = back.map_err(|_| TOO_SLOW)?.ok_or(NO_PORT)?;
+    let code = back.code.ok_or(Failed("access was not granted"))?;
+    authority.exchange_code_for_token_with_issuer(&code, &state, back.iss.as_deref()).await?;
+    Ok(Login {
+        url: url.to_string(),
+        resource: asked("resource").unwrap_or_else(|| url.to_string()),
+        metadata,
+        client_secret: client.client_secret,
+        credentials: store.load().await?.ok_or(UNCLEAR)?,
+    })
+}
+
+/// Why a login failed, in words that cannot hold a URL, a code or a token.
+struct Failed(&'static str);
+
+const NO_PORT: Failed = Failed("rota cannot listen on 127.0.0.1 for the browser's return");
+const TOO_SLOW: Failed = Failed("the browser did not come back in ten minutes; try again");
+const UNCLEAR: Failed = Failed("its authorization server's answer is not valid OAuth");
+
+impl From<AuthError> for Failed {
+    fn from(error: AuthError) -> Self {
+        Self(match error {
+            AuthError::NoAuthorizationSupport | AuthError::RegistrationFailed(_) => {
+                "it lets no new OAuth client register; configure an Authorization header instead"
+            }
+            AuthError::DiscoveryRequestFailed { .. }
+            | AuthError::AuthorizationServersUnavailable { .. } => {
+                "its authorization server cannot be reached"
+            }
+            AuthError::ProtectedResourceMetadataInvalid { .. } => {
+                "its OAuth metadata does not fit the configured url; check the url"
+            }
+            AuthError::AuthorizationServerMismatch { .. }
+            | AuthError::AuthorizationServerMissingIssuer { .. } => {
+                "the answer came from another authorization server than the one asked"
+            }
+            AuthError::PkceUnsupported => "its authorization server lacks PKCE with S256",
+            AuthError::TokenExchangeFailed(_) => {
+                "its authorization server gave no token; try again"
+            }
+            _ => return UNCLEAR,
+        })
+    }
+}

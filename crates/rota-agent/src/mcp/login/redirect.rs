@@ -1,0 +1,68 @@
+//! The loopback address that the browser comes back to.
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::routing::get;
+use serde::Deserialize;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+const PATH: &str = "/callback";
+
+/// How long the last page may take to reach the browser.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(super) struct Redirect {
+    listener: TcpListener,
+    url: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Return {
+    state: String,
+    /// Absent if access was refused.
+    pub code: Option<String>,
+    pub iss: Option<String>,
+}
+
+impl Redirect {
+    pub async fn listen() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let url = format!("http://{}{PATH}", listener.local_addr()?);
+        Ok(Self { listener, url })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The first return that knows `state`. Any other is turned away, and ends nothing.
+    pub async fn wait(self, state: String) -> Option<Return> {
+        let (arrived, mut arrivals) = mpsc::channel(1);
+        let page = move |Query(back): Query<Return>| async move {
+            if back.state == state && arrived.try_send(back).is_ok() {
+                (StatusCode::OK, "You can close this page and go back to rota.")
+            } else {
+                (StatusCode::BAD_REQUEST, "This is not the login that rota is waiting for.")
+            }
+        };
+        let done = CancellationToken::new();
+        let server = axum::serve(self.listener, Router::new().route(PATH, get(page)))
+            .with_graceful_shutdown(done.clone().cancelled_owned());
+        let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
+        let done = done.drop_guard();
+        let back = arrivals.recv().await;
+        drop(done);
+        // The login stands whether or not the browser got its page.
+        let _ = timeout(LINGER, server).await;
+        back
+    }
+}
