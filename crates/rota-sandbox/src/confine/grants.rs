@@ -105,11 +105,16 @@ impl Homes {
     }
 }
 
-/// Whether `path` enters one of `folders` and a link then takes it out of that folder.
+/// Whether a link that lies in one of `folders` takes `path` out of that folder.
+/// `path` must exist, which rules out a loop of links.
 fn leaves_by_link(path: &Path, folders: &[PathBuf]) -> bool {
-    let end = real(path);
-    path.ancestors().skip(1).map(real).any(|step| {
-        folders.iter().any(|folder| step.starts_with(folder) && !end.starts_with(folder))
+    // Without this, a slash at the end would hide that the last step is a link.
+    let path = path.components().as_path();
+    path.ancestors().any(|step| {
+        let (Ok(target), Some(parent)) = (step.read_link(), step.parent()) else { return false };
+        let (from, to) = (real(parent), real(step));
+        folders.iter().any(|folder| from.starts_with(folder) && !to.starts_with(folder))
+            || leaves_by_link(&from.join(target), folders)
     })
 }
 

@@ -93,12 +93,12 @@ async fn a_read_only_workspace_cannot_be_changed() {
 
 async fn extra_paths_open_only_what_they_name() {
     let machine = Machine::new();
-    let notes = machine.put("notes/today", "text");
+    machine.put("notes/today", "text");
     let out = machine.put("out/report", "");
     machine.put("notes/other", "private");
     let job = |script: &str| {
         let mut job = machine.job(&format!("cd {}; {script}", machine.home.display()));
-        confinement(&mut job).read_paths.push(notes.clone());
+        confinement(&mut job).read_paths.push(machine.workspace.join("../../../notes/today"));
         confinement(&mut job).write_paths.push(out.parent().unwrap().into());
         job
     };
@@ -137,10 +137,15 @@ async fn a_link_planted_by_a_run_widens_nothing() {
     let planted = machine.workspace.join("bin");
     symlink(key.parent().unwrap(), &planted).unwrap();
 
-    let mut job = machine.job("true");
-    confinement(&mut job).read_paths.push(planted.clone());
-    let fault = machine.sandbox().start(job).await.err().unwrap();
-    assert!(fault.0.contains("follows a link"), "{fault}");
+    let alias = machine.home.join("alias");
+    symlink(&planted, &alias).unwrap();
+
+    for path in [planted.clone(), planted.join(""), planted.join("."), planted.join("key"), alias] {
+        let mut job = machine.job("true");
+        confinement(&mut job).read_paths.push(path);
+        let fault = machine.sandbox().start(job).await.err().unwrap();
+        assert!(fault.0.contains("follows a link"), "{fault}");
+    }
 
     machine.host.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", planted.display()));
     assert_denied(&machine, machine.job("cat bin/key"), "read_paths").await;
