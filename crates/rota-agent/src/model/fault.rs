@@ -137,6 +137,8 @@ fn classify(status: u16, codes: &[&str], words: &str) -> Kind {
         401 | 403 | 407 => Kind::Auth,
         400 if says(&["api key not valid", "valid api key"]) => Kind::Auth,
         _ if status == 413 || any_has(codes, LENGTH_CODES) || says(LENGTH_WORDS) => Kind::TooLong,
+        // llama-server's answer when the model lacks images or tools, which no retry will change.
+        500 if says(&["is not supported", "requires --"]) => Kind::Rejected,
         408 | 409 | 425 | 429 | 500 | 502.. => Kind::Busy,
         _ => Kind::Rejected,
     }

@@ -3,7 +3,7 @@
 mod reply;
 mod request;
 
-use rota_core::ports::{ModelFault, ModelRequest};
+use rota_core::ports::{ModelFault, ModelRequest, Stop};
 
 use super::draft::Draft;
 use super::history::Turn;
@@ -17,5 +17,12 @@ pub(super) async fn ask(
     turns: &[Turn<'_>],
 ) -> Result<Draft, ModelFault> {
     let body = request::body(request, offer, turns);
-    transport.post("responses", body, reply::Items::default()).await
+    let mut draft = transport.post("responses", body, reply::Items::default()).await?;
+    // llama-server calls a reply completed even when it cut it off.
+    let at_limit =
+        draft.tokens.is_some_and(|used| used.output == u64::from(request.max_output_tokens));
+    if at_limit && draft.stop == Stop::Complete {
+        draft.stop = Stop::Truncated;
+    }
+    Ok(draft)
 }

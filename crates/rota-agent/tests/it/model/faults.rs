@@ -42,6 +42,7 @@ async fn an_error_is_classified_by_its_status_codes_and_phrases() {
         (400, json!({"message": "This model's maximum context length is 2"}), TooLong, "too long"),
         (413, json!({}), TooLong, "too long"),
         (404, json!({"error": "model 'm' not found"}), Rejected, "model's name"),
+        (500, error("server_error", "", "image input is not supported"), Rejected, "an image"),
         (307, json!({}), Rejected, "final address"),
         (
             400,

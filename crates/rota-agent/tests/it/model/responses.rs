@@ -104,3 +104,13 @@ async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
     let completion = stage.read(Answer::json(200, &refusal)).await.unwrap();
     assert_eq!((completion.stop, completion.reply.text.as_str()), (Stop::Refused, "No."));
 }
+
+#[tokio::test]
+async fn a_reply_that_stops_at_the_limit_is_truncated_whatever_its_status() {
+    let stage = Stage::new(Api::OpenaiResponses).await;
+    for (output_tokens, stop) in [(499, Stop::Complete), (500, Stop::Truncated)] {
+        let usage = json!({"input_tokens": 1, "output_tokens": output_tokens});
+        let response = json!({"status": "completed", "output": output(), "usage": usage});
+        assert_eq!(stage.read(Answer::json(200, &response)).await.unwrap().stop, stop);
+    }
+}
