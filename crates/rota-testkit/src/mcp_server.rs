@@ -15,8 +15,9 @@
 //! | `vanish` | Ends its response with no answer |
 //! | `raw` | Answers with the `result` or `error` in its arguments, or their HTTP `status` and `body` |
 //!
-//! Any tool holds first if given `"hold": true`. In the old era `"aside": true` makes `sample`
-//! and `ask` use the session's own stream, where a request shows no sign of its call.
+//! Any tool holds first if given `"hold": true`, and begins with an event id if given
+//! `"resumable": true`. In the old era `"aside": true` makes `sample` and `ask` use the session's
+//! own stream, where a request shows no sign of its call.
 
 mod rpc;
 mod tools;

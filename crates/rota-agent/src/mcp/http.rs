@@ -128,7 +128,7 @@ impl Client {
             (Some(401 | 403), _) if self.uses_login => Fault::Login(self.target.name.clone()),
             (Some(401 | 403), _) => Fault::HeaderRefused,
             (Some(429), _) => Fault::RateLimited,
-            (Some(status @ (300..400 | 404 | 405)), _) => Fault::Elsewhere(status),
+            (Some(status @ (300..=399 | 404 | 405)), _) => Fault::Elsewhere(status),
             (Some(status), _) => Fault::Status(status),
             (_, StreamableHttpError::SessionExpired) => {
                 self.retired.cancel();

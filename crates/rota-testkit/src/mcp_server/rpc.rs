@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -163,10 +164,17 @@ pub(super) fn announce_new_tools(shared: &Shared) {
     }
 }
 
+/// A message, or else the id of an empty event, from which a client may ask to resume.
+fn event(message: Value) -> Result<Event, Infallible> {
+    Ok(match message {
+        Value::String(id) => Event::default().id(id).retry(Duration::from_millis(1)).data(""),
+        message => Event::default().data(message.to_string()),
+    })
+}
+
 /// A response of server-sent events, which ends when its sender is dropped.
 fn stream() -> (mpsc::Sender<Value>, Response) {
     let (to, mut from) = mpsc::channel::<Value>(STREAM_BUFFER);
-    let event = |message: Value| Ok::<_, Infallible>(Event::default().data(message.to_string()));
     let events =
         futures_util::stream::poll_fn(move |cx| from.poll_recv(cx).map(|it| it.map(event)));
     (to, Sse::new(events).into_response())

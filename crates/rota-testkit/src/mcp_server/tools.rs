@@ -41,6 +41,9 @@ impl Work<'_> {
     /// The message that answers the call, if any does.
     pub async fn run(&self) -> Option<Value> {
         let (id, arguments) = (&self.message["id"], &self.call.arguments);
+        if arguments["resumable"] == true {
+            drop(self.to.send(self.shared.new_id().into()).await);
+        }
         if self.call.tool == "hold" || arguments["hold"] == true {
             self.shared.until(|state| state.released).await;
         }

@@ -83,6 +83,18 @@ async fn call_in_a_forgotten_session_is_not_sent_and_the_next_reconnects() {
 }
 
 #[tokio::test]
+async fn call_whose_session_ends_under_it_is_lost_and_not_an_error_result() {
+    let (server, client) = pair(Era::Old).await;
+    let call = client.spawn("vanish", json!({"resumable": true, "hold": true}));
+    server.wait_for_calls(1).await;
+    server.forget_sessions();
+    server.release();
+    lost(call.await.unwrap());
+    assert_eq!(client.call("read").await, said("read"));
+    assert_eq!(server.count("vanish"), 1);
+}
+
+#[tokio::test]
 async fn session_that_lapsed_while_idle_costs_no_call() {
     let (server, client) = pair(Era::Old).await;
     assert_eq!(client.call("read").await, said("read"));
