@@ -10,6 +10,7 @@ pub(crate) const YEAR: i64 = 31_556_952;
 
 pub(crate) const WEEKDAYS: [&str; 7] =
     ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub(crate) const WEEKDAY_CODES: [&str; 7] = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"];
 #[rustfmt::skip]
 pub(crate) const MONTHS: [&str; 12] = [
     "January", "February", "March", "April", "May", "June",
@@ -41,6 +42,11 @@ pub(crate) fn second_of_day(time: Time) -> u32 {
 /// The wall-clock reading that is `second` seconds after 1970-01-01 00:00.
 pub(crate) fn wall_clock(second: i64) -> Option<DateTime> {
     from_second(second).map(|at| Offset::UTC.to_datetime(at))
+}
+
+/// The inverse of [`wall_clock`].
+pub(crate) fn wall_second(local: DateTime) -> i64 {
+    Day::of(local.date()).number * DAY + i64::from(second_of_day(local.time()))
 }
 
 /// Every combination of the given hours, minutes and seconds, in order, as seconds of the day.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::calendar::weekday_named;
 use crate::instant::{parse_end, parse_iso};
 use crate::proposal::Proposal;
+use crate::rrule::{Begin, Lines};
 use crate::schedule::bad_weekdays;
 use crate::words::sorted;
 use crate::{Every, Refusal, Rule, TimeOfDay, Zone};
@@ -112,10 +113,8 @@ impl RuleDraft {
                     &self.expr,
                     "an RRULE such as `FREQ=WEEKLY;BYDAY=TU;BYHOUR=9;BYMINUTE=0`",
                 );
-                Proposal::Complete(Rule::Rrule {
-                    expr: check(expr, "expr", refusals)?.into(),
-                    end_at,
-                })
+                let lines = check(expr.and_then(Lines::split), "expr", refusals)?;
+                Proposal::Rrule { lines, begin: Begin::Now, end_at }
             }
         })
     }

@@ -3,11 +3,18 @@
 use jiff::Timestamp;
 
 use crate::instant::floor_second;
+use crate::rrule::{Begin, Lines, pin_start};
 use crate::{Every, Refusal, Rule, Schedule, Zone};
 
 /// A rule as it was asked for, before anything is taken from the current time.
 pub(crate) enum Proposal {
     Complete(Rule),
+    /// Lines that may lack a DTSTART.
+    Rrule {
+        lines: Lines,
+        begin: Begin,
+        end_at: Option<Timestamp>,
+    },
     /// An interval with no anchor.
     Interval {
         every: Every,
@@ -34,13 +41,19 @@ impl Proposal {
         }
         let rule = match self {
             Self::Complete(rule) => rule,
+            Self::Rrule { lines, begin, end_at } => {
+                let lines =
+                    pin_start(lines, zone, now, begin).map_err(|refusal| refusal.of("expr"))?;
+                Rule::Rrule { expr: lines.to_string(), end_at }
+            }
             Self::Interval { every, end_at } => {
                 Rule::Interval { every, anchor: floor_second(now), end_at }
             }
         };
-        match Schedule::new(&rule, zone)?.next_after(now) {
+        let schedule = Schedule::new(&rule, zone)?;
+        match schedule.next_after(now) {
             Some(_) => Ok(rule),
-            None => Err(no_slot(&rule, zone, now).with_now(zone, now)),
+            None => Err(no_slot(&rule, schedule, now).with_now(zone, now)),
         }
     }
 
@@ -55,16 +68,18 @@ impl Proposal {
                 Self::Interval { every, end_at },
                 Rule::Interval { every: old, end_at: old_end, .. },
             ) => every.seconds() == old.seconds() && end_at == old_end,
+            (Self::Rrule { lines, end_at, .. }, Rule::Rrule { expr, end_at: old_end }) => {
+                Lines::split(expr).is_ok_and(|old| lines.repeats(&old)) && end_at == old_end
+            }
             _ => false,
         }
     }
 }
 
 /// Why `rule` has no slot after `now`.
-fn no_slot(rule: &Rule, zone: &Zone, now: Timestamp) -> Refusal {
-    let endless = Schedule::new(rule, zone).map(Schedule::without_end);
+fn no_slot(rule: &Rule, schedule: Schedule, now: Timestamp) -> Refusal {
     let (field, message) = match rule {
-        _ if endless.is_ok_and(|endless| endless.next_after(now).is_some()) => {
+        _ if rule.end_at().is_some() && schedule.without_end().next_after(now).is_some() => {
             ("end_at", "the rule ends before its next slot; give a later end, or none")
         }
         Rule::Once { .. } => (

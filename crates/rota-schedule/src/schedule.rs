@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::cron::{Cron, ZonedCron};
 use crate::instant::{ceil_second, floor_second, from_second};
+use crate::rrule::{Lines, Set};
 use crate::slots::{HORIZON, MAX_PICKED, Slots, first_of};
 use crate::{Every, Period, Refusal, Rule, Zone, words};
 
@@ -48,8 +49,9 @@ impl Schedule {
             Rule::Cron { expr, .. } => {
                 cron(Cron::parse(expr).map_err(|refusal| refusal.of("expr"))?)
             }
-            Rule::Rrule { .. } => {
-                return Err(Refusal::new("RRULEs are not supported; use a cron line").of("expr"));
+            Rule::Rrule { expr, .. } => {
+                let set = Lines::split(expr).and_then(|lines| Set::new(&lines, zone));
+                Kind::Calendar(Box::new(set.map_err(|refusal| refusal.of("expr"))?))
             }
         };
         Ok(Self { kind, zone: zone.clone(), end_at: rule.end_at() })

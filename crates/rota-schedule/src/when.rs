@@ -1,38 +1,56 @@
 //! Telling the forms of `when` text apart.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::instant::{parse_iso, whole_microseconds};
 use crate::proposal::Proposal;
-use crate::{Every, Period, Refusal, Rule, Zone};
+use crate::rrule::{Begin, Lines};
+use crate::{Refusal, Rule, Zone, phrase};
 
-/// Reads a phrase, a cron line, an `@` form or an RRULE.
+/// Reads a phrase, an ISO time, a cron line, an `@` form or an RRULE. A refusal is of the whole
+/// text, so its field is empty.
+///
+/// The rule has a slot after `now`, unless the text repeats `stored`, which is then returned
+/// unchanged so that the plan keeps its pending slot.
 pub fn parse_when(
     text: &str,
     zone: &Zone,
     now: Timestamp,
     stored: Option<&Rule>,
 ) -> Result<Rule, Refusal> {
-    let text = text.trim().to_ascii_lowercase();
-    let after = |wait: SignedDuration| {
-        let at = whole_microseconds(now)
-            .checked_add(wait)
-            .map_err(|_| Refusal::new("the date is out of range"))?;
-        Ok(Proposal::Complete(Rule::Once { at }))
+    let now = whole_microseconds(now);
+    let proposal = propose(text.trim(), zone, now);
+    proposal
+        .and_then(|proposal| proposal.settle(zone, now, stored))
+        .map_err(|refusal| refusal.of(""))
+}
+
+fn propose(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
+    if Lines::resembles(text) {
+        return Ok(Proposal::Rrule { lines: Lines::split(text)?, begin: Begin::Now, end_at: None });
+    }
+    if text.starts_with("CRON_TZ=") || text.starts_with("TZ=") {
+        return Err(Refusal::new(
+            "give the zone as the plan's timezone, and the cron line alone: `30 9 * * *`",
+        ));
+    }
+    if resembles_cron(text) {
+        return Ok(Proposal::cron(text, None));
+    }
+    match parse_iso(text, zone, None) {
+        Ok(at) => Ok(Proposal::Complete(Rule::Once { at })),
+        Err(_) => phrase::read(text, zone, now).map_err(|refusal| refusal.with_now(zone, now)),
+    }
+}
+
+fn resembles_cron(text: &str) -> bool {
+    if let Some(name) = text.strip_prefix('@') {
+        return name.bytes().all(|byte| byte.is_ascii_alphabetic());
+    }
+    let is_field = |field: &&str| {
+        !field.ends_with(',')
+            && *field != "-"
+            && field.chars().all(|c| c.is_ascii_digit() || "/,-?LWlw".contains(c))
     };
-    let proposal = if text == "now" {
-        after(SignedDuration::from_micros(1))?
-    } else if let Some(wait) = text.strip_prefix("in ") {
-        after(SignedDuration::from_millis(wait.parse::<Period>()?.get().as_millis() as i64))?
-    } else if let Some(period) = text.strip_prefix("every ") {
-        Proposal::Interval {
-            every: Every::Seconds(period.parse::<Period>()?.get().as_secs()),
-            end_at: None,
-        }
-    } else if let Ok(at) = parse_iso(&text, zone, None) {
-        Proposal::Complete(Rule::Once { at })
-    } else {
-        Proposal::cron(&text, None)
-    };
-    proposal.settle(zone, now, stored).map_err(|refusal| refusal.of(""))
+    text.contains('*') || text.split_whitespace().take(3).filter(is_field).count() == 3
 }

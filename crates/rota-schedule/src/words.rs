@@ -85,10 +85,14 @@ fn clock(time: u32) -> String {
     if time.is_multiple_of(60) { minute } else { format!("{minute}:{:02}", time % 60) }
 }
 
+/// "Monday 4 January 2027".
+pub(crate) fn date(at: Timestamp, zone: &Zone) -> String {
+    zone.date(at).strftime("%A %-d %B %Y").to_string()
+}
+
 /// "Monday 4 January 2027 at 09:00".
 pub(crate) fn moment(at: Timestamp, zone: &Zone) -> String {
-    let local = zone.tz().to_datetime(at);
-    format!("{} at {}", local.strftime("%A %-d %B %Y"), clock(second_of_day(local.time())))
+    format!("{} at {}", date(at, zone), clock(second_of_day(zone.tz().to_datetime(at).time())))
 }
 
 /// Ascending seconds of the day: "at 09:00 and 17:00", "every 15 minutes from 09:00 to 17:45".

@@ -38,3 +38,13 @@ fn cron_lines_fire_as_in_debian() {
 fn clock_changes_are_handled_as_in_debian() {
     check("clock-change");
 }
+
+#[test]
+fn rrules_expand_as_in_dateutil() {
+    check("rrule");
+}
+
+#[test]
+fn phrases_mean_what_people_mean() {
+    check("phrase");
+}

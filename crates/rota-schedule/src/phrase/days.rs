@@ -1,0 +1,214 @@
+//! The clauses that name days: "tomorrow", "mon to fri", "the 1st and 15th", "March 3".
+
+use super::clock::{Clock, DayPart};
+use super::tokens::{Cursor, Kind, no_such_date};
+use super::{Phrase, contradiction, set};
+use crate::Refusal;
+use crate::calendar::{month_named, weekday_named};
+
+const WORKDAY: &str = "weekday|workday|week day|work day|working day|business day";
+const WORKDAYS: &str = "weekdays|workdays|week days|work days|working days|business days";
+
+/// Reads one clause about days, if one comes next.
+pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
+    if let Some(date) = c.take(|kind| if let Kind::Date(date) = kind { Some(*date) } else { None })
+    {
+        set(&mut phrase.date, date)?;
+        c.eat("t");
+    } else if c.eat("tonight") {
+        set(&mut phrase.days_ahead, 0)?;
+        set(&mut phrase.part, DayPart::Night)?;
+    } else if let Some((days, _)) =
+        (0..).zip(["today", "tomorrow|tmrw", "day after tomorrow"]).find(|(_, w)| c.eat(w))
+    {
+        set(&mut phrase.days_ahead, days)?;
+    } else if c.eat("yesterday") {
+        set(&mut phrase.days_ahead, -1)?;
+    } else if c.eat("except on|except for|except|excluding|but not on|but not") {
+        phrase.not_weekdays.extend(list(c, weekdays).ok_or_else(contradiction)?);
+    } else if let Some(days) = c.attempt(|c| {
+        phrase.repeats |= c.clone().word(plural_weekday).is_some();
+        weekdays(c)
+    }) {
+        phrase.weekdays.extend(days);
+    } else if c
+        .attempt(|c| c.expect("end").filter(|()| c.sees("of month|of the month|of every month")))
+        .is_some()
+    {
+        phrase.month_days.push(-1);
+    } else {
+        return in_month(c, phrase);
+    }
+    Ok(true)
+}
+
+/// Positions and dates within a month, with the month before or after them.
+fn in_month(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
+    if let Some((positions, days)) =
+        c.attempt(|c| Some((list(c, ordinals)?, list(c, named_weekday)?)))
+    {
+        if positions.iter().any(|position| !(1..=5).contains(&position.abs())) {
+            return Err(no_such_date());
+        }
+        phrase
+            .nth_weekdays
+            .extend(positions.iter().flat_map(|&nth| days.iter().map(move |&day| (nth, day))));
+        return Ok(true);
+    }
+    if let Some(positions) =
+        c.attempt(|c| list(c, ordinals).filter(|_| c.eat(WORKDAY) || c.eat(WORKDAYS)))
+    {
+        phrase.nth_workdays.extend(positions);
+        return Ok(true);
+    }
+    let day_first = c.attempt(|c| {
+        c.eat("on the|on|the");
+        let days = list(c, month_day)?;
+        c.eat("day|days");
+        c.eat("of");
+        Some((list(c, months)?, days))
+    });
+    let month_first = |c: &mut Cursor<'_>| {
+        c.eat("in|during");
+        let months = list(c, months)?;
+        c.eat("the");
+        Some((months, list(c, month_day).unwrap_or_default()))
+    };
+    let no_month = |c: &mut Cursor<'_>| {
+        let introduced = c.eat("on the|the|on days|on day|on|days|day");
+        let days = list(c, if introduced { month_day } else { ordinals })?;
+        let names_more = c.sees(WORKDAY)
+            || c.sees(WORKDAYS)
+            || c.sees("to")
+            || weekday(&mut c.clone()).is_some();
+        c.eat("day|days");
+        (!names_more).then_some((Vec::new(), days))
+    };
+    let Some((months, days)) =
+        day_first.or_else(|| c.attempt(month_first)).or_else(|| c.attempt(no_month))
+    else {
+        return Ok(false);
+    };
+    if days.iter().any(|day| !(1..=31).contains(&day.abs())) {
+        return Err(no_such_date());
+    }
+    // "March 3 and June 5" is not every one of those days in every one of those months.
+    if !months.is_empty()
+        && !days.is_empty()
+        && !phrase.months.is_empty()
+        && phrase.months != months
+        && phrase.month_days != days
+    {
+        return Err(contradiction());
+    }
+    if let Some(year) = c.attempt(|c| year(c).filter(|_| !months.is_empty())) {
+        set(&mut phrase.year, year)?;
+    }
+    phrase.months.extend(months);
+    phrase.month_days.extend(days);
+    Ok(true)
+}
+
+/// Items with "and" between them.
+fn list(c: &mut Cursor<'_>, item: fn(&mut Cursor<'_>) -> Option<Vec<i32>>) -> Option<Vec<i32>> {
+    let mut items = c.attempt(item)?;
+    while let Some(more) = c.attempt(|c| {
+        c.expect("and and|and")?;
+        c.eat("the");
+        item(c)
+    }) {
+        items.extend(more);
+    }
+    Some(items)
+}
+
+/// One value of `size` that start at `base`, or a range of them, which may wrap.
+fn cyclic(
+    c: &mut Cursor<'_>,
+    one: fn(&mut Cursor<'_>) -> Option<i32>,
+    base: i32,
+    size: i32,
+) -> Option<Vec<i32>> {
+    let first = one(c)?;
+    let last = c.attempt(|c| c.expect("to").and_then(|()| one(c))).unwrap_or(first);
+    Some(
+        (0..=(last - first).rem_euclid(size))
+            .map(|step| (first - base + step) % size + base)
+            .collect(),
+    )
+}
+
+fn plural_weekday(word: &str) -> Option<u8> {
+    word.strip_suffix('s').filter(|word| word.ends_with("day")).and_then(weekday_named)
+}
+
+fn weekday(c: &mut Cursor<'_>) -> Option<i32> {
+    c.word(|word| weekday_named(word).or_else(|| weekday_named(word.strip_suffix('s')?)))
+        .map(i32::from)
+}
+
+pub(super) fn named_weekday(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    weekday(c).map(|day| vec![day])
+}
+
+fn weekdays(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    if c.eat(WORKDAY) || c.eat(WORKDAYS) {
+        Some((0..5).collect())
+    } else if c.eat("weekend days|weekend day|weekends|weekend") {
+        Some(vec![5, 6])
+    } else {
+        cyclic(c, weekday, 0, 7)
+    }
+}
+
+pub(super) fn month(c: &mut Cursor<'_>) -> Option<i32> {
+    c.word(month_named).map(i32::from)
+}
+
+fn months(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    cyclic(c, month, 1, 12)
+}
+
+fn year(c: &mut Cursor<'_>) -> Option<i16> {
+    c.eat("and");
+    c.number().filter(|year| year.len() == 4)?.parse().ok().filter(|&year| year >= 1970)
+}
+
+pub(super) fn ordinal(c: &mut Cursor<'_>) -> Option<i32> {
+    c.take(|kind| match kind {
+        Kind::Ordinal(n) => Some(*n),
+        Kind::Word(word) if word == "second" => Some(2),
+        _ => None,
+    })
+}
+
+/// "3rd", "1st to 7th", "2nd to last".
+fn ordinals(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    let first = ordinal(c)?;
+    let last = c.attempt(|c| {
+        let is_range = c.eat("to the|to");
+        c.eat("to");
+        ordinal(c)
+            .filter(|&last| first > 0 && (last == -1 || (is_range && first < last && last <= 31)))
+    });
+    match last {
+        // "The 1st to the last" is a range that nobody needs, and not the last.
+        Some(-1) => (first > 1).then(|| vec![-first]),
+        _ => Some((first..=last.unwrap_or(first)).collect()),
+    }
+}
+
+/// An ordinal, or a number that is not part of a time.
+fn month_day(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    let mut after = *c;
+    let number =
+        after.number().filter(|number| number.len() <= 2).and_then(|number| number.parse().ok());
+    match number {
+        // In "July 4 18" and "4 18:00" the number stands alone, though a clock could go on.
+        Some(day) if Clock::is_bare(*c) || after.clone().number().is_some() => {
+            *c = after;
+            Some(vec![day])
+        }
+        _ => ordinals(c),
+    }
+}

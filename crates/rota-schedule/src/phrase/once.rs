@@ -1,0 +1,168 @@
+//! The instant that a phrase with no repetition means.
+
+use jiff::civil::{Date, Time, Weekday};
+use jiff::{SignedDuration, Span, Timestamp};
+
+use super::clock;
+use super::length::Length;
+use super::tokens::no_such_date;
+use super::{Phrase, contradiction};
+use crate::calendar::second_of_day;
+use crate::{Period, Refusal, Zone};
+
+/// It may be past, which the caller judges. A day with no time is taken at `usual_time`.
+pub(super) fn instant(
+    phrase: &Phrase,
+    zone: &Zone,
+    now: Timestamp,
+    usual_time: u32,
+) -> Result<Timestamp, Refusal> {
+    if phrase.recurs()
+        || phrase.starting.is_some()
+        || phrase.until.is_some()
+        || !phrase.minutes.is_empty()
+    {
+        return Err(contradiction());
+    }
+    if let Some(millis) = phrase.wait.and_then(Length::millis).filter(|_| !phrase.names_times()) {
+        return if ways_to_name_the_day(phrase) > 1 || !phrase.weekdays.is_empty() {
+            Err(contradiction())
+        } else {
+            after(now, millis)
+        };
+    }
+    let time = match clock::resolve(&phrase.times, phrase.part)?[..] {
+        [time] => time,
+        [] if phrase.part.is_some() => return Err(which_time()),
+        [] if phrase.wait.is_some() => second_of_day(zone.tz().to_datetime(now).time()),
+        [] if phrase.names_days() => usual_time,
+        [] => {
+            return Err(Refusal::new(
+                "say when, such as `in 2 hours`, `tomorrow at 9am` or `weekdays at 08:30`",
+            ));
+        }
+        _ => {
+            return Err(Refusal::new(
+                "a one-off has one time; make a plan for each, or write `daily at 9:00 and 17:00`",
+            ));
+        }
+    };
+    let on = |date: Date| {
+        zone.instant(
+            date.to_datetime(Time::midnight().wrapping_add(SignedDuration::from_secs(time.into()))),
+        )
+    };
+    let today = zone.date(now);
+    let first_that = |fits: &dyn Fn(Date) -> bool| {
+        // No day of the month is further away than this.
+        let dates = today.series(Span::new().days(1)).take(63).skip(usize::from(phrase.next));
+        let mut instants = dates.filter(|&date| fits(date)).filter_map(on);
+        instants.find(|&at| at > now || phrase.this).ok_or_else(no_such_date)
+    };
+
+    let after_midnight = phrase.times.iter().any(|clock| clock.is_after_midnight(phrase.part));
+    let is_tonight = phrase.days_ahead == Some(0) && (after_midnight || time == 0);
+    if after_midnight && phrase.names_days() && !is_tonight {
+        return Err(which_night());
+    }
+    let weekday_fits = |date: Date| {
+        phrase.weekdays.iter().all(|&day| day == date.weekday().to_monday_zero_offset().into())
+    };
+    match named_date(phrase, today)? {
+        Some(date) if !weekday_fits(date) => {
+            Err(Refusal::new("that date is on another weekday; give only one of them"))
+        }
+        Some(_) if is_tonight => first_that(&|_| true),
+        Some(date) => match on(date).ok_or_else(no_such_date)? {
+            at if at <= now && phrase.year.is_none() && !phrase.months.is_empty() => {
+                Err(Refusal::new(
+                    "that date has passed this year; add the year, as in `March 3 2030 at 09:00`, or write `every March 3`",
+                ))
+            }
+            at => Ok(at),
+        },
+        None => match phrase.month_days[..] {
+            [day] => first_that(&|date| i32::from(date.day()) == day).and_then(|at| {
+                if weekday_fits(zone.date(at)) { Ok(at) } else { Err(contradiction()) }
+            }),
+            _ => first_that(&weekday_fits),
+        },
+    }
+}
+
+fn ways_to_name_the_day(phrase: &Phrase) -> usize {
+    let in_month = phrase.names_day_in_month() || !phrase.months.is_empty();
+    [phrase.wait.is_some(), phrase.days_ahead.is_some(), phrase.date.is_some(), in_month]
+        .into_iter()
+        .map(usize::from)
+        .sum()
+}
+
+fn after(now: Timestamp, millis: u64) -> Result<Timestamp, Refusal> {
+    if u128::from(millis) > Period::MAX.get().as_millis() {
+        return Err(too_far());
+    }
+    // A slot is always after the present, so "now" is the next microsecond.
+    now.checked_add(SignedDuration::from_micros((millis * 1000).max(1).cast_signed()))
+        .map_err(|_| too_far())
+}
+
+/// The date, unless the phrase leaves it to be the next that fits.
+fn named_date(phrase: &Phrase, today: Date) -> Result<Option<Date>, Refusal> {
+    if ways_to_name_the_day(phrase) > 1 {
+        return Err(contradiction());
+    }
+    let (months, days) = match (phrase.wait, phrase.days_ahead, &phrase.months[..]) {
+        (Some(Length::Millis(_)), ..) => return Err(contradiction()),
+        (Some(Length::Days(days)), ..) => (0, i64::try_from(days).unwrap_or(i64::MAX)),
+        (Some(Length::Weeks(weeks)), ..) => {
+            (0, i64::try_from(weeks.saturating_mul(7)).unwrap_or(i64::MAX))
+        }
+        (Some(Length::Months(months)), ..) => (months, 0),
+        (Some(Length::Years(years)), ..) => (years.saturating_mul(12), 0),
+        (None, Some(days), _) => (0, days.into()),
+        (None, None, &[month]) => {
+            return date_in(phrase, phrase.year.unwrap_or(today.year()), month).map(Some);
+        }
+        (None, None, _) => return Ok(phrase.date),
+    };
+    if months > 120 || days > 3653 {
+        return Err(too_far());
+    }
+    today
+        .checked_add(Span::new().months(months.cast_signed()).days(days))
+        .map(Some)
+        .map_err(|_| too_far())
+}
+
+fn date_in(phrase: &Phrase, year: i16, month: i32) -> Result<Date, Refusal> {
+    let first = Date::new(year, month as i8, 1).map_err(|_| no_such_date())?;
+    let date = match (&phrase.month_days[..], &phrase.nth_weekdays[..]) {
+        (&[day], []) if day > 0 => first.with().day(day as i8).build(),
+        (&[day], []) => first.with().day(first.days_in_month() + 1 + day as i8).build(),
+        ([], &[(nth, day)]) => Weekday::from_monday_zero_offset(day as i8)
+            .and_then(|day| first.nth_weekday_of_month(nth as i8, day)),
+        _ => {
+            return Err(Refusal::new(
+                "name one day of that month, such as `March 3` or `first monday of March`",
+            ));
+        }
+    };
+    date.map_err(|_| no_such_date())
+}
+
+fn too_far() -> Refusal {
+    Refusal::new("a wait is at most ten years; give a date, such as 2040-01-31T09:00")
+}
+
+pub(super) fn which_time() -> Refusal {
+    Refusal::new(
+        "the time of day is ambiguous; add one, as in `tomorrow morning at 8` or `every evening at 19:00`",
+    )
+}
+
+pub(super) fn which_night() -> Refusal {
+    Refusal::new(
+        "after midnight the day is ambiguous; name the day that has begun, as in `saturday at 1am`",
+    )
+}

@@ -1,0 +1,200 @@
+//! The days and times that a repeating phrase means.
+
+use jiff::Timestamp;
+
+use super::length::Length;
+use super::render::Recurring;
+use super::{Phrase, USUAL_TIME, clock, contradiction, once};
+use crate::instant::floor_second;
+use crate::proposal::Proposal;
+use crate::words::sorted;
+use crate::{Every, Refusal, Rule, Zone};
+
+const DAY: u32 = 86_400;
+
+pub(super) fn proposal(phrase: &Phrase, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
+    if phrase.is_dated() || phrase.single {
+        return Err(contradiction());
+    }
+    let plain_period = phrase
+        .cadence
+        .and_then(Length::millis)
+        .filter(|_| !phrase.names_days() && !phrase.names_times() && !phrase.of_month);
+    let bound = |bound: &Phrase, usual_time| {
+        // In "weekdays until 17:00" the time is not an end date.
+        if !bound.names_days() && plain_period.is_none() {
+            return Err(Refusal::new(
+                "give a day to start or end on, or hours such as `hourly from 09:00 to 17:00`",
+            ));
+        }
+        once::instant(bound, zone, now, usual_time)
+    };
+    let starting = phrase.starting.as_deref().filter(|start| start.wait != Some(Length::Millis(0)));
+    let end_at = phrase.until.as_deref().map(|until| bound(until, DAY - 1)).transpose()?;
+
+    if let Some(millis) = plain_period {
+        let every = every(per_period(phrase, millis)?)?;
+        let Some(start) = starting else { return Ok(Proposal::Interval { every, end_at }) };
+        let anchor =
+            floor_second(bound(start, USUAL_TIME)?).saturating_sub_unsigned(every.seconds());
+        return Ok(Proposal::Complete(Rule::Interval { every, anchor, end_at }));
+    }
+    let start = starting.map(|start| bound(start, 0)).transpose()?;
+    recurring(phrase)?.proposal(zone, start, end_at)
+}
+
+/// "Twice an hour" is every half hour, but "twice a day" leaves open when.
+fn per_period(phrase: &Phrase, millis: u64) -> Result<u64, Refusal> {
+    match (phrase.per_period.map(|count| count as u64), phrase.cadence) {
+        (None | Some(1), _) => Ok(millis),
+        (Some(count @ 1..), Some(Length::Millis(_))) if millis.is_multiple_of(count) => {
+            Ok(millis / count)
+        }
+        _ => Err(how_many()),
+    }
+}
+
+fn every(millis: u64) -> Result<Every, Refusal> {
+    if millis == 0 || !millis.is_multiple_of(1000) {
+        return Err(Refusal::new(
+            "an interval is a whole number of seconds above zero, such as `every 15 minutes`",
+        ));
+    }
+    Ok(if millis.is_multiple_of(60_000) {
+        Every::Minutes(millis / 60_000)
+    } else {
+        Every::Seconds(millis / 1000)
+    })
+}
+
+fn recurring(phrase: &Phrase) -> Result<Recurring, Refusal> {
+    let mut rule = Recurring {
+        cadence: phrase.cadence,
+        months: phrase.months.clone(),
+        month_days: phrase.month_days.clone(),
+        weekdays: phrase.weekdays.clone(),
+        nth_weekdays: sorted(phrase.nth_weekdays.iter().copied()),
+        nth_workdays: phrase.nth_workdays.clone(),
+        times: times(phrase)?,
+    };
+    if !phrase.not_weekdays.is_empty() {
+        let all = if rule.weekdays.is_empty() { (0..7).collect() } else { rule.weekdays };
+        rule.weekdays = all.into_iter().filter(|day| !phrase.not_weekdays.contains(day)).collect();
+        if rule.weekdays.is_empty() {
+            return Err(contradiction());
+        }
+    }
+    // "Mondays and the 1st" could mean either kind of day, or both at once.
+    let kinds = [
+        rule.month_days.len(),
+        rule.weekdays.len(),
+        rule.nth_weekdays.len(),
+        rule.nth_workdays.len(),
+    ];
+    let days = kinds.into_iter().sum::<usize>();
+    if kinds.iter().filter(|&&count| count > 0).count() > 1
+        || (phrase.of_month && !phrase.names_day_in_month() && days == 0)
+    {
+        return Err(contradiction());
+    }
+    match phrase.cadence {
+        Some(Length::Days(0) | Length::Weeks(0) | Length::Months(0) | Length::Years(0)) => {
+            return Err(contradiction());
+        }
+        Some(Length::Days(2..)) if days > 0 => return Err(contradiction()),
+        Some(Length::Weeks(_)) if rule.weekdays.is_empty() => {
+            return Err(Refusal::new(
+                "name the day of the week, as in `weekly on monday at 09:00`",
+            ));
+        }
+        Some(Length::Months(_) | Length::Years(_))
+            if !rule.weekdays.is_empty() && rule.months.is_empty() =>
+        {
+            return Err(Refusal::new(
+                "say which of the month, as in `first monday of the month at 09:00`",
+            ));
+        }
+        Some(Length::Years(_)) if rule.months.is_empty() && days > 0 => {
+            return Err(Refusal::new("name the month, as in `every year on March 3 at 09:00`"));
+        }
+        Some(Length::Years(_)) if rule.months.is_empty() => {
+            (rule.months, rule.month_days) = (vec![1], vec![1])
+        }
+        Some(Length::Months(_) | Length::Years(_)) if days == 0 => rule.month_days = vec![1],
+        None if days == 0 && !rule.months.is_empty() && phrase.part.is_none() => {
+            rule.month_days = vec![1]
+        }
+        None if !phrase.names_days() && !phrase.names_times() => return Err(contradiction()),
+        _ => {}
+    }
+    let slots = match phrase.cadence {
+        Some(Length::Millis(_)) => phrase.minutes.len(),
+        Some(Length::Days(_)) => rule.times.len(),
+        Some(Length::Years(_)) => rule.times.len() * days.max(1) * rule.months.len(),
+        _ => rule.times.len() * days.max(1),
+    };
+    if slots > 0 && phrase.per_period.is_some_and(|count| count != slots) {
+        return Err(how_many());
+    }
+    Ok(rule)
+}
+
+/// Ascending seconds of the day.
+fn times(phrase: &Phrase) -> Result<Vec<u32>, Refusal> {
+    if let Some(Length::Millis(millis)) = phrase.cadence {
+        let millis = if phrase.minutes.is_empty() { per_period(phrase, millis)? } else { millis };
+        return stepped_times(phrase, every(millis)?.seconds());
+    }
+    if phrase.window.is_some() || !phrase.minutes.is_empty() {
+        return Err(Refusal::new(
+            "say how often, as in `every hour from 09:00 to 17:00` or `hourly at :15`",
+        ));
+    }
+    if phrase.names_days() && phrase.times.iter().any(|clock| clock.is_after_midnight(phrase.part))
+    {
+        return Err(once::which_night());
+    }
+    match clock::resolve(&phrase.times, phrase.part)? {
+        times if !times.is_empty() => Ok(sorted(times)),
+        _ if phrase.part.is_some() => Err(once::which_time()),
+        _ => Ok(vec![USUAL_TIME]),
+    }
+}
+
+/// A period that is tied to the clock by days, hours or minutes. It starts over each day.
+fn stepped_times(phrase: &Phrase, step: u64) -> Result<Vec<u32>, Refusal> {
+    let fits_a_day = u64::from(DAY).is_multiple_of(step);
+    let on_the_hour = phrase.minutes.iter().all(|&minute| u64::from(minute) * 60 < step);
+    if !phrase.times.is_empty()
+        || step >= DAY.into()
+        || !on_the_hour
+        || (phrase.window.is_none() && (phrase.part.is_some() || !fits_a_day))
+    {
+        return Err(Refusal::new(
+            "the period does not fit those times; write such as `every 90 minutes from 09:00 to 18:00`, \
+             `hourly at :15` or `every 6 hours starting at 09:00`",
+        ));
+    }
+    let (from, to) = phrase
+        .window
+        .map_or(Ok((0, DAY - 1)), |window| clock::resolve_window(window, phrase.part))?;
+    if to < from && phrase.names_days() {
+        return Err(once::which_night());
+    }
+    let to = if to <= from { to + DAY } else { to };
+    let firsts = match phrase.minutes[..] {
+        [] => vec![from],
+        _ => phrase.minutes.iter().map(|minute| from / 3600 * 3600 + minute * 60).collect(),
+    };
+    let times = firsts.into_iter().flat_map(|first| (first..=to).step_by(step as usize));
+    let mut times: Vec<_> = times.filter(|&time| time >= from).map(|time| time % DAY).collect();
+    times.sort();
+    times.dedup();
+    if times.is_empty() { Err(contradiction()) } else { Ok(times) }
+}
+
+fn how_many() -> Refusal {
+    Refusal::new(
+        "name each of the times, as in `twice a day at 08:00 and 20:00` or `twice a week on mon and thu`",
+    )
+}
