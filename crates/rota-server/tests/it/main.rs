@@ -1,0 +1,8 @@
+#![expect(clippy::unwrap_used, reason = "fixtures fail their test")]
+
+mod events;
+mod fake;
+mod guards;
+mod rest;
+mod socket;
+mod stdio;
