@@ -9,7 +9,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use crate::confine::Grants;
-use crate::hints::Hints;
 use crate::output::Decoder;
 use crate::protocol::Order;
 use crate::supervisor::blocking;
@@ -28,8 +27,6 @@ pub(crate) struct RunningJob {
     tether: Tether,
     stdout: Outlet,
     stderr: Outlet,
-    /// `None` if the job is unconfined, and once they have been given.
-    hints: Option<Hints>,
 }
 
 impl RunningJob {
@@ -52,7 +49,6 @@ impl RunningJob {
             tether,
             stdout: outlet(Stream::Stdout, stdout),
             stderr: outlet(Stream::Stderr, stderr),
-            hints: job.confinement.map(|confinement| Hints::new(confinement.writable)),
         })
     }
 }
@@ -83,27 +79,20 @@ fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
 #[async_trait]
 impl Process for RunningJob {
     async fn next(&mut self) -> Progress {
-        let Self { tether, stdout, stderr, hints } = self;
+        let Self { tether, stdout, stderr } = self;
         let lingered = async {
-            tether.ending().await;
+            tether.exit().await;
             tokio::time::sleep(LINGER).await;
         };
         let output = tokio::select! {
             output = either(stdout, stderr) => output,
             () = lingered => None,
         };
-        if let Some((stream, text)) = output {
-            if let Some(hints) = hints {
-                hints.observe(&text);
-            }
-            return Progress::Output(stream, text);
+        if let Some(output) = output {
+            return output;
         }
         (stdout.pipe, stderr.pipe) = (None, None);
-        let ending = tether.ending().await;
-        match hints.take().and_then(|hints| hints.advise(ending)) {
-            Some(advice) => Progress::Output(Stream::Stderr, advice),
-            None => Progress::Exit(ending.exit),
-        }
+        Progress::Exit(tether.exit().await)
     }
 
     async fn stop(&mut self) {
@@ -112,7 +101,7 @@ impl Process for RunningJob {
 }
 
 /// The next text from either stream, or `None` when both have ended.
-async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<(Stream, String)> {
+async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<Progress> {
     tokio::select! {
         Some(output) = stdout.next() => Some(output),
         Some(output) = stderr.next() => Some(output),
@@ -129,7 +118,7 @@ struct Outlet {
 
 impl Outlet {
     /// The next text, or `None` at the end. Safe to cancel.
-    async fn next(&mut self) -> Option<(Stream, String)> {
+    async fn next(&mut self) -> Option<Progress> {
         let mut chunk = [0; 8192];
         loop {
             let length = self.pipe.as_mut()?.read(&mut chunk).await.unwrap_or(0);
@@ -138,7 +127,7 @@ impl Outlet {
             }
             let text = self.decoder.push(&chunk[..length]);
             if !text.is_empty() {
-                return Some((self.stream, text));
+                return Some(Progress::Output(self.stream, text));
             }
         }
     }

@@ -7,7 +7,6 @@
 mod command;
 mod confine;
 mod files;
-mod hints;
 mod host;
 mod job;
 mod output;

@@ -40,17 +40,7 @@ pub(crate) enum Report {
         group: i32,
     },
     /// No process is left, and the private folder is gone.
-    Ended(Ending),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Ending {
-    pub exit: Exit,
-    pub wanted_network: bool,
-}
-
-impl Ending {
-    pub const LOST: Self = Self { exit: Exit::Lost, wanted_network: false };
+    Ended(Exit),
 }
 
 pub(crate) async fn send(

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rota_core::ports::SandboxFault;
+use rota_core::ports::{Exit, SandboxFault};
 use rustix::process::{Pid, Signal};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
@@ -13,7 +13,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::Child;
 use tokio::sync::watch;
 
-use crate::protocol::{self, Ending, Order, Report};
+use crate::protocol::{self, Order, Report};
 use crate::supervise::temp;
 use crate::{Host, command};
 
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Dropping it ends the supervised tree.
 pub(crate) struct Tether {
     line: Option<OwnedWriteHalf>,
-    ending: watch::Receiver<Option<Ending>>,
+    exit: watch::Receiver<Option<Exit>>,
 }
 
 /// The supervised program's standard streams.
@@ -53,22 +53,22 @@ impl Tether {
             Ok(Ok(Report::Refused(why))) => return Err(SandboxFault(why)),
             _ => return Err(fault(&"it did not answer")),
         };
-        let (ended, ending) = watch::channel(None);
+        let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
             ended.send_replace(Some(follow(child, reports, group, order.temp).await));
         });
-        Ok((Tether { line: Some(line), ending }, streams))
+        Ok((Tether { line: Some(line), exit }, streams))
     }
 
     /// Waits until the tree has ended. Safe to cancel, and to call again.
-    pub async fn ending(&mut self) -> Ending {
-        let ending = self.ending.wait_for(Option::is_some).await;
-        ending.ok().and_then(|ending| *ending).unwrap_or(Ending::LOST)
+    pub async fn exit(&mut self) -> Exit {
+        let exit = self.exit.wait_for(Option::is_some).await;
+        exit.ok().and_then(|exit| *exit).unwrap_or(Exit::Lost)
     }
 
     pub async fn stop(&mut self) {
         self.line = None;
-        if tokio::time::timeout(PATIENCE, self.ending()).await.is_err() {
+        if tokio::time::timeout(PATIENCE, self.exit()).await.is_err() {
             tracing::warn!("a stopped job still has processes; its supervisor keeps killing them");
         }
     }
@@ -101,9 +101,9 @@ async fn follow(
     mut reports: BufReader<OwnedReadHalf>,
     group: i32,
     temp: Option<PathBuf>,
-) -> Ending {
-    let ending = if let Ok(Report::Ended(ending)) = protocol::receive(&mut reports).await {
-        ending
+) -> Exit {
+    let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
+        exit
     } else {
         if let Some(group) = Pid::from_raw(group) {
             _ = rustix::process::kill_process_group(group, Signal::KILL);
@@ -111,8 +111,8 @@ async fn follow(
         if let Some(dir) = temp {
             _ = tokio::task::spawn_blocking(move || temp::remove(&dir)).await;
         }
-        Ending::LOST
+        Exit::Lost
     };
     _ = supervisor.wait().await;
-    ending
+    exit
 }

@@ -40,23 +40,13 @@ pub(crate) fn check() -> Result<(), SandboxFault> {
     }
 }
 
-/// The supervisor's side of a confined job.
-pub(crate) struct Cell;
-
-impl Cell {
-    /// A command that runs `program` within `grants`.
-    pub fn build(grants: &Grants, program: &Program) -> Result<(Self, Command), SandboxFault> {
-        check()?;
-        let mut args = arguments(grants);
-        args.push(program.command.clone());
-        args.extend(program.args.iter().cloned());
-        Ok((Self, Program { command: SANDBOX_EXEC.into(), args, ..program.clone() }.to_command()))
-    }
-
-    /// The system does not say what it denied.
-    pub fn wanted_network(&self) -> bool {
-        false
-    }
+/// A command that runs `program` within `grants`.
+pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, SandboxFault> {
+    check()?;
+    let mut args = arguments(grants);
+    args.push(program.command.clone());
+    args.extend(program.args.iter().cloned());
+    Ok(Program { command: SANDBOX_EXEC.into(), args, ..program.clone() }.to_command())
 }
 
 /// Paths go in as parameters, so that no name can be read as part of the profile.

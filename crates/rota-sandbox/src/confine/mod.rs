@@ -11,9 +11,9 @@ mod toolchains;
 
 pub(crate) use grants::Grants;
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{Cell, check};
+pub(crate) use linux::{check, command};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use macos::{Cell, check};
+pub(crate) use macos::{check, command};
 
 use rota_core::ports::SandboxFault;
 

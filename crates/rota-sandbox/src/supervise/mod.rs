@@ -20,8 +20,8 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
-use crate::confine::Cell;
-use crate::protocol::{self, Ending, Order, Report};
+use crate::confine;
+use crate::protocol::{self, Order, Report};
 use temp::PrivateFolder;
 use tree::Tree;
 
@@ -55,7 +55,7 @@ async fn serve() -> io::Result<()> {
         Ok(running) => {
             // If the daemon is gone already, watching finds that out and still tidies up.
             _ = protocol::send(&mut daemon, &Report::Started { group: running.tree.group() }).await;
-            Report::Ended(running.finish(&mut daemon, &mut signals).await)
+            Report::Ended(running.watch(&mut daemon, &mut signals).await)
         }
     };
     _ = protocol::send(&mut daemon, &last).await;
@@ -83,7 +83,6 @@ impl Signals {
 struct Running {
     tree: Tree,
     limits: Option<Limits>,
-    cell: Option<Cell>,
     _temp: Option<PrivateFolder>,
 }
 
@@ -91,12 +90,9 @@ impl Running {
     fn start(order: Order, stdin: OwnedFd) -> Result<Self, SandboxFault> {
         let Order { program, temp, limits, grants } = order;
         let temp = temp.map(PrivateFolder::create).transpose()?;
-        let (cell, mut command) = match grants {
-            None => (None, program.to_command()),
-            Some(grants) => {
-                let (cell, command) = Cell::build(&grants, &program)?;
-                (Some(cell), command)
-            }
+        let mut command = match grants {
+            None => program.to_command(),
+            Some(grants) => confine::command(&grants, &program)?,
         };
         command.stdin(stdin);
         #[expect(unsafe_code, reason = "limits must bind the child and not its supervisor")]
@@ -108,16 +104,11 @@ impl Running {
         if limits.is_some() {
             limits::volunteer_for_oom(tree.group());
         }
-        Ok(Self { tree, limits, cell, _temp: temp })
+        Ok(Self { tree, limits, _temp: temp })
     }
 
     /// Returns once nothing of the job is left.
-    async fn finish(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> Ending {
-        let exit = self.watch(daemon, signals).await;
-        Ending { exit, wanted_network: self.cell.as_ref().is_some_and(Cell::wanted_network) }
-    }
-
-    async fn watch(&mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> Exit {
+    async fn watch(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> Exit {
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.

@@ -22,15 +22,16 @@ trials![
     the_network_is_closed_until_it_is_allowed,
     a_unix_socket_is_closed_even_with_the_network,
     the_supervisor_is_out_of_reach,
-    a_hint_comes_only_with_a_denial_and_a_failure,
 ];
 
-/// The job fails, and names the setting that would help.
-async fn assert_denied(machine: &Machine, job: Job, setting: &str) {
+/// The job fails, and because it was denied something.
+async fn assert_denied(machine: &Machine, job: Job) {
     let script = job.script.clone();
     let outcome = machine.run(job).await;
+    let denials = ["Permission denied", "Operation not permitted", "Network is unreachable"];
+    assert!(denials.iter().any(|denial| outcome.stderr.contains(denial)), "{script}: {outcome:?}");
     assert!(matches!(outcome.exit, Exit::Code(1..)), "{script}: {outcome:?}");
-    assert!(outcome.stdout.is_empty() && outcome.stderr.contains(setting), "{script}: {outcome:?}");
+    assert_eq!(outcome.stdout, "", "{script}");
 }
 
 fn mode(path: &Path) -> u32 {
@@ -69,7 +70,7 @@ async fn files_outside_can_be_neither_read_nor_changed() {
             "ln -sf $F link; chmod 777 link",
         ] {
             let job = machine.job(&format!("F={}; {attempt}", file.display()));
-            assert_denied(&machine, job, "read_paths").await;
+            assert_denied(&machine, job).await;
         }
         let linked = machine.run(machine.job(&format!("ln {} hard", file.display()))).await;
         assert_eq!(linked.exit, Exit::Code(1));
@@ -87,7 +88,7 @@ async fn a_read_only_workspace_cannot_be_changed() {
     };
     assert_eq!(machine.run(read_only("cp a $TMPDIR; cat $TMPDIR/a")).await.success(), "text");
     for script in ["echo x > a", "echo x > b", "rm -f a", "chmod 0 a"] {
-        assert_denied(&machine, read_only(script), "permission `ask`").await;
+        assert_denied(&machine, read_only(script)).await;
     }
 }
 
@@ -105,7 +106,7 @@ async fn extra_paths_open_only_what_they_name() {
     machine.run(job("cat notes/today > out/report")).await.success();
     assert_eq!(fs::read_to_string(&out).unwrap(), "text");
     for script in ["cat notes/other", "echo x > notes/today"] {
-        assert_denied(&machine, job(script), "write_paths").await;
+        assert_denied(&machine, job(script)).await;
     }
 }
 
@@ -148,7 +149,7 @@ async fn a_link_planted_by_a_run_widens_nothing() {
     }
 
     machine.host.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", planted.display()));
-    assert_denied(&machine, machine.job("cat bin/key"), "read_paths").await;
+    assert_denied(&machine, machine.job("cat bin/key")).await;
 }
 
 async fn toolchains_in_the_home_run_and_their_credentials_stay_closed() {
@@ -180,7 +181,7 @@ async fn toolchains_in_the_home_run_and_their_credentials_stay_closed() {
         ".netrc",
     ] {
         let job = machine.job(&format!("cat {}", machine.put(secret, "private").display()));
-        assert_denied(&machine, job, "read_paths").await;
+        assert_denied(&machine, job).await;
     }
 }
 
@@ -190,12 +191,7 @@ async fn the_network_is_closed_until_it_is_allowed() {
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     for (role, address) in [("__tcp", tcp.local_addr()), ("__udp", udp.local_addr())] {
         let mut job = machine.job(&format!(r#""$ROLE" {role} {}"#, address.unwrap()));
-        assert_denied(
-            &machine,
-            job.clone(),
-            if cfg!(target_os = "linux") { "policy.network" } else { "" },
-        )
-        .await;
+        assert_denied(&machine, job.clone()).await;
         confinement(&mut job).network = true;
         machine.run(job).await.success();
     }
@@ -208,7 +204,7 @@ async fn a_unix_socket_is_closed_even_with_the_network() {
     machine.run(Job { confinement: None, ..job.clone() }).await.success();
     for network in [false, true] {
         confinement(&mut job).network = network;
-        assert_denied(&machine, job.clone(), "`full`").await;
+        assert_denied(&machine, job.clone()).await;
     }
 }
 
@@ -219,18 +215,6 @@ async fn the_supervisor_is_out_of_reach() {
         on_linux.into_iter().filter(|_| cfg!(target_os = "linux")).chain(["kill -0 $PPID"])
     {
         machine.run(Job { confinement: None, ..machine.job(script) }).await.success();
-        assert_denied(&machine, machine.job(script), "`full`").await;
-    }
-}
-
-async fn a_hint_comes_only_with_a_denial_and_a_failure() {
-    let machine = Machine::new();
-    for job in [
-        machine.job("echo oops >&2; exit 1"),
-        machine.job("ls ..; true"),
-        Job { confinement: None, ..machine.job("echo Permission denied >&2; exit 1") },
-    ] {
-        let outcome = machine.run(job).await;
-        assert!(!outcome.stderr.is_empty() && !outcome.stderr.contains("[sandbox"), "{outcome:?}");
+        assert_denied(&machine, machine.job(script)).await;
     }
 }

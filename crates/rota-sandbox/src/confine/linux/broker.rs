@@ -3,8 +3,6 @@
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{c_long, seccomp_notif, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags};
@@ -15,7 +13,6 @@ use crate::supervise::procfs::{self, Stat};
 
 pub(super) struct Broker {
     pub writable: Vec<PathBuf>,
-    pub wanted_network: Arc<AtomicBool>,
 }
 
 /// A call that waits for its answer.
@@ -49,15 +46,10 @@ impl Broker {
     }
 
     fn judge(&self, call: &Call) -> io::Result<Answer> {
-        match call.number {
-            libc::SYS_socket => {
-                self.wanted_network.store(true, Ordering::Relaxed);
-                Err(Errno::NETUNREACH.into())
-            }
-            number if syscalls::SIGNAL.contains(&number) => {
-                may_signal(call.arguments[0] as i32).map(|()| Answer::Proceed)
-            }
-            _ => modes::change(call, &self.writable).map(|()| Answer::Done),
+        if syscalls::SIGNAL.contains(&call.number) {
+            may_signal(call.arguments[0] as i32).map(|()| Answer::Proceed)
+        } else {
+            modes::change(call, &self.writable).map(|()| Answer::Done)
         }
     }
 }

@@ -14,8 +14,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use landlock::RulesetCreated;
 use rota_core::ports::SandboxFault;
@@ -34,48 +32,34 @@ pub(crate) fn check() -> Result<(), SandboxFault> {
     outcome.map_err(|error| unavailable(format!("a seccomp filter was refused ({error})")))
 }
 
-/// The supervisor's side of a confined job.
-pub(crate) struct Cell {
-    wanted_network: Arc<AtomicBool>,
+/// A command that runs `program` within `grants`. Its broker is a thread of the calling process.
+pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, SandboxFault> {
+    command_covering(Gaps::of_this_kernel(), grants, program)
 }
 
-impl Cell {
-    /// A command that runs `program` within `grants`.
-    pub fn build(grants: &Grants, program: &Program) -> Result<(Self, Command), SandboxFault> {
-        Self::with_gaps(grants, program, Gaps::of_this_kernel())
-    }
+fn command_covering(
+    gaps: Gaps,
+    grants: &Grants,
+    program: &Program,
+) -> Result<Command, SandboxFault> {
+    let walls = Walls::build(grants, gaps)?;
+    let broker = Broker { writable: grants.write.clone() };
+    let (inside, outside) = UnixStream::pair().map_err(unavailable)?;
+    // If the broker fails, the kernel fails the calls that it would have judged.
+    let serve = move || {
+        drop_capabilities()?;
+        broker.serve(&protocol::receive_descriptor(outside)?)
+    };
+    std::thread::Builder::new().spawn(serve).map_err(unavailable)?;
 
-    fn with_gaps(
-        grants: &Grants,
-        program: &Program,
-        gaps: Gaps,
-    ) -> Result<(Self, Command), SandboxFault> {
-        let walls = Walls::build(grants, gaps)?;
-        let wanted_network = Arc::new(AtomicBool::new(false));
-        let broker =
-            Broker { writable: grants.write.clone(), wanted_network: wanted_network.clone() };
-        let (inside, outside) = UnixStream::pair().map_err(unavailable)?;
-        // If the broker fails, the kernel fails the calls that it would have judged.
-        let serve = move || {
-            drop_capabilities()?;
-            broker.serve(&protocol::receive_descriptor(outside)?)
-        };
-        std::thread::Builder::new().spawn(serve).map_err(unavailable)?;
-
-        let mut command = program.to_command();
-        #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
-        // SAFETY: everything was built beforehand. The closure only makes system calls, and
-        // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
-        unsafe {
-            command.pre_exec(move || protocol::send_descriptor(&inside, walls.enter()?));
-        }
-        Ok((Self { wanted_network }, command))
+    let mut command = program.to_command();
+    #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
+    // SAFETY: everything was built beforehand. The closure only makes system calls, and
+    // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(move || protocol::send_descriptor(&inside, walls.enter()?));
     }
-
-    /// Whether the job was refused an IP socket.
-    pub fn wanted_network(&self) -> bool {
-        self.wanted_network.load(Ordering::Relaxed)
-    }
+    Ok(command)
 }
 
 struct Walls {

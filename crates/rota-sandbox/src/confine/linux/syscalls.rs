@@ -71,8 +71,10 @@ impl Rules {
     /// session bus would each undo the sandbox. A datagram pair could still send to any path.
     fn sockets(&mut self, network: bool) {
         const TYPE: c_int = 0xf;
+        // This error tells a reader that the network was denied, and not a file.
+        let internet = if network { Allow } else { Fail(ENETUNREACH) };
         for family in [AF_INET, AF_INET6] {
-            self.one(SYS_socket, &[is(0, family)], if network { Allow } else { AskBroker });
+            self.one(SYS_socket, &[is(0, family)], internet);
         }
         if network {
             // Resolvers ask which addresses the machine has.

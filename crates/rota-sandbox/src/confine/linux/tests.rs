@@ -73,12 +73,13 @@ fn truncating_needs_the_right_to_write() {
 /// The broker's `EACCES` differs from Landlock's `EPERM`, which shows who refused.
 #[test]
 fn the_broker_lets_a_job_signal_only_its_own_processes() {
-    let script = "sleep 300 & kill $! && kill -0 0 && kill -0 -$$ && echo own; kill -0 $PPID";
+    // The child dies last, because its `SIGCHLD` would interrupt a call that waits for the broker.
+    let script =
+        "sleep 300 & kill -0 $PPID; kill -0 0 && kill -0 -$$ && echo own; kill $! && echo child";
     let args = vec!["-c".into(), script.into()];
     let program = Program { command: "/bin/sh".into(), args, ..Program::default() };
     let grants = Grants { read: crate::confine::system::readable(Vec::new()), ..Grants::default() };
-    let (_cell, mut command) = Cell::with_gaps(&grants, &program, OLDEST).unwrap();
-    let output = command.output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "own\n");
+    let output = command_covering(OLDEST, &grants, &program).unwrap().output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "own\nchild\n", "{output:?}");
     assert!(String::from_utf8_lossy(&output.stderr).contains("Permission denied"), "{output:?}");
 }
