@@ -72,9 +72,11 @@ pub(crate) fn every(count: u64, unit: &str) -> String {
     if count == 1 { format!("every {unit}") } else { format!("every {count} {unit}s") }
 }
 
-/// "every 90 minutes", in the largest unit that fits. Days are left to rules that follow the calendar.
+/// "every 90 minutes", in the largest unit that fits. "Every day" is left to rules that follow the calendar.
 pub(crate) fn every_seconds(seconds: u64) -> String {
-    let mut units = [(3600, "hour"), (60, "minute")].into_iter();
+    let mut units = [(86_400, "day"), (3600, "hour"), (60, "minute")]
+        .into_iter()
+        .skip(usize::from(seconds == 86_400));
     let (size, unit) =
         units.find(|&(size, _)| seconds.is_multiple_of(size)).unwrap_or((1, "second"));
     every(seconds / size, unit)
@@ -103,6 +105,7 @@ pub(crate) fn times(times: &[u32]) -> String {
     if times.windows(2).all(|pair| pair[1] - pair[0] == step) {
         let every = every_seconds(step.into());
         return match (i64::from(last - first + step) == DAY, first) {
+            (true, 0) if step == 1 => every,
             (true, 0) if step < 3600 => format!("{every} on the clock"),
             (true, 0) if step.is_multiple_of(3600) => format!("{every} on the hour"),
             (true, _) if first < 3600 && first.is_multiple_of(60) && step.is_multiple_of(3600) => {

@@ -61,7 +61,10 @@ impl Cron {
     /// `None` for every day.
     fn days_text(&self) -> Option<String> {
         let months = (self.months.len() < 12).then(|| words::months(&self.months));
-        let of_months = |days| format!("{days} of {}", months.as_deref().unwrap_or("the month"));
+        let of_months = |days: String| match &months {
+            Some(months) => format!("{days} of every {months}"),
+            None => format!("{days} of the month"),
+        };
         let in_months =
             |days: String| days + &months.as_ref().map(|m| format!(" in {m}")).unwrap_or_default();
         let either = |parts: [Option<String>; 2]| words::list(parts.into_iter().flatten());

@@ -179,14 +179,15 @@ pub(super) fn resolve(clocks: &[Clock], part: Option<DayPart>) -> Result<Vec<u32
         if let Some(time) = clock.stated(part)? {
             return Ok(time);
         }
-        // "At 5" is seldom before dawn, and the 7 in "7 and 9pm" may share the "pm".
+        // "At 5" is seldom before dawn, and neither is the 7 in "7 and 9pm" or in "9 and 7".
         let early = clock.dial == Dial::Open && clock.hour <= 6;
         let shares_pm = clocks[index..]
             .iter()
             .any(|later| later.dial == Dial::Pm && later.hour % 12 > clock.hour);
-        let goes_back = clocks[..index]
-            .iter()
-            .any(|earlier| earlier.dial != Dial::Full && earlier.hour > clock.hour);
+        let is_later = |earlier: &Clock| {
+            earlier.dial == Dial::Pm || (earlier.hour > clock.hour && clock.hour < 8)
+        };
+        let goes_back = clocks[..index].iter().any(is_later);
         if !full_dial && (early || shares_pm || goes_back) {
             Err(which_half())
         } else {

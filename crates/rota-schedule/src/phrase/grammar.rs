@@ -16,7 +16,10 @@ const ZONE_ABBREVIATIONS: &str =
 pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
     let mut c = Cursor(tokens);
     let mut alone = c;
-    if (length(&mut alone).is_some() || alone.integer().is_some()) && alone.0.is_empty() {
+    let is_amount = length(&mut alone).is_some()
+        || alone.integer().is_some()
+        || days::ordinal(&mut alone).is_some();
+    if is_amount && alone.0.is_empty() {
         return Err(Refusal::new(
             "an amount alone is ambiguous; write `in 30m` to run once, `every 30m` to repeat, or `at 09:00`",
         ));
@@ -39,28 +42,14 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
 /// Reads clauses for as long as there are any. Each turn of the loop takes at least one token.
 fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
     let mut phrase = Phrase::default();
-    // Whether each clause was about days (true) or times.
-    let mut order = Vec::new();
-    loop {
-        if wait(c, &mut phrase)? || cadence(c, &mut phrase)? || minutes(c, &mut phrase) {
-            continue;
-        }
-        if days::clause(c, &mut phrase)? {
-            order.push(true);
-        } else if times(c, &mut phrase)? {
-            order.push(false);
-        } else if !(marker(c, &mut phrase) || c.eat("at|on|the|of|and|sharp")) {
-            break;
-        }
-    }
-    order.dedup();
-    phrase.times.dedup();
-    if order.len() > 3 && phrase.times.len() + usize::from(phrase.window.is_some()) > 1 {
-        return Err(Refusal::new(
-            "a rule has the same times on all its days, as in `mon and fri at 09:00 and 17:00`; \
-             for different times make a plan for each",
-        ));
-    }
+    while wait(c, &mut phrase)?
+        || minutes(c, &mut phrase)
+        || cadence(c, &mut phrase)?
+        || days::clause(c, &mut phrase)?
+        || times(c, &mut phrase)?
+        || marker(c, &mut phrase)
+        || filler(c)
+    {}
     for list in
         [&mut phrase.months, &mut phrase.month_days, &mut phrase.weekdays, &mut phrase.nth_workdays]
     {
@@ -79,6 +68,11 @@ fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
         length(c).filter(|_| c.eat("from now|later|time") || introduced)
     });
     wait.map_or(Ok(false), |wait| set(&mut phrase.wait, wait).map(|()| true))
+}
+
+/// A phrase that ends in "at" or "and" was cut short.
+fn filler(c: &mut Cursor<'_>) -> bool {
+    c.eat("sharp") || (c.0.len() > 1 && c.eat("at|on|the|of|and"))
 }
 
 fn marker(c: &mut Cursor<'_>, phrase: &mut Phrase) -> bool {
@@ -255,14 +249,37 @@ fn times(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
         clock::day_part(c)
     }) {
         set(&mut phrase.part, part)?;
-    } else if let Some(clock) = c.attempt(|c| {
-        // Taking "at" along keeps the 9 in "at 9 March 3" from being read as a day.
-        c.eat("at");
-        clock::clock(c).filter(|_| !c.sees("to"))
-    }) {
-        phrase.times.push(clock);
+    } else if let Some(first) = c.attempt(|c| listed_time(c, false)) {
+        let mut times = vec![first];
+        while let Some(more) =
+            c.attempt(|c| c.expect("and and|and").and_then(|()| listed_time(c, true)))
+        {
+            times.push(more);
+        }
+        // A second list is a stray number, or has days of its own.
+        if !phrase.times.is_empty() && phrase.times != times {
+            return Err(Refusal::new(
+                "a rule has the same times on all its days, listed together as in \
+                 `mon and fri at 09:00 and 17:00`; for different times make a plan for each",
+            ));
+        }
+        phrase.times = times;
     } else {
         return Ok(false);
     }
     Ok(true)
+}
+
+/// A time, unless it is a bare number that belongs to a date.
+fn listed_time(c: &mut Cursor<'_>, follows_time: bool) -> Option<Clock> {
+    // Taking "at" along keeps the 9 in "at 9 March 3" from being read as a day.
+    let introduced = c.eat("at");
+    let mut ahead = *c;
+    if !introduced && Clock::is_bare(*c) {
+        let is_year = ahead.integer()? >= 1970 && !follows_time;
+        if is_year || days::month(&mut ahead).is_some() {
+            return None;
+        }
+    }
+    clock::clock(c).filter(|_| !c.sees("to"))
 }

@@ -55,7 +55,10 @@ pub(super) fn instant(
     let today = zone.date(now);
     let first_that = |fits: &dyn Fn(Date) -> bool| {
         // No day of the month is further away than this.
-        let dates = today.series(Span::new().days(1)).take(63).skip(usize::from(phrase.next));
+        let dates = today
+            .series(Span::new().days(1))
+            .take(63)
+            .skip(usize::from(phrase.next && phrase.names_days()));
         let mut instants = dates.filter(|&date| fits(date)).filter_map(on);
         instants.find(|&at| at > now || phrase.this).ok_or_else(no_such_date)
     };

@@ -6,6 +6,9 @@ use crate::Refusal;
 use crate::calendar::{month_named, weekday_named};
 use crate::time_of_day::digits;
 
+/// The grammar goes back over lists, so its work grows with the square of this.
+const MAX_TOKENS: usize = 100;
+
 #[rustfmt::skip]
 const CARDINALS: [&str; 20] = [
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
@@ -67,6 +70,11 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
             tokens.extend(kind.map(|kind| Token { kind, place }));
             rest = &rest[length..];
         }
+    }
+    if tokens.len() > MAX_TOKENS {
+        return Err(Refusal::new(
+            "a phrase is at most 100 words and marks; for long lists use a cron line or an RRULE",
+        ));
     }
     Ok(join_tens(&tokens))
 }
@@ -220,6 +228,9 @@ impl<'a> Cursor<'a> {
 
     /// Takes the first of the `|`-separated runs of words that comes next.
     pub fn expect(&mut self, choices: &str) -> Option<()> {
+        // Most tries fail, and this makes them fail quickly.
+        let mut ahead = *self;
+        ahead.word(|word| choices.contains(word).then_some(()))?;
         choices.split('|').find_map(|choice| {
             self.attempt(|c| {
                 choice

@@ -4,8 +4,9 @@ use std::ops::ControlFlow::{self, Continue};
 
 use jiff::civil::DateTime;
 
+use super::filter::DayFilter;
 use super::parts::{Frequency, Parts};
-use crate::calendar::{DAY, Day, nth_week, times_of_day, wall_second, year_length};
+use crate::calendar::{DAY, Day, times_of_day, wall_second};
 use crate::slots::{Batch, Visit};
 use crate::wall::Pattern;
 use crate::words::sorted;
@@ -13,6 +14,7 @@ use crate::words::sorted;
 /// An RRULE with what it leaves out taken from DTSTART. It has no beginning and no end.
 pub(super) struct Recurrence {
     pub parts: Parts,
+    days: DayFilter,
     /// Seconds of the day. Below DAILY, a day's times depend on how far into it the first period
     /// begins, and they are grouped by that phase. No second is in two groups.
     times: Vec<u32>,
@@ -45,7 +47,7 @@ impl Recurrence {
             Some(unit) => wall_second(start).div_euclid(unit.into()),
             None => period_of(&parts, &Day::of(start.date())),
         };
-        Self { parts, times, phases, origin }
+        Self { days: DayFilter::new(&parts), parts, times, phases, origin }
     }
 
     /// The times, if they are the same on every day.
@@ -65,31 +67,10 @@ impl Recurrence {
     }
 
     fn selects(&self, day: &Day) -> bool {
-        let parts = &self.parts;
-        let allows =
-            |list: &[i32], n, from_end| list.is_empty() || has(list, n) || has(list, from_end);
-        (parts.months.is_empty() || has(&parts.months, day.month))
-            && allows(&parts.month_days, day.of_month, day.of_month - day.month_length - 1)
-            && (!parts.names_weekdays()
-                || has(&parts.weekdays, day.weekday)
-                || self.is_nth_weekday(day))
-            && allows(&parts.year_days, day.of_year, day.of_year - year_length(day.year) - 1)
-            && (parts.weeks.is_empty() || {
-                let (week, from_end) = week_of_year(day, parts.week_start);
-                allows(&parts.weeks, week, from_end)
-            })
-            && (parts.frequency < Frequency::Daily
-                || (period_of(parts, day) - self.origin) % i64::from(parts.interval) == 0)
-    }
-
-    fn is_nth_weekday(&self, day: &Day) -> bool {
-        let (nth, from_end) = if self.parts.counts_in_month() {
-            nth_week(day.of_month, day.month_length)
-        } else {
-            nth_week(day.of_year, year_length(day.year))
-        };
-        let listed = |nth| self.parts.nth_weekdays.binary_search(&(nth, day.weekday)).is_ok();
-        listed(nth) || listed(from_end)
+        let Parts { frequency, interval, .. } = self.parts;
+        self.days.allows(day)
+            && (frequency < Frequency::Daily
+                || (period_of(&self.parts, day) - self.origin) % i64::from(interval) == 0)
     }
 
     /// BYSETPOS counts through a whole week, month or year, so each is expanded from its start.
@@ -240,15 +221,6 @@ fn indexes(positions: &[i32], length: usize) -> Vec<usize> {
     }))
 }
 
-/// The ends are tried first, because a rule that never matches is asked about every day.
-fn has(list: &[i32], value: i32) -> bool {
-    match *list {
-        [] => false,
-        [only] => only == value,
-        [first, .., last] => first <= value && value <= last && list.binary_search(&value).is_ok(),
-    }
-}
-
 /// Numbers the days, weeks, months or years.
 fn period_of(parts: &Parts, day: &Day) -> i64 {
     match parts.frequency {
@@ -257,17 +229,5 @@ fn period_of(parts: &Parts, day: &Day) -> i64 {
         // Day 0 was a Thursday.
         Frequency::Weekly => (day.number + 3 - i64::from(parts.week_start)).div_euclid(7),
         _ => day.number,
-    }
-}
-
-/// The week's number from the start and from the end of the year that holds its fourth day.
-fn week_of_year(day: &Day, week_start: i32) -> (i32, i32) {
-    let fourth = day.of_year + 3 - (day.weekday - week_start).rem_euclid(7);
-    if fourth < 1 {
-        nth_week(fourth + year_length(day.year - 1), year_length(day.year - 1))
-    } else if fourth > year_length(day.year) {
-        nth_week(fourth - year_length(day.year), year_length(day.year + 1))
-    } else {
-        nth_week(fourth, year_length(day.year))
     }
 }

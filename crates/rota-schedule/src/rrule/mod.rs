@@ -4,6 +4,7 @@
 //! at DTSTART and the age of a rule costs nothing.
 
 mod expand;
+mod filter;
 mod lines;
 mod parts;
 mod text;

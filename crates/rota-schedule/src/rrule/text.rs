@@ -104,7 +104,10 @@ fn days(parts: &Parts) -> Option<String> {
         limits.push(words::list(plain.into_iter().chain(nths)));
     }
     if !parts.month_days.is_empty() {
-        limits.push(words::month_days(&parts.month_days));
+        let names_month = parts.frequency == Frequency::Monthly || !parts.months.is_empty();
+        limits.push(
+            words::month_days(&parts.month_days) + if names_month { "" } else { " of the month" },
+        );
     }
     if !parts.year_days.is_empty() {
         limits.push(format!("the {} day of the year", words::ordinals(&parts.year_days)));

@@ -1,0 +1,209 @@
+//! What phrases mean on a Wednesday afternoon. The meanings are model-labelled.
+
+use jiff::SignedDuration;
+use rota_schedule::{Rule, parse_time, parse_when};
+
+use crate::{NOW, new_york, schedule};
+
+#[test]
+fn one_off_phrases_name_one_instant() {
+    let zone = new_york();
+    for (when, local) in [
+        ("in half an hour", "2024-06-12T14:50"),
+        ("in an hour and a half", "2024-06-12T15:50"),
+        ("in a quarter of an hour", "2024-06-12T14:35"),
+        ("in 2 and a half hours", "2024-06-12T16:50"),
+        ("in 1.5 hours", "2024-06-12T15:50"),
+        ("in forty-five minutes", "2024-06-12T15:05"),
+        ("in 2 hours and 5 minutes", "2024-06-12T16:25"),
+        ("10 minutes from now", "2024-06-12T14:30"),
+        ("in 3 days at 9am", "2024-06-15T09:00"),
+        ("in a week", "2024-06-19T14:20"),
+        ("in 2 months", "2024-08-12T14:20"),
+        ("at 17:00", "2024-06-12T17:00"),
+        ("at 9am", "2024-06-13T09:00"),
+        ("midnight", "2024-06-13T00:00"),
+        ("tonight at 8", "2024-06-12T20:00"),
+        ("tonight at midnight", "2024-06-13T00:00"),
+        ("tonight at 1am", "2024-06-13T01:00"),
+        ("this evening at 7", "2024-06-12T19:00"),
+        ("tomorrow", "2024-06-13T09:00"),
+        ("tomorrow morning at 6", "2024-06-13T06:00"),
+        ("  9AM   Tomorrow ", "2024-06-13T09:00"),
+        ("tomorrow at half past nine", "2024-06-13T09:30"),
+        ("tomorrow at quarter to 5pm", "2024-06-13T16:45"),
+        ("tomorrow at nine thirty", "2024-06-13T09:30"),
+        ("tomorrow at 9 o'clock", "2024-06-13T09:00"),
+        ("tomorrow at 7 p.m.", "2024-06-13T19:00"),
+        ("tomorrow at 9h30", "2024-06-13T09:30"),
+        ("tomorrow at 1730", "2024-06-13T17:30"),
+        ("tomorrow at 12:30am", "2024-06-13T00:30"),
+        ("the day after tomorrow at 12 noon", "2024-06-14T12:00"),
+        ("next friday", "2024-06-14T09:00"),
+        ("next wednesday at 17:00", "2024-06-19T17:00"),
+        ("wednesday at 17:00", "2024-06-12T17:00"),
+        ("wednesday at 9am", "2024-06-19T09:00"),
+        ("this friday 5:30pm", "2024-06-14T17:30"),
+        ("July 4th, 2025 at 6pm", "2025-07-04T18:00"),
+        ("4 July 2024 18:00", "2024-07-04T18:00"),
+        ("on the 4th of July at 6pm", "2024-07-04T18:00"),
+        ("Thursday, July 4 at 6pm", "2024-07-04T18:00"),
+        ("6pm jul 4", "2024-07-04T18:00"),
+        ("on the twenty-first at 9am", "2024-06-21T09:00"),
+        ("first monday of september", "2024-09-02T09:00"),
+        ("2024-07-01", "2024-07-01T09:00"),
+        ("2024/07/01 8am", "2024-07-01T08:00"),
+        ("25/12/2024 09:00", "2024-12-25T09:00"),
+        ("2024-07-01T08:00:00+02:00", "2024-07-01T02:00"),
+        ("2024-07-01 08:00 UTC", "2024-07-01T04:00"),
+        ("tomorrow at 9am Europe/Berlin", "2024-06-13T03:00"),
+        ("2025-03-09 02:30", "2025-03-09T03:00"),
+    ] {
+        let at = parse_time(local, &zone).unwrap();
+        assert_eq!(parse_when(when, &zone, NOW, None), Ok(Rule::Once { at }), "{when}");
+    }
+}
+
+#[test]
+fn now_is_the_next_microsecond() {
+    let rule = parse_when("now", &new_york(), NOW + SignedDuration::from_nanos(1500), None);
+    assert_eq!(rule, Ok(Rule::Once { at: NOW + SignedDuration::from_micros(2) }));
+}
+
+#[test]
+fn recurring_phrases_read_back_in_words_that_mean_the_same() {
+    let zone = new_york();
+    for (when, words) in [
+        ("every weekday at nine", "weekdays at 09:00"),
+        ("9am daily", "daily at 09:00"),
+        ("everyday at 6:30", "daily at 06:30"),
+        ("every night at 11", "daily at 23:00"),
+        ("nightly at 2am", "daily at 02:00"),
+        ("weekday mornings at 8", "weekdays at 08:00"),
+        ("tuesdays and thursdays at 7.30pm", "Tuesdays and Thursdays at 19:30"),
+        ("every tues & thurs @ 7pm", "Tuesdays and Thursdays at 19:00"),
+        ("mon/wed/fri 6am", "Mondays, Wednesdays and Fridays at 06:00"),
+        ("monday through friday at 8:15", "weekdays at 08:15"),
+        ("fri-sun at 10", "Fridays, Saturdays and Sundays at 10:00"),
+        ("weekdays except tue and fri at 9", "Mondays, Wednesdays and Thursdays at 09:00"),
+        ("sundays", "Sundays at 09:00"),
+        ("once a week on monday at 9", "Mondays at 09:00"),
+        ("twice a day at 8 and 20", "daily at 08:00 and 20:00"),
+        ("daily at 8 in the morning and 8 in the evening", "daily at 08:00 and 20:00"),
+        ("monday at 9 and friday at 9", "Mondays and Fridays at 09:00"),
+        ("at 8am, noon, and 5pm on weekdays", "weekdays at 08:00, 12:00 and 17:00"),
+        ("at 9am and 5pm", "daily at 09:00 and 17:00"),
+        ("daily at 09:00:30", "daily at 09:00:30"),
+        (
+            "weekdays at 9:00 and 17:30",
+            "weekdays at 09:00 and 17:30, starting Wednesday 12 June 2024 at 17:30",
+        ),
+        ("every other day", "every 2 days"),
+        ("every other day at 9", "every 2 days at 09:00, starting Thursday 13 June 2024 at 09:00"),
+        (
+            "every other monday at 9",
+            "every 2 weeks on Mondays at 09:00, starting Monday 17 June 2024 at 09:00",
+        ),
+        (
+            "fortnightly on monday at 9 starting june 24",
+            "every 2 weeks on Mondays at 09:00, starting Monday 24 June 2024 at 09:00",
+        ),
+        ("every 2 hours", "every 2 hours"),
+        ("hourly", "every hour"),
+        ("daily", "every 24 hours"),
+        ("every 30s", "every 30 seconds"),
+        ("every half hour", "every 30 minutes"),
+        ("twice an hour", "every 30 minutes"),
+        ("@every 1h30m", "every 90 minutes"),
+        ("every hour on the hour", "every hour on the hour"),
+        ("every hour at 20 past", "every hour at :20"),
+        ("every hour from 9am to 5pm", "every hour from 09:00 to 17:00"),
+        ("every 15 minutes on weekdays", "weekdays, every 15 minutes on the clock"),
+        (
+            "every 30 minutes 9-5 mon-fri",
+            "weekdays, every 30 minutes from 09:00 to 17:00, starting Wednesday 12 June 2024 at 14:30",
+        ),
+        ("every 15 minutes until 5pm", "every 15 minutes, until Wednesday 12 June 2024 at 17:00"),
+        ("daily at 9 until june 15", "daily at 09:00, until Saturday 15 June 2024 at 23:59:59"),
+        ("on the 1st and 15th", "the 1st and 15th of the month at 09:00"),
+        ("monthly on day 15 at noon", "the 15th of the month at 12:00"),
+        ("the 1st and last day of the month at 9", "the 1st and last day of the month at 09:00"),
+        ("end of the month at 17:00", "the last day of the month at 17:00"),
+        (
+            "second to last day of the month",
+            "the 2nd to last day of the month at 09:00, starting Saturday 29 June 2024 at 09:00",
+        ),
+        ("last friday of the month", "the last Friday of the month at 09:00"),
+        (
+            "first and third monday at 10:00",
+            "the 1st Monday and the 3rd Monday of the month at 10:00",
+        ),
+        ("every second tuesday of the month at 9", "the 2nd Tuesday of the month at 09:00"),
+        ("last weekday of the month at 17:00", "the last weekday of the month at 17:00"),
+        (
+            "every 3 months on the 1st at 9",
+            "every 3 months on the 1st at 09:00, starting Monday 1 July 2024 at 09:00",
+        ),
+        ("quarterly", "the 1st of every January, April, July and October at 09:00"),
+        ("every year on march 3 at 9", "the 3rd of every March at 09:00"),
+        (
+            "fourth thursday of november every year at noon",
+            "the 4th Thursday of every November at 12:00",
+        ),
+        ("mondays in july and august at 9", "Mondays in July and August at 09:00"),
+    ] {
+        let first = schedule(when, &zone, NOW);
+        assert_eq!(first.text(), format!("{words} (America/New_York)"), "{when}");
+        let second = schedule(&first.text(), &zone, NOW);
+        assert!(first.slots_after(NOW).take(40).eq(second.slots_after(NOW).take(40)), "{when}");
+    }
+}
+
+#[test]
+fn doubtful_phrases_are_refused_with_the_cause_and_the_local_time() {
+    for (when, cause) in [
+        ("30m", "ambiguous"),
+        ("at 5", "am or pm"),
+        ("daily at 9 and 5", "am or pm"),
+        ("daily at 7 and 9pm", "am or pm"),
+        ("03/07/2027", "ambiguous"),
+        ("every second monday at 9", "ambiguous"),
+        ("biweekly", "ambiguous"),
+        ("every morning", "time of day"),
+        ("friday night at 1", "after midnight"),
+        ("every 5", "unit is missing"),
+        ("twice a day", "name each of the times"),
+        ("twice a day at 8", "name each of the times"),
+        ("march 3 at 9", "passed this year"),
+        ("yesterday at 9", "has passed"),
+        ("this wednesday at 9am", "has passed"),
+        ("feb 30 2025", "no such date"),
+        ("every feb 30", "never fire"),
+        ("monday july 4", "another weekday"),
+        ("13pm", "no such time"),
+        ("9:60", "no such time"),
+        ("in -5 minutes", "word 1"),
+        ("every day at", "word 3"),
+        ("in 11 years", "ten years"),
+        ("monday at 9 and friday at 17:00", "same times"),
+        ("daily at 9 and fridays at 17:00", "same times"),
+        ("9am monday and friday 5pm", "same times"),
+        ("monthly 15 at 9", "listed together"),
+        ("hourly on mon from 9 to 12 and on fri from 13 to 17", "one rule"),
+        ("at 9 on monday and 17:00 on friday", "same times"),
+        ("first monday 2030", "word 3"),
+        ("every march 3 and june 5", "one rule"),
+        ("mondays and the 1st", "one rule"),
+        ("tomorrow daily", "one rule"),
+        ("tomorrow at 9 and 17", "one time"),
+        ("every 6 hours at 9", "does not fit"),
+        ("daily at 9am EST", "timezone"),
+        ("daily at 9am UTC", "timezone"),
+        ("daily at 9 Mars/Olympus", "unknown time zone"),
+        ("daily at 9 until yesterday", "ends before"),
+    ] {
+        let message = parse_when(when, &new_york(), NOW, None).expect_err(when).message;
+        assert!(message.contains(cause), "{when}: {message}");
+        assert!(message.contains("Wednesday 2024-06-12T14:20:00-04:00"), "{when}: {message}");
+    }
+}
