@@ -1,7 +1,9 @@
 //! Arguments that the tool and the REST routes read alike.
 
 use rota_core::fields::{Fields, Object};
+use rota_core::plan::{Policy, RunAs};
 use rota_core::text::nearest;
+use serde_json::json;
 
 use crate::ops::{ListPlans, MAX_PAGE};
 
@@ -29,19 +31,25 @@ pub(crate) const PLAN_FIELDS: &[&str] = &[
     "policy",
 ];
 
-/// Takes every unread field, for the engine. A misspelling of one of the door's `own` arguments is
-/// refused here, since the engine does not know them and could not suggest them.
+const SCHEDULE_KEYS: &[&str] =
+    &["kind", "at", "weekdays", "every_minutes", "every_seconds", "anchor", "expr", "end_at"];
+
+/// Takes every unread field, for the engine. Two slips are refused here, with a better hint than
+/// "unknown": a key that lost its object, and a misspelling of one of the door's `own` arguments.
 pub fn plan_fields(fields: &mut Fields, own: &[&str]) -> Object {
     let rest = fields.rest();
     let unknown = rest.iter().filter(|(name, value)| {
         !PLAN_FIELDS.contains(&name.as_str()) && *name != "clear" && !value.is_null()
     });
-    let meant: Vec<_> = unknown
-        .take(20)
-        .filter_map(|(name, _)| nearest(name, own.iter().chain(PLAN_FIELDS).copied()))
-        .collect();
-    for name in own.iter().filter(|name| meant.contains(name)) {
-        fields.refuse(name, format!("an unknown field was sent; did you mean {name}?"));
+    for (name, _) in unknown.take(20) {
+        let meant = nearest(name, own.iter().chain(PLAN_FIELDS).copied());
+        if SCHEDULE_KEYS.contains(&name.as_str()) {
+            fields.refuse("schedule", format!("{name} belongs inside schedule; or use when"));
+        } else if json!(Policy::default_for(RunAs::Agent)).get(name).is_some() {
+            fields.refuse("policy", format!("{name} belongs inside policy"));
+        } else if let Some(meant) = meant.filter(|meant| own.contains(meant)) {
+            fields.refuse(meant, format!("an unknown field was sent; did you mean {meant}?"));
+        }
     }
     rest
 }

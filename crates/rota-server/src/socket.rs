@@ -44,10 +44,7 @@ async fn converse(stream: UnixStream, service: Arc<dyn Service>, shutdown: Cance
 }
 
 async fn answer(service: &dyn Service, call: &[u8]) -> Result<Value> {
-    let (caller, request): (Caller, Request) = serde_json::from_slice(call).map_err(|_| {
-        let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
-        Error::new(Code::InternalError, advice)
-    })?;
+    let (caller, request): (Caller, Request) = frame::decode(call)?;
     match caller.identity {
         Identity::Owner | Identity::LocalAgent => service.call(caller, request).await,
         Identity::Bearer(_) | Identity::RemoteAgent(_) | Identity::Run(_) => Err(Error::new(

@@ -66,10 +66,7 @@ impl Client {
             return Ok(Err(Error::new(Code::Unavailable, message)));
         };
         self.idle().push(connection);
-        Ok(serde_json::from_slice(&reply).unwrap_or_else(|_| {
-            let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
-            Err(Error::new(Code::InternalError, advice))
-        }))
+        Ok(frame::decode::<Result<Value>>(&reply).flatten())
     }
 
     /// The daemon acts only on a whole frame, so a write that failed is safe to repeat.

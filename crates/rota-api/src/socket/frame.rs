@@ -3,7 +3,10 @@
 use std::io;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::{Code, Error, Result};
 
 pub const MAX_REQUEST_BYTES: u32 = 2 << 20;
 pub const MAX_REPLY_BYTES: u32 = 64 << 20;
@@ -29,4 +32,11 @@ pub async fn read(from: &mut (impl AsyncRead + Unpin), max_bytes: u32) -> io::Re
     let mut json = vec![0; length as usize];
     from.read_exact(&mut json).await?;
     Ok(json)
+}
+
+pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|_| {
+        let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
+        Error::new(Code::InternalError, advice)
+    })
 }

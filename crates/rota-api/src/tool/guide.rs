@@ -69,6 +69,10 @@ pub fn settings() -> Value {
             "completion_mention_enabled": "true or false",
             "message_context_mode": "current-only, catch-up",
         },
+        "schedule": {
+            "every_seconds": "for an interval, instead of every_minutes",
+            "anchor": "epoch seconds that an interval counts from; by default its creation",
+        },
         "chat_id": "one of a chat channel's configured chats",
         "clear": "on update, names to reset to their defaults, such as model or policy.max_runs",
     })

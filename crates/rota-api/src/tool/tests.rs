@@ -130,6 +130,8 @@ async fn what_is_missing_ineffective_or_misspelt_is_refused_by_name_with_an_exam
         (Mode::Create, json!({"plan_id": "abcd"}), "plan_id"),
         (Mode::Create, json!({"limit": 3}), "limit"),
         (Mode::Create, json!({"clear": ["model"]}), "clear"),
+        (Mode::Create, json!({"max_runs": 3}), "policy"),
+        (Mode::Create, json!({"end_at": "2090-01-01"}), "schedule"),
         (Mode::Update, json!({"expected_revision": 0}), "expected_revision"),
         (Mode::Update, json!({"plan_id": "", "planId": "abcd"}), "plan_id"),
         (Mode::Delete, json!({"expected_revision": -1}), "expected_revision"),
