@@ -15,6 +15,10 @@ use crate::prices;
 
 pub const DEFAULT_PROJECT: &str = "default";
 
+/// The most output that is asked of a model unless the configuration says otherwise. Reservations
+/// grow with it, so a large model's own maximum would stall every small cap.
+pub const AMPLE_OUTPUT_TOKENS: u32 = 16_384;
+
 #[derive(Clone, Debug)]
 pub struct Catalog {
     /// The configured zone, else the host's. `None` when the host's has no name.
@@ -56,12 +60,10 @@ pub struct ModelInfo {
     pub price: Option<Price>,
 }
 
-/// The sizes and price that a call to one model is planned with.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ModelTerms {
+pub struct ModelSizes {
     pub max_output_tokens: u32,
     pub context_tokens: u32,
-    pub price: Option<Price>,
 }
 
 /// Globs over one server's own tool names.
@@ -214,24 +216,29 @@ impl Catalog {
     }
 
     /// The configuration's word first, then what rota knows of the model, then modest defaults.
-    pub fn terms(&self, choice: &ModelChoice) -> ModelTerms {
-        // A reservation grows with this, so a large model's own maximum would stall small caps.
-        const AMPLE_OUTPUT: u32 = 16_384;
-        let provider = self.providers.get(&choice.provider);
-        let info = provider.and_then(|provider| provider.models.get(&choice.model));
-        let known = prices::known(&choice.model);
-        let known = known.as_ref();
-        ModelTerms {
+    pub fn sizes(&self, choice: &ModelChoice) -> ModelSizes {
+        let (info, known) = (self.model_info(choice), prices::known(&choice.model));
+        ModelSizes {
             max_output_tokens: info
                 .and_then(|info| info.max_output_tokens)
-                .or(known.map(|known| known.max_output_tokens.min(AMPLE_OUTPUT)))
+                .or(known.map(|known| known.max_output_tokens.min(AMPLE_OUTPUT_TOKENS)))
                 .unwrap_or(4096),
             context_tokens: info
                 .and_then(|info| info.context_tokens)
                 .or(known.map(|known| known.context_tokens))
                 .unwrap_or(128_000),
-            price: info.and_then(|info| info.price).or(known.map(|known| known.price)),
         }
+    }
+
+    /// The price of a call with this much input. An unknown price is not zero.
+    pub fn price(&self, choice: &ModelChoice, input_tokens: u64) -> Option<Price> {
+        self.model_info(choice).and_then(|info| info.price).or_else(|| {
+            prices::known(&choice.model)?.price_at(choice.service_tier.as_deref(), input_tokens)
+        })
+    }
+
+    fn model_info(&self, choice: &ModelChoice) -> Option<&ModelInfo> {
+        self.providers.get(&choice.provider)?.models.get(&choice.model)
     }
 }
 

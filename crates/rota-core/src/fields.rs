@@ -54,6 +54,10 @@ impl Fields {
         self.faults.push(FieldError::new(self.path_of(name), message));
     }
 
+    pub fn fault_count(&self) -> usize {
+        self.faults.len()
+    }
+
     /// Whether the field is there and says null, which a few fields tell from being left out.
     pub fn is_null(&self, name: &str) -> bool {
         self.unread.get(name).is_some_and(|value| value.is_null() || value == "null")

@@ -3,12 +3,16 @@
 //! Everything here is data or a pure function. [`ports`] names what the engine needs from the
 //! outside world; other crates supply it.
 
+pub mod briefing;
+pub mod budget;
 pub mod builtin;
 pub mod catalog;
 pub mod conversation;
+pub mod define;
 pub mod digest;
 pub mod error;
 pub mod fields;
+pub mod firing;
 pub mod id;
 pub mod journal;
 pub mod mask;
@@ -19,7 +23,9 @@ pub mod plan;
 pub mod ports;
 pub mod prices;
 pub mod random;
+pub mod rights;
 pub mod run;
+pub mod step;
 pub mod text;
 pub mod thread;
 pub mod token;

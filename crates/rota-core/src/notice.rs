@@ -1,10 +1,16 @@
 //! What people are told.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
+use rota_schedule::Rule;
 use serde::{Deserialize, Serialize};
 
+use crate::conversation::ToolCall;
 use crate::id::{PlanId, RunId};
-use crate::run::Status;
+use crate::plan::{DeliverOn, Plan, PlanSpec, Suspension};
+use crate::run::{Disposition, Reason, RunDetail, Status, Trigger, Wait, WaitCause};
+use crate::text::head;
 use crate::words;
 
 words! {
@@ -32,4 +38,129 @@ pub struct InboxItem {
     pub status: Option<Status>,
     pub text: String,
     pub read: bool,
+}
+
+/// Something to tell: always to the inbox, and to `channels`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub text: String,
+    pub channels: Vec<String>,
+}
+
+impl Notice {
+    /// What a run's end says, if anything.
+    pub fn of_ending(spec: &PlanSpec, run: &RunDetail) -> Option<Self> {
+        let (name, id) = (&spec.name, run.run.run_id.short());
+        let error = run.error.as_deref().unwrap_or_default();
+        let is_one_off = matches!(spec.schedule, Rule::Once { .. });
+        let text = match (run.run.status, run.run.reason) {
+            _ if run.run.rehearsal || run.run.disposition == Some(Disposition::Steered) => None,
+            (Status::Succeeded, None) => run.output.clone(),
+            (Status::Failed, _) => Some(format!("\"{name}\" failed. {error}\nSee `rota log {id}`.")),
+            (Status::Uncertain, _) => {
+                Some(format!("\"{name}\" may or may not be done. {error}\nSee `rota log {id}`."))
+            }
+            (Status::Cancelled, None) if run.run.started_at.is_some() => {
+                Some(format!("\"{name}\" was cancelled. {error}").trim_end().to_owned())
+            }
+            (Status::Skipped, Some(Reason::Missed | Reason::Quota | Reason::Budget))
+                if is_one_off && run.run.trigger == Trigger::Scheduled =>
+            {
+                let due = spec.zone().local(run.run.due_at);
+                let plan = run.run.plan_id.short();
+                Some(format!(
+                    "\"{name}\" was due at {due} and was missed. `rota run {plan}` runs it now."
+                ))
+            }
+            _ => None,
+        }?;
+        let is_delivered = match spec.policy.deliver_on {
+            DeliverOn::Always => true,
+            DeliverOn::Failure => !matches!(run.run.status, Status::Succeeded | Status::Cancelled),
+            DeliverOn::Never => false,
+        };
+        let channels = if is_delivered { spec.deliver.clone() } else { Vec::new() };
+        Some(Self { kind: NoticeKind::RunFinished, text, channels })
+    }
+
+    /// What a run that starts to wait says, if anybody needs to know.
+    pub fn of_wait(spec: &PlanSpec, run: &RunId, wait: &Wait) -> Option<Self> {
+        /// The whole of a call is shown where it is approved.
+        const SHOWN_BYTES: usize = 1000;
+        let (name, id, until) = (&spec.name, run.short(), spec.zone().local(wait.until));
+        let show = |call: &ToolCall| {
+            let arguments = call.arguments.to_string();
+            let more = if arguments.len() > SHOWN_BYTES { "…" } else { "" };
+            format!("{} {}{more}", call.tool, head(&arguments, SHOWN_BYTES))
+        };
+        let text = match &wait.cause {
+            WaitCause::Approval { calls, .. } => format!(
+                "\"{name}\" waits for your approval of:\n{}\nBy {until}, answer with `rota approve \
+                 {id}` or `rota deny {id}`.",
+                calls.iter().map(show).collect::<Vec<_>>().join("\n")
+            ),
+            WaitCause::Question { tool, message, .. } => format!(
+                "\"{name}\" has a question from {tool}:\n{}\nBy {until}, answer with `rota approve \
+                 {id} --answer JSON` or `rota deny {id}`.",
+                head(message, SHOWN_BYTES)
+            ),
+            WaitCause::InDoubt { call, error } => format!(
+                "\"{name}\" made a call and got no result ({error}):\n{}\nFind out whether it took \
+                 effect. Then, by {until}, run `rota resolve {id}` with --happened, --retry or \
+                 --abandon.",
+                show(call)
+            ),
+            WaitCause::Quota { provider } => format!(
+                "\"{name}\" waits because the quota at {provider} is used up. It tries again at \
+                 {until}."
+            ),
+            WaitCause::Retry { .. } => return None,
+        };
+        Some(Self::alert(NoticeKind::RunWaiting, spec, text))
+    }
+
+    pub fn of_suspension(plan: &Plan, why: Suspension) -> Self {
+        let (name, id) = (&plan.spec.name, plan.id.short());
+        let text = match why {
+            Suspension::Failures => format!(
+                "\"{name}\" is suspended after {} failures in a row. See `rota runs {id}`, and \
+                 then `rota resume {id}`.",
+                plan.failures
+            ),
+            Suspension::TargetInactive => {
+                format!("\"{name}\" is suspended because its thread is archived.")
+            }
+            Suspension::Broken => format!(
+                "\"{name}\" is suspended because its schedule or zone can no longer be read. Give \
+                 it new ones with `rota edit {id}`."
+            ),
+        };
+        Self::alert(NoticeKind::PlanSuspended, &plan.spec, text)
+    }
+
+    pub fn of_stranding(plan: &Plan, next_slot: Timestamp) -> Self {
+        let (name, id, next) = (&plan.spec.name, plan.id.short(), plan.spec.zone().local(next_slot));
+        let text = format!(
+            "The clock went back, so \"{name}\" would sit out its slots before {next}. If the clock \
+             is right now, `rota rearm {id}` starts it again from the present."
+        );
+        Self::alert(NoticeKind::PlanStranded, &plan.spec, text)
+    }
+
+    /// Alerts need a person, so they go to the plan's channels whatever `deliver_on` says.
+    pub fn alert(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
+        Self { kind, text, channels: spec.deliver.clone() }
+    }
+}
+
+/// How long after its `attempts`-th failure a delivery is tried again: three times in the first
+/// half minute, and then ever more slowly. `None` once it is a day old.
+pub fn redelivery_delay(attempts: u32, age: Duration, asked: Option<Duration>) -> Option<Duration> {
+    const SECONDS: [u64; 9] = [1, 4, 15, 30, 60, 120, 300, 600, 1800];
+    const DAY: Duration = Duration::from_secs(24 * 3600);
+    let step = (attempts.saturating_sub(1) as usize).min(SECONDS.len() - 1);
+    // Age alone would give up on a message that had one try before a weekend's sleep.
+    let is_spent = age >= DAY && attempts as usize > SECONDS.len();
+    (!is_spent).then(|| Duration::from_secs(SECONDS[step]).max(asked.unwrap_or_default().min(DAY)))
 }

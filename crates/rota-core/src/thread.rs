@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Code, Error, Result};
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::plan::{ModelChoice, ModelFields};
 use crate::words;
@@ -50,6 +51,15 @@ impl Thread {
             first_turn: 0,
             updated_at: now,
         }
+    }
+
+    pub fn check_active(&self) -> Result<()> {
+        if !self.archived {
+            return Ok(());
+        }
+        let id = self.id.short();
+        let message = format!("the thread is archived; `rota threads restore {id}` brings it back");
+        Err(Error::new(Code::TargetInactive, message))
     }
 }
 

@@ -1,5 +1,9 @@
 //! A run's journal. Recovery folds these events and never replays code.
 
 mod event;
+mod state;
+mod transcript;
 
 pub use event::*;
+pub use state::*;
+pub use transcript::*;

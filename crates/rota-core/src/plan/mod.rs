@@ -6,7 +6,6 @@ mod tool_filter;
 
 use jiff::Timestamp;
 pub use policy::*;
-use rota_schedule::Schedule;
 use serde::{Deserialize, Serialize};
 pub use spec::*;
 pub use tool_filter::*;
@@ -70,7 +69,7 @@ pub struct Memory {
 }
 
 impl Plan {
-    pub fn new(spec: PlanSpec, schedule: &Schedule, now: Timestamp) -> Self {
+    pub fn new(spec: PlanSpec, now: Timestamp) -> Self {
         let mut plan = Self {
             id: PlanId::random(),
             revision: 1,
@@ -86,7 +85,7 @@ impl Plan {
             created_at: now,
             updated_at: now,
         };
-        plan.arm(schedule, now);
+        plan.arm(now);
         plan
     }
 
@@ -110,14 +109,17 @@ impl Plan {
     }
 
     /// Starts from `now`, with no catch-up.
-    pub fn arm(&mut self, schedule: &Schedule, now: Timestamp) {
-        self.next_slot = schedule.next_after(now).filter(|_| self.runs_left() > 0);
+    pub fn arm(&mut self, now: Timestamp) {
+        match self.spec.compile() {
+            Ok(rule) => self.next_slot = rule.next_after(now).filter(|_| self.runs_left() > 0),
+            Err(_) => self.suspended = Some(Suspension::Broken),
+        }
         self.armed_at = now;
         self.stranded = false;
     }
 
     /// Takes a new definition. The pending slot stays unless the timing changed or the plan resumes.
-    pub fn revise(&mut self, spec: PlanSpec, schedule: &Schedule, resume: bool, now: Timestamp) {
+    pub fn revise(&mut self, spec: PlanSpec, resume: bool, now: Timestamp) {
         let old = std::mem::replace(&mut self.spec, spec);
         let retimed = old.schedule != self.spec.schedule || old.timezone != self.spec.timezone;
         let cleared = match self.suspended {
@@ -131,7 +133,7 @@ impl Plan {
         }
         let unpaused = self.spec.enabled && !old.enabled;
         if retimed || cleared || unpaused || self.next_slot.is_none() || self.runs_left() == 0 {
-            self.arm(schedule, now);
+            self.arm(now);
         }
         self.revision += 1;
         self.updated_at = now;

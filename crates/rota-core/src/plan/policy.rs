@@ -2,6 +2,7 @@ use rota_schedule::{ActiveHours, Period};
 use serde::{Deserialize, Serialize};
 
 use super::RunAs;
+use crate::fields::Object;
 use crate::money::Usd;
 use crate::words;
 
@@ -60,6 +61,23 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Whether the setting `key` does anything for this kind of run.
+    pub fn applies(key: &str, run_as: RunAs) -> bool {
+        match key {
+            "fallbacks" | "max_rounds" | "max_tool_calls" | "max_result_bytes" | "run_usd"
+            | "day_usd" | "approval_timeout" => run_as == RunAs::Agent,
+            "retries" | "verify" | "worktree" => run_as != RunAs::Notify,
+            _ => true,
+        }
+    }
+
+    pub fn to_object(&self) -> Object {
+        match serde_json::to_value(self) {
+            Ok(serde_json::Value::Object(object)) => object,
+            _ => Object::new(),
+        }
+    }
+
     pub fn default_for(run_as: RunAs) -> Self {
         const DAY: Period = Period::from_secs(24 * 3600);
         Self {

@@ -81,6 +81,22 @@ impl PlanSpec {
         Zone::named(&self.timezone).unwrap_or_else(|_| Zone::utc())
     }
 
+    /// The same for plans that do the same work at the same times, whenever they were made.
+    pub fn twin_key(&self) -> i64 {
+        let mut rule = serde_json::to_value(&self.schedule).unwrap_or_default();
+        if let Some(anchor) = rule.get_mut("anchor") {
+            anchor.take();
+        }
+        let Self { run_as, instructions, timezone, project, .. } = self;
+        let work = format!("{run_as}\0{}\0{rule}\0{timezone}\0{project}", instructions.trim());
+        crate::digest::number(&work).cast_signed()
+    }
+
+    /// Whether any run of it starts shell text of the plan's own.
+    pub fn has_shell(&self) -> bool {
+        self.run_as == RunAs::Script || self.policy.precheck.is_some() || self.policy.verify.is_some()
+    }
+
     pub fn is_bound(&self) -> bool {
         matches!(self.target, Target::Binding(_))
     }

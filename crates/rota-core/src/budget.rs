@@ -1,0 +1,179 @@
+//! Caps on spending, and prepaid credit.
+
+use jiff::civil::Date;
+
+use crate::catalog::Budget;
+use crate::id::PlanId;
+use crate::money::Usd;
+use crate::words;
+
+/// What a cap limits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purse {
+    Run,
+    /// The day of this plan, or of one that it descends from.
+    PlanDay(PlanId, Date),
+    InstanceDay(Date),
+    /// The month's allowance and the grants that are valid on this day.
+    Credit(Date),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cap {
+    pub purse: Purse,
+    pub limit: Usd,
+    pub spent: Usd,
+    /// Held for calls that are under way.
+    pub reserved: Usd,
+}
+
+words! {
+    /// Each is said once for a cap.
+    pub enum Alarm {
+        Near = "near",
+        Reached = "reached",
+    }
+}
+
+impl Cap {
+    pub fn admits(&self, amount: Usd) -> bool {
+        self.spent + self.reserved + amount <= self.limit
+    }
+
+    /// Whether four fifths of it are spent.
+    pub fn is_near(&self) -> bool {
+        self.spent > Usd::ZERO && self.spent.nanos() >= self.limit.nanos() / 5 * 4
+    }
+
+    pub fn warning(&self) -> String {
+        let Self { spent, limit, .. } = self;
+        format!("{spent} of {} ({limit}) is spent. {}", self.name(), self.remedy())
+    }
+
+    /// Why a call that could cost `amount` was not made.
+    pub fn refusal(&self, amount: Usd) -> String {
+        let (used, limit) = (self.spent + self.reserved, self.limit);
+        format!(
+            "The next model call could cost {amount}, and {used} of {} ({limit}) is spent or \
+             reserved. {}",
+            self.name(),
+            self.remedy()
+        )
+    }
+
+    fn name(&self) -> String {
+        match &self.purse {
+            Purse::Run => "the run's cap".into(),
+            Purse::PlanDay(plan, _) => format!("today's cap of plan {}", plan.short()),
+            Purse::InstanceDay(_) => "today's budget".into(),
+            Purse::Credit(_) => "the prepaid credit".into(),
+        }
+    }
+
+    fn remedy(&self) -> &'static str {
+        match self.purse {
+            Purse::Run => "To allow more, raise policy.run_usd.",
+            Purse::PlanDay(..) => "To allow more, raise policy.day_usd.",
+            Purse::InstanceDay(_) => "`rota usage --lift` lifts it for today.",
+            Purse::Credit(_) => "To allow more, add a grant under [budget] in config.toml.",
+        }
+    }
+}
+
+pub fn no_price(provider: &str) -> String {
+    format!(
+        "a cap needs a price, and a model of this plan has none; set input_usd_per_mtok and \
+         output_usd_per_mtok (0 if it is free) under [providers.{provider}.models.MODEL]"
+    )
+}
+
+/// What is left of prepaid credit on one day.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Credit {
+    /// The part of this month's spending that the allowance covered.
+    pub month_used: Usd,
+    /// Each grant that is valid that day, the first to expire first.
+    pub grants: Vec<GrantLeft>,
+    /// The allowance and those grants, whole.
+    pub total: Usd,
+    pub left: Usd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GrantLeft {
+    pub usd: Usd,
+    pub expires: Date,
+}
+
+/// The first day whose spending bears on the credit of `today`.
+pub fn credit_start(budget: &Budget, today: Date) -> Date {
+    budget.grants.iter().map(|grant| grant.starts).fold(today, Date::min).first_of_month()
+}
+
+/// Draws each day's spending, in order, from its month's allowance and then from the grant that
+/// expires first.
+pub fn credit(budget: &Budget, spending: &[(Date, Usd)], today: Date) -> Credit {
+    let allowance = budget.month_usd.unwrap_or(Usd::ZERO);
+    let mut grants: Vec<_> = budget.grants.iter().map(|grant| (grant, grant.usd)).collect();
+    grants.sort_by_key(|(grant, _)| grant.expires);
+    let (mut month, mut month_used) = (Date::MIN, Usd::ZERO);
+    for &(day, spent) in spending.iter().filter(|(day, _)| *day <= today).chain([&(today, Usd::ZERO)]) {
+        if day.first_of_month() != month {
+            (month, month_used) = (day.first_of_month(), Usd::ZERO);
+        }
+        let covered = spent.min(allowance - month_used);
+        month_used = month_used + covered;
+        let mut owed = spent - covered;
+        for (_, left) in grants.iter_mut().filter(|(g, _)| (g.starts..=g.expires).contains(&day)) {
+            let drawn = owed.min(*left);
+            (*left, owed) = (*left - drawn, owed - drawn);
+        }
+    }
+    grants.retain(|(grant, _)| (grant.starts..=grant.expires).contains(&today));
+    Credit {
+        month_used,
+        total: allowance + grants.iter().map(|(grant, _)| grant.usd).sum(),
+        left: allowance - month_used + grants.iter().map(|(_, left)| *left).sum(),
+        grants: grants.iter().map(|(g, left)| GrantLeft { usd: *left, expires: g.expires }).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+
+    use super::*;
+    use crate::catalog::Grant;
+
+    fn usd(dollars: u32) -> Usd {
+        Usd::from_dollars(dollars.into()).unwrap()
+    }
+
+    #[test]
+    fn spending_takes_the_allowance_and_then_the_grant_that_expires_first() {
+        let grant = |dollars, expires| Grant { usd: usd(dollars), starts: date(2027, 1, 1), expires };
+        let budget = Budget {
+            month_usd: Some(usd(10)),
+            grants: vec![grant(20, date(2027, 6, 30)), grant(5, date(2027, 2, 10))],
+            ..Budget::default()
+        };
+        let spending = [(date(2027, 1, 5), usd(13)), (date(2027, 2, 1), usd(4))];
+        for (today, month_used, left) in [
+            (date(2027, 1, 4), 0, 35),
+            (date(2027, 1, 31), 10, 22),
+            (date(2027, 2, 10), 4, 28),
+            (date(2027, 2, 11), 4, 26),
+            (date(2027, 7, 1), 0, 10),
+        ] {
+            let credit = credit(&budget, &spending, today);
+            assert_eq!((credit.month_used, credit.left), (usd(month_used), usd(left)), "{today}");
+        }
+    }
+
+    #[test]
+    fn money_held_for_other_calls_counts_against_a_cap() {
+        let cap = Cap { purse: Purse::Run, limit: usd(10), spent: usd(5), reserved: usd(3) };
+        assert!(cap.admits(usd(2)) && !cap.admits(usd(3)) && !cap.is_near());
+        assert!(Cap { spent: usd(8), ..cap }.is_near());
+    }
+}

@@ -1,0 +1,199 @@
+//! A setting is applied or refused, never accepted and ignored.
+
+use std::time::Duration;
+
+use super::draft::Session;
+use super::{Chooser, Context, Draft, Findings};
+use crate::builtin::{Builtin, OWN_SERVER};
+use crate::firing;
+use crate::plan::{
+    Chat, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
+};
+use crate::rights::Role;
+use crate::text::listed;
+
+/// The least time between two runs of an agent plan that a model makes.
+const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
+
+pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let old = cx.stored.map(|plan| &plan.spec);
+    kind_of_run(spec, found);
+    if spec.is_bound() {
+        binding(draft, spec, found);
+    }
+    if old.is_none_or(|old| (&old.tools, old.permission) != (&spec.tools, spec.permission)) {
+        tools(spec, cx, found);
+    }
+    if old.is_none_or(|old| (&old.deliver, &old.chat) != (&spec.deliver, &spec.chat)) {
+        audience(spec, cx, found);
+    }
+    let reach = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
+    if old.is_none_or(|old| reach(old) != reach(spec)) {
+        workspace(spec, cx, found);
+    }
+    let spending = |s: &PlanSpec| {
+        (s.model.clone(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
+    };
+    if spec.run_as == RunAs::Agent && old.is_none_or(|old| spending(old) != spending(spec)) {
+        money(spec, cx, found);
+    }
+    let pace = |s: &PlanSpec| {
+        (s.schedule.clone(), s.timezone.clone(), s.run_as, s.policy.active_hours, s.policy.jitter)
+    };
+    if old.is_none_or(|old| pace(old) != pace(spec)) {
+        timing(draft, spec, cx, found);
+    }
+    if let (Role::Run(_, own), None) = (&cx.actor.role, old)
+        && own.instructions.trim() == spec.instructions.trim()
+        && !matches!(spec.schedule, rota_schedule::Rule::Once { .. })
+    {
+        found.refuse("instructions", "this run's own plan already does this; just do the work");
+    }
+}
+
+fn kind_of_run(spec: &PlanSpec, found: &mut Findings) {
+    let run_as = spec.run_as;
+    if run_as != RunAs::Agent {
+        let why = format!("has no effect when run_as is {run_as}; leave it out");
+        if spec.tools != ToolFilter::default() {
+            found.refuse("tools", &why);
+        }
+        if spec.target != Target::NewTopic {
+            found.refuse("target_kind", "only a plan with run_as agent has a thread");
+        }
+        let defaults = Policy::default_for(run_as).to_object();
+        for (key, value) in spec.policy.to_object() {
+            if !Policy::applies(&key, run_as) && defaults.get(&key) != Some(&value) {
+                found.refuse(&format!("policy.{key}"), &why);
+            }
+        }
+    }
+    if spec.policy.network && spec.permission < Permission::Auto {
+        found.refuse("policy.network", "needs permission auto or full");
+    } else if spec.policy.network && run_as == RunAs::Notify && !spec.has_shell() {
+        found.refuse("policy.network", "has no effect on a message with no precheck");
+    }
+}
+
+fn binding(draft: &Draft, spec: &PlanSpec, found: &mut Findings) {
+    const FOLLOWS: &str = "a bound plan follows its thread's model and chat; leave it out";
+    if draft.chat_id.is_some() {
+        found.refuse("chat_id", FOLLOWS);
+    }
+    if (Session { unpin: false, ..draft.session.clone() }) != Session::default() {
+        found.refuse("session_settings", FOLLOWS);
+    }
+    let (policy, usual) = (&spec.policy, Policy::default_for(RunAs::Agent));
+    for (field, is_set) in [
+        ("policy.overlap", policy.overlap != usual.overlap),
+        ("policy.precheck", policy.precheck.is_some()),
+        ("policy.verify", policy.verify.is_some()),
+        ("policy.worktree", policy.worktree),
+    ] {
+        if is_set {
+            found.refuse(field, "cannot hold for a bound plan, which may steer a running turn");
+        }
+    }
+}
+
+fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let servers = || cx.catalog.servers.keys().map(String::as_str).chain([OWN_SERVER]);
+    for glob in spec.tools.globs() {
+        let glob = glob.strip_prefix('!').unwrap_or(glob);
+        let alone = ToolFilter::new(vec![glob.to_owned()]);
+        let names_a_tool = glob.contains("__") || glob.contains(['*', '?']);
+        if !names_a_tool || !servers().any(|server| alone.reaches(server)) {
+            let known = listed(servers());
+            found.refuse("tools", format!("each is server__tool or server__*; servers: {known}"));
+        } else if named_server(glob) == Some(OWN_SERVER)
+            && !Builtin::ALL.iter().any(|tool| glob_matches(glob, tool.as_str()))
+        {
+            let own = listed(Builtin::ALL.iter().map(|tool| tool.as_str()));
+            found.refuse("tools", format!("rota's own tools are: {own}"));
+        }
+    }
+    let writes = |glob: &&str| {
+        matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::RunCommand | Builtin::CronManage))
+    };
+    if let Some(tool) = spec.tools.included().find(writes).filter(|_| spec.permission == Permission::ReadOnly) {
+        found.refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
+    }
+}
+
+fn audience(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let channels = &cx.catalog.channels;
+    if spec.deliver.iter().any(|name| !channels.contains_key(name)) {
+        let known = listed(channels.keys());
+        found.refuse("deliver", format!("unknown channel; configured: {known}"));
+    }
+    if spec.chat.chat_id.is_some() {
+        found.refuse("chat_id", "none of this plan's channels has chats; leave it out");
+    } else if spec.chat != Chat::default() {
+        found.warn("session_settings take effect only in a chat channel, and this plan has none.");
+    }
+}
+
+fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let dir = cx.catalog.project(&spec.project).and_then(|project| project.dir);
+    if spec.policy.worktree && dir.is_none() {
+        found.refuse("policy.worktree", "needs a project that is a git repository");
+    }
+    if spec.permission == Permission::Full {
+        return;
+    }
+    if dir.is_some_and(|dir| cx.catalog.exposes_a_home(&dir)) {
+        let message = "is or contains the user's home or rota's, which no sandbox may open; \
+                       choose a folder of its own, or permission full";
+        found.refuse("project", message);
+    }
+    if let Some(why) = cx.no_sandbox.filter(|_| spec.has_shell()) {
+        found.refuse("permission", format!("below full, shell text needs a sandbox, and {why}"));
+    }
+}
+
+fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let Some(project) = cx.catalog.project(&spec.project) else { return };
+    let chooser = Chooser { catalog: cx.catalog, project: &project };
+    let mut models: Vec<_> = match cx.binding {
+        Some((thread, _)) => vec![thread.model.clone()],
+        None if spec.is_bound() => Vec::new(),
+        None => chooser.in_effect(spec).into_iter().collect(),
+    };
+    for name in &spec.policy.fallbacks {
+        models.extend(chooser.fallback(name).map_err(|fault| found.add(fault)));
+    }
+    let capped = [
+        ("policy.run_usd", spec.policy.run_usd.is_some()),
+        ("policy.day_usd", spec.policy.day_usd.is_some()),
+        ("model", cx.catalog.budget.is_set()),
+    ];
+    let unpriced = models.iter().find(|model| cx.catalog.price(model, 0).is_none());
+    if let (Some(model), Some((field, _))) = (unpriced, capped.iter().find(|(_, is_set)| *is_set)) {
+        found.refuse(field, crate::budget::no_price(&model.provider));
+    }
+}
+
+fn timing(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let schedule = match spec.compile() {
+        Ok(schedule) => schedule,
+        Err(refusal) => return found.add(draft.timing.blame(refusal)),
+    };
+    let is_limited = cx.actor.is_model() && spec.run_as == RunAs::Agent;
+    let gap = (is_limited || spec.policy.jitter.is_some()).then(|| schedule.shortest_gap(cx.now));
+    if let Some(gap) = gap.flatten() {
+        if is_limited && gap < LEAST_AGENT_GAP {
+            let message = "an agent plan made over MCP may fire at most once a minute; use a \
+                           longer period";
+            found.refuse(draft.timing.field(), message);
+        }
+        if spec.policy.jitter.is_some_and(|jitter| jitter.get() > gap) {
+            found.warn("The jitter is longer than the time between slots, so runs may overlap.");
+        }
+    }
+    if spec.policy.active_hours.is_some()
+        && schedule.next_after(cx.now).is_some()
+        && firing::runs_after(&schedule, &spec.policy, cx.now).next().is_none()
+    {
+        found.refuse("policy.active_hours", "no slot falls within them, so the plan would never run");
+    }
+}

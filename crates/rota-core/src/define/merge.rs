@@ -1,0 +1,266 @@
+//! Each field's value: what was sent, else what is stored, else what is inherited.
+
+use std::path::{Component, Path};
+
+use rota_schedule::Rule;
+use serde_json::Value;
+
+use super::draft::Session;
+use super::{Chooser, Context, Draft, Findings};
+use crate::id::ThreadId;
+use crate::plan::{
+    Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, RunAs, Target, TargetKind,
+    ToolFilter,
+};
+use crate::rights::Role;
+use crate::text::listed;
+
+/// `None` if the plan has no rule, which has then been reported.
+pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<PlanSpec> {
+    let stored = cx.stored.map(|plan| &plan.spec);
+    let kept = |field: &str| stored.filter(|_| !draft.clears(field));
+    // The plan whose rights this one starts from: its thread's, or that of the run that makes it.
+    let parent = match &cx.actor.role {
+        Role::Run(id, spec) => Some((id, &**spec)),
+        _ => None,
+    };
+    let source = cx.binding.map(|(_, under)| under).or(parent.map(|(_, spec)| spec));
+    let (source_deliver, source_chat) = audience(cx);
+
+    let run_as = draft.run_as.or(stored.map(|spec| spec.run_as)).unwrap_or_default();
+    let instructions = draft.instructions.as_ref().or(stored.map(|spec| &spec.instructions));
+    let instructions = instructions.cloned().unwrap_or_else(|| {
+        found.refuse("instructions", "is missing; give the prompt, the shell text or the message");
+        String::new()
+    });
+    let timing = timing(draft, cx, found);
+    let target = target(draft, cx, found);
+    let project = project(draft, &target, cx, found);
+    let permission = draft.permission.or(kept("permission").map(|spec| spec.permission));
+    let permission = permission.unwrap_or_else(|| {
+        let inherited = source.map_or(Permission::default(), |spec| spec.permission);
+        inherited.min(cx.actor.max_permission)
+    });
+    let tools = match (&draft.tools, kept("tools")) {
+        (None, _) if run_as != RunAs::Agent => ToolFilter::default(),
+        // No tools at all is just what a script or a message has.
+        (Some(globs), _) if run_as != RunAs::Agent && globs.is_empty() => ToolFilter::default(),
+        (Some(globs), _) => ToolFilter::new(globs.clone()),
+        (None, Some(spec)) if spec.run_as == RunAs::Agent => spec.tools.clone(),
+        (None, _) => match (cx.binding, parent) {
+            (Some((_, under)), _) => under.tools.clone(),
+            (None, Some((_, own))) => own.tools.without_scheduling(),
+            (None, None) => ToolFilter::default(),
+        },
+    };
+    let mut deliver = draft.deliver.clone().or(kept("deliver").map(|spec| spec.deliver.clone()));
+    // Every result reaches the inbox, so naming it adds nothing.
+    deliver.iter_mut().for_each(|channels| channels.retain(|channel| channel != "inbox"));
+    let mut chat = chat(&draft.session, kept("session_settings").map_or(&source_chat, |s| &s.chat));
+    chat.chat_id = draft.chat_id.clone().or(match stored {
+        Some(_) => kept("chat_id").and_then(|spec| spec.chat.chat_id.clone()),
+        None => source_chat.chat_id.filter(|_| draft.deliver.is_none()),
+    });
+    let ancestors = match (stored, parent) {
+        (Some(spec), _) => spec.ancestors.clone(),
+        (None, Some((id, spec))) => spec.ancestors.iter().chain([id]).cloned().collect(),
+        (None, None) => Vec::new(),
+    };
+    let model = model(draft, (run_as, &target, &project), cx, found);
+    let (schedule, timezone) = timing?;
+    Some(PlanSpec {
+        name: draft.name.clone().or(stored.map(|s| s.name.clone())).unwrap_or(name_for(&instructions)),
+        run_as,
+        instructions,
+        schedule,
+        timezone,
+        enabled: draft.enabled.or(stored.map(|spec| spec.enabled)).unwrap_or(true),
+        project,
+        model,
+        target,
+        tools,
+        permission,
+        deliver: deliver.unwrap_or(source_deliver),
+        chat,
+        policy: policy(draft, (run_as, permission), stored, source),
+        ancestors,
+    })
+}
+
+/// Whom a new plan tells, unless it says.
+fn audience(cx: Context<'_>) -> (Vec<String>, Chat) {
+    let bound = cx.binding.map(|(_, under)| (under.deliver.clone(), under.chat.clone()));
+    let calling = cx.actor.thread.as_ref().and_then(|thread| thread.audience.clone());
+    bound.or(calling).unwrap_or_else(|| (cx.catalog.default_deliver.clone(), Chat::default()))
+}
+
+fn name_for(instructions: &str) -> String {
+    const MOST: usize = 40;
+    let words = instructions.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).take(MOST).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MOST) {
+        Some((end, _)) => format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |p| p.0)),
+        None => line,
+    }
+}
+
+fn timing(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<(Rule, String)> {
+    let stored = cx.stored.map(|plan| &plan.spec);
+    let rule = stored.map(|spec| {
+        let mut open_ended = serde_json::to_value(&spec.schedule).unwrap_or_default();
+        match open_ended.get_mut("end_at").filter(|_| draft.clears("schedule.end_at")) {
+            Some(end_at) => *end_at = Value::Null,
+            None => return spec.schedule.clone(),
+        }
+        serde_json::from_value(open_ended).unwrap_or_else(|_| spec.schedule.clone())
+    });
+    let zone = stored.filter(|_| !draft.clears("timezone")).map(|spec| spec.timezone.as_str());
+    if let (Some(rule), Some(zone), false) = (&rule, zone, draft.timing.is_given()) {
+        return Some((rule.clone(), zone.to_owned()));
+    }
+    let zone = zone.or(cx.catalog.zone.as_ref().map(|zone| zone.name()));
+    match draft.timing.resolve(rule.as_ref(), zone, cx.now) {
+        Ok((rule, zone)) => Some((rule, zone.name().to_owned())),
+        Err(faults) => {
+            faults.into_iter().for_each(|fault| found.add(fault));
+            None
+        }
+    }
+}
+
+fn target(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Target {
+    let named = draft.target_binding_id.as_deref();
+    if let Some(stored) = cx.stored.map(|plan| &plan.spec.target) {
+        const FIXED: &str = "is fixed when a plan is made; create another plan instead";
+        if draft.target_kind.is_some_and(|kind| kind != stored.kind()) {
+            found.refuse("target_kind", FIXED);
+        }
+        if named.is_some_and(|id| !stored.thread().is_some_and(|t| t.as_str().starts_with(id))) {
+            found.refuse("target_binding_id", FIXED);
+        }
+        return stored.clone();
+    }
+    match (cx.binding, draft.target_kind) {
+        (Some((thread, _)), _) => return Target::Binding(thread.id.clone()),
+        _ if draft.binding().is_some() => found.refuse(
+            "target_binding_id",
+            "names no thread that rota can continue; choose one of binding_targets from the mode \
+             options, or use target_kind own_thread",
+        ),
+        _ if named.is_some() => found.refuse("target_binding_id", "needs target_kind binding"),
+        (None, Some(TargetKind::OwnThread)) => return Target::OwnThread(ThreadId::random()),
+        (None, _) => {}
+    }
+    Target::NewTopic
+}
+
+fn project(draft: &Draft, target: &Target, cx: Context<'_>, found: &mut Findings) -> String {
+    let stored = cx.stored.map(|plan| &plan.spec.project);
+    let of_thread = cx.binding.map(|(_, under)| &under.project);
+    let present = stored.filter(|_| !draft.clears("project")).or(of_thread);
+    let name = draft.project.as_ref().or(present).unwrap_or(&cx.actor.project);
+    if matches!(target, Target::Binding(_)) && draft.project.is_some() {
+        found.refuse("project", "a bound plan follows its thread's project; leave it out");
+    } else if stored.is_some_and(|stored| stored != name) && target.thread().is_some() {
+        found.refuse("project", "a thread stays in its project; create another plan instead");
+    } else if stored != Some(name) {
+        let roundabout = Path::new(name).components().any(|part| part == Component::ParentDir);
+        match cx.catalog.project(name).filter(|_| !roundabout) {
+            Some(project) if project.enabled => {}
+            Some(_) => found.refuse("project", "is disabled in config.toml"),
+            None => {
+                let known = listed(cx.catalog.project_names());
+                found.refuse("project", format!("unknown project; configured: {known}"));
+            }
+        }
+    }
+    name.clone()
+}
+
+fn model(
+    draft: &Draft,
+    (run_as, target, project): (RunAs, &Target, &str),
+    cx: Context<'_>,
+    found: &mut Findings,
+) -> Option<ModelChoice> {
+    let ModelFields { provider, model, effort, service_tier } = &draft.model;
+    let given = [
+        ("provider", provider),
+        ("model", model),
+        ("effort", effort),
+        ("service_tier", service_tier),
+    ];
+    let given: Vec<_> = given.iter().filter(|(_, value)| value.is_some()).map(|f| f.0).collect();
+    if run_as != RunAs::Agent || matches!(target, Target::Binding(_)) {
+        let why = match run_as {
+            RunAs::Agent => "a bound plan follows its thread's model; leave it out".into(),
+            _ => format!("has no effect when run_as is {run_as}; leave it out or use run_as agent"),
+        };
+        given.iter().for_each(|field| found.refuse(field, &why));
+        return None;
+    }
+
+    let stored = cx.stored.map(|plan| &plan.spec).filter(|spec| spec.run_as == RunAs::Agent);
+    let mut inherited = match stored {
+        Some(_) if draft.clears("model") || draft.session.unpin && given.is_empty() => None,
+        Some(spec) => spec.model.clone(),
+        None => cx.actor.thread.as_ref().and_then(|thread| thread.model.clone()),
+    };
+    if let Some(choice) = &mut inherited {
+        choice.effort.take_if(|_| draft.clears("effort"));
+        choice.service_tier.take_if(|_| draft.clears("service_tier"));
+    }
+    let project_rules = cx.catalog.project(project)?;
+    if stored.is_some() && given.is_empty() {
+        let moved = stored.is_some_and(|spec| spec.project != project);
+        if moved && inherited.as_ref().is_some_and(|c| !project_rules.allows(&c.provider)) {
+            found.refuse("provider", "the new project does not allow this plan's; choose another");
+        }
+        return inherited;
+    }
+    let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
+    let choice = chooser.choose(&draft.model, inherited).map_err(|fault| found.add(fault)).ok()?;
+    if cx.catalog.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty()) {
+        let name = &choice.provider;
+        found.warn(format!("The model is unchecked: {name} did not say which models it serves."));
+    }
+    Some(choice)
+}
+
+fn chat(given: &Session, base: &Chat) -> Chat {
+    Chat {
+        chat_id: None,
+        progress_card_enabled: given.progress_card_enabled.unwrap_or(base.progress_card_enabled),
+        reaction_pulse_enabled: given.reaction_pulse_enabled.unwrap_or(base.reaction_pulse_enabled),
+        completion_mention_enabled: given
+            .completion_mention_enabled
+            .unwrap_or(base.completion_mention_enabled),
+        message_context_mode: given.message_context_mode.unwrap_or(base.message_context_mode),
+    }
+}
+
+fn policy(
+    draft: &Draft,
+    (run_as, permission): (RunAs, Permission),
+    stored: Option<&PlanSpec>,
+    source: Option<&PlanSpec>,
+) -> Policy {
+    let mut base = Policy::default_for(run_as);
+    if let Some(source) = source.filter(|_| run_as == RunAs::Agent) {
+        base.run_usd = source.policy.run_usd;
+        base.day_usd = source.policy.day_usd;
+        base.network = source.policy.network && permission >= Permission::Auto;
+    }
+    let mut merged = base.to_object();
+    if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
+        let kept = stored.policy.to_object().into_iter().filter(|(key, _)| {
+            let outlived = stored.run_as != run_as && (key == "retries" || !Policy::applies(key, run_as));
+            !outlived && !draft.clears(&format!("policy.{key}"))
+        });
+        merged.extend(kept);
+    }
+    // A zero where nothing is counted is true as it stands, so it is filler.
+    let given = draft.policy.clone().into_iter();
+    merged.extend(given.filter(|(key, value)| Policy::applies(key, run_as) || value.as_f64() != Some(0.0)));
+    serde_json::from_value(Value::Object(merged)).unwrap_or(base)
+}

@@ -1,0 +1,98 @@
+//! From the fields that a caller sent to a plan's definition.
+//!
+//! [`define`] is the only way in, for every door and for both creating and updating. It reports
+//! every fault at once, and judges only what the request touches, so that a plan whose model or
+//! channel has gone can still be renamed or paused.
+
+mod clear;
+mod draft;
+mod effects;
+mod merge;
+mod model;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+pub use draft::{Draft, MAX_INSTRUCTIONS_BYTES};
+use jiff::Timestamp;
+pub use model::Chooser;
+pub use timing::Timing;
+
+use crate::catalog::Catalog;
+use crate::error::{Code, Error, FieldError, Result};
+use crate::plan::{Plan, PlanSpec};
+use crate::rights::{Actor, MAX_DEPTH};
+use crate::thread::Thread;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub catalog: &'a Catalog,
+    pub actor: &'a Actor,
+    pub now: Timestamp,
+    pub stored: Option<&'a Plan>,
+    /// The thread that a new plan asks to continue, and the definition that it runs under.
+    pub binding: Option<&'a (Thread, PlanSpec)>,
+    /// Why no sandbox can be enforced here, if none can.
+    pub no_sandbox: Option<&'a str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Defined {
+    pub spec: PlanSpec,
+    pub warnings: Vec<String>,
+}
+
+/// What judging a draft has found.
+#[derive(Default)]
+struct Findings {
+    faults: Vec<FieldError>,
+    warnings: Vec<String>,
+}
+
+impl Findings {
+    /// Keeps the first fault of each field: a second is usually its echo.
+    fn add(&mut self, fault: FieldError) {
+        if !self.faults.iter().any(|known| known.field == fault.field) {
+            self.faults.push(fault);
+        }
+    }
+
+    fn refuse(&mut self, field: &str, message: impl Into<String>) {
+        self.add(FieldError::new(field, message));
+    }
+
+    fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+}
+
+pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
+    if let Some(stored) = cx.stored {
+        cx.actor.check_change(&stored.id, &stored.spec)?;
+    }
+    if let Some((thread, under)) = cx.binding {
+        cx.actor.check(under).map_err(|_| {
+            Error::denied("target_binding_id", "that thread has rights that this caller lacks")
+        })?;
+        thread.check_active()?;
+    }
+
+    let mut found = Findings { faults: std::mem::take(&mut draft.faults), ..Findings::default() };
+    clear::check(&mut draft, cx.stored.is_some(), &mut found);
+    let spec = merge::merge(&draft, cx, &mut found);
+    if let Some(spec) = &spec {
+        effects::check(&draft, spec, cx, &mut found);
+    }
+    let Some(spec) = spec.filter(|_| found.faults.is_empty()) else {
+        return Err(Error::of_fields(Code::InvalidRequest, found.faults));
+    };
+
+    cx.actor.check(&spec)?;
+    if let Some(stored) = cx.stored {
+        cx.actor.check_caps(&stored.spec, &spec)?;
+    } else if spec.ancestors.len() > MAX_DEPTH {
+        let message = format!("plans made by runs may be only {MAX_DEPTH} generations deep");
+        return Err(Error::denied("mode", message));
+    }
+    Ok(Defined { spec, warnings: found.warnings })
+}

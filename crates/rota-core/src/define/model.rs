@@ -1,0 +1,165 @@
+//! Choosing a provider, model, effort and tier.
+
+use crate::catalog::{Catalog, ModelInfo, Project, Provider};
+use crate::error::FieldError;
+use crate::plan::{ModelChoice, ModelFields, PlanSpec};
+use crate::prices;
+use crate::text::listed;
+
+/// What is accepted for a model of which nobody has said what it takes.
+const USUAL_EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+const USUAL_TIERS: &[&str] = &["auto", "default", "flex", "priority", "standard_only"];
+
+const NO_PROVIDER: &str = "no model provider is set up. Export ANTHROPIC_API_KEY or OPENAI_API_KEY \
+where rota starts, or add these lines to config.toml in rota's home:
+
+    [providers.local]
+    kind = \"openai-chat\"
+    base_url = \"http://127.0.0.1:8080/v1\"
+
+A script or notify plan needs no model";
+
+/// The providers that one project may use.
+#[derive(Clone, Copy)]
+pub struct Chooser<'a> {
+    pub catalog: &'a Catalog,
+    pub project: &'a Project,
+}
+
+impl<'a> Chooser<'a> {
+    /// Completes `given` from `inherited`, then the project, then the defaults, and checks it.
+    pub fn choose(
+        self,
+        given: &ModelFields,
+        inherited: Option<ModelChoice>,
+    ) -> Result<ModelChoice, FieldError> {
+        let inherited = ModelFields::from(inherited);
+        let mut below: Vec<ModelFields> = Vec::new();
+        for layer in [&self.catalog.default_model, &self.project.default_model, &inherited] {
+            let layer = self.lay_over(layer, &below);
+            if layer.provider.as_ref().is_some_and(|name| self.provider(name).is_some()) {
+                below.push(layer);
+            }
+        }
+        self.check(self.lay_over(given, &below))
+    }
+
+    /// The model that `name`, as `provider/model`, stands for among a plan's fallbacks.
+    pub fn fallback(self, name: &str) -> Result<ModelChoice, FieldError> {
+        let given = ModelFields { model: Some(name.into()), ..ModelFields::default() };
+        self.check(self.lay_over(&given, &[])).map_err(|fault| {
+            FieldError::new("policy.fallbacks", format!("each is provider/model; {}", fault.message))
+        })
+    }
+
+    /// The model that a plan's next run would use, unless it follows a thread.
+    pub fn in_effect(self, spec: &PlanSpec) -> Result<ModelChoice, FieldError> {
+        spec.model.clone().map_or_else(|| self.choose(&ModelFields::default(), None), Ok)
+    }
+
+    fn allowed(self) -> impl Iterator<Item = (&'a String, &'a Provider)> {
+        self.catalog.providers.iter().filter(move |(name, _)| self.project.allows(name))
+    }
+
+    fn provider(self, name: &str) -> Option<&'a Provider> {
+        self.catalog.providers.get(name).filter(|_| self.project.allows(name))
+    }
+
+    /// Fills what `top` omits from the nearest layer below it that can say.
+    fn lay_over(self, top: &ModelFields, below: &[ModelFields]) -> ModelFields {
+        let nearest = below.last();
+        let (provider, model) = self.place(top, nearest.and_then(|layer| layer.provider.as_ref()));
+        let model = model.or_else(|| {
+            let same_provider = below.iter().rev().filter(|layer| layer.provider == provider);
+            let models = &self.provider(provider.as_ref()?)?.models;
+            let only = models.keys().next().filter(|_| models.len() == 1);
+            same_provider.filter_map(|layer| layer.model.as_ref()).next().or(only).cloned()
+        });
+        let kept = nearest.filter(|layer| layer.provider == provider && layer.model == model);
+        ModelFields {
+            effort: top.effort.clone().or_else(|| kept?.effort.clone()),
+            service_tier: top.service_tier.clone().or_else(|| kept?.service_tier.clone()),
+            provider,
+            model,
+        }
+    }
+
+    /// The provider that `top` means, and its model's name there.
+    fn place(self, top: &ModelFields, usual: Option<&String>) -> (Option<String>, Option<String>) {
+        let usual = usual.or_else(|| the_only(self.allowed().map(|(name, _)| name)));
+        let Some(model) = &top.model else {
+            return (top.provider.as_ref().or(usual).cloned(), None);
+        };
+        let serves = |name: &&String| self.provider(name).is_some_and(|p| p.models.contains_key(model));
+        let listing = match &top.provider {
+            Some(given) => Some(given).filter(serves),
+            None => usual.filter(serves).or_else(|| {
+                the_only(self.allowed().map(|(name, _)| name).filter(serves))
+            }),
+        };
+        let prefixed = model.split_once('/').filter(|(name, _)| {
+            self.catalog.providers.contains_key(*name)
+                && top.provider.as_ref().is_none_or(|given| given == name)
+        });
+        match (listing, prefixed) {
+            (None, Some((name, model))) => (Some(name.into()), Some(model.into())),
+            _ => (listing.or(top.provider.as_ref()).or(usual).cloned(), Some(model.clone())),
+        }
+    }
+
+    fn check(self, fields: ModelFields) -> Result<ModelChoice, FieldError> {
+        if self.catalog.providers.is_empty() {
+            return Err(FieldError::new("provider", NO_PROVIDER));
+        }
+        let found = fields.provider.and_then(|name| Some((self.provider(&name)?, name)));
+        let Some((provider, name)) = found else {
+            let allowed = listed(self.allowed().map(|(name, _)| name));
+            let message = format!("must be one that this project may use: {allowed}");
+            return Err(FieldError::new("provider", message));
+        };
+        let unlisted = ModelInfo::default();
+        let found = fields.model.and_then(|model| {
+            let info = provider.models.get(&model);
+            Some((info.or(provider.models.is_empty().then_some(&unlisted))?, model))
+        });
+        let Some((info, model)) = found else {
+            let message = if provider.models.is_empty() {
+                format!("is missing, and {name} did not say which it serves; name one")
+            } else {
+                format!("must be one that {name} serves: {}", listed(provider.models.keys()))
+            };
+            return Err(FieldError::new("model", message));
+        };
+        let usual_efforts = prices::known(&model).map_or(USUAL_EFFORTS, |known| known.efforts);
+        Ok(ModelChoice {
+            effort: one_of("effort", fields.effort, &info.efforts, usual_efforts)?,
+            service_tier: one_of("service_tier", fields.service_tier, &info.service_tiers, USUAL_TIERS)?,
+            provider: name,
+            model,
+        })
+    }
+}
+
+fn the_only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn one_of(
+    field: &str,
+    given: Option<String>,
+    stated: &Option<Vec<String>>,
+    usual: &[&str],
+) -> Result<Option<String>, FieldError> {
+    let Some(given) = given else { return Ok(None) };
+    let valid: Vec<&str> = match stated {
+        Some(stated) => stated.iter().map(String::as_str).collect(),
+        None => usual.to_vec(),
+    };
+    match valid.iter().find(|word| word.eq_ignore_ascii_case(&given)) {
+        Some(word) => Ok(Some((*word).to_owned())),
+        None if valid.is_empty() => {
+            Err(FieldError::new(field, "this model takes none; leave it out or choose another model"))
+        }
+        None => Err(FieldError::new(field, format!("this model takes: {}", listed(valid)))),
+    }
+}

@@ -1,0 +1,138 @@
+//! `schedule`, `when` and `timezone`.
+
+use jiff::Timestamp;
+use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when};
+use serde_json::Value;
+
+use crate::error::FieldError;
+use crate::fields::{Fields, unquoted};
+
+#[derive(Clone, Debug)]
+pub struct Timing {
+    rule: Option<Given>,
+    /// From beside the schedule and from within it.
+    zones: Vec<String>,
+    /// One of these fields was refused as it was read, so what is left proves nothing.
+    unreadable: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Given {
+    Object(RuleDraft),
+    /// The field that held the text, and the text.
+    Text(&'static str, String),
+}
+
+impl Timing {
+    pub fn read(fields: &mut Fields) -> Self {
+        let faults_before = fields.fault_count();
+        let mut zones = Vec::new();
+        let schedule = fields.value("schedule").map(unquoted).and_then(|value| match value {
+            Value::String(text) => Some(Given::Text("schedule", text)),
+            Value::Object(object) => {
+                let rule = fields.within("schedule", object, |inner| {
+                    let rule = read_rule(inner);
+                    zones.extend(inner.word("timezone"));
+                    rule
+                });
+                (rule != RuleDraft::default()).then_some(Given::Object(rule))
+            }
+            _ => {
+                let example = r#"{"kind": "daily", "at": "09:00"}"#;
+                fields.refuse("schedule", format!("must be an object such as {example}"));
+                None
+            }
+        });
+        let when = fields.word("when").map(|text| Given::Text("when", text));
+        if schedule.is_some() && when.is_some() {
+            fields.refuse("when", "give either schedule or when, not both");
+        }
+        zones.extend(fields.word("timezone"));
+        Self { rule: schedule.or(when), zones, unreadable: fields.fault_count() > faults_before }
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.rule.is_some() || self.names_zone()
+    }
+
+    pub fn names_zone(&self) -> bool {
+        !self.zones.is_empty()
+    }
+
+    /// The field to blame for the rule as a whole.
+    pub fn field(&self) -> &'static str {
+        match self.rule {
+            Some(Given::Text(field, _)) => field,
+            _ => "schedule",
+        }
+    }
+
+    /// The rule and zone in force after this. An empty error was reported when it was read.
+    pub fn resolve(
+        &self,
+        stored: Option<&Rule>,
+        default_zone: Option<&str>,
+        now: Timestamp,
+    ) -> Result<(Rule, Zone), Vec<FieldError>> {
+        let zone = self.zone(default_zone).map_err(|message| vec![FieldError::new("timezone", message)])?;
+        let rule = match (&self.rule, stored) {
+            _ if self.unreadable => Err(Vec::new()),
+            (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
+            (Some(Given::Text(_, text)), _) => {
+                parse_when(text, &zone, now, stored).map_err(|refusal| vec![refusal])
+            }
+            (None, Some(stored)) => Ok(stored.clone()),
+            (None, None) => {
+                let message = "is missing; give when, such as \"weekdays at 09:00\" or \"in 2 \
+                               hours\", or a schedule such as {\"kind\": \"daily\", \"at\": \"09:00\"}";
+                return Err(vec![FieldError::new("schedule", message)]);
+            }
+        };
+        match rule {
+            Ok(rule) => Ok((rule, zone)),
+            Err(refusals) => Err(refusals.into_iter().map(|refusal| self.blame(refusal)).collect()),
+        }
+    }
+
+    pub fn blame(&self, Refusal { field, message }: Refusal) -> FieldError {
+        match (&self.rule, field) {
+            (_, "timezone") => FieldError::new(field, message),
+            (Some(Given::Text(..)), _) | (_, "") => FieldError::new(self.field(), message),
+            _ => FieldError::new(format!("schedule.{field}"), message),
+        }
+    }
+
+    fn zone(&self, default: Option<&str>) -> Result<Zone, String> {
+        let named = |name: &str| Zone::named(name).map_err(|refusal| refusal.message);
+        match (self.zones.as_slice(), default) {
+            ([], Some(name)) => named(name),
+            ([], None) => Err("this machine's zone has no IANA name; give one, such as \
+                               Europe/Berlin, here or as timezone in config.toml"
+                .into()),
+            ([inner, outer], _) if named(inner)? != named(outer)? => {
+                Err("differs from schedule.timezone; give only one timezone".into())
+            }
+            ([name, ..], _) => named(name),
+        }
+    }
+}
+
+fn read_rule(fields: &mut Fields) -> RuleDraft {
+    /// Past this a JSON number is no longer exact.
+    const EXACT: u64 = 1 << 53;
+    let mut rule = RuleDraft {
+        kind: fields.word("kind"),
+        at: fields.word("at"),
+        weekdays: fields.list("weekdays").unwrap_or_default(),
+        every_minutes: fields.positive("every_minutes", EXACT),
+        every_seconds: fields.positive("every_seconds", EXACT),
+        anchor: fields.count("anchor", EXACT).map(u64::cast_signed),
+        expr: fields.word("expr"),
+        end_at: fields.word("end_at"),
+    };
+    // Zero is the epoch to an interval, and only filler to any other kind.
+    if rule.anchor == Some(0) && rule.every_minutes.or(rule.every_seconds).is_none() {
+        rule.anchor = None;
+    }
+    rule
+}

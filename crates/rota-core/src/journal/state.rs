@@ -1,0 +1,307 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Decision, Entry, Event, Purpose, ShellRole, Transcript};
+use crate::builtin::{Builtin, Finish, FinishStatus};
+use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
+use crate::firing::later;
+use crate::plan::ModelChoice;
+use crate::ports::{Answer, Exit, ModelFaultKind, Needs, Stop, Stream};
+use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+
+/// A retry that comes this long after its time follows a sleep or downtime. Faults from before
+/// that say nothing about the network now, so they are forgotten.
+const LONG_ABSENCE: Duration = Duration::from_secs(300);
+
+/// Where a run stands: the fold of its journal.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    /// How many events were folded.
+    pub len: u32,
+    /// Crashes since the run last got anything done.
+    pub idle_resumes: u32,
+    pub shell: Option<Shell>,
+    /// The precheck's output and state, once it has passed.
+    pub prechecked: Option<(String, Option<String>)>,
+    /// The system prompt, once the run is briefed.
+    pub system: Option<String>,
+    pub transcript: Transcript,
+    /// What this run was asked, which no compaction may lose.
+    pub inputs: Vec<String>,
+    /// Nothing was added since the last compaction, so another would gain nothing.
+    pub just_compacted: bool,
+    /// The model of the last call, and what the call was for.
+    pub called: Option<(ModelChoice, Purpose)>,
+    /// The last call's fault, until something has been done about it.
+    pub fault: Option<Fault>,
+    /// Failed tries in a row of one model, or of the script.
+    pub failures: u32,
+    pub retry_at: Option<Timestamp>,
+    pub rounds: u32,
+    pub tool_calls: u32,
+    pub result_bytes: u64,
+    /// The calls of the last reply that have no result yet.
+    pub batch: VecDeque<ToolCall>,
+    /// A person's answer for what is left of the batch.
+    pub approved: Option<bool>,
+    /// How far the first call of the batch has got.
+    pub call: CallState,
+    /// The wait for a person that is still open.
+    pub wait: Option<Wait>,
+    /// How the work turned out, which `verify` may still overturn.
+    pub outcome: Option<Ending>,
+    last_words: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shell {
+    pub role: ShellRole,
+    pub stdout: String,
+    pub stderr: String,
+    pub exit: Option<Exit>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: ModelFaultKind,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum CallState {
+    #[default]
+    Unsent,
+    /// It may have reached the tool, and there is no result.
+    Sent { repeatable: bool, error: Option<String> },
+    Needs { needs: Needs, answers: BTreeMap<String, Answer> },
+    /// A person found that it took effect.
+    Happened,
+}
+
+impl State {
+    /// The state of a new run that continues `transcript`.
+    pub fn continuing(transcript: Transcript) -> Self {
+        Self { transcript, ..Self::default() }
+    }
+
+    /// What the thread's next run starts from. Providers refuse a call that has no result.
+    pub fn into_transcript(mut self) -> Transcript {
+        for (place, call) in self.batch.into_iter().enumerate() {
+            let was_sent = place == 0 && !matches!(self.call, CallState::Unsent);
+            let output = ToolOutput::text(if was_sent {
+                "The run ended before a result came. This call may have taken effect."
+            } else {
+                "The run ended before this call was made."
+            });
+            self.transcript.push(Message::Tool { call_id: call.id, output });
+        }
+        self.transcript
+    }
+
+    pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
+        self.len += 1;
+        if matches!(event, Event::ModelReplied { .. } | Event::ToolReturned { .. } | Event::ShellEnded { .. } | Event::Decided { .. }) {
+            self.idle_resumes = 0;
+        }
+        match event {
+            Event::Resumed => self.idle_resumes += 1,
+            Event::ShellStarted { role } => {
+                self.note_retry(at);
+                self.shell = Some(Shell { role, stdout: String::new(), stderr: String::new(), exit: None });
+            }
+            Event::Output { stream, text } => match (&mut self.shell, stream) {
+                (Some(shell), Stream::Stdout) => shell.stdout += &text,
+                (Some(shell), Stream::Stderr) => shell.stderr += &text,
+                (None, _) => {}
+            },
+            Event::ShellEnded { exit, state } => self.shell_ended(exit, state),
+            Event::Briefed { system, .. } => self.system = Some(system),
+            Event::Input { text, .. } => {
+                self.transcript.push(Message::user(&text));
+                self.inputs.push(text);
+                (self.outcome, self.shell, self.just_compacted) = (None, None, false);
+            }
+            Event::ModelCalled { purpose, model, .. } => {
+                self.note_retry(at);
+                if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose)) {
+                    self.failures = 0;
+                }
+                (self.called, self.fault) = (Some((model, purpose)), None);
+            }
+            Event::ModelReplied { reply, stop, .. } => self.model_replied(reply, stop),
+            Event::ModelFailed { kind, message, retry_after_secs } => {
+                let retry_after = retry_after_secs.map(Duration::from_secs);
+                self.fault = Some(Fault { kind, message, retry_after });
+                self.failures += 1;
+            }
+            Event::ToolCalled { tool, repeatable, .. } => {
+                self.tool_calls += u32::from(tool != Builtin::Finish.as_str());
+                self.call = CallState::Sent { repeatable, error: None };
+            }
+            Event::ToolNeeds { needs } => {
+                self.call = CallState::Needs { needs, answers: BTreeMap::new() };
+            }
+            Event::ToolLost { error } => {
+                self.call = CallState::Sent { repeatable: false, error: Some(error) };
+            }
+            Event::ToolReturned { output, .. } => self.tool_returned(output),
+            Event::Remembered { .. } => {}
+            Event::Waited { wait } => match wait.cause {
+                WaitCause::Retry { .. } => {
+                    (self.fault, self.shell, self.retry_at) = (None, None, Some(wait.until));
+                }
+                // After the reset the plan's own model is tried first again.
+                WaitCause::Quota { .. } => (self.fault, self.called, self.failures) = (None, None, 0),
+                _ => self.wait = Some(wait),
+            },
+            Event::Decided { decision, by } => self.decided(decision, by.is_some()),
+        }
+    }
+
+    fn note_retry(&mut self, at: Timestamp) {
+        if self.retry_at.take().is_some_and(|due| at > later(due, LONG_ABSENCE)) {
+            self.failures = 0;
+        }
+    }
+
+    fn shell_ended(&mut self, exit: Exit, state: Option<String>) {
+        let Some(shell) = &mut self.shell else { return };
+        shell.exit = Some(exit);
+        match (shell.role, exit) {
+            (ShellRole::Precheck, Exit::Code(0)) => {
+                self.prechecked = self.shell.take().map(|shell| (shell.stdout, state));
+            }
+            (ShellRole::Script, Exit::Code(0)) => {
+                self.outcome = self.shell.take().map(|shell| Ending::succeeded(shell.stdout));
+            }
+            (ShellRole::Script, _) => self.failures += 1,
+            _ => {}
+        }
+    }
+
+    fn model_replied(&mut self, reply: Reply, stop: Stop) {
+        self.rounds += 1;
+        self.failures = 0;
+        let Some((model, purpose)) = &self.called else { return };
+        match purpose {
+            Purpose::Sample { key } => {
+                if let CallState::Needs { answers, .. } = &mut self.call {
+                    let model = model.model.clone();
+                    answers.insert(key.clone(), Answer::Sampled { reply, stop, model });
+                }
+            }
+            Purpose::Compact if reply.text.trim().is_empty() || stop == Stop::Refused => {
+                let error = "The thread is too long for the model, which gave no summary of it.";
+                self.outcome = Some(Ending::failed(Reason::EmptyReply, error));
+            }
+            Purpose::Compact => {
+                self.transcript = Transcript::default();
+                self.transcript.push(Message::user(format!(
+                    "A summary of this conversation so far:\n\n{}\n\nThe present request, of which \
+                     any part that the summary shows as done must not be done again:\n\n{}",
+                    reply.text,
+                    self.inputs.join("\n\n")
+                )));
+                self.just_compacted = true;
+            }
+            Purpose::Turn => self.turn_taken(reply, stop),
+        }
+    }
+
+    fn turn_taken(&mut self, reply: Reply, stop: Stop) {
+        let is_silent = reply.text.trim().is_empty();
+        let failure = match stop {
+            Stop::Truncated => Some((
+                Reason::Truncated,
+                "The model's reply was cut off. Raise its max_output_tokens in config.toml, or ask \
+                 for less.",
+            )),
+            Stop::Refused => Some((Reason::Refused, "The model refused. Reword the instructions.")),
+            Stop::Complete if is_silent && reply.calls.is_empty() => Some((
+                Reason::EmptyReply,
+                "The model's reply was empty. Ask for a report in the instructions.",
+            )),
+            Stop::Complete => None,
+        };
+        if let Some((reason, error)) = failure {
+            self.outcome = Some(Ending::failed(reason, error).with_output(reply.text));
+            return;
+        }
+        if reply.calls.is_empty() {
+            self.outcome = Some(Ending::succeeded(reply.text.clone()));
+        }
+        if !is_silent {
+            self.last_words.clone_from(&reply.text);
+        }
+        self.batch = reply.calls.iter().cloned().collect();
+        (self.approved, self.just_compacted) = (None, false);
+        self.transcript.push(Message::Assistant(reply));
+    }
+
+    fn tool_returned(&mut self, output: ToolOutput) {
+        self.call = CallState::Unsent;
+        let Some(call) = self.batch.pop_front() else { return };
+        if call.tool == Builtin::Finish.as_str() {
+            let finish = serde_json::from_value(call.arguments).ok().filter(|_| !output.is_error);
+            self.outcome = finish.map(|finish| self.ending_of(finish)).or(self.outcome.take());
+        } else {
+            self.result_bytes += result_bytes(&output);
+        }
+        self.transcript.push(Message::Tool { call_id: call.id, output });
+    }
+
+    fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
+        let said = [message.as_str(), &self.last_words].into_iter().find(|s| !s.trim().is_empty());
+        match status {
+            FinishStatus::Done => Ending::succeeded(said.unwrap_or("Done.").into()),
+            FinishStatus::NothingNew => {
+                Ending { reason: Some(Reason::NothingNew), ..Ending::succeeded(message.clone()) }
+            }
+            FinishStatus::Blocked => {
+                let why = said.unwrap_or("It gave no reason.");
+                Ending::failed(Reason::Blocked, format!("The agent could not do the work: {why}"))
+                    .with_output(message.clone())
+            }
+        }
+    }
+
+    fn decided(&mut self, decision: Decision, by_a_person: bool) {
+        let Some(wait) = self.wait.take() else { return };
+        match (wait.cause, decision) {
+            (WaitCause::Approval { .. }, decision) => {
+                self.approved = Some(matches!(decision, Decision::Approve { .. }));
+            }
+            (WaitCause::Question { key, .. }, decision) => {
+                if let CallState::Needs { answers, .. } = &mut self.call {
+                    let answer = match decision {
+                        Decision::Answer { content } => Answer::Accepted(content),
+                        _ => Answer::Declined,
+                    };
+                    answers.insert(key, answer);
+                }
+            }
+            (WaitCause::InDoubt { .. }, Decision::Happened) => self.call = CallState::Happened,
+            (WaitCause::InDoubt { .. }, Decision::Retry) => self.call = CallState::Unsent,
+            (WaitCause::InDoubt { call, .. }, _) => {
+                let how = if by_a_person { "the run was abandoned" } else { "nobody resolved it" };
+                let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
+                self.outcome = Some(Ending::explained(Status::Uncertain, Reason::InDoubt, error));
+            }
+            (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {}
+        }
+    }
+}
+
+/// What a result counts for against `max_result_bytes`.
+pub fn result_bytes(output: &ToolOutput) -> u64 {
+    let parts = output.content.iter().map(|part| match part {
+        Content::Text { text } => text.len(),
+        Content::Image { data, .. } => data.len(),
+    });
+    // The structured form usually repeats the text, and only one of them is sent on.
+    let structured = output.structured.as_ref().map_or(0, |value| value.to_string().len());
+    parts.sum::<usize>().max(structured) as u64
+}

@@ -1,0 +1,166 @@
+//! A run's loop, as a pure function from its journal to its next step.
+
+mod model;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+pub use model::Prompt;
+pub use shell::explain;
+pub use tools::returned;
+use serde_json::Value;
+
+use crate::catalog::Catalog;
+use crate::conversation::ToolCall;
+use crate::firing::later;
+use crate::journal::{CallState, Decision, Event, Purpose, ShellRole, State};
+use crate::offer::Offer;
+use crate::plan::{ModelChoice, PlanSpec, RunAs};
+use crate::ports::Answers;
+use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+
+/// A run that takes the daemon down with it must not do so for ever.
+pub const MAX_IDLE_RESUMES: u32 = 5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Events that need no effect.
+    Record(Vec<Event>),
+    Shell(ShellRole),
+    /// Find out which tools are on offer.
+    Connect,
+    Brief,
+    CallModel(ModelChoice, Purpose),
+    CallTool(ToolCall, Option<Answers>),
+    Wait(Wait),
+    End(Ending),
+}
+
+/// Checks a value against a JSON Schema, and says where it does not fit.
+pub type Fits = fn(schema: &Value, value: &Value) -> Result<(), String>;
+
+/// What a step depends on besides the journal.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub spec: &'a PlanSpec,
+    pub catalog: &'a Catalog,
+    /// The plan's model, and then its fallbacks.
+    pub models: &'a [ModelChoice],
+    pub offer: Option<&'a Offer>,
+    pub rehearsal: bool,
+    pub now: Timestamp,
+    /// Past this, the run no longer waits for a provider.
+    pub too_late_at: Timestamp,
+    pub out_of_time: bool,
+    pub fits: Fits,
+}
+
+impl Facts<'_> {
+    fn wait_for_a_person(&self, cause: WaitCause) -> Step {
+        Step::Wait(Wait { cause, until: later(self.now, self.spec.policy.approval_timeout.get()) })
+    }
+}
+
+pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
+    if let Some(wait) = &state.wait {
+        let decision = match wait.cause {
+            _ if facts.now < wait.until => return Step::Wait(wait.clone()),
+            WaitCause::InDoubt { .. } => Decision::Abandon,
+            _ => Decision::Deny,
+        };
+        return Step::Record(vec![Event::Decided { by: None, decision }]);
+    }
+    if let Some(ending) = state.outcome.as_ref().filter(|end| end.status == Status::Uncertain) {
+        return Step::End(ending.clone());
+    }
+    if let (CallState::Sent { repeatable: false, error }, Some(call)) = (&state.call, state.batch.front()) {
+        let error = error.clone().unwrap_or_else(|| "rota stopped during the call".into());
+        return facts.wait_for_a_person(WaitCause::InDoubt { call: call.clone(), error });
+    }
+    let step = work(state, facts);
+    match step {
+        Step::End(_) | Step::Record(_) => step,
+        _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
+        _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(Ending::failed(
+            Reason::Limit,
+            format!("rota stopped {MAX_IDLE_RESUMES} times during the same step of this run."),
+        )),
+        _ => step,
+    }
+}
+
+fn work(state: &State, facts: Facts<'_>) -> Step {
+    let spec = facts.spec;
+    if let Some(step) = state.shell.as_ref().and_then(|shell| shell::after(shell, state, facts)) {
+        return step;
+    }
+    if spec.policy.precheck.is_some() && state.prechecked.is_none() {
+        return Step::Shell(ShellRole::Precheck);
+    }
+    if let Some(outcome) = state.outcome.as_ref().filter(|_| state.batch.is_empty()) {
+        let needs_proof = outcome.status == Status::Succeeded && spec.policy.verify.is_some();
+        // A rehearsal did none of the work that a verifier looks for.
+        return if needs_proof && !facts.rehearsal {
+            Step::Shell(ShellRole::Verify)
+        } else {
+            Step::End(outcome.clone())
+        };
+    }
+    match (spec.run_as, facts.offer) {
+        (RunAs::Notify, _) => Step::End(Ending::succeeded(opening(&spec.instructions, state))),
+        (RunAs::Script, _) => Step::Shell(ShellRole::Script),
+        _ if state.result_bytes > spec.policy.max_result_bytes.into() => {
+            over_limit("max_result_bytes", spec.policy.max_result_bytes)
+        }
+        (RunAs::Agent, None) => Step::Connect,
+        (RunAs::Agent, Some(_)) if state.system.is_none() => Step::Brief,
+        (RunAs::Agent, Some(offer)) => match state.batch.front() {
+            Some(call) => tools::next(call, state, offer, facts),
+            None => model::next(Purpose::Turn, state, facts),
+        },
+    }
+}
+
+/// A run's instructions, followed by what its precheck found.
+pub fn opening(instructions: &str, state: &State) -> String {
+    match state.prechecked.as_ref().map(|(output, _)| output.trim_end()) {
+        Some(found) if !found.is_empty() => format!("{instructions}\n\n{found}"),
+        _ => instructions.to_owned(),
+    }
+}
+
+pub fn timed_out(state: &State, spec: &PlanSpec) -> Ending {
+    let error = format!("It ran for longer than policy.timeout, {}.", spec.policy.timeout);
+    Ending::failed(Reason::Timeout, error).with_output(partial_output(state))
+}
+
+/// How a run ends when it is cancelled where it stands.
+pub fn cancelled(state: &State, reason: Option<Reason>) -> Ending {
+    let error = match (&state.call, state.batch.front()) {
+        (CallState::Sent { repeatable: false, .. }, Some(call)) => {
+            Some(format!("A call to {} was under way, and may have taken effect.", call.tool))
+        }
+        _ => None,
+    };
+    Ending { reason, error, ..Ending::plain(Status::Cancelled) }.with_output(partial_output(state))
+}
+
+fn partial_output(state: &State) -> String {
+    let script = state.shell.as_ref().filter(|shell| shell.role == ShellRole::Script);
+    let finished = state.outcome.as_ref().and_then(|outcome| outcome.output.clone());
+    finished.or(script.map(|shell| shell.stdout.clone())).unwrap_or_default()
+}
+
+fn over_limit(setting: &str, limit: u32) -> Step {
+    let error = format!("It reached policy.{setting}, {limit}. Raise that, or ask for less.");
+    Step::End(Ending::failed(Reason::Limit, error))
+}
+
+/// 1, 3, 9… seconds after the first, second, third… failure, and at most five minutes.
+fn back_off(failures: u32) -> Duration {
+    Duration::from_secs(3_u64.saturating_pow(failures.saturating_sub(1)).min(300))
+}

@@ -1,0 +1,99 @@
+//! What follows a precheck, a script or a verifier.
+
+use super::{Facts, Step, back_off};
+use crate::firing::later;
+use crate::journal::{Shell, ShellRole, State};
+use crate::plan::{Permission, PlanSpec};
+use crate::ports::{Exit, Limit};
+use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::text::tail;
+
+const STDERR_TAIL_BYTES: usize = 2000;
+
+/// `None` where it is simply started again. A precheck or script that passed is no longer open.
+pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<Step> {
+    let exit = shell.exit.unwrap_or(Exit::Lost);
+    let explain = |what: &str| explain(what, exit, &shell.stderr, facts.spec);
+    let ending = match (shell.role, exit) {
+        (ShellRole::Precheck | ShellRole::Verify, _) if shell.exit.is_none() => return None,
+        (ShellRole::Precheck, Exit::Code(1)) if denial(&shell.stderr, facts.spec).is_none() => {
+            Ending::skipped(Reason::Precheck)
+        }
+        (ShellRole::Precheck, _) => Ending::failed(Reason::Precheck, explain("The precheck")),
+        (ShellRole::Verify, Exit::Code(0)) => state.outcome.clone()?,
+        (ShellRole::Verify, _) => {
+            let said = format!("{}{}", shell.stdout, shell.stderr);
+            let error = self::explain("The verifier", exit, &said, facts.spec);
+            Ending::failed(Reason::Verify, error).with_output(super::partial_output(state))
+        }
+        (ShellRole::Script, Exit::Lost) => {
+            let error = "rota stopped while the script ran, and does not run a script twice.";
+            Ending::explained(Status::Uncertain, Reason::Interrupted, error)
+                .with_output(shell.stdout.clone())
+        }
+        (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries => {
+            let cause = WaitCause::Retry { error: explain("The script") };
+            return Some(Step::Wait(Wait { cause, until: later(facts.now, back_off(state.failures)) }));
+        }
+        (ShellRole::Script, _) => {
+            let reason = if matches!(exit, Exit::Exceeded(_)) { Reason::Limit } else { Reason::ExitStatus };
+            Ending::failed(reason, explain("The script")).with_output(shell.stdout.clone())
+        }
+    };
+    Some(Step::End(ending))
+}
+
+/// How shell text ended, the tail of its errors, and which setting would allow what was denied.
+pub fn explain(what: &str, exit: Exit, stderr: &str, spec: &PlanSpec) -> String {
+    let how = match exit {
+        Exit::Code(code) => format!("ended with exit status {code}."),
+        Exit::Signal(signal) => format!("was killed by signal {signal}."),
+        Exit::Lost => "lost its supervisor.".into(),
+        Exit::Exceeded(limit) => {
+            let what = match limit {
+                Limit::Cpu => "CPU time",
+                Limit::Memory => "memory",
+                Limit::Processes => "processes",
+                Limit::FileSize => "file size",
+            };
+            format!("passed its limit on {what}, which [limits] in config.toml can raise.")
+        }
+    };
+    let said = tail(stderr.trim_end(), STDERR_TAIL_BYTES);
+    let hint = denial(stderr, spec).filter(|_| exit != Exit::Code(0));
+    let lines = [&format!("{what} {how}"), said, hint.unwrap_or_default()];
+    lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// The kernel does not say what it denied, so this goes by what programs print then.
+fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
+    const NETWORK: &[&str] = &[
+        "network is unreachable",
+        "could not resolve",
+        "couldn't connect",
+        "failed to connect",
+        "name resolution",
+        "getaddrinfo",
+    ];
+    const ANY: &[&str] =
+        &["permission denied", "operation not permitted", "read-only file system", "eacces", "eperm"];
+    let said = tail(stderr, 4 * STDERR_TAIL_BYTES).to_lowercase();
+    let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+    match spec.permission {
+        Permission::Full => None,
+        _ if !spec.has_network() && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) => {
+            Some("The sandbox has no network. policy.network, with permission auto, allows it.")
+        }
+        _ if !says(ANY) => None,
+        Permission::ReadOnly => Some(
+            "The sandbox may have denied this. With permission read-only it writes nothing: \
+             permission ask allows writing in the project, and the project's read_paths in \
+             config.toml allow reading elsewhere.",
+        ),
+        _ => Some(
+            "The sandbox may have denied this. It reaches only the project's folder: the \
+             project's read_paths and write_paths in config.toml allow more, policy.network \
+             allows the network, and permission full drops the sandbox.",
+        ),
+    }
+}
