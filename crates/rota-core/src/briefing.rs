@@ -79,7 +79,10 @@ impl Briefing<'_> {
             ("TZ", self.spec.timezone.clone()),
             ("ROTA_NOW", self.local(self.now)),
             ("ROTA_DUE_AT", self.local(self.run.due_at)),
-            ("ROTA_LAST_SUCCESS_AT", self.last_success_at.map(|at| self.local(at)).unwrap_or_default()),
+            (
+                "ROTA_LAST_SUCCESS_AT",
+                self.last_success_at.map(|at| self.local(at)).unwrap_or_default(),
+            ),
             ("ROTA_LAST_OUTPUT", self.memory.last_output.replace('\0', "")),
         ]
         .into_iter()

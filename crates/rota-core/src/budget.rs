@@ -117,7 +117,9 @@ pub fn credit(budget: &Budget, spending: &[(Date, Usd)], today: Date) -> Credit 
     let mut grants: Vec<_> = budget.grants.iter().map(|grant| (grant, grant.usd)).collect();
     grants.sort_by_key(|(grant, _)| grant.expires);
     let (mut month, mut month_used) = (Date::MIN, Usd::ZERO);
-    for &(day, spent) in spending.iter().filter(|(day, _)| *day <= today).chain([&(today, Usd::ZERO)]) {
+    for &(day, spent) in
+        spending.iter().filter(|(day, _)| *day <= today).chain([&(today, Usd::ZERO)])
+    {
         if day.first_of_month() != month {
             (month, month_used) = (day.first_of_month(), Usd::ZERO);
         }
@@ -134,7 +136,10 @@ pub fn credit(budget: &Budget, spending: &[(Date, Usd)], today: Date) -> Credit 
         month_used,
         total: allowance + grants.iter().map(|(grant, _)| grant.usd).sum(),
         left: allowance - month_used + grants.iter().map(|(_, left)| *left).sum(),
-        grants: grants.iter().map(|(g, left)| GrantLeft { usd: *left, expires: g.expires }).collect(),
+        grants: grants
+            .iter()
+            .map(|(g, left)| GrantLeft { usd: *left, expires: g.expires })
+            .collect(),
     }
 }
 
@@ -151,7 +156,8 @@ mod tests {
 
     #[test]
     fn spending_takes_the_allowance_and_then_the_grant_that_expires_first() {
-        let grant = |dollars, expires| Grant { usd: usd(dollars), starts: date(2027, 1, 1), expires };
+        let grant =
+            |dollars, expires| Grant { usd: usd(dollars), starts: date(2027, 1, 1), expires };
         let budget = Budget {
             month_usd: Some(usd(10)),
             grants: vec![grant(20, date(2027, 6, 30)), grant(5, date(2027, 2, 10))],

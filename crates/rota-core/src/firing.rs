@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rota_schedule::{Schedule, Zone};
 
 use crate::digest;
@@ -17,8 +17,6 @@ pub const ON_TIME: Duration = Duration::from_secs(60);
 /// The most runs that one plan may have waiting to start, and so the most that it catches up.
 pub const MAX_BACKLOG: usize = 1000;
 
-const TICK: SignedDuration = SignedDuration::from_micros(1);
-
 /// `at + length`, or the end of time.
 pub fn later(at: Timestamp, length: Duration) -> Timestamp {
     at.checked_add(length).unwrap_or(Timestamp::MAX)
@@ -28,9 +26,9 @@ pub fn earlier(at: Timestamp, length: Duration) -> Timestamp {
     at.checked_sub(length).unwrap_or(Timestamp::MIN)
 }
 
-/// A plan's slots from `from` on, `from` included.
-pub fn slots_from(schedule: &Schedule, from: Timestamp) -> impl Iterator<Item = Timestamp> + '_ {
-    schedule.slots_after(from.checked_sub(TICK).unwrap_or(from))
+/// The last instant before `at`, so that "after" takes `at` in.
+pub fn just_before(at: Timestamp) -> Timestamp {
+    earlier(at, Duration::from_micros(1))
 }
 
 /// The slots that have come due, sorted into those to run and those that are lost.
@@ -70,9 +68,12 @@ pub fn due(schedule: &Schedule, policy: &Policy, pending: Timestamp, now: Timest
 
 /// The last [`MAX_BACKLOG`] slots of a range, found by widening a window back from its end.
 fn latest_slots(schedule: &Schedule, from: Timestamp, through: Timestamp) -> Vec<Timestamp> {
-    let since = |start| slots_from(schedule, start).take_while(move |slot| *slot <= through);
+    let since =
+        |start| schedule.slots_after(just_before(start)).take_while(move |slot| *slot <= through);
     let mut width = Duration::from_secs(MAX_BACKLOG as u64);
-    while earlier(through, width) > from && since(earlier(through, width)).nth(MAX_BACKLOG).is_none() {
+    while earlier(through, width) > from
+        && since(earlier(through, width)).nth(MAX_BACKLOG).is_none()
+    {
         width *= 2;
     }
     let mut latest = VecDeque::new();
@@ -150,7 +151,7 @@ pub fn runs_after<'a>(
                 today = (zone.day(slot), 0);
             }
             if policy.max_runs_per_day.is_some_and(|most| today.1 >= most) {
-                at = today.0.end.checked_sub(TICK).ok()?;
+                at = just_before(today.0.end);
             } else if in_active_hours(policy, zone, slot, slot) {
                 (at, today.1) = (slot, today.1 + 1);
                 return Some(slot);

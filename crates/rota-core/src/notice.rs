@@ -57,7 +57,9 @@ impl Notice {
         let text = match (run.run.status, run.run.reason) {
             _ if run.run.rehearsal || run.run.disposition == Some(Disposition::Steered) => None,
             (Status::Succeeded, None) => run.output.clone(),
-            (Status::Failed, _) => Some(format!("\"{name}\" failed. {error}\nSee `rota log {id}`.")),
+            (Status::Failed, _) => {
+                Some(format!("\"{name}\" failed. {error}\nSee `rota log {id}`."))
+            }
             (Status::Uncertain, _) => {
                 Some(format!("\"{name}\" may or may not be done. {error}\nSee `rota log {id}`."))
             }
@@ -139,11 +141,13 @@ impl Notice {
         Self::alert(NoticeKind::PlanSuspended, &plan.spec, text)
     }
 
-    pub fn of_stranding(plan: &Plan, next_slot: Timestamp) -> Self {
-        let (name, id, next) = (&plan.spec.name, plan.id.short(), plan.spec.zone().local(next_slot));
+    pub fn of_stranding(plan: &Plan) -> Self {
+        let (name, id) = (&plan.spec.name, plan.id.short());
+        let until = plan.next_slot.map(|next| format!(" before {}", plan.spec.zone().local(next)));
         let text = format!(
-            "The clock went back, so \"{name}\" would sit out its slots before {next}. If the clock \
-             is right now, `rota rearm {id}` starts it again from the present."
+            "The clock went back, so \"{name}\" would not run{}. If the clock is right now, `rota \
+             rearm {id}` starts it again from the present.",
+            until.unwrap_or_default()
         );
         Self::alert(NoticeKind::PlanStranded, &plan.spec, text)
     }

@@ -142,15 +142,17 @@ fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
     let mut refuse = |field: &str, message: String| excess.push(FieldError::new(field, message));
     if other.run_as == RunAs::Agent {
         if !own.tools.covers(&other.tools) {
-            refuse("tools", format!("must be within this run's own: {}", listed(own.tools.globs())));
+            refuse(
+                "tools",
+                format!("must be within this run's own: {}", listed(own.tools.globs())),
+            );
         }
         for field in raised_caps(own, other) {
             refuse(field, "must not be above this run's own cap".into());
         }
     }
     // Shell text in a plan is `rota__run_command` by another name.
-    let own_shell =
-        own.permission > Permission::ReadOnly && own.tools.allows("rota__run_command");
+    let own_shell = own.permission > Permission::ReadOnly && own.tools.allows("rota__run_command");
     let policy = &other.policy;
     for (field, is_new_shell) in [
         ("run_as", other.run_as == RunAs::Script),
@@ -171,7 +173,8 @@ fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
 }
 
 fn raised_caps(old: &PlanSpec, new: &PlanSpec) -> impl Iterator<Item = &'static str> {
-    let raised = |old: Option<Usd>, new: Option<Usd>| old.is_some_and(|o| new.is_none_or(|n| n > o));
+    let raised =
+        |old: Option<Usd>, new: Option<Usd>| old.is_some_and(|o| new.is_none_or(|n| n > o));
     [
         ("policy.run_usd", raised(old.policy.run_usd, new.policy.run_usd)),
         ("policy.day_usd", raised(old.policy.day_usd, new.policy.day_usd)),

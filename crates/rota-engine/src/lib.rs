@@ -1,1 +1,15 @@
 //! The one service behind every door, and its loops.
+//!
+//! [`Engine`] answers requests as a [`rota_api::Service`]. [`Engine::run`] adds the loops that fire
+//! slots, dispatch and drive runs, deliver notices and prune old receipts.
+
+mod drive;
+mod engine;
+mod listing;
+mod loops;
+mod offering;
+mod schema;
+mod service;
+
+pub use engine::{Engine, Ports, Setup};
+pub use service::preview;

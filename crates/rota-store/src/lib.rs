@@ -1,1 +1,22 @@
 //! rota's state, on SQLite or PostgreSQL.
+//!
+//! [`Store::write`] and [`Store::read`] take a synchronous closure over a [`Tx`], so nobody can
+//! await anything while holding the write lock. A `Tx` has a method for each look-up (`tables/`)
+//! and for each change that spans rows (`commands/`). Decisions come from `rota-core`, and `now` is
+//! always a parameter.
+
+mod alarm;
+mod commands;
+mod migrate;
+pub mod sql;
+mod store;
+mod tables;
+mod tx;
+mod writer;
+
+pub use alarm::{Alarm, Alarms};
+pub use commands::*;
+pub use sql::{Location, StoreError};
+pub use store::Store;
+pub use tables::*;
+pub use tx::Tx;

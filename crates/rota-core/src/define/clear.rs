@@ -36,10 +36,13 @@ pub(super) fn check(draft: &mut Draft, is_update: bool, found: &mut Findings) {
             "provider" | "turn_settings" | "session_settings.turn_settings" => "model",
             other => other,
         };
-        let is_meant = |path: &str| path == name || path.split_once('.').is_some_and(|p| p.1 == name);
+        let is_meant =
+            |path: &str| path == name || path.split_once('.').is_some_and(|p| p.1 == name);
         match clearable.iter().find(|(path, _)| is_meant(path)) {
             Some((path, false)) => draft.clear.push(path.clone()),
-            Some((path, true)) => found.refuse("clear", format!("{path} is both given and cleared")),
+            Some((path, true)) => {
+                found.refuse("clear", format!("{path} is both given and cleared"))
+            }
             None => {
                 let paths = listed(clearable.iter().map(|(path, _)| path));
                 found.refuse("clear", format!("may name only: {paths}"));

@@ -104,7 +104,8 @@ impl Draft {
 
     /// Whether judging it may need to know a provider's models.
     pub fn may_choose_model(&self, is_new: bool) -> bool {
-        let names_one = self.model != ModelFields::default() || self.policy.contains_key("fallbacks");
+        let names_one =
+            self.model != ModelFields::default() || self.policy.contains_key("fallbacks");
         match self.run_as {
             Some(RunAs::Agent) => true,
             Some(RunAs::Script | RunAs::Notify) => false,

@@ -115,8 +115,11 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     let writes = |glob: &&str| {
         matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::RunCommand | Builtin::CronManage))
     };
-    if let Some(tool) = spec.tools.included().find(writes).filter(|_| spec.permission == Permission::ReadOnly) {
-        found.refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
+    if let Some(tool) =
+        spec.tools.included().find(writes).filter(|_| spec.permission == Permission::ReadOnly)
+    {
+        found
+            .refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
     }
 }
 
@@ -194,6 +197,9 @@ fn timing(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings)
         && schedule.next_after(cx.now).is_some()
         && firing::runs_after(&schedule, &spec.policy, cx.now).next().is_none()
     {
-        found.refuse("policy.active_hours", "no slot falls within them, so the plan would never run");
+        found.refuse(
+            "policy.active_hours",
+            "no slot falls within them, so the plan would never run",
+        );
     }
 }

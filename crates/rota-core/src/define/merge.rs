@@ -69,7 +69,11 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Opt
     let model = model(draft, (run_as, &target, &project), cx, found);
     let (schedule, timezone) = timing?;
     Some(PlanSpec {
-        name: draft.name.clone().or(stored.map(|s| s.name.clone())).unwrap_or(name_for(&instructions)),
+        name: draft
+            .name
+            .clone()
+            .or(stored.map(|s| s.name.clone()))
+            .unwrap_or(name_for(&instructions)),
         run_as,
         instructions,
         schedule,
@@ -99,7 +103,9 @@ fn name_for(instructions: &str) -> String {
     let words = instructions.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).take(MOST).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MOST) {
-        Some((end, _)) => format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |p| p.0)),
+        Some((end, _)) => {
+            format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |p| p.0))
+        }
         None => line,
     }
 }
@@ -216,6 +222,11 @@ fn model(
         if moved && inherited.as_ref().is_some_and(|c| !project_rules.allows(&c.provider)) {
             found.refuse("provider", "the new project does not allow this plan's; choose another");
         }
+        let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
+        let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model.is_some());
+        if is_unpinned && chooser.choose(&ModelFields::default(), None).is_err() {
+            found.refuse("model", "there is no default model to follow; name one instead");
+        }
         return inherited;
     }
     let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
@@ -254,13 +265,16 @@ fn policy(
     let mut merged = base.to_object();
     if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
         let kept = stored.policy.to_object().into_iter().filter(|(key, _)| {
-            let outlived = stored.run_as != run_as && (key == "retries" || !Policy::applies(key, run_as));
+            let outlived =
+                stored.run_as != run_as && (key == "retries" || !Policy::applies(key, run_as));
             !outlived && !draft.clears(&format!("policy.{key}"))
         });
         merged.extend(kept);
     }
     // A zero where nothing is counted is true as it stands, so it is filler.
     let given = draft.policy.clone().into_iter();
-    merged.extend(given.filter(|(key, value)| Policy::applies(key, run_as) || value.as_f64() != Some(0.0)));
+    merged.extend(
+        given.filter(|(key, value)| Policy::applies(key, run_as) || value.as_f64() != Some(0.0)),
+    );
     serde_json::from_value(Value::Object(merged)).unwrap_or(base)
 }

@@ -10,7 +10,8 @@ use crate::text::listed;
 const USUAL_EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const USUAL_TIERS: &[&str] = &["auto", "default", "flex", "priority", "standard_only"];
 
-const NO_PROVIDER: &str = "no model provider is set up. Export ANTHROPIC_API_KEY or OPENAI_API_KEY \
+const NO_PROVIDER: &str =
+    "no model provider is set up. Export ANTHROPIC_API_KEY or OPENAI_API_KEY \
 where rota starts, or add these lines to config.toml in rota's home:
 
     [providers.local]
@@ -48,7 +49,10 @@ impl<'a> Chooser<'a> {
     pub fn fallback(self, name: &str) -> Result<ModelChoice, FieldError> {
         let given = ModelFields { model: Some(name.into()), ..ModelFields::default() };
         self.check(self.lay_over(&given, &[])).map_err(|fault| {
-            FieldError::new("policy.fallbacks", format!("each is provider/model; {}", fault.message))
+            FieldError::new(
+                "policy.fallbacks",
+                format!("each is provider/model; {}", fault.message),
+            )
         })
     }
 
@@ -90,12 +94,13 @@ impl<'a> Chooser<'a> {
         let Some(model) = &top.model else {
             return (top.provider.as_ref().or(usual).cloned(), None);
         };
-        let serves = |name: &&String| self.provider(name).is_some_and(|p| p.models.contains_key(model));
+        let serves =
+            |name: &&String| self.provider(name).is_some_and(|p| p.models.contains_key(model));
         let listing = match &top.provider {
             Some(given) => Some(given).filter(serves),
-            None => usual.filter(serves).or_else(|| {
-                the_only(self.allowed().map(|(name, _)| name).filter(serves))
-            }),
+            None => usual
+                .filter(serves)
+                .or_else(|| the_only(self.allowed().map(|(name, _)| name).filter(serves))),
         };
         let prefixed = model.split_once('/').filter(|(name, _)| {
             self.catalog.providers.contains_key(*name)
@@ -133,7 +138,12 @@ impl<'a> Chooser<'a> {
         let usual_efforts = prices::known(&model).map_or(USUAL_EFFORTS, |known| known.efforts);
         Ok(ModelChoice {
             effort: one_of("effort", fields.effort, &info.efforts, usual_efforts)?,
-            service_tier: one_of("service_tier", fields.service_tier, &info.service_tiers, USUAL_TIERS)?,
+            service_tier: one_of(
+                "service_tier",
+                fields.service_tier,
+                &info.service_tiers,
+                USUAL_TIERS,
+            )?,
             provider: name,
             model,
         })
@@ -157,9 +167,10 @@ fn one_of(
     };
     match valid.iter().find(|word| word.eq_ignore_ascii_case(&given)) {
         Some(word) => Ok(Some((*word).to_owned())),
-        None if valid.is_empty() => {
-            Err(FieldError::new(field, "this model takes none; leave it out or choose another model"))
-        }
+        None if valid.is_empty() => Err(FieldError::new(
+            field,
+            "this model takes none; leave it out or choose another model",
+        )),
         None => Err(FieldError::new(field, format!("this model takes: {}", listed(valid)))),
     }
 }

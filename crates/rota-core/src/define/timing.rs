@@ -74,7 +74,9 @@ impl Timing {
         default_zone: Option<&str>,
         now: Timestamp,
     ) -> Result<(Rule, Zone), Vec<FieldError>> {
-        let zone = self.zone(default_zone).map_err(|message| vec![FieldError::new("timezone", message)])?;
+        let zone = self
+            .zone(default_zone)
+            .map_err(|fault| vec![fault])?;
         let rule = match (&self.rule, stored) {
             _ if self.unreadable => Err(Vec::new()),
             (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
@@ -102,7 +104,11 @@ impl Timing {
         }
     }
 
-    fn zone(&self, default: Option<&str>) -> Result<Zone, String> {
+    pub fn zone(&self, default: Option<&str>) -> Result<Zone, FieldError> {
+        self.find_zone(default).map_err(|message| FieldError::new("timezone", message))
+    }
+
+    fn find_zone(&self, default: Option<&str>) -> Result<Zone, String> {
         let named = |name: &str| Zone::named(name).map_err(|refusal| refusal.message);
         match (self.zones.as_slice(), default) {
             ([], Some(name)) => named(name),

@@ -32,6 +32,8 @@ pub struct State {
     pub inputs: Vec<String>,
     /// Nothing was added since the last compaction, so another would gain nothing.
     pub just_compacted: bool,
+    /// How often the request for a summary was itself too long.
+    pub refused_summaries: u32,
     /// The model of the last call, and what the call was for.
     pub called: Option<(ModelChoice, Purpose)>,
     /// The last call's fault, until something has been done about it.
@@ -75,8 +77,14 @@ pub enum CallState {
     #[default]
     Unsent,
     /// It may have reached the tool, and there is no result.
-    Sent { repeatable: bool, error: Option<String> },
-    Needs { needs: Needs, answers: BTreeMap<String, Answer> },
+    Sent {
+        repeatable: bool,
+        error: Option<String>,
+    },
+    Needs {
+        needs: Needs,
+        answers: BTreeMap<String, Answer>,
+    },
     /// A person found that it took effect.
     Happened,
 }
@@ -103,14 +111,21 @@ impl State {
 
     pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
         self.len += 1;
-        if matches!(event, Event::ModelReplied { .. } | Event::ToolReturned { .. } | Event::ShellEnded { .. } | Event::Decided { .. }) {
+        if matches!(
+            event,
+            Event::ModelReplied { .. }
+                | Event::ToolReturned { .. }
+                | Event::ShellEnded { .. }
+                | Event::Decided { .. }
+        ) {
             self.idle_resumes = 0;
         }
         match event {
             Event::Resumed => self.idle_resumes += 1,
             Event::ShellStarted { role } => {
                 self.note_retry(at);
-                self.shell = Some(Shell { role, stdout: String::new(), stderr: String::new(), exit: None });
+                self.shell =
+                    Some(Shell { role, stdout: String::new(), stderr: String::new(), exit: None });
             }
             Event::Output { stream, text } => match (&mut self.shell, stream) {
                 (Some(shell), Stream::Stdout) => shell.stdout += &text,
@@ -126,13 +141,16 @@ impl State {
             }
             Event::ModelCalled { purpose, model, .. } => {
                 self.note_retry(at);
-                if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose)) {
+                if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose))
+                {
                     self.failures = 0;
                 }
                 (self.called, self.fault) = (Some((model, purpose)), None);
             }
             Event::ModelReplied { reply, stop, .. } => self.model_replied(reply, stop),
             Event::ModelFailed { kind, message, retry_after_secs } => {
+                let was_summary = matches!(self.called, Some((_, Purpose::Compact)));
+                self.refused_summaries += u32::from(was_summary && kind == ModelFaultKind::TooLong);
                 let retry_after = retry_after_secs.map(Duration::from_secs);
                 self.fault = Some(Fault { kind, message, retry_after });
                 self.failures += 1;
@@ -148,13 +166,15 @@ impl State {
                 self.call = CallState::Sent { repeatable: false, error: Some(error) };
             }
             Event::ToolReturned { output, .. } => self.tool_returned(output),
-            Event::Remembered { .. } => {}
+            Event::Remembered { .. } | Event::WorktreeKept { .. } => {}
             Event::Waited { wait } => match wait.cause {
                 WaitCause::Retry { .. } => {
                     (self.fault, self.shell, self.retry_at) = (None, None, Some(wait.until));
                 }
                 // After the reset the plan's own model is tried first again.
-                WaitCause::Quota { .. } => (self.fault, self.called, self.failures) = (None, None, 0),
+                WaitCause::Quota { .. } => {
+                    (self.fault, self.called, self.failures) = (None, None, 0)
+                }
                 _ => self.wait = Some(wait),
             },
             Event::Decided { decision, by } => self.decided(decision, by.is_some()),

@@ -35,7 +35,8 @@ impl Transcript {
                 format!("User: {}", said.to_text())
             }
             Message::Assistant(reply) => {
-                let calls = reply.calls.iter().map(|c| format!("\nCalled {} {}", c.tool, c.arguments));
+                let calls =
+                    reply.calls.iter().map(|c| format!("\nCalled {} {}", c.tool, c.arguments));
                 format!("Assistant: {}{}", reply.text, calls.collect::<String>())
             }
             Message::Tool { output, .. } => format!("Result: {}", output.to_text()),
@@ -55,7 +56,9 @@ pub fn text_tokens(text: &str) -> u64 {
 
 pub fn tool_tokens(tools: &[ToolSpec]) -> u64 {
     let tokens = |tool: &ToolSpec| {
-        text_tokens(&tool.name) + text_tokens(&tool.description) + text_tokens(&tool.input_schema.to_string())
+        text_tokens(&tool.name)
+            + text_tokens(&tool.description)
+            + text_tokens(&tool.input_schema.to_string())
     };
     tools.iter().map(|tool| TOKENS_PER_MESSAGE + tokens(tool)).sum()
 }
@@ -71,11 +74,15 @@ pub fn message_tokens(message: &Message) -> u64 {
     TOKENS_PER_MESSAGE
         + match message {
             Message::User { content } => parts(content),
-            Message::Tool { output, .. } if output.content.is_empty() => text_tokens(&output.to_text()),
+            Message::Tool { output, .. } if output.content.is_empty() => {
+                text_tokens(&output.to_text())
+            }
             Message::Tool { output, .. } => parts(&output.content),
             Message::Assistant(reply) => {
-                let calls = reply.calls.iter().map(|c| text_tokens(&format!("{}{}", c.tool, c.arguments)));
-                let native = reply.native.as_ref().map_or(0, |n| text_tokens(&n.blocks.to_string()));
+                let calls =
+                    reply.calls.iter().map(|c| text_tokens(&format!("{}{}", c.tool, c.arguments)));
+                let native =
+                    reply.native.as_ref().map_or(0, |n| text_tokens(&n.blocks.to_string()));
                 native.max(text_tokens(&reply.text) + calls.sum::<u64>())
             }
         }

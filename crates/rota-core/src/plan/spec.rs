@@ -3,7 +3,10 @@ use std::fmt;
 use rota_schedule::{Refusal, Rule, Schedule, Zone};
 use serde::{Deserialize, Serialize};
 
+use serde_json::json;
+
 use super::{Policy, ToolFilter};
+use crate::fields::Object;
 use crate::id::{PlanId, ThreadId};
 use crate::words;
 
@@ -92,9 +95,34 @@ impl PlanSpec {
         crate::digest::number(&work).cast_signed()
     }
 
+    /// The fields, by the names that callers use, in which `new` differs.
+    pub fn changes_in(&self, new: &Self) -> Vec<String> {
+        let (old, new) = (self.named_fields(), new.named_fields());
+        new.into_iter()
+            .filter(|(name, value)| old.get(name) != Some(value))
+            .map(|(name, _)| name)
+            .collect()
+    }
+
+    fn named_fields(&self) -> Object {
+        let ModelFields { provider, model, effort, service_tier } = self.model.clone().into();
+        let fields = json!({
+            "name": self.name, "run_as": self.run_as, "instructions": self.instructions,
+            "schedule": self.schedule, "timezone": self.timezone, "enabled": self.enabled,
+            "project": self.project, "provider": provider, "model": model, "effort": effort,
+            "service_tier": service_tier, "tools": self.tools, "permission": self.permission,
+            "deliver": self.deliver, "chat_id": self.chat.chat_id,
+            "session_settings": Chat { chat_id: None, ..self.chat.clone() },
+        });
+        let policy = self.policy.to_object().into_iter().map(|(k, v)| (format!("policy.{k}"), v));
+        fields.as_object().cloned().into_iter().flatten().chain(policy).collect()
+    }
+
     /// Whether any run of it starts shell text of the plan's own.
     pub fn has_shell(&self) -> bool {
-        self.run_as == RunAs::Script || self.policy.precheck.is_some() || self.policy.verify.is_some()
+        self.run_as == RunAs::Script
+            || self.policy.precheck.is_some()
+            || self.policy.verify.is_some()
     }
 
     pub fn is_bound(&self) -> bool {

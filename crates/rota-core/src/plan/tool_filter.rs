@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::builtin::Builtin;
+use crate::builtin::{Builtin, OWN_SERVER};
 
 /// What stands between a server's name and its tool's.
 pub const TOOL_SEPARATOR: &str = "__";
@@ -62,9 +62,9 @@ impl ToolFilter {
         self.included().any(reaches) && !self.excluded().any(|glob| glob_covers(glob, &all))
     }
 
-    /// Whether `server` is named outright, so that a run must not go on without it.
-    pub fn requires(&self, server: &str) -> bool {
-        self.included().any(|glob| named_server(glob) == Some(server))
+    /// The servers that are named outright, so that a run must not go on without them.
+    pub fn required(&self) -> impl Iterator<Item = &str> {
+        self.included().filter_map(named_server).filter(|server| *server != OWN_SERVER)
     }
 
     /// Whether every tool that `other` allows is certainly allowed here.
@@ -145,7 +145,8 @@ mod tests {
             ("!files__write", true, false),
         ] {
             let filter = filter(globs);
-            assert_eq!((filter.reaches("files"), filter.requires("files")), (reaches, requires));
+            assert_eq!(filter.reaches("files"), reaches, "{globs}");
+            assert_eq!(filter.required().any(|server| server == "files"), requires, "{globs}");
         }
     }
 

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 pub use model::Prompt;
+use serde_json::Value;
 pub use shell::explain;
 pub use tools::returned;
-use serde_json::Value;
 
 use crate::catalog::Catalog;
 use crate::conversation::ToolCall;
@@ -52,6 +52,8 @@ pub struct Facts<'a> {
     pub models: &'a [ModelChoice],
     pub offer: Option<&'a Offer>,
     pub rehearsal: bool,
+    /// A person's message in a thread, to which the plan's precheck and verifier do not apply.
+    pub is_message: bool,
     pub now: Timestamp,
     /// Past this, the run no longer waits for a provider.
     pub too_late_at: Timestamp,
@@ -77,7 +79,9 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
     if let Some(ending) = state.outcome.as_ref().filter(|end| end.status == Status::Uncertain) {
         return Step::End(ending.clone());
     }
-    if let (CallState::Sent { repeatable: false, error }, Some(call)) = (&state.call, state.batch.front()) {
+    if let (CallState::Sent { repeatable: false, error }, Some(call)) =
+        (&state.call, state.batch.front())
+    {
         let error = error.clone().unwrap_or_else(|| "rota stopped during the call".into());
         return facts.wait_for_a_person(WaitCause::InDoubt { call: call.clone(), error });
     }
@@ -98,13 +102,13 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
     if let Some(step) = state.shell.as_ref().and_then(|shell| shell::after(shell, state, facts)) {
         return step;
     }
-    if spec.policy.precheck.is_some() && state.prechecked.is_none() {
+    if spec.policy.precheck.is_some() && state.prechecked.is_none() && !facts.is_message {
         return Step::Shell(ShellRole::Precheck);
     }
     if let Some(outcome) = state.outcome.as_ref().filter(|_| state.batch.is_empty()) {
         let needs_proof = outcome.status == Status::Succeeded && spec.policy.verify.is_some();
         // A rehearsal did none of the work that a verifier looks for.
-        return if needs_proof && !facts.rehearsal {
+        return if needs_proof && !facts.rehearsal && !facts.is_message {
             Step::Shell(ShellRole::Verify)
         } else {
             Step::End(outcome.clone())
@@ -113,9 +117,7 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
     match (spec.run_as, facts.offer) {
         (RunAs::Notify, _) => Step::End(Ending::succeeded(opening(&spec.instructions, state))),
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
-        _ if state.result_bytes > spec.policy.max_result_bytes.into() => {
-            over_limit("max_result_bytes", spec.policy.max_result_bytes)
-        }
+
         (RunAs::Agent, None) => Step::Connect,
         (RunAs::Agent, Some(_)) if state.system.is_none() => Step::Brief,
         (RunAs::Agent, Some(offer)) => match state.batch.front() {
@@ -155,9 +157,9 @@ fn partial_output(state: &State) -> String {
     finished.or(script.map(|shell| shell.stdout.clone())).unwrap_or_default()
 }
 
-fn over_limit(setting: &str, limit: u32) -> Step {
+pub fn over_limit(setting: &str, limit: u32) -> Ending {
     let error = format!("It reached policy.{setting}, {limit}. Raise that, or ask for less.");
-    Step::End(Ending::failed(Reason::Limit, error))
+    Ending::failed(Reason::Limit, error)
 }
 
 /// 1, 3, 9… seconds after the first, second, third… failure, and at most five minutes.

@@ -33,10 +33,14 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         }
         (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries => {
             let cause = WaitCause::Retry { error: explain("The script") };
-            return Some(Step::Wait(Wait { cause, until: later(facts.now, back_off(state.failures)) }));
+            return Some(Step::Wait(Wait {
+                cause,
+                until: later(facts.now, back_off(state.failures)),
+            }));
         }
         (ShellRole::Script, _) => {
-            let reason = if matches!(exit, Exit::Exceeded(_)) { Reason::Limit } else { Reason::ExitStatus };
+            let reason =
+                if matches!(exit, Exit::Exceeded(_)) { Reason::Limit } else { Reason::ExitStatus };
             Ending::failed(reason, explain("The script")).with_output(shell.stdout.clone())
         }
     };
@@ -75,13 +79,20 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
         "name resolution",
         "getaddrinfo",
     ];
-    const ANY: &[&str] =
-        &["permission denied", "operation not permitted", "read-only file system", "eacces", "eperm"];
+    const ANY: &[&str] = &[
+        "permission denied",
+        "operation not permitted",
+        "read-only file system",
+        "eacces",
+        "eperm",
+    ];
     let said = tail(stderr, 4 * STDERR_TAIL_BYTES).to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
     match spec.permission {
         Permission::Full => None,
-        _ if !spec.has_network() && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) => {
+        _ if !spec.has_network()
+            && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) =>
+        {
             Some("The sandbox has no network. policy.network, with permission auto, allows it.")
         }
         _ if !says(ANY) => None,

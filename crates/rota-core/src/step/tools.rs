@@ -34,7 +34,9 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
                     })
                 }
                 // Each further leg counts as a call, which bounds a server that never stops asking.
-                None if state.tool_calls >= max_calls => over_limit("max_tool_calls", max_calls),
+                None if state.tool_calls >= max_calls => {
+                    Step::End(over_limit("max_tool_calls", max_calls))
+                }
                 None => {
                     let answers = Answers { answers: answers.clone(), state: needs.state.clone() };
                     Step::CallTool(call.clone(), Some(answers))
@@ -46,12 +48,13 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
 
     let counted = state.batch.iter().filter(|call| call.tool != Builtin::Finish.as_str()).count();
     if state.tool_calls as usize + counted > max_calls as usize {
-        return over_limit("max_tool_calls", max_calls);
+        return Step::End(over_limit("max_tool_calls", max_calls));
     }
     // What is left is checked before each call, since the configuration may have changed.
     let faults: Vec<_> = state.batch.iter().map(|call| fault(call, offer, facts)).collect();
     if faults.iter().any(Option::is_some) {
-        const INNOCENT: &str = "Not run, because another call of this batch was refused. Send it again.";
+        const INNOCENT: &str =
+            "Not run, because another call of this batch was refused. Send it again.";
         let results = state.batch.iter().zip(faults).map(|(call, fault)| {
             returned(call, ToolOutput::error(fault.unwrap_or_else(|| INNOCENT.into())))
         });
@@ -68,7 +71,9 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         Some(false) => {
             const DENIED: &str = "Not run: a person did not approve this. Do not try it again or \
                                   another way; report what could not be done.";
-            Step::Record(state.batch.iter().map(|c| returned(c, ToolOutput::error(DENIED))).collect())
+            Step::Record(
+                state.batch.iter().map(|c| returned(c, ToolOutput::error(DENIED))).collect(),
+            )
         }
         None if state.batch.iter().any(waits) => {
             let calls = Vec::from(state.batch.clone());

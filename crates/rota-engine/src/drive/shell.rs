@@ -1,0 +1,93 @@
+//! Prechecks, scripts and verifiers, and following a process to its end.
+
+use std::time::Duration;
+
+use rota_core::journal::{Event, ShellRole};
+use rota_core::ports::{Exit, Process, Progress, Stream};
+use rota_core::run::{Ending, Reason};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Driver, Halt};
+
+/// Output is journalled this often: soon enough to watch, and not a commit for every line.
+const FLUSH: Duration = Duration::from_millis(250);
+
+const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
+
+impl Driver {
+    pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Halt> {
+        let spec = self.lease.spec.clone();
+        let (script, stdin) = match role {
+            ShellRole::Precheck => (spec.policy.precheck.as_ref(), None),
+            ShellRole::Script => {
+                (Some(&spec.instructions), self.state.prechecked.as_ref().map(|(output, _)| output))
+            }
+            ShellRole::Verify => {
+                let outcome = self.state.outcome.as_ref();
+                (spec.policy.verify.as_ref(), outcome.and_then(|outcome| outcome.output.as_ref()))
+            }
+        };
+        let stdin = stdin.cloned().unwrap_or_default();
+        let mut job = self.job(script.map_or("", String::as_str), stdin).await?;
+        let state_file = match role {
+            ShellRole::Precheck => Some(self.lend_state(&mut job).await?),
+            _ => None,
+        };
+        self.intend(Event::ShellStarted { role }).await?;
+        let started = self.engine.ports.sandbox.start(job).await;
+        let process = started.map_err(|fault| {
+            Halt::Ends(Ending::failed(
+                Reason::Sandbox,
+                format!("The {role} was not started: {fault}"),
+            ))
+        })?;
+        let (exit, _) = self.follow(process, true).await?;
+        let state = match state_file.filter(|_| exit == Exit::Code(0)) {
+            Some(file) => self.read_state(&file).await?,
+            None => None,
+        };
+        self.record(vec![Event::ShellEnded { exit, state }]).await
+    }
+
+    /// Waits for a process to end, or ends it. Its output goes to the journal or else is returned.
+    pub(super) async fn follow(
+        &mut self,
+        mut process: Box<dyn Process>,
+        is_journalled: bool,
+    ) -> Result<(Exit, [String; 2]), Halt> {
+        let mut unwritten = [String::new(), String::new()];
+        let mut flush_at = Instant::now() + FLUSH;
+        let ended = loop {
+            match self.bounded(timeout_at(flush_at, process.next())).await {
+                Ok(Ok(Progress::Output(stream, text))) => {
+                    unwritten[usize::from(stream == Stream::Stderr)] += &text;
+                }
+                Ok(Ok(Progress::Exit(exit))) => break Ok(exit),
+                Ok(Err(_)) => {}
+                Err(halt) => {
+                    process.stop().await;
+                    break Err(halt);
+                }
+            }
+            if Instant::now() >= flush_at {
+                if is_journalled {
+                    let secrets = &self.setup.catalog.secrets;
+                    let settled = unwritten.each_mut().map(|text| secrets.take_settled(text));
+                    self.journal_output(settled).await?;
+                }
+                flush_at = Instant::now() + FLUSH;
+            }
+        };
+        unwritten.iter_mut().for_each(|text| self.setup.catalog.secrets.mask(text));
+        if is_journalled {
+            self.journal_output(std::mem::take(&mut unwritten)).await?;
+        }
+        Ok((ended?, unwritten))
+    }
+
+    async fn journal_output(&mut self, texts: [String; 2]) -> Result<(), Halt> {
+        let said = STREAMS.into_iter().zip(texts).filter(|(_, text)| !text.is_empty());
+        let events: Vec<_> = said.map(|(stream, text)| Event::Output { stream, text }).collect();
+        if events.is_empty() { Ok(()) } else { self.record(events).await }
+    }
+}

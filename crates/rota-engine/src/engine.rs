@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::catalog::Catalog;
+use rota_core::error::{Code, Result};
+use rota_core::ports::{Channel, Clock, Model, Sandbox, Tools};
+use rota_store::{Store, Tx};
+use tokio_util::sync::CancellationToken;
+
+use crate::listing::Listings;
+use crate::loops;
+
+/// How long steps that are under way may go on after a shutdown begins.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// How long a loop waits before it tries a store that failed again.
+pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// What the configuration gives, and a reload replaces.
+pub struct Setup {
+    pub catalog: Catalog,
+    pub models: BTreeMap<String, Arc<dyn Model>>,
+    pub channels: BTreeMap<String, Arc<dyn Channel>>,
+}
+
+/// What lasts as long as the daemon.
+pub struct Ports {
+    pub clock: Arc<dyn Clock>,
+    pub tools: Arc<dyn Tools>,
+    pub sandbox: Arc<dyn Sandbox>,
+}
+
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+pub struct Parts {
+    pub(crate) store: Store,
+    pub(crate) ports: Ports,
+    pub(crate) listings: Listings,
+    /// The last good setup, and why a later one was refused.
+    setup: Mutex<(Arc<Setup>, Option<String>)>,
+}
+
+impl Deref for Engine {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+/// The two stages of stopping.
+#[derive(Clone)]
+pub(crate) struct Shutdown {
+    /// Start nothing new.
+    pub begun: CancellationToken,
+    /// Abandon what is under way.
+    pub forced: CancellationToken,
+}
+
+impl Engine {
+    pub fn new(store: Store, ports: Ports, setup: Setup) -> Self {
+        let setup = Mutex::new((Arc::new(setup), None));
+        Self(Arc::new(Parts { store, ports, listings: Listings::default(), setup }))
+    }
+
+    /// Runs the loops until `shutdown`, and then until the steps under way have ended or had their
+    /// grace. Dropping this future is a crash: the next engine on the store recovers.
+    pub async fn run(&self, shutdown: CancellationToken) {
+        let shutdown = Shutdown { begun: shutdown, forced: CancellationToken::new() };
+        let force = async {
+            shutdown.begun.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+            shutdown.forced.cancel();
+            std::future::pending().await
+        };
+        // The outbox outlasts the runs, so that the last results still go out.
+        let last_runs = Shutdown { begun: CancellationToken::new(), ..shutdown.clone() };
+        let runs = async {
+            tokio::join!(loops::fire(self, &shutdown), loops::dispatch(self, &shutdown));
+            last_runs.begun.cancel();
+        };
+        let all = async {
+            tokio::join!(runs, loops::deliver(self, &last_runs), loops::prune(self, &shutdown));
+        };
+        tokio::select! {
+            () = all => {}
+            () = force => {}
+        }
+    }
+
+    /// Takes a new setup, or keeps the last good one and remembers why.
+    pub fn reconfigure(&self, setup: Result<Setup, String>) {
+        let mut current = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
+        match setup {
+            Ok(setup) => *current = (Arc::new(setup), None),
+            Err(error) => current.1 = Some(error),
+        }
+        // There may be room for more runs now.
+        self.store.alarms().runs.ring();
+    }
+
+    pub(crate) fn setup(&self) -> Arc<Setup> {
+        self.setup.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
+
+    pub(crate) fn config_error(&self) -> Option<String> {
+        self.setup.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.ports.clock.now()
+    }
+
+    /// Runs a command with the time at which it holds the lock, so that commits are in time's order.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Tx<'_>, Timestamp) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let clock = self.ports.clock.clone();
+        self.store.write(move |tx| command(tx, clock.now())).await
+    }
+
+    /// Repeats `attempt` for as long as the store is unavailable, so that a result in hand outlasts
+    /// a full disk or a lost connection.
+    pub(crate) async fn insist<T, F: Future<Output = Result<T>>>(
+        until: &CancellationToken,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T> {
+        loop {
+            match attempt().await {
+                Err(error) if error.code == Code::Unavailable && !until.is_cancelled() => {
+                    until.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The models of providers that have none configured, asked of the providers themselves.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rota_core::catalog::{Catalog, ModelInfo};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout};
+
+use crate::Setup;
+
+/// Saving a plan waits for the answer, and must end well within a call's time.
+const PATIENCE: Duration = Duration::from_secs(5);
+const KEPT: Duration = Duration::from_secs(300);
+const KEPT_AFTER_A_FAULT: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub(crate) struct Listings(Mutex<Option<Listed>>);
+
+struct Listed {
+    of: Arc<Setup>,
+    until: Instant,
+    setup: Arc<Setup>,
+}
+
+impl Listings {
+    /// `setup`, with every model that its providers will name.
+    pub async fn complete(&self, setup: Arc<Setup>) -> Arc<Setup> {
+        let is_unlisted = |catalog: &Catalog, name: &str| {
+            catalog.providers.get(name).is_some_and(|provider| provider.models.is_empty())
+        };
+        let unlisted: Vec<_> =
+            setup.models.iter().filter(|(name, _)| is_unlisted(&setup.catalog, name)).collect();
+        if unlisted.is_empty() {
+            return setup;
+        }
+        let mut cached = self.0.lock().await;
+        let is_fresh =
+            |listed: &&Listed| Arc::ptr_eq(&listed.of, &setup) && Instant::now() < listed.until;
+        if let Some(listed) = cached.as_ref().filter(is_fresh) {
+            return listed.setup.clone();
+        }
+
+        let answers =
+            join_all(unlisted.iter().map(|(_, api)| timeout(PATIENCE, api.list_models())));
+        let (mut catalog, mut kept) = (setup.catalog.clone(), KEPT);
+        for ((name, _), answer) in unlisted.iter().zip(answers.await) {
+            match (answer, catalog.providers.get_mut(*name)) {
+                (Ok(Ok(models)), Some(provider)) => {
+                    provider.models.extend(models.into_iter().map(|model| {
+                        (model.name, ModelInfo { efforts: model.efforts, ..ModelInfo::default() })
+                    }));
+                }
+                _ => kept = KEPT_AFTER_A_FAULT,
+            }
+        }
+        let (models, channels) = (setup.models.clone(), setup.channels.clone());
+        let complete = Arc::new(Setup { catalog, models, channels });
+        *cached = Some(Listed { of: setup, until: Instant::now() + kept, setup: complete.clone() });
+        complete
+    }
+}

@@ -1,0 +1,79 @@
+//! Gives queued runs to drivers, up to `max_concurrent_runs`.
+
+use std::collections::{HashMap, HashSet};
+
+use rota_core::error::Result;
+use rota_core::id::RunId;
+use tokio::task::{Id, JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use super::{try_again_soon, until_ringing};
+use crate::Engine;
+use crate::drive::drive;
+use crate::engine::Shutdown;
+
+#[derive(Default)]
+struct Drivers {
+    tasks: JoinSet<()>,
+    /// Each task's run, and what tells it that the run is cancelled.
+    runs: HashMap<Id, (RunId, CancellationToken)>,
+    /// Whether every running run is known to have one of these drivers.
+    are_all: bool,
+}
+
+pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
+    let alarm = &engine.store.alarms().runs;
+    let mut drivers = Drivers::default();
+    loop {
+        tokio::select! {
+            biased;
+            () = shutdown.begun.cancelled() => break,
+            Some(ended) = drivers.tasks.join_next_with_id() => {
+                drivers.forget(ended);
+                alarm.ring();
+            }
+            () = until_ringing(engine, alarm) => {
+                alarm.clear();
+                if drivers.claim(engine, shutdown).await.is_err() {
+                    // The claim may have committed, and left runs with no driver.
+                    drivers.are_all = false;
+                    try_again_soon(alarm).await;
+                }
+            }
+        }
+    }
+    while drivers.tasks.join_next().await.is_some() {}
+}
+
+impl Drivers {
+    async fn claim(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
+        if !self.are_all {
+            let driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
+            let resumed = engine.write(move |tx, now| tx.recover_runs(&driven, now)).await?;
+            if resumed > 0 {
+                tracing::info!(resumed, "runs that had lost their driver go on");
+            }
+            self.are_all = true;
+        }
+        let setup = engine.setup();
+        let room = setup.catalog.max_concurrent_runs.saturating_sub(self.runs.len());
+        let claimed = engine.write(move |tx, now| tx.claim(room, &setup.catalog, now)).await?;
+        for claim in claimed.claims {
+            let (id, cancel) = (claim.lease.run_id.clone(), CancellationToken::new());
+            let task =
+                self.tasks.spawn(drive(engine.clone(), claim, cancel.clone(), shutdown.clone()));
+            self.runs.insert(task.id(), (id, cancel));
+        }
+        if !claimed.cancelling.is_empty() {
+            let cancelled = self.runs.values().filter(|(id, _)| claimed.cancelling.contains(id));
+            cancelled.for_each(|(_, cancel)| cancel.cancel());
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
+        // A driver that panicked left its run as a crash would.
+        self.are_all &= ended.is_ok();
+        self.runs.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    }
+}

@@ -1,0 +1,32 @@
+//! Fires plans as their slots come due, and notices a clock that goes back.
+
+use jiff::Timestamp;
+use rota_core::firing::{ON_TIME, later};
+
+use super::{nap, try_again_soon};
+use crate::Engine;
+use crate::engine::Shutdown;
+
+pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
+    let alarm = &engine.store.alarms().slots;
+    // The latest time seen. At the start it could have been any.
+    let mut latest = Timestamp::MAX;
+    while let Some(is_due) = shutdown.begun.run_until_cancelled(nap(engine, alarm)).await {
+        let now = engine.now();
+        if latest <= later(now, ON_TIME) {
+            latest = latest.max(now);
+        } else {
+            match engine.write(|tx, now| tx.check_clock(now)).await {
+                Ok(false) => latest = now,
+                Ok(true) => alarm.ring(),
+                Err(_) => try_again_soon(alarm).await,
+            }
+        }
+        if is_due {
+            alarm.clear();
+            if engine.write(|tx, now| tx.fire(now)).await.is_err() {
+                try_again_soon(alarm).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Finding out which tools a run is offered. `rota tools` and a run ask in the same way.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rota_core::catalog::Catalog;
+use rota_core::journal::MissingServer;
+use rota_core::offer::{Offer, ToolRights};
+use rota_core::ports::Tools;
+use tokio::time::timeout;
+
+/// How long a run waits for its servers.
+pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub(crate) struct Offering {
+    pub offer: Offer,
+    pub missing: Vec<MissingServer>,
+    /// Why a server that the plan names outright gives it nothing.
+    pub lacking: Option<String>,
+}
+
+impl Offering {
+    pub async fn gather(
+        tools: &dyn Tools,
+        catalog: &Catalog,
+        rights: ToolRights<'_>,
+        patience: Duration,
+    ) -> Self {
+        let offer = Offer::of_builtins(rights, rota_api::tool::manage_spec);
+        let mut offering = Self { offer, ..Self::default() };
+        let wanted: Vec<_> =
+            catalog.servers.iter().filter(|(server, _)| rights.filter.reaches(server)).collect();
+        let lists =
+            join_all(wanted.iter().map(|(server, _)| timeout(patience, tools.list(server))));
+        for ((server, rules), list) in wanted.into_iter().zip(lists.await) {
+            let listed = match list {
+                Ok(list) => list.map_err(|fault| fault.to_string()),
+                Err(_) => Err(format!("no answer within {} s", patience.as_secs())),
+            };
+            let lack =
+                match listed.map(|all| offering.offer.add_server(rights, (server, rules), all)) {
+                    Ok(0) => "it has no tool that the plan's tools and permission allow".into(),
+                    Ok(_) => continue,
+                    Err(mut error) => {
+                        catalog.secrets.mask(&mut error);
+                        let server = server.clone();
+                        offering.missing.push(MissingServer { server, error: error.clone() });
+                        error
+                    }
+                };
+            if rights.filter.required().any(|required| required == server) {
+                offering.lack(server, &lack);
+            }
+        }
+        for server in rights.filter.required().filter(|name| !catalog.servers.contains_key(*name)) {
+            offering.lack(server, "it is no longer configured");
+        }
+        offering
+    }
+
+    fn lack(&mut self, server: &str, why: &str) {
+        let error =
+            format!("The plan needs the MCP server {server}: {why}. Check with `rota tools`.");
+        self.lacking.get_or_insert(error);
+    }
+}

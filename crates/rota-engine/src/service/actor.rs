@@ -1,0 +1,93 @@
+//! From what a door knows of a caller to that caller's rights and defaults.
+
+use rota_api::{BearerText, Caller, Code, Conversation, Error, Identity, Result};
+use rota_core::catalog::{Catalog, DEFAULT_PROJECT};
+use rota_core::define::Chooser;
+use rota_core::digest;
+use rota_core::id::RunId;
+use rota_core::plan::ModelFields;
+use rota_core::rights::{Actor, CallingThread, Role};
+use rota_core::run::Status;
+use rota_core::token::{Scope, Token};
+use rota_store::Tx;
+
+use crate::Engine;
+
+pub(super) async fn establish(engine: &Engine, catalog: &Catalog, caller: Caller) -> Result<Actor> {
+    let Caller { identity, place, conversation, sandbox } = caller;
+    let project = place.map_or(DEFAULT_PROJECT.into(), |place| {
+        catalog.project_at(&place.dir, place.repository.as_deref())
+    });
+    let agent = |name, scopes, project| Actor {
+        name,
+        role: Role::Agent(scopes),
+        max_permission: catalog.mcp_callers.max_permission,
+        project,
+        other_projects: Some(catalog.mcp_callers.projects.clone()),
+        thread: None,
+    };
+    let mut actor = match identity {
+        Identity::Owner => Actor::owner(project),
+        // Agents in different projects pick the same request ids, and mean different requests.
+        Identity::LocalAgent => agent(format!("mcp:{project}"), vec![Scope::All], project),
+        Identity::Bearer(text) => {
+            let Token { token_id, scopes, max_permission, .. } = token(engine, text).await?;
+            let (name, role) = (format!("token:{token_id}"), Role::Program(scopes));
+            Actor { name, role, max_permission, ..Actor::owner(DEFAULT_PROJECT.into()) }
+        }
+        Identity::RemoteAgent(text) => {
+            let token = token(engine, text).await?;
+            let agent =
+                agent(format!("token:{}", token.token_id), token.scopes, DEFAULT_PROJECT.into());
+            Actor { max_permission: agent.max_permission.min(token.max_permission), ..agent }
+        }
+        Identity::Run(id) => return engine.store.read(move |tx| of_run(tx, &id)).await,
+    };
+    actor.max_permission =
+        sandbox.map_or(actor.max_permission, |own| own.min(actor.max_permission));
+    actor.thread =
+        conversation.map(|conversation| calling_thread(conversation, catalog, &actor.project));
+    Ok(actor)
+}
+
+async fn token(engine: &Engine, BearerText(text): BearerText) -> Result<Token> {
+    engine.store.read(move |tx| tx.token_for(&text)).await?.ok_or_else(|| {
+        let message = "the token is unknown or revoked; `rota token create` makes one";
+        Error::new(Code::Unauthorized, message)
+    })
+}
+
+fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
+    let Some(row) = tx.run(id)?.filter(|row| row.run.status == Status::Running) else {
+        return Err(Error::new(Code::Unauthorized, "the run is not running"));
+    };
+    let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
+    let thread = row.run.thread_id.map(|id| tx.thread(&id)).transpose()?.flatten();
+    Ok(Actor {
+        name: format!("run:{id}"),
+        max_permission: spec.permission,
+        project: spec.project.clone(),
+        other_projects: Some(Vec::new()),
+        thread: thread.map(|thread| CallingThread {
+            id: thread.id,
+            model: Some(thread.model),
+            audience: Some((spec.deliver.clone(), spec.chat.clone())),
+        }),
+        role: Role::Run(row.run.plan_id, Box::new(spec)),
+    })
+}
+
+/// A coding agent's conversation lends its model to new plans where a provider serves that model.
+fn calling_thread(conversation: Conversation, catalog: &Catalog, project: &str) -> CallingThread {
+    let Conversation { client, id, model, effort } = conversation;
+    let id = digest::of_text(&format!("{client} {id}"))[..16].to_owned().into();
+    let is_served = |name: &String| catalog.providers.values().any(|p| p.models.contains_key(name));
+    let project = catalog.project(project).unwrap_or_default();
+    let chooser = Chooser { catalog, project: &project };
+    let model = model.filter(is_served).and_then(|model| {
+        let plain = ModelFields { model: Some(model), ..ModelFields::default() };
+        let with_effort = ModelFields { effort, ..plain.clone() };
+        [with_effort, plain].iter().find_map(|given| chooser.choose(given, None).ok())
+    });
+    CallingThread { id, model, audience: None }
+}

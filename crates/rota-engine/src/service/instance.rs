@@ -1,0 +1,108 @@
+//! The instance's health, its inbox and its tokens.
+
+use rota_api::ops::{
+    CreateToken, Done, HealthReply, Inbox, InboxReply, MarkRead, NewToken, PlanCounts, RevokeToken,
+    RunCounts, TokensReply,
+};
+use rota_api::{Code, Error, Result};
+use rota_core::catalog::DEFAULT_PROJECT;
+use rota_core::define::Chooser;
+use rota_core::plan::{ModelFields, PlanState};
+use rota_core::run::Status;
+use rota_core::text::listed;
+use rota_core::token::{self, Scope, Token};
+use rota_store::Tx;
+use serde_json::Value;
+
+use super::{Call, Scene, paging};
+
+impl Call {
+    pub(super) async fn health(self) -> Result<Value> {
+        let (config_error, store_error) = (self.engine.config_error(), self.engine.store.fault());
+        self.read(|tx, scene| Ok(HealthReply { config_error, store_error, ..health(tx, scene)? }))
+            .await
+    }
+}
+
+fn health(tx: &mut Tx<'_>, Scene { catalog, .. }: Scene<'_>) -> Result<HealthReply> {
+    let mut plans = PlanCounts::default();
+    for (state, count, stranded) in tx.plan_counts()? {
+        plans.stranded += stranded;
+        *match state {
+            PlanState::Active => &mut plans.active,
+            PlanState::Paused => &mut plans.paused,
+            PlanState::Suspended => &mut plans.suspended,
+            PlanState::Ended => &mut plans.ended,
+        } = count;
+    }
+    let open = tx.open_run_counts()?;
+    let count = |wanted| open.iter().filter(|(status, _)| *status == wanted).map(|(_, n)| n).sum();
+    let stranded = if plans.stranded > 0 { tx.stranded_plans(10)? } else { Vec::new() };
+    let (pending_deliveries, failed_deliveries) = tx.delivery_counts()?;
+    let project = catalog.project(DEFAULT_PROJECT).unwrap_or_default();
+    let default_model =
+        Chooser { catalog, project: &project }.choose(&ModelFields::default(), None);
+    Ok(HealthReply {
+        version: env!("CARGO_PKG_VERSION").into(),
+        plans,
+        runs: RunCounts {
+            queued: count(Status::Queued),
+            running: count(Status::Running),
+            waiting: count(Status::Waiting),
+        },
+        next_due_at: tx.next_slot()?,
+        stranded_plan_ids: stranded.into_iter().map(|plan| plan.id).collect(),
+        unread: tx.unread()?,
+        pending_deliveries,
+        failed_deliveries,
+        providers: catalog.providers.keys().cloned().collect(),
+        default_model: default_model.ok().into(),
+        config_error: None,
+        store_error: None,
+    })
+}
+
+pub(super) fn inbox(tx: &mut Tx<'_>, op: Inbox) -> Result<InboxReply> {
+    let limit = paging::limit(op.limit)?;
+    let mut items = tx.inbox(op.unread, paging::number(op.cursor.as_deref())?, limit + 1)?;
+    let next_cursor = paging::cut(&mut items, limit, |last| last.id.to_string());
+    Ok(InboxReply { items, unread: tx.unread()?, next_cursor })
+}
+
+pub(super) fn mark_read(tx: &mut Tx<'_>, op: &MarkRead) -> Result<Done> {
+    tx.mark_read(op.from, op.through).map(|()| Done {})
+}
+
+pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -> Result<NewToken> {
+    let CreateToken { name, mut scopes, max_permission } = op;
+    if name.trim().is_empty() || name.chars().count() > 100 || name.contains(char::is_control) {
+        return Err(Error::invalid("name", "must be one line of 1 to 100 characters"));
+    }
+    if scopes.is_empty() {
+        let known = listed(Scope::ALL.iter().map(|scope| scope.as_str()));
+        return Err(Error::invalid("scopes", format!("give at least one of: {known}")));
+    }
+    scopes.sort();
+    scopes.dedup();
+    let (token_id, token) = token::mint();
+    let about = Token { token_id, name, scopes, max_permission, created_at: scene.now };
+    if !tx.put_token(&about, &token)? {
+        return Err(Error::invalid(
+            "name",
+            "another token has it; revoke that one or choose another",
+        ));
+    }
+    Ok(NewToken { token, about })
+}
+
+pub(super) fn list_tokens(tx: &mut Tx<'_>) -> Result<TokensReply> {
+    Ok(TokensReply { tokens: tx.tokens()? })
+}
+
+pub(super) fn revoke_token(tx: &mut Tx<'_>, op: &RevokeToken) -> Result<Done> {
+    if tx.revoke_token(&op.token)? {
+        Ok(Done {})
+    } else {
+        Err(Error::new(Code::NotFound, "no token has that name or id; see `rota token list`"))
+    }
+}

@@ -1,0 +1,194 @@
+//! Answers requests: establishes who asks, checks the operation's scope, and carries it out.
+
+mod actor;
+mod instance;
+mod lookup;
+mod options;
+mod paging;
+mod plans;
+mod preview;
+mod runs;
+mod threads;
+mod usage;
+mod view;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+pub use preview::preview;
+use rota_api::{Access, Caller, Code, Error, Request, Result, Service};
+use rota_core::catalog::Catalog;
+use rota_core::digest;
+use rota_core::rights::Actor;
+use rota_store::{RequestKey, Tx};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{Engine, Setup};
+
+const MAX_REQUEST_ID_BYTES: usize = 200;
+
+/// One request being answered.
+#[derive(Clone)]
+struct Call {
+    engine: Engine,
+    setup: Arc<Setup>,
+    actor: Arc<Actor>,
+}
+
+/// What a request sees inside its transaction.
+#[derive(Clone, Copy)]
+struct Scene<'a> {
+    catalog: &'a Catalog,
+    actor: &'a Actor,
+    now: Timestamp,
+}
+
+#[async_trait]
+impl Service for Engine {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+        let setup = self.setup();
+        let actor = actor::establish(self, &setup.catalog, caller).await?;
+        permit(&actor, request.access())?;
+        let call = Call { engine: self.clone(), setup, actor: Arc::new(actor) };
+        let name = request.name();
+        let outcome = call.answer(request).await;
+        if let Some(error) = outcome.as_ref().err().filter(|e| e.code == Code::InternalError) {
+            tracing::error!(operation = name, %error, "a request failed");
+        }
+        outcome
+    }
+}
+
+fn permit(actor: &Actor, access: Access) -> Result<()> {
+    let message = match access {
+        Access::Scope(scope) if !actor.has(scope) => {
+            format!("this needs the scope {scope}, which the caller lacks")
+        }
+        Access::Owner if !actor.is_owner() => {
+            "only the owner may do this, at the command line".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(Code::PermissionDenied, message))
+}
+
+fn to_json(reply: impl Serialize) -> Result<Value> {
+    serde_json::to_value(reply).map_err(|error| Error::new(Code::InternalError, error.to_string()))
+}
+
+impl Call {
+    async fn answer(self, request: Request) -> Result<Value> {
+        match request {
+            Request::Authenticate(_) => Ok(json!({})),
+            Request::Options(op) => self.options(op).await,
+            Request::Preview(op) => {
+                to_json(preview(op, self.setup.catalog.zone.as_ref(), self.engine.now())?)
+            }
+            Request::CreatePlan(op) => self.create_plan(op).await,
+            Request::UpdatePlan(op) => self.update_plan(op).await,
+            Request::DeletePlan(op) => self.delete_plan(op).await,
+            Request::ViewPlan(op) => self.read(|tx, scene| plans::view(tx, scene, op)).await,
+            Request::ListPlans(op) => self.read(|tx, scene| plans::list(tx, scene, op)).await,
+            Request::Rearm(op) => self.write(None, |tx, scene| plans::rearm(tx, scene, op)).await,
+            Request::ViewMemory(op) => self.read(|tx, scene| plans::memory(tx, scene, op)).await,
+            Request::ResetMemory(op) => {
+                self.write(None, |tx, scene| plans::forget(tx, scene, op)).await
+            }
+            Request::ListTools(op) => self.list_tools(op).await,
+            Request::RunNow(op) => {
+                let key = self.key("run_now", &op, op.request_id.as_deref())?;
+                self.write(key, |tx, scene| runs::run_now(tx, scene, op)).await
+            }
+            Request::Backfill(op) => {
+                self.write(None, |tx, scene| runs::backfill(tx, scene, op)).await
+            }
+            Request::CancelRun(op) => {
+                let key = self.key("cancel", &op, op.request_id.as_deref())?;
+                self.write(key, |tx, scene| runs::cancel(tx, scene, op)).await
+            }
+            Request::Decide(op) => {
+                let key = self.key("decide", &op, op.request_id.as_deref())?;
+                self.write(key, |tx, scene| runs::decide(tx, scene, op)).await
+            }
+            Request::ViewRun(op) => self.read(|tx, scene| runs::view(tx, scene, op)).await,
+            Request::ListRuns(op) => self.read(|tx, scene| runs::list(tx, scene, op)).await,
+            Request::RunEvents(op) => self.run_events(op).await,
+            Request::ListThreads(op) => self.read(|tx, scene| threads::list(tx, scene, op)).await,
+            Request::ChangeThread(op) => {
+                self.write(None, |tx, scene| threads::change(tx, scene, op)).await
+            }
+            Request::Say(op) => self.write(None, |tx, scene| threads::say(tx, scene, op)).await,
+            Request::Inbox(op) => self.read(|tx, _| instance::inbox(tx, op)).await,
+            Request::MarkRead(op) => {
+                self.write(None, move |tx, _| instance::mark_read(tx, &op)).await
+            }
+            Request::Health(_) => self.health().await,
+            Request::ViewUsage(op) => {
+                self.read(move |tx, scene| usage::view(tx, scene, op.days)).await
+            }
+            Request::LiftDayLimit(_) => self.write(None, usage::lift).await,
+            Request::CreateToken(op) => {
+                self.write(None, |tx, scene| instance::create_token(tx, scene, op)).await
+            }
+            Request::ListTokens(_) => self.read(|tx, _| instance::list_tokens(tx)).await,
+            Request::RevokeToken(op) => {
+                self.write(None, move |tx, _| instance::revoke_token(tx, &op)).await
+            }
+        }
+    }
+
+    async fn query<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (Self { setup, actor, .. }, now) = (self.clone(), self.engine.now());
+        let read =
+            move |tx: &mut Tx<'_>| query(tx, Scene { catalog: &setup.catalog, actor: &actor, now });
+        self.engine.store.read(read).await
+    }
+
+    async fn read<T: Serialize>(
+        &self,
+        query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<Value> {
+        self.query(|tx, scene| to_json(query(tx, scene)?)).await
+    }
+
+    /// Carries out a change, once for each `key`.
+    async fn write<T: Serialize>(
+        &self,
+        key: Option<RequestKey>,
+        change: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<Value> {
+        let Self { setup, actor, .. } = self.clone();
+        let command = move |tx: &mut Tx<'_>, now| {
+            let scene = Scene { catalog: &setup.catalog, actor: &actor, now };
+            let effect = |tx: &mut Tx<'_>| to_json(change(tx, scene)?);
+            match &key {
+                Some(key) => tx.once(key, now, effect),
+                None => effect(tx),
+            }
+        };
+        self.engine.write(command).await
+    }
+
+    fn key(
+        &self,
+        operation: &str,
+        body: &impl Serialize,
+        id: Option<&str>,
+    ) -> Result<Option<RequestKey>> {
+        let Some(id) = id else { return Ok(None) };
+        if id.is_empty() || id.len() > MAX_REQUEST_ID_BYTES {
+            let message = format!("must be from 1 to {MAX_REQUEST_ID_BYTES} bytes; a UUID will do");
+            return Err(Error::invalid("request_id", message));
+        }
+        Ok(Some(RequestKey {
+            principal: self.actor.name.clone(),
+            request_id: id.to_owned(),
+            body_hash: digest::of_json(json!([operation, to_json(body)?])),
+        }))
+    }
+}

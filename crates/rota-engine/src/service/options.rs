@@ -1,0 +1,150 @@
+//! What a caller may choose from, and which tools a plan's runs would get.
+
+use std::time::Duration;
+
+use rota_api::Result;
+use rota_api::ops::{
+    ChannelOption, ListThreads, ListTools, ModelOption, Options, OptionsReply, ProviderOption,
+    ToolOption, ToolsReply,
+};
+use rota_core::catalog::Provider;
+use rota_core::define::Chooser;
+use rota_core::offer::ToolRights;
+use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
+use rota_core::text::listed;
+use rota_schedule::Zone;
+use rota_store::Tx;
+use serde_json::Value;
+
+use super::{Call, Scene, lookup, threads, to_json};
+use crate::offering::{Offering, SERVER_PATIENCE};
+
+/// A router serves hundreds of models, which would swamp the agent that asks.
+const MOST_MODELS: usize = 60;
+
+/// Saving a plan does not wait long for a server, only to word a warning.
+const WARNING_PATIENCE: Duration = Duration::from_secs(2);
+
+impl Call {
+    pub(super) async fn options(mut self, op: Options) -> Result<Value> {
+        self.setup = self.engine.listings.complete(self.setup.clone()).await;
+        self.read(|tx, scene| options(tx, scene, op)).await
+    }
+
+    pub(super) async fn list_tools(self, op: ListTools) -> Result<Value> {
+        let Offering { offer, missing, .. } = self.offering(op.plan, SERVER_PATIENCE).await?;
+        let tools = offer.iter().map(|(spec, terms)| ToolOption {
+            name: spec.name.clone(),
+            description: spec.description.clone(),
+            class: terms.class,
+            needs_approval: terms.needs_approval,
+            input_schema: spec.input_schema.clone(),
+        });
+        to_json(ToolsReply { tools: tools.collect(), missing_servers: missing })
+    }
+
+    /// Adds to the reply for a saved plan which of its tools will wait for a person.
+    pub(super) async fn warn_of_approvals(&self, mut reply: Value) -> Value {
+        if reply["plan"]["run_as"] != RunAs::Agent.as_str() {
+            return reply;
+        }
+        let plan = reply["plan"]["plan_id"].as_str().map(str::to_owned);
+        let Ok(Offering { offer, missing, .. }) = self.offering(plan, WARNING_PATIENCE).await
+        else {
+            return reply;
+        };
+        let waiting =
+            offer.iter().filter(|(_, terms)| terms.needs_approval).map(|(tool, _)| &tool.name);
+        let waiting: Vec<_> = waiting.collect();
+        let mut warnings = Vec::new();
+        if !waiting.is_empty() {
+            warnings.push(format!(
+                "These tools will wait for a person's approval: {}.",
+                listed(waiting)
+            ));
+        }
+        if !missing.is_empty() {
+            warnings.push(format!(
+                "These MCP servers have not answered yet, so it is not known which of their tools \
+                 will wait for approval: {}. `rota tools` shows it.",
+                listed(missing.iter().map(|missing| &missing.server))
+            ));
+        }
+        if let Some(all) = reply["warnings"].as_array_mut() {
+            all.extend(warnings.into_iter().map(Value::from));
+        }
+        reply
+    }
+
+    async fn offering(&self, plan: Option<String>, patience: Duration) -> Result<Offering> {
+        let rights = self.query(move |tx, _| {
+            let Some(given) = plan else {
+                return Ok(Some((Permission::default(), ToolFilter::default(), Vec::new())));
+            };
+            let plan = lookup::plan(tx, &given)?;
+            let approved = tx.memory(&plan.id)?.approved_tools;
+            let has_tools = plan.spec.run_as == RunAs::Agent;
+            Ok(has_tools.then_some((plan.spec.permission, plan.spec.tools, approved)))
+        });
+        let Some((permission, filter, approved)) = rights.await? else {
+            return Ok(Offering::default());
+        };
+        let rights = ToolRights { permission, filter: &filter, approved: &approved };
+        Ok(Offering::gather(&*self.engine.ports.tools, &self.setup.catalog, rights, patience).await)
+    }
+}
+
+fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsReply> {
+    let Scene { catalog, actor, now } = scene;
+    let project = catalog.project(&actor.project).unwrap_or_default();
+    let inherited = actor.thread.as_ref().and_then(|thread| thread.model.clone());
+    let default_model =
+        Chooser { catalog, project: &project }.choose(&ModelFields::default(), inherited);
+    let providers = catalog.providers.iter().filter(|(name, _)| project.allows(name));
+    let channels = catalog.channels.iter();
+    let mut projects: Vec<_> = catalog
+        .project_names()
+        .filter(|name| actor.may_name(name) && catalog.project(name).is_some_and(|p| p.enabled))
+        .map(str::to_owned)
+        .collect();
+    if !projects.contains(&actor.project) {
+        projects.insert(0, actor.project.clone());
+    }
+    let query = ListThreads { query: op.binding_query, limit: Some(10), ..ListThreads::default() };
+    let targets = threads::list(tx, scene, query)?;
+    let whole_second = jiff::Timestamp::from_second(now.as_second()).unwrap_or(now);
+    Ok(OptionsReply {
+        now: whole_second,
+        local_time: catalog.zone.clone().unwrap_or_else(Zone::utc).local(whole_second),
+        timezone: catalog.zone.as_ref().map(|zone| zone.name().into()),
+        max_permission: actor.max_permission,
+        project: actor.project.clone(),
+        projects,
+        default_model: default_model.ok().into(),
+        providers: providers.map(|(name, provider)| provider_option(name, provider)).collect(),
+        channels: channels
+            .map(|(name, kind)| ChannelOption { name: name.clone(), kind: kind.clone() })
+            .collect(),
+        default_deliver: catalog.default_deliver.clone(),
+        mcp_servers: catalog.servers.keys().cloned().collect(),
+        policy_defaults: Policy::default_for(RunAs::Agent),
+        source_binding_id: actor.thread.as_ref().map(|thread| thread.id.clone()),
+        binding_targets: targets.threads,
+        bindings_truncated: targets.next_cursor.is_some(),
+    })
+}
+
+fn provider_option(name: &str, provider: &Provider) -> ProviderOption {
+    let models = provider.models.iter().take(MOST_MODELS).map(|(name, info)| ModelOption {
+        name: name.clone(),
+        efforts: info.efforts.clone(),
+        service_tiers: info.service_tiers.clone(),
+    });
+    ProviderOption {
+        name: name.into(),
+        kind: provider.kind.clone(),
+        found_in: provider.found_in.clone(),
+        models: models.collect(),
+        models_truncated: provider.models.len() > MOST_MODELS,
+    }
+}

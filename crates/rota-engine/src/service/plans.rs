@@ -1,0 +1,238 @@
+//! Creating, changing, deleting and listing plans.
+
+use rota_api::ops::{
+    CreatePlan, DeletePlan, DeleteReply, ListPlans, MemoryReply, PlanReply, PlansReply, Rearm,
+    RearmReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
+};
+use rota_api::{Code, Error, Result};
+use rota_core::define::{Context, Defined, Draft, define};
+use rota_core::id::RunId;
+use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
+use rota_core::rights::MAX_DESCENDANTS;
+use rota_core::text::listed;
+use rota_core::thread::Thread;
+use rota_store::{PlanFilter, Tx, sort_key};
+use serde_json::Value;
+
+use super::{Call, Scene, lookup, paging, view};
+
+/// The most stranded plans that one request re-arms.
+const MAX_REARMED: usize = 10_000;
+
+impl Call {
+    pub(super) async fn create_plan(mut self, op: CreatePlan) -> Result<Value> {
+        let key = self.key("create", &op, op.request_id.as_deref())?;
+        let draft = Draft::read(op.fields);
+        let no_sandbox = self.prepare(&draft, true).await;
+        let reply =
+            self.write(key, move |tx, scene| create(tx, scene, draft, no_sandbox.as_deref()));
+        Ok(self.warn_of_approvals(reply.await?).await)
+    }
+
+    pub(super) async fn update_plan(mut self, mut op: UpdatePlan) -> Result<Value> {
+        let key = self.key("update", &op, op.request_id.as_deref())?;
+        let draft = Draft::read(std::mem::take(&mut op.fields));
+        let no_sandbox = self.prepare(&draft, false).await;
+        let reply =
+            self.write(key, move |tx, scene| update(tx, scene, &op, draft, no_sandbox.as_deref()));
+        let reply = reply.await?;
+        let bears_on_tools = |field: &Value| {
+            matches!(field.as_str(), Some("tools" | "permission" | "instructions" | "run_as"))
+        };
+        if reply["changed"].as_array().is_some_and(|changed| changed.iter().any(bears_on_tools)) {
+            return Ok(self.warn_of_approvals(reply).await);
+        }
+        Ok(reply)
+    }
+
+    pub(super) async fn delete_plan(self, op: DeletePlan) -> Result<Value> {
+        let key = self.key("delete", &op, op.request_id.as_deref())?;
+        self.write(key, move |tx, scene| delete(tx, scene, &op)).await
+    }
+
+    /// Learns what judging a draft needs and cannot wait for under the lock. Returns why there is
+    /// no sandbox, if there is none.
+    async fn prepare(&mut self, draft: &Draft, is_new: bool) -> Option<String> {
+        if draft.may_choose_model(is_new) {
+            self.setup = self.engine.listings.complete(self.setup.clone()).await;
+        }
+        self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0)
+    }
+}
+
+fn create(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    draft: Draft,
+    no_sandbox: Option<&str>,
+) -> Result<PlanReply> {
+    let Scene { catalog, actor, now } = scene;
+    let binding = binding(tx, scene, &draft)?;
+    let context =
+        Context { catalog, actor, now, stored: None, binding: binding.as_ref(), no_sandbox };
+    let Defined { spec, mut warnings } = define(draft, context)?;
+    check_brood(tx, &spec)?;
+    if let Some(twin) = tx.twin_of(&spec)? {
+        warnings.push(format!(
+            "Plan {twin} already does the same at the same times. Delete one, unless both are wanted."
+        ));
+    }
+    let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
+    let plan = Plan { source_thread, ..Plan::new(spec, now) };
+    tx.save_plan(&plan, None, (&actor.name, catalog))?;
+    view::reply(tx, scene, plan, warnings)
+}
+
+/// The thread that a draft asks to continue, if there is such a thread.
+fn binding(tx: &mut Tx<'_>, scene: Scene<'_>, draft: &Draft) -> Result<Option<(Thread, PlanSpec)>> {
+    let own = scene.actor.thread.as_ref().map(|thread| thread.id.as_str());
+    let Some(id) = draft.binding().and_then(|named| named.or(own)) else { return Ok(None) };
+    match lookup::thread(tx, id) {
+        Ok(thread) => Ok(Some((thread.clone(), tx.spec_of(&thread)?))),
+        Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Refuses one more live plan in a family that is full.
+fn check_brood(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
+    match spec.ancestors.first() {
+        Some(root) if tx.live_descendants(root)? >= MAX_DESCENDANTS => Err(Error::denied(
+            "mode",
+            format!("this plan's runs have {MAX_DESCENDANTS} live plans already; delete one first"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn update(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    op: &UpdatePlan,
+    draft: Draft,
+    no_sandbox: Option<&str>,
+) -> Result<PlanReply> {
+    let Scene { catalog, actor, now } = scene;
+    let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+    let resumes = draft.resumes();
+    let context = Context { catalog, actor, now, stored: Some(&plan), binding: None, no_sandbox };
+    let Defined { spec, mut warnings } = define(draft, context)?;
+    let mut changed = plan.spec.changes_in(&spec);
+    if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
+        changed.push("suspended_reason".into());
+    }
+    if changed.is_empty() {
+        warnings.push("Nothing changed: the plan was like this already.".into());
+    } else {
+        let (old, had_ended) = (plan.spec.clone(), plan.state() == PlanState::Ended);
+        plan.revise(spec, resumes, now);
+        match (had_ended, plan.state() == PlanState::Ended) {
+            (true, false) => check_brood(tx, &plan.spec)?,
+            (false, true) => warnings.push(
+                "The plan has no slot left, so it has ended. Give it a new schedule, or run it by hand."
+                    .into(),
+            ),
+            _ => {}
+        }
+        tx.save_plan(&plan, Some(&old), (&actor.name, catalog))?;
+        // Skipping what was queued gives back its share of `max_runs`.
+        plan = tx.plan(&plan.id)?.unwrap_or(plan);
+    }
+    if resumes && plan.suspended == Some(Suspension::TargetInactive) {
+        warnings.push("The plan stays suspended until its thread is restored.".into());
+    }
+    let mut reply = view::reply(tx, scene, plan, warnings)?;
+    if !reply.plan.summary.enabled {
+        reply.warnings.extend(still_running(&reply.running_run_ids));
+    }
+    Ok(PlanReply { changed, ..reply })
+}
+
+fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteReply> {
+    let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+    tx.delete_plan(&plan.id, scene.now)?;
+    let running_run_ids = tx.started_runs(&plan.id)?;
+    Ok(DeleteReply {
+        replayed: false,
+        warnings: still_running(&running_run_ids).into_iter().collect(),
+        deleted: true,
+        plan_id: plan.id,
+        name: plan.spec.name,
+        running_run_ids,
+    })
+}
+
+/// The plan that a change is for, once any slot that came before the change has been fired.
+fn changeable(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    given: &str,
+    revision: Option<u64>,
+) -> Result<Plan> {
+    let plan = lookup::plan(tx, given)?;
+    scene.actor.check_change(&plan.id, &plan.spec)?;
+    lookup::check_revision(&plan, revision)?;
+    tx.fire_if_due(plan, scene.now)
+}
+
+fn still_running(runs: &[RunId]) -> Option<String> {
+    let ids = listed(runs.iter().map(RunId::as_str));
+    (!runs.is_empty())
+        .then(|| format!("Run {ids} has started, and goes on unless it is cancelled."))
+}
+
+pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewPlan) -> Result<PlanReply> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    view::reply(tx, scene, plan, Vec::new())
+}
+
+pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<PlansReply> {
+    let (actor, limit) = (scene.actor, paging::limit(op.limit)?);
+    if op.project.as_ref().is_some_and(|name| scene.catalog.project(name).is_none()) {
+        let known = listed(scene.catalog.project_names());
+        return Err(Error::invalid("project", format!("unknown project; configured: {known}")));
+    }
+    let is_callers = !op.all && op.project.is_none();
+    let filter = PlanFilter {
+        project: op.project.or(is_callers.then(|| actor.project.clone())),
+        or_thread: actor.thread.as_ref().filter(|_| is_callers).map(|thread| thread.id.clone()),
+        name: op.name,
+        state: op.state,
+        enabled: op.enabled,
+        ended: op.ended,
+        target_kind: op.target_kind,
+        thread_prefix: op.target_binding_id,
+        after: paging::pair(op.cursor.as_deref())?,
+    };
+    let mut plans = tx.list_plans(&filter, limit + 1)?;
+    let next_cursor =
+        paging::cut(&mut plans, limit, |last| format!("{}.{}", sort_key(last), last.id));
+    let plans = plans.iter().map(|plan| view::summary(tx, scene, plan)).collect::<Result<_>>()?;
+    Ok(PlansReply { plans, next_cursor })
+}
+
+pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<RearmReply> {
+    let stranded = match op.plan {
+        Some(given) => vec![lookup::plan(tx, &given)?],
+        None => tx.stranded_plans(MAX_REARMED)?,
+    };
+    let mut plans = Vec::new();
+    for mut plan in stranded.into_iter().filter(|plan| plan.stranded) {
+        plan.arm(scene.now);
+        tx.put_plan_state(&plan)?;
+        plans.push(view::summary(tx, scene, &plan)?);
+    }
+    Ok(RearmReply { plans })
+}
+
+pub(super) fn memory(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewMemory) -> Result<MemoryReply> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    scene.actor.check(&plan.spec)?;
+    Ok(MemoryReply { memory: tx.memory(&plan.id)?, plan_id: plan.id })
+}
+
+pub(super) fn forget(tx: &mut Tx<'_>, scene: Scene<'_>, op: ResetMemory) -> Result<MemoryReply> {
+    let plan = changeable(tx, scene, &op.plan, None)?;
+    tx.change_memory(&plan.id, |memory| *memory = Memory::default())?;
+    Ok(MemoryReply { memory: Memory::default(), plan_id: plan.id })
+}

@@ -1,0 +1,74 @@
+//! Listing, archiving and speaking in threads.
+
+use jiff::Timestamp;
+use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, ThreadsReply};
+use rota_api::{Error, Result};
+use rota_core::define::MAX_INSTRUCTIONS_BYTES;
+use rota_core::run::{Run, Trigger};
+use rota_core::thread::ThreadView;
+use rota_store::{RunRow, Tx};
+
+use super::{Scene, lookup, paging, runs};
+
+/// How many threads one page looks through for those that the caller may use.
+const SEARCHED: usize = 500;
+
+/// The threads within the caller's rights.
+pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result<ThreadsReply> {
+    let limit = paging::limit(op.limit)?;
+    let before = paging::pair(op.cursor.as_deref())?;
+    let before =
+        before.map(|(at, id)| (Timestamp::from_microsecond(at).unwrap_or(Timestamp::MAX), id));
+    let found =
+        tx.list_threads(op.query.as_deref().unwrap_or_default(), op.archived, before, SEARCHED)?;
+    let mut has_more = found.len() == SEARCHED;
+    let (mut threads, mut cursor) = (Vec::new(), None);
+    for thread in found {
+        let spec = tx.spec_of(&thread)?;
+        let is_usable = scene.actor.check(&spec).is_ok();
+        if is_usable && threads.len() == limit {
+            has_more = true;
+            break;
+        }
+        cursor = Some(format!("{}.{}", thread.updated_at.as_microsecond(), thread.id));
+        if is_usable {
+            threads.push(ThreadView {
+                thread_id: thread.id,
+                name: spec.name,
+                plan_id: thread.plan_id,
+                project: spec.project,
+                chat_id: spec.chat.chat_id,
+                model: Some(thread.model).into(),
+                permission: spec.permission,
+                archived: thread.archived,
+                active_run_id: thread.active_run,
+                turns: thread.turns,
+                updated_at: thread.updated_at,
+            });
+        }
+    }
+    Ok(ThreadsReply { threads, next_cursor: cursor.filter(|_| has_more) })
+}
+
+pub(super) fn change(tx: &mut Tx<'_>, scene: Scene<'_>, op: ChangeThread) -> Result<ThreadReply> {
+    let thread = lookup::thread(tx, &op.thread)?;
+    let thread_id = thread.id.clone();
+    Ok(ThreadReply { thread_id, plan_ids: tx.change_thread(thread, op.action, scene.now)? })
+}
+
+/// A person's message is a run, under the rights that the thread has.
+pub(super) fn say(tx: &mut Tx<'_>, scene: Scene<'_>, op: Say) -> Result<RunReceipt> {
+    if op.text.trim().is_empty() || op.text.len() > MAX_INSTRUCTIONS_BYTES {
+        return Err(Error::invalid(
+            "text",
+            format!("must be from 1 to {MAX_INSTRUCTIONS_BYTES} bytes"),
+        ));
+    }
+    let thread = lookup::thread(tx, &op.thread)?;
+    thread.check_active()?;
+    let spec = tx.spec_of(&thread)?;
+    let run =
+        Run::of_revision(&thread.plan_id, thread.plan_revision, &spec, Trigger::Manual, scene.now);
+    let row = RunRow::new(Run { thread_id: Some(thread.id), ..run }, &spec, scene.now);
+    runs::accept(tx, RunRow { steers: true, input: Some(op.text), ..row }, &spec, scene)
+}

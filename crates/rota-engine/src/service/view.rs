@@ -1,0 +1,106 @@
+//! A plan as results show it: each field as it will take effect.
+
+use rota_api::Result;
+use rota_api::ops::{PlanReply, PlanSummary, PlanView, SessionSettings, TurnSettings};
+use rota_core::define::Chooser;
+use rota_core::firing;
+use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
+use rota_schedule::Schedule;
+use rota_store::{RunsOf, Tx};
+
+use super::{Scene, preview, runs};
+
+const PREVIEWED: u32 = 3;
+
+pub(super) fn summary(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<PlanSummary> {
+    summary_with(tx, scene, plan, plan.spec.compile().ok().as_ref())
+}
+
+fn summary_with(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    plan: &Plan,
+    schedule: Option<&Schedule>,
+) -> Result<PlanSummary> {
+    let spec = &plan.spec;
+    let latest = tx.list_runs(&RunsOf::Plan(plan.id.clone()), None, 1)?.pop();
+    Ok(PlanSummary {
+        plan_id: plan.id.clone(),
+        revision: plan.revision,
+        name: spec.name.clone(),
+        run_as: spec.run_as,
+        project: spec.project.clone(),
+        timezone: spec.timezone.clone(),
+        schedule_text: schedule.map_or("a schedule that cannot be read".into(), Schedule::text),
+        next_due_at: plan.next_due_at(),
+        state: plan.state(),
+        enabled: spec.enabled,
+        ended: plan.state() == PlanState::Ended,
+        suspended_reason: plan.suspended,
+        stranded: plan.stranded,
+        model: model_in_effect(tx, scene, plan)?.into(),
+        permission: spec.permission,
+        target_kind: spec.target.kind(),
+        target_binding_id: spec.target.thread().cloned(),
+        can_run_now: runs::obstacle(tx, scene, plan)?.is_none(),
+        latest_run: latest.map(|row| tx.summary(row)).transpose()?,
+    })
+}
+
+fn model_in_effect(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<ModelChoice>> {
+    Ok(match (&plan.spec.target, plan.spec.run_as) {
+        (Target::Binding(thread), _) => tx.thread(thread)?.map(|thread| thread.model),
+        (_, RunAs::Agent) => {
+            let project = scene.catalog.project(&plan.spec.project).unwrap_or_default();
+            Chooser { catalog: scene.catalog, project: &project }.in_effect(&plan.spec).ok()
+        }
+        _ => None,
+    })
+}
+
+pub(super) fn reply(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    plan: Plan,
+    mut warnings: Vec<String>,
+) -> Result<PlanReply> {
+    let schedule = plan.spec.compile().ok();
+    let summary = summary_with(tx, scene, &plan, schedule.as_ref())?;
+    // A plan that is held would start again from the present.
+    let from = plan.next_due_at().map_or(scene.now, firing::just_before);
+    let preview = schedule.filter(|_| plan.next_slot.is_some()).map(|schedule| {
+        let runs = firing::runs_after(&schedule, &plan.spec.policy, from);
+        preview::slots(runs.take(PREVIEWED.min(plan.runs_left()) as usize), schedule.zone())
+    });
+    if plan.stranded {
+        warnings.push(rota_core::notice::Notice::of_stranding(&plan).text);
+    }
+    let running_run_ids = tx.started_runs(&plan.id)?;
+    let Plan { spec, created_at, updated_at, .. } = plan;
+    let turn_settings = spec.model.map(|choice| TurnSettings {
+        model_id: choice.model,
+        effort_id: choice.effort,
+        service_tier_id: choice.service_tier,
+    });
+    let plan = PlanView {
+        summary,
+        instructions: spec.instructions,
+        schedule: spec.schedule,
+        tools: if spec.run_as == RunAs::Agent { spec.tools.globs().to_vec() } else { Vec::new() },
+        deliver: spec.deliver,
+        chat_id: spec.chat.chat_id,
+        session_settings: SessionSettings {
+            turn_settings,
+            progress_card_enabled: spec.chat.progress_card_enabled,
+            reaction_pulse_enabled: spec.chat.reaction_pulse_enabled,
+            completion_mention_enabled: spec.chat.completion_mention_enabled,
+            message_context_mode: spec.chat.message_context_mode,
+        },
+        policy: spec.policy,
+        parent_plan_id: spec.ancestors.last().cloned(),
+        created_at,
+        updated_at,
+    };
+    let preview = preview.unwrap_or_default();
+    Ok(PlanReply { replayed: false, warnings, plan, preview, changed: Vec::new(), running_run_ids })
+}

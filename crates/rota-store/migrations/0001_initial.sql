@@ -1,0 +1,210 @@
+-- One schema for SQLite and PostgreSQL. Instants are microseconds since 1970, money is billionths
+-- of a dollar, days are YYYY-MM-DD, and flags are 0 or 1.
+
+-- A plan's state. The columns from `name_key` to `twin_key` repeat its definition, for look-ups.
+CREATE TABLE plans (
+  plan_id TEXT NOT NULL PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  name_key TEXT NOT NULL,
+  project TEXT NOT NULL,
+  enabled BIGINT NOT NULL,
+  target_kind TEXT NOT NULL,
+  thread_id TEXT,
+  root_id TEXT,
+  twin_key BIGINT NOT NULL,
+  state TEXT NOT NULL,
+  suspended TEXT,
+  next_slot BIGINT,
+  -- `next_slot` while the plan is active, else the largest number: NULL sorts differently in each.
+  due_at BIGINT NOT NULL,
+  armed_at BIGINT NOT NULL,
+  stranded BIGINT NOT NULL,
+  run_count BIGINT NOT NULL,
+  failures BIGINT NOT NULL,
+  last_success_at BIGINT,
+  source_thread_id TEXT,
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL
+);
+CREATE INDEX plans_due ON plans (due_at, plan_id);
+CREATE INDEX plans_name ON plans (name_key);
+CREATE INDEX plans_twin ON plans (twin_key);
+CREATE INDEX plans_armed ON plans (armed_at);
+CREATE INDEX plans_thread ON plans (thread_id) WHERE thread_id IS NOT NULL;
+CREATE INDEX plans_root ON plans (root_id) WHERE root_id IS NOT NULL;
+
+-- Every definition that a plan has had. These outlive the plan, since its runs refer to them.
+CREATE TABLE plan_revisions (
+  plan_id TEXT NOT NULL,
+  revision BIGINT NOT NULL,
+  at BIGINT NOT NULL,
+  author TEXT NOT NULL,
+  spec TEXT NOT NULL,
+  PRIMARY KEY (plan_id, revision)
+);
+
+CREATE TABLE plan_memory (
+  plan_id TEXT NOT NULL PRIMARY KEY,
+  memory TEXT NOT NULL
+);
+
+CREATE TABLE runs (
+  seq BIGINT NOT NULL PRIMARY KEY,
+  run_id TEXT NOT NULL UNIQUE,
+  plan_id TEXT NOT NULL,
+  plan_name TEXT NOT NULL,
+  project TEXT NOT NULL,
+  triggered_by TEXT NOT NULL,
+  -- What may start a run only once, such as a slot. NULL for a run started by hand.
+  trigger_key TEXT,
+  rehearsal BIGINT NOT NULL,
+  due_at BIGINT NOT NULL,
+  missed_count BIGINT NOT NULL,
+  steers BIGINT NOT NULL,
+  ready_at BIGINT NOT NULL,
+  plan_revision BIGINT NOT NULL,
+  thread_id TEXT,
+  started_at BIGINT,
+  finished_at BIGINT,
+  status TEXT NOT NULL,
+  reason TEXT,
+  disposition TEXT,
+  provider TEXT,
+  model TEXT,
+  effort TEXT,
+  service_tier TEXT,
+  input_tokens BIGINT NOT NULL,
+  cached_tokens BIGINT NOT NULL,
+  output_tokens BIGINT NOT NULL,
+  cost BIGINT,
+  -- When dispatch next looks at it. NULL while it runs, waits behind another run, or has ended.
+  wake_at BIGINT,
+  epoch BIGINT NOT NULL,
+  turn BIGINT,
+  cancel TEXT,
+  executed BIGINT NOT NULL,
+  events BIGINT NOT NULL,
+  hold TEXT,
+  wait TEXT,
+  input TEXT,
+  error TEXT,
+  output TEXT
+);
+CREATE UNIQUE INDEX runs_once ON runs (plan_id, trigger_key)
+  WHERE trigger_key IS NOT NULL AND status <> 'skipped';
+CREATE INDEX runs_of_plan ON runs (plan_id, seq);
+CREATE INDEX runs_wake ON runs (wake_at, seq) WHERE wake_at IS NOT NULL;
+CREATE INDEX runs_open ON runs (plan_id, seq) WHERE finished_at IS NULL;
+CREATE INDEX runs_open_in_thread ON runs (thread_id, seq)
+  WHERE finished_at IS NULL AND thread_id IS NOT NULL;
+CREATE INDEX runs_cancelling ON runs (seq) WHERE finished_at IS NULL AND cancel IS NOT NULL;
+CREATE INDEX runs_turn ON runs (thread_id, turn) WHERE turn IS NOT NULL;
+
+-- The journal.
+CREATE TABLE events (
+  run_seq BIGINT NOT NULL,
+  position BIGINT NOT NULL,
+  at BIGINT NOT NULL,
+  event TEXT NOT NULL,
+  PRIMARY KEY (run_seq, position)
+);
+
+CREATE TABLE threads (
+  thread_id TEXT NOT NULL PRIMARY KEY,
+  plan_id TEXT NOT NULL,
+  plan_revision BIGINT NOT NULL,
+  model TEXT NOT NULL,
+  archived BIGINT NOT NULL,
+  active_run_id TEXT,
+  turns BIGINT NOT NULL,
+  first_turn BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL,
+  search_key TEXT NOT NULL
+);
+CREATE INDEX threads_recent ON threads (updated_at, thread_id);
+
+-- The inbox.
+CREATE TABLE notices (
+  seq BIGINT NOT NULL PRIMARY KEY,
+  kind TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  plan_id TEXT NOT NULL,
+  plan_name TEXT NOT NULL,
+  run_id TEXT,
+  status TEXT,
+  is_read BIGINT NOT NULL,
+  text TEXT NOT NULL
+);
+CREATE INDEX notices_unread ON notices (seq) WHERE is_read = 0;
+
+-- The outbox.
+CREATE TABLE deliveries (
+  seq BIGINT NOT NULL PRIMARY KEY,
+  delivery_id TEXT NOT NULL,
+  run_seq BIGINT,
+  channel TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  status TEXT NOT NULL,
+  attempts BIGINT NOT NULL,
+  -- The next attempt. While `sending`, the time after which that attempt counts as lost.
+  next_at BIGINT,
+  sending BIGINT NOT NULL,
+  url TEXT,
+  error TEXT,
+  -- Emptied once it is sent.
+  body TEXT NOT NULL
+);
+CREATE INDEX deliveries_due ON deliveries (channel, next_at, seq) WHERE next_at IS NOT NULL;
+CREATE INDEX deliveries_of_run ON deliveries (run_seq);
+CREATE INDEX deliveries_failed ON deliveries (seq) WHERE status = 'failed';
+
+CREATE TABLE receipts (
+  principal TEXT NOT NULL,
+  request_id TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  body_hash TEXT NOT NULL,
+  reply TEXT NOT NULL,
+  PRIMARY KEY (principal, request_id)
+);
+CREATE INDEX receipts_age ON receipts (at);
+
+CREATE TABLE tokens (
+  token_id TEXT NOT NULL PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,
+  scopes TEXT NOT NULL,
+  max_permission TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  hash TEXT NOT NULL
+);
+
+-- What caps are checked against. `account` is a plan's id, with days in its zone, or `instance`.
+CREATE TABLE accounts (
+  account TEXT NOT NULL,
+  day TEXT NOT NULL,
+  spent BIGINT NOT NULL,
+  reserved BIGINT NOT NULL,
+  lifted BIGINT NOT NULL,
+  PRIMARY KEY (account, day)
+);
+
+-- The budget warnings that have been given.
+CREATE TABLE budget_alarms (
+  cap TEXT NOT NULL,
+  alarm TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  PRIMARY KEY (cap, alarm)
+);
+
+-- What reports are made from, with days in the instance's zone.
+CREATE TABLE spending (
+  day TEXT NOT NULL,
+  plan_id TEXT NOT NULL,
+  model TEXT NOT NULL,
+  calls BIGINT NOT NULL,
+  unpriced_calls BIGINT NOT NULL,
+  input_tokens BIGINT NOT NULL,
+  output_tokens BIGINT NOT NULL,
+  cost BIGINT NOT NULL,
+  PRIMARY KEY (day, plan_id, model)
+);

@@ -1,0 +1,91 @@
+//! How commits wake the engine's loops, so that an idle daemon asks the database nothing.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use jiff::Timestamp;
+use tokio::sync::{Notify, watch};
+
+/// The earliest time at which one loop has work. Ringing too early costs only a look.
+#[derive(Debug)]
+pub struct Alarm {
+    micros: AtomicI64,
+    moved: Notify,
+}
+
+impl Default for Alarm {
+    /// Ringing, since nothing is known yet.
+    fn default() -> Self {
+        Self { micros: AtomicI64::new(i64::MIN), moved: Notify::new() }
+    }
+}
+
+impl Alarm {
+    /// Moves it to `at`, if that is sooner.
+    pub fn set(&self, at: Timestamp) {
+        if self.micros.fetch_min(at.as_microsecond(), Ordering::SeqCst) > at.as_microsecond() {
+            self.moved.notify_one();
+        }
+    }
+
+    pub fn ring(&self) {
+        self.set(Timestamp::MIN);
+    }
+
+    /// Call this before looking for work, so that what commits meanwhile sets it again.
+    pub fn clear(&self) {
+        self.micros.store(i64::MAX, Ordering::SeqCst);
+    }
+
+    /// How long until it rings: zero if it is ringing.
+    pub fn remaining(&self, now: Timestamp) -> std::time::Duration {
+        let micros = self.micros.load(Ordering::SeqCst).saturating_sub(now.as_microsecond());
+        std::time::Duration::from_micros(micros.max(0).cast_unsigned())
+    }
+
+    pub async fn moved(&self) {
+        self.moved.notified().await;
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Alarms {
+    pub slots: Alarm,
+    pub runs: Alarm,
+    pub deliveries: Alarm,
+    /// Touched by each commit that changes a run.
+    pub run_changes: watch::Sender<()>,
+}
+
+/// What a transaction will do to the alarms if it commits.
+#[derive(Debug, Default)]
+pub(crate) struct Wakeups {
+    pub slots: Soonest,
+    pub runs: Soonest,
+    pub deliveries: Soonest,
+    pub run_changed: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Soonest(Option<Timestamp>);
+
+impl Soonest {
+    pub fn add(&mut self, at: Option<Timestamp>) {
+        self.0 = self.0.into_iter().chain(at).min();
+    }
+}
+
+impl Wakeups {
+    pub fn apply(self, alarms: &Alarms) {
+        let pairs = [
+            (self.slots, &alarms.slots),
+            (self.runs, &alarms.runs),
+            (self.deliveries, &alarms.deliveries),
+        ];
+        for (soonest, alarm) in pairs {
+            soonest.0.into_iter().for_each(|at| alarm.set(at));
+        }
+        if self.run_changed {
+            alarms.run_changes.send_replace(());
+        }
+    }
+}

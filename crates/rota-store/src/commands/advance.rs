@@ -1,0 +1,220 @@
+//! What a run's driver writes: events, a wait, or the end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::catalog::Catalog;
+use rota_core::error::Result;
+use rota_core::id::RunId;
+use rota_core::journal::{Entry, Event};
+use rota_core::notice::Notice;
+use rota_core::plan::PlanSpec;
+use rota_core::ports::ModelFaultKind;
+use rota_core::rights::may_steer;
+use rota_core::run::{Disposition, Ending, Reason, Status, Wait, WaitCause};
+
+use super::claim::is_too_late;
+use crate::{Cancel, RunRow, Tx, params};
+
+/// A driver's right to write to a run.
+#[derive(Clone, Debug)]
+pub struct Lease {
+    pub run_id: RunId,
+    pub epoch: u32,
+    pub spec: Arc<PlanSpec>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Record(Vec<Event>),
+    /// Records what the driver is about to do, unless the run is cancelled or a budget forbids it.
+    Intend(Event),
+    /// Adds the input that is queued for the run's thread.
+    TakeInput,
+    Wait(Wait),
+    End {
+        ending: Ending,
+        /// Whether queued input keeps the run going instead.
+        unless_input: bool,
+        precheck_state: Option<String>,
+    },
+    /// Gives the run back to the queue.
+    Release,
+}
+
+#[derive(Clone, Debug)]
+pub struct Advance {
+    pub lease: Lease,
+    /// How many events the driver has seen. If more are stored, this action was applied already.
+    pub seen: u32,
+    pub executed: Duration,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub enum Advanced {
+    /// The events that were added.
+    Going { entries: Vec<Entry>, has_input: bool, cancel: Option<Cancel> },
+    /// The run is no longer this driver's.
+    Over,
+}
+
+impl Tx<'_> {
+    pub fn advance(
+        &mut self,
+        step: Advance,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Advanced> {
+        let Advance { lease: Lease { run_id, epoch, spec }, seen, executed, action } = step;
+        let is_held = |row: &RunRow| row.epoch == epoch && row.run.status == Status::Running;
+        let Some(mut row) = self.run(&run_id)?.filter(is_held) else { return Ok(Advanced::Over) };
+        row.executed = executed;
+        let entries = match action {
+            _ if row.events > seen => self.events(row.seq, seen, usize::MAX)?,
+            Action::Intend(_) | Action::TakeInput | Action::Wait(_) | Action::Release
+                if row.cancel.is_some() =>
+            {
+                Vec::new()
+            }
+            Action::Record(events) => {
+                let record = |event| self.record(&mut row, &spec, event, catalog, now);
+                events.into_iter().map(record).collect::<Result<_>>()?
+            }
+            Action::Intend(event) => {
+                if let Some(ending) = self.reserve(&mut row, &spec, &event, catalog, now)? {
+                    return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                }
+                vec![self.append(&mut row, event, now)?]
+            }
+            Action::TakeInput => self.take_input(&mut row, &spec, now)?,
+            Action::Wait(wait) => return self.wait(row, &spec, wait, now).map(|()| Advanced::Over),
+            Action::End { ending, unless_input, precheck_state } => {
+                let may_go_on = unless_input && row.cancel.is_none();
+                let input =
+                    if may_go_on { self.take_input(&mut row, &spec, now)? } else { Vec::new() };
+                if input.is_empty() {
+                    let is_kept = ending.status == Status::Succeeded && row.is_plans_own();
+                    if let Some(state) = precheck_state.filter(|_| is_kept) {
+                        self.change_memory(&row.run.plan_id, |memory| {
+                            memory.precheck_state = state
+                        })?;
+                    }
+                    return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                }
+                input
+            }
+            Action::Release => return self.requeue(&mut row, now).map(|()| Advanced::Over),
+        };
+        self.put_run(&mut row)?;
+        let has_input = !self.queued_input(&row, now)?.is_empty();
+        Ok(Advanced::Going { entries, has_input, cancel: row.cancel })
+    }
+
+    /// Appends an event, with what it changes outside the journal.
+    fn record(
+        &mut self,
+        row: &mut RunRow,
+        spec: &PlanSpec,
+        event: Event,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Entry> {
+        match &event {
+            Event::ModelReplied { tokens, cost_usd, reply, .. } => {
+                if row.hold.as_ref().is_some_and(|hold| hold.compacts)
+                    && !reply.text.trim().is_empty()
+                {
+                    self.execute(
+                        "UPDATE threads SET first_turn = $2 WHERE active_run_id = $3 AND thread_id = $1",
+                        params![row.run.thread_id, row.turn, row.run.run_id],
+                    )?;
+                }
+                let hold = self.settle(row, Some((tokens.unwrap_or_default(), *cost_usd)))?;
+                self.warn_of_caps(row, spec, hold, catalog, now)?;
+            }
+            Event::ModelFailed { kind: ModelFaultKind::Interrupted, .. } => {
+                self.charge_hold(row)?;
+            }
+            Event::ModelFailed { .. } => {
+                self.settle(row, None)?;
+            }
+            Event::Remembered { notes } if !row.run.rehearsal => {
+                self.change_memory(&row.run.plan_id, |memory| memory.notes.clone_from(notes))?;
+            }
+            _ => {}
+        }
+        self.append(row, event, now)
+    }
+
+    /// A run that is queued to steer is itself the stored input, so none can be stranded: what no
+    /// turn takes starts a turn of its own.
+    fn queued_input(&mut self, row: &RunRow, now: Timestamp) -> Result<Vec<RunRow>> {
+        if row.turn.is_none() {
+            return Ok(Vec::new());
+        }
+        self.runs_where(
+            "thread_id = $1 AND thread_id IS NOT NULL AND finished_at IS NULL AND steers = 1
+               AND started_at IS NULL AND ready_at <= $2 ORDER BY seq LIMIT 20",
+            params![row.run.thread_id, now],
+        )
+    }
+
+    fn take_input(
+        &mut self,
+        row: &mut RunRow,
+        spec: &PlanSpec,
+        now: Timestamp,
+    ) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for mut input in self.queued_input(row, now)? {
+            let its_spec = self.spec_to_run(&mut input)?;
+            if is_too_late(&input, &its_spec, now) {
+                input.run.missed_count = 1;
+                self.finish(input, &its_spec, Ending::skipped(Reason::Missed), now)?;
+                continue;
+            }
+            // Only the owner speaks by hand, and may steer anything.
+            if input.input.is_none() && !may_steer(&its_spec, spec) {
+                continue;
+            }
+            let text = input.input.clone().unwrap_or_else(|| its_spec.instructions.clone());
+            let steered_by = Some(input.run.run_id.clone());
+            entries.push(self.append(row, Event::Input { text, steered_by }, now)?);
+            input.run.started_at = Some(now);
+            input.run.disposition = Some(Disposition::Steered);
+            input.run.served_by = row.run.served_by.clone();
+            self.finish(input, &its_spec, Ending::plain(Status::Succeeded), now)?;
+        }
+        Ok(entries)
+    }
+
+    fn wait(&mut self, mut row: RunRow, spec: &PlanSpec, wait: Wait, now: Timestamp) -> Result<()> {
+        // A quota is tried many times, and one word about it is enough.
+        let is_repeat = matches!(wait.cause, WaitCause::Quota { .. })
+            && self.count(
+                r#"SELECT COUNT(*) FROM events WHERE run_seq = $1
+                     AND event LIKE '{"type":"waited","kind":"quota"%'"#,
+                params![row.seq],
+            )? > 0;
+        self.append(&mut row, Event::Waited { wait: wait.clone() }, now)?;
+        let (status, reason) = wait.cause.status();
+        (row.run.status, row.run.reason) = (status, Some(reason));
+        let notice = Notice::of_wait(spec, &row.run.run_id, &wait);
+        (row.wake_at, row.wait) = (Some(wait.until), Some(wait));
+        self.put_run(&mut row)?;
+        match notice.filter(|_| !is_repeat && !row.run.rehearsal) {
+            Some(notice) => self.tell_of_run(notice, row, now),
+            None => Ok(()),
+        }
+    }
+
+    /// Puts a run that has started back in the queue. A model call that was open is charged in full.
+    pub(super) fn requeue(&mut self, row: &mut RunRow, now: Timestamp) -> Result<()> {
+        self.charge_hold(row)?;
+        (row.run.status, row.run.reason, row.wait) = (Status::Queued, None, None);
+        row.wake_at = Some(row.ready_at.min(now));
+        self.put_run(row)
+    }
+}

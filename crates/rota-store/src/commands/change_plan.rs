@@ -1,0 +1,98 @@
+//! Saves, suspends and deletes plans, with what each does to their runs and threads.
+
+use jiff::Timestamp;
+use rota_core::catalog::Catalog;
+use rota_core::error::Result;
+use rota_core::id::{PlanId, RunId};
+use rota_core::notice::Notice;
+use rota_core::plan::{Plan, PlanSpec, Suspension, Target};
+use rota_core::run::{Ending, Reason, Trigger};
+use rota_core::thread::Thread;
+
+use super::claim::model_in_effect;
+use crate::{RunRow, Tx, params};
+
+impl Tx<'_> {
+    /// Stores a new plan, or the next revision of one that was defined as `old`.
+    pub fn save_plan(
+        &mut self,
+        plan: &Plan,
+        old: Option<&PlanSpec>,
+        (author, catalog): (&str, &Catalog),
+    ) -> Result<()> {
+        let (spec, now) = (&plan.spec, plan.updated_at);
+        self.put_plan(plan, author)?;
+        if let Target::OwnThread(id) = &spec.target {
+            let model = model_in_effect(spec, catalog).ok();
+            let thread = match (self.thread(id)?, model) {
+                (Some(thread), model) => {
+                    Some(Thread { model: model.unwrap_or(thread.model), ..thread })
+                }
+                (None, model) => {
+                    model.map(|model| Thread::new(id.clone(), (plan.id.clone(), 1), model, now))
+                }
+            };
+            if let Some(thread) = thread {
+                self.put_thread(&Thread { plan_revision: plan.revision, ..thread })?;
+            }
+        }
+        let Some(old) = old else { return Ok(()) };
+        // A standing approval was given for that work, with those tools.
+        if (&old.instructions, &old.tools) != (&spec.instructions, &spec.tools) {
+            self.change_memory(&plan.id, |memory| memory.approved_tools.clear())?;
+        }
+        if old.enabled && !spec.enabled {
+            self.skip_unstarted(&plan.id, Reason::Paused, is_of_a_slot, now)?;
+        }
+        Ok(())
+    }
+
+    /// Its runs and its revisions stay, as history.
+    pub fn delete_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
+        self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])?;
+        self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
+        self.skip_unstarted(id, Reason::Deleted, |_| true, now)
+    }
+
+    /// The plan's runs that have started and not ended.
+    pub fn started_runs(&mut self, id: &PlanId) -> Result<Vec<RunId>> {
+        let started = self.open_runs(id)?.into_iter().filter(|row| row.run.started_at.is_some());
+        Ok(started.map(|row| row.run.run_id).collect())
+    }
+
+    pub(super) fn suspend(
+        &mut self,
+        mut plan: Plan,
+        why: Suspension,
+        now: Timestamp,
+    ) -> Result<()> {
+        plan.suspended = Some(why);
+        self.put_plan_state(&plan)?;
+        self.skip_unstarted(&plan.id, Reason::Suspended, is_of_a_slot, now)?;
+        self.tell_of_plan(Notice::of_suspension(&plan, why), (&plan.id, &plan.spec.name), now)
+    }
+
+    fn skip_unstarted(
+        &mut self,
+        id: &PlanId,
+        reason: Reason,
+        which: fn(&RunRow) -> bool,
+        now: Timestamp,
+    ) -> Result<()> {
+        let open = self.open_runs(id)?.into_iter();
+        // The last first, so that no run that is about to end is put back in the queue.
+        open.rev()
+            .filter(|row| row.run.started_at.is_none() && which(row))
+            .try_for_each(|row| self.skip(row, reason, now))
+    }
+
+    pub(super) fn skip(&mut self, row: RunRow, reason: Reason, now: Timestamp) -> Result<()> {
+        let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;
+        self.finish(row, &spec, Ending::skipped(reason), now).map(drop)
+    }
+}
+
+/// A run that somebody asked for by hand outlasts a pause.
+fn is_of_a_slot(row: &RunRow) -> bool {
+    row.run.trigger != Trigger::Manual
+}

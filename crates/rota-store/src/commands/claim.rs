@@ -1,0 +1,208 @@
+//! Gives queued runs to this node.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rota_core::catalog::Catalog;
+use rota_core::define::Chooser;
+use rota_core::error::{Code, Result};
+use rota_core::firing::later;
+use rota_core::id::{RunId, ThreadId};
+use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
+use rota_core::run::{Disposition, Ending, Reason, Status, Trigger};
+use rota_core::thread::Thread;
+
+use super::Lease;
+use crate::sql::Row;
+use crate::{RunRow, Tx, params};
+
+/// The most queued runs that one command looks at.
+const BATCH: usize = 256;
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub lease: Lease,
+    pub row: RunRow,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Claimed {
+    pub claims: Vec<Claim>,
+    /// Running runs that have been asked to stop.
+    pub cancelling: Vec<RunId>,
+}
+
+/// What becomes of a run that has not started yet.
+enum Admission {
+    Start,
+    /// Out of the queue until the run that it is behind ends.
+    Park,
+    End(Ending),
+}
+
+impl Tx<'_> {
+    /// Claims up to `room` runs that are ready, the longest waiting first.
+    pub fn claim(&mut self, room: usize, catalog: &Catalog, now: Timestamp) -> Result<Claimed> {
+        let mut claims = Vec::new();
+        let limit = room.min(BATCH);
+        let sql = "SELECT run_id FROM runs WHERE wake_at <= $1 ORDER BY wake_at, seq LIMIT $2";
+        for id in self.all(sql, params![now, limit], Row::take::<RunId>)? {
+            match self.attempt(|tx| tx.claim_one(&id, catalog, now))? {
+                Ok(claim) => claims.extend(claim),
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Err(error) => self.write_off(&id, &error.message, now)?,
+            }
+        }
+        // With no room left, the queue is looked at again when a run ends.
+        if claims.len() < room {
+            let next =
+                self.value("SELECT MIN(wake_at) FROM runs WHERE wake_at IS NOT NULL", &[])?;
+            self.wakeups.runs.add(next);
+        }
+        let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL";
+        Ok(Claimed { claims, cancelling: self.all(sql, &[], Row::take)? })
+    }
+
+    fn claim_one(
+        &mut self,
+        id: &RunId,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Option<Claim>> {
+        // An earlier run of this batch may have ended it.
+        let Some(mut row) = self.run(id)?.filter(|row| row.wake_at.is_some()) else {
+            return Ok(None);
+        };
+        row.wake_at = None;
+        let spec = self.spec_to_run(&mut row)?;
+        if row.run.started_at.is_none() {
+            match self.admit(&mut row, &spec, catalog, now)? {
+                Admission::Start => row.run.started_at = Some(now),
+                Admission::Park => return self.put_run(&mut row).map(|()| None),
+                Admission::End(ending) => {
+                    return self.finish(row, &spec, ending, now).map(|_| None);
+                }
+            }
+        }
+        (row.run.status, row.run.reason, row.wait) = (Status::Running, None, None);
+        row.epoch += 1;
+        self.put_run(&mut row)?;
+        let lease = Lease { run_id: id.clone(), epoch: row.epoch, spec: Arc::new(spec) };
+        Ok(Some(Claim { lease, row }))
+    }
+
+    /// A run starts under its plan as that is now, and keeps that revision to its end.
+    pub(super) fn spec_to_run(&mut self, row: &mut RunRow) -> Result<PlanSpec> {
+        let follows_plan = row.run.started_at.is_none() && row.input.is_none();
+        match if follows_plan { self.plan(&row.run.plan_id)? } else { None } {
+            Some(plan) => {
+                row.run.plan_revision = plan.revision;
+                row.run.plan_name.clone_from(&plan.spec.name);
+                row.project.clone_from(&plan.spec.project);
+                Ok(plan.spec)
+            }
+            None => self.revision(&row.run.plan_id, row.run.plan_revision),
+        }
+    }
+
+    fn admit(
+        &mut self,
+        row: &mut RunRow,
+        spec: &PlanSpec,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Admission> {
+        if is_too_late(row, spec, now) {
+            row.run.missed_count = 1;
+            return Ok(Admission::End(Ending::skipped(Reason::Missed)));
+        }
+        if self.is_behind_another(row, spec)? {
+            return Ok(Admission::Park);
+        }
+        if spec.run_as != RunAs::Agent {
+            return Ok(Admission::Start);
+        }
+        let thread = match &row.run.thread_id {
+            Some(id) => match self.thread(id)?.filter(|thread| !thread.archived) {
+                Some(thread) => Some(thread),
+                None => return Ok(Admission::End(Ending::skipped(Reason::TargetInactive))),
+            },
+            None => None,
+        };
+        if !row.run.rehearsal && thread.as_ref().is_some_and(|thread| thread.active_run.is_some()) {
+            return Ok(Admission::Park);
+        }
+        let model = match thread.as_ref().filter(|_| row.steers || spec.is_bound()) {
+            Some(thread) => thread.model.clone(),
+            None => match model_in_effect(spec, catalog) {
+                Ok(model) => model,
+                Err(error) => {
+                    return Ok(Admission::End(Ending::failed(Reason::Configuration, error)));
+                }
+            },
+        };
+        row.run.served_by = Some(model.clone()).into();
+        if !row.run.rehearsal {
+            self.take_turn(row, thread, model, now)?;
+        }
+        Ok(Admission::Start)
+    }
+
+    fn take_turn(
+        &mut self,
+        row: &mut RunRow,
+        thread: Option<Thread>,
+        model: ModelChoice,
+        now: Timestamp,
+    ) -> Result<()> {
+        let opener = (row.run.plan_id.clone(), row.run.plan_revision);
+        let thread =
+            thread.unwrap_or_else(|| Thread::new(ThreadId::random(), opener, model.clone(), now));
+        row.run.thread_id = Some(thread.id.clone());
+        row.run.disposition = row.steers.then_some(Disposition::Started);
+        row.turn = Some(thread.turns);
+        let active_run = Some(row.run.run_id.clone());
+        self.put_thread(&Thread {
+            model,
+            active_run,
+            turns: thread.turns + 1,
+            updated_at: now,
+            ..thread
+        })
+    }
+
+    /// A run whose record cannot be read must not block the queue.
+    pub fn write_off(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
+        tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
+        self.wakeups.run_changed = true;
+        self.execute(
+            "UPDATE runs SET status = $2, reason = $3, error = $4, finished_at = $5, wake_at = NULL
+             WHERE run_id = $1 AND finished_at IS NULL",
+            params![id, Status::Failed, Reason::Interrupted, error, now],
+        )?;
+        self.execute(
+            "UPDATE threads SET active_run_id = NULL WHERE active_run_id = $1",
+            params![id],
+        )?;
+        self.wakeups.runs.add(Some(now));
+        let sql = "UPDATE runs SET wake_at = ready_at
+                   WHERE finished_at IS NULL AND status = 'queued' AND wake_at IS NULL";
+        self.execute(sql, &[]).map(drop)
+    }
+}
+
+/// Whether a slot's run has waited to start for longer than `max_late`. Jitter is no lateness.
+pub(super) fn is_too_late(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
+    let jitter = spec.policy.jitter.map(|jitter| jitter.get()).unwrap_or_default();
+    row.run.trigger == Trigger::Scheduled
+        && now > later(row.run.due_at, spec.policy.max_late.get() + jitter)
+}
+
+pub(super) fn model_in_effect(spec: &PlanSpec, catalog: &Catalog) -> Result<ModelChoice, String> {
+    debug_assert!(!matches!(spec.target, Target::Binding(_)), "a bound plan follows its thread");
+    let project = catalog.project(&spec.project).unwrap_or_default();
+    let chosen = Chooser { catalog, project: &project }.in_effect(spec);
+    chosen.map_err(|fault| {
+        format!("The plan follows the default model. {}: {}", fault.field, fault.message)
+    })
+}

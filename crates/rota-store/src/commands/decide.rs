@@ -1,0 +1,65 @@
+//! Ends a run's wait for a person.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::error::{Code, Error, Result};
+use rota_core::journal::{Decision, Event};
+use rota_core::run::WaitCause;
+
+use crate::{RunRow, Tx};
+
+impl Tx<'_> {
+    pub fn decide(
+        &mut self,
+        mut row: RunRow,
+        (by, decision): (&str, Decision),
+        digest: Option<&str>,
+        now: Timestamp,
+    ) -> Result<RunRow> {
+        let not_waiting = |message: String| Err(Error::new(Code::NotWaiting, message));
+        let Some(wait) = row.wait.as_ref().filter(|wait| now < wait.until) else {
+            return not_waiting(format!("the run is {} and waits for nobody", row.run.status));
+        };
+        match (&wait.cause, &decision) {
+            (WaitCause::Approval { digest: open, .. }, _) if digest.is_some_and(|d| d != open) => {
+                return not_waiting("the run now waits on other calls; look at them first".into());
+            }
+            (WaitCause::Approval { calls, .. }, Decision::Approve { always: true }) => {
+                self.change_memory(&row.run.plan_id, |memory| {
+                    memory.approved_tools.extend(calls.iter().map(|call| call.tool.clone()));
+                    memory.approved_tools.sort();
+                    memory.approved_tools.dedup();
+                })?;
+            }
+            (WaitCause::Approval { .. }, Decision::Approve { .. } | Decision::Deny)
+            | (WaitCause::Question { .. }, Decision::Answer { .. } | Decision::Deny)
+            | (
+                WaitCause::InDoubt { .. },
+                Decision::Happened | Decision::Retry | Decision::Abandon,
+            ) => {}
+            (WaitCause::Approval { .. }, _) => {
+                return not_waiting("the run waits for an approval: approve or deny it".into());
+            }
+            (WaitCause::Question { .. }, _) => {
+                return not_waiting(
+                    "the run has a question: approve with an answer, or deny".into(),
+                );
+            }
+            (WaitCause::InDoubt { .. }, _) => {
+                return not_waiting("the run has a call in doubt: resolve it".into());
+            }
+            (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {
+                return not_waiting("the run waits to try again, and needs nobody".into());
+            }
+        }
+        // A call is often in doubt because it used up the deadline, and going on needs a new one.
+        let timeout = self.revision(&row.run.plan_id, row.run.plan_revision)?.policy.timeout;
+        if row.executed >= timeout.get() {
+            row.executed = Duration::ZERO;
+        }
+        self.append(&mut row, Event::Decided { by: Some(by.to_owned()), decision }, now)?;
+        self.requeue(&mut row, now)?;
+        Ok(row)
+    }
+}

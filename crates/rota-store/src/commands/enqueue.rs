@@ -1,0 +1,31 @@
+//! Puts a run in the queue.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::firing::takes_turns;
+use rota_core::plan::{PlanSpec, RunAs};
+use rota_core::run::Ending;
+
+use crate::{RunRow, Tx};
+
+impl Tx<'_> {
+    /// A plain message has no effect but its delivery, so it needs no worker and ends here.
+    pub fn enqueue(&mut self, mut row: RunRow, spec: &PlanSpec, now: Timestamp) -> Result<RunRow> {
+        let is_plain = spec.run_as == RunAs::Notify && !spec.has_shell();
+        if is_plain && row.ready_at <= now && !self.is_behind_another(&row, spec)? {
+            row.run.started_at = Some(now);
+            return self.finish(row, spec, Ending::succeeded(spec.instructions.clone()), now);
+        }
+        row.wake_at = Some(row.ready_at);
+        self.put_run(&mut row)?;
+        Ok(row)
+    }
+
+    /// Whether an earlier run of its plan must end first.
+    pub(super) fn is_behind_another(&mut self, row: &RunRow, spec: &PlanSpec) -> Result<bool> {
+        if !takes_turns(spec) || !row.is_plans_own() {
+            return Ok(false);
+        }
+        Ok(self.first_open_run(&row.run.plan_id)?.is_some_and(|first| first.seq != row.seq))
+    }
+}

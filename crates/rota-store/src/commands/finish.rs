@@ -1,0 +1,117 @@
+//! Ends a run. Its record, its plan's counts, its thread and its deliveries commit together.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::notice::Notice;
+use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
+use rota_core::run::{Delivery, DeliveryStatus, Ending, Reason, RunDetail, Status, Trigger};
+use rota_core::text::head;
+
+use crate::{RunRow, Tx, params};
+
+/// How much of its output a run passes on to the next.
+const LAST_OUTPUT_BYTES: usize = 4096;
+
+impl Tx<'_> {
+    pub(crate) fn finish(
+        &mut self,
+        mut row: RunRow,
+        spec: &PlanSpec,
+        ending: Ending,
+        now: Timestamp,
+    ) -> Result<RunRow> {
+        let was_stored = row.seq > 0;
+        self.charge_hold(&mut row)?;
+        (row.run.status, row.run.reason) = (ending.status, ending.reason);
+        (row.run.finished_at, row.wake_at, row.wait) = (Some(now), None, None);
+        self.write_run(&mut row, Some(&ending))?;
+        if was_stored {
+            self.make_way(&row, now)?;
+        }
+        let Ending { output, error, .. } = ending;
+        let deliveries = if was_stored { self.deliveries_of(row.seq)? } else { Vec::new() };
+        let mut run =
+            RunDetail { run: row.run.clone(), output, error, waiting_for: None, deliveries };
+        if let Some(notice) = Notice::of_ending(spec, &run) {
+            run.deliveries.extend(notice.channels.iter().map(|channel| Delivery {
+                channel: channel.clone(),
+                kind: notice.kind,
+                status: DeliveryStatus::Pending,
+                url: None,
+                error: None,
+            }));
+            self.tell(notice, (&row.run.plan_id, &spec.name), Some((row.seq, &run)), now)?;
+        }
+        if row.is_plans_own() {
+            self.count_outcome(&row, spec, run.output.as_deref(), now)?;
+        }
+        Ok(row)
+    }
+
+    /// Frees the run's thread, and puts the first run that was parked behind it back in the queue.
+    /// That one's own end does the same for the next.
+    fn make_way(&mut self, row: &RunRow, now: Timestamp) -> Result<()> {
+        const PARKED: &str = "finished_at IS NULL AND status = 'queued' AND wake_at IS NULL";
+        let clause = format!("plan_id = $1 AND {PARKED} AND input IS NULL ORDER BY seq LIMIT 1");
+        let mut next = self.runs_where(&clause, params![row.run.plan_id])?;
+        if let Some(thread) = &row.run.thread_id {
+            self.execute(
+                "UPDATE threads SET active_run_id = NULL, updated_at = $3
+                 WHERE thread_id = $1 AND active_run_id = $2",
+                params![thread, row.run.run_id, now],
+            )?;
+            let clause = format!("thread_id = $1 AND {PARKED} ORDER BY seq LIMIT 1");
+            next.extend(self.runs_where(&clause, params![thread])?);
+        }
+        next.into_iter().try_for_each(|mut run| {
+            run.wake_at = Some(run.ready_at.min(now));
+            self.put_run(&mut run)
+        })
+    }
+
+    fn count_outcome(
+        &mut self,
+        row: &RunRow,
+        spec: &PlanSpec,
+        output: Option<&str>,
+        now: Timestamp,
+    ) -> Result<()> {
+        let (id, is_scheduled) = (&row.run.plan_id, row.run.trigger == Trigger::Scheduled);
+        match (row.run.status, row.run.reason) {
+            (Status::Succeeded, reason) => {
+                let reset = if is_scheduled { ", failures = 0" } else { "" };
+                let sql =
+                    format!("UPDATE plans SET last_success_at = $2{reset} WHERE plan_id = $1");
+                self.execute(&sql, params![id, now])?;
+                let is_read_again = spec.run_as != RunAs::Notify && reason.is_none();
+                if let Some(output) = output.filter(|_| is_read_again) {
+                    let start = head(output, LAST_OUTPUT_BYTES).to_owned();
+                    self.change_memory(id, |memory| memory.last_output = start)?;
+                }
+            }
+            // The plan is not at fault when the quota runs out.
+            (Status::Failed, Some(Reason::Quota)) => {}
+            (Status::Failed | Status::Uncertain, _) if is_scheduled => {
+                let Some(mut plan) = self.plan(id)? else { return Ok(()) };
+                plan.failures = plan.failures.saturating_add(1);
+                let is_live = matches!(plan.state(), PlanState::Active | PlanState::Paused);
+                if is_live && plan.failures >= plan.spec.policy.suspend_after_failures {
+                    return self.suspend(plan, Suspension::Failures, now);
+                }
+                self.put_plan_state(&plan)?;
+            }
+            // It was counted for `max_runs` when it fired, and skips do not count.
+            (Status::Skipped, _) if is_scheduled && row.trigger_key.is_some() => {
+                let Some(mut plan) = self.plan(id)? else { return Ok(()) };
+                let had_run_out = plan.runs_left() == 0;
+                plan.run_count = plan.run_count.saturating_sub(1);
+                if had_run_out {
+                    plan.arm(now.max(row.run.due_at));
+                }
+                self.put_plan_state(&plan)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Turns due slots into runs or records, and advances their plans in the same transaction.
+
+use jiff::Timestamp;
+use rota_core::error::{Code, Result};
+use rota_core::firing::{self, Firing};
+use rota_core::id::PlanId;
+use rota_core::plan::{Plan, PlanState, Suspension};
+use rota_core::run::{Ending, Reason, Run, Trigger};
+
+use crate::sql::Row;
+use crate::{RunRow, Tx, params, slot_key};
+
+/// About how many runs one command makes. More would keep requests and deliveries waiting.
+const BATCH: usize = 256;
+
+impl Tx<'_> {
+    pub fn fire(&mut self, now: Timestamp) -> Result<()> {
+        let sql = "SELECT plan_id FROM plans WHERE due_at <= $1 ORDER BY due_at, plan_id LIMIT $2";
+        let mut made = 0;
+        for id in self.all(sql, params![now, BATCH], Row::take::<PlanId>)? {
+            match self.plan(&id) {
+                Ok(Some(plan)) => made += self.fire_plan(plan, now)?,
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                _ => self.set_aside(&id)?,
+            }
+            if made >= BATCH {
+                break;
+            }
+        }
+        let next = self.next_slot()?;
+        self.wakeups.slots.add(next);
+        Ok(())
+    }
+
+    /// Fires one plan if it is due, so that an edit just after a slot does not lose that slot.
+    pub fn fire_if_due(&mut self, plan: Plan, now: Timestamp) -> Result<Plan> {
+        if plan.next_due_at().is_none_or(|due| due > now) {
+            return Ok(plan);
+        }
+        self.fire_plan(plan.clone(), now)?;
+        Ok(self.plan(&plan.id)?.unwrap_or(plan))
+    }
+
+    /// Returns how many runs and records it made.
+    fn fire_plan(&mut self, mut plan: Plan, now: Timestamp) -> Result<usize> {
+        let (Some(pending), Ok(schedule)) = (plan.next_slot, plan.spec.compile()) else {
+            return self.suspend(plan, Suspension::Broken, now).map(|()| 1);
+        };
+        let (policy, zone) = (&plan.spec.policy, schedule.zone());
+        let due = firing::due(&schedule, policy, pending, now);
+        let mut unfinished = self.unfinished(&plan.id)?;
+        let mut firings: Vec<(Timestamp, Firing)> = Vec::new();
+        let is_run = |firing: &Firing| !matches!(firing, Firing::Skip(_));
+        for slot in due.slots {
+            if plan.runs_left() == 0 {
+                break;
+            }
+            // After the clock went back and the plan was re-armed, a slot can come round again.
+            if self.was_run(&plan.id, &slot_key(slot))? {
+                continue;
+            }
+            let is_day_full = match policy.max_runs_per_day {
+                Some(most) => {
+                    let day = zone.day(slot);
+                    let new =
+                        firings.iter().filter(|(at, f)| day.contains(at) && is_run(f)).count();
+                    self.slots_run(&plan.id, day)? + new as u64 >= u64::from(most)
+                }
+                None => false,
+            };
+            let firing = if !firing::in_active_hours(policy, zone, slot, now) {
+                Firing::Skip(Reason::InactiveHours)
+            } else if is_day_full {
+                Firing::Skip(Reason::MaxRunsPerDay)
+            } else {
+                firing::on_overlap(&plan.spec, due.catching_up, unfinished)
+            };
+            if is_run(&firing) {
+                plan.run_count = plan.run_count.saturating_add(1);
+                unfinished.unstarted += 1;
+            }
+            firings.push((slot, firing));
+        }
+        plan.next_slot = due.next.filter(|_| plan.runs_left() > 0);
+        (plan.armed_at, plan.stranded) = (now, false);
+        // Before any run is made, since one that ends at once changes the plan again.
+        self.put_plan_state(&plan)?;
+
+        let row = |slot| RunRow::new(Run::queued(&plan, Trigger::Scheduled, slot), &plan.spec, now);
+        if due.missed > 0 {
+            let mut record = row(pending);
+            record.run.missed_count = due.missed;
+            self.finish(record, &plan.spec, Ending::skipped(Reason::Missed), now)?;
+        }
+        for &(slot, firing) in &firings {
+            if let Firing::Skip(reason) = firing {
+                self.finish(row(slot), &plan.spec, Ending::skipped(reason), now)?;
+                continue;
+            }
+            if firing == Firing::CancelThenQueue {
+                for old in self.open_runs(&plan.id)? {
+                    self.cancel(old, Some(Reason::Replaced), now)?;
+                }
+            }
+            let ready_at = firing::jittered(&plan.id, &plan.spec.policy, slot).max(now);
+            let run = RunRow { trigger_key: Some(slot_key(slot)), ready_at, ..row(slot) };
+            self.enqueue(run, &plan.spec, now)?;
+        }
+        Ok(firings.len().max(1))
+    }
+
+    /// A plan whose record cannot be read must not stop the others.
+    fn set_aside(&mut self, id: &PlanId) -> Result<()> {
+        tracing::error!(plan_id = %id, "a plan's record cannot be read, so it is suspended");
+        let sql = "UPDATE plans SET state = $2, suspended = $3, due_at = $4 WHERE plan_id = $1";
+        self.execute(sql, params![id, PlanState::Suspended, Suspension::Broken, i64::MAX]).map(drop)
+    }
+}

@@ -1,0 +1,18 @@
+//! Changes that span rows, a file to a command. Each keeps the promises in `docs/architecture.md`.
+
+mod advance;
+mod cancel;
+mod change_plan;
+mod change_thread;
+mod claim;
+mod clock;
+mod decide;
+mod enqueue;
+mod finish;
+mod fire;
+mod recover;
+mod spend;
+mod tell;
+
+pub use advance::{Action, Advance, Advanced, Lease};
+pub use claim::{Claim, Claimed};

@@ -1,0 +1,80 @@
+//! The little that the store asks of a database, and an adapter for each of the two.
+//!
+//! Statements are written once, with `$1` parameters, over two types: `BIGINT` and `TEXT`.
+
+mod postgres;
+mod sqlite;
+mod value;
+
+use std::path::PathBuf;
+
+use rota_core::error::{Code, Error};
+pub use value::*;
+
+/// Says what is wrong with the database and what to do, and holds none of its data.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(pub String);
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::new(Code::Unavailable, error.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Writer,
+    Reader,
+}
+
+pub trait Database: Send + Sync {
+    /// `None` for a reader, if the database has not been created yet.
+    fn connect(&self, role: Role) -> Result<Option<Box<dyn Connection>>, StoreError>;
+}
+
+pub trait Connection: Send {
+    /// Starts a transaction: under the one write lock for a writer, on a snapshot for a reader.
+    fn begin(&mut self) -> Result<(), StoreError>;
+
+    /// Returns once the transaction is on disk. An error leaves its fate unknown.
+    fn commit(&mut self) -> Result<(), StoreError>;
+
+    /// Runs statements that take no parameters and return nothing.
+    fn script(&mut self, sql: &str) -> Result<(), StoreError>;
+
+    /// Returns how many rows it changed.
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError>;
+
+    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError>;
+
+    /// The shared schema's text in this database's own types.
+    fn dialect(&self, schema: &str) -> String;
+
+    fn has_table(&mut self, name: &str) -> Result<bool, StoreError>;
+
+    /// Keeps a copy from before a migration, where the database is rota's own to copy.
+    fn back_up(&mut self, version: u32) -> Result<(), StoreError>;
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Location {
+    Sqlite(PathBuf),
+    /// A connection URL, which may hold a password.
+    Postgres(String),
+}
+
+impl Database for Location {
+    fn connect(&self, role: Role) -> Result<Option<Box<dyn Connection>>, StoreError> {
+        Ok(Some(match self {
+            Self::Sqlite(path) if role == Role::Reader && !path.exists() => return Ok(None),
+            Self::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, role)?),
+            Self::Postgres(url) => Box::new(postgres::Postgres::connect(url, role)?),
+        }))
+    }
+}
+
+/// A database that lives only as long as this connection.
+pub(crate) fn in_memory() -> Result<Box<dyn Connection>, StoreError> {
+    Ok(Box::new(sqlite::Sqlite::open(":memory:".as_ref(), Role::Writer)?))
+}

@@ -1,0 +1,145 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::types::{Assign, Null, ValueRef};
+use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
+
+use super::{Connection, Role, Row, StoreError, Value};
+
+pub(super) struct Sqlite {
+    db: rusqlite::Connection,
+    path: PathBuf,
+    role: Role,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, role: Role) -> Result<Self, StoreError> {
+        let access = match role {
+            Role::Writer => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+            Role::Reader => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        };
+        let open = || {
+            let db = rusqlite::Connection::open_with_flags(
+                path,
+                access | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?;
+            db.busy_timeout(Duration::from_secs(5))?;
+            db.set_prepared_statement_cache_capacity(256);
+            if role == Role::Writer {
+                db.pragma_update(None, "journal_mode", "WAL")?;
+                db.pragma_update(None, "synchronous", "FULL")?;
+                // On macOS a plain sync leaves the data in the drive's cache.
+                db.pragma_update(None, "fullfsync", "ON")?;
+                // Savepoints would otherwise spill into the system's temporary folder.
+                db.pragma_update(None, "temp_store", "MEMORY")?;
+            }
+            Ok(db)
+        };
+        let db = open().map_err(|error| explain(path, &error))?;
+        Ok(Self { db, path: path.to_owned(), role })
+    }
+
+    fn run<T>(
+        &self,
+        sql: &str,
+        run: impl FnOnce(&mut rusqlite::Statement<'_>) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        // SQLite would number `$2, $1` by their order in the text.
+        let statement = self.db.prepare_cached(&sql.replace('$', "?"));
+        statement.and_then(|mut s| run(&mut s)).map_err(|error| explain(&self.path, &error))
+    }
+}
+
+impl Connection for Sqlite {
+    fn begin(&mut self) -> Result<(), StoreError> {
+        let begin = if self.role == Role::Writer { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        self.execute(begin, &[]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        self.execute("COMMIT", &[]).map(drop)
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.db.execute_batch(sql).map_err(|error| explain(&self.path, &error))
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
+        self.run(sql, |statement| Ok(statement.execute(params_from_iter(params))? as u64))
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
+        self.run(sql, |statement| {
+            let columns = statement.column_count();
+            let rows = statement.query_map(params_from_iter(params), |row| {
+                let values = (0..columns).map(|column| row.get_ref(column).map(value));
+                values.collect::<Result<Vec<_>, _>>().map(Row::from)
+            })?;
+            rows.collect()
+        })
+    }
+
+    /// Only `INTEGER` makes a primary key the row's own id.
+    fn dialect(&self, schema: &str) -> String {
+        schema.replace("BIGINT", "INTEGER")
+    }
+
+    fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
+        let found = self.query("SELECT 1 FROM sqlite_master WHERE name = $1", crate::params![name]);
+        Ok(!found?.is_empty())
+    }
+
+    fn back_up(&mut self, version: u32) -> Result<(), StoreError> {
+        let copy = self.path.with_extension(format!("v{version}.backup"));
+        // One that is there is from an attempt that never migrated, and SQLite will not replace it.
+        let _ = std::fs::remove_file(&copy);
+        self.execute("VACUUM INTO $1", crate::params![&*copy.to_string_lossy()]).map(drop)
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, parameter: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => Null.to_sql(parameter),
+            Self::Int(number) => number.to_sql(parameter),
+            Self::Text(text) => text.to_sql(parameter),
+        }
+    }
+}
+
+fn value(column: ValueRef<'_>) -> Value {
+    match column {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Int(number),
+        // A sum that overflowed.
+        ValueRef::Real(number) => Value::Int(number as i64),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Value::Text(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+}
+
+fn explain(path: &Path, error: &rusqlite::Error) -> StoreError {
+    let path = path.display();
+    StoreError(match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => format!(
+            "the disk that holds {path} is full, so rota takes no new work; free some space and it \
+             goes on, with nothing lost"
+        ),
+        Some(ErrorCode::SystemIoFailure) => format!(
+            "{path} cannot be read or written, so rota takes no new work; check that its disk has \
+             space and works"
+        ),
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => format!(
+            "{path} is damaged or is not a database, and was left as it is; restore a backup, or \
+             move it away to start afresh"
+        ),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            format!("{path} cannot be opened; check that it is a file that this user may write")
+        }
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            format!("{path} is locked by another program; close that program")
+        }
+        _ => format!("the database {path} failed: {error}"),
+    })
+}

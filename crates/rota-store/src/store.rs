@@ -1,0 +1,160 @@
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rota_core::error::{Code, Error, Result};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::task::spawn_blocking;
+
+use crate::Tx;
+use crate::alarm::{Alarms, Wakeups};
+use crate::migrate::{MIGRATIONS, migrate, version};
+use crate::sql::{self, Connection, Database, Role, StoreError};
+use crate::writer::{self, Command, Job};
+
+/// Each has a page cache of its own, and reads are short.
+const READERS: usize = 4;
+
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    /// `None` when read-only.
+    writer: Option<mpsc::Sender<Box<dyn Job>>>,
+}
+
+pub(crate) struct Shared {
+    pub database: Box<dyn Database>,
+    pub alarms: Alarms,
+    idle_readers: Mutex<Vec<Box<dyn Connection>>>,
+    readers: Arc<Semaphore>,
+    fault: Mutex<Option<String>>,
+}
+
+impl Store {
+    /// Creates or migrates the database, and starts its writer.
+    pub async fn open(database: impl Database + 'static) -> Result<Self, StoreError> {
+        let shared = Shared::new(database);
+        let connection = blocking(&shared, |shared| {
+            let mut connection = writer::connect(shared)?;
+            migrate(&mut *connection, MIGRATIONS)?;
+            Ok(connection)
+        });
+        let connection = connection.await?;
+        let (writer, queue) = mpsc::channel(writer::QUEUE);
+        tokio::spawn(writer::run(shared.clone(), connection, queue));
+        Ok(Self { shared, writer: Some(writer) })
+    }
+
+    /// Creates and changes nothing. A database that does not exist yet reads as an empty one.
+    pub async fn open_read_only(database: impl Database + 'static) -> Result<Self, StoreError> {
+        let shared = Shared::new(database);
+        blocking(&shared, |shared| shared.connect_reader().map(|db| shared.keep_reader(db)))
+            .await?;
+        Ok(Self { shared, writer: None })
+    }
+
+    /// Runs a command under the write lock, and returns once it is on disk.
+    ///
+    /// After `unavailable` the command may have committed all the same, so one that is sent again
+    /// must be safe to repeat.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let down = || Error::new(Code::Unavailable, "the daemon is not running; run `rota start`");
+        let (reply, replied) = oneshot::channel();
+        let job = Box::new(Command { body: Some(command), outcome: None, reply });
+        self.writer.as_ref().ok_or_else(down)?.send(job).await.map_err(|_| down())?;
+        replied.await.map_err(|_| down())?
+    }
+
+    /// Runs a query on a snapshot that holds every write that has returned.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit =
+            self.shared.readers.clone().acquire_owned().await.map_err(|_| writer::bug())?;
+        blocking(&self.shared, move |shared| {
+            let _permit = permit;
+            let mut db = shared.begin_reading()?;
+            let mut tx = Tx { db: &mut *db, wakeups: &mut Wakeups::default() };
+            let outcome = writer::unwinding(|| query(&mut tx));
+            if db.execute("ROLLBACK", &[]).is_ok() {
+                shared.keep_reader(db);
+            }
+            Ok(outcome)
+        })
+        .await?
+    }
+
+    pub fn alarms(&self) -> &Alarms {
+        &self.shared.alarms
+    }
+
+    /// Why the last write failed, if it did.
+    pub fn fault(&self) -> Option<String> {
+        self.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    work: impl FnOnce(&Shared) -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, StoreError> {
+    let shared = shared.clone();
+    let stopped = |_| StoreError("rota is stopping".into());
+    spawn_blocking(move || work(&shared)).await.map_err(stopped)?
+}
+
+impl Shared {
+    fn new(database: impl Database + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            database: Box::new(database),
+            alarms: Alarms::default(),
+            idle_readers: Mutex::default(),
+            readers: Arc::new(Semaphore::new(READERS)),
+            fault: Mutex::default(),
+        })
+    }
+
+    /// Logs a fault once, and its end once.
+    pub fn report(&self, error: Option<&Error>) {
+        let message = error.map(|error| error.message.clone());
+        let mut fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
+        match &message {
+            _ if message == *fault => return,
+            Some(error) => tracing::error!(error, "the store takes no writes"),
+            None => tracing::info!("the store takes writes again"),
+        }
+        *fault = message;
+    }
+
+    fn begin_reading(&self) -> Result<Box<dyn Connection>, StoreError> {
+        let idle = self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        if let Some(db) = idle.and_then(|mut db| db.begin().is_ok().then_some(db)) {
+            return Ok(db);
+        }
+        let mut db = self.connect_reader()?;
+        db.begin()?;
+        Ok(db)
+    }
+
+    fn keep_reader(&self, db: Box<dyn Connection>) {
+        self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).push(db);
+    }
+
+    fn connect_reader(&self) -> Result<Box<dyn Connection>, StoreError> {
+        if let Some(mut db) = self.database.connect(Role::Reader)? {
+            match version(&mut *db, MIGRATIONS)? {
+                0 => {}
+                current if current == MIGRATIONS.len() => return Ok(db),
+                _ => {
+                    let advice = "the database is from an older rota; `rota start` upgrades it";
+                    return Err(StoreError(advice.into()));
+                }
+            }
+        }
+        let mut empty = sql::in_memory()?;
+        migrate(&mut *empty, MIGRATIONS)?;
+        Ok(empty)
+    }
+}

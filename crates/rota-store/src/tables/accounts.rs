@@ -1,0 +1,148 @@
+use jiff::civil::Date;
+use rota_core::budget::{self, Credit};
+use rota_core::catalog::Budget;
+use rota_core::conversation::Tokens;
+use rota_core::error::Result;
+use rota_core::id::PlanId;
+use rota_core::money::Usd;
+use serde::{Deserialize, Serialize};
+
+use crate::{Tx, params};
+
+/// The account of all spending.
+pub const INSTANCE: &str = "instance";
+
+/// The money that is set aside for a run's open model call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    /// `None` when the model has no price.
+    pub usd: Option<Usd>,
+    /// `provider/model`.
+    pub model: String,
+    /// The instance's day.
+    pub day: Date,
+    /// The run's plan and those that it descends from, each with its own day.
+    pub plan_days: Vec<(PlanId, Date)>,
+    /// Whether the call is for a summary that replaces the thread's earlier turns.
+    pub compacts: bool,
+}
+
+/// One day of one account.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Balance {
+    pub spent: Usd,
+    pub reserved: Usd,
+    pub lifted: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SpendingBy {
+    Plan,
+    Model,
+    Day,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spending {
+    pub key: String,
+    pub calls: u64,
+    pub unpriced_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost: Usd,
+}
+
+impl Tx<'_> {
+    pub fn balance(&mut self, account: &str, day: Date) -> Result<Balance> {
+        let sql = "SELECT spent, reserved, lifted FROM accounts WHERE account = $1 AND day = $2";
+        let balance = self.first(sql, params![account, day], |row| {
+            Ok(Balance { spent: row.take()?, reserved: row.take()?, lifted: row.take()? })
+        })?;
+        Ok(balance.unwrap_or_default())
+    }
+
+    /// Adds to every account that a hold draws on.
+    pub(crate) fn post(&mut self, hold: &Hold, spent: Usd, reserved: Usd) -> Result<()> {
+        let plans = hold.plan_days.iter().map(|(plan, day)| (plan.as_str(), *day));
+        for (account, day) in plans.chain([(INSTANCE, hold.day)]) {
+            self.execute(
+                "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ($1, $2, $3, $4, 0)
+                 ON CONFLICT (account, day) DO UPDATE
+                   SET spent = accounts.spent + $3, reserved = accounts.reserved + $4",
+                params![account, day, spent, reserved],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn lift_day_limit(&mut self, day: Date) -> Result<()> {
+        self.execute(
+            "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ($1, $2, 0, 0, 1)
+             ON CONFLICT (account, day) DO UPDATE SET lifted = 1",
+            params![INSTANCE, day],
+        )
+        .map(drop)
+    }
+
+    /// What is left of prepaid credit, and how much of that is held for open calls.
+    pub fn credit(&mut self, terms: &Budget, today: Date) -> Result<(Credit, Usd)> {
+        let days = self.all(
+            "SELECT day, spent, reserved FROM accounts WHERE account = $1 AND day >= $2 ORDER BY day",
+            params![INSTANCE, budget::credit_start(terms, today)],
+            |row| Ok(((row.take()?, row.take()?), row.take::<Usd>()?)),
+        )?;
+        let (spending, reserved): (Vec<_>, Vec<_>) = days.into_iter().unzip();
+        Ok((budget::credit(terms, &spending, today), reserved.into_iter().sum()))
+    }
+
+    pub(crate) fn add_spending(
+        &mut self,
+        (plan, hold): (&PlanId, &Hold),
+        tokens: Tokens,
+        cost: Option<Usd>,
+    ) -> Result<()> {
+        self.execute(
+            "INSERT INTO spending (day, plan_id, model, calls, unpriced_calls, input_tokens,
+               output_tokens, cost) VALUES ($1, $2, $3, 1, $4, $5, $6, $7)
+             ON CONFLICT (day, plan_id, model) DO UPDATE SET calls = spending.calls + 1,
+               unpriced_calls = spending.unpriced_calls + $4,
+               input_tokens = spending.input_tokens + $5,
+               output_tokens = spending.output_tokens + $6, cost = spending.cost + $7",
+            params![
+                hold.day,
+                plan,
+                hold.model,
+                cost.is_none(),
+                tokens.input,
+                tokens.output,
+                cost.unwrap_or_default(),
+            ],
+        )
+        .map(drop)
+    }
+
+    /// Spending since a day: days in their order, and otherwise the dearest first.
+    pub fn spending(&mut self, by: SpendingBy, from: Date, limit: usize) -> Result<Vec<Spending>> {
+        let (key, order) = match by {
+            SpendingBy::Plan => ("plan_id", "6 DESC, 2 DESC, 1"),
+            SpendingBy::Model => ("model", "6 DESC, 2 DESC, 1"),
+            SpendingBy::Day => ("day", "1"),
+        };
+        let sums = ["calls", "unpriced_calls", "input_tokens", "output_tokens", "cost"]
+            .map(|column| format!("CAST(SUM({column}) AS BIGINT)"))
+            .join(", ");
+        let sql = format!(
+            "SELECT {key}, {sums} FROM spending WHERE day >= $1 GROUP BY {key} ORDER BY {order} LIMIT $2"
+        );
+        self.all(&sql, params![from, limit], |row| {
+            Ok(Spending {
+                key: row.take()?,
+                calls: row.take()?,
+                unpriced_calls: row.take()?,
+                input_tokens: row.take()?,
+                output_tokens: row.take()?,
+                cost: row.take()?,
+            })
+        })
+    }
+}

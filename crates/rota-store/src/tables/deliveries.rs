@@ -1,0 +1,156 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::firing::later;
+use rota_core::notice::{NoticeKind, redelivery_delay};
+use rota_core::ports::{SendFault, Sent};
+use rota_core::random;
+use rota_core::run::{Delivery, DeliveryStatus};
+
+use crate::{Tx, params};
+
+/// Longer than any channel takes over one attempt, so that none is sent twice at once.
+const ATTEMPT_LEASE: Duration = Duration::from_secs(300);
+
+/// One attempt at a delivery.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub seq: u64,
+    pub id: String,
+    pub channel: String,
+    pub created_at: Timestamp,
+    /// This one included.
+    pub attempts: u32,
+    pub body: String,
+}
+
+impl Tx<'_> {
+    pub fn deliveries_of(&mut self, run_seq: u64) -> Result<Vec<Delivery>> {
+        let sql = "SELECT channel, kind, status, url, error FROM deliveries WHERE run_seq = $1
+                   ORDER BY seq";
+        self.all(sql, params![run_seq], |row| {
+            Ok(Delivery {
+                channel: row.take()?,
+                kind: row.take()?,
+                status: row.take()?,
+                url: row.take()?,
+                error: row.take()?,
+            })
+        })
+    }
+
+    /// How many are pending, and how many have failed for good.
+    pub fn delivery_counts(&mut self) -> Result<(u64, u64)> {
+        Ok((
+            self.count("SELECT COUNT(*) FROM deliveries WHERE next_at IS NOT NULL", &[])?,
+            self.count("SELECT COUNT(*) FROM deliveries WHERE status = 'failed'", &[])?,
+        ))
+    }
+
+    pub(crate) fn put_delivery(
+        &mut self,
+        run_seq: Option<u64>,
+        (channel, kind): (&str, NoticeKind),
+        body: &str,
+        now: Timestamp,
+    ) -> Result<()> {
+        self.wakeups.deliveries.add(Some(now));
+        let (seq, id) = (self.next_seq("deliveries")?, format!("msg_{}", random::text::<24>()));
+        self.execute(
+            "INSERT INTO deliveries (seq, delivery_id, run_seq, channel, kind, created_at, status,
+               attempts, next_at, sending, body)
+             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, 0, $7)",
+            params![seq, id, run_seq, channel, kind, now, body],
+        )
+        .map(drop)
+    }
+
+    /// Takes what is due, up to `width` for each channel less what it is `busy` with, so that a
+    /// dead channel delays no other.
+    pub fn claim_deliveries(
+        &mut self,
+        busy: &BTreeMap<String, usize>,
+        width: usize,
+        now: Timestamp,
+    ) -> Result<Vec<Attempt>> {
+        const NEXT_CHANNEL: &str =
+            "SELECT MIN(channel) FROM deliveries WHERE next_at IS NOT NULL AND channel > $1";
+        let (mut claimed, mut channel) = (Vec::new(), String::new());
+        while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
+            channel = next;
+            let room = width.saturating_sub(busy.get(&channel).copied().unwrap_or(0));
+            let due = self.all(
+                "SELECT seq, delivery_id, channel, created_at, attempts + 1, body FROM deliveries
+                 WHERE channel = $1 AND next_at <= $2 ORDER BY next_at, seq LIMIT $3",
+                params![channel, now, room],
+                |row| {
+                    Ok(Attempt {
+                        seq: row.take()?,
+                        id: row.take()?,
+                        channel: row.take()?,
+                        created_at: row.take()?,
+                        attempts: row.take()?,
+                        body: row.take()?,
+                    })
+                },
+            )?;
+            for attempt in &due {
+                self.execute(
+                    "UPDATE deliveries SET attempts = $2, next_at = $3, sending = 1 WHERE seq = $1",
+                    params![attempt.seq, attempt.attempts, later(now, ATTEMPT_LEASE)],
+                )?;
+            }
+            // A channel with no room left is looked at again when one of its attempts ends.
+            if due.len() < room {
+                let sql = "SELECT MIN(next_at) FROM deliveries WHERE channel = $1 AND next_at IS NOT NULL";
+                let next_at = self.value(sql, params![channel])?;
+                self.wakeups.deliveries.add(next_at);
+            }
+            claimed.extend(due);
+        }
+        Ok(claimed)
+    }
+
+    /// Records how an attempt went, and returns the delivery's status.
+    pub fn settle_delivery(
+        &mut self,
+        attempt: &Attempt,
+        outcome: &Result<Sent, SendFault>,
+        now: Timestamp,
+    ) -> Result<DeliveryStatus> {
+        self.wakeups.run_changed = true;
+        let fault = match outcome {
+            Ok(sent) => {
+                self.execute(
+                    "UPDATE deliveries SET status = 'sent', next_at = NULL, sending = 0, url = $2,
+                       error = NULL, body = '' WHERE seq = $1",
+                    params![attempt.seq, sent.url],
+                )?;
+                return Ok(DeliveryStatus::Sent);
+            }
+            Err(fault) => fault,
+        };
+        let age = now.duration_since(attempt.created_at).try_into().unwrap_or_default();
+        let delay = redelivery_delay(attempt.attempts, age, fault.retry_after);
+        let next_at = delay.filter(|_| fault.passes).map(|delay| later(now, delay));
+        let status =
+            if next_at.is_some() { DeliveryStatus::Pending } else { DeliveryStatus::Failed };
+        self.wakeups.deliveries.add(next_at);
+        self.execute(
+            "UPDATE deliveries SET status = $2, next_at = $3, sending = 0, error = $4
+             WHERE seq = $1 AND status = 'pending'",
+            params![attempt.seq, status, next_at, fault.message],
+        )?;
+        Ok(status)
+    }
+
+    /// Attempts that a dead daemon left open are made again at once, under the same id.
+    pub fn recover_deliveries(&mut self, now: Timestamp) -> Result<()> {
+        self.wakeups.deliveries.add(Some(now));
+        let sql = "UPDATE deliveries SET next_at = $1, sending = 0
+                   WHERE next_at IS NOT NULL AND sending = 1";
+        self.execute(sql, params![now]).map(drop)
+    }
+}

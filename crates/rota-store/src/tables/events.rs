@@ -1,0 +1,56 @@
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::journal::{Entry, Event, State, Transcript};
+use rota_core::thread::Thread;
+
+use super::RunRow;
+use crate::sql::{Json, Row};
+use crate::{Tx, params};
+
+impl Tx<'_> {
+    /// Up to `limit` events of the run with this `seq`, from the index `from`.
+    pub fn events(&mut self, run_seq: u64, from: u32, limit: usize) -> Result<Vec<Entry>> {
+        self.all(
+            "SELECT position, at, event FROM events WHERE run_seq = $1 AND position >= $2
+             ORDER BY position LIMIT $3",
+            params![run_seq, from, limit],
+            |row| Ok(Entry { index: row.take()?, at: row.take()?, event: row.take_json()? }),
+        )
+    }
+
+    /// Adds to a run's journal. The caller stores `row` afterwards.
+    pub(crate) fn append(
+        &mut self,
+        row: &mut RunRow,
+        event: Event,
+        at: Timestamp,
+    ) -> Result<Entry> {
+        let entry = Entry { index: row.events, at, event };
+        self.execute(
+            "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
+            params![row.seq, entry.index, at, Json(&entry.event)],
+        )?;
+        row.events += 1;
+        Ok(entry)
+    }
+
+    /// Folds a run's journal on top of what its thread had said before it.
+    pub fn state(&mut self, run_seq: u64, earlier: Transcript) -> Result<State> {
+        let mut state = State::continuing(earlier);
+        self.events(run_seq, 0, usize::MAX)?.into_iter().for_each(|entry| state.apply(entry));
+        Ok(state)
+    }
+
+    /// What was said in a thread's turns before `turn`, since it was last compacted.
+    pub fn transcript(&mut self, thread: &Thread, turn: u32) -> Result<Transcript> {
+        let runs = self.all(
+            "SELECT seq FROM runs WHERE thread_id = $1 AND turn >= $2 AND turn < $3
+               AND turn IS NOT NULL ORDER BY turn",
+            params![thread.id, thread.first_turn, turn],
+            Row::take,
+        )?;
+        runs.into_iter().try_fold(Transcript::default(), |earlier, seq| {
+            Ok(self.state(seq, earlier)?.into_transcript())
+        })
+    }
+}

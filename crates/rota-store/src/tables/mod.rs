@@ -1,0 +1,17 @@
+//! Reading and writing rows, a file to a table. Rules that span rows are in `commands`.
+
+mod accounts;
+mod deliveries;
+mod events;
+mod notices;
+mod plans;
+mod receipts;
+mod runs;
+mod threads;
+mod tokens;
+
+pub use accounts::*;
+pub use deliveries::*;
+pub use plans::*;
+pub use receipts::*;
+pub use runs::*;

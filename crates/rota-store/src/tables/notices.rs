@@ -1,0 +1,73 @@
+use rota_core::error::Result;
+use rota_core::notice::InboxItem;
+use rota_core::text::head;
+
+use crate::{Tx, params};
+
+/// The run keeps the whole of a longer text.
+const MAX_TEXT_BYTES: usize = 16 << 10;
+
+impl Tx<'_> {
+    /// Newest first, from just below the id `before`.
+    pub fn inbox(
+        &mut self,
+        unread: bool,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<InboxItem>> {
+        let sql = format!(
+            "SELECT seq, kind, at, plan_id, plan_name, run_id, status, text, is_read FROM notices
+             WHERE seq < $1 {} ORDER BY seq DESC LIMIT $2",
+            if unread { "AND is_read = 0" } else { "" }
+        );
+        self.all(&sql, params![before.unwrap_or(u64::MAX), limit], |row| {
+            Ok(InboxItem {
+                id: row.take()?,
+                kind: row.take()?,
+                at: row.take()?,
+                plan_id: row.take()?,
+                plan_name: row.take()?,
+                run_id: row.take()?,
+                status: row.take()?,
+                text: row.take()?,
+                read: row.take()?,
+            })
+        })
+    }
+
+    pub fn unread(&mut self) -> Result<u64> {
+        self.count("SELECT COUNT(*) FROM notices WHERE is_read = 0", &[])
+    }
+
+    pub fn mark_read(&mut self, from: u64, through: u64) -> Result<()> {
+        let sql = "UPDATE notices SET is_read = 1 WHERE is_read = 0 AND seq >= $1 AND seq <= $2";
+        self.execute(sql, params![from, through]).map(drop)
+    }
+
+    /// Gives the item the next id, whatever its own.
+    pub(crate) fn put_notice(&mut self, mut item: InboxItem) -> Result<()> {
+        if item.text.len() > MAX_TEXT_BYTES {
+            let rest =
+                item.run_id.as_ref().map(|id| format!("`rota log {}` has it all", id.short()));
+            item.text =
+                format!("{}\n[… {}]", head(&item.text, MAX_TEXT_BYTES), rest.unwrap_or_default());
+        }
+        let seq = self.next_seq("notices")?;
+        self.execute(
+            "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            params![
+                seq,
+                item.kind,
+                item.at,
+                item.plan_id,
+                item.plan_name,
+                item.run_id,
+                item.status,
+                item.read,
+                item.text,
+            ],
+        )
+        .map(drop)
+    }
+}

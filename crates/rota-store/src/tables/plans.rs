@@ -1,0 +1,214 @@
+use jiff::Timestamp;
+use rota_core::error::{Code, Error, Result};
+use rota_core::id::{PlanId, ThreadId};
+use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, TargetKind};
+
+use crate::sql::{Json, Row, ToColumn, Value};
+use crate::tx::{containing, past_prefix};
+use crate::{Tx, params};
+
+const SELECT: &str = "SELECT p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
+    p.stranded, p.run_count, p.failures, p.last_success_at, p.source_thread_id, p.created_at,
+    p.updated_at
+    FROM plans p JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
+
+fn read(row: &mut Row) -> Result<Plan> {
+    Ok(Plan {
+        id: row.take()?,
+        revision: row.take()?,
+        spec: row.take_json()?,
+        suspended: row.take()?,
+        next_slot: row.take()?,
+        armed_at: row.take()?,
+        stranded: row.take()?,
+        run_count: row.take()?,
+        failures: row.take()?,
+        last_success_at: row.take()?,
+        source_thread: row.take()?,
+        created_at: row.take()?,
+        updated_at: row.take()?,
+    })
+}
+
+/// A plan's place in lists: by its next slot, and those that have none last.
+pub fn sort_key(plan: &Plan) -> i64 {
+    plan.next_due_at().map_or(i64::MAX, |at| at.as_microsecond())
+}
+
+/// Which plans a list holds. Every part that is given must match.
+#[derive(Clone, Debug, Default)]
+pub struct PlanFilter {
+    pub project: Option<String>,
+    /// Plans made in this conversation, or bound to it, match whatever their project.
+    pub or_thread: Option<ThreadId>,
+    pub name: Option<String>,
+    pub state: Option<PlanState>,
+    pub enabled: Option<bool>,
+    pub ended: Option<bool>,
+    pub target_kind: Option<TargetKind>,
+    pub thread_prefix: Option<String>,
+    /// The [`sort_key`] and id of the last plan of the page before.
+    pub after: Option<(i64, PlanId)>,
+}
+
+impl Tx<'_> {
+    pub fn plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
+        self.first(&format!("{SELECT} WHERE p.plan_id = $1"), params![id], read)
+    }
+
+    /// A plan whose record cannot be read is left out, so that it hides no other.
+    fn plans_where(&mut self, clause: &str, params: &[Value]) -> Result<Vec<Plan>> {
+        let plans =
+            self.all(&format!("{SELECT} WHERE {clause}"), params, |row| Ok(read(row).ok()))?;
+        Ok(plans.into_iter().flatten().collect())
+    }
+
+    pub fn plans_named(&mut self, name: &str, limit: usize) -> Result<Vec<Plan>> {
+        let clause = "p.name_key = $1 ORDER BY p.due_at LIMIT $2";
+        self.plans_where(clause, params![name.to_lowercase(), limit])
+    }
+
+    pub fn plans_with_prefix(&mut self, prefix: &str, limit: usize) -> Result<Vec<Plan>> {
+        let clause = "p.plan_id >= $1 AND p.plan_id < $2 LIMIT $3";
+        self.plans_where(clause, params![prefix, past_prefix(prefix), limit])
+    }
+
+    pub fn plans_of_thread(&mut self, thread: &ThreadId) -> Result<Vec<Plan>> {
+        self.plans_where("p.thread_id = $1 ORDER BY p.plan_id", params![thread])
+    }
+
+    pub fn stranded_plans(&mut self, limit: usize) -> Result<Vec<Plan>> {
+        self.plans_where("p.stranded = 1 ORDER BY p.due_at LIMIT $1", params![limit])
+    }
+
+    pub fn list_plans(&mut self, filter: &PlanFilter, limit: usize) -> Result<Vec<Plan>> {
+        let mut params = vec![limit.to_column()];
+        let mut bind = |value: &dyn ToColumn| {
+            params.push(value.to_column());
+            format!("${}", params.len())
+        };
+        let mut clauses = vec!["1 = 1".to_owned()];
+        if let Some(project) = &filter.project {
+            let (project, thread) = (bind(project), bind(&filter.or_thread));
+            clauses.push(format!(
+                "(p.project = {project} OR p.source_thread_id = {thread} OR p.thread_id = {thread})"
+            ));
+        }
+        if let Some(name) = &filter.name {
+            clauses.push(format!("p.name_key LIKE {} ESCAPE '!'", bind(&containing(name))));
+        }
+        clauses.extend(filter.state.map(|state| format!("p.state = {}", bind(&state))));
+        clauses.extend(filter.enabled.map(|enabled| format!("p.enabled = {}", bind(&enabled))));
+        clauses.extend(filter.target_kind.map(|kind| format!("p.target_kind = {}", bind(&kind))));
+        if let Some(ended) = filter.ended {
+            clauses.push(format!("p.next_slot IS {} NULL", if ended { "" } else { "NOT" }));
+        }
+        if let Some(prefix) = &filter.thread_prefix {
+            let (from, to) = (bind(prefix), bind(&past_prefix(prefix)));
+            clauses.push(format!("p.thread_id >= {from} AND p.thread_id < {to}"));
+        }
+        if let Some((key, id)) = &filter.after {
+            clauses.push(format!("(p.due_at, p.plan_id) > ({}, {})", bind(key), bind(id)));
+        }
+        let clause = format!("{} ORDER BY p.due_at, p.plan_id LIMIT $1", clauses.join(" AND "));
+        self.plans_where(&clause, &params)
+    }
+
+    /// Another live plan that does the same work at the same times.
+    pub fn twin_of(&mut self, spec: &PlanSpec) -> Result<Option<PlanId>> {
+        let sql = "SELECT plan_id FROM plans WHERE twin_key = $1 AND next_slot IS NOT NULL LIMIT 1";
+        self.value(sql, params![spec.twin_key()])
+    }
+
+    /// How many plans that descend from `root` have not ended.
+    pub fn live_descendants(&mut self, root: &PlanId) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM plans WHERE root_id = $1 AND next_slot IS NOT NULL";
+        self.count(sql, params![root])
+    }
+
+    /// How many plans are in each state, and how many of those are stranded.
+    pub fn plan_counts(&mut self) -> Result<Vec<(PlanState, u64, u64)>> {
+        let sql = "SELECT state, COUNT(*), CAST(SUM(stranded) AS BIGINT) FROM plans GROUP BY state";
+        self.all(sql, &[], |row| Ok((row.take()?, row.take()?, row.take()?)))
+    }
+
+    pub fn next_slot(&mut self) -> Result<Option<Timestamp>> {
+        self.value("SELECT MIN(due_at) FROM plans WHERE due_at < $1", params![i64::MAX])
+    }
+
+    /// Stores a new plan, or a plan's next revision.
+    pub fn put_plan(&mut self, plan: &Plan, author: &str) -> Result<()> {
+        let spec = &plan.spec;
+        self.execute(
+            "INSERT INTO plan_revisions (plan_id, revision, at, author, spec)
+             VALUES ($1, $2, $3, $4, $5)",
+            params![plan.id, plan.revision, plan.updated_at, author, Json(spec)],
+        )?;
+        if plan.revision > 1 {
+            self.execute("DELETE FROM plans WHERE plan_id = $1", params![plan.id])?;
+        }
+        self.wakeups.slots.add(plan.next_due_at());
+        self.execute(
+            "INSERT INTO plans (plan_id, revision, name_key, project, enabled, target_kind,
+               thread_id, root_id, twin_key, state, suspended, next_slot, due_at, armed_at, stranded,
+               run_count, failures, last_success_at, source_thread_id, created_at, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
+               $18, $19, $20, $21)",
+            params![
+                plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
+                spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.twin_key(),
+                plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
+                plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
+                plan.source_thread, plan.created_at, plan.updated_at,
+            ],
+        )
+        .map(drop)
+    }
+
+    /// Stores what changes without a new revision.
+    pub fn put_plan_state(&mut self, plan: &Plan) -> Result<()> {
+        self.wakeups.slots.add(plan.next_due_at());
+        self.execute(
+            "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5, armed_at = $6,
+               stranded = $7, run_count = $8, failures = $9
+             WHERE plan_id = $1",
+            params![
+                plan.id, plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
+                plan.stranded, plan.run_count, plan.failures,
+            ],
+        )
+        .map(drop)
+    }
+
+    /// The definition that a run or a thread refers to.
+    pub fn revision(&mut self, id: &PlanId, revision: u64) -> Result<PlanSpec> {
+        let sql = "SELECT spec FROM plan_revisions WHERE plan_id = $1 AND revision = $2";
+        self.first(sql, params![id, revision], Row::take_json)?.ok_or_else(|| {
+            Error::new(Code::InternalError, "a plan's stored definition is gone; restore a backup")
+        })
+    }
+
+    /// A plan's last definition, even if it has been deleted.
+    pub fn last_revision(&mut self, id: &PlanId) -> Result<Option<PlanSpec>> {
+        let sql =
+            "SELECT spec FROM plan_revisions WHERE plan_id = $1 ORDER BY revision DESC LIMIT 1";
+        self.first(sql, params![id], Row::take_json)
+    }
+
+    pub fn memory(&mut self, id: &PlanId) -> Result<Memory> {
+        let sql = "SELECT memory FROM plan_memory WHERE plan_id = $1";
+        Ok(self.first(sql, params![id], Row::take_json)?.unwrap_or_default())
+    }
+
+    /// A deleted plan remembers nothing.
+    pub fn change_memory(&mut self, id: &PlanId, change: impl FnOnce(&mut Memory)) -> Result<()> {
+        let mut memory = self.memory(id)?;
+        change(&mut memory);
+        self.execute(
+            "INSERT INTO plan_memory (plan_id, memory) SELECT plan_id, $2 FROM plans WHERE plan_id = $1
+             ON CONFLICT (plan_id) DO UPDATE SET memory = excluded.memory",
+            params![id, Json(memory)],
+        )
+        .map(drop)
+    }
+}

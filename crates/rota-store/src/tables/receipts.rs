@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::error::{Code, Error, Result};
+use rota_core::firing::earlier;
+use serde_json::Value;
+
+use crate::sql::Json;
+use crate::{Tx, params};
+
+/// For this long a repeated request has no second effect.
+pub const RECEIPT_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// What tells one request from another.
+#[derive(Clone, Debug)]
+pub struct RequestKey {
+    pub principal: String,
+    pub request_id: String,
+    pub body_hash: String,
+}
+
+impl Tx<'_> {
+    /// Carries out a request unless it has a receipt, and returns its reply either way. The receipt
+    /// comes first, so a repeat is no conflict with the revision that the request itself made.
+    pub fn once(
+        &mut self,
+        key: &RequestKey,
+        now: Timestamp,
+        effect: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let receipt = self.first(
+            "SELECT body_hash, reply FROM receipts WHERE principal = $1 AND request_id = $2",
+            params![key.principal, key.request_id],
+            |row| Ok((row.take::<String>()?, row.take_json::<Value>()?)),
+        )?;
+        match receipt {
+            Some((hash, mut reply)) if hash == key.body_hash => {
+                reply["replayed"] = true.into();
+                Ok(reply)
+            }
+            Some(_) => Err(Error::new(
+                Code::RequestConflict,
+                "this request_id was used for a different request; send a new one",
+            )),
+            None => {
+                let reply = effect(self)?;
+                self.execute(
+                    "INSERT INTO receipts (principal, request_id, at, body_hash, reply)
+                     VALUES ($1, $2, $3, $4, $5)",
+                    params![key.principal, key.request_id, now, key.body_hash, Json(&reply)],
+                )?;
+                Ok(reply)
+            }
+        }
+    }
+
+    /// Removes up to `limit` receipts that are past their life, and returns how many.
+    pub fn prune_receipts(&mut self, now: Timestamp, limit: u64) -> Result<u64> {
+        self.execute(
+            "DELETE FROM receipts WHERE (principal, request_id) IN
+               (SELECT principal, request_id FROM receipts WHERE at < $1 ORDER BY at LIMIT $2)",
+            params![earlier(now, RECEIPT_LIFE), limit],
+        )
+    }
+}

@@ -1,0 +1,76 @@
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::id::ThreadId;
+use rota_core::plan::PlanSpec;
+use rota_core::thread::Thread;
+
+use crate::sql::{Json, Row};
+use crate::tx::{containing, past_prefix};
+use crate::{Tx, params};
+
+const SELECT: &str = "SELECT thread_id, plan_id, plan_revision, model, archived, active_run_id,
+    turns, first_turn, updated_at FROM threads";
+
+fn read(row: &mut Row) -> Result<Thread> {
+    Ok(Thread {
+        id: row.take()?,
+        plan_id: row.take()?,
+        plan_revision: row.take()?,
+        model: row.take_json()?,
+        archived: row.take()?,
+        active_run: row.take()?,
+        turns: row.take()?,
+        first_turn: row.take()?,
+        updated_at: row.take()?,
+    })
+}
+
+impl Tx<'_> {
+    pub fn thread(&mut self, id: &ThreadId) -> Result<Option<Thread>> {
+        self.first(&format!("{SELECT} WHERE thread_id = $1"), params![id], read)
+    }
+
+    pub fn threads_with_prefix(&mut self, prefix: &str, limit: usize) -> Result<Vec<Thread>> {
+        let sql = format!("{SELECT} WHERE thread_id >= $1 AND thread_id < $2 LIMIT $3");
+        self.all(&sql, params![prefix, past_prefix(prefix), limit], read)
+    }
+
+    /// The most recently used first, from just past the time and id that `before` names.
+    pub fn list_threads(
+        &mut self,
+        query: &str,
+        archived_too: bool,
+        before: Option<(Timestamp, ThreadId)>,
+        limit: usize,
+    ) -> Result<Vec<Thread>> {
+        let (at, id) = before.unwrap_or((Timestamp::MAX, String::new().into()));
+        let sql = format!(
+            "{SELECT} WHERE (updated_at, thread_id) < ($1, $2) AND archived <= $3
+               AND search_key LIKE $4 ESCAPE '!' ORDER BY updated_at DESC, thread_id DESC LIMIT $5"
+        );
+        self.all(&sql, params![at, id, archived_too, containing(query), limit], read)
+    }
+
+    /// The definition that gives a thread its project, rights and chat.
+    pub fn spec_of(&mut self, thread: &Thread) -> Result<PlanSpec> {
+        self.revision(&thread.plan_id, thread.plan_revision)
+    }
+
+    pub fn put_thread(&mut self, thread: &Thread) -> Result<()> {
+        let PlanSpec { name, project, chat, .. } = self.spec_of(thread)?;
+        let chat = chat.chat_id.unwrap_or_default();
+        let search_key = format!("{}\n{name}\n{project}\n{chat}", thread.id).to_lowercase();
+        self.execute(
+            "INSERT INTO threads (thread_id, plan_id, plan_revision, model, archived, active_run_id,
+               turns, first_turn, updated_at, search_key)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+             ON CONFLICT (thread_id) DO UPDATE SET plan_revision = $3, model = $4, archived = $5,
+               active_run_id = $6, turns = $7, first_turn = $8, updated_at = $9, search_key = $10",
+            params![
+                thread.id, thread.plan_id, thread.plan_revision, Json(&thread.model), thread.archived,
+                thread.active_run, thread.turns, thread.first_turn, thread.updated_at, search_key,
+            ],
+        )
+        .map(drop)
+    }
+}

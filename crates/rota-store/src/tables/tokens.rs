@@ -1,0 +1,49 @@
+use rota_core::error::Result;
+use rota_core::token::{self, Token};
+
+use crate::sql::{Json, Row};
+use crate::{Tx, params};
+
+const SELECT: &str = "SELECT token_id, name, scopes, max_permission, created_at, hash FROM tokens";
+
+fn read(row: &mut Row) -> Result<Token> {
+    Ok(Token {
+        token_id: row.take()?,
+        name: row.take()?,
+        scopes: row.take_json()?,
+        max_permission: row.take()?,
+        created_at: row.take()?,
+    })
+}
+
+impl Tx<'_> {
+    pub fn tokens(&mut self) -> Result<Vec<Token>> {
+        self.all(&format!("{SELECT} ORDER BY name"), &[], read)
+    }
+
+    /// The token whose text this is.
+    pub fn token_for(&mut self, text: &str) -> Result<Option<Token>> {
+        let sql = format!("{SELECT} WHERE token_id = $1");
+        let found = self.first(&sql, params![token::id_of(text)], |row| {
+            Ok((read(row)?, row.take::<String>()?))
+        })?;
+        Ok(found.filter(|(_, hash)| token::matches(text, hash)).map(|(token, _)| token))
+    }
+
+    /// Returns false if the name is taken.
+    pub fn put_token(&mut self, token: &Token, text: &str) -> Result<bool> {
+        let Token { token_id, name, scopes, max_permission, created_at } = token;
+        let added = self.execute(
+            "INSERT INTO tokens (token_id, name, scopes, max_permission, created_at, hash)
+             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (name) DO NOTHING",
+            params![token_id, name, Json(scopes), max_permission, created_at, token::hash(text)],
+        )?;
+        Ok(added > 0)
+    }
+
+    /// Returns whether there was one.
+    pub fn revoke_token(&mut self, name_or_id: &str) -> Result<bool> {
+        let sql = "DELETE FROM tokens WHERE name = $1 OR token_id = $1";
+        Ok(self.execute(sql, params![name_or_id])? > 0)
+    }
+}
