@@ -3,4 +3,6 @@
 pub mod http;
 pub mod mcp_server;
 pub mod model_server;
+#[cfg(feature = "rig")]
+pub mod rig;
 pub mod sink;

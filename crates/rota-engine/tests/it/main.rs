@@ -1,0 +1,4 @@
+//! The engine on a real store, with paused time. Each test runs on both databases.
+#![expect(clippy::unwrap_used, reason = "a test that cannot go on has failed")]
+
+mod main_job;

@@ -1,0 +1,48 @@
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use serde_json::Value;
+
+/// A channel that keeps what it is sent.
+#[derive(Default)]
+pub struct FakeChannel {
+    failures: Mutex<u32>,
+    attempts: Mutex<Vec<(String, Value)>>,
+}
+
+impl FakeChannel {
+    /// Makes the next attempts fail with a fault that passes.
+    pub fn fail(&self, times: u32) {
+        *self.failures.lock().unwrap() = times;
+    }
+
+    /// Every attempt's id and body.
+    pub fn attempts(&self) -> Vec<(String, Value)> {
+        self.attempts.lock().unwrap().clone()
+    }
+
+    /// The texts of one type of notice, as a receiver that drops repeated ids has them.
+    pub fn texts(&self, kind: &str) -> Vec<String> {
+        let mut ids = std::collections::HashSet::new();
+        let attempts = self.attempts().into_iter();
+        let firsts = attempts.filter(|(id, body)| ids.insert(id.clone()) && body["type"] == kind);
+        firsts.map(|(_, body)| body["text"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+#[async_trait]
+impl Channel for FakeChannel {
+    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
+        self.attempts
+            .lock()
+            .unwrap()
+            .push((notice.id.into(), serde_json::from_str(notice.body).unwrap()));
+        let mut failures = self.failures.lock().unwrap();
+        if *failures == 0 {
+            return Ok(Sent::default());
+        }
+        *failures -= 1;
+        Err(SendFault { message: "it answered 502".into(), passes: true, retry_after: None })
+    }
+}

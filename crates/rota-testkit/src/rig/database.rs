@@ -1,0 +1,166 @@
+use std::sync::{Arc, Mutex};
+
+use rota_core::random;
+use rota_store::sql::{Connection, Database, Location, Role, Row, StoreError, Value};
+
+/// A throwaway database, whose connections can be made to fail at a chosen commit.
+#[derive(Clone)]
+pub struct TestDatabase(Arc<Shared>);
+
+struct Shared {
+    location: Location,
+    control: Mutex<Control>,
+    _dir: Option<tempfile::TempDir>,
+}
+
+#[derive(Default)]
+struct Control {
+    /// Connections of an earlier generation are dead.
+    generation: u32,
+    commits: u32,
+    outage: Option<Outage>,
+    is_down: bool,
+}
+
+/// Where the database goes down, counting commits from when this was planned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    Before(u32),
+    /// The commit happens, and its reply is lost.
+    After(u32),
+}
+
+impl TestDatabase {
+    pub fn sqlite() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        Self::at(Location::Sqlite(dir.path().join("store.db")), Some(dir))
+    }
+
+    /// A new database on the server that `scripts/with-postgres` started, and will remove.
+    pub fn postgres() -> Self {
+        #[expect(clippy::disallowed_methods, reason = "the script names its server this way")]
+        let url = std::env::var("ROTA_TEST_POSTGRES").unwrap();
+        let name = format!("rota_{}", random::text::<12>());
+        let (server, _) = url.rsplit_once('/').unwrap();
+        let location = Location::Postgres(format!("{server}/{name}"));
+        // The client brings its own runtime, which cannot start on an async thread.
+        let create = move || {
+            let mut admin = Location::Postgres(url).connect(Role::Reader).unwrap().unwrap();
+            admin.script(&format!("CREATE DATABASE {name}")).unwrap();
+        };
+        std::thread::spawn(create).join().unwrap();
+        Self::at(location, None)
+    }
+
+    fn at(location: Location, dir: Option<tempfile::TempDir>) -> Self {
+        Self(Arc::new(Shared { location, control: Mutex::default(), _dir: dir }))
+    }
+
+    /// Another empty database of the same kind.
+    pub fn another(&self) -> Self {
+        if matches!(self.0.location, Location::Sqlite(_)) {
+            Self::sqlite()
+        } else {
+            Self::postgres()
+        }
+    }
+
+    pub fn plan(&self, outage: Outage) {
+        let mut control = self.0.control.lock().unwrap();
+        (control.commits, control.outage) = (0, Some(outage));
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.0.control.lock().unwrap().is_down
+    }
+
+    /// Ends an outage.
+    pub fn restore(&self) {
+        let mut control = self.0.control.lock().unwrap();
+        (control.outage, control.is_down) = (None, false);
+    }
+
+    /// Kills every connection that is open now.
+    pub(super) fn cut_off(&self) {
+        self.0.control.lock().unwrap().generation += 1;
+    }
+
+    /// The database as one daemon sees it: gone for good once that daemon is cut off.
+    pub(super) fn for_a_daemon(&self) -> impl Database + use<> {
+        Line { database: self.clone(), generation: self.0.control.lock().unwrap().generation }
+    }
+}
+
+#[derive(Clone)]
+struct Line {
+    database: TestDatabase,
+    generation: u32,
+}
+
+impl Line {
+    fn check(&self, role: Role) -> Result<(), StoreError> {
+        let control = self.database.0.control.lock().unwrap();
+        let is_dead =
+            control.generation != self.generation || control.is_down && role == Role::Writer;
+        if is_dead { Err(StoreError("the database is down".into())) } else { Ok(()) }
+    }
+
+    fn trip(&self, outage: fn(u32) -> Outage, commits: u32) -> Result<(), StoreError> {
+        let mut control = self.database.0.control.lock().unwrap();
+        control.commits += commits;
+        control.is_down |= control.outage == Some(outage(control.commits));
+        drop(control);
+        self.check(Role::Writer)
+    }
+}
+
+impl Database for Line {
+    fn connect(&self, role: Role) -> Result<Option<Box<dyn Connection>>, StoreError> {
+        self.check(role)?;
+        let inner = self.database.0.location.connect(role)?;
+        Ok(inner.map(|inner| Box::new(Fallible { inner, line: self.clone(), role }) as _))
+    }
+}
+
+struct Fallible {
+    inner: Box<dyn Connection>,
+    line: Line,
+    role: Role,
+}
+
+impl Connection for Fallible {
+    fn begin(&mut self) -> Result<(), StoreError> {
+        self.line.check(self.role)?;
+        self.inner.begin()
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        self.line.trip(Outage::Before, 1)?;
+        self.inner.commit()?;
+        self.line.trip(Outage::After, 0)
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.inner.script(sql)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
+        self.inner.execute(sql, params)
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
+        self.inner.query(sql, params)
+    }
+
+    fn dialect(&self, schema: &str) -> String {
+        self.inner.dialect(schema)
+    }
+
+    fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
+        self.inner.has_table(name)
+    }
+
+    fn back_up(&mut self, version: u32) -> Result<(), StoreError> {
+        self.inner.back_up(version)
+    }
+}

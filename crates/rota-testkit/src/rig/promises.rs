@@ -1,0 +1,93 @@
+//! The promises of `docs/architecture.md` that can be read off the store.
+
+use rota_core::error::Result;
+use rota_core::journal::{Decision, Event};
+use rota_core::money::Usd;
+use rota_store::sql::Row;
+use rota_store::{INSTANCE, Tx, params};
+
+/// Each query finds the ids of what breaks its promise.
+const QUERIES: &[(&str, &str)] = &[
+    (
+        "a slot has two runs",
+        "SELECT plan_id FROM runs WHERE triggered_by IN ('scheduled', 'backfill') AND status <> 'skipped'
+         GROUP BY plan_id, due_at HAVING COUNT(*) > 1",
+    ),
+    ("a skip has no reason", "SELECT run_id FROM runs WHERE status = 'skipped' AND reason IS NULL"),
+    (
+        "a run's status and its end disagree",
+        "SELECT run_id FROM runs
+         WHERE (finished_at IS NULL) <> (status IN ('queued', 'running', 'waiting'))",
+    ),
+    (
+        "a run ended and the inbox was not told",
+        "SELECT run_id FROM runs WHERE rehearsal = 0 AND COALESCE(disposition, '') <> 'steered'
+           AND (status IN ('failed', 'uncertain') OR status = 'succeeded' AND reason IS NULL)
+           AND run_id NOT IN (SELECT run_id FROM notices WHERE run_id IS NOT NULL)",
+    ),
+    (
+        "a pending delivery has no next attempt",
+        "SELECT delivery_id FROM deliveries WHERE (status = 'pending') <> (next_at IS NOT NULL)",
+    ),
+    (
+        "an unfinished run has no owner, no deadline and nothing to be behind",
+        "SELECT r.run_id FROM runs r WHERE r.finished_at IS NULL AND r.status <> 'running'
+           AND r.wake_at IS NULL AND NOT EXISTS (
+             SELECT 1 FROM runs o WHERE o.finished_at IS NULL AND o.seq <> r.seq
+               AND (o.plan_id = r.plan_id OR o.thread_id = r.thread_id)
+               AND (o.seq < r.seq OR o.status = 'running' OR o.wake_at IS NOT NULL))",
+    ),
+    (
+        "a thread has an active run that it does not name",
+        "SELECT r.run_id FROM runs r JOIN threads t ON t.thread_id = r.thread_id
+         WHERE r.turn IS NOT NULL AND r.finished_at IS NULL
+           AND COALESCE(t.active_run_id, '') <> r.run_id",
+    ),
+    (
+        "a thread is held by a run that has ended",
+        "SELECT t.thread_id FROM threads t JOIN runs r ON r.run_id = t.active_run_id
+         WHERE r.finished_at IS NOT NULL",
+    ),
+    (
+        "a run's journal has a hole",
+        "SELECT r.run_id FROM runs r
+         WHERE r.events <> (SELECT COUNT(*) FROM events e WHERE e.run_seq = r.seq)",
+    ),
+];
+
+/// A line for each breach.
+pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+    let mut broken = Vec::new();
+    for (promise, sql) in QUERIES {
+        let ids = tx.all(sql, &[], Row::take::<String>)?;
+        broken.extend(ids.into_iter().map(|id| format!("{promise}: {id}")));
+    }
+
+    let (mut held, mut steered) = (Usd::ZERO, Vec::new());
+    for row in tx.runs_where("events > 0", &[])? {
+        held = held + row.hold.and_then(|hold| hold.usd).unwrap_or_default();
+        let mut is_open = false;
+        for entry in tx.events(row.seq, 0, usize::MAX)? {
+            match entry.event {
+                Event::ToolCalled { .. } if is_open => {
+                    broken.push(format!("an unsafe call was repeated: {}", row.run.run_id));
+                }
+                Event::ToolCalled { repeatable, .. } => is_open = !repeatable,
+                Event::ToolReturned { .. }
+                | Event::ToolNeeds { .. }
+                | Event::Decided { decision: Decision::Retry, by: Some(_) } => is_open = false,
+                Event::Input { steered_by: Some(id), .. } if steered.contains(&id) => {
+                    broken.push(format!("input was taken twice: {id}"));
+                }
+                Event::Input { steered_by, .. } => steered.extend(steered_by),
+                _ => {}
+            }
+        }
+    }
+    let sql = "SELECT CAST(SUM(reserved) AS BIGINT) FROM accounts WHERE account = $1";
+    let reserved: Usd = tx.value(sql, params![INSTANCE])?.unwrap_or_default();
+    if reserved != held {
+        broken.push(format!("{reserved} is reserved, and runs hold {held}"));
+    }
+    Ok(broken)
+}

@@ -1,0 +1,115 @@
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rota_core::ports::{Exit, FilePart, Job, Process, Progress, Sandbox, SandboxFault, Stream};
+use tokio::time::Instant;
+
+/// A shell on paused time, which knows `sleep SECONDS`, `echo TEXT`, `warn TEXT` (to standard
+/// error), `cat`, `save TEXT` (to `$ROTA_STATE`) and `exit CODE`, joined by `;`. Files are in memory.
+#[derive(Default)]
+pub struct FakeSandbox {
+    jobs: Mutex<Vec<Job>>,
+    files: Mutex<HashMap<PathBuf, String>>,
+}
+
+impl FakeSandbox {
+    /// Every job that was started.
+    pub fn jobs(&self) -> Vec<Job> {
+        self.jobs.lock().unwrap().clone()
+    }
+}
+
+/// What is still to happen and when, the last first.
+struct Timeline(Vec<(Instant, Progress)>);
+
+#[async_trait]
+impl Process for Timeline {
+    async fn next(&mut self) -> Progress {
+        tokio::time::sleep_until(self.0.last().unwrap().0).await;
+        self.0.pop().unwrap().1
+    }
+
+    async fn stop(&mut self) {
+        self.0.clear();
+    }
+}
+
+fn no_git() -> SandboxFault {
+    SandboxFault("the fake sandbox has no git".into())
+}
+
+#[async_trait]
+impl Sandbox for FakeSandbox {
+    fn can_confine(&self) -> Result<(), SandboxFault> {
+        Ok(())
+    }
+
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {
+        let (mut at, mut code, mut timeline) = (Instant::now(), 0, Vec::new());
+        for command in job.script.split(';').map(str::trim) {
+            match command.split_once(' ').unwrap_or((command, "")) {
+                ("sleep", seconds) => at += Duration::from_secs(seconds.parse().unwrap()),
+                ("echo", text) => {
+                    timeline.push((at, Progress::Output(Stream::Stdout, text.into())))
+                }
+                ("warn", text) => {
+                    timeline.push((at, Progress::Output(Stream::Stderr, text.into())))
+                }
+                ("cat", _) => {
+                    timeline.push((at, Progress::Output(Stream::Stdout, job.stdin.clone())))
+                }
+                ("save", text) => {
+                    self.files
+                        .lock()
+                        .unwrap()
+                        .insert(job.env["ROTA_STATE"].clone().into(), text.into());
+                }
+                ("exit", given) => code = given.parse().unwrap(),
+                _ => code = 127,
+            }
+        }
+        timeline.push((at, Progress::Exit(Exit::Code(code))));
+        timeline.reverse();
+        self.jobs.lock().unwrap().push(job);
+        Ok(Box::new(Timeline(timeline)))
+    }
+
+    async fn read_file(
+        &self,
+        dir: &Path,
+        path: &str,
+        _: u64,
+        _: usize,
+    ) -> Result<FilePart, SandboxFault> {
+        let text = self.files.lock().unwrap().get(&dir.join(path)).cloned();
+        text.map(|text| FilePart { text, next_offset: None })
+            .ok_or(SandboxFault("no such file".into()))
+    }
+
+    async fn write_file(&self, dir: &Path, path: &str, text: &str) -> Result<(), SandboxFault> {
+        self.files.lock().unwrap().insert(dir.join(path), text.into());
+        Ok(())
+    }
+
+    async fn list_files(
+        &self,
+        dir: &Path,
+        _: &str,
+        max: usize,
+    ) -> Result<Vec<String>, SandboxFault> {
+        let files = self.files.lock().unwrap();
+        let names = files.keys().filter_map(|file| file.strip_prefix(dir).ok());
+        Ok(names.take(max).map(|name| name.display().to_string()).collect())
+    }
+
+    async fn add_worktree(&self, _: &Path, _: &Path) -> Result<Vec<PathBuf>, SandboxFault> {
+        Err(no_git())
+    }
+
+    async fn remove_worktree_if_unchanged(&self, _: &Path, _: &Path) -> Result<bool, SandboxFault> {
+        Err(no_git())
+    }
+}
