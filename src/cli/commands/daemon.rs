@@ -1,0 +1,184 @@
+//! Commands that run, start, stop and ask after the daemon.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use clap::Args;
+use rota_api::{Code, Error, Result, envelope};
+use rota_server::mcp::{Local, serve_stdio};
+use serde_json::json;
+use tracing::level_filters::LevelFilter;
+
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::dim;
+use crate::cli::show::{status, warnings};
+use crate::config::{Config, parse_listen};
+use crate::daemon::launch::{self, Launcher};
+use crate::daemon::{self, Options, state};
+use crate::host;
+
+/// Say whether the daemon runs, what is due, and what is wrong
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota status")]
+pub struct Status {}
+
+impl Status {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let host = &session.host;
+        let status = state::Status::of(&session.link).await?;
+        let problems = match &status.daemon {
+            Some(daemon) => {
+                let advice = daemon.variables.compare(host).advice(daemon.detached);
+                daemon.problems.iter().cloned().chain(advice).collect()
+            }
+            None => Config::load(host)?.problems,
+        };
+        let daemon = status.daemon.as_ref();
+        let about = json!({
+            "running": daemon.is_some(),
+            "pid": daemon.map(|daemon| daemon.pid),
+            "url": daemon.map(|daemon| &daemon.url),
+            "started_at": daemon.map(|daemon| daemon.started_at),
+            "home": host.home.dir().to_string_lossy(),
+            "warnings": problems,
+        });
+        let text = status::status(&status, host.home.dir(), &problems, &session.times());
+        Ok(Report::new(&status.health, text).after(&about))
+    }
+}
+
+/// Start the daemon in the background
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota start")]
+pub struct Start {}
+
+impl Start {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let started = Launcher::take(&session.host).await?.start().await?;
+        if !started {
+            session.link.compare().await?;
+        }
+        running(
+            session,
+            started,
+            if started { "Started the daemon" } else { "The daemon is running already" },
+        )
+        .await
+    }
+}
+
+/// Stop the daemon and start it again, with your present variables
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota restart")]
+pub struct Restart {}
+
+impl Restart {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        if let Some(daemon) = session.link.daemon().await
+            && state::Status::of(&daemon)
+                .await
+                .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached))
+        {
+            let advice = "the daemon was started by `rota serve`; restart it where that runs";
+            return Err(Error::new(Code::Unavailable, advice));
+        }
+        Launcher::take(&session.host).await?.restart().await?;
+        running(session, true, "Restarted the daemon").await
+    }
+}
+
+async fn running(session: &Session, started: bool, lead: &str) -> Result<Report> {
+    let state = state::Status::of(&session.link).await?.daemon.ok_or_else(|| {
+        Error::new(Code::Unavailable, "the daemon has stopped again; see daemon.log in rota's home")
+    })?;
+    let state::DaemonState { pid, url, problems, .. } = state;
+    let reply = json!({"started": started, "pid": pid, "url": url, "warnings": problems});
+    Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).aside(warnings(&problems)))
+}
+
+/// Stop the daemon, and keep it stopped until `rota start`
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota stop")]
+pub struct Stop {}
+
+impl Stop {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        if !session.json {
+            console::passing(dim("Letting running steps end…"));
+        }
+        let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
+        let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
+        let text = format!("{lead}. Nothing runs until `rota start`.");
+        Ok(Report::new(&json!({"stopped": stopped}), text))
+    }
+}
+
+/// Have the daemon read its configuration again, and say whether it is sound
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota reload")]
+pub struct Reload {}
+
+impl Reload {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        if session.link.daemon().await.is_none() {
+            let problems = Config::load(&session.host)?.problems;
+            let text =
+                "The configuration is sound. The daemon is not running; `rota start` starts it.";
+            let reply = json!({"reloaded": false, "warnings": problems});
+            return Ok(Report::new(&reply, text).aside(warnings(&problems)));
+        }
+        let status = launch::reload(&session.host.home).await?;
+        if let Some(error) = status.health.config_error {
+            let message = format!("{error}\nThe last good configuration is in force.");
+            return Err(Error::new(Code::InvalidRequest, message));
+        }
+        let problems = status.daemon.map(|daemon| daemon.problems).unwrap_or_default();
+        let reply = json!({"reloaded": true, "warnings": problems});
+        Ok(Report::new(&reply, "Reloaded the configuration.").aside(warnings(&problems)))
+    }
+}
+
+/// Run the daemon in the foreground, with its log on standard error
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota serve\n  rota serve --listen 127.0.0.1:9000")]
+pub struct Serve {
+    /// The address for REST and MCP over HTTP; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
+    listen: Option<SocketAddr>,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+impl Serve {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Self { listen, log_level, detached } = self;
+        let ready = |record: &daemon::Record| {
+            if session.json {
+                _ = console::json(&envelope(Ok(json!(record))));
+            }
+        };
+        daemon::serve(session.host.clone(), Options { listen, log_level, detached }, ready).await?;
+        Ok(Report::nothing())
+    }
+}
+
+/// Serve MCP on standard input and output, for an agent to start
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota connect claude    # registers this command\n  rota mcp")]
+pub struct Mcp {}
+
+impl Mcp {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let link = crate::link::Link::new(session.host.clone(), console::note);
+        let local = Local { place: host::place(), env: session.host.env.clone() };
+        serve_stdio(Arc::new(link), local).await.map_err(|error| {
+            Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))
+        })?;
+        Ok(Report::nothing())
+    }
+}

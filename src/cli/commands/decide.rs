@@ -1,0 +1,118 @@
+//! Commands that end a run's wait for a person.
+
+use clap::{ArgGroup, Args};
+use rota_api::Result;
+use rota_api::ops::{Decide, ViewRun};
+use rota_core::journal::Decision;
+use rota_core::run::WaitCause;
+use serde_json::Value;
+
+use super::RunName;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::{Text, bold, dim, plain};
+use crate::cli::show::{journal, run};
+
+/// Let a waiting run make its calls, or answer its question
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota log 7k2m        # shows the calls, and decides nothing
+  rota approve 7k2m
+  rota approve 7k2m --always
+  rota approve 7k2m --answer '{\"branch\": \"main\"}'")]
+pub struct Approve {
+    #[command(flatten)]
+    run: RunName,
+    /// Also let this plan use these tools from now on
+    #[arg(long)]
+    always: bool,
+    /// The answer to a tool's question
+    #[arg(long, value_name = "JSON", conflicts_with = "always", id = "content")]
+    #[arg(value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    answer: Option<Value>,
+    /// Refuse unless the calls have this digest, from `waiting_for` in `rota log --json`
+    #[arg(long, help_heading = "For scripts")]
+    digest: Option<String>,
+}
+
+impl Approve {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let decision = match self.answer {
+            Some(content) => Decision::Answer { content },
+            None => Decision::Approve { always: self.always },
+        };
+        decide(session, self.run, decision, self.digest).await
+    }
+}
+
+/// Refuse a waiting run's calls; its model is told, and goes on
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota deny 7k2m")]
+pub struct Deny {
+    #[command(flatten)]
+    run: RunName,
+}
+
+impl Deny {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        decide(session, self.run, Decision::Deny, None).await
+    }
+}
+
+/// Say what became of a call that was sent and never answered
+#[derive(Args)]
+#[command(group = ArgGroup::new("outcome").required(true))]
+#[command(after_help = "Examples:\n  rota resolve 7k2m --happened\n  rota resolve 7k2m --retry")]
+pub struct Resolve {
+    #[command(flatten)]
+    run: RunName,
+    /// It took effect, and the run goes on
+    #[arg(long, group = "outcome")]
+    happened: bool,
+    /// It did not, and is sent again
+    #[arg(long, group = "outcome")]
+    retry: bool,
+    /// End the run as uncertain
+    #[arg(long, group = "outcome")]
+    abandon: bool,
+}
+
+impl Resolve {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let decision = match self {
+            Self { happened: true, .. } => Decision::Happened,
+            Self { retry: true, .. } => Decision::Retry,
+            _ => Decision::Abandon,
+        };
+        decide(session, self.run, decision, None).await
+    }
+}
+
+/// Sends the digest of the calls that it shows, so that it can decide no others.
+async fn decide(
+    session: &Session,
+    run: RunName,
+    decision: Decision,
+    digest: Option<String>,
+) -> Result<Report> {
+    session.link.ensure_daemon().await?;
+    let seen = session.ask(ViewRun { run: run.run, ..Default::default() }).await?.run;
+    let (subject, shown_digest) = match seen.waiting_for.map(|wait| wait.cause) {
+        Some(WaitCause::Approval { calls, digest }) => (run::calls(&calls), Some(digest)),
+        Some(WaitCause::InDoubt { call, .. }) => (run::calls(&[call]), None),
+        Some(WaitCause::Question { message, .. }) => (plain(message).indented(2), None),
+        _ => (Text::default(), None),
+    };
+    let id = &seen.run.run_id;
+    let mut text = plain(format_args!("{} in run {} of ", journal::decided(&decision), id.short()))
+        + bold(&seen.run.plan_name)
+        + ":";
+    text.line(subject);
+    let digest = digest.or(shown_digest);
+    let reply =
+        session.ask(Decide { run: id.to_string(), request_id: None, decision, digest }).await?;
+    let hint = format!("Follow it with `rota log {} -f`.", id.short());
+    let hint = if reply.run.run.status.is_finished() { Text::default() } else { dim(hint) };
+    Ok(Report::new(&reply, text).aside(hint))
+}

@@ -1,0 +1,85 @@
+//! `inbox`.
+
+use std::cell::Cell;
+
+use clap::Args;
+use rota_api::ops::{self, InboxReply, MarkRead};
+use rota_api::{Identity, Result, ask};
+use rota_core::notice::{InboxItem, NoticeKind};
+
+use super::{Paging, more};
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::{Session, gather};
+use crate::cli::show::run;
+use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, plain};
+use crate::cli::show::time::Times;
+
+/// Read the latest results and notices, and mark them read
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota inbox\n  rota inbox --unread")]
+pub struct Inbox {
+    /// Only what you have not seen, which is marked ● otherwise
+    #[arg(long)]
+    unread: bool,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Inbox {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Self { unread, paging: Paging { limit, cursor } } = self;
+        let all_unread = Cell::new(0);
+        let (items, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+            let page = session.ask(ops::Inbox { unread, cursor, limit }).await?;
+            all_unread.set(page.unread);
+            Ok((page.items, page.next_cursor))
+        })
+        .await?;
+        mark_read(session, &items).await;
+
+        let (mut text, times) = (Text::default(), session.times());
+        // The newest last, where the eye is when the prompt comes back.
+        items.iter().rev().for_each(|it| text.paragraph(item(it, &times)));
+        if items.is_empty() {
+            text = plain(match unread {
+                true => "Nothing unread.",
+                false => {
+                    "The inbox is empty. Results arrive here when plans run; `rota add` makes one."
+                }
+            });
+        }
+        let more = more(next_cursor.as_ref());
+        let reply = InboxReply { items, unread: all_unread.get(), next_cursor };
+        Ok(Report::new(&reply, text).aside(more))
+    }
+}
+
+/// Reading never starts the daemon, so without one the items stay unread.
+async fn mark_read(session: &Session, items: &[InboxItem]) {
+    let unread = || items.iter().filter(|item| !item.read).map(|item| item.id);
+    if let (Some(from), Some(through)) = (unread().min(), unread().max())
+        && let Some(daemon) = session.link.daemon().await
+        && let Err(error) = ask(&daemon, Identity::Owner.into(), MarkRead { from, through }).await
+    {
+        console::warn(&format!("cannot mark these as read: {error}"));
+    }
+}
+
+fn item(item: &InboxItem, times: &Times) -> Text {
+    let what = match item.kind {
+        NoticeKind::RunFinished | NoticeKind::RunWaiting => item.status.map(run::status_word),
+        NoticeKind::PlanSuspended => Some(bad("suspended")),
+        NoticeKind::PlanStranded => Some(bad("stranded")),
+        NoticeKind::BudgetWarning => Some(caution("budget")),
+    };
+    let run = item.run_id.as_ref().map(|id| format!(" · run {}", id.short())).unwrap_or_default();
+    let when = format!(" · {} ({}){run}", times.local(item.at), times.relative(item.at));
+    let mut text = accent(if item.read { "  " } else { "● " })
+        + bold(&item.plan_name).one_line()
+        + " "
+        + what.unwrap_or_default()
+        + dim(when);
+    text.line(plain(item.text.trim_end()).indented(2));
+    text
+}

@@ -1,0 +1,230 @@
+//! The flags that `add` and `edit` share, as a plan's fields.
+//!
+//! Values go to the engine as they were typed, and it judges them. Each flag's id is its field's
+//! name, so that an error can name the flag.
+
+use clap::Args;
+use rota_core::fields::Object;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::host::{Host, resolved};
+
+#[derive(Args, Serialize)]
+pub struct PlanFlags {
+    /// What lists call it; by default the start of the instructions
+    #[arg(long)]
+    name: Option<String>,
+    /// Run the instructions as shell text, in the sandbox
+    #[arg(long, group = "kind")]
+    #[serde(skip)]
+    script: bool,
+    /// Deliver the instructions as a message
+    #[arg(long, group = "kind")]
+    #[serde(skip)]
+    notify: bool,
+    /// Give the instructions to a model (the default)
+    #[arg(long, group = "kind")]
+    #[serde(skip)]
+    agent: bool,
+    /// The schedule's time zone, such as Europe/Berlin
+    #[arg(long = "tz", alias = "timezone", value_name = "ZONE")]
+    pub timezone: Option<String>,
+    /// Run at no slot after this time
+    #[arg(long = "until", alias = "end-at", value_name = "TIME")]
+    #[serde(skip)]
+    pub end_at: Option<String>,
+    /// A configured project, or a folder; by default the one that you are in
+    #[arg(long)]
+    project: Option<String>,
+    /// read-only, ask (the default), auto or full
+    #[arg(long)]
+    permission: Option<String>,
+    /// Channels to tell besides the inbox; '' for none
+    #[arg(long, value_name = "CHANNEL,…", value_delimiter = ',')]
+    deliver: Option<Vec<String>>,
+    /// One of a chat channel's chats
+    #[arg(long = "chat", alias = "chat-id", value_name = "CHAT")]
+    chat_id: Option<String>,
+
+    /// Whose model to use
+    #[arg(long, help_heading = AGENT)]
+    provider: Option<String>,
+    /// The model's name
+    #[arg(long, help_heading = AGENT)]
+    model: Option<String>,
+    /// How hard the model thinks, such as low or high
+    #[arg(long, help_heading = AGENT)]
+    effort: Option<String>,
+    /// The provider's service tier, such as flex
+    #[arg(long, value_name = "TIER", help_heading = AGENT)]
+    service_tier: Option<String>,
+    /// Globs over server__tool, with ! to exclude; '' for none
+    #[arg(long, value_name = "GLOB,…", value_delimiter = ',', help_heading = AGENT)]
+    tools: Option<Vec<String>>,
+    /// new_topic (the default): a fresh thread each run; own_thread: one for all runs
+    #[arg(long = "target", alias = "target-kind", value_name = "KIND", help_heading = AGENT)]
+    target_kind: Option<String>,
+    /// Continue this thread
+    #[arg(long = "thread", value_name = "THREAD", help_heading = AGENT)]
+    target_binding_id: Option<String>,
+    /// A key of session_settings
+    #[arg(long = "session", value_name = "KEY=VALUE", value_parser = pair, help_heading = AGENT)]
+    #[serde(skip)]
+    session_settings: Vec<(String, String)>,
+
+    #[command(flatten)]
+    #[serde(skip)]
+    policy_flags: PolicyFlags,
+}
+
+const AGENT: &str = "Agent plans";
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Policy")]
+struct PolicyFlags {
+    /// While an earlier run is unfinished: skip (the default), queue, allow or replace
+    #[arg(long, value_name = "RULE")]
+    overlap: Option<String>,
+    /// After downtime, which slots to run: latest (the default), all or skip
+    #[arg(long, value_name = "RULE")]
+    missed: Option<String>,
+    /// Skip a slot that is older than this; 24h by default
+    #[arg(long, value_name = "PERIOD")]
+    max_late: Option<String>,
+    /// End after this many runs
+    #[arg(long, value_name = "N")]
+    max_runs: Option<String>,
+    /// Run at most this often in a day
+    #[arg(long, value_name = "N")]
+    max_runs_per_day: Option<String>,
+    /// Start up to this much later than each slot
+    #[arg(long, value_name = "PERIOD")]
+    jitter: Option<String>,
+    /// Run only within these hours, such as 08:00-22:00
+    #[arg(long, value_name = "HOURS")]
+    active_hours: Option<String>,
+    /// The deadline for a whole run; 30m by default
+    #[arg(long, value_name = "PERIOD")]
+    timeout: Option<String>,
+    /// Further tries after a fault that passes; 3 by default, and 0 for scripts
+    #[arg(long, value_name = "N")]
+    retries: Option<String>,
+    /// Models to try next
+    #[arg(long, value_name = "PROVIDER/MODEL,…", value_delimiter = ',')]
+    fallbacks: Option<Vec<String>>,
+    /// The most that one run may spend
+    #[arg(long, value_name = "USD")]
+    run_usd: Option<String>,
+    /// The most that the plan may spend in a day
+    #[arg(long, value_name = "USD")]
+    day_usd: Option<String>,
+    /// Shell text that runs first: status 0 goes on, 1 skips the run
+    #[arg(long, value_name = "SHELL")]
+    precheck: Option<String>,
+    /// Shell text that gets the output, and fails the run unless its status is 0
+    #[arg(long, value_name = "SHELL")]
+    verify: Option<String>,
+    /// Let the sandbox use the network; needs --permission auto
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    network: Option<String>,
+    /// Give each run a git worktree of its own
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    worktree: Option<String>,
+    /// When to tell the channels: always (the default), failure or never
+    #[arg(long, value_name = "RULE")]
+    deliver_on: Option<String>,
+    /// Any policy key, such as max_rounds=10 or approval_timeout=2h
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    #[serde(skip)]
+    policy: Vec<(String, String)>,
+}
+
+impl PlanFlags {
+    pub fn fields(&self, host: &Host) -> Object {
+        let mut fields = given(self, &[]);
+        let kinds = [(self.script, "script"), (self.notify, "notify"), (self.agent, "agent")];
+        if let Some((_, kind)) = kinds.iter().find(|(chosen, _)| *chosen) {
+            fields.insert("run_as".into(), json!(kind));
+        }
+        if let Some(project) = &self.project {
+            fields.insert("project".into(), project_name(project, host).into());
+        }
+        if self.target_binding_id.is_some() {
+            fields.entry("target_kind").or_insert("binding".into());
+        }
+        let policy = given(&self.policy_flags, &self.policy_flags.policy);
+        let session = given(&(), &self.session_settings);
+        for (name, object) in [("policy", policy), ("session_settings", session)] {
+            if !object.is_empty() {
+                fields.insert(name.into(), object.into());
+            }
+        }
+        fields
+    }
+}
+
+/// A project's name as it is, and a folder as the daemon can find it.
+pub fn project_name(given: &str, host: &Host) -> String {
+    let is_path = given.contains('/') || [".", "..", "~"].contains(&given);
+    let path = host.expand(given).filter(|_| is_path);
+    path.map_or_else(|| given.to_owned(), |path| resolved(&path).display().to_string())
+}
+
+/// The flags that were given, and then the pairs.
+fn given(flags: &impl Serialize, pairs: &[(String, String)]) -> Object {
+    let mut fields = json!(flags).as_object().cloned().unwrap_or_default();
+    fields.retain(|_, value| !value.is_null());
+    for list in fields.values_mut().filter_map(Value::as_array_mut) {
+        list.retain(|item| item != "");
+    }
+    fields.extend(pairs.iter().map(|(key, value)| (key.clone(), json!(value))));
+    fields
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((_, "")) => Err("the value is missing; `rota edit --clear KEY` resets a setting"),
+        Some((key, value)) => Ok((field_name(key), value.to_owned())),
+        None => Err("write it as KEY=VALUE"),
+    }
+}
+
+/// A field's name, from the spelling of its flag.
+pub fn field_name(given: &str) -> String {
+    given.trim().replace('-', "_")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+
+    fn fields(words: &[&str]) -> Value {
+        let command = PlanFlags::augment_args(clap::Command::new("add").no_binary_name(true));
+        let flags = PlanFlags::from_arg_matches(&command.get_matches_from(words)).unwrap();
+        flags.fields(&Host::new([].into(), Some("/nowhere".into())).unwrap()).into()
+    }
+
+    #[test]
+    fn only_flags_that_were_given_become_fields() {
+        assert_eq!(fields(&[]), json!({}));
+        assert_eq!(
+            fields(&["--script", "--tz=UTC", "--deliver=a,b", "--tools=", "--project=~/shop"]),
+            json!({"run_as": "script", "timezone": "UTC", "deliver": ["a", "b"], "tools": [],
+                   "project": "/nowhere/shop"})
+        );
+    }
+
+    #[test]
+    fn policy_flags_and_pairs_share_one_object() {
+        assert_eq!(
+            fields(&["--network", "--worktree=false", "--retries=0", "--policy=max-rounds=3"]),
+            json!({"policy": {"network": "true", "worktree": "false", "retries": "0",
+                              "max_rounds": "3"}})
+        );
+    }
+}

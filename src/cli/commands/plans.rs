@@ -1,0 +1,194 @@
+//! Commands about saved plans.
+
+use clap::Args;
+use rota_api::Result;
+use rota_api::ops::{
+    self, DeletePlan, ListPlans, PlansReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
+};
+use rota_core::fields::Object;
+use rota_core::plan::PlanState;
+
+use super::plan_flags::project_name;
+use super::{Guard, PlanName};
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::{Session, gather};
+use crate::cli::show::table::{labelled, lines};
+use crate::cli::show::text::{Text, bold, dim, plain};
+use crate::cli::show::{plan, warnings};
+
+/// List plans, the next to run first
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota list
+  rota list --state paused
+  rota list --project")]
+pub struct List {
+    /// Only this project's; without a name, the one that you are in
+    #[arg(long)]
+    project: Option<Option<String>>,
+    /// Only those whose name holds this
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    /// Only those that are active, paused, suspended or ended
+    #[arg(long)]
+    state: Option<PlanState>,
+}
+
+impl List {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let filter = ListPlans {
+            all: self.project != Some(None),
+            project: self.project.flatten().map(|name| project_name(&name, &session.host)),
+            name: self.name,
+            state: self.state,
+            ..Default::default()
+        };
+        let (plans, next_cursor) = gather(u32::MAX, None, async |cursor, limit| {
+            let page = session.ask(ListPlans { cursor, limit, ..filter.clone() }).await?;
+            Ok((page.plans, page.next_cursor))
+        })
+        .await?;
+        let text = if !plans.is_empty() {
+            plan::list(&plans, &session.times(), console::width())
+        } else if filter == (ListPlans { all: true, ..Default::default() }) {
+            plain("No plans yet. Try: rota add now 'echo hello' --script --wait")
+        } else {
+            plain("No plan matches. `rota list` shows them all.")
+        };
+        Ok(Report::new(&PlansReply { plans, next_cursor }, text))
+    }
+}
+
+/// Show a plan in full
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota show digest\n  rota show 7k2m --json")]
+pub struct Show {
+    #[command(flatten)]
+    plan: PlanName,
+}
+
+impl Show {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(ViewPlan { plan: self.plan.plan }).await?;
+        let text = plan::whole(&reply, &session.times());
+        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+    }
+}
+
+/// Stop a plan from starting new runs
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota pause digest")]
+pub struct Pause {
+    #[command(flatten)]
+    plan: PlanName,
+    #[command(flatten)]
+    guard: Guard,
+}
+
+impl Pause {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        switch(session, self.plan, self.guard, false).await
+    }
+}
+
+/// Start a paused or suspended plan again, from now
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota resume digest")]
+pub struct Resume {
+    #[command(flatten)]
+    plan: PlanName,
+    #[command(flatten)]
+    guard: Guard,
+}
+
+impl Resume {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        switch(session, self.plan, self.guard, true).await
+    }
+}
+
+async fn switch(session: &Session, plan: PlanName, guard: Guard, enabled: bool) -> Result<Report> {
+    let Guard { request_id, expected_revision } = guard;
+    let fields = Object::from_iter([("enabled".to_owned(), enabled.into())]);
+    let reply =
+        session.ask(UpdatePlan { plan: plan.plan, request_id, expected_revision, fields }).await?;
+    let summary = &reply.plan.summary;
+    let mut text = plan::title(summary) + " is " + plan::explained_state(summary);
+    if let Some(next) = summary.next_due_at {
+        text += plain("; next ") + session.times().in_zone(&summary.timezone).full(next);
+    }
+    Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+}
+
+/// Delete a plan
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota rm digest")]
+pub struct Remove {
+    #[command(flatten)]
+    plan: PlanName,
+    #[command(flatten)]
+    guard: Guard,
+}
+
+impl Remove {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Guard { request_id, expected_revision } = self.guard;
+        let reply =
+            session.ask(DeletePlan { plan: self.plan.plan, request_id, expected_revision }).await?;
+        let text =
+            plain("Deleted ") + bold(&reply.name) + dim(format_args!(" ({})", reply.plan_id));
+        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+    }
+}
+
+/// Start plans again from now, after the clock ran ahead and came back
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota rearm\n  rota rearm digest")]
+pub struct Rearm {
+    /// One plan; by default every stranded one
+    plan: Option<String>,
+}
+
+impl Rearm {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(ops::Rearm { plan: self.plan }).await?;
+        let text = match reply.plans.as_slice() {
+            [] => plain("No plan is stranded."),
+            plans => plain("Re-armed:\n") + plan::list(plans, &session.times(), console::width()),
+        };
+        Ok(Report::new(&reply, text))
+    }
+}
+
+/// Show or reset what a plan keeps from run to run
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota memory digest\n  rota memory digest --reset")]
+pub struct Memory {
+    #[command(flatten)]
+    plan: PlanName,
+    /// Forget all of it
+    #[arg(long)]
+    reset: bool,
+}
+
+impl Memory {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let plan = self.plan.plan;
+        if self.reset {
+            let reply = session.ask(ResetMemory { plan }).await?;
+            return Ok(Report::new(&reply, "The plan's memory is empty now."));
+        }
+        let reply = session.ask(ViewMemory { plan }).await?;
+        let memory = &reply.memory;
+        let text: Text = labelled([
+            ("Notes", plain(memory.notes.trim_end())),
+            ("Precheck state", plain(memory.precheck_state.trim_end())),
+            ("Last output", plain(memory.last_output.trim_end())),
+            ("Approved tools", lines(memory.approved_tools.iter().map(plain))),
+        ]);
+        let text = if text.is_empty() { plain("The plan remembers nothing yet.") } else { text };
+        Ok(Report::new(&reply, text))
+    }
+}

@@ -1,0 +1,206 @@
+//! Commands that start, list, read and end runs.
+
+use clap::Args;
+use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply};
+use rota_api::{Error, Place, Result};
+use rota_core::run::{RunDetail, Status};
+use rota_core::text::listed;
+use serde_json::json;
+
+use super::plan_flags::project_name;
+use super::{Guard, Paging, PlanName, RunName, more};
+use crate::cli::console;
+use crate::cli::follow::{self, Follower};
+use crate::cli::report::Report;
+use crate::cli::session::{Session, gather};
+use crate::cli::show::table::lines;
+use crate::cli::show::text::{Text, bold, dim, plain};
+use crate::cli::show::{count, journal, run};
+use crate::config::Config;
+use crate::host::{self, Host};
+
+/// Run a plan now, whatever its schedule says
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota run digest --wait\n  rota run digest --rehearse")]
+pub struct Run {
+    #[command(flatten)]
+    plan: PlanName,
+    /// Wait for the run and print its result
+    #[arg(long)]
+    wait: bool,
+    /// Show all that it would do: reads are real, other calls are not made, and nobody is told
+    #[arg(long)]
+    rehearse: bool,
+    #[command(flatten)]
+    guard: Guard,
+}
+
+impl Run {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Self { plan: PlanName { plan }, wait, rehearse, guard } = self;
+        let Guard { request_id, expected_revision } = guard;
+        let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
+        if rehearse {
+            let (report, detail) = transcript(session, receipt.run_id.to_string(), true).await?;
+            return Ok(report.after(&receipt).failed_if(!follow::went_well(&detail.run)));
+        }
+        started(session, &receipt, wait).await
+    }
+}
+
+/// Reports a run that was accepted: its result if the user waits, and otherwise where to find it.
+pub async fn started(session: &Session, receipt: &ops::RunReceipt, wait: bool) -> Result<Report> {
+    if wait {
+        return Ok(follow::result(session, &receipt.run_id).await?.after(receipt));
+    }
+    let id = receipt.run_id.short();
+    let text = plain(format_args!("Queued run {id} of ")) + bold(&receipt.run.run.plan_name);
+    Ok(Report::new(receipt, text).aside(dim(format_args!("Follow it with `rota log {id} -f`."))))
+}
+
+/// List runs, the newest first
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota runs\n  rota runs digest -n 100")]
+pub struct Runs {
+    /// Only this plan's
+    plan: Option<String>,
+    /// Only this project's; without a name, the one that you are in
+    #[arg(long, conflicts_with = "plan")]
+    project: Option<Option<String>>,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Runs {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let place = match &self.project {
+            Some(Some(name)) => place_in(name, &session.host)?,
+            _ => host::place(),
+        };
+        let filter =
+            ListRuns { all: self.project.is_none(), plan: self.plan, ..Default::default() };
+        let Paging { limit, cursor } = self.paging;
+        let (runs, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+            let list = ListRuns { cursor, limit, ..filter.clone() };
+            let page = session.ask_from(place.clone(), list).await?;
+            Ok((page.runs, page.next_cursor))
+        })
+        .await?;
+        let text = match runs.as_slice() {
+            [] => plain(
+                "No runs yet. `rota list` says when plans run, and `rota run PLAN` runs one now.",
+            ),
+            runs => run::list(runs, &session.times(), console::width()),
+        };
+        let more = more(next_cursor.as_ref());
+        Ok(Report::new(&RunsReply { runs, next_cursor }, text).aside(more))
+    }
+}
+
+/// Runs are listed for the caller's project, so another project's are asked for from its folder.
+fn place_in(project: &str, host: &Host) -> Result<Option<Place>> {
+    let catalog = Config::load(host)?.setup.catalog;
+    let project = catalog.project(&project_name(project, host)).ok_or_else(|| {
+        let known = listed(catalog.project_names());
+        Error::invalid("project", format!("unknown project; configured: {known}"))
+    })?;
+    Ok(project.dir.map(|dir| Place { repository: Some(dir.clone()), dir }))
+}
+
+/// Show all that a run did, and its result
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota log 7k2m\n  rota log 7k2m -f")]
+pub struct Log {
+    #[command(flatten)]
+    run: RunName,
+    /// Keep showing it until it ends
+    #[arg(short, long)]
+    follow: bool,
+}
+
+impl Log {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        Ok(transcript(session, self.run.run, self.follow).await?.0)
+    }
+}
+
+/// Prints a run's journal as it is read, and reports how the run stands in the end.
+async fn transcript(session: &Session, run: String, follow: bool) -> Result<(Report, RunDetail)> {
+    let mut follower = Follower::new(session, run, follow);
+    let (mut all, mut waiting_for, mut headed) = (Vec::new(), None, false);
+    loop {
+        let EventsReply { events, run: detail, more, .. } = follower.next().await?;
+        let times = session.times();
+        let mut text = Text::default();
+        if !std::mem::replace(&mut headed, true) {
+            text = run::heading(&detail.run, &times) + "\n\n";
+        }
+        text += lines(events.iter().map(|entry| journal::entry(entry, &times)));
+        if !more && detail.waiting_for != waiting_for {
+            text.line(run::waiting(&detail, &times));
+            waiting_for.clone_from(&detail.waiting_for);
+        }
+        if session.json {
+            all.extend(events);
+        } else if console::print(&text).is_err() {
+            // The report's own write fails in the same way, and deals with it.
+            return Ok((Report::new(&(), "\n"), detail));
+        }
+        if follower.is_done() {
+            let mut text = plain("\n") + run::ending(&detail);
+            text.paragraph(detail.output.as_deref().unwrap_or_default());
+            return Ok((Report::new(&json!({"run": detail, "events": all}), text), detail));
+        }
+    }
+}
+
+/// Stop a run
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota cancel 7k2m")]
+pub struct Cancel {
+    #[command(flatten)]
+    run: RunName,
+}
+
+impl Cancel {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(CancelRun { run: self.run.run, request_id: None }).await?;
+        let (run, id) = (&reply.run.run, reply.run.run.run_id.short());
+        let text = match run.status {
+            Status::Cancelled => plain(format_args!("Run {id} is cancelled.")),
+            status if status.is_finished() => {
+                plain(format_args!("Run {id} has ended: ")) + run::status(run)
+            }
+            _ => plain(format_args!("Run {id} is being cancelled.")),
+        };
+        Ok(Report::new(&reply, text))
+    }
+}
+
+/// Run a plan's past slots that were never run, in order
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  rota backfill digest --from 2027-01-04T00:00 --to 2027-01-08T23:59"
+)]
+pub struct Backfill {
+    #[command(flatten)]
+    plan: PlanName,
+    /// The earliest slot, in the plan's zone unless it has an offset
+    #[arg(long, value_name = "TIME")]
+    from: String,
+    /// The latest slot
+    #[arg(long, value_name = "TIME")]
+    to: String,
+}
+
+impl Backfill {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Self { plan: PlanName { plan }, from, to } = self;
+        let reply = session.ask(ops::Backfill { plan, from, to }).await?;
+        let mut text = plain(format_args!("Queued {}", count(reply.run_ids.len() as u64, "run")));
+        if reply.already_run > 0 {
+            text += format!("; {} had a run already", count(reply.already_run.into(), "slot"));
+        }
+        Ok(Report::new(&reply, text + ". `rota runs` shows them."))
+    }
+}

@@ -1,0 +1,189 @@
+//! `add` and `edit`.
+
+use clap::Args;
+use rota_api::ops::{CreatePlan, Options, PlanReply, Preview, UpdatePlan, ViewPlan};
+use rota_api::{Code, Error, Result};
+use rota_core::fields::Object;
+use serde_json::{Value, json};
+
+use super::plan_flags::{PlanFlags, field_name};
+use super::{Guard, PlanName};
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::{Text, plain};
+use crate::cli::show::{plan, warnings};
+use crate::cli::{console, follow};
+
+/// Above the engine's own limit, so that it is the one to refuse a long text.
+const MAX_INPUT: u64 = 1 << 20;
+
+/// Schedule a prompt, a script or a message
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota add now 'echo hello' --script --wait
+  rota add 'in 20 minutes' 'Take the bread out' --notify
+  rota add 'weekdays at 09:00' 'Summarise the open pull requests' --name digest --deliver team
+  rota add '*/15 * * * *' - --precheck ./changed.sh --day-usd 1 < prompt.md")]
+pub struct Add {
+    /// A phrase, a cron line, an RRULE or a schedule object in JSON; try it with `rota next`
+    when: String,
+    /// The prompt, the shell text or the message; - reads standard input
+    instructions: String,
+    /// Wait for the first run and print its result
+    #[arg(long)]
+    wait: bool,
+    /// Save it without starting it
+    #[arg(long, conflicts_with = "wait")]
+    paused: bool,
+    #[command(flatten)]
+    flags: PlanFlags,
+    /// Sending the same id again, within seven days, has no second effect
+    #[arg(long, value_name = "ID", help_heading = "For scripts")]
+    request_id: Option<String>,
+}
+
+impl Add {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let mut fields = self.flags.fields(&session.host);
+        fields.insert("instructions".into(), text("instructions", self.instructions)?.into());
+        if self.paused {
+            fields.insert("enabled".into(), false.into());
+        }
+        let mut timing = timing(&self.when, self.flags.timezone.as_deref())?;
+        if let Some(end_at) = &self.flags.end_at {
+            timing = ending_at(rule(session, timing).await?, end_at);
+        }
+        fields.extend(timing);
+        let reply = session.ask(CreatePlan { request_id: self.request_id, fields }).await?;
+        let text = describe(session, "Added", &reply).await;
+        if !self.wait {
+            return Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)));
+        }
+        session.progress(&text);
+        session.progress(&(warnings(&reply.warnings) + "\n"));
+        let run_id = follow::first_run(session, &reply.plan.summary.plan_id).await?;
+        Ok(follow::result(session, &run_id).await?.after(&reply))
+    }
+}
+
+/// Change a plan; whatever you leave out stays
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota edit digest --when 'weekdays at 08:30'
+  rota edit digest --instructions - < prompt.md
+  rota edit digest --effort high --run-usd 0.50
+  rota edit digest --clear model,run_usd")]
+pub struct Edit {
+    #[command(flatten)]
+    plan: PlanName,
+    /// A new schedule, which replaces the whole rule
+    #[arg(long)]
+    when: Option<String>,
+    /// A new prompt, shell text or message; - reads standard input
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// Fields or policy keys to reset to their defaults
+    #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
+    clear: Vec<String>,
+    #[command(flatten)]
+    flags: PlanFlags,
+    #[command(flatten)]
+    guard: Guard,
+}
+
+impl Edit {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let (plan, Guard { request_id, mut expected_revision }) = (self.plan.plan, self.guard);
+        let mut fields = self.flags.fields(&session.host);
+        if let Some(instructions) = self.instructions {
+            fields.insert("instructions".into(), text("instructions", instructions)?.into());
+        }
+        if !self.clear.is_empty() {
+            fields.insert("clear".into(), self.clear.iter().map(|it| field_name(it)).collect());
+        }
+        let zone = self.flags.timezone.as_deref();
+        if let Some(end_at) = &self.flags.end_at {
+            let stored = session.ask(ViewPlan { plan: plan.clone() }).await?.plan;
+            expected_revision = expected_revision.or(Some(stored.summary.revision));
+            let zone = zone.or(Some(&stored.summary.timezone));
+            let rule = match &self.when {
+                Some(when) => rule(session, timing(when, zone)?).await?,
+                None => json!(stored.schedule),
+            };
+            fields.extend(ending_at(rule, end_at));
+        } else if let Some(when) = &self.when {
+            fields.extend(timing(when, zone)?);
+        }
+        if fields.is_empty() {
+            return Err(Error::new(
+                Code::InvalidRequest,
+                "say what to change; see `rota edit --help`",
+            ));
+        }
+        let reply = session.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await?;
+        let lead = match reply.changed.as_slice() {
+            [] => "Nothing changed in".to_owned(),
+            changed => format!("Changed {} of", changed.join(", ")),
+        };
+        let text = describe(session, &lead, &reply).await;
+        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+    }
+}
+
+/// The fields that say when: `when` or `schedule`, and `timezone`.
+pub fn timing(when: &str, zone: Option<&str>) -> Result<Object> {
+    let mut fields: Object =
+        zone.map(|zone| ("timezone".into(), zone.into())).into_iter().collect();
+    if when.trim_start().starts_with('{') {
+        let schedule = serde_json::from_str(when).map_err(|error| {
+            Error::invalid(
+                "when",
+                format!("starts like a schedule object but is not JSON: {error}"),
+            )
+        })?;
+        fields.insert("schedule".into(), schedule);
+    } else {
+        fields.insert("when".into(), when.into());
+    }
+    Ok(fields)
+}
+
+/// The schedule object that `timing` stands for.
+async fn rule(session: &Session, timing: Object) -> Result<Value> {
+    session.link.ensure_daemon().await?;
+    Ok(json!(session.ask(Preview { fields: timing, ..Default::default() }).await?.schedule))
+}
+
+/// Only a schedule object can carry an end.
+fn ending_at(mut rule: Value, end_at: &str) -> Object {
+    rule["end_at"] = end_at.into();
+    Object::from_iter([("schedule".to_owned(), rule)])
+}
+
+/// An argument's text, or standard input for `-`.
+pub fn text(field: &str, argument: String) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    console::input(MAX_INPUT)
+        .map_err(|error| Error::invalid(field, format!("cannot read standard input: {error}")))
+}
+
+async fn describe(session: &Session, lead: &str, reply: &PlanReply) -> Text {
+    if session.json {
+        return Text::default();
+    }
+    let summary = &reply.plan.summary;
+    let mut found_in = None;
+    if let Some(name) = &summary.model.provider
+        && let Ok(options) = session.ask(Options::default()).await
+    {
+        found_in =
+            options.providers.into_iter().find(|it| it.name == *name).and_then(|it| it.found_in);
+    }
+    let mut text = plain(format_args!("{lead} ")) + plan::title(summary);
+    text.line(plan::saved(reply, found_in.as_deref(), &session.times()));
+    text
+}

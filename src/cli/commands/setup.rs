@@ -1,0 +1,97 @@
+//! `init`, `login` and `completions`.
+
+use std::io::{ErrorKind, Write};
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+use rota_agent::mcp::{Transport, login};
+use rota_api::{Code, Error, Result};
+use rota_core::text::listed;
+use serde_json::json;
+
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::{accent, plain};
+use crate::cli::{Arguments, console};
+use crate::config::{Config, TEMPLATE};
+use crate::home::{self, cannot};
+
+/// Write a commented config.toml, unless there is one
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota init")]
+pub struct Init {}
+
+impl Init {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        session.host.home.prepare()?;
+        let path = session.host.home.config();
+        let file = home::private().create_new(true).open(&path);
+        let (created, text) = match file.and_then(|mut file| file.write_all(TEMPLATE.as_bytes())) {
+            Ok(()) => (true, format!("Wrote {}. All of it is optional.", path.display())),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                (false, format!("{} exists already, and is unchanged.", path.display()))
+            }
+            Err(error) => return Err(cannot("write", &path)(error)),
+        };
+        Ok(Report::new(&json!({"path": path.to_string_lossy(), "created": created}), text))
+    }
+}
+
+/// Log in to an MCP server that uses OAuth
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota login linear")]
+pub struct Login {
+    /// A name in [mcp_servers] that has a url
+    server: String,
+}
+
+impl Login {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let (home, name) = (&session.host.home, &self.server);
+        let servers = Config::load(&session.host)?.servers;
+        let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
+            Some(Ok(Transport::Http { url, .. })) => url,
+            Some(Ok(Transport::Stdio { .. })) => {
+                return Err(Error::invalid("server", "is a command; give it its keys in `env`"));
+            }
+            Some(Err(why)) => return Err(Error::invalid("server", why)),
+            None => {
+                let message = format!("unknown MCP server; configured: {}", listed(servers.keys()));
+                return Err(Error::invalid("server", message));
+            }
+        };
+        home.prepare()?;
+        let show = |address: &str| {
+            console::say(
+                &(plain("Open this in a browser on this machine:\n\n  ")
+                    + accent(address)
+                    + "\n\n"),
+            );
+        };
+        login(crate::http::client()?, &home.logins(), name, url, show)
+            .await
+            .map_err(|why| Error::new(Code::Unavailable, why))?;
+        let text = format!("Logged in to {name}. `rota tools` shows what it offers.");
+        Ok(Report::new(&json!({"server": name}), text))
+    }
+}
+
+/// Print a shell's completion script
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota completions bash > ~/.local/share/bash-completion/completions/rota
+  rota completions zsh > ~/.zfunc/_rota
+  rota completions fish > ~/.config/fish/completions/rota.fish")]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub async fn run(self, _: &Session) -> Result<Report> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "rota", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        Ok(Report::new(&json!({"script": script}), &*script))
+    }
+}

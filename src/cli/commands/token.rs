@@ -1,0 +1,86 @@
+//! `token`.
+
+use clap::{Args, Subcommand};
+use rota_api::Result;
+use rota_api::ops::{CreateToken, ListTokens, RevokeToken};
+use rota_core::plan::Permission;
+use rota_core::text::listed;
+use rota_core::token::Scope;
+
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::table::table;
+use crate::cli::show::text::{dim, plain};
+
+/// Manage bearer tokens for REST and for MCP over HTTP
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota token create ci --scope plans.read plans.write
+  rota token list
+  rota token revoke ci")]
+pub struct Token {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Make a token and print it, this once
+    #[command(after_help = "Examples:\n  rota token create ci --scope all --max-permission auto")]
+    Create {
+        /// What to call it
+        name: String,
+        /// plans.read, plans.write, approve, settings.read, settings.write or all
+        #[arg(long = "scope", value_name = "SCOPE", required = true)]
+        #[arg(num_args = 1.., value_delimiter = ',')]
+        scopes: Vec<Scope>,
+        /// The strongest plans that it may make or touch: read-only, ask, auto or full
+        #[arg(long, value_name = "PERMISSION", default_value_t)]
+        max_permission: Permission,
+    },
+    /// List tokens, without their text
+    #[command(alias = "ls", after_help = "Examples:\n  rota token list")]
+    List,
+    /// End a token at once
+    #[command(alias = "rm", after_help = "Examples:\n  rota token revoke ci")]
+    Revoke {
+        /// Its name or id
+        token: String,
+    },
+}
+
+impl Token {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        match self.action {
+            Action::Create { name, scopes, max_permission } => {
+                let reply = session.ask(CreateToken { name, scopes, max_permission }).await?;
+                let advice = "It is not shown again. Send it as `Authorization: Bearer TOKEN`.";
+                Ok(Report::new(&reply, reply.token.as_str()).aside(dim(advice)))
+            }
+            Action::List => list(session).await,
+            Action::Revoke { token } => {
+                Ok(Report::new(&session.ask(RevokeToken { token }).await?, "The token is revoked."))
+            }
+        }
+    }
+}
+
+async fn list(session: &Session) -> Result<Report> {
+    let (reply, times) = (session.ask(ListTokens {}).await?, session.times());
+    let rows = reply.tokens.iter().map(|token| {
+        [
+            dim(&token.token_id),
+            plain(&token.name),
+            plain(listed(token.scopes.iter().map(|scope| scope.as_str()))),
+            plain(token.max_permission),
+            plain(times.relative(token.created_at)),
+        ]
+    });
+    let text = match reply.tokens.as_slice() {
+        [] => plain("No tokens. Make one with: rota token create NAME --scope plans.read"),
+        _ => table(["ID", "NAME", "SCOPES", "MAX PERMISSION", "CREATED"], rows, console::width()),
+    };
+    Ok(Report::new(&reply, text))
+}

@@ -1,0 +1,41 @@
+//! `tools`.
+
+use clap::Args;
+use rota_api::Result;
+use rota_api::ops::ListTools;
+
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::table::table;
+use crate::cli::show::text::{caution, dim, plain};
+use crate::cli::show::warnings;
+
+/// Show the tools that a run would be offered
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota tools\n  rota tools digest --json")]
+pub struct Tools {
+    /// A plan; by default one with the default tools and permission
+    plan: Option<String>,
+}
+
+impl Tools {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(ListTools { plan: self.plan }).await?;
+        let rows = reply.tools.iter().map(|tool| {
+            let approval = caution(if tool.needs_approval { "asks first" } else { "" });
+            let purpose = tool.description.trim().lines().next().unwrap_or_default();
+            [plain(&tool.name), plain(tool.class), approval, dim(purpose)]
+        });
+        let text = match reply.tools.as_slice() {
+            [] => {
+                plain("No tools. Only agent plans have any; `rota edit PLAN --tools` chooses them.")
+            }
+            _ => table(["TOOL", "CLASS", "APPROVAL", "DESCRIPTION"], rows, console::width()),
+        };
+        let missing = reply.missing_servers.iter();
+        let missing: Vec<_> =
+            missing.map(|it| format!("no tools from {}: {}", it.server, it.error)).collect();
+        Ok(Report::new(&reply, text).aside(warnings(&missing)))
+    }
+}

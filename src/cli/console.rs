@@ -1,0 +1,80 @@
+//! The standard streams. Results go to standard output, and everything else to standard error.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+use terminal_size::terminal_size_of;
+
+use super::show::text::{Text, bad, caution, dim, is_unprintable};
+
+const ERASE_LINE: &[u8] = b"\r\x1b[2K";
+
+/// Whether standard error ends in a line that the next write must erase.
+static PASSING: AtomicBool = AtomicBool::new(false);
+
+/// Colour is kept only for a terminal, and only without `NO_COLOR`.
+pub fn print(text: &Text) -> io::Result<()> {
+    erase_passing();
+    anstream::stdout().write_all(text.render().as_bytes())
+}
+
+pub fn json(object: &Value) -> io::Result<()> {
+    erase_passing();
+    // JSON allows some control characters as they are, and a terminal would obey them.
+    let mut line = String::new();
+    for c in object.to_string().chars() {
+        if is_unprintable(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
+    }
+    writeln!(io::stdout(), "{line}")
+}
+
+pub fn say(text: &Text) {
+    erase_passing();
+    _ = anstream::stderr().write_all(text.render().as_bytes());
+}
+
+pub fn note(message: &str) {
+    say(&dim(format_args!("note: {message}")));
+}
+
+pub fn warn(message: &str) {
+    say(&(caution("warning: ") + message));
+}
+
+pub fn error(message: &str) {
+    say(&(bad("error: ") + Text::from(message).hanging("error: ".len())));
+}
+
+/// Shows one line until the next write. Returns false if standard error is no terminal.
+pub fn passing(text: Text) -> bool {
+    let Some((width, _)) = terminal_size_of(io::stderr()) else { return false };
+    let line = text.one_line().cut(usize::from(width.0).saturating_sub(1)).render();
+    erase_passing();
+    _ = anstream::stderr().write_all(line.trim_end_matches('\n').as_bytes());
+    PASSING.store(true, Ordering::Relaxed);
+    true
+}
+
+fn erase_passing() {
+    if PASSING.swap(false, Ordering::Relaxed) {
+        _ = io::stderr().write_all(ERASE_LINE);
+    }
+}
+
+/// The width of the terminal that shows standard output, if one does.
+pub fn width() -> Option<usize> {
+    terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
+}
+
+/// Standard input, to its end.
+pub fn input(max_bytes: u64) -> io::Result<String> {
+    if io::stdin().is_terminal() {
+        note("reading standard input; end it with Ctrl-D");
+    }
+    let text = io::read_to_string(io::Read::take(io::stdin(), max_bytes + 1))?;
+    if text.len() as u64 > max_bytes {
+        return Err(io::Error::other(format!("it is longer than {max_bytes} bytes")));
+    }
+    Ok(text)
+}

@@ -1,0 +1,67 @@
+//! What a command has to say when it is done.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use rota_api::envelope;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::console;
+use super::show::text::Text;
+
+pub struct Report {
+    /// `None` from a command that has written its own output.
+    reply: Option<Value>,
+    text: Text,
+    /// A remark for standard error, after the text.
+    aside: Text,
+    failed: bool,
+}
+
+impl Report {
+    pub fn new(reply: &impl Serialize, text: impl Into<Text>) -> Self {
+        Self { reply: Some(json!(reply)), text: text.into(), ..Self::nothing() }
+    }
+
+    pub fn nothing() -> Self {
+        Self { reply: None, text: Text::default(), aside: Text::default(), failed: false }
+    }
+
+    pub fn aside(self, aside: impl Into<Text>) -> Self {
+        Self { aside: aside.into(), ..self }
+    }
+
+    /// The request was answered, and the answer is bad news.
+    pub fn failed_if(self, failed: bool) -> Self {
+        Self { failed, ..self }
+    }
+
+    /// Adds the fields of an earlier reply that this one does not have.
+    pub fn after(mut self, earlier: &impl Serialize) -> Self {
+        if let (Value::Object(mut all), Some(Value::Object(own))) =
+            (json!(earlier), self.reply.take())
+        {
+            all.extend(own);
+            self.reply = Some(all.into());
+        }
+        self
+    }
+
+    pub fn print(self, json: bool) -> ExitCode {
+        let printed = match self.reply {
+            None => Ok(()),
+            Some(reply) if json => console::json(&envelope(Ok(reply))),
+            Some(_) => console::print(&self.text).map(|()| console::say(&self.aside)),
+        };
+        match printed {
+            // A reader that has seen enough, such as `head`, is no failure.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                console::error(&format!("cannot write the output: {error}"));
+                ExitCode::FAILURE
+            }
+            _ if self.failed => ExitCode::FAILURE,
+            _ => ExitCode::SUCCESS,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What every command has to hand.
+
+use std::cell::OnceCell;
+
+use rota_api::ops::MAX_PAGE;
+use rota_api::{Caller, Identity, Operation, Place, Result, ask};
+use rota_core::ports::Clock;
+use rota_schedule::Zone;
+
+use super::console;
+use super::show::text::Text;
+use super::show::time::Times;
+use crate::config::Config;
+use crate::host::{self, Host, SystemClock};
+use crate::link::Link;
+
+pub struct Session {
+    pub host: Host,
+    pub link: Link,
+    pub json: bool,
+    zone: OnceCell<Zone>,
+}
+
+/// A part of a list, and the cursor of what follows it.
+pub type Page<T> = (Vec<T>, Option<String>);
+
+impl Session {
+    pub fn new(host: Host, json: bool) -> Self {
+        Self { link: Link::new(host.clone(), console::note), host, json, zone: OnceCell::new() }
+    }
+
+    /// Asks as the home's owner, from the present folder.
+    pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+        self.ask_from(host::place(), operation).await
+    }
+
+    pub async fn ask_from<O: Operation>(
+        &self,
+        place: Option<Place>,
+        operation: O,
+    ) -> Result<O::Reply> {
+        ask(&self.link, Caller { place, ..Identity::Owner.into() }, operation).await
+    }
+
+    /// Shows how a command is getting on, unless a program is reading.
+    pub fn progress(&self, text: &Text) {
+        if !self.json {
+            console::say(text);
+        }
+    }
+
+    /// Times in the instance's zone, from the present moment.
+    pub fn times(&self) -> Times {
+        let zone = self.zone.get_or_init(|| {
+            let configured = Config::load(&self.host).ok().and_then(|it| it.setup.catalog.zone);
+            configured.or_else(|| self.host.zone()).unwrap_or_else(Zone::utc)
+        });
+        Times { zone: zone.clone(), now: SystemClock.now() }
+    }
+}
+
+/// Up to `most` items from `cursor`, over as many pages as that takes.
+pub async fn gather<T>(
+    most: u32,
+    mut cursor: Option<String>,
+    page: impl AsyncFn(Option<String>, Option<u32>) -> Result<Page<T>>,
+) -> Result<Page<T>> {
+    let (mut all, mut left) = (Vec::new(), most);
+    loop {
+        let (items, next) = page(cursor, Some(left.min(MAX_PAGE))).await?;
+        left = left.saturating_sub(items.len().try_into().unwrap_or(u32::MAX));
+        all.extend(items);
+        cursor = next;
+        if left == 0 || cursor.is_none() {
+            return Ok((all, cursor));
+        }
+    }
+}

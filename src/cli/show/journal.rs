@@ -1,0 +1,177 @@
+//! A run's journal: whole for `rota log`, and in brief for `--wait`.
+
+use rota_core::conversation::{Reply, ToolCall};
+use rota_core::journal::{Decision, Entry, Event, Purpose, ShellRole};
+use rota_core::ports::{Exit, Limit, Need, Stream};
+use rota_core::run::WaitCause;
+use rota_core::text::{head, listed};
+
+use super::table::lines;
+use super::text::{Text, accent, bad, bold, caution, dim, plain};
+use super::time::Times;
+use crate::cli::console;
+
+/// The width of `09:00:05  `.
+const MARGIN: usize = 10;
+const LABEL: usize = 9;
+/// How much of a call or a result a line of progress shows.
+const BRIEF: usize = 100;
+
+pub fn entry(entry: &Entry, times: &Times) -> Text {
+    let (label, body) = describe(&entry.event);
+    if body.is_empty() {
+        return body;
+    }
+    dim(format_args!("{}  ", times.clock(entry.at)))
+        + accent(format_args!("{label:LABEL$}"))
+        + body.hanging(MARGIN + LABEL)
+}
+
+fn describe(event: &Event) -> (&'static str, Text) {
+    match event {
+        Event::Resumed => ("resumed", caution("after the daemon had died")),
+        Event::ShellStarted { role } => (role.as_str(), dim("started")),
+        Event::Output { stream: Stream::Stdout, text } => ("stdout", plain(text.trim_end())),
+        Event::Output { stream: Stream::Stderr, text } => ("stderr", plain(text.trim_end())),
+        Event::ShellEnded { exit, .. } => ("ended", ended(*exit)),
+        Event::Briefed { system, tools, missing_servers, deliver } => {
+            let mut text = dim(system.trim_end());
+            text.line(bold("Tools: ") + tools.join(", "));
+            for missing in missing_servers {
+                text.line(caution(format_args!("Without {}: {}", missing.server, missing.error)));
+            }
+            text.line(bold("Channels: ") + listed(deliver));
+            ("briefed", text)
+        }
+        Event::Input { text, steered_by: None } => ("input", plain(text.trim_end())),
+        Event::Input { text, .. } => ("steered", plain(text.trim_end())),
+        Event::ModelCalled { purpose, model, reserved_usd } => {
+            let purpose = match purpose {
+                Purpose::Turn => "",
+                Purpose::Compact => ", to shorten the conversation",
+                Purpose::Sample { .. } => ", for a tool's server",
+            };
+            let most = reserved_usd.map(|usd| format!(", for {usd} at most")).unwrap_or_default();
+            ("asking", dim(format_args!("{model}{purpose}{most}")))
+        }
+        Event::ModelReplied { reply, .. } => {
+            let said = Some(plain(reply.text.trim())).filter(|said| !said.is_empty());
+            ("model", lines(said.into_iter().chain(reply.calls.iter().map(call))))
+        }
+        Event::ModelFailed { message, .. } => ("model", bad(message)),
+        Event::ToolCalled { tool, .. } => ("calling", dim(tool)),
+        Event::ToolNeeds { needs } => {
+            let asked = needs.requests.values().map(|need| match need {
+                Need::Sample { .. } => plain("a model call"),
+                Need::Question { message, .. } => plain(format_args!("an answer: {message}")),
+            });
+            ("needs", lines(asked))
+        }
+        Event::ToolLost { error } => ("lost", bad(error)),
+        Event::ToolReturned { output, .. } if output.is_error => {
+            ("error", bad(output.to_text().trim_end()))
+        }
+        Event::ToolReturned { output, .. } => ("result", plain(output.to_text().trim_end())),
+        Event::Remembered { notes } => ("noted", plain(notes.trim_end())),
+        Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
+        Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
+        Event::Decided { by, decision } => {
+            let by = by.as_ref().map_or("at the deadline".into(), |by| format!("by {by}"));
+            ("decided", plain(format_args!("{} {by}", decided(decision))))
+        }
+    }
+}
+
+fn call(call: &ToolCall) -> Text {
+    plain("→ ") + bold(&call.tool) + format!(" {}", call.arguments)
+}
+
+fn ended(exit: Exit) -> Text {
+    match exit {
+        Exit::Code(0) => dim("with status 0"),
+        Exit::Code(code) => caution(format_args!("with status {code}")),
+        Exit::Signal(signal) => bad(format_args!("by signal {signal}")),
+        Exit::Exceeded(Limit::Cpu) => bad("at the limit on CPU time"),
+        Exit::Exceeded(Limit::Memory) => bad("at the limit on memory"),
+        Exit::Exceeded(Limit::Processes) => bad("at the limit on processes"),
+        Exit::Exceeded(Limit::FileSize) => bad("at the limit on file size"),
+        Exit::Lost => bad("in an unknown way"),
+    }
+}
+
+fn awaited(cause: &WaitCause) -> String {
+    match cause {
+        WaitCause::Approval { .. } => "for approval".into(),
+        WaitCause::Question { .. } => "for an answer".into(),
+        WaitCause::InDoubt { call, .. } => format!("to hear whether {} took effect", call.tool),
+        WaitCause::Quota { provider } => format!("for quota at {provider}"),
+        WaitCause::Retry { .. } => "to try again".into(),
+    }
+}
+
+pub fn decided(decision: &Decision) -> &'static str {
+    match decision {
+        Decision::Approve { always: false } => "Approved",
+        Decision::Approve { always: true } => "Approved for good",
+        Decision::Answer { .. } => "Answered",
+        Decision::Deny => "Denied",
+        Decision::Happened => "Taken as done",
+        Decision::Retry => "Cleared to be sent again",
+        Decision::Abandon => "Abandoned",
+    }
+}
+
+/// Shows on standard error what a run is doing. It leaves out what will be the result.
+#[derive(Default)]
+pub struct Progress {
+    /// The calls of the last reply.
+    calls: Vec<ToolCall>,
+}
+
+impl Progress {
+    pub fn show(&mut self, event: &Event) {
+        let brief = |text: Text| text.one_line().cut(BRIEF);
+        match event {
+            Event::ShellStarted { role: ShellRole::Script } => {
+                _ = console::passing(dim("Running…"))
+            }
+            Event::ShellStarted { role } => console::say(&dim(format_args!("Running the {role}…"))),
+            Event::Output { stream, text } => {
+                let last = text.trim_end().lines().next_back().unwrap_or_default();
+                // A terminal gets standard output once more, as the result.
+                if *stream == Stream::Stderr || !console::passing(dim(head(last, 1000))) {
+                    console::say(&lines(text.lines().map(|line| dim(format_args!("│ {line}")))));
+                }
+            }
+            Event::Briefed { missing_servers, .. } => {
+                for missing in missing_servers {
+                    console::warn(&format!(
+                        "running without {}: {}",
+                        missing.server, missing.error
+                    ));
+                }
+            }
+            Event::ModelCalled { model, .. } => {
+                let asking = dim(format_args!("Asking {model}…"));
+                if !console::passing(asking.clone()) {
+                    console::say(&asking);
+                }
+            }
+            Event::ModelReplied { reply: Reply { text, calls, .. }, .. } if !calls.is_empty() => {
+                console::say(&brief(dim(text.trim())));
+                self.calls.clone_from(calls);
+            }
+            Event::ToolCalled { call_id, tool, .. } => {
+                let made = self.calls.iter().find(|call| call.id == *call_id);
+                console::say(&brief(made.map_or_else(|| plain("→ ") + bold(tool), call)));
+            }
+            Event::ToolReturned { output, .. } if output.is_error => {
+                console::say(&brief(plain("  ") + bad(output.to_text())));
+            }
+            Event::Resumed => console::say(&caution("Resumed after the daemon had died")),
+            Event::Decided { .. } => console::say(&describe(event).1),
+            Event::WorktreeKept { .. } => console::say(&(plain("Kept ") + describe(event).1)),
+            _ => {}
+        }
+    }
+}

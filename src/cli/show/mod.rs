@@ -1,0 +1,21 @@
+//! Replies as text for people.
+
+pub mod journal;
+pub mod plan;
+pub mod run;
+pub mod status;
+pub mod table;
+pub mod text;
+pub mod time;
+pub mod usage;
+
+use self::text::{Text, caution};
+
+pub fn warnings(warnings: &[String]) -> Text {
+    table::lines(warnings.iter().map(|warning| caution("warning: ") + warning.as_str()))
+}
+
+/// `1 run`, `2 runs`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

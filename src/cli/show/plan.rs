@@ -1,0 +1,164 @@
+//! Plans.
+
+use rota_api::ops::{PlanReply, PlanSummary, Slot};
+use rota_core::plan::{ModelFields, PlanState, Policy, RunAs, Suspension, TargetKind};
+use serde_json::{Value, json};
+
+use super::run;
+use super::table::{labelled, lines, table};
+use super::text::{Text, bad, bold, caution, dim, good, plain};
+use super::time::Times;
+
+pub fn list(plans: &[PlanSummary], times: &Times, width: Option<usize>) -> Text {
+    let several_projects = plans.windows(2).any(|pair| pair[0].project != pair[1].project);
+    let rows = plans.iter().map(|plan| {
+        // The reader's own zone goes without saying.
+        let schedule = plan.schedule_text.replace(&format!(" ({})", times.zone), "");
+        let project = plan.project.rsplit('/').next().filter(|_| several_projects);
+        let last = plan.latest_run.as_ref().map(|latest| {
+            let at = latest.run.finished_at.unwrap_or(latest.run.due_at);
+            run::status_word(latest.run.status) + dim(format_args!(" {}", times.relative(at)))
+        });
+        [
+            dim(plan.plan_id.short()),
+            plain(&plan.name),
+            plain(project.unwrap_or_default()),
+            plain(schedule),
+            plan.next_due_at
+                .filter(|_| !plan.stranded)
+                .map_or(state(plan), |at| plain(times.relative(at))),
+            last.unwrap_or_default(),
+        ]
+    });
+    table(["ID", "NAME", "PROJECT", "SCHEDULE", "NEXT", "LAST RUN"], rows, width)
+}
+
+/// `NAME (ID)`.
+pub fn title(plan: &PlanSummary) -> Text {
+    bold(&plan.name) + dim(format_args!(" ({})", plan.plan_id.short()))
+}
+
+/// What someone who has just saved a plan should check. `found_in` is the variable that its
+/// provider came from.
+pub fn saved(reply: &PlanReply, found_in: Option<&str>, times: &Times) -> Text {
+    let plan = &reply.plan.summary;
+    let source = found_in.map(|name| dim(format_args!(" (provider from {name})")));
+    let is_active = plan.state == PlanState::Active;
+    labelled([
+        ("Schedule", plain(&plan.schedule_text)),
+        ("State", if is_active { Text::default() } else { explained_state(plan) }),
+        (
+            "Next",
+            if is_active {
+                slots(&reply.preview, &times.in_zone(&plan.timezone))
+            } else {
+                Text::default()
+            },
+        ),
+        ("Model", model(&plan.model) + source.unwrap_or_default()),
+        ("Project", plain(&plan.project)),
+        ("Deliver", deliver(&reply.plan.deliver)),
+    ])
+}
+
+pub fn whole(reply: &PlanReply, times: &Times) -> Text {
+    let (view, plan) = (&reply.plan, &reply.plan.summary);
+    let times = times.in_zone(&plan.timezone);
+    let is_agent = plan.run_as == RunAs::Agent;
+    let only_if = |shown: bool, text: Text| if shown { text } else { Text::default() };
+    let thread = match (plan.target_kind, &plan.target_binding_id) {
+        (TargetKind::NewTopic, _) => plain("a new one for each run"),
+        (TargetKind::OwnThread, None) => plain("its own"),
+        (TargetKind::OwnThread, Some(id)) => plain(format_args!("its own, {}", id.short())),
+        (TargetKind::Binding, id) => plain("continues ") + id.as_ref().map_or("", |id| id.short()),
+    };
+    let last = plan.latest_run.as_ref().map(|latest| {
+        let at = times.relative(latest.run.finished_at.unwrap_or(latest.run.due_at));
+        run::status(&latest.run)
+            + dim(format_args!(" {at}; rota log {}", latest.run.run_id.short()))
+    });
+    let mut text = bold(&plan.name);
+    text.line(labelled([
+        ("Id", plain(&plan.plan_id) + dim(format_args!(" (revision {})", plan.revision))),
+        ("State", explained_state(plan)),
+        ("Schedule", plain(&plan.schedule_text)),
+        ("Next", only_if(plan.state == PlanState::Active, slots(&reply.preview, &times))),
+        ("Last run", last.unwrap_or(dim("none yet"))),
+        ("Runs as", plain(plan.run_as)),
+        ("Model", model(&plan.model)),
+        ("Thread", only_if(is_agent, thread)),
+        ("Tools", only_if(is_agent, plain(rota_core::text::listed(&view.tools)))),
+        ("Permission", only_if(plan.run_as != RunAs::Notify, plain(plan.permission))),
+        ("Project", plain(&plan.project)),
+        ("Deliver", deliver(&view.deliver)),
+        ("Chat", plain(view.chat_id.as_deref().unwrap_or_default())),
+        ("Made by", plain(view.parent_plan_id.as_ref().map_or("", |id| id.short()))),
+        ("Policy", policy(&view.policy, plan.run_as)),
+    ]));
+    text.paragraph(plain(view.instructions.trim_end()).indented(2));
+    text
+}
+
+pub fn slots(slots: &[Slot], times: &Times) -> Text {
+    lines(slots.iter().map(|slot| times.full(slot.utc)))
+}
+
+pub fn model(fields: &ModelFields) -> Text {
+    let name: Vec<_> = [&fields.provider, &fields.model].into_iter().flatten().cloned().collect();
+    let mut text = plain(name.join("/"));
+    for (label, value) in [("effort", &fields.effort), ("tier", &fields.service_tier)] {
+        text += value.as_ref().map(|value| format!(", {label} {value}")).unwrap_or_default();
+    }
+    text
+}
+
+fn deliver(channels: &[String]) -> Text {
+    plain(["inbox".to_owned()].iter().chain(channels).cloned().collect::<Vec<_>>().join(", "))
+}
+
+fn state(plan: &PlanSummary) -> Text {
+    match plan.state {
+        PlanState::Active if plan.stranded => bad("stranded"),
+        PlanState::Active => good(plan.state),
+        PlanState::Paused => caution(plan.state),
+        PlanState::Suspended => bad(plan.state),
+        PlanState::Ended => dim(plan.state),
+    }
+}
+
+/// The state, with its cause and the way out of it.
+pub fn explained_state(plan: &PlanSummary) -> Text {
+    let id = plan.plan_id.short();
+    let explanation = match (plan.state, plan.suspended_reason) {
+        (PlanState::Active, _) if plan.stranded => {
+            format!(
+                ": the clock went back after it was armed; `rota rearm {id}` starts it from now"
+            )
+        }
+        (PlanState::Active, _) => String::new(),
+        (PlanState::Paused, _) => format!("; `rota resume {id}` starts it from now"),
+        (PlanState::Ended, _) => format!(": it has no more slots; `rota run {id}` runs it again"),
+        (PlanState::Suspended, Some(Suspension::TargetInactive)) => {
+            ": its thread is archived; see `rota threads --archived`".into()
+        }
+        (PlanState::Suspended, Some(Suspension::Broken)) => {
+            format!(": its rule cannot be read; give another with `rota edit {id} --when`")
+        }
+        (PlanState::Suspended, _) => {
+            format!(": it kept failing; see `rota runs {id}`, then `rota resume {id}`")
+        }
+    };
+    state(plan) + explanation
+}
+
+/// The settings that are not at their defaults.
+fn policy(policy: &Policy, run_as: RunAs) -> Text {
+    let (policy, defaults) = (json!(policy), json!(Policy::default_for(run_as)));
+    let settings = policy.as_object().into_iter().flatten();
+    lines(settings.filter(|(key, value)| defaults[key] != **value).map(
+        |(key, value)| match value {
+            Value::String(text) => format!("{key} = {text}"),
+            value => format!("{key} = {value}"),
+        },
+    ))
+}

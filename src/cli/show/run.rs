@@ -1,0 +1,160 @@
+//! Runs.
+
+use rota_core::conversation::ToolCall;
+use rota_core::money::Usd;
+use rota_core::run::{
+    Delivery, DeliveryStatus, Disposition, Reason, Run, RunDetail, RunSummary, Status, Usage,
+    WaitCause,
+};
+
+use super::table::{labelled, lines, table};
+use super::text::{Text, accent, bad, bold, caution, dim, good, plain};
+use super::time::{Times, length};
+use super::{count, plan};
+
+pub fn list(runs: &[RunSummary], times: &Times, width: Option<usize>) -> Text {
+    let rows = runs.iter().map(|RunSummary { run, deliveries }| {
+        let undelivered = deliveries.iter().any(|it| it.status == DeliveryStatus::Failed);
+        [
+            dim(run.run_id.short()),
+            plain(&run.plan_name),
+            status(run) + if undelivered { bad(", undelivered") } else { Text::default() },
+            plain(times.local(run.due_at)),
+            dim(times.relative(run.due_at)),
+            plain(took(run).unwrap_or_default()),
+            plain(cost(&run.usage).unwrap_or_default()),
+        ]
+    });
+    table(["ID", "PLAN", "STATUS", "DUE", "", "TOOK", "COST"], rows, width)
+}
+
+pub fn status_word(status: Status) -> Text {
+    match status {
+        Status::Succeeded => good(status),
+        Status::Queued | Status::Running => accent(status),
+        Status::Waiting | Status::Uncertain => caution(status),
+        Status::Failed => bad(status),
+        Status::Cancelled | Status::Skipped => dim(status),
+    }
+}
+
+/// The status, and whatever qualifies it.
+pub fn status(run: &Run) -> Text {
+    let remarks: Vec<_> = [
+        run.reason.map(|reason| reason.to_string()),
+        (run.missed_count > 1).then(|| count(run.missed_count, "slot")),
+        (run.disposition == Some(Disposition::Steered)).then(|| "steered".into()),
+        run.rehearsal.then(|| "rehearsal".into()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let remarks =
+        if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
+    status_word(run.status) + remarks
+}
+
+pub fn heading(run: &Run, times: &Times) -> Text {
+    let mut text = bold(&run.plan_name) + dim(format_args!(" ({})", run.plan_id.short()));
+    text.line(labelled([
+        ("Run", plain(&run.run_id) + dim(format_args!(" ({})", run.trigger))),
+        ("Due", times.full(run.due_at)),
+        ("Model", plan::model(&run.served_by)),
+        ("Thread", plain(run.thread_id.as_ref().map_or("", |id| id.short()))),
+    ]));
+    text
+}
+
+/// How a run stands or ended, without its output.
+pub fn ending(detail: &RunDetail) -> Text {
+    let RunDetail { run, error, deliveries, .. } = detail;
+    let Usage { input_tokens, output_tokens, .. } = run.usage;
+    let tokens = (input_tokens + output_tokens > 0)
+        .then(|| format!("{input_tokens} tokens in, {output_tokens} out"));
+    let mut text = plain(format_args!("Run {} ", run.run_id.short())) + status(run);
+    for figure in [took(run), tokens, cost(&run.usage)].into_iter().flatten() {
+        text += dim(format_args!(" · {figure}"));
+    }
+    if run.reason == Some(Reason::NothingNew) {
+        text.line(dim("It had nothing to say, so nobody is told."));
+    }
+    let error = error.as_deref().map(|error| plain(error.trim_end()).indented(2));
+    for line in error.into_iter().chain(deliveries.iter().map(delivery)) {
+        text.line(line);
+    }
+    text
+}
+
+/// What a run waits for, and what to type about it.
+pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
+    let Some(wait) = &detail.waiting_for else { return Text::default() };
+    let id = detail.run.run_id.short();
+    let until = times.relative(wait.until);
+    let (mut text, choices): (Text, &[(&str, &str, &str)]) = match &wait.cause {
+        WaitCause::Approval { calls: batch, .. } => (
+            caution("Waiting for approval of:\n") + calls(batch),
+            &[
+                ("approve", "", "make these calls"),
+                ("approve", " --always", "and let this plan use these tools from now on"),
+                ("deny", "", "refuse them"),
+            ],
+        ),
+        WaitCause::Question { tool, message, schema, .. } => (
+            caution(format_args!("{tool} asks: "))
+                + format!("{message}\n  Its answer must fit {schema}"),
+            &[("approve", " --answer JSON", "answer it"), ("deny", "", "decline")],
+        ),
+        WaitCause::InDoubt { call, error } => (
+            caution(format_args!("This call may or may not have taken effect ({error}):\n"))
+                + calls(std::slice::from_ref(call)),
+            &[
+                ("resolve", " --happened", "it did; go on"),
+                ("resolve", " --retry", "it did not; send it again"),
+                ("resolve", " --abandon", "end the run"),
+            ],
+        ),
+        WaitCause::Quota { provider } => {
+            return caution(format_args!(
+                "The quota at {provider} is used up; trying again {until}"
+            ));
+        }
+        WaitCause::Retry { error } => {
+            return caution(format_args!("Trying again {until}: ")) + &**error;
+        }
+    };
+    text.line(format!("The wait ends {until}. Type one of:"));
+    let width = choices.iter().map(|(verb, flag, _)| verb.len() + flag.len()).max().unwrap_or(0);
+    for (verb, flag, effect) in choices {
+        let pad = width - verb.len();
+        text.line(
+            accent(format_args!("  rota {verb} {id}{flag:pad$}"))
+                + dim(format_args!("  # {effect}")),
+        );
+    }
+    text
+}
+
+/// Calls with their exact arguments, never cut.
+pub fn calls(calls: &[ToolCall]) -> Text {
+    lines(calls.iter().map(|call| (bold(&call.tool) + format!(" {}", call.arguments)).indented(2)))
+}
+
+fn delivery(delivery: &Delivery) -> Text {
+    let status = match delivery.status {
+        DeliveryStatus::Sent => good(delivery.status),
+        DeliveryStatus::Pending => accent(delivery.status),
+        DeliveryStatus::Failed => bad(delivery.status),
+    };
+    let detail = delivery.error.as_ref().or(delivery.url.as_ref());
+    plain(format_args!("Delivery to {} ", delivery.channel))
+        + status
+        + detail.map(|detail| format!(": {detail}")).unwrap_or_default()
+}
+
+fn took(run: &Run) -> Option<String> {
+    Some(length(run.started_at?.duration_until(run.finished_at?)))
+}
+
+fn cost(usage: &Usage) -> Option<String> {
+    usage.cost_usd.filter(|cost| *cost != Usd::ZERO).map(|cost| cost.to_string())
+}

@@ -1,0 +1,69 @@
+//! The state of the daemon and of everything in its care.
+
+use std::path::Path;
+
+use super::table::{labelled, lines};
+use super::text::{Text, bad, bold, caution, dim, good, plain};
+use super::time::Times;
+use super::{count, plan};
+use crate::daemon::state::Status;
+
+pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) -> Text {
+    let Status { health, daemon } = status;
+    let mut text = bold(format_args!("rota {} ", health.version))
+        + match daemon {
+            Some(daemon) => {
+                let since = times.relative(daemon.started_at);
+                good("is running") + dim(format_args!(" (pid {}, started {since})", daemon.pid))
+            }
+            None => caution("is not running") + "; nothing runs until `rota start`",
+        };
+    let (plans, runs) = (&health.plans, &health.runs);
+    let plans = [
+        (plans.active, "active"),
+        (plans.paused, "paused"),
+        (plans.suspended, "suspended"),
+        (plans.ended, "ended"),
+    ];
+    let runs = [(runs.running, "running"), (runs.queued, "queued"), (runs.waiting, "waiting")];
+    let deliveries = [(health.pending_deliveries, "pending"), (health.failed_deliveries, "failed")];
+    let no_model = || match health.providers.as_slice() {
+        [] => dim("none; export ANTHROPIC_API_KEY or OPENAI_API_KEY, or see `rota init`"),
+        providers => dim(format_args!("no default; providers: {}", providers.join(", "))),
+    };
+    let model = Some(plan::model(&health.default_model)).filter(|model| !model.is_empty());
+    text.line(labelled([
+        ("Home", plain(home.display())),
+        ("Address", plain(daemon.as_ref().map_or("", |daemon| &daemon.url))),
+        ("Plans", tally(&plans).unwrap_or(dim("none"))),
+        ("Next", health.next_due_at.map(|at| times.full(at)).unwrap_or_default()),
+        ("Runs", tally(&runs).unwrap_or_default()),
+        ("Inbox", tally(&[(health.unread, "unread")]).unwrap_or_default()),
+        ("Deliveries", tally(&deliveries).unwrap_or_default()),
+        ("Model", model.unwrap_or_else(no_model)),
+    ]));
+    let errors = [
+        health
+            .config_error
+            .as_ref()
+            .map(|it| format!("{it}\nThe last good configuration is in force.")),
+        health.store_error.clone(),
+    ];
+    let stranded = (health.plans.stranded > 0).then(|| {
+        format!(
+            "the clock went back and stranded {}; run `rota rearm`",
+            count(health.plans.stranded, "plan")
+        )
+    });
+    let errors = errors.into_iter().flatten().map(|error| bad("error: ") + plain(error).hanging(7));
+    let warnings = problems.iter().chain(&stranded).map(|it| caution("warning: ") + it.as_str());
+    text.paragraph(lines(errors.chain(warnings)));
+    text
+}
+
+/// `2 active, 1 paused`, unless all are zero.
+fn tally(counts: &[(u64, &str)]) -> Option<Text> {
+    let some = counts.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = some.map(|(count, word)| format!("{count} {word}")).collect();
+    (!parts.is_empty()).then(|| plain(parts.join(", ")))
+}

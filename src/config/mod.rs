@@ -1,0 +1,174 @@
+//! `config.toml`, read into the engine's catalog and the adapters that it names.
+//!
+//! A fault in the file refuses the whole file. A credential that is missing is no such fault: it
+//! puts only the provider, server or channel that needs it out of use.
+
+mod budget;
+mod channels;
+mod credentials;
+mod limits;
+mod projects;
+mod providers;
+pub mod secrets;
+mod servers;
+mod setting;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+
+use rota_agent::mcp::ServerConfig;
+use rota_api::Result;
+use rota_core::catalog::Catalog;
+use rota_engine::Setup;
+use rota_schedule::Zone;
+use rota_store::Location;
+
+use self::credentials::Credentials;
+pub use self::providers::KEY_VARIABLES;
+use self::setting::Setting;
+use self::source::Source;
+pub use self::source::read_text;
+use crate::host::Host;
+
+/// What `rota init` writes.
+pub const TEMPLATE: &str = include_str!("template.toml");
+
+const KEYS: &[&str] = &[
+    "timezone",
+    "listen",
+    "database",
+    "max_concurrent_runs",
+    "pass_env",
+    "defaults",
+    "providers",
+    "mcp_servers",
+    "channels",
+    "projects",
+    "budget",
+    "limits",
+    "mcp_callers",
+];
+
+pub struct Config {
+    pub setup: Setup,
+    /// Each MCP server, or why it cannot be used.
+    pub servers: BTreeMap<String, Result<ServerConfig, String>>,
+    pub fixed: Fixed,
+    /// The environment variables that it takes, or would take if they were set.
+    pub variables: BTreeSet<String>,
+    /// What is configured and does not work, each with its remedy.
+    pub problems: Vec<String>,
+}
+
+/// The settings that a running daemon cannot change.
+#[derive(Clone, PartialEq)]
+pub struct Fixed {
+    pub listen: Option<SocketAddr>,
+    /// A PostgreSQL address. `None` is SQLite in the home.
+    pub database: Option<String>,
+}
+
+impl Config {
+    /// Reads the home's configuration, which need not exist. Connects to nothing.
+    pub fn load(host: &Host) -> Result<Self> {
+        let source = Source::read(&host.home.config())?;
+        let table = source.parse()?;
+        let root = Setting::root(&source, &table);
+        root.only(KEYS)?;
+
+        let mut catalog = Catalog::new(host.home.dir().to_owned());
+        catalog.user_home.clone_from(&host.user_home);
+        let mut reader = Reader {
+            host,
+            http: crate::http::client()?,
+            credentials: Credentials::new(host, secrets::read(&host.home)?),
+            setup: Setup { catalog, models: BTreeMap::new(), channels: BTreeMap::new() },
+            servers: BTreeMap::new(),
+            problems: Vec::new(),
+        };
+        let fixed = reader.fixed(&root)?;
+        reader.instance(&root)?;
+        reader.providers(&root)?;
+        reader.servers(&root)?;
+        reader.channels(&root)?;
+        reader.defaults(&root)?;
+        reader.projects(&root)?;
+        reader.mcp_callers(&root)?;
+
+        let Reader { credentials, mut setup, servers, problems, .. } = reader;
+        let (secrets, variables) = credentials.finish();
+        setup.catalog.secrets = secrets;
+        Ok(Self { setup, servers, fixed, variables, problems })
+    }
+
+    pub fn location(&self, host: &Host) -> Location {
+        match &self.fixed.database {
+            Some(url) => Location::Postgres(url.clone()),
+            None => Location::Sqlite(host.home.database()),
+        }
+    }
+}
+
+/// An address to listen on, as the configuration and `--listen` give it.
+pub fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim().replacen("localhost:", "127.0.0.1:", 1);
+    text.parse().map_err(|_| "must be an IP address and a port, such as 127.0.0.1:7682")
+}
+
+/// A configuration as far as it has been read. Each section's file adds its own method.
+struct Reader<'a> {
+    host: &'a Host,
+    http: reqwest::Client,
+    credentials: Credentials<'a>,
+    setup: Setup,
+    servers: BTreeMap<String, Result<ServerConfig, String>>,
+    problems: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn fixed(&mut self, root: &Setting) -> Result<Fixed> {
+        let listen = root.read("listen", |it| parse_listen(it.text()?).map_err(|e| it.fault(e)))?;
+        let database = root.read("database", |setting| {
+            let url = self.credentials.secret(setting)?;
+            if let Some(missing) = self.credentials.take_missing() {
+                Err(setting.fault(missing))
+            } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+                Ok(url)
+            } else {
+                Err(setting.fault("must start with postgres://; leave it out to use SQLite"))
+            }
+        })?;
+        Ok(Fixed { listen, database })
+    }
+
+    fn instance(&mut self, root: &Setting) -> Result<()> {
+        let catalog = &mut self.setup.catalog;
+        let zone = root.read("timezone", |setting| {
+            Zone::named(setting.text()?).map_err(|refusal| setting.fault(refusal.message))
+        })?;
+        catalog.zone = zone.or_else(|| self.host.zone());
+        if let Some(most) = root.read("max_concurrent_runs", Setting::positive)? {
+            catalog.max_concurrent_runs = most as usize;
+        }
+        catalog.budget = root.read("budget", budget::read)?.unwrap_or_default();
+        catalog.limits = root.read("limits", limits::read)?.unwrap_or_default();
+        for name in root.read("pass_env", Setting::texts)?.unwrap_or_default() {
+            self.credentials.want(&name);
+        }
+        Ok(())
+    }
+
+    /// Why `what` cannot be used, if a credential that was read for it is missing.
+    fn out_of_use(&mut self, what: &str) -> Option<String> {
+        let missing = self.credentials.take_missing()?;
+        Some(self.report(format!("{what} cannot be used: {missing}")))
+    }
+
+    fn report(&mut self, problem: String) -> String {
+        self.problems.push(problem.clone());
+        problem
+    }
+}

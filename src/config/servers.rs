@@ -1,0 +1,94 @@
+//! `[mcp_servers]`.
+
+use rota_agent::mcp::{ServerConfig, Transport};
+use rota_api::Result;
+use rota_core::catalog::ServerRules;
+use rota_core::plan::TOOL_SEPARATOR;
+
+use super::Reader;
+use super::setting::Setting;
+
+const KEYS: &[&str] = &[
+    "command",
+    "args",
+    "env",
+    "url",
+    "headers",
+    "read_tools",
+    "idempotent_tools",
+    "approve_tools",
+    "trust_annotations",
+    "sampling",
+];
+
+impl Reader<'_> {
+    pub(super) fn servers(&mut self, root: &Setting) -> Result<()> {
+        for (name, table) in root.named("mcp_servers")? {
+            if name == "rota" {
+                return Err(table.fault("rota's own tools have this name; choose another"));
+            }
+            if name.contains(TOOL_SEPARATOR) || name.ends_with('_') {
+                return Err(table.fault(
+                    "tools are called server__tool, so a name must not hold `__` or end in `_`",
+                ));
+            }
+            table.only(KEYS)?;
+            let globs = |key| table.read(key, Setting::texts).map(Option::unwrap_or_default);
+            let flag = |key| table.read(key, Setting::flag).map(Option::unwrap_or_default);
+            let rules = ServerRules {
+                read_tools: globs("read_tools")?,
+                idempotent_tools: globs("idempotent_tools")?,
+                approve_tools: globs("approve_tools")?,
+                trust_annotations: flag("trust_annotations")?,
+            };
+            let transport = match (table.get("command"), table.get("url")) {
+                (Some(command), None) => self.stdio(&table, &command)?,
+                (None, Some(url)) => self.remote(&table, &url)?,
+                _ => return Err(table.fault("needs either command or url, and not both")),
+            };
+            let server = ServerConfig { transport, sampling: flag("sampling")? };
+            let server = self.out_of_use(&format!("MCP server {name}")).map_or(Ok(server), Err);
+            self.servers.insert(name.to_owned(), server);
+            self.setup.catalog.servers.insert(name.to_owned(), rules);
+        }
+        Ok(())
+    }
+
+    fn stdio(&mut self, table: &Setting, command: &Setting) -> Result<Transport> {
+        if let Some(headers) = table.get("headers") {
+            return Err(headers.fault("goes with url; a command takes env"));
+        }
+        if command.text()?.trim().is_empty() {
+            return Err(command.fault("must name a program"));
+        }
+        let args = table.read("args", |args| args.list(|arg| self.argument(arg)))?;
+        Ok(Transport::Stdio {
+            command: self.argument(command)?,
+            args: args.unwrap_or_default(),
+            env: table.read("env", |env| self.credentials.table(env))?.unwrap_or_default(),
+        })
+    }
+
+    fn remote(&mut self, table: &Setting, setting: &Setting) -> Result<Transport> {
+        if let Some(stray) = table.get("args").or(table.get("env")) {
+            return Err(stray.fault("goes with command; a url takes headers"));
+        }
+        let url = self.credentials.text(setting)?;
+        let is_http =
+            reqwest::Url::parse(&url).is_ok_and(|it| matches!(it.scheme(), "http" | "https"));
+        let is_missing = url.is_empty() && !setting.text()?.is_empty();
+        if !is_http && !is_missing {
+            return Err(
+                setting.fault("not an HTTP address; write one like https://example.com/mcp")
+            );
+        }
+        let headers = table.read("headers", |headers| self.credentials.table(headers))?;
+        Ok(Transport::Http { url, headers: headers.unwrap_or_default() })
+    }
+
+    /// No shell reads a command, so `~` is expanded here.
+    fn argument(&mut self, setting: &Setting) -> Result<String> {
+        let text = self.credentials.text(setting)?;
+        Ok(self.host.expand(&text).map_or(text, |path| path.display().to_string()))
+    }
+}

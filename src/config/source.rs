@@ -1,0 +1,103 @@
+//! A settings file as text, however an editor saved it.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rota_api::{Code, Error, Result};
+use toml::de::{DeTable, DeValue};
+
+use crate::home::cannot;
+
+const MAX_BYTES: u64 = 4 << 20;
+const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+
+/// A file's text, from UTF-8 or UTF-16, without a byte-order mark and with `\n` for `\r\n`.
+/// A file that does not exist is empty.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
+            file => file?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?,
+        };
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(io::Error::other("it is larger than 4 MiB"));
+        }
+        decode(&bytes).ok_or_else(|| io::Error::other("it is not Unicode text; save it as UTF-8"))
+    };
+    read().map_err(cannot("read", path))
+}
+
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => {
+            char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
+        }
+        _ => None,
+    };
+    // Without a mark, UTF-16 shows in the zero byte of its first ASCII character.
+    let text: String = match bytes {
+        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, ..] => utf16(u16::from_be_bytes)?,
+        _ => str::from_utf8(bytes).ok()?.to_owned(),
+    };
+    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), text: read_text(path)? })
+    }
+
+    pub fn parse(&self) -> Result<DeValue<'_>> {
+        let table = DeTable::parse(&self.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = self.text.lines().nth(self.line_of(offset) - 1).unwrap_or_default();
+            if line.contains(CURLY_QUOTES) {
+                self.fault(offset, "it has curly quotes; retype them as straight ones (\")")
+            } else {
+                // The error's `Display` would quote the line, which may hold a credential.
+                self.fault(offset, error.message())
+            }
+        })?;
+        Ok(DeValue::Table(table.into_inner()))
+    }
+
+    pub fn fault(&self, offset: usize, message: impl Display) -> Error {
+        let (path, line) = (self.path.display(), self.line_of(offset));
+        Error::new(Code::InvalidRequest, format!("{path}, line {line}: {message}"))
+    }
+
+    fn line_of(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_that_editors_save_reads_the_same() {
+        for text in ["a = \"é\"\r\nb = 1\r\n", "\u{feff}a = \"é\"\r\nb = 1\n"] {
+            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [text.as_bytes(), &little, &big] {
+                assert_eq!(decode(bytes).as_deref(), Some("a = \"é\"\nb = 1\n"));
+            }
+        }
+    }
+
+    #[test]
+    fn other_bytes_are_refused() {
+        assert_eq!(decode(b"a = \"\xe9\""), None);
+        assert_eq!(decode(b"\xff\xfea\0b"), None);
+    }
+}

@@ -1,0 +1,196 @@
+use std::time::Duration;
+
+use rota_core::money::Usd;
+use rota_core::plan::Permission;
+use rota_core::prices;
+
+use super::*;
+
+fn load(toml: &str, env: &[(&str, &str)]) -> Result<Config> {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("config.toml"), toml).unwrap();
+    std::fs::write(dir.path().join("secrets.json"), r#"{"hook": "stored-value"}"#).unwrap();
+    let mut env: BTreeMap<_, _> = env.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
+    env.insert("ROTA_HOME".into(), dir.path().display().to_string());
+    Config::load(&Host::new(env, Some("/nowhere/ada".into())).unwrap())
+}
+
+fn default_model(toml: &str, env: &[(&str, &str)]) -> String {
+    let model = load(toml, env).unwrap().setup.catalog.default_model;
+    format!("{}/{}", model.provider.unwrap_or_default(), model.model.unwrap_or_default())
+}
+
+const LOCAL: &str = "[providers.local]\nkind = 'openai-chat'\n";
+
+#[test]
+fn the_template_is_sound_as_written_and_with_every_line_in_force() {
+    assert!(load(TEMPLATE, &[]).unwrap().setup.catalog.providers.is_empty());
+    let config = load(&TEMPLATE.replace("\n# ", "\n"), &[]).unwrap();
+    assert_eq!(config.setup.catalog.default_deliver, ["team"]);
+    assert_eq!(Vec::from_iter(config.variables), ["HTTPS_PROXY", "LOCAL_KEY"]);
+}
+
+#[test]
+fn the_manuals_examples_are_sound() {
+    let examples: Vec<_> = include_str!("../../docs/configuration.md").split("```toml").collect();
+    assert!(examples.len() > 1);
+    for example in &examples[1..] {
+        load(example.split("```").next().unwrap(), &[]).map(drop).unwrap();
+    }
+}
+
+#[test]
+fn settings_reach_the_catalog() {
+    let toml = r#"
+        timezone = "asia/tokyo"
+        max_concurrent_runs = 1_000
+        limits = { cpu = "90s", memory_mb = 3, output_kb = 2 }
+        mcp_callers = { max_permission = "auto", projects = ["shop", "default"] }
+        budget = { month_usd = 2.5, grants = [{ usd = 1, starts = 2027-01-01, expires = "2027-02-01" }] }
+        projects.shop = { dir = "~/shop", read_paths = ["~"], model = "small", effort = "low" }
+        [providers.local]
+        kind = "anthropic"
+        models.small = { efforts = ["low"], input_usd_per_mtok = 2, output_usd_per_mtok = 4, cached_input_usd_per_mtok = 1 }
+        models.bare = {}
+        models.claude-sonnet-5-5 = { context_tokens = 9 }
+    "#;
+    let catalog = load(toml, &[]).unwrap().setup.catalog;
+    let usd = |dollars| Usd::from_dollars(dollars).unwrap();
+    assert_eq!(catalog.zone.unwrap().name(), "Asia/Tokyo");
+    assert_eq!(catalog.max_concurrent_runs, 1000);
+    let limits = catalog.limits;
+    assert_eq!((limits.cpu, limits.memory_bytes), (Duration::from_secs(90), 3 << 20));
+    assert_eq!((limits.output_bytes, limits.processes), (2048, 256));
+    assert_eq!(catalog.mcp_callers.max_permission, Permission::Auto);
+    assert_eq!(catalog.budget.month_usd, Some(usd(2.5)));
+    assert_eq!(catalog.budget.grants[0].expires, jiff::civil::date(2027, 2, 1));
+    let shop = &catalog.projects["shop"];
+    assert_eq!(shop.dir, Some("/nowhere/ada/shop".into()));
+    assert_eq!(shop.default_model.provider.as_deref(), Some("local"));
+    let models = &catalog.providers["local"].models;
+    let price = models["small"].price.unwrap();
+    assert_eq!((price.cached_input, price.cache_write), (usd(1.0), usd(2.0)));
+    assert_eq!(models["bare"].efforts, Some(vec![]));
+    assert_eq!(models["bare"].service_tiers, Some(vec![]));
+    let known = prices::known("claude-sonnet-5-5").unwrap().efforts;
+    assert_eq!(models["claude-sonnet-5-5"].efforts.as_ref().unwrap(), known);
+}
+
+#[test]
+fn a_fault_gives_its_line_and_remedy_and_never_the_value() {
+    for (toml, fault) in [
+        ("\ntimezon = 'hunter2'", "line 2: unknown key; did you mean timezone?"),
+        ("hunter2 = 1", "line 1: unknown key. Known here: timezone, listen"),
+        (
+            "LOCAL api_kee = 'hunter2'",
+            "line 3: providers.local: unknown key; did you mean api_key?",
+        ),
+        ("LOCAL api_key = hunter2", "line 3: "),
+        ("LOCAL api_key = “hunter2”", "line 3: it has curly quotes"),
+        ("LOCAL api_key = 'env:sk-hunter2'", "after env: comes a name"),
+        ("LOCAL api_key = ['hunter2']", "providers.local.api_key: must be text"),
+        ("LOCAL base_url = 'hunter2'", "line 3: providers.local.base_url: not an HTTP address"),
+        ("LOCAL models.m.input_usd_per_mtok = 1", "needs both"),
+        ("LOCAL [defaults]\nprovider = 'hunter2'", "unknown provider; configured: local"),
+        ("LOCAL models.m = {}\n[defaults]\nmodel = 'hunter2'", "unknown model; configured: m"),
+        ("LOCAL models.m = {}\n[defaults]\neffort = 'low'", "unknown effort; configured: none"),
+        (
+            "LOCAL [projects.a]\ndir = '/a'\nproviders = ['x']",
+            "line 5: projects.a.providers: unknown",
+        ),
+        (
+            "LOCAL [projects.a]\ndir = '/a'\nproviders = []\nmodel = 'm'",
+            "must include the provider",
+        ),
+        ("[providers.a]\nkind = 'acp'", "use one of: openai-chat, openai-responses, anthropic"),
+        ("[providers.a]\nkidn = 'acp'", "line 2: providers.a: needs the key kind"),
+        ("[providers.'a/b']", "line 1: providers: a name takes"),
+        ("[channels.a]\nchats = []\nkind = 'slack'", "line 3: channels.a.kind: is not supported"),
+        ("[channels.a]\nkind = 'webhook'", "needs the key url"),
+        ("[channels.inbox]", "the built-in inbox has this name"),
+        ("defaults.deliver = ['hunter2']", "unknown channel; configured: inbox"),
+        ("[mcp_servers.rota]", "rota's own tools have this name"),
+        ("[mcp_servers.a__b]", "must not hold `__`"),
+        ("[mcp_servers.a]", "needs either command or url"),
+        ("[mcp_servers.a]\nurl = 'hunter2'", "not an HTTP address"),
+        (
+            "[mcp_servers.a]\nurl = 'http://a'\nargs = []",
+            "line 3: mcp_servers.a.args: goes with command",
+        ),
+        ("projects.a.dir = 'hunter2'", "starts with / or ~/"),
+        ("mcp_callers.projects = ['a']", "unknown project; configured: default"),
+        ("budget.day_usd = -1", "must be an amount of dollars"),
+        ("budget.day_usd = nan", "must be an amount of dollars"),
+        ("[[budget.grants]]\nusd = 1\nstarts = 2027-02-01\nexpires = 2027-01-01", "line 4: "),
+        ("max_concurrent_runs = 0", "from 1 to"),
+        ("listen = 'hunter2'", "an IP address and a port"),
+        ("database = 'mysql://a:hunter2@db'", "must start with postgres://"),
+        ("database = 'env:DB'", "the variable DB is not set"),
+    ] {
+        let message = load(&toml.replace("LOCAL ", LOCAL), &[]).err().expect(toml).message;
+        assert!(message.contains(fault) && !message.contains("hunter2"), "{toml}: {message}");
+    }
+}
+
+#[test]
+fn credentials_are_masked_and_ordinary_values_are_not() {
+    let toml = r#"
+        providers.a = { kind = "anthropic", api_key = "written-out" }
+        channels.a = { kind = "webhook", url = "http://a", secret = "secret:hook" }
+        mcp_servers.a = { url = "http://a", headers = { Authorization = "Bearer env:TOKEN" } }
+        projects.default.env = { NODE_ENV = "production", GH_TOKEN = "a-gh-token" }
+    "#;
+    let config = load(toml, &[("TOKEN", "from-the-env\n")]).unwrap();
+    let mut text = "written-out stored-value from-the-env a-gh-token production".to_owned();
+    config.setup.catalog.secrets.mask(&mut text);
+    assert_eq!(text, "[secret] [secret] [secret] [secret] production");
+    let headers = [("Authorization".to_owned(), "Bearer from-the-env".to_owned())].into();
+    let transport = rota_agent::mcp::Transport::Http { url: "http://a".into(), headers };
+    assert!(config.servers["a"].as_ref().unwrap().transport == transport);
+}
+
+#[test]
+fn a_missing_credential_puts_only_its_own_user_out_of_use() {
+    let toml = r#"
+        channels.team = { kind = "webhook", url = "secret:address" }
+        mcp_servers.a = { url = "env:A_URL" }
+        mcp_servers.b = { command = "b" }
+    "#;
+    let config = load(toml, &[]).unwrap();
+    assert!(config.servers["a"].as_ref().is_err_and(|why| why.contains("A_URL is not set")));
+    assert!(config.servers["b"].is_ok());
+    assert_eq!(config.problems.len(), 2);
+    assert!(config.problems[1].ends_with("run `rota secret set address`"));
+}
+
+#[test]
+fn the_usual_variables_give_a_provider_only_when_none_is_configured() {
+    let (anthropic, openai) = (("ANTHROPIC_API_KEY", "a"), ("OPENAI_API_KEY", "o"));
+    let of_openai = format!("openai/{}", prices::DEFAULT_OPENAI);
+    assert_eq!(default_model("", &[("OPENAI_API_KEY", " ")]), "/");
+    assert_eq!(default_model("", &[openai]), of_openai);
+    assert_eq!(
+        default_model("", &[openai, ("OPENAI_BASE_URL", "https://api.openai.com/v1/")]),
+        of_openai
+    );
+    assert_eq!(
+        default_model("", &[openai, anthropic]),
+        format!("anthropic/{}", prices::DEFAULT_ANTHROPIC)
+    );
+    assert_eq!(default_model("defaults.provider = 'openai'", &[anthropic]), of_openai);
+    assert_eq!(default_model("defaults.model = 'other'", &[openai]), "openai/other");
+    assert_eq!(default_model(LOCAL, &[openai]), "local/");
+}
+
+#[test]
+fn another_makers_server_needs_no_key_and_has_no_default_model() {
+    let catalog = load("", &[("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")]).unwrap().setup.catalog;
+    let provider = &catalog.providers["openai"];
+    assert_eq!(
+        (&*provider.kind, provider.found_in.as_deref()),
+        ("openai-chat", Some("OPENAI_BASE_URL"))
+    );
+    assert_eq!(catalog.default_model.model, None);
+    let problems = load("", &[("OPENAI_BASE_URL", "nonsense")]).unwrap().problems;
+    assert!(problems[0].contains("OPENAI_BASE_URL: not an HTTP address"), "{problems:?}");
+}

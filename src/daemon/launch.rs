@@ -1,0 +1,172 @@
+//! Starting, stopping and signalling the daemon from a command.
+
+use std::fs::{File, TryLockError};
+use std::process::{Child, ExitStatus};
+use std::time::Duration;
+
+use rota_api::socket::Client;
+use rota_api::{Code, Error, Result};
+use rota_sandbox::{Program, spawn_daemon};
+use rustix::process::{Signal, kill_process};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep};
+
+use super::state::Status;
+use super::{lock, variables};
+use crate::config::{Config, read_text};
+use crate::home::{self, Home, cannot};
+use crate::host::{self, Host};
+
+/// Long enough for a daemon to drain, or to back its database up and migrate it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The right to start or stop a home's daemon, which one command has at a time.
+pub struct Launcher<'a> {
+    host: &'a Host,
+    _lock: File,
+}
+
+impl<'a> Launcher<'a> {
+    pub async fn take(host: &'a Host) -> Result<Self> {
+        host.home.prepare()?;
+        let path = host.home.launch_lock();
+        let lock = home::private().open(&path).map_err(cannot("open", &path))?;
+        let wait = Wait::for_("another command to finish starting or stopping the daemon");
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { host, _lock: lock }),
+                Err(TryLockError::WouldBlock) => wait.a_moment().await?,
+                Err(TryLockError::Error(error)) => return Err(cannot("lock", &path)(error)),
+            }
+        }
+    }
+
+    /// Makes sure that a daemon is ready. Returns whether it had to start one.
+    pub async fn start(&self) -> Result<bool> {
+        let home = &self.host.home;
+        let wait = Wait::for_("the daemon to be ready; see daemon.log in rota's home");
+        let mut child: Option<Child> = None;
+        while Client::connect(home.dir()).await.is_err() {
+            // A daemon that holds the home and does not listen is starting or stopping.
+            if lock::holder(home).is_none() {
+                match &mut child {
+                    None => child = Some(self.spawn()?),
+                    Some(child) => {
+                        if let Ok(Some(exit)) = child.try_wait() {
+                            return Err(why_it_ended(home, exit));
+                        }
+                    }
+                }
+            }
+            wait.a_moment().await?;
+        }
+        let Some(mut child) = child else { return Ok(false) };
+        // `rota mcp` may outlive the daemon, which would then linger as a zombie.
+        _ = std::thread::Builder::new().spawn(move || child.wait());
+        Ok(true)
+    }
+
+    /// Ends the daemon and waits until it is gone. Returns whether one was running.
+    pub async fn stop(&self) -> Result<bool> {
+        let home = &self.host.home;
+        let was_running = signal(home, Signal::TERM)?;
+        let wait = Wait::for_("the daemon to stop");
+        while lock::holder(home).is_some() {
+            wait.a_moment().await?;
+        }
+        Ok(was_running)
+    }
+
+    /// Stops the daemon, and keeps other commands from starting it.
+    pub async fn stop_for_good(&self) -> Result<bool> {
+        // On a full disk the mark may fail, and the daemon must still stop.
+        let was_running = self.stop().await?;
+        let mark = self.host.home.stop_mark();
+        home::private().open(&mark).map_err(cannot("write", &mark))?;
+        Ok(was_running)
+    }
+
+    pub async fn restart(&self) -> Result<()> {
+        // A daemon that runs on its last good configuration could not start again.
+        Config::load(self.host)?;
+        self.stop().await?;
+        self.start().await.map(drop)
+    }
+
+    fn spawn(&self) -> Result<Child> {
+        let (home, executable) = (&self.host.home, host::executable()?);
+        let program = Program {
+            command: executable.display().to_string(),
+            args: ["serve", "--detached", "--json"].map(String::from).into(),
+            env: variables::for_detached(self.host, &Config::load(self.host)?.variables),
+            dir: Some(home.dir().to_owned()),
+        };
+        let path = home.daemon_output();
+        let output = home::private().truncate(true).open(&path).map_err(cannot("open", &path))?;
+        spawn_daemon(&program, output).map_err(cannot("start", &executable))
+    }
+}
+
+/// Has the daemon read its configuration again, and returns its status from after that.
+pub async fn reload(home: &Home) -> Result<Status> {
+    let reloads = |status: &Status| status.daemon.as_ref().map(|daemon| daemon.reloads);
+    let daemon = Client::connect(home.dir()).await.map_err(|_| {
+        Error::new(Code::Unavailable, "the daemon is not running; start it with `rota start`")
+    })?;
+    let before = reloads(&Status::of(&daemon).await?);
+    signal(home, Signal::HUP)?;
+    let wait = Wait::for_("the daemon to reload");
+    loop {
+        let status = Status::of(&daemon).await?;
+        if reloads(&status) != before {
+            return Ok(status);
+        }
+        wait.a_moment().await?;
+    }
+}
+
+/// Returns whether there was a daemon to signal.
+fn signal(home: &Home, signal: Signal) -> Result<bool> {
+    let Some(holder) = lock::holder(home) else { return Ok(false) };
+    let refused =
+        |why: String| Error::new(Code::Unavailable, format!("cannot signal the daemon: {why}"));
+    let pid = holder.pid.ok_or_else(|| refused("it runs in another container".into()))?;
+    match kill_process(pid, signal) {
+        Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(true),
+        Err(error) => Err(refused(error.to_string())),
+    }
+}
+
+fn why_it_ended(home: &Home, exit: ExitStatus) -> Error {
+    #[derive(Deserialize)]
+    struct Refusal {
+        error: Error,
+    }
+    let output = read_text(&home.daemon_output()).unwrap_or_default();
+    let cause = match serde_json::from_str::<Refusal>(&output) {
+        Ok(refusal) => refusal.error.message,
+        Err(_) => format!("it ended with {exit}; see {}", home.daemon_log().display()),
+    };
+    Error::new(Code::Unavailable, format!("the daemon did not start: {cause}"))
+}
+
+/// A bounded wait for something that can only be polled.
+struct Wait {
+    what: &'static str,
+    since: Instant,
+}
+
+impl Wait {
+    fn for_(what: &'static str) -> Self {
+        Self { what, since: Instant::now() }
+    }
+
+    async fn a_moment(&self) -> Result<()> {
+        let waited = self.since.elapsed();
+        if waited > PATIENCE {
+            return Err(Error::new(Code::Timeout, format!("gave up waiting for {}", self.what)));
+        }
+        sleep((waited / 10).clamp(Duration::from_millis(1), Duration::from_millis(50))).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! The engine, kept in step with the configuration's files.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rota_api::{Caller, Identity, Request, Result, Service};
+use rota_engine::Engine;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::state::DaemonState;
+use super::variables::Variables;
+use super::wiring::ToolServers;
+use crate::config::{Config, Fixed};
+use crate::home::Home;
+use crate::host::Host;
+
+/// How long changed files must stay as they are before they are read. Shorter risks reading one
+/// that is half written; longer delays the command that follows an edit.
+const QUIET: Duration = Duration::from_millis(100);
+/// After this many spells, files that never stop changing are read as they are.
+const MOST_SPELLS: usize = 10;
+
+/// Changes whenever the configuration or the secrets do.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp([Option<(u64, u64, i64, i64)>; 2]);
+
+impl Stamp {
+    pub fn of(home: &Home) -> Self {
+        let stamp = |path: &Path| {
+            let file = path.metadata().ok()?;
+            Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+        };
+        Self([stamp(&home.config()), stamp(&home.secrets())])
+    }
+}
+
+/// The service behind the daemon's doors. A request that follows an edit sees the edit.
+pub struct Live {
+    pub host: Host,
+    pub engine: Engine,
+    pub tools: Arc<ToolServers>,
+    /// As the daemon started with them.
+    pub fixed: Fixed,
+    pub loaded: Mutex<Loaded>,
+}
+
+pub struct Loaded {
+    /// Taken before the files were read, so that no edit goes unseen.
+    pub stamp: Stamp,
+    pub state: DaemonState,
+}
+
+impl Live {
+    /// Reloads if the files have changed.
+    pub async fn refresh(&self) {
+        let mut loaded = self.loaded.lock().await;
+        if Stamp::of(&self.host.home) != loaded.stamp {
+            self.settle().await;
+            self.load(&mut loaded);
+        }
+    }
+
+    pub async fn reload(&self) {
+        self.load(&mut *self.loaded.lock().await);
+    }
+
+    async fn settle(&self) {
+        for _ in 0..MOST_SPELLS {
+            let before = Stamp::of(&self.host.home);
+            tokio::time::sleep(QUIET).await;
+            if Stamp::of(&self.host.home) == before {
+                break;
+            }
+        }
+    }
+
+    fn load(&self, loaded: &mut Loaded) {
+        loaded.stamp = Stamp::of(&self.host.home);
+        loaded.state.reloads += 1;
+        let Config { setup, servers, fixed, variables, mut problems } =
+            match Config::load(&self.host) {
+                Ok(config) => config,
+                Err(error) => {
+                    tracing::error!(%error, "the configuration is broken; the last good one stays");
+                    return self.engine.reconfigure(Err(error.message));
+                }
+            };
+        let changed = [
+            ("listen", fixed.listen != self.fixed.listen),
+            ("database", fixed.database != self.fixed.database),
+        ];
+        for (key, _) in changed.iter().filter(|(_, changed)| *changed) {
+            problems.push(format!("the new `{key}` needs a restart; run `rota restart`"));
+        }
+        self.tools.configure(servers);
+        self.engine.reconfigure(Ok(setup));
+        tracing::info!("configuration reloaded");
+        log_problems(&problems);
+        loaded.state.problems = problems;
+        loaded.state.variables = Variables::of(&self.host, variables);
+    }
+}
+
+pub fn log_problems(problems: &[String]) {
+    for problem in problems {
+        tracing::warn!(problem, "part of the configuration is not in force");
+    }
+}
+
+#[async_trait]
+impl Service for Live {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+        self.refresh().await;
+        if !matches!((&caller.identity, &request), (Identity::Owner, Request::Health(_))) {
+            return self.engine.call(caller, request).await;
+        }
+        // Taken first, so that the engine's part is never older than the reloads that this counts.
+        let state = json!(self.loaded.lock().await.state);
+        let mut reply = self.engine.call(caller, request).await?;
+        if let Some(reply) = reply.as_object_mut() {
+            reply.insert("daemon".into(), state);
+        }
+        Ok(reply)
+    }
+}

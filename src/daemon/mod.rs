@@ -1,0 +1,13 @@
+//! The daemon: its wiring, its life, and how a command starts and stops it.
+
+pub mod launch;
+mod live;
+mod lock;
+mod log;
+mod serve;
+pub mod state;
+pub mod variables;
+mod wiring;
+
+pub use serve::{Options, Record, serve};
+pub use wiring::read_only_engine;

@@ -1,0 +1,202 @@
+//! The daemon's life, from taking the home to leaving it.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rota_api::{Code, Error, Result};
+use rota_core::ports::Clock;
+use rota_store::Store;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use serde::Serialize;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+use super::live::{Live, Loaded, Stamp, log_problems};
+use super::state::DaemonState;
+use super::variables::Variables;
+use super::{lock, log, wiring};
+use crate::config::Config;
+use crate::home::{self, cannot};
+use crate::host::{Host, SystemClock};
+
+const DEFAULT_PORT: u16 = 7682;
+/// How often an idle daemon looks for an edit.
+const WATCH: Duration = Duration::from_millis(500);
+/// The engine gives steps ten seconds to end. This also bounds whatever else might hang.
+const DRAIN: Duration = Duration::from_secs(15);
+
+pub struct Options {
+    pub listen: Option<SocketAddr>,
+    pub log_level: LevelFilter,
+    pub detached: bool,
+}
+
+/// The content of `daemon.json`.
+#[derive(Serialize)]
+pub struct Record {
+    pub url: String,
+    pub pid: u32,
+}
+
+/// Runs the daemon until a signal ends it. It can fail only before it calls `ready`.
+pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) -> Result<()> {
+    let home = host.home.clone();
+    // Commands signal whoever holds the lock, so the handlers come first.
+    let mut signals = Signals::catch()?;
+    home.prepare()?;
+    lock::take(&home)?;
+    home::remove(&home.daemon_record())?;
+    log::start(options.log_level, options.detached.then(|| home.daemon_log()))?;
+    raise_open_file_limit();
+
+    let (live, http, record) = tokio::select! {
+        started = start(host, &options) => started?,
+        () = signals.stop.recv() => return Err(Error::new(Code::Unavailable, "stopped while starting")),
+    };
+    let socket = rota_api::socket::bind(home.dir()).map_err(cannot("listen in", home.dir()))?;
+    home::remove(&home.stop_mark())?;
+    home::replace(&home.daemon_record(), &json!(record).to_string())?;
+    tracing::info!(
+        url = record.url,
+        pid = record.pid,
+        version = env!("CARGO_PKG_VERSION"),
+        "ready"
+    );
+    ready(&record);
+
+    let shutdown = CancellationToken::new();
+    let work = async {
+        tokio::join!(
+            live.engine.run(shutdown.clone()),
+            rota_server::serve_socket(socket, live.clone(), shutdown.clone()),
+            rota_server::serve_http(http, live.clone(), shutdown.clone()),
+        )
+    };
+    let control = async {
+        tokio::select! {
+            () = signals.stop.recv() => {}
+            () = watch(&live, &mut signals.hangup) => {}
+        }
+        tracing::info!("stopping");
+        shutdown.cancel();
+        _ = tokio::time::timeout(DRAIN, signals.stop.recv()).await;
+        tracing::warn!("not waiting for unfinished steps; their runs resume at the next start");
+    };
+    tokio::select! {
+        _ = work => {}
+        () = control => {}
+    }
+    _ = home::remove(&home.daemon_record());
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener, Record)> {
+    let stamp = Stamp::of(&host.home);
+    let config = Config::load(&host)?;
+    let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
+    let store = Store::open(config.location(&host)).await?;
+    let Config { setup, servers, fixed, variables, problems } = config;
+    let (engine, tools) = wiring::engine(&host, store, setup)?;
+    tools.configure(servers);
+    log_problems(&problems);
+    let record = Record { url, pid: std::process::id() };
+    let state = DaemonState {
+        pid: record.pid,
+        url: record.url.clone(),
+        started_at: SystemClock.now(),
+        detached: options.detached,
+        reloads: 0,
+        problems,
+        variables: Variables::of(&host, variables),
+    };
+    let live = Live { host, engine, tools, fixed, loaded: Loaded { stamp, state }.into() };
+    Ok((Arc::new(live), http, record))
+}
+
+/// The listener, and the URL at which this machine reaches it.
+async fn listen(wanted: Option<SocketAddr>) -> Result<(TcpListener, String)> {
+    let first = wanted.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    let bind = async {
+        let listener = match TcpListener::bind(first).await {
+            // Another home's daemon has the usual port.
+            Err(error) if wanted.is_none() && error.kind() == io::ErrorKind::AddrInUse => {
+                TcpListener::bind((first.ip(), 0)).await?
+            }
+            bound => bound?,
+        };
+        io::Result::Ok((listener.local_addr()?, listener))
+    };
+    let (mut address, listener) = bind.await.map_err(|error| {
+        let advice = "choose another address with `listen` or --listen";
+        Error::new(Code::Unavailable, format!("cannot listen on {first}: {error}; {advice}"))
+    })?;
+    if !address.ip().is_loopback() {
+        tracing::warn!(%address, "other machines can connect, and tokens travel unencrypted");
+    }
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok((listener, format!("http://{address}")))
+}
+
+async fn watch(live: &Live, hangup: &mut Signal) {
+    loop {
+        match tokio::time::timeout(WATCH, hangup.recv()).await {
+            Ok(_) => live.reload().await,
+            Err(_) => live.refresh().await,
+        }
+    }
+}
+
+/// Each run holds several descriptors, and the usual soft limit is 1024 or less.
+fn raise_open_file_limit() {
+    // macOS refuses anything above the second, whatever its hard limit says.
+    for wanted in [65_536, 10_240] {
+        let mut limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.map_or(wanted, |hard| hard.min(wanted));
+        limit.current = limit.current.map(|soft| soft.max(wanted));
+        if setrlimit(Resource::Nofile, limit).is_ok() {
+            break;
+        }
+    }
+}
+
+struct Signals {
+    stop: Stop,
+    hangup: Signal,
+}
+
+struct Stop {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn catch() -> Result<Self> {
+        let catch = |kind| {
+            signal(kind).map_err(|error| {
+                Error::new(Code::InternalError, format!("cannot catch signals: {error}"))
+            })
+        };
+        let (terminate, interrupt) = (SignalKind::terminate(), SignalKind::interrupt());
+        Ok(Self {
+            stop: Stop { terminate: catch(terminate)?, interrupt: catch(interrupt)? },
+            hangup: catch(SignalKind::hangup())?,
+        })
+    }
+}
+
+impl Stop {
+    async fn recv(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The engine, joined to this machine's clock, processes and MCP servers.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use rota_agent::mcp::{ServerConfig, Servers};
+use rota_api::Result;
+use rota_core::ports::{CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
+use rota_engine::{Engine, Ports, Setup};
+use rota_sandbox::Supervisor;
+use rota_store::Store;
+
+use crate::config::Config;
+use crate::host::{self, Host, SystemClock};
+
+/// An engine that has started nothing, and its MCP servers, of which none is configured yet.
+pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<ToolServers>)> {
+    let supervisor = Supervisor::new(rota_sandbox::Host {
+        supervisor: host::executable()?,
+        supervisor_args: vec![crate::SUPERVISE.to_owned()],
+        env: host.env.clone(),
+        user_home: host.user_home.clone(),
+        rota_home: host.home.dir().to_owned(),
+    });
+    let servers = Servers::new(supervisor.clone(), crate::http::client()?, host.home.logins());
+    let tools = Arc::new(ToolServers { servers, out_of_use: Mutex::default() });
+    let ports =
+        Ports { clock: Arc::new(SystemClock), tools: tools.clone(), sandbox: Arc::new(supervisor) };
+    Ok((Engine::new(store, ports, setup), tools))
+}
+
+/// An engine that answers reads while the daemon is down.
+pub async fn read_only_engine(host: &Host) -> Result<Engine> {
+    let config = Config::load(host)?;
+    let store = Store::open_read_only(config.location(host)).await?;
+    Ok(engine(host, store, config.setup)?.0)
+}
+
+/// The configured MCP servers. One that lacks a credential says which, and is never started.
+pub struct ToolServers {
+    servers: Servers,
+    out_of_use: Mutex<BTreeMap<String, String>>,
+}
+
+impl ToolServers {
+    pub fn configure(&self, configured: BTreeMap<String, Result<ServerConfig, String>>) {
+        let mut out_of_use = self.out_of_use.lock().unwrap_or_else(PoisonError::into_inner);
+        out_of_use.clear();
+        let mut usable = BTreeMap::new();
+        for (name, server) in configured {
+            match server {
+                Ok(server) => _ = usable.insert(name, server),
+                Err(why) => _ = out_of_use.insert(name, why),
+            }
+        }
+        self.servers.configure(usable);
+    }
+
+    fn usable(&self, server: &str) -> Result<&Servers, ToolFault> {
+        let out_of_use = self.out_of_use.lock().unwrap_or_else(PoisonError::into_inner);
+        out_of_use.get(server).map_or(Ok(&self.servers), |why| Err(ToolFault::NotSent(why.clone())))
+    }
+}
+
+#[async_trait]
+impl Tools for ToolServers {
+    async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
+        self.usable(server)?.list(server).await
+    }
+
+    async fn call(&self, call: ServerCall<'_>) -> Result<CallOutcome, ToolFault> {
+        self.usable(call.server)?.call(call).await
+    }
+}

@@ -1,0 +1,124 @@
+//! What this process was started with, read once and passed down.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rota_api::{Code, Error, Place, Result};
+use rota_core::ports::Clock;
+use rota_schedule::Zone;
+
+use crate::home::Home;
+
+/// Not `Debug`, because `env` holds keys.
+#[derive(Clone)]
+pub struct Host {
+    pub env: BTreeMap<String, String>,
+    /// With links resolved.
+    pub user_home: Option<PathBuf>,
+    pub home: Home,
+}
+
+impl Host {
+    pub fn read() -> Result<Self> {
+        #[expect(clippy::disallowed_methods, reason = "this is the home of the environment")]
+        let env = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        Self::new(env, std::env::home_dir())
+    }
+
+    pub fn new(env: BTreeMap<String, String>, user_home: Option<PathBuf>) -> Result<Self> {
+        let user_home = user_home.filter(|dir| dir.is_absolute()).map(|dir| resolved(&dir));
+        let named = env.get("ROTA_HOME").filter(|dir| !dir.is_empty());
+        let dir = expand(named.map_or("~/.rota", String::as_str), user_home.as_deref());
+        let dir = dir.ok_or_else(|| {
+            Error::new(Code::Unavailable, "HOME is not set; set ROTA_HOME to a folder for rota")
+        })?;
+        Ok(Self { env, user_home, home: Home::new(resolved(&dir)) })
+    }
+
+    /// A variable's value. A blank one counts as not set.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// `path` with a leading `~` replaced. `None` if it has one and the user has no home.
+    pub fn expand(&self, path: &str) -> Option<PathBuf> {
+        expand(path, self.user_home.as_deref())
+    }
+
+    /// `None` when the host's zone has no IANA name. A host that sets no zone at all keeps UTC.
+    pub fn zone(&self) -> Option<Zone> {
+        let unset = self.variable("TZ").is_none() && !Path::new("/etc/localtime").exists();
+        let named = self.variable("TZ").and_then(|name| Zone::named(name).ok());
+        named.or_else(Zone::of_host).or_else(|| unset.then(Zone::utc))
+    }
+}
+
+/// The path of this binary, for starting it again.
+pub fn executable() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|error| {
+        Error::new(Code::Unavailable, format!("cannot find rota's own program: {error}"))
+    })
+}
+
+/// Where this process works. `None` if that folder is gone, or its name is not text.
+pub fn place() -> Option<Place> {
+    let dir = resolved(&std::env::current_dir().ok()?);
+    dir.to_str()?;
+    // In a linked worktree or a submodule `.git` is a file.
+    let repository = dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
+    Some(Place { dir, repository })
+}
+
+/// An absolute path, with links resolved as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let through = |start: &Path| {
+        let rest = path.strip_prefix(start).ok()?;
+        Some(start.canonicalize().ok()?.components().chain(rest.components()).collect())
+    };
+    path.ancestors().find_map(through).unwrap_or(path.clone())
+}
+
+fn expand(path: &str, user_home: Option<&Path>) -> Option<PathBuf> {
+    match Path::new(path).strip_prefix("~") {
+        Ok(rest) => Some(user_home?.components().chain(rest.components()).collect()),
+        Err(_) => Some(path.into()),
+    }
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        #[expect(clippy::disallowed_methods, reason = "this is the home of the clock")]
+        let now = Timestamp::now();
+        Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_leading_tilde_names_the_home() {
+        let expanded = |path| expand(path, Some(Path::new("/home/ada"))).unwrap().into_os_string();
+        assert_eq!(expanded("~"), "/home/ada");
+        assert_eq!(expanded("~/src"), "/home/ada/src");
+        assert_eq!(expanded("~bob/src"), "~bob/src");
+        assert_eq!(expanded("/srv/~"), "/srv/~");
+        assert_eq!(expand("~/src", None), None);
+    }
+
+    #[test]
+    fn a_link_is_resolved_above_a_folder_that_does_not_exist_yet() {
+        let temp = tempfile::tempdir().unwrap();
+        let root = temp.path().canonicalize().unwrap();
+        std::fs::create_dir(root.join("real")).unwrap();
+        std::os::unix::fs::symlink("real", root.join("link")).unwrap();
+        assert_eq!(resolved(&root.join("link/new/deep")), root.join("real/new/deep"));
+    }
+}
