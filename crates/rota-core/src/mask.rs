@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::conversation::{Content, ToolOutput};
+use crate::conversation::{Content, Message, ToolOutput};
+use crate::ports::{Need, Needs};
+use crate::run::{Wait, WaitCause};
 
 const MASK: &str = "[secret]";
 
@@ -41,13 +43,48 @@ impl Secrets {
     }
 
     pub fn mask_output(&self, output: &mut ToolOutput) {
-        for part in &mut output.content {
+        self.mask_content(&mut output.content);
+        if let Some(structured) = &mut output.structured {
+            self.mask_json(structured);
+        }
+    }
+
+    /// Masks what a server would have a model or a person read.
+    pub fn mask_needs(&self, needs: &mut Needs) {
+        for need in needs.requests.values_mut() {
+            match need {
+                Need::Question { message, .. } => self.mask(message),
+                Need::Sample { system, messages, .. } => {
+                    self.mask(system);
+                    messages.iter_mut().for_each(|message| self.mask_message(message));
+                }
+            }
+        }
+    }
+
+    /// A wait is shown to people and sent to channels. Calls are made from the reply, not from it.
+    pub fn mask_wait(&self, wait: &mut Wait) {
+        let calls = match &mut wait.cause {
+            WaitCause::Approval { calls, .. } => calls.as_mut_slice(),
+            WaitCause::InDoubt { call, .. } => std::slice::from_mut(call),
+            _ => return,
+        };
+        calls.iter_mut().for_each(|call| self.mask_json(&mut call.arguments));
+    }
+
+    fn mask_message(&self, message: &mut Message) {
+        match message {
+            Message::User { content } => self.mask_content(content),
+            Message::Assistant(reply) => self.mask(&mut reply.text),
+            Message::Tool { output, .. } => self.mask_output(output),
+        }
+    }
+
+    fn mask_content(&self, content: &mut [Content]) {
+        for part in content {
             if let Content::Text { text } = part {
                 self.mask(text);
             }
-        }
-        if let Some(structured) = &mut output.structured {
-            self.mask_json(structured);
         }
     }
 

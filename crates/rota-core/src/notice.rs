@@ -63,7 +63,10 @@ impl Notice {
             (Status::Uncertain, _) => {
                 Some(format!("\"{name}\" may or may not be done. {error}\nSee `rota log {id}`."))
             }
-            (Status::Cancelled, None) if run.run.started_at.is_some() => {
+            // A run that was replaced is no news, unless that cut off an unsafe call.
+            (Status::Cancelled, reason)
+                if run.run.started_at.is_some() && (reason.is_none() || !error.is_empty()) =>
+            {
                 Some(format!("\"{name}\" was cancelled. {error}").trim_end().to_owned())
             }
             (Status::Skipped, Some(Reason::Missed | Reason::Quota | Reason::Budget))

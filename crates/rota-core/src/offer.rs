@@ -131,17 +131,22 @@ impl Offer {
 impl Terms {
     /// Whether this very call changes nothing.
     pub fn only_reads(&self, call: &ToolCall) -> bool {
-        const READING_MODES: &[&str] = &["options", "list", "view", "runs", "view_run", "preview"];
-        match self.route {
-            Route::Builtin(Builtin::CronManage) => {
-                call.arguments["mode"].as_str().is_some_and(|mode| READING_MODES.contains(&mode))
-            }
-            _ => self.class == ToolClass::Read,
-        }
+        self.class == ToolClass::Read || only_reads_plans(call)
     }
 
     pub fn waits_for_a_person(&self, call: &ToolCall) -> bool {
-        let own_read = matches!(self.route, Route::Builtin(_)) && self.only_reads(call);
-        self.needs_approval && !own_read
+        self.needs_approval && !only_reads_plans(call)
     }
+}
+
+/// The tools that approving `calls` for good covers. A look at the plans that shares their batch
+/// must not win the right to change them.
+pub fn approved_for_good(calls: &[ToolCall]) -> impl Iterator<Item = String> {
+    calls.iter().filter(|call| !only_reads_plans(call)).map(|call| call.tool.clone())
+}
+
+fn only_reads_plans(call: &ToolCall) -> bool {
+    const READING_MODES: &[&str] = &["options", "list", "view", "runs", "view_run", "preview"];
+    call.tool == Builtin::CronManage.as_str()
+        && call.arguments["mode"].as_str().is_some_and(|mode| READING_MODES.contains(&mode))
 }

@@ -74,9 +74,7 @@ impl Timing {
         default_zone: Option<&str>,
         now: Timestamp,
     ) -> Result<(Rule, Zone), Vec<FieldError>> {
-        let zone = self
-            .zone(default_zone)
-            .map_err(|fault| vec![fault])?;
+        let zone = self.zone(default_zone).map_err(|fault| vec![fault])?;
         let rule = match (&self.rule, stored) {
             _ if self.unreadable => Err(Vec::new()),
             (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),

@@ -32,6 +32,8 @@ pub struct State {
     pub inputs: Vec<String>,
     /// Nothing was added since the last compaction, so another would gain nothing.
     pub just_compacted: bool,
+    /// A summary was asked for and has not come, so a retry asks for it again.
+    pub awaits_summary: bool,
     /// How often the request for a summary was itself too long.
     pub refused_summaries: u32,
     /// The model of the last call, and what the call was for.
@@ -48,6 +50,8 @@ pub struct State {
     pub batch: VecDeque<ToolCall>,
     /// A person's answer for what is left of the batch.
     pub approved: Option<bool>,
+    /// Whether a call of the batch gave an error, which the model has yet to see.
+    pub batch_erred: bool,
     /// How far the first call of the batch has got.
     pub call: CallState,
     /// The wait for a person that is still open.
@@ -145,6 +149,7 @@ impl State {
                 {
                     self.failures = 0;
                 }
+                self.awaits_summary = purpose == Purpose::Compact;
                 (self.called, self.fault) = (Some((model, purpose)), None);
             }
             Event::ModelReplied { reply, stop, .. } => self.model_replied(reply, stop),
@@ -156,10 +161,12 @@ impl State {
                 self.failures += 1;
             }
             Event::ToolCalled { tool, repeatable, .. } => {
-                self.tool_calls += u32::from(tool != Builtin::Finish.as_str());
+                let is_sent_again = matches!(self.call, CallState::Sent { .. });
+                self.tool_calls += u32::from(tool != Builtin::Finish.as_str() && !is_sent_again);
                 self.call = CallState::Sent { repeatable, error: None };
             }
             Event::ToolNeeds { needs } => {
+                self.result_bytes += needs_bytes(&needs);
                 self.call = CallState::Needs { needs, answers: BTreeMap::new() };
             }
             Event::ToolLost { error } => {
@@ -204,7 +211,7 @@ impl State {
 
     fn model_replied(&mut self, reply: Reply, stop: Stop) {
         self.rounds += 1;
-        self.failures = 0;
+        (self.failures, self.awaits_summary) = (0, false);
         let Some((model, purpose)) = &self.called else { return };
         match purpose {
             Purpose::Sample { key } => {
@@ -257,7 +264,7 @@ impl State {
             self.last_words.clone_from(&reply.text);
         }
         self.batch = reply.calls.iter().cloned().collect();
-        (self.approved, self.just_compacted) = (None, false);
+        (self.approved, self.batch_erred, self.just_compacted) = (None, false, false);
         self.transcript.push(Message::Assistant(reply));
     }
 
@@ -269,6 +276,7 @@ impl State {
             self.outcome = finish.map(|finish| self.ending_of(finish)).or(self.outcome.take());
         } else {
             self.result_bytes += result_bytes(&output);
+            self.batch_erred |= output.is_error;
         }
         self.transcript.push(Message::Tool { call_id: call.id, output });
     }
@@ -304,7 +312,9 @@ impl State {
                 }
             }
             (WaitCause::InDoubt { .. }, Decision::Happened) => self.call = CallState::Happened,
-            (WaitCause::InDoubt { .. }, Decision::Retry) => self.call = CallState::Unsent,
+            (WaitCause::InDoubt { .. }, Decision::Retry) => {
+                self.call = CallState::Sent { repeatable: true, error: None };
+            }
             (WaitCause::InDoubt { call, .. }, _) => {
                 let how = if by_a_person { "the run was abandoned" } else { "nobody resolved it" };
                 let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
@@ -313,6 +323,11 @@ impl State {
             (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {}
         }
     }
+}
+
+/// What a server's requests count for against `max_result_bytes`.
+pub fn needs_bytes(needs: &Needs) -> u64 {
+    serde_json::to_string(needs).map_or(0, |json| json.len() as u64)
 }
 
 /// What a result counts for against `max_result_bytes`.

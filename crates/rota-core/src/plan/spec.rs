@@ -118,6 +118,13 @@ impl PlanSpec {
         fields.as_object().cloned().into_iter().flatten().chain(policy).collect()
     }
 
+    /// Whether a standing approval, given for this work with these tools, holds for `other` too.
+    /// A precheck's output is part of the prompt.
+    pub fn is_same_work(&self, other: &Self) -> bool {
+        (&self.instructions, &self.policy.precheck, &self.tools)
+            == (&other.instructions, &other.policy.precheck, &other.tools)
+    }
+
     /// Whether any run of it starts shell text of the plan's own.
     pub fn has_shell(&self) -> bool {
         self.run_as == RunAs::Script

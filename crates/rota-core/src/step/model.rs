@@ -42,7 +42,9 @@ pub(super) fn next(purpose: Purpose, state: &State, facts: Facts<'_>) -> Step {
         (Some(fault), Some((_, purpose))) => {
             after_fault(fault, (model, fallbacks.first()), purpose, state, facts)
         }
-        _ if purpose == Purpose::Turn && is_too_long(model, state, facts) => {
+        _ if purpose == Purpose::Turn
+            && (state.awaits_summary || is_too_long(model, state, facts)) =>
+        {
             Step::CallModel(model.clone(), Purpose::Compact)
         }
         _ => Step::CallModel(model.clone(), purpose),

@@ -46,7 +46,10 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         CallState::Unsent | CallState::Sent { .. } => {}
     }
 
-    let counted = state.batch.iter().filter(|call| call.tool != Builtin::Finish.as_str()).count();
+    let is_finish = |call: &ToolCall| call.tool == Builtin::Finish.as_str();
+    // A call that is sent again was counted the first time.
+    let unsent = state.batch.iter().skip(matches!(state.call, CallState::Sent { .. }).into());
+    let counted = unsent.filter(|call| !is_finish(call)).count();
     if state.tool_calls as usize + counted > max_calls as usize {
         return Step::End(over_limit("max_tool_calls", max_calls));
     }
@@ -79,6 +82,12 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
             let calls = Vec::from(state.batch.clone());
             let digest = digest::of_json(json!({"place": state.len, "calls": calls}));
             facts.wait_for_a_person(WaitCause::Approval { calls, digest })
+        }
+        // The report was written before the model could know of the error.
+        _ if is_finish(call) && state.batch_erred => {
+            let text = "Not run, because an earlier call of this batch failed. Look at its result, \
+                        and then finish.";
+            Step::Record(vec![returned(call, ToolOutput::error(text))])
         }
         _ if is_held_back(call) => {
             let text = "This is a rehearsal: the call was recorded and not made. Go on as if it \

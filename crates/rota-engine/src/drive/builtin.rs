@@ -5,7 +5,7 @@ use rota_api::tool::{self, Tool};
 use rota_core::builtin::Builtin;
 use rota_core::conversation::ToolOutput;
 use rota_core::journal::Event;
-use rota_core::ports::{Exit, FilePart, SandboxFault};
+use rota_core::ports::{Exit, FilePart, SandboxFault, ToolFault};
 use rota_core::step;
 use serde_json::Value;
 
@@ -16,19 +16,21 @@ const READ_BYTES: usize = 64 << 10;
 const LISTED_NAMES: usize = 1000;
 
 impl Driver {
-    /// The result, and any events that go with it.
+    /// Adds to `events` any that must be journalled with the result.
     pub(super) async fn call_builtin(
         &mut self,
         builtin: Builtin,
         arguments: &Value,
-    ) -> Result<(ToolOutput, Vec<Event>), Halt> {
+        events: &mut Vec<Event>,
+    ) -> Result<Result<ToolOutput, ToolFault>, Halt> {
         let text = |name: &str| arguments[name].as_str().unwrap_or_default();
         let output = match builtin {
             Builtin::Finish => ToolOutput::text("Noted."),
             Builtin::Remember => {
                 let mut notes = text("notes").to_owned();
                 self.setup.catalog.secrets.mask(&mut notes);
-                return Ok((ToolOutput::text("Remembered."), vec![Event::Remembered { notes }]));
+                events.push(Event::Remembered { notes });
+                ToolOutput::text("Remembered.")
             }
             Builtin::CronManage => {
                 let caller = Identity::Run(self.lease.run_id.clone()).into();
@@ -37,7 +39,7 @@ impl Driver {
                     self.bounded(tool::call(&self.engine, caller, Tool::Manage, arguments)).await?;
                 ToolOutput { is_error: reply["ok"] != true, ..ToolOutput::text(reply.to_string()) }
             }
-            Builtin::RunCommand => self.run_command(text("command")).await?,
+            Builtin::RunCommand => return self.run_command(text("command")).await,
             Builtin::ReadFile | Builtin::ListFiles | Builtin::WriteFile => {
                 match self.use_files(builtin, arguments).await? {
                     Ok(said) => ToolOutput::text(said),
@@ -45,7 +47,7 @@ impl Driver {
                 }
             }
         };
-        Ok((output, Vec::new()))
+        Ok(Ok(output))
     }
 
     async fn use_files(
@@ -84,16 +86,19 @@ impl Driver {
         self.bounded(work).await
     }
 
-    async fn run_command(&mut self, command: &str) -> Result<ToolOutput, Halt> {
+    async fn run_command(&mut self, command: &str) -> Result<Result<ToolOutput, ToolFault>, Halt> {
         let mut job = self.job(command, String::new()).await?;
         job.limits.output_bytes = job.limits.output_bytes.min(READ_BYTES);
         let process = match self.engine.ports.sandbox.start(job).await {
             Ok(process) => process,
-            Err(fault) => return Ok(ToolOutput::error(format!("Not run: {fault}"))),
+            Err(fault) => return Ok(Ok(ToolOutput::error(format!("Not run: {fault}")))),
         };
         let (exit, [stdout, stderr]) = self.follow(process, false).await?;
+        if exit == Exit::Lost {
+            return Ok(Err(ToolFault::Lost("the command lost its supervisor".into())));
+        }
         let how = step::explain("The command", exit, &stderr, &self.lease.spec);
         let text = if stdout.is_empty() { how } else { format!("{}\n{how}", stdout.trim_end()) };
-        Ok(ToolOutput { is_error: exit != Exit::Code(0), ..ToolOutput::text(text) })
+        Ok(Ok(ToolOutput { is_error: exit != Exit::Code(0), ..ToolOutput::text(text) }))
     }
 }

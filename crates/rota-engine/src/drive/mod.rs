@@ -160,7 +160,8 @@ impl Driver {
         }
         match self.next_step() {
             Step::Record(events) => self.record(events).await,
-            Step::Wait(wait) => {
+            Step::Wait(mut wait) => {
+                self.setup.catalog.secrets.mask_wait(&mut wait);
                 tracing::info!(reason = %wait.cause.status().1, until = %wait.until, "run waits");
                 self.commit(Action::Wait(wait)).await
             }

@@ -1,7 +1,8 @@
 //! One tool call: its intent, the call, and then its result or the loss of it.
 
+use rota_core::builtin::Builtin;
 use rota_core::conversation::{ToolCall, ToolOutput};
-use rota_core::journal::{Event, result_bytes};
+use rota_core::journal::{Event, needs_bytes, result_bytes};
 use rota_core::offer::{Route, Terms, ToolClass};
 use rota_core::ports::{Answers, CallOutcome, ServerCall, ToolFault};
 use rota_core::step::{self, returned};
@@ -24,26 +25,31 @@ impl Driver {
         let repeatable = terms.class != ToolClass::Unsafe;
         let (call_id, tool) = (call.id.clone(), call.tool.clone());
         self.intend(Event::ToolCalled { call_id, tool, repeatable }).await?;
-        let (server, tool) = match &terms.route {
+        let mut events = Vec::new();
+        let outcome = match &terms.route {
             Route::Builtin(builtin) => {
-                let (output, mut events) = self.call_builtin(*builtin, &call.arguments).await?;
-                events.extend(self.results(&call, &terms, output)?);
-                return self.record(events).await;
+                let called = self.call_builtin(*builtin, &call.arguments, &mut events).await;
+                called.map(|output| output.map(CallOutcome::Done))
             }
-            Route::Server { server, tool } => (server, tool),
+            Route::Server { server, tool } => {
+                let (arguments, answers) = (&call.arguments, answers.as_ref());
+                let request = ServerCall { server, tool, arguments, answers };
+                self.bounded(self.engine.ports.tools.call(request)).await
+            }
         };
-
-        let request =
-            ServerCall { server, tool, arguments: &call.arguments, answers: answers.as_ref() };
-        let outcome = match self.bounded(self.engine.ports.tools.call(request)).await {
+        let outcome = match outcome {
             Err(Halt::OutOfTime) if !repeatable => {
                 Err(ToolFault::Lost("the run's time ran out".into()))
             }
             outcome => outcome?,
         };
-        let events = match outcome {
+        events.extend(match outcome {
             Ok(CallOutcome::Done(output)) => self.results(&call, &terms, output)?,
-            Ok(CallOutcome::Needs(needs)) => vec![Event::ToolNeeds { needs }],
+            Ok(CallOutcome::Needs(mut needs)) => {
+                self.make_room_for(needs_bytes(&needs))?;
+                self.setup.catalog.secrets.mask_needs(&mut needs);
+                vec![Event::ToolNeeds { needs }]
+            }
             // The model must not hear of this as an error, since it would call again.
             Err(ToolFault::Lost(mut error)) if !repeatable => {
                 self.setup.catalog.secrets.mask(&mut error);
@@ -53,8 +59,16 @@ impl Driver {
                 let output = ToolOutput::error(format!("The call got no result: {fault}"));
                 self.results(&call, &terms, output)?
             }
-        };
+        });
         self.record(events).await
+    }
+
+    fn make_room_for(&self, bytes: u64) -> Result<(), Halt> {
+        let limit = self.lease.spec.policy.max_result_bytes;
+        if self.state.result_bytes + bytes > limit.into() {
+            return Err(Halt::Ends(step::over_limit("max_result_bytes", limit)));
+        }
+        Ok(())
     }
 
     /// The events that give a call its result, once that has been checked.
@@ -64,10 +78,8 @@ impl Driver {
         terms: &Terms,
         mut output: ToolOutput,
     ) -> Result<Vec<Event>, Halt> {
-        let limit = self.lease.spec.policy.max_result_bytes;
-        let is_counted = call.tool != rota_core::builtin::Builtin::Finish.as_str();
-        if is_counted && self.state.result_bytes + result_bytes(&output) > limit.into() {
-            return Err(Halt::Ends(step::over_limit("max_result_bytes", limit)));
+        if terms.route != Route::Builtin(Builtin::Finish) {
+            self.make_room_for(result_bytes(&output))?;
         }
         let misfit = match (&terms.output_schema, &output.structured) {
             _ if output.is_error => None,

@@ -37,8 +37,7 @@ impl Tx<'_> {
             }
         }
         let Some(old) = old else { return Ok(()) };
-        // A standing approval was given for that work, with those tools.
-        if (&old.instructions, &old.tools) != (&spec.instructions, &spec.tools) {
+        if !old.is_same_work(spec) {
             self.change_memory(&plan.id, |memory| memory.approved_tools.clear())?;
         }
         if old.enabled && !spec.enabled {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rota_core::error::{Code, Error, Result};
 use rota_core::journal::{Decision, Event};
+use rota_core::offer::approved_for_good;
 use rota_core::run::WaitCause;
 
 use crate::{RunRow, Tx};
@@ -21,13 +22,23 @@ impl Tx<'_> {
         let Some(wait) = row.wait.as_ref().filter(|wait| now < wait.until) else {
             return not_waiting(format!("the run is {} and waits for nobody", row.run.status));
         };
+        let open = match &wait.cause {
+            WaitCause::Approval { digest, .. } => Some(digest.as_str()),
+            _ => None,
+        };
+        if digest.is_some() && digest != open {
+            return not_waiting("the run now waits for something else; look at it first".into());
+        }
+        let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;
         match (&wait.cause, &decision) {
-            (WaitCause::Approval { digest: open, .. }, _) if digest.is_some_and(|d| d != open) => {
-                return not_waiting("the run now waits on other calls; look at them first".into());
-            }
             (WaitCause::Approval { calls, .. }, Decision::Approve { always: true }) => {
+                if !self.plan(&row.run.plan_id)?.is_some_and(|plan| plan.spec.is_same_work(&spec)) {
+                    let message = "the plan was changed or deleted after this run began; approve \
+                                   these calls once";
+                    return Err(Error::invalid("always", message));
+                }
                 self.change_memory(&row.run.plan_id, |memory| {
-                    memory.approved_tools.extend(calls.iter().map(|call| call.tool.clone()));
+                    memory.approved_tools.extend(approved_for_good(calls));
                     memory.approved_tools.sort();
                     memory.approved_tools.dedup();
                 })?;
@@ -54,8 +65,7 @@ impl Tx<'_> {
             }
         }
         // A call is often in doubt because it used up the deadline, and going on needs a new one.
-        let timeout = self.revision(&row.run.plan_id, row.run.plan_revision)?.policy.timeout;
-        if row.executed >= timeout.get() {
+        if row.executed >= spec.policy.timeout.get() {
             row.executed = Duration::ZERO;
         }
         self.append(&mut row, Event::Decided { by: Some(by.to_owned()), decision }, now)?;
