@@ -257,6 +257,8 @@ pub fn unquoted(value: Value) -> Value {
 fn as_word(value: Value) -> Option<String> {
     let word = match value {
         Value::String(text) => text.trim().to_owned(),
+        // Some hosts turn every number into a float, and weekday 4.0 is weekday 4.
+        Value::Number(number) if number.is_f64() => number.as_f64()?.to_string(),
         Value::Number(_) | Value::Bool(_) => value.to_string(),
         _ => return None,
     };
