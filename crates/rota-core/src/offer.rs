@@ -70,7 +70,8 @@ impl Offer {
             let needs_approval = builtin == Builtin::CronManage
                 && rights.permission == Permission::Ask
                 && !rights.approved.iter().any(|tool| tool == builtin.as_str());
-            offer.specs.push(builtin.spec().unwrap_or_else(&scheduling));
+            let renamed = || ToolSpec { name: builtin.as_str().into(), ..scheduling() };
+            offer.specs.push(builtin.spec().unwrap_or_else(renamed));
             let route = Route::Builtin(builtin);
             offer.terms.push(Terms { route, class, needs_approval, output_schema: None });
         }

@@ -15,8 +15,8 @@ use crate::plan::{
 use crate::rights::Role;
 use crate::text::listed;
 
-/// `None` if the plan has no rule, which has then been reported.
-pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<PlanSpec> {
+/// A field that is refused gets a stand-in, so that the others can still be judged.
+pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> PlanSpec {
     let stored = cx.stored.map(|plan| &plan.spec);
     let kept = |field: &str| stored.filter(|_| !draft.clears(field));
     // The plan whose rights this one starts from: its thread's, or that of the run that makes it.
@@ -67,8 +67,8 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Opt
         (None, None) => Vec::new(),
     };
     let model = model(draft, (run_as, &target, &project), cx, found);
-    let (schedule, timezone) = timing?;
-    Some(PlanSpec {
+    let (schedule, timezone) = timing.unwrap_or((Rule::Once { at: cx.now }, "UTC".into()));
+    PlanSpec {
         name: draft
             .name
             .clone()
@@ -88,7 +88,7 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Opt
         chat,
         policy: policy(draft, (run_as, permission), stored, source),
         ancestors,
-    })
+    }
 }
 
 /// Whom a new plan tells, unless it says.

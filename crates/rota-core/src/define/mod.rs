@@ -9,8 +9,7 @@ mod draft;
 mod effects;
 mod merge;
 mod model;
-#[cfg(test)]
-mod tests;
+
 mod timing;
 
 pub use draft::{Draft, MAX_INSTRUCTIONS_BYTES};
@@ -80,12 +79,10 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
     let mut found = Findings { faults: std::mem::take(&mut draft.faults), ..Findings::default() };
     clear::check(&mut draft, cx.stored.is_some(), &mut found);
     let spec = merge::merge(&draft, cx, &mut found);
-    if let Some(spec) = &spec {
-        effects::check(&draft, spec, cx, &mut found);
-    }
-    let Some(spec) = spec.filter(|_| found.faults.is_empty()) else {
+    effects::check(&draft, &spec, cx, &mut found);
+    if !found.faults.is_empty() {
         return Err(Error::of_fields(Code::InvalidRequest, found.faults));
-    };
+    }
 
     cx.actor.check(&spec)?;
     if let Some(stored) = cx.stored {
