@@ -1,6 +1,18 @@
-#![expect(clippy::unwrap_used, reason = "fixtures fail their test")]
+//! End-to-end tests of the real binary.
+#![expect(clippy::unwrap_used, reason = "a fault in a test's set-up is a failed test")]
 
+mod cli;
+mod cli_agents;
+mod cli_connect;
+mod config;
+mod daemon;
 mod mcp_agent;
 mod mcp_arguments;
 mod mcp_modes;
 mod rest;
+
+use rota_testkit::home::Home;
+
+fn home() -> Home {
+    Home::new(env!("CARGO_BIN_EXE_rota"))
+}

@@ -18,6 +18,7 @@ use crate::config::{Config, parse_listen};
 use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, state};
 use crate::host;
+use crate::link::Link;
 
 /// Say whether the daemon runs, what is due, and what is wrong
 #[derive(Args)]
@@ -27,7 +28,8 @@ pub struct Status {}
 impl Status {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let host = &session.host;
-        let status = state::Status::of(&session.link).await?;
+        // The reply itself says whether the daemon is down.
+        let status = state::Status::of(&Link::new(host.clone(), |_| ())).await?;
         let problems = match &status.daemon {
             Some(daemon) => {
                 let advice = daemon.variables.compare(host).advice(daemon.detached);
@@ -174,7 +176,7 @@ pub struct Mcp {}
 
 impl Mcp {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let link = crate::link::Link::new(session.host.clone(), console::note);
+        let link = Link::new(session.host.clone(), console::note);
         let local = Local { place: host::place(), env: session.host.env.clone() };
         serve_stdio(Arc::new(link), local).await.map_err(|error| {
             Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))

@@ -123,11 +123,8 @@ impl Edit {
             ));
         }
         let reply = session.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await?;
-        let lead = match reply.changed.as_slice() {
-            [] => "Nothing changed in".to_owned(),
-            changed => format!("Changed {} of", changed.join(", ")),
-        };
-        let text = describe(session, &lead, &reply).await;
+        let lead = if reply.changed.is_empty() { "Nothing changed in" } else { "Saved" };
+        let text = describe(session, lead, &reply).await;
         Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
     }
 }

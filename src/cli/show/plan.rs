@@ -45,6 +45,7 @@ pub fn saved(reply: &PlanReply, found_in: Option<&str>, times: &Times) -> Text {
     let source = found_in.map(|name| dim(format_args!(" (provider from {name})")));
     let is_active = plan.state == PlanState::Active;
     labelled([
+        ("Changed", plain(reply.changed.join(", "))),
         ("Schedule", plain(&plan.schedule_text)),
         ("State", if is_active { Text::default() } else { explained_state(plan) }),
         (

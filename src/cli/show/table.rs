@@ -5,6 +5,8 @@ use super::text::{Text, dim, plain};
 const GAP: usize = 2;
 /// No column is cut to less, so ids and short words always stay whole.
 const NARROWEST: usize = 12;
+/// These are cut first, because their start is enough to know them by, as a time's is not.
+const FREE_TEXT: &[&str] = &["NAME", "PLAN", "PROJECT", "SCHEDULE", "DESCRIPTION"];
 
 /// Rows under headings. Given a `width`, the widest columns are cut until they all fit.
 pub fn table<const N: usize>(
@@ -20,9 +22,10 @@ pub fn table<const N: usize>(
     let mut widths: Vec<_> = columns.iter().map(widest).collect();
     let room = width.map_or(usize::MAX, |width| (width + GAP).saturating_sub(GAP * widths.len()));
     while widths.iter().sum::<usize>() > room {
-        match widths.iter_mut().max() {
-            Some(widest) if *widest > NARROWEST => *widest -= 1,
-            _ => break,
+        let cuttable = columns.iter().zip(&mut widths).filter(|(_, width)| **width > NARROWEST);
+        match cuttable.max_by_key(|(i, width)| (FREE_TEXT.contains(&headings[**i]), **width)) {
+            Some((_, width)) => *width -= 1,
+            None => break,
         }
     }
     let mut table = Text::default();
@@ -76,7 +79,9 @@ mod tests {
     }
 
     #[test]
-    fn a_narrow_terminal_cuts_the_widest_column() {
+    fn a_narrow_terminal_cuts_free_text_first() {
+        let rows = [["a rather long name", "", "failed (tools_unavailable)"]];
+        assert!(shown(&rows, Some(42)).ends_with("a rather long…  failed (tools_unavailable)\n"));
         let rows = [["a very long name indeed", "", "active"]];
         assert_eq!(shown(&rows, Some(22)), "NAME            STATE\na very long n…  active\n");
     }
