@@ -1,0 +1,40 @@
+import pytest
+
+from harness.model import ScriptedModel
+from harness.rota import Rota
+from harness.user import User, provided
+from harness.webhook import WebhookReceiver
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def user(tmp_path):
+    user = User(tmp_path)
+    yield user
+    user.close()
+
+
+@pytest.fixture
+def rota(user):
+    """Configured, but not yet serving."""
+    rota = Rota(user, [provided("ROTA")])
+    yield rota
+    rota.close()
+
+
+@pytest.fixture
+def receiver():
+    with WebhookReceiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+    if model.faults:
+        raise model.faults[0]
