@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # An MCP server on standard streams, in the era that $ERA names: `new`, `old`, or `strict`, which
 # is old and exits unless `initialize` comes first. It notes each start and call in $HOME/ledger.
 
