@@ -104,6 +104,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
     let Config { setup, servers, fixed, variables, problems } = config;
     let (engine, tools) = wiring::engine(&host, store, setup)?;
     tools.configure(servers);
+    engine.listens_at(&url);
     log_problems(&problems);
     let record = Record { url, pid: std::process::id() };
     let state = DaemonState {

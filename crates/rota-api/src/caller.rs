@@ -36,6 +36,8 @@ pub enum Identity {
     RemoteAgent(BearerText),
     /// A run, through `rota__cron_manage`.
     Run(RunId),
+    /// Whoever calls a webhook. It may do nothing else.
+    Stranger,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

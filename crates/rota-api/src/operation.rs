@@ -13,6 +13,8 @@ pub trait Operation: Into<Request> {
 /// Who may ask for an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// Anybody: the request carries its own proof.
+    Open,
     /// Any caller that is known at all.
     Known,
     Scope(Scope),
@@ -92,6 +94,9 @@ operations! {
     ViewMemory -> MemoryReply: READ, Reads;
     ResetMemory -> MemoryReply: WRITE, NeedsDaemon;
     ListTools -> ToolsReply: SETTINGS, NeedsDaemon;
+
+    CallHook -> HookReceipt: Access::Open, NeedsDaemon;
+    RotateHook -> PlanReply: Access::Owner, NeedsDaemon;
 
     RunNow -> RunReceipt: WRITE, NeedsDaemon;
     Backfill -> BackfillReply: Access::Owner, NeedsDaemon;

@@ -47,6 +47,9 @@ impl Briefing<'_> {
             Trigger::Backfill => {
                 writeln!(text, "Slot: {}, which is being made up", self.local(self.run.due_at))
             }
+            Trigger::Webhook | Trigger::After => {
+                writeln!(text, "Started by an event at {}", self.local(self.run.due_at))
+            }
             Trigger::Manual => writeln!(text, "Slot: {}, by hand", self.local(self.run.due_at)),
         };
         let last = self.last_success_at.map_or("never".into(), |at| self.local(at));

@@ -20,6 +20,7 @@ words! {
         Unauthorized = "unauthorized",
         PermissionDenied = "permission_denied",
         Draining = "draining",
+        RateLimited = "rate_limited",
         InvalidCallContext = "invalid_call_context",
         Unavailable = "unavailable",
         Timeout = "timeout",

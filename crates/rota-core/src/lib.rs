@@ -11,6 +11,7 @@ pub mod conversation;
 pub mod define;
 pub mod digest;
 pub mod error;
+pub mod event;
 pub mod fields;
 pub mod firing;
 pub mod id;

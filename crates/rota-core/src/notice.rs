@@ -136,6 +136,10 @@ impl Notice {
             Suspension::TargetInactive => {
                 format!("\"{name}\" is suspended because its thread is archived.")
             }
+            Suspension::LeaderDeleted => format!(
+                "\"{name}\" is suspended because the plan that it runs after was deleted. Give it \
+                 another schedule with `rota edit {id} --when`."
+            ),
             Suspension::Broken => format!(
                 "\"{name}\" is suspended because its schedule or zone can no longer be read. Give \
                  it new ones with `rota edit {id}`."

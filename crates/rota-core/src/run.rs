@@ -57,6 +57,8 @@ words! {
         Precheck = "precheck",
         InactiveHours = "inactive_hours",
         MaxRunsPerDay = "max_runs_per_day",
+        MaxRuns = "max_runs",
+        RateLimit = "rate_limit",
         Paused = "paused",
         Suspended = "suspended",
         Deleted = "deleted",
@@ -70,6 +72,19 @@ words! {
         Scheduled = "scheduled",
         Manual = "manual",
         Backfill = "backfill",
+        Webhook = "webhook",
+        After = "after",
+    }
+}
+
+impl Trigger {
+    pub fn is_event(self) -> bool {
+        matches!(self, Self::Webhook | Self::After)
+    }
+
+    /// Whether the plan's own rule started the run, which then counts towards the plan's limits.
+    pub fn is_by_rule(self) -> bool {
+        self == Self::Scheduled || self.is_event()
     }
 }
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -40,6 +40,7 @@ pub struct Parts {
     pub(crate) store: Store,
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
+    origin: OnceLock<String>,
     /// The last good setup, and why a later one was refused.
     setup: Mutex<(Arc<Setup>, Option<String>)>,
 }
@@ -64,7 +65,13 @@ pub(crate) struct Shutdown {
 impl Engine {
     pub fn new(store: Store, ports: Ports, setup: Setup) -> Self {
         let setup = Mutex::new((Arc::new(setup), None));
-        Self(Arc::new(Parts { store, ports, listings: Listings::default(), setup }))
+        Self(Arc::new(Parts {
+            store,
+            ports,
+            listings: Listings::default(),
+            origin: OnceLock::new(),
+            setup,
+        }))
     }
 
     /// Runs the loops until `shutdown`, and then until the steps under way have ended or had their
@@ -101,6 +108,15 @@ impl Engine {
         }
         // There may be room for more runs now.
         self.store.alarms().runs.ring();
+    }
+
+    /// Says where HTTP reaches this engine, for the URLs of webhooks.
+    pub fn listens_at(&self, origin: &str) {
+        self.origin.get_or_init(|| origin.to_owned());
+    }
+
+    pub(crate) fn origin(&self) -> &str {
+        self.origin.get().map_or("", String::as_str)
     }
 
     pub(crate) fn setup(&self) -> Arc<Setup> {

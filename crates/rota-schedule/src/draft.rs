@@ -8,16 +8,18 @@ use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
 use crate::schedule::bad_weekdays;
 use crate::words::sorted;
-use crate::{Every, Refusal, Rule, TimeOfDay, Zone};
+use crate::{Every, Outcome, Refusal, Rule, TimeOfDay, Zone};
 
 /// Each kind, and the fields that it uses.
-const KINDS: [(&str, &[&str]); 6] = [
+const KINDS: [(&str, &[&str]); 8] = [
     ("once", &["at"]),
     ("daily", &["at", "end_at"]),
     ("weekly", &["at", "weekdays", "end_at"]),
     ("interval", &["every_minutes", "every_seconds", "anchor", "end_at"]),
     ("cron", &["expr", "end_at"]),
     ("rrule", &["expr", "end_at"]),
+    ("webhook", &["kind"]),
+    ("after", &["plan_id", "on"]),
 ];
 
 /// The unchecked fields of a rule. Null, empty text and periods of zero are `None`.
@@ -32,6 +34,8 @@ pub struct RuleDraft {
     pub anchor: Option<i64>,
     pub expr: Option<String>,
     pub end_at: Option<String>,
+    pub plan_id: Option<String>,
+    pub on: Option<String>,
 }
 
 impl RuleDraft {
@@ -47,7 +51,8 @@ impl RuleDraft {
         let Some((kind, fields)) =
             KINDS.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(named))
         else {
-            let message = "kind must be once, daily, weekly, interval, cron or rrule";
+            let message =
+                "kind must be once, daily, weekly, interval, cron, rrule, webhook or after";
             return Err(vec![Refusal::new(message).of("kind")]);
         };
         let mut refusals: Vec<_> = self
@@ -78,6 +83,8 @@ impl RuleDraft {
             ("anchor", self.anchor.is_some()),
             ("expr", self.expr.is_some()),
             ("end_at", self.end_at.is_some()),
+            ("plan_id", self.plan_id.is_some()),
+            ("on", self.on.is_some()),
         ];
         fields.into_iter().filter_map(|(field, given)| given.then_some(field))
     }
@@ -104,6 +111,13 @@ impl RuleDraft {
                 }
                 (every, None) => Proposal::Interval { every, end_at },
             },
+            "webhook" => Proposal::Complete(Rule::Webhook),
+            "after" => {
+                let plan = required(&self.plan_id, "the id or name of the plan to follow");
+                let on = self.on.as_deref().map_or(Ok(Outcome::default()), Outcome::named);
+                let (plan, on) = (check(plan, "plan_id", refusals), check(on, "on", refusals));
+                Proposal::Complete(Rule::After { plan_id: plan?.to_owned(), on: on? })
+            }
             "cron" => {
                 let expr = required(&self.expr, "a cron line such as `30 9 * * MON-FRI`");
                 Proposal::cron(check(expr, "expr", refusals)?, end_at)

@@ -11,6 +11,7 @@ mod active_hours;
 mod calendar;
 mod cron;
 mod draft;
+mod event;
 mod instant;
 mod period;
 mod phrase;
@@ -28,6 +29,7 @@ mod zone;
 
 pub use active_hours::ActiveHours;
 pub use draft::RuleDraft;
+pub use event::Outcome;
 pub use instant::parse_time;
 pub use period::Period;
 pub use refusal::Refusal;

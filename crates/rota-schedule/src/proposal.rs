@@ -52,8 +52,8 @@ impl Proposal {
         };
         let schedule = Schedule::new(&rule, zone)?;
         match schedule.next_after(now) {
-            Some(_) => Ok(rule),
-            None => Err(no_slot(&rule, schedule, now).with_now(zone, now)),
+            None if !rule.is_event() => Err(no_slot(&rule, schedule, now).with_now(zone, now)),
+            _ => Ok(rule),
         }
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::TimeOfDay;
+use crate::{Outcome, TimeOfDay};
 
 /// When a plan is due: the `schedule` object. `end_at` is inclusive.
 ///
@@ -40,6 +40,12 @@ pub enum Rule {
         expr: String,
         end_at: Option<Timestamp>,
     },
+    Webhook,
+    After {
+        /// As it was given, until whoever knows the plans puts the id in its place.
+        plan_id: String,
+        on: Outcome,
+    },
 }
 
 /// The period of an interval, in the unit that it was given in.
@@ -68,9 +74,14 @@ impl Every {
 }
 
 impl Rule {
+    /// Whether it waits for events, and so has no slots without having ended.
+    pub fn is_event(&self) -> bool {
+        matches!(self, Self::Webhook | Self::After { .. })
+    }
+
     pub fn end_at(&self) -> Option<Timestamp> {
         match self {
-            Self::Once { .. } => None,
+            Self::Once { .. } | Self::Webhook | Self::After { .. } => None,
             Self::Daily { end_at, .. }
             | Self::Weekly { end_at, .. }
             | Self::Interval { end_at, .. }

@@ -11,7 +11,7 @@ use crate::cron::{Cron, ZonedCron};
 use crate::instant::{ceil_second, floor_second, from_second};
 use crate::rrule::{Lines, Set};
 use crate::slots::{HORIZON, MAX_PICKED, Slots, first_of};
-use crate::{Every, Period, Refusal, Rule, Zone, words};
+use crate::{Every, Period, Refusal, Rule, Zone, event, words};
 
 /// The slots of a rule. One that follows the calendar ends where it has no slot for fifty years.
 pub struct Schedule {
@@ -22,8 +22,13 @@ pub struct Schedule {
 
 enum Kind {
     Once(Timestamp),
-    Interval { first: i64, period: i64 },
+    Interval {
+        first: i64,
+        period: i64,
+    },
     Calendar(Box<dyn Slots>),
+    /// The event, in words.
+    Event(String),
 }
 
 /// The slots in a stretch of time.
@@ -38,6 +43,8 @@ impl Schedule {
         let cron = |cron| Kind::Calendar(Box::new(ZonedCron(cron, zone.clone())));
         let kind = match rule {
             Rule::Once { at } => Kind::Once(*at),
+            Rule::Webhook => Kind::Event(event::ON_WEBHOOK.into()),
+            Rule::After { plan_id, on } => Kind::Event(event::after_text(plan_id, *on)),
             Rule::Daily { at, .. } => cron(Cron::weekly(*at, &[0, 1, 2, 3, 4, 5, 6])),
             Rule::Weekly { at, weekdays, .. } => {
                 if weekdays.is_empty() || weekdays.iter().any(|&day| day > 6) {
@@ -65,6 +72,7 @@ impl Schedule {
     pub fn next_after(&self, at: Timestamp) -> Option<Timestamp> {
         let (from, end) = (floor_second(at) + 1, self.last_second());
         match &self.kind {
+            Kind::Event(_) => None,
             Kind::Once(slot) => Some(*slot).filter(|&slot| slot > at),
             Kind::Interval { first, period } => Some(interval_from(*first, *period, from))
                 .filter(|&slot| slot <= end)
@@ -93,7 +101,7 @@ impl Schedule {
             Kind::Once(slot) if (from..=through).contains(slot) => {
                 Span { count: 1, last: Some(*slot) }
             }
-            Kind::Once(_) => Span::default(),
+            Kind::Once(_) | Kind::Event(_) => Span::default(),
             Kind::Interval { first, period } => {
                 let first = interval_from(*first, *period, start);
                 if first > end {
@@ -126,7 +134,7 @@ impl Schedule {
     /// The least time between two slots in the fifty years after `after`, clock changes included.
     pub fn shortest_gap(&self, after: Timestamp) -> Option<Duration> {
         let seconds = match &self.kind {
-            Kind::Once(_) => None,
+            Kind::Once(_) | Kind::Event(_) => None,
             Kind::Interval { period, .. } => self.slots_after(after).nth(1).map(|_| *period),
             Kind::Calendar(slots) => {
                 shortest_gap(slots.as_ref(), floor_second(after) + 1, self.last_second())
@@ -138,6 +146,7 @@ impl Schedule {
     /// The rule in words: "weekdays at 09:00 (Europe/Berlin)".
     pub fn text(&self) -> String {
         let (rule, zone) = match &self.kind {
+            Kind::Event(text) => return text.clone(),
             Kind::Once(at) => (format!("once on {}", words::moment(*at, &self.zone)), &self.zone),
             Kind::Interval { period, .. } => {
                 (words::every_seconds(period.unsigned_abs()), &self.zone)

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::instant::{parse_iso, whole_microseconds};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
-use crate::{Refusal, Rule, Zone, phrase};
+use crate::{Refusal, Rule, Zone, event, phrase};
 
 /// Reads a phrase, an ISO time, a cron line, an `@` form or an RRULE. A refusal is of the whole
 /// text, so its field is empty.
@@ -26,6 +26,9 @@ pub fn parse_when(
 }
 
 fn propose(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
+    if let Some(rule) = event::read(text) {
+        return Ok(Proposal::Complete(rule));
+    }
     if Lines::resembles(text) {
         return Ok(Proposal::Rrule { lines: Lines::split(text)?, begin: Begin::Now, end_at: None });
     }

@@ -11,6 +11,7 @@ CREATE TABLE plans (
   target_kind TEXT NOT NULL,
   thread_id TEXT,
   root_id TEXT,
+  leader_id TEXT,
   twin_key BIGINT NOT NULL,
   state TEXT NOT NULL,
   suspended TEXT,
@@ -32,6 +33,7 @@ CREATE INDEX plans_twin ON plans (twin_key);
 CREATE INDEX plans_armed ON plans (armed_at);
 CREATE INDEX plans_thread ON plans (thread_id) WHERE thread_id IS NOT NULL;
 CREATE INDEX plans_root ON plans (root_id) WHERE root_id IS NOT NULL;
+CREATE INDEX plans_leader ON plans (leader_id) WHERE leader_id IS NOT NULL;
 
 -- Every definition that a plan has had. These outlive the plan, since its runs refer to them.
 CREATE TABLE plan_revisions (
@@ -99,6 +101,25 @@ CREATE INDEX runs_open_in_thread ON runs (thread_id, seq)
   WHERE finished_at IS NULL AND thread_id IS NOT NULL;
 CREATE INDEX runs_cancelling ON runs (seq) WHERE finished_at IS NULL AND cancel IS NOT NULL;
 CREATE INDEX runs_turn ON runs (thread_id, turn) WHERE turn IS NOT NULL;
+
+-- Kept apart from a plan's definition, which is shown, exported and never forgotten.
+CREATE TABLE hooks (
+  plan_id TEXT NOT NULL PRIMARY KEY,
+  secret TEXT NOT NULL
+);
+
+-- Each event that came for a plan, whether it was run or skipped.
+CREATE TABLE arrivals (
+  plan_id TEXT NOT NULL,
+  event_key TEXT NOT NULL,
+  run_id TEXT NOT NULL UNIQUE,
+  at BIGINT NOT NULL,
+  -- NULL once its run has ended.
+  payload TEXT,
+  PRIMARY KEY (plan_id, event_key)
+);
+CREATE INDEX arrivals_of_plan ON arrivals (plan_id, at);
+CREATE INDEX arrivals_age ON arrivals (at);
 
 -- The journal.
 CREATE TABLE events (

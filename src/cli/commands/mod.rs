@@ -7,6 +7,7 @@ mod inbox;
 mod next;
 mod plan_flags;
 mod plans;
+mod rotate;
 mod runs;
 mod save;
 mod secret;
@@ -53,6 +54,7 @@ commands! {
     #[command(alias = "delete")]
     Rm(plans::Remove),
     Rearm(plans::Rearm),
+    Rotate(rotate::Rotate),
     Memory(plans::Memory),
     Run(runs::Run),
     Runs(runs::Runs),

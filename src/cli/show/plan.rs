@@ -56,6 +56,7 @@ pub fn saved(reply: &PlanReply, found_in: Option<&str>, times: &Times) -> Text {
                 Text::default()
             },
         ),
+        ("Webhook", webhook(reply)),
         ("Model", model(&plan.model) + source.unwrap_or_default()),
         ("Project", plain(&plan.project)),
         ("Deliver", deliver(&reply.plan.deliver)),
@@ -84,6 +85,7 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
         ("State", explained_state(plan)),
         ("Schedule", plain(&plan.schedule_text)),
         ("Next", only_if(plan.state == PlanState::Active, slots(&reply.preview, &times))),
+        ("Webhook", webhook(reply)),
         ("Last run", last.unwrap_or(dim("none yet"))),
         ("Runs as", plain(plan.run_as)),
         ("Model", model(&plan.model)),
@@ -98,6 +100,12 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
     ]));
     text.paragraph(plain(view.instructions.trim_end()).indented(2));
     text
+}
+
+pub fn webhook(reply: &PlanReply) -> Text {
+    let Some(hook) = &reply.plan.webhook else { return Text::default() };
+    let secret = hook.secret.iter().map(|secret| format!("secret {secret}"));
+    lines([format!("POST {}", hook.url)].into_iter().chain(secret))
 }
 
 pub fn slots(slots: &[Slot], times: &Times) -> Text {
@@ -144,6 +152,9 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
         }
         (PlanState::Suspended, Some(Suspension::Broken)) => {
             format!(": its rule cannot be read; give another with `rota edit {id} --when`")
+        }
+        (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
+            format!(": the plan that it runs after was deleted; see `rota edit {id} --when`")
         }
         (PlanState::Suspended, _) => {
             format!(": it kept failing; see `rota runs {id}`, then `rota resume {id}`")

@@ -4,6 +4,7 @@
 //! plan may also be given by name. `cursor` takes the last page's `next_cursor`, and `limit` is
 //! from 1 to [`MAX_PAGE`].
 
+mod hooks;
 mod instance;
 mod options;
 mod plans;
@@ -11,6 +12,7 @@ mod runs;
 mod threads;
 mod usage;
 
+pub use hooks::*;
 pub use instance::*;
 pub use options::*;
 pub use plans::*;

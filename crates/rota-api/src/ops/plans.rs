@@ -7,7 +7,7 @@ use rota_core::plan::{
 use rota_core::run::RunSummary;
 use rota_schedule::Rule;
 
-use super::data;
+use super::{Webhook, data};
 
 data! {
     #[derive(Default)]
@@ -154,6 +154,7 @@ data! {
         summary: PlanSummary,
         instructions: String,
         schedule: Rule,
+        webhook: Option<Webhook>,
         tools: Vec<String>,
         deliver: Vec<String>,
         chat_id: Option<String>,

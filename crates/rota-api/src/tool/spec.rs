@@ -152,7 +152,7 @@ fn schedule() -> Value {
         "properties": {
             "kind": {
                 "type": "string",
-                "enum": ["once", "daily", "weekly", "interval", "cron", "rrule"],
+                "enum": ["once", "daily", "weekly", "interval", "cron", "rrule", "webhook", "after"],
             },
             "at": text("once: ISO time. daily, weekly: HH:mm"),
             "weekdays": {
@@ -163,6 +163,8 @@ fn schedule() -> Value {
             "every_minutes": whole("interval"),
             "expr": text("cron, rrule"),
             "end_at": text("Last ISO time, if recurring"),
+            "plan_id": text("after"),
+            "on": text("after: status"),
         },
     })
 }

@@ -68,6 +68,9 @@ fn kind_of_run(spec: &PlanSpec, found: &mut Findings) {
             }
         }
     }
+    if spec.schedule.is_event() && spec.policy.missed != Policy::default_for(run_as).missed {
+        found.refuse("policy.missed", "has no effect on a plan that events start; leave it out");
+    }
     if spec.policy.network && spec.permission < Permission::Auto {
         found.refuse("policy.network", "needs permission auto or full");
     } else if spec.policy.network && run_as == RunAs::Notify && !spec.has_shell() {

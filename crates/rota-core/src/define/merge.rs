@@ -68,6 +68,10 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Pla
     };
     let model = model(draft, (run_as, &target, &project), cx, found);
     let (schedule, timezone) = timing.unwrap_or((Rule::Once { at: cx.now }, "UTC".into()));
+    let throttled = match stored {
+        Some(spec) if (&spec.schedule, spec.run_as) == (&schedule, run_as) => spec.throttled,
+        _ => cx.actor.is_model() && run_as == RunAs::Agent && schedule.is_event(),
+    };
     PlanSpec {
         name: draft
             .name
@@ -88,6 +92,7 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Pla
         chat,
         policy: policy(draft, (run_as, permission), stored, source),
         ancestors,
+        throttled,
     }
 }
 

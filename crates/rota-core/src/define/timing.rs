@@ -133,6 +133,8 @@ fn read_rule(fields: &mut Fields) -> RuleDraft {
         anchor: fields.count("anchor", EXACT).map(u64::cast_signed),
         expr: fields.word("expr"),
         end_at: fields.word("end_at"),
+        plan_id: fields.word("plan_id"),
+        on: fields.word("on"),
     };
     // Zero is the epoch to an interval, and only filler to any other kind.
     if rule.anchor == Some(0) && rule.every_minutes.or(rule.every_seconds).is_none() {

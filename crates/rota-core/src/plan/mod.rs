@@ -20,6 +20,8 @@ words! {
         TargetInactive = "target_inactive",
         /// Its rule or zone can no longer be read.
         Broken = "broken",
+        /// The plan that it runs after was deleted.
+        LeaderDeleted = "leader_deleted",
     }
 }
 
@@ -38,7 +40,8 @@ pub struct Plan {
     pub revision: u64,
     pub spec: PlanSpec,
     pub suspended: Option<Suspension>,
-    /// The pending slot, frozen while the plan is paused or suspended. `None` once it has ended.
+    /// The pending slot, frozen while the plan is paused or suspended. `None` once it has ended,
+    /// and for a plan that events start.
     pub next_slot: Option<Timestamp>,
     /// What the clock read when `next_slot` was worked out.
     pub armed_at: Timestamp,
@@ -90,8 +93,9 @@ impl Plan {
     }
 
     pub fn state(&self) -> PlanState {
+        let awaits_events = self.spec.schedule.is_event() && self.runs_left() > 0;
         match self {
-            Self { next_slot: None, .. } => PlanState::Ended,
+            Self { next_slot: None, .. } if !awaits_events => PlanState::Ended,
             Self { suspended: Some(_), .. } => PlanState::Suspended,
             _ if !self.spec.enabled => PlanState::Paused,
             _ => PlanState::Active,
@@ -125,6 +129,7 @@ impl Plan {
         let cleared = match self.suspended {
             Some(Suspension::Failures) => resume,
             Some(Suspension::Broken) => resume || retimed,
+            Some(Suspension::LeaderDeleted) => old.schedule != self.spec.schedule,
             Some(Suspension::TargetInactive) | None => false,
         };
         if cleared {

@@ -71,6 +71,9 @@ pub struct PlanSpec {
     pub policy: Policy,
     /// The plans whose runs made this one, the first of them first. It spends from their budgets.
     pub ancestors: Vec<PlanId>,
+    /// A model chose the events that start this agent plan, so it runs at most once a minute.
+    #[serde(default)]
+    pub throttled: bool,
 }
 
 impl PlanSpec {

@@ -16,6 +16,7 @@ pub use tools::returned;
 
 use crate::catalog::Catalog;
 use crate::conversation::ToolCall;
+use crate::event::Payload;
 use crate::firing::later;
 use crate::journal::{CallState, Decision, Event, Purpose, ShellRole, State};
 use crate::offer::Offer;
@@ -54,6 +55,8 @@ pub struct Facts<'a> {
     pub rehearsal: bool,
     /// A person's message in a thread, to which the plan's precheck and verifier do not apply.
     pub is_message: bool,
+    /// What the event that started the run carried.
+    pub payload: Option<&'a Payload>,
     pub now: Timestamp,
     /// Past this, the run no longer waits for a provider.
     pub too_late_at: Timestamp,
@@ -115,7 +118,7 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
         };
     }
     match (spec.run_as, facts.offer) {
-        (RunAs::Notify, _) => Step::End(Ending::succeeded(opening(&spec.instructions, state))),
+        (RunAs::Notify, _) => Step::End(Ending::succeeded(message(state, facts))),
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
 
         (RunAs::Agent, None) => Step::Connect,
@@ -132,6 +135,21 @@ pub fn opening(instructions: &str, state: &State) -> String {
     match state.prechecked.as_ref().map(|(output, _)| output.trim_end()) {
         Some(found) if !found.is_empty() => format!("{instructions}\n\n{found}"),
         _ => instructions.to_owned(),
+    }
+}
+
+/// What a script reads: what its precheck found, or else the event that started the run.
+pub fn script_input<'a>(state: &'a State, payload: Option<&'a Payload>) -> Option<&'a str> {
+    let found = state.prechecked.as_ref().map(|(output, _)| output.as_str());
+    found.filter(|found| !found.is_empty()).or(payload.map(Payload::text))
+}
+
+/// As for a script, what a precheck found takes the event's place.
+fn message(state: &State, facts: Facts<'_>) -> String {
+    let text = opening(&facts.spec.instructions, state);
+    match facts.payload {
+        Some(payload) if text == facts.spec.instructions => payload.for_people(&text),
+        _ => text,
     }
 }
 

@@ -14,6 +14,7 @@ use rota_core::briefing::Briefing;
 use rota_core::catalog::Project;
 use rota_core::define::Chooser;
 use rota_core::error::Result;
+use rota_core::event::Payload;
 use rota_core::firing::later;
 use rota_core::journal::{Event, Purpose, State, Transcript};
 use rota_core::offer::ToolRights;
@@ -54,6 +55,7 @@ struct Recalled {
     last_success_at: Option<Timestamp>,
     /// The model that the run started with.
     model: Option<ModelChoice>,
+    payload: Option<Payload>,
 }
 
 /// Why a step did not run to its end.
@@ -112,6 +114,7 @@ fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Reca
     let own_model = spec.model.clone().filter(|_| row.input.is_none());
     let recalled = Recalled {
         memory: tx.memory(&row.run.plan_id)?,
+        payload: tx.payload(&row.run)?,
         last_success_at: tx.plan(&row.run.plan_id)?.and_then(|plan| plan.last_success_at),
         model: own_model.or(thread.map(|thread| thread.model)),
     };
@@ -193,6 +196,7 @@ impl Driver {
                 offer: self.offering.as_ref().map(|offering| &offering.offer),
                 rehearsal: run.rehearsal,
                 is_message: self.row.input.is_some(),
+                payload: self.recalled.payload.as_ref(),
                 now: self.engine.now(),
                 too_late_at: later(counted_from, spec.policy.max_late.get()),
                 out_of_time: Instant::now() >= self.deadline(),
@@ -261,6 +265,7 @@ impl Driver {
         };
         let text = self.row.input.clone();
         let text = text.unwrap_or_else(|| step::opening(&spec.instructions, &self.state));
+        let text = self.recalled.payload.iter().fold(text, |text, event| event.for_agent(&text));
         self.record(vec![briefed, Event::Input { text, steered_by: None }]).await
     }
 

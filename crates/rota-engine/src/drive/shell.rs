@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use rota_core::event::Payload;
 use rota_core::journal::{Event, ShellRole};
 use rota_core::ports::{Exit, Process, Progress, Stream};
 use rota_core::run::{Ending, Reason};
+use rota_core::step;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Driver, Halt};
@@ -17,17 +19,18 @@ const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 impl Driver {
     pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Halt> {
         let spec = self.lease.spec.clone();
+        let payload = self.recalled.payload.as_ref();
         let (script, stdin) = match role {
-            ShellRole::Precheck => (spec.policy.precheck.as_ref(), None),
+            ShellRole::Precheck => (spec.policy.precheck.as_ref(), payload.map(Payload::text)),
             ShellRole::Script => {
-                (Some(&spec.instructions), self.state.prechecked.as_ref().map(|(output, _)| output))
+                (Some(&spec.instructions), step::script_input(&self.state, payload))
             }
             ShellRole::Verify => {
                 let outcome = self.state.outcome.as_ref();
-                (spec.policy.verify.as_ref(), outcome.and_then(|outcome| outcome.output.as_ref()))
+                (spec.policy.verify.as_ref(), outcome.and_then(|outcome| outcome.output.as_deref()))
             }
         };
-        let stdin = stdin.cloned().unwrap_or_default();
+        let stdin = stdin.unwrap_or_default().to_owned();
         let mut job = self.job(script.map_or("", String::as_str), stdin).await?;
         let state_file = match role {
             ShellRole::Precheck => Some(self.lend_state(&mut job).await?),

@@ -13,6 +13,7 @@ pub(crate) async fn prune(engine: &Engine, shutdown: &Shutdown) {
         loop {
             tokio::time::sleep(PAUSE).await;
             while engine.write(|tx, now| tx.prune_receipts(now, BATCH)).await == Ok(BATCH) {}
+            while engine.write(|tx, now| tx.prune_arrivals(now, BATCH)).await == Ok(BATCH) {}
         }
     };
     shutdown.begun.run_until_cancelled(forever).await;

@@ -41,6 +41,7 @@ pub(super) async fn establish(engine: &Engine, catalog: &Catalog, caller: Caller
                 agent(format!("token:{}", token.token_id), token.scopes, DEFAULT_PROJECT.into());
             Actor { max_permission: agent.max_permission.min(token.max_permission), ..agent }
         }
+        Identity::Stranger => return Err(Error::new(Code::Unauthorized, "send a token")),
         Identity::Run(id) => return engine.store.read(move |tx| of_run(tx, &id)).await,
     };
     actor.max_permission =

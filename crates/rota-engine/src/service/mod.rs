@@ -1,7 +1,9 @@
 //! Answers requests: establishes who asks, checks the operation's scope, and carries it out.
 
 mod actor;
+mod hooks;
 mod instance;
+mod leaders;
 mod lookup;
 mod options;
 mod paging;
@@ -42,12 +44,17 @@ struct Call {
 struct Scene<'a> {
     catalog: &'a Catalog,
     actor: &'a Actor,
+    /// What comes before the path in this daemon's URLs.
+    origin: &'a str,
     now: Timestamp,
 }
 
 #[async_trait]
 impl Service for Engine {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+        if let Request::CallHook(op) = request {
+            return to_json(hooks::receive(self, op).await?);
+        }
         let setup = self.setup();
         let actor = actor::establish(self, &setup.catalog, caller).await?;
         permit(&actor, request.access())?;
@@ -97,6 +104,10 @@ impl Call {
                 self.write(None, |tx, scene| plans::forget(tx, scene, op)).await
             }
             Request::ListTools(op) => self.list_tools(op).await,
+            Request::CallHook(op) => to_json(hooks::receive(&self.engine, op).await?),
+            Request::RotateHook(op) => {
+                self.write(None, move |tx, scene| hooks::rotate(tx, scene, &op)).await
+            }
             Request::RunNow(op) => {
                 let key = self.key("run_now", &op, op.request_id.as_deref())?;
                 self.write(key, |tx, scene| runs::run_now(tx, scene, op)).await
@@ -143,9 +154,13 @@ impl Call {
         &self,
         query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (Self { setup, actor, .. }, now) = (self.clone(), self.engine.now());
-        let read =
-            move |tx: &mut Tx<'_>| query(tx, Scene { catalog: &setup.catalog, actor: &actor, now });
+        let (Self { engine, setup, actor }, now) = (self.clone(), self.engine.now());
+        let read = move |tx: &mut Tx<'_>| {
+            query(
+                tx,
+                Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now },
+            )
+        };
         self.engine.store.read(read).await
     }
 
@@ -162,9 +177,10 @@ impl Call {
         key: Option<RequestKey>,
         change: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Value> {
-        let Self { setup, actor, .. } = self.clone();
+        let Self { engine, setup, actor } = self.clone();
         let command = move |tx: &mut Tx<'_>, now| {
-            let scene = Scene { catalog: &setup.catalog, actor: &actor, now };
+            let scene =
+                Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now };
             let effect = |tx: &mut Tx<'_>| to_json(change(tx, scene)?);
             match &key {
                 Some(key) => tx.once(key, now, effect),

@@ -95,7 +95,7 @@ impl Call {
 }
 
 fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsReply> {
-    let Scene { catalog, actor, now } = scene;
+    let Scene { catalog, actor, now, .. } = scene;
     let project = catalog.project(&actor.project).unwrap_or_default();
     let inherited = actor.thread.as_ref().and_then(|thread| thread.model.clone());
     let default_model =

@@ -14,7 +14,7 @@ use rota_core::thread::Thread;
 use rota_store::{PlanFilter, Tx, sort_key};
 use serde_json::Value;
 
-use super::{Call, Scene, lookup, paging, view};
+use super::{Call, Scene, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -66,11 +66,12 @@ fn create(
     draft: Draft,
     no_sandbox: Option<&str>,
 ) -> Result<PlanReply> {
-    let Scene { catalog, actor, now } = scene;
+    let Scene { catalog, actor, now, .. } = scene;
     let binding = binding(tx, scene, &draft)?;
     let context =
         Context { catalog, actor, now, stored: None, binding: binding.as_ref(), no_sandbox };
-    let Defined { spec, mut warnings } = define(draft, context)?;
+    let Defined { mut spec, mut warnings } = define(draft, context)?;
+    leaders::tie(tx, scene, &mut spec, None)?;
     check_brood(tx, &spec)?;
     if let Some(twin) = tx.twin_of(&spec)? {
         warnings.push(format!(
@@ -112,11 +113,12 @@ fn update(
     draft: Draft,
     no_sandbox: Option<&str>,
 ) -> Result<PlanReply> {
-    let Scene { catalog, actor, now } = scene;
+    let Scene { catalog, actor, now, .. } = scene;
     let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
     let resumes = draft.resumes();
     let context = Context { catalog, actor, now, stored: Some(&plan), binding: None, no_sandbox };
-    let Defined { spec, mut warnings } = define(draft, context)?;
+    let Defined { mut spec, mut warnings } = define(draft, context)?;
+    leaders::tie(tx, scene, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
     if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
         changed.push("suspended_reason".into());
@@ -141,6 +143,9 @@ fn update(
     if resumes && plan.suspended == Some(Suspension::TargetInactive) {
         warnings.push("The plan stays suspended until its thread is restored.".into());
     }
+    if resumes && plan.suspended == Some(Suspension::LeaderDeleted) {
+        warnings.push("The plan stays suspended until it has another schedule.".into());
+    }
     let mut reply = view::reply(tx, scene, plan, warnings)?;
     if !reply.plan.summary.enabled {
         reply.warnings.extend(still_running(&reply.running_run_ids));
@@ -150,11 +155,16 @@ fn update(
 
 fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteReply> {
     let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+    let orphaned = |follower: &Plan| {
+        format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
+    };
+    let mut warnings: Vec<_> = tx.followers(&plan.id)?.iter().map(orphaned).collect();
     tx.delete_plan(&plan.id, scene.now)?;
     let running_run_ids = tx.started_runs(&plan.id)?;
+    warnings.extend(still_running(&running_run_ids));
     Ok(DeleteReply {
         replayed: false,
-        warnings: still_running(&running_run_ids).into_iter().collect(),
+        warnings,
         deleted: true,
         plan_id: plan.id,
         name: plan.spec.name,

@@ -92,6 +92,9 @@ fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
 
 pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Result<BackfillReply> {
     let plan = lookup::plan(tx, &op.plan)?;
+    if plan.spec.schedule.is_event() {
+        return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
+    }
     let schedule =
         plan.spec.compile().map_err(|refusal| Error::invalid("plan_id", refusal.message))?;
     let zone = schedule.zone();

@@ -8,7 +8,7 @@ use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
 use rota_schedule::Schedule;
 use rota_store::{RunsOf, Tx};
 
-use super::{Scene, preview, runs};
+use super::{Scene, hooks, preview, runs};
 
 const PREVIEWED: u32 = 3;
 
@@ -76,6 +76,7 @@ pub(super) fn reply(
         warnings.push(rota_core::notice::Notice::of_stranding(&plan).text);
     }
     let running_run_ids = tx.started_runs(&plan.id)?;
+    let webhook = hooks::webhook(tx, scene, &plan)?;
     let Plan { spec, created_at, updated_at, .. } = plan;
     let turn_settings = spec.model.map(|choice| TurnSettings {
         model_id: choice.model,
@@ -86,6 +87,7 @@ pub(super) fn reply(
         summary,
         instructions: spec.instructions,
         schedule: spec.schedule,
+        webhook,
         tools: if spec.run_as == RunAs::Agent { spec.tools.globs().to_vec() } else { Vec::new() },
         deliver: spec.deliver,
         chat_id: spec.chat.chat_id,

@@ -6,3 +6,4 @@ mod model_choice;
 mod plans;
 mod rights;
 mod threads;
+mod triggers;

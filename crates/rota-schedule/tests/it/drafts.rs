@@ -17,6 +17,8 @@ fn draft(fields: &Value) -> RuleDraft {
         anchor: fields["anchor"].as_i64(),
         expr: text("expr"),
         end_at: text("end_at"),
+        plan_id: text("plan_id"),
+        on: text("on"),
     }
 }
 

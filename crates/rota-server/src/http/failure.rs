@@ -1,10 +1,11 @@
 //! Every failure is the JSON error envelope, under a fitting status.
 
 use axum::Json;
-use axum::http::header::{ALLOW, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use rota_api::{Code, Error, envelope};
+use rota_core::event::RATE_WINDOW;
 
 pub struct Failure {
     status: StatusCode,
@@ -34,6 +35,7 @@ impl From<Error> for Failure {
             | Code::NotWaiting
             | Code::TargetInactive => StatusCode::CONFLICT,
             Code::Draining | Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
             Code::InternalError => StatusCode::INTERNAL_SERVER_ERROR,
         };
@@ -46,6 +48,9 @@ impl IntoResponse for Failure {
         let mut response = (self.status, Json(envelope(Err(self.error)))).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(RETRY_AFTER, RATE_WINDOW.as_secs().into());
         }
         response
     }

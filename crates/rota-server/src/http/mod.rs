@@ -1,7 +1,8 @@
-//! The HTTP listener: `/healthz`, `/mcp` and the REST routes.
+//! The HTTP listener: `/healthz`, `/mcp`, `/hooks` and the REST routes.
 
 mod failure;
 mod guard;
+mod hooks;
 mod rest;
 
 use std::sync::Arc;
@@ -57,6 +58,7 @@ fn router(door: Door, is_public: bool) -> Router {
         .route("/healthz", get(async || Json(json!({"ok": true}))))
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
+        .merge(hooks::routes())
         .layer(middleware::map_response(failure::as_envelope))
         .with_state(door)
 }

@@ -179,7 +179,10 @@ impl Tx<'_> {
             if input.input.is_none() && !may_steer(&its_spec, spec) {
                 continue;
             }
-            let text = input.input.clone().unwrap_or_else(|| its_spec.instructions.clone());
+            let text = match self.payload(&input.run)? {
+                Some(payload) => payload.for_agent(&its_spec.instructions),
+                None => input.input.clone().unwrap_or_else(|| its_spec.instructions.clone()),
+            };
             let steered_by = Some(input.run.run_id.clone());
             entries.push(self.append(row, Event::Input { text, steered_by }, now)?);
             input.run.started_at = Some(now);

@@ -8,6 +8,7 @@ use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanSpec, Suspension, Target};
 use rota_core::run::{Ending, Reason, Trigger};
 use rota_core::thread::Thread;
+use rota_schedule::Rule;
 
 use super::claim::model_in_effect;
 use crate::{RunRow, Tx, params};
@@ -36,6 +37,12 @@ impl Tx<'_> {
                 self.put_thread(&Thread { plan_revision: plan.revision, ..thread })?;
             }
         }
+        let is_hook = |spec: &PlanSpec| spec.schedule == Rule::Webhook;
+        match (old.is_some_and(is_hook), is_hook(spec)) {
+            (false, true) => self.renew_hook_secret(&plan.id)?,
+            (true, false) => self.drop_hook_secret(&plan.id)?,
+            _ => {}
+        }
         let Some(old) = old else { return Ok(()) };
         if !old.is_same_work(spec) {
             self.change_memory(&plan.id, |memory| memory.approved_tools.clear())?;
@@ -50,6 +57,10 @@ impl Tx<'_> {
     pub fn delete_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
+        self.drop_hook_secret(id)?;
+        for follower in self.followers(id)? {
+            self.suspend(follower, Suspension::LeaderDeleted, now)?;
+        }
         self.skip_unstarted(id, Reason::Deleted, |_| true, now)
     }
 

@@ -9,7 +9,7 @@ use rota_core::error::{Code, Result};
 use rota_core::firing::later;
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
-use rota_core::run::{Disposition, Ending, Reason, Status, Trigger};
+use rota_core::run::{Disposition, Ending, Reason, Status};
 use rota_core::thread::Thread;
 
 use super::Lease;
@@ -175,11 +175,14 @@ impl Tx<'_> {
     pub fn write_off(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
         tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
         self.wakeups.run_changed = true;
-        self.execute(
+        let ended = self.execute(
             "UPDATE runs SET status = $2, reason = $3, error = $4, finished_at = $5, wake_at = NULL
              WHERE run_id = $1 AND finished_at IS NULL",
             params![id, Status::Failed, Reason::Interrupted, error, now],
         )?;
+        if let (1, Ok(Some(row))) = (ended, self.run(id)) {
+            self.pass_on(&row, (None, Some(error)), now)?;
+        }
         self.execute(
             "UPDATE threads SET active_run_id = NULL WHERE active_run_id = $1",
             params![id],
@@ -194,8 +197,7 @@ impl Tx<'_> {
 /// Whether a slot's run has waited to start for longer than `max_late`. Jitter is no lateness.
 pub(super) fn is_too_late(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
     let jitter = spec.policy.jitter.map(|jitter| jitter.get()).unwrap_or_default();
-    row.run.trigger == Trigger::Scheduled
-        && now > later(row.run.due_at, spec.policy.max_late.get() + jitter)
+    row.run.trigger.is_by_rule() && now > later(row.run.due_at, spec.policy.max_late.get() + jitter)
 }
 
 pub(super) fn model_in_effect(spec: &PlanSpec, catalog: &Catalog) -> Result<ModelChoice, String> {

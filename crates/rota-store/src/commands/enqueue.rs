@@ -14,7 +14,11 @@ impl Tx<'_> {
         let is_plain = spec.run_as == RunAs::Notify && !spec.has_shell();
         if is_plain && row.ready_at <= now && !self.is_behind_another(&row, spec)? {
             row.run.started_at = Some(now);
-            return self.finish(row, spec, Ending::succeeded(spec.instructions.clone()), now);
+            let text = match self.payload(&row.run)? {
+                Some(payload) => payload.for_people(&spec.instructions),
+                None => spec.instructions.clone(),
+            };
+            return self.finish(row, spec, Ending::succeeded(text), now);
         }
         row.wake_at = Some(row.ready_at);
         self.put_run(&mut row)?;

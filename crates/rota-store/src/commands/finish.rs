@@ -1,10 +1,11 @@
-//! Ends a run. Its record, its plan's counts, its thread and its deliveries commit together.
+//! Ends a run. Its record, its plan's counts, its thread, its deliveries and the runs that follow
+//! it commit together.
 
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::notice::Notice;
 use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
-use rota_core::run::{Delivery, DeliveryStatus, Ending, Reason, RunDetail, Status, Trigger};
+use rota_core::run::{Delivery, DeliveryStatus, Ending, Reason, RunDetail, Status};
 use rota_core::text::head;
 
 use crate::{RunRow, Tx, params};
@@ -45,6 +46,7 @@ impl Tx<'_> {
         if row.is_plans_own() {
             self.count_outcome(&row, spec, run.output.as_deref(), now)?;
         }
+        self.pass_on(&row, (run.output.as_deref(), run.error.as_deref()), now)?;
         Ok(row)
     }
 
@@ -76,7 +78,7 @@ impl Tx<'_> {
         output: Option<&str>,
         now: Timestamp,
     ) -> Result<()> {
-        let (id, is_scheduled) = (&row.run.plan_id, row.run.trigger == Trigger::Scheduled);
+        let (id, is_scheduled) = (&row.run.plan_id, row.run.trigger.is_by_rule());
         match (row.run.status, row.run.reason) {
             (Status::Succeeded, reason) => {
                 let reset = if is_scheduled { ", failures = 0" } else { "" };

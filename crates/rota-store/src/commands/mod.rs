@@ -1,6 +1,7 @@
 //! Changes that span rows, a file to a command. Each keeps the promises in `docs/architecture.md`.
 
 mod advance;
+mod arrive;
 mod cancel;
 mod change_plan;
 mod change_thread;
@@ -15,4 +16,5 @@ mod spend;
 mod tell;
 
 pub use advance::{Action, Advance, Advanced, Lease};
+pub use arrive::event_key;
 pub use claim::{Claim, Claimed};

@@ -1,8 +1,10 @@
 //! Reading and writing rows, a file to a table. Rules that span rows are in `commands`.
 
 mod accounts;
+mod arrivals;
 mod deliveries;
 mod events;
+mod hooks;
 mod notices;
 mod plans;
 mod receipts;

@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use rota_core::error::{Code, Error, Result};
+use rota_core::event::leader;
 use rota_core::id::{PlanId, ThreadId};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, TargetKind};
 
@@ -77,6 +78,11 @@ impl Tx<'_> {
         self.plans_where("p.thread_id = $1 ORDER BY p.plan_id", params![thread])
     }
 
+    /// The plans that run after this one.
+    pub fn followers(&mut self, leader: &PlanId) -> Result<Vec<Plan>> {
+        self.plans_where("p.leader_id = $1 ORDER BY p.created_at, p.plan_id", params![leader])
+    }
+
     pub fn stranded_plans(&mut self, limit: usize) -> Result<Vec<Plan>> {
         self.plans_where("p.stranded = 1 ORDER BY p.due_at LIMIT $1", params![limit])
     }
@@ -101,7 +107,7 @@ impl Tx<'_> {
         clauses.extend(filter.enabled.map(|enabled| format!("p.enabled = {}", bind(&enabled))));
         clauses.extend(filter.target_kind.map(|kind| format!("p.target_kind = {}", bind(&kind))));
         if let Some(ended) = filter.ended {
-            clauses.push(format!("p.next_slot IS {} NULL", if ended { "" } else { "NOT" }));
+            clauses.push(format!("p.state {} 'ended'", if ended { "=" } else { "<>" }));
         }
         if let Some(prefix) = &filter.thread_prefix {
             let (from, to) = (bind(prefix), bind(&past_prefix(prefix)));
@@ -116,13 +122,13 @@ impl Tx<'_> {
 
     /// Another live plan that does the same work at the same times.
     pub fn twin_of(&mut self, spec: &PlanSpec) -> Result<Option<PlanId>> {
-        let sql = "SELECT plan_id FROM plans WHERE twin_key = $1 AND next_slot IS NOT NULL LIMIT 1";
+        let sql = "SELECT plan_id FROM plans WHERE twin_key = $1 AND state <> 'ended' LIMIT 1";
         self.value(sql, params![spec.twin_key()])
     }
 
     /// How many plans that descend from `root` have not ended.
     pub fn live_descendants(&mut self, root: &PlanId) -> Result<u64> {
-        let sql = "SELECT COUNT(*) FROM plans WHERE root_id = $1 AND next_slot IS NOT NULL";
+        let sql = "SELECT COUNT(*) FROM plans WHERE root_id = $1 AND state <> 'ended'";
         self.count(sql, params![root])
     }
 
@@ -151,15 +157,16 @@ impl Tx<'_> {
         self.execute(
             "INSERT INTO plans (plan_id, revision, name_key, project, enabled, target_kind,
                thread_id, root_id, twin_key, state, suspended, next_slot, due_at, armed_at, stranded,
-               run_count, failures, last_success_at, source_thread_id, created_at, updated_at)
+               run_count, failures, last_success_at, source_thread_id, created_at, updated_at,
+               leader_id)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-               $18, $19, $20, $21)",
+               $18, $19, $20, $21, $22)",
             params![
                 plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
                 spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.twin_key(),
                 plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
                 plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
-                plan.source_thread, plan.created_at, plan.updated_at,
+                plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec),
             ],
         )
         .map(drop)

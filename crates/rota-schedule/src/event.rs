@@ -1,0 +1,81 @@
+//! Rules that wait for an event, and so have no slots.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Refusal, Rule};
+
+/// The status with which a run must end to start an `after` plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Succeeded,
+    Failed,
+    Cancelled,
+    Skipped,
+    Uncertain,
+}
+
+/// Each outcome as a status, and as the end of "after PLAN …".
+const WORDS: [(Outcome, &str, &str); 5] = [
+    (Outcome::Succeeded, "succeeded", "succeeds"),
+    (Outcome::Failed, "failed", "fails"),
+    (Outcome::Cancelled, "cancelled", "is cancelled"),
+    (Outcome::Skipped, "skipped", "is skipped"),
+    (Outcome::Uncertain, "uncertain", "is uncertain"),
+];
+
+impl Outcome {
+    pub(crate) fn named(status: &str) -> Result<Self, Refusal> {
+        let found = WORDS.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(status.trim()));
+        found.map(|(outcome, ..)| *outcome).ok_or_else(|| {
+            Refusal::new("must be succeeded, failed, cancelled, skipped or uncertain")
+        })
+    }
+
+    fn verb(self) -> &'static str {
+        WORDS.iter().find(|(outcome, ..)| *outcome == self).map_or("ends", |(.., verb)| verb)
+    }
+}
+
+pub(crate) const ON_WEBHOOK: &str = "on a webhook";
+
+pub(crate) fn after_text(plan: &str, on: Outcome) -> String {
+    format!("after {plan} {}", on.verb())
+}
+
+/// Reads "webhook", and "after PLAN succeeds". The verb tells the second from "after 5 minutes".
+pub(crate) fn read(text: &str) -> Option<Rule> {
+    // Only ASCII is folded, so offsets hold in both.
+    let folded = text.to_ascii_lowercase();
+    if ["webhook", "on webhook", ON_WEBHOOK].contains(&folded.as_str()) {
+        return Some(Rule::Webhook);
+    }
+    let rest = folded.strip_prefix("after ")?;
+    WORDS.iter().find_map(|(on, _, verb)| {
+        let length = rest.strip_suffix(verb)?.strip_suffix(' ')?.len();
+        let plan = text["after ".len()..][..length].trim();
+        (!plan.is_empty()).then(|| Rule::After { plan_id: plan.to_owned(), on: *on })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_words_for_an_event_read_back_as_its_rule() {
+        assert_eq!(read(ON_WEBHOOK), Some(Rule::Webhook));
+        for (on, ..) in WORDS {
+            let rule = Rule::After { plan_id: "Früh Fetch".into(), on };
+            assert_eq!(read(&after_text("Früh Fetch", on)), Some(rule));
+        }
+    }
+
+    #[test]
+    fn a_delay_or_a_missing_plan_is_no_event() {
+        for text in ["after 5 minutes", "after fails", "after  fails", "after backupfails"] {
+            assert_eq!(read(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `POST /hooks/{plan_id}`.
+//!
+//! Senders are outside, usually behind a proxy that passes on a `Host` of its own. The plan's
+//! secret is the whole proof and no browser sends it unasked, so `Host` and `Origin` say nothing.
+
+use axum::body::to_bytes;
+use axum::extract::{Path, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router, middleware};
+use rota_api::ops::CallHook;
+use rota_api::{Error, Identity, Service, envelope};
+use rota_core::event::hook::{HEADERS, HookRequest};
+
+use super::failure::Failure;
+use super::{Door, guard};
+use crate::MAX_MESSAGE_BYTES;
+
+pub(super) fn routes() -> Router<Door> {
+    Router::new()
+        .route("/hooks/{plan_id}", post(receive))
+        .route_layer(middleware::from_fn(guard::whole_body))
+}
+
+async fn receive(
+    State(door): State<Door>,
+    Path(plan_id): Path<String>,
+    request: Request,
+) -> Result<Response, Failure> {
+    let (head, body) = request.into_parts();
+    let header = |name: &str| Some((name.into(), head.headers.get(name)?.to_str().ok()?.into()));
+    let headers = HEADERS.into_iter().filter_map(header).collect();
+    let body = to_bytes(body, MAX_MESSAGE_BYTES).await.ok();
+    let body = body.and_then(|bytes| String::from_utf8(bytes.into()).ok());
+    let body = body.ok_or_else(|| Error::invalid("body", "must be UTF-8 text, not compressed"))?;
+    let call = CallHook { plan_id: plan_id.into(), request: HookRequest { headers, body } };
+    let reply = door.service.call(Identity::Stranger.into(), call.into()).await?;
+    let is_new_run = reply["accepted"] == true && reply["replayed"] == false;
+    let status = if is_new_run { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, Json(envelope(Ok(reply)))).into_response())
+}

@@ -1,0 +1,87 @@
+use std::ops::Range;
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::event::{Payload, RATE_WINDOW, Recent};
+use rota_core::firing::{earlier, later};
+use rota_core::id::{PlanId, RunId};
+use rota_core::plan::Plan;
+use rota_core::run::Run;
+
+use crate::sql::Json;
+use crate::{RECEIPT_LIFE, RunRow, Tx, params};
+
+impl Tx<'_> {
+    /// The run, or the record of a skip, that an event has had already.
+    pub fn run_of_event(&mut self, plan: &PlanId, key: &str) -> Result<Option<RunRow>> {
+        let noted = "run_id IN (SELECT run_id FROM arrivals WHERE plan_id = $1 AND event_key = $2)";
+        // A run outlasts the note of its arrival.
+        let run = "plan_id = $1 AND trigger_key = $2 AND trigger_key IS NOT NULL
+                     AND status <> 'skipped'";
+        match self.runs_where(noted, params![plan, key])?.pop() {
+            None => Ok(self.runs_where(run, params![plan, key])?.pop()),
+            found => Ok(found),
+        }
+    }
+
+    pub fn recent_events(&mut self, plan: &Plan, now: Timestamp) -> Result<Recent> {
+        // The window reaches ahead too, so that a clock that steps back a little opens no gap.
+        let window = earlier(now, RATE_WINDOW)..later(now, RATE_WINDOW);
+        let (in_window, run_in_window) = self.events_in(&plan.id, window)?;
+        let run_today = match plan.spec.policy.max_runs_per_day {
+            Some(_) => self.events_in(&plan.id, plan.spec.zone().day(now))?.1,
+            None => 0,
+        };
+        Ok(Recent { in_window, run_in_window, run_today })
+    }
+
+    /// How many events came, and how many of those were not skipped.
+    fn events_in(&mut self, plan: &PlanId, range: Range<Timestamp>) -> Result<(u64, u64)> {
+        let counts = self.first(
+            "SELECT COUNT(*), COUNT(CASE WHEN r.status <> 'skipped' THEN 1 END)
+             FROM arrivals a LEFT JOIN runs r ON r.run_id = a.run_id
+             WHERE a.plan_id = $1 AND a.at >= $2 AND a.at < $3",
+            params![plan, range.start, range.end],
+            |row| Ok((row.take()?, row.take()?)),
+        )?;
+        Ok(counts.unwrap_or_default())
+    }
+
+    /// What the event that started an unfinished run carried.
+    pub fn payload(&mut self, run: &Run) -> Result<Option<Payload>> {
+        if !run.trigger.is_event() {
+            return Ok(None);
+        }
+        let sql = "SELECT payload FROM arrivals WHERE run_id = $1";
+        Ok(self.first(sql, params![run.run_id], |row| row.take_optional_json())?.flatten())
+    }
+
+    pub(crate) fn put_arrival(
+        &mut self,
+        run: &Run,
+        key: &str,
+        payload: Option<&Payload>,
+    ) -> Result<()> {
+        self.execute(
+            "INSERT INTO arrivals (plan_id, event_key, run_id, at, payload)
+             VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (plan_id, event_key) DO UPDATE
+               SET run_id = excluded.run_id, at = excluded.at, payload = excluded.payload",
+            params![run.plan_id, key, run.run_id, run.due_at, payload.map(Json)],
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn drop_payload(&mut self, run: &RunId) -> Result<()> {
+        self.execute("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]).map(drop)
+    }
+
+    /// Forgets up to `limit` events that are as old as a receipt gets, and returns how many.
+    pub fn prune_arrivals(&mut self, now: Timestamp, limit: u64) -> Result<u64> {
+        self.execute(
+            "DELETE FROM arrivals WHERE run_id IN
+               (SELECT run_id FROM arrivals WHERE at < $1 AND payload IS NULL ORDER BY at LIMIT $2)",
+            params![earlier(now, RECEIPT_LIFE), limit],
+        )
+    }
+}

@@ -1,0 +1,22 @@
+use rota_core::error::Result;
+use rota_core::event::hook::new_secret;
+use rota_core::id::PlanId;
+
+use crate::{Tx, params};
+
+impl Tx<'_> {
+    /// Only a `webhook` plan has one.
+    pub fn hook_secret(&mut self, plan: &PlanId) -> Result<Option<String>> {
+        self.value("SELECT secret FROM hooks WHERE plan_id = $1", params![plan])
+    }
+
+    pub fn renew_hook_secret(&mut self, plan: &PlanId) -> Result<()> {
+        self.drop_hook_secret(plan)?;
+        let sql = "INSERT INTO hooks (plan_id, secret) VALUES ($1, $2)";
+        self.execute(sql, params![plan, new_secret()]).map(drop)
+    }
+
+    pub(crate) fn drop_hook_secret(&mut self, plan: &PlanId) -> Result<()> {
+        self.execute("DELETE FROM hooks WHERE plan_id = $1", params![plan]).map(drop)
+    }
+}
