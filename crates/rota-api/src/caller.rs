@@ -28,6 +28,8 @@ impl From<Identity> for Caller {
 pub enum Identity {
     /// The person whose home it is, at the command line.
     Owner,
+    /// The same person, in a session of the web pages.
+    Browser(BearerText),
     /// An agent on `rota mcp`.
     LocalAgent,
     /// A token's holder on a REST route.
@@ -36,7 +38,7 @@ pub enum Identity {
     RemoteAgent(BearerText),
     /// A run, through `rota__cron_manage`.
     Run(RunId),
-    /// Whoever calls a webhook. It may do nothing else.
+    /// Whoever calls a webhook or brings a login code. It may do nothing else.
     Stranger,
 }
 

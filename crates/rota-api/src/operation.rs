@@ -116,6 +116,13 @@ operations! {
     ViewUsage -> UsageReply: SETTINGS, Reads;
     LiftDayLimit -> UsageReply: Access::Owner, NeedsDaemon;
 
+    Glance -> GlanceReply: Access::Owner, Reads;
+    Overview -> OverviewReply: Access::Owner, Reads;
+    Trends -> TrendsReply: Access::Owner, Reads;
+    CreateLoginCode -> Pass: Access::Owner, NeedsDaemon;
+    OpenSession -> Pass: Access::Open, NeedsDaemon;
+    CloseSession -> Done: Access::Owner, NeedsDaemon;
+
     CreateToken -> NewToken: Access::Owner, NeedsDaemon;
     ListTokens -> TokensReply: Access::Owner, Reads;
     RevokeToken -> Done: Access::Owner, NeedsDaemon;

@@ -30,4 +30,5 @@ pub mod step;
 pub mod text;
 pub mod thread;
 pub mod token;
+pub mod wording;
 pub mod words;

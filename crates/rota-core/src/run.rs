@@ -214,6 +214,16 @@ pub struct Wait {
     pub until: Timestamp,
 }
 
+impl Wait {
+    /// Names what a person was shown, so that their decision holds for nothing else.
+    pub fn digest(&self) -> String {
+        match &self.cause {
+            WaitCause::Approval { digest, .. } => digest.clone(),
+            _ => crate::digest::of_json(serde_json::json!(self)),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum WaitCause {

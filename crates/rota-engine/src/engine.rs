@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::listing::Listings;
 use crate::loops;
+use crate::sessions::Sessions;
 
 /// How long steps that are under way may go on after a shutdown begins.
 const GRACE: Duration = Duration::from_secs(10);
@@ -40,6 +41,7 @@ pub struct Parts {
     pub(crate) store: Store,
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
+    pub(crate) sessions: Sessions,
     origin: OnceLock<String>,
     /// The last good setup, and why a later one was refused.
     setup: Mutex<(Arc<Setup>, Option<String>)>,
@@ -69,6 +71,7 @@ impl Engine {
             store,
             ports,
             listings: Listings::default(),
+            sessions: Sessions::default(),
             origin: OnceLock::new(),
             setup,
         }))

@@ -10,6 +10,7 @@ mod loops;
 mod offering;
 mod schema;
 mod service;
+mod sessions;
 
 pub use engine::{Engine, Ports, Setup};
 pub use service::preview;

@@ -47,11 +47,13 @@ async fn answer(service: &dyn Service, call: &[u8]) -> Result<Value> {
     let (caller, request): (Caller, Request) = frame::decode(call)?;
     match caller.identity {
         Identity::Owner | Identity::LocalAgent => service.call(caller, request).await,
-        Identity::Bearer(_) | Identity::RemoteAgent(_) | Identity::Run(_) | Identity::Stranger => {
-            Err(Error::new(
-                Code::Unauthorized,
-                "the local socket serves only the command line and `rota mcp`",
-            ))
-        }
+        Identity::Browser(_)
+        | Identity::Bearer(_)
+        | Identity::RemoteAgent(_)
+        | Identity::Run(_)
+        | Identity::Stranger => Err(Error::new(
+            Code::Unauthorized,
+            "the local socket serves only the command line and `rota mcp`",
+        )),
     }
 }

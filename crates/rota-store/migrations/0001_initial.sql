@@ -100,6 +100,8 @@ CREATE INDEX runs_open ON runs (plan_id, seq) WHERE finished_at IS NULL;
 CREATE INDEX runs_open_in_thread ON runs (thread_id, seq)
   WHERE finished_at IS NULL AND thread_id IS NOT NULL;
 CREATE INDEX runs_cancelling ON runs (seq) WHERE finished_at IS NULL AND cancel IS NOT NULL;
+CREATE INDEX runs_waiting ON runs (seq) WHERE status = 'waiting' AND reason <> 'quota';
+CREATE INDEX runs_failed ON runs (finished_at) WHERE status IN ('failed', 'uncertain');
 CREATE INDEX runs_turn ON runs (thread_id, turn) WHERE turn IS NOT NULL;
 
 -- Kept apart from a plan's definition, which is shown, exported and never forgotten.
@@ -229,3 +231,4 @@ CREATE TABLE spending (
   cost BIGINT NOT NULL,
   PRIMARY KEY (day, plan_id, model)
 );
+CREATE INDEX spending_of_plan ON spending (plan_id, day);

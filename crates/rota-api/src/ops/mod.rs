@@ -7,16 +7,20 @@
 mod hooks;
 mod instance;
 mod options;
+mod overview;
 mod plans;
 mod runs;
+mod sessions;
 mod threads;
 mod usage;
 
 pub use hooks::*;
 pub use instance::*;
 pub use options::*;
+pub use overview::*;
 pub use plans::*;
 pub use runs::*;
+pub use sessions::*;
 pub use threads::*;
 pub use usage::*;
 

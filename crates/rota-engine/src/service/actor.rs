@@ -28,6 +28,9 @@ pub(super) async fn establish(engine: &Engine, catalog: &Catalog, caller: Caller
     };
     let mut actor = match identity {
         Identity::Owner => Actor::owner(project),
+        Identity::Browser(secret) => {
+            Actor { name: engine.sessions.name_of(&secret, engine.now())?, ..Actor::owner(project) }
+        }
         // Agents in different projects pick the same request ids, and mean different requests.
         Identity::LocalAgent => agent(format!("mcp:{project}"), vec![Scope::All], project),
         Identity::Bearer(text) => {

@@ -6,6 +6,7 @@ mod instance;
 mod leaders;
 mod lookup;
 mod options;
+mod overview;
 mod paging;
 mod plans;
 mod preview;
@@ -54,6 +55,9 @@ impl Service for Engine {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         if let Request::CallHook(op) = request {
             return to_json(hooks::receive(self, op).await?);
+        }
+        if let Request::OpenSession(op) = request {
+            return to_json(self.sessions.open(&op.code, self.now())?);
         }
         let setup = self.setup();
         let actor = actor::establish(self, &setup.catalog, caller).await?;
@@ -140,6 +144,19 @@ impl Call {
                 self.read(move |tx, scene| usage::view(tx, scene, op.days)).await
             }
             Request::LiftDayLimit(_) => self.write(None, usage::lift).await,
+            Request::Glance(_) => self.read(overview::glance).await,
+            Request::Overview(_) => self.read(overview::overview).await,
+            Request::Trends(op) => self.read(|tx, scene| overview::trends(tx, scene, op)).await,
+            Request::CreateLoginCode(_) => {
+                to_json(self.engine.sessions.new_code(self.engine.now()))
+            }
+            Request::OpenSession(op) => {
+                to_json(self.engine.sessions.open(&op.code, self.engine.now())?)
+            }
+            Request::CloseSession(_) => {
+                self.engine.sessions.close(&self.actor.name);
+                Ok(json!({}))
+            }
             Request::CreateToken(op) => {
                 self.write(None, |tx, scene| instance::create_token(tx, scene, op)).await
             }

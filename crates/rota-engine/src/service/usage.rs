@@ -13,13 +13,19 @@ use super::Scene;
 const MOST_DAYS: u32 = 366;
 const MOST_LINES: usize = 100;
 
-pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Result<UsageReply> {
+/// The first of so many days that end with today.
+pub(super) fn first_day(scene: Scene<'_>, days: Option<u32>) -> Result<Date> {
     let days = days.unwrap_or(30);
     if !(1..=MOST_DAYS).contains(&days) {
         return Err(Error::invalid("days", format!("must be from 1 to {MOST_DAYS}")));
     }
+    let today = scene.catalog.day_of(scene.now);
+    Ok(today.checked_sub(i64::from(days - 1).days()).unwrap_or(Date::MIN))
+}
+
+pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Result<UsageReply> {
+    let from = first_day(scene, days)?;
     let (budget, day) = (&scene.catalog.budget, scene.catalog.day_of(scene.now));
-    let from = day.checked_sub(i64::from(days - 1).days()).unwrap_or(Date::MIN);
     let mut lines = |by, limit| -> Result<Vec<UsageLine>> {
         Ok(tx.spending(by, from, limit)?.into_iter().map(line).collect())
     };

@@ -22,11 +22,7 @@ impl Tx<'_> {
         let Some(wait) = row.wait.as_ref().filter(|wait| now < wait.until) else {
             return not_waiting(format!("the run is {} and waits for nobody", row.run.status));
         };
-        let open = match &wait.cause {
-            WaitCause::Approval { digest, .. } => Some(digest.as_str()),
-            _ => None,
-        };
-        if digest.is_some() && digest != open {
+        if digest.is_some_and(|digest| digest != wait.digest()) {
             return not_waiting("the run now waits for something else; look at it first".into());
         }
         let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;

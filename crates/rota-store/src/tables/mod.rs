@@ -6,6 +6,7 @@ mod deliveries;
 mod events;
 mod hooks;
 mod notices;
+mod overview;
 mod plans;
 mod receipts;
 mod runs;

@@ -1,0 +1,36 @@
+//! A plan's schedule, state and settings.
+
+use serde_json::Value;
+
+use crate::plan::{PlanState, Policy, RunAs, Suspension};
+
+/// A schedule's text, less the zone where that is the reader's own.
+pub fn schedule(text: &str, zone: &str) -> String {
+    text.replace(&format!(" ({zone})"), "")
+}
+
+/// Why a plan does not run, unless it does or a person paused it.
+pub fn halt(state: PlanState, why: Option<Suspension>, stranded: bool) -> Option<&'static str> {
+    Some(match (state, why) {
+        (PlanState::Active, _) if stranded => "the clock went back after it was armed",
+        (PlanState::Active | PlanState::Paused, _) => return None,
+        (PlanState::Ended, _) => "it has no more slots",
+        (PlanState::Suspended, Some(Suspension::TargetInactive)) => "its thread is archived",
+        (PlanState::Suspended, Some(Suspension::Broken)) => "its rule cannot be read",
+        (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
+            "the plan that it runs after was deleted"
+        }
+        (PlanState::Suspended, _) => "it kept failing",
+    })
+}
+
+/// The keys and values of the settings that are not at their defaults.
+pub fn settings(policy: &Policy, run_as: RunAs) -> Vec<(String, String)> {
+    let defaults = Policy::default_for(run_as).to_object();
+    let changed = policy.to_object().into_iter().filter(|(key, it)| defaults.get(key) != Some(it));
+    let spell = |value| match value {
+        Value::String(text) => text,
+        value => value.to_string(),
+    };
+    changed.map(|(key, value)| (key, spell(value))).collect()
+}

@@ -1,0 +1,77 @@
+//! A run and its events.
+
+use super::{count, length};
+use crate::journal::{Decision, Purpose};
+use crate::money::Usd;
+use crate::ports::{Exit, Limit};
+use crate::run::{Disposition, Run, Usage, WaitCause};
+
+/// Whatever qualifies a run's status.
+pub fn remarks(run: &Run) -> Vec<String> {
+    let remarks = [
+        run.reason.map(|reason| reason.to_string()),
+        (run.missed_count > 1).then(|| count(run.missed_count, "slot")),
+        (run.disposition == Some(Disposition::Steered)).then(|| "steered".into()),
+        run.rehearsal.then(|| "rehearsal".into()),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
+pub fn took(run: &Run) -> Option<String> {
+    Some(length(run.started_at?.duration_until(run.finished_at?)))
+}
+
+/// Nothing, where it was free or had no price.
+pub fn cost(usage: &Usage) -> Option<String> {
+    usage.cost_usd.filter(|cost| *cost != Usd::ZERO).map(|cost| cost.to_string())
+}
+
+/// Follows a model's name.
+pub fn purpose(purpose: &Purpose) -> &'static str {
+    match purpose {
+        Purpose::Turn => "",
+        Purpose::Compact => ", to shorten the conversation",
+        Purpose::Sample { .. } => ", for a tool's server",
+    }
+}
+
+/// Follows "ended".
+pub fn ended(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("with status {code}"),
+        Exit::Signal(signal) => format!("by signal {signal}"),
+        Exit::Exceeded(Limit::Cpu) => "at the limit on CPU time".into(),
+        Exit::Exceeded(Limit::Memory) => "at the limit on memory".into(),
+        Exit::Exceeded(Limit::Processes) => "at the limit on processes".into(),
+        Exit::Exceeded(Limit::FileSize) => "at the limit on file size".into(),
+        Exit::Lost => "in an unknown way".into(),
+    }
+}
+
+/// Follows "waiting".
+pub fn awaited(cause: &WaitCause) -> String {
+    match cause {
+        WaitCause::Approval { .. } => "for approval".into(),
+        WaitCause::Question { .. } => "for an answer".into(),
+        WaitCause::InDoubt { call, .. } => format!("to hear whether {} took effect", call.tool),
+        WaitCause::Quota { provider } => format!("for quota at {provider}"),
+        WaitCause::Retry { .. } => "to try again".into(),
+    }
+}
+
+pub fn decided(decision: &Decision) -> &'static str {
+    match decision {
+        Decision::Approve { always: false } => "Approved",
+        Decision::Approve { always: true } => "Approved for good",
+        Decision::Answer { .. } => "Answered",
+        Decision::Deny => "Denied",
+        Decision::Happened => "Taken as done",
+        Decision::Retry => "Cleared to be sent again",
+        Decision::Abandon => "Abandoned",
+    }
+}
+
+/// Follows [`decided`].
+pub fn decider(by: Option<&str>) -> String {
+    by.map_or("at the deadline".into(), |by| format!("by {by}"))
+}
