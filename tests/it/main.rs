@@ -6,10 +6,18 @@ mod cli_agents;
 mod cli_connect;
 mod config;
 mod daemon;
+mod examples;
+mod file_tools;
 mod mcp_agent;
 mod mcp_arguments;
 mod mcp_modes;
+mod rehearsal;
 mod rest;
+mod sandbox;
+mod sandbox_limits;
+mod sandbox_processes;
+mod workbench;
+mod worktrees;
 
 use rota_testkit::home::Home;
 

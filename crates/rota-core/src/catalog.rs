@@ -210,6 +210,16 @@ impl Catalog {
         self.rota_home.join("workspaces")
     }
 
+    /// Holds runs' worktrees, each named for its run.
+    pub fn worktrees(&self) -> PathBuf {
+        self.rota_home.join("worktrees")
+    }
+
+    /// Holds the copies of their state that prechecks work on, each in a folder named for its run.
+    pub fn precheck_states(&self) -> PathBuf {
+        self.workspaces().join(".prechecks")
+    }
+
     /// The day that the instance's budget counts `at` in.
     pub fn day_of(&self, at: Timestamp) -> Date {
         day_in(self.zone.as_ref().unwrap_or(&Zone::utc()), at)

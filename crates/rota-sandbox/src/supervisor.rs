@@ -1,10 +1,10 @@
 //! The [`Sandbox`] port, on this machine's processes and files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rota_core::ports::{FilePart, Job, Process, Sandbox, SandboxFault};
+use rota_core::ports::{FilePart, GitPaths, Job, Process, Sandbox, SandboxFault};
 
 use crate::job::RunningJob;
 use crate::{Host, Program, Server, confine, files, worktree};
@@ -68,11 +68,7 @@ impl Sandbox for Supervisor {
         blocking(move || files::list(&workspace, &path, max)).await
     }
 
-    async fn add_worktree(
-        &self,
-        repository: &Path,
-        path: &Path,
-    ) -> Result<Vec<PathBuf>, SandboxFault> {
+    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, SandboxFault> {
         worktree::add(&self.host, repository, path).await
     }
 

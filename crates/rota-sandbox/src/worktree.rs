@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rota_core::ports::{Confinement, Exit, Job, Limits, Process, Progress, SandboxFault};
+use rota_core::ports::{Confinement, Exit, GitPaths, Job, Limits, Process, Progress, SandboxFault};
 use rota_core::text;
 
 use crate::Host;
@@ -47,7 +47,7 @@ pub(crate) async fn add(
     host: &Arc<Host>,
     repository: &Path,
     path: &Path,
-) -> Result<Vec<PathBuf>, SandboxFault> {
+) -> Result<GitPaths, SandboxFault> {
     let folders = GitFolders::find(repository).await?;
     if tokio::fs::symlink_metadata(path.join(".git")).await.is_err() {
         tokio::fs::create_dir_all(path).await.map_err(|error| {
@@ -59,7 +59,13 @@ pub(crate) async fn add(
             return Err(fault);
         }
     }
-    Ok(vec![folders.common])
+    let path = path.to_owned();
+    blocking(move || {
+        folders.needed_by(&path).ok_or_else(|| {
+            SandboxFault(format!("{} is no longer a worktree of its project", path.display()))
+        })
+    })
+    .await
 }
 
 pub(crate) async fn remove_if_unchanged(
@@ -67,6 +73,8 @@ pub(crate) async fn remove_if_unchanged(
     repository: &Path,
     path: &Path,
 ) -> Result<bool, SandboxFault> {
+    // A checkout that was interrupted leaves an empty folder, or none.
+    _ = tokio::fs::remove_dir(path).await;
     if matches!(tokio::fs::try_exists(path).await, Ok(false)) {
         return Ok(true);
     }
@@ -116,6 +124,17 @@ impl GitFolders {
         let is_genuine =
             follow(&own.join("gitdir"), "")? == dot_git && common.join("HEAD").is_file();
         is_genuine.then(|| Self { common: common.to_owned(), own: own.clone() })
+    }
+
+    /// A run may add objects and move its own `HEAD`. The repository's branches, settings and
+    /// hooks, and its other worktrees, are not the run's to change.
+    fn needed_by(self, worktree: &Path) -> Option<GitPaths> {
+        let record = Self::of(worktree).filter(|found| found.common == self.common)?.own;
+        let objects = self.common.join("objects");
+        // A link would lead the grant elsewhere.
+        let objects = objects.symlink_metadata().ok()?.is_dir().then_some(objects);
+        let write = objects.into_iter().chain([record]).collect();
+        Some(GitPaths { read: vec![self.common], write })
     }
 
     /// Runs `script` in the worktree. Returns 0 or `KEPT`.

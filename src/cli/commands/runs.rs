@@ -1,8 +1,9 @@
 //! Commands that start, list, read and end runs.
 
 use clap::Args;
-use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply};
+use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply, ViewPlan};
 use rota_api::{Error, Place, Result};
+use rota_core::journal::Entry;
 use rota_core::run::{RunDetail, Status};
 use rota_core::text::listed;
 use serde_json::json;
@@ -15,7 +16,7 @@ use crate::cli::report::Report;
 use crate::cli::session::{Session, gather};
 use crate::cli::show::table::lines;
 use crate::cli::show::text::{Text, bold, dim, plain};
-use crate::cli::show::{count, journal, run};
+use crate::cli::show::{count, journal, rehearsal, run};
 use crate::config::Config;
 use crate::host::{self, Host};
 
@@ -41,11 +42,21 @@ impl Run {
         let Guard { request_id, expected_revision } = guard;
         let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
         if rehearse {
-            let (report, detail) = transcript(session, receipt.run_id.to_string(), true).await?;
-            return Ok(report.after(&receipt).failed_if(!follow::went_well(&detail.run)));
+            return rehearsed(session, &receipt).await;
         }
         started(session, &receipt, wait).await
     }
+}
+
+async fn rehearsed(session: &Session, receipt: &ops::RunReceipt) -> Result<Report> {
+    let plan = session.ask(ViewPlan { plan: receipt.run.run.plan_id.to_string() }).await?.plan;
+    let (detail, events) = transcript(session, receipt.run_id.to_string(), true).await?;
+    let held_back = rehearsal::held_back(&events);
+    let mut text = conclusion(&detail);
+    text.paragraph(rehearsal::summary(&detail.run, &plan, &held_back));
+    let reply =
+        json!({"run": detail, "events": events, "held_back": held_back, "deliver": plan.deliver});
+    Ok(Report::new(&reply, text).after(receipt).failed_if(!follow::went_well(&detail.run)))
 }
 
 /// Reports a run that was accepted: its result if the user waits, and otherwise where to find it.
@@ -120,12 +131,17 @@ pub struct Log {
 
 impl Log {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        Ok(transcript(session, self.run.run, self.follow).await?.0)
+        let (detail, events) = transcript(session, self.run.run, self.follow).await?;
+        Ok(Report::new(&json!({"run": detail, "events": events}), conclusion(&detail)))
     }
 }
 
-/// Prints a run's journal as it is read, and reports how the run stands in the end.
-async fn transcript(session: &Session, run: String, follow: bool) -> Result<(Report, RunDetail)> {
+/// Prints a run's journal as it is read, and returns it with how the run stands in the end.
+async fn transcript(
+    session: &Session,
+    run: String,
+    follow: bool,
+) -> Result<(RunDetail, Vec<Entry>)> {
     let mut follower = Follower::new(session, run, follow);
     let (mut all, mut waiting_for, mut headed) = (Vec::new(), None, false);
     loop {
@@ -140,18 +156,19 @@ async fn transcript(session: &Session, run: String, follow: bool) -> Result<(Rep
             text.line(run::waiting(&detail, &times));
             waiting_for.clone_from(&detail.waiting_for);
         }
-        if session.json {
-            all.extend(events);
-        } else if console::print(&text).is_err() {
-            // The report's own write fails in the same way, and deals with it.
-            return Ok((Report::new(&(), "\n"), detail));
-        }
-        if follower.is_done() {
-            let mut text = plain("\n") + run::ending(&detail);
-            text.paragraph(detail.output.as_deref().unwrap_or_default());
-            return Ok((Report::new(&json!({"run": detail, "events": all}), text), detail));
+        all.extend(events);
+        // The report's own write fails in the same way, and deals with it.
+        let is_unread = !session.json && console::print(&text).is_err();
+        if is_unread || follower.is_done() {
+            return Ok((detail, all));
         }
     }
+}
+
+fn conclusion(detail: &RunDetail) -> Text {
+    let mut text = plain("\n") + run::ending(detail);
+    text.paragraph(detail.output.as_deref().unwrap_or_default());
+    text
 }
 
 /// Stop a run

@@ -2,6 +2,7 @@
 
 pub mod journal;
 pub mod plan;
+pub mod rehearsal;
 pub mod run;
 pub mod status;
 pub mod table;

@@ -39,12 +39,7 @@ pub trait Sandbox: Send + Sync {
     ) -> Result<Vec<String>, SandboxFault>;
 
     /// Checks out the repository's `HEAD` at `path`, unless a worktree is there already.
-    /// Returns the paths outside it that git needs to write.
-    async fn add_worktree(
-        &self,
-        repository: &Path,
-        path: &Path,
-    ) -> Result<Vec<PathBuf>, SandboxFault>;
+    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, SandboxFault>;
 
     /// Removes a worktree that has no change and no new commit. Returns whether it is gone.
     async fn remove_worktree_if_unchanged(
@@ -85,6 +80,13 @@ pub struct Confinement {
     pub network: bool,
     pub read_paths: Vec<PathBuf>,
     pub write_paths: Vec<PathBuf>,
+}
+
+/// What git needs outside a worktree to work there and to commit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GitPaths {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
 }
 
 /// Bounds on a job's whole tree of processes. Its caller bounds the time.

@@ -14,11 +14,20 @@ const STDERR_TAIL_BYTES: usize = 2000;
 pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<Step> {
     let exit = shell.exit.unwrap_or(Exit::Lost);
     let explain = |what: &str| explain(what, exit, &shell.stderr, facts.spec);
+    let is_denied = || denial(&shell.stderr, facts.spec).is_some();
     let ending = match (shell.role, exit) {
         (ShellRole::Precheck | ShellRole::Verify, _) if shell.exit.is_none() => return None,
-        (ShellRole::Precheck, Exit::Code(1)) if denial(&shell.stderr, facts.spec).is_none() => {
-            Ending::skipped(Reason::Precheck)
+        (ShellRole::Precheck, _) if facts.rehearsal && is_denied() => {
+            const WHY: &str = "A rehearsal writes nothing in the project, so a real run may pass.";
+            Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }
+        // `curl … | grep new` ends so when it is denied too, and would be skipped for ever unseen.
+        (ShellRole::Precheck, Exit::Code(1)) if is_denied() => {
+            const WHY: &str = "So it is not taken to mean that nothing is new. If that error is \
+                               harmless, send it to /dev/null.";
+            Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
+        }
+        (ShellRole::Precheck, Exit::Code(1)) => Ending::skipped(Reason::Precheck),
         (ShellRole::Precheck, _) => Ending::failed(Reason::Precheck, explain("The precheck")),
         (ShellRole::Verify, Exit::Code(0)) => state.outcome.clone()?,
         (ShellRole::Verify, _) => {
@@ -75,6 +84,9 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
         "network is unreachable",
         "could not resolve",
         "couldn't connect",
+        "could not connect",
+        "error connecting",
+        "enetunreach",
         "failed to connect",
         "name resolution",
         "getaddrinfo",
@@ -87,15 +99,28 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
         "eperm",
     ];
     let said = tail(stderr, 4 * STDERR_TAIL_BYTES).to_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+    let says = |signs: &[&str]| signs.iter().any(|sign| starts_a_word(&said, sign));
     match spec.permission {
         Permission::Full => None,
         _ if !spec.has_network()
             && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) =>
         {
-            Some("The sandbox has no network. policy.network, with permission auto, allows it.")
+            Some(
+                "The sandbox has no network. policy.network, with permission auto, allows it; \
+                 Unix sockets need permission full.",
+            )
         }
         _ if !says(ANY) => None,
+        _ if spec.policy.worktree
+            && spec.permission > Permission::ReadOnly
+            && said.contains("/.git/") =>
+        {
+            Some(
+                "The sandbox may have denied this. A worktree's run can commit, but cannot change \
+             the repository's branches or settings: its .git among the project's write_paths in \
+             config.toml allows that.",
+            )
+        }
         Permission::ReadOnly => Some(
             "The sandbox may have denied this. With permission read-only it writes nothing: \
              permission ask allows writing in the project, and the project's read_paths in \
@@ -107,4 +132,9 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
              allows the network, and permission full drops the sandbox.",
         ),
     }
+}
+
+/// `EACCES` is a sign, and `fileAccess` is not.
+fn starts_a_word(text: &str, sign: &str) -> bool {
+    text.match_indices(sign).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rota_core::catalog::DEFAULT_PROJECT;
 use rota_core::journal::Event;
 use rota_core::plan::Permission;
-use rota_core::ports::{Confinement, Job};
+use rota_core::ports::{Confinement, GitPaths, Job};
 use rota_core::run::{Ending, Reason};
 
 use super::{Driver, Halt};
@@ -16,8 +16,7 @@ const MAX_STATE_BYTES: usize = 256 << 10;
 #[derive(Clone)]
 pub(super) struct Workspace {
     pub dir: PathBuf,
-    /// What git needs outside a worktree.
-    git_paths: Vec<PathBuf>,
+    git_paths: GitPaths,
 }
 
 fn unusable(reason: Reason, error: impl std::fmt::Display) -> Halt {
@@ -44,20 +43,20 @@ impl Driver {
         }
         let workspace = match self.worktree() {
             Some(worktree) => {
-                made(catalog.rota_home.join("worktrees")).await?;
+                made(catalog.worktrees()).await?;
                 let added =
                     self.bounded(self.engine.ports.sandbox.add_worktree(&dir, &worktree)).await?;
                 let git_paths = added.map_err(|fault| unusable(Reason::Sandbox, fault))?;
                 Workspace { dir: worktree, git_paths }
             }
-            None => Workspace { dir, git_paths: Vec::new() },
+            None => Workspace { dir, git_paths: GitPaths::default() },
         };
         Ok(self.workspace.insert(workspace).clone())
     }
 
     /// A rehearsal writes nothing, so it reads the project itself.
     fn worktree(&self) -> Option<PathBuf> {
-        let path = self.setup.catalog.rota_home.join("worktrees").join(self.lease.run_id.as_str());
+        let path = self.setup.catalog.worktrees().join(self.lease.run_id.as_str());
         Some(path).filter(|_| self.lease.spec.policy.worktree && !self.row.run.rehearsal)
     }
 
@@ -65,7 +64,8 @@ impl Driver {
         let Workspace { dir, git_paths } = self.workspace().await?;
         let (spec, mut project) = (&self.lease.spec, self.project()?);
         let writable = spec.permission > Permission::ReadOnly && !self.row.run.rehearsal;
-        project.write_paths.extend(git_paths);
+        project.read_paths.extend(git_paths.read);
+        project.write_paths.extend(git_paths.write);
         if !writable {
             project.read_paths.append(&mut project.write_paths);
         }
@@ -89,7 +89,7 @@ impl Driver {
 
     /// A folder for this run's copy of its precheck's state.
     fn state_dir(&self) -> PathBuf {
-        self.setup.catalog.workspaces().join(format!(".state-{}", self.lease.run_id))
+        self.setup.catalog.precheck_states().join(self.lease.run_id.as_str())
     }
 
     /// Gives a precheck a copy of its state, so that the original changes only with a success.

@@ -4,6 +4,7 @@ mod deliver;
 mod dispatch;
 mod fire;
 mod prune;
+mod tidy;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ pub(crate) use dispatch::dispatch;
 pub(crate) use fire::fire;
 pub(crate) use prune::prune;
 use rota_store::Alarm;
+pub(crate) use tidy::tidy;
 
 use crate::Engine;
 use crate::engine::STORE_RETRY;

@@ -20,6 +20,8 @@ pub(crate) struct Grants {
     pub read: Vec<PathBuf>,
     /// May also be changed.
     pub write: Vec<PathBuf>,
+    /// The job's private folder, which is among `write`.
+    pub temp: Option<PathBuf>,
     pub network: bool,
 }
 
@@ -53,8 +55,12 @@ impl Grants {
             })
         };
 
-        let mut grants =
-            Self { read: Vec::new(), write: vec![temp.to_owned()], network: confinement.network };
+        let mut grants = Self {
+            read: Vec::new(),
+            write: vec![temp.to_owned()],
+            temp: Some(temp.to_owned()),
+            network: confinement.network,
+        };
         let workspace = admit(workspace, true)?;
         if confinement.writable { &mut grants.write } else { &mut grants.read }.push(workspace);
         for path in &confinement.write_paths {

@@ -71,7 +71,8 @@ mod tests {
     #[test]
     fn only_written_paths_are_writable_and_no_path_is_in_the_profile() {
         let odd = "/w\"))(allow default)";
-        let grants = Grants { read: vec!["/r".into()], write: vec![odd.into()], network: false };
+        let grants =
+            Grants { read: vec!["/r".into()], write: vec![odd.into()], ..Grants::default() };
         let args = arguments(&grants);
         assert_eq!(args[..5], ["-D", "P0=/r", "-D", &format!("P1={odd}"), "-p"]);
         assert_eq!(

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rota_core::ports::{Job, Sandbox};
+use rota_core::ports::{GitPaths, Job, Sandbox};
 
 use crate::fixture::{Machine, confinement, job};
 
@@ -30,8 +30,9 @@ fn place(machine: &Machine, name: &str) -> PathBuf {
 
 async fn work_in(machine: &Machine, repository: &Path, path: &Path, script: &str) {
     let mut job = job(path, script);
-    confinement(&mut job).write_paths =
-        machine.sandbox().add_worktree(repository, path).await.unwrap();
+    let granted = machine.sandbox().add_worktree(repository, path).await.unwrap();
+    confinement(&mut job).read_paths = granted.read;
+    confinement(&mut job).write_paths = granted.write;
     machine.run(job).await.success();
 }
 
@@ -54,7 +55,6 @@ async fn a_worktree_with_work_in_it_is_kept_and_reused() {
         ("edited", "echo work > file".to_owned()),
         ("added", "echo work > new".to_owned()),
         ("committed", format!("echo work > file && {COMMIT} -a")),
-        ("branched", format!("git switch -qc fix && echo work > file && {COMMIT} -a")),
     ] {
         let path = place(&machine, name);
         work_in(&machine, &repository, &path, &work).await;
@@ -93,7 +93,9 @@ async fn a_repository_may_be_a_worktree_but_cannot_pose_as_one() {
     machine.run(add).await.success();
     let linked = machine.home.join("linked");
     let granted = machine.sandbox().add_worktree(&linked, &place(&machine, "run")).await;
-    assert_eq!(granted, Ok(vec![repository.join(".git")]));
+    let git = repository.join(".git");
+    let write = vec![git.join("objects"), git.join("worktrees/run")];
+    assert_eq!(granted, Ok(GitPaths { read: vec![git], write }));
 
     for pose in ["echo gitdir: ../shop/.git/worktrees/linked >", "ln -s ../shop/.git", "mkfifo"] {
         let poser = machine.put("poser/file", "").parent().unwrap().to_owned();

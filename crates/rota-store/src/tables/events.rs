@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
+use rota_core::id::RunId;
 use rota_core::journal::{Entry, Event, State, Transcript};
 use rota_core::thread::Thread;
 
@@ -32,6 +33,18 @@ impl Tx<'_> {
         )?;
         row.events += 1;
         Ok(entry)
+    }
+
+    pub fn has_kept_worktree(&mut self, run_seq: u64) -> Result<bool> {
+        let journal = self.events(run_seq, 0, usize::MAX)?;
+        Ok(journal.iter().any(|entry| matches!(entry.event, Event::WorktreeKept { .. })))
+    }
+
+    /// Says where the work is of a run that ended with no driver to say so.
+    pub fn keep_worktree(&mut self, run: &RunId, path: String, now: Timestamp) -> Result<()> {
+        let Some(mut row) = self.run(run)? else { return Ok(()) };
+        self.append(&mut row, Event::WorktreeKept { path }, now)?;
+        self.put_run(&mut row)
     }
 
     /// Folds a run's journal on top of what its thread had said before it.

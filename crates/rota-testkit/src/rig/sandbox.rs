@@ -4,7 +4,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_core::ports::{Exit, FilePart, Job, Process, Progress, Sandbox, SandboxFault, Stream};
+use rota_core::ports::{
+    Exit, FilePart, GitPaths, Job, Process, Progress, Sandbox, SandboxFault, Stream,
+};
 use tokio::time::Instant;
 
 /// A shell on paused time, which knows `sleep SECONDS`, `echo TEXT`, `warn TEXT` (to standard
@@ -105,7 +107,7 @@ impl Sandbox for FakeSandbox {
         Ok(names.take(max).map(|name| name.display().to_string()).collect())
     }
 
-    async fn add_worktree(&self, _: &Path, _: &Path) -> Result<Vec<PathBuf>, SandboxFault> {
+    async fn add_worktree(&self, _: &Path, _: &Path) -> Result<GitPaths, SandboxFault> {
         Err(no_git())
     }
 

@@ -5,6 +5,7 @@ mod bpf;
 mod broker;
 mod modes;
 mod ruleset;
+mod shared_memory;
 mod syscalls;
 #[cfg(test)]
 mod tests;
@@ -53,6 +54,7 @@ fn command_covering(
     std::thread::Builder::new().spawn(serve).map_err(unavailable)?;
 
     let mut command = program.to_command();
+    shared_memory::provide(&mut command, grants);
     #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
     // SAFETY: everything was built beforehand. The closure only makes system calls, and
     // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.

@@ -1,0 +1,131 @@
+//! `policy.worktree`, and what runs leave on the disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rota_testkit::home::eventually;
+use rota_testkit::model_server::Answer;
+use serde_json::{Value, json};
+
+use crate::workbench::{Bench, assert_failed, is_installed, output, text};
+
+async fn repository() -> Option<Bench> {
+    if !is_installed("git") {
+        return None;
+    }
+    let bench = Bench::start().await;
+    let init = "git init -qb main && git config user.name Ada && git config user.email a@example.com \
+                && echo old > file && git add . && git commit -qm first";
+    output(&bench.script(init, &[]).await);
+    Some(bench)
+}
+
+fn worktree(bench: &Bench, run: &str) -> PathBuf {
+    bench.home.dir().join("worktrees").join(run)
+}
+
+fn kept(log: &Value) -> Vec<&Path> {
+    let events = log["events"].as_array().unwrap().iter();
+    events
+        .filter(|it| it["type"] == "worktree_kept")
+        .map(|it| Path::new(text(&it["path"])))
+        .collect()
+}
+
+/// A run that has used its worktree and its precheck's state, and now waits for an approval.
+async fn waiting_after(bench: &Bench, command: &str) -> String {
+    bench.model.script([
+        Answer::call("rota__run_command", json!({"command": command})),
+        Answer::call("rota__cron_manage", json!({"mode": "delete"})),
+    ]);
+    let flags =
+        ["--worktree", "--precheck", "true", "--tools", "rota__run_command,rota__cron_manage"];
+    let run = bench.begin(&bench.add("Work.", &flags).await).await;
+    bench.until(&run, "waiting").await;
+    assert!(worktree(bench, &run).exists());
+    run
+}
+
+#[tokio::test]
+async fn a_worktree_is_removed_if_unchanged_and_kept_with_its_commit() {
+    let Some(bench) = repository().await else { return };
+    let run = bench.script("pwd; cat file", &["--worktree"]).await;
+    let place = worktree(&bench, text(&run["run_id"]));
+    assert_eq!(output(&run), format!("{}\nold\n", place.display()));
+    assert!(!place.exists());
+
+    let run = bench.script("echo new > file; git commit -qam second", &["--worktree"]).await;
+    assert_eq!(output(&run), "");
+    let id = text(&run["run_id"]);
+    assert_eq!(kept(&bench.home.ok(&["log", id]).await), [worktree(&bench, id)]);
+    let look = "cat file; git log --all --format=%s | sort; git worktree list | wc -l | tr -d ' '";
+    assert_eq!(output(&bench.script(look, &[]).await), "old\nfirst\nsecond\n2\n");
+}
+
+#[tokio::test]
+async fn a_worktrees_run_cannot_change_the_repositorys_branches_settings_or_checkout() {
+    let Some(bench) = repository().await else { return };
+    for change in [
+        "git commit -q --allow-empty -m x && git update-ref refs/heads/main HEAD",
+        "git config core.pager planted",
+        "touch $(git rev-parse --git-common-dir)/hooks/pre-commit",
+        ": > $(git rev-parse --git-common-dir)/index",
+    ] {
+        assert_failed(&bench.script(change, &["--worktree"]).await, "exit_status", "write_paths");
+    }
+    let file = bench.home.work_dir().join("file");
+    let run = bench.script(&format!("echo new > {file:?}"), &["--worktree"]).await;
+    assert_failed(&run, "exit_status", "Permission denied");
+
+    let Bench { home, .. } = bench;
+    home.ok(&["stop"]).await;
+    let settings = format!("write_paths = [{:?}]", home.work_dir().join(".git"));
+    output(&Bench::with(home, &settings).await.script("git switch -c fix", &["--worktree"]).await);
+}
+
+#[tokio::test]
+async fn a_run_that_is_cancelled_while_it_waits_leaves_only_its_work() {
+    let Some(bench) = repository().await else { return };
+    let (idle, busy) =
+        (waiting_after(&bench, "true").await, waiting_after(&bench, "touch new").await);
+    bench.home.crash_and_restart().await;
+    bench.home.ok(&["cancel", &idle]).await;
+    eventually("the unchanged worktree is gone", || !worktree(&bench, &idle).exists()).await;
+
+    bench.home.ok(&["cancel", &busy]).await;
+    let log = bench.home.until(&["log", &busy], |log| !kept(log).is_empty()).await;
+    assert!(kept(&log)[0].join("new").exists());
+    let states = bench.home.dir().join("workspaces/.prechecks");
+    eventually("no state is left", || fs::read_dir(&states).unwrap().count() == 0).await;
+}
+
+#[tokio::test]
+async fn a_kept_worktree_is_its_owners_even_once_it_is_clean() {
+    let Some(bench) = repository().await else { return };
+    let run = bench.script("touch new", &["--worktree"]).await;
+    let place = worktree(&bench, text(&run["run_id"]));
+    fs::remove_file(place.join("new")).unwrap();
+    bench.home.crash_and_restart().await;
+
+    // The second removal proves that the sweep which made the first has ended.
+    for _ in 0..2 {
+        let later = waiting_after(&bench, "true").await;
+        bench.home.ok(&["cancel", &later]).await;
+        eventually("a sweep", || !worktree(&bench, &later).exists()).await;
+    }
+    assert!(place.exists());
+}
+
+#[tokio::test]
+async fn a_waiting_run_finds_its_worktree_as_it_left_it_after_a_crash() {
+    let Some(bench) = repository().await else { return };
+    let run = waiting_after(&bench, "echo new > file").await;
+    bench.home.crash_and_restart().await;
+    let undo =
+        Answer::call("rota__run_command", json!({"command": "cat file; git checkout -q file"}));
+    bench.model.script([undo, Answer::text("Done.")]);
+    bench.home.ok(&["deny", &run]).await;
+    bench.until(&run, "succeeded").await;
+    assert!(bench.results().pop().unwrap().starts_with("new\n"));
+    assert!(!worktree(&bench, &run).exists());
+}
