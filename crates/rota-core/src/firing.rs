@@ -1,6 +1,8 @@
 //! What becomes of each slot: a run, or a record of why not.
 
-use std::collections::VecDeque;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -66,24 +68,16 @@ pub fn due(schedule: &Schedule, policy: &Policy, pending: Timestamp, now: Timest
     Due { missed: count.saturating_sub(slots.len() as u64), slots, catching_up, next }
 }
 
-/// The last [`MAX_BACKLOG`] slots of a range, found by widening a window back from its end.
+/// The last [`MAX_BACKLOG`] slots of a range. Counting slots is cheap and listing them is not, so
+/// their start is found by halving.
 fn latest_slots(schedule: &Schedule, from: Timestamp, through: Timestamp) -> Vec<Timestamp> {
-    let since =
-        |start| schedule.slots_after(just_before(start)).take_while(move |slot| *slot <= through);
-    let mut width = Duration::from_secs(MAX_BACKLOG as u64);
-    while earlier(through, width) > from
-        && since(earlier(through, width)).nth(MAX_BACKLOG).is_none()
-    {
-        width *= 2;
+    let fits = |start| schedule.slots_in(start, through).count <= MAX_BACKLOG as u64;
+    let (mut early, mut start) = (from, if fits(from) { from } else { through });
+    while later(early, Duration::from_secs(1)) < start {
+        let middle = later(early, start.duration_since(early).unsigned_abs() / 2);
+        if fits(middle) { start = middle } else { early = middle }
     }
-    let mut latest = VecDeque::new();
-    for slot in since(earlier(through, width).max(from)) {
-        if latest.len() == MAX_BACKLOG {
-            latest.pop_front();
-        }
-        latest.push_back(slot);
-    }
-    latest.into()
+    schedule.slots_after(just_before(start)).take_while(|slot| *slot <= through).collect()
 }
 
 /// A plan's unfinished runs.
@@ -138,12 +132,22 @@ pub fn jittered(plan: &PlanId, policy: &Policy, slot: Timestamp) -> Timestamp {
 pub fn runs_after<'a>(
     schedule: &'a Schedule,
     policy: &'a Policy,
+    at: Timestamp,
+) -> impl Iterator<Item = Timestamp> + 'a {
+    further_runs(schedule, policy, at, 0)
+}
+
+/// As [`runs_after`], when the day of `at` has had `so_far` runs already.
+pub fn further_runs<'a>(
+    schedule: &'a Schedule,
+    policy: &'a Policy,
     mut at: Timestamp,
+    so_far: u32,
 ) -> impl Iterator<Item = Timestamp> + 'a {
     /// Twice the minutes of a day: a rule that misses the hours so often always does.
     const SEARCH: usize = 2 * 24 * 60;
     let zone = schedule.zone();
-    let mut today = (at..at, 0);
+    let mut today = (zone.day(at), so_far);
     std::iter::from_fn(move || {
         for _ in 0..SEARCH {
             let slot = schedule.next_after(at)?;

@@ -46,8 +46,7 @@ impl Store {
     /// Creates and changes nothing. A database that does not exist yet reads as an empty one.
     pub async fn open_read_only(database: impl Database + 'static) -> Result<Self, StoreError> {
         let shared = Shared::new(database);
-        blocking(&shared, |shared| shared.connect_reader().map(|db| shared.keep_reader(db)))
-            .await?;
+        blocking(&shared, |shared| shared.connect_reader().map(drop)).await?;
         Ok(Self { shared, writer: None })
     }
 
@@ -75,10 +74,10 @@ impl Store {
             self.shared.readers.clone().acquire_owned().await.map_err(|_| writer::bug())?;
         blocking(&self.shared, move |shared| {
             let _permit = permit;
-            let mut db = shared.begin_reading()?;
+            let (mut db, is_real) = shared.begin_reading()?;
             let mut tx = Tx { db: &mut *db, wakeups: &mut Wakeups::default() };
             let outcome = writer::unwinding(|| query(&mut tx));
-            if db.execute("ROLLBACK", &[]).is_ok() {
+            if is_real && db.execute("ROLLBACK", &[]).is_ok() {
                 shared.keep_reader(db);
             }
             Ok(outcome)
@@ -128,33 +127,37 @@ impl Shared {
         *fault = message;
     }
 
-    fn begin_reading(&self) -> Result<Box<dyn Connection>, StoreError> {
+    /// Also says whether it is the database itself. A stand-in for one that does not exist yet must
+    /// not be kept, or it would hide the one that a daemon makes later.
+    fn begin_reading(&self) -> Result<(Box<dyn Connection>, bool), StoreError> {
         let idle = self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).pop();
         if let Some(db) = idle.and_then(|mut db| db.begin().is_ok().then_some(db)) {
-            return Ok(db);
+            return Ok((db, true));
         }
-        let mut db = self.connect_reader()?;
-        db.begin()?;
-        Ok(db)
+        if let Some(mut db) = self.connect_reader()? {
+            db.begin()?;
+            return Ok((db, true));
+        }
+        let mut empty = sql::in_memory()?;
+        migrate(&mut *empty, MIGRATIONS)?;
+        Ok((empty, false))
     }
 
     fn keep_reader(&self, db: Box<dyn Connection>) {
         self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).push(db);
     }
 
-    fn connect_reader(&self) -> Result<Box<dyn Connection>, StoreError> {
+    fn connect_reader(&self) -> Result<Option<Box<dyn Connection>>, StoreError> {
         if let Some(mut db) = self.database.connect(Role::Reader)? {
             match version(&mut *db, MIGRATIONS)? {
                 0 => {}
-                current if current == MIGRATIONS.len() => return Ok(db),
+                current if current == MIGRATIONS.len() => return Ok(Some(db)),
                 _ => {
                     let advice = "the database is from an older rota; `rota start` upgrades it";
                     return Err(StoreError(advice.into()));
                 }
             }
         }
-        let mut empty = sql::in_memory()?;
-        migrate(&mut *empty, MIGRATIONS)?;
-        Ok(empty)
+        Ok(None)
     }
 }

@@ -18,9 +18,12 @@ impl Tx<'_> {
     /// before: the plan is marked, and somebody is told. Returns whether there is more to look at.
     pub fn check_clock(&mut self, now: Timestamp) -> Result<bool> {
         let future = later(now, ON_TIME);
+        // A jitter or a retry is rightly in the future, unless the slot or the fault is there too.
         let runs = self.execute(
-            "UPDATE runs SET wake_at = $1, ready_at = $1
-             WHERE finished_at IS NULL AND status = 'queued' AND wake_at > $1 AND due_at > $2",
+            "UPDATE runs SET wake_at = $1, ready_at = CASE WHEN ready_at < $1 THEN ready_at ELSE $1 END
+             WHERE wake_at > $1 AND (status = 'queued' OR reason = 'quota')
+               AND (started_at IS NULL AND (due_at > $2 OR triggered_by <> 'scheduled')
+                 OR EXISTS (SELECT 1 FROM events WHERE run_seq = runs.seq AND at > $2))",
             params![now, future],
         )?;
         self.wakeups.runs.add((runs > 0).then_some(now));

@@ -1,11 +1,14 @@
 //! Turns due slots into runs or records, and advances their plans in the same transaction.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 use rota_core::error::{Code, Result};
 use rota_core::firing::{self, Firing};
 use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanState, Suspension};
 use rota_core::run::{Ending, Reason, Run, Trigger};
+use rota_schedule::Schedule;
 
 use crate::sql::Row;
 use crate::{RunRow, Tx, params, slot_key};
@@ -18,8 +21,10 @@ impl Tx<'_> {
         let sql = "SELECT plan_id FROM plans WHERE due_at <= $1 ORDER BY due_at, plan_id LIMIT $2";
         let mut made = 0;
         for id in self.all(sql, params![now, BATCH], Row::take::<PlanId>)? {
-            match self.plan(&id) {
-                Ok(Some(plan)) => made += self.fire_plan(plan, now)?,
+            let fire =
+                |tx: &mut Self| tx.plan(&id)?.map(|plan| tx.fire_plan(plan, now)).transpose();
+            match self.attempt(fire)? {
+                Ok(Some(count)) => made += count,
                 Err(error) if error.code == Code::Unavailable => return Err(error),
                 _ => self.set_aside(&id)?,
             }
@@ -48,6 +53,14 @@ impl Tx<'_> {
         };
         let (policy, zone) = (&plan.spec.policy, schedule.zone());
         let due = firing::due(&schedule, policy, pending, now);
+        // After the clock went back and the plan was re-armed, a slot can come round again.
+        let missed = match due.missed {
+            0 => 0,
+            count => {
+                let end = due.slots.first().copied().or(due.next).unwrap_or(Timestamp::MAX);
+                self.slots_left(&plan.id, &schedule, pending..end, count)?
+            }
+        };
         let mut unfinished = self.unfinished(&plan.id)?;
         let mut firings: Vec<(Timestamp, Firing)> = Vec::new();
         let is_run = |firing: &Firing| !matches!(firing, Firing::Skip(_));
@@ -55,7 +68,6 @@ impl Tx<'_> {
             if plan.runs_left() == 0 {
                 break;
             }
-            // After the clock went back and the plan was re-armed, a slot can come round again.
             if self.was_run(&plan.id, &slot_key(slot))? {
                 continue;
             }
@@ -87,9 +99,9 @@ impl Tx<'_> {
         self.put_plan_state(&plan)?;
 
         let row = |slot| RunRow::new(Run::queued(&plan, Trigger::Scheduled, slot), &plan.spec, now);
-        if due.missed > 0 {
+        if missed > 0 {
             let mut record = row(pending);
-            record.run.missed_count = due.missed;
+            record.run.missed_count = missed;
             self.finish(record, &plan.spec, Ending::skipped(Reason::Missed), now)?;
         }
         for &(slot, firing) in &firings {
@@ -102,11 +114,28 @@ impl Tx<'_> {
                     self.cancel(old, Some(Reason::Replaced), now)?;
                 }
             }
-            let ready_at = firing::jittered(&plan.id, &plan.spec.policy, slot).max(now);
+            let ready_at = firing::jittered(&plan.id, &plan.spec.policy, slot);
             let run = RunRow { trigger_key: Some(slot_key(slot)), ready_at, ..row(slot) };
             self.enqueue(run, &plan.spec, now)?;
         }
         Ok(firings.len().max(1))
+    }
+
+    /// How many of the `count` slots in a range have had no run. An earlier rule's runs may lie
+    /// between them.
+    fn slots_left(
+        &mut self,
+        id: &PlanId,
+        schedule: &Schedule,
+        range: Range<Timestamp>,
+        count: u64,
+    ) -> Result<u64> {
+        let sql = "SELECT due_at FROM runs WHERE plan_id = $1 AND trigger_key >= $2
+                     AND trigger_key < $3 AND trigger_key IS NOT NULL AND status <> 'skipped'";
+        let keys = params![id, slot_key(range.start), slot_key(range.end)];
+        let ran = self.all(sql, keys, Row::take::<Timestamp>)?.into_iter();
+        let ran = ran.filter(|at| schedule.next_after(firing::just_before(*at)) == Some(*at));
+        Ok(count.saturating_sub(ran.count() as u64))
     }
 
     /// A plan whose record cannot be read must not stop the others.

@@ -57,7 +57,7 @@ impl Tx<'_> {
     /// Removes up to `limit` receipts that are past their life, and returns how many.
     pub fn prune_receipts(&mut self, now: Timestamp, limit: u64) -> Result<u64> {
         self.execute(
-            "DELETE FROM receipts WHERE (principal, request_id) IN
+            "DELETE FROM receipts WHERE at < $1 AND (principal, request_id) IN
                (SELECT principal, request_id FROM receipts WHERE at < $1 ORDER BY at LIMIT $2)",
             params![earlier(now, RECEIPT_LIFE), limit],
         )

@@ -264,6 +264,7 @@ impl Tx<'_> {
             row.wait.as_ref().map(Json),
             ending.and_then(|end| end.error.as_ref()),
             ending.and_then(|end| end.output.as_ref()),
+            run.missed_count,
         ]);
         let sql = if is_new {
             values.extend_from_slice(params![
@@ -273,7 +274,6 @@ impl Tx<'_> {
                 row.trigger_key,
                 run.rehearsal,
                 run.due_at,
-                run.missed_count,
                 row.steers,
                 row.ready_at,
                 row.input,
@@ -281,8 +281,8 @@ impl Tx<'_> {
             "INSERT INTO runs (seq, plan_name, project, plan_revision, thread_id, started_at,
                finished_at, status, reason, disposition, provider, model, effort, service_tier,
                input_tokens, cached_tokens, output_tokens, cost, wake_at, epoch, turn, cancel,
-               executed, events, hold, wait, error, output, run_id, plan_id, triggered_by,
-               trigger_key, rehearsal, due_at, missed_count, steers, ready_at, input)
+               executed, events, hold, wait, error, output, missed_count, run_id, plan_id,
+               triggered_by, trigger_key, rehearsal, due_at, steers, ready_at, input)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
                $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35,
                $36, $37, $38)"
@@ -292,7 +292,7 @@ impl Tx<'_> {
                provider = $11, model = $12, effort = $13, service_tier = $14, input_tokens = $15,
                cached_tokens = $16, output_tokens = $17, cost = $18, wake_at = $19, epoch = $20,
                turn = $21, cancel = $22, executed = $23, events = $24, hold = $25, wait = $26,
-               error = $27, output = $28
+               error = $27, output = $28, missed_count = $29
              WHERE seq = $1"
         };
         self.execute(sql, &values).map(drop)

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use rota_core::random;
@@ -20,6 +21,7 @@ struct Control {
     commits: u32,
     outage: Option<Outage>,
     is_down: bool,
+    statements: BTreeMap<String, Vec<Value>>,
 }
 
 /// Where the database goes down, counting commits from when this was planned.
@@ -72,6 +74,16 @@ impl TestDatabase {
 
     pub fn is_down(&self) -> bool {
         self.0.control.lock().unwrap().is_down
+    }
+
+    /// Each statement that has been run, with the parameters that it first had.
+    pub fn statements(&self) -> BTreeMap<String, Vec<Value>> {
+        self.0.control.lock().unwrap().statements.clone()
+    }
+
+    fn note(&self, sql: &str, params: &[Value]) {
+        let statements = &mut self.0.control.lock().unwrap().statements;
+        statements.entry(sql.to_owned()).or_insert_with(|| params.to_vec());
     }
 
     /// Ends an outage.
@@ -145,10 +157,12 @@ impl Connection for Fallible {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
+        self.line.database.note(sql, params);
         self.inner.execute(sql, params)
     }
 
     fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
+        self.line.database.note(sql, params);
         self.inner.query(sql, params)
     }
 
