@@ -69,9 +69,9 @@ impl Notice {
             {
                 Some(format!("\"{name}\" was cancelled. {error}").trim_end().to_owned())
             }
-            (Status::Skipped, Some(Reason::Missed | Reason::Quota | Reason::Budget))
-                if is_one_off && run.run.trigger == Trigger::Scheduled =>
-            {
+            // Somebody chose these.
+            (Status::Skipped, Some(Reason::Precheck | Reason::Paused | Reason::Deleted)) => None,
+            (Status::Skipped, _) if is_one_off && run.run.trigger == Trigger::Scheduled => {
                 let due = spec.zone().local(run.run.due_at);
                 let plan = run.run.plan_id.short();
                 Some(format!(
@@ -129,9 +129,12 @@ impl Notice {
         let (name, id) = (&plan.spec.name, plan.id.short());
         let text = match why {
             Suspension::Failures => format!(
-                "\"{name}\" is suspended after {} failures in a row. See `rota runs {id}`, and \
-                 then `rota resume {id}`.",
-                plan.failures
+                "\"{name}\" is suspended after {}. See `rota runs {id}`, and then `rota resume \
+                 {id}`.",
+                match plan.failures {
+                    1 => "a failure".into(),
+                    count => format!("{count} failures in a row"),
+                }
             ),
             Suspension::TargetInactive => {
                 format!("\"{name}\" is suspended because its thread is archived.")
@@ -146,6 +149,16 @@ impl Notice {
             ),
         };
         Self::alert(NoticeKind::PlanSuspended, &plan.spec, text)
+    }
+
+    /// Its channels are part of what cannot be read, so this reaches only the inbox.
+    pub fn of_damage(id: &PlanId, name: &str) -> Self {
+        let text = format!(
+            "\"{name}\" ({}) is suspended because its records cannot be read. Restore a backup, or \
+             add the plan again.",
+            id.short()
+        );
+        Self { kind: NoticeKind::PlanSuspended, text, channels: Vec::new() }
     }
 
     pub fn of_stranding(plan: &Plan) -> Self {
@@ -165,6 +178,9 @@ impl Notice {
     }
 }
 
+/// However long a channel asks rota to wait.
+pub const LONGEST_REDELIVERY_DELAY: Duration = Duration::from_secs(24 * 3600);
+
 /// How long after its `attempts`-th failure a delivery is tried again: three times in the first
 /// half minute, and then ever more slowly. `None` once it is a day old.
 pub fn redelivery_delay(attempts: u32, age: Duration, asked: Option<Duration>) -> Option<Duration> {
@@ -173,5 +189,8 @@ pub fn redelivery_delay(attempts: u32, age: Duration, asked: Option<Duration>) -
     let step = (attempts.saturating_sub(1) as usize).min(SECONDS.len() - 1);
     // Age alone would give up on a message that had one try before a weekend's sleep.
     let is_spent = age >= DAY && attempts as usize > SECONDS.len();
-    (!is_spent).then(|| Duration::from_secs(SECONDS[step]).max(asked.unwrap_or_default().min(DAY)))
+    (!is_spent).then(|| {
+        Duration::from_secs(SECONDS[step])
+            .max(asked.unwrap_or_default().min(LONGEST_REDELIVERY_DELAY))
+    })
 }

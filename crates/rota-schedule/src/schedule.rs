@@ -68,6 +68,11 @@ impl Schedule {
         &self.zone
     }
 
+    /// Whether its slots are times on the clock of [`Schedule::zone`], and so move with the zone.
+    pub fn follows_its_zone(&self) -> bool {
+        matches!(&self.kind, Kind::Calendar(slots) if *slots.zone() == self.zone)
+    }
+
     /// The first slot strictly after `at`.
     pub fn next_after(&self, at: Timestamp) -> Option<Timestamp> {
         let (from, end) = (floor_second(at) + 1, self.last_second());

@@ -55,6 +55,10 @@ impl Timing {
         self.rule.is_some() || self.names_zone()
     }
 
+    pub fn names_rule(&self) -> bool {
+        self.rule.is_some()
+    }
+
     pub fn names_zone(&self) -> bool {
         !self.zones.is_empty()
     }

@@ -227,7 +227,8 @@ pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<Rear
         None => tx.stranded_plans(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
-    for mut plan in stranded.into_iter().filter(|plan| plan.stranded) {
+    for plan in stranded.into_iter().filter(|plan| plan.stranded) {
+        let mut plan = tx.fire_if_due(plan, scene.now)?;
         plan.arm(scene.now);
         tx.put_plan_state(&plan)?;
         plans.push(view::summary(tx, scene, &plan)?);

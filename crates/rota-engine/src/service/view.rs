@@ -68,8 +68,14 @@ pub(super) fn reply(
     let summary = summary_with(tx, scene, &plan, schedule.as_ref())?;
     // A plan that is held would start again from the present.
     let from = plan.next_due_at().map_or(scene.now, firing::just_before);
+    let so_far = match plan.spec.policy.max_runs_per_day {
+        Some(most) => {
+            tx.slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
+        }
+        None => 0,
+    };
     let preview = schedule.filter(|_| plan.next_slot.is_some()).map(|schedule| {
-        let runs = firing::runs_after(&schedule, &plan.spec.policy, from);
+        let runs = firing::further_runs(&schedule, &plan.spec.policy, from, so_far);
         preview::slots(runs.take(PREVIEWED.min(plan.runs_left()) as usize), schedule.zone())
     });
     if plan.stranded {

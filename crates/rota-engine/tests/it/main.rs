@@ -1,9 +1,15 @@
 //! The engine on a real store, with paused time. Each test runs on both databases.
 #![expect(clippy::panic, clippy::unwrap_used, reason = "a test that cannot go on has failed")]
 
+mod clock;
+mod firing;
 mod main_job;
 mod model_choice;
+mod plan_states;
 mod plans;
+mod query_plans;
 mod rights;
+mod simulation;
+mod slots;
 mod threads;
 mod triggers;

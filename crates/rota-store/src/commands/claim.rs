@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rota_core::catalog::Catalog;
 use rota_core::define::Chooser;
 use rota_core::error::{Code, Result};
-use rota_core::firing::later;
+use rota_core::firing::{ON_TIME, later};
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
 use rota_core::run::{Disposition, Ending, Reason, Status};
@@ -116,6 +116,9 @@ impl Tx<'_> {
             row.run.missed_count = 1;
             return Ok(Admission::End(Ending::skipped(Reason::Missed)));
         }
+        if is_after_hours(row, spec, now) {
+            return Ok(Admission::End(Ending::skipped(Reason::InactiveHours)));
+        }
         if self.is_behind_another(row, spec)? {
             return Ok(Admission::Park);
         }
@@ -198,6 +201,13 @@ impl Tx<'_> {
 pub(super) fn is_too_late(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
     let jitter = spec.policy.jitter.map(|jitter| jitter.get()).unwrap_or_default();
     row.run.trigger.is_by_rule() && now > later(row.run.due_at, spec.policy.max_late.get() + jitter)
+}
+
+/// Whether a slot's run has waited to start until the active hours are over.
+fn is_after_hours(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
+    row.run.trigger == Trigger::Scheduled
+        && now > later(row.ready_at, ON_TIME)
+        && spec.policy.active_hours.is_some_and(|hours| !hours.contains(now, &spec.zone()))
 }
 
 pub(super) fn model_in_effect(spec: &PlanSpec, catalog: &Catalog) -> Result<ModelChoice, String> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::firing::{ON_TIME, later};
 use rota_core::id::PlanId;
-use rota_core::notice::Notice;
+use rota_core::notice::{LONGEST_REDELIVERY_DELAY, Notice};
 use rota_core::plan::Plan;
 
 use crate::sql::Row;
@@ -22,15 +22,15 @@ impl Tx<'_> {
         let runs = self.execute(
             "UPDATE runs SET wake_at = $1, ready_at = CASE WHEN ready_at < $1 THEN ready_at ELSE $1 END
              WHERE wake_at > $1 AND (status = 'queued' OR reason = 'quota')
-               AND (started_at IS NULL AND (due_at > $2 OR triggered_by <> 'scheduled')
+               AND (started_at IS NULL AND (due_at > $2 OR triggered_by = 'backfill')
                  OR EXISTS (SELECT 1 FROM events WHERE run_seq = runs.seq AND at > $2))",
             params![now, future],
         )?;
         self.wakeups.runs.add((runs > 0).then_some(now));
         let deliveries = self.execute(
             "UPDATE deliveries SET next_at = $1, created_at = $1
-             WHERE next_at IS NOT NULL AND sending = 0 AND created_at > $2",
-            params![now, future],
+             WHERE next_at IS NOT NULL AND sending = 0 AND (created_at > $2 OR next_at > $3)",
+            params![now, future, later(future, LONGEST_REDELIVERY_DELAY)],
         )?;
         self.wakeups.deliveries.add((deliveries > 0).then_some(now));
 

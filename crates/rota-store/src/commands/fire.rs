@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rota_core::error::{Code, Result};
 use rota_core::firing::{self, Firing};
 use rota_core::id::PlanId;
+use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanState, Suspension};
 use rota_core::run::{Ending, Reason, Run, Trigger};
 use rota_schedule::Schedule;
@@ -26,7 +27,7 @@ impl Tx<'_> {
             match self.attempt(fire)? {
                 Ok(Some(count)) => made += count,
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-                _ => self.set_aside(&id)?,
+                _ => self.set_aside(&id, now)?,
             }
             if made >= BATCH {
                 break;
@@ -139,9 +140,13 @@ impl Tx<'_> {
     }
 
     /// A plan whose record cannot be read must not stop the others.
-    fn set_aside(&mut self, id: &PlanId) -> Result<()> {
+    fn set_aside(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         tracing::error!(plan_id = %id, "a plan's record cannot be read, so it is suspended");
         let sql = "UPDATE plans SET state = $2, suspended = $3, due_at = $4 WHERE plan_id = $1";
-        self.execute(sql, params![id, PlanState::Suspended, Suspension::Broken, i64::MAX]).map(drop)
+        self.execute(sql, params![id, PlanState::Suspended, Suspension::Broken, i64::MAX])?;
+        let name =
+            self.value::<String>("SELECT name_key FROM plans WHERE plan_id = $1", params![id])?;
+        let name = name.unwrap_or_default();
+        self.tell_of_plan(Notice::of_damage(id, &name), (id, &name), now)
     }
 }

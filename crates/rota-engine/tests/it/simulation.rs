@@ -1,0 +1,241 @@
+//! Seeded sequences of edits, crashes, failed commits and clock steps, held to promise 1 by a model
+//! of the slots that shares no code with rota.
+
+use std::collections::BTreeSet;
+
+use rota_api::Code;
+use rota_api::ops::{CancelRun, DeletePlan, ListPlans, Rearm, RunNow};
+use rota_core::id::PlanId;
+use rota_core::ports::Clock;
+use rota_core::run::Run;
+use rota_store::params;
+use rota_testkit::on_both_databases;
+use rota_testkit::rig::{Outage, Rig, TestDatabase};
+use serde_json::{Value, json};
+
+on_both_databases!(every_due_slot_has_one_answer);
+
+const STEPS: usize = 50;
+
+async fn every_due_slot_has_one_answer(rig: &mut Rig) {
+    for seed in 0..4 {
+        Rig::test(rig.database.another(), async |rig| simulate(rig, seed).await).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "takes minutes"]
+async fn many_more_seeds() {
+    for seed in 4..150 {
+        Rig::test(TestDatabase::sqlite(), async |rig| simulate(rig, seed).await).await;
+    }
+}
+
+/// Knuth's linear congruential generator: the same steps for a seed on every machine.
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) % bound
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as u64) as usize].clone()
+    }
+
+    /// A rule whose slots are the multiples of a period.
+    fn rule(&mut self) -> (i64, Value) {
+        let interval = |every| json!({"kind": "interval", "every_seconds": every, "anchor": 0});
+        self.pick(&[
+            (17, interval(17)),
+            (45, interval(45)),
+            (30, json!({"kind": "cron", "expr": "*/30 * * * * *"})),
+            (120, json!({"kind": "cron", "expr": "*/2 * * * *"})),
+            (60, json!({"kind": "rrule", "expr": "DTSTART:20200101T000000Z RRULE:FREQ=MINUTELY"})),
+        ])
+    }
+
+    fn policy(&mut self) -> Value {
+        json!({
+            "overlap": self.pick(&["skip", "queue", "allow", "replace"]),
+            "missed": self.pick(&["latest", "all", "skip"]),
+            "max_late": self.pick(&["30s", "3m"]),
+            "jitter": self.pick(&[None, None, Some("10s")]),
+            "max_runs_per_day": self.pick(&[None, None, None, Some(5)]),
+            "suspend_after_failures": 1000,
+        })
+    }
+}
+
+/// What one plan is owed.
+struct Model {
+    id: PlanId,
+    revision: u64,
+    period: i64,
+    is_active: bool,
+    is_deleted: bool,
+    /// Slots up to this second have come due.
+    frontier: i64,
+    /// The slots that came due in this step.
+    due: Vec<i64>,
+    answered: BTreeSet<i64>,
+}
+
+impl Model {
+    fn reach(&mut self, now: i64) {
+        if self.is_active {
+            self.due.extend((self.frontier + 1..=now).filter(|second| second % self.period == 0));
+            self.frontier = self.frontier.max(now);
+        }
+    }
+
+    /// `records` are the scheduled runs that were made in this step, in order.
+    fn check(&mut self, records: &[&Run]) {
+        let due = std::mem::take(&mut self.due);
+        let told: Vec<_> =
+            records.iter().map(|run| (run.due_at.as_second(), run.missed_count.max(1))).collect();
+        let why = format!("due {due:?}, recorded {told:?}");
+        let total = told.iter().map(|(_, count)| *count as usize).sum::<usize>();
+        let fresh = due.iter().filter(|slot| self.answered.insert(**slot)).count();
+        // A slot that comes round again after the clock went back needs no second answer.
+        assert!((fresh..=due.len()).contains(&total), "{why}");
+        assert!(told.iter().all(|(slot, _)| due.contains(slot)), "{why}");
+        if fresh == due.len() {
+            let mut place = 0;
+            for (slot, count) in &told {
+                assert_eq!(due[place], *slot, "{why}");
+                place += *count as usize;
+            }
+        }
+    }
+}
+
+async fn simulate(rig: &mut Rig, seed: u64) {
+    let (dice, mut plans, mut seen) = (&mut Dice(seed), Vec::<Model>::new(), 0);
+    // Between seconds, so that no look at the store races a slot.
+    rig.clock.set("2027-01-04T08:00:00.4Z");
+    rig.configure(|catalog| catalog.max_concurrent_runs = dice.pick(&[1, 3, 32]));
+    for step in 0..STEPS {
+        println!("seed {seed}, step {step}");
+        rig.model.take_seconds(dice.pick(&[0, 5, 50]));
+        let has_outage = disturb(rig, dice).await;
+        act(rig, dice, &mut plans, has_outage).await;
+        rig.pass(dice.below(40)).await;
+        if dice.below(8) == 0 {
+            rig.crash().await;
+            rig.database.restore();
+            rig.start().await;
+        }
+        rig.database.restore();
+        rig.pass(3).await;
+
+        let clause = "seq > $1 AND triggered_by = 'scheduled' ORDER BY seq";
+        let rows = rig.store().read(move |tx| tx.runs_where(clause, params![seen])).await.unwrap();
+        seen = rows.last().map_or(seen, |row| row.seq);
+        for plan in &mut plans {
+            plan.reach(rig.clock.now().as_second());
+            let runs = rows.iter().map(|row| &row.run);
+            plan.check(&runs.filter(|run| run.plan_id == plan.id).collect::<Vec<_>>());
+        }
+        rig.check_promises().await;
+    }
+    assert!(plans.iter().any(|plan| !plan.answered.is_empty()), "no slot ever came due");
+
+    rig.model.take_seconds(0);
+    for plan in plans.iter().filter(|plan| !plan.is_deleted) {
+        rig.update(&plan.id, json!({"enabled": false})).await.unwrap();
+    }
+    rig.pass(150).await;
+    assert_eq!(rig.store().read(|tx| tx.open_run_counts()).await.unwrap(), []);
+}
+
+/// Returns whether a commit is going to fail.
+async fn disturb(rig: &mut Rig, dice: &mut Dice) -> bool {
+    let step = dice.below(900).cast_signed();
+    match dice.below(12) {
+        0 | 1 => rig.clock.jump(step),
+        2 => rig.clock.jump(-step),
+        3 => {
+            rig.crash().await;
+            rig.clock.jump(step - 300);
+            rig.start().await;
+        }
+        4..=6 => {
+            let commit = 1 + dice.below(4) as u32;
+            rig.database.plan(dice.pick(&[Outage::Before(commit), Outage::After(commit)]));
+            return true;
+        }
+        _ => {}
+    }
+    false
+}
+
+/// What a request did is read back, since one that was `unavailable` may have committed.
+async fn act(rig: &Rig, dice: &mut Dice, plans: &mut Vec<Model>, has_outage: bool) {
+    let now = rig.clock.now().as_second();
+    let ((period, schedule), policy, action) = (dice.rule(), dice.policy(), dice.below(12));
+    let stored = async || rig.ask(ListPlans::default()).await.unwrap().plans;
+    let expect = |error: Option<rota_api::Error>| match error.as_ref().map(|error| error.code) {
+        None | Some(Code::RunInProgress) => {}
+        Some(code) => assert!(has_outage && code == Code::Unavailable, "{error:?}"),
+    };
+    let live: Vec<_> = (0..plans.len()).filter(|place| !plans[*place].is_deleted).collect();
+    if live.is_empty() || action < 3 && live.len() < 4 {
+        let run_as = dice.pick(&["agent", "agent", "notify"]);
+        let fields = json!({"schedule": schedule, "policy": policy, "run_as": run_as});
+        expect(rig.ask(Rig::creation(fields)).await.err());
+        let mut ids = stored().await.into_iter().map(|plan| plan.plan_id);
+        let new = ids.find(|id| plans.iter().all(|plan| plan.id != *id));
+        return plans.extend(new.map(|id| Model {
+            id,
+            revision: 1,
+            period,
+            is_active: true,
+            is_deleted: false,
+            frontier: now,
+            due: Vec::new(),
+            answered: BTreeSet::new(),
+        }));
+    }
+    let plan = &mut plans[dice.pick(&live)];
+    let id = plan.id.to_string();
+    let (mut new_period, mut is_active) = (plan.period, plan.is_active);
+    expect(match action {
+        0 | 3 => rig.update(&plan.id, json!({"name": now, "policy": policy})).await.err(),
+        1 | 4 => {
+            new_period = period;
+            rig.update(&plan.id, json!({"schedule": schedule})).await.err()
+        }
+        5 | 6 => {
+            is_active = dice.below(3) > 0 && !is_active;
+            rig.update(&plan.id, json!({"enabled": is_active})).await.err()
+        }
+        7 => rig.ask(DeletePlan { plan: id, ..DeletePlan::default() }).await.err(),
+        8 => rig.ask(RunNow { plan: id, ..RunNow::default() }).await.err(),
+        9 => match rig.plan(&plan.id).await.plan.summary.latest_run {
+            Some(latest) => {
+                let run = latest.run.run_id.to_string();
+                rig.ask(CancelRun { run, request_id: None }).await.err()
+            }
+            None => None,
+        },
+        _ if has_outage => None,
+        _ => {
+            if !rig.ask(Rearm { plan: Some(id) }).await.unwrap().plans.is_empty() {
+                plan.reach(now);
+                plan.frontier = now;
+            }
+            None
+        }
+    });
+    let revision = stored().await.iter().find(|it| it.plan_id == plan.id).map(|it| it.revision);
+    if revision != Some(plan.revision) {
+        plan.reach(now);
+        if new_period != plan.period || is_active && !plan.is_active {
+            plan.frontier = now;
+        }
+        (plan.period, plan.revision) = (new_period, revision.unwrap_or_default());
+        (plan.is_active, plan.is_deleted) = (is_active && revision.is_some(), revision.is_none());
+    }
+}
