@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary.
 #![expect(clippy::unwrap_used, reason = "a fault in a test's set-up is a failed test")]
 
+mod agent_runs;
 mod cli;
 mod cli_agents;
 mod cli_connect;

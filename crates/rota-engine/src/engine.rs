@@ -94,7 +94,12 @@ impl Engine {
             last_runs.begun.cancel();
         };
         let all = async {
-            tokio::join!(runs, loops::deliver(self, &last_runs), loops::prune(self, &shutdown));
+            tokio::join!(
+                runs,
+                loops::deliver(self, &last_runs),
+                loops::prune(self, &shutdown),
+                loops::tidy(self, &shutdown)
+            );
         };
         tokio::select! {
             () = all => {}

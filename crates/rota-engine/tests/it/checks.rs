@@ -31,7 +31,8 @@ fn outcome(run: &RunDetail) -> (Status, Option<Reason>) {
 }
 
 async fn rehearse(rig: &Rig, plan: &PlanId) -> Result<RunDetail> {
-    let receipt = rig.ask(RunNow { plan: plan.to_string(), rehearse: true, ..RunNow::default() }).await?;
+    let receipt =
+        rig.ask(RunNow { plan: plan.to_string(), rehearse: true, ..RunNow::default() }).await?;
     Ok(rig.finished(&receipt.run_id).await)
 }
 
@@ -47,7 +48,9 @@ async fn a_precheck_that_finds_nothing_costs_no_model_call_and_tells_nobody(rig:
 async fn a_prechecks_output_reaches_each_kind_of_run(rig: &mut Rig) {
     let policy = json!({"precheck": "echo 3 new; warn noise"});
     rig.run_plan(json!({"policy": policy})).await;
-    assert!(rig.model.seen()[0].mentions(r"Do it.\n\n3 new") && !rig.model.seen()[0].mentions("noise"));
+    assert!(
+        rig.model.seen()[0].mentions(r"Do it.\n\n3 new") && !rig.model.seen()[0].mentions("noise")
+    );
     rig.run_plan(json!({"run_as": "script", "instructions": "cat", "policy": policy})).await;
     rig.run_plan(json!({"run_as": "notify", "instructions": "Mail:", "policy": policy})).await;
     assert_eq!(rig.channel.texts("run.finished"), ["Done.", "3 new", "Mail:\n\n3 new"]);
@@ -83,7 +86,9 @@ async fn a_prechecks_state_is_saved_only_with_a_success(rig: &mut Rig) {
         ("exit 0", "exit 0", Status::Succeeded, "first"),
         ("save second", "exit 0", Status::Succeeded, "second"),
     ] {
-        rig.update(&plan, json!({"policy": {"precheck": precheck, "verify": verify}})).await.unwrap();
+        rig.update(&plan, json!({"policy": {"precheck": precheck, "verify": verify}}))
+            .await
+            .unwrap();
         let run = rig.finished(&rig.run_now(&plan).await).await;
         assert_eq!((run.run.status, &*memory(rig, &plan).await.precheck_state), (status, state));
     }
@@ -119,7 +124,8 @@ async fn a_run_is_green_only_if_its_verifier_passes(rig: &mut Rig) {
 }
 
 async fn a_verifier_that_a_crash_cut_off_runs_again_and_the_work_does_not(rig: &mut Rig) {
-    let plan = json!({"run_as": "script", "instructions": "echo hi", "policy": {"verify": "sleep 9"}});
+    let plan =
+        json!({"run_as": "script", "instructions": "echo hi", "policy": {"verify": "sleep 9"}});
     let run = rig.run_now(&rig.create(plan).await).await;
     rig.pass(5).await;
     rig.restart().await;

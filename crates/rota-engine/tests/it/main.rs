@@ -1,6 +1,8 @@
 //! The engine on a real store, with paused time. Each test runs on both databases.
 #![expect(clippy::panic, clippy::unwrap_used, reason = "a test that cannot go on has failed")]
 
+mod agent;
+mod checks;
 mod clock;
 mod firing;
 mod main_job;
@@ -9,6 +11,7 @@ mod plan_states;
 mod plans;
 mod query_plans;
 mod rights;
+mod scripts;
 mod simulation;
 mod slots;
 mod threads;

@@ -40,7 +40,8 @@ async fn a_script_is_tried_again_only_if_its_plan_says_so(rig: &mut Rig) {
     rig.run_plan(script("exit 3", json!({}))).await;
     assert_eq!(rig.sandbox.jobs().len(), 1);
 
-    let run = rig.run_plan(script("cat; exit 3", json!({"retries": 2, "precheck": "echo a"}))).await;
+    let run =
+        rig.run_plan(script("cat; exit 3", json!({"retries": 2, "precheck": "echo a"}))).await;
     assert_eq!((run.run.status, run.output.as_deref()), (Status::Failed, Some("a")));
     let scripts: Vec<_> = rig.sandbox.jobs().into_iter().skip(1).map(|job| job.script).collect();
     assert_eq!(scripts, ["echo a", "cat; exit 3", "cat; exit 3", "cat; exit 3"]);

@@ -9,7 +9,7 @@ use rota_core::error::{Code, Result};
 use rota_core::firing::{ON_TIME, later};
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
-use rota_core::run::{Disposition, Ending, Reason, Status};
+use rota_core::run::{Disposition, Ending, Reason, Status, Trigger};
 use rota_core::thread::Thread;
 
 use super::Lease;
