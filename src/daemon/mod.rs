@@ -4,6 +4,7 @@ pub mod launch;
 mod live;
 mod lock;
 mod log;
+pub mod node;
 mod serve;
 pub mod state;
 pub mod variables;

@@ -98,7 +98,10 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
 
 async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener, Record)> {
     let stamp = Stamp::of(&host.home);
-    let config = Config::load(&host)?;
+    let mut config = Config::load(&host)?;
+    if config.fixed.database.is_some() {
+        config.setup.catalog.node = Some(super::node::name(&host.home)?);
+    }
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
     let Config { setup, servers, fixed, variables, problems } = config;

@@ -38,6 +38,8 @@ pub struct Catalog {
     /// Both homes, with links resolved.
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,
+    /// The name by which a cluster knows this home. `None` on SQLite, which has no other.
+    pub node: Option<String>,
     pub secrets: Secrets,
 }
 
@@ -158,6 +160,7 @@ impl Catalog {
             limits: Limits::default(),
             user_home: None,
             rota_home,
+            node: None,
             secrets: Secrets::default(),
         }
     }

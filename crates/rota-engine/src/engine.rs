@@ -111,7 +111,10 @@ impl Engine {
     pub fn reconfigure(&self, setup: Result<Setup, String>) {
         let mut current = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
         match setup {
-            Ok(setup) => *current = (Arc::new(setup), None),
+            Ok(mut setup) => {
+                setup.catalog.node.clone_from(&current.0.catalog.node);
+                *current = (Arc::new(setup), None);
+            }
             Err(error) => current.1 = Some(error),
         }
         // There may be room for more runs now.

@@ -82,6 +82,10 @@ CREATE TABLE runs (
   -- When dispatch next looks at it. NULL while it runs, waits behind another run, or has ended.
   wake_at BIGINT,
   epoch BIGINT NOT NULL,
+  -- In a cluster, the node that drives it, last drove it, or is the only one that may.
+  node TEXT,
+  -- What it has on that node: `files`, a `process`, or NULL if any other could carry on.
+  tie TEXT,
   turn BIGINT,
   cancel TEXT,
   executed BIGINT NOT NULL,
@@ -181,6 +185,21 @@ CREATE TABLE deliveries (
 CREATE INDEX deliveries_due ON deliveries (channel, next_at, seq) WHERE next_at IS NOT NULL;
 CREATE INDEX deliveries_of_run ON deliveries (run_seq);
 CREATE INDEX deliveries_failed ON deliveries (seq) WHERE status = 'failed';
+
+-- The daemons that share a PostgreSQL database. Its instants are by the server's clock.
+CREATE TABLE nodes (
+  name TEXT NOT NULL PRIMARY KEY,
+  -- The order of joining.
+  seq BIGINT NOT NULL,
+  -- Tells one process from the next under the same name.
+  life TEXT NOT NULL,
+  state TEXT NOT NULL,
+  version TEXT NOT NULL,
+  capacity BIGINT NOT NULL,
+  beat_at BIGINT NOT NULL,
+  -- Since when its beats have had no gap.
+  steady_since BIGINT NOT NULL
+);
 
 CREATE TABLE receipts (
   principal TEXT NOT NULL,
