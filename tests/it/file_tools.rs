@@ -23,10 +23,9 @@ async fn a_model_writes_lists_reads_and_runs_in_its_workspace() {
         ("rota__read_file", json!({"path": "notes/today.md", "offset": 4})),
         ("rota__run_command", json!({"command": "cat notes/*; echo oops >&2; exit 3"})),
     ];
-    assert_eq!(
-        results_of(&bench, calls).await,
-        ["Wrote 7 bytes.", "notes/", "two", "one two\nThe command ended with exit status 3.\noops"]
-    );
+    let failed =
+        "The tool reported an error.\none two\nThe command ended with exit status 3.\noops";
+    assert_eq!(results_of(&bench, calls).await, ["Wrote 7 bytes.", "notes/", "two", failed]);
 }
 
 #[tokio::test]
