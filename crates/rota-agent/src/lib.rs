@@ -1,4 +1,5 @@
-//! Model APIs and the MCP client.
+//! Model APIs, the MCP client and coding agents.
 
+pub mod coding;
 pub mod mcp;
 pub mod model;

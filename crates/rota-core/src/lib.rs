@@ -7,6 +7,7 @@ pub mod briefing;
 pub mod budget;
 pub mod builtin;
 pub mod catalog;
+pub mod coding;
 pub mod conversation;
 pub mod define;
 pub mod digest;

@@ -9,6 +9,7 @@ mod confine;
 mod files;
 mod host;
 mod job;
+mod lineage;
 mod output;
 mod program;
 mod protocol;
@@ -19,6 +20,7 @@ mod tether;
 mod worktree;
 
 pub use host::Host;
+pub use lineage::lineage;
 pub use program::{Finished, Program, run_program, spawn_daemon};
 pub use server::{Server, ServerGuard};
 pub use supervise::supervise;

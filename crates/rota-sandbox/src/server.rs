@@ -37,6 +37,11 @@ impl Server {
 }
 
 impl ServerGuard {
+    /// The process from which all of the server's descend.
+    pub fn supervisor_id(&self) -> Option<i32> {
+        self.tether.supervisor_id
+    }
+
     /// The last 4 KiB that the server wrote to its standard error.
     pub fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.tail.borrow()).into_owned()

@@ -22,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Dropping it ends the supervised tree.
 pub(crate) struct Tether {
+    pub supervisor_id: Option<i32>,
     line: Option<OwnedWriteHalf>,
     exit: watch::Receiver<Option<Exit>>,
 }
@@ -53,11 +54,12 @@ impl Tether {
             Ok(Ok(Report::Refused(why))) => return Err(SandboxFault(why)),
             _ => return Err(fault(&"it did not answer")),
         };
+        let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
             ended.send_replace(Some(follow(child, reports, group, order.temp).await));
         });
-        Ok((Tether { line: Some(line), exit }, streams))
+        Ok((Tether { supervisor_id, line: Some(line), exit }, streams))
     }
 
     /// Waits until the tree has ended. Safe to cancel, and to call again.

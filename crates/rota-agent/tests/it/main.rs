@@ -1,2 +1,3 @@
+mod coding;
 mod mcp;
 mod model;

@@ -5,12 +5,14 @@
 
 mod channel;
 mod clock;
+mod coding;
 mod model;
 mod sandbox;
 mod tools;
 
 pub use channel::*;
 pub use clock::*;
+pub use coding::*;
 pub use model::*;
 pub use sandbox::*;
 pub use tools::*;

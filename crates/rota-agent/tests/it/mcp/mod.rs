@@ -6,4 +6,4 @@ mod connecting;
 mod fixture;
 mod input;
 mod login;
-mod stdio;
+pub mod stdio;

@@ -1,0 +1,170 @@
+//! A turn in Claude Code's stream-JSON mode.
+
+use std::collections::{HashMap, HashSet};
+
+use rota_core::conversation::Tokens;
+use rota_core::money::Usd;
+use rota_core::ports::AgentFaultKind;
+use serde_json::{Value, json};
+
+use crate::coding::fault;
+use crate::coding::turn::{Dialect, News};
+use crate::coding::wire::{Outbox, count, items, text};
+
+const DENIED: &str =
+    "This was not approved. Do not try it again or another way; report what could not be done.";
+
+#[derive(Default)]
+pub(super) struct Claude {
+    /// Messages that have not been echoed. One that comes too late to steer gets a result of its own.
+    untaken: HashSet<String>,
+    awaits_result: bool,
+    /// The input of each call that waits for leave, which a yes must repeat.
+    asked: HashMap<String, Value>,
+    /// Only the message before a failed result says what kind of fault it was.
+    fault_kind: Option<AgentFaultKind>,
+}
+
+impl Claude {
+    fn spoke(&mut self, message: &Value, news: &mut News) {
+        if let Some(error) = message["error"].as_str() {
+            self.fault_kind = match error {
+                "authentication_failed" => Some(AgentFaultKind::Auth),
+                "billing_error" | "rate_limit" => Some(AgentFaultKind::Quota),
+                _ => None,
+            };
+            return;
+        }
+        let is_own = message["parent_tool_use_id"].is_null();
+        if let Some(model) = message["message"]["model"].as_str().filter(|_| is_own) {
+            news.used.model = Some(model.into());
+        }
+        for block in items(&message["message"]["content"]) {
+            match text(&block["type"]) {
+                "text" if is_own => news.said(text(&block["text"])),
+                "tool_use" => {
+                    news.called(text(&block["id"]), text(&block["name"]), block["input"].clone())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn ended(&mut self, result: &Value, news: &mut News) {
+        self.awaits_result = false;
+        // `total_cost_usd` would include every earlier turn of the conversation.
+        match result["model_usage_since_last_result"].as_object() {
+            Some(by_model) => by_model.values().for_each(|usage| {
+                let fields = [
+                    "inputTokens",
+                    "cacheReadInputTokens",
+                    "cacheCreationInputTokens",
+                    "outputTokens",
+                ];
+                news.spent(tokens(usage, fields));
+                if let Some(cost) = usage["costUSD"].as_f64().and_then(Usd::from_dollars) {
+                    news.used.cost_usd = Some(news.used.cost_usd.unwrap_or_default() + cost);
+                }
+            }),
+            None if result["usage"].is_object() => {
+                let fields = [
+                    "input_tokens",
+                    "cache_read_input_tokens",
+                    "cache_creation_input_tokens",
+                    "output_tokens",
+                ];
+                news.spent(tokens(&result["usage"], fields));
+            }
+            None => {}
+        }
+        // An API error has the subtype `success`.
+        if result["is_error"] == true || result["subtype"] != "success" {
+            let by_status = fault::of_status(result["api_error_status"].as_i64());
+            news.reported(self.fault_kind.unwrap_or(by_status), &complaint(result));
+        }
+    }
+}
+
+impl Dialect for Claude {
+    fn say(&mut self, text: &str, outbox: &mut Outbox) {
+        let uuid = super::uuid();
+        // A leading slash would make it a command.
+        let content = if text.starts_with('/') { format!(" {text}") } else { text.into() };
+        let message = json!({"role": "user", "content": content});
+        outbox.send(&json!({"type": "user", "uuid": uuid, "message": message}));
+        self.untaken.insert(uuid);
+    }
+
+    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News) {
+        let (id, request) = (text(&message["request_id"]), &message["request"]);
+        match text(&message["type"]) {
+            "assistant" => self.spoke(message, news),
+            "user" => {
+                self.awaits_result |= self.untaken.remove(text(&message["uuid"]));
+                let blocks = items(&message["message"]["content"]).iter();
+                for block in blocks.filter(|block| block["type"] == "tool_result") {
+                    let parts = items(&block["content"]).iter().map(|part| &part["text"]);
+                    let parts: Vec<_> =
+                        parts.chain([&block["content"]]).filter_map(Value::as_str).collect();
+                    news.returned(&parts.join("\n"), block["is_error"] == true);
+                }
+            }
+            "control_request" if request["subtype"] == "can_use_tool" => {
+                self.asked.insert(id.into(), request["input"].clone());
+                news.asks(id, text(&request["tool_name"]), request["input"].clone());
+            }
+            "control_request" => {
+                let error = "nobody is there to answer this";
+                respond(json!({"subtype": "error", "request_id": id, "error": error}), outbox);
+            }
+            "result" => {
+                // Messages that were taken together are not all echoed.
+                for uuid in items(&message["user_message_uuids"]) {
+                    self.untaken.remove(text(uuid));
+                }
+                self.ended(message, news);
+            }
+            _ => {}
+        }
+    }
+
+    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
+        let Some(input) = self.asked.remove(call_id) else { return };
+        let response = if allow {
+            json!({"behavior": "allow", "updatedInput": input})
+        } else {
+            json!({"behavior": "deny", "message": DENIED})
+        };
+        respond(json!({"subtype": "success", "request_id": call_id, "response": response}), outbox);
+    }
+
+    fn interrupt(&mut self, outbox: &mut Outbox) {
+        outbox.send(&super::control("interrupt"));
+    }
+
+    fn is_idle(&self) -> bool {
+        self.untaken.is_empty() && !self.awaits_result
+    }
+}
+
+fn respond(response: Value, outbox: &mut Outbox) {
+    outbox.send(&json!({"type": "control_response", "response": response}));
+}
+
+/// Anthropic counts what was read from or written to its cache apart from the input.
+fn tokens(usage: &Value, fields: [&str; 4]) -> Tokens {
+    let [fresh, cached, cache_write, output] = fields.map(|field| count(&usage[field]));
+    Tokens {
+        input: fresh.saturating_add(cached).saturating_add(cache_write),
+        cached,
+        cache_write,
+        output,
+    }
+}
+
+/// What a failed result says.
+pub(super) fn complaint(result: &Value) -> String {
+    let said = items(&result["errors"]).iter().chain([&result["result"]]).filter_map(Value::as_str);
+    let said = said.collect::<Vec<_>>().join(" ");
+    if said.is_empty() { text(&result["subtype"]).into() } else { said }
+}

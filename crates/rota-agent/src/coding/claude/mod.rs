@@ -1,0 +1,140 @@
+//! Claude Code, through its stream-JSON mode.
+
+mod dialect;
+
+use rota_core::catalog::ModelInfo;
+use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER, TOKEN_VARIABLE};
+use rota_core::plan::Permission;
+use rota_core::ports::{AgentFault, AgentFaultKind, Opening, Turn};
+use rota_core::{digest, random};
+use serde_json::{Value, json};
+
+use self::dialect::Claude;
+use super::launch::{Launcher, words};
+use super::wire::{Wire, items, text};
+use super::{Models, fault, turn};
+
+const STREAMING: [&str; 4] =
+    ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"];
+
+/// Tools that need somebody at the terminal, or a process that outlives the turn.
+const UNUSABLE_TOOLS: &str = "AskUserQuestion,EnterPlanMode,CronCreate,ScheduleWakeup";
+
+pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
+    let mut args = words(STREAMING);
+    args.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
+    let mut wire = launcher.start(&args, None).await?;
+    let mut found = Models::new();
+    for model in items(&initialize(&mut wire).await?["models"]) {
+        let efforts =
+            items(&model["supportedEffortLevels"]).iter().map(|effort| text(effort).into());
+        let info = ModelInfo {
+            efforts: Some(efforts.collect()),
+            service_tiers: Some(Vec::new()),
+            ..ModelInfo::default()
+        };
+        // An alias, and the model that it stands for today.
+        for name in [&model["value"], &model["resolvedModel"]].into_iter().filter_map(Value::as_str)
+        {
+            found.insert(name.into(), info.clone());
+        }
+    }
+    found.entry(AGENTS_CHOICE.into()).or_default();
+    Ok(found)
+}
+
+pub(super) async fn open(
+    launcher: &Launcher,
+    mut opening: Opening,
+) -> Result<Box<dyn Turn>, AgentFault> {
+    let mut args = arguments(launcher, &opening);
+    let session = opening.resume.clone().unwrap_or_else(uuid);
+    if opening.resume.is_some() {
+        check_closed(launcher, &session).await?;
+        args.push(format!("--resume={session}"));
+    } else {
+        args.push(format!("--session-id={session}"));
+    }
+    opening.env.insert(TOKEN_VARIABLE.into(), opening.token.clone());
+    let mut wire = launcher.start(&args, Some(&opening)).await?;
+    initialize(&mut wire).await?;
+    Ok(turn::live(wire, Claude::default(), &session, None))
+}
+
+fn arguments(launcher: &Launcher, opening: &Opening) -> Vec<String> {
+    // Any user can read a process's arguments, so Claude Code fills the token in by itself.
+    let server = launcher.run_server(&format!("${{{TOKEN_VARIABLE}}}"));
+    let servers = json!({"mcpServers": {RUN_SERVER: {
+        "command": server.command, "args": server.args, "env": server.env, "alwaysLoad": true,
+    }}});
+    let mut args = words(STREAMING);
+    args.extend(words([
+        "--replay-user-messages",
+        "--permission-prompt-tool=stdio",
+        &format!("--mcp-config={servers}"),
+        &format!("--allowedTools=mcp__{RUN_SERVER}"),
+        &format!("--disallowedTools={UNUSABLE_TOOLS}"),
+    ]));
+    args.extend(match opening.permission {
+        // The user's own allow rules would reach any other tool.
+        Permission::ReadOnly => {
+            words(["--permission-mode=default", "--tools=Read,Glob,Grep", "--strict-mcp-config"])
+        }
+        Permission::Ask => words(["--permission-mode=default"]),
+        // At `full` every request gets a yes: the mode that never asks refuses to run as root.
+        Permission::Auto | Permission::Full => words(["--permission-mode=acceptEdits"]),
+    });
+    let model = Some(&opening.model.model).filter(|model| *model != AGENTS_CHOICE);
+    args.extend(model.map(|model| format!("--model={model}")));
+    args.extend(opening.model.effort.iter().map(|effort| format!("--effort={effort}")));
+    args.extend(opening.write_paths.iter().map(|path| format!("--add-dir={}", path.display())));
+    args
+}
+
+/// Resuming a conversation that is open elsewhere would fork it without a word.
+async fn check_closed(launcher: &Launcher, session: &str) -> Result<(), AgentFault> {
+    let (output, errors) = launcher.output(&words(["agents", "--json"])).await?;
+    // A wrapper may print a banner first.
+    let list = output
+        .match_indices('[')
+        .find_map(|(at, _)| serde_json::from_str::<Vec<Value>>(&output[at..]).ok());
+    let (kind, said) = match list {
+        Some(open) if open.iter().all(|other| other["sessionId"] != session) => return Ok(()),
+        Some(_) => (AgentFaultKind::Held, "the conversation is open".into()),
+        None => (AgentFaultKind::Failed, format!("no list of open conversations. {errors}")),
+    };
+    Err(fault::reported(launcher.name(), kind, &said))
+}
+
+async fn initialize(wire: &mut Wire) -> Result<Value, AgentFault> {
+    wire.outbox.send(&control("initialize"));
+    loop {
+        let mut message = wire.receive().await?;
+        match text(&message["type"]) {
+            "control_response" if message["response"]["subtype"] == "error" => {
+                return Err(wire.fault(AgentFaultKind::Failed, text(&message["response"]["error"])));
+            }
+            "control_response" => {
+                return Ok(message
+                    .pointer_mut("/response/response")
+                    .map(Value::take)
+                    .unwrap_or_default());
+            }
+            // Before any input, only a failure has a result.
+            "result" => {
+                return Err(wire.fault(AgentFaultKind::Failed, &dialect::complaint(&message)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn control(subtype: &str) -> Value {
+    json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}})
+}
+
+/// A random UUID, which Claude Code requires of the ids of sessions and messages.
+fn uuid() -> String {
+    let hex = digest::of_text(&random::text::<32>());
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+}

@@ -1,0 +1,188 @@
+//! A turn in Codex's app-server protocol.
+
+use std::collections::HashMap;
+
+use rota_core::conversation::Tokens;
+use rota_core::ports::AgentFaultKind;
+use serde_json::{Value, json};
+
+use super::item::{self, Leave};
+use crate::coding::turn::{Dialect, News};
+use crate::coding::wire::{Outbox, Rpc, count, text};
+
+#[derive(PartialEq)]
+enum Phase {
+    Idle,
+    /// The request with this id will name the turn.
+    Starting(u64),
+    Running(String),
+}
+
+pub(super) struct Codex {
+    each_turn: Value,
+    phase: Phase,
+    /// Input for the next turn: it came too early or too late to steer this one.
+    unsent: Vec<String>,
+    /// Steering input, by the id of the request that has yet to be answered.
+    steers: HashMap<u64, String>,
+    asked: HashMap<String, (Value, Leave)>,
+    /// A request to approve an edit does not say what the edit is.
+    edits: HashMap<String, Value>,
+    /// Each thread's running total, by which a repeated report is known.
+    totals: HashMap<String, u64>,
+}
+
+impl Codex {
+    pub fn new(each_turn: Value) -> Self {
+        Self {
+            each_turn,
+            phase: Phase::Idle,
+            unsent: Vec::new(),
+            steers: HashMap::new(),
+            asked: HashMap::new(),
+            edits: HashMap::new(),
+            totals: HashMap::new(),
+        }
+    }
+
+    fn start_if_idle(&mut self, outbox: &mut Outbox) {
+        if self.phase == Phase::Idle && !self.unsent.is_empty() {
+            let mut params = self.each_turn.clone();
+            params["input"] = input(&std::mem::take(&mut self.unsent).join("\n\n"));
+            self.phase = Phase::Starting(outbox.request("turn/start", params));
+        }
+    }
+
+    fn replied(
+        &mut self,
+        id: u64,
+        outcome: Result<&Value, &Value>,
+        outbox: &mut Outbox,
+        news: &mut News,
+    ) {
+        match outcome {
+            Ok(started) if self.phase == Phase::Starting(id) => {
+                self.phase = Phase::Running(text(&started["turn"]["id"]).into());
+                for text in std::mem::take(&mut self.unsent) {
+                    self.say(&text, outbox);
+                }
+            }
+            Err(error) if self.phase == Phase::Starting(id) => {
+                news.failed(super::explain(&news.program, error));
+            }
+            _ => self.unsent.extend(self.steers.remove(&id).filter(|_| outcome.is_err())),
+        }
+    }
+
+    fn noted(&mut self, method: &str, params: &Value, news: &mut News) {
+        // Subagents have threads of their own.
+        let is_own = params["threadId"] == self.each_turn["threadId"];
+        let is_this_turn = |id: &Value| is_own && self.phase == Phase::Running(text(id).into());
+        let (item, id) = (&params["item"], text(&params["item"]["id"]));
+        match (method, item::call(item)) {
+            ("item/started", Some((tool, arguments))) => {
+                self.edits.extend(item.get("changes").map(|changes| (id.into(), changes.clone())));
+                news.called(id, &tool, arguments);
+            }
+            ("item/completed", Some(_)) => {
+                self.edits.remove(id);
+                let (output, is_error) = item::result(item);
+                news.returned(&output, is_error);
+            }
+            ("item/completed", None) if is_own && item["type"] == "agentMessage" => {
+                news.said(text(&item["text"]));
+            }
+            ("thread/tokenUsage/updated", _) => {
+                let (usage, thread) = (&params["tokenUsage"], text(&params["threadId"]));
+                // Resuming reports the last call of an earlier turn again.
+                let is_ours = !is_own || is_this_turn(&params["turnId"]);
+                let total = count(&usage["total"]["totalTokens"]);
+                if self.totals.insert(thread.into(), total) != Some(total) && is_ours {
+                    news.spent(tokens(&usage["last"]));
+                }
+            }
+            ("model/rerouted", _) if is_own => {
+                news.used.model = params["toModel"].as_str().map(String::from);
+            }
+            ("turn/completed", _) if is_this_turn(&params["turn"]["id"]) => {
+                self.phase = Phase::Idle;
+                match text(&params["turn"]["status"]) {
+                    "completed" => {}
+                    "failed" => {
+                        news.failed(super::explain(&news.program, &params["turn"]["error"]))
+                    }
+                    other => {
+                        news.reported(AgentFaultKind::Failed, &format!("the turn was {other}"))
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Dialect for Codex {
+    fn say(&mut self, text: &str, outbox: &mut Outbox) {
+        if let Phase::Running(turn) = &self.phase {
+            let thread = &self.each_turn["threadId"];
+            let params = json!({"threadId": thread, "expectedTurnId": turn, "input": input(text)});
+            self.steers.insert(outbox.request("turn/steer", params), text.into());
+        } else {
+            self.unsent.push(text.into());
+            self.start_if_idle(outbox);
+        }
+    }
+
+    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News) {
+        match Rpc::of(message) {
+            Rpc::Reply { id, outcome } => {
+                self.replied(id.unwrap_or_default(), outcome, outbox, news)
+            }
+            Rpc::Notification { method, params } => self.noted(method, params, news),
+            Rpc::Request { id, method, params } => {
+                match item::leave(method, params, self.edits.get(text(&params["itemId"]))) {
+                    Some(leave) => {
+                        news.asks(&id.to_string(), &leave.tool, leave.arguments.clone());
+                        self.asked.insert(id.to_string(), (id.clone(), leave));
+                    }
+                    None => outbox.refuse(id),
+                }
+            }
+        }
+        if !news.has_failed() {
+            self.start_if_idle(outbox);
+        }
+    }
+
+    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
+        if let Some((id, leave)) = self.asked.remove(call_id) {
+            outbox.reply(&id, if allow { leave.yes } else { leave.no });
+        }
+    }
+
+    fn interrupt(&mut self, outbox: &mut Outbox) {
+        self.unsent.clear();
+        self.steers.clear();
+        if let Phase::Running(turn) = &self.phase {
+            let params = json!({"threadId": self.each_turn["threadId"], "turnId": turn});
+            outbox.request("turn/interrupt", params);
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.phase == Phase::Idle && self.steers.is_empty()
+    }
+}
+
+fn input(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    Tokens {
+        input: count(&usage["inputTokens"]),
+        cached: count(&usage["cachedInputTokens"]),
+        cache_write: count(&usage["cacheWriteInputTokens"]),
+        output: count(&usage["outputTokens"]),
+    }
+}

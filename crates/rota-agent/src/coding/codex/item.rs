@@ -1,0 +1,80 @@
+//! Codex's items as tool calls.
+
+use serde_json::{Value, json};
+
+use crate::coding::wire::{items, text};
+
+/// The tool and its arguments, if the item is a call.
+pub(super) fn call(item: &Value) -> Option<(String, Value)> {
+    let (tool, arguments) = match text(&item["type"]) {
+        "commandExecution" => ("shell".into(), json!({"command": item["command"]})),
+        "fileChange" => ("edit".into(), json!({"changes": item["changes"]})),
+        "webSearch" => ("web_search".into(), json!({"query": item["query"]})),
+        "collabAgentToolCall" => (text(&item["tool"]).into(), json!({"prompt": item["prompt"]})),
+        "mcpToolCall" => (
+            format!("{}__{}", text(&item["server"]), text(&item["tool"])),
+            item["arguments"].clone(),
+        ),
+        _ => return None,
+    };
+    Some((tool, arguments))
+}
+
+/// A finished call's output, and whether it failed.
+pub(super) fn result(item: &Value) -> (String, bool) {
+    let content = items(&item["result"]["content"]).iter().map(|part| &part["text"]);
+    let parts = [&item["aggregatedOutput"], &item["error"]["message"]].into_iter().chain(content);
+    let said = parts.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
+    let status = text(&item["status"]);
+    (if said.is_empty() { status.into() } else { said }, matches!(status, "failed" | "declined"))
+}
+
+/// What a request for leave is about, and the replies that say yes and no.
+pub(super) struct Leave {
+    pub tool: String,
+    pub arguments: Value,
+    pub yes: Value,
+    pub no: Value,
+}
+
+/// `changes` are those of the edit that the request names. `None` if no yes or no answers it.
+pub(super) fn leave(method: &str, params: &Value, changes: Option<&Value>) -> Option<Leave> {
+    let shown = |keys: &[&str]| -> Value {
+        let given = keys.iter().filter(|key| !params[key].is_null());
+        given.map(|key| (*key, params[key].clone())).collect()
+    };
+    let (accept, decline) = (json!({"decision": "accept"}), json!({"decision": "decline"}));
+    let (tool, arguments, yes, no) = match method {
+        "item/commandExecution/requestApproval" => {
+            let arguments = shown(&["command", "cwd", "reason", "networkApprovalContext"]);
+            ("shell".into(), arguments, accept, decline)
+        }
+        "item/fileChange/requestApproval" => {
+            let mut arguments = shown(&["reason", "grantRoot"]);
+            arguments["changes"] = json!(changes);
+            ("edit".into(), arguments, accept, decline)
+        }
+        "item/permissions/requestApproval" => (
+            "permissions".into(),
+            shown(&["permissions", "reason"]),
+            json!({"permissions": params["permissions"], "scope": "turn"}),
+            json!({"permissions": {}}),
+        ),
+        "mcpServer/elicitation/request"
+            if params["mode"] == "form"
+                && items(&params["requestedSchema"]["required"]).is_empty() =>
+        {
+            let mut arguments = shown(&["message"]);
+            arguments["arguments"] = params["_meta"]["tool_params"].clone();
+            let yes = json!({"action": "accept", "content": {}});
+            (
+                format!("mcp:{}", text(&params["serverName"])),
+                arguments,
+                yes,
+                json!({"action": "decline"}),
+            )
+        }
+        _ => return None,
+    };
+    Some(Leave { tool, arguments, yes, no })
+}

@@ -1,0 +1,150 @@
+//! Codex, through `codex app-server`.
+
+mod dialect;
+mod item;
+
+use rota_core::catalog::ModelInfo;
+use rota_core::coding::{AGENTS_CHOICE, MAX_APPROVAL_TIMEOUT, RUN_SERVER};
+use rota_core::plan::Permission;
+use rota_core::ports::{AgentFault, AgentFaultKind, Opening, Turn};
+use serde_json::{Value, json};
+
+use self::dialect::Codex;
+use super::launch::{Launcher, words};
+use super::wire::{Wire, items, text};
+use super::{Models, fault, turn};
+
+async fn connect(launcher: &Launcher, opening: Option<&Opening>) -> Result<Wire, AgentFault> {
+    let mut wire = launcher.start(&words(["app-server"]), opening).await?;
+    let client = json!({"clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")}});
+    wire.call("initialize", client, explain).await?;
+    wire.outbox.notify("initialized", json!({}));
+    Ok(wire)
+}
+
+pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
+    let mut wire = connect(launcher, None).await?;
+    let list = wire.call("model/list", json!({"limit": 500}), explain).await?;
+    let settings = wire.call("config/read", json!({}), explain).await?;
+    let (mut found, mut usual) = (Models::new(), ModelInfo::default());
+    for model in items(&list["data"]) {
+        let all = |list: &str, key: &str| {
+            Some(items(&model[list]).iter().map(|option| text(&option[key]).into()).collect())
+        };
+        let info = ModelInfo {
+            efforts: all("supportedReasoningEfforts", "reasoningEffort"),
+            service_tiers: all("serviceTiers", "id"),
+            ..ModelInfo::default()
+        };
+        if model["isDefault"] == true {
+            usual = info.clone();
+        }
+        found.insert(text(&model["model"]).into(), info);
+    }
+    // The user's own choice may be another provider's model, which Codex does not list.
+    if let Some(chosen) = settings["config"]["model"].as_str() {
+        usual = found.entry(chosen.into()).or_default().clone();
+    }
+    found.insert(AGENTS_CHOICE.into(), usual);
+    Ok(found)
+}
+
+pub(super) async fn open(
+    launcher: &Launcher,
+    opening: Opening,
+) -> Result<Box<dyn Turn>, AgentFault> {
+    let mut wire = connect(launcher, Some(&opening)).await?;
+    let login = wire.call("account/read", json!({}), explain).await?;
+    if login["requiresOpenaiAuth"] == true && login["account"].is_null() {
+        return Err(wire.fault(AgentFaultKind::Auth, "no account"));
+    }
+
+    let (approvals, sandbox, sandbox_policy) = modes(&opening);
+    let model = Some(&opening.model.model).filter(|model| *model != AGENTS_CHOICE);
+    let mut settings = json!({
+        "cwd": opening.dir.to_string_lossy(),
+        "model": model,
+        "approvalPolicy": approvals,
+        // The user's settings may hand approvals to a model.
+        "approvalsReviewer": "user",
+        "sandbox": sandbox,
+        "config": overrides(launcher, &opening),
+    });
+    let opened = match &opening.resume {
+        Some(id) => {
+            (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
+            wire.call("thread/resume", settings, explain).await?
+        }
+        None => wire.call("thread/start", settings, explain).await?,
+    };
+    let Some(thread) = opened["thread"]["id"].as_str() else {
+        return Err(wire.fault(AgentFaultKind::Failed, "a thread without an id"));
+    };
+    // A resumed thread has forgotten its model and effort, so every turn names them.
+    let each_turn = json!({
+        "threadId": thread,
+        "model": model,
+        "effort": opening.model.effort,
+        "serviceTierForTurn": opening.model.service_tier,
+        "sandboxPolicy": sandbox_policy,
+    });
+    Ok(turn::live(wire, Codex::new(each_turn), thread, opened["model"].as_str()))
+}
+
+/// The approval policy, and the sandbox as a thread and as a turn take it.
+fn modes(opening: &Opening) -> (&'static str, &'static str, Value) {
+    match opening.permission {
+        Permission::ReadOnly => ("never", "read-only", json!({"type": "readOnly"})),
+        Permission::Ask | Permission::Auto => {
+            let roots: Vec<_> =
+                opening.write_paths.iter().map(|path| path.to_string_lossy()).collect();
+            let policy = json!({"type": "workspaceWrite", "networkAccess": opening.network, "writableRoots": roots});
+            ("on-request", "workspace-write", policy)
+        }
+        Permission::Full => {
+            ("on-request", "danger-full-access", json!({"type": "dangerFullAccess"}))
+        }
+    }
+}
+
+fn overrides(launcher: &Launcher, opening: &Opening) -> Value {
+    let server = launcher.run_server(&opening.token);
+    let mut config = json!({format!("mcp_servers.{RUN_SERVER}"): {
+        "command": server.command,
+        "args": server.args,
+        "env": server.env,
+        "required": true,
+        // rota itself asks a person where the plan calls for it, and the call waits meanwhile.
+        "default_tools_approval_mode": "approve",
+        "tool_timeout_sec": MAX_APPROVAL_TIMEOUT.get().as_secs() + 60,
+    }});
+    if !opening.network {
+        config["web_search"] = json!("disabled");
+    }
+    config
+}
+
+/// Leaves a message that the process which holds the thread takes as its next turn.
+pub(super) async fn queue(launcher: &Launcher, thread: &str, text: &str) -> Result<(), AgentFault> {
+    let args = words(["queue", &format!("--thread={thread}"), &format!("--message={text}")]);
+    let (output, errors) = launcher.output(&args).await?;
+    if output.contains("Queued message") {
+        return Ok(());
+    }
+    Err(fault::reported(launcher.name(), AgentFaultKind::Failed, &errors))
+}
+
+/// Reads a request's error or a turn's.
+fn explain(program: &str, error: &Value) -> AgentFault {
+    let (said, info) = (text(&error["message"]), &error["codexErrorInfo"]);
+    let kind = match info.as_str() {
+        Some("unauthorized") => AgentFaultKind::Auth,
+        Some(name) if name.ends_with("LimitExceeded") => AgentFaultKind::Quota,
+        _ if said.contains("active writer") => AgentFaultKind::Held,
+        _ => {
+            let detail = info.as_object().and_then(|info| info.values().next());
+            fault::of_status(detail.and_then(|detail| detail["httpStatusCode"].as_i64()))
+        }
+    };
+    fault::reported(program, kind, said)
+}

@@ -1,0 +1,34 @@
+//! An agent's own words about a fault, made fit for a log and an alert.
+
+use rota_core::ports::{AgentFault, AgentFaultKind};
+use rota_core::text::head;
+
+const MAX_QUOTED_BYTES: usize = 600;
+
+pub(super) fn reported(program: &str, kind: AgentFaultKind, said: &str) -> AgentFault {
+    // A URL may hold a key.
+    let words = said.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
+    let words: Vec<_> =
+        words.map(|word| if word.contains("://") { "[url]" } else { word }).collect();
+    let said = words.join(" ");
+    let said = head(&said, MAX_QUOTED_BYTES);
+    let message = match kind {
+        AgentFaultKind::Auth => format!(
+            "{program} is not logged in, or its login has expired. Run `{program}` in a terminal \
+             and log in. It said: {said}"
+        ),
+        AgentFaultKind::Lost if said.is_empty() => format!("{program} ended unexpectedly."),
+        AgentFaultKind::Lost => format!("{program} ended unexpectedly. It said: {said}"),
+        _ => format!("{program} reported: {said}"),
+    };
+    AgentFault::new(kind, message)
+}
+
+/// What an HTTP status from the agent's model API means.
+pub(super) fn of_status(status: Option<i64>) -> AgentFaultKind {
+    match status {
+        Some(401) => AgentFaultKind::Auth,
+        Some(402 | 429) => AgentFaultKind::Quota,
+        _ => AgentFaultKind::Failed,
+    }
+}

@@ -1,0 +1,138 @@
+//! A turn, whatever its agent's dialect.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rota_core::conversation::{Tokens, ToolCall, ToolOutput};
+use rota_core::ports::{AgentFault, AgentFaultKind, Family, Turn, TurnProgress, Used};
+use serde_json::Value;
+
+use super::wire::{Outbox, Wire};
+
+/// How long an agent gets to stop its tools and say what it used.
+const INTERRUPTION: Duration = Duration::from_secs(3);
+
+/// One protocol's side of a turn.
+pub(super) trait Dialect: Send + 'static {
+    fn say(&mut self, text: &str, outbox: &mut Outbox);
+    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News);
+    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox);
+    fn interrupt(&mut self, outbox: &mut Outbox);
+    /// Whether the agent has dealt with all that was said.
+    fn is_idle(&self) -> bool;
+}
+
+/// What a dialect has learnt.
+#[derive(Default)]
+pub(super) struct News {
+    /// The agent's name, for faults.
+    pub program: String,
+    pub used: Used,
+    progress: VecDeque<TurnProgress>,
+    fault: Option<AgentFault>,
+}
+
+impl News {
+    pub fn said(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.progress.push_back(TurnProgress::Said(text.into()));
+        }
+    }
+
+    pub fn called(&mut self, id: &str, tool: &str, arguments: Value) {
+        let call = ToolCall { id: id.into(), tool: tool.into(), arguments };
+        self.progress.push_back(TurnProgress::Called(call));
+    }
+
+    pub fn returned(&mut self, text: &str, is_error: bool) {
+        let output = ToolOutput { is_error, ..ToolOutput::text(text) };
+        self.progress.push_back(TurnProgress::Returned(output));
+    }
+
+    pub fn asks(&mut self, id: &str, tool: &str, arguments: Value) {
+        let call = ToolCall { id: id.into(), tool: tool.into(), arguments };
+        self.progress.push_back(TurnProgress::Asks(call));
+    }
+
+    pub fn spent(&mut self, tokens: Tokens) {
+        self.used.tokens = Some(self.used.tokens.unwrap_or_default() + tokens);
+    }
+
+    pub fn failed(&mut self, fault: AgentFault) {
+        self.fault.get_or_insert(fault);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    pub fn reported(&mut self, kind: AgentFaultKind, said: &str) {
+        self.failed(super::fault::reported(&self.program, kind, said));
+    }
+}
+
+struct Live<D> {
+    wire: Wire,
+    dialect: D,
+    conversation: String,
+    news: News,
+}
+
+pub(super) fn live(
+    wire: Wire,
+    dialect: impl Dialect,
+    conversation: &str,
+    model: Option<&str>,
+) -> Box<dyn Turn> {
+    let used = Used { model: model.map(String::from), ..Used::default() };
+    let news = News { program: wire.program.clone(), used, ..News::default() };
+    Box::new(Live { wire, dialect, conversation: conversation.into(), news })
+}
+
+#[async_trait]
+impl<D: Dialect> Turn for Live<D> {
+    fn conversation(&self) -> &str {
+        &self.conversation
+    }
+
+    fn family(&self) -> Family {
+        self.wire.family()
+    }
+
+    fn say(&mut self, text: &str) {
+        self.dialect.say(text, &mut self.wire.outbox);
+    }
+
+    fn answer(&mut self, call_id: &str, allow: bool) {
+        self.dialect.answer(call_id, allow, &mut self.wire.outbox);
+    }
+
+    async fn next(&mut self) -> TurnProgress {
+        loop {
+            if let Some(progress) = self.news.progress.pop_front() {
+                return progress;
+            }
+            if let Some(fault) = &self.news.fault {
+                return TurnProgress::Ended(Err(fault.clone()));
+            }
+            if self.dialect.is_idle() {
+                return TurnProgress::Ended(Ok(()));
+            }
+            match self.wire.receive().await {
+                Ok(message) => self.dialect.hear(&message, &mut self.wire.outbox, &mut self.news),
+                Err(fault) => self.news.failed(fault),
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Used {
+        if !self.dialect.is_idle() {
+            self.dialect.interrupt(&mut self.wire.outbox);
+            let settle = async { while !matches!(self.next().await, TurnProgress::Ended(_)) {} };
+            let _ = tokio::time::timeout(INTERRUPTION, settle).await;
+        }
+        self.wire.close().await;
+        self.news.used.clone()
+    }
+}

@@ -1,0 +1,114 @@
+use rota_core::coding::AgentKind::Acp;
+use rota_core::plan::Permission;
+use rota_core::ports::AgentFaultKind;
+use serde_json::json;
+
+use super::stand_in::{StandIn, follow};
+
+const HELLO: &str = r#"
+    < initialize
+    > {"id":1,"result":{"agentCapabilities":{"loadSession":true}}}
+    < session/"#;
+const WITH_MODES: &str = r#"
+    > {"id":2,"result":{"sessionId":"S","modes":{"currentModeId":"yolo","availableModes":[{"id":"yolo"},{"id":"autoEdit"},{"id":"default"}]}}}
+    < set_mode
+    > {"id":3,"result":{}}
+    < session/prompt"#;
+const CHUNK: &str = r#"> {"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"Hi"}}}}"#;
+const ENDS: &str =
+    r#"> {"id":4,"result":{"stopReason":"end_turn","usage":{"inputTokens":10,"outputTokens":2}}}"#;
+
+#[tokio::test]
+async fn replayed_history_is_no_part_of_a_resumed_turn() {
+    let mut agent = StandIn::new(Acp, &[HELLO, CHUNK, WITH_MODES, CHUNK, CHUNK, ENDS]);
+    agent.opening.resume = Some("S".into());
+    let mut turn = agent.begin().await;
+    assert_eq!(follow(&mut *turn, true).await, ["said HiHi", "ended"]);
+    assert_eq!(
+        turn.close().await.tokens.map(|tokens| (tokens.input, tokens.output)),
+        Some((10, 2))
+    );
+    assert_eq!(agent.heard("session/load")["params"]["mcpServers"][0]["name"], "rota_run");
+}
+
+#[tokio::test]
+async fn the_mode_is_never_above_the_permission() {
+    for (permission, mode) in [
+        (Permission::ReadOnly, "default"),
+        (Permission::Ask, "default"),
+        (Permission::Auto, "autoEdit"),
+    ] {
+        let mut agent = StandIn::new(Acp, &[HELLO, WITH_MODES]);
+        agent.opening.permission = permission;
+        agent.begin().await;
+        assert_eq!(agent.heard("set_mode")["params"]["modeId"], mode);
+    }
+}
+
+#[tokio::test]
+async fn what_an_agent_cannot_be_told_is_refused() {
+    let mut agent = StandIn::new(Acp, &[HELLO, r#"> {"id":2,"result":{"sessionId":"S"}}"#]);
+    assert!(agent.refusal().await.message.contains("needs permission full"));
+    (agent.opening.permission, agent.opening.model.effort) =
+        (Permission::Full, Some("high".into()));
+    let refusal = agent.refusal().await;
+    assert!(
+        refusal.kind == AgentFaultKind::Unsupported && refusal.message.contains("effort"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn config_options_are_found_by_their_category() {
+    let options = r#"
+        > {"id":2,"result":{"sessionId":"S","configOptions":[{"id":"brain","category":"model","options":[{"value":"big"}]}]}}
+        < brain
+        > {"id":3,"result":{"configOptions":[{"id":"depth","category":"thought_level","options":[{"options":[{"value":"high"}]}]}]}}
+        < depth
+        > {"id":4,"result":{}}"#;
+    let mut agent = StandIn::new(Acp, &[HELLO, options]);
+    agent.opening.permission = Permission::Full;
+    (agent.opening.model.model, agent.opening.model.effort) = ("big".into(), Some("high".into()));
+    agent.begin().await;
+    assert_eq!(agent.heard("brain")["params"]["value"], "big");
+    assert_eq!(
+        agent.heard("depth")["params"],
+        json!({"configId": "depth", "sessionId": "S", "value": "high"})
+    );
+}
+
+#[tokio::test]
+async fn only_the_runs_own_tools_are_allowed_unasked_and_nothing_for_good() {
+    let request = |id: u32, call: &str| {
+        let options = r#"[{"optionId":"ever","kind":"allow_always"},{"optionId":"once","kind":"allow_once"}]"#;
+        let params = format!(r#"{{"toolCall":{call},"options":{options}}}"#);
+        format!(
+            "> {{\"id\":{id},\"method\":\"session/request_permission\",\"params\":{params}}}\n< outcome"
+        )
+    };
+    let own = request(0, r#"{"_meta":{"gemini-cli":{"mcp":{"server_name":"rota_run"}}}}"#);
+    let command = request(1, r#"{"kind":"execute","title":"mcp__rota_run__finish"}"#);
+    let agent = StandIn::new(Acp, &[HELLO, WITH_MODES, &own, &command, ENDS]);
+    let seen = follow(&mut *agent.begin().await, true).await;
+    assert_eq!(seen, [r#"asked execute {"title":"mcp__rota_run__finish"}"#, "ended"]);
+    assert_eq!(agent.heard("outcome")["result"]["outcome"]["optionId"], "once");
+}
+
+#[tokio::test]
+async fn an_error_is_a_fault_however_it_is_reported() {
+    for (ending, expected) in [
+        (r#"> {"id":4,"error":{"code":401,"message":"No."}}"#, "Auth: "),
+        (
+            r#"> {"id":4,"result":{"stopReason":"refusal"}}"#,
+            "Failed: sh reported: the turn stopped early",
+        ),
+        (
+            r#"> {"id":4,"result":{"stopReason":"end_turn","_meta":{"codex":{"threadStatus":{"type":"systemError"}}}}}"#,
+            "Failed: sh reported: a system error",
+        ),
+    ] {
+        let agent = StandIn::new(Acp, &[HELLO, WITH_MODES, ending]);
+        let seen = follow(&mut *agent.begin().await, true).await;
+        assert!(seen[0].starts_with(expected), "{seen:?}");
+    }
+}

@@ -1,0 +1,109 @@
+use rota_core::coding::AgentKind::ClaudeCode;
+use rota_core::money::Usd;
+use rota_core::plan::Permission;
+use rota_core::ports::{AgentFaultKind, CodingAgent};
+use serde_json::json;
+
+use super::stand_in::{StandIn, follow};
+
+const HELLO: &str = r#"
+    $ [ "$1" = agents ] && echo '[{"sessionId":"open"}]' && exit
+    < initialize
+    > {"type":"control_response","response":{"subtype":"success","response":{"models":[{"value":"opus","resolvedModel":"opus-9","supportedEffortLevels":["max"]}]}}}"#;
+const TAKES: &str = r#"
+    < "type":"user"
+    $ printf '%s\n' "$line""#;
+const SAYS: &str = r#"> {"type":"assistant","message":{"model":"opus-9","content":[{"type":"text","text":"Hi"}]}}"#;
+const RESULT: &str = r#"> {"type":"result","subtype":"success","total_cost_usd":7,"model_usage_since_last_result":{"m":{"inputTokens":10,"cacheReadInputTokens":5,"costUSD":0.5}}}"#;
+
+fn claude(turn: &[&str]) -> StandIn {
+    StandIn::new(ClaudeCode, &[&[HELLO, TAKES], turn].concat())
+}
+
+#[tokio::test]
+async fn a_resumed_turn_names_its_model_and_costs_only_its_own_share() {
+    let mut claude = claude(&[SAYS, RESULT]);
+    claude.opening.resume = Some("closed".into());
+    (claude.opening.model.model, claude.opening.model.effort) = ("opus".into(), Some("max".into()));
+    let mut turn = claude.begin().await;
+    assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
+
+    let used = turn.close().await;
+    assert_eq!((used.cost_usd, used.model.as_deref()), (Usd::from_dollars(0.5), Some("opus-9")));
+    assert_eq!(used.tokens.map(|tokens| (tokens.input, tokens.cached)), Some((15, 5)));
+    let arguments = claude.file("arguments");
+    assert!(arguments.ends_with("--model=opus\n--effort=max\n--resume=closed\n"), "{arguments}");
+    assert!(!arguments.contains("the-token"));
+}
+
+#[tokio::test]
+async fn a_conversation_that_is_open_is_never_resumed() {
+    let mut claude = claude(&[]);
+    claude.opening.resume = Some("open".into());
+    assert_eq!(claude.refusal().await.kind, AgentFaultKind::Held);
+    assert_eq!(claude.file("arguments"), "agents\n--json\n");
+    let refusal = claude.agent.hand_over("open", "Go.").await.unwrap_err();
+    assert_eq!(refusal.kind, AgentFaultKind::Unsupported);
+}
+
+#[tokio::test]
+async fn read_only_takes_away_every_tool_that_changes_things() {
+    let mut claude = claude(&[RESULT]);
+    claude.opening.permission = Permission::ReadOnly;
+    claude.begin().await;
+    assert!(claude.file("arguments").contains("--tools=Read,Glob,Grep\n--strict-mcp-config\n"));
+}
+
+#[tokio::test]
+async fn a_request_for_leave_gets_its_answer() {
+    for (allow, behavior) in [(true, "allow"), (false, "deny")] {
+        let asks = r#"
+            > {"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"Bash","input":{"command":"x"}}}
+            < behavior
+            > {"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t","content":"out"}]}}"#;
+        let claude = claude(&[asks, RESULT]);
+        let seen = follow(&mut *claude.begin().await, allow).await;
+        assert_eq!(seen, [r#"asked Bash {"command":"x"}"#, "got out", "ended"]);
+        let response = &claude.heard("behavior")["response"];
+        assert_eq!(
+            (&response["request_id"], &response["response"]["behavior"]),
+            (&json!("r"), &json!(behavior))
+        );
+    }
+}
+
+#[tokio::test]
+async fn input_that_comes_too_late_to_steer_is_awaited_and_is_no_command() {
+    let claude = claude(&[RESULT, TAKES, SAYS, RESULT]);
+    let mut turn = claude.begin().await;
+    turn.say("/clear");
+    assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
+    assert_eq!(turn.close().await.cost_usd, Usd::from_dollars(1.0));
+    assert_eq!(claude.heard("clear")["message"]["content"], " /clear");
+}
+
+#[tokio::test]
+async fn an_error_that_is_called_a_success_is_a_fault() {
+    let result = r#"> {"type":"result","subtype":"success","is_error":true,"result":"No."}"#;
+    for (error, expected) in
+        [("unknown", "Failed: sh reported: No."), ("authentication_failed", "Auth: ")]
+    {
+        let message = format!(r#"> {{"type":"assistant","error":"{error}"}}"#);
+        let claude = claude(&[&message, result]);
+        let seen = follow(&mut *claude.begin().await, true).await;
+        assert!(seen[0].starts_with(expected), "{seen:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_is_listed_by_its_alias_and_its_name() {
+    let found = claude(&[]).agent.list_models().await.unwrap();
+    assert_eq!(found.keys().collect::<Vec<_>>(), ["default", "opus", "opus-9"]);
+    assert_eq!(found["opus"].efforts, Some(vec!["max".into()]));
+}
+
+#[test]
+fn the_command_that_opens_a_conversation_is_quoted() {
+    let command = claude(&[]).agent.open_command("a;b", "/it's here".as_ref());
+    assert_eq!(command.unwrap(), r"cd '/it'\''s here' && /bin/sh --resume 'a;b'");
+}

@@ -1,0 +1,147 @@
+use rota_core::coding::AgentKind::Codex;
+use rota_core::plan::Permission;
+use rota_core::ports::{AgentFaultKind, CodingAgent, TurnProgress};
+use serde_json::json;
+
+use super::stand_in::{StandIn, follow};
+
+const HELLO: &str = r#"
+    < initialize
+    > {"id":1,"result":{}}"#;
+const LOGGED_IN: &str = r#"
+    < account/read
+    > {"id":2,"result":{"account":{},"requiresOpenaiAuth":true}}
+    < thread/"#;
+const STARTED: &str = r#"
+    > {"id":3,"result":{"thread":{"id":"T"},"model":"served"}}
+    > {"method":"thread/tokenUsage/updated","params":{"threadId":"T","turnId":"old","tokenUsage":{"total":{"totalTokens":900},"last":{"inputTokens":900}}}}
+    < turn/start
+    > {"id":4,"result":{"turn":{"id":"U"}}}"#;
+const SAYS: &str = r#"> {"method":"item/completed","params":{"threadId":"T","item":{"type":"agentMessage","text":"Hi"}}}"#;
+const USES: &str = r#"> {"method":"thread/tokenUsage/updated","params":{"threadId":"T","turnId":"U","tokenUsage":{"total":{"totalTokens":912},"last":{"inputTokens":10,"outputTokens":2}}}}"#;
+const COMPLETES: &str = r#"> {"method":"turn/completed","params":{"threadId":"T","turn":{"id":"U","status":"completed"}}}"#;
+
+fn codex(turn: &[&str]) -> StandIn {
+    StandIn::new(Codex, &[&[HELLO, LOGGED_IN, STARTED], turn].concat())
+}
+
+#[tokio::test]
+async fn a_resumed_turn_names_its_model_and_counts_only_its_own_tokens_once() {
+    let mut codex = codex(&[SAYS, USES, USES, COMPLETES]);
+    codex.opening.resume = Some("T".into());
+    (codex.opening.model.model, codex.opening.model.effort) = ("big".into(), Some("high".into()));
+    let mut turn = codex.begin().await;
+    assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
+
+    let used = turn.close().await;
+    assert_eq!(used.tokens.map(|tokens| (tokens.input, tokens.output)), Some((10, 2)));
+    assert_eq!(used.model.as_deref(), Some("served"));
+    let start = &codex.heard("turn/start")["params"];
+    assert_eq!((&start["model"], &start["effort"]), (&json!("big"), &json!("high")));
+    let server = &codex.heard("thread/resume")["params"]["config"]["mcp_servers.rota_run"];
+    assert_eq!(server["env"]["ROTA_RUN_TOKEN"], "the-token");
+}
+
+#[tokio::test]
+async fn each_permission_has_its_sandbox() {
+    for (permission, sandbox, approvals) in [
+        (Permission::ReadOnly, "read-only", "never"),
+        (Permission::Ask, "workspace-write", "on-request"),
+        (Permission::Auto, "workspace-write", "on-request"),
+        (Permission::Full, "danger-full-access", "on-request"),
+    ] {
+        let mut codex = codex(&[COMPLETES]);
+        codex.opening.permission = permission;
+        follow(&mut *codex.begin().await, true).await;
+        let start = &codex.heard("thread/start")["params"];
+        assert_eq!(
+            (&start["sandbox"], &start["approvalPolicy"]),
+            (&json!(sandbox), &json!(approvals))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_request_to_edit_shows_the_edit_and_gets_its_answer() {
+    for (allow, decision) in [(true, "accept"), (false, "decline")] {
+        let asks = r#"
+            > {"method":"item/started","params":{"item":{"type":"fileChange","id":"i","changes":["x"]}}}
+            > {"method":"item/tool/requestUserInput","id":7}
+            < "error"
+            > {"method":"item/fileChange/requestApproval","id":0,"params":{"itemId":"i"}}
+            < decision"#;
+        let codex = codex(&[asks, COMPLETES]);
+        let seen = follow(&mut *codex.begin().await, allow).await;
+        assert_eq!(seen, ["called edit", r#"asked edit {"changes":["x"]}"#, "ended"]);
+        assert_eq!(codex.heard("decision")["result"]["decision"], decision);
+    }
+}
+
+#[tokio::test]
+async fn input_that_comes_too_late_to_steer_starts_another_turn() {
+    let too_late = r#"
+        > {"id":5,"error":{"message":"no active turn"}}
+        < turn/start
+        > {"id":6,"result":{"turn":{"id":"U"}}}"#;
+    let codex = codex(&["< turn/steer", COMPLETES, too_late, SAYS, COMPLETES]);
+    let mut turn = codex.begin().await;
+    turn.say("Also this.");
+    assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
+    assert_eq!(codex.heard("turn/start")["params"]["input"][0]["text"], "Also this.");
+}
+
+#[tokio::test]
+async fn a_refused_key_is_a_fault_of_the_login_and_shows_no_url() {
+    let fails = r#"> {"method":"turn/completed","params":{"threadId":"T","turn":{"id":"U","status":"failed","error":{"message":"401, url: http://h/?key=k","codexErrorInfo":{"httpConnectionFailed":{"httpStatusCode":401}}}}}}"#;
+    let codex = codex(&[fails]);
+    let seen = follow(&mut *codex.begin().await, true).await;
+    assert!(
+        seen[0].starts_with("Auth: sh is not logged in") && seen[0].ends_with("url: [url]"),
+        "{seen:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_thread_that_is_open_elsewhere_is_held_and_takes_a_queued_message() {
+    let queue = r#"$ [ "$1" = queue ] && echo "Queued message 1" && exit"#;
+    let held = r#"> {"id":3,"error":{"message":"thread T already has an active writer"}}"#;
+    let codex = StandIn::new(Codex, &[queue, HELLO, LOGGED_IN, held]);
+    assert_eq!(codex.refusal().await.kind, AgentFaultKind::Held);
+    assert_eq!(codex.agent.hand_over("T", "--help").await, Ok(()));
+    assert_eq!(codex.file("arguments"), "queue\n--thread=T\n--message=--help\n");
+}
+
+#[tokio::test]
+async fn the_users_own_model_is_the_default_among_those_listed() {
+    let lists = r#"
+        < model/list
+        > {"id":2,"result":{"data":[{"model":"a","isDefault":true,"supportedReasoningEfforts":[{"reasoningEffort":"low"}]}]}}
+        < config/read
+        > {"id":3,"result":{"config":{"model":"own"}}}"#;
+    let found = StandIn::new(Codex, &[HELLO, lists]).agent.list_models().await.unwrap();
+    assert_eq!(found["default"], found["own"]);
+    assert_eq!(found["a"].efforts, Some(vec!["low".into()]));
+    assert_eq!(found["own"].efforts, None);
+}
+
+#[tokio::test]
+async fn a_program_that_is_missing_or_dies_is_named() {
+    let missing = StandIn::of_program(Codex, "/nowhere/codex", Vec::new()).refusal().await;
+    assert_eq!(missing.kind, AgentFaultKind::Missing);
+    assert!(missing.message.contains("/nowhere/codex"), "{missing}");
+
+    let codex = codex(&["$ echo not JSON; exit 3"]);
+    let seen = follow(&mut *codex.begin().await, true).await;
+    assert_eq!(seen, ["Lost: sh ended unexpectedly."]);
+}
+
+#[tokio::test]
+async fn an_agent_that_ignores_an_interruption_is_ended() {
+    let codex =
+        codex(&[r#"$ echo $$ > "$HOME/pid""#, SAYS, "< turn/interrupt", "$ exec sleep 600"]);
+    let mut turn = codex.begin().await;
+    assert_eq!(turn.next().await, TurnProgress::Said("Hi".into()));
+    turn.close().await;
+    assert_eq!(codex.heard("turn/interrupt")["params"]["turnId"], "U");
+    assert_eq!(rota_sandbox::lineage(codex.file("pid").trim().parse().unwrap()), [0; 0]);
+}

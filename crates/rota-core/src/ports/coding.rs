@@ -1,0 +1,121 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::ModelInfo;
+use crate::conversation::{Tokens, ToolCall, ToolOutput};
+use crate::money::Usd;
+use crate::plan::{ModelChoice, Permission};
+
+/// A program that runs an agent loop of its own, with its own tools and login.
+#[async_trait]
+pub trait CodingAgent: Send + Sync {
+    /// Starts the program to ask it. The engine owns the deadline. Among the models is
+    /// [`AGENTS_CHOICE`](crate::coding::AGENTS_CHOICE).
+    async fn list_models(&self) -> Result<BTreeMap<String, ModelInfo>, AgentFault>;
+
+    /// Starts the program and opens a conversation. No model is called yet, so this may be repeated.
+    async fn open(&self, opening: Opening) -> Result<Box<dyn Turn>, AgentFault>;
+
+    /// Leaves input for whoever holds a conversation open, if the agent has a way to.
+    async fn hand_over(&self, conversation: &str, text: &str) -> Result<(), AgentFault>;
+
+    /// What a person types to open a conversation in the agent.
+    fn open_command(&self, conversation: &str, dir: &Path) -> Option<String>;
+}
+
+/// An open conversation. Dropping it, or the death of this process, ends all of the agent's processes.
+#[async_trait]
+pub trait Turn: Send {
+    /// The agent's own id for the conversation.
+    fn conversation(&self) -> &str;
+
+    fn family(&self) -> Family;
+
+    /// The first input begins the turn and any later one steers it. The turn ends well only once
+    /// the agent has taken them all.
+    fn say(&mut self, text: &str);
+
+    /// Answers a [`TurnProgress::Asks`].
+    fn answer(&mut self, call_id: &str, allow: bool);
+
+    /// Safe to cancel.
+    async fn next(&mut self) -> TurnProgress;
+
+    /// Interrupts whatever is under way, and waits for a bounded time until no process is left.
+    async fn close(&mut self) -> Used;
+}
+
+/// Says whether a process is the agent or descends from it, or `None` if there is no such process.
+/// It may block.
+pub type Family = Arc<dyn Fn(i32) -> Option<bool> + Send + Sync>;
+
+/// Holds a credential, so it is not `Debug`.
+#[derive(Clone)]
+pub struct Opening {
+    /// The conversation to continue.
+    pub resume: Option<String>,
+    pub dir: PathBuf,
+    pub model: ModelChoice,
+    pub permission: Permission,
+    pub network: bool,
+    /// What may be written besides `dir`.
+    pub write_paths: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    /// What the agent shows to reach rota's tools for this run.
+    pub token: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnProgress {
+    /// A whole message. The last is the turn's result.
+    Said(String),
+    Called(ToolCall),
+    Returned(ToolOutput),
+    /// The agent waits for leave to make this call.
+    Asks(ToolCall),
+    Ended(Result<(), AgentFault>),
+}
+
+/// What one turn used, apart from earlier turns of its conversation. `None` where the agent did not say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Used {
+    pub model: Option<String>,
+    pub tokens: Option<Tokens>,
+    pub cost_usd: Option<Usd>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct AgentFault {
+    pub kind: AgentFaultKind,
+    pub message: String,
+}
+
+impl AgentFault {
+    pub fn new(kind: AgentFaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentFaultKind {
+    /// The program cannot be started.
+    Missing,
+    /// It is not logged in, or its login was refused.
+    Auth,
+    /// The account's allowance is used up.
+    Quota,
+    /// The conversation is open in another process.
+    Held,
+    /// It cannot do what the plan sets.
+    Unsupported,
+    /// The program ended, or stopped making sense.
+    Lost,
+    /// It reported an error, its model's or its own.
+    Failed,
+}
