@@ -1,4 +1,4 @@
-//! The doors: MCP, REST and the local socket.
+//! The doors: MCP, REST, the web pages and the local socket.
 //!
 //! A door finds out who is calling, turns what it received into a request, and hands both to a
 //! [`rota_api::Service`]. It bounds sizes and waits, and holds no rule about plans or rights.
@@ -8,6 +8,7 @@ mod deadline;
 mod http;
 pub mod mcp;
 mod socket;
+mod web;
 
 pub use http::serve_http;
 pub use socket::serve_socket;

@@ -39,7 +39,7 @@ pub async fn no_browsers(
     Ok(next.run(request).await)
 }
 
-fn names_loopback(headers: &HeaderMap) -> bool {
+pub fn names_loopback(headers: &HeaderMap) -> bool {
     let mut hosts = headers.get_all(HOST).iter();
     let (Some(host), None) = (hosts.next(), hosts.next()) else { return false };
     let Ok(authority) = Authority::try_from(host.as_bytes()) else { return false };

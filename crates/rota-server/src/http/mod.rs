@@ -1,4 +1,4 @@
-//! The HTTP listener: `/healthz`, `/mcp`, `/hooks` and the REST routes.
+//! The HTTP listener: `/healthz`, `/mcp`, `/hooks`, the REST routes and the web pages.
 
 mod failure;
 mod guard;
@@ -20,6 +20,8 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::failure::Failure;
+pub(crate) use self::guard::names_loopback;
 use crate::accept;
 use crate::deadline::Deadline;
 use crate::mcp::Handler;
@@ -50,17 +52,20 @@ pub async fn serve_http(
 
 /// A request passes the layers from the last to the first.
 fn router(door: Door, is_public: bool) -> Router {
+    let pages = crate::web::routes(door.service.clone(), is_public);
     let with_token = rest::routes()
         .route_service("/mcp", mcp(&door))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
-    Router::new()
+    let api = Router::new()
         .route("/healthz", get(async || Json(json!({"ok": true}))))
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
         .merge(hooks::routes())
         .layer(middleware::map_response(failure::as_envelope))
-        .with_state(door)
+        .with_state(door);
+    // The last router that is merged answers for unknown paths.
+    pages.merge(api)
 }
 
 /// Keeps no sessions in either era: every request carries its token, and a restart loses nothing.

@@ -1,0 +1,228 @@
+//! Creating and editing a plan.
+
+mod fields;
+mod sheet;
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::{IntoResponse, Redirect};
+use rota_api::ops::{CreatePlan, Options, OptionsReply, PlanView, Preview, UpdatePlan, ViewPlan};
+use rota_api::{Code, Error};
+use rota_core::fields::Object;
+use rota_core::plan::RunAs;
+use rota_core::{random, wording};
+use serde_json::json;
+
+use self::fields::{Control, FIELDS, Field};
+use self::sheet::{COMMA, Sheet};
+use super::frame::{Frame, capital, sentence};
+use super::problem::{Page, render, status_of};
+use super::visit::{Submission, Visit};
+
+/// Before the name of a field as it was first shown.
+const WAS: &str = "was.";
+
+#[derive(Template)]
+#[template(path = "form.html")]
+struct FormPage {
+    frame: Frame,
+    /// `None` for a new plan.
+    plan: Option<PlanView>,
+    /// Makes a second click on the button harmless.
+    request_id: String,
+    /// The stored rule, as JSON.
+    rule: String,
+    inputs: Vec<Input>,
+    is_refused: bool,
+    /// The errors that belong beside no field.
+    faults: Vec<String>,
+    preview: NextTimes,
+}
+
+impl FormPage {
+    fn group(&self, group: &str) -> Vec<&Input> {
+        self.inputs.iter().filter(|input| input.field.group == group).collect()
+    }
+
+    fn has_more_to_show(&self) -> bool {
+        self.group("more").iter().any(|input| input.error.is_some() || input.value != input.was)
+    }
+}
+
+struct Input {
+    field: &'static Field,
+    value: String,
+    was: String,
+    error: Option<String>,
+    /// The kinds of run that it applies to, with spaces.
+    kinds: String,
+    /// Each a value, its label and whether it is chosen. For a line, they are only suggestions.
+    choices: Vec<(String, String, bool)>,
+}
+
+#[derive(Default, Template)]
+#[template(path = "preview.html")]
+struct NextTimes {
+    schedule: String,
+    /// Each on the plan's clock, and from now.
+    slots: Vec<(String, String)>,
+    error: Option<String>,
+}
+
+/// A form as it stands.
+struct Draft {
+    sheet: Sheet,
+    was: Sheet,
+    plan: Option<PlanView>,
+    error: Option<Error>,
+}
+
+pub async fn blank(visit: Visit) -> Page {
+    let options = visit.ask(Options::default()).await?;
+    let sheet = Sheet::blank(&options);
+    show(&visit, &options, Draft { was: sheet.clone(), sheet, plan: None, error: None }).await
+}
+
+pub async fn filled(Path(plan): Path<String>, visit: Visit) -> Page {
+    let plan = visit.ask(ViewPlan { plan }).await?.plan;
+    let sheet = Sheet::of_plan(&plan);
+    let draft = Draft { was: sheet.clone(), sheet, plan: Some(plan), error: None };
+    show(&visit, &visit.ask(Options::default()).await?, draft).await
+}
+
+pub async fn create(sent: Submission) -> Page {
+    save(None, sent).await
+}
+
+pub async fn update(Path(plan): Path<String>, sent: Submission) -> Page {
+    save(Some(plan), sent).await
+}
+
+async fn save(id: Option<String>, Submission { visit, form }: Submission) -> Page {
+    let (sheet, was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
+    let (request_id, expected_revision) = (form.owned("request_id"), form.parsed("revision"));
+    let saved = match (sheet.changes(&was, id.is_none()), id.clone()) {
+        (Ok(fields), None) => visit.ask(CreatePlan { request_id, fields }).await,
+        (Ok(fields), Some(plan)) if fields.is_empty() => visit.ask(ViewPlan { plan }).await,
+        (Ok(fields), Some(plan)) => {
+            visit.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await
+        }
+        (Err(error), _) => Err(error),
+    };
+    let error = match saved {
+        Ok(reply) => {
+            let plan = reply.plan.summary;
+            visit.flash("good", &format!("“{}” is saved", plan.name));
+            reply.warnings.iter().for_each(|warning| visit.flash("caution", warning));
+            return Ok(Redirect::to(&format!("/plans/{}", plan.plan_id)).into_response());
+        }
+        Err(error) => error,
+    };
+    let plan = match id {
+        Some(plan) => Some(visit.ask(ViewPlan { plan }).await?.plan),
+        None => None,
+    };
+    let (status, options) = (status_of(&error), visit.ask(Options::default()).await?);
+    let page = show(&visit, &options, Draft { sheet, was, plan, error: Some(error) }).await?;
+    Ok((status, page).into_response())
+}
+
+async fn show(visit: &Visit, options: &OptionsReply, draft: Draft) -> Page {
+    let is_new = draft.plan.is_none();
+    let rule = draft.plan.as_ref().map(|plan| json!(plan.schedule).to_string()).unwrap_or_default();
+    let shown = FIELDS.iter().filter(|field| is_new || field.name != "target_kind");
+    let inputs: Vec<_> = shown.map(|field| input(field, &draft, options)).collect();
+    Ok(render(&FormPage {
+        frame: visit.frame("plans", if is_new { "New plan" } else { "Edit plan" }),
+        request_id: random::text::<16>(),
+        preview: next_times(visit, &draft.sheet, &draft.was, &rule).await,
+        is_refused: draft.error.is_some(),
+        faults: draft.error.map(|error| unplaced(&error, &inputs)).unwrap_or_default(),
+        plan: draft.plan,
+        rule,
+        inputs,
+    }))
+}
+
+fn input(field: &'static Field, draft: &Draft, options: &OptionsReply) -> Input {
+    let (value, was) = (draft.sheet.get(field.name), draft.was.get(field.name));
+    let mut offered: Vec<String> = match field.name {
+        "project" => options.projects.clone(),
+        "deliver" => options.channels.iter().map(|channel| channel.name.clone()).collect(),
+        "model" => (options.providers.iter())
+            .flat_map(|by| by.models.iter().map(|model| format!("{}/{}", by.name, model.name)))
+            .collect(),
+        _ => Vec::new(),
+    };
+    if field.control == Control::Channels {
+        // One that has left the configuration stays until it is unticked.
+        let gone = was.split(COMMA).filter(|it| !it.is_empty() && !offered.iter().any(|o| o == it));
+        let gone: Vec<_> = gone.map(str::to_owned).collect();
+        offered.extend(gone);
+    }
+    let choice = |choice: &str, label: &str| {
+        (choice.to_owned(), label.to_owned(), value.split(COMMA).any(|it| it == choice))
+    };
+    let mut faults = draft.error.iter().flat_map(|error| &error.fields);
+    let kinds = RunAs::ALL.iter().filter(|kind| field.applies(**kind));
+    Input {
+        field,
+        value: value.to_owned(),
+        was: was.to_owned(),
+        error: faults.find(|it| field.answers_for(&it.field)).map(|it| sentence(&it.message)),
+        kinds: kinds.map(|kind| kind.as_str()).collect::<Vec<_>>().join(" "),
+        choices: match field.control {
+            Control::Select(all) | Control::Radios(all) => {
+                all.iter().map(|(value, label)| choice(value, label)).collect()
+            }
+            _ => offered.iter().map(|it| choice(it, it)).collect(),
+        },
+    }
+}
+
+fn unplaced(error: &Error, inputs: &[Input]) -> Vec<String> {
+    if error.code == Code::RevisionConflict {
+        let advice = "The plan was changed after you opened this form. Save again to make your \
+                      changes on top of that.";
+        return vec![advice.into()];
+    }
+    if error.fields.is_empty() {
+        return vec![sentence(&error.message)];
+    }
+    let is_placed = |path: &str| inputs.iter().any(|input| input.field.answers_for(path));
+    let others = error.fields.iter().filter(|fault| !is_placed(&fault.field));
+    others.map(|fault| format!("{}: {}", fault.field, fault.message)).collect()
+}
+
+/// The part of the form that follows what is typed.
+pub async fn preview(Submission { visit, form }: Submission) -> Page {
+    let (sheet, was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
+    Ok(render(&next_times(&visit, &sheet, &was, &form.text("rule")).await))
+}
+
+async fn next_times(visit: &Visit, sheet: &Sheet, was: &Sheet, rule: &str) -> NextTimes {
+    // The words for a stored rule need not read back as that rule.
+    let schedule = match sheet.get("when") {
+        "" => return NextTimes::default(),
+        when if when == was.get("when") => rule,
+        when => when,
+    };
+    let fields = [("schedule", schedule), ("timezone", sheet.get("timezone"))];
+    let fields: Object = fields.into_iter().map(|(name, it)| (name.into(), it.into())).collect();
+    match visit.ask(Preview { fields, ..Preview::default() }).await {
+        Ok(reply) => {
+            let times = visit.times().in_zone(&reply.timezone);
+            let slots =
+                reply.preview.iter().map(|it| (times.zoned(it.utc), times.relative(it.utc)));
+            NextTimes {
+                schedule: capital(&wording::schedule(&reply.schedule_text, &reply.timezone)),
+                slots: slots.collect(),
+                error: None,
+            }
+        }
+        Err(error) => {
+            let message = error.fields.first().map_or(&error.message, |fault| &fault.message);
+            NextTimes { error: Some(sentence(message)), ..NextTimes::default() }
+        }
+    }
+}

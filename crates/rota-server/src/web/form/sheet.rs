@@ -1,0 +1,140 @@
+//! What a plan form holds, and what it asks of the engine.
+//!
+//! A form carries each field twice: as it is, and as it was first shown. Only the difference is
+//! sent, so an edit leaves alone what the form cannot spell and what somebody else has changed.
+
+use std::collections::BTreeMap;
+
+use rota_api::ops::{OptionsReply, PlanView};
+use rota_api::{Error, Result};
+use rota_core::fields::Object;
+use rota_core::plan::{ModelFields, Permission, Policy, RunAs, TargetKind};
+use rota_core::wording;
+use serde_json::{Value, json};
+
+use super::fields::{Control, FIELDS, Field};
+use crate::web::frame::model_name;
+use crate::web::visit::Values;
+
+/// Between the items of a list.
+pub const COMMA: &str = ", ";
+
+#[derive(Clone, Default)]
+pub struct Sheet(BTreeMap<&'static str, String>);
+
+impl Sheet {
+    pub fn blank(options: &OptionsReply) -> Self {
+        let mut sheet = Self::of_policy(&options.policy_defaults, RunAs::Agent);
+        sheet.0.extend([
+            ("run_as", RunAs::default().to_string()),
+            ("timezone", options.timezone.clone().unwrap_or_default()),
+            ("model", model_name(&options.default_model)),
+            ("permission", Permission::default().to_string()),
+            ("target_kind", TargetKind::default().to_string()),
+            ("deliver", options.default_deliver.join(COMMA)),
+        ]);
+        sheet
+    }
+
+    pub fn of_plan(view: &PlanView) -> Self {
+        let plan = &view.summary;
+        let ModelFields { effort, .. } = &plan.model;
+        let mut sheet = Self::of_policy(&view.policy, plan.run_as);
+        sheet.0.extend([
+            ("run_as", plan.run_as.to_string()),
+            ("name", plan.name.clone()),
+            ("instructions", view.instructions.clone()),
+            ("when", wording::schedule(&plan.schedule_text, &plan.timezone)),
+            ("timezone", plan.timezone.clone()),
+            ("model", model_name(&plan.model)),
+            ("effort", effort.clone().unwrap_or_default()),
+            ("permission", plan.permission.to_string()),
+            ("project", plan.project.clone()),
+            ("tools", view.tools.join(COMMA)),
+            ("deliver", view.deliver.join(COMMA)),
+        ]);
+        sheet
+    }
+
+    /// A setting at its default is blank, unless it is a choice.
+    fn of_policy(policy: &Policy, run_as: RunAs) -> Self {
+        let (all, changed) = (policy.to_object(), wording::settings(policy, run_as));
+        let value = |field: &Field| {
+            let key = field.policy_key()?;
+            match field.control {
+                Control::Select(_) => all.get(key)?.as_str().map(str::to_owned),
+                _ => changed.iter().find(|it| it.0 == key).map(|it| it.1.clone()),
+            }
+        };
+        Self(FIELDS.iter().filter_map(|field| Some((field.name, value(field)?))).collect())
+    }
+
+    /// The fields whose names in the form start with `prefix`.
+    pub fn sent(form: &Values, prefix: &str) -> Self {
+        let value = |field: &Field| form.all(&format!("{prefix}{}", field.name)).join(COMMA);
+        Self(FIELDS.iter().map(|field| (field.name, value(field))).collect())
+    }
+
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    /// The fields that turn `was` into this.
+    pub fn changes(&self, was: &Self, is_new: bool) -> Result<Object> {
+        let run_as = self.get("run_as").parse().unwrap_or_default();
+        let (mut fields, mut policy, mut clear) = (Object::new(), Object::new(), Vec::new());
+        for field in FIELDS.iter().filter(|field| field.applies(run_as)) {
+            let (name, value) = (field.name, self.get(field.name));
+            let value = match field.control {
+                Control::Channels if same_items(value, was.get(name)) => continue,
+                Control::Channels if value.is_empty() => json!([]),
+                _ if value == was.get(name) || value.is_empty() && is_new => continue,
+                _ if !value.is_empty() => value.into(),
+                _ if field.is_essential() => return Err(Error::invalid(name, "must not be empty")),
+                _ => {
+                    clear.push(name);
+                    continue;
+                }
+            };
+            match field.policy_key() {
+                Some(key) => policy.insert(key.into(), value),
+                None => fields.insert(name.into(), value),
+            };
+        }
+        fields.extend((!policy.is_empty()).then(|| ("policy".into(), Value::Object(policy))));
+        fields.extend((!clear.is_empty()).then(|| ("clear".into(), json!(clear))));
+        Ok(fields)
+    }
+}
+
+fn same_items(one: &str, other: &str) -> bool {
+    let within = |a: &str, b: &str| a.split(COMMA).all(|item| b.split(COMMA).any(|it| it == item));
+    within(one, other) && within(other, one)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edit(pairs: &[(&'static str, &str)]) -> Result<Value> {
+        let was = [("name", "a"), ("deliver", "x, y"), ("policy.timeout", "5m")];
+        let was = Sheet(was.map(|(name, value)| (name, value.to_owned())).into());
+        let mut sheet = was.clone();
+        sheet.0.extend(pairs.iter().map(|(name, value)| (*name, (*value).to_owned())));
+        sheet.changes(&was, false).map(Value::Object)
+    }
+
+    #[test]
+    fn only_what_was_changed_is_sent() {
+        for (pairs, expected) in [
+            (&[("deliver", "y, x")][..], json!({})),
+            (&[("deliver", "")], json!({"deliver": []})),
+            (&[("policy.timeout", "")], json!({"clear": ["policy.timeout"]})),
+            (&[("policy.retries", "0")], json!({"policy": {"retries": "0"}})),
+            (&[("run_as", "script"), ("model", "m")], json!({"run_as": "script"})),
+        ] {
+            assert_eq!(edit(pairs).unwrap(), expected);
+        }
+        assert_eq!(edit(&[("name", "")]).unwrap_err().fields[0].field, "name");
+    }
+}

@@ -1,0 +1,142 @@
+//! What surrounds every page, and the small conversions that templates share.
+
+use askama::filters::urlencode_strict;
+use jiff::Timestamp;
+use rota_api::ops::Trend;
+use rota_core::notice::InboxItem;
+use rota_core::plan::ModelFields;
+use rota_core::run::{DeliveryStatus, Run, RunSummary, Status};
+use rota_core::wording::{self, Times};
+
+use super::flash::Flash;
+
+pub struct Frame {
+    /// The tab that the page is under.
+    pub section: &'static str,
+    pub title: String,
+    /// The page's own path and query.
+    pub here: String,
+    pub csrf: String,
+    pub flashes: Vec<Flash>,
+    pub times: Times,
+    pub waiting: u64,
+    pub unread: u64,
+}
+
+pub struct Tab {
+    pub name: &'static str,
+    pub path: &'static str,
+    /// What leads there after `g`.
+    pub key: char,
+    pub count: u64,
+}
+
+/// Templates pass every argument by reference.
+impl Frame {
+    pub fn tabs(&self) -> [Tab; 5] {
+        let tab = |name, path, key, count| Tab { name, path, key, count };
+        [
+            tab("home", "/", 'h', self.waiting),
+            tab("plans", "/plans", 'p', 0),
+            tab("runs", "/runs", 'r', 0),
+            tab("inbox", "/inbox", 'i', self.unread),
+            tab("usage", "/usage", 'u', 0),
+        ]
+    }
+
+    /// This page's address from its start, with one value of its query replaced or left out.
+    pub fn with(&self, name: &str, value: &str) -> String {
+        let (path, query) = self.here.split_once('?').unwrap_or((&self.here, ""));
+        let is_kept = |pair: &&str| {
+            pair.split_once('=').is_some_and(|(key, _)| key != name && key != "cursor")
+        };
+        let mut pairs: Vec<_> = query.split('&').filter(is_kept).map(str::to_owned).collect();
+        let Ok(encoded) = urlencode_strict(value);
+        pairs.extend((!value.is_empty()).then(|| format!("{name}={}", encoded.0)));
+        if pairs.is_empty() { path.to_owned() } else { format!("{path}?{}", pairs.join("&")) }
+    }
+
+    pub fn is_paged(&self) -> bool {
+        self.here.split(['?', '&']).any(|pair| pair.starts_with("cursor="))
+    }
+
+    /// The page that a notice is about.
+    pub fn link(&self, item: &InboxItem) -> String {
+        item.run_id.as_ref().map_or(format!("/plans/{}", item.plan_id), |id| format!("/runs/{id}"))
+    }
+
+    /// A strip of outcomes in words.
+    pub fn outcomes(&self, trend: &Trend) -> String {
+        let counts = Status::ALL.iter().filter_map(|status| {
+            let count = trend.outcomes.iter().filter(|run| run.status == *status).count();
+            (count > 0).then(|| format!("{count} {status}"))
+        });
+        format!("Recent runs: {}", rota_core::text::listed(counts))
+    }
+
+    pub fn is_undelivered(&self, run: &RunSummary) -> bool {
+        run.deliveries.iter().any(|delivery| delivery.status == DeliveryStatus::Failed)
+    }
+
+    pub fn dash(&self, figure: Option<String>) -> String {
+        figure.unwrap_or_else(|| "–".into())
+    }
+    pub fn relative(&self, at: &Timestamp) -> String {
+        self.times.relative(*at)
+    }
+
+    pub fn zoned(&self, at: &Timestamp) -> String {
+        self.times.zoned(*at)
+    }
+
+    pub fn local(&self, at: &Timestamp) -> String {
+        self.times.local(*at)
+    }
+
+    pub fn schedule(&self, text: &str) -> String {
+        capital(&wording::schedule(text, self.times.zone.name()))
+    }
+
+    pub fn remarks(&self, run: &Run) -> String {
+        wording::remarks(run).join(", ").replace('_', " ")
+    }
+
+    pub fn model(&self, fields: &ModelFields) -> String {
+        let effort = fields.effort.as_ref().map(|effort| format!(", effort {effort}"));
+        model_name(fields) + &effort.unwrap_or_default()
+    }
+
+    /// `12,345`.
+    pub fn number(&self, number: &u64) -> String {
+        grouped(*number)
+    }
+
+    pub fn count(&self, number: &u64, noun: &str) -> String {
+        wording::count(*number, noun).replacen(&number.to_string(), &grouped(*number), 1)
+    }
+}
+
+/// `provider/model`.
+pub fn model_name(fields: &ModelFields) -> String {
+    let name = [fields.provider.as_deref(), fields.model.as_deref()];
+    name.into_iter().flatten().collect::<Vec<_>>().join("/")
+}
+
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// A message of the engine's, standing alone.
+pub fn sentence(message: &str) -> String {
+    let message = message.trim();
+    let text = if message.starts_with("rota ") { message.to_owned() } else { capital(message) };
+    if text.ends_with(['.', '?', '!']) { text } else { text + "." }
+}

@@ -1,0 +1,50 @@
+//! What people have been told.
+
+use askama::Template;
+use axum::response::Response;
+use rota_api::Error;
+use rota_api::ops::{Inbox, MarkRead};
+use rota_core::notice::InboxItem;
+use rota_core::text::head;
+
+use super::frame::Frame;
+use super::markdown::Prose;
+use super::problem::{Page, render};
+use super::visit::{Submission, Visit};
+
+/// The run's page has the whole of a longer text.
+const SHOWN_BYTES: usize = 1500;
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct InboxPage {
+    frame: Frame,
+    items: Vec<(InboxItem, Prose)>,
+    only_unread: bool,
+    next_cursor: Option<String>,
+}
+
+pub async fn show(visit: Visit) -> Page {
+    let only_unread = visit.query.get("show") != Some("all");
+    let cursor = visit.query.owned("cursor");
+    let reply = visit.ask(Inbox { unread: only_unread, cursor, ..Inbox::default() }).await?;
+    let items = reply.items.into_iter().map(|item| {
+        let more = if item.text.len() > SHOWN_BYTES { "…" } else { "" };
+        let prose = Prose::new(&format!("{}{more}", head(&item.text, SHOWN_BYTES)));
+        (item, prose)
+    });
+    Ok(render(&InboxPage {
+        frame: visit.frame("inbox", "Inbox"),
+        items: items.collect(),
+        only_unread,
+        next_cursor: reply.next_cursor,
+    }))
+}
+
+pub async fn mark_read(sent: Submission) -> Response {
+    let outcome = match (sent.form.parsed("from"), sent.form.parsed("through")) {
+        (Some(from), Some(through)) => sent.visit.ask(MarkRead { from, through }).await.map(drop),
+        _ => Err(Error::invalid("through", "must be the id of an item")),
+    };
+    sent.conclude(outcome.map(|()| None))
+}

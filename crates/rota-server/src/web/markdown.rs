@@ -1,0 +1,163 @@
+//! Text that a model or a tool wrote, as HTML that can do nothing.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use ammonia::{Builder, UrlRelative};
+use askama::filters::HtmlSafe;
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
+use rota_core::text::head;
+use serde_json::Value;
+
+const TAGS: [&str; 25] = [
+    "a",
+    "blockquote",
+    "br",
+    "code",
+    "del",
+    "em",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "hr",
+    "li",
+    "ol",
+    "p",
+    "pre",
+    "strong",
+    "table",
+    "tbody",
+    "td",
+    "th",
+    "thead",
+    "tr",
+    "ul",
+];
+
+const DIALECT: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
+const GIST_BYTES: usize = 400;
+
+/// Cleaning takes time with the square of the depth, so deeper text is shown as it was written.
+const MAX_DEPTH: usize = 64;
+
+/// A relative link could pass itself off as one of rota's own.
+static CLEANER: LazyLock<Builder<'static>> = LazyLock::new(|| {
+    let mut cleaner = Builder::default();
+    cleaner
+        .tags(TAGS.into())
+        .url_schemes(["http", "https", "mailto"].into())
+        .url_relative(UrlRelative::Deny)
+        .link_rel(Some("noopener noreferrer nofollow"));
+    cleaner
+});
+
+/// The only outside text that a template writes without escaping it.
+pub struct Prose(String);
+
+impl Prose {
+    pub fn new(markdown: &str) -> Self {
+        let mut events: Vec<_> = Parser::new_ext(markdown, DIALECT).map(defuse).collect();
+        if is_too_deep(&events) {
+            let block = Tag::CodeBlock(CodeBlockKind::Indented);
+            let end = Event::End(TagEnd::CodeBlock);
+            events = vec![Event::Start(block), Event::Text(markdown.into()), end];
+        }
+        let mut written = String::new();
+        html::push_html(&mut written, events.into_iter());
+        Self(CLEANER.clean(&written).to_string())
+    }
+}
+
+impl fmt::Display for Prose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl HtmlSafe for Prose {}
+
+/// HTML stays text, and an image becomes a link: loading one would send its address out unasked.
+fn defuse(event: Event<'_>) -> Event<'_> {
+    match event {
+        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
+        Event::Start(Tag::Image { link_type, dest_url, title, id }) => {
+            Event::Start(Tag::Link { link_type, dest_url, title, id })
+        }
+        Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
+        Event::SoftBreak => Event::HardBreak,
+        other => other,
+    }
+}
+
+fn is_too_deep(events: &[Event<'_>]) -> bool {
+    let mut depth = 0_usize;
+    events.iter().any(|event| {
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    })
+}
+
+/// How the text begins, on one line and without its marks.
+pub fn gist(markdown: &str) -> String {
+    let words = Parser::new_ext(head(markdown, GIST_BYTES), DIALECT).map(|event| match event {
+        Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text,
+        Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) | Event::Start(_) => "".into(),
+        _ => " ".into(),
+    });
+    words.map(|word| word.into_string()).collect()
+}
+
+/// JSON for a person to judge. What would be invisible, or would reorder its line, is spelled out.
+pub fn exact_json(value: &Value) -> String {
+    let spell = |c: char| match c {
+        '\u{7f}'..='\u{9f}'
+        | '\u{ad}'
+        | '\u{61c}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{2028}'..='\u{202e}'
+        | '\u{2060}'..='\u{206f}'
+        | '\u{feff}'
+        | '\u{e0000}'..='\u{e01ef}' => c.escape_unicode().to_string(),
+        _ => c.to_string(),
+    };
+    format!("{value:#}").chars().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markdown_keeps_its_shape_and_loses_its_powers() {
+        const REL: &str = r#"rel="noopener noreferrer nofollow""#;
+        for (markdown, expected) in [
+            ("**a** `b`", "<p><strong>a</strong> <code>b</code></p>".to_owned()),
+            ("a <b onclick=x>", "<p>a &lt;b onclick=x&gt;</p>".into()),
+            ("<script>x</script>", "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>".into()),
+            ("![a](https://x.test/)", format!(r#"<p><a href="https://x.test/" {REL}>a</a></p>"#)),
+            ("[a](javascript:x)", format!("<p><a {REL}>a</a></p>")),
+            ("[a](/logout)", format!("<p><a {REL}>a</a></p>")),
+        ] {
+            assert_eq!(Prose::new(markdown).0.trim_end(), expected);
+        }
+    }
+
+    #[test]
+    fn endless_nesting_is_shown_as_written() {
+        assert!(Prose::new(&"> ".repeat(5000)).0.starts_with("<pre><code>&gt; &gt;"));
+    }
+
+    #[test]
+    fn arguments_hide_nothing() {
+        assert_eq!(exact_json(&"é\u{202e}b".into()), r#""é\u{202e}b""#);
+    }
+}

@@ -1,0 +1,57 @@
+//! The web pages.
+//!
+//! A page's handler takes a [`visit::Visit`], which is a signed-in browser, asks for operations and
+//! fills a template. A form's handler takes a [`visit::Submission`], which has also proved that it
+//! came from one of these pages. `app.js` only improves on what works without it.
+
+mod assets;
+mod chart;
+mod flash;
+mod form;
+mod frame;
+mod guard;
+mod home;
+mod inbox;
+mod login;
+mod markdown;
+mod plans;
+mod problem;
+mod run;
+mod timeline;
+mod usage;
+mod visit;
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use crate::MAX_MESSAGE_BYTES;
+use crate::deadline::Deadline;
+
+/// What every page can reach.
+#[derive(Clone)]
+struct Site {
+    service: Deadline,
+    flashes: flash::Flashes,
+}
+
+/// Nothing that a link can reach changes a plan or a run.
+pub(crate) fn routes(service: Deadline, is_public: bool) -> Router {
+    Router::new()
+        .route("/", get(home::show))
+        .route("/login", get(login::sign_in))
+        .route("/logout", post(login::sign_out))
+        .route("/plans", get(plans::list))
+        .route("/plans/new", get(form::blank).post(form::create))
+        .route("/plans/preview", post(form::preview))
+        .route("/plans/{id}", get(plans::show).post(plans::act))
+        .route("/plans/{id}/edit", get(form::filled).post(form::update))
+        .route("/runs", get(run::list))
+        .route("/runs/{id}", get(run::show).post(run::act))
+        .route("/inbox", get(inbox::show).post(inbox::mark_read))
+        .route("/usage", get(usage::show))
+        .route("/assets/{name}", get(assets::serve))
+        .route_layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
+        .route_layer(middleware::from_fn_with_state(is_public, guard::every_page))
+        .with_state(Site { service, flashes: flash::Flashes::default() })
+}

@@ -1,0 +1,133 @@
+//! The list of plans, one plan, and the buttons on both.
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::Response;
+use rota_api::ops::{
+    DeletePlan, ListPlans, ListRuns, PlanReply, PlanSummary, PlanView, Rearm, RunNow, RunsReply,
+    Trend, Trends, UpdatePlan, ViewPlan,
+};
+use rota_api::{Error, Result};
+use rota_core::money::Usd;
+use rota_core::plan::PlanState;
+use rota_core::wording;
+
+use super::frame::{Frame, capital};
+use super::problem::{Page, render};
+use super::visit::{Submission, Visit};
+
+const PAGE: u32 = 25;
+
+#[derive(Template)]
+#[template(path = "plans.html")]
+struct PlansPage {
+    frame: Frame,
+    search: String,
+    state: &'static str,
+    rows: Vec<(PlanSummary, Record)>,
+    next_cursor: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "plan.html")]
+struct PlanPage {
+    frame: Frame,
+    plan: PlanSummary,
+    view: PlanView,
+    /// Why it does not run, where that was not a person's choice.
+    halt: Option<String>,
+    next: Vec<jiff::Timestamp>,
+    record: Record,
+    /// The settings that are not at their defaults.
+    policy: Vec<(String, String)>,
+    runs: RunsReply,
+}
+
+/// How a plan has been doing.
+struct Record {
+    trend: Trend,
+    /// Over thirty days.
+    cost: Option<Usd>,
+}
+
+async fn records(visit: &Visit, plans: &[PlanSummary]) -> Result<Vec<Record>> {
+    let plans = plans.iter().map(|plan| plan.plan_id.clone()).collect();
+    let trends = visit.ask(Trends { plans, days: Some(30) }).await?.trends.into_iter();
+    let cost = |trend: &Trend| trend.days.iter().map(|day| day.cost_usd).sum();
+    let record = |trend| Record { cost: Some(cost(&trend)).filter(|it| *it > Usd::ZERO), trend };
+    Ok(trends.map(record).collect())
+}
+
+pub async fn list(visit: Visit) -> Page {
+    let query = &visit.query;
+    let (search, state) = (query.text("q").trim().to_owned(), query.parsed::<PlanState>("state"));
+    let name = Some(search.clone()).filter(|name| !name.is_empty());
+    let (cursor, limit) = (query.owned("cursor"), Some(PAGE));
+    let list = ListPlans { all: true, name, state, cursor, limit, ..ListPlans::default() };
+    let reply = visit.ask(list).await?;
+    let records = records(&visit, &reply.plans).await?;
+    Ok(render(&PlansPage {
+        frame: visit.frame("plans", "Plans"),
+        search,
+        state: state.map_or("", PlanState::as_str),
+        rows: reply.plans.into_iter().zip(records).collect(),
+        next_cursor: reply.next_cursor,
+    }))
+}
+
+pub async fn show(Path(plan): Path<String>, visit: Visit) -> Page {
+    let PlanReply { plan: view, preview, .. } = visit.ask(ViewPlan { plan }).await?;
+    let plan = view.summary.clone();
+    let (id, cursor) = (Some(plan.plan_id.to_string()), visit.query.owned("cursor"));
+    let runs = visit.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
+    let record = records(&visit, std::slice::from_ref(&plan)).await?.pop();
+    let settings = wording::settings(&view.policy, plan.run_as).into_iter();
+    let is_active = plan.state == PlanState::Active;
+    Ok(render(&PlanPage {
+        frame: visit.frame("plans", &plan.name),
+        halt: wording::halt(plan.state, plan.suspended_reason, plan.stranded)
+            .map(|why| format!("This plan does not run by itself, because {why}.")),
+        next: preview.iter().filter(|_| is_active).map(|slot| slot.utc).collect(),
+        record: record.ok_or_else(|| Error::invalid("plan", "has no record"))?,
+        policy: settings.map(|(key, value)| (capital(&key.replace('_', " ")), value)).collect(),
+        plan,
+        view,
+        runs,
+    }))
+}
+
+pub async fn act(Path(plan): Path<String>, sent: Submission) -> Response {
+    sent.conclude(carry_out(plan, &sent).await)
+}
+
+async fn carry_out(
+    plan: String,
+    Submission { visit, form }: &Submission,
+) -> Result<Option<String>> {
+    let (action, expected_revision) = (form.text("action"), form.parsed("revision"));
+    let (done, warnings, onward) = match action.as_str() {
+        "run" | "rehearse" => {
+            let rehearse = action == "rehearse";
+            let run = RunNow { plan, expected_revision, rehearse, ..RunNow::default() };
+            return Ok(Some(format!("/runs/{}", visit.ask(run).await?.run_id)));
+        }
+        "pause" | "resume" => {
+            let fields = [("enabled".into(), (action == "resume").into())].into_iter().collect();
+            let reply = visit.ask(UpdatePlan { plan, fields, ..UpdatePlan::default() }).await?;
+            let PlanSummary { name, state, .. } = reply.plan.summary;
+            (format!("“{name}” is {state}"), reply.warnings, None)
+        }
+        "rearm" => {
+            visit.ask(Rearm { plan: Some(plan) }).await?;
+            ("the plan starts again from now".into(), Vec::new(), None)
+        }
+        "delete" => {
+            let reply = visit.ask(DeletePlan { plan, expected_revision, request_id: None }).await?;
+            (format!("“{}” is deleted", reply.name), reply.warnings, Some("/plans".into()))
+        }
+        _ => return Err(Error::invalid("action", "is none that a plan has")),
+    };
+    visit.flash("good", &done);
+    warnings.iter().for_each(|warning| visit.flash("caution", warning));
+    Ok(onward)
+}

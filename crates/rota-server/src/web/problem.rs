@@ -1,0 +1,61 @@
+//! An error, as a page.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use rota_api::{Code, Error};
+
+use super::frame::sentence;
+use crate::http::Failure;
+
+pub type Page = Result<Response, Problem>;
+
+pub struct Problem(Error);
+
+impl Problem {
+    pub fn denied(message: &str) -> Self {
+        Self(Error::new(Code::PermissionDenied, message))
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage {
+    title: &'static str,
+    message: String,
+    needs_login: bool,
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let title = match self.0.code {
+            Code::Unauthorized => "Sign in from your terminal",
+            Code::NotFound => "Not found",
+            Code::PermissionDenied | Code::InvalidRequest => "Refused",
+            _ => "That did not work",
+        };
+        let needs_login = self.0.code == Code::Unauthorized;
+        let page = ProblemPage { title, message: sentence(&self.0.message), needs_login };
+        (status_of(&self.0), render(&page)).into_response()
+    }
+}
+
+pub fn status_of(error: &Error) -> StatusCode {
+    Failure::from(error.clone()).into_response().status()
+}
+
+pub fn render(page: &impl Template) -> Response {
+    match page.render() {
+        Ok(html) => Html(html).into_response(),
+        Err(error) => {
+            tracing::error!(%error, "a page could not be written");
+            StatusCode::INTERNAL_SERVER_ERROR.into_response()
+        }
+    }
+}

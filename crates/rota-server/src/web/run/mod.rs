@@ -1,0 +1,128 @@
+//! The list of runs, one run, and what a person can do to it.
+
+mod question;
+mod transcript;
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::Response;
+use rota_api::ops::{CancelRun, Decide, EventsReply, ListRuns, RunEvents, RunsReply, Say, ViewRun};
+use rota_api::{Error, Result};
+use rota_core::journal::Decision;
+use rota_core::run::{Run, RunDetail, WaitCause};
+use rota_core::text::head;
+use rota_core::wording;
+
+pub(super) use self::question::inputs as question_inputs;
+use self::transcript::Step;
+use super::frame::Frame;
+use super::markdown::Prose;
+use super::problem::{Page, render};
+use super::visit::{Submission, Visit};
+
+/// How many pages of the journal one web page holds. A link leads on from there.
+const JOURNAL_PAGES: usize = 10;
+const RESULT_BYTES: usize = 256 << 10;
+
+#[derive(Template)]
+#[template(path = "runs.html")]
+struct RunsPage {
+    frame: Frame,
+    runs: RunsReply,
+}
+
+#[derive(Template)]
+#[template(path = "run.html")]
+struct RunPage {
+    frame: Frame,
+    run: Run,
+    detail: RunDetail,
+    /// The output of a run that a model served. Any other is shown as it is.
+    prose: Option<Prose>,
+    is_cut: bool,
+    steps: Vec<Step>,
+    /// The index after the last event that is shown, and whether more are stored.
+    next: u32,
+    more: bool,
+}
+
+pub async fn list(visit: Visit) -> Page {
+    let cursor = visit.query.owned("cursor");
+    let runs =
+        visit.ask(ListRuns { all: true, cursor, limit: Some(30), ..ListRuns::default() }).await?;
+    Ok(render(&RunsPage { frame: visit.frame("runs", "Runs"), runs }))
+}
+
+pub async fn show(Path(id): Path<String>, mut visit: Visit) -> Page {
+    let events = |from, wait| RunEvents { run: id.clone(), from, wait };
+    if let Some(seen) = visit.refresh.as_ref().and_then(|seen| seen.parse().ok()) {
+        visit.ask(events(seen, true)).await?;
+        visit.glance_again().await?;
+    }
+    let mut journal = visit.ask(events(visit.query.parsed("from").unwrap_or(0), false)).await?;
+    for _ in 1..JOURNAL_PAGES {
+        if journal.more {
+            let mut page = visit.ask(events(journal.next, false)).await?;
+            journal.events.append(&mut page.events);
+            journal = EventsReply { events: journal.events, ..page };
+        }
+    }
+    let EventsReply { events, next, more, run: mut detail } = journal;
+    let frame = visit.frame("runs", &detail.run.plan_name);
+    let steps = transcript::steps(&events, &detail, &frame.times);
+    let is_cut = detail.output.as_ref().is_some_and(|output| output.len() > RESULT_BYTES);
+    let output = detail.output.take().filter(|output| !output.trim().is_empty());
+    detail.output = output.map(|output| head(&output, RESULT_BYTES).to_owned());
+    let is_prose = detail.run.served_by.provider.is_some();
+    let prose = detail.output.as_deref().filter(|_| is_prose).map(Prose::new);
+    Ok(render(&RunPage {
+        frame,
+        run: detail.run.clone(),
+        detail,
+        prose,
+        is_cut,
+        steps,
+        next,
+        more,
+    }))
+}
+
+pub async fn act(Path(run): Path<String>, sent: Submission) -> Response {
+    sent.conclude(carry_out(run, &sent).await)
+}
+
+async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
+    let Submission { visit, form } = sent;
+    let view = ViewRun { run: run.clone(), max_bytes: Some(0), cursor: None };
+    let decision = match form.text("action").as_str() {
+        "cancel" => return visit.ask(CancelRun { run, request_id: None }).await.map(|_| None),
+        "reply" => {
+            let is_over = visit.ask(view).await?.run.run.status.is_finished();
+            let reply = visit.ask(Say { thread: run, text: form.text("text") }).await?;
+            if !is_over {
+                visit.flash("good", "sent; the run takes it at its next step");
+            }
+            return Ok(is_over.then(|| format!("/runs/{}", reply.run_id)));
+        }
+        "approve" => Decision::Approve { always: false },
+        "always" => Decision::Approve { always: true },
+        "deny" => Decision::Deny,
+        "happened" => Decision::Happened,
+        "retry" => Decision::Retry,
+        "abandon" => Decision::Abandon,
+        "answer" => {
+            let schema = match visit.ask(view).await?.run.waiting_for.map(|wait| wait.cause) {
+                Some(WaitCause::Question { schema, .. }) => schema,
+                _ => serde_json::Value::Null,
+            };
+            Decision::Answer { content: question::answer(&schema, form) }
+        }
+        _ => return Err(Error::invalid("action", "is none that a run has")),
+    };
+    let done = wording::decided(&decision);
+    // Never `None`, which would decide whatever the run waits for by now, seen or not.
+    let digest = Some(form.text("digest"));
+    visit.ask(Decide { run, decision, digest, request_id: None }).await?;
+    visit.flash("good", done);
+    Ok(None)
+}

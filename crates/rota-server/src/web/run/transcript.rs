@@ -1,0 +1,209 @@
+//! A journal as steps: an intent and what came of it make one.
+
+use jiff::Timestamp;
+use rota_core::conversation::ToolCall;
+use rota_core::journal::{Entry, Event};
+use rota_core::ports::Exit;
+use rota_core::run::{RunDetail, Status};
+use rota_core::text::{head, listed, tail};
+use rota_core::wording::{self, Times};
+use serde_json::json;
+
+use crate::web::frame::{capital, grouped};
+use crate::web::markdown::{Prose, exact_json};
+
+/// Of any one text. `rota log` has the whole.
+const SHOWN_BYTES: usize = 32 << 10;
+const GIST_BYTES: usize = 160;
+
+#[derive(Default)]
+pub struct Step {
+    /// That of its first event.
+    pub index: u32,
+    pub clock: String,
+    pub icon: &'static str,
+    /// A status whose colour it takes. `running` is a step that has no result yet.
+    pub tone: &'static str,
+    pub title: String,
+    /// A line beside the title.
+    pub gist: String,
+    /// How long it took, and what it cost.
+    pub figures: Vec<String>,
+    pub prose: Option<Prose>,
+    /// Each with its label, which may be empty.
+    pub texts: Vec<(&'static str, String)>,
+    pub is_folded: bool,
+    began: Timestamp,
+    call_id: Option<String>,
+}
+
+impl Step {
+    fn add(&mut self, label: &'static str, text: &str) {
+        let more = if text.len() > SHOWN_BYTES { "\n[… `rota log` has it all]" } else { "" };
+        if !text.trim().is_empty() {
+            self.texts.push((label, format!("{}{more}", head(text.trim_end(), SHOWN_BYTES))));
+        }
+    }
+
+    fn end(&mut self, tone: &'static str, at: Timestamp) {
+        self.tone = tone;
+        self.figures.push(wording::length(self.began.duration_until(at)));
+    }
+}
+
+pub fn steps(entries: &[Entry], run: &RunDetail, times: &Times) -> Vec<Step> {
+    let mut transcript = Transcript { steps: Vec::new(), calls: &[], run, times };
+    entries.iter().for_each(|entry| transcript.take(entry));
+    let mut steps = transcript.steps;
+    if run.run.status != Status::Running {
+        steps.iter_mut().filter(|step| step.tone == "running").for_each(|step| step.tone = "");
+    }
+    steps
+}
+
+struct Transcript<'a> {
+    steps: Vec<Step>,
+    /// Those of the last reply that had any.
+    calls: &'a [ToolCall],
+    run: &'a RunDetail,
+    times: &'a Times,
+}
+
+impl<'a> Transcript<'a> {
+    fn take(&mut self, entry: &'a Entry) {
+        let (at, run) = (entry.at, self.run);
+        match &entry.event {
+            Event::Briefed { system, tools, missing_servers, .. } => {
+                let step = self.begin(entry, "note", "Briefing");
+                step.gist = wording::count(tools.len() as u64, "tool");
+                step.is_folded = missing_servers.is_empty();
+                for missing in missing_servers {
+                    step.tone = "waiting";
+                    step.add("Without", &format!("{}: {}", missing.server, missing.error));
+                }
+                step.add("System prompt", system);
+                step.add("Tools", &listed(tools));
+            }
+            Event::Input { text, steered_by, .. } => {
+                let title = if steered_by.is_some() { "Steered" } else { "Input" };
+                self.begin(entry, "person", title).prose = Some(Prose::new(text));
+            }
+            Event::ModelCalled { purpose, model, .. } => {
+                let step = self.begin(entry, "agent", "Model");
+                (step.tone, step.gist) =
+                    ("running", format!("{model}{}", wording::purpose(purpose)));
+            }
+            Event::ModelReplied { reply, tokens, cost_usd, .. } => {
+                if !reply.calls.is_empty() {
+                    self.calls = &reply.calls;
+                }
+                let step = self.open(entry, "agent", "Model");
+                let tokens = tokens.map(|it| (grouped(it.input), grouped(it.output)));
+                step.figures.extend(tokens.map(|(read, wrote)| format!("{read} in, {wrote} out")));
+                step.figures.extend(cost_usd.map(|usd| usd.to_string()));
+                step.end("", at);
+                let said = Some(reply.text.trim()).filter(|said| !said.is_empty());
+                step.prose = said.map(|said| Prose::new(head(said, SHOWN_BYTES)));
+                // The page shows the result once already.
+                step.is_folded = said == run.output.as_deref().map(str::trim);
+            }
+            Event::ModelFailed { message, .. } => {
+                let step = self.open(entry, "agent", "Model");
+                step.end("failed", at);
+                step.add("Error", message);
+            }
+            Event::ToolCalled { call_id, tool, .. } => {
+                self.call(entry, call_id).title = tool.clone()
+            }
+            Event::ToolReturned { call_id, output, .. } => {
+                let is_it =
+                    |step: &Step| step.tone == "running" && step.call_id.as_ref() == Some(call_id);
+                let step = match self.steps.iter().rposition(is_it) {
+                    Some(place) => &mut self.steps[place],
+                    None => self.call(entry, call_id),
+                };
+                step.end(if output.is_error { "failed" } else { "" }, at);
+                step.is_folded = !output.is_error;
+                step.add(if output.is_error { "Error" } else { "Result" }, &output.to_text());
+            }
+            Event::ToolLost { error, .. } => {
+                let step = self.open(entry, "tool", "Tool call");
+                step.end("uncertain", at);
+                step.add("No result", error);
+            }
+            Event::ShellStarted { role, .. } => {
+                self.begin(entry, "script", &capital(role.as_str())).tone = "running";
+            }
+            Event::Output { text, .. } => {
+                let step = self.open(entry, "script", "Output");
+                let whole = step.texts.pop().unwrap_or_default().1 + text;
+                let label = if whole.len() >= SHOWN_BYTES { "The end of its output" } else { "" };
+                step.texts.push((label, tail(&whole, SHOWN_BYTES).to_owned()));
+            }
+            Event::ShellEnded { exit, .. } => {
+                let step = self.open(entry, "script", "Script");
+                step.end(if *exit == Exit::Code(0) { "" } else { "failed" }, at);
+                step.gist = format!("ended {}", wording::ended(*exit));
+                step.is_folded = step.texts.first().map(|it| &it.1) == run.output.as_ref();
+            }
+            Event::Waited { wait, .. } => {
+                let title = format!("Waiting {}", wording::awaited(&wait.cause));
+                self.begin(entry, "queued", &title).tone = "waiting";
+            }
+            Event::Decided { by, decision, .. } => {
+                let step = self.begin(entry, "person", wording::decided(decision));
+                step.gist = wording::decider(by.as_deref());
+            }
+            _ => self.plainly(entry),
+        }
+    }
+
+    /// Any other event, under its own name and with its own fields.
+    fn plainly(&mut self, entry: &Entry) {
+        let mut fields = json!(entry.event).as_object().cloned().unwrap_or_default();
+        let name = fields.shift_remove("type").unwrap_or_default();
+        let title = capital(&name.as_str().unwrap_or_default().replace('_', " "));
+        let step = self.begin(entry, "note", &title);
+        step.is_folded = true;
+        match fields.values().collect::<Vec<_>>()[..] {
+            [] => {}
+            [serde_json::Value::String(text)] => step.add("", text),
+            _ => step.add("", &exact_json(&fields.into())),
+        }
+    }
+
+    fn begin(&mut self, entry: &Entry, icon: &'static str, title: &str) -> &mut Step {
+        let (index, began, clock) = (entry.index, entry.at, self.times.clock(entry.at));
+        self.steps.push_mut(Step {
+            index,
+            clock,
+            icon,
+            title: title.into(),
+            began,
+            ..Step::default()
+        })
+    }
+
+    /// The last step of this kind that has no result. Its intent may be on an earlier page.
+    fn open(&mut self, entry: &Entry, icon: &'static str, title: &str) -> &mut Step {
+        match self.steps.iter().rposition(|step| step.icon == icon && step.tone == "running") {
+            Some(place) => &mut self.steps[place],
+            None => {
+                let step = self.begin(entry, icon, title);
+                step.tone = "running";
+                step
+            }
+        }
+    }
+
+    fn call(&mut self, entry: &Entry, id: &str) -> &mut Step {
+        let call = self.calls.iter().find(|call| call.id == id);
+        let step = self.begin(entry, "tool", call.map_or("Tool call", |call| &call.tool));
+        (step.tone, step.is_folded, step.call_id) = ("running", true, Some(id.to_owned()));
+        if let Some(call) = call {
+            step.gist = head(&call.arguments.to_string(), GIST_BYTES).to_owned();
+            step.add("Arguments", &exact_json(&call.arguments));
+        }
+        step
+    }
+}

@@ -1,0 +1,179 @@
+//! A request from a browser that is signed in.
+
+use axum::Form;
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
+use axum::http::Uri;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use rota_api::ops::{Glance, GlanceReply};
+use rota_api::{BearerText, Code, Error, Identity, Operation, Result, ask};
+use rota_core::token;
+use rota_core::wording::Times;
+use rota_schedule::Zone;
+
+use super::flash::Flash;
+use super::frame::{Frame, sentence};
+use super::problem::Problem;
+use super::{Site, login};
+use crate::deadline::CALL_TIME;
+
+/// Sent by `app.js` when it fetches a page to bring the one on show up to date.
+const REFRESH: &str = "rota-refresh";
+
+pub struct Visit {
+    site: Site,
+    session: BearerText,
+    glance: GlanceReply,
+    uri: Uri,
+    pub query: Values,
+    /// For a refresh: how far the page on show has got.
+    pub refresh: Option<String>,
+}
+
+impl Visit {
+    pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+        ask(&self.site.service, Identity::Browser(self.session.clone()).into(), operation).await
+    }
+
+    /// Catches up after a wait.
+    pub async fn glance_again(&mut self) -> Result<()> {
+        self.glance = self.ask(Glance {}).await?;
+        Ok(())
+    }
+
+    pub fn times(&self) -> Times {
+        let zone = self.glance.timezone.as_deref().and_then(|name| Zone::named(name).ok());
+        Times { zone: zone.unwrap_or_else(Zone::utc), now: self.glance.now }
+    }
+
+    pub fn frame(&self, section: &'static str, title: &str) -> Frame {
+        let csrf = self.csrf();
+        Frame {
+            section,
+            title: title.to_owned(),
+            here: self.uri.path_and_query().map_or("/", |here| here.as_str()).to_owned(),
+            flashes: if self.refresh.is_some() {
+                Vec::new()
+            } else {
+                self.site.flashes.take(&csrf)
+            },
+            csrf,
+            times: self.times(),
+            waiting: self.glance.waiting_for_person,
+            unread: self.glance.unread,
+        }
+    }
+
+    /// Says something on the next page.
+    pub fn flash(&self, tone: &'static str, text: &str) {
+        self.site.flashes.leave(&self.csrf(), Flash { tone, text: sentence(text) });
+    }
+
+    /// What forms carry. It follows from the cookie, which does not follow from it.
+    fn csrf(&self) -> String {
+        token::hash(&self.csrf_source())
+    }
+
+    fn csrf_source(&self) -> String {
+        format!("csrf {}", self.session.0)
+    }
+}
+
+impl FromRequestParts<Site> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Problem> {
+        let session = login::session_in(&parts.headers)
+            .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
+        Ok(Self {
+            glance: ask(&site.service, Identity::Browser(session.clone()).into(), Glance {})
+                .await?,
+            site: site.clone(),
+            session,
+            uri: parts.uri.clone(),
+            query: Values::of_query(&parts.uri),
+            refresh: parts.headers.get(REFRESH).and_then(|it| Some(it.to_str().ok()?.to_owned())),
+        })
+    }
+}
+
+/// A form that one of this session's own pages sent.
+pub struct Submission {
+    pub visit: Visit,
+    pub form: Values,
+}
+
+impl Submission {
+    /// Leads on to the page that `outcome` names, or else back to the form's own with any error.
+    pub fn conclude(&self, outcome: Result<Option<String>>) -> Response {
+        let onward = outcome.unwrap_or_else(|error| {
+            self.visit.flash("bad", &error.message);
+            None
+        });
+        let back = self.form.get("back").filter(|path| is_local(path)).unwrap_or("/");
+        Redirect::to(onward.as_deref().unwrap_or(back)).into_response()
+    }
+}
+
+/// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks.
+fn is_local(path: &str) -> bool {
+    path.starts_with('/')
+        && !path.starts_with("//")
+        && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+}
+
+impl FromRequest<Site> for Submission {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, site: &Site) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        let visit = Visit::from_request_parts(&mut parts, site).await?;
+        let read = Form::<Vec<_>>::from_request(Request::from_parts(parts, body), site);
+        let Ok(Ok(Form(pairs))) = tokio::time::timeout(CALL_TIME, read).await else {
+            let message = "the form was too long or broke off; go back and send it again";
+            return Err(Error::new(Code::InvalidRequest, message).into());
+        };
+        let form = Values::new(pairs);
+        if !token::matches(&visit.csrf_source(), &form.text("csrf")) {
+            return Err(Problem::denied("that form is not of this session; reload its page"));
+        }
+        Ok(Self { visit, form })
+    }
+}
+
+/// The names and values of a form or a query string.
+#[derive(Clone, Default)]
+pub struct Values(Vec<(String, String)>);
+
+impl Values {
+    /// Browsers send every line break as CRLF, which a shell would take for part of a word.
+    pub fn new(pairs: Vec<(String, String)>) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name, value.replace("\r\n", "\n"))).collect())
+    }
+
+    pub fn of_query(uri: &Uri) -> Self {
+        Query::try_from_uri(uri).map(|Query(pairs)| Self::new(pairs)).unwrap_or_default()
+    }
+
+    /// Every value of that name that is not blank.
+    pub fn all(&self, name: &str) -> Vec<&str> {
+        let named = self.0.iter().filter(|pair| pair.0 == name && !pair.1.trim().is_empty());
+        named.map(|pair| pair.1.as_str()).collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).first().copied()
+    }
+
+    pub fn owned(&self, name: &str) -> Option<String> {
+        self.get(name).map(str::to_owned)
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.owned(name).unwrap_or_default()
+    }
+
+    pub fn parsed<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.get(name)?.parse().ok()
+    }
+}
