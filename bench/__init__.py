@@ -1,0 +1,1 @@
+"""Measures schedulers from outside. Start it with bench/run."""

@@ -1,0 +1,112 @@
+"""Runs workloads on schedulers, and prints each result as one JSON line."""
+
+import argparse
+import importlib
+import json
+import os
+import shutil
+import signal
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+import psutil
+
+from bench.figures import Figures
+from bench.peers import ROOT, Peer
+from bench.workloads import agents, floor, shared, size
+
+PEERS = ["rota", "apscheduler", "mcp_cron", "dbos", "temporal"]
+SHARED: list[Callable[..., Figures]] = [
+    shared.create,
+    shared.burst,
+    shared.lone,
+    shared.idle,
+    shared.crash,
+]
+ROTA_ALONE: list[Callable[..., Figures]] = [
+    size.crowd,
+    size.million,
+    agents.agents,
+    agents.rounds,
+    agents.cluster,
+]
+WORKLOADS = {workload.__name__: workload for workload in SHARED + ROTA_ALONE}
+LIMIT_S = 600
+# Not the system's temporary folder, which may be memory and make syncs free.
+WORK = ROOT / "target" / "bench"
+
+
+def others_cpu_s() -> float:
+    """User CPU time used so far by everything but this process and its ended children."""
+    machine, own = psutil.cpu_times(), os.times()
+    return float(machine.user + machine.nice - own.user - own.children_user)
+
+
+def measure(workload: Callable[[Path], Figures]) -> Figures:
+    """One run, with the load beside it. A run that fails or loses a plan keeps its folder."""
+    WORK.mkdir(parents=True, exist_ok=True)
+    directory = Path(tempfile.mkdtemp(dir=WORK))
+    began, others = time.time(), others_cpu_s()
+    signal.alarm(LIMIT_S)
+    figures = workload(directory)
+    signal.alarm(0)
+    if not figures.get("lost"):
+        shutil.rmtree(directory)
+    return figures | {"others_cores": max(0, others_cpu_s() - others) / (time.time() - began)}
+
+
+def report(peer: str, name: str, times: int, workload: Callable[[Path], Figures]) -> None:
+    """Faults are added up over the runs, and every other figure is their median."""
+    runs = [measure(workload) for _ in range(times)]
+    figures: Figures = {}
+    for key in runs[0]:
+        values = [run[key] for run in runs]
+        figures[key] = round(sum(values) if key in shared.FAULTS else statistics.median(values), 3)
+    print(json.dumps({"peer": peer, "workload": name, "runs": times, **figures}), flush=True)
+
+
+def on_peer(adapter: type[Peer], workload: Callable[..., Figures], directory: Path) -> Figures:
+    peer = adapter(directory)
+    try:
+        return workload(peer)
+    finally:
+        peer.kill()
+
+
+def out_of_time(*_: object) -> NoReturn:
+    raise TimeoutError(f"the workload ran for over {LIMIT_S} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("peer", choices=[*PEERS, "all", "floor"])
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}")
+    parser.add_argument("--times", type=int, default=1, help="runs of each workload")
+    arguments = parser.parse_args()
+    for name in arguments.workloads:
+        if name not in WORKLOADS:
+            parser.error(f"unknown workload {name}; choose from {', '.join(WORKLOADS)}")
+        if WORKLOADS[name] in ROTA_ALONE and arguments.peer != "rota":
+            parser.error(f"{name} is for rota alone")
+
+    signal.signal(signal.SIGALRM, out_of_time)
+    # Unwinding kills the peer.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    if arguments.peer == "floor":
+        for limit in floor.disk, floor.sink:
+            report("floor", limit.__name__, arguments.times, limit)
+        return
+    for workload in [WORKLOADS[name] for name in arguments.workloads] or SHARED:
+        for peer in PEERS if arguments.peer == "all" else [arguments.peer]:
+            adapter = importlib.import_module(f"bench.peers.{peer}").Adapter
+            report(peer, workload.__name__, arguments.times, partial(on_peer, adapter, workload))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+from bench.peers import Library
+
+
+class Adapter(Library):
+    module = "dbos"

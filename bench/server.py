@@ -1,0 +1,59 @@
+"""The least HTTP server that will do, in a process of its own."""
+
+import asyncio
+import multiprocessing
+import re
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+# From a request's head and body to the whole response.
+Handler = Callable[[bytes, bytes], bytes]
+LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, handle: Handler, hold: float) -> None:
+        self.handle, self.hold, self.buffer = handle, hold, b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.buffer += data
+        while (head := self.buffer.find(b"\r\n\r\n")) >= 0:
+            length = LENGTH.search(self.buffer, 0, head)
+            end = head + 4 + (int(length[1]) if length else 0)
+            if len(self.buffer) < end:
+                return
+            response = self.handle(self.buffer[:head], self.buffer[head + 4 : end])
+            self.buffer = self.buffer[end:]
+            if self.hold:
+                asyncio.get_running_loop().call_later(self.hold, self.respond, response)
+            else:
+                self.respond(response)
+
+    def respond(self, response: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(response)
+
+
+@contextmanager
+def serving(address: tuple[str, int], handle: Handler, hold: float) -> Iterator[None]:
+    """Answers each request `hold` seconds after it came."""
+
+    async def serve() -> None:
+        loop = asyncio.get_running_loop()
+        await loop.create_server(lambda: Connection(handle, hold), sock=listener, backlog=4096)
+        await asyncio.Future()
+
+    with socket.create_server(address, backlog=4096) as listener:
+        fork = multiprocessing.get_context("fork")
+        process = fork.Process(target=lambda: asyncio.run(serve()), daemon=True)
+        process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+        process.join()

@@ -1,0 +1,100 @@
+"""rota's agent runs, on a mock model."""
+
+import contextlib
+import math
+import os
+import sqlite3
+import subprocess
+import time
+
+from bench import model
+from bench.figures import Figures, sleep_until
+from bench.peers.rota import Adapter, plan
+from bench.sink import open_sink
+
+NODE_RUNS = 32
+
+
+def configure(rota: Adapter, at_once: int, database: str = "") -> None:
+    where = f'database = "{database}"' if database else ""
+    rota.config = f"max_concurrent_runs = {at_once}\n{where}\n{model.CONFIG}"
+
+
+def run_together(rota: Adapter, runs: int, rounds: int, model_s: float) -> float:
+    """The seconds from when the runs are due until the last one's result has arrived."""
+    due = math.ceil(time.time() + 2 + runs / 150)
+    with open_sink() as sink, model.open_model(model_s):
+        for index in range(runs):
+            work = {"run_as": "agent", "instructions": model.prompt(rounds)}
+            limits = {"policy": {"max_rounds": rounds, "max_tool_calls": rounds}}
+            rota.manage(plan(f"agent-{due}-{index}", due) | work | limits)
+        if time.time() > due:
+            raise RuntimeError("creating the plans overran their due time")
+        sleep_until(due)
+        sink.wait(runs, quiet=120, step=0.5)
+        if len(sink.times) < runs or sink.unsuccessful:
+            raise RuntimeError(f"not every run succeeded; see {rota.dir}")
+        return max(times[0] for times in sink.times.values()) - due
+
+
+def agents(rota: Adapter) -> Figures:
+    """1,000 runs at once, of ten rounds each, on a model that takes a second."""
+    configure(rota, at_once=1000)
+    rota.start()
+    took = run_together(rota, runs=1000, rounds=10, model_s=1)
+    return {"took_s": took, "times_the_model": took / 10, "peak_rss_mib": rota.peak_rss_mib()}
+
+
+def rounds(rota: Adapter) -> Figures:
+    """What one run adds to the store, beside the last request that its model was sent."""
+
+    def stored_bytes() -> int:
+        with contextlib.closing(sqlite3.connect(rota.dir / ".rota" / "store.db")) as database:
+            size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return int(database.execute(size).fetchone()[0])
+
+    configure(rota, at_once=1)
+    rota.start()
+    figures: Figures = {}
+    for count in 125, 250, 500:
+        before = stored_bytes()
+        took = run_together(rota, runs=1, rounds=count, model_s=0)
+        run_id = rota.manage({"mode": "runs"})["runs"][0]["run_id"]
+        output = rota.manage({"mode": "view_run", "run_id": run_id})["run"]["output"]
+        made, transcript = map(int, output.split())
+        figures[f"stored_kib_{made}"] = (stored_bytes() - before) / 1024
+        figures[f"transcript_kib_{made}"] = transcript / 1024
+        figures[f"took_s_{made}"] = took
+    return figures
+
+
+def cluster(rota: Adapter) -> Figures:
+    """Runs a second where `max_concurrent_runs` is the limit, and rounds where the store is."""
+    server = os.environ["ROTA_TEST_POSTGRES"]
+
+    def sql(statement: str) -> None:
+        subprocess.run(["psql", server, "-Xqtc", statement], check=True, capture_output=True)
+
+    def took(count: int, at_once: int, runs: int, rounds: int, model_s: float) -> float:
+        name = f"bench_{time.time_ns()}"
+        sql(f"CREATE DATABASE {name}")
+        nodes = [Adapter(rota.dir / f"{name}-{index}") for index in range(count)]
+        with contextlib.ExitStack() as stack:
+            for node in nodes:
+                stack.callback(node.kill)
+                node.dir.mkdir()
+                configure(node, at_once, f"{server.rpartition('/')[0]}/{name}")
+                node.start()
+            return run_together(nodes[0], runs, rounds, model_s)
+
+    # The tests' server does not sync.
+    sql("ALTER SYSTEM SET fsync = on")
+    sql("SELECT pg_reload_conf()")
+    runs = 12 * NODE_RUNS
+    one, three = (runs / took(count, NODE_RUNS, runs, rounds=4, model_s=1) for count in (1, 3))
+    return {
+        "runs_per_s_on_1": one,
+        "runs_per_s_on_3": three,
+        "times_one_node": three / one,
+        "ceiling_rounds_per_s": 300 * 10 / took(3, 100, runs=300, rounds=10, model_s=0),
+    }
