@@ -4,6 +4,7 @@
 //! puts only the provider, server or channel that needs it out of use.
 
 mod budget;
+mod channel_kinds;
 mod channels;
 mod credentials;
 mod limits;
@@ -21,6 +22,7 @@ use std::net::SocketAddr;
 
 use rota_agent::mcp::ServerConfig;
 use rota_api::Result;
+use rota_channels::Ping;
 use rota_core::catalog::Catalog;
 use rota_engine::Setup;
 use rota_schedule::Zone;
@@ -42,6 +44,8 @@ const KEYS: &[&str] = &[
     "database",
     "max_concurrent_runs",
     "pass_env",
+    "public_url",
+    "ping_url",
     "defaults",
     "providers",
     "mcp_servers",
@@ -57,6 +61,7 @@ pub struct Config {
     /// Each MCP server, or why it cannot be used.
     pub servers: BTreeMap<String, Result<ServerConfig, String>>,
     pub fixed: Fixed,
+    pub ping: Option<Ping>,
     /// The environment variables that it takes, or would take if they were set.
     pub variables: BTreeSet<String>,
     /// What is configured and does not work, each with its remedy.
@@ -94,6 +99,7 @@ impl Config {
         reader.providers(&root)?;
         reader.servers(&root)?;
         reader.channels(&root)?;
+        let ping = reader.ping(&root)?;
         reader.defaults(&root)?;
         reader.projects(&root)?;
         reader.mcp_callers(&root)?;
@@ -101,7 +107,7 @@ impl Config {
         let Reader { credentials, mut setup, servers, problems, .. } = reader;
         let (secrets, variables) = credentials.finish();
         setup.catalog.secrets = secrets;
-        Ok(Self { setup, servers, fixed, variables, problems })
+        Ok(Self { setup, ping, servers, fixed, variables, problems })
     }
 
     pub fn location(&self, host: &Host) -> Location {

@@ -3,14 +3,58 @@
 use std::collections::BTreeMap;
 
 use rota_api::{Code, Error, Result};
+use rota_core::ports::Vault;
+use rota_core::text::listed;
 use serde_json::json;
 
 use super::read_text;
 use crate::home::{self, Home, cannot};
 
+pub const MAX_BYTES: u64 = 64 << 10;
+
 pub fn is_name(name: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     (1..=64).contains(&name.len()) && name.chars().all(is_plain)
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    let message = "takes up to 64 letters, digits, `-`, `_` and `.`";
+    if is_name(name) { Ok(()) } else { Err(Error::invalid("name", message)) }
+}
+
+impl Vault for Home {
+    fn names(&self) -> Result<Vec<String>> {
+        Ok(read(self)?.into_keys().collect())
+    }
+
+    fn set(&self, name: &str, value: &str) -> Result<()> {
+        check_name(name)?;
+        let value = value.trim();
+        if value.is_empty() {
+            return Err(Error::invalid("value", "is empty; give the credential itself"));
+        }
+        if value.contains('\0') || value.len() as u64 > MAX_BYTES {
+            return Err(Error::invalid(
+                "value",
+                format!("must be text of up to {MAX_BYTES} bytes"),
+            ));
+        }
+        change(self, |all| {
+            all.insert(name.into(), value.into());
+            Ok(())
+        })
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        change(self, |all| {
+            all.remove(name).map(drop).ok_or_else(|| {
+                Error::new(
+                    Code::NotFound,
+                    format!("no such secret; stored: {}", listed(all.keys())),
+                )
+            })
+        })
+    }
 }
 
 pub fn read(home: &Home) -> Result<BTreeMap<String, String>> {
@@ -27,7 +71,7 @@ pub fn read(home: &Home) -> Result<BTreeMap<String, String>> {
 }
 
 /// Rewrites the secrets, one command at a time.
-pub fn change<T>(
+fn change<T>(
     home: &Home,
     change: impl FnOnce(&mut BTreeMap<String, String>) -> Result<T>,
 ) -> Result<T> {

@@ -176,7 +176,7 @@ impl<'a> Setting<'a> {
         Ok(resolved(&path.ok_or_else(|| self.fault("must be a path that starts with / or ~/"))?))
     }
 
-    fn integer(&self) -> Option<i64> {
+    pub fn integer(&self) -> Option<i64> {
         let integer = self.value.as_integer()?;
         i64::from_str_radix(integer.as_str(), integer.radix()).ok()
     }

@@ -105,7 +105,7 @@ fn a_fault_gives_its_line_and_remedy_and_never_the_value() {
         ("[providers.a]\nkind = 'acp'", "use one of: openai-chat, openai-responses, anthropic"),
         ("[providers.a]\nkidn = 'acp'", "line 2: providers.a: needs the key kind"),
         ("[providers.'a/b']", "line 1: providers: a name takes"),
-        ("[channels.a]\nchats = []\nkind = 'slack'", "line 3: channels.a.kind: is not supported"),
+        ("[channels.a]\nchats = []\nkind = 'pigeon'", "line 3: channels.a.kind: is not supported"),
         ("[channels.a]\nkind = 'webhook'", "needs the key url"),
         ("[channels.inbox]", "the built-in inbox has this name"),
         ("defaults.deliver = ['hunter2']", "unknown channel; configured: inbox"),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_api::{Caller, Identity, Request, Result, Service};
+use rota_channels::Ping;
 use rota_engine::Engine;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -52,6 +53,7 @@ pub struct Loaded {
     /// Taken before the files were read, so that no edit goes unseen.
     pub stamp: Stamp,
     pub state: DaemonState,
+    pub ping: Option<Ping>,
 }
 
 impl Live {
@@ -81,7 +83,7 @@ impl Live {
     fn load(&self, loaded: &mut Loaded) {
         loaded.stamp = Stamp::of(&self.host.home);
         loaded.state.reloads += 1;
-        let Config { setup, servers, fixed, variables, mut problems } =
+        let Config { setup, ping, servers, fixed, variables, mut problems } =
             match Config::load(&self.host) {
                 Ok(config) => config,
                 Err(error) => {
@@ -100,6 +102,7 @@ impl Live {
         self.engine.reconfigure(Ok(setup));
         tracing::info!("configuration reloaded");
         log_problems(&problems);
+        loaded.ping = ping;
         loaded.state.problems = problems;
         loaded.state.variables = Variables::of(&self.host, variables);
     }

@@ -5,6 +5,7 @@ mod live;
 mod lock;
 mod log;
 pub mod node;
+mod ping;
 mod serve;
 pub mod state;
 pub mod variables;

@@ -19,7 +19,7 @@ use tracing::level_filters::LevelFilter;
 use super::live::{Live, Loaded, Stamp, log_problems};
 use super::state::DaemonState;
 use super::variables::Variables;
-use super::{lock, log, wiring};
+use super::{lock, log, ping, wiring};
 use crate::config::Config;
 use crate::home::{self, cannot};
 use crate::host::{Host, SystemClock};
@@ -81,6 +81,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
         tokio::select! {
             () = signals.stop.recv() => {}
             () = watch(&live, &mut signals.hangup) => {}
+            () = ping::keep_pinging(&live) => {}
         }
         tracing::info!("stopping");
         shutdown.cancel();
@@ -104,7 +105,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
     }
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
-    let Config { setup, servers, fixed, variables, problems } = config;
+    let Config { setup, ping, servers, fixed, variables, problems } = config;
     let (engine, tools) = wiring::engine(&host, store, setup)?;
     tools.configure(servers);
     engine.listens_at(&url);
@@ -119,7 +120,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
         problems,
         variables: Variables::of(&host, variables),
     };
-    let live = Live { host, engine, tools, fixed, loaded: Loaded { stamp, state }.into() };
+    let live = Live { host, engine, tools, fixed, loaded: Loaded { stamp, ping, state }.into() };
     Ok((Arc::new(live), http, record))
 }
 

@@ -25,8 +25,12 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
     });
     let servers = Servers::new(supervisor.clone(), crate::http::client()?, host.home.logins());
     let tools = Arc::new(ToolServers { servers, out_of_use: Mutex::default() });
-    let ports =
-        Ports { clock: Arc::new(SystemClock), tools: tools.clone(), sandbox: Arc::new(supervisor) };
+    let ports = Ports {
+        clock: Arc::new(SystemClock),
+        tools: tools.clone(),
+        sandbox: Arc::new(supervisor),
+        vault: Arc::new(host.home.clone()),
+    };
     Ok((Engine::new(store, ports, setup), tools))
 }
 

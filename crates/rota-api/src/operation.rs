@@ -79,6 +79,7 @@ const READ: Access = Access::Scope(Scope::PlansRead);
 const WRITE: Access = Access::Scope(Scope::PlansWrite);
 const APPROVE: Access = Access::Scope(Scope::Approve);
 const SETTINGS: Access = Access::Scope(Scope::SettingsRead);
+const CONFIGURE: Access = Access::Scope(Scope::SettingsWrite);
 
 operations! {
     Authenticate -> Done: Access::Known, Reads;
@@ -122,6 +123,13 @@ operations! {
     CreateLoginCode -> Pass: Access::Owner, NeedsDaemon;
     OpenSession -> Pass: Access::Open, NeedsDaemon;
     CloseSession -> Done: Access::Owner, NeedsDaemon;
+
+    TestChannel -> TestReply: CONFIGURE, NeedsDaemon;
+    Redeliver -> RedeliverReply: WRITE, NeedsDaemon;
+    ListSecrets -> SecretsReply: SETTINGS, Reads;
+    ViewSecret -> SecretReply: SETTINGS, Reads;
+    SetSecret -> SecretReply: CONFIGURE, NeedsDaemon;
+    DeleteSecret -> SecretReply: CONFIGURE, NeedsDaemon;
 
     CreateToken -> NewToken: Access::Owner, NeedsDaemon;
     ListTokens -> TokensReply: Access::Owner, Reads;

@@ -7,10 +7,63 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use rota_core::ports::SendFault;
+use serde_json::Value;
 
 /// Too low and a receiver that starts on demand is sent repeats; too high and a dead one holds up
 /// the outbox.
-const TIME_LIMIT: Duration = Duration::from_secs(20);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+/// Enough for a page of a chat's history. The rest of a longer answer is not read.
+const MAX_ANSWER_BYTES: usize = 4 << 20;
+
+/// The answer of a service that explains itself in the body, whatever its status.
+pub(crate) struct Answer {
+    pub status: StatusCode,
+    pub text: String,
+    /// Null unless the body is JSON.
+    pub json: Value,
+    pub retry_after: Option<Duration>,
+}
+
+/// Sends `request` and reads its answer.
+pub(crate) async fn ask(request: RequestBuilder) -> Result<Answer, SendFault> {
+    let request = request.timeout(TIME_LIMIT);
+    let mut response = request.send().await.map_err(|error| unanswered(&error))?;
+    // The second is Feishu's name for it.
+    let retry_after = [RETRY_AFTER.as_str(), "x-ogw-ratelimit-reset"]
+        .into_iter()
+        .find_map(|name| seconds(response.headers().get(name)?.to_str().ok()?.parse().ok()));
+    let mut body = Vec::new();
+    while body.len() < MAX_ANSWER_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(|error| unanswered(&error))?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let text = String::from_utf8_lossy(&body).into_owned();
+    let json = serde_json::from_str(&text).unwrap_or_default();
+    Ok(Answer { status: response.status(), text, json, retry_after })
+}
+
+pub(crate) fn seconds(seconds: Option<f64>) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds?).ok()
+}
+
+impl Answer {
+    /// A fault that the service named. Its own words are left out, as they may quote the request.
+    pub(crate) fn fault(&self, passes: bool, message: String) -> SendFault {
+        SendFault { message, passes, retry_after: self.retry_after.filter(|_| passes) }
+    }
+
+    /// The fault of an answer that is not in the service's own form.
+    pub(crate) fn unexplained(&self, service: &str) -> SendFault {
+        let (passes, advice) = match self.status.is_success() {
+            // A login page of the network answers so, and may be gone later.
+            true => (true, "the answer is not in its form; check the channel's address"),
+            false => judge(self.status),
+        };
+        self.fault(passes, format!("{service} answered HTTP {}; {advice}", self.status.as_u16()))
+    }
+}
 
 /// Sends `request` and returns a 2xx response with its body unread.
 pub(crate) async fn attempt(
@@ -53,7 +106,7 @@ fn judge(status: StatusCode) -> (bool, &'static str) {
     match status.as_u16() {
         408 | 425 | 429 | 500.. => (true, "it is busy or down"),
         300..=399 => (false, "redirects are not followed, so set url to the final address"),
-        401 | 403 => (false, "check the channel's url and secret"),
+        401 | 403 => (false, "check the channel's url and credentials"),
         404 | 405 | 410 => (false, "check the channel's url"),
         _ => (false, "see the receiver's log for why it refuses the message"),
     }

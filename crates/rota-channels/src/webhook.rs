@@ -5,8 +5,8 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
 
-use crate::post;
 use crate::signature::Signer;
+use crate::{post, setting};
 
 /// Posts each notice to one URL, signed if there is a secret.
 pub struct Webhook {
@@ -16,12 +16,8 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// An error starts with the name of the setting at fault, and never repeats its value.
     pub fn new(http: Client, url: &str, secret: Option<&str>) -> Result<Self, String> {
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or("url: not an HTTP address; write one like https://example.com/hook")?;
+        let url = setting::http_url("url", url)?;
         Ok(Self { http, url, signer: secret.map(Signer::new).transpose()? })
     }
 }

@@ -11,10 +11,15 @@ pub const OWN_SERVER: &str = "rota";
 
 pub const MAX_NOTES_CHARS: usize = 8000;
 
+/// What one run may say with `rota__notify`. A model in a loop must not flood a channel.
+pub const MAX_MESSAGES: u32 = 10;
+const MAX_MESSAGE_CHARS: usize = 16_000;
+
 words! {
     pub enum Builtin {
         Finish = "rota__finish",
         Remember = "rota__remember",
+        Notify = "rota__notify",
         ReadFile = "rota__read_file",
         ListFiles = "rota__list_files",
         WriteFile = "rota__write_file",
@@ -59,6 +64,12 @@ impl Builtin {
                  be kept.",
                 json!({"notes": {"type": "string", "maxLength": MAX_NOTES_CHARS}}),
                 &["notes"],
+            ),
+            Self::Notify => (
+                "Send a message, in Markdown, to the people that this plan tells, now and without \
+                 ending the run. After that your final reply is recorded but no longer sent to them.",
+                json!({"message": {"type": "string", "maxLength": MAX_MESSAGE_CHARS}}),
+                &["message"],
             ),
             Self::ReadFile => (
                 "Read a text file in the workspace.",

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use rota_schedule::Zone;
 
+use crate::chat::Rooms;
 use crate::mask::Secrets;
 use crate::money::{Price, Usd};
 use crate::plan::{ModelChoice, ModelFields, Permission};
@@ -30,6 +31,9 @@ pub struct Catalog {
     pub servers: BTreeMap<String, ServerRules>,
     /// Each channel's name and kind.
     pub channels: BTreeMap<String, String>,
+    pub rooms: Rooms,
+    /// Where people reach the web pages, with no `/` at its end.
+    pub public_url: Option<String>,
     /// [`DEFAULT_PROJECT`] exists whether or not it is here.
     pub projects: BTreeMap<String, Project>,
     pub budget: Budget,
@@ -154,6 +158,8 @@ impl Catalog {
             providers: BTreeMap::new(),
             servers: BTreeMap::new(),
             channels: BTreeMap::new(),
+            rooms: Rooms::default(),
+            public_url: None,
             projects: BTreeMap::new(),
             budget: Budget::default(),
             mcp_callers: McpCallers::default(),

@@ -3,10 +3,12 @@
 //! Everything here is data or a pure function. [`ports`] names what the engine needs from the
 //! outside world; other crates supply it.
 
+pub mod alert;
 pub mod briefing;
 pub mod budget;
 pub mod builtin;
 pub mod catalog;
+pub mod chat;
 pub mod coding;
 pub mod conversation;
 pub mod define;
@@ -17,6 +19,7 @@ pub mod fields;
 pub mod firing;
 pub mod id;
 pub mod journal;
+pub mod letter;
 pub mod mask;
 pub mod money;
 pub mod notice;

@@ -17,9 +17,13 @@ words! {
     pub enum NoticeKind {
         RunFinished = "run.finished",
         RunWaiting = "run.waiting",
+        RunMessage = "run.message",
+        PlanRecovered = "plan.recovered",
         PlanSuspended = "plan.suspended",
         PlanStranded = "plan.stranded",
         BudgetWarning = "budget.warning",
+        DeliveryFailed = "delivery.failed",
+        ChannelTest = "channel.test",
     }
 }
 
@@ -80,7 +84,9 @@ impl Notice {
             }
             _ => None,
         }?;
+        let has_spoken = run.deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
         let is_delivered = match spec.policy.deliver_on {
+            _ if has_spoken && run.run.status == Status::Succeeded => false,
             DeliverOn::Always => true,
             DeliverOn::Failure => !matches!(run.run.status, Status::Succeeded | Status::Cancelled),
             DeliverOn::Never => false,
@@ -172,6 +178,12 @@ impl Notice {
         Self::alert(NoticeKind::PlanStranded, &plan.spec, text)
     }
 
+    /// What a run chooses to say, and good news, go to the plan's channels unless it wants nothing.
+    pub fn news(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
+        let is_wanted = spec.policy.deliver_on != DeliverOn::Never;
+        Self { kind, text, channels: if is_wanted { spec.deliver.clone() } else { Vec::new() } }
+    }
+
     /// Alerts need a person, so they go to the plan's channels whatever `deliver_on` says.
     pub fn alert(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
         Self { kind, text, channels: spec.deliver.clone() }
@@ -180,6 +192,24 @@ impl Notice {
 
 /// However long a channel asks rota to wait.
 pub const LONGEST_REDELIVERY_DELAY: Duration = Duration::from_secs(24 * 3600);
+
+/// A channel with messages that have not got through.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StuckChannel {
+    pub channel: String,
+    pub messages: u64,
+    /// Why the newest of them did not.
+    pub error: String,
+}
+
+/// What the inbox says of a message that was given up.
+pub fn undelivered(plan: &str, run: Option<&RunId>, channel: &str, why: &str) -> String {
+    let which = run.map_or("--all", RunId::short);
+    format!(
+        "A message about \"{plan}\" did not reach {channel}: {why}.\nIt is kept, and `rota \
+         redeliver {which}` sends it again."
+    )
+}
 
 /// How long after its `attempts`-th failure a delivery is tried again: three times in the first
 /// half minute, and then ever more slowly. `None` once it is a day old.

@@ -61,9 +61,12 @@ impl Offer {
                 Builtin::Remember | Builtin::WriteFile | Builtin::CronManage => {
                     ToolClass::Idempotent
                 }
+                // Its message commits with its result.
+                Builtin::Notify => ToolClass::Idempotent,
                 Builtin::RunCommand => ToolClass::Unsafe,
             };
-            let within_the_plan = class == ToolClass::Read || builtin == Builtin::Remember;
+            let within_the_plan =
+                class == ToolClass::Read || matches!(builtin, Builtin::Remember | Builtin::Notify);
             if rights.permission == Permission::ReadOnly && !within_the_plan {
                 continue;
             }

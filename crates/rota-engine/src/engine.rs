@@ -6,10 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rota_core::catalog::Catalog;
 use rota_core::error::{Code, Result};
-use rota_core::ports::{Channel, Clock, Model, Sandbox, Tools};
+use rota_core::ports::{Channel, Clock, Model, Sandbox, Tools, Vault};
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
+use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
 use crate::loops;
 use crate::sessions::Sessions;
@@ -32,6 +33,7 @@ pub struct Ports {
     pub clock: Arc<dyn Clock>,
     pub tools: Arc<dyn Tools>,
     pub sandbox: Arc<dyn Sandbox>,
+    pub vault: Arc<dyn Vault>,
 }
 
 #[derive(Clone)]
@@ -41,6 +43,7 @@ pub struct Parts {
     pub(crate) store: Store,
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
+    pub(crate) topic_locks: TopicLocks,
     pub(crate) sessions: Sessions,
     origin: OnceLock<String>,
     /// The last good setup, and why a later one was refused.
@@ -71,6 +74,7 @@ impl Engine {
             store,
             ports,
             listings: Listings::default(),
+            topic_locks: TopicLocks::default(),
             sessions: Sessions::default(),
             origin: OnceLock::new(),
             setup,
@@ -97,6 +101,7 @@ impl Engine {
             tokio::join!(
                 runs,
                 loops::deliver(self, &last_runs),
+                chat::show_progress(self, &shutdown),
                 loops::prune(self, &shutdown),
                 loops::tidy(self, &shutdown)
             );

@@ -3,6 +3,7 @@
 //! [`Engine`] answers requests as a [`rota_api::Service`]. [`Engine::run`] adds the loops that fire
 //! slots, dispatch and drive runs, deliver notices and prune old receipts.
 
+mod chat;
 mod drive;
 mod engine;
 mod listing;

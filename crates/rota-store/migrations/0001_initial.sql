@@ -174,6 +174,8 @@ CREATE TABLE deliveries (
   created_at BIGINT NOT NULL,
   status TEXT NOT NULL,
   attempts BIGINT NOT NULL,
+  -- How many messages have gone, of a notice that takes several.
+  part BIGINT NOT NULL DEFAULT 0,
   -- The next attempt. While `sending`, the time after which that attempt counts as lost.
   next_at BIGINT,
   sending BIGINT NOT NULL,
@@ -199,6 +201,36 @@ CREATE TABLE nodes (
   beat_at BIGINT NOT NULL,
   -- Since when its beats have had no gap.
   steady_since BIGINT NOT NULL
+);
+
+-- The failures that a plan's channels have been told of since it last succeeded.
+CREATE TABLE alerts (
+  plan_id TEXT NOT NULL,
+  failure TEXT NOT NULL,
+  runs BIGINT NOT NULL,
+  PRIMARY KEY (plan_id, failure)
+);
+
+-- A place in a chat. `owner_id` is a thread's id, or that of a run which has no thread.
+CREATE TABLE topics (
+  owner_id TEXT NOT NULL,
+  channel TEXT NOT NULL,
+  chat_id TEXT NOT NULL,
+  message TEXT NOT NULL,
+  url TEXT,
+  has_replies BIGINT NOT NULL,
+  PRIMARY KEY (owner_id, channel, chat_id)
+);
+
+-- The message that shows a run's progress, until it shows the run's end.
+CREATE TABLE cards (
+  channel TEXT NOT NULL,
+  run_id TEXT NOT NULL,
+  chat_id TEXT NOT NULL,
+  message TEXT,
+  text TEXT NOT NULL,
+  reaction TEXT,
+  PRIMARY KEY (channel, run_id)
 );
 
 CREATE TABLE receipts (

@@ -12,7 +12,7 @@ use crate::cli::console;
 use crate::cli::report::Report;
 use crate::cli::session::{Session, gather};
 use crate::cli::show::run;
-use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, plain};
+use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, good, plain};
 use crate::cli::show::time::Times;
 
 /// Read the latest results and notices, and mark them read
@@ -72,6 +72,9 @@ fn item(item: &InboxItem, times: &Times) -> Text {
         NoticeKind::PlanSuspended => Some(bad("suspended")),
         NoticeKind::PlanStranded => Some(bad("stranded")),
         NoticeKind::BudgetWarning => Some(caution("budget")),
+        NoticeKind::RunMessage | NoticeKind::ChannelTest => Some(plain("says")),
+        NoticeKind::PlanRecovered => Some(good("recovered")),
+        NoticeKind::DeliveryFailed => Some(bad("undelivered")),
     };
     let run = item.run_id.as_ref().map(|id| format!(" · run {}", id.short())).unwrap_or_default();
     let when = format!(" · {} ({}){run}", times.local(item.at), times.relative(item.at));

@@ -1,5 +1,6 @@
 //! The commands, in the order that `rota --help` lists them.
 
+mod channel;
 mod connect;
 mod daemon;
 mod decide;
@@ -66,6 +67,7 @@ commands! {
     Deny(decide::Deny),
     Resolve(decide::Resolve),
     Inbox(inbox::Inbox),
+    Redeliver(channel::Redeliver),
     Threads(threads::Threads),
     Say(threads::Say),
     Tools(tools::Tools),
@@ -80,6 +82,7 @@ commands! {
     Init(setup::Init),
     Connect(connect::Connect),
     Login(setup::Login),
+    Channel(channel::Channel),
     Secret(secret::Secret),
     Token(token::Token),
     Completions(setup::Completions),

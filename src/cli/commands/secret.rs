@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 
 use clap::{Args, Subcommand};
-use rota_api::{Code, Error, Result};
-use rota_core::text::listed;
+use rota_api::{Error, Result};
+use rota_core::ports::Vault as _;
 use serde_json::json;
 
 use crate::cli::console;
@@ -13,8 +13,6 @@ use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::text::plain;
 use crate::config::secrets;
-
-const MAX_BYTES: u64 = 64 << 10;
 
 /// Keep credentials for the configuration to name as secret:NAME
 #[derive(Args)]
@@ -56,17 +54,14 @@ impl Secret {
                 "value",
                 "others can read a command line; leave it out, and type or pipe it in",
             )),
-            Action::Set { name, .. } if !secrets::is_name(&name) => {
-                Err(Error::invalid("name", "takes up to 64 letters, digits, `-`, `_` and `.`"))
-            }
             Action::Set { name, .. } => {
-                let value = read_value(&name)?;
-                secrets::change(home, |all| Ok(all.insert(name.clone(), value)))?;
+                secrets::check_name(&name)?;
+                home.set(&name, &read_value(&name)?)?;
                 let text = format!("Stored. In config.toml, write it as \"secret:{name}\".");
                 Ok(Report::new(&json!({"name": name}), text))
             }
             Action::List => {
-                let names: Vec<_> = secrets::read(home)?.into_keys().collect();
+                let names = home.names()?;
                 let text = match names.as_slice() {
                     [] => plain("No secrets. Store one with: rota secret set NAME"),
                     names => lines(names.iter().map(plain)),
@@ -74,14 +69,7 @@ impl Secret {
                 Ok(Report::new(&json!({"secrets": names}), text))
             }
             Action::Rm { name } => {
-                secrets::change(home, |all| {
-                    all.remove(&name).ok_or_else(|| {
-                        Error::new(
-                            Code::NotFound,
-                            format!("no such secret; stored: {}", listed(all.keys())),
-                        )
-                    })
-                })?;
+                home.remove(&name)?;
                 Ok(Report::new(&json!({"name": name, "deleted": true}), format!("Deleted {name}.")))
             }
         }
@@ -92,12 +80,7 @@ fn read_value(name: &str) -> Result<String> {
     let value = if io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Value of {name} (hidden): "))
     } else {
-        console::input(MAX_BYTES)
+        console::input(secrets::MAX_BYTES)
     };
-    match value.as_deref().map(str::trim) {
-        Ok("") => Err(Error::invalid("value", "is empty; type it at the prompt, or pipe it in")),
-        Ok(value) if value.contains('\0') => Err(Error::invalid("value", "must be text")),
-        Ok(value) => Ok(value.to_owned()),
-        Err(error) => Err(Error::invalid("value", format!("cannot be read: {error}"))),
-    }
+    value.map_err(|error| Error::invalid("value", format!("cannot be read: {error}")))
 }

@@ -73,6 +73,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         }
         Event::ToolReturned { output, .. } => ("result", plain(output.to_text().trim_end())),
         Event::Remembered { notes } => ("noted", plain(notes.trim_end())),
+        Event::Notified { message } => ("told", plain(message.trim_end())),
         Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
         Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
         Event::Decided { by, decision } => {

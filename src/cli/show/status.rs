@@ -56,7 +56,14 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
         )
     });
     let errors = errors.into_iter().flatten().map(|error| bad("error: ") + plain(error).hanging(7));
-    let warnings = problems.iter().chain(&stranded).map(|it| caution("warning: ") + it.as_str());
+    let stuck = health.stuck_channels.iter().map(|stuck| {
+        let (messages, channel, error) =
+            (count(stuck.messages, "message"), &stuck.channel, &stuck.error);
+        format!("{messages} did not reach {channel}: {error}. `rota redeliver --all` tries now")
+    });
+    let stuck: Vec<_> = stuck.collect();
+    let warnings =
+        problems.iter().chain(&stuck).chain(&stranded).map(|it| caution("warning: ") + it.as_str());
     text.paragraph(lines(errors.chain(warnings)));
     text
 }

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use rota_core::id::PlanId;
-use rota_core::notice::InboxItem;
+use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
 use rota_core::token::{Scope, Token};
 
@@ -49,6 +49,7 @@ data! {
         unread: u64,
         pending_deliveries: u64,
         failed_deliveries: u64,
+        stuck_channels: Vec<StuckChannel>,
         providers: Vec<String>,
         default_model: ModelFields,
         /// Why the configuration file is not the one in force.
@@ -88,5 +89,14 @@ data! {
 
     pub struct TokensReply {
         tokens: Vec<Token>,
+    }
+}
+
+impl HealthReply {
+    /// Whether the store takes writes, and slots fire when they are due.
+    pub fn is_scheduling(&self, now: Timestamp) -> bool {
+        const MOST_LAG: jiff::SignedDuration = jiff::SignedDuration::from_secs(60);
+        let is_on_time = |due| now.duration_since(due) <= MOST_LAG;
+        self.store_error.is_none() && self.next_due_at.is_none_or(is_on_time)
     }
 }

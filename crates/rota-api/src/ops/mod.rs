@@ -4,6 +4,7 @@
 //! plan may also be given by name. `cursor` takes the last page's `next_cursor`, and `limit` is
 //! from 1 to [`MAX_PAGE`].
 
+mod channels;
 mod hooks;
 mod instance;
 mod options;
@@ -14,6 +15,7 @@ mod sessions;
 mod threads;
 mod usage;
 
+pub use channels::*;
 pub use hooks::*;
 pub use instance::*;
 pub use options::*;

@@ -59,6 +59,8 @@ data! {
     pub struct ChannelOption {
         name: String,
         kind: String,
+        /// What `chat_id` may be, the default first.
+        chats: Vec<String>,
     }
 
     pub struct ToolsReply {

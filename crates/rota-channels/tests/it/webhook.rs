@@ -12,7 +12,7 @@ const BODY: &str = r#"{"type":"run.finished","text":"Grüße"}"#;
 async fn send(url: &str, secret: Option<&str>) -> Result<Sent, SendFault> {
     let now = Timestamp::from_second(1_800_000_000).unwrap();
     let webhook = Webhook::new(client(), url, secret).unwrap();
-    webhook.send(Outgoing { id: "dlv_1", body: BODY, now }).await
+    webhook.send(Outgoing::new("dlv_1", BODY, now)).await
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use super::{Chooser, Context, Draft, Findings};
 use crate::builtin::{Builtin, OWN_SERVER};
 use crate::firing;
 use crate::plan::{
-    Chat, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
+    Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
 };
 use crate::rights::Role;
 use crate::text::listed;
@@ -23,9 +23,6 @@ pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut
     }
     if old.is_none_or(|old| (&old.tools, old.permission) != (&spec.tools, spec.permission)) {
         tools(spec, cx, found);
-    }
-    if old.is_none_or(|old| (&old.deliver, &old.chat) != (&spec.deliver, &spec.chat)) {
-        audience(spec, cx, found);
     }
     let reach = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
     if old.is_none_or(|old| reach(old) != reach(spec)) {
@@ -123,19 +120,6 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     {
         found
             .refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
-    }
-}
-
-fn audience(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
-    let channels = &cx.catalog.channels;
-    if spec.deliver.iter().any(|name| !channels.contains_key(name)) {
-        let known = listed(channels.keys());
-        found.refuse("deliver", format!("unknown channel; configured: {known}"));
-    }
-    if spec.chat.chat_id.is_some() {
-        found.refuse("chat_id", "none of this plan's channels has chats; leave it out");
-    } else if spec.chat != Chat::default() {
-        found.warn("session_settings take effect only in a chat channel, and this plan has none.");
     }
 }
 

@@ -4,6 +4,7 @@
 //! every fault at once, and judges only what the request touches, so that a plan whose model or
 //! channel has gone can still be renamed or paused.
 
+mod audience;
 mod clear;
 mod draft;
 mod effects;
@@ -78,7 +79,8 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
 
     let mut found = Findings { faults: std::mem::take(&mut draft.faults), ..Findings::default() };
     clear::check(&mut draft, cx.stored.is_some(), &mut found);
-    let spec = merge::merge(&draft, cx, &mut found);
+    let mut spec = merge::merge(&draft, cx, &mut found);
+    audience::settle(&draft, &mut spec, cx, &mut found);
     effects::check(&draft, &spec, cx, &mut found);
     if !found.faults.is_empty() {
         return Err(Error::of_fields(Code::InvalidRequest, found.faults));

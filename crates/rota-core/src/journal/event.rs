@@ -90,6 +90,10 @@ pub enum Event {
     Remembered {
         notes: String,
     },
+    /// The run spoke to its channels.
+    Notified {
+        message: String,
+    },
     /// The run's worktree has changes, so it was not removed.
     WorktreeKept {
         path: String,

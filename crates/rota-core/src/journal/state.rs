@@ -45,6 +45,8 @@ pub struct State {
     pub retry_at: Option<Timestamp>,
     pub rounds: u32,
     pub tool_calls: u32,
+    /// How often it has spoken with `rota__notify`.
+    pub messages: u32,
     pub result_bytes: u64,
     /// The calls of the last reply that have no result yet.
     pub batch: VecDeque<ToolCall>,
@@ -173,6 +175,7 @@ impl State {
                 self.call = CallState::Sent { repeatable: false, error: Some(error) };
             }
             Event::ToolReturned { output, .. } => self.tool_returned(output),
+            Event::Notified { .. } => self.messages += 1,
             Event::Remembered { .. } | Event::WorktreeKept { .. } => {}
             Event::Waited { wait } => match wait.cause {
                 WaitCause::Retry { .. } => {

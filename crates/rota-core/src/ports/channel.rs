@@ -3,11 +3,23 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use super::{ChatService, Place};
+
 /// A place where people are told.
 #[async_trait]
 pub trait Channel: Send + Sync {
     /// Makes one attempt, in bounded time. The outbox does the retrying.
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault>;
+
+    /// The pause that the service wants after each message. With one, it gets one at a time.
+    fn pace(&self) -> Option<Duration> {
+        None
+    }
+
+    /// What else it can do, if it has topics.
+    fn chat(&self) -> Option<&dyn ChatService> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -17,12 +29,28 @@ pub struct Outgoing<'a> {
     /// The notice as compact JSON, with `type`, `text`, `plan` and `run`.
     pub body: &'a str,
     pub now: Timestamp,
+    /// Which message of a notice that takes several, from 0.
+    pub part: u32,
+    /// Where people reach the web pages, if they can.
+    pub public_url: Option<&'a str>,
+    /// Set for a channel that has chats.
+    pub place: Option<Place<'a>>,
+}
+
+impl<'a> Outgoing<'a> {
+    pub fn new(id: &'a str, body: &'a str, now: Timestamp) -> Self {
+        Self { id, body, now, part: 0, public_url: None, place: None }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sent {
     /// Where a person can see the message, if the service says.
     pub url: Option<String>,
+    /// The message's id, in a chat.
+    pub message: Option<String>,
+    /// Whether the notice has another part after this one.
+    pub has_more: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,4 +60,14 @@ pub struct SendFault {
     /// Whether the same message may be taken later.
     pub passes: bool,
     pub retry_after: Option<Duration>,
+}
+
+impl SendFault {
+    pub fn passing(message: impl Into<String>) -> Self {
+        Self { message: message.into(), passes: true, retry_after: None }
+    }
+
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { passes: false, ..Self::passing(message) }
+    }
 }

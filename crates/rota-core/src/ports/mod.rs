@@ -4,15 +4,19 @@
 //! alerts: it holds no prompt, argument, credential or URL.
 
 mod channel;
+mod chat;
 mod clock;
 mod coding;
 mod model;
 mod sandbox;
 mod tools;
+mod vault;
 
 pub use channel::*;
+pub use chat::*;
 pub use clock::*;
 pub use coding::*;
 pub use model::*;
 pub use sandbox::*;
 pub use tools::*;
+pub use vault::*;

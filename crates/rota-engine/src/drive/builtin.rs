@@ -2,7 +2,7 @@
 
 use rota_api::Identity;
 use rota_api::tool::{self, Tool};
-use rota_core::builtin::Builtin;
+use rota_core::builtin::{Builtin, MAX_MESSAGES};
 use rota_core::conversation::ToolOutput;
 use rota_core::journal::Event;
 use rota_core::ports::{Exit, FilePart, SandboxFault, ToolFault};
@@ -31,6 +31,18 @@ impl Driver {
                 self.setup.catalog.secrets.mask(&mut notes);
                 events.push(Event::Remembered { notes });
                 ToolOutput::text("Remembered.")
+            }
+            Builtin::Notify if text("message").trim().is_empty() => {
+                ToolOutput::error("Not sent: the message is empty.")
+            }
+            Builtin::Notify if self.state.messages >= MAX_MESSAGES => {
+                ToolOutput::error(format!("Not sent: a run may send {MAX_MESSAGES} messages."))
+            }
+            Builtin::Notify => {
+                let mut message = text("message").to_owned();
+                self.setup.catalog.secrets.mask(&mut message);
+                events.push(Event::Notified { message });
+                ToolOutput::text("Sent.")
             }
             Builtin::CronManage => {
                 let caller = Identity::Run(self.lease.run_id.clone()).into();

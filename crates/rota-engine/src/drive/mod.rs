@@ -1,6 +1,7 @@
 //! Drives one run: asks the core for the next step, carries it out, and journals what happened.
 
 mod builtin;
+mod catch_up;
 mod model;
 mod shell;
 mod tool;
@@ -266,6 +267,7 @@ impl Driver {
         let text = self.row.input.clone();
         let text = text.unwrap_or_else(|| step::opening(&spec.instructions, &self.state));
         let text = self.recalled.payload.iter().fold(text, |text, event| event.for_agent(&text));
+        let text = text + &self.catch_up().await?;
         self.record(vec![briefed, Event::Input { text, steered_by: None }]).await
     }
 

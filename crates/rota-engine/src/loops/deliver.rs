@@ -1,18 +1,22 @@
 //! Empties the outbox, each channel at its own pace.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use rota_core::error::Result;
-use rota_core::ports::{Outgoing, SendFault};
+use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_store::Attempt;
 use tokio::task::{Id, JoinError, JoinSet};
 
 use super::{try_again_soon, until_ringing};
-use crate::Engine;
 use crate::engine::Shutdown;
+use crate::{Engine, Setup, chat};
 
 /// Attempts under way on one channel. More would flood a receiver, and repeat more after a crash.
 const WIDTH: usize = 64;
+
+/// The longest that a whole channel rests because a service asked one message to wait.
+const LONGEST_REST: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 struct Attempts {
@@ -43,18 +47,27 @@ pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
             }
         }
     }
-    // What cannot be claimed now is sent after the next start.
-    let _ = attempts.start(engine, shutdown).await;
-    while attempts.tasks.join_next().await.is_some() {}
+    // The second round is for channels that were busy. The rest is sent after the next start.
+    for _ in 0..2 {
+        let _ = attempts.start(engine, shutdown).await;
+        while let Some(ended) = attempts.tasks.join_next_with_id().await {
+            attempts.forget(ended);
+        }
+    }
 }
 
 impl Attempts {
     async fn start(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
-        let mut busy = BTreeMap::new();
+        let mut busy = BTreeMap::<String, usize>::new();
         for channel in self.channels.values() {
             *busy.entry(channel.clone()).or_default() += 1;
         }
-        for attempt in engine.write(move |tx, now| tx.claim_deliveries(&busy, WIDTH, now)).await? {
+        let setup = engine.setup();
+        let room = move |channel: &str| {
+            let width = if pace(&setup, channel).is_some() { 1 } else { WIDTH };
+            width.saturating_sub(busy.get(channel).copied().unwrap_or(0))
+        };
+        for attempt in engine.write(move |tx, now| tx.claim_deliveries(room, now)).await? {
             let channel = attempt.channel.clone();
             let task = self.tasks.spawn(send(engine.clone(), attempt, shutdown.clone()));
             self.channels.insert(task.id(), channel);
@@ -69,19 +82,9 @@ impl Attempts {
 
 async fn send(engine: Engine, mut attempt: Attempt, shutdown: Shutdown) {
     let body = std::mem::take(&mut attempt.body);
-    let channel = engine.setup().channels.get(&attempt.channel).cloned();
-    let outcome = match channel {
-        Some(channel) => {
-            let sending =
-                channel.send(Outgoing { id: &attempt.id, body: &body, now: engine.now() });
-            let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return };
-            outcome
-        }
-        None => {
-            let message = "the channel is no longer configured".into();
-            Err(SendFault { message, passes: true, retry_after: None })
-        }
-    };
+    let setup = engine.setup();
+    let sending = hand_over(&engine, &setup, &attempt, &body);
+    let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return };
     if let Err(fault) = &outcome {
         let (channel, attempts) = (attempt.channel.as_str(), attempt.attempts);
         tracing::warn!(channel, attempts, error = %fault, "a delivery did not go through");
@@ -92,4 +95,34 @@ async fn send(engine: Engine, mut attempt: Attempt, shutdown: Shutdown) {
     };
     // An attempt that is never settled is made again, under the same id.
     let _ = Engine::insist(&shutdown.forced, settle).await;
+    // This task holds the channel's one place for as long as it rests.
+    if let Some(pace) = pace(&setup, &attempt.channel) {
+        let asked = outcome.err().and_then(|fault| fault.retry_after).unwrap_or_default();
+        let rest = tokio::time::sleep(pace.max(asked.min(LONGEST_REST)));
+        shutdown.begun.run_until_cancelled(rest).await;
+    }
+}
+
+fn pace(setup: &Setup, channel: &str) -> Option<Duration> {
+    setup.channels.get(channel)?.pace()
+}
+
+async fn hand_over(
+    engine: &Engine,
+    setup: &Setup,
+    attempt: &Attempt,
+    body: &str,
+) -> Result<Sent, SendFault> {
+    let (name, catalog) = (attempt.channel.as_str(), &setup.catalog);
+    let gone = || SendFault::passing("the channel is no longer configured");
+    let channel = &**setup.channels.get(name).ok_or_else(gone)?;
+    let notice = Outgoing {
+        part: attempt.part,
+        public_url: catalog.public_url.as_deref(),
+        ..Outgoing::new(&attempt.id, body, engine.now())
+    };
+    match catalog.rooms.of(name) {
+        [] => channel.send(notice).await,
+        _ => chat::send(engine, (name, channel), &catalog.rooms, notice).await,
+    }
 }

@@ -55,6 +55,7 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, .. }: Scene<'_>) -> Result<HealthRep
         unread: tx.unread()?,
         pending_deliveries,
         failed_deliveries,
+        stuck_channels: tx.stuck_channels()?,
         providers: catalog.providers.keys().cloned().collect(),
         default_model: default_model.ok().into(),
         config_error: None,

@@ -1,6 +1,7 @@
 //! Answers requests: establishes who asks, checks the operation's scope, and carries it out.
 
 mod actor;
+mod channels;
 mod hooks;
 mod instance;
 mod leaders;
@@ -157,6 +158,14 @@ impl Call {
                 self.engine.sessions.close(&self.actor.name);
                 Ok(json!({}))
             }
+            Request::TestChannel(op) => self.test_channel(op).await,
+            Request::Redeliver(op) => {
+                self.write(None, |tx, scene| channels::redeliver(tx, scene, op)).await
+            }
+            Request::ListSecrets(_) => self.list_secrets().await,
+            Request::ViewSecret(op) => self.view_secret(op.name).await,
+            Request::SetSecret(op) => self.set_secret(op).await,
+            Request::DeleteSecret(op) => self.delete_secret(op.name).await,
             Request::CreateToken(op) => {
                 self.write(None, |tx, scene| instance::create_token(tx, scene, op)).await
             }

@@ -123,7 +123,11 @@ fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsRepl
         default_model: default_model.ok().into(),
         providers: providers.map(|(name, provider)| provider_option(name, provider)).collect(),
         channels: channels
-            .map(|(name, kind)| ChannelOption { name: name.clone(), kind: kind.clone() })
+            .map(|(name, kind)| ChannelOption {
+                name: name.clone(),
+                kind: kind.clone(),
+                chats: catalog.rooms.of(name).iter().map(|room| room.id.clone()).collect(),
+            })
             .collect(),
         default_deliver: catalog.default_deliver.clone(),
         mcp_servers: catalog.servers.keys().cloned().collect(),

@@ -8,7 +8,7 @@ use rota_core::catalog::Catalog;
 use rota_core::error::Result;
 use rota_core::id::RunId;
 use rota_core::journal::{Entry, Event};
-use rota_core::notice::Notice;
+use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::PlanSpec;
 use rota_core::ports::ModelFaultKind;
 use rota_core::rights::may_steer;
@@ -139,6 +139,10 @@ impl Tx<'_> {
             }
             Event::ModelFailed { .. } => {
                 self.settle(row, None)?;
+            }
+            Event::Notified { message } if !row.run.rehearsal => {
+                let notice = Notice::news(NoticeKind::RunMessage, spec, message.clone());
+                self.tell_of_run(notice, row.clone(), now)?;
             }
             Event::Remembered { notes } if !row.run.rehearsal => {
                 self.change_memory(&row.run.plan_id, |memory| memory.notes.clone_from(notes))?;

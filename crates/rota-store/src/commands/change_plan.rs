@@ -57,6 +57,7 @@ impl Tx<'_> {
     pub fn delete_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
+        self.execute("DELETE FROM alerts WHERE plan_id = $1", params![id])?;
         self.drop_hook_secret(id)?;
         for follower in self.followers(id)? {
             self.suspend(follower, Suspension::LeaderDeleted, now)?;

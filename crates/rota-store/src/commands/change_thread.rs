@@ -55,6 +55,7 @@ impl Tx<'_> {
                 format!("DELETE FROM events WHERE run_seq IN (SELECT seq FROM runs WHERE {TURNS})");
             self.execute(&sql, id)?;
             self.execute(&format!("UPDATE runs SET events = 0 WHERE {TURNS}"), id)?;
+            self.execute("DELETE FROM topics WHERE owner_id = $1", id)?;
             self.execute("DELETE FROM threads WHERE thread_id = $1", id)?;
         } else {
             self.put_thread(&Thread { archived: action == ThreadAction::Archive, ..thread })?;

@@ -3,9 +3,8 @@
 
 use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::notice::Notice;
 use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
-use rota_core::run::{Delivery, DeliveryStatus, Ending, Reason, RunDetail, Status};
+use rota_core::run::{Ending, Reason, RunDetail, Status};
 use rota_core::text::head;
 
 use crate::{RunRow, Tx, params};
@@ -33,16 +32,7 @@ impl Tx<'_> {
         let deliveries = if was_stored { self.deliveries_of(row.seq)? } else { Vec::new() };
         let mut run =
             RunDetail { run: row.run.clone(), output, error, waiting_for: None, deliveries };
-        if let Some(notice) = Notice::of_ending(spec, &run) {
-            run.deliveries.extend(notice.channels.iter().map(|channel| Delivery {
-                channel: channel.clone(),
-                kind: notice.kind,
-                status: DeliveryStatus::Pending,
-                url: None,
-                error: None,
-            }));
-            self.tell(notice, (&row.run.plan_id, &spec.name), Some((row.seq, &run)), now)?;
-        }
+        self.announce(&row, spec, &mut run, now)?;
         if row.is_plans_own() {
             self.count_outcome(&row, spec, run.output.as_deref(), now)?;
         }

@@ -1,6 +1,7 @@
 //! Changes that span rows, a file to a command. Each keeps the promises in `docs/architecture.md`.
 
 mod advance;
+mod announce;
 mod arrive;
 mod cancel;
 mod change_plan;
@@ -12,6 +13,7 @@ mod enqueue;
 mod finish;
 mod fire;
 mod recover;
+mod redeliver;
 mod spend;
 mod tell;
 

@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,6 +22,7 @@ pub struct Attempt {
     pub created_at: Timestamp,
     /// This one included.
     pub attempts: u32,
+    pub part: u32,
     pub body: String,
 }
 
@@ -67,12 +67,10 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    /// Takes what is due, up to `width` for each channel less what it is `busy` with, so that a
-    /// dead channel delays no other.
+    /// Takes what is due, as much as each channel has `room` for, so that a dead one delays no other.
     pub fn claim_deliveries(
         &mut self,
-        busy: &BTreeMap<String, usize>,
-        width: usize,
+        room: impl Fn(&str) -> usize,
         now: Timestamp,
     ) -> Result<Vec<Attempt>> {
         const NEXT_CHANNEL: &str =
@@ -80,9 +78,9 @@ impl Tx<'_> {
         let (mut claimed, mut channel) = (Vec::new(), String::new());
         while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
             channel = next;
-            let room = width.saturating_sub(busy.get(&channel).copied().unwrap_or(0));
+            let room = room(&channel);
             let due = self.all(
-                "SELECT seq, delivery_id, channel, created_at, attempts + 1, body FROM deliveries
+                "SELECT seq, delivery_id, channel, created_at, attempts + 1, part, body FROM deliveries
                  WHERE channel = $1 AND next_at <= $2 ORDER BY next_at, seq LIMIT $3",
                 params![channel, now, room],
                 |row| {
@@ -92,6 +90,7 @@ impl Tx<'_> {
                         channel: row.take()?,
                         created_at: row.take()?,
                         attempts: row.take()?,
+part: row.take()?,
                         body: row.take()?,
                     })
                 },
@@ -122,6 +121,16 @@ impl Tx<'_> {
     ) -> Result<DeliveryStatus> {
         self.wakeups.run_changed = true;
         let fault = match outcome {
+            // The next part keeps the notice's place at the head of its channel's queue.
+            Ok(sent) if sent.has_more => {
+                self.wakeups.deliveries.add(Some(now));
+                self.execute(
+                    "UPDATE deliveries SET part = part + 1, attempts = 0, next_at = $3, sending = 0,
+                       url = $4, error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'",
+                    params![attempt.seq, attempt.part, attempt.created_at.min(now), sent.url],
+                )?;
+                return Ok(DeliveryStatus::Pending);
+            }
             Ok(sent) => {
                 self.execute(
                     "UPDATE deliveries SET status = 'sent', next_at = NULL, sending = 0, url = $2,
@@ -138,11 +147,14 @@ impl Tx<'_> {
         let status =
             if next_at.is_some() { DeliveryStatus::Pending } else { DeliveryStatus::Failed };
         self.wakeups.deliveries.add(next_at);
-        self.execute(
+        let settled = self.execute(
             "UPDATE deliveries SET status = $2, next_at = $3, sending = 0, error = $4
              WHERE seq = $1 AND status = 'pending'",
             params![attempt.seq, status, next_at, fault.message],
         )?;
+        if settled > 0 && status == DeliveryStatus::Failed {
+            self.note_undelivered(attempt, &fault.message, now)?;
+        }
         Ok(status)
     }
 

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod arrivals;
+mod chats;
 mod deliveries;
 mod events;
 mod hooks;
@@ -14,6 +15,7 @@ mod threads;
 mod tokens;
 
 pub use accounts::*;
+pub use chats::*;
 pub use deliveries::*;
 pub use plans::*;
 pub use receipts::*;

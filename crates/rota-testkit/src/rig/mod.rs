@@ -17,14 +17,16 @@ mod model;
 pub mod promises;
 mod sandbox;
 mod tools;
+mod vault;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use channel::FakeChannel;
 pub use clock::FakeClock;
 pub use database::{Outage, TestDatabase};
-pub use model::{FakeModel, Seen, calls, fault, says};
+pub use model::{Answer, FakeModel, Seen, calls, fault, says};
 use rota_api::ops::{
     CreatePlan, ListRuns, PlanReply, RunEvents, RunNow, UpdatePlan, ViewPlan, ViewRun,
 };
@@ -34,6 +36,7 @@ use rota_core::fields::Object;
 use rota_core::id::{PlanId, RunId};
 use rota_core::journal::Event;
 use rota_core::money::{Price, Usd};
+use rota_core::ports::Channel;
 use rota_core::run::{Run, RunDetail, Status};
 use rota_engine::{Engine, Ports, Setup};
 use rota_store::Store;
@@ -76,6 +79,7 @@ pub struct Rig {
     pub tools: Arc<FakeTools>,
     pub channel: Arc<FakeChannel>,
     pub sandbox: Arc<FakeSandbox>,
+    own_channels: BTreeMap<String, Arc<dyn Channel>>,
     catalog: Catalog,
     daemon: Option<Daemon>,
     _home: tempfile::TempDir,
@@ -105,6 +109,7 @@ impl Rig {
             tools: Arc::default(),
             channel: Arc::default(),
             sandbox: Arc::default(),
+            own_channels: BTreeMap::new(),
             catalog: catalog(home.path().join("rota")),
             daemon: None,
             _home: home,
@@ -119,6 +124,7 @@ impl Rig {
             clock: self.clock.clone(),
             tools: self.tools.clone(),
             sandbox: self.sandbox.clone(),
+            vault: Arc::new(vault::FakeVault::default()),
         };
         let (engine, shutdown) =
             (Engine::new(store.clone(), ports, self.setup()), CancellationToken::new());
@@ -157,7 +163,13 @@ impl Rig {
         }
     }
 
-    /// Every provider is the one fake model, and every channel the one fake channel.
+    /// Configures a channel that is the test's own.
+    pub fn add_channel(&mut self, name: &str, channel: Arc<dyn Channel>) {
+        self.own_channels.insert(name.into(), channel);
+        self.configure(|catalog| _ = catalog.channels.insert(name.into(), "own".into()));
+    }
+
+    /// Every provider is the one fake model, and every other channel the one fake channel.
     fn setup(&self) -> Setup {
         let catalog = self.catalog.clone();
         Setup {
@@ -170,6 +182,7 @@ impl Rig {
                 .channels
                 .keys()
                 .map(|name| (name.clone(), self.channel.clone() as _))
+                .chain(self.own_channels.clone())
                 .collect(),
             catalog,
         }

@@ -1,6 +1,7 @@
 //! The REST routes. Each reads its arguments into one operation, and sends it.
 
 mod call;
+mod channels;
 mod events;
 mod instance;
 mod plans;
@@ -24,6 +25,13 @@ pub(super) fn routes() -> Router<Door> {
         .route("/v1/runs/{id}/approve", post(runs::approve))
         .route("/v1/runs/{id}/deny", post(runs::deny))
         .route("/v1/runs/{id}/resolve", post(runs::resolve))
+        .route("/v1/runs/{id}/redeliver", post(channels::redeliver))
+        .route("/v1/channels/{name}/test", post(channels::test))
+        .route("/v1/secrets", get(channels::list_secrets))
+        .route(
+            "/v1/secrets/{name}",
+            get(channels::view_secret).put(channels::set_secret).delete(channels::delete_secret),
+        )
         .route("/v1/options", get(instance::options))
         .route("/v1/threads", get(instance::threads))
         .route("/v1/usage", get(instance::usage))

@@ -1,0 +1,90 @@
+//! From a notice to the text of one message.
+
+use rota_core::letter::{Letter, RunLink};
+use rota_core::notice::NoticeKind;
+use rota_core::ports::{Outgoing, SendFault, Sent};
+use rota_core::text::head;
+
+use crate::markdown::{Block, Dialect, Size, literal, parse};
+
+/// More than any channel shows, and little enough to be read again for each part.
+const MAX_SOURCE_BYTES: usize = 512 << 10;
+
+/// Room in each message for a mention and for the line breaks around a footer.
+const SPARE: usize = 100;
+
+/// How a service shows notices.
+pub(crate) struct Format {
+    pub dialect: Dialect,
+    pub size: Size,
+    /// Whether the plan's name has a place of its own, such as a subject line.
+    pub has_title: bool,
+}
+
+/// One message.
+pub(crate) struct Part {
+    pub letter: Letter,
+    pub text: String,
+    /// The run's web page.
+    pub page: Option<String>,
+    pub has_more: bool,
+}
+
+impl Part {
+    pub(crate) fn sent(&self) -> Sent {
+        Sent { has_more: self.has_more, ..Sent::default() }
+    }
+}
+
+impl Format {
+    /// The part that `notice` asks for. The same notice always splits in the same places.
+    pub(crate) fn part(&self, notice: Outgoing<'_>) -> Result<Part, SendFault> {
+        let letter = Letter::read(notice.body)?;
+        let link = letter.run.as_ref().map(|run| RunLink::new(notice.public_url, &run.run_id));
+        let footer = |words: &str| {
+            let link = link.as_ref().map(RunLink::to_markdown).unwrap_or_default();
+            self.dialect.write(&parse(&format!("{words} {link}")))
+        };
+        let cut =
+            footer(if link.is_some() { "… Cut short. All of it:" } else { "… Cut short." });
+        let spare = SPARE + (self.size.measure)(&cut);
+        let (mut parts, is_cut) = self.dialect.split(self.blocks(&letter), self.size, spare);
+        let page = match &link {
+            Some(RunLink::Page(url)) => Some(url.clone()),
+            _ => None,
+        };
+        let footer = if is_cut || letter.text.len() > MAX_SOURCE_BYTES {
+            Some(cut)
+        } else {
+            (page.is_some() || link.is_some() && parts.len() > 1).then(|| footer(""))
+        };
+        // A channel that was given another kind between two attempts may have fewer parts now.
+        let last = parts.len().saturating_sub(1);
+        let has_more = (notice.part as usize) < last;
+        let mut text = parts.drain(..).nth(last.min(notice.part as usize)).unwrap_or_default();
+        if let Some(footer) = footer.filter(|_| !has_more) {
+            text = format!("{text}\n\n{footer}");
+        }
+        Ok(Part { letter, text, page, has_more })
+    }
+
+    /// Short Markdown of rota's own, as one message.
+    pub(crate) fn card(&self, markdown: &str) -> String {
+        let size = Size { parts: 1, ..self.size };
+        self.dialect.split(parse(markdown), size, SPARE).0.concat()
+    }
+
+    fn blocks(&self, letter: &Letter) -> Vec<Block> {
+        let source = head(&letter.text, MAX_SOURCE_BYTES);
+        // A person must see a call exactly as it is before approving it.
+        let is_exact = letter.kind == NoticeKind::RunWaiting;
+        let mut blocks = if is_exact { Vec::new() } else { parse(source) };
+        if blocks.is_empty() {
+            blocks = literal(source);
+        }
+        if !self.has_title && !letter.is_alert() {
+            blocks.insert(0, Block::heading(letter.subject()));
+        }
+        blocks
+    }
+}

@@ -1,0 +1,83 @@
+//! A notification on this machine's desktop, shown by the system's own program.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_sandbox::{Program, run_program};
+
+use crate::compose::Format;
+use crate::markdown::{Dialect, Size, escape_html, utf16_units};
+use crate::post::TIME_LIMIT;
+
+const FORMAT: Format = Format {
+    dialect: Dialect::PLAIN,
+    size: Size { measure: utf16_units, limit: 700, parts: 1 },
+    has_title: true,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notifier {
+    NotifySend,
+    Osascript,
+}
+
+impl Notifier {
+    pub const NATIVE: Self =
+        if cfg!(target_os = "macos") { Self::Osascript } else { Self::NotifySend };
+
+    /// The text is only ever an argument, after the last option.
+    fn arguments(self, title: String, text: String) -> Vec<String> {
+        let (options, text): (&[&str], _) = match self {
+            // It reads backslash escapes in the text, and the desktop then reads markup.
+            Self::NotifySend => (&["--app-name=rota"], escape_html(&text).replace('\\', "\\\\")),
+            Self::Osascript => {
+                const SHOW: &str = "display notification (item 2 of a) with title (item 1 of a)";
+                (&["-e", "on run a", "-e", SHOW, "-e", "end run"], text)
+            }
+        };
+        options.iter().chain(&["--"]).map(|&option| option.into()).chain([title, text]).collect()
+    }
+}
+
+pub struct Desktop {
+    notifier: Notifier,
+    program: Program,
+}
+
+impl Desktop {
+    /// What a notifier needs of the environment to find the user's session.
+    pub const SESSION_VARIABLES: &[&str] =
+        &["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
+
+    /// `command` stands in for the notifier's own program, and gets the same arguments.
+    pub fn new(notifier: Notifier, command: Option<&str>, env: BTreeMap<String, String>) -> Self {
+        let command = command.unwrap_or(match notifier {
+            Notifier::NotifySend => "notify-send",
+            Notifier::Osascript => "osascript",
+        });
+        Self { notifier, program: Program { command: command.into(), env, ..Program::default() } }
+    }
+}
+
+#[async_trait]
+impl Channel for Desktop {
+    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
+        let part = FORMAT.part(notice)?;
+        let args = self.notifier.arguments(part.letter.subject(), part.text);
+        // The user may yet log in, or install the program.
+        match run_program(&Program { args, ..self.program.clone() }, TIME_LIMIT).await {
+            Ok(finished) if finished.code == Some(0) => Ok(Sent::default()),
+            Ok(_) => Err(SendFault::passing(format!(
+                "`{}` failed; log in to a desktop, and run `rota restart` there",
+                self.program.command
+            ))),
+            Err(fault) => Err(SendFault::passing(fault.0)),
+        }
+    }
+
+    fn pace(&self) -> Option<Duration> {
+        Some(Duration::from_secs(1))
+    }
+}

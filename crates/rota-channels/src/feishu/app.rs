@@ -1,0 +1,219 @@
+//! An app with a bot, on the open platform's API.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::{Client, Method, Url};
+use rota_core::ports::{Channel, ChatService, History, Outgoing, Place, SendFault, Sent};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::{FORMAT, STALE_TOKEN, card, checked, history};
+use crate::post::{self, Answer};
+use crate::setting;
+
+const BUSY: &str = "OnIt";
+
+/// A token is given up this long before it expires.
+const TOKEN_MARGIN: Duration = Duration::from_secs(600);
+
+/// The topic's first message was recalled or deleted, or this chat has no topics.
+const NO_TOPIC: &[i64] = &[230_011, 230_019, 230_071, 231_003];
+
+pub struct FeishuApp {
+    http: Client,
+    base: Url,
+    app_id: String,
+    app_secret: String,
+    owner_id: Option<String>,
+    /// The tenant's token, and until when it serves.
+    token: Mutex<Option<(String, Instant)>>,
+}
+
+impl FeishuApp {
+    pub fn new(
+        http: Client,
+        base_url: Option<&str>,
+        (app_id, app_secret): (&str, &str),
+        owner_id: Option<&str>,
+    ) -> Result<Self, String> {
+        if owner_id == Some("all") {
+            return Err("owner_id: must be one person's open_id".into());
+        }
+        Ok(Self {
+            http,
+            base: setting::http_url("base_url", base_url.unwrap_or("https://open.feishu.cn"))?,
+            app_id: setting::id("app_id", app_id)?,
+            app_secret: setting::token("app_secret", app_secret)?,
+            owner_id: owner_id.map(|id| setting::id("owner_id", id)).transpose()?,
+            token: Mutex::default(),
+        })
+    }
+
+    /// Whether an id is a person's. That of a chat does not say how many are in it.
+    pub fn is_private(chat_id: &str) -> bool {
+        chat_id.starts_with("ou_")
+    }
+
+    async fn token(&self) -> Result<String, SendFault> {
+        if let Some((token, until)) = &*self.token.lock().await
+            && Instant::now() < *until
+        {
+            return Ok(token.clone());
+        }
+        let path = ["open-apis", "auth", "v3", "tenant_access_token", "internal"];
+        let login = json!({"app_id": self.app_id, "app_secret": self.app_secret});
+        let request = self.http.post(setting::below(&self.base, &path)).json(&login);
+        let granted = checked(post::ask(request).await?)?;
+        let token = granted["tenant_access_token"].as_str().unwrap_or_default().to_owned();
+        let life = Duration::from_secs(granted["expire"].as_u64().unwrap_or(0).min(7200));
+        let until = Instant::now() + life.saturating_sub(TOKEN_MARGIN);
+        *self.token.lock().await = Some((token.clone(), until));
+        Ok(token)
+    }
+
+    fn messages(&self, path: &[&str]) -> Url {
+        setting::below(&self.base, &[&["open-apis", "im", "v1", "messages"], path].concat())
+    }
+
+    /// A token can expire early, as after a laptop's sleep, so a refused one is replaced once.
+    async fn ask(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<&Value>,
+    ) -> Result<Answer, SendFault> {
+        let once = || async {
+            let request = self.http.request(method.clone(), url.clone());
+            let request = body.into_iter().fold(request, |request, body| request.json(body));
+            post::ask(request.bearer_auth(self.token().await?)).await
+        };
+        let answer = once().await?;
+        if !has_code(&answer, STALE_TOKEN) {
+            return Ok(answer);
+        }
+        *self.token.lock().await = None;
+        once().await
+    }
+
+    async fn call(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<&Value>,
+    ) -> Result<Value, SendFault> {
+        Ok(checked(self.ask(method, url, body).await?)?["data"].take())
+    }
+
+    /// Feishu drops a second message with the same `uuid` for an hour.
+    async fn say(&self, place: Place<'_>, uuid: &str, text: &str) -> Result<Sent, SendFault> {
+        let content = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
+            Some(owner) => card(&format!("<at id={owner}></at>\n{text}")),
+            None => card(text),
+        };
+        let message =
+            json!({"msg_type": "interactive", "content": content.to_string(), "uuid": uuid});
+        let with = |key: &str, value: Value| {
+            let mut message = message.clone();
+            message[key] = value;
+            message
+        };
+        if let Some(topic) = place.topic {
+            let (url, reply) =
+                (self.messages(&[topic, "reply"]), with("reply_in_thread", true.into()));
+            let answer = self.ask(Method::POST, url, Some(&reply)).await?;
+            if !has_code(&answer, NO_TOPIC) {
+                return Ok(self.sent(&checked(answer)?["data"]));
+            }
+        }
+        let mut url = self.messages(&[]);
+        let kind = if Self::is_private(place.chat_id) { "open_id" } else { "chat_id" };
+        url.query_pairs_mut().append_pair("receive_id_type", kind);
+        let message = with("receive_id", place.chat_id.into());
+        Ok(self.sent(&self.call(Method::POST, url, Some(&message)).await?))
+    }
+
+    /// Where Feishu gives no link to the message, that to its chat is the nearest.
+    fn sent(&self, message: &Value) -> Sent {
+        let text = |key: &str| message[key].as_str().filter(|it| !it.is_empty()).map(String::from);
+        let is_lark = self.base.host_str().is_some_and(|host| host.ends_with("larksuite.com"));
+        let domain = if is_lark { "larksuite.com" } else { "feishu.cn" };
+        let chat = |id| format!("https://applink.{domain}/client/chat/open?openChatId={id}");
+        let url = text("message_app_link").or_else(|| text("chat_id").map(chat));
+        Sent { url, message: text("message_id"), has_more: false }
+    }
+}
+
+fn has_code(answer: &Answer, codes: &[i64]) -> bool {
+    answer.json["code"].as_i64().is_some_and(|code| codes.contains(&code))
+}
+
+#[async_trait]
+impl Channel for FeishuApp {
+    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
+        let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
+        let (part, uuid) = (FORMAT.part(notice)?, format!("{}-{}", notice.id, notice.part));
+        Ok(Sent { has_more: part.has_more, ..self.say(place, &uuid, &part.text).await? })
+    }
+
+    /// A chat takes five messages a second, from all of its bots together.
+    fn pace(&self) -> Option<Duration> {
+        Some(Duration::from_millis(250))
+    }
+
+    fn chat(&self) -> Option<&dyn ChatService> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl ChatService for FeishuApp {
+    fn has_owner(&self) -> bool {
+        self.owner_id.is_some()
+    }
+    async fn post(&self, place: Place<'_>, id: &str, text: &str) -> Result<Sent, SendFault> {
+        self.say(place, id, &FORMAT.card(text)).await
+    }
+
+    async fn edit(&self, message: &str, text: &str) -> Result<(), SendFault> {
+        let body = json!({"content": card(&FORMAT.card(text)).to_string()});
+        self.call(Method::PATCH, self.messages(&[message]), Some(&body)).await.map(drop)
+    }
+
+    async fn withdraw(&self, message: &str) -> Result<(), SendFault> {
+        self.call(Method::DELETE, self.messages(&[message]), None).await.map(drop)
+    }
+
+    async fn react(&self, message: &str) -> Result<String, SendFault> {
+        let body = json!({"reaction_type": {"emoji_type": BUSY}});
+        let url = self.messages(&[message, "reactions"]);
+        let reaction = self.call(Method::POST, url, Some(&body)).await?;
+        Ok(reaction["reaction_id"].as_str().unwrap_or_default().into())
+    }
+
+    async fn unreact(&self, message: &str, reaction: &str) -> Result<(), SendFault> {
+        let url = self.messages(&[message, "reactions", reaction]);
+        self.call(Method::DELETE, url, None).await.map(drop)
+    }
+
+    async fn history(&self, chat_id: &str, during: Range<Timestamp>) -> Result<History, SendFault> {
+        let mut url = self.messages(&[]);
+        url.query_pairs_mut().extend_pairs([
+            ("container_id_type", "chat"),
+            ("container_id", chat_id),
+            ("start_time", &during.start.as_second().to_string()),
+            ("end_time", &(during.end.as_second() + 1).to_string()),
+            ("sort_type", "ByCreateTimeDesc"),
+            ("page_size", "50"),
+        ]);
+        let page = self.call(Method::GET, url, None).await?;
+        let messages = (page["items"].as_array().into_iter().flatten())
+            .filter(|item| item["sender"]["id"] != self.app_id)
+            .filter_map(history::said)
+            .filter(|said| during.contains(&said.at));
+        Ok(History { messages: messages.collect(), has_more: page["has_more"] == true })
+    }
+}

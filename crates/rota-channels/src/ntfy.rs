@@ -1,0 +1,84 @@
+//! A topic on an ntfy server.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::{Client, Url};
+use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use serde_json::json;
+
+use crate::compose::Format;
+use crate::markdown::{Dialect, Size};
+use crate::{post, setting};
+
+/// A longer message would become an attachment, and each further part another buzz.
+const FORMAT: Format = Format {
+    dialect: Dialect::COMMON_MARK,
+    size: Size { measure: json_bytes, limit: 4096, parts: 1 },
+    has_title: true,
+};
+
+/// The request has a limit too, of twice the message's.
+fn json_bytes(text: &str) -> usize {
+    text.len() + text.matches(['"', '\\', '\n', '\t']).count()
+}
+
+pub struct Ntfy {
+    http: Client,
+    url: Url,
+    topic: String,
+    token: Option<String>,
+}
+
+impl Ntfy {
+    pub fn new(
+        http: Client,
+        base_url: Option<&str>,
+        topic: &str,
+        token: Option<&str>,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            http,
+            url: setting::http_url("base_url", base_url.unwrap_or("https://ntfy.sh"))?,
+            topic: setting::id("topic", topic)?,
+            token: token.map(|token| setting::token("token", token)).transpose()?,
+        })
+    }
+}
+
+#[async_trait]
+impl Channel for Ntfy {
+    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
+        let part = FORMAT.part(notice)?;
+        // As JSON, so that no text has to stand in a header.
+        let mut message = json!({
+            "topic": self.topic,
+            "title": part.letter.subject(),
+            "message": part.text,
+            "markdown": true,
+            "priority": if part.letter.is_alert() { 4 } else { 3 },
+        });
+        if let Some(page) = &part.page {
+            message["click"] = page.as_str().into();
+        }
+        let mut request = self.http.post(self.url.clone()).json(&message);
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let answer = post::ask(request).await?;
+        let advice = match answer.json["code"].as_u64() {
+            None if answer.status.is_success() && answer.json["id"].is_string() => {
+                return Ok(part.sent());
+            }
+            Some(40009 | 40010) => "choose another topic",
+            Some(40101 | 40301) => "set a token that may write to the topic",
+            _ => return Err(answer.unexplained("ntfy")),
+        };
+        Err(answer.fault(false, format!("ntfy answered {}; {advice}", answer.json["code"])))
+    }
+
+    /// The rate at which a server gives a visitor new requests, by default.
+    fn pace(&self) -> Option<Duration> {
+        Some(Duration::from_secs(5))
+    }
+}

@@ -1,0 +1,167 @@
+//! A bot on Slack's Web API. A message's id is its conversation and its time, with `/` between.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::{Client, RequestBuilder, Url};
+use rota_core::ports::{Channel, ChatService, History, Outgoing, Place, Said, SendFault, Sent};
+use serde_json::{Value, json};
+
+use super::{FORMAT, PACE, message, refusal};
+use crate::{post, setting};
+
+const BUSY: &str = "hourglass_flowing_sand";
+
+/// Errors which say that what was asked for is so already.
+const DONE_ALREADY: &[&str] = &["already_reacted", "no_reaction"];
+
+pub struct SlackBot {
+    http: Client,
+    base: Url,
+    token: String,
+    owner_id: Option<String>,
+}
+
+impl SlackBot {
+    pub fn new(
+        http: Client,
+        base_url: Option<&str>,
+        token: &str,
+        owner_id: Option<&str>,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            http,
+            base: setting::http_url("base_url", base_url.unwrap_or("https://slack.com/api"))?,
+            token: setting::token("token", token)?,
+            owner_id: owner_id.map(|id| setting::id("owner_id", id)).transpose()?,
+        })
+    }
+
+    /// Whether an id is that of a person, or of a conversation with one.
+    pub fn is_private(chat_id: &str) -> bool {
+        chat_id.starts_with(['D', 'U', 'W'])
+    }
+
+    async fn write(&self, method: &str, arguments: Value) -> Result<Value, SendFault> {
+        self.call(self.http.post(setting::below(&self.base, &[method])).json(&arguments)).await
+    }
+
+    /// Methods that only read take no JSON.
+    async fn read(&self, method: &str, arguments: &[(&str, &str)]) -> Result<Value, SendFault> {
+        let mut url = setting::below(&self.base, &[method]);
+        url.query_pairs_mut().extend_pairs(arguments);
+        self.call(self.http.get(url)).await
+    }
+
+    /// Most errors come with HTTP 200.
+    async fn call(&self, request: RequestBuilder) -> Result<Value, SendFault> {
+        let answer = post::ask(request.bearer_auth(&self.token)).await?;
+        let error = answer.json["error"].as_str().unwrap_or_default();
+        if answer.json["ok"] == true || DONE_ALREADY.contains(&error) {
+            return Ok(answer.json);
+        }
+        Err(refusal(&answer, error))
+    }
+
+    async fn say(&self, place: Place<'_>, text: &str) -> Result<Sent, SendFault> {
+        let mut arguments = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
+            Some(owner) => message(&format!("<@{owner}> {text}")),
+            None => message(text),
+        };
+        arguments["channel"] = place.chat_id.into();
+        if let Some(topic) = place.topic {
+            arguments["thread_ts"] = address(topic).1.into();
+        }
+        let posted = self.write("chat.postMessage", arguments).await?;
+        let [channel, ts] = ["channel", "ts"].map(|key| posted[key].as_str().unwrap_or_default());
+        // The message is there, so a failure to learn its address must not send it again.
+        let link =
+            self.read("chat.getPermalink", &[("channel", channel), ("message_ts", ts)]).await;
+        let url = link.ok().and_then(|link| link["permalink"].as_str().map(String::from));
+        Ok(Sent { url, message: Some(format!("{channel}/{ts}")), has_more: false })
+    }
+}
+
+#[async_trait]
+impl Channel for SlackBot {
+    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
+        let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
+        let part = FORMAT.part(notice)?;
+        Ok(Sent { has_more: part.has_more, ..self.say(place, &part.text).await? })
+    }
+
+    fn pace(&self) -> Option<Duration> {
+        Some(PACE)
+    }
+
+    fn chat(&self) -> Option<&dyn ChatService> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl ChatService for SlackBot {
+    fn has_owner(&self) -> bool {
+        self.owner_id.is_some()
+    }
+    async fn post(&self, place: Place<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
+        self.say(place, &FORMAT.card(text)).await
+    }
+
+    async fn edit(&self, id: &str, text: &str) -> Result<(), SendFault> {
+        let ((channel, ts), text) = (address(id), FORMAT.card(text));
+        let arguments = json!({"channel": channel, "ts": ts, "text": text, "parse": "none", "link_names": false});
+        self.write("chat.update", arguments).await.map(drop)
+    }
+
+    async fn withdraw(&self, id: &str) -> Result<(), SendFault> {
+        let (channel, ts) = address(id);
+        self.write("chat.delete", json!({"channel": channel, "ts": ts})).await.map(drop)
+    }
+
+    async fn react(&self, id: &str) -> Result<String, SendFault> {
+        self.write("reactions.add", reaction(id, BUSY)).await.map(|_| BUSY.into())
+    }
+
+    async fn unreact(&self, id: &str, name: &str) -> Result<(), SendFault> {
+        self.write("reactions.remove", reaction(id, name)).await.map(drop)
+    }
+
+    async fn history(&self, chat_id: &str, during: Range<Timestamp>) -> Result<History, SendFault> {
+        let own = self.write("auth.test", json!({})).await?;
+        let [oldest, latest] = [during.start, during.end]
+            .map(|at| format!("{}.{:06}", at.as_second(), at.subsec_microsecond()));
+        let arguments = [
+            ("channel", chat_id),
+            ("oldest", &oldest),
+            ("latest", &latest),
+            ("inclusive", "true"),
+            ("limit", "100"),
+        ];
+        let page = self.read("conversations.history", &arguments).await?;
+        let messages = (page["messages"].as_array().into_iter().flatten())
+            .filter(|message| !own["bot_id"].is_string() || message["bot_id"] != own["bot_id"])
+            .filter_map(said)
+            .filter(|said| during.contains(&said.at));
+        Ok(History { messages: messages.collect(), has_more: page["has_more"] == true })
+    }
+}
+
+fn address(message: &str) -> (&str, &str) {
+    message.split_once('/').unwrap_or_default()
+}
+
+fn reaction(message: &str, name: &str) -> Value {
+    let (channel, ts) = address(message);
+    json!({"channel": channel, "timestamp": ts, "name": name})
+}
+
+fn said(message: &Value) -> Option<Said> {
+    let micros = message["ts"].as_str()?.replace('.', "").parse().ok()?;
+    let sender = ["user", "username", "bot_id"].iter().find_map(|key| message[key].as_str())?;
+    let text = message["text"].as_str().filter(|text| !text.is_empty())?;
+    let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    Some(Said { at: Timestamp::from_microsecond(micros).ok()?, sender: sender.into(), text })
+}

@@ -1,0 +1,76 @@
+//! The one message that shows how a run is getting on.
+
+use crate::journal::Event;
+use crate::letter::RunLink;
+use crate::plan::{Chat, DeliverOn, PlanSpec, RunAs};
+use crate::run::{Reason, Run, Status, Trigger};
+
+/// What a run is doing. It names no argument and no output, which a chat has no need to see.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Activity {
+    #[default]
+    Working,
+    Thinking,
+    Calling(String),
+}
+
+impl From<Event> for Activity {
+    /// From the last event of the run's journal.
+    fn from(event: Event) -> Self {
+        match event {
+            Event::ModelCalled { .. } => Self::Thinking,
+            Event::ToolCalled { tool, .. } => Self::Calling(tool),
+            _ => Self::Working,
+        }
+    }
+}
+
+/// What a run's card should be now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Card {
+    /// Markdown.
+    pub text: String,
+    /// Whether it carries the reaction that marks it as busy.
+    pub is_marked: bool,
+    /// The run ended with nothing to say, so the card should go if it can.
+    pub is_needless: bool,
+    /// The run was asked for and has ended, which its owner should hear in some message.
+    pub owes_mention: bool,
+}
+
+impl Card {
+    /// Whether a plan's runs get one. A reaction needs a message too.
+    pub fn is_wanted(spec: &PlanSpec, chat: &Chat) -> bool {
+        (chat.progress_card_enabled || chat.reaction_pulse_enabled)
+            && spec.run_as != RunAs::Notify
+            && spec.policy.deliver_on == DeliverOn::Always
+    }
+
+    pub fn of(run: &Run, activity: &Activity, chat: &Chat, link: &RunLink) -> Self {
+        let is_needless = run.status == Status::Skipped || run.reason == Some(Reason::NothingNew);
+        let state = match (run.status, activity) {
+            _ if is_needless => "nothing new".into(),
+            (Status::Running, Activity::Working) => "working".into(),
+            (Status::Running, Activity::Thinking) => "thinking".into(),
+            (Status::Running, Activity::Calling(tool)) => format!("calling {}", as_text(tool)),
+            (Status::Queued, _) => "about to go on".into(),
+            (Status::Succeeded, _) => "done".into(),
+            (status, _) => status.to_string(),
+        };
+        let state = if chat.progress_card_enabled { format!(": {state}") } else { String::new() };
+        Self {
+            text: format!("**{}**{state}\n{}", as_text(run.plan_name.trim()), link.to_markdown()),
+            is_marked: chat.reaction_pulse_enabled && run.status == Status::Running,
+            is_needless,
+            owes_mention: chat.completion_mention_enabled
+                && run.trigger == Trigger::Manual
+                && run.status.is_finished()
+                && !is_needless,
+        }
+    }
+}
+
+fn as_text(text: &str) -> String {
+    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
+}

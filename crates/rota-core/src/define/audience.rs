@@ -1,0 +1,51 @@
+//! Whom a plan tells, and how it behaves in their chats.
+
+use super::{Context, Draft, Findings};
+use crate::chat::Card;
+use crate::plan::{Chat, ContextMode, PlanSpec, RunAs};
+use crate::text::listed;
+
+/// Refuses what was asked for and cannot hold, and drops what was only inherited.
+pub(super) fn settle(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let audience = |spec: &PlanSpec| (spec.deliver.clone(), spec.chat.clone(), spec.run_as);
+    if cx.stored.is_some_and(|old| audience(&old.spec) == audience(spec)) {
+        return;
+    }
+    let (channels, rooms) = (&cx.catalog.channels, &cx.catalog.rooms);
+    if spec.deliver.iter().any(|name| !channels.contains_key(name)) {
+        let known = listed(channels.keys());
+        found.refuse("deliver", format!("unknown channel; configured: {known}"));
+    }
+    let chosen = rooms.chosen(&spec.deliver, spec.chat.chat_id.as_deref());
+    if spec.chat.chat_id.is_some() && chosen.is_empty() {
+        let known: Vec<_> = spec.deliver.iter().flat_map(|name| rooms.of(name)).collect();
+        return found.refuse(
+            "chat_id",
+            match known.as_slice() {
+                [] => "none of this plan's channels has chats; leave it out, or clear it".into(),
+                known => {
+                    format!("unknown chat; configured: {}", listed(known.iter().map(|r| &r.id)))
+                }
+            },
+        );
+    }
+    let deaf = match chosen.iter().all(|(_, room)| room.is_private) {
+        _ if chosen.is_empty() => None,
+        true => Some("catch-up needs a group, and this chat is private; use current-only"),
+        false if spec.run_as != RunAs::Agent => Some("only an agent catches up; use current-only"),
+        false => None,
+    };
+    let has_chat = !chosen.is_empty();
+    if let Some(why) = deaf.filter(|_| spec.chat.message_context_mode == ContextMode::CatchUp) {
+        match draft.session.message_context_mode {
+            Some(_) => found.refuse("session_settings.message_context_mode", why),
+            None => spec.chat.message_context_mode = ContextMode::CurrentOnly,
+        }
+    }
+    let asks = [draft.session.progress_card_enabled, draft.session.reaction_pulse_enabled];
+    if !has_chat && spec.chat != Chat::default() {
+        found.warn("session_settings take effect only in a chat channel, and this plan has none.");
+    } else if has_chat && asks.contains(&Some(true)) && !Card::is_wanted(spec, &spec.chat) {
+        found.warn("Progress is shown only for an agent or a script whose deliver_on is always.");
+    }
+}

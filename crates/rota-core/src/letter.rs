@@ -1,0 +1,101 @@
+//! A notice as the outbox keeps it, read back by those that show it to people.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::id::{PlanId, RunId, ThreadId};
+use crate::notice::NoticeKind;
+use crate::ports::SendFault;
+use crate::run::{Status, Trigger};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Letter {
+    #[serde(rename = "type")]
+    pub kind: NoticeKind,
+    pub text: String,
+    /// `None` for a channel's test.
+    pub plan: Option<AboutPlan>,
+    pub run: Option<AboutRun>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct AboutPlan {
+    pub plan_id: PlanId,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct AboutRun {
+    pub run_id: RunId,
+    pub plan_revision: u64,
+    pub thread_id: Option<ThreadId>,
+    pub trigger: Trigger,
+    pub status: Status,
+}
+
+impl Letter {
+    pub fn read(body: &str) -> Result<Self, SendFault> {
+        serde_json::from_str(body).map_err(|_| SendFault::lasting("the stored notice is damaged"))
+    }
+
+    /// The body that `rota channel test` sends.
+    pub fn sample() -> String {
+        let text = "This is a test from rota. Results can have **bold** and *italic* words, \
+                    `code` and lists:\n\n- Grüße\n- 你好";
+        json!({"type": NoticeKind::ChannelTest, "text": text, "plan": null, "run": null})
+            .to_string()
+    }
+
+    pub fn plan_name(&self) -> &str {
+        self.plan.as_ref().map_or("rota", |plan| &plan.name)
+    }
+
+    /// Whether the text is rota's own word that something is amiss, and not a run's.
+    pub fn is_alert(&self) -> bool {
+        match self.kind {
+            NoticeKind::RunFinished => {
+                self.run.as_ref().is_none_or(|run| run.status != Status::Succeeded)
+            }
+            NoticeKind::RunMessage | NoticeKind::ChannelTest | NoticeKind::PlanRecovered => false,
+            _ => true,
+        }
+    }
+
+    /// One line, for a subject or a title.
+    pub fn subject(&self) -> String {
+        let what = match (self.kind, self.run.as_ref()) {
+            (NoticeKind::RunFinished, Some(run)) if self.is_alert() => run.status.as_str(),
+            (NoticeKind::RunWaiting, _) => "waiting",
+            (NoticeKind::PlanSuspended, _) => "suspended",
+            (NoticeKind::PlanStranded, _) => "stranded",
+            (NoticeKind::PlanRecovered, _) => "recovered",
+            (NoticeKind::BudgetWarning, _) => "budget",
+            _ => "",
+        };
+        let name = self.plan_name().replace(char::is_control, " ");
+        if what.is_empty() { name } else { format!("{name}: {what}") }
+    }
+}
+
+/// How a person gets to the whole of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RunLink {
+    Page(String),
+    Command(String),
+}
+
+impl RunLink {
+    pub fn new(public_url: Option<&str>, run: &RunId) -> Self {
+        match public_url {
+            Some(base) => Self::Page(format!("{}/runs/{run}", base.trim_end_matches('/'))),
+            None => Self::Command(format!("rota log {}", run.short())),
+        }
+    }
+
+    pub fn to_markdown(&self) -> String {
+        match self {
+            Self::Page(url) => format!("<{url}>"),
+            Self::Command(command) => format!("`{command}`"),
+        }
+    }
+}

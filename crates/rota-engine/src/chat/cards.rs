@@ -1,0 +1,215 @@
+//! Keeps the cards in chats in step with the runs in the store.
+//!
+//! No driver knows of this loop, so a chat service that is slow or down cannot hold up a run, and
+//! after a restart the same cards are carried on.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rota_core::catalog::Catalog;
+use rota_core::chat::{self, Activity, Card};
+use rota_core::error::Result;
+use rota_core::firing::later;
+use rota_core::id::RunId;
+use rota_core::letter::RunLink;
+use rota_core::notice::NoticeKind;
+use rota_core::ports::{ChatService, Place, SendFault};
+use rota_core::run::{Delivery, Run, Status};
+use rota_store::{PostedCard, TopicKey, Tx};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::{chat_id, store_fault, topic};
+use crate::Engine;
+use crate::engine::Shutdown;
+
+/// Changes are gathered for this long, so a quick run needs no card at all.
+const GATHER: Duration = Duration::from_secs(1);
+/// After each card that changed. Slack takes 50 edits a minute.
+const PACE: Duration = Duration::from_millis(1500);
+const AFTER_A_FAULT: Duration = Duration::from_secs(15);
+/// A card is left as it is once its run has been over for this long.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+pub(crate) async fn show_progress(engine: &Engine, shutdown: &Shutdown) {
+    let mut changes = engine.store.alarms().run_changes.subscribe();
+    // The last daemon may have left cards behind.
+    changes.mark_changed();
+    let (mut tasks, mut busy) = (JoinSet::new(), HashMap::new());
+    let rounds = async {
+        while changes.changed().await.is_ok() {
+            if !engine.setup().catalog.rooms.0.is_empty() {
+                sleep(GATHER).await;
+                changes.mark_unchanged();
+            }
+            while tasks.try_join_next().is_some() {}
+            busy.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
+            for channel in engine.setup().catalog.rooms.0.keys() {
+                if busy.contains_key(channel) {
+                    changes.mark_changed();
+                } else {
+                    busy.insert(
+                        channel.clone(),
+                        tasks.spawn(tend(engine.clone(), channel.clone())),
+                    );
+                }
+            }
+            if busy.is_empty() {
+                sleep(GATHER).await;
+            }
+        }
+    };
+    shutdown.begun.run_until_cancelled(rounds).await;
+}
+
+/// Brings one channel's cards up to date.
+async fn tend(engine: Engine, channel: String) {
+    while let Err(fault) = tend_once(&engine, &channel).await {
+        tracing::warn!(channel, error = %fault, "progress cannot be shown for now");
+        sleep(fault.retry_after.unwrap_or_default().clamp(AFTER_A_FAULT, PATIENCE)).await;
+    }
+}
+
+async fn tend_once(engine: &Engine, channel: &str) -> Result<(), SendFault> {
+    let setup = engine.setup();
+    let Some(service) = setup.channels.get(channel).and_then(|it| it.chat()) else { return Ok(()) };
+    let name = channel.to_owned();
+    for id in engine.store.read(move |tx| tx.runs_to_show(&name)).await.map_err(store_fault)? {
+        let (setup, name) = (setup.clone(), channel.to_owned());
+        let read = engine.store.read(move |tx| Showing::read(tx, &setup.catalog, &name, &id));
+        let Some(mut showing) = read.await.map_err(store_fault)? else { continue };
+        let before = showing.posted.clone();
+        let is_stale = showing.run.finished_at.is_some_and(|at| engine.now() > later(at, PATIENCE));
+        let outcome = if is_stale { Ok(()) } else { showing.update(engine, service).await };
+        let Showing { run, key, mut posted, .. } = showing;
+        posted.take_if(|_| run.status.is_finished() && outcome.is_ok());
+        if posted != before {
+            let save =
+                move |tx: &mut Tx<'_>, _| tx.put_card(&key.channel, &run.run_id, posted.as_ref());
+            engine.write(save).await.map_err(store_fault)?;
+            sleep(PACE).await;
+        }
+        outcome?;
+    }
+    Ok(())
+}
+
+/// One run's card in one channel: what it should be, and what it is.
+struct Showing {
+    run: Run,
+    key: TopicKey,
+    wanted: Card,
+    posted: Option<PostedCard>,
+}
+
+impl Showing {
+    fn read(tx: &mut Tx<'_>, catalog: &Catalog, channel: &str, id: &RunId) -> Result<Option<Self>> {
+        let Some(row) = tx.run(id)? else { return Ok(None) };
+        let (run, posted) = (row.run, tx.card(channel, id)?);
+        let spec = tx.revision(&run.plan_id, run.plan_revision)?;
+        let settings = tx.chat_of(&spec, run.thread_id.as_ref())?;
+        let is_due = run.status == Status::Running && Card::is_wanted(&spec, &settings);
+        let new = || chat_id(&catalog.rooms, channel, &spec, &settings).filter(|_| is_due);
+        let Some(chat_id) = posted.as_ref().map(|card| card.chat_id.clone()).or_else(new) else {
+            return Ok(None);
+        };
+        let last = tx.events(row.seq, row.events.saturating_sub(1), 1)?.pop();
+        let activity = last.map(|entry| Activity::from(entry.event)).unwrap_or_default();
+        let link = RunLink::new(catalog.public_url.as_deref(), id);
+        let mut wanted = Card::of(&run, &activity, &settings, &link);
+        // A result or an alert carries the mention itself.
+        let is_result =
+            |sent: &Delivery| sent.channel == channel && sent.kind == NoticeKind::RunFinished;
+        wanted.owes_mention =
+            wanted.owes_mention && !tx.deliveries_of(row.seq)?.iter().any(is_result);
+        let owner = chat::topic_owner(id, run.thread_id.as_ref());
+        Ok(Some(Self {
+            run,
+            key: TopicKey { owner, channel: channel.into(), chat_id },
+            wanted,
+            posted,
+        }))
+    }
+
+    async fn update(
+        &mut self,
+        engine: &Engine,
+        service: &dyn ChatService,
+    ) -> Result<(), SendFault> {
+        let Self { run, key, wanted, posted } = self;
+        let id =
+            |what| format!("{what}_{}_{}", run.run_id, rota_core::digest::number(&key.channel));
+        let card = match posted {
+            Some(card) => card,
+            None => {
+                let topic = topic::enter(engine, key.clone()).await?;
+
+                let message = match unless_refused(
+                    service.post(topic.place(), &id("card"), &wanted.text).await,
+                )? {
+                    Some(sent) => topic.leave(sent).await.message,
+                    None => None,
+                };
+                let (chat_id, text) = (key.chat_id.clone(), wanted.text.clone());
+                posted.insert(PostedCard { chat_id, message, text, reaction: None })
+            }
+        };
+        let Some(message) = card.message.clone() else { return Ok(()) };
+        if wanted.is_needless && withdraw(engine, service, key, &message).await? {
+            return Ok(());
+        }
+        if card.text != wanted.text {
+            unless_refused(service.edit(&message, &wanted.text).await)?;
+            card.text.clone_from(&wanted.text);
+        }
+        match (&card.reaction, wanted.is_marked) {
+            (None, true) => {
+                card.reaction =
+                    Some(unless_refused(service.react(&message).await)?.unwrap_or_default());
+            }
+            (Some(reaction), false) if !reaction.is_empty() => {
+                unless_refused(service.unreact(&message, reaction).await)?;
+                card.reaction = None;
+            }
+            _ => {}
+        }
+        // An edit alerts nobody, so this takes a message of its own.
+        if wanted.owes_mention && service.has_owner() {
+            let topic = topic::enter(engine, key.clone()).await?;
+            let place = Place { mentions_owner: true, ..topic.place() };
+            if let Some(sent) = unless_refused(service.post(place, &id("end"), &wanted.text).await)?
+            {
+                topic.leave(sent).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes a card back, unless other messages hang from it. Returns whether it is gone.
+async fn withdraw(
+    engine: &Engine,
+    service: &dyn ChatService,
+    key: &TopicKey,
+    message: &str,
+) -> Result<bool, SendFault> {
+    let entered = topic::enter(engine, key.clone()).await?;
+    let opened = entered.topic.as_ref().filter(|topic| topic.message == message);
+    let is_gone = !opened.is_some_and(|topic| topic.has_replies)
+        && unless_refused(service.withdraw(message).await)?.is_some();
+    if is_gone && opened.is_some() {
+        entered.replace(None).await;
+    }
+    Ok(is_gone)
+}
+
+/// What a service refuses for good is done without, and not asked for again.
+fn unless_refused<T>(outcome: Result<T, SendFault>) -> Result<Option<T>, SendFault> {
+    match outcome {
+        Err(fault) if !fault.passes => {
+            tracing::warn!(error = %fault, "a chat refuses part of a run's progress");
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}

@@ -1,0 +1,64 @@
+//! One writer at a time in a topic, so that a card and a result cannot both open it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use rota_core::ports::{Place, SendFault, Sent};
+use rota_store::{Topic, TopicKey};
+use tokio::sync::{Mutex as Lock, OwnedMutexGuard};
+
+use super::store_fault;
+use crate::Engine;
+
+#[derive(Default)]
+pub(crate) struct TopicLocks(Mutex<HashMap<TopicKey, Weak<Lock<()>>>>);
+
+impl TopicLocks {
+    fn of(&self, key: &TopicKey) -> Arc<Lock<()>> {
+        let mut locks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(key.clone(), Arc::downgrade(&lock));
+        lock
+    }
+}
+
+/// The right to write in a topic, which the next message opens if it does not exist yet.
+pub(super) struct Entered<'a> {
+    engine: &'a Engine,
+    key: TopicKey,
+    pub topic: Option<Topic>,
+    _turn: OwnedMutexGuard<()>,
+}
+
+pub(super) async fn enter(engine: &Engine, key: TopicKey) -> Result<Entered<'_>, SendFault> {
+    let turn = engine.topic_locks.of(&key).lock_owned().await;
+    let sought = key.clone();
+    let topic = engine.store.read(move |tx| tx.topic(&sought)).await.map_err(store_fault)?;
+    Ok(Entered { engine, key, topic, _turn: turn })
+}
+
+impl Entered<'_> {
+    pub(super) fn place(&self) -> Place<'_> {
+        let topic = self.topic.as_ref().map(|topic| topic.message.as_str());
+        Place { chat_id: &self.key.chat_id, topic, mentions_owner: false }
+    }
+
+    /// Notes a message that was sent, and gives it the topic's link.
+    pub(super) async fn leave(self, sent: Sent) -> Sent {
+        let url = self.topic.as_ref().and_then(|topic| topic.url.clone()).or(sent.url);
+        let message = self.topic.as_ref().map(|it| it.message.clone()).or(sent.message.clone());
+        let has_replies = self.topic.is_some();
+        let topic = message.map(|message| Topic { message, url: url.clone(), has_replies });
+        self.replace(topic).await;
+        Sent { url, ..sent }
+    }
+
+    /// If the store cannot take this, the worst that follows is a second topic.
+    pub(super) async fn replace(self, topic: Option<Topic>) {
+        if topic != self.topic {
+            let key = self.key.clone();
+            let _ = self.engine.write(move |tx, _| tx.put_topic(&key, topic.as_ref())).await;
+        }
+    }
+}

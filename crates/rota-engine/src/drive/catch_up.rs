@@ -1,0 +1,74 @@
+//! Reads what a run's groups have said since its plan last ran.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::chat;
+use rota_core::plan::ContextMode;
+use rota_core::ports::{Channel, History, SendFault};
+use rota_core::run::{Ending, Reason};
+
+use super::{Driver, Halt};
+
+/// The pauses between tries, in seconds, unless the service asks for longer ones.
+const PAUSES: [u64; 3] = [1, 4, 15];
+
+impl Driver {
+    /// What follows the run's instructions. A run that cannot hear its group fails, which leaves
+    /// those messages to the next.
+    pub(super) async fn catch_up(&self) -> Result<String, Halt> {
+        let rooms = &self.setup.catalog.rooms;
+        let has_chat = self.lease.spec.deliver.iter().any(|name| !rooms.of(name).is_empty());
+        if !has_chat || self.row.input.is_some() {
+            return Ok(String::new());
+        }
+        let read = || {
+            let (row, spec) = (self.row.clone(), self.lease.spec.clone());
+            self.engine.store.read(move |tx| {
+                let created = tx.plan(&row.run.plan_id)?.map(|plan| plan.created_at);
+                let since = tx.last_success_start(&row)?.or(created);
+                Ok((tx.chat_of(&spec, row.run.thread_id.as_ref())?, since))
+            })
+        };
+        let fail = |why: &str| {
+            let error = format!("The group's messages could not be read: {why}.");
+            Halt::Ends(Ending::failed(Reason::ToolsUnavailable, error))
+        };
+        let read = self.bounded(crate::Engine::insist(&self.shutdown.forced, read)).await?;
+        let (settings, since) = read.map_err(|error| fail(&error.message))?;
+        let mut text = String::new();
+        if settings.message_context_mode != ContextMode::CatchUp {
+            return Ok(text);
+        }
+        // Each run's time ends where the next one's begins, so no message is heard twice or never.
+        let until = self.row.run.started_at.unwrap_or(self.row.ready_at);
+        for (name, room) in rooms.chosen(&self.lease.spec.deliver, settings.chat_id.as_deref()) {
+            if let Some(channel) = self.setup.channels.get(name).filter(|_| !room.is_private) {
+                let history = history(&**channel, &room.id, since.unwrap_or(until)..until);
+                let history = self.bounded(history).await?.map_err(|fault| fail(&fault.message))?;
+                text = format!("{text}\n\n{}", chat::catch_up(&history));
+            }
+        }
+        self.setup.catalog.secrets.mask(&mut text);
+        Ok(text)
+    }
+}
+
+async fn history(
+    channel: &dyn Channel,
+    chat_id: &str,
+    during: Range<Timestamp>,
+) -> Result<History, SendFault> {
+    let lacking = || SendFault::lasting("the channel lacks a credential; see `rota status`");
+    let (service, mut pauses) = (channel.chat().ok_or_else(lacking)?, PAUSES.into_iter());
+    loop {
+        match (service.history(chat_id, during.clone()).await, pauses.next()) {
+            (Err(fault), Some(pause)) if fault.passes => {
+                let asked = fault.retry_after.unwrap_or_default();
+                tokio::time::sleep(asked.max(Duration::from_secs(pause))).await;
+            }
+            (outcome, _) => return outcome,
+        }
+    }
+}

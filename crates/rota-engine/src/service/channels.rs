@@ -1,0 +1,78 @@
+//! Testing a channel, sending again, and the secrets that channels use.
+
+use std::sync::Arc;
+
+use rota_api::ops::{
+    Redeliver, RedeliverReply, SecretReply, SecretsReply, SetSecret, TestChannel, TestReply,
+};
+use rota_api::{Code, Error, Result};
+use rota_core::letter::Letter;
+use rota_core::ports::{Outgoing, Place, Vault};
+use rota_core::random;
+use rota_core::text::listed;
+use rota_store::Tx;
+use serde_json::Value;
+
+use super::{Call, Scene, lookup, to_json};
+
+impl Call {
+    pub(super) async fn test_channel(self, op: TestChannel) -> Result<Value> {
+        let Some(channel) = self.setup.channels.get(&op.channel) else {
+            let known = listed(self.setup.channels.keys());
+            return Err(Error::new(
+                Code::NotFound,
+                format!("no such channel; configured: {known}"),
+            ));
+        };
+        let rooms = self.setup.catalog.rooms.of(&op.channel);
+        let room = rooms.iter().find(|room| op.chat_id.as_ref().is_none_or(|id| *id == room.id));
+        if op.chat_id.is_some() && room.is_none() {
+            let known = listed(rooms.iter().map(|room| &room.id));
+            return Err(Error::invalid("chat_id", format!("unknown chat; configured: {known}")));
+        }
+        let (id, body) = (format!("msg_{}", random::text::<24>()), Letter::sample());
+        let place = room.map(|room| Place { chat_id: &room.id, topic: None, mentions_owner: true });
+        let sent = channel.send(Outgoing { place, ..Outgoing::new(&id, &body, self.engine.now()) });
+        let sent = sent.await.map_err(|fault| Error::new(Code::Unavailable, fault.message))?;
+        to_json(TestReply { channel: op.channel, url: sent.url })
+    }
+
+    pub(super) async fn list_secrets(self) -> Result<Value> {
+        to_json(SecretsReply { secrets: self.in_vault(|vault| vault.names()).await? })
+    }
+
+    pub(super) async fn view_secret(self, name: String) -> Result<Value> {
+        let stored = self.in_vault(|vault| vault.names()).await?.contains(&name);
+        to_json(SecretReply { name, stored })
+    }
+
+    pub(super) async fn set_secret(self, SetSecret { name, value }: SetSecret) -> Result<Value> {
+        let reply = SecretReply { name: name.clone(), stored: true };
+        self.in_vault(move |vault| vault.set(&name, &value.0)).await?;
+        to_json(reply)
+    }
+
+    pub(super) async fn delete_secret(self, name: String) -> Result<Value> {
+        let reply = SecretReply { name: name.clone(), stored: false };
+        self.in_vault(move |vault| vault.remove(&name)).await?;
+        to_json(reply)
+    }
+
+    async fn in_vault<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Vault) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let vault = Arc::clone(&self.engine.ports.vault);
+        let done = tokio::task::spawn_blocking(move || work(&*vault)).await;
+        done.map_err(|_| Error::new(Code::InternalError, "the secrets could not be reached"))?
+    }
+}
+
+pub(super) fn redeliver(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    op: Redeliver,
+) -> Result<RedeliverReply> {
+    let run = op.run.map(|run| lookup::run(tx, &run)).transpose()?;
+    Ok(RedeliverReply { deliveries: tx.redeliver(run.map(|row| row.seq), scene.now)? })
+}

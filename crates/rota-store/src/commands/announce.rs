@@ -1,0 +1,67 @@
+//! Says how a run ended, leaving out what its channels know already.
+
+use jiff::Timestamp;
+use rota_core::alert;
+use rota_core::error::Result;
+use rota_core::notice::Notice;
+use rota_core::plan::PlanSpec;
+use rota_core::run::Disposition::Steered;
+use rota_core::run::{Delivery, DeliveryStatus, RunDetail, Status};
+
+use crate::{RunRow, Tx, params};
+
+impl Tx<'_> {
+    pub(super) fn announce(
+        &mut self,
+        row: &RunRow,
+        spec: &PlanSpec,
+        run: &mut RunDetail,
+        now: Timestamp,
+    ) -> Result<()> {
+        let (mut ending, mut recovery) = (Notice::of_ending(spec, run), None);
+        if row.is_plans_own() && !spec.deliver.is_empty() {
+            if run.run.status == Status::Succeeded && run.run.disposition != Some(Steered) {
+                let failures = self.forget_failures(row)?;
+                recovery = (failures > 0).then(|| alert::recovery(spec, failures));
+            } else if let Some(notice) = ending.as_mut().filter(|it| !it.channels.is_empty())
+                && let Some(failure) = alert::failure_key(run)
+                && self.count_failure(row, &failure)? > 1
+            {
+                notice.channels.clear();
+            }
+        }
+        for notice in recovery.into_iter().chain(ending) {
+            run.deliveries.extend(notice.channels.iter().map(|channel| Delivery {
+                channel: channel.clone(),
+                kind: notice.kind,
+                status: DeliveryStatus::Pending,
+                url: None,
+                error: None,
+            }));
+            self.tell(notice, (&row.run.plan_id, &spec.name), Some((row.seq, run)), now)?;
+        }
+        Ok(())
+    }
+
+    /// Returns how often the plan has failed in this way since it last succeeded.
+    fn count_failure(&mut self, row: &RunRow, failure: &str) -> Result<u64> {
+        let key = params![row.run.plan_id, failure];
+        self.execute(
+            "INSERT INTO alerts (plan_id, failure, runs) VALUES ($1, $2, 1)
+             ON CONFLICT (plan_id, failure) DO UPDATE SET runs = alerts.runs + 1",
+            key,
+        )?;
+        self.count("SELECT runs FROM alerts WHERE plan_id = $1 AND failure = $2", key)
+    }
+
+    /// Returns how many runs they were.
+    fn forget_failures(&mut self, row: &RunRow) -> Result<u64> {
+        let plan = params![row.run.plan_id];
+        let sql = "SELECT CAST(SUM(runs) AS BIGINT) FROM alerts WHERE plan_id = $1";
+        let failures = self.count(sql, plan)?;
+        if failures > 0 {
+            self.execute("DELETE FROM alerts WHERE plan_id = $1", plan)?;
+        }
+        Ok(failures)
+    }
+}

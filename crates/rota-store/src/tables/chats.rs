@@ -1,0 +1,128 @@
+//! What rota has put in chats: topics, and the cards of runs.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::id::{RunId, ThreadId};
+use rota_core::plan::{Chat, PlanSpec};
+
+use crate::sql::Row;
+use crate::{RunRow, Tx, params};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TopicKey {
+    /// A thread's id, or that of a run which has no thread.
+    pub owner: String,
+    pub channel: String,
+    pub chat_id: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topic {
+    /// The message that opened it.
+    pub message: String,
+    pub url: Option<String>,
+    pub has_replies: bool,
+}
+
+/// A run's card in one channel, as people see it now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PostedCard {
+    pub chat_id: String,
+    /// `None` if the service would not take it.
+    pub message: Option<String>,
+    pub text: String,
+    /// Empty if the service would not take it.
+    pub reaction: Option<String>,
+}
+
+impl Tx<'_> {
+    /// How a run behaves in a chat. A bound plan follows its thread.
+    pub fn chat_of(&mut self, spec: &PlanSpec, thread: Option<&ThreadId>) -> Result<Chat> {
+        match thread.filter(|_| spec.is_bound()).map(|id| self.thread(id)).transpose()?.flatten() {
+            Some(thread) => {
+                let PlanSpec { mut chat, deliver, .. } = self.spec_of(&thread)?;
+                // The thread's conversation means nothing in channels that are not the thread's.
+                chat.chat_id.take_if(|_| !deliver.iter().any(|name| spec.deliver.contains(name)));
+                Ok(chat)
+            }
+            None => Ok(spec.chat.clone()),
+        }
+    }
+
+    /// When the last run started that did its plan's work with success, before this one.
+    pub fn last_success_start(&mut self, row: &RunRow) -> Result<Option<Timestamp>> {
+        self.value(
+            "SELECT started_at FROM runs WHERE plan_id = $1 AND seq < $2 AND status = 'succeeded'
+               AND turn IS NOT NULL AND input IS NULL ORDER BY seq DESC LIMIT 1",
+            params![row.run.plan_id, row.seq],
+        )
+    }
+
+    pub fn topic(&mut self, key: &TopicKey) -> Result<Option<Topic>> {
+        self.first(
+            "SELECT message, url, has_replies FROM topics
+             WHERE owner_id = $1 AND channel = $2 AND chat_id = $3",
+            params![key.owner, key.channel, key.chat_id],
+            |row| Ok(Topic { message: row.take()?, url: row.take()?, has_replies: row.take()? }),
+        )
+    }
+
+    /// With `None`, forgets the topic.
+    pub fn put_topic(&mut self, key: &TopicKey, topic: Option<&Topic>) -> Result<()> {
+        let TopicKey { owner, channel, chat_id } = key;
+        let sql = "DELETE FROM topics WHERE owner_id = $1 AND channel = $2 AND chat_id = $3";
+        self.execute(sql, params![owner, channel, chat_id])?;
+        let Some(Topic { message, url, has_replies }) = topic else { return Ok(()) };
+        self.execute(
+            "INSERT INTO topics (owner_id, channel, chat_id, message, url, has_replies)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+            params![owner, channel, chat_id, message, url, has_replies],
+        )
+        .map(drop)
+    }
+
+    /// The runs that have a card in `channel`, and those that are running.
+    pub fn runs_to_show(&mut self, channel: &str) -> Result<Vec<RunId>> {
+        self.all(
+            "SELECT run_id FROM cards WHERE channel = $1 UNION
+             SELECT run_id FROM runs WHERE finished_at IS NULL AND status = 'running' AND rehearsal = 0",
+            params![channel],
+            Row::take,
+        )
+    }
+
+    pub fn card(&mut self, channel: &str, run: &RunId) -> Result<Option<PostedCard>> {
+        self.first(
+            "SELECT chat_id, message, text, reaction FROM cards WHERE channel = $1 AND run_id = $2",
+            params![channel, run],
+            |row| {
+                Ok(PostedCard {
+                    chat_id: row.take()?,
+                    message: row.take()?,
+                    text: row.take()?,
+                    reaction: row.take()?,
+                })
+            },
+        )
+    }
+
+    /// With `None`, forgets the card.
+    pub fn put_card(
+        &mut self,
+        channel: &str,
+        run: &RunId,
+        card: Option<&PostedCard>,
+    ) -> Result<()> {
+        self.execute(
+            "DELETE FROM cards WHERE channel = $1 AND run_id = $2",
+            params![channel, run],
+        )?;
+        let Some(PostedCard { chat_id, message, text, reaction }) = card else { return Ok(()) };
+        self.execute(
+            "INSERT INTO cards (channel, run_id, chat_id, message, text, reaction)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+            params![channel, run, chat_id, message, text, reaction],
+        )
+        .map(drop)
+    }
+}
