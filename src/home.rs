@@ -32,6 +32,11 @@ impl Home {
         self.0.join("secrets.lock")
     }
 
+    /// Each file in it declares a plan.
+    pub fn plans(&self) -> PathBuf {
+        self.0.join("plans")
+    }
+
     pub fn logins(&self) -> PathBuf {
         self.0.join("logins")
     }

@@ -10,6 +10,7 @@ mod home;
 mod host;
 mod http;
 mod link;
+mod plan_files;
 
 use std::process::ExitCode;
 

@@ -8,6 +8,7 @@ mod channel_kinds;
 mod channels;
 mod credentials;
 mod limits;
+mod plugins;
 mod projects;
 mod providers;
 pub mod secrets;
@@ -29,14 +30,17 @@ use rota_schedule::Zone;
 use rota_store::Location;
 
 use self::credentials::Credentials;
+pub use self::plugins::PluginDir;
 pub use self::providers::KEY_VARIABLES;
-use self::setting::Setting;
-use self::source::Source;
-pub use self::source::read_text;
+pub use self::setting::Setting;
+pub use self::source::{Source, read_text};
 use crate::host::Host;
 
 /// What `rota init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
+
+/// The JSON Schema of the file, for editors.
+pub const SCHEMA: &str = include_str!("../../schemas/config.json");
 
 const KEYS: &[&str] = &[
     "timezone",
@@ -54,6 +58,7 @@ const KEYS: &[&str] = &[
     "budget",
     "limits",
     "mcp_callers",
+    "plugins",
 ];
 
 pub struct Config {
@@ -61,6 +66,7 @@ pub struct Config {
     /// Each MCP server, or why it cannot be used.
     pub servers: BTreeMap<String, Result<ServerConfig, String>>,
     pub fixed: Fixed,
+    pub plugins: Vec<PluginDir>,
     pub ping: Option<Ping>,
     /// The environment variables that it takes, or would take if they were set.
     pub variables: BTreeSet<String>,
@@ -103,11 +109,12 @@ impl Config {
         reader.defaults(&root)?;
         reader.projects(&root)?;
         reader.mcp_callers(&root)?;
+        let plugins = reader.plugins(&root)?;
 
         let Reader { credentials, mut setup, servers, problems, .. } = reader;
         let (secrets, variables) = credentials.finish();
         setup.catalog.secrets = secrets;
-        Ok(Self { setup, ping, servers, fixed, variables, problems })
+        Ok(Self { setup, ping, servers, fixed, plugins, variables, problems })
     }
 
     pub fn location(&self, host: &Host) -> Location {

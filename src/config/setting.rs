@@ -1,4 +1,4 @@
-//! One value in the configuration, which knows its own place there.
+//! One value in a TOML file, which knows its own place there.
 //!
 //! A fault gives the line and the key, and never the value, which may be a credential.
 
@@ -8,8 +8,10 @@ use std::str::FromStr;
 
 use jiff::civil::Date;
 use rota_api::{Error, Result};
+use rota_core::fields::meant_by;
 use rota_core::money::Usd;
 use rota_core::text::{listed, nearest};
+use serde_json::Value;
 use toml::de::DeValue;
 
 use super::source::Source;
@@ -34,6 +36,10 @@ impl<'a> Setting<'a> {
             "" => self.source.fault(self.offset, message),
             path => self.source.fault(self.offset, format_args!("{path}: {message}")),
         }
+    }
+
+    pub fn line(&self) -> usize {
+        self.source.line_of(self.offset)
     }
 
     /// Places a fault that an adapter words as `KEY: MESSAGE` at that key of this table.
@@ -73,7 +79,7 @@ impl<'a> Setting<'a> {
         let Some((key, entry)) = unknown.min_by_key(|(_, entry)| entry.offset) else {
             return Ok(());
         };
-        let guess = nearest(key, known.iter().copied());
+        let guess = meant_by(key, known);
         let guess = guess.map(|meant| format!("; did you mean {meant}?")).unwrap_or(".".into());
         let at_key = Self { offset: entry.offset, ..self.clone() };
         Err(at_key.fault(format_args!("unknown key{guess} Known here: {}", listed(known))))
@@ -174,6 +180,25 @@ impl<'a> Setting<'a> {
     pub fn path(&self, host: &Host) -> Result<PathBuf> {
         let path = host.expand(self.text()?).filter(|path| path.is_absolute());
         Ok(resolved(&path.ok_or_else(|| self.fault("must be a path that starts with / or ~/"))?))
+    }
+
+    /// The value as JSON. A bare date or time is text, as is a number that JSON cannot hold.
+    pub fn json(&self) -> Value {
+        match self.value {
+            DeValue::String(text) => text.to_string().into(),
+            DeValue::Boolean(flag) => (*flag).into(),
+            DeValue::Datetime(time) => time.to_string().into(),
+            DeValue::Integer(whole) => {
+                self.integer().map_or_else(|| whole.to_string().into(), Value::from)
+            }
+            DeValue::Float(float) => {
+                float.as_str().parse().map_or_else(|_| float.as_str().into(), Value::Number)
+            }
+            DeValue::Array(_) => self.items().iter().flatten().map(Self::json).collect(),
+            DeValue::Table(_) => {
+                self.entries().iter().flatten().map(|(key, entry)| (*key, entry.json())).collect()
+            }
+        }
     }
 
     pub fn integer(&self) -> Option<i64> {

@@ -1,4 +1,4 @@
-//! A settings file as text, however an editor saved it.
+//! A settings or plan file as text, however an editor saved it.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -11,7 +11,16 @@ use toml::de::{DeTable, DeValue};
 use crate::home::cannot;
 
 const MAX_BYTES: u64 = 4 << 20;
-const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+
+/// Characters that pass for TOML's own, and what to say of them.
+const LOOKALIKES: [(&str, &str); 3] = [
+    ("“”„‟‘’‚«»″′´", "it has curly quotes; retype them as straight ones (\")"),
+    (
+        "\u{a0}\u{2007}\u{2009}\u{200b}\u{200e}\u{200f}\u{202f}\u{2060}\u{3000}\u{feff}",
+        "it has a no-break or invisible space; retype the line",
+    ),
+    ("＝＂＇［］｛｝，＃", "it has full-width punctuation; retype that in ASCII"),
+];
 
 /// A file's text, from UTF-8 or UTF-16, without a byte-order mark and with `\n` for `\r\n`.
 /// A file that does not exist is empty.
@@ -25,7 +34,11 @@ pub fn read_text(path: &Path) -> Result<String> {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(io::Error::other("it is larger than 4 MiB"));
         }
-        decode(&bytes).ok_or_else(|| io::Error::other("it is not Unicode text; save it as UTF-8"))
+        decode(&bytes).ok_or_else(|| {
+            let line =
+                1 + bytes.utf8_chunks().next().map_or(0, |it| it.valid().matches('\n').count());
+            io::Error::other(format!("line {line} is not Unicode text; save it as UTF-8"))
+        })
     };
     read().map_err(cannot("read", path))
 }
@@ -59,15 +72,24 @@ impl Source {
     pub fn parse(&self) -> Result<DeValue<'_>> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let line = self.text.lines().nth(self.line_of(offset) - 1).unwrap_or_default();
-            if line.contains(CURLY_QUOTES) {
-                self.fault(offset, "it has curly quotes; retype them as straight ones (\")")
-            } else {
-                // The error's `Display` would quote the line, which may hold a credential.
-                self.fault(offset, error.message())
-            }
+            // The error's `Display` would quote the line, which may hold a credential.
+            self.fault(offset, self.slip(offset, error.message()).unwrap_or(error.message()))
         })?;
         Ok(DeValue::Table(table.into_inner()))
+    }
+
+    /// The usual slip behind a syntax error, which the parser's words would not point to.
+    fn slip(&self, offset: usize, complaint: &str) -> Option<&'static str> {
+        let line = self.text.lines().nth(self.line_of(offset) - 1)?;
+        if complaint.contains("escape") || complaint.contains("unicode") {
+            return Some("a backslash starts an escape within \"…\"; use '…', or write \\\\");
+        }
+        if complaint.contains("duplicate") {
+            return None;
+        }
+        let lookalike = LOOKALIKES.iter().find(|(signs, _)| line.contains(|c| signs.contains(c)));
+        let is_yaml = line.split_once(':').is_some_and(|(key, _)| !key.contains(['=', '"', '\'']));
+        lookalike.map(|(_, advice)| *advice).or(is_yaml.then_some("TOML writes key = value"))
     }
 
     pub fn fault(&self, offset: usize, message: impl Display) -> Error {
@@ -75,7 +97,7 @@ impl Source {
         Error::new(Code::InvalidRequest, format!("{path}, line {line}: {message}"))
     }
 
-    fn line_of(&self, offset: usize) -> usize {
+    pub(super) fn line_of(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
     }
 }

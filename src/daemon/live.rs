@@ -1,4 +1,4 @@
-//! The engine, kept in step with the configuration's files.
+//! The engine, kept in step with the configuration's files and the plan files.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rota_api::{Caller, Identity, Request, Result, Service};
 use rota_channels::Ping;
-use rota_engine::Engine;
+use rota_engine::{Engine, Watcher};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -18,12 +18,13 @@ use super::wiring::ToolServers;
 use crate::config::{Config, Fixed};
 use crate::home::Home;
 use crate::host::Host;
+use crate::plan_files::Folders;
 
 /// How long changed files must stay as they are before they are read. Shorter risks reading one
 /// that is half written; longer delays the command that follows an edit.
-const QUIET: Duration = Duration::from_millis(100);
+pub const QUIET: Duration = Duration::from_millis(100);
 /// After this many spells, files that never stop changing are read as they are.
-const MOST_SPELLS: usize = 10;
+pub const MOST_SPELLS: usize = 10;
 
 /// Changes whenever the configuration or the secrets do.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +54,16 @@ pub struct Loaded {
     /// Taken before the files were read, so that no edit goes unseen.
     pub stamp: Stamp,
     pub state: DaemonState,
+    pub folders: Folders,
     pub ping: Option<Ping>,
+}
+
+impl Loaded {
+    fn state(&self) -> DaemonState {
+        let mut state = self.state.clone();
+        state.problems.extend_from_slice(&self.folders.problems);
+        state
+    }
 }
 
 impl Live {
@@ -64,10 +74,13 @@ impl Live {
             self.settle().await;
             self.load(&mut loaded);
         }
+        loaded.folders.refresh(&self.host, &self.engine).await;
     }
 
     pub async fn reload(&self) {
-        self.load(&mut *self.loaded.lock().await);
+        let mut loaded = self.loaded.lock().await;
+        self.load(&mut loaded);
+        loaded.folders.refresh(&self.host, &self.engine).await;
     }
 
     async fn settle(&self) {
@@ -83,7 +96,7 @@ impl Live {
     fn load(&self, loaded: &mut Loaded) {
         loaded.stamp = Stamp::of(&self.host.home);
         loaded.state.reloads += 1;
-        let Config { setup, ping, servers, fixed, variables, mut problems } =
+        let Config { setup, ping, servers, fixed, plugins, variables, mut problems } =
             match Config::load(&self.host) {
                 Ok(config) => config,
                 Err(error) => {
@@ -100,6 +113,7 @@ impl Live {
         }
         self.tools.configure(servers);
         self.engine.reconfigure(Ok(setup));
+        loaded.folders.configure(plugins);
         tracing::info!("configuration reloaded");
         log_problems(&problems);
         loaded.ping = ping;
@@ -115,6 +129,13 @@ pub fn log_problems(problems: &[String]) {
 }
 
 #[async_trait]
+impl Watcher for Live {
+    async fn catch_up(&self) {
+        self.refresh().await;
+    }
+}
+
+#[async_trait]
 impl Service for Live {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         self.refresh().await;
@@ -122,7 +143,7 @@ impl Service for Live {
             return self.engine.call(caller, request).await;
         }
         // Taken first, so that the engine's part is never older than the reloads that this counts.
-        let state = json!(self.loaded.lock().await.state);
+        let state = json!(self.loaded.lock().await.state());
         let mut reply = self.engine.call(caller, request).await?;
         if let Some(reply) = reply.as_object_mut() {
             reply.insert("daemon".into(), state);

@@ -11,5 +11,6 @@ pub mod state;
 pub mod variables;
 mod wiring;
 
+pub use live::{MOST_SPELLS, QUIET};
 pub use serve::{Options, Record, serve};
 pub use wiring::read_only_engine;

@@ -23,6 +23,7 @@ use super::{lock, log, ping, wiring};
 use crate::config::Config;
 use crate::home::{self, cannot};
 use crate::host::{Host, SystemClock};
+use crate::plan_files::Folders;
 
 const DEFAULT_PORT: u16 = 7682;
 /// How often an idle daemon looks for an edit.
@@ -105,7 +106,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
     }
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
-    let Config { setup, ping, servers, fixed, variables, problems } = config;
+    let Config { setup, ping, servers, fixed, plugins, variables, problems } = config;
     let (engine, tools) = wiring::engine(&host, store, setup)?;
     tools.configure(servers);
     engine.listens_at(&url);
@@ -120,8 +121,14 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
         problems,
         variables: Variables::of(&host, variables),
     };
-    let live = Live { host, engine, tools, fixed, loaded: Loaded { stamp, ping, state }.into() };
-    Ok((Arc::new(live), http, record))
+    let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
+    let live =
+        Live { host, engine, tools, fixed, loaded: Loaded { stamp, ping, state, folders }.into() };
+    let live = Arc::new(live);
+    live.engine.watched_by(Arc::<Live>::downgrade(&live));
+    // Before any run starts, since a file may have gone while the daemon was down.
+    live.refresh().await;
+    Ok((live, http, record))
 }
 
 /// The listener, and the URL at which this machine reaches it.

@@ -96,6 +96,9 @@ operations! {
     ResetMemory -> MemoryReply: WRITE, NeedsDaemon;
     ListTools -> ToolsReply: SETTINGS, NeedsDaemon;
 
+    ApplyPlans -> ApplyReply: Access::Owner, NeedsDaemon;
+    DiffPlans -> ApplyReply: Access::Owner, Reads;
+
     CallHook -> HookReceipt: Access::Open, NeedsDaemon;
     RotateHook -> PlanReply: Access::Owner, NeedsDaemon;
 

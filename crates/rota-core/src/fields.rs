@@ -194,7 +194,7 @@ impl Fields {
         let known = listed(&self.asked);
         let unknown = self.rest().into_iter().filter(|(_, value)| !value.is_null());
         for (name, _) in unknown.take(20) {
-            let fault = match self.meant_by(&name) {
+            let fault = match meant_by(&name, &self.asked) {
                 Some(meant) => FieldError::new(
                     self.path_of(meant),
                     format!("an unknown field was sent; did you mean {meant}? Known: {known}"),
@@ -216,12 +216,6 @@ impl Fields {
         if faults.is_empty() { Ok(()) } else { Err(Error::of_fields(Code::InvalidRequest, faults)) }
     }
 
-    fn meant_by(&self, unknown: &str) -> Option<&'static str> {
-        let synonyms = SYNONYMS.iter().filter(|(names, _)| names.contains(&unknown));
-        let mut meant = synonyms.map(|(_, field)| *field);
-        meant.find(|field| self.asked.contains(field)).or(nearest(unknown, self.asked.clone()))
-    }
-
     fn take(&mut self, name: &'static str) -> Option<Value> {
         if !self.asked.contains(&name) {
             self.asked.push(name);
@@ -237,6 +231,13 @@ impl Fields {
     fn path_of(&self, name: &str) -> String {
         if self.path.is_empty() { name.to_owned() } else { format!("{}.{name}", self.path) }
     }
+}
+
+/// The known field that an unknown one most likely stands for.
+pub fn meant_by<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
+    let synonyms = SYNONYMS.iter().filter(|(names, _)| names.contains(&unknown));
+    let mut meant = synonyms.map(|(_, field)| *field);
+    meant.find(|field| known.contains(field)).or(nearest(unknown, known.iter().copied()))
 }
 
 /// Whether a value is one of the ways in which a model leaves a field out.

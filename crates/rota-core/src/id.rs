@@ -46,3 +46,10 @@ macro_rules! id {
 id!(PlanId);
 id!(RunId);
 id!(ThreadId);
+
+impl PlanId {
+    /// Whether rota could have made it.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.len() == 16 && self.0.bytes().all(|c| c.is_ascii_digit() || c.is_ascii_lowercase())
+    }
+}

@@ -68,6 +68,7 @@ impl Letter {
             (NoticeKind::RunWaiting, _) => "waiting",
             (NoticeKind::PlanSuspended, _) => "suspended",
             (NoticeKind::PlanStranded, _) => "stranded",
+            (NoticeKind::FileBroken, _) => "broken file",
             (NoticeKind::PlanRecovered, _) => "recovered",
             (NoticeKind::BudgetWarning, _) => "budget",
             _ => "",

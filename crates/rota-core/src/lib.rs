@@ -16,6 +16,7 @@ pub mod digest;
 pub mod error;
 pub mod event;
 pub mod fields;
+pub mod file;
 pub mod firing;
 pub mod id;
 pub mod journal;

@@ -21,6 +21,7 @@ words! {
         PlanRecovered = "plan.recovered",
         PlanSuspended = "plan.suspended",
         PlanStranded = "plan.stranded",
+        FileBroken = "plan.file_broken",
         BudgetWarning = "budget.warning",
         DeliveryFailed = "delivery.failed",
         ChannelTest = "channel.test",
@@ -149,6 +150,15 @@ impl Notice {
                 "\"{name}\" is suspended because the plan that it runs after was deleted. Give it \
                  another schedule with `rota edit {id} --when`."
             ),
+            Suspension::FileBroken => {
+                format!("\"{name}\" is suspended because its file is broken.")
+            }
+            Suspension::FileRemoved => {
+                format!("\"{name}\" is suspended because its file was removed.")
+            }
+            Suspension::PluginDisabled => {
+                format!("\"{name}\" is suspended because its plugin is not enabled.")
+            }
             Suspension::Broken => format!(
                 "\"{name}\" is suspended because its schedule or zone can no longer be read. Give \
                  it new ones with `rota edit {id}`."

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use rota_core::ports::{Channel, Clock, Model, Sandbox, Tools, Vault};
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
+use crate::Watcher;
 use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
 use crate::loops;
@@ -45,6 +46,7 @@ pub struct Parts {
     pub(crate) listings: Listings,
     pub(crate) topic_locks: TopicLocks,
     pub(crate) sessions: Sessions,
+    pub(crate) watcher: OnceLock<Weak<dyn Watcher>>,
     origin: OnceLock<String>,
     /// The last good setup, and why a later one was refused.
     setup: Mutex<(Arc<Setup>, Option<String>)>,
@@ -76,6 +78,7 @@ impl Engine {
             listings: Listings::default(),
             topic_locks: TopicLocks::default(),
             sessions: Sessions::default(),
+            watcher: OnceLock::new(),
             origin: OnceLock::new(),
             setup,
         }))

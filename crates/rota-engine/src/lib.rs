@@ -14,4 +14,4 @@ mod service;
 mod sessions;
 
 pub use engine::{Engine, Ports, Setup};
-pub use service::preview;
+pub use service::{Watcher, preview};

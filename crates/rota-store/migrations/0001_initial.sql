@@ -45,6 +45,13 @@ CREATE TABLE plan_revisions (
   PRIMARY KEY (plan_id, revision)
 );
 
+-- The file that owns a plan, in the home of `node`. One that has never been good has no plan yet.
+CREATE TABLE declarations (
+  plan_id TEXT NOT NULL PRIMARY KEY,
+  node TEXT NOT NULL,
+  declaration TEXT NOT NULL
+);
+
 CREATE TABLE plan_memory (
   plan_id TEXT NOT NULL PRIMARY KEY,
   memory TEXT NOT NULL

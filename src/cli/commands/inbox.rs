@@ -71,6 +71,7 @@ fn item(item: &InboxItem, times: &Times) -> Text {
         NoticeKind::RunFinished | NoticeKind::RunWaiting => item.status.map(run::status_word),
         NoticeKind::PlanSuspended => Some(bad("suspended")),
         NoticeKind::PlanStranded => Some(bad("stranded")),
+        NoticeKind::FileBroken => Some(bad("broken file")),
         NoticeKind::BudgetWarning => Some(caution("budget")),
         NoticeKind::RunMessage | NoticeKind::ChannelTest => Some(plain("says")),
         NoticeKind::PlanRecovered => Some(good("recovered")),

@@ -4,6 +4,7 @@ mod channel;
 mod connect;
 mod daemon;
 mod decide;
+mod files;
 mod inbox;
 mod next;
 mod plan_flags;
@@ -54,6 +55,8 @@ commands! {
     Resume(plans::Resume),
     #[command(alias = "delete")]
     Rm(plans::Remove),
+    Export(files::Export),
+    Apply(files::Apply),
     Rearm(plans::Rearm),
     Rotate(rotate::Rotate),
     Memory(plans::Memory),
@@ -85,6 +88,7 @@ commands! {
     Channel(channel::Channel),
     Secret(secret::Secret),
     Token(token::Token),
+    Schema(files::Schema),
     Completions(setup::Completions),
 }
 

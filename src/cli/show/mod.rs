@@ -1,5 +1,6 @@
 //! Replies as text for people.
 
+pub mod applied;
 pub mod journal;
 pub mod plan;
 pub mod rehearsal;

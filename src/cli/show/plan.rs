@@ -95,11 +95,20 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
         ("Project", plain(&plan.project)),
         ("Deliver", deliver(&view.deliver)),
         ("Chat", plain(view.chat_id.as_deref().unwrap_or_default())),
+        ("File", source(plan)),
         ("Made by", plain(view.parent_plan_id.as_ref().map_or("", |id| id.short()))),
         ("Policy", policy(&view.policy, plan.run_as)),
     ]));
     text.paragraph(plain(view.instructions.trim_end()).indented(2));
     text
+}
+
+/// The file that declares it, and what is wrong there.
+fn source(plan: &PlanSummary) -> Text {
+    let Some(source) = &plan.source else { return Text::default() };
+    let plugin = source.plugin.as_ref().map(|name| dim(format_args!(" (plugin {name})")));
+    let file = plain(&source.file) + plugin.unwrap_or_default();
+    lines([file].into_iter().chain(source.error.as_ref().map(bad)))
 }
 
 pub fn webhook(reply: &PlanReply) -> Text {
@@ -155,6 +164,15 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
         }
         (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
             format!(": the plan that it runs after was deleted; see `rota edit {id} --when`")
+        }
+        (PlanState::Suspended, Some(Suspension::FileBroken)) => {
+            ": its file is broken; mend it".into()
+        }
+        (PlanState::Suspended, Some(Suspension::FileRemoved)) => {
+            format!(": its file was removed; bring it back, or `rota rm {id}`")
+        }
+        (PlanState::Suspended, Some(Suspension::PluginDisabled)) => {
+            ": its plugin is not enabled in config.toml".into()
         }
         (PlanState::Suspended, _) => {
             format!(": it kept failing; see `rota runs {id}`, then `rota resume {id}`")

@@ -5,6 +5,7 @@
 //! from 1 to [`MAX_PAGE`].
 
 mod channels;
+mod files;
 mod hooks;
 mod instance;
 mod options;
@@ -16,6 +17,7 @@ mod threads;
 mod usage;
 
 pub use channels::*;
+pub use files::*;
 pub use hooks::*;
 pub use instance::*;
 pub use options::*;

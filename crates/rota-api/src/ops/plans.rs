@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use rota_core::fields::Object;
+use rota_core::file::Source;
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::plan::{
     ContextMode, Memory, ModelFields, Permission, PlanState, Policy, RunAs, Suspension, TargetKind,
@@ -146,6 +147,8 @@ data! {
         target_kind: TargetKind,
         target_binding_id: Option<ThreadId>,
         can_run_now: bool,
+        /// The file that declares it, if one does.
+        source: Option<Source>,
         latest_run: Option<RunSummary>,
     }
 

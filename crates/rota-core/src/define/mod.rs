@@ -12,11 +12,13 @@ mod merge;
 mod model;
 
 mod timing;
+mod whole;
 
 pub use draft::{Draft, MAX_INSTRUCTIONS_BYTES};
 use jiff::Timestamp;
 pub use model::Chooser;
 pub use timing::Timing;
+pub use whole::define_whole;
 
 use crate::catalog::Catalog;
 use crate::error::{Code, Error, FieldError, Result};

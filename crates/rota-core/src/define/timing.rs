@@ -21,6 +21,8 @@ enum Given {
     Object(RuleDraft),
     /// The field that held the text, and the text.
     Text(&'static str, String),
+    /// The field that said what the plan's rule says already, and that rule.
+    Kept(&'static str, Rule),
 }
 
 impl Timing {
@@ -59,6 +61,11 @@ impl Timing {
         self.rule.is_some()
     }
 
+    /// Takes `rule` for the one that was given, even if it has no slot left.
+    pub(super) fn keep(&mut self, rule: Rule) {
+        self.rule = Some(Given::Kept(self.field(), rule));
+    }
+
     pub fn names_zone(&self) -> bool {
         !self.zones.is_empty()
     }
@@ -66,7 +73,7 @@ impl Timing {
     /// The field to blame for the rule as a whole.
     pub fn field(&self) -> &'static str {
         match self.rule {
-            Some(Given::Text(field, _)) => field,
+            Some(Given::Text(field, _) | Given::Kept(field, _)) => field,
             _ => "schedule",
         }
     }
@@ -85,7 +92,7 @@ impl Timing {
             (Some(Given::Text(_, text)), _) => {
                 parse_when(text, &zone, now, stored).map_err(|refusal| vec![refusal])
             }
-            (None, Some(stored)) => Ok(stored.clone()),
+            (Some(Given::Kept(_, stored)), _) | (None, Some(stored)) => Ok(stored.clone()),
             (None, None) => {
                 let message = "is missing; give when, such as \"weekdays at 09:00\" or \"in 2 \
                                hours\", or a schedule such as {\"kind\": \"daily\", \"at\": \"09:00\"}";

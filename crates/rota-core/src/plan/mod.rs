@@ -22,6 +22,10 @@ words! {
         Broken = "broken",
         /// The plan that it runs after was deleted.
         LeaderDeleted = "leader_deleted",
+        /// These three come from the file that declares it, and only that file ends them.
+        FileBroken = "file_broken",
+        FileRemoved = "file_removed",
+        PluginDisabled = "plugin_disabled",
     }
 }
 
@@ -130,7 +134,13 @@ impl Plan {
             Some(Suspension::Failures) => resume,
             Some(Suspension::Broken) => resume || retimed,
             Some(Suspension::LeaderDeleted) => old.schedule != self.spec.schedule,
-            Some(Suspension::TargetInactive) | None => false,
+            Some(
+                Suspension::TargetInactive
+                | Suspension::FileBroken
+                | Suspension::FileRemoved
+                | Suspension::PluginDisabled,
+            )
+            | None => false,
         };
         if cleared {
             self.suspended = None;

@@ -107,7 +107,8 @@ impl PlanSpec {
             .collect()
     }
 
-    fn named_fields(&self) -> Object {
+    /// Each field that callers can set, with a policy's keys as `policy.KEY`.
+    pub fn named_fields(&self) -> Object {
         let ModelFields { provider, model, effort, service_tier } = self.model.clone().into();
         let fields = json!({
             "name": self.name, "run_as": self.run_as, "instructions": self.instructions,

@@ -20,6 +20,9 @@ pub fn halt(state: PlanState, why: Option<Suspension>, stranded: bool) -> Option
         (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
             "the plan that it runs after was deleted"
         }
+        (PlanState::Suspended, Some(Suspension::FileBroken)) => "its file is broken",
+        (PlanState::Suspended, Some(Suspension::FileRemoved)) => "its file was removed",
+        (PlanState::Suspended, Some(Suspension::PluginDisabled)) => "its plugin is not enabled",
         (PlanState::Suspended, _) => "it kept failing",
     })
 }

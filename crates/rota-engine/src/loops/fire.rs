@@ -23,6 +23,7 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
             }
         }
         if is_due {
+            engine.check_files().await;
             alarm.clear();
             if engine.write(|tx, now| tx.fire(now)).await.is_err() {
                 try_again_soon(alarm).await;

@@ -2,6 +2,7 @@
 
 mod actor;
 mod channels;
+mod files;
 mod hooks;
 mod instance;
 mod leaders;
@@ -19,6 +20,7 @@ mod view;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use files::Watcher;
 use jiff::Timestamp;
 pub use preview::preview;
 use rota_api::{Access, Caller, Code, Error, Request, Result, Service};
@@ -108,6 +110,8 @@ impl Call {
             Request::ResetMemory(op) => {
                 self.write(None, |tx, scene| plans::forget(tx, scene, op)).await
             }
+            Request::ApplyPlans(op) => self.apply_plans(op.files, false).await,
+            Request::DiffPlans(op) => self.apply_plans(op.files, true).await,
             Request::ListTools(op) => self.list_tools(op).await,
             Request::CallHook(op) => to_json(hooks::receive(&self.engine, op).await?),
             Request::RotateHook(op) => {

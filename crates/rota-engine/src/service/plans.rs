@@ -14,6 +14,7 @@ use rota_core::thread::Thread;
 use rota_store::{PlanFilter, Tx, sort_key};
 use serde_json::Value;
 
+use super::files::owned;
 use super::{Call, Scene, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
@@ -52,7 +53,7 @@ impl Call {
 
     /// Learns what judging a draft needs and cannot wait for under the lock. Returns why there is
     /// no sandbox, if there is none.
-    async fn prepare(&mut self, draft: &Draft, is_new: bool) -> Option<String> {
+    pub(super) async fn prepare(&mut self, draft: &Draft, is_new: bool) -> Option<String> {
         if draft.may_choose_model(is_new) {
             self.setup = self.engine.listings.complete(self.setup.clone()).await;
         }
@@ -85,7 +86,11 @@ fn create(
 }
 
 /// The thread that a draft asks to continue, if there is such a thread.
-fn binding(tx: &mut Tx<'_>, scene: Scene<'_>, draft: &Draft) -> Result<Option<(Thread, PlanSpec)>> {
+pub(super) fn binding(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    draft: &Draft,
+) -> Result<Option<(Thread, PlanSpec)>> {
     let own = scene.actor.thread.as_ref().map(|thread| thread.id.as_str());
     let Some(id) = draft.binding().and_then(|named| named.or(own)) else { return Ok(None) };
     match lookup::thread(tx, id) {
@@ -115,11 +120,12 @@ fn update(
 ) -> Result<PlanReply> {
     let Scene { catalog, actor, now, .. } = scene;
     let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
-    let resumes = draft.resumes();
+    let (resumes, switch) = (draft.resumes(), draft.switch());
     let context = Context { catalog, actor, now, stored: Some(&plan), binding: None, no_sandbox };
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, scene, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
+    warnings.extend(owned::update(tx, &plan.id, &changed, switch)?);
     if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
         changed.push("suspended_reason".into());
     }
@@ -155,6 +161,7 @@ fn update(
 
 fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteReply> {
     let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+    owned::check_delete(tx, &plan.id)?;
     let orphaned = |follower: &Plan| {
         format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
     };

@@ -17,6 +17,7 @@ use rota_store::{RunRow, RunsOf, Tx, slot_key};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::files::owned;
 use super::{Call, Scene, lookup, paging, to_json};
 use crate::schema;
 
@@ -33,7 +34,7 @@ const EVENT_PAGE_BYTES: usize = 1 << 20;
 pub(super) fn obstacle(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<Error>> {
     let spec = &plan.spec;
     let thread = spec.target.thread().map(|id| tx.thread(id)).transpose()?.flatten();
-    let allowed = scene.actor.check_change(&plan.id, spec);
+    let allowed = scene.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
         return Ok(Some(refusal));
     }
@@ -92,6 +93,7 @@ fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
 
 pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Result<BackfillReply> {
     let plan = lookup::plan(tx, &op.plan)?;
+    owned::check_run(tx, &plan.id)??;
     if plan.spec.schedule.is_event() {
         return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
     }

@@ -5,9 +5,10 @@ use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, Thr
 use rota_api::{Error, Result};
 use rota_core::define::MAX_INSTRUCTIONS_BYTES;
 use rota_core::run::{Run, Trigger};
-use rota_core::thread::ThreadView;
+use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{RunRow, Tx};
 
+use super::files::owned;
 use super::{Scene, lookup, paging, runs};
 
 /// How many threads one page looks through for those that the caller may use.
@@ -52,6 +53,11 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result
 
 pub(super) fn change(tx: &mut Tx<'_>, scene: Scene<'_>, op: ChangeThread) -> Result<ThreadReply> {
     let thread = lookup::thread(tx, &op.thread)?;
+    if op.action == ThreadAction::Delete {
+        for plan in tx.plans_of_thread(&thread.id)? {
+            owned::check_delete(tx, &plan.id)?;
+        }
+    }
     let thread_id = thread.id.clone();
     Ok(ThreadReply { thread_id, plan_ids: tx.change_thread(thread, op.action, scene.now)? })
 }

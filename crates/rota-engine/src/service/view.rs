@@ -3,6 +3,7 @@
 use rota_api::Result;
 use rota_api::ops::{PlanReply, PlanSummary, PlanView, SessionSettings, TurnSettings};
 use rota_core::define::Chooser;
+use rota_core::file::Declaration;
 use rota_core::firing;
 use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
 use rota_schedule::Schedule;
@@ -43,6 +44,7 @@ fn summary_with(
         target_kind: spec.target.kind(),
         target_binding_id: spec.target.thread().cloned(),
         can_run_now: runs::obstacle(tx, scene, plan)?.is_none(),
+        source: tx.declaration(&plan.id)?.map(Declaration::source),
         latest_run: latest.map(|row| tx.summary(row)).transpose()?,
     })
 }

@@ -59,6 +59,7 @@ impl Tx<'_> {
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM alerts WHERE plan_id = $1", params![id])?;
         self.drop_hook_secret(id)?;
+        self.drop_declaration(id)?;
         for follower in self.followers(id)? {
             self.suspend(follower, Suspension::LeaderDeleted, now)?;
         }
@@ -83,7 +84,7 @@ impl Tx<'_> {
         self.tell_of_plan(Notice::of_suspension(&plan, why), (&plan.id, &plan.spec.name), now)
     }
 
-    fn skip_unstarted(
+    pub(super) fn skip_unstarted(
         &mut self,
         id: &PlanId,
         reason: Reason,

@@ -9,6 +9,7 @@ mod change_thread;
 mod claim;
 mod clock;
 mod decide;
+mod declare;
 mod enqueue;
 mod finish;
 mod fire;

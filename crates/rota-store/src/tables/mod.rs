@@ -3,6 +3,7 @@
 mod accounts;
 mod arrivals;
 mod chats;
+mod declarations;
 mod deliveries;
 mod events;
 mod hooks;

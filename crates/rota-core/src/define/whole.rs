@@ -1,0 +1,65 @@
+//! A definition that is given whole, as a file gives it: what it leaves out has its default.
+
+use super::{Context, Defined, Draft, define};
+use crate::error::{Error, Result};
+use crate::plan::{ModelFields, PlanSpec};
+
+impl Draft {
+    /// What it says of `enabled`.
+    pub fn switch(&self) -> Option<bool> {
+        self.enabled
+    }
+}
+
+/// Defines a plan as if it were new, and then carries over what `cx.stored` can never change.
+///
+/// With `keeps_rule` the stored rule stands for the draft's, whose words have been read before:
+/// "in 2 hours" must not start again at every edit.
+pub fn define_whole(mut draft: Draft, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
+    let old = cx.stored.map(|plan| &plan.spec);
+    if let Some(old) = old {
+        let zone = cx.catalog.zone.as_ref().map(|zone| zone.name());
+        let repeats = draft.timing.resolve(Some(&old.schedule), zone, cx.now);
+        // A plan to follow is looked up by its name again.
+        if keeps_rule && !old.schedule.is_event()
+            || draft.timing.names_rule() && repeats.is_ok_and(|(rule, _)| rule == old.schedule)
+        {
+            draft.timing.keep(old.schedule.clone());
+        }
+    }
+    let names_model = draft.model != ModelFields::default();
+    let mut defined = define(draft, Context { stored: None, ..cx })?;
+    let spec = &mut defined.spec;
+
+    // The file does not say, so the configuration goes on saying.
+    let project = cx.catalog.project(&spec.project).unwrap_or_default();
+    let has_default =
+        project.default_model.model.is_some() || cx.catalog.default_model.model.is_some();
+    if !names_model && (has_default || old.is_some_and(|old| old.model.is_none())) {
+        spec.model = None;
+    }
+    if let Some(old) = old {
+        carry_over(old, spec)?;
+    }
+    Ok(defined)
+}
+
+fn carry_over(old: &PlanSpec, spec: &mut PlanSpec) -> Result<()> {
+    const ANOTHER: &str = "make another plan instead, under another name and file name";
+    if spec.target.kind() != old.target.kind() || spec.is_bound() && spec.target != old.target {
+        return Err(Error::invalid(
+            "target_kind",
+            format!("is fixed when a plan is made; {ANOTHER}"),
+        ));
+    }
+    if old.target.thread().is_some() && spec.project != old.project {
+        return Err(Error::invalid("project", format!("a thread stays in its project; {ANOTHER}")));
+    }
+    if spec.is_bound() {
+        spec.chat.clone_from(&old.chat);
+    }
+    spec.target.clone_from(&old.target);
+    spec.ancestors.clone_from(&old.ancestors);
+    spec.throttled = old.throttled && spec.run_as == old.run_as && spec.schedule.is_event();
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! `export`, `apply` and `schema`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use rota_api::Result;
+use rota_api::ops::{ApplyPlans, DiffPlans, ListPlans, PlanSummary, PlanView, ViewPlan};
+use rota_core::plan::Suspension;
+use serde_json::{Value, json};
+
+use crate::cli::report::Report;
+use crate::cli::session::{Session, gather};
+use crate::cli::show::table::lines;
+use crate::cli::show::{applied, warnings};
+use crate::home::cannot;
+use crate::plan_files::{self, Exported};
+
+/// Write plans as TOML, for `rota apply` or the folder plans/
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota export digest > digest.toml
+  rota export > all.toml
+  rota export --dir ~/dotfiles/rota")]
+pub struct Export {
+    /// Names or ids; by default every plan that can still run
+    plans: Vec<String>,
+    /// Write a file for each plan into this folder, replacing any of the same name
+    #[arg(long)]
+    dir: Option<PathBuf>,
+}
+
+impl Export {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let (all, _) = gather(u32::MAX, None, async |cursor, limit| {
+            let page = ListPlans { all: true, cursor, limit, ..Default::default() };
+            let page = session.ask(page).await?;
+            Ok((page.plans, page.next_cursor))
+        })
+        .await?;
+        let mut wanted = self.plans;
+        if wanted.is_empty() {
+            wanted.extend(all.iter().filter(|it| can_run(it)).map(|it| it.plan_id.to_string()));
+        }
+        let mut views = Vec::new();
+        for plan in wanted {
+            views.push(session.ask(ViewPlan { plan }).await?.plan);
+        }
+        // An order that firing does not change, so that two exports can be compared.
+        views.sort_by_cached_key(|it| (it.summary.name.to_lowercase(), it.summary.plan_id.clone()));
+        views.dedup_by(|a, b| a.summary.plan_id == b.summary.plan_id);
+        let names = unique_names(&all);
+        let exported: Vec<_> =
+            views.iter().map(|view| Exported::of(view, |id| names.get(id).copied())).collect();
+
+        if let Some(dir) = self.dir {
+            let files = write_each(&dir, &views, &exported)?;
+            return Ok(Report::new(&json!({"plans": exported, "files": files}), lines(files)));
+        }
+        let toml = plan_files::document(&exported);
+        verbatim(session, &json!({"plans": exported, "toml": toml}), &toml)
+    }
+}
+
+fn can_run(plan: &PlanSummary) -> bool {
+    let gone = [Suspension::FileRemoved, Suspension::PluginDisabled].map(Some);
+    !plan.ended && !gone.contains(&plan.suspended_reason)
+}
+
+/// By id, the name of each plan that is alone in having it.
+fn unique_names(plans: &[PlanSummary]) -> BTreeMap<&str, &str> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for plan in plans {
+        by_name.entry(plan.name.to_lowercase()).or_default().push(plan);
+    }
+    let alone = by_name.into_values().filter(|plans| plans.len() == 1).flatten();
+    alone.map(|plan| (plan.plan_id.as_str(), plan.name.as_str())).collect()
+}
+
+fn write_each(dir: &Path, views: &[PlanView], exported: &[Exported]) -> Result<Vec<String>> {
+    fs::create_dir_all(dir).map_err(cannot("create", dir))?;
+    let (mut taken, mut files) = (BTreeSet::new(), Vec::new());
+    for (view, plan) in views.iter().zip(exported.chunks(1)) {
+        let mut name = plan_files::file_name(&view.summary.name);
+        if !taken.insert(name.clone()) {
+            name = format!("{name}-{}", view.summary.plan_id.short());
+        }
+        let path = dir.join(name + ".toml");
+        fs::write(&path, plan_files::document(plan)).map_err(cannot("write", &path))?;
+        files.push(path.display().to_string());
+    }
+    Ok(files)
+}
+
+/// Prints a file's text as it is. TOML and JSON spell control characters out themselves.
+fn verbatim(session: &Session, reply: &Value, text: &str) -> Result<Report> {
+    if session.json {
+        return Ok(Report::new(reply, ""));
+    }
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(cannot("write", Path::new("the output"))(error))
+        }
+        _ => Ok(Report::nothing()),
+    }
+}
+
+/// Create or update plans from TOML files: all of them, or none
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota apply digest.toml --dry-run
+  rota apply ~/dotfiles/rota/*.toml")]
+pub struct Apply {
+    /// A plan is matched by its name; - reads standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Show the difference, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Apply {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let mut files = Vec::new();
+        for path in &self.files {
+            let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+            files.extend(plan_files::for_apply(&session.host, path)?);
+        }
+        let reply = match self.dry_run {
+            true => session.ask(DiffPlans { files }).await?,
+            false => session.ask(ApplyPlans { files }).await?,
+        };
+        Ok(Report::new(&reply, applied::all(&reply)).aside(warnings(&reply.warnings)))
+    }
+}
+
+/// Print the JSON Schema of plan files or of config.toml, for an editor
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota schema plan > ~/.rota/plan.schema.json")]
+pub struct Schema {
+    of: SchemaOf,
+}
+
+#[derive(Clone, ValueEnum)]
+enum SchemaOf {
+    Plan,
+    Config,
+}
+
+impl Schema {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let text = match self.of {
+            SchemaOf::Plan => plan_files::SCHEMA,
+            SchemaOf::Config => crate::config::SCHEMA,
+        };
+        verbatim(session, &json!({"schema": serde_json::from_str::<Value>(text).ok()}), text)
+    }
+}

@@ -1,0 +1,142 @@
+//! From a file to the fields of its plans. The engine judges those, as it does for every door.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use rota_api::Result;
+use rota_core::fields::Object;
+use rota_core::file::PlanFile;
+use serde_json::Value;
+
+use super::stamps::Stamps;
+use crate::config::{Setting, Source, read_text};
+use crate::home::cannot;
+use crate::host::{Host, resolved};
+
+static SCHEMA: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(super::SCHEMA).unwrap_or_default());
+
+/// The plans in a file that is given to `rota apply`: one, or several as `[[plans]]`.
+pub fn for_apply(host: &Host, path: &Path) -> Result<Vec<PlanFile>> {
+    let source = open(path)?;
+    let table = source.parse()?;
+    let root = Setting::root(&source, &table);
+    let mut reader = Reader { host, path, within: None, stamps: &mut Stamps::default() };
+    let Some(plans) = root.get("plans") else {
+        // A pipe has no name to lend.
+        if !path.is_file() {
+            root.require("name")?;
+        }
+        return Ok(vec![reader.plan(&root)?]);
+    };
+    root.only(&["plans"])?;
+    plans.list(|plan| plan.require("name").and_then(|_| reader.plan(plan)))
+}
+
+/// The plan in a watched file. It may take text only from the folder `within`, if there is one.
+pub(super) fn declared(
+    host: &Host,
+    path: &Path,
+    within: Option<&Path>,
+    stamps: &mut Stamps,
+) -> Result<PlanFile> {
+    let source = open(path)?;
+    let table = source.parse()?;
+    let root = Setting::root(&source, &table);
+    if let Some(plans) = root.get("plans") {
+        return Err(
+            plans.fault("a file here holds one plan; `rota export --dir` writes such files")
+        );
+    }
+    if let Some(id) = root.get("plan_id") {
+        return Err(
+            id.fault("is for `rota apply`; a file here is known by its name, so leave it out")
+        );
+    }
+    Reader { host, path, within, stamps }.plan(&root)
+}
+
+fn open(path: &Path) -> Result<Source> {
+    path.metadata().map_err(cannot("read", path))?;
+    Source::read(path)
+}
+
+struct Reader<'a> {
+    host: &'a Host,
+    path: &'a Path,
+    within: Option<&'a Path>,
+    stamps: &'a mut Stamps,
+}
+
+impl Reader<'_> {
+    fn plan(&mut self, table: &Setting) -> Result<PlanFile> {
+        let mut lines = BTreeMap::from([(String::new(), table.line())]);
+        let mut fields = object(table, &SCHEMA["definitions"]["plan"], "", &mut lines)?;
+        if let Some(setting) = table.get("instructions_file") {
+            if fields.contains_key("instructions") {
+                return Err(setting.fault("give either instructions or instructions_file"));
+            }
+            fields.remove("instructions_file");
+            fields.insert("instructions".into(), self.instructions(&setting)?.into());
+        }
+        if let Some(setting) = table.get("project") {
+            let given = setting.text()?;
+            if given.contains('/') || [".", "..", "~"].contains(&given) {
+                let dir = resolved(&self.beside(&setting)?);
+                fields.insert("project".into(), dir.display().to_string().into());
+            }
+        }
+        fields.remove("plan_id");
+        Ok(PlanFile {
+            path: self.path.display().to_string(),
+            stem: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            plan_id: table.read("plan_id", |id| Ok(id.text()?.to_owned()))?,
+            fields,
+            lines,
+        })
+    }
+
+    fn instructions(&mut self, setting: &Setting) -> Result<String> {
+        let path = self.beside(setting)?;
+        self.stamps.note(&path);
+        if self.within.is_some_and(|dir| !resolved(&path).starts_with(dir)) {
+            Err(setting.fault("must be within the plugin's folder"))
+        } else if !path.is_file() {
+            Err(setting.fault("names no file; a relative path starts from this file's folder"))
+        } else {
+            read_text(&path).map_err(|error| setting.fault(error))
+        }
+    }
+
+    /// A path that starts from `~`, or from the file's own folder.
+    fn beside(&self, setting: &Setting) -> Result<PathBuf> {
+        let path = self.host.expand(setting.text()?);
+        let path = path.ok_or_else(|| setting.fault("starts with ~, and HOME is not set"))?;
+        Ok(self.path.parent().unwrap_or(self.path).join(path))
+    }
+}
+
+/// A table's fields. A key that `schema` lacks is refused here, where its line is known.
+fn object(
+    table: &Setting,
+    schema: &Value,
+    prefix: &str,
+    lines: &mut BTreeMap<String, usize>,
+) -> Result<Object> {
+    let known = schema["properties"].as_object().into_iter().flat_map(Object::keys);
+    table.only(&known.map(String::as_str).collect::<Vec<_>>())?;
+    let mut fields = Object::new();
+    for (key, setting) in table.entries()? {
+        let (path, schema) = (format!("{prefix}{key}"), &schema["properties"][key]);
+        lines.insert(path.clone(), setting.line());
+        let value = match setting.json() {
+            Value::Object(_) if schema["properties"].is_object() => {
+                object(&setting, schema, &format!("{path}."), lines)?.into()
+            }
+            value => value,
+        };
+        fields.insert(key.to_owned(), value);
+    }
+    Ok(fields)
+}

@@ -1,0 +1,145 @@
+//! Keeps the engine in step with the home's `plans/` and the plugins' folders.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use rota_core::file::{Declared, Folder, Found};
+use rota_engine::Engine;
+
+use super::read;
+use super::stamps::Stamps;
+use crate::config::PluginDir;
+use crate::daemon::{MOST_SPELLS, QUIET};
+use crate::home::cannot;
+use crate::host::Host;
+
+pub struct Folders {
+    /// As in [`Declared`].
+    node: String,
+    is_alone: bool,
+    plugins: Vec<PluginDir>,
+    stamps: Stamps,
+    /// The engine has been given the files since the configuration last changed.
+    declared: bool,
+    /// Each broken file and unreadable folder, with its cause.
+    pub problems: Vec<String>,
+}
+
+/// One reading of every folder.
+#[derive(Default)]
+struct Scan {
+    folders: Vec<Folder>,
+    stamps: Stamps,
+    problems: Vec<String>,
+}
+
+impl Folders {
+    pub fn new(node: String, is_alone: bool, plugins: Vec<PluginDir>) -> Self {
+        Self {
+            node,
+            is_alone,
+            plugins,
+            stamps: Stamps::default(),
+            declared: false,
+            problems: Vec::new(),
+        }
+    }
+
+    /// A new configuration may mend or break any file.
+    pub fn configure(&mut self, plugins: Vec<PluginDir>) {
+        (self.plugins, self.declared) = (plugins, false);
+    }
+
+    /// If this fails or is dropped, the next call does the same work.
+    pub async fn refresh(&mut self, host: &Host, engine: &Engine) {
+        let is_edited = !self.stamps.are_current();
+        if self.declared && !is_edited {
+            return;
+        }
+        let mut scan = self.scan(host);
+        // An editor that saves may leave a file missing or half written for a moment.
+        let spells = if is_edited { MOST_SPELLS } else { 0 };
+        for _ in 0..spells {
+            tokio::time::sleep(QUIET).await;
+            if scan.stamps.are_current() {
+                break;
+            }
+            scan = self.scan(host);
+        }
+        let home =
+            Declared { node: self.node.clone(), is_alone: self.is_alone, folders: scan.folders };
+        match engine.declare(home).await {
+            Ok(faults) => {
+                for problem in scan.problems.iter().filter(|it| !self.problems.contains(it)) {
+                    tracing::warn!(problem, "a folder of plans cannot be read");
+                }
+                self.problems = [scan.problems, faults].concat();
+                (self.stamps, self.declared) = (scan.stamps, true);
+            }
+            Err(error) => {
+                let problems = vec![format!("the plan files cannot be taken up: {error}")];
+                if self.problems != problems {
+                    tracing::error!(%error, "the plan files cannot be taken up");
+                }
+                self.problems = problems;
+            }
+        }
+    }
+
+    fn scan(&self, host: &Host) -> Scan {
+        let mut scan = Scan::default();
+        scan.folder(host, &host.home.plans(), None);
+        for plugin in &self.plugins {
+            let inner = plugin.dir.join("plans");
+            scan.folder(host, if inner.is_dir() { &inner } else { &plugin.dir }, Some(plugin));
+        }
+        scan
+    }
+}
+
+impl Scan {
+    fn folder(&mut self, host: &Host, dir: &Path, of: Option<&PluginDir>) {
+        self.stamps.note(dir);
+        let paths = plan_paths(dir).unwrap_or_else(|error| {
+            if of.is_some() || error.kind() != ErrorKind::NotFound {
+                self.problems.push(cannot("read the plans in", dir)(error).message);
+            }
+            Vec::new()
+        });
+        let mut files = Vec::new();
+        for path in paths {
+            self.stamps.note(&path);
+            // Opening a pipe would wait for ever, and a link to nothing is a file that has gone.
+            if path.is_file() {
+                let within = of.map(|plugin| plugin.dir.as_path());
+                let plan = read::declared(host, &path, within, &mut self.stamps);
+                files.push(Found {
+                    name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                    path: path.display().to_string(),
+                    plan: plan.map_err(|error| error.message),
+                });
+            }
+        }
+        self.folders.push(Folder { plugin: of.map(|it| it.plugin.clone()), files });
+    }
+}
+
+fn plan_paths(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in dir.read_dir()? {
+        let entry = entry?;
+        if is_plan(&entry.file_name().to_string_lossy()) {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Editors and file synchronisers leave copies beside a file, which must not run as second plans.
+fn is_plan(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.ends_with(".toml")
+        && !name.starts_with(['.', '#', '~'])
+        && !["conflicted copy", ".sync-conflict-"].iter().any(|mark| name.contains(mark))
+}
