@@ -47,13 +47,11 @@ impl Reader<'_> {
                 read_paths: paths("read_paths")?.unwrap_or_default(),
                 write_paths: paths("write_paths")?.unwrap_or_default(),
                 env: table.read("env", |env| self.credentials.table(env))?.unwrap_or_default(),
+                env_fault: self.out_of_use(&format!("the env of project {name}")),
             };
             if project.default_model.provider.as_ref().is_some_and(|it| !project.allows(it)) {
                 let providers = table.require("providers")?;
                 return Err(providers.fault("must include the provider of the project's model"));
-            }
-            if let Some(missing) = self.credentials.take_missing() {
-                self.report(format!("project {name} has an empty value in its env: {missing}"));
             }
             if let Some(dir) = project.dir.as_ref().filter(|dir| project.enabled && !dir.is_dir()) {
                 self.report(format!("project {name}: there is no folder {}", dir.display()));

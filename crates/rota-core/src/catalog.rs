@@ -20,6 +20,12 @@ pub const DEFAULT_PROJECT: &str = "default";
 /// grow with it, so a large model's own maximum would stall every small cap.
 pub const AMPLE_OUTPUT_TOKENS: u32 = 16_384;
 
+/// How much to ask of a model that can write `most`. Some servers refuse a request whose input and
+/// output together could pass the context.
+pub fn ample_output(most: u32, context_tokens: Option<u32>) -> u32 {
+    most.min(AMPLE_OUTPUT_TOKENS).min(context_tokens.unwrap_or(u32::MAX) / 4).max(1)
+}
+
 #[derive(Clone, Debug)]
 pub struct Catalog {
     /// The configured zone, else the host's. `None` when the host's has no name.
@@ -93,6 +99,8 @@ pub struct Project {
     pub read_paths: Vec<PathBuf>,
     pub write_paths: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
+    /// Names any credential that `env` lacks. Nothing may then be started in the project.
+    pub env_fault: Option<String>,
 }
 
 impl Default for Project {
@@ -105,6 +113,7 @@ impl Default for Project {
             read_paths: Vec::new(),
             write_paths: Vec::new(),
             env: BTreeMap::new(),
+            env_fault: None,
         }
     }
 }
@@ -237,16 +246,20 @@ impl Catalog {
     /// The configuration's word first, then what rota knows of the model, then modest defaults.
     pub fn sizes(&self, choice: &ModelChoice) -> ModelSizes {
         let (info, known) = (self.model_info(choice), prices::known(&choice.model));
+        let context =
+            info.and_then(|info| info.context_tokens).or(known.map(|known| known.context_tokens));
+        let most = known.map_or(4096, |known| known.max_output_tokens);
         ModelSizes {
             max_output_tokens: info
                 .and_then(|info| info.max_output_tokens)
-                .or(known.map(|known| known.max_output_tokens.min(AMPLE_OUTPUT_TOKENS)))
-                .unwrap_or(4096),
-            context_tokens: info
-                .and_then(|info| info.context_tokens)
-                .or(known.map(|known| known.context_tokens))
-                .unwrap_or(128_000),
+                .unwrap_or(ample_output(most, context)),
+            context_tokens: context.unwrap_or(128_000),
         }
+    }
+
+    /// Whether the model is configured or well known.
+    pub fn knows(&self, choice: &ModelChoice) -> bool {
+        self.model_info(choice).is_some() || prices::known(&choice.model).is_some()
     }
 
     /// The price of a call with this much input. An unknown price is not zero.

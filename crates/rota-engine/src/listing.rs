@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::catalog::{Catalog, ModelInfo};
+use rota_core::catalog::{Catalog, ModelInfo, ample_output};
+use rota_core::ports::ListedModel;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -48,9 +49,9 @@ impl Listings {
         for ((name, _), answer) in unlisted.iter().zip(answers.await) {
             match (answer, catalog.providers.get_mut(*name)) {
                 (Ok(Ok(models)), Some(provider)) => {
-                    provider.models.extend(models.into_iter().map(|model| {
-                        (model.name, ModelInfo { efforts: model.efforts, ..ModelInfo::default() })
-                    }));
+                    provider
+                        .models
+                        .extend(models.into_iter().map(|model| (model.name.clone(), info(model))));
                 }
                 _ => kept = KEPT_AFTER_A_FAULT,
             }
@@ -60,4 +61,9 @@ impl Listings {
         *cached = Some(Listed { of: setup, until: Instant::now() + kept, setup: complete.clone() });
         complete
     }
+}
+
+fn info(ListedModel { efforts, context_tokens, max_output_tokens, .. }: ListedModel) -> ModelInfo {
+    let max_output_tokens = max_output_tokens.map(|most| ample_output(most, context_tokens));
+    ModelInfo { efforts, context_tokens, max_output_tokens, ..ModelInfo::default() }
 }

@@ -6,7 +6,8 @@ use futures_util::future::join_all;
 use rota_core::catalog::Catalog;
 use rota_core::journal::MissingServer;
 use rota_core::offer::{Offer, ToolRights};
-use rota_core::ports::Tools;
+use rota_core::plan::{TOOL_SEPARATOR, ToolFilter, glob_matches};
+use rota_core::ports::{ServerTool, Tools};
 use tokio::time::timeout;
 
 /// How long a run waits for its servers.
@@ -18,6 +19,8 @@ pub(crate) struct Offering {
     pub missing: Vec<MissingServer>,
     /// Why a server that the plan names outright gives it nothing.
     pub lacking: Option<String>,
+    /// The places of the globs that name a server and match none of its tools.
+    pub idle_globs: Vec<usize>,
 }
 
 impl Offering {
@@ -38,6 +41,9 @@ impl Offering {
                 Ok(list) => list.map_err(|fault| fault.to_string()),
                 Err(_) => Err(format!("no answer within {} s", patience.as_secs())),
             };
+            if let Ok(all) = &listed {
+                offering.idle_globs.extend(idle_globs(rights.filter, server, all));
+            }
             let lack =
                 match listed.map(|all| offering.offer.add_server(rights, (server, rules), all)) {
                     Ok(0) => "it has no tool that the plan's tools and permission allow".into(),
@@ -64,4 +70,14 @@ impl Offering {
             format!("The plan needs the MCP server {server}: {why}. Check with `rota tools`.");
         self.lacking.get_or_insert(error);
     }
+}
+
+fn idle_globs(filter: &ToolFilter, server: &str, tools: &[ServerTool]) -> Vec<usize> {
+    let prefix = format!("{server}{TOOL_SEPARATOR}");
+    let is_idle = |glob: &str| {
+        let own = glob.trim_start_matches('!').strip_prefix(&prefix);
+        own.is_some_and(|own| !tools.iter().any(|tool| glob_matches(own, &tool.name)))
+    };
+    let globs = filter.globs().iter().enumerate();
+    globs.filter(|(_, glob)| is_idle(glob)).map(|(place, _)| place).collect()
 }

@@ -8,9 +8,9 @@ use rota_core::ports::{Job, Process, Progress, SandboxFault, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
-use crate::confine::Grants;
+use crate::confine::{Grants, git_identity};
 use crate::output::Decoder;
-use crate::protocol::Order;
+use crate::protocol::{Order, Temp};
 use crate::supervisor::blocking;
 use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
@@ -18,6 +18,13 @@ use crate::{Host, Program};
 /// Any process can read another's arguments but not its environment, so the script travels there.
 const SCRIPT_VARIABLE: &str = "ROTA_SCRIPT";
 const RUN_SCRIPT: &str = r#"eval "unset ROTA_SCRIPT; $ROTA_SCRIPT""#;
+
+/// Any other interpreter reads the script from this file, in the private folder.
+const SCRIPT_FILE: &str = ".script";
+const RUN_INTERPRETER: &str = r#"exec "$@""#;
+
+/// How much of the end of its errors a job keeps once they are cut, since that says why it failed.
+const LAST_ERROR_BYTES: usize = 4096;
 
 /// How long to wait for a stream to close after the exit. It stays open only if the job handed it
 /// to a process outside its tree, as `ssh` does with a shared connection.
@@ -40,40 +47,56 @@ impl RunningJob {
         let Streams { mut stdin, stdout, stderr } = streams;
         // A job need not read its input, so a failed write is no fault.
         tokio::spawn(async move { _ = stdin.write_all(job.stdin.as_bytes()).await });
-        let outlet = |stream, pipe| Outlet {
+        let outlet = |stream, pipe, end_bytes| Outlet {
             stream,
             pipe: Some(pipe),
-            decoder: Decoder::new(job.limits.output_bytes),
+            decoder: Decoder::new(job.limits.output_bytes, end_bytes),
         };
         Ok(Self {
             tether,
-            stdout: outlet(Stream::Stdout, stdout),
-            stderr: outlet(Stream::Stderr, stderr),
+            stdout: outlet(Stream::Stdout, stdout, 0),
+            stderr: outlet(Stream::Stderr, stderr, LAST_ERROR_BYTES),
         })
     }
 }
 
 fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
     let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
+    let mut files = Vec::new();
     let (grants, mut env) = match &job.confinement {
         None => (None, host.user_env()),
         Some(confinement) => {
             let (grants, mut env) = Grants::resolve(host, &job.dir, &temp, confinement)?;
             env.extend(host.clean_env());
+            let identity = host.user_home.as_deref().and_then(git_identity);
+            files.extend(identity.map(|text| (".gitconfig".into(), text)));
             (Some(grants), env)
         }
     };
     env.entry("HOME".into()).or_insert_with(|| temp.display().to_string());
     env.insert("TMPDIR".into(), temp.display().to_string());
     env.extend(job.env.clone());
-    env.insert(SCRIPT_VARIABLE.into(), job.script.clone());
-    let program = Program {
-        command: "/bin/sh".into(),
-        args: vec!["-c".into(), RUN_SCRIPT.into(), "sh".into()],
-        env,
-        dir: Some(job.dir.clone()),
+    let file = temp.join(SCRIPT_FILE).display().to_string();
+    let args = match interpreter(&job.script) {
+        Some(words) => {
+            files.push((SCRIPT_FILE.into(), job.script.clone()));
+            [&["-c", RUN_INTERPRETER, "sh"], &words[..], &[file.as_str()]].concat()
+        }
+        None => {
+            env.insert(SCRIPT_VARIABLE.into(), job.script.clone());
+            vec!["-c", RUN_SCRIPT, "sh"]
+        }
     };
-    Ok(Order { program, temp: Some(temp), limits: Some(job.limits), grants })
+    let args = args.into_iter().map(String::from).collect();
+    let program = Program { command: "/bin/sh".into(), args, env, dir: Some(job.dir.clone()) };
+    Ok(Order { program, temp: Some(Temp { path: temp, files }), limits: Some(job.limits), grants })
+}
+
+/// The program that a `#!` line names, and its argument. The kernel is not left to read the line,
+/// because a temporary folder may forbid running its files.
+fn interpreter(script: &str) -> Option<Vec<&str>> {
+    let line = script.strip_prefix("#!")?.lines().next()?.trim();
+    line.starts_with('/').then(|| line.splitn(2, [' ', '\t']).map(str::trim).collect())
 }
 
 #[async_trait]

@@ -26,10 +26,17 @@ const LINE_BYTES: u64 = 16 << 20;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
     pub program: Program,
-    /// A private folder to make first and remove last.
-    pub temp: Option<PathBuf>,
+    pub temp: Option<Temp>,
     pub limits: Option<Limits>,
     pub grants: Option<Grants>,
+}
+
+/// A private folder to make first and remove last.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Temp {
+    pub path: PathBuf,
+    /// What it holds at the start: each file's name and text.
+    pub files: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]

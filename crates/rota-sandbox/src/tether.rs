@@ -57,7 +57,8 @@ impl Tether {
         let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
-            ended.send_replace(Some(follow(child, reports, group, order.temp).await));
+            let temp = order.temp.map(|temp| temp.path);
+            ended.send_replace(Some(follow(child, reports, group, temp).await));
         });
         Ok((Tether { supervisor_id, line: Some(line), exit }, streams))
     }

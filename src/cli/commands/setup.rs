@@ -52,7 +52,9 @@ impl Login {
         let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
             Some(Ok(Transport::Http { url, .. })) => url,
             Some(Ok(Transport::Stdio { .. })) => {
-                return Err(Error::invalid("server", "is a command; give it its keys in `env`"));
+                let message =
+                    "only a server with a url has a login; give a command its keys in `env`";
+                return Err(Error::invalid("server", message));
             }
             Some(Err(why)) => return Err(Error::invalid("server", why)),
             None => {

@@ -136,7 +136,12 @@ impl Progress {
             Event::ShellStarted { role: ShellRole::Script } => {
                 _ = console::passing(dim("Running…"))
             }
-            Event::ShellStarted { role } => console::say(&dim(format_args!("Running the {role}…"))),
+            Event::ShellStarted { role: ShellRole::Precheck } => {
+                console::say(&dim("Running the precheck…"))
+            }
+            Event::ShellStarted { role: ShellRole::Verify } => {
+                console::say(&dim("Running the verifier…"))
+            }
             Event::Output { stream, text } => {
                 let last = text.trim_end().lines().next_back().unwrap_or_default();
                 // A terminal gets standard output once more, as the result.

@@ -72,6 +72,14 @@ impl<'a> Refusal<'a> {
         Some(Self::new(response, error))
     }
 
+    /// Whether the provider objects to being asked for a stream.
+    pub(super) fn is_of_streaming(&self) -> bool {
+        let said = self.error.to_string().to_lowercase();
+        let mut words = said.split(|c: char| !c.is_ascii_alphabetic());
+        matches!(self.status, 400 | 422 | 501)
+            && words.any(|word| matches!(word, "stream" | "streaming"))
+    }
+
     pub(super) fn into_fault(self, key: Option<&str>) -> ModelFault {
         let words = self.error.as_str().unwrap_or(text(&self.error["message"])).to_lowercase();
         let codes =

@@ -47,7 +47,7 @@ impl Transport {
     }
 
     pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
-        let mut response = self.send(self.http.get(url)).await?;
+        let mut response = self.send(self.http.get(url)).await?.map_err(|no| self.fault(&no))?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
         Ok(serde_json::from_slice(&body).map_err(|_| Lapse::Nonsense)?)
     }
@@ -59,10 +59,7 @@ impl Transport {
         body: Value,
         fold: impl Fold,
     ) -> Result<Draft, ModelFault> {
-        let request = self.http.post(self.url(path)).json(&body);
-        // A long conversation need not stay in memory twice while the model writes.
-        drop(body);
-        let mut response = self.send(request).await?;
+        let mut response = self.send_body(path, body).await?;
         let mut reading = Reading { fold, begun: false, key: self.key.as_deref() };
         let mut splitter = Splitter::default();
         let mut size = 0;
@@ -92,21 +89,50 @@ impl Transport {
         }
     }
 
-    /// Returns a 2xx response with its body unread.
-    async fn send(&self, request: RequestBuilder) -> Result<Response, ModelFault> {
+    /// A provider that refuses to stream is asked for its reply whole. A refusal is not billed.
+    async fn send_body(&self, path: &str, mut body: Value) -> Result<Response, ModelFault> {
+        let post = |body: &Value| self.send(self.http.post(self.url(path)).json(body));
+        let mut answer = post(&body).await?;
+        if answer.as_ref().is_err_and(|no| no.refusal().is_of_streaming())
+            && let Some(fields) = body.as_object_mut()
+        {
+            fields.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
+            answer = post(&body).await?;
+        }
+        answer.map_err(|no| self.fault(&no))
+    }
+
+    /// A 2xx response has its body unread.
+    async fn send(&self, request: RequestBuilder) -> Result<Result<Response, Refused>, Lapse> {
         let sending = timeout(IDLE_LIMIT, request.headers(self.headers.clone()).send());
         // The client's own errors are left out of faults because they hold the URL.
         let mut response = match sending.await {
-            Ok(Ok(response)) if response.status().is_success() => return Ok(response),
+            Ok(Ok(response)) if response.status().is_success() => return Ok(Ok(response)),
             Ok(Ok(response)) => response,
-            Ok(Err(error)) if error.is_connect() => return Err(Lapse::NoConnection.into()),
-            Ok(Err(_)) => return Err(Lapse::BrokeOff.into()),
-            Err(_) => return Err(Lapse::Silent(IDLE_LIMIT).into()),
+            Ok(Err(error)) if error.is_connect() => return Err(Lapse::NoConnection),
+            Ok(Err(_)) => return Err(Lapse::BrokeOff),
+            Err(_) => return Err(Lapse::Silent(IDLE_LIMIT)),
         };
         let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
         let body =
             serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-        Err(Refusal::new(&response, &body).into_fault(self.key.as_deref()))
+        Ok(Err(Refused { response, body }))
+    }
+
+    fn fault(&self, refused: &Refused) -> ModelFault {
+        refused.refusal().into_fault(self.key.as_deref())
+    }
+}
+
+/// A response that is not 2xx.
+struct Refused {
+    response: Response,
+    body: Value,
+}
+
+impl Refused {
+    fn refusal(&self) -> Refusal<'_> {
+        Refusal::new(&self.response, &self.body)
     }
 }
 

@@ -10,6 +10,7 @@ use crate::plan::{
     Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
 };
 use crate::rights::Role;
+use crate::step::uses_the_network_in_vain;
 use crate::text::listed;
 
 /// The least time between two runs of an agent plan that a model makes.
@@ -27,6 +28,12 @@ pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut
     let reach = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
     if old.is_none_or(|old| reach(old) != reach(spec)) {
         workspace(spec, cx, found);
+    }
+    if uses_the_network_in_vain(spec) && !old.is_some_and(uses_the_network_in_vain) {
+        found.warn(
+            "Its shell text seems to need the network, and the sandbox has none. policy.network, \
+             with permission auto, allows it.",
+        );
     }
     let spending = |s: &PlanSpec| {
         (s.model.clone(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)

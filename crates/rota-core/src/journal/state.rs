@@ -280,6 +280,8 @@ impl State {
         } else {
             self.result_bytes += result_bytes(&output);
             self.batch_erred |= output.is_error;
+            // A report earlier in the batch was written before the model could know of this.
+            self.outcome.take_if(|_| output.is_error);
         }
         self.transcript.push(Message::Tool { call_id: call.id, output });
     }

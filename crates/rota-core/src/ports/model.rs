@@ -7,7 +7,7 @@ use crate::conversation::{Message, Reply, Tokens, ToolSpec};
 /// One provider's model API.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Makes exactly one request. The engine does the retrying, and owns the deadline.
+    /// Makes at most one request that can be billed. The engine does the retrying, and owns the deadline.
     async fn complete(&self, request: ModelRequest<'_>) -> Result<Completion, ModelFault>;
 
     /// Asks the provider which models it serves, in bounded time.

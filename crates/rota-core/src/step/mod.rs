@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 pub use model::Prompt;
 use serde_json::Value;
-pub use shell::explain;
+pub use shell::{command_result, uses_the_network_in_vain};
 pub use tools::returned;
 
 use crate::catalog::Catalog;

@@ -3,12 +3,15 @@
 use super::{Facts, Step, back_off};
 use crate::firing::later;
 use crate::journal::{Shell, ShellRole, State};
-use crate::plan::{Permission, PlanSpec};
+use crate::plan::{Permission, PlanSpec, RunAs};
 use crate::ports::{Exit, Limit};
 use crate::run::{Ending, Reason, Status, Wait, WaitCause};
 use crate::text::tail;
 
 const STDERR_TAIL_BYTES: usize = 2000;
+
+const NO_NETWORK: &str = "The sandbox has no network. policy.network, with permission auto, allows \
+                          it; Unix sockets need permission full.";
 
 /// `None` where it is simply started again. A precheck or script that passed is no longer open.
 pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<Step> {
@@ -56,8 +59,21 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
     Some(Step::End(ending))
 }
 
+/// What a model is told of its command: both streams whole, and how it ended.
+pub fn command_result(exit: Exit, [stdout, stderr]: [&str; 2], spec: &PlanSpec) -> String {
+    let how = ended("The command", exit, stderr.trim_end(), hint(exit, stderr, spec));
+    if stdout.is_empty() { how } else { format!("{}\n{how}", stdout.trim_end()) }
+}
+
 /// How shell text ended, the tail of its errors, and which setting would allow what was denied.
-pub fn explain(what: &str, exit: Exit, stderr: &str, spec: &PlanSpec) -> String {
+fn explain(what: &str, exit: Exit, stderr: &str, spec: &PlanSpec) -> String {
+    // `curl -s` says nothing when it is denied.
+    let offline = || uses_the_network_in_vain(spec).then_some(NO_NETWORK);
+    let hint = hint(exit, stderr, spec).or_else(|| offline().filter(|_| stderr.is_empty()));
+    ended(what, exit, tail(stderr.trim_end(), STDERR_TAIL_BYTES), hint)
+}
+
+fn ended(what: &str, exit: Exit, said: &str, hint: Option<&str>) -> String {
     let how = match exit {
         Exit::Code(code) => format!("ended with exit status {code}."),
         Exit::Signal(signal) => format!("was killed by signal {signal}."),
@@ -72,10 +88,46 @@ pub fn explain(what: &str, exit: Exit, stderr: &str, spec: &PlanSpec) -> String 
             format!("passed its limit on {what}, which [limits] in config.toml can raise.")
         }
     };
-    let said = tail(stderr.trim_end(), STDERR_TAIL_BYTES);
-    let hint = denial(stderr, spec).filter(|_| exit != Exit::Code(0));
     let lines = [&format!("{what} {how}"), said, hint.unwrap_or_default()];
     lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether a plan's shell text has no network, and names a program that does nothing without.
+pub fn uses_the_network_in_vain(spec: &PlanSpec) -> bool {
+    const PROGRAMS: &[&str] = &["curl", "gh", "scp", "ssh", "wget"];
+    let script = Some(&spec.instructions).filter(|_| spec.run_as == RunAs::Script);
+    let texts = script.into_iter().chain(&spec.policy.precheck).chain(&spec.policy.verify);
+    let is_gap = |c: char| c.is_whitespace() || ";|&(`".contains(c);
+    let mut words = texts.flat_map(|text| text.split(is_gap));
+    !spec.has_network() && words.any(|word| PROGRAMS.contains(&word))
+}
+
+/// What would let failed shell text pass, where rota's own confinement is the likely cause.
+fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
+    const NOT_FOUND: Exit = Exit::Code(127);
+    let is_confined = spec.permission < Permission::Full;
+    match denial(stderr, spec) {
+        _ if exit == Exit::Code(0) => None,
+        None if is_confined && misses_a_home_file(stderr) => Some(
+            "In the sandbox, ~ is a new and empty folder. For a file of yours, give its full path \
+             and add it to the project's read_paths in config.toml.",
+        ),
+        None if exit == NOT_FOUND => Some(
+            "Programs are looked for on the daemon's PATH; `rota restart` gives it your present \
+             one. For bash, start the text with #!/bin/bash.",
+        ),
+        denial => denial,
+    }
+}
+
+/// Whether something was not found in a job's private folder, which is `rota-` and 16 characters.
+fn misses_a_home_file(stderr: &str) -> bool {
+    let is_private = |name: &str| name.strip_prefix("rota-").is_some_and(|id| id.len() == 16);
+    tail(stderr, STDERR_TAIL_BYTES).to_lowercase().lines().any(|line| {
+        line.split('/').any(is_private)
+            && !line.contains("/.script:")
+            && ["no such file", "not found", "can't cd"].iter().any(|sign| line.contains(sign))
+    })
 }
 
 /// The kernel does not say what it denied, so this goes by what programs print then.
@@ -105,10 +157,7 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
         _ if !spec.has_network()
             && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) =>
         {
-            Some(
-                "The sandbox has no network. policy.network, with permission auto, allows it; \
-                 Unix sockets need permission full.",
-            )
+            Some(NO_NETWORK)
         }
         _ if !says(ANY) => None,
         _ if spec.policy.worktree

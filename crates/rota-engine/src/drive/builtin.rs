@@ -109,8 +109,7 @@ impl Driver {
         if exit == Exit::Lost {
             return Ok(Err(ToolFault::Lost("the command lost its supervisor".into())));
         }
-        let how = step::explain("The command", exit, &stderr, &self.lease.spec);
-        let text = if stdout.is_empty() { how } else { format!("{}\n{how}", stdout.trim_end()) };
+        let text = step::command_result(exit, [&stdout, &stderr], &self.lease.spec);
         Ok(Ok(ToolOutput { is_error: exit != Exit::Code(0), ..ToolOutput::text(text) }))
     }
 }

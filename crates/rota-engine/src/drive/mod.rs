@@ -42,6 +42,8 @@ struct Driver {
     /// The configuration that this step runs under, and the tools that it gives.
     setup: Arc<Setup>,
     offering: Option<Offering>,
+    /// `setup` with the models that its providers list, if the run needs their sizes.
+    listed: Option<Arc<Setup>>,
     workspace: Option<Workspace>,
     began: Instant,
     has_input: bool,
@@ -96,6 +98,7 @@ pub(crate) async fn drive(
         recalled,
         state,
         offering: None,
+        listed: None,
         workspace: None,
         began: Instant::now(),
         has_input: false,
@@ -160,7 +163,7 @@ impl Driver {
         }
         let setup = self.engine.setup();
         if !Arc::ptr_eq(&setup, &self.setup) {
-            (self.setup, self.offering, self.workspace) = (setup, None, None);
+            (self.setup, self.offering, self.listed, self.workspace) = (setup, None, None, None);
         }
         match self.next_step() {
             Step::Record(events) => self.record(events).await,
@@ -192,7 +195,7 @@ impl Driver {
             &self.state,
             Facts {
                 spec,
-                catalog: &self.setup.catalog,
+                catalog: self.sized(),
                 models: &self.models(),
                 offer: self.offering.as_ref().map(|offering| &offering.offer),
                 rehearsal: run.rehearsal,
@@ -237,6 +240,7 @@ impl Driver {
 
     async fn connect(&mut self) -> Result<(), Halt> {
         self.project()?;
+        self.learn_sizes().await?;
         let spec = &self.lease.spec;
         let approved = &self.recalled.memory.approved_tools;
         let rights = ToolRights { permission: spec.permission, filter: &spec.tools, approved };

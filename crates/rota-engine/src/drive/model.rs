@@ -1,5 +1,6 @@
 //! One model call: reserve, call, settle.
 
+use rota_core::catalog::Catalog;
 use rota_core::journal::{Event, Purpose};
 use rota_core::plan::ModelChoice;
 use rota_core::ports::{Completion, ModelRequest};
@@ -62,6 +63,20 @@ impl Driver {
 
     fn prompt(&self, model: &ModelChoice, purpose: &Purpose) -> Prompt<'_> {
         let offer = self.offering.as_ref().map(|offering| &offering.offer);
-        Prompt::of(purpose, &self.state, offer, self.setup.catalog.sizes(model))
+        Prompt::of(purpose, &self.state, offer, self.sized().sizes(model))
+    }
+
+    /// Asks providers how much their models take, if one of this run's is otherwise unknown.
+    pub(super) async fn learn_sizes(&mut self) -> Result<(), Halt> {
+        if self.models().iter().any(|model| !self.setup.catalog.knows(model)) {
+            let listed = self.engine.listings.complete(self.setup.clone());
+            self.listed = Some(self.bounded(listed).await?);
+        }
+        Ok(())
+    }
+
+    /// The catalog to ask for a model's sizes.
+    pub(super) fn sized(&self) -> &Catalog {
+        &self.listed.as_ref().unwrap_or(&self.setup).catalog
     }
 }

@@ -61,8 +61,12 @@ impl Driver {
     }
 
     pub(super) async fn job(&mut self, script: &str, stdin: String) -> Result<Job, Halt> {
+        let mut project = self.project()?;
+        if let Some(why) = project.env_fault {
+            return Err(Halt::Ends(Ending::failed(Reason::Configuration, why)));
+        }
         let Workspace { dir, git_paths } = self.workspace().await?;
-        let (spec, mut project) = (&self.lease.spec, self.project()?);
+        let spec = &self.lease.spec;
         let writable = spec.permission > Permission::ReadOnly && !self.row.run.rehearsal;
         project.read_paths.extend(git_paths.read);
         project.write_paths.extend(git_paths.write);

@@ -43,13 +43,15 @@ impl Call {
         to_json(ToolsReply { tools: tools.collect(), missing_servers: missing })
     }
 
-    /// Adds to the reply for a saved plan which of its tools will wait for a person.
+    /// Adds to the reply for a saved plan which of its tools will wait for a person, and which
+    /// seem misspelt.
     pub(super) async fn warn_of_approvals(&self, mut reply: Value) -> Value {
         if reply["plan"]["run_as"] != RunAs::Agent.as_str() {
             return reply;
         }
         let plan = reply["plan"]["plan_id"].as_str().map(str::to_owned);
-        let Ok(Offering { offer, missing, .. }) = self.offering(plan, WARNING_PATIENCE).await
+        let Ok(Offering { offer, missing, idle_globs, .. }) =
+            self.offering(plan, WARNING_PATIENCE).await
         else {
             return reply;
         };
@@ -63,6 +65,12 @@ impl Call {
                 listed(waiting)
             ));
         }
+        warnings.extend(idle_globs.iter().map(|place| {
+            format!(
+                "Entry {} of tools matches none of its server's tools; `rota tools` lists them.",
+                place + 1
+            )
+        }));
         if !missing.is_empty() {
             warnings.push(format!(
                 "These MCP servers have not answered yet, so it is not known which of their tools \

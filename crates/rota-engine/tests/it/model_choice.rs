@@ -6,7 +6,7 @@ use rota_core::catalog::{Catalog, Project, Provider};
 use rota_core::plan::ModelFields;
 use rota_core::run::{Reason, Status};
 use rota_testkit::on_both_databases;
-use rota_testkit::rig::Rig;
+use rota_testkit::rig::{Rig, calls};
 use serde_json::json;
 
 on_both_databases!(
@@ -18,6 +18,7 @@ on_both_databases!(
     with_no_provider_the_refusal_has_the_lines_to_add,
     what_is_omitted_comes_from_the_thread_then_the_project,
     a_provider_with_no_configured_models_is_asked,
+    a_run_keeps_within_the_context_that_its_provider_lists,
     a_provider_that_the_project_no_longer_allows_is_not_called,
 );
 
@@ -169,6 +170,18 @@ async fn a_provider_with_no_configured_models_is_asked(rig: &mut Rig) {
     let refusal = rig.ask(Rig::creation(json!({"model": "huge"}))).await.unwrap_err();
     assert!(refusal.message.contains("serves: listed"), "{refusal}");
     assert_eq!(rig.ask(Options::default()).await.unwrap().providers[0].models[0].name, "listed");
+}
+
+async fn a_run_keeps_within_the_context_that_its_provider_lists(rig: &mut Rig) {
+    rig.configure(|catalog| {
+        catalog.providers = [("mock".into(), Provider::default())].into();
+        catalog.default_model = ModelFields::default();
+    });
+    rig.model.queue([calls([("rota__remember", json!({"notes": "x".repeat(8000)}))])]);
+    assert_eq!(rig.run_plan(json!({})).await.run.status, Status::Succeeded);
+    let seen = rig.model.seen();
+    assert_eq!(seen[0].max_output_tokens, 1000);
+    assert!(seen[1].system.starts_with("Summarise"), "{}", seen[1].system);
 }
 
 async fn a_provider_that_the_project_no_longer_allows_is_not_called(rig: &mut Rig) {

@@ -1,6 +1,7 @@
 //! Confinement. The daemon works out a job's [`Grants`], and its supervisor has the system
 //! enforce them.
 
+mod git_identity;
 mod grants;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -9,6 +10,7 @@ mod macos;
 mod system;
 mod toolchains;
 
+pub(crate) use git_identity::git_identity;
 pub(crate) use grants::Grants;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{check, command};

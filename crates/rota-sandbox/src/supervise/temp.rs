@@ -6,20 +6,27 @@ use std::path::{Path, PathBuf};
 
 use rota_core::ports::SandboxFault;
 
+use crate::protocol::Temp;
+
 const OWNER_ONLY: u32 = 0o700;
 
 /// Removed when dropped.
 pub(super) struct PrivateFolder(PathBuf);
 
 impl PrivateFolder {
-    pub fn create(path: PathBuf) -> Result<Self, SandboxFault> {
-        match DirBuilder::new().mode(OWNER_ONLY).create(&path) {
-            Ok(()) => Ok(Self(path)),
-            Err(error) => Err(SandboxFault(format!(
+    pub fn create(Temp { path, files }: Temp) -> Result<Self, SandboxFault> {
+        let fault = |error| {
+            SandboxFault(format!(
                 "cannot make the temporary folder {}: {error}; set TMPDIR for the daemon",
                 path.display()
-            ))),
+            ))
+        };
+        DirBuilder::new().mode(OWNER_ONLY).create(&path).map_err(fault)?;
+        let folder = Self(path.clone());
+        for (name, text) in files {
+            fs::write(path.join(name), text).map_err(fault)?;
         }
+        Ok(folder)
     }
 }
 

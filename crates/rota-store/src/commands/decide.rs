@@ -20,7 +20,10 @@ impl Tx<'_> {
     ) -> Result<RunRow> {
         let not_waiting = |message: String| Err(Error::new(Code::NotWaiting, message));
         let Some(wait) = row.wait.as_ref().filter(|wait| now < wait.until) else {
-            return not_waiting(format!("the run is {} and waits for nobody", row.run.status));
+            return not_waiting(format!(
+                "the run waits for no answer; its status is {}",
+                row.run.status
+            ));
         };
         if digest.is_some_and(|digest| digest != wait.digest()) {
             return not_waiting("the run now waits for something else; look at it first".into());
@@ -54,7 +57,9 @@ impl Tx<'_> {
                 );
             }
             (WaitCause::InDoubt { .. }, _) => {
-                return not_waiting("the run has a call in doubt: resolve it".into());
+                return not_waiting(
+                    "the run has a call in doubt: answer with `rota resolve`".into(),
+                );
             }
             (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {
                 return not_waiting("the run waits to try again, and needs nobody".into());

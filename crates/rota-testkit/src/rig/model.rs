@@ -116,6 +116,7 @@ impl Model for FakeModel {
 
     async fn list_models(&self) -> Result<Vec<ListedModel>, ModelFault> {
         let name = "listed".into();
-        Ok(vec![ListedModel { name, efforts: None, context_tokens: None, max_output_tokens: None }])
+        let context_tokens = Some(4000);
+        Ok(vec![ListedModel { name, efforts: None, context_tokens, max_output_tokens: None }])
     }
 }

@@ -76,11 +76,15 @@ impl Fold for Chunks {
         if !self.reasoning_details.is_empty() {
             message.insert("reasoning_details".into(), self.reasoning_details.into());
         }
+        let text = after_thinking(&self.text).unwrap_or(&self.text).to_owned();
+        if text != self.text {
+            message.insert("content".into(), self.text.into());
+        }
         let (calls, extras): (_, Vec<_>) =
             self.calls.into_iter().map(|call| (call.draft, call.extra_content)).unzip();
         let native = (!message.is_empty() || extras.iter().any(Value::is_object))
             .then(|| json!({"message": message, "extra_content": extras}));
-        Some(Draft { text: self.text, calls, native, stop, tokens: self.tokens })
+        Some(Draft { text, calls, native, stop, tokens: self.tokens })
     }
 }
 
@@ -146,6 +150,13 @@ impl Call {
             self.extra_content = piece["extra_content"].clone();
         }
     }
+}
+
+/// A server with no parser for reasoning leaves it at the start of the text, where it would be
+/// delivered as the result.
+fn after_thinking(text: &str) -> Option<&str> {
+    let (_, answer) = text.trim_start().strip_prefix("<think>")?.split_once("</think>")?;
+    Some(answer.trim_start())
 }
 
 /// Joins a piece of streamed reasoning to the block that it continues, since a signature covers

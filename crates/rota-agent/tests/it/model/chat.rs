@@ -205,3 +205,37 @@ async fn the_scripted_server_speaks_this_api() {
     assert_eq!((echo.stop, echo.reply.text.as_str()), (Stop::Truncated, "hi"));
     assert_eq!(model.list_models().await.unwrap()[0].name, ModelServer::MODEL);
 }
+
+#[tokio::test]
+async fn thinking_at_the_start_of_the_text_is_replayed_and_is_no_part_of_the_answer() {
+    let stage = Stage::new(Api::OpenaiChat).await;
+    for (written, answer) in [
+        ("\n<think>Hm.</think>\n\nYes.", "Yes."),
+        ("Write <think>so</think>.", "Write <think>so</think>."),
+    ] {
+        let events = [delta(json!({"content": written})), finish("stop")];
+        let reply = stage.read(Answer::events(&events)).await.unwrap().reply;
+        assert_eq!(reply.text, answer);
+        let sent = stage.sent(request(&round(reply), &[])).await;
+        assert_eq!(sent.body["messages"][1]["content"], written);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_refuses_to_stream_is_asked_once_more_without() {
+    let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
+    for refusal in [
+        json!({"error": {"message": "Streaming is not supported"}}),
+        json!({"detail": [{"type": "extra_forbidden", "loc": ["body", "stream_options"]}]}),
+    ] {
+        let (completion, again) =
+            tokio::join!(stage.model.complete(request(&messages, &[])), async {
+                stage.serve(Answer::json(400, &refusal)).await;
+                stage.serve(Answer::ok()).await.body
+            });
+        assert_eq!(completion.unwrap().reply.text, "ok");
+        assert!(again["model"] == "m" && !again.to_string().contains("stream"), "{again}");
+    }
+    let other = Answer::json(400, &json!({"error": "upstream said no"}));
+    assert_eq!(stage.read(other).await.unwrap_err().kind, ModelFaultKind::Rejected);
+}

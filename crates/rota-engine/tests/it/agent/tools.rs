@@ -13,6 +13,7 @@ on_both_databases!(
     a_result_that_breaks_its_schema_stops_the_rest_of_the_batch,
     finish_reports_done_nothing_new_or_blocked,
     a_report_that_was_written_before_its_call_failed_does_not_stand,
+    saving_warns_of_a_glob_that_matches_none_of_its_servers_tools,
 );
 
 fn finish(status: &str, message: &str) -> (&'static str, Value) {
@@ -88,7 +89,19 @@ async fn finish_reports_done_nothing_new_or_blocked(rig: &mut Rig) {
 }
 
 async fn a_report_that_was_written_before_its_call_failed_does_not_stand(rig: &mut Rig) {
-    rig.model.queue([calls([send("ann"), finish("done", "Sent.")]), one(finish("blocked", "No."))]);
-    rig.tools.queue([gives(ToolOutput::error("no such person"))]);
-    assert_eq!(standing(&rig.run_plan(json!({"permission": "auto"})).await), "failed blocked");
+    let done = || finish("done", "Sent.");
+    for batch in [[send("ann"), done()], [done(), send("ann")]] {
+        rig.model.queue([calls(batch), one(finish("blocked", "No."))]);
+        rig.tools.queue([gives(ToolOutput::error("no such person"))]);
+        assert_eq!(standing(&rig.run_plan(json!({"permission": "auto"})).await), "failed blocked");
+    }
+}
+
+async fn saving_warns_of_a_glob_that_matches_none_of_its_servers_tools(rig: &mut Rig) {
+    let tools = ["box__read", "box__raed", "!box__sned", "!box__se*"];
+    let saved = rig.ask(Rig::creation(json!({"tools": tools}))).await.unwrap();
+    let said: Vec<_> = saved.warnings.iter().filter(|it| it.contains("matches none")).collect();
+    assert_eq!(said.len(), 2, "{said:?}");
+    assert_says(said[0], "Entry 2 of tools");
+    assert_says(said[1], "Entry 3 of tools");
 }
