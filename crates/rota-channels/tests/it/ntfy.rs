@@ -1,0 +1,65 @@
+use axum::response::Response;
+use rota_channels::Ntfy;
+use rota_testkit::http::client;
+use serde_json::json;
+
+use crate::rate::keeps_to;
+use crate::service::*;
+
+fn error(code: u32) -> Response {
+    answer((code / 100) as u16, json!({"code": code, "http": code / 100, "error": "hunter2"}))
+}
+
+fn rules(call: &Call) -> Response {
+    match call.json["message"].as_str().unwrap_or_default().len() {
+        _ if call.line != "POST /" || call.json["topic"] != "alerts" => error(40009),
+        _ if call.bearer != "tk_hunter2" => error(40301),
+        _ if call.bytes > 8192 => error(41303),
+        4097.. => error(40014),
+        _ => answer(200, json!({"id": "a1", "event": "message"})),
+    }
+}
+
+async fn ntfy() -> (Service, Ntfy) {
+    let service = Service::start(rules).await;
+    let channel = Ntfy::new(client(), Some(&service.url("")), "alerts", Some("tk_hunter2"));
+    (service, channel.unwrap())
+}
+
+#[tokio::test]
+async fn a_long_result_is_one_message_that_opens_its_run() {
+    let (service, channel) = ntfy().await;
+    for text in [long(1000), "\"".repeat(9000)] {
+        deliver(&channel, &result(&text), Some("https://rota.test"), None).await.unwrap();
+        let [call] = service.calls().try_into().unwrap();
+        assert_eq!((&call.json["title"], &call.json["click"]), (&json!("Digest"), &json!(PAGE)));
+        assert!(call.json["message"].as_str().unwrap().contains("Cut short") && call.bytes > 3500);
+    }
+}
+
+#[tokio::test]
+async fn a_failure_is_urgent_and_says_so_in_its_title() {
+    let (service, channel) = ntfy().await;
+    let mut notice = result("It broke.");
+    notice["run"]["status"] = "failed".into();
+    deliver(&channel, &notice, None, None).await.unwrap();
+    let sent = &service.calls()[0].json;
+    assert_eq!((&sent["title"], &sent["priority"]), (&json!("Digest: failed"), &json!(4)));
+}
+
+#[tokio::test]
+async fn errors_are_told_apart() {
+    let (service, channel) = ntfy().await;
+    let cases = [
+        (error(42901), true, None, "busy"),
+        (error(40301), false, None, "token"),
+        (error(40010), false, None, "topic"),
+    ];
+    judges(&channel, (&service, None), cases).await;
+}
+
+#[tokio::test]
+async fn its_pace_is_within_the_rate_limit() {
+    let (service, channel) = ntfy().await;
+    keeps_to(&channel, (&service, None), (60, 300), || error(42901)).await;
+}
