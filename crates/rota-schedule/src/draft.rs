@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use crate::calendar::weekday_named;
+use crate::calendar::WEEKDAY_CODES;
 use crate::instant::{parse_end, parse_iso};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
 use crate::schedule::bad_weekdays;
 use crate::words::sorted;
-use crate::{Every, Outcome, Refusal, Rule, TimeOfDay, Zone};
+use crate::{Every, Outcome, Refusal, Rule, TimeOfDay, Zone, phrase};
 
 /// Each kind, and the fields that it uses.
 const KINDS: [(&str, &[&str]); 8] = [
@@ -51,17 +51,18 @@ impl RuleDraft {
         let Some((kind, fields)) =
             KINDS.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(named))
         else {
-            let message =
-                "kind must be once, daily, weekly, interval, cron, rrule, webhook or after";
+            let message = "kind must be once, daily, weekly, interval, cron, rrule, webhook or after, and a schedule is always sent whole; for other patterns send when instead, such as `monthly on the 1st at 09:00`";
             return Err(vec![Refusal::new(message).of("kind")]);
         };
         let mut refusals: Vec<_> = self
             .given()
             .filter(|field| !fields.contains(field))
             .map(|field| {
+                let users = KINDS.into_iter().filter(|(_, fields)| fields.contains(&field));
                 Refusal::new(format!(
-                    "the kind {kind} takes only {}; leave {field} out",
-                    fields.join(", ")
+                    "the kind {kind} takes only {}; leave {field} out, or use the kind {}",
+                    fields.join(", "),
+                    users.map(|(kind, _)| kind).collect::<Vec<_>>().join(" or ")
                 ))
                 .of(field)
             })
@@ -135,10 +136,18 @@ impl RuleDraft {
 
     fn weekdays(&self) -> Result<Vec<u8>, Refusal> {
         let read = |day: &String| {
-            day.trim().parse().ok().filter(|&day| day < 7).or_else(|| weekday_named(day.trim()))
+            let day = day.trim();
+            let coded =
+                || (0..).zip(WEEKDAY_CODES).find(|(_, code)| code.eq_ignore_ascii_case(day));
+            let one =
+                day.parse().ok().filter(|&day: &u8| day < 7).or_else(|| coded().map(|(n, _)| n));
+            one.map(|day| vec![day]).or_else(|| phrase::weekdays(day))
         };
         let days: Option<Vec<_>> = self.weekdays.iter().map(read).collect();
-        days.filter(|days| !days.is_empty()).map(sorted).ok_or_else(bad_weekdays)
+        days.map(|days| days.concat())
+            .filter(|days| !days.is_empty())
+            .map(sorted)
+            .ok_or_else(bad_weekdays)
     }
 
     fn every(&self) -> Result<Every, Refusal> {

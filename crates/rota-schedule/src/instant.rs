@@ -29,7 +29,13 @@ pub(crate) fn parse_iso(
             "{cause}; write 2030-01-31T09:00, or with an offset 2030-01-31T09:00+01:00"
         ))
     };
-    let pieces = Pieces::parse(text.trim()).map_err(|_| refuse("not a valid ISO date and time"))?;
+    // `date` and most logs put a space before the offset.
+    let text = match text.trim().rsplit_once(' ') {
+        Some((time, "UTC" | "GMT" | "Z")) => format!("{time}Z"),
+        Some((time, offset)) if offset.starts_with(['+', '-']) => format!("{time}{offset}"),
+        _ => text.trim().to_owned(),
+    };
+    let pieces = Pieces::parse(&text).map_err(|_| refuse("not a valid ISO date and time"))?;
     let time = pieces.time().or(default).ok_or_else(|| refuse("the time of day is missing"))?;
     let local = DateTime::from_parts(pieces.date(), time);
     let at = match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {

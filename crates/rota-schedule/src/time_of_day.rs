@@ -27,12 +27,25 @@ impl FromStr for TimeOfDay {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        let time = match text.trim().split(':').collect::<Vec<_>>()[..] {
-            [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
-                digits(hour).zip(digits(minute)).and_then(|(hour, minute)| Self::new(hour, minute))
+        let text = text.trim().to_ascii_lowercase();
+        let half = [("am", 0), ("pm", 12)]
+            .into_iter()
+            .find_map(|(half, hours)| Some((text.strip_suffix(half)?.trim_end(), hours)));
+        let numbers =
+            match half.map_or(text.as_str(), |(clock, _)| clock).split(':').collect::<Vec<_>>()[..]
+            {
+                [hour] if half.is_some() => digits(hour).zip(Some(0)),
+                [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
+                    digits(hour).zip(digits(minute))
+                }
+                _ => None,
+            };
+        let time = numbers.and_then(|(hour, minute)| match half {
+            None => Self::new(hour, minute),
+            Some((_, hours)) => {
+                Self::new(hour % 12 + hours, minute).filter(|_| (1..=12).contains(&hour))
             }
-            _ => None,
-        };
+        });
         time.ok_or_else(|| {
             Refusal::new(
                 "not a time of day; write HH:mm on the 24-hour clock, such as 09:00 or 17:30",

@@ -1,8 +1,10 @@
 //! Telling the forms of `when` text apart.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 
-use crate::instant::{parse_iso, whole_microseconds};
+use crate::instant::{parse_end, parse_iso, parse_time, whole_microseconds};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
 use crate::{Refusal, Rule, Zone, event, phrase};
@@ -19,10 +21,33 @@ pub fn parse_when(
     stored: Option<&Rule>,
 ) -> Result<Rule, Refusal> {
     let now = whole_microseconds(now);
-    let proposal = propose(text.trim(), zone, now);
+    let proposal = propose(unquoted(text.trim()), zone, now);
     proposal
         .and_then(|proposal| proposal.settle(zone, now, stored))
         .map_err(|refusal| refusal.of(""))
+}
+
+/// Without the quotes that come along from a manual or a shell.
+fn unquoted(text: &str) -> &str {
+    let inner = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote);
+    ['"', '\'', '`'].into_iter().find_map(inner).map_or(text, str::trim)
+}
+
+/// Reads the ends of a range that may be past: `now`, `today`, `yesterday`, or an ISO date or time.
+/// A day with no time is the whole of it.
+pub fn parse_stretch(
+    text: &str,
+    zone: &Zone,
+    now: Timestamp,
+) -> Result<RangeInclusive<Timestamp>, Refusal> {
+    let today = zone.date(now);
+    let iso = match text.trim().to_ascii_lowercase().as_str() {
+        "now" => return Ok(now..=now),
+        "today" => today.to_string(),
+        "yesterday" => today.yesterday().unwrap_or(today).to_string(),
+        _ => text.to_owned(),
+    };
+    Ok(parse_time(&iso, zone)?..=parse_end(&iso, zone)?)
 }
 
 fn propose(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {

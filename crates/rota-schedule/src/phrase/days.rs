@@ -8,6 +8,9 @@ use crate::calendar::{month_named, weekday_named};
 
 const WORKDAY: &str = "weekday|workday|week day|work day|working day|business day";
 const WORKDAYS: &str = "weekdays|workdays|week days|work days|working days|business days";
+const EXCEPT: &str =
+    "except on|except for|except|excluding|but not on|but not|but|not on|apart from|other than";
+const OF_A_STRETCH: &str = "of month|of the month|of every month|of this month|of next month|of the quarter|of every quarter|of the year|of every year";
 
 /// Reads one clause about days, if one comes next.
 pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
@@ -19,23 +22,27 @@ pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Re
         set(&mut phrase.days_ahead, 0)?;
         set(&mut phrase.part, DayPart::Night)?;
     } else if let Some((days, _)) =
-        (0..).zip(["today", "tomorrow|tmrw", "day after tomorrow"]).find(|(_, w)| c.eat(w))
+        (0..).zip(["today", "tomorrow|tmrw|tmr", "day after tomorrow"]).find(|(_, w)| c.eat(w))
     {
         set(&mut phrase.days_ahead, days)?;
     } else if c.eat("yesterday") {
         set(&mut phrase.days_ahead, -1)?;
-    } else if c.eat("except on|except for|except|excluding|but not on|but not") {
+    } else if c.attempt(|c| c.expect("next").and_then(|()| c.expect(WORKDAY))).is_some() {
+        (phrase.next_workday, phrase.next, phrase.single) = (true, true, true);
+    } else if let Some(days) = c.attempt(weekday_range) {
+        phrase.weekdays.extend(days);
+    } else if c.eat(EXCEPT) {
         phrase.not_weekdays.extend(list(c, weekdays).ok_or_else(contradiction)?);
     } else if let Some(days) = c.attempt(|c| {
         phrase.repeats |= c.clone().word(plural_weekday).is_some();
         weekdays(c)
     }) {
         phrase.weekdays.extend(days);
-    } else if c
-        .attempt(|c| c.expect("end").filter(|()| c.sees("of month|of the month|of every month")))
-        .is_some()
-    {
-        phrase.month_days.push(-1);
+    } else if let Some(day) = c.attempt(|c| {
+        let day = if c.eat("end") { -1 } else { c.expect("start|beginning").map(|()| 1)? };
+        c.sees(OF_A_STRETCH).then_some(day)
+    }) {
+        phrase.month_days.push(day);
     } else {
         return in_month(c, phrase);
     }
@@ -156,9 +163,31 @@ fn weekdays(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
         Some((0..5).collect())
     } else if c.eat("weekend days|weekend day|weekends|weekend") {
         Some(vec![5, 6])
+    } else if c.eat("m to f") {
+        Some((0..5).collect())
+    } else if c.eat("mwf") {
+        Some(vec![0, 2, 4])
     } else {
         cyclic(c, weekday, 0, 7)
     }
+}
+
+/// "from Monday to Friday", "between Monday and Friday".
+fn weekday_range(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+    let joint = if c.eat("between") { "and" } else { c.expect("from").map(|()| "to")? };
+    let first = weekday(c)?;
+    c.expect(joint)?;
+    let last = weekday(c)?;
+    Some((0..=(last - first).rem_euclid(7)).map(|step| (first + step) % 7).collect())
+}
+
+/// The days of a text that is only weekdays: "mon wed", "mon-fri", "weekends".
+pub(super) fn only_weekdays(mut c: Cursor<'_>) -> Option<Vec<i32>> {
+    let mut days = list(&mut c, weekdays)?;
+    while c.place().is_some() {
+        days.extend(list(&mut c, weekdays)?);
+    }
+    Some(days)
 }
 
 pub(super) fn month(c: &mut Cursor<'_>) -> Option<i32> {

@@ -3,7 +3,7 @@
 use super::clock::{self, Clock, DayPart};
 use super::length::{Length, length, unit};
 use super::tokens::{Cursor, Token, unreadable};
-use super::{Phrase, contradiction, days, set, zone_in_phrase};
+use super::{Phrase, contradiction, days, set, within, zone_in_phrase};
 use crate::Refusal;
 use crate::time_of_day::digits;
 use crate::words::sorted;
@@ -26,17 +26,48 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
     }
     let mut phrase = clauses(&mut c)?;
     while let Some(place) = c.place() {
+        if let Some(lasting) = c.attempt(|c| c.expect("for the next|for").and_then(|()| length(c)))
+        {
+            set(&mut phrase.lasting, lasting)?;
+            continue;
+        }
+        // In "July 1 to July 10" the first date was not read as a start.
+        let may_end =
+            phrase.starting.is_some() || (phrase.months.is_empty() && phrase.month_days.is_empty());
         let bound = match () {
             () if c.eat(STARTING) => &mut phrase.starting,
             () if c.eat(UNTIL) => &mut phrase.until,
-            () if c.sees(ZONE_ABBREVIATIONS) => return Err(zone_in_phrase()),
+            () if may_end && c.attempt(to_a_day).is_some() => &mut phrase.until,
+            () if is_zone(c) => return Err(zone_in_phrase()),
             () => return Err(unreadable(place)),
         };
         if bound.replace(Box::new(clauses(&mut c)?)).is_some() {
             return Err(contradiction());
         }
     }
+    if let Some(start) = &mut phrase.starting
+        && let Some(within) = start.within
+    {
+        within.begin(start);
+    }
     Ok(phrase)
+}
+
+/// Takes the "to" or "through" before a last day.
+fn to_a_day(c: &mut Cursor<'_>) -> Option<()> {
+    c.expect("to")?;
+    let (mut ahead, mut end) = (*c, Phrase::default());
+    ahead.eat("next|this");
+    days::clause(&mut ahead, &mut end).ok()?.then_some(())
+}
+
+/// "EST", "UTC+2", "New York time".
+fn is_zone(mut c: Cursor<'_>) -> bool {
+    let mut last = Cursor(&c.0[c.0.len().saturating_sub(1)..]);
+    if c.eat(ZONE_ABBREVIATIONS) {
+        return c.number().is_none();
+    }
+    c.0.len() > 1 && last.eat("time") && c.word(Some).is_some_and(|word| word != "in")
 }
 
 /// Reads clauses for as long as there are any. Each turn of the loop takes at least one token.
@@ -44,12 +75,14 @@ fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
     let mut phrase = Phrase::default();
     while wait(c, &mut phrase)?
         || minutes(c, &mut phrase)
+        || within::clause(c, &mut phrase)?
         || cadence(c, &mut phrase)?
         || days::clause(c, &mut phrase)?
         || times(c, &mut phrase)?
         || marker(c, &mut phrase)
         || filler(c)
     {}
+    within::name_months(&mut phrase)?;
     for list in
         [&mut phrase.months, &mut phrase.month_days, &mut phrase.weekdays, &mut phrase.nth_workdays]
     {
@@ -60,19 +93,36 @@ fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
 
 /// "now", "in 2 hours", "10 minutes from now".
 fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
+    if c.attempt(|c| length(c).filter(|_| c.eat("ago"))).is_some() {
+        return Err(Refusal::new("that time has passed; give a later one, such as `in 2 hours`"));
+    }
+    if let Some(days) = c.attempt(days_from_a_day) {
+        return set(&mut phrase.days_ahead, days).map(|()| true);
+    }
     let wait = c.attempt(|c| {
         if c.eat("now|right now|immediately|asap") {
             return Some(if c.eat("plus") { length(c)? } else { Length::Millis(0) });
         }
-        let introduced = c.eat("in|after");
+        let introduced = c.eat("in|after|plus");
         length(c).filter(|_| c.eat("from now|later|time") || introduced)
     });
     wait.map_or(Ok(false), |wait| set(&mut phrase.wait, wait).map(|()| true))
 }
 
+/// "a week from tomorrow": the days from today.
+fn days_from_a_day(c: &mut Cursor<'_>) -> Option<i32> {
+    let days = match length(c)? {
+        Length::Days(days) => days,
+        Length::Weeks(weeks) => weeks.checked_mul(7)?,
+        _ => return None,
+    };
+    let from = if c.eat("from today") { 0 } else { c.expect("from tomorrow").map(|()| 1)? };
+    i32::try_from(days).ok()?.checked_add(from)
+}
+
 /// A phrase that ends in "at" or "and" was cut short.
 fn filler(c: &mut Cursor<'_>) -> bool {
-    c.eat("sharp") || (c.0.len() > 1 && c.eat("at|on|the|of|and"))
+    c.eat("sharp|exactly|only|local time") || (c.0.len() > 1 && c.eat("at|on|the|of|and"))
 }
 
 fn marker(c: &mut Cursor<'_>, phrase: &mut Phrase) -> bool {
@@ -93,12 +143,7 @@ fn cadence(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
             "that is ambiguous; write `every 2 weeks on monday` or `mondays and thursdays`",
         ));
     }
-    if c.eat("quarterly")
-        || c.attempt(|c| c.expect("every quarter").filter(|()| !c.sees("hour|of|to"))).is_some()
-    {
-        phrase.months.extend([1, 4, 7, 10]);
-        return Ok(true);
-    }
+
     if c.eat("nightly") {
         set(&mut phrase.part, DayPart::Night)?;
         phrase.repeats = true;
@@ -211,7 +256,9 @@ fn so_many_times(c: &mut Cursor<'_>) -> Option<(usize, Length)> {
 fn minutes(c: &mut Cursor<'_>, phrase: &mut Phrase) -> bool {
     let minute = c.attempt(|c| {
         c.eat("at");
-        if c.eat("on the hour|on the clock") {
+        if c.eat("on the hour|on the clock|top of the hour")
+            || (c.sees("top of every hour") && c.eat("top of"))
+        {
             Some(0)
         } else if c.eat("on the half hour") {
             Some(30)
@@ -251,9 +298,11 @@ fn times(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
         set(&mut phrase.part, part)?;
     } else if let Some(first) = c.attempt(|c| listed_time(c, false)) {
         let mut times = vec![first];
-        while let Some(more) =
-            c.attempt(|c| c.expect("and and|and").and_then(|()| listed_time(c, true)))
-        {
+        while let Some(more) = c.attempt(|c| {
+            // With nothing between them, only what is plainly a time goes on the list.
+            let is_listed = c.eat("and again|and and|and") || !(Clock::is_bare(*c) || c.sees("at"));
+            listed_time(c, true).filter(|_| is_listed)
+        }) {
             times.push(more);
         }
         // A second list is a stray number, or has days of its own.
@@ -281,5 +330,5 @@ fn listed_time(c: &mut Cursor<'_>, follows_time: bool) -> Option<Clock> {
             return None;
         }
     }
-    clock::clock(c).filter(|_| !c.sees("to"))
+    clock::clock(c).filter(|_| !c.sees("to") || to_a_day(&mut c.clone()).is_some())
 }

@@ -12,12 +12,14 @@ mod once;
 mod recurring;
 mod render;
 mod tokens;
+mod within;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 
 use self::clock::{Clock, DayPart};
 use self::length::Length;
+use self::within::Within;
 use crate::proposal::Proposal;
 use crate::{Refusal, Rule, Zone};
 
@@ -39,6 +41,8 @@ struct Phrase {
     repeats: bool,
     /// "of the month".
     of_month: bool,
+    /// "of every quarter" or "of the year": how many months that is.
+    of_months: Option<i32>,
     /// "once", "this" or "next".
     single: bool,
     /// "next", which rules out today.
@@ -47,6 +51,10 @@ struct Phrase {
     this: bool,
 
     days_ahead: Option<i32>,
+    /// "next week".
+    within: Option<Within>,
+    /// "next working day".
+    next_workday: bool,
     date: Option<Date>,
     year: Option<i16>,
     months: Vec<i32>,
@@ -68,6 +76,8 @@ struct Phrase {
 
     starting: Option<Box<Phrase>>,
     until: Option<Box<Phrase>>,
+    /// "for 5 days".
+    lasting: Option<Length>,
 }
 
 pub(crate) fn read(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
@@ -88,6 +98,12 @@ pub(crate) fn read(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, 
     recurring::proposal(&phrase, zone, now)
 }
 
+/// The weekdays that `text` names, if it says nothing else. Monday is 0.
+pub(crate) fn weekdays(text: &str) -> Option<Vec<u8>> {
+    let tokens = tokens::split(text).ok()?;
+    Some(days::only_weekdays(tokens::Cursor(&tokens))?.into_iter().map(|day| day as u8).collect())
+}
+
 /// Takes a zone off the end: "… UTC", "… in Asia/Tokyo", "… (Europe/Berlin)".
 fn split_zone(text: &str) -> Result<(&str, Option<Zone>), Refusal> {
     let Some((rest, last)) = text.rsplit_once(char::is_whitespace) else { return Ok((text, None)) };
@@ -96,9 +112,11 @@ fn split_zone(text: &str) -> Result<(&str, Option<Zone>), Refusal> {
     let region = name.split_once('/').map(|(region, _)| region);
     let is_place = region
         .is_some_and(|region| tokens::is_unknown_word(region) && !name.contains(char::is_numeric));
-    if !(bracketed.is_some() || is_place || name.eq_ignore_ascii_case("utc")) {
+    let is_utc = ["utc", "gmt"].iter().any(|utc| name.eq_ignore_ascii_case(utc));
+    if !(bracketed.is_some() || is_place || is_utc) {
         return Ok((text, None));
     }
+    let name = if is_utc { "UTC" } else { name };
     Ok((rest.strip_suffix(" in").unwrap_or(rest), Some(Zone::named(name)?)))
 }
 
@@ -120,6 +138,7 @@ impl Phrase {
             || !self.nth_workdays.is_empty()
             || self.nth_weekdays.len() > 1
             || (self.months.is_empty()
+                && self.within.is_none()
                 && (!self.nth_weekdays.is_empty() || self.month_days.iter().any(|&day| day < 0)))
             || (self.times.len() > 1 && !self.names_days())
     }
@@ -140,6 +159,8 @@ impl Phrase {
 
     fn names_days(&self) -> bool {
         self.is_dated()
+            || self.within.is_some()
+            || self.next_workday
             || self.names_day_in_month()
             || !(self.months.is_empty() && self.weekdays.is_empty() && self.not_weekdays.is_empty())
     }

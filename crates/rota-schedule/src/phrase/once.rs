@@ -20,12 +20,16 @@ pub(super) fn instant(
     if phrase.recurs()
         || phrase.starting.is_some()
         || phrase.until.is_some()
+        || phrase.lasting.is_some()
         || !phrase.minutes.is_empty()
     {
         return Err(contradiction());
     }
     if let Some(millis) = phrase.wait.and_then(Length::millis).filter(|_| !phrase.names_times()) {
-        return if ways_to_name_the_day(phrase) > 1 || !phrase.weekdays.is_empty() {
+        return if ways_to_name_the_day(phrase) > 1
+            || !phrase.weekdays.is_empty()
+            || phrase.within.is_some()
+        {
             Err(contradiction())
         } else {
             after(now, millis)
@@ -69,7 +73,8 @@ pub(super) fn instant(
         return Err(which_night());
     }
     let weekday_fits = |date: Date| {
-        phrase.weekdays.iter().all(|&day| day == date.weekday().to_monday_zero_offset().into())
+        let weekday = i32::from(date.weekday().to_monday_zero_offset());
+        phrase.weekdays.iter().all(|&day| day == weekday) && (weekday < 5 || !phrase.next_workday)
     };
     match named_date(phrase, today)? {
         Some(date) if !weekday_fits(date) => {
@@ -77,7 +82,7 @@ pub(super) fn instant(
         }
         Some(_) if is_tonight => first_that(&|_| true),
         Some(date) => match on(date).ok_or_else(no_such_date)? {
-            at if at <= now && phrase.year.is_none() && !phrase.months.is_empty() => {
+            _ if date < today && phrase.year.is_none() && !phrase.months.is_empty() => {
                 Err(Refusal::new(
                     "that date has passed this year; add the year, as in `March 3 2030 at 09:00`, or write `every March 3`",
                 ))
@@ -95,10 +100,26 @@ pub(super) fn instant(
 
 fn ways_to_name_the_day(phrase: &Phrase) -> usize {
     let in_month = phrase.names_day_in_month() || !phrase.months.is_empty();
-    [phrase.wait.is_some(), phrase.days_ahead.is_some(), phrase.date.is_some(), in_month]
-        .into_iter()
-        .map(usize::from)
-        .sum()
+    [
+        phrase.wait.is_some(),
+        phrase.days_ahead.is_some(),
+        phrase.date.is_some(),
+        phrase.next_workday,
+        in_month,
+    ]
+    .into_iter()
+    .map(usize::from)
+    .sum()
+}
+
+/// `length` after `from`, with days on the calendar, so that a change of the clocks adds no slot.
+pub(super) fn later(from: Timestamp, length: Length, zone: &Zone) -> Result<Timestamp, Refusal> {
+    if let Length::Millis(millis) = length {
+        return after(from, millis);
+    }
+    let local = zone.tz().to_datetime(from);
+    let date = named_date(&Phrase { wait: Some(length), ..Phrase::default() }, local.date())?;
+    date.and_then(|date| zone.instant(date.to_datetime(local.time()))).ok_or_else(too_far)
 }
 
 fn after(now: Timestamp, millis: u64) -> Result<Timestamp, Refusal> {
@@ -114,6 +135,9 @@ fn after(now: Timestamp, millis: u64) -> Result<Timestamp, Refusal> {
 fn named_date(phrase: &Phrase, today: Date) -> Result<Option<Date>, Refusal> {
     if ways_to_name_the_day(phrase) > 1 {
         return Err(contradiction());
+    }
+    if let Some(within) = phrase.within {
+        return within.date(phrase, today, |year, month| date_in(phrase, year, month)).map(Some);
     }
     let (months, days) = match (phrase.wait, phrase.days_ahead, &phrase.months[..]) {
         (Some(Length::Millis(_)), ..) => return Err(contradiction()),

@@ -1,6 +1,6 @@
 //! The days and times that a repeating phrase means.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::length::Length;
 use super::render::Recurring;
@@ -13,7 +13,11 @@ use crate::{Every, Refusal, Rule, Zone};
 const DAY: u32 = 86_400;
 
 pub(super) fn proposal(phrase: &Phrase, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
-    if phrase.is_dated() || phrase.single {
+    // "Daily, July 1 until July 10" is not July 1 alone.
+    let lost_its_start = phrase.cadence == Some(Length::Days(1))
+        && phrase.month_days.len() == 1
+        && (phrase.until.is_some() || phrase.lasting.is_some());
+    if phrase.is_dated() || phrase.within.is_some() || phrase.single || lost_its_start {
         return Err(contradiction());
     }
     let plain_period = phrase
@@ -30,16 +34,26 @@ pub(super) fn proposal(phrase: &Phrase, zone: &Zone, now: Timestamp) -> Result<P
         once::instant(bound, zone, now, usual_time)
     };
     let starting = phrase.starting.as_deref().filter(|start| start.wait != Some(Length::Millis(0)));
-    let end_at = phrase.until.as_deref().map(|until| bound(until, DAY - 1)).transpose()?;
+    let usual_start = if plain_period.is_some() { USUAL_TIME } else { 0 };
+    let start = starting.map(|start| bound(start, usual_start)).transpose()?;
+    let end_at = match (&phrase.until, phrase.lasting) {
+        (None, None) => None,
+        (Some(until), None) => Some(bound(until, DAY - 1)?),
+        (None, Some(length)) => {
+            let real = plain_period.and(length.millis()).map(Length::Millis);
+            let end = once::later(start.unwrap_or(now), real.unwrap_or(length), zone)?;
+            // A start can be a slot itself, and five days hold five daily slots.
+            end.checked_sub(SignedDuration::from_secs(start.is_some().into())).ok()
+        }
+        (Some(_), Some(_)) => return Err(contradiction()),
+    };
 
     if let Some(millis) = plain_period {
         let every = every(per_period(phrase, millis)?)?;
-        let Some(start) = starting else { return Ok(Proposal::Interval { every, end_at }) };
-        let anchor =
-            floor_second(bound(start, USUAL_TIME)?).saturating_sub_unsigned(every.seconds());
+        let Some(start) = start else { return Ok(Proposal::Interval { every, end_at }) };
+        let anchor = floor_second(start).saturating_sub_unsigned(every.seconds());
         return Ok(Proposal::Complete(Rule::Interval { every, anchor, end_at }));
     }
-    let start = starting.map(|start| bound(start, 0)).transpose()?;
     recurring(phrase)?.proposal(zone, start, end_at)
 }
 

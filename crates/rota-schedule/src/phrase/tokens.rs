@@ -46,7 +46,7 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
     {
         text = text.replace(spelling, plain);
     }
-    let mut tokens = Vec::new();
+    let mut tokens: Vec<Token> = Vec::new();
     for (place, mut rest) in (1..).zip(text.split_whitespace()) {
         while let Some(first) = rest.chars().next() {
             let (kind, length) = match first {
@@ -59,9 +59,16 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
                 }
                 'a'..='z' => {
                     let length = rest.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(rest.len());
-                    (Some(word(&rest[..length])), length)
+                    let is_glued = matches!(tokens.last(), Some(Token { kind: Kind::Number(_), place: at }) if *at == place);
+                    let spelled = match &rest[..length] {
+                        "a" if is_glued => "am",
+                        "p" if is_glued => "pm",
+                        other => other,
+                    };
+                    (Some(word(spelled)), length)
                 }
-                ',' | '&' | '/' => (Some(word("and")), 1),
+                ',' | ';' | '&' | '/' => (Some(word("and")), 1),
+                '+' => (Some(word("plus")), 1),
                 '-' | '–' => (Some(word("to")), first.len_utf8()),
                 '@' => (Some(word("at")), 1),
                 '.' | '!' if !rest[1..].starts_with(|c: char| c.is_ascii_digit()) => (None, 1),
@@ -90,6 +97,7 @@ fn word(word: &str) -> Kind {
         // "second" is also a unit, so the grammar decides.
         "second" => Kind::Word(word.into()),
         "last" | "final" => Kind::Ordinal(-1),
+        "penultimate" => Kind::Ordinal(-2),
         "thirtieth" => Kind::Ordinal(30),
         "through" | "thru" => Kind::Word("to".into()),
         "each" => Kind::Word("every".into()),

@@ -1,9 +1,9 @@
 //! What phrases mean on a Wednesday afternoon. The meanings are model-labelled.
 
 use jiff::SignedDuration;
-use rota_schedule::{Rule, parse_time, parse_when};
+use rota_schedule::{Rule, parse_stretch, parse_time, parse_when};
 
-use crate::{NOW, new_york, schedule};
+use crate::{NOW, at, new_york, schedule};
 
 #[test]
 fn one_off_phrases_name_one_instant() {
@@ -57,10 +57,58 @@ fn one_off_phrases_name_one_instant() {
         ("2024-07-01T08:00:00+02:00", "2024-07-01T02:00"),
         ("2024-07-01 08:00 UTC", "2024-07-01T04:00"),
         ("tomorrow at 9am Europe/Berlin", "2024-06-13T03:00"),
+        ("+30m", "2024-06-12T14:50"),
+        ("now + 5 minutes", "2024-06-12T14:25"),
+        ("`tmr 9p`", "2024-06-13T21:00"),
+        ("a week from tomorrow", "2024-06-20T09:00"),
+        ("tuesday next week at 10", "2024-06-18T10:00"),
+        ("next week on friday", "2024-06-21T09:00"),
+        ("friday this week", "2024-06-14T09:00"),
+        ("the 15th of next month at 9", "2024-07-15T09:00"),
+        ("first monday of next month", "2024-07-01T09:00"),
+        ("end of this month at 17:00", "2024-06-30T17:00"),
+        ("next business day at 17:00", "2024-06-13T17:00"),
+        ("2024-07-01 08:00:00 +0200", "2024-07-01T02:00"),
+        ("Thu, 04 Jul 2024 18:00:00 GMT", "2024-07-04T14:00"),
+        ("July 4 next year", "2025-07-04T09:00"),
         ("2025-03-09 02:30", "2025-03-09T03:00"),
     ] {
         let at = parse_time(local, &zone).unwrap();
         assert_eq!(parse_when(when, &zone, NOW, None), Ok(Rule::Once { at }), "{when}");
+    }
+}
+
+#[test]
+fn the_next_working_day_is_after_the_weekend() {
+    let rule = parse_when("next weekday at 17:00", &new_york(), at("2024-06-14T12:00:00Z"), None);
+    assert_eq!(rule, Ok(Rule::Once { at: at("2024-06-17T21:00:00Z") }));
+}
+
+#[test]
+fn five_days_hold_five_daily_slots_even_when_the_clocks_change() {
+    for now in ["2024-03-08T13:30:00Z", "2024-03-08T14:30:00Z", "2024-11-01T13:30:00Z"].map(at) {
+        for when in [
+            "daily at 9 for 5 days",
+            "daily for the next 5 days",
+            "daily at midnight starting tomorrow for 5 days",
+            "daily for 5 days starting tomorrow",
+        ] {
+            let slots = schedule(when, &new_york(), now).slots_after(now).take(9).count();
+            assert_eq!(slots, 5, "{when} at {now}");
+        }
+    }
+}
+
+#[test]
+fn a_day_with_no_time_stretches_over_the_whole_day() {
+    for (text, first, last) in [
+        ("now", "06-12T18:20:00", "06-12T18:20:00"),
+        ("Yesterday", "06-11T04:00:00", "06-12T03:59:59.999999"),
+        ("2024-06-01", "06-01T04:00:00", "06-02T03:59:59.999999"),
+        ("20240601T0900", "06-01T13:00:00", "06-01T13:00:00"),
+    ] {
+        let [first, last] = [first, last].map(|time| at(&format!("2024-{time}Z")));
+        assert_eq!(parse_stretch(text, &new_york(), NOW), Ok(first..=last), "{text}");
     }
 }
 
@@ -150,6 +198,31 @@ fn recurring_phrases_read_back_in_words_that_mean_the_same() {
             "fourth thursday of november every year at noon",
             "the 4th Thursday of every November at 12:00",
         ),
+        (
+            "last day of every quarter",
+            "the last day of every March, June, September and December at 09:00",
+        ),
+        (
+            "quarterly on the last friday",
+            "the last Friday of every March, June, September and December at 09:00",
+        ),
+        ("first day of the year", "the 1st of every January at 09:00"),
+        ("march 3 of every year", "the 3rd of every March at 09:00"),
+        ("beginning of every month at 9", "the 1st of the month at 09:00"),
+        ("M-F 9a", "weekdays at 09:00"),
+        ("MWF only at 9 local time", "Mondays, Wednesdays and Fridays at 09:00"),
+        ("from monday to friday at 9", "weekdays at 09:00"),
+        ("between fri and sun at 9", "Fridays, Saturdays and Sundays at 09:00"),
+        ("every day but weekends at 9", "weekdays at 09:00"),
+        ("daily at 9am 1pm; 5pm", "daily at 09:00, 13:00 and 17:00"),
+        ("at the top of every hour", "every hour on the hour"),
+        ("every 10 minutes for 2 hours", "every 10 minutes, until Wednesday 12 June 2024 at 16:20"),
+        ("daily at 9 through june 15", "daily at 09:00, until Saturday 15 June 2024 at 23:59:59"),
+        (
+            "daily at 9 from july 1 to july 3",
+            "daily at 09:00, starting Monday 1 July 2024 at 09:00, until Wednesday 3 July 2024 at 23:59:59",
+        ),
+        ("fridays starting next week", "Fridays at 09:00, starting Friday 21 June 2024 at 09:00"),
         ("mondays in july and august at 9", "Mondays in July and August at 09:00"),
     ] {
         let first = schedule(when, &zone, NOW);
@@ -197,6 +270,19 @@ fn doubtful_phrases_are_refused_with_the_cause_and_the_local_time() {
         ("tomorrow daily", "one rule"),
         ("tomorrow at 9 and 17", "one time"),
         ("every 6 hours at 9", "does not fit"),
+        ("next week", "name one day"),
+        ("monday this week", "has passed"),
+        ("5 minutes ago", "has passed"),
+        ("june 12", "that time has passed"),
+        ("first and last day of every quarter", "one rule"),
+        ("quarterly on mondays", "one rule"),
+        ("daily at 9 july 1 until july 10", "one rule"),
+        ("daily at 9 july 1 to july 10", "word 6"),
+        ("mondays next month", "one rule"),
+        ("tomorrow for 2 hours", "one rule"),
+        ("daily at 09:00 +02:00", "word 4"),
+        ("daily at 9am New York time", "timezone"),
+        ("PT30M", "word 1"),
         ("daily at 9am EST", "timezone"),
         ("daily at 9am UTC", "timezone"),
         ("daily at 9 Mars/Olympus", "unknown time zone"),
