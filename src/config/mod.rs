@@ -11,6 +11,7 @@ mod limits;
 mod plugins;
 mod projects;
 mod providers;
+mod retention;
 pub mod secrets;
 mod servers;
 mod setting;
@@ -57,6 +58,7 @@ const KEYS: &[&str] = &[
     "projects",
     "budget",
     "limits",
+    "retention",
     "mcp_callers",
     "plugins",
 ];
@@ -167,6 +169,7 @@ impl Reader<'_> {
             catalog.max_concurrent_runs = most as usize;
         }
         catalog.budget = root.read("budget", budget::read)?.unwrap_or_default();
+        catalog.retention = root.read("retention", retention::read)?.unwrap_or_default();
         catalog.limits = root.read("limits", limits::read)?.unwrap_or_default();
         for name in root.read("pass_env", Setting::texts)?.unwrap_or_default() {
             self.credentials.want(&name);

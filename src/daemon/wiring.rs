@@ -16,15 +16,8 @@ use crate::host::{self, Host, SystemClock};
 
 /// An engine that has started nothing, and its MCP servers, of which none is configured yet.
 pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<ToolServers>)> {
-    let supervisor = Supervisor::new(rota_sandbox::Host {
-        supervisor: host::executable()?,
-        supervisor_args: vec![crate::SUPERVISE.to_owned()],
-        env: host.env.clone(),
-        user_home: host.user_home.clone(),
-        rota_home: host.home.dir().to_owned(),
-    });
-    let servers = Servers::new(supervisor.clone(), crate::http::client()?, host.home.logins());
-    let tools = Arc::new(ToolServers { servers, out_of_use: Mutex::default() });
+    let supervisor = supervisor(host)?;
+    let tools = tool_servers(host, supervisor.clone())?;
     let ports = Ports {
         clock: Arc::new(SystemClock),
         tools: tools.clone(),
@@ -32,6 +25,21 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
         vault: Arc::new(host.home.clone()),
     };
     Ok((Engine::new(store, ports, setup), tools))
+}
+
+pub fn supervisor(host: &Host) -> Result<Supervisor> {
+    Ok(Supervisor::new(rota_sandbox::Host {
+        supervisor: host::executable()?,
+        supervisor_args: vec![crate::SUPERVISE.to_owned()],
+        env: host.env.clone(),
+        user_home: host.user_home.clone(),
+        rota_home: host.home.dir().to_owned(),
+    }))
+}
+
+pub fn tool_servers(host: &Host, supervisor: Supervisor) -> Result<Arc<ToolServers>> {
+    let servers = Servers::new(supervisor, crate::http::client()?, host.home.logins());
+    Ok(Arc::new(ToolServers { servers, out_of_use: Mutex::default() }))
 }
 
 /// An engine that answers reads while the daemon is down.

@@ -79,6 +79,7 @@ const READ: Access = Access::Scope(Scope::PlansRead);
 const WRITE: Access = Access::Scope(Scope::PlansWrite);
 const APPROVE: Access = Access::Scope(Scope::Approve);
 const SETTINGS: Access = Access::Scope(Scope::SettingsRead);
+const OPERATE: Access = Access::Scope(Scope::SettingsWrite);
 const CONFIGURE: Access = Access::Scope(Scope::SettingsWrite);
 
 operations! {
@@ -119,6 +120,12 @@ operations! {
     Health -> HealthReply: SETTINGS, Reads;
     ViewUsage -> UsageReply: SETTINGS, Reads;
     LiftDayLimit -> UsageReply: Access::Owner, NeedsDaemon;
+
+    StartDrain -> DrainReply: OPERATE, NeedsDaemon;
+    Release -> ReleaseReply: OPERATE, NeedsDaemon;
+    Probe -> Done: Access::Open, Reads;
+    ViewMetrics -> MetricsReply: SETTINGS, Reads;
+    ListAudit -> AuditReply: SETTINGS, Reads;
 
     Glance -> GlanceReply: Access::Owner, Reads;
     Overview -> OverviewReply: Access::Owner, Reads;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use rota_sandbox::{Program, run_program};
 
 use crate::compose::Format;
@@ -63,6 +63,10 @@ impl Desktop {
 
 #[async_trait]
 impl Channel for Desktop {
+    fn destination(&self) -> Option<Destination> {
+        Some(Destination::Program(self.program.command.clone()))
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
         let args = self.notifier.arguments(part.letter.subject(), part.text);

@@ -10,7 +10,7 @@ use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::transport::smtp::{self, AsyncSmtpTransport};
 use lettre::{AsyncTransport as _, Message, Tokio1Executor};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size};
@@ -127,6 +127,10 @@ impl Email {
 
 #[async_trait]
 impl Channel for Email {
+    fn destination(&self) -> Option<Destination> {
+        Some(Destination::Server(self.host.clone(), self.port))
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let message = self.message(notice)?;
         let exchange = async { self.transport()?.send(message).await };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use serde_json::json;
 
 use crate::compose::Format;
@@ -48,6 +48,10 @@ impl Ntfy {
 
 #[async_trait]
 impl Channel for Ntfy {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.url)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
         // As JSON, so that no text has to stand in a header.

@@ -1,10 +1,16 @@
 //! Checks of the settings that several channels share.
 
 use reqwest::Url;
+use rota_core::ports::Destination;
 
 pub(crate) fn http_url(key: &str, url: &str) -> Result<Url, String> {
     let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| format!("{key}: not an HTTP address; write one that starts with https://"))
+}
+
+pub(crate) fn server_of(url: &Url) -> Option<Destination> {
+    let host = url.host_str()?.trim_matches(['[', ']']);
+    Some(Destination::Server(host.into(), url.port_or_known_default()?))
 }
 
 /// `base` with more segments of a path, each escaped.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use serde_json::json;
 
 use crate::compose::Format;
@@ -45,6 +45,10 @@ impl Telegram {
 
 #[async_trait]
 impl Channel for Telegram {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.url)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
         let message = json!({

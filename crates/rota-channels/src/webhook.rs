@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 
 use crate::signature::Signer;
 use crate::{post, setting};
@@ -24,6 +24,10 @@ impl Webhook {
 
 #[async_trait]
 impl Channel for Webhook {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.url)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let timestamp = notice.now.as_second();
         let mut request = self

@@ -13,6 +13,7 @@ use crate::money::{Price, Usd};
 use crate::plan::{ModelChoice, ModelFields, Permission};
 use crate::ports::Limits;
 use crate::prices;
+use crate::retention::Retention;
 
 pub const DEFAULT_PROJECT: &str = "default";
 
@@ -45,6 +46,7 @@ pub struct Catalog {
     pub budget: Budget,
     pub mcp_callers: McpCallers,
     pub limits: Limits,
+    pub retention: Retention,
     /// Both homes, with links resolved.
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,
@@ -173,6 +175,7 @@ impl Catalog {
             budget: Budget::default(),
             mcp_callers: McpCallers::default(),
             limits: Limits::default(),
+            retention: Retention::default(),
             user_home: None,
             rota_home,
             node: None,

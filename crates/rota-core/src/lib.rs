@@ -4,6 +4,7 @@
 //! outside world; other crates supply it.
 
 pub mod alert;
+pub mod audit;
 pub mod briefing;
 pub mod budget;
 pub mod builtin;
@@ -13,6 +14,7 @@ pub mod coding;
 pub mod conversation;
 pub mod define;
 pub mod digest;
+pub mod drain;
 pub mod error;
 pub mod event;
 pub mod fields;
@@ -29,6 +31,7 @@ pub mod plan;
 pub mod ports;
 pub mod prices;
 pub mod random;
+pub mod retention;
 pub mod rights;
 pub mod run;
 pub mod step;

@@ -31,6 +31,7 @@ CREATE INDEX plans_due ON plans (due_at, plan_id);
 CREATE INDEX plans_name ON plans (name_key);
 CREATE INDEX plans_twin ON plans (twin_key);
 CREATE INDEX plans_armed ON plans (armed_at);
+CREATE INDEX plans_stranded ON plans (due_at) WHERE stranded = 1;
 CREATE INDEX plans_thread ON plans (thread_id) WHERE thread_id IS NOT NULL;
 CREATE INDEX plans_root ON plans (root_id) WHERE root_id IS NOT NULL;
 CREATE INDEX plans_leader ON plans (leader_id) WHERE leader_id IS NOT NULL;
@@ -169,6 +170,7 @@ CREATE TABLE notices (
   is_read BIGINT NOT NULL,
   text TEXT NOT NULL
 );
+CREATE INDEX notices_of_run ON notices (run_id);
 CREATE INDEX notices_unread ON notices (seq) WHERE is_read = 0;
 
 -- The outbox.
@@ -290,3 +292,30 @@ CREATE TABLE spending (
   PRIMARY KEY (day, plan_id, model)
 );
 CREATE INDEX spending_of_plan ON spending (plan_id, day);
+
+-- While one of these lasts, its node fires and starts nothing.
+CREATE TABLE drains (
+  -- NULL for every node.
+  node TEXT,
+  since BIGINT NOT NULL,
+  -- NULL for the hold after a restore.
+  until BIGINT
+);
+
+-- Who changed or approved what.
+CREATE TABLE audit (
+  seq BIGINT NOT NULL PRIMARY KEY,
+  at BIGINT NOT NULL,
+  actor TEXT NOT NULL,
+  action TEXT NOT NULL,
+  plan_id TEXT,
+  run_id TEXT,
+  detail TEXT NOT NULL
+);
+CREATE INDEX audit_of_plan ON audit (plan_id, seq);
+
+-- How many plans are in each state, and how many notices are `unread`. No row means none.
+CREATE TABLE tallies (
+  name TEXT NOT NULL PRIMARY KEY,
+  total BIGINT NOT NULL
+);

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
+use crate::meter::Metered;
+
 /// The earliest time at which one loop has work. Ringing too early costs only a look.
 #[derive(Debug)]
 pub struct Alarm {
@@ -56,13 +58,14 @@ pub struct Alarms {
     pub run_changes: watch::Sender<()>,
 }
 
-/// What a transaction will do to the alarms if it commits.
+/// What a transaction will do to the alarms and the meter if it commits.
 #[derive(Debug, Default)]
 pub(crate) struct Wakeups {
     pub slots: Soonest,
     pub runs: Soonest,
     pub deliveries: Soonest,
     pub run_changed: bool,
+    pub metered: Vec<Metered>,
 }
 
 #[derive(Debug, Default)]

@@ -6,7 +6,9 @@
 //! always a parameter.
 
 mod alarm;
+pub mod backup;
 mod commands;
+mod meter;
 mod migrate;
 pub mod sql;
 mod store;
@@ -16,6 +18,7 @@ mod writer;
 
 pub use alarm::{Alarm, Alarms};
 pub use commands::*;
+pub use meter::{LAG_BOUNDS, Meter, Spent};
 pub use sql::{Location, StoreError};
 pub use store::Store;
 pub use tables::*;

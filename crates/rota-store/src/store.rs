@@ -6,6 +6,7 @@ use tokio::task::spawn_blocking;
 
 use crate::Tx;
 use crate::alarm::{Alarms, Wakeups};
+use crate::meter::{Meter, Metered};
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{self, Connection, Database, Role, StoreError};
 use crate::writer::{self, Command, Job};
@@ -26,6 +27,7 @@ pub(crate) struct Shared {
     idle_readers: Mutex<Vec<Box<dyn Connection>>>,
     readers: Arc<Semaphore>,
     fault: Mutex<Option<String>>,
+    meter: Mutex<Meter>,
 }
 
 impl Store {
@@ -89,6 +91,10 @@ impl Store {
         &self.shared.alarms
     }
 
+    pub fn meter(&self) -> Meter {
+        self.shared.meter.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     /// Why the last write failed, if it did.
     pub fn fault(&self) -> Option<String> {
         self.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -112,7 +118,13 @@ impl Shared {
             idle_readers: Mutex::default(),
             readers: Arc::new(Semaphore::new(READERS)),
             fault: Mutex::default(),
+            meter: Mutex::default(),
         })
+    }
+
+    pub fn count(&self, committed: Vec<Metered>) {
+        let mut meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
+        committed.into_iter().for_each(|metered| meter.add(metered));
     }
 
     /// Logs a fault once, and its end once.

@@ -52,8 +52,10 @@ impl Tx<'_> {
         part: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Result<T>> {
         self.execute("SAVEPOINT part", &[])?;
+        let metered = self.wakeups.metered.len();
         let outcome = part(self);
         if let Err(error) = &outcome {
+            self.wakeups.metered.truncate(metered);
             // A full disk rolls the whole transaction back, and its error says more than this one.
             self.db.script("ROLLBACK TO SAVEPOINT part").map_err(|_| error.clone())?;
         }

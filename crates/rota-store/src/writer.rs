@@ -83,6 +83,9 @@ fn write(
         Ok(tx.db.commit()?)
     });
     shared.report(committed.as_ref().err());
+    if committed.is_ok() {
+        shared.count(std::mem::take(&mut wakeups.metered));
+    }
     // Even a commit that reported an error may have happened.
     wakeups.apply(&shared.alarms);
     // Closing is the one sure way to roll back, and the next batch connects again.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rota_core::drain::Drain;
+
 use super::table::{labelled, lines};
 use super::text::{Text, bad, bold, caution, dim, good, plain};
 use super::time::Times;
@@ -35,6 +37,7 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
     text.line(labelled([
         ("Home", plain(home.display())),
         ("Address", plain(daemon.as_ref().map_or("", |daemon| &daemon.url))),
+        ("Firing", lines(health.drains.iter().map(|it| drain(it, times)))),
         ("Plans", tally(&plans).unwrap_or(dim("none"))),
         ("Next", health.next_due_at.map(|at| times.full(at)).unwrap_or_default()),
         ("Runs", tally(&runs).unwrap_or_default()),
@@ -66,6 +69,19 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
         problems.iter().chain(&stuck).chain(&stranded).map(|it| caution("warning: ") + it.as_str());
     text.paragraph(lines(errors.chain(warnings)));
     text
+}
+
+pub fn drain(drain: &Drain, times: &Times) -> Text {
+    let node = drain.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+    match drain.until {
+        Some(until) => {
+            caution(format_args!("drained{node}"))
+                + " until "
+                + times.full(until)
+                + ", or `rota release`"
+        }
+        None => caution("held after a restore") + ", until `rota release`",
+    }
 }
 
 /// `2 active, 1 paused`, unless all are zero.

@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use rota_core::drain::Drain;
 use rota_core::id::PlanId;
 use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
@@ -43,6 +44,8 @@ data! {
         version: String,
         plans: PlanCounts,
         runs: RunCounts,
+        /// Those in force, the last to end first.
+        drains: Vec<Drain>,
         next_due_at: Option<Timestamp>,
         /// The first few of `plans.stranded`.
         stranded_plan_ids: Vec<PlanId>,

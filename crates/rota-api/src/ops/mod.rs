@@ -5,9 +5,11 @@
 //! from 1 to [`MAX_PAGE`].
 
 mod channels;
+mod drain;
 mod files;
 mod hooks;
 mod instance;
+mod operating;
 mod options;
 mod overview;
 mod plans;
@@ -17,9 +19,11 @@ mod threads;
 mod usage;
 
 pub use channels::*;
+pub use drain::*;
 pub use files::*;
 pub use hooks::*;
 pub use instance::*;
+pub use operating::*;
 pub use options::*;
 pub use overview::*;
 pub use plans::*;

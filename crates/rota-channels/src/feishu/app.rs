@@ -6,7 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, Method, Url};
-use rota_core::ports::{Channel, ChatService, History, Outgoing, Place, SendFault, Sent};
+use rota_core::ports::{
+    Channel, ChatService, Destination, History, Outgoing, Place, SendFault, Sent,
+};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -153,6 +155,10 @@ fn has_code(answer: &Answer, codes: &[i64]) -> bool {
 
 #[async_trait]
 impl Channel for FeishuApp {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.base)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
         let (part, uuid) = (FORMAT.part(notice)?, format!("{}-{}", notice.id, notice.part));

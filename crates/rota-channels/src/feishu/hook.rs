@@ -5,7 +5,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit as _, Mac as _};
 use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use serde_json::json;
 use sha2::Sha256;
 
@@ -28,6 +28,10 @@ impl FeishuHook {
 
 #[async_trait]
 impl Channel for FeishuHook {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.url)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
         let mut message = json!({"msg_type": "interactive", "card": card(&part.text)});

@@ -6,7 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, Url};
-use rota_core::ports::{Channel, ChatService, History, Outgoing, Place, Said, SendFault, Sent};
+use rota_core::ports::{
+    Channel, ChatService, Destination, History, Outgoing, Place, Said, SendFault, Sent,
+};
 use serde_json::{Value, json};
 
 use super::{FORMAT, PACE, message, refusal};
@@ -86,6 +88,10 @@ impl SlackBot {
 
 #[async_trait]
 impl Channel for SlackBot {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.base)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
         let part = FORMAT.part(notice)?;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 
 use super::{FORMAT, PACE, message, refusal};
 use crate::{post, setting};
@@ -21,6 +21,10 @@ impl SlackHook {
 
 #[async_trait]
 impl Channel for SlackHook {
+    fn destination(&self) -> Option<Destination> {
+        setting::server_of(&self.url)
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
         let answer = post::ask(self.http.post(self.url.clone()).json(&message(&part.text))).await?;

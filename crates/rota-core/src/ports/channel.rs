@@ -16,10 +16,21 @@ pub trait Channel: Send + Sync {
         None
     }
 
+    /// What it must reach in order to send.
+    fn destination(&self) -> Option<Destination> {
+        None
+    }
+
     /// What else it can do, if it has topics.
     fn chat(&self) -> Option<&dyn ChatService> {
         None
     }
+}
+
+pub enum Destination {
+    /// A host's name or address, and a port.
+    Server(String, u16),
+    Program(String),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -67,7 +67,11 @@ impl Attempts {
             let width = if pace(&setup, channel).is_some() { 1 } else { WIDTH };
             width.saturating_sub(busy.get(channel).copied().unwrap_or(0))
         };
-        for attempt in engine.write(move |tx, now| tx.claim_deliveries(room, now)).await? {
+        let claim = engine.write(move |tx, now| {
+            // What a backup holds as pending has most likely been sent since.
+            if tx.is_held()? { Ok(Vec::new()) } else { tx.claim_deliveries(room, now) }
+        });
+        for attempt in claim.await? {
             let channel = attempt.channel.clone();
             let task = self.tasks.spawn(send(engine.clone(), attempt, shutdown.clone()));
             self.channels.insert(task.id(), channel);

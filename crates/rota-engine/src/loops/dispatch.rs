@@ -19,6 +19,8 @@ struct Drivers {
     runs: HashMap<Id, (RunId, CancellationToken)>,
     /// Whether every running run is known to have one of these drivers.
     are_all: bool,
+    /// Tells the drivers so far to stop at their next step, as a shutdown would.
+    give_way: Option<CancellationToken>,
 }
 
 pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
@@ -57,7 +59,16 @@ impl Drivers {
         }
         let setup = engine.setup();
         let room = setup.catalog.max_concurrent_runs.saturating_sub(self.runs.len());
-        let claimed = engine.write(move |tx, now| tx.claim(room, &setup.catalog, now)).await?;
+        let claim = engine.write(move |tx, now| {
+            let is_drained = tx.waits_for_drain(setup.catalog.node.as_deref(), now)?;
+            Ok((tx.claim(if is_drained { 0 } else { room }, &setup.catalog, now)?, is_drained))
+        });
+        let (claimed, is_drained) = claim.await?;
+        if let Some(give_way) = self.give_way.take_if(|_| is_drained) {
+            give_way.cancel();
+        }
+        let begun = self.give_way.get_or_insert_with(|| shutdown.begun.child_token()).clone();
+        let shutdown = Shutdown { begun, ..shutdown.clone() };
         for claim in claimed.claims {
             let (id, cancel) = (claim.lease.run_id.clone(), CancellationToken::new());
             let task =

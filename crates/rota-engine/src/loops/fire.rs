@@ -25,7 +25,11 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
         if is_due {
             engine.check_files().await;
             alarm.clear();
-            if engine.write(|tx, now| tx.fire(now)).await.is_err() {
+            let fire =
+                engine.write(
+                    |tx, now| if tx.waits_for_drain(None, now)? { Ok(()) } else { tx.fire(now) },
+                );
+            if fire.await.is_err() {
                 try_again_soon(alarm).await;
             }
         }

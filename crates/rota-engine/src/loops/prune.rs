@@ -2,19 +2,74 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::retention::{Retention, horizon};
+use rota_store::Tx;
+
 use crate::Engine;
 use crate::engine::Shutdown;
 
+/// Also the time from a start to the first round, so that starting costs nothing.
 const PAUSE: Duration = Duration::from_secs(600);
 const BATCH: u64 = 500;
 
+/// Between batches, which leaves the writer mostly free however much there is to remove.
+const BREATH: Duration = Duration::from_millis(20);
+
+/// A walk over the old runs reads all that are kept, so it is made less often.
+const LONGEST_BETWEEN_WALKS: Duration = Duration::from_secs(24 * 3600);
+
 pub(crate) async fn prune(engine: &Engine, shutdown: &Shutdown) {
     let forever = async {
+        let mut walked_at = None;
         loop {
             tokio::time::sleep(PAUSE).await;
-            while engine.write(|tx, now| tx.prune_receipts(now, BATCH)).await == Ok(BATCH) {}
-            while engine.write(|tx, now| tx.prune_arrivals(now, BATCH)).await == Ok(BATCH) {}
+            // The store has logged its fault, and the next round tries again.
+            let _ = round(engine, &mut walked_at).await;
         }
     };
     shutdown.begun.run_until_cancelled(forever).await;
+}
+
+async fn round(engine: &Engine, walked_at: &mut Option<Timestamp>) -> Result<()> {
+    // An old backup is often restored for the very history that would be pruned.
+    if engine.store.read(|tx| tx.is_held()).await? {
+        return Ok(());
+    }
+    let Retention { transcripts, runs, receipts, audit } = engine.setup().catalog.retention;
+    in_batches(engine, receipts, |tx, horizon| tx.prune_receipts(horizon, BATCH)).await?;
+    in_batches(engine, receipts, |tx, horizon| tx.prune_arrivals(horizon, BATCH)).await?;
+    in_batches(engine, audit, |tx, horizon| tx.prune_audit(horizon, BATCH)).await?;
+
+    let Some(shortest) = transcripts.into_iter().chain(runs).min() else { return Ok(()) };
+    let (now, gap) = (engine.now(), (shortest / 4).min(LONGEST_BETWEEN_WALKS));
+    if walked_at.is_none_or(|at| now.duration_since(at).unsigned_abs() >= gap) {
+        in_batches(engine, runs, |tx, horizon| tx.prune_notices(horizon, BATCH)).await?;
+        walk(engine).await?;
+        *walked_at = Some(now);
+    }
+    Ok(())
+}
+
+async fn in_batches(
+    engine: &Engine,
+    life: Option<Duration>,
+    batch: fn(&mut Tx<'_>, Timestamp) -> Result<u64>,
+) -> Result<()> {
+    while engine.write(move |tx, now| batch(tx, horizon(life, now))).await? == BATCH {
+        tokio::time::sleep(BREATH).await;
+    }
+    Ok(())
+}
+
+async fn walk(engine: &Engine) -> Result<()> {
+    let mut next = Some(0);
+    while let Some(after) = next {
+        // Read for each batch, so that a lifetime that was set too short can be mended at once.
+        let retention = engine.setup().catalog.retention;
+        next = engine.write(move |tx, now| tx.prune_runs(after, &retention, now)).await?;
+        tokio::time::sleep(BREATH).await;
+    }
+    Ok(())
 }

@@ -49,13 +49,14 @@ impl Call {
     pub(super) async fn set_secret(self, SetSecret { name, value }: SetSecret) -> Result<Value> {
         let reply = SecretReply { name: name.clone(), stored: true };
         self.in_vault(move |vault| vault.set(&name, &value.0)).await?;
-        to_json(reply)
+        // The secrets are no part of the store, so this only enters the change in the audit trail.
+        self.write(None, |_, _| Ok(reply)).await
     }
 
     pub(super) async fn delete_secret(self, name: String) -> Result<Value> {
         let reply = SecretReply { name: name.clone(), stored: false };
         self.in_vault(move |vault| vault.remove(&name)).await?;
-        to_json(reply)
+        self.write(None, |_, _| Ok(reply)).await
     }
 
     async fn in_vault<T: Send + 'static>(

@@ -24,17 +24,14 @@ impl Call {
     }
 }
 
-fn health(tx: &mut Tx<'_>, Scene { catalog, .. }: Scene<'_>) -> Result<HealthReply> {
-    let mut plans = PlanCounts::default();
-    for (state, count, stranded) in tx.plan_counts()? {
-        plans.stranded += stranded;
-        *match state {
-            PlanState::Active => &mut plans.active,
-            PlanState::Paused => &mut plans.paused,
-            PlanState::Suspended => &mut plans.suspended,
-            PlanState::Ended => &mut plans.ended,
-        } = count;
-    }
+fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<HealthReply> {
+    let plans = PlanCounts {
+        active: tx.plans_in(PlanState::Active)?,
+        paused: tx.plans_in(PlanState::Paused)?,
+        suspended: tx.plans_in(PlanState::Suspended)?,
+        ended: tx.plans_in(PlanState::Ended)?,
+        stranded: tx.stranded_count()?,
+    };
     let open = tx.open_run_counts()?;
     let count = |wanted| open.iter().filter(|(status, _)| *status == wanted).map(|(_, n)| n).sum();
     let stranded = if plans.stranded > 0 { tx.stranded_plans(10)? } else { Vec::new() };
@@ -50,6 +47,7 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, .. }: Scene<'_>) -> Result<HealthRep
             running: count(Status::Running),
             waiting: count(Status::Waiting),
         },
+        drains: tx.drains(now)?,
         next_due_at: tx.next_slot()?,
         stranded_plan_ids: stranded.into_iter().map(|plan| plan.id).collect(),
         unread: tx.unread()?,

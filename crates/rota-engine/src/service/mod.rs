@@ -1,12 +1,15 @@
 //! Answers requests: establishes who asks, checks the operation's scope, and carries it out.
 
 mod actor;
+mod audit;
 mod channels;
+mod drain;
 mod files;
 mod hooks;
 mod instance;
 mod leaders;
 mod lookup;
+mod metrics;
 mod options;
 mod overview;
 mod paging;
@@ -31,6 +34,7 @@ use rota_store::{RequestKey, Tx};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::audit::Deed;
 use crate::{Engine, Setup};
 
 const MAX_REQUEST_ID_BYTES: usize = 200;
@@ -41,6 +45,8 @@ struct Call {
     engine: Engine,
     setup: Arc<Setup>,
     actor: Arc<Actor>,
+    /// What the audit trail is told, if the request changes something.
+    deed: Option<Deed>,
 }
 
 /// What a request sees inside its transaction.
@@ -62,10 +68,14 @@ impl Service for Engine {
         if let Request::OpenSession(op) = request {
             return to_json(self.sessions.open(&op.code, self.now())?);
         }
+        if let Request::Probe(_) = request {
+            return to_json(metrics::probe(self).await?);
+        }
         let setup = self.setup();
         let actor = actor::establish(self, &setup.catalog, caller).await?;
         permit(&actor, request.access())?;
-        let call = Call { engine: self.clone(), setup, actor: Arc::new(actor) };
+        let call =
+            Call { engine: self.clone(), setup, actor: Arc::new(actor), deed: Deed::of(&request) };
         let name = request.name();
         let outcome = call.answer(request).await;
         if let Some(error) = outcome.as_ref().err().filter(|e| e.code == Code::InternalError) {
@@ -144,6 +154,13 @@ impl Call {
             Request::MarkRead(op) => {
                 self.write(None, move |tx, _| instance::mark_read(tx, &op)).await
             }
+            Request::StartDrain(op) => {
+                self.write(None, move |tx, scene| drain::start(tx, scene, &op)).await
+            }
+            Request::Release(_) => self.write(None, drain::release).await,
+            Request::Probe(_) => to_json(metrics::probe(&self.engine).await?),
+            Request::ViewMetrics(_) => self.metrics().await,
+            Request::ListAudit(op) => self.read(|tx, _| audit::list(tx, op)).await,
             Request::Health(_) => self.health().await,
             Request::ViewUsage(op) => {
                 self.read(move |tx, scene| usage::view(tx, scene, op.days)).await
@@ -184,7 +201,7 @@ impl Call {
         &self,
         query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (Self { engine, setup, actor }, now) = (self.clone(), self.engine.now());
+        let (Self { engine, setup, actor, .. }, now) = (self.clone(), self.engine.now());
         let read = move |tx: &mut Tx<'_>| {
             query(
                 tx,
@@ -207,11 +224,15 @@ impl Call {
         key: Option<RequestKey>,
         change: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Value> {
-        let Self { engine, setup, actor } = self.clone();
+        let Self { engine, setup, actor, deed } = self.clone();
         let command = move |tx: &mut Tx<'_>, now| {
             let scene =
                 Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now };
-            let effect = |tx: &mut Tx<'_>| to_json(change(tx, scene)?);
+            let effect = |tx: &mut Tx<'_>| {
+                let reply = to_json(change(tx, scene)?)?;
+                deed.iter().try_for_each(|deed| deed.enter(tx, scene, &reply))?;
+                Ok(reply)
+            };
             match &key {
                 Some(key) => tx.once(key, now, effect),
                 None => effect(tx),

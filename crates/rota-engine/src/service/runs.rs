@@ -10,6 +10,7 @@ use rota_api::{Code, Error, Result};
 use rota_core::firing::{self, MAX_BACKLOG};
 use rota_core::journal::Decision;
 use rota_core::plan::{Plan, PlanSpec, RunAs};
+use rota_core::retention;
 use rota_core::run::{Run, Trigger, WaitCause};
 use rota_core::text::head;
 use rota_schedule::parse_time;
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::files::owned;
-use super::{Call, Scene, lookup, paging, to_json};
+use super::{Call, Scene, drain, lookup, paging, to_json};
 use crate::schema;
 
 /// How long a reader of events waits for news: well within a call's time.
@@ -36,6 +37,9 @@ pub(super) fn obstacle(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result
     let thread = spec.target.thread().map(|id| tx.thread(id)).transpose()?.flatten();
     let allowed = scene.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
+        return Ok(Some(refusal));
+    }
+    if let Some(refusal) = drain::refusal(tx, scene)? {
         return Ok(Some(refusal));
     }
     let in_the_way = if spec.is_bound() && tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
@@ -108,6 +112,12 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
     }
     if from > to.min(scene.now) {
         return Err(Error::invalid("from", "must be in the past, and no later than to"));
+    }
+    let horizon = retention::horizon(scene.catalog.retention.runs, scene.now);
+    if from.max(plan.created_at) < horizon.min(to) {
+        let message = "is older than `retention.runs`, so rota may have forgotten which of those \
+                       slots ran; start later";
+        return Err(Error::invalid("from", message));
     }
     // What is due and not yet fired is the scheduler's to run.
     let to = to.min(plan.next_due_at().map_or(scene.now, firing::just_before)).min(scene.now);

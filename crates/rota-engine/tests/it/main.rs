@@ -4,12 +4,15 @@
 mod agent;
 mod checks;
 mod clock;
+mod drain;
 mod firing;
 mod main_job;
 mod model_choice;
+mod operating;
 mod plan_states;
 mod plans;
 mod query_plans;
+mod retention;
 mod rights;
 mod scripts;
 mod simulation;

@@ -33,8 +33,9 @@ impl From<Error> for Failure {
             | Code::RequestConflict
             | Code::RunInProgress
             | Code::NotWaiting
+            | Code::Draining
             | Code::TargetInactive => StatusCode::CONFLICT,
-            Code::Draining | Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
             Code::InternalError => StatusCode::INTERNAL_SERVER_ERROR,

@@ -3,20 +3,21 @@
 mod failure;
 mod guard;
 mod hooks;
+mod monitoring;
 mod rest;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use rota_api::Service;
-use serde_json::json;
+
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
@@ -54,11 +55,12 @@ pub async fn serve_http(
 fn router(door: Door, is_public: bool) -> Router {
     let pages = crate::web::routes(door.service.clone(), is_public);
     let with_token = rest::routes()
+        .route("/metrics", get(monitoring::metrics))
         .route_service("/mcp", mcp(&door))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
     let api = Router::new()
-        .route("/healthz", get(async || Json(json!({"ok": true}))))
+        .route("/healthz", get(monitoring::healthz))
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
         .merge(hooks::routes())

@@ -107,7 +107,7 @@ async fn an_outcome_has_a_fitting_status() {
         "404 not_found",
         "409 revision_conflict",
         "409 request_conflict",
-        "503 draining",
+        "409 draining",
         "504 timeout",
     ] {
         let request = http.request(&format!("GET /v1/plans/{}", &expected[4..]));

@@ -55,6 +55,8 @@ impl Tx<'_> {
 
     /// Its runs and its revisions stay, as history.
     pub fn delete_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
+        let old = self.stored_state(id)?;
+        self.tally_plan(old, None)?;
         self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM alerts WHERE plan_id = $1", params![id])?;

@@ -13,6 +13,7 @@ use rota_core::run::{Disposition, Ending, Reason, Status, Trigger};
 use rota_core::thread::Thread;
 
 use super::Lease;
+use crate::meter::Metered;
 use crate::sql::Row;
 use crate::{RunRow, Tx, params};
 
@@ -77,7 +78,10 @@ impl Tx<'_> {
         let spec = self.spec_to_run(&mut row)?;
         if row.run.started_at.is_none() {
             match self.admit(&mut row, &spec, catalog, now)? {
-                Admission::Start => row.run.started_at = Some(now),
+                Admission::Start => {
+                    row.run.started_at = Some(now);
+                    self.meter_start(&row, now);
+                }
                 Admission::Park => return self.put_run(&mut row).map(|()| None),
                 Admission::End(ending) => {
                     return self.finish(row, &spec, ending, now).map(|_| None);
@@ -184,6 +188,7 @@ impl Tx<'_> {
             params![id, Status::Failed, Reason::Interrupted, error, now],
         )?;
         if let (1, Ok(Some(row))) = (ended, self.run(id)) {
+            self.meter(Metered::Ended(Status::Failed));
             self.pass_on(&row, (None, Some(error)), now)?;
         }
         self.execute(

@@ -12,8 +12,13 @@ impl Tx<'_> {
     /// A plain message has no effect but its delivery, so it needs no worker and ends here.
     pub fn enqueue(&mut self, mut row: RunRow, spec: &PlanSpec, now: Timestamp) -> Result<RunRow> {
         let is_plain = spec.run_as == RunAs::Notify && !spec.has_shell();
-        if is_plain && row.ready_at <= now && !self.is_behind_another(&row, spec)? {
+        if is_plain
+            && row.ready_at <= now
+            && !self.is_behind_another(&row, spec)?
+            && self.drain_of(None, now)?.is_none()
+        {
             row.run.started_at = Some(now);
+            self.meter_start(&row, now);
             let text = match self.payload(&row.run)? {
                 Some(payload) => payload.for_people(&spec.instructions),
                 None => spec.instructions.clone(),

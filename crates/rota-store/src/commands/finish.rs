@@ -7,6 +7,7 @@ use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
 use rota_core::run::{Ending, Reason, RunDetail, Status};
 use rota_core::text::head;
 
+use crate::meter::Metered;
 use crate::{RunRow, Tx, params};
 
 /// How much of its output a run passes on to the next.
@@ -25,6 +26,7 @@ impl Tx<'_> {
         (row.run.status, row.run.reason) = (ending.status, ending.reason);
         (row.run.finished_at, row.wake_at, row.wait) = (Some(now), None, None);
         self.write_run(&mut row, Some(&ending))?;
+        self.meter(Metered::Ended(ending.status));
         if was_stored {
             self.make_way(&row, now)?;
         }

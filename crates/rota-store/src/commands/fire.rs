@@ -142,6 +142,8 @@ impl Tx<'_> {
     /// A plan whose record cannot be read must not stop the others.
     fn set_aside(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         tracing::error!(plan_id = %id, "a plan's record cannot be read, so it is suspended");
+        let old = self.stored_state(id)?;
+        self.tally_plan(old, old.and(Some(PlanState::Suspended)))?;
         let sql = "UPDATE plans SET state = $2, suspended = $3, due_at = $4 WHERE plan_id = $1";
         self.execute(sql, params![id, PlanState::Suspended, Suspension::Broken, i64::MAX])?;
         let name =

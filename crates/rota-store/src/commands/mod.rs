@@ -13,6 +13,7 @@ mod declare;
 mod enqueue;
 mod finish;
 mod fire;
+mod prune;
 mod recover;
 mod redeliver;
 mod spend;

@@ -11,6 +11,7 @@ use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::PlanSpec;
 use rota_core::run::{Ending, Reason, Status};
 
+use crate::meter::Metered;
 use crate::{Hold, INSTANCE, RunRow, Tx, params};
 
 impl Tx<'_> {
@@ -69,6 +70,11 @@ impl Tx<'_> {
         self.post(&hold, cost, Usd::ZERO - hold.usd.unwrap_or_default())?;
         if let Some((tokens, cost)) = used {
             self.add_spending((&row.run.plan_id, &hold), tokens, cost)?;
+            self.meter(Metered::Spent {
+                model: hold.model.clone(),
+                tokens,
+                cost: cost.unwrap_or_default(),
+            });
             let usage = &mut row.run.usage;
             usage.input_tokens = usage.input_tokens.saturating_add(tokens.input);
             usage.cached_tokens = usage.cached_tokens.saturating_add(tokens.cached);

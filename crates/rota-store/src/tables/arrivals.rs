@@ -9,7 +9,7 @@ use rota_core::plan::Plan;
 use rota_core::run::Run;
 
 use crate::sql::Json;
-use crate::{RECEIPT_LIFE, RunRow, Tx, params};
+use crate::{RunRow, Tx, params};
 
 impl Tx<'_> {
     /// The run, or the record of a skip, that an event has had already.
@@ -76,12 +76,12 @@ impl Tx<'_> {
         self.execute("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]).map(drop)
     }
 
-    /// Forgets up to `limit` events that are as old as a receipt gets, and returns how many.
-    pub fn prune_arrivals(&mut self, now: Timestamp, limit: u64) -> Result<u64> {
+    /// Forgets up to `limit` events that are older than `horizon`, and returns how many.
+    pub fn prune_arrivals(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
         self.execute(
             "DELETE FROM arrivals WHERE run_id IN
                (SELECT run_id FROM arrivals WHERE at < $1 AND payload IS NULL ORDER BY at LIMIT $2)",
-            params![earlier(now, RECEIPT_LIFE), limit],
+            params![horizon, limit],
         )
     }
 }

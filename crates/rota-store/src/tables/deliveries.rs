@@ -8,6 +8,7 @@ use rota_core::ports::{SendFault, Sent};
 use rota_core::random;
 use rota_core::run::{Delivery, DeliveryStatus};
 
+use crate::meter::Metered;
 use crate::{Tx, params};
 
 /// Longer than any channel takes over one attempt, so that none is sent twice at once.
@@ -47,6 +48,10 @@ impl Tx<'_> {
             self.count("SELECT COUNT(*) FROM deliveries WHERE next_at IS NOT NULL", &[])?,
             self.count("SELECT COUNT(*) FROM deliveries WHERE status = 'failed'", &[])?,
         ))
+    }
+
+    pub fn oldest_pending_delivery(&mut self) -> Result<Option<Timestamp>> {
+        self.value("SELECT MIN(created_at) FROM deliveries WHERE next_at IS NOT NULL", &[])
     }
 
     pub(crate) fn put_delivery(
@@ -129,6 +134,7 @@ part: row.take()?,
                        url = $4, error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'",
                     params![attempt.seq, attempt.part, attempt.created_at.min(now), sent.url],
                 )?;
+                self.meter(Metered::Attempted(DeliveryStatus::Pending));
                 return Ok(DeliveryStatus::Pending);
             }
             Ok(sent) => {
@@ -137,6 +143,7 @@ part: row.take()?,
                        error = NULL, body = '' WHERE seq = $1",
                     params![attempt.seq, sent.url],
                 )?;
+                self.meter(Metered::Attempted(DeliveryStatus::Sent));
                 return Ok(DeliveryStatus::Sent);
             }
             Err(fault) => fault,
@@ -155,6 +162,7 @@ part: row.take()?,
         if settled > 0 && status == DeliveryStatus::Failed {
             self.note_undelivered(attempt, &fault.message, now)?;
         }
+        self.meter(Metered::Attempted(status));
         Ok(status)
     }
 

@@ -2,9 +2,12 @@
 
 mod accounts;
 mod arrivals;
+mod audit;
 mod chats;
 mod declarations;
 mod deliveries;
+mod diagnosis;
+mod drains;
 mod events;
 mod hooks;
 mod notices;
@@ -12,6 +15,7 @@ mod overview;
 mod plans;
 mod receipts;
 mod runs;
+mod tallies;
 mod threads;
 mod tokens;
 

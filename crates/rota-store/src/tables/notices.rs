@@ -35,13 +35,10 @@ impl Tx<'_> {
         })
     }
 
-    pub fn unread(&mut self) -> Result<u64> {
-        self.count("SELECT COUNT(*) FROM notices WHERE is_read = 0", &[])
-    }
-
     pub fn mark_read(&mut self, from: u64, through: u64) -> Result<()> {
         let sql = "UPDATE notices SET is_read = 1 WHERE is_read = 0 AND seq >= $1 AND seq <= $2";
-        self.execute(sql, params![from, through]).map(drop)
+        let marked = self.execute(sql, params![from, through])?;
+        self.tally_unread(-marked.cast_signed())
     }
 
     /// Gives the item the next id, whatever its own.
@@ -52,6 +49,7 @@ impl Tx<'_> {
             item.text =
                 format!("{}\n[… {}]", head(&item.text, MAX_TEXT_BYTES), rest.unwrap_or_default());
         }
+        self.tally_unread((!item.read).into())?;
         let seq = self.next_seq("notices")?;
         self.execute(
             "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text)

@@ -132,10 +132,8 @@ impl Tx<'_> {
         self.count(sql, params![root])
     }
 
-    /// How many plans are in each state, and how many of those are stranded.
-    pub fn plan_counts(&mut self) -> Result<Vec<(PlanState, u64, u64)>> {
-        let sql = "SELECT state, COUNT(*), CAST(SUM(stranded) AS BIGINT) FROM plans GROUP BY state";
-        self.all(sql, &[], |row| Ok((row.take()?, row.take()?, row.take()?)))
+    pub fn stranded_count(&mut self) -> Result<u64> {
+        self.count("SELECT COUNT(*) FROM plans WHERE stranded = 1", &[])
     }
 
     pub fn next_slot(&mut self) -> Result<Option<Timestamp>> {
@@ -150,6 +148,8 @@ impl Tx<'_> {
              VALUES ($1, $2, $3, $4, $5)",
             params![plan.id, plan.revision, plan.updated_at, author, Json(spec)],
         )?;
+        let old = self.stored_state(&plan.id)?;
+        self.tally_plan(old, Some(plan.state()))?;
         if plan.revision > 1 {
             self.execute("DELETE FROM plans WHERE plan_id = $1", params![plan.id])?;
         }
@@ -175,16 +175,27 @@ impl Tx<'_> {
     /// Stores what changes without a new revision.
     pub fn put_plan_state(&mut self, plan: &Plan) -> Result<()> {
         self.wakeups.slots.add(plan.next_due_at());
-        self.execute(
-            "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5, armed_at = $6,
-               stranded = $7, run_count = $8, failures = $9
-             WHERE plan_id = $1",
-            params![
-                plan.id, plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
-                plan.stranded, plan.run_count, plan.failures,
-            ],
-        )
-        .map(drop)
+        let sql = "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5,
+                     armed_at = $6, stranded = $7, run_count = $8, failures = $9
+                   WHERE plan_id = $1";
+        let values = params![
+            plan.id,
+            plan.state(),
+            plan.suspended,
+            plan.next_slot,
+            sort_key(plan),
+            plan.armed_at,
+            plan.stranded,
+            plan.run_count,
+            plan.failures
+        ];
+        // Most often a slot has fired and the state is the same, which leaves the tallies alone.
+        if self.execute(&format!("{sql} AND state = $2"), values)? == 0 {
+            let old = self.stored_state(&plan.id)?;
+            self.tally_plan(old, old.and(Some(plan.state())))?;
+            self.execute(sql, values)?;
+        }
+        Ok(())
     }
 
     /// The definition that a run or a thread refers to.

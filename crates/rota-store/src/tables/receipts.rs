@@ -1,15 +1,10 @@
-use std::time::Duration;
-
 use jiff::Timestamp;
 use rota_core::error::{Code, Error, Result};
-use rota_core::firing::earlier;
+
 use serde_json::Value;
 
 use crate::sql::Json;
 use crate::{Tx, params};
-
-/// For this long a repeated request has no second effect.
-pub const RECEIPT_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// What tells one request from another.
 #[derive(Clone, Debug)]
@@ -54,12 +49,12 @@ impl Tx<'_> {
         }
     }
 
-    /// Removes up to `limit` receipts that are past their life, and returns how many.
-    pub fn prune_receipts(&mut self, now: Timestamp, limit: u64) -> Result<u64> {
+    /// Removes up to `limit` receipts that are older than `horizon`, and returns how many.
+    pub fn prune_receipts(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
         self.execute(
             "DELETE FROM receipts WHERE at < $1 AND (principal, request_id) IN
                (SELECT principal, request_id FROM receipts WHERE at < $1 ORDER BY at LIMIT $2)",
-            params![earlier(now, RECEIPT_LIFE), limit],
+            params![horizon, limit],
         )
     }
 }

@@ -205,6 +205,11 @@ impl Tx<'_> {
         Ok(self.count(sql, params![plan, trigger_key])? > 0)
     }
 
+    /// When dispatch next has a run to look at.
+    pub fn next_wake(&mut self) -> Result<Option<Timestamp>> {
+        self.value("SELECT MIN(wake_at) FROM runs WHERE wake_at IS NOT NULL", &[])
+    }
+
     pub fn open_run_counts(&mut self) -> Result<Vec<(Status, u64)>> {
         let sql = "SELECT status, COUNT(*) FROM runs WHERE finished_at IS NULL GROUP BY status";
         self.all(sql, &[], |row| Ok((row.take()?, row.take()?)))

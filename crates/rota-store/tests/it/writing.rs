@@ -8,7 +8,7 @@ use rota_core::error::{Code, Error};
 use rota_core::firing::later;
 use rota_core::plan::{Chat, Permission, Plan, Policy, RunAs, Target, ToolFilter};
 use rota_schedule::Rule;
-use rota_store::{PlanFilter, RECEIPT_LIFE, RequestKey, Store};
+use rota_store::{PlanFilter, RequestKey, Store};
 use serde_json::json;
 
 use crate::place::{Place, put, words};
@@ -71,9 +71,9 @@ async fn a_receipt_answers_a_repeat_until_it_is_pruned(place: Place) {
     assert_eq!(request(&store, "bob", "y", "d").await, Ok(false));
 
     let prune = |age| store.write(move |tx| tx.prune_receipts(later(NOW, age), 1));
-    assert_eq!(prune(RECEIPT_LIFE).await, Ok(0));
+    assert_eq!(prune(Duration::ZERO).await, Ok(0));
     for removed in [1, 1, 0] {
-        assert_eq!(prune(RECEIPT_LIFE + Duration::from_secs(1)).await, Ok(removed));
+        assert_eq!(prune(Duration::from_secs(1)).await, Ok(removed));
     }
     assert_eq!(request(&store, "ann", "x", "e").await, Ok(false));
     assert_eq!(words(&store).await, ["a", "d", "e"]);

@@ -49,7 +49,12 @@ const QUERIES: &[(&str, &str)] = &[
          WHERE r.finished_at IS NOT NULL",
     ),
     (
-        "a run's journal has a hole",
+        "a tally is not the number of its rows",
+        "SELECT name FROM (SELECT name, total FROM tallies UNION ALL SELECT state, -1 FROM plans
+           UNION ALL SELECT 'unread', -1 FROM notices WHERE is_read = 0) AS counted
+         GROUP BY name HAVING SUM(total) <> 0",
+    ),
+    ( "a run's journal has a hole",
         "SELECT r.run_id FROM runs r
          WHERE r.events <> (SELECT COUNT(*) FROM events e WHERE e.run_seq = r.seq)",
     ),

@@ -12,7 +12,7 @@ use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 
-use super::{Call, Scene, plans};
+use super::{Call, Scene, audit, plans};
 
 impl Call {
     /// As [`Call::prepare`], for several plans.
@@ -52,10 +52,12 @@ fn save(
         let twin = tx.twin_of(&spec)?;
         let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
         tx.save_plan(&plan, None, (&actor.name, catalog))?;
+        audit::enter_save(tx, scene, &plan, &[])?;
         return Ok(twin.map(|twin| format!("Plan {twin} already does the same at the same times.")));
     };
     let old = plan.spec.clone();
-    if old.changes_in(&spec).is_empty() {
+    let changed = old.changes_in(&spec);
+    if changed.is_empty() {
         return Ok(None);
     }
     // Other timing would lose a slot that is due. The same timing keeps it, for the new version.
@@ -63,7 +65,8 @@ fn save(
         plan = tx.fire_if_due(plan, now)?;
     }
     plan.revise(spec, false, now);
-    tx.save_plan(&plan, Some(&old), (&actor.name, catalog)).map(|()| None)
+    tx.save_plan(&plan, Some(&old), (&actor.name, catalog))?;
+    audit::enter_save(tx, scene, &plan, &changed).map(|()| None)
 }
 
 /// Tries each item, and those whose leader is at fault again for as long as others get through,

@@ -1,0 +1,29 @@
+//! The audit trail: who changed or approved what.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::id::{PlanId, RunId};
+
+/// It holds ids and the names of things, and never instructions, arguments or a secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditEntry {
+    pub id: u64,
+    pub at: Timestamp,
+    /// Such as `owner`, `token:ID`, `mcp:PROJECT` or `run:ID`.
+    pub actor: String,
+    /// Such as `create_plan` or `approve`.
+    pub action: String,
+    pub plan_id: Option<PlanId>,
+    pub run_id: Option<RunId>,
+    /// For people to read.
+    pub detail: String,
+}
+
+impl AuditEntry {
+    /// An entry about nothing in particular. The store gives it its id.
+    pub fn new(actor: &str, action: &str, at: Timestamp) -> Self {
+        let (actor, action) = (actor.to_owned(), action.to_owned());
+        Self { id: 0, at, actor, action, plan_id: None, run_id: None, detail: String::new() }
+    }
+}

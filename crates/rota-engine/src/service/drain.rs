@@ -1,0 +1,29 @@
+//! Taking and ending drains.
+
+use rota_api::ops::{DrainReply, ReleaseReply, StartDrain};
+use rota_api::{Code, Error, Result};
+use rota_core::drain::Drain;
+use rota_core::run::Status;
+use rota_store::Tx;
+
+use super::Scene;
+
+pub(super) fn start(tx: &mut Tx<'_>, scene: Scene<'_>, op: &StartDrain) -> Result<DrainReply> {
+    let drain = Drain::lease(None, op.duration, scene.now)?;
+    tx.put_drain(&drain)?;
+    let running = tx.open_run_counts()?.into_iter().find(|(status, _)| *status == Status::Running);
+    Ok(DrainReply { drain, running: running.map_or(0, |(_, count)| count) })
+}
+
+pub(super) fn release(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<ReleaseReply> {
+    if tx.is_held()? && !scene.actor.is_owner() {
+        let message = "only the owner may end the hold after a restore, with `rota release`";
+        return Err(Error::new(Code::PermissionDenied, message));
+    }
+    Ok(ReleaseReply { released: tx.release(None, scene.now)? })
+}
+
+/// Why a run that somebody asks for now would not start, if it would not.
+pub(super) fn refusal(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<Option<Error>> {
+    Ok(tx.drain_of(None, scene.now)?.as_ref().map(Drain::refusal))
+}

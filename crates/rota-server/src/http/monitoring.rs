@@ -1,0 +1,27 @@
+//! `/healthz` and `/metrics`.
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use rota_api::ops::{Probe, ViewMetrics};
+use rota_api::{BearerText, Identity, Service, ask};
+use serde_json::{Value, json};
+
+use super::Door;
+use super::failure::Failure;
+
+const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+pub(super) async fn healthz(State(door): State<Door>) -> Result<Json<Value>, Failure> {
+    door.service.call(Identity::Stranger.into(), Probe {}.into()).await?;
+    Ok(Json(json!({"ok": true})))
+}
+
+pub(super) async fn metrics(
+    State(door): State<Door>,
+    Extension(token): Extension<BearerText>,
+) -> Result<impl IntoResponse, Failure> {
+    let reply = ask(&door.service, Identity::Bearer(token).into(), ViewMetrics {}).await?;
+    Ok(([(CONTENT_TYPE, PROMETHEUS_TEXT)], reply.text))
+}

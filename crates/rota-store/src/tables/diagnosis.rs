@@ -1,0 +1,30 @@
+//! What `rota doctor` asks.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+
+use crate::Tx;
+
+impl Tx<'_> {
+    /// Reads every page.
+    pub fn is_sqlite_sound(&mut self) -> Result<bool> {
+        Ok(self.value::<String>("PRAGMA quick_check(1)", &[])?.as_deref() == Some("ok"))
+    }
+
+    pub fn postgres_clock(&mut self) -> Result<Option<Timestamp>> {
+        self.value("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)", &[])
+    }
+
+    /// The latest time at which a plan was saved or fired.
+    pub fn last_armed(&mut self) -> Result<Option<Timestamp>> {
+        self.value("SELECT MAX(armed_at) FROM plans", &[])
+    }
+
+    /// Each channel that has unsent deliveries with an error, and the error of the latest.
+    pub fn delivery_errors(&mut self) -> Result<Vec<(String, String)>> {
+        let sql =
+            "SELECT channel, error FROM deliveries WHERE seq IN (SELECT MAX(seq) FROM deliveries
+                     WHERE status <> 'sent' AND error IS NOT NULL GROUP BY channel)";
+        self.all(sql, &[], |row| Ok((row.take()?, row.take()?)))
+    }
+}

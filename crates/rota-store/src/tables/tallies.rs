@@ -1,0 +1,54 @@
+//! Counts that are kept as their rows change, because counting would read a million of them.
+
+use rota_core::error::Result;
+use rota_core::id::PlanId;
+use rota_core::plan::PlanState;
+
+use crate::{Tx, params};
+
+/// The tally of unread notices. Each state of a plan has one too, under its own word.
+const UNREAD: &str = "unread";
+
+impl Tx<'_> {
+    pub fn unread(&mut self) -> Result<u64> {
+        self.tally(UNREAD)
+    }
+
+    pub fn plans_in(&mut self, state: PlanState) -> Result<u64> {
+        self.tally(state.as_str())
+    }
+
+    pub(crate) fn tally_unread(&mut self, change: i64) -> Result<()> {
+        self.add_to_tally(UNREAD, change)
+    }
+
+    pub(crate) fn stored_state(&mut self, id: &PlanId) -> Result<Option<PlanState>> {
+        self.value("SELECT state FROM plans WHERE plan_id = $1", params![id])
+    }
+
+    /// Counts a plan's move between states. `None` is not being there.
+    pub(crate) fn tally_plan(
+        &mut self,
+        old: Option<PlanState>,
+        state: Option<PlanState>,
+    ) -> Result<()> {
+        if old == state {
+            return Ok(());
+        }
+        let mut changes = old.map(|old| (old, -1)).into_iter().chain(state.map(|new| (new, 1)));
+        changes.try_for_each(|(state, change)| self.add_to_tally(state.as_str(), change))
+    }
+
+    fn tally(&mut self, name: &str) -> Result<u64> {
+        self.count("SELECT total FROM tallies WHERE name = $1 AND total > 0", params![name])
+    }
+
+    fn add_to_tally(&mut self, name: &str, change: i64) -> Result<()> {
+        if change == 0 {
+            return Ok(());
+        }
+        let sql = "INSERT INTO tallies (name, total) VALUES ($1, $2)
+                   ON CONFLICT (name) DO UPDATE SET total = tallies.total + $2";
+        self.execute(sql, params![name, change]).map(drop)
+    }
+}
