@@ -2,6 +2,8 @@
 #![expect(clippy::panic, clippy::unwrap_used, reason = "a test that cannot go on has failed")]
 
 mod agent;
+mod alerts;
+mod chat;
 mod checks;
 mod clock;
 mod drain;
