@@ -69,6 +69,11 @@ impl Home {
         self.0.join("launch.lock")
     }
 
+    /// What the installed service runs. It holds the daemon's variables.
+    pub fn service_script(&self) -> PathBuf {
+        self.0.join("service.sh")
+    }
+
     /// Exists from `rota stop` until `rota start` or `rota serve`.
     pub fn stop_mark(&self) -> PathBuf {
         self.0.join("stopped")

@@ -43,6 +43,15 @@ impl Host {
         self.env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// Whether `program` is a file: at that path, or if it is a bare name, on `PATH`.
+    pub fn finds(&self, program: &str) -> bool {
+        if program.contains('/') {
+            return Path::new(program).is_file();
+        }
+        let mut dirs = std::env::split_paths(self.variable("PATH").unwrap_or_default());
+        dirs.any(|dir| dir.join(program).is_file())
+    }
+
     /// `path` with a leading `~` replaced. `None` if it has one and the user has no home.
     pub fn expand(&self, path: &str) -> Option<PathBuf> {
         expand(path, self.user_home.as_deref())

@@ -66,7 +66,7 @@ impl Link {
                     difference.added.join(", ")
                 ));
             }
-        } else if let Some(advice) = difference.advice(state.detached) {
+        } else if let Some(advice) = difference.advice(state.renewal()) {
             (self.note)(&advice);
         }
         Ok(())

@@ -3,9 +3,11 @@
 //! No rule about plans or runs lives here. A command turns its arguments into an operation, sends
 //! that through [`link::Link`], and shows the reply.
 
+mod backup;
 mod cli;
 mod config;
 mod daemon;
+mod doctor;
 mod home;
 mod host;
 mod http;

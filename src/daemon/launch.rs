@@ -11,6 +11,7 @@ use rustix::process::{Signal, kill_process};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
+use super::service::Service;
 use super::state::Status;
 use super::{lock, variables};
 use crate::config::{Config, read_text};
@@ -19,6 +20,11 @@ use crate::host::{self, Host};
 
 /// Long enough for a daemon to drain, or to back its database up and migrate it.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long a service may take to run its daemon at all.
+const SERVICE_PATIENCE: Duration = Duration::from_secs(20);
+
+const READY: &str = "the daemon to be ready; see daemon.log in rota's home";
 
 /// The right to start or stop a home's daemon, which one command has at a time.
 pub struct Launcher<'a> {
@@ -44,7 +50,14 @@ impl<'a> Launcher<'a> {
     /// Makes sure that a daemon is ready. Returns whether it had to start one.
     pub async fn start(&self) -> Result<bool> {
         let home = &self.host.home;
-        let wait = Wait::for_("the daemon to be ready; see daemon.log in rota's home");
+        // A service manager can be out of reach, as over SSH, and a daemon is needed all the same.
+        if lock::holder(home).is_none()
+            && let Some(service) = Service::installed(self.host)
+            && self.start_service(&service).await.is_ok()
+        {
+            return Ok(true);
+        }
+        let wait = Wait::for_(READY);
         let mut child: Option<Child> = None;
         while Client::connect(home.dir()).await.is_err() {
             // A daemon that holds the home and does not listen is starting or stopping.
@@ -64,6 +77,26 @@ impl<'a> Launcher<'a> {
         // `rota mcp` may outlive the daemon, which would then linger as a zombie.
         _ = std::thread::Builder::new().spawn(move || child.wait());
         Ok(true)
+    }
+
+    /// Has the service manager start the daemon, and waits until that is ready.
+    pub async fn start_service(&self, service: &Service<'_>) -> Result<()> {
+        let home = &self.host.home;
+        Config::load(self.host)?;
+        home::remove(&home.stop_mark())?;
+        service.start().await?;
+        let wait = Wait::for_(READY);
+        while Client::connect(home.dir()).await.is_err() {
+            if wait.since.elapsed() > SERVICE_PATIENCE && lock::holder(home).is_none() {
+                let message = format!(
+                    "{} did not start the daemon; `rota serve` shows why",
+                    service.manager()
+                );
+                return Err(Error::new(Code::Unavailable, message));
+            }
+            wait.a_moment().await?;
+        }
+        Ok(())
     }
 
     /// Ends the daemon and waits until it is gone. Returns whether one was running.

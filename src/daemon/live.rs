@@ -8,16 +8,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rota_api::{Caller, Identity, Request, Result, Service};
 use rota_channels::Ping;
+use rota_core::ports::Clock;
 use rota_engine::{Engine, Watcher};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::service::{Service as Installed, warning};
 use super::state::DaemonState;
 use super::variables::Variables;
 use super::wiring::ToolServers;
 use crate::config::{Config, Fixed};
 use crate::home::Home;
-use crate::host::Host;
+use crate::host::{Host, SystemClock};
 use crate::plan_files::Folders;
 
 /// How long changed files must stay as they are before they are read. Shorter risks reading one
@@ -83,6 +85,10 @@ impl Live {
         loaded.folders.refresh(&self.host, &self.engine).await;
     }
 
+    async fn survives_reboots(&self) -> bool {
+        self.loaded.lock().await.state.supervised || Installed::installed(&self.host).is_some()
+    }
+
     async fn settle(&self) {
         for _ in 0..MOST_SPELLS {
             let before = Stamp::of(&self.host.home);
@@ -139,6 +145,13 @@ impl Watcher for Live {
 impl Service for Live {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         self.refresh().await;
+        if matches!(request, Request::CreatePlan(_) | Request::UpdatePlan(_)) {
+            let mut reply = self.engine.call(caller, request).await?;
+            if !self.survives_reboots().await {
+                warning::add(&mut reply, SystemClock.now());
+            }
+            return Ok(reply);
+        }
         if !matches!((&caller.identity, &request), (Identity::Owner, Request::Health(_))) {
             return self.engine.call(caller, request).await;
         }

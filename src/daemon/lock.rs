@@ -19,13 +19,15 @@ pub struct Holder {
 
 /// Takes the home for the rest of this process's life, since until then it may still write.
 pub fn take(home: &Home) -> Result<()> {
+    hold(home).map(std::mem::forget)
+}
+
+/// Keeps any daemon out of the home until the file is closed.
+pub fn hold(home: &Home) -> Result<File> {
     let path = home.daemon_lock();
     let file = home::private().open(&path).map_err(cannot("open", &path))?;
     match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-        Ok(()) => {
-            std::mem::forget(file);
-            Ok(())
-        }
+        Ok(()) => Ok(file),
         Err(Errno::AGAIN | Errno::ACCESS) => {
             let pid = holder_of(&file).and_then(|holder| holder.pid);
             let who = pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();

@@ -2,15 +2,16 @@
 
 pub mod launch;
 mod live;
-mod lock;
+pub mod lock;
 mod log;
 pub mod node;
 mod ping;
 mod serve;
+pub mod service;
 pub mod state;
 pub mod variables;
 mod wiring;
 
 pub use live::{MOST_SPELLS, QUIET};
 pub use serve::{Options, Record, serve};
-pub use wiring::read_only_engine;
+pub use wiring::{read_only_engine, supervisor, tool_servers};

@@ -35,6 +35,10 @@ pub struct Options {
     pub listen: Option<SocketAddr>,
     pub log_level: LevelFilter,
     pub detached: bool,
+    /// Whether the installed service started it.
+    pub service: bool,
+    /// Whether something of the user's own starts it after a reboot.
+    pub supervised: bool,
 }
 
 /// The content of `daemon.json`.
@@ -52,7 +56,8 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     home.prepare()?;
     lock::take(&home)?;
     home::remove(&home.daemon_record())?;
-    log::start(options.log_level, options.detached.then(|| home.daemon_log()))?;
+    let is_unseen = options.detached || options.service;
+    log::start(options.log_level, is_unseen.then(|| home.daemon_log()))?;
     raise_open_file_limit();
 
     let (live, http, record) = tokio::select! {
@@ -117,6 +122,8 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
         url: record.url.clone(),
         started_at: SystemClock.now(),
         detached: options.detached,
+        service: options.service,
+        supervised: options.supervised,
         reloads: 0,
         problems,
         variables: Variables::of(&host, variables),

@@ -23,11 +23,26 @@ pub struct DaemonState {
     pub started_at: Timestamp,
     /// Started in the background by a command, rather than by `rota serve`.
     pub detached: bool,
+    /// Started by the installed service.
+    pub service: bool,
+    /// Its user has said that something starts it after a reboot.
+    pub supervised: bool,
     /// How often it has read its configuration again, whether or not that was sound.
     pub reloads: u64,
     /// What is configured and does not work, each with its remedy.
     pub problems: Vec<String>,
     pub variables: Variables,
+}
+
+impl DaemonState {
+    /// How to give it the variables of the present shell.
+    pub fn renewal(&self) -> &'static str {
+        match (self.service, self.detached) {
+            (true, _) => "run `rota service install` again",
+            (_, true) => "run `rota restart`",
+            _ => "start `rota serve` again",
+        }
+    }
 }
 
 struct ViewStatus;

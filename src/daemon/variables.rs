@@ -64,12 +64,11 @@ impl Difference {
     }
 
     /// What to tell someone whose variables the daemon does not have.
-    pub fn advice(&self, detached: bool) -> Option<String> {
+    pub fn advice(&self, renewal: &str) -> Option<String> {
         let names = [self.added.as_slice(), &self.changed].concat().join(", ");
-        let remedy = match (detached, self.lost.join(", ").as_str()) {
-            (false, _) => "start `rota serve` again from an environment that has it".to_owned(),
-            (true, "") => "run `rota restart` to pass it on".to_owned(),
-            (true, lost) => format!("to pass it on, export {lost} too and run `rota restart`"),
+        let remedy = match self.lost.join(", ").as_str() {
+            "" => format!("{renewal} to pass it on"),
+            lost => format!("to pass it on, export {lost} too and {renewal}"),
         };
         (!names.is_empty())
             .then(|| format!("the daemon was started without your value of {names}; {remedy}"))
@@ -105,7 +104,7 @@ mod tests {
         assert!(!daemon.compare(&host(&[("A", "9"), ("B", "2")])).only_adds());
         let loses = daemon.compare(&host(&[("B", "2")]));
         assert!(!loses.only_adds());
-        assert!(loses.advice(true).unwrap().contains("of B; to pass it on, export A too"));
-        assert_eq!(daemon.compare(&host(&[("C", "3")])).advice(true), None);
+        assert!(loses.advice("restart").unwrap().contains("of B; to pass it on, export A too"));
+        assert_eq!(daemon.compare(&host(&[("C", "3")])).advice("restart"), None);
     }
 }

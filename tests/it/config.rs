@@ -1,5 +1,7 @@
 //! The configuration as a running daemon takes it.
 
+mod manual;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,5 +1,10 @@
 //! The daemon's life: one to a home, started on demand, and stopped for good.
 
+mod backup;
+mod doctor;
+mod operating;
+mod service;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 

@@ -32,7 +32,7 @@ impl Status {
         let status = state::Status::of(&Link::new(host.clone(), |_| ())).await?;
         let problems = match &status.daemon {
             Some(daemon) => {
-                let advice = daemon.variables.compare(host).advice(daemon.detached);
+                let advice = daemon.variables.compare(host).advice(daemon.renewal());
                 daemon.problems.iter().cloned().chain(advice).collect()
             }
             None => Config::load(host)?.problems,
@@ -81,7 +81,7 @@ impl Restart {
         if let Some(daemon) = session.link.daemon().await
             && state::Status::of(&daemon)
                 .await
-                .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached))
+                .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached && !it.service))
         {
             let advice = "the daemon was started by `rota serve`; restart it where that runs";
             return Err(Error::new(Code::Unavailable, advice));
@@ -152,19 +152,29 @@ pub struct Serve {
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
+    /// Your own supervisor starts it after a reboot, so do not warn that nothing does
+    #[arg(long)]
+    supervised: bool,
     #[arg(long, hide = true)]
     detached: bool,
+    #[arg(long, hide = true)]
+    service: bool,
 }
 
 impl Serve {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { listen, log_level, detached } = self;
+        let Self { listen, log_level, supervised, detached, service } = self;
+        if service && session.host.home.stop_mark().exists() {
+            console::note("rota was stopped with `rota stop`, and stays so until `rota start`");
+            return Ok(Report::nothing());
+        }
         let ready = |record: &daemon::Record| {
             if session.json {
                 _ = console::json(&envelope(Ok(json!(record))));
             }
         };
-        daemon::serve(session.host.clone(), Options { listen, log_level, detached }, ready).await?;
+        let options = Options { listen, log_level, detached, service, supervised };
+        daemon::serve(session.host.clone(), options, ready).await?;
         Ok(Report::nothing())
     }
 }

@@ -1,0 +1,228 @@
+//! Backing a home up into one file, and restoring it from one.
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+
+use jiff::Timestamp;
+use rota_api::{Code, Error, Result};
+use rota_core::id::RunId;
+use rota_store::Location;
+use rota_store::backup::{self, Contents, HomeFiles, Unpacked};
+use serde::Serialize;
+
+use crate::config::{Config, read_text};
+use crate::daemon::launch::Launcher;
+use crate::daemon::lock;
+use crate::home::{self, Home, cannot};
+use crate::host::Host;
+
+/// What a backup holds besides the database: these files, and what is in these folders.
+const SAVED: [&str; 4] = ["config.toml", "secrets.json", "node", "plans"];
+
+/// A bound on a loop of links, deeper than anybody sorts their plans.
+const MAX_DEPTH: usize = 8;
+
+#[derive(Serialize)]
+pub struct Restored {
+    #[serde(flatten)]
+    pub contents: Contents,
+    pub unfinished_run_ids: Vec<RunId>,
+    /// The backup's files that the home lacked.
+    pub files_written: Vec<String>,
+    /// Those of which the home has another version, which stays.
+    pub files_kept: Vec<String>,
+    /// Where the database that was replaced is now.
+    pub replaced: Option<PathBuf>,
+}
+
+/// Writes a new file at `to`, or in it if it is a folder. Returns that file's path.
+pub async fn make(host: &Host, to: Option<PathBuf>, now: Timestamp) -> Result<(PathBuf, Contents)> {
+    let location = Config::load(host)?.location(host);
+    let to = match to {
+        Some(to) => to,
+        None => make_folder(&host.home.dir().join("backups"))?,
+    };
+    let path = if to.is_dir() { to.join(format!("rota-{}.backup", stamp(now))) } else { to };
+    if path.exists() {
+        return Err(Error::invalid("file", "exists already; name a new one, or a folder"));
+    }
+    let mut files = HomeFiles::new();
+    for name in SAVED {
+        gather(&host.home, name.to_owned(), &mut files)?;
+    }
+    let draft = Draft::create(path.with_added_extension("partial"))?;
+    let to = draft.0.clone();
+    let contents = blocking(move || backup::pack(&location, &to, &files, now)).await?;
+    draft.keep_as(&path)?;
+    Ok((path, contents))
+}
+
+/// Leaves the daemon stopped and firing held. If it fails, the home's data is as it was.
+pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) -> Result<Restored> {
+    let (launcher, home) = (Launcher::take(host).await?, &host.home);
+    let draft = Draft::create(home.database().with_extension("restoring"))?;
+    let copy = || io::copy(&mut File::open(from)?, &mut home::private().open(&draft.0)?);
+    copy().map_err(cannot("copy", from))?;
+    let path = draft.0.clone();
+    let Unpacked { contents, files, unfinished } =
+        blocking(move || backup::unpack(&path, now)).await?;
+    if !replace && (home.database().exists() || lock::holder(home).is_some()) {
+        let message = "this home is in use; --replace stops its daemon and sets its database aside";
+        return Err(Error::new(Code::InvalidRequest, message));
+    }
+    launcher.stop().await?;
+    let _lock = lock::hold(home)?;
+
+    let mut restored = Restored {
+        contents,
+        unfinished_run_ids: unfinished,
+        files_written: Vec::new(),
+        files_kept: Vec::new(),
+        replaced: None,
+    };
+    let placing = async {
+        // The configuration comes first, because it says where the database is.
+        put_files(home, files, &mut restored)?;
+        put_database(host, draft, now).await
+    };
+    let replaced = placing.await.inspect_err(|_| {
+        restored.files_written.iter().for_each(|name| _ = home::remove(&home.dir().join(name)));
+    })?;
+    Ok(Restored { replaced, ..restored })
+}
+
+fn gather(home: &Home, name: String, files: &mut HomeFiles) -> Result<()> {
+    let path = home.dir().join(&name);
+    if path.is_dir() && name.split('/').count() <= MAX_DEPTH {
+        for entry in fs::read_dir(&path).map_err(cannot("read", &path))? {
+            let entry = entry.map_err(cannot("read", &path))?.file_name();
+            if let Some(entry) = entry.to_str().filter(|entry| !entry.starts_with('.')) {
+                gather(home, format!("{name}/{entry}"), files)?;
+            }
+        }
+    } else if path.is_file() {
+        match read_text(&path) {
+            Ok(text) => _ = files.insert(name, text),
+            // What is not text is no plan either.
+            Err(_) if name.contains('/') => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn put_files(home: &Home, files: HomeFiles, restored: &mut Restored) -> Result<()> {
+    for (name, text) in files {
+        if !is_saved(Path::new(&name)) {
+            return Err(Error::invalid("file", "holds a file that rota never backs up"));
+        }
+        let path = home.dir().join(&name);
+        if !path.exists() {
+            make_folder(path.parent().unwrap_or(home.dir()))?;
+            home::replace(&path, &text)?;
+            restored.files_written.push(name);
+        } else if read_text(&path).ok() != Some(text) {
+            restored.files_kept.push(name);
+        }
+    }
+    Ok(())
+}
+
+fn is_saved(name: &Path) -> bool {
+    name.components().all(|part| matches!(part, Component::Normal(_)))
+        && SAVED.iter().any(|saved| name.starts_with(saved))
+}
+
+async fn put_database(host: &Host, draft: Draft, now: Timestamp) -> Result<Option<PathBuf>> {
+    match Config::load(host)?.location(host) {
+        Location::Postgres(url) => {
+            let path = draft.0.clone();
+            blocking(move || backup::fill_postgres(&path, &url)).await.map(|()| None)
+        }
+        Location::Sqlite(path) => {
+            let aside = path.with_extension(format!("replaced-{}.db", stamp(now)));
+            let had_one = path.exists();
+            // A log that stayed would be played into the restored database.
+            for suffix in ["", "-wal", "-shm"] {
+                let [from, to] = [&path, &aside].map(|path| with_suffix(path, suffix));
+                if from.exists() {
+                    fs::rename(&from, to).map_err(cannot("move", &from))?;
+                }
+            }
+            draft.keep_as(&path)?;
+            Ok(had_one.then_some(aside))
+        }
+    }
+}
+
+/// A private database file that is removed unless it is kept.
+struct Draft(PathBuf);
+
+impl Draft {
+    fn create(path: PathBuf) -> Result<Self> {
+        let draft = Self(path);
+        draft.remove();
+        home::private().create_new(true).open(&draft.0).map_err(cannot("write", &draft.0))?;
+        Ok(draft)
+    }
+
+    fn keep_as(self, path: &Path) -> Result<()> {
+        let keep = || {
+            File::open(&self.0)?.sync_all()?;
+            fs::rename(&self.0, path)?;
+            File::open(std::path::absolute(path)?.with_file_name("."))?.sync_all()
+        };
+        keep().map_err(cannot("write", path))
+    }
+
+    fn remove(&self) {
+        for suffix in ["", "-journal", "-wal", "-shm"] {
+            _ = fs::remove_file(with_suffix(&self.0, suffix));
+        }
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.remove();
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.to_owned();
+    path.as_mut_os_string().push(suffix);
+    path
+}
+
+fn make_folder(path: &Path) -> Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("create", path))?;
+    Ok(path.to_owned())
+}
+
+fn stamp(now: Timestamp) -> String {
+    now.strftime("%Y%m%dT%H%M%S%.3fZ").to_string()
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|_| Error::new(Code::InternalError, "rota hit a bug, and stopped"))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backup_can_write_only_the_files_that_one_holds() {
+        for name in ["config.toml", "plans/a.md", "plans/team/b.md"] {
+            assert!(is_saved(Path::new(name)), "{name}");
+        }
+        for name in ["", "/etc/passwd", "plans/../../.profile", "service.sh", "plansx"] {
+            assert!(!is_saved(Path::new(name)), "{name}");
+        }
+    }
+}

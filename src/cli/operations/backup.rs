@@ -1,0 +1,88 @@
+//! `backup` and `restore`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use rota_api::Result;
+use rota_core::ports::Clock;
+use rota_core::text::listed;
+use rota_store::backup::Contents;
+use serde_json::json;
+
+use crate::backup;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::table::labelled;
+use crate::cli::show::text::{caution, dim, plain};
+use crate::cli::show::{count, warnings};
+use crate::daemon::launch::Launcher;
+use crate::host::SystemClock;
+
+/// How many unfinished runs are named.
+const NAMED: usize = 10;
+
+/// Save the database, configuration, secrets and plan files in one file, even while rota runs
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota backup\n  rota backup /mnt/backups")]
+pub struct Backup {
+    /// A new file, or a folder to make one in [default: backups/ in rota's home]
+    file: Option<PathBuf>,
+}
+
+impl Backup {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let (path, contents) = backup::make(&session.host, self.file, SystemClock.now()).await?;
+        let text = format!("Saved {} in {}", tally(&contents), path.display());
+        Ok(Report::new(&contents, text)
+            .after(&json!({"path": path.to_string_lossy()}))
+            .aside(dim("It holds your secrets, unencrypted.")))
+    }
+}
+
+/// Restore a backup, and start the daemon with firing held until `rota release`
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  rota restore monday.backup\n  rota restore monday.backup --replace"
+)]
+pub struct Restore {
+    /// A file that `rota backup` made
+    file: PathBuf,
+    /// Stop this home's daemon, and set its SQLite database aside
+    #[arg(long)]
+    replace: bool,
+}
+
+impl Restore {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let host = &session.host;
+        let restored = backup::restore(host, &self.file, self.replace, SystemClock.now()).await?;
+        let started = async { Launcher::take(host).await?.start().await }.await;
+        let problems = Vec::from_iter(started.err().map(|error| error.message));
+
+        let mut text = plain(format_args!("Restored {} from ", tally(&restored.contents)))
+            + session.times().full(restored.contents.made_at);
+        let names = |names: &[String]| plain(names.join(", "));
+        text.line(labelled([
+            ("Files restored", names(&restored.files_written)),
+            ("Files kept as they were", names(&restored.files_kept)),
+            ("Old database", restored.replaced.iter().fold(plain(""), |_, it| plain(it.display()))),
+        ]));
+        text.paragraph(
+            caution("Firing is held.") + " Whatever ran after the backup was made may run again.",
+        );
+        let unfinished = &restored.unfinished_run_ids;
+        if !unfinished.is_empty() {
+            let more = if unfinished.len() > NAMED { " and more" } else { "" };
+            let ids = listed(unfinished.iter().take(NAMED).map(|id| id.short()));
+            text.line(format!("Unfinished runs: {ids}{more}. `rota cancel RUN` ends one."));
+        }
+        text.line("Look at `rota list`, pause what must not be repeated, then run `rota release`.");
+        Ok(Report::new(&restored, text)
+            .after(&json!({"held": true, "warnings": problems}))
+            .aside(warnings(&problems)))
+    }
+}
+
+fn tally(contents: &Contents) -> String {
+    format!("{} and {}", count(contents.plans, "plan"), count(contents.runs, "run"))
+}

@@ -1,0 +1,78 @@
+//! `drain` and `release`.
+
+use std::time::Duration;
+
+use clap::Args;
+use rota_api::ops::{self, Health, StartDrain};
+use rota_api::{Code, Error, Result};
+use rota_schedule::Period;
+
+use crate::cli::console;
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::{dim, plain};
+use crate::cli::show::{count, status};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Start nothing for a while, and wait until running runs have stopped at their next step
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  rota drain
+  rota drain --for 2h --no-wait")]
+pub struct Drain {
+    /// When it ends by itself, up to 24h [default: 15m]
+    #[arg(long = "for", value_name = "DURATION")]
+    duration: Option<Period>,
+    /// Return at once, while steps may still be under way
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Drain {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        // Starting a daemon for this would fire overdue work before the drain is taken.
+        if session.link.daemon().await.is_none() {
+            let message = "the daemon is not running, so there is nothing to drain";
+            return Err(Error::new(Code::Unavailable, message));
+        }
+        let mut reply = session.ask(StartDrain { duration: self.duration }).await?;
+        while reply.running > 0 && !self.no_wait {
+            if !session.json {
+                let runs = count(reply.running, "run");
+                console::passing(dim(format_args!("Waiting for {runs} to end a step…")));
+            }
+            tokio::time::sleep(POLL).await;
+            let health = session.ask(Health {}).await?;
+            reply.running = if session.link.is_down() { 0 } else { health.runs.running };
+            if reply.running > 0 && health.drains.is_empty() {
+                let message = "the drain ended while a run was still in a step; drain for longer \
+                               with --for, or cancel the run";
+                return Err(Error::new(Code::Timeout, message));
+            }
+        }
+        let lead = match reply.running {
+            0 => "No run is in a step.".to_owned(),
+            running => format!("Steps are still under way in {}.", count(running, "run")),
+        };
+        let text = plain(lead) + " rota is " + status::drain(&reply.drain, &session.times()) + ".";
+        Ok(Report::new(&reply, text))
+    }
+}
+
+/// End a drain, or the hold after a restore
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota release")]
+pub struct Release {}
+
+impl Release {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(ops::Release {}).await?;
+        let text = match reply.released.as_slice() {
+            [] => "Nothing was drained or held.",
+            _ => "Released. Due slots fire now, and unfinished runs go on.",
+        };
+        Ok(Report::new(&reply, text))
+    }
+}

@@ -1,0 +1,195 @@
+//! The daemon as one of the user's services, under systemd or launchd.
+//!
+//! The service runs a private script in rota's home, which holds the daemon's variables. So no key
+//! is written where people keep their dotfiles, or shown by the service manager.
+
+mod definition;
+pub mod warning;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rota_api::{Code, Error, Result};
+use rota_core::digest;
+use rota_core::text::{head, tail};
+use rota_sandbox::{Program, run_program};
+
+use super::variables;
+use crate::config::Config;
+use crate::home::{self, cannot};
+use crate::host::{self, Host, resolved};
+
+/// Stopping a service waits for its daemon to drain.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Init {
+    Systemd,
+    Launchd,
+}
+
+/// One home's service, whether or not it is installed.
+pub struct Service<'a> {
+    host: &'a Host,
+    init: Init,
+    pub name: String,
+    /// The unit or the property list.
+    pub path: PathBuf,
+}
+
+impl Init {
+    const ALL: [Self; 2] = [Self::Systemd, Self::Launchd];
+
+    fn program(self) -> &'static str {
+        match self {
+            Self::Systemd => "systemctl",
+            Self::Launchd => "launchctl",
+        }
+    }
+}
+
+impl<'a> Service<'a> {
+    /// Under whichever service manager this machine has.
+    pub fn available(host: &'a Host) -> Result<Self> {
+        let mut present = Init::ALL.into_iter().filter(|init| host.finds(init.program()));
+        present.find_map(|init| Self::under(init, host)).ok_or_else(|| {
+            let message = "neither systemctl nor launchctl is on PATH, or HOME is not set; have \
+                           your own supervisor run `rota serve --supervised`";
+            Error::new(Code::Unavailable, message)
+        })
+    }
+
+    pub fn installed(host: &'a Host) -> Option<Self> {
+        let mut all = Init::ALL.into_iter().filter_map(|init| Self::under(init, host));
+        all.find(|service| service.path.exists())
+    }
+
+    fn under(init: Init, host: &'a Host) -> Option<Self> {
+        let (user_home, dir) = (host.user_home.as_ref()?, host.home.dir());
+        let name = match dir == resolved(&user_home.join(".rota")) {
+            true => "rota".to_owned(),
+            false => format!("rota-{}", head(&digest::of_text(&dir.to_string_lossy()), 8)),
+        };
+        let path = user_home.join(match init {
+            Init::Systemd => format!(".config/systemd/user/{name}.service"),
+            Init::Launchd => format!("Library/LaunchAgents/{name}.plist"),
+        });
+        Some(Self { host, init, name, path })
+    }
+
+    pub fn manager(&self) -> &'static str {
+        if self.init == Init::Systemd { "systemd" } else { "launchd" }
+    }
+
+    /// Writes or renews its files, and has it start at each login. Returns the variables of the
+    /// configuration that it saved. A first attempt that fails leaves nothing behind.
+    pub async fn install(&self) -> Result<Vec<String>> {
+        let (home, wanted) = (&self.host.home, Config::load(self.host)?.variables);
+        let env = variables::for_detached(self.host, &wanted);
+        let (script, is_new) = (home.service_script(), !self.path.exists());
+        let definition = match self.init {
+            Init::Systemd => definition::unit(one_line(&script)?),
+            Init::Launchd => {
+                definition::plist(&self.name, one_line(&script)?, one_line(&home.daemon_output())?)
+            }
+        };
+        let program = host::executable()?;
+        let install = async {
+            home::replace(&script, &definition::script(&env, one_line(&program)?))?;
+            let folder = self.path.parent().unwrap_or(&self.path);
+            fs::create_dir_all(folder).map_err(cannot("create", folder))?;
+            home::replace(&self.path, &definition)?;
+            match self.init {
+                Init::Systemd => {
+                    self.ask(&["daemon-reload"]).await?;
+                    self.ask(&["enable", &self.id()]).await
+                }
+                Init::Launchd => self.ask(&["enable", &self.id()]).await,
+            }
+        };
+        install.await.inspect_err(|_| _ = is_new.then(|| self.remove_files()))?;
+        Ok(env.into_keys().filter(|name| wanted.contains(name)).collect())
+    }
+
+    /// Has it start with the machine, and outlast a logout. Returns why not, if it will not.
+    pub async fn start_at_boot(&self) -> Option<String> {
+        if self.init == Init::Launchd {
+            return None;
+        }
+        self.run("loginctl", &["--no-ask-password", "enable-linger"]).await.err().map(|_| {
+            "rota runs only while you are logged in; run `sudo loginctl enable-linger $USER`".into()
+        })
+    }
+
+    pub async fn start(&self) -> Result<()> {
+        if self.init == Init::Systemd {
+            return self.ask(&["start", &self.id()]).await;
+        }
+        // It is refused if the service is loaded already, and then only needs starting.
+        let loaded = self.ask(&["bootstrap", &domain(), one_line(&self.path)?]).await;
+        self.ask(&["kickstart", &self.id()]).await.map_err(|error| loaded.err().unwrap_or(error))
+    }
+
+    /// Stops it and removes its files.
+    pub async fn uninstall(&self) -> Result<()> {
+        match self.init {
+            Init::Systemd => self.ask(&["disable", "--now", &self.id()]).await?,
+            // It is refused if the service is not loaded, which is all that is wanted.
+            Init::Launchd => _ = self.ask(&["bootout", &self.id()]).await,
+        }
+        self.remove_files()?;
+        if self.init == Init::Systemd { self.ask(&["daemon-reload"]).await } else { Ok(()) }
+    }
+
+    /// Whether it would start this very program.
+    pub fn runs_this_program(&self) -> bool {
+        let script = fs::read_to_string(self.host.home.service_script()).unwrap_or_default();
+        let program = host::executable().unwrap_or_default();
+        script.ends_with(&definition::last_line(&program.to_string_lossy()))
+    }
+
+    fn remove_files(&self) -> Result<()> {
+        home::remove(&self.path).and(home::remove(&self.host.home.service_script()))
+    }
+
+    fn id(&self) -> String {
+        match self.init {
+            Init::Systemd => format!("{}.service", self.name),
+            Init::Launchd => format!("{}/{}", domain(), self.name),
+        }
+    }
+
+    async fn ask(&self, args: &[&str]) -> Result<()> {
+        let scope: &[&str] = if self.init == Init::Systemd { &["--user"] } else { &[] };
+        self.run(self.init.program(), &[scope, args].concat()).await
+    }
+
+    async fn run(&self, command: &str, args: &[&str]) -> Result<()> {
+        let program = Program {
+            command: command.to_owned(),
+            args: args.iter().map(ToString::to_string).collect(),
+            env: self.host.env.clone(),
+            dir: None,
+        };
+        let said = match run_program(&program, PATIENCE).await {
+            Ok(finished) if finished.code == Some(0) => return Ok(()),
+            Ok(finished) => finished.stdout + &finished.stderr,
+            Err(fault) => fault.0,
+        };
+        let message = format!("`{command} {}` failed: {}", args.join(" "), tail(said.trim(), 2000));
+        Err(Error::new(Code::Unavailable, message))
+    }
+}
+
+/// launchd's name for this user's session.
+fn domain() -> String {
+    format!("gui/{}", rustix::process::getuid().as_raw())
+}
+
+fn one_line(path: &Path) -> Result<&str> {
+    path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
+        let message = format!("a service cannot name {path:?}; use a path of plain characters");
+        Error::new(Code::InvalidRequest, message)
+    })
+}

@@ -1,0 +1,111 @@
+//! Checks of this machine: its disk, its sandbox and its zone data.
+
+use std::time::Duration;
+
+use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
+use rota_schedule::Zone;
+
+use super::Check;
+use crate::config::Config;
+use crate::daemon::supervisor;
+use crate::host::{Host, SystemClock};
+
+const TOO_FULL_MB: u64 = 50;
+const NEARLY_FULL_MB: u64 = 500;
+
+const SANDBOX_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Some country changes its clocks' rules nearly every year.
+const ZONE_DATA_YEARS: i16 = 2;
+
+pub fn disk(host: &Host) -> Check {
+    const NAME: &str = "disk";
+    let home = host.home.dir();
+    // The home need not exist yet.
+    let Some(disk) = home.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()) else {
+        return Check::failed(
+            NAME,
+            "the home cannot be reached",
+            "set ROTA_HOME to another folder",
+        );
+    };
+    let free_mb = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+    let message = format!("{free_mb} MB free for {}", home.display());
+    let fix = "free some space; on a full disk rota takes no new work";
+    match free_mb {
+        ..TOO_FULL_MB => Check::failed(NAME, message, fix),
+        TOO_FULL_MB..NEARLY_FULL_MB => Check::warning(NAME, message, fix),
+        _ => Check::ok(NAME, message),
+    }
+}
+
+pub async fn sandbox(host: &Host) -> Check {
+    const NAME: &str = "sandbox";
+    let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
+               or give plans the permission `full`";
+    match tokio::time::timeout(SANDBOX_PATIENCE, confined_trial(host)).await {
+        Ok(Ok(Exit::Code(0))) => Check::ok(NAME, "a confined script runs"),
+        Ok(Err(fault)) => Check::failed(NAME, fault, fix),
+        Ok(Ok(_)) | Err(_) => Check::failed(NAME, "a confined script did not run to its end", fix),
+    }
+}
+
+async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
+    let sandbox = supervisor(host).map_err(|error| SandboxFault(error.message))?;
+    sandbox.can_confine()?;
+    let job = Job {
+        script: r#": > "$TMPDIR/trial""#.into(),
+        dir: "/usr/bin".into(),
+        env: Default::default(),
+        stdin: String::new(),
+        confinement: Some(Confinement::default()),
+        limits: Limits::default(),
+    };
+    let mut process = sandbox.start(job).await?;
+    loop {
+        if let Progress::Exit(exit) = process.next().await {
+            return Ok(exit);
+        }
+    }
+}
+
+pub fn zones(config: &Config) -> Check {
+    let year = Zone::utc().tz().to_datetime(SystemClock.now()).year();
+    judge_zones(config.setup.catalog.zone.as_ref(), &Zone::data_release(), year)
+}
+
+fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Check {
+    const NAME: &str = "zone data";
+    let Some(zone) = zone else {
+        return Check::failed(
+            NAME,
+            "this machine's zone has no name",
+            "set `timezone` in config.toml",
+        );
+    };
+    match release.get(..4).and_then(|year| year.parse::<i16>().ok()) {
+        Some(made) if year < made => {
+            let message = format!("the clock says {year}, which is before release {release}");
+            Check::failed(NAME, message, "set the clock")
+        }
+        Some(made) if year - made >= ZONE_DATA_YEARS => {
+            let fix = "update the system's tzdata, or rota; the newer of the two is used";
+            Check::warning(NAME, format_args!("release {release} is old"), fix)
+        }
+        _ => Check::ok(NAME, format_args!("release {release}; plans default to {zone}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doctor::Verdict;
+
+    #[test]
+    fn zone_data_is_judged_by_its_age() {
+        let verdict = |year| judge_zones(Some(&Zone::utc()), "2026b", year).status;
+        let verdicts = [1970, 2026, 2027, 2028].map(verdict);
+        assert_eq!(verdicts, [Verdict::Failed, Verdict::Ok, Verdict::Ok, Verdict::Warning]);
+        assert_eq!(judge_zones(None, "2026b", 2026).status, Verdict::Failed);
+    }
+}

@@ -1,0 +1,133 @@
+//! Checks of everything that plans depend on. None starts the daemon, calls a model or sends a
+//! message.
+
+mod machine;
+mod outside;
+mod store;
+
+use std::fmt::Display;
+
+use rota_core::words;
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::daemon::service::Service;
+use crate::daemon::state::{DaemonState, Status};
+use crate::host::Host;
+use crate::link::Link;
+
+words! {
+    pub enum Verdict {
+        Ok = "ok",
+        Warning = "warning",
+        Failed = "failed",
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Check {
+    /// Such as `clock` or `provider local`.
+    pub name: String,
+    pub status: Verdict,
+    pub message: String,
+    /// Null exactly when all is well.
+    pub fix: Option<String>,
+}
+
+impl Check {
+    fn ok(name: &str, message: impl Display) -> Self {
+        Self { name: name.into(), status: Verdict::Ok, message: message.to_string(), fix: None }
+    }
+
+    fn warning(name: &str, message: impl Display, fix: impl Display) -> Self {
+        Self { status: Verdict::Warning, fix: Some(fix.to_string()), ..Self::ok(name, message) }
+    }
+
+    fn failed(name: &str, message: impl Display, fix: impl Display) -> Self {
+        Self { status: Verdict::Failed, ..Self::warning(name, message, fix) }
+    }
+
+    /// rota's errors are mostly worded `CAUSE; REMEDY`. One that is not gets the usual `fix`.
+    fn of_error(name: &str, error: &str, fix: impl Display) -> Self {
+        match error.rsplit_once("; ") {
+            Some((cause, remedy)) => Self::failed(name, cause, remedy),
+            None => Self::failed(name, error, fix),
+        }
+    }
+}
+
+pub async fn examine(host: &Host) -> Vec<Check> {
+    let status = match Link::new(host.clone(), |_| ()).daemon().await {
+        Some(daemon) => Status::of(&daemon).await.ok(),
+        None => None,
+    };
+    let daemon = status.as_ref().and_then(|status| status.daemon.as_ref());
+    let mut checks = vec![self::daemon(host, status.as_ref()), service(host, daemon)];
+    checks.extend([machine::disk(host), machine::sandbox(host).await]);
+
+    let config = match Config::load(host) {
+        Ok(config) => config,
+        Err(error) => {
+            let fix = "mend that, and run `rota doctor` again for the checks that depend on it";
+            checks.push(Check::failed("configuration", error, fix));
+            return checks;
+        }
+    };
+    checks.extend(configuration(&config, daemon));
+    checks.push(machine::zones(&config));
+    let (of_store, troubles) = store::examine(host, &config, status.as_ref()).await;
+    checks.extend(of_store);
+    checks.extend(outside::examine(host, &config, daemon, &troubles).await);
+    for check in &mut checks {
+        for text in check.fix.iter_mut().chain([&mut check.message]) {
+            config.setup.catalog.secrets.mask(text);
+        }
+    }
+    checks
+}
+
+fn daemon(host: &Host, status: Option<&Status>) -> Check {
+    const NAME: &str = "daemon";
+    let Some(Status { health, daemon: Some(daemon) }) = status else {
+        return Check::warning(NAME, "not running, so nothing fires", "run `rota start`");
+    };
+    if health.version != env!("CARGO_PKG_VERSION") {
+        let message = format!("version {} is running", health.version);
+        Check::warning(NAME, message, "run `rota restart`")
+    } else if let Some(advice) = daemon.variables.compare(host).advice(daemon.renewal()) {
+        Check { status: Verdict::Warning, ..Check::of_error(NAME, &advice, daemon.renewal()) }
+    } else if !health.drains.is_empty() {
+        Check::warning(NAME, "drained or held; `rota status` has more", "run `rota release`")
+    } else {
+        Check::ok(NAME, format_args!("running (pid {}, {})", daemon.pid, daemon.url))
+    }
+}
+
+fn service(host: &Host, daemon: Option<&DaemonState>) -> Check {
+    const NAME: &str = "service";
+    const INSTALL: &str = "run `rota service install`";
+    match Service::installed(host) {
+        Some(service) if service.runs_this_program() => {
+            Check::ok(NAME, format_args!("{} starts it as {}", service.manager(), service.name))
+        }
+        Some(_) => Check::warning(NAME, "it starts another copy of rota than this one", INSTALL),
+        None if daemon.is_some_and(|it| it.supervised) => Check::ok(NAME, "your own supervisor"),
+        None => Check::warning(NAME, "nothing starts rota after a reboot", INSTALL),
+    }
+}
+
+/// A running daemon knows best what it lacks, since its variables need not be this shell's.
+fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Check> {
+    const NAME: &str = "configuration";
+    let problems = daemon.map_or(&config.problems, |daemon| &daemon.problems);
+    let mut checks: Vec<_> =
+        problems.iter().map(|it| Check::of_error(NAME, it, "mend it in config.toml")).collect();
+    for (name, project) in config.setup.catalog.projects.iter().filter(|(_, it)| it.enabled) {
+        let paths = project.read_paths.iter().chain(&project.write_paths);
+        checks.extend(paths.filter(|path| !path.exists()).map(|path| {
+            let fix = format!("create it, or change [projects.{name}] in config.toml");
+            Check::failed(NAME, format_args!("{} does not exist", path.display()), fix)
+        }));
+    }
+    if checks.is_empty() { vec![Check::ok(NAME, "sound")] } else { checks }
+}

@@ -1,0 +1,157 @@
+//! Checks of what rota talks to: providers, MCP servers and channels, all at once.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rota_core::catalog::Provider;
+use rota_core::ports::{Channel, Destination, Model, ModelFaultKind, Tools};
+use rota_core::text::listed;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::store::Troubles;
+use super::{Check, Verdict};
+use crate::config::Config;
+use crate::daemon::state::DaemonState;
+use crate::daemon::{supervisor, tool_servers};
+use crate::host::Host;
+
+/// Enough for a server that a package manager must fetch first.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+
+type Trial<'a> = Pin<Box<dyn Future<Output = Check> + 'a>>;
+
+pub async fn examine(
+    host: &Host,
+    config: &Config,
+    daemon: Option<&DaemonState>,
+    troubles: &Troubles,
+) -> Vec<Check> {
+    let tools = match supervisor(host).and_then(|supervisor| tool_servers(host, supervisor)) {
+        Ok(tools) => tools,
+        Err(error) => return vec![Check::failed("providers", error, "install rota again")],
+    };
+    tools.configure(config.servers.clone());
+    let setup = &config.setup;
+    let mut trials: Vec<(String, Trial<'_>)> = Vec::new();
+    for (name, provider) in &setup.catalog.providers {
+        if let Some(api) = setup.models.get(name) {
+            trials.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
+        }
+    }
+    for name in config.servers.keys() {
+        trials.push((format!("MCP server {name}"), Box::pin(server(name, &*tools))));
+    }
+    for (name, it) in &setup.channels {
+        let trial = channel(host, name, &**it, troubles.get(name));
+        trials.push((format!("channel {name}"), Box::pin(trial)));
+    }
+    let run = async |(name, trial): (String, Trial<'_>)| {
+        let is_about_it = |problem: &String| problem.starts_with(&format!("{name} cannot be used"));
+        if config.problems.iter().any(is_about_it) {
+            // The check of the configuration has reported it, unless the daemon has what is missing.
+            let only_here = daemon.is_some_and(|daemon| !daemon.problems.iter().any(is_about_it));
+            let message = "not tried, since this shell lacks a variable that the daemon has";
+            return only_here.then(|| Check::warning(&name, message, "export it, and ask again"));
+        }
+        let check = timeout(PATIENCE, trial).await.unwrap_or_else(|_| {
+            let message = format!("no answer in {} s", PATIENCE.as_secs());
+            Check::failed("", message, "check that it runs, and its address in config.toml")
+        });
+        Some(Check { name, ..check })
+    };
+    let mut checks: Vec<_> =
+        join_all(trials.into_iter().map(run)).await.into_iter().flatten().collect();
+    if setup.catalog.providers.is_empty() {
+        let fix = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one to config.toml";
+        checks
+            .insert(0, Check::warning("providers", "none, so only scripts and messages run", fix));
+    }
+    checks
+}
+
+async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {
+    let settings = match &provider.found_in {
+        Some(variable) => format!("the variable {variable}"),
+        None => format!("[providers.{name}] in config.toml"),
+    };
+    let served = match api.list_models().await {
+        Ok(served) => served,
+        Err(fault) => {
+            let (status, fix) = match fault.kind {
+                ModelFaultKind::Auth => (Verdict::Failed, format!("check the key in {settings}")),
+                ModelFaultKind::Quota => (Verdict::Failed, "add credit to the account".into()),
+                ModelFaultKind::Unreachable => {
+                    (Verdict::Failed, format!("start it, or check the address in {settings}"))
+                }
+                // Some servers answer requests and list no models.
+                _ => (
+                    Verdict::Warning,
+                    format!("check {settings}, or try it with `rota add now hello --wait`"),
+                ),
+            };
+            return Check { status, ..Check::failed("", fault.message, fix) };
+        }
+    };
+    let unlisted = provider.models.keys().filter(|name| served.iter().all(|it| it.name != **name));
+    match unlisted.collect::<Vec<_>>().as_slice() {
+        [] => Check::ok("", format_args!("answers; models listed: {}", served.len())),
+        unlisted => {
+            let message = format!("answers, and does not list {}", listed(unlisted));
+            Check::warning("", message, format_args!("check the models' names in {settings}"))
+        }
+    }
+}
+
+async fn server(name: &str, tools: &dyn Tools) -> Check {
+    match tools.list(name).await {
+        Ok(tools) => Check::ok("", format_args!("answers; tools offered: {}", tools.len())),
+        Err(fault) => {
+            let fix = format!("check [mcp_servers.{name}] in config.toml");
+            Check::of_error("", &fault.to_string(), fix)
+        }
+    }
+}
+
+/// Only a message would prove its credentials, and nobody wants one from every check.
+async fn channel(
+    host: &Host,
+    name: &str,
+    channel: &dyn Channel,
+    trouble: Option<&String>,
+) -> Check {
+    let (settings, test) =
+        (format!("[channels.{name}] in config.toml"), format!("`rota channel test {name}`"));
+    let has_proxy = PROXY_VARIABLES.iter().any(|name| host.variable(name).is_some());
+    let found = match channel.destination() {
+        Some(Destination::Program(program)) if !host.finds(&program) => {
+            let fix = format!("install it, or set `command` under {settings}");
+            return Check::failed("", format_args!("`{program}` is not installed"), fix);
+        }
+        Some(Destination::Program(_)) => "its program is installed",
+        Some(Destination::Server(server, port)) => match TcpStream::connect((server, port)).await {
+            Ok(_) => "its server takes connections",
+            Err(_) if has_proxy => "its server is left to the proxy",
+            // The address may be a secret.
+            Err(error) => {
+                let fix = format!("check the network, and the address in {settings}");
+                return Check::failed(
+                    "",
+                    format_args!("cannot connect to its server: {error}"),
+                    fix,
+                );
+            }
+        },
+        None => "configured",
+    };
+    match trouble {
+        Some(error) => {
+            let fix = format!("mend {settings} until {test} works, then run `rota redeliver`");
+            Check::failed("", format_args!("messages have not got through: {error}"), fix)
+        }
+        None => Check::ok("", format_args!("{found}; {test} sends a message")),
+    }
+}

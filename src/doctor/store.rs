@@ -1,0 +1,121 @@
+//! Checks of the database, and of the clock against what it holds.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use rota_api::Result;
+use rota_core::firing::{ON_TIME, later};
+use rota_core::plan::PlanState;
+use rota_core::ports::Clock;
+use rota_store::{Location, Store, Tx};
+
+use super::Check;
+use crate::config::Config;
+use crate::daemon::state::Status;
+use crate::host::{Host, SystemClock};
+
+/// Clocks that are kept in step differ by far less.
+const MOST_SKEW: SignedDuration = SignedDuration::from_secs(5);
+
+/// For each channel that has deliveries that went wrong and are still unsent, the latest error.
+pub type Troubles = BTreeMap<String, String>;
+
+pub async fn examine(
+    host: &Host,
+    config: &Config,
+    status: Option<&Status>,
+) -> (Vec<Check>, Troubles) {
+    let location = config.location(host);
+    let store_error = status.and_then(|status| status.health.store_error.clone());
+    let look = async {
+        let store = Store::open_read_only(location.clone()).await?;
+        let query = move |tx: &mut Tx<'_>| {
+            let mut checks = vec![database(tx, &location, store_error)?, clock(tx, &location)?];
+            checks.extend(plans(tx)?);
+            Ok((checks, tx.delivery_errors()?.into_iter().collect()))
+        };
+        store.read(query).await
+    };
+    look.await.unwrap_or_else(|error| {
+        let fix = "check `database` in config.toml, and its server";
+        (vec![Check::of_error("database", &error.message, fix)], Troubles::new())
+    })
+}
+
+fn database(tx: &mut Tx<'_>, location: &Location, store_error: Option<String>) -> Result<Check> {
+    const NAME: &str = "database";
+    Ok(match (store_error, location) {
+        (Some(error), _) => Check::of_error(NAME, &error, "see daemon.log in rota's home"),
+        (None, Location::Postgres(_)) => Check::ok(NAME, "PostgreSQL answers"),
+        (None, Location::Sqlite(path)) if !path.exists() => Check::ok(NAME, "none yet"),
+        (None, Location::Sqlite(path)) if tx.is_sqlite_sound()? => {
+            Check::ok(NAME, format_args!("{} is sound", path.display()))
+        }
+        (None, Location::Sqlite(path)) => {
+            let message = format!("{} is damaged", path.display());
+            Check::failed(
+                NAME,
+                message,
+                "run `rota restore FILE --replace` with your latest backup",
+            )
+        }
+    })
+}
+
+fn clock(tx: &mut Tx<'_>, location: &Location) -> Result<Check> {
+    let server = matches!(location, Location::Postgres(_)).then(|| tx.postgres_clock());
+    let server = server.transpose()?.flatten();
+    let now = SystemClock.now();
+    Ok(judge_clock(now, server, tx.last_armed()?, tx.stranded_count()?))
+}
+
+fn judge_clock(
+    now: Timestamp,
+    server: Option<Timestamp>,
+    written: Option<Timestamp>,
+    stranded: u64,
+) -> Check {
+    const NAME: &str = "clock";
+    let skew = server.map(|server| now.duration_since(server).abs()).filter(|it| *it > MOST_SKEW);
+    if let Some(skew) = skew {
+        let message = format!("it is {} s from PostgreSQL's", skew.as_secs());
+        Check::failed(NAME, message, "keep both machines' clocks in step with NTP")
+    } else if let Some(written) = written.filter(|at| *at > later(now, ON_TIME)) {
+        let message = format!("it says {now:.0}, and a plan was last looked at at {written:.0}");
+        Check::failed(
+            NAME,
+            message,
+            "set the clock, or if it is right, `rota start` and `rota rearm`",
+        )
+    } else if stranded > 0 {
+        let message = format!("it went back, and stranded plans: {stranded}");
+        Check::failed(NAME, message, "set the clock, or if it is right, run `rota rearm`")
+    } else {
+        Check::ok(NAME, format_args!("{now:.0}, and not behind the database"))
+    }
+}
+
+fn plans(tx: &mut Tx<'_>) -> Result<Option<Check>> {
+    let suspended = tx.plans_in(PlanState::Suspended)?;
+    let fix = "find them in `rota list`; `rota show PLAN` says why, and `rota resume PLAN` goes on";
+    Ok((suspended > 0).then(|| Check::warning("plans", format_args!("{suspended} suspended"), fix)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doctor::Verdict;
+
+    #[test]
+    fn a_clock_fails_when_it_is_behind_the_store_or_apart_from_its_server() {
+        let at = |second| Some(Timestamp::from_second(second).unwrap());
+        for (server, written, stranded, verdict) in [
+            (at(1003), at(1030), 0, Verdict::Ok),
+            (at(990), None, 0, Verdict::Failed),
+            (None, at(2000), 0, Verdict::Failed),
+            (None, at(900), 1, Verdict::Failed),
+        ] {
+            assert_eq!(judge_clock(at(1000).unwrap(), server, written, stranded).status, verdict);
+        }
+    }
+}

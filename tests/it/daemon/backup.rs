@@ -1,0 +1,129 @@
+//! `rota backup` and `rota restore`, on both databases and between them.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rota_store::sql::{Database, Location, Role};
+use rota_testkit::home::Home;
+
+use serde_json::json;
+
+const LISTEN: &str = "listen = '127.0.0.1:0'\n";
+
+/// The URL of a new database on the server that `scripts/with-postgres` started.
+fn new_postgres() -> String {
+    #[expect(clippy::disallowed_methods, reason = "the script names its server this way")]
+    let admin = std::env::var("ROTA_TEST_POSTGRES").unwrap();
+    let name = format!("rota_{}", rota_core::random::text::<12>());
+    let url = format!("{}/{name}", admin.rsplit_once('/').unwrap().0);
+    // The client brings its own runtime, which cannot start on an async thread.
+    let create = move || {
+        let mut admin = Location::Postgres(admin).connect(Role::Reader).unwrap().unwrap();
+        admin.script(&format!("CREATE DATABASE {name}")).unwrap();
+    };
+    std::thread::spawn(create).join().unwrap();
+    url
+}
+
+fn home_on(database: Option<&str>) -> Home {
+    let home = crate::home();
+    let url = database.map(|url| format!("database = '{url}'"));
+    home.configure(LISTEN.to_owned() + &url.unwrap_or_default());
+    home
+}
+
+/// Backs up a home that fires every second, and returns the backup's path.
+async fn back_up_while_busy(home: &Home) -> String {
+    home.run_with_input(&["secret", "set", "hook"], "s3cret").await;
+    home.ok(&["add", "every 1 second", "tick", "--notify", "--name", "tick", "--wait"]).await;
+    let made = home.ok(&["backup"]).await;
+    assert_eq!(made["plans"], 1);
+    made["path"].as_str().unwrap().to_owned()
+}
+
+async fn restore_holds_firing_until_the_release(home: &Home, backup: &str) {
+    let restored = home.ok(&["restore", backup]).await;
+    assert_eq!(restored["warnings"], json!([]));
+    assert_eq!(home.ok(&["secret", "list"]).await.to_string().matches("hook").count(), 1);
+    assert_eq!(home.ok(&["audit"]).await["entries"][0]["action"], "restore");
+    assert_eq!(home.json(&["run", "tick"]).await["error"]["code"], "draining");
+
+    home.crash_and_restart().await;
+    let status = home.ok(&["status"]).await;
+    assert_eq!(
+        (&status["plans"]["active"], &status["drains"][0]["until"]),
+        (&json!(1), &json!(null))
+    );
+    let count = |reply: &serde_json::Value| reply["runs"].as_array().unwrap().len();
+    let runs = ["runs", "-n", "1000"];
+    let held = count(&home.ok(&runs).await);
+    assert_eq!(held, restored["runs"]);
+    assert_eq!(home.ok(&["release"]).await["released"].as_array().unwrap().len(), 1);
+    home.until(&runs, |reply| count(reply) > held).await;
+}
+
+#[tokio::test]
+async fn a_running_home_is_backed_up_and_restored_on_an_empty_machine() {
+    let (old, new) = (home_on(None), crate::home());
+    let backup = back_up_while_busy(&old).await;
+    assert_eq!(fs::metadata(&backup).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(fs::read_dir(old.dir().join("backups")).unwrap().count(), 1);
+    assert_eq!(old.json(&["backup", &backup]).await["error"]["code"], "invalid_request");
+
+    restore_holds_firing_until_the_release(&new, &backup).await;
+    assert_eq!(fs::read_to_string(new.dir().join("config.toml")).unwrap(), LISTEN);
+}
+
+#[tokio::test]
+async fn a_home_in_use_is_replaced_only_on_request_and_nothing_is_lost() {
+    let home = home_on(None);
+    let backup = back_up_while_busy(&home).await;
+    home.ok(&["add", "daily at 09:00", "later", "--notify"]).await;
+    home.configure(format!("{LISTEN}max_concurrent_runs = 3"));
+    assert!(home.run(&["restore", &backup]).await.stderr.contains("--replace"));
+    assert_eq!(home.ok(&["status"]).await["plans"]["active"], 2);
+
+    // A crash leaves a write-ahead log, which belongs with the old database.
+    home.kill().await;
+    let restored = home.ok(&["restore", &backup, "--replace"]).await;
+    assert_eq!(restored["files_kept"], json!(["config.toml"]));
+    assert_eq!(home.ok(&["status"]).await["plans"]["active"], 1);
+
+    let (aside, other) = (restored["replaced"].as_str().unwrap(), home_on(None));
+    for suffix in ["", "-wal"] {
+        fs::copy(format!("{aside}{suffix}"), other.dir().join(format!("store.db{suffix}")))
+            .unwrap();
+    }
+    assert_eq!(other.ok(&["status"]).await["plans"]["active"], 2);
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_whole_backup_is_refused_and_disturbs_nothing() {
+    let home = home_on(None);
+    assert_eq!(home.json(&["backup"]).await["error"]["code"], "not_found");
+    let whole = fs::read(back_up_while_busy(&home).await).unwrap();
+    let (pid, file) = (home.daemon_pid(), home.work_dir().join("bad"));
+    for bytes in [&whole[..whole.len() / 2], b"plain text", b""] {
+        fs::write(&file, bytes).unwrap();
+        let outcome = home.run(&["restore", "bad", "--replace"]).await;
+        assert!(outcome.stderr.contains("FILE: is damaged"), "{outcome:#?}");
+    }
+    assert_eq!((home.daemon_pid(), home.dir().join("store.restoring").exists()), (pid, false));
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn a_postgres_home_is_restored_to_either_database_and_never_over_data() {
+    let (first, second) = (new_postgres(), new_postgres());
+    let old = home_on(Some(&first));
+    let backup = back_up_while_busy(&old).await;
+
+    // The backup's own configuration names the database that is still in use.
+    let careless = crate::home();
+    assert_eq!(careless.json(&["restore", &backup, "--replace"]).await["ok"], false);
+    assert!(!careless.dir().join("config.toml").exists());
+    assert_eq!(old.ok(&["status"]).await["drains"], json!([]));
+
+    restore_holds_firing_until_the_release(&home_on(Some(&second)), &backup).await;
+    restore_holds_firing_until_the_release(&home_on(None), &backup).await;
+}

@@ -1,0 +1,140 @@
+//! `rota service`, against stand-ins for the service managers. `PATH` holds nothing else, so the
+//! machine's own are out of reach.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use rota_testkit::home::{Home, eventually};
+use serde_json::{Value, json};
+
+const ADD: &[&str] = &["add", "daily at 09:00", "hi", "--notify"];
+
+/// Notes its arguments. Told to start, it runs what the unit or the property list names, with an
+/// empty environment, as the real one would.
+const STAND_IN: &str = r#"#!/bin/sh
+PATH=/usr/bin:/bin
+echo "${0##*/} $*" >> "$HOME/calls"
+if [ -e "$HOME/refuse-${0##*/}" ]; then echo 'Failed to connect to bus' >&2; exit 1; fi
+case " $* " in
+  *' start '*) script=$(sed -n 's|^ExecStart=/bin/sh "\(.*\)"$|\1|p' "$HOME/.config/systemd/user/$3") ;;
+  ' kickstart '*) script=$(sed -n 's|.*/bin/sh</string><string>\(.*\)</string>.*|\1|p' "$HOME/Library/LaunchAgents/${2##*/}.plist") ;;
+  *) exit 0 ;;
+esac
+env -i /bin/sh "$script" > "$HOME/output" 2>&1 &
+"#;
+
+fn home_with(programs: &[&str]) -> Home {
+    let mut home = crate::home();
+    let bin = home.user_dir().join("bin");
+    fs::create_dir(&bin).unwrap();
+    for program in programs {
+        fs::write(bin.join(program), STAND_IN).unwrap();
+        fs::set_permissions(bin.join(program), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    home.set_env("PATH", bin.to_str().unwrap());
+    home.configure("listen = '127.0.0.1:0'\nprojects.default.env.TOKEN = 'env:SHOP_TOKEN'");
+    home.set_env("SHOP_TOKEN", "it's $ecret");
+    home
+}
+
+/// What the stand-ins were asked since the last look, with the service's name as `NAME`.
+fn calls(home: &Home, installed: &Value) -> Vec<String> {
+    let path = home.user_dir().join("calls");
+    let text = fs::read_to_string(&path).unwrap();
+    fs::remove_file(path).unwrap();
+    let text = text.replace(installed["path"].as_str().unwrap(), "PATH");
+    let text = text.replace(&format!("gui/{}", rustix::process::getuid().as_raw()), "gui");
+    text.replace(installed["name"].as_str().unwrap(), "NAME").lines().map(Into::into).collect()
+}
+
+async fn warns(home: &Home, args: &[&str]) -> bool {
+    home.ok(args).await["warnings"].to_string().contains("rota service install")
+}
+
+#[tokio::test]
+async fn systemd_takes_the_daemon_over_with_its_variables_and_gives_it_up() {
+    let home = home_with(&["systemctl", "loginctl"]);
+    assert!(warns(&home, ADD).await);
+    let before = home.daemon_pid();
+
+    let installed = home.ok(&["service", "install"]).await;
+    assert_eq!(
+        (&installed["variables"], &installed["warnings"]),
+        (&json!(["SHOP_TOKEN"]), &json!([]))
+    );
+    assert_eq!(
+        calls(&home, &installed),
+        [
+            "systemctl --user daemon-reload",
+            "systemctl --user enable NAME.service",
+            "loginctl --no-ask-password enable-linger",
+            "systemctl --user start NAME.service",
+        ]
+    );
+    assert_ne!(home.daemon_pid(), before);
+    assert_eq!(home.ok(&["status"]).await["warnings"], json!([]));
+    assert!(!warns(&home, ADD).await);
+    let (unit, script) =
+        (PathBuf::from(installed["path"].as_str().unwrap()), home.dir().join("service.sh"));
+    assert!(!fs::read_to_string(&unit).unwrap().contains("ecret"));
+    assert_eq!(fs::metadata(&script).unwrap().permissions().mode() & 0o777, 0o600);
+
+    assert_eq!(home.ok(&["service", "uninstall"]).await["removed"], true);
+    assert_eq!(calls(&home, &installed)[0], "systemctl --user disable --now NAME.service");
+    assert_eq!((unit.exists(), script.exists(), home.daemon_pid()), (false, false, None));
+    assert_eq!(home.ok(&["service", "uninstall"]).await["removed"], false);
+    assert!(warns(&home, ADD).await);
+}
+
+#[tokio::test]
+async fn under_launchd_a_stop_outlasts_a_reboot_and_start_goes_through_the_service() {
+    let home = home_with(&["launchctl"]);
+    let installed = home.ok(&["service", "install"]).await;
+    let start = ["launchctl bootstrap gui PATH", "launchctl kickstart gui/NAME"];
+    assert_eq!(calls(&home, &installed), [&["launchctl enable gui/NAME"], &start[..]].concat());
+
+    home.ok(&["stop"]).await;
+    let at_boot = home.run(&["serve", "--service"]).await;
+    assert_eq!((at_boot.code, home.daemon_pid()), (Some(0), None));
+
+    for command in ["start", "restart"] {
+        assert_eq!(home.ok(&[command]).await["started"], true);
+        assert_eq!(calls(&home, &installed), start);
+    }
+    home.ok(&["service", "uninstall"]).await;
+    assert_eq!(calls(&home, &installed), ["launchctl bootout gui/NAME"]);
+}
+
+#[tokio::test]
+async fn a_manager_that_refuses_leaves_no_service_and_the_daemon_running() {
+    let home = home_with(&["systemctl"]);
+    home.ok(ADD).await;
+    let (pid, refusal) = (home.daemon_pid(), home.user_dir().join("refuse-systemctl"));
+    fs::write(&refusal, "").unwrap();
+    let outcome = home.run(&["service", "install"]).await;
+    assert!(outcome.stderr.contains("Failed to connect to bus"), "{outcome:#?}");
+    assert_eq!((outcome.code, home.daemon_pid()), (Some(1), pid));
+    assert!(warns(&home, ADD).await);
+
+    fs::remove_file(&refusal).unwrap();
+    let installed = home.ok(&["service", "install"]).await;
+    assert!(installed["warnings"][0].as_str().unwrap().contains("enable-linger"));
+    fs::write(&refusal, "").unwrap();
+    assert_eq!(home.ok(&["restart"]).await["started"], true);
+}
+
+#[tokio::test]
+async fn only_a_plan_that_a_reboot_could_strand_is_warned_of() {
+    let home = home_with(&[]);
+    let refusal = home.run(&["service", "install"]).await;
+    assert!(refusal.stderr.contains("--supervised"), "{refusal:#?}");
+    assert!(warns(&home, &["add", "in 1 hour", "hi", "--notify"]).await);
+    assert!(!warns(&home, &["add", "now", "hi", "--notify"]).await);
+    assert!(!warns(&home, &[ADD, &["--paused"]].concat()).await);
+
+    home.ok(&["stop"]).await;
+    let _serve = home.spawn(&["serve", "--supervised"]);
+    eventually("the daemon is ready", || home.dir().join("daemon.json").exists()).await;
+    assert!(!warns(&home, ADD).await);
+}
