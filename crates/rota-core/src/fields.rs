@@ -32,6 +32,8 @@ const SYNONYMS: &[(&[&str], &str)] = &[
     (&["id", "plan", "job_id", "task_id"], "plan_id"),
     (&["revision", "version"], "expected_revision"),
     (&["paused", "active", "disabled"], "enabled"),
+    (&["turn_settings"], "session_settings"),
+    (&["model", "model_id", "effort", "effort_id", "service_tier"], "turn_settings"),
     (&["thread_id", "binding_id"], "target_binding_id"),
 ];
 
@@ -88,17 +90,28 @@ impl Fields {
     /// A name, id or other short text, trimmed.
     pub fn word(&mut self, name: &'static str) -> Option<String> {
         let value = self.value(name)?;
-        as_word(value).or_else(|| self.refused(name, "must be text, of at most 8192 bytes"))
+        let fault = match value {
+            Value::String(_) => "must be text of at most 8192 bytes, with no NUL character",
+            _ => "must be one text, not a list or an object",
+        };
+        as_word(value).or_else(|| self.refused(name, fault))
+    }
+
+    /// As [`Self::word`], for a field that zero, `[]` and `{}` can only be filling.
+    pub fn setting(&mut self, name: &'static str) -> Option<String> {
+        self.drop_if(name, |value| is_hollow(value) || value.as_f64() == Some(0.0));
+        self.word(name)
     }
 
     pub fn parsed<T: FromStr<Err: Display>>(&mut self, name: &'static str) -> Option<T> {
-        match self.word(name)?.parse() {
+        match self.setting(name)?.parse() {
             Ok(parsed) => Some(parsed),
             Err(refusal) => self.refused(name, refusal.to_string()),
         }
     }
 
     pub fn flag(&mut self, name: &'static str) -> Option<bool> {
+        self.drop_if(name, is_hollow);
         let word = as_word(self.value(name)?).unwrap_or_default().to_lowercase();
         match word.as_str() {
             "true" | "1" => Some(true),
@@ -108,6 +121,7 @@ impl Fields {
     }
 
     pub fn number(&mut self, name: &'static str) -> Option<f64> {
+        self.drop_if(name, is_hollow);
         let number = as_word(self.value(name)?).and_then(|word| word.parse::<f64>().ok());
         number.filter(|n| n.is_finite()).or_else(|| self.refused(name, "must be a number"))
     }
@@ -130,6 +144,8 @@ impl Fields {
         let number = self.number(name)?;
         if number.fract() == 0.0 && (0.0..=max as f64).contains(&number) {
             Some(number as u64)
+        } else if max > u64::from(u32::MAX) && number < max as f64 {
+            self.refused(name, format!("must be a whole number, {least} or more"))
         } else {
             self.refused(name, format!("must be a whole number from {least} to {max}"))
         }
@@ -165,7 +181,7 @@ impl Fields {
         read: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
         match unquoted(self.value(name)?) {
-            Value::Object(object) if object.is_empty() => None,
+            value if is_hollow(&value) => None,
             Value::Object(object) => Some(self.within(name, object, read)),
             _ => self.refused(name, "must be an object"),
         }
@@ -223,6 +239,12 @@ impl Fields {
         self.unread.remove(name)
     }
 
+    fn drop_if(&mut self, name: &str, is_filler: impl Fn(&Value) -> bool) {
+        if self.unread.get(name).is_some_and(is_filler) {
+            self.unread.remove(name);
+        }
+    }
+
     fn refused<T>(&mut self, name: &str, message: impl Into<String>) -> Option<T> {
         self.refuse(name, message);
         None
@@ -244,9 +266,16 @@ pub fn meant_by<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
 pub fn says_nothing(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => ["", "null", "undefined"].contains(&text.trim()),
+        Value::String(text) => {
+            ["", "null", "undefined"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
+        }
         _ => false,
     }
+}
+
+/// Whether a value is `[]` or `{}`.
+pub fn is_hollow(value: &Value) -> bool {
+    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Object::is_empty)
 }
 
 /// An object or list that was sent as JSON text.

@@ -153,8 +153,10 @@ pub struct Rearm {
 
 impl Rearm {
     pub async fn run(self, session: &Session) -> Result<Report> {
+        let is_named = self.plan.is_some();
         let reply = session.ask(ops::Rearm { plan: self.plan }).await?;
         let text = match reply.plans.as_slice() {
+            [] if is_named => plain("That plan is not stranded."),
             [] => plain("No plan is stranded."),
             plans => plain("Re-armed:\n") + plan::list(plans, &session.times(), console::width()),
         };

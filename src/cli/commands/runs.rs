@@ -197,7 +197,7 @@ impl Cancel {
 /// Run a plan's past slots that were never run, in order
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  rota backfill digest --from 2027-01-04T00:00 --to 2027-01-08T23:59"
+    after_help = "Examples:\n  rota backfill digest --from 2027-01-04 --to 2027-01-08\n  rota backfill digest --from yesterday --to now"
 )]
 pub struct Backfill {
     #[command(flatten)]
@@ -218,6 +218,10 @@ impl Backfill {
         if reply.already_run > 0 {
             text += format!("; {} had a run already", count(reply.already_run.into(), "slot"));
         }
-        Ok(Report::new(&reply, text + ". `rota runs` shows them."))
+        text += match (reply.run_ids.len(), reply.already_run) {
+            (0, 0) => ": that range, in the plan's zone, has no past slot that would run.",
+            _ => ". `rota runs` shows them.",
+        };
+        Ok(Report::new(&reply, text))
     }
 }

@@ -5,7 +5,7 @@ use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when};
 use serde_json::Value;
 
 use crate::error::FieldError;
-use crate::fields::{Fields, unquoted};
+use crate::fields::{Fields, is_hollow, unquoted};
 
 #[derive(Clone, Debug)]
 pub struct Timing {
@@ -30,26 +30,29 @@ impl Timing {
         let faults_before = fields.fault_count();
         let mut zones = Vec::new();
         let schedule = fields.value("schedule").map(unquoted).and_then(|value| match value {
-            Value::String(text) => Some(Given::Text("schedule", text)),
+            value if is_hollow(&value) => None,
+            Value::String(text) if !text.trim_start().starts_with('{') => {
+                Some(Given::Text("schedule", text))
+            }
             Value::Object(object) => {
                 let rule = fields.within("schedule", object, |inner| {
                     let rule = read_rule(inner);
-                    zones.extend(inner.word("timezone"));
+                    zones.extend(inner.setting("timezone"));
                     rule
                 });
                 (rule != RuleDraft::default()).then_some(Given::Object(rule))
             }
             _ => {
                 let example = r#"{"kind": "daily", "at": "09:00"}"#;
-                fields.refuse("schedule", format!("must be an object such as {example}"));
+                fields.refuse("schedule", format!("must be a JSON object such as {example}"));
                 None
             }
         });
-        let when = fields.word("when").map(|text| Given::Text("when", text));
+        let when = fields.setting("when").map(|text| Given::Text("when", text));
         if schedule.is_some() && when.is_some() {
             fields.refuse("when", "give either schedule or when, not both");
         }
-        zones.extend(fields.word("timezone"));
+        zones.extend(fields.setting("timezone"));
         Self { rule: schedule.or(when), zones, unreadable: fields.fault_count() > faults_before }
     }
 
@@ -87,6 +90,11 @@ impl Timing {
     ) -> Result<(Rule, Zone), Vec<FieldError>> {
         let zone = self.zone(default_zone).map_err(|fault| vec![fault])?;
         let rule = match (&self.rule, stored) {
+            // A kind that does not exist is why its fields are unknown.
+            (Some(Given::Object(draft)), _) if self.unreadable && draft.kind.is_some() => {
+                let refusals = draft.resolve(&zone, now, stored).err().unwrap_or_default();
+                Err(refusals.into_iter().filter(|refusal| refusal.field == "kind").collect())
+            }
             _ if self.unreadable => Err(Vec::new()),
             (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
             (Some(Given::Text(_, text)), _) => {
@@ -136,16 +144,16 @@ fn read_rule(fields: &mut Fields) -> RuleDraft {
     /// Past this a JSON number is no longer exact.
     const EXACT: u64 = 1 << 53;
     let mut rule = RuleDraft {
-        kind: fields.word("kind"),
-        at: fields.word("at"),
+        kind: fields.setting("kind"),
+        at: fields.setting("at"),
         weekdays: fields.list("weekdays").unwrap_or_default(),
         every_minutes: fields.positive("every_minutes", EXACT),
         every_seconds: fields.positive("every_seconds", EXACT),
         anchor: fields.count("anchor", EXACT).map(u64::cast_signed),
-        expr: fields.word("expr"),
-        end_at: fields.word("end_at"),
-        plan_id: fields.word("plan_id"),
-        on: fields.word("on"),
+        expr: fields.setting("expr"),
+        end_at: fields.setting("end_at"),
+        plan_id: fields.setting("plan_id"),
+        on: fields.setting("on"),
     };
     // Zero is the epoch to an interval, and only filler to any other kind.
     if rule.anchor == Some(0) && rule.every_minutes.or(rule.every_seconds).is_none() {

@@ -13,7 +13,7 @@ use rota_core::plan::{Plan, PlanSpec, RunAs};
 use rota_core::retention;
 use rota_core::run::{Run, Trigger, WaitCause};
 use rota_core::text::head;
-use rota_schedule::parse_time;
+use rota_schedule::parse_stretch;
 use rota_store::{RunRow, RunsOf, Tx, slot_key};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -104,12 +104,10 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
     let schedule =
         plan.spec.compile().map_err(|refusal| Error::invalid("plan_id", refusal.message))?;
     let zone = schedule.zone();
-    let time = |field, text| parse_time(text, zone).map_err(|r| Error::invalid(field, r.message));
-    let (from, mut to) = (time("from", &op.from)?, time("to", &op.to)?);
-    // A date alone means the whole of that day.
-    if !op.to.contains(':') {
-        to = firing::just_before(zone.day(to).end);
-    }
+    let read = |field, text| {
+        parse_stretch(text, zone, scene.now).map_err(|r| Error::invalid(field, r.message))
+    };
+    let (from, to) = (*read("from", &op.from)?.start(), *read("to", &op.to)?.end());
     if from > to.min(scene.now) {
         return Err(Error::invalid("from", "must be in the past, and no later than to"));
     }
