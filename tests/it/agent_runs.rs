@@ -186,3 +186,12 @@ async fn the_log_holds_no_prompt_argument_or_credential() {
         assert!(!transcript.contains(secret) && !delivered.contains(secret), "{secret} is shown");
     }
 }
+
+#[tokio::test]
+async fn a_one_off_that_its_cap_keeps_from_running_says_so() {
+    let bench = crate::workbench::Bench::start().await;
+    let added = bench.home.json(&["add", "now", "Hi", "--day-usd", "0.01", "--wait"]).await;
+    assert_eq!(added["run"]["status"], "skipped", "{added:#}");
+    let inbox = bench.home.ok(&["inbox"]).await.to_string();
+    assert!(inbox.contains("was skipped. The next model call could cost"), "{inbox}");
+}

@@ -1,5 +1,7 @@
 //! What a script can reach.
 
+mod everyday;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::net::TcpListener;

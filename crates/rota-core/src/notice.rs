@@ -77,11 +77,17 @@ impl Notice {
             // Somebody chose these.
             (Status::Skipped, Some(Reason::Precheck | Reason::Paused | Reason::Deleted)) => None,
             (Status::Skipped, _) if is_one_off && run.run.trigger == Trigger::Scheduled => {
-                let due = spec.zone().local(run.run.due_at);
+                let due = local(spec, run.run.due_at);
                 let plan = run.run.plan_id.short();
-                Some(format!(
-                    "\"{name}\" was due at {due} and was missed. `rota run {plan}` runs it now."
-                ))
+                Some(match run.run.reason {
+                    Some(Reason::Budget | Reason::Quota) => format!(
+                        "\"{name}\" was due at {due} and was skipped. {error}\n`rota run {plan}` \
+                         tries it again."
+                    ),
+                    _ => format!(
+                        "\"{name}\" was due at {due} and was missed. `rota run {plan}` runs it now."
+                    ),
+                })
             }
             _ => None,
         }?;
@@ -100,7 +106,7 @@ impl Notice {
     pub fn of_wait(spec: &PlanSpec, run: &RunId, wait: &Wait) -> Option<Self> {
         /// The whole of a call is shown where it is approved.
         const SHOWN_BYTES: usize = 1000;
-        let (name, id, until) = (&spec.name, run.short(), spec.zone().local(wait.until));
+        let (name, id, until) = (&spec.name, run.short(), local(spec, wait.until));
         let show = |call: &ToolCall| {
             let arguments = call.arguments.to_string();
             let more = if arguments.len() > SHOWN_BYTES { "…" } else { "" };
@@ -112,10 +118,11 @@ impl Notice {
                  {id}` or `rota deny {id}`.",
                 calls.iter().map(show).collect::<Vec<_>>().join("\n")
             ),
-            WaitCause::Question { tool, message, .. } => format!(
-                "\"{name}\" has a question from {tool}:\n{}\nBy {until}, answer with `rota approve \
-                 {id} --answer JSON` or `rota deny {id}`.",
-                head(message, SHOWN_BYTES)
+            WaitCause::Question { tool, message, schema, .. } => format!(
+                "\"{name}\" has a question from {tool}:\n{}\nIts answer must fit {}\nBy {until}, \
+                 answer with `rota approve {id} --answer JSON` or `rota deny {id}`.",
+                head(message, SHOWN_BYTES),
+                head(&schema.to_string(), SHOWN_BYTES)
             ),
             WaitCause::InDoubt { call, error } => format!(
                 "\"{name}\" made a call and got no result ({error}):\n{}\nFind out whether it took \
@@ -198,6 +205,11 @@ impl Notice {
     pub fn alert(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
         Self { kind, text, channels: spec.deliver.clone() }
     }
+}
+
+/// In the plan's zone, to the second.
+fn local(spec: &PlanSpec, at: Timestamp) -> String {
+    spec.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
 }
 
 /// However long a channel asks rota to wait.

@@ -90,7 +90,8 @@ async fn a_question_waits_for_an_answer_that_fits(rig: &mut Rig) {
     rig.tools.queue([question("Who are you?")]);
     let run = start(rig, json!({"permission": "full"})).await;
     assert_eq!(standing(&rig.waiting(&run).await), "waiting approval");
-    assert_says(&rig.channel.texts("run.waiting")[0], "Who are you?");
+    let told = &rig.channel.texts("run.waiting")[0];
+    assert_says(told, "Who are you?\nIts answer must fit {\"required\":[\"name\"]}");
     rig.restart().await;
 
     assert_eq!(decide(rig, &run, APPROVE).await.unwrap_err().code, Code::InvalidRequest);
