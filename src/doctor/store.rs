@@ -32,7 +32,8 @@ pub async fn examine(
         let query = move |tx: &mut Tx<'_>| {
             let mut checks = vec![database(tx, &location, store_error)?, clock(tx, &location)?];
             checks.extend(plans(tx)?);
-            Ok((checks, tx.delivery_errors()?.into_iter().collect()))
+            let stuck = tx.stuck_channels()?.into_iter();
+            Ok((checks, stuck.map(|it| (it.channel, it.error)).collect()))
         };
         store.read(query).await
     };

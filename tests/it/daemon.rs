@@ -2,6 +2,7 @@
 
 mod backup;
 mod doctor;
+mod old_databases;
 mod operating;
 mod service;
 

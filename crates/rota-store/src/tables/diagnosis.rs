@@ -19,12 +19,4 @@ impl Tx<'_> {
     pub fn last_armed(&mut self) -> Result<Option<Timestamp>> {
         self.value("SELECT MAX(armed_at) FROM plans", &[])
     }
-
-    /// Each channel that has unsent deliveries with an error, and the error of the latest.
-    pub fn delivery_errors(&mut self) -> Result<Vec<(String, String)>> {
-        let sql =
-            "SELECT channel, error FROM deliveries WHERE seq IN (SELECT MAX(seq) FROM deliveries
-                     WHERE status <> 'sent' AND error IS NOT NULL GROUP BY channel)";
-        self.all(sql, &[], |row| Ok((row.take()?, row.take()?)))
-    }
 }
