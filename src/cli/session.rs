@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use rota_api::ops::MAX_PAGE;
 use rota_api::{Caller, Identity, Operation, Place, Result, ask};
 use rota_core::ports::Clock;
+use rota_core::wording;
 use rota_schedule::Zone;
 
 use super::console;
@@ -55,7 +56,7 @@ impl Session {
             let configured = Config::load(&self.host).ok().and_then(|it| it.setup.catalog.zone);
             configured.or_else(|| self.host.zone()).unwrap_or_else(Zone::utc)
         });
-        Times { zone: zone.clone(), now: SystemClock.now() }
+        Times(wording::Times { zone: zone.clone(), now: SystemClock.now() })
     }
 }
 

@@ -11,13 +11,10 @@ pub mod text;
 pub mod time;
 pub mod usage;
 
+pub use rota_core::wording::count;
+
 use self::text::{Text, caution};
 
 pub fn warnings(warnings: &[String]) -> Text {
     table::lines(warnings.iter().map(|warning| caution("warning: ") + warning.as_str()))
-}
-
-/// `1 run`, `2 runs`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -2,7 +2,7 @@
 
 use rota_api::ops::{PlanReply, PlanSummary, Slot};
 use rota_core::plan::{ModelFields, PlanState, Policy, RunAs, Suspension, TargetKind};
-use serde_json::{Value, json};
+use rota_core::wording;
 
 use super::run;
 use super::table::{labelled, lines, table};
@@ -12,8 +12,7 @@ use super::time::Times;
 pub fn list(plans: &[PlanSummary], times: &Times, width: Option<usize>) -> Text {
     let several_projects = plans.windows(2).any(|pair| pair[0].project != pair[1].project);
     let rows = plans.iter().map(|plan| {
-        // The reader's own zone goes without saying.
-        let schedule = plan.schedule_text.replace(&format!(" ({})", times.zone), "");
+        let schedule = wording::schedule(&plan.schedule_text, times.zone.name());
         let project = plan.project.rsplit('/').next().filter(|_| several_projects);
         let last = plan.latest_run.as_ref().map(|latest| {
             let at = latest.run.finished_at.unwrap_or(latest.run.due_at);
@@ -147,48 +146,25 @@ fn state(plan: &PlanSummary) -> Text {
 /// The state, with its cause and the way out of it.
 pub fn explained_state(plan: &PlanSummary) -> Text {
     let id = plan.plan_id.short();
-    let explanation = match (plan.state, plan.suspended_reason) {
-        (PlanState::Active, _) if plan.stranded => {
-            format!(
-                ": the clock went back after it was armed; `rota rearm {id}` starts it from now"
-            )
-        }
-        (PlanState::Active, _) => String::new(),
-        (PlanState::Paused, _) => format!("; `rota resume {id}` starts it from now"),
-        (PlanState::Ended, _) => format!(": it has no more slots; `rota run {id}` runs it again"),
-        (PlanState::Suspended, Some(Suspension::TargetInactive)) => {
-            ": its thread is archived; see `rota threads --archived`".into()
-        }
-        (PlanState::Suspended, Some(Suspension::Broken)) => {
-            format!(": its rule cannot be read; give another with `rota edit {id} --when`")
-        }
-        (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
-            format!(": the plan that it runs after was deleted; see `rota edit {id} --when`")
-        }
-        (PlanState::Suspended, Some(Suspension::FileBroken)) => {
-            ": its file is broken; mend it".into()
-        }
-        (PlanState::Suspended, Some(Suspension::FileRemoved)) => {
-            format!(": its file was removed; bring it back, or `rota rm {id}`")
-        }
-        (PlanState::Suspended, Some(Suspension::PluginDisabled)) => {
-            ": its plugin is not enabled in config.toml".into()
-        }
-        (PlanState::Suspended, _) => {
-            format!(": it kept failing; see `rota runs {id}`, then `rota resume {id}`")
-        }
+    let way_out = match (plan.state, plan.suspended_reason) {
+        (PlanState::Active, _) if plan.stranded => format!("`rota rearm {id}` starts it from now"),
+        (PlanState::Active, _) => return state(plan),
+        (PlanState::Paused, _) => format!("`rota resume {id}` starts it from now"),
+        (PlanState::Ended, _) => format!("`rota run {id}` runs it again"),
+        (_, Some(Suspension::TargetInactive)) => "see `rota threads --archived`".into(),
+        (_, Some(Suspension::Broken)) => format!("give another with `rota edit {id} --when`"),
+        (_, Some(Suspension::LeaderDeleted)) => format!("see `rota edit {id} --when`"),
+        (_, Some(Suspension::FileBroken)) => "mend it".into(),
+        (_, Some(Suspension::FileRemoved)) => format!("bring it back, or `rota rm {id}`"),
+        (_, Some(Suspension::PluginDisabled)) => "see config.toml".into(),
+        (PlanState::Suspended, _) => format!("see `rota runs {id}`, then `rota resume {id}`"),
     };
-    state(plan) + explanation
+    let why = wording::halt(plan.state, plan.suspended_reason, plan.stranded);
+    state(plan) + why.map(|why| format!(": {why}")).unwrap_or_default() + format!("; {way_out}")
 }
 
 /// The settings that are not at their defaults.
 fn policy(policy: &Policy, run_as: RunAs) -> Text {
-    let (policy, defaults) = (json!(policy), json!(Policy::default_for(run_as)));
-    let settings = policy.as_object().into_iter().flatten();
-    lines(settings.filter(|(key, value)| defaults[key] != **value).map(
-        |(key, value)| match value {
-            Value::String(text) => format!("{key} = {text}"),
-            value => format!("{key} = {value}"),
-        },
-    ))
+    let settings = wording::settings(policy, run_as);
+    lines(settings.iter().map(|(key, value)| format!("{key} = {value}")))
 }

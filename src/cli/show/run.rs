@@ -1,16 +1,15 @@
 //! Runs.
 
 use rota_core::conversation::ToolCall;
-use rota_core::money::Usd;
 use rota_core::run::{
-    Delivery, DeliveryStatus, Disposition, Reason, Run, RunDetail, RunSummary, Status, Usage,
-    WaitCause,
+    Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
 };
+use rota_core::wording::{cost, remarks, took};
 
+use super::plan;
 use super::table::{labelled, lines, table};
 use super::text::{Text, accent, bad, bold, caution, dim, good, plain};
-use super::time::{Times, length};
-use super::{count, plan};
+use super::time::Times;
 
 pub fn list(runs: &[RunSummary], times: &Times, width: Option<usize>) -> Text {
     let rows = runs.iter().map(|RunSummary { run, deliveries }| {
@@ -40,15 +39,7 @@ pub fn status_word(status: Status) -> Text {
 
 /// The status, and whatever qualifies it.
 pub fn status(run: &Run) -> Text {
-    let remarks: Vec<_> = [
-        run.reason.map(|reason| reason.to_string()),
-        (run.missed_count > 1).then(|| count(run.missed_count, "slot")),
-        (run.disposition == Some(Disposition::Steered)).then(|| "steered".into()),
-        run.rehearsal.then(|| "rehearsal".into()),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let remarks = remarks(run);
     let remarks =
         if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
     status_word(run.status) + remarks
@@ -149,12 +140,4 @@ fn delivery(delivery: &Delivery) -> Text {
     plain(format_args!("Delivery to {} ", delivery.channel))
         + status
         + detail.map(|detail| format!(": {detail}")).unwrap_or_default()
-}
-
-fn took(run: &Run) -> Option<String> {
-    Some(length(run.started_at?.duration_until(run.finished_at?)))
-}
-
-fn cost(usage: &Usage) -> Option<String> {
-    usage.cost_usd.filter(|cost| *cost != Usd::ZERO).map(|cost| cost.to_string())
 }
