@@ -5,7 +5,7 @@ use rota_testkit::mcp_server::McpServer;
 use rota_testkit::model_server::{Answer, Gate, ModelServer};
 use serde_json::json;
 
-async fn agent_home() -> (Home, ModelServer, McpServer) {
+pub async fn agent_home() -> (Home, ModelServer, McpServer) {
     let (home, model, tools) =
         (crate::home(), ModelServer::start().await, McpServer::start().await);
     home.configure(format!(

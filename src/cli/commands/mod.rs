@@ -18,6 +18,7 @@ mod threads;
 mod token;
 mod tools;
 mod usage;
+mod web;
 
 use clap::{Args, Subcommand};
 use rota_api::Result;
@@ -75,6 +76,7 @@ commands! {
     Say(threads::Say),
     Tools(tools::Tools),
     Usage(usage::Usage),
+    Web(web::Web),
     Status(daemon::Status),
     Start(daemon::Start),
     Stop(daemon::Stop),

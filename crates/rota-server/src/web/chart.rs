@@ -9,7 +9,7 @@ use rota_core::wording::count;
 /// The dearest plans have a colour each, and the rest share one.
 pub const NAMED_PLANS: usize = 5;
 
-const GRID_LINES: u32 = 4;
+const MOST_LEVELS: i64 = 6;
 const MOST_DATES: usize = 5;
 const BAR_SHARE: f64 = 0.7;
 
@@ -49,8 +49,8 @@ impl Chart {
         names.extend((usage.by_plan.len() > trends.len()).then(|| "Other plans".to_owned()));
 
         let highest = usage.by_day.iter().map(|day| measure(day.cost_usd, day.calls)).max();
-        let step = round_step(highest.unwrap_or(0));
-        let scale = 100.0 / (step as f64 * f64::from(GRID_LINES));
+        let (step, levels) = grid(highest.unwrap_or(0));
+        let scale = 100.0 / (step as f64 * levels as f64);
         let days: Vec<Date> =
             usage.from.series(1.day()).take_while(|day| *day <= usage.today.day).collect();
         let column = 100.0 / days.len() as f64;
@@ -78,8 +78,8 @@ impl Chart {
             }
         }
 
-        let level = |line: u32| {
-            let amount = step.saturating_mul(line.into());
+        let level = |line: i64| {
+            let amount = step.saturating_mul(line);
             (100.0 - amount as f64 * scale, spell(amount))
         };
         let stride = days.len().div_ceil(MOST_DATES).max(1);
@@ -88,7 +88,7 @@ impl Chart {
             is_cost,
             names,
             blocks,
-            levels: (0..=GRID_LINES).map(level).collect(),
+            levels: (0..=levels).map(level).collect(),
             dates: dates.map(|(place, day)| (column * (place as f64 + 0.5), short(*day))).collect(),
         }
     }
@@ -98,8 +98,21 @@ fn short(day: Date) -> String {
     day.strftime("%-d %b").to_string()
 }
 
-/// The smallest of 1, 2, 5, 10, 20… whose grid lines reach `highest`.
-fn round_step(highest: i64) -> i64 {
+/// A step of 1, 2, 5, 10, 20…, and how many of them reach `highest`.
+fn grid(highest: i64) -> (i64, i64) {
+    let highest = highest.max(1);
     let mut steps = (0..18).flat_map(|power| [1, 2, 5].map(|lead| lead * 10_i64.pow(power)));
-    steps.find(|step| step * i64::from(GRID_LINES) >= highest).unwrap_or(highest)
+    let step = steps.find(|step| step * MOST_LEVELS >= highest).unwrap_or(highest);
+    (step, (highest - 1) / step + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grid_ends_at_the_first_round_level_that_holds_the_highest_bar() {
+        let grids = [0, 6, 7, 440, i64::MAX].map(grid);
+        assert_eq!(grids, [(1, 1), (1, 6), (2, 4), (100, 5), (i64::MAX, 1)]);
+    }
 }

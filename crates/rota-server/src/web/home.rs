@@ -5,10 +5,10 @@ use rota_api::ops::{
     Health, HealthReply, Inbox, ListPlans, Overview, OverviewReply, PlanSummary, UsageReply,
     ViewUsage,
 };
-use rota_core::notice::{InboxItem, NoticeKind};
+use rota_core::notice::{InboxItem, NoticeKind, StuckChannel};
 use rota_core::plan::PlanState;
 use rota_core::run::Status;
-use rota_core::wording::count;
+use rota_core::wording::{Times, count};
 
 use super::frame::{Frame, sentence};
 use super::problem::{Page, render};
@@ -49,7 +49,7 @@ pub async fn show(visit: Visit) -> Page {
         visit.ask(ListPlans { all: true, limit, ..ListPlans::default() }),
     )?;
     let frame = visit.frame("home", "Home");
-    let (alarms, plans) = (alarms(&health), &health.plans);
+    let (alarms, plans) = (alarms(&health, &frame.times), &health.plans);
     // Waits and failures have lists of their own.
     let is_result = |item: &InboxItem| {
         item.kind == NoticeKind::RunFinished && item.status == Some(Status::Succeeded)
@@ -79,36 +79,35 @@ fn verdict(waiting: u64, failed: u64, alarms: &[Alarm]) -> (&'static str, String
     }
 }
 
-fn alarms(health: &HealthReply) -> Vec<Alarm> {
-    let unless_zero = |number, text: String| (number > 0).then_some(text);
-    let (suspended, stranded) = (health.plans.suspended, health.plans.stranded);
-    let undelivered = health.failed_deliveries;
-    let config = health.config_error.as_ref();
-    let alarms = [
-        (health.store_error.clone(), None),
-        (
-            config.map(|why| format!("the last good configuration is in force, because of {why}")),
-            None,
-        ),
-        (
-            unless_zero(suspended, format!("rota has suspended {}", count(suspended, "plan"))),
-            Some("/plans?state=suspended"),
-        ),
-        (
-            unless_zero(
-                stranded,
-                format!("the clock went back and stranded {}", count(stranded, "plan")),
-            ),
-            Some("/plans?state=active"),
-        ),
-        (
-            unless_zero(
-                undelivered,
-                format!("{} could not be delivered", count(undelivered, "message")),
-            ),
-            Some("/runs"),
-        ),
-    ];
-    let alarm = |(text, link): (Option<String>, _)| Some(Alarm { text: sentence(&text?), link });
-    alarms.into_iter().filter_map(alarm).collect()
+fn alarms(health: &HealthReply, times: &Times) -> Vec<Alarm> {
+    let mut alarms = Vec::new();
+    let mut raise = |text: &str, link| alarms.push(Alarm { text: sentence(text), link });
+    if let Some(why) = &health.store_error {
+        raise(why, None);
+    }
+    if let Some(why) = &health.config_error {
+        raise(&format!("the last good configuration is in force: {why}"), None);
+    }
+    for drain in &health.drains {
+        let on = drain.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+        let text = match drain.until {
+            Some(at) => format!("no run starts{on} until a drain ends {}", times.relative(at)),
+            None => "runs are held after a restore, until `rota release`".into(),
+        };
+        raise(&text, None);
+    }
+    if health.plans.suspended > 0 {
+        let plans = count(health.plans.suspended, "plan");
+        raise(&format!("rota has suspended {plans}"), Some("/plans?state=suspended"));
+    }
+    if health.plans.stranded > 0 {
+        let plans = count(health.plans.stranded, "plan");
+        raise(&format!("the clock went back and stranded {plans}"), Some("/plans?state=active"));
+    }
+    for StuckChannel { channel, messages, error } in &health.stuck_channels {
+        let messages = count(*messages, "message");
+        let advice = "`rota redeliver --all` tries now";
+        raise(&format!("{messages} did not reach {channel}: {error}. {advice}"), None);
+    }
+    alarms
 }

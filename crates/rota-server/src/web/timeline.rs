@@ -9,8 +9,8 @@ const REACH_SECONDS: f64 = (TIMELINE_HOURS * 3600) as f64;
 const SPAN_SECONDS: f64 = (MARK_MINUTES * 60) as f64;
 const HOURS_BETWEEN_TICKS: i8 = 6;
 
-/// A tick nearer than this to the middle or an edge would run into "Now" or be cut off.
-const LABEL_ROOM: f64 = 6.0;
+/// How far from the middle a label may be. Nearer it runs into "Now", and further it is cut off.
+const LABELLED: std::ops::Range<f64> = 9.0..47.0;
 
 pub struct Timeline {
     pub rows: Vec<Row>,
@@ -78,7 +78,7 @@ fn ticks(times: &Times) -> Vec<(String, String)> {
         let place = place(ahead.as_secs_f64());
         let label = match clock.hour() {
             hour if hour % HOURS_BETWEEN_TICKS != 0 => return None,
-            _ if !(LABEL_ROOM..50.0 - LABEL_ROOM / 2.0).contains(&(place - 50.0).abs()) => "",
+            _ if !LABELLED.contains(&(place - 50.0).abs()) => "",
             0 => "%a",
             _ => "%H:%M",
         };

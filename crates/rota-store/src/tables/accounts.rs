@@ -124,7 +124,8 @@ impl Tx<'_> {
     /// Spending since a day: days in their order, and otherwise the dearest first.
     pub fn spending(&mut self, by: SpendingBy, from: Date, limit: usize) -> Result<Vec<Spending>> {
         let (key, order) = match by {
-            SpendingBy::Plan => ("plan_id", "6 DESC, 2 DESC, 1"),
+            // By the bare column, SQLite would walk `spending_of_plan` through every year's rows.
+            SpendingBy::Plan => ("plan_id || ''", "6 DESC, 2 DESC, 1"),
             SpendingBy::Model => ("model", "6 DESC, 2 DESC, 1"),
             SpendingBy::Day => ("day", "1"),
         };

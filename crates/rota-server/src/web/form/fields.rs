@@ -114,7 +114,7 @@ pub const FIELDS: &[Field] = fields! {
         "effort": "Effort", Line, "The model's own", "";
         "permission": "Permission", PERMISSIONS, "", "";
         "project": "Project", Line, "default", "";
-        "tools": "Tools", Line, "All", "Globs with commas, as in files__*, !files__move_file";
+        "tools": "Tools", Line, "All", "Such as files__*, !files__move_file; or [] for none.";
         "target_kind": "Thread", THREADS, "", "Fixed once the plan is made.";
     }
     "results" {
@@ -128,7 +128,7 @@ pub const FIELDS: &[Field] = fields! {
         "policy.retries": "Retries", Line, "3, or 0 for a script", "";
         "policy.overlap": "If the last run is unfinished", OVERLAPS, "", "";
         "policy.missed": "After downtime", MISSES, "", "";
-        "policy.active_hours": "Active hours", Line, "08:00-22:00", "";
+        "policy.active_hours": "Active hours", Line, "All, or such as 08:00-22:00", "";
         "policy.max_runs": "End after this many runs", Line, "Never", "";
         "policy.precheck": "Precheck", Text, "", "Shell text run first. Exit 0 goes on, and 1 skips the run.";
         "policy.verify": "Verify", Text, "", "Shell text given the output. Any exit but 0 fails the run.";

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rota_api::ops::{OptionsReply, PlanView};
 use rota_api::{Error, Result};
 use rota_core::fields::Object;
-use rota_core::plan::{ModelFields, Permission, Policy, RunAs, TargetKind};
+use rota_core::plan::{Permission, Policy, RunAs, TargetKind, ToolFilter};
 use rota_core::wording;
 use serde_json::{Value, json};
 
@@ -38,7 +38,11 @@ impl Sheet {
 
     pub fn of_plan(view: &PlanView) -> Self {
         let plan = &view.summary;
-        let ModelFields { effort, .. } = &plan.model;
+        let tools = match &view.tools[..] {
+            [] if plan.run_as == RunAs::Agent => "[]".into(),
+            globs if globs == ToolFilter::default().globs() => String::new(),
+            globs => globs.join(COMMA),
+        };
         let mut sheet = Self::of_policy(&view.policy, plan.run_as);
         sheet.0.extend([
             ("run_as", plan.run_as.to_string()),
@@ -47,10 +51,10 @@ impl Sheet {
             ("when", wording::schedule(&plan.schedule_text, &plan.timezone)),
             ("timezone", plan.timezone.clone()),
             ("model", model_name(&plan.model)),
-            ("effort", effort.clone().unwrap_or_default()),
+            ("effort", plan.model.effort.clone().unwrap_or_default()),
             ("permission", plan.permission.to_string()),
             ("project", plan.project.clone()),
-            ("tools", view.tools.join(COMMA)),
+            ("tools", tools),
             ("deliver", view.deliver.join(COMMA)),
         ]);
         sheet

@@ -154,12 +154,13 @@ impl<'a> Transcript<'a> {
                 let step = self.begin(entry, "person", wording::decided(decision));
                 step.gist = wording::decider(by.as_deref());
             }
-            _ => self.plainly(entry),
+            Event::ToolNeeds { .. } => self.plainly(entry).title = "The tool asks for input".into(),
+            _ => _ = self.plainly(entry),
         }
     }
 
     /// Any other event, under its own name and with its own fields.
-    fn plainly(&mut self, entry: &Entry) {
+    fn plainly(&mut self, entry: &Entry) -> &mut Step {
         let mut fields = json!(entry.event).as_object().cloned().unwrap_or_default();
         let name = fields.shift_remove("type").unwrap_or_default();
         let title = capital(&name.as_str().unwrap_or_default().replace('_', " "));
@@ -170,6 +171,7 @@ impl<'a> Transcript<'a> {
             [serde_json::Value::String(text)] => step.add("", text),
             _ => step.add("", &exact_json(&fields.into())),
         }
+        step
     }
 
     fn begin(&mut self, entry: &Entry, icon: &'static str, title: &str) -> &mut Step {
@@ -201,7 +203,9 @@ impl<'a> Transcript<'a> {
         let step = self.begin(entry, "tool", call.map_or("Tool call", |call| &call.tool));
         (step.tone, step.is_folded, step.call_id) = ("running", true, Some(id.to_owned()));
         if let Some(call) = call {
-            step.gist = head(&call.arguments.to_string(), GIST_BYTES).to_owned();
+            let arguments = call.arguments.as_object().into_iter().flatten();
+            let arguments: Vec<_> = arguments.map(|(name, it)| format!("{name}: {it}")).collect();
+            step.gist = head(&arguments.join(", "), GIST_BYTES).to_owned();
             step.add("Arguments", &exact_json(&call.arguments));
         }
         step

@@ -1,0 +1,70 @@
+//! `web`.
+
+use std::fs::File;
+use std::io::IsTerminal;
+
+use clap::Args;
+use rota_api::ops::{CreateLoginCode, Pass};
+use rota_api::{Code, Error, Result};
+use rota_sandbox::{Program, spawn_daemon};
+use serde_json::json;
+
+use crate::cli::report::Report;
+use crate::cli::session::Session;
+use crate::cli::show::text::{accent, dim};
+use crate::config::Config;
+use crate::daemon::state::Status;
+use crate::host::Host;
+
+/// Open the web pages, through a link that signs one browser in
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota web\n  rota web --print --public")]
+pub struct Web {
+    /// Only print the link
+    #[arg(long)]
+    print: bool,
+    /// Make the link for `public_url`, which messages link to, rather than for this machine
+    #[arg(long)]
+    public: bool,
+}
+
+impl Web {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let Pass { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
+        let Some(daemon) = Status::of(&session.link).await?.daemon else {
+            return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
+        };
+        let config = self.public.then(|| Config::load(&session.host).ok()).flatten();
+        let origin = match config.and_then(|config| config.setup.catalog.public_url) {
+            Some(public_url) => public_url,
+            None if self.public => {
+                return Err(Error::new(
+                    Code::InvalidRequest,
+                    "set public_url in config.toml first",
+                ));
+            }
+            None => daemon.url,
+        };
+        let url = format!("{}/login?code={}", origin.trim_end_matches('/'), secret.0);
+        let is_for_person = !self.print && !session.json && std::io::stdout().is_terminal();
+        let opened = is_for_person && open_browser(&session.host, &url);
+        let lead = if opened { "Opening your browser. " } else { "" };
+        let expires = session.times().relative(expires_at);
+        session.progress(&dim(format_args!("{lead}This link works once, and expires {expires}:")));
+        Ok(Report::new(&json!({"url": url, "expires_at": expires_at}), accent(&url)))
+    }
+}
+
+/// Whether the desktop was asked. With no desktop, `xdg-open` would give the link to a text browser.
+fn open_browser(host: &Host, url: &str) -> bool {
+    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|it| host.variable(it).is_some());
+    let command = match (cfg!(target_os = "macos"), has_display) {
+        (true, _) => "open",
+        (false, true) => "xdg-open",
+        (false, false) => return false,
+    };
+    let (args, env) = (vec![url.to_owned()], host.env.clone());
+    let program = Program { command: command.into(), args, env, dir: None };
+    let nowhere = File::options().write(true).open("/dev/null");
+    nowhere.and_then(|log| spawn_daemon(&program, log)).is_ok()
+}
