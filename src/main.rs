@@ -13,6 +13,7 @@ mod host;
 mod http;
 mod link;
 mod plan_files;
+mod within;
 
 use std::process::ExitCode;
 
@@ -21,8 +22,10 @@ const SUPERVISE: &str = "__supervise";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == SUPERVISE) {
-        return rota_sandbox::supervise();
+    match arguments.get(1).and_then(|first| first.to_str()) {
+        Some(SUPERVISE) => rota_sandbox::supervise(),
+        Some(within::RUN_TOOLS) => within::main(within::run_tools),
+        Some(within::CLAUDE_HOOK) => within::main(within::claude_hook),
+        _ => cli::main(&arguments),
     }
-    cli::main(&arguments)
 }

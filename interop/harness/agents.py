@@ -12,6 +12,9 @@ DUMMY_KEY = "not-a-real-key"
 
 class Agent(ABC):
     program: str
+    # rota's name for it, and a model that it lists.
+    provider: str
+    model: str
 
     def __init__(self, user: User, model_url: str) -> None:
         self.user = user
@@ -28,6 +31,10 @@ class Agent(ABC):
 
     @abstractmethod
     def tool_name(self, server: str, tool: str) -> str: ...
+
+    @abstractmethod
+    def shell(self, command: str, *, full: bool = False) -> Reply:
+        """Runs a command outside any sandbox. With `full` permission there is none to leave."""
 
     def discovery(self, server: str, tool: str) -> list[Reply]:
         """What the model must do before it is shown an MCP tool."""
@@ -46,7 +53,7 @@ class Agent(ABC):
 
 
 class Codex(Agent):
-    program = "codex"
+    program = provider = "codex"
     model = "gpt-5.5"
 
     def set_up(self, model_url: str) -> None:
@@ -61,11 +68,20 @@ class Codex(Agent):
             'name = "scripted"',
             f'base_url = "{model_url}/v1"',
             'env_key = "SCRIPTED_KEY"',
+            f'[projects."{self.user.workdir}"]',
+            'trust_level = "trusted"',
         ]
         self._write(".codex/config.toml", "\n".join(lines) + "\n")
 
     def ask(self, prompt: str) -> str:
         return self._run("exec", "--model", self.model, "--sandbox", "workspace-write", prompt)
+
+    def resume(self, conversation: str, prompt: str) -> str:
+        return self._run("exec", "--model", self.model, "resume", conversation, prompt)
+
+    def shell(self, command: str, *, full: bool = False) -> Reply:
+        leave = {"sandbox_permissions": "require_escalated", "justification": "It is needed"}
+        return Call("exec_command", {"cmd": command} | ({} if full else leave))
 
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp__{server}/{tool}"
@@ -93,17 +109,26 @@ class CodexInCodeMode(Codex):
 
 class ClaudeCode(Agent):
     program = "claude"
+    provider = "claude-code"
+    model = "claude-opus-5-6"
 
     def set_up(self, model_url: str) -> None:
         self.user.env |= {
             "ANTHROPIC_BASE_URL": model_url,
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "1",
         }
 
     def ask(self, prompt: str) -> str:
         # The flag stands for the user's yes to "allow this tool?".
         return self._run("--print", prompt, "--allowedTools", "mcp__rota")
+
+    def resume(self, conversation: str, prompt: str) -> str:
+        return self._run("--print", prompt, "--resume", conversation)
+
+    def shell(self, command: str, *, full: bool = False) -> Reply:
+        return Call("Bash", {"command": command})
 
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp__{server}__{tool}"
@@ -113,7 +138,8 @@ class ClaudeCode(Agent):
 
 
 class GeminiCli(Agent):
-    program = "gemini"
+    program = provider = "gemini"
+    model = "gemini-2.5-pro"
 
     def set_up(self, model_url: str) -> None:
         self.user.env |= {"GOOGLE_GEMINI_BASE_URL": model_url, "GEMINI_API_KEY": DUMMY_KEY}
@@ -128,7 +154,10 @@ class GeminiCli(Agent):
 
     def ask(self, prompt: str) -> str:
         # The mode stands for the user's yes to "allow this tool?".
-        return self._run("--model", "gemini-2.5-pro", "--approval-mode", "yolo", "--prompt", prompt)
+        return self._run("--model", self.model, "--approval-mode", "yolo", "--prompt", prompt)
+
+    def shell(self, command: str, *, full: bool = False) -> Reply:
+        return Call("run_shell_command", {"command": command})
 
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp_{server}_{tool}"

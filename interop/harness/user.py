@@ -22,12 +22,12 @@ def provided(name: str) -> Path:
     return Path(path)
 
 
-def wait_for(what: str, probe: Callable[[], T | None]) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], pause: float = 0.05) -> T:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := probe()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

@@ -44,8 +44,7 @@ impl<'a> Credentials<'a> {
             if name.is_empty() || name.contains(['=', '\0']) {
                 return Err(table.fault("a name must not be empty or hold `=`"));
             }
-            let lower = name.to_lowercase();
-            let is_secret = TELLING_NAMES.iter().any(|telling| lower.contains(telling));
+            let is_secret = is_telling(name);
             let text = setting.text()?;
             let scheme = if text.starts_with("Bearer ") { "Bearer " } else { "" };
             let value = self.resolve(&setting, &text[scheme.len()..], is_secret)?;
@@ -57,6 +56,14 @@ impl<'a> Credentials<'a> {
     /// Asks that a detached daemon be given this variable.
     pub fn want(&mut self, name: &str) {
         self.variables.insert(name.to_owned());
+    }
+
+    /// A variable that need not be set.
+    pub fn if_set(&mut self, name: &str) -> Option<String> {
+        self.want(name);
+        let value = self.host.variable(name)?.to_owned();
+        self.values.extend(is_telling(name).then(|| value.clone()));
+        Some(value)
     }
 
     /// The credential in a variable.
@@ -101,6 +108,11 @@ impl<'a> Credentials<'a> {
         }
         value.unwrap_or_default()
     }
+}
+
+fn is_telling(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    TELLING_NAMES.iter().any(|telling| lower.contains(telling))
 }
 
 fn is_variable_name(name: &str) -> bool {

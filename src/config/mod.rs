@@ -3,6 +3,7 @@
 //! A fault in the file refuses the whole file. A credential that is missing is no such fault: it
 //! puts only the provider, server or channel that needs it out of use.
 
+mod agents;
 mod budget;
 mod channel_kinds;
 mod channels;
@@ -98,9 +99,15 @@ impl Config {
             host,
             http: crate::http::client()?,
             credentials: Credentials::new(host, secrets::read(&host.home)?),
-            setup: Setup { catalog, models: BTreeMap::new(), channels: BTreeMap::new() },
+            setup: Setup {
+                catalog,
+                models: BTreeMap::new(),
+                agents: BTreeMap::new(),
+                channels: BTreeMap::new(),
+            },
             servers: BTreeMap::new(),
             problems: Vec::new(),
+            passed: Vec::new(),
         };
         let fixed = reader.fixed(&root)?;
         reader.instance(&root)?;
@@ -141,6 +148,8 @@ struct Reader<'a> {
     setup: Setup,
     servers: BTreeMap<String, Result<ServerConfig, String>>,
     problems: Vec<String>,
+    /// The names in `pass_env`.
+    passed: Vec<String>,
 }
 
 impl Reader<'_> {
@@ -173,6 +182,7 @@ impl Reader<'_> {
         catalog.limits = root.read("limits", limits::read)?.unwrap_or_default();
         for name in root.read("pass_env", Setting::texts)?.unwrap_or_default() {
             self.credentials.want(&name);
+            self.passed.push(name);
         }
         Ok(())
     }

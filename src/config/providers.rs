@@ -7,14 +7,38 @@ use async_trait::async_trait;
 use rota_agent::model::{Api, Endpoint, connect};
 use rota_api::Result;
 use rota_core::catalog::{ModelInfo, Provider};
+use rota_core::coding::{AGENTS_CHOICE, AgentKind};
 use rota_core::money::Price;
 use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest};
 use rota_core::prices;
 
 use super::Reader;
+use super::agents::KNOWN;
 use super::setting::Setting;
 
-const KINDS: &[Api] = &[Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic];
+#[derive(Clone, Copy)]
+enum Kind {
+    Api(Api),
+    Agent(AgentKind),
+}
+
+impl Kind {
+    const ALL: [Self; 6] = [
+        Self::Api(Api::OpenaiChat),
+        Self::Api(Api::OpenaiResponses),
+        Self::Api(Api::Anthropic),
+        Self::Agent(AgentKind::Codex),
+        Self::Agent(AgentKind::ClaudeCode),
+        Self::Agent(AgentKind::Acp),
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Api(api) => api.kind(),
+            Self::Agent(kind) => kind.as_str(),
+        }
+    }
+}
 
 pub const KEY_VARIABLES: [&str; 4] = [USUAL[0].key, USUAL[0].url, USUAL[1].key, USUAL[1].url];
 
@@ -59,6 +83,7 @@ impl Reader<'_> {
                     self.usual_provider(usual);
                 }
             }
+            self.agents_on_path()?;
         }
         Ok(())
     }
@@ -69,11 +94,12 @@ impl Reader<'_> {
         let name = setting.text()?;
         let providers = &self.setup.catalog.providers;
         let none_configured = providers.values().all(|provider| provider.found_in.is_some());
-        if none_configured
-            && !providers.contains_key(name)
-            && let Some(usual) = USUAL.iter().find(|usual| usual.name == name)
-        {
-            self.usual_provider(usual);
+        if none_configured && !providers.contains_key(name) {
+            if let Some(usual) = USUAL.iter().find(|usual| usual.name == name) {
+                self.usual_provider(usual);
+            } else if let Some(known) = KNOWN.iter().find(|known| known.name == name) {
+                self.known_agent(known)?;
+            }
         }
         setting.reference("provider", self.setup.catalog.providers.keys().map(String::as_str))
     }
@@ -83,12 +109,16 @@ impl Reader<'_> {
         let providers = &self.setup.catalog.providers;
         let found = |name: &&str| providers.get(*name).is_some_and(|it| it.found_in.is_some());
         let only = providers.keys().next().filter(|_| providers.len() == 1).map(String::as_str);
-        only.or(USUAL.iter().map(|usual| usual.name).find(found)).map(str::to_owned)
+        let mut usual = USUAL.iter().map(|it| it.name).chain(KNOWN.iter().map(|it| it.name));
+        only.or(usual.find(found)).map(str::to_owned)
     }
 
     /// The model of a provider to use when none is named, if one stands out.
     pub(super) fn obvious_model(&self, name: &str) -> Option<String> {
         let provider = self.setup.catalog.providers.get(name)?;
+        if provider.agent_kind().is_some() && provider.models.is_empty() {
+            return Some(AGENTS_CHOICE.into());
+        }
         if provider.found_in.is_none() {
             return provider.models.keys().next().filter(|_| provider.models.len() == 1).cloned();
         }
@@ -97,7 +127,10 @@ impl Reader<'_> {
     }
 
     fn provider(&mut self, name: &str, table: &Setting) -> Result<()> {
-        let api = table.kind(KINDS, Api::kind)?;
+        let api = match table.kind(&Kind::ALL, Kind::name)? {
+            Kind::Api(api) => api,
+            Kind::Agent(kind) => return self.agent(name, kind, table),
+        };
         table.only(&["kind", "base_url", "api_key", "models"])?;
         let base_url = table.read("base_url", |url| self.credentials.text(url))?;
         let base_url = base_url.unwrap_or_else(|| api.default_base_url().to_owned());
@@ -109,10 +142,7 @@ impl Reader<'_> {
                     .map_err(|fault| table.adapter_fault(&fault))?
             }
         };
-        let mut models = BTreeMap::new();
-        for (name, table) in table.read("models", Setting::entries)?.unwrap_or_default() {
-            models.insert(name.to_owned(), model_info(name, &table)?);
-        }
+        let models = models(table)?;
         self.add_provider(
             name,
             Provider { kind: api.kind().into(), models, found_in: None },
@@ -156,6 +186,11 @@ impl Reader<'_> {
         self.setup.catalog.providers.insert(name.to_owned(), provider);
         self.setup.models.insert(name.to_owned(), model);
     }
+}
+
+pub(super) fn models(provider: &Setting) -> Result<BTreeMap<String, ModelInfo>> {
+    let tables = provider.read("models", Setting::entries)?.unwrap_or_default();
+    tables.iter().map(|(name, table)| Ok(((*name).to_owned(), model_info(name, table)?))).collect()
 }
 
 fn model_info(name: &str, table: &Setting) -> Result<ModelInfo> {

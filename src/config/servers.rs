@@ -58,12 +58,10 @@ impl Reader<'_> {
         if let Some(headers) = table.get("headers") {
             return Err(headers.fault("goes with url; a command takes env"));
         }
-        if command.text()?.trim().is_empty() {
-            return Err(command.fault("must name a program"));
-        }
+
         let args = table.read("args", |args| args.list(|arg| self.argument(arg)))?;
         Ok(Transport::Stdio {
-            command: self.argument(command)?,
+            command: self.command(command)?,
             args: args.unwrap_or_default(),
             env: table.read("env", |env| self.credentials.table(env))?.unwrap_or_default(),
         })
@@ -86,8 +84,15 @@ impl Reader<'_> {
         Ok(Transport::Http { url, headers: headers.unwrap_or_default() })
     }
 
+    pub(super) fn command(&mut self, setting: &Setting) -> Result<String> {
+        if setting.text()?.trim().is_empty() {
+            return Err(setting.fault("must name a program"));
+        }
+        self.argument(setting)
+    }
+
     /// No shell reads a command, so `~` is expanded here.
-    fn argument(&mut self, setting: &Setting) -> Result<String> {
+    pub(super) fn argument(&mut self, setting: &Setting) -> Result<String> {
         let text = self.credentials.text(setting)?;
         Ok(self.host.expand(&text).map_or(text, |path| path.display().to_string()))
     }

@@ -27,7 +27,7 @@ fn the_template_is_sound_as_written_and_with_every_line_in_force() {
     assert!(load(TEMPLATE, &[]).unwrap().setup.catalog.providers.is_empty());
     let config = load(&TEMPLATE.replace("\n# ", "\n"), &[]).unwrap();
     assert_eq!(config.setup.catalog.default_deliver, ["team"]);
-    assert_eq!(Vec::from_iter(config.variables), ["HTTPS_PROXY", "LOCAL_KEY"]);
+    assert_eq!(Vec::from_iter(config.variables), ["CODEX_HOME", "HTTPS_PROXY", "LOCAL_KEY"]);
 }
 
 #[test]

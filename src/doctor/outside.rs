@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rota_core::catalog::Provider;
-use rota_core::ports::{Channel, Destination, Model, ModelFaultKind, Tools};
+use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
 use rota_core::text::listed;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -42,6 +42,9 @@ pub async fn examine(
             trials.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
         }
     }
+    for (name, agent) in &setup.agents {
+        trials.push((format!("provider {name}"), Box::pin(coding_agent(name, &**agent))));
+    }
     for name in config.servers.keys() {
         trials.push((format!("MCP server {name}"), Box::pin(server(name, &*tools))));
     }
@@ -71,6 +74,17 @@ pub async fn examine(
             .insert(0, Check::warning("providers", "none, so only scripts and messages run", fix));
     }
     checks
+}
+
+async fn coding_agent(name: &str, agent: &dyn CodingAgent) -> Check {
+    match agent.list_models().await {
+        Ok(models) => Check::ok("", format_args!("starts; models listed: {}", models.len())),
+        Err(fault) => Check::failed(
+            "",
+            fault.message,
+            format!("try the agent in a terminal, or check [providers.{name}] in config.toml"),
+        ),
+    }
 }
 
 async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {

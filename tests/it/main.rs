@@ -5,6 +5,7 @@ mod agent_runs;
 mod cli;
 mod cli_agents;
 mod cli_connect;
+mod coding_agents;
 mod config;
 mod daemon;
 mod examples;

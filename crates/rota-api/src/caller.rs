@@ -15,11 +15,14 @@ pub struct Caller {
     pub conversation: Option<Conversation>,
     /// The most that the client's own sandbox allows, where it says.
     pub sandbox: Option<Permission>,
+    /// The process at the other end of the local socket. No client can set it.
+    #[serde(skip)]
+    pub process: Option<i32>,
 }
 
 impl From<Identity> for Caller {
     fn from(identity: Identity) -> Self {
-        Self { identity, place: None, conversation: None, sandbox: None }
+        Self { identity, place: None, conversation: None, sandbox: None, process: None }
     }
 }
 
@@ -62,8 +65,9 @@ pub struct Place {
 /// A coding agent's conversation, as the agent itself reports it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
-    /// `codex` or `claude-code`.
+    /// `codex`, `claude-code` or `gemini`.
     pub client: String,
+    /// Empty if the agent does not say.
     pub id: String,
     pub model: Option<String>,
     pub effort: Option<String>,

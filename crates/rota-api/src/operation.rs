@@ -111,6 +111,9 @@ operations! {
     ListRuns -> RunsReply: READ, Reads;
     RunEvents -> EventsReply: READ, Reads;
 
+    TurnTools -> TurnToolsReply: Access::Open, NeedsDaemon;
+    CallTurnTool -> TurnToolReply: Access::Open, NeedsDaemon;
+
     ListThreads -> ThreadsReply: READ, Reads;
     ChangeThread -> ThreadReply: Access::Owner, NeedsDaemon;
     Say -> RunReceipt: Access::Owner, NeedsDaemon;

@@ -40,6 +40,14 @@ impl Cap {
         self.spent + self.reserved + amount <= self.limit
     }
 
+    /// Why a coding agent's turn, whose cost nobody knows beforehand, may not start.
+    pub fn refusal_of_a_turn(&self) -> Option<String> {
+        let (used, limit) = (self.spent + self.reserved, self.limit);
+        let name = self.name();
+        (used >= limit)
+            .then(|| format!("{used} of {name} ({limit}) is spent or reserved. {}", self.remedy()))
+    }
+
     /// Whether four fifths of it are spent.
     pub fn is_near(&self) -> bool {
         self.spent > Usd::ZERO && self.spent.nanos() >= self.limit.nanos() / 5 * 4

@@ -1,6 +1,6 @@
 //! rota's own tools.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::conversation::ToolSpec;
@@ -37,7 +37,7 @@ words! {
 }
 
 /// The arguments of `rota__finish`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finish {
     pub status: FinishStatus,
     #[serde(default)]

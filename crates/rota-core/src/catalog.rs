@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use rota_schedule::Zone;
 
 use crate::chat::Rooms;
+use crate::coding::AgentKind;
 use crate::mask::Secrets;
 use crate::money::{Price, Usd};
 use crate::plan::{ModelChoice, ModelFields, Permission};
@@ -60,8 +61,15 @@ pub struct Provider {
     pub kind: String,
     /// When none is configured, the engine fills this in by asking the provider.
     pub models: BTreeMap<String, ModelInfo>,
-    /// The variable that it was taken from, if it is not in the configuration.
+    /// The variable that it was taken from (`PATH`, for a coding agent), if it is not in the configuration.
     pub found_in: Option<String>,
+}
+
+impl Provider {
+    /// `None` for a model API.
+    pub fn agent_kind(&self) -> Option<AgentKind> {
+        self.kind.parse().ok()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -270,6 +278,16 @@ impl Catalog {
         self.model_info(choice).and_then(|info| info.price).or_else(|| {
             prices::known(&choice.model)?.price_at(choice.service_tier.as_deref(), input_tokens)
         })
+    }
+
+    /// Whether what a model costs can be counted against a cap.
+    pub fn knows_cost(&self, choice: &ModelChoice) -> bool {
+        self.agent_kind(&choice.provider).is_some_and(AgentKind::reports_cost)
+            || self.price(choice, 0).is_some()
+    }
+
+    pub fn agent_kind(&self, provider: &str) -> Option<AgentKind> {
+        self.providers.get(provider)?.agent_kind()
     }
 
     fn model_info(&self, choice: &ModelChoice) -> Option<&ModelInfo> {

@@ -1,4 +1,4 @@
-//! Coding agents as providers: their kinds, and how their requests for leave are answered.
+//! Coding agents as providers: their kinds, what they get from rota, and what they cannot enforce.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,7 +7,12 @@ use rota_schedule::Period;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::Builtin;
-use crate::plan::{Permission, Policy};
+use crate::conversation::ToolSpec;
+use crate::error::FieldError;
+use crate::offer::{Offer, ToolRights};
+use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, ToolFilter};
+use crate::ports::{AgentFault, AgentFaultKind};
+use crate::run::{Ending, Reason};
 use crate::words;
 
 /// The model that leaves the choice to the agent's own settings.
@@ -57,9 +62,76 @@ pub struct AgentConversation {
     pub dir: PathBuf,
 }
 
+pub const NO_REHEARSAL: &str =
+    "rota cannot hold back the effects of a coding agent; run it for real";
+
 /// The tools that act in the workspace, for which a coding agent has its own.
-pub const WORKSPACE_TOOLS: [Builtin; 4] =
+const WORKSPACE_TOOLS: [Builtin; 4] =
     [Builtin::ReadFile, Builtin::ListFiles, Builtin::WriteFile, Builtin::RunCommand];
+
+/// What a coding agent gets from rota: its own tools, less those. It has its own MCP servers too.
+pub fn offer(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> Offer {
+    let left_out = WORKSPACE_TOOLS.iter().map(|tool| format!("!{tool}"));
+    let filter = ToolFilter::new(rights.filter.globs().iter().cloned().chain(left_out).collect());
+    Offer::of_builtins(ToolRights { filter: &filter, ..rights }, scheduling)
+}
+
+/// The settings of a plan that an agent of this kind cannot enforce.
+pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<FieldError> {
+    let (policy, usual) = (&spec.policy, Policy::default_for(RunAs::Agent));
+    let is_offered = |glob: &str| {
+        let named = glob.trim_start_matches('!').parse::<Builtin>();
+        glob == "*" || named.is_ok_and(|tool| !WORKSPACE_TOOLS.contains(&tool))
+    };
+    let globs = spec.tools.globs();
+    let mut misfits = Vec::new();
+    let mut refuse = |field: &str, why: &str| {
+        misfits.push(FieldError::new(field, format!("the coding agent {} {why}", model.provider)));
+    };
+    if !globs.iter().any(|glob| glob == "*") || !globs.iter().all(|glob| is_offered(glob)) {
+        let why = "keeps its own tools and MCP servers; give `*`, and beside it only \
+                   rota__cron_manage or exclusions such as !rota__remember";
+        refuse("tools", why);
+    }
+    if policy.run_usd.is_some() {
+        let why = "cannot be stopped at a cost; use policy.day_usd, which is checked before a turn";
+        refuse("policy.run_usd", why);
+    }
+    for (field, is_set) in [
+        ("policy.fallbacks", !policy.fallbacks.is_empty()),
+        ("policy.retries", policy.retries != usual.retries),
+        ("policy.max_rounds", policy.max_rounds != usual.max_rounds),
+    ] {
+        if is_set {
+            refuse(field, "makes its model calls itself, so this cannot hold; leave it out");
+        }
+    }
+    if policy.worktree && spec.target.thread().is_some() {
+        refuse("policy.worktree", "keeps a conversation in one folder; use target_kind new_topic");
+    }
+    if kind != AgentKind::Codex {
+        if model.service_tier.is_some() {
+            refuse("service_tier", "has no service tiers; leave it out");
+        }
+        // A precheck or a verifier still has a use for it.
+        if policy.network && spec.permission < Permission::Full && !spec.has_shell() {
+            refuse("policy.network", "has no switch for it, and asks instead; leave it out");
+        }
+    }
+    misfits
+}
+
+/// How a run ends after a fault that leaves no doubt about what was done.
+pub fn failure(fault: &AgentFault) -> Ending {
+    let reason = match fault.kind {
+        AgentFaultKind::Missing | AgentFaultKind::Unsupported => Reason::Configuration,
+        AgentFaultKind::Auth => Reason::Auth,
+        AgentFaultKind::Quota => Reason::Quota,
+        AgentFaultKind::Held => Reason::ConversationOpen,
+        AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
+    };
+    Ending::failed(reason, &fault.message)
+}
 
 /// The answer to an agent that asks leave to use `tool`. `None` where a person must give it.
 ///

@@ -134,6 +134,10 @@ impl Notice {
                 "\"{name}\" waits because the quota at {provider} is used up. It tries again at \
                  {until}."
             ),
+            WaitCause::ConversationOpen { provider } => format!(
+                "\"{name}\" waits because its conversation is open in {provider}. Close it there, \
+                 and the run goes on within a minute; or `rota cancel {id}`."
+            ),
             WaitCause::Retry { .. } => return None,
         };
         Some(Self::alert(NoticeKind::RunWaiting, spec, text))

@@ -1,5 +1,6 @@
 //! Who is acting, and how strong a plan they may touch.
 
+use crate::coding::AgentConversation;
 use crate::error::{Code, Error, FieldError, Result};
 use crate::id::{PlanId, ThreadId};
 use crate::money::Usd;
@@ -43,6 +44,8 @@ pub struct CallingThread {
     pub id: ThreadId,
     pub model: Option<ModelChoice>,
     pub audience: Option<(Vec<String>, Chat)>,
+    /// Set for the user's own conversation with a coding agent, if rota can continue it.
+    pub conversation: Option<AgentConversation>,
 }
 
 impl Actor {

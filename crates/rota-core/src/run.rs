@@ -36,6 +36,7 @@ words! {
         Approval = "approval",
         InDoubt = "in_doubt",
         Quota = "quota",
+ConversationOpen = "conversation_open",
         Timeout = "timeout",
         Budget = "budget",
         Limit = "limit",
@@ -117,6 +118,8 @@ pub struct Run {
     #[serde(flatten)]
     pub served_by: ModelFields,
     pub usage: Usage,
+    /// What a person types to open its conversation in the coding agent that carried it out.
+    pub open_command: Option<String>,
 }
 
 impl Run {
@@ -148,6 +151,7 @@ impl Run {
             missed_count: 0,
             served_by: ModelFields::default(),
             usage: Usage::default(),
+            open_command: None,
         }
     }
 }
@@ -247,6 +251,10 @@ pub enum WaitCause {
     Quota {
         provider: String,
     },
+    /// A person has the conversation open in its coding agent, and resuming it would fork it.
+    ConversationOpen {
+        provider: String,
+    },
     /// A fault that should pass.
     Retry {
         error: String,
@@ -260,6 +268,7 @@ impl WaitCause {
             Self::Approval { .. } | Self::Question { .. } => (Status::Waiting, Reason::Approval),
             Self::InDoubt { .. } => (Status::Waiting, Reason::InDoubt),
             Self::Quota { .. } => (Status::Waiting, Reason::Quota),
+            Self::ConversationOpen { .. } => (Status::Waiting, Reason::ConversationOpen),
             Self::Retry { .. } => (Status::Queued, Reason::Retry),
         }
     }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::coding::AgentConversation;
 use crate::error::{Code, Error, Result};
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::plan::{ModelChoice, ModelFields};
@@ -24,6 +25,8 @@ pub struct Thread {
     pub plan_id: PlanId,
     pub plan_revision: u64,
     pub model: ModelChoice,
+    /// Where a coding agent keeps what was said.
+    pub conversation: Option<AgentConversation>,
     pub archived: bool,
     /// The run whose turn it is, from its start to its end, waits included.
     pub active_run: Option<RunId>,
@@ -45,6 +48,7 @@ impl Thread {
             plan_id,
             plan_revision,
             model,
+            conversation: None,
             archived: false,
             active_run: None,
             turns: 0,

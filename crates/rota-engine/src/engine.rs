@@ -6,15 +6,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rota_core::catalog::Catalog;
 use rota_core::error::{Code, Result};
-use rota_core::ports::{Channel, Clock, Model, Sandbox, Tools, Vault};
+use rota_core::ports::{Channel, Clock, CodingAgent, Model, Sandbox, Tools, Vault};
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
 use crate::Watcher;
+use crate::agent_listing::AgentListings;
 use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
 use crate::loops;
 use crate::sessions::Sessions;
+use crate::turns::Turns;
 
 /// How long steps that are under way may go on after a shutdown begins.
 const GRACE: Duration = Duration::from_secs(10);
@@ -23,9 +25,11 @@ const GRACE: Duration = Duration::from_secs(10);
 pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// What the configuration gives, and a reload replaces.
+#[derive(Clone)]
 pub struct Setup {
     pub catalog: Catalog,
     pub models: BTreeMap<String, Arc<dyn Model>>,
+    pub agents: BTreeMap<String, Arc<dyn CodingAgent>>,
     pub channels: BTreeMap<String, Arc<dyn Channel>>,
 }
 
@@ -44,6 +48,8 @@ pub struct Parts {
     pub(crate) store: Store,
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
+    pub(crate) agent_listings: AgentListings,
+    pub(crate) turns: Turns,
     pub(crate) topic_locks: TopicLocks,
     pub(crate) sessions: Sessions,
     pub(crate) watcher: OnceLock<Weak<dyn Watcher>>,
@@ -76,6 +82,8 @@ impl Engine {
             store,
             ports,
             listings: Listings::default(),
+            agent_listings: AgentListings::default(),
+            turns: Turns::default(),
             topic_locks: TopicLocks::default(),
             sessions: Sessions::default(),
             watcher: OnceLock::new(),

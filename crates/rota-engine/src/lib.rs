@@ -3,6 +3,7 @@
 //! [`Engine`] answers requests as a [`rota_api::Service`]. [`Engine::run`] adds the loops that fire
 //! slots, dispatch and drive runs, deliver notices and prune old receipts.
 
+mod agent_listing;
 mod chat;
 mod drive;
 mod engine;
@@ -12,6 +13,7 @@ mod offering;
 mod schema;
 mod service;
 mod sessions;
+mod turns;
 
 pub use engine::{Engine, Ports, Setup};
 pub use service::{Watcher, preview};

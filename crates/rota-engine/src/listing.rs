@@ -56,8 +56,7 @@ impl Listings {
                 _ => kept = KEPT_AFTER_A_FAULT,
             }
         }
-        let (models, channels) = (setup.models.clone(), setup.channels.clone());
-        let complete = Arc::new(Setup { catalog, models, channels });
+        let complete = Arc::new(Setup { catalog, ..Setup::clone(&setup) });
         *cached = Some(Listed { of: setup, until: Instant::now() + kept, setup: complete.clone() });
         complete
     }

@@ -23,15 +23,17 @@ pub async fn serve_socket(
 
 async fn converse(stream: UnixStream, service: Arc<dyn Service>, shutdown: CancellationToken) {
     let owner = rustix::process::geteuid().as_raw();
-    if !stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
+    let Some(peer) = stream.peer_cred().ok().filter(|peer| peer.uid() == owner) else {
         tracing::warn!("refused another user's connection to the local socket");
         return;
-    }
+    };
+    // A process in another namespace has no id here, and is no run's descendant.
+    let process = peer.pid().filter(|id| *id > 0);
     let mut stream = BufReader::new(stream);
     while let Some(Ok(call)) =
         shutdown.run_until_cancelled(frame::read(&mut stream, MAX_REQUEST_BYTES)).await
     {
-        let outcome = answer(&*service, &call).await;
+        let outcome = answer(&*service, process, &call).await;
         let reply = frame::encode(&outcome, MAX_REPLY_BYTES).or_else(|| {
             let error = Error::new(Code::InternalError, "the reply is too long; ask for less");
             frame::encode(&Err::<Value, _>(error), MAX_REPLY_BYTES)
@@ -43,10 +45,12 @@ async fn converse(stream: UnixStream, service: Arc<dyn Service>, shutdown: Cance
     }
 }
 
-async fn answer(service: &dyn Service, call: &[u8]) -> Result<Value> {
+async fn answer(service: &dyn Service, process: Option<i32>, call: &[u8]) -> Result<Value> {
     let (caller, request): (Caller, Request) = frame::decode(call)?;
     match caller.identity {
-        Identity::Owner | Identity::LocalAgent => service.call(caller, request).await,
+        Identity::Owner | Identity::LocalAgent => {
+            service.call(Caller { process, ..caller }, request).await
+        }
         Identity::Browser(_)
         | Identity::Bearer(_)
         | Identity::RemoteAgent(_)

@@ -87,7 +87,7 @@ CREATE TABLE runs (
   cached_tokens BIGINT NOT NULL,
   output_tokens BIGINT NOT NULL,
   cost BIGINT,
-  -- When dispatch next looks at it. NULL while it runs, waits behind another run, or has ended.
+  -- When dispatch next looks at it. NULL while it has a driver, waits behind another run, or has ended.
   wake_at BIGINT,
   epoch BIGINT NOT NULL,
   -- In a cluster, the node that drives it, last drove it, or is the only one that may.
@@ -101,6 +101,7 @@ CREATE TABLE runs (
   hold TEXT,
   wait TEXT,
   input TEXT,
+  open_command TEXT,
   error TEXT,
   output TEXT
 );
@@ -149,6 +150,8 @@ CREATE TABLE threads (
   plan_id TEXT NOT NULL,
   plan_revision BIGINT NOT NULL,
   model TEXT NOT NULL,
+  -- Where a coding agent keeps what was said.
+  conversation TEXT,
   archived BIGINT NOT NULL,
   active_run_id TEXT,
   turns BIGINT NOT NULL,

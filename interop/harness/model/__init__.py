@@ -7,9 +7,10 @@ it. The step depends on the request alone, so a client may retry or resume.
 """
 
 from harness.model.conversation import Call, Prompt, Reply, RunCode, Say, SearchTools, Tool
-from harness.model.server import ScriptedModel, Step
+from harness.model.server import ApiError, ScriptedModel, Step
 
 __all__ = [
+    "ApiError",
     "Call",
     "Prompt",
     "Reply",

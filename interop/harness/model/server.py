@@ -13,6 +13,13 @@ from harness.model.conversation import Prompt, Reply
 Step = Reply | Callable[[Prompt], Reply]
 
 
+class ApiError(Exception):
+    """Raised by a step, to have the API refuse the request."""
+
+    def __init__(self, status: int, message: str) -> None:
+        self.status, self.message = status, message
+
+
 class Api(Protocol):
     def read(self, body: Json) -> Prompt: ...
     def stream(self, prompt: Prompt, reply: Reply) -> Iterator[Json | str]: ...
@@ -44,6 +51,8 @@ class ScriptedModel(LoopbackServer):
             prompt = api.read(json.loads(request.body))
             self.prompts.append(prompt)
             events = [encode(event) for event in api.stream(prompt, self._next_reply(prompt))]
+        except ApiError as error:
+            return refusal(error.status, error.message)
         except Exception as fault:
             # This is not the test's thread. Clients do not retry a 400, so the test ends soon.
             self.faults.append(fault)
@@ -69,5 +78,6 @@ def encode(event: Json | str) -> bytes:
 
 
 def refusal(status: int, message: str) -> HttpResponse:
-    body = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+    kind = "authentication_error" if status == 401 else "invalid_request_error"
+    body = {"type": "error", "error": {"type": kind, "code": status, "message": message}}
     return HttpResponse(status, [("content-type", "application/json")], [json.dumps(body).encode()])

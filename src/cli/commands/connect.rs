@@ -1,5 +1,7 @@
 //! `connect`: registers `rota mcp` with a coding agent.
 
+mod claude_hook;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -85,6 +87,15 @@ impl Connect {
             text.line(format!("Set under [mcp_servers.rota] in {}:", path.display()));
             text.line(lines(settings.iter().map(accent)).indented(2));
             edited = Some(json!({"path": path.to_string_lossy(), "settings": settings}));
+        }
+        if agent == Agent::Claude {
+            let (path, hook) = claude_hook::install(host)?;
+            text.line(format!(
+                "Added to {} a hook that tells rota which conversation calls it:",
+                path.display()
+            ));
+            text.line(accent(&hook).indented(2));
+            edited = Some(json!({"path": path.to_string_lossy(), "settings": [hook]}));
         }
         let name = agent.program();
         text.paragraph(format!(

@@ -175,7 +175,7 @@ async fn describe(session: &Session, lead: &str, reply: &PlanReply) -> Text {
     let summary = &reply.plan.summary;
     let mut found_in = None;
     if let Some(name) = &summary.model.provider
-        && let Ok(options) = session.ask(Options::default()).await
+        && let Ok(options) = session.ask(Options { quick: true, ..Options::default() }).await
     {
         found_in =
             options.providers.into_iter().find(|it| it.name == *name).and_then(|it| it.found_in);

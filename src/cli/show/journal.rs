@@ -1,7 +1,7 @@
 //! A run's journal: whole for `rota log`, and in brief for `--wait`.
 
 use rota_core::conversation::{Reply, ToolCall};
-use rota_core::journal::{Decision, Entry, Event, Purpose, ShellRole};
+use rota_core::journal::{AgentEvent, Decision, Entry, Event, Purpose, ShellRole};
 use rota_core::ports::{Exit, Limit, Need, Stream};
 use rota_core::run::WaitCause;
 use rota_core::text::{head, listed};
@@ -59,6 +59,10 @@ fn describe(event: &Event) -> (&'static str, Text) {
             ("model", lines(said.into_iter().chain(reply.calls.iter().map(call))))
         }
         Event::ModelFailed { message, .. } => ("model", bad(message)),
+        Event::Agent(event) => match event.describe() {
+            (label @ "error", text) => (label, bad(text)),
+            (label, text) => (label, plain(text)),
+        },
         Event::ToolCalled { tool, .. } => ("calling", dim(tool)),
         Event::ToolNeeds { needs } => {
             let asked = needs.requests.values().map(|need| match need {
@@ -106,6 +110,9 @@ fn awaited(cause: &WaitCause) -> String {
         WaitCause::Question { .. } => "for an answer".into(),
         WaitCause::InDoubt { call, .. } => format!("to hear whether {} took effect", call.tool),
         WaitCause::Quota { provider } => format!("for quota at {provider}"),
+        WaitCause::ConversationOpen { provider } => {
+            format!("for the conversation to close in {provider}")
+        }
         WaitCause::Retry { .. } => "to try again".into(),
     }
 }
@@ -157,7 +164,7 @@ impl Progress {
                     ));
                 }
             }
-            Event::ModelCalled { model, .. } => {
+            Event::ModelCalled { model, .. } | Event::Agent(AgentEvent::Started { model, .. }) => {
                 let asking = dim(format_args!("Asking {model}…"));
                 if !console::passing(asking.clone()) {
                     console::say(&asking);
@@ -171,7 +178,10 @@ impl Progress {
                 let made = self.calls.iter().find(|call| call.id == *call_id);
                 console::say(&brief(made.map_or_else(|| plain("→ ") + bold(tool), call)));
             }
-            Event::ToolReturned { output, .. } if output.is_error => {
+            Event::Agent(AgentEvent::Called { call: made }) => console::say(&brief(call(made))),
+            Event::ToolReturned { output, .. } | Event::Agent(AgentEvent::Returned { output })
+                if output.is_error =>
+            {
                 console::say(&brief(plain("  ") + bad(output.to_text())));
             }
             Event::Resumed => console::say(&caution("Resumed after the daemon had died")),

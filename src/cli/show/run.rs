@@ -69,6 +69,9 @@ pub fn ending(detail: &RunDetail) -> Text {
     if run.reason == Some(Reason::NothingNew) {
         text.line(dim("It had nothing to say, so nobody is told."));
     }
+    if let Some(command) = &run.open_command {
+        text.line(dim("Open its conversation: ") + accent(command));
+    }
     let error = error.as_deref().map(|error| plain(error.trim_end()).indented(2));
     for line in error.into_iter().chain(deliveries.iter().map(delivery)) {
         text.line(line);
@@ -107,6 +110,11 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
         WaitCause::Quota { provider } => {
             return caution(format_args!(
                 "The quota at {provider} is used up; trying again {until}"
+            ));
+        }
+        WaitCause::ConversationOpen { provider } => {
+            return caution(format_args!(
+                "The conversation is open in {provider}, and must close first; looking again {until}"
             ));
         }
         WaitCause::Retry { error } => {

@@ -16,6 +16,7 @@ mod plans;
 mod runs;
 mod sessions;
 mod threads;
+mod turns;
 mod usage;
 
 pub use channels::*;
@@ -30,6 +31,7 @@ pub use plans::*;
 pub use runs::*;
 pub use sessions::*;
 pub use threads::*;
+pub use turns::*;
 pub use usage::*;
 
 pub const DEFAULT_PAGE: u32 = 20;

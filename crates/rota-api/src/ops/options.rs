@@ -13,6 +13,8 @@ data! {
     #[derive(Default)]
     pub struct Options {
         binding_query: Option<String>,
+        /// Start no coding agent to ask for its models.
+        quick: bool,
     }
 
     /// What a run of this plan, or of a plan with the defaults, would be offered.

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rota_core::coding::MAX_APPROVAL_TIMEOUT;
 use serde_json::Value;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -52,7 +53,10 @@ impl Client {
                 format!("the request is too long; the limit is {MAX_REQUEST_BYTES} bytes");
             return Ok(Err(Error::invalid("arguments", message)));
         };
-        timeout(CALL_TIME, self.exchange(&frame)).await.unwrap_or_else(|_| {
+        let waits_for_a_person = matches!(request, Request::CallTurnTool(_));
+        let patience =
+            if waits_for_a_person { CALL_TIME + MAX_APPROVAL_TIMEOUT.get() } else { CALL_TIME };
+        timeout(patience, self.exchange(&frame)).await.unwrap_or_else(|_| {
             let message = "the daemon did not answer in time; retry with the same request_id";
             Ok(Err(Error::new(Code::Timeout, message)))
         })

@@ -33,7 +33,9 @@ fn operation(mode: Mode, fields: &mut Fields) -> Request {
         |fields: &mut Fields| fields.positive("expected_revision", u32::MAX).map(u64::from);
     let request_id = fields.word("request_id");
     match mode {
-        Mode::Options => Options { binding_query: fields.word("binding_query") }.into(),
+        Mode::Options => {
+            Options { binding_query: fields.word("binding_query"), quick: false }.into()
+        }
         Mode::List => plan_filter(fields).into(),
         Mode::View => ViewPlan { plan: plan(fields) }.into(),
         Mode::Create => CreatePlan { request_id, fields: plan_fields(fields, mode.needs()) }.into(),

@@ -1,5 +1,6 @@
 //! The one message that shows how a run is getting on.
 
+use crate::journal::AgentEvent;
 use crate::journal::Event;
 use crate::letter::RunLink;
 use crate::plan::{Chat, DeliverOn, PlanSpec, RunAs};
@@ -20,6 +21,7 @@ impl From<Event> for Activity {
         match event {
             Event::ModelCalled { .. } => Self::Thinking,
             Event::ToolCalled { tool, .. } => Self::Calling(tool),
+            Event::Agent(AgentEvent::Called { call }) => Self::Calling(call.tool),
             _ => Self::Working,
         }
     }

@@ -12,6 +12,7 @@ use crate::money::Usd;
 use crate::plan::{
     ContextMode, DeliverOn, Missed, ModelFields, Overlap, Permission, RunAs, TargetKind,
 };
+use crate::rights::{Actor, CallingThread};
 
 pub const MAX_INSTRUCTIONS_BYTES: usize = 48 << 10;
 const MAX_NAME_CHARS: usize = 200;
@@ -111,6 +112,16 @@ impl Draft {
             Some(RunAs::Script | RunAs::Notify) => false,
             None => is_new || names_one,
         }
+    }
+
+    /// The thread of the user's own conversation with a coding agent, if a new plan asks to continue it.
+    pub fn binds_conversation<'a>(&self, actor: &'a Actor) -> Option<&'a CallingThread> {
+        let own = actor.thread.as_ref().filter(|own| own.conversation.is_some())?;
+        self.binding()?.is_none_or(|id| id == own.id.as_str()).then_some(own)
+    }
+
+    pub fn model_fields(&self) -> &ModelFields {
+        &self.model
     }
 
     /// Whether it asks for the plan to run again after a pause or a suspension.

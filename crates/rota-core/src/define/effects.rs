@@ -151,10 +151,10 @@ fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
 fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     let Some(project) = cx.catalog.project(&spec.project) else { return };
     let chooser = Chooser { catalog: cx.catalog, project: &project };
-    let mut models: Vec<_> = match cx.binding {
-        Some((thread, _)) => vec![thread.model.clone()],
-        None if spec.is_bound() => Vec::new(),
-        None => chooser.in_effect(spec).into_iter().collect(),
+    let mut models: Vec<_> = if spec.is_bound() {
+        cx.bound_to.cloned().into_iter().collect()
+    } else {
+        chooser.in_effect(spec).into_iter().collect()
     };
     for name in &spec.policy.fallbacks {
         models.extend(chooser.fallback(name).map_err(|fault| found.add(fault)));
@@ -164,7 +164,7 @@ fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
         ("policy.day_usd", spec.policy.day_usd.is_some()),
         ("model", cx.catalog.budget.is_set()),
     ];
-    let unpriced = models.iter().find(|model| cx.catalog.price(model, 0).is_none());
+    let unpriced = models.iter().find(|model| !cx.catalog.knows_cost(model));
     if let (Some(model), Some((field, _))) = (unpriced, capped.iter().find(|(_, is_set)| *is_set)) {
         found.refuse(field, crate::budget::no_price(&model.provider));
     }

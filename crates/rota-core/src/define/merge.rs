@@ -151,6 +151,9 @@ fn target(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Target {
         }
         return stored.clone();
     }
+    if let Some(own) = draft.binds_conversation(cx.actor) {
+        return Target::Binding(own.id.clone());
+    }
     match (cx.binding, draft.target_kind) {
         (Some((thread, _)), _) => return Target::Binding(thread.id.clone()),
         _ if draft.binding().is_some() => found.refuse(
@@ -236,7 +239,12 @@ fn model(
     }
     let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
     let choice = chooser.choose(&draft.model, inherited).map_err(|fault| found.add(fault)).ok()?;
-    if cx.catalog.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty()) {
+    // A coding agent serves its own choice, and the model of the conversation that asks.
+    let is_in_doubt = cx.catalog.agent_kind(&choice.provider).is_none()
+        || given.iter().any(|field| *field != "provider");
+    if is_in_doubt
+        && cx.catalog.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty())
+    {
         let name = &choice.provider;
         found.warn(format!("The model is unchecked: {name} did not say which models it serves."));
     }

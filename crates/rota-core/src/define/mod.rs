@@ -4,6 +4,7 @@
 //! every fault at once, and judges only what the request touches, so that a plan whose model or
 //! channel has gone can still be renamed or paused.
 
+mod agent;
 mod audience;
 mod clear;
 mod draft;
@@ -22,7 +23,7 @@ pub use whole::define_whole;
 
 use crate::catalog::Catalog;
 use crate::error::{Code, Error, FieldError, Result};
-use crate::plan::{Plan, PlanSpec};
+use crate::plan::{ModelChoice, Plan, PlanSpec};
 use crate::rights::{Actor, MAX_DEPTH};
 use crate::thread::Thread;
 
@@ -34,6 +35,8 @@ pub struct Context<'a> {
     pub stored: Option<&'a Plan>,
     /// The thread that a new plan asks to continue, and the definition that it runs under.
     pub binding: Option<&'a (Thread, PlanSpec)>,
+    /// The model of the thread that the plan is, or asks to be, bound to.
+    pub bound_to: Option<&'a ModelChoice>,
     /// Why no sandbox can be enforced here, if none can.
     pub no_sandbox: Option<&'a str>,
 }
@@ -83,6 +86,7 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
     clear::check(&mut draft, cx.stored.is_some(), &mut found);
     let mut spec = merge::merge(&draft, cx, &mut found);
     audience::settle(&draft, &mut spec, cx, &mut found);
+    agent::check(&draft, &mut spec, cx, &mut found);
     effects::check(&draft, &spec, cx, &mut found);
     if !found.faults.is_empty() {
         return Err(Error::of_fields(Code::InvalidRequest, found.faults));

@@ -1,6 +1,7 @@
 //! Choosing a provider, model, effort and tier.
 
 use crate::catalog::{Catalog, ModelInfo, Project, Provider};
+use crate::coding::AGENTS_CHOICE;
 use crate::error::FieldError;
 use crate::plan::{ModelChoice, ModelFields, PlanSpec};
 use crate::prices;
@@ -12,7 +13,7 @@ const USUAL_TIERS: &[&str] = &["auto", "default", "flex", "priority", "standard_
 
 const NO_PROVIDER: &str =
     "no model provider is set up. Export ANTHROPIC_API_KEY or OPENAI_API_KEY \
-where rota starts, or add these lines to config.toml in rota's home:
+where rota starts, put codex, claude or gemini on PATH, or add these lines to config.toml in rota's home:
 
     [providers.local]
     kind = \"openai-chat\"
@@ -123,9 +124,11 @@ impl<'a> Chooser<'a> {
             return Err(FieldError::new("provider", message));
         };
         let unlisted = ModelInfo::default();
-        let found = fields.model.and_then(|model| {
+        let own_choice = provider.agent_kind().map(|_| AGENTS_CHOICE);
+        let found = fields.model.or(own_choice.map(String::from)).and_then(|model| {
+            let needs_no_listing = provider.models.is_empty() || own_choice == Some(model.as_str());
             let info = provider.models.get(&model);
-            Some((info.or(provider.models.is_empty().then_some(&unlisted))?, model))
+            Some((info.or(needs_no_listing.then_some(&unlisted))?, model))
         });
         let Some((info, model)) = found else {
             let message = if provider.models.is_empty() {

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::AgentEvent;
 use crate::conversation::{Reply, Tokens, ToolOutput};
 use crate::id::RunId;
 use crate::money::Usd;
@@ -69,6 +70,8 @@ pub enum Event {
         message: String,
         retry_after_secs: Option<u64>,
     },
+    /// Something in a coding agent's turn.
+    Agent(AgentEvent),
     /// The intent to make the first call that has no result yet.
     ToolCalled {
         call_id: String,

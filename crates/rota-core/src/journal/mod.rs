@@ -1,9 +1,11 @@
 //! A run's journal. Recovery folds these events and never replays code.
 
+mod agent;
 mod event;
 mod state;
 mod transcript;
 
+pub use agent::*;
 pub use event::*;
 pub use state::*;
 pub use transcript::*;

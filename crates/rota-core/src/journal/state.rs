@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Decision, Entry, Event, Purpose, ShellRole, Transcript};
+use super::{AgentTurn, Decision, Entry, Event, Purpose, ShellRole, Transcript};
 use crate::builtin::{Builtin, Finish, FinishStatus};
 use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
 use crate::firing::later;
@@ -60,7 +60,9 @@ pub struct State {
     pub wait: Option<Wait>,
     /// How the work turned out, which `verify` may still overturn.
     pub outcome: Option<Ending>,
-    last_words: String,
+    /// Only where a coding agent carries the run out.
+    pub turn: AgentTurn,
+    pub(super) last_words: String,
 }
 
 #[derive(Clone, Debug)]
@@ -167,6 +169,7 @@ impl State {
                 self.tool_calls += u32::from(tool != Builtin::Finish.as_str() && !is_sent_again);
                 self.call = CallState::Sent { repeatable, error: None };
             }
+            Event::Agent(event) => self.agent_did(event),
             Event::ToolNeeds { needs } => {
                 self.result_bytes += needs_bytes(&needs);
                 self.call = CallState::Needs { needs, answers: BTreeMap::new() };
@@ -185,6 +188,7 @@ impl State {
                 WaitCause::Quota { .. } => {
                     (self.fault, self.called, self.failures) = (None, None, 0)
                 }
+                WaitCause::ConversationOpen { .. } => self.turn.unopened = None,
                 _ => self.wait = Some(wait),
             },
             Event::Decided { decision, by } => self.decided(decision, by.is_some()),
@@ -286,7 +290,7 @@ impl State {
         self.transcript.push(Message::Tool { call_id: call.id, output });
     }
 
-    fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
+    pub(super) fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
         let said = [message.as_str(), &self.last_words].into_iter().find(|s| !s.trim().is_empty());
         match status {
             FinishStatus::Done => Ending::succeeded(said.unwrap_or("Done.").into()),
@@ -325,7 +329,12 @@ impl State {
                 let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
                 self.outcome = Some(Ending::explained(Status::Uncertain, Reason::InDoubt, error));
             }
-            (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {}
+            (
+                WaitCause::Quota { .. }
+                | WaitCause::Retry { .. }
+                | WaitCause::ConversationOpen { .. },
+                _,
+            ) => {}
         }
     }
 }

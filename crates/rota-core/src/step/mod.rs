@@ -1,5 +1,6 @@
 //! A run's loop, as a pure function from its journal to its next step.
 
+mod agent;
 mod model;
 mod shell;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 pub use model::Prompt;
 use serde_json::Value;
 pub use shell::{command_result, uses_the_network_in_vain};
-pub use tools::returned;
+pub use tools::{DENIED, call_fault, returned};
 
 use crate::catalog::Catalog;
 use crate::conversation::ToolCall;
@@ -37,6 +38,8 @@ pub enum Step {
     Brief,
     CallModel(ModelChoice, Purpose),
     CallTool(ToolCall, Option<Answers>),
+    /// A whole turn of a coding agent.
+    AgentTurn(ModelChoice),
     Wait(Wait),
     End(Ending),
 }
@@ -71,6 +74,10 @@ impl Facts<'_> {
 }
 
 pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
+    // A driver asks only between turns, so this turn has lost its driver.
+    if state.turn.is_open {
+        return Step::End(state.turn_cut_off("rota stopped during the agent's turn."));
+    }
     if let Some(wait) = &state.wait {
         let decision = match wait.cause {
             _ if facts.now < wait.until => return Step::Wait(wait.clone()),
@@ -125,7 +132,8 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
         (RunAs::Agent, Some(_)) if state.system.is_none() => Step::Brief,
         (RunAs::Agent, Some(offer)) => match state.batch.front() {
             Some(call) => tools::next(call, state, offer, facts),
-            None => model::next(Purpose::Turn, state, facts),
+            None => agent::next(state, facts)
+                .unwrap_or_else(|| model::next(Purpose::Turn, state, facts)),
         },
     }
 }

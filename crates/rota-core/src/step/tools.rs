@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Facts, Step, model, over_limit};
+use super::{Facts, Fits, Step, model, over_limit};
 use crate::builtin::Builtin;
 use crate::conversation::{ToolCall, ToolOutput};
 use crate::digest;
@@ -11,6 +11,9 @@ use crate::offer::Offer;
 use crate::ports::{Answers, Need};
 use crate::run::WaitCause;
 use crate::text::listed;
+
+pub const DENIED: &str = "Not run: a person did not approve this. Do not try it again or another \
+                          way; report what could not be done.";
 
 pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'_>) -> Step {
     let max_calls = facts.spec.policy.max_tool_calls;
@@ -54,7 +57,8 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         return Step::End(over_limit("max_tool_calls", max_calls));
     }
     // What is left is checked before each call, since the configuration may have changed.
-    let faults: Vec<_> = state.batch.iter().map(|call| fault(call, offer, facts)).collect();
+    let faults: Vec<_> =
+        state.batch.iter().map(|call| call_fault(call, offer, facts.fits)).collect();
     if faults.iter().any(Option::is_some) {
         const INNOCENT: &str =
             "Not run, because another call of this batch was refused. Send it again.";
@@ -71,13 +75,9 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         !is_held_back(call) && terms.is_some_and(|(_, terms)| terms.waits_for_a_person(call))
     };
     match state.approved {
-        Some(false) => {
-            const DENIED: &str = "Not run: a person did not approve this. Do not try it again or \
-                                  another way; report what could not be done.";
-            Step::Record(
-                state.batch.iter().map(|c| returned(c, ToolOutput::error(DENIED))).collect(),
-            )
-        }
+        Some(false) => Step::Record(
+            state.batch.iter().map(|c| returned(c, ToolOutput::error(DENIED))).collect(),
+        ),
         None if state.batch.iter().any(waits) => {
             let calls = Vec::from(state.batch.clone());
             let digest = digest::of_json(json!({"place": state.len, "calls": calls}));
@@ -99,7 +99,7 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
 }
 
 /// What the model must correct before this call can be made.
-fn fault(call: &ToolCall, offer: &Offer, facts: Facts<'_>) -> Option<String> {
+pub fn call_fault(call: &ToolCall, offer: &Offer, fits: Fits) -> Option<String> {
     let Some((spec, _)) = offer.find(&call.tool) else {
         let offered = listed(offer.specs().iter().map(|spec| &spec.name));
         return Some(format!("Not run: no such tool is on offer. Tools: {offered}"));
@@ -111,7 +111,7 @@ fn fault(call: &ToolCall, offer: &Offer, facts: Facts<'_>) -> Option<String> {
     if call.tool == Builtin::CronManage.as_str() {
         return None;
     }
-    let misfit = (facts.fits)(&spec.input_schema, &call.arguments).err()?;
+    let misfit = fits(&spec.input_schema, &call.arguments).err()?;
     Some(format!("Not run: the arguments do not fit the tool's schema. {misfit}"))
 }
 

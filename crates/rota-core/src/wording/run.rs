@@ -55,6 +55,9 @@ pub fn awaited(cause: &WaitCause) -> String {
         WaitCause::Question { .. } => "for an answer".into(),
         WaitCause::InDoubt { call, .. } => format!("to hear whether {} took effect", call.tool),
         WaitCause::Quota { provider } => format!("for quota at {provider}"),
+        WaitCause::ConversationOpen { provider } => {
+            format!("for the conversation to close in {provider}")
+        }
         WaitCause::Retry { .. } => "to try again".into(),
     }
 }

@@ -1,5 +1,6 @@
 //! Drives one run: asks the core for the next step, carries it out, and journals what happened.
 
+mod agent;
 mod builtin;
 mod catch_up;
 mod model;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rota_core::briefing::Briefing;
 use rota_core::catalog::Project;
+use rota_core::coding::AgentConversation;
 use rota_core::define::Chooser;
 use rota_core::error::Result;
 use rota_core::event::Payload;
@@ -58,6 +60,7 @@ struct Recalled {
     last_success_at: Option<Timestamp>,
     /// The model that the run started with.
     model: Option<ModelChoice>,
+    conversation: Option<AgentConversation>,
     payload: Option<Payload>,
 }
 
@@ -112,14 +115,17 @@ fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Reca
     let thread = row.run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
     let earlier = match &thread {
         // A rehearsal takes no turn, and sees all that was said.
-        Some(thread) => tx.transcript(thread, row.turn.unwrap_or(thread.turns))?,
-        None => Transcript::default(),
+        Some(thread) if thread.conversation.is_none() => {
+            tx.transcript(thread, row.turn.unwrap_or(thread.turns))?
+        }
+        _ => Transcript::default(),
     };
     let own_model = spec.model.clone().filter(|_| row.input.is_none());
     let recalled = Recalled {
         memory: tx.memory(&row.run.plan_id)?,
         payload: tx.payload(&row.run)?,
         last_success_at: tx.plan(&row.run.plan_id)?.and_then(|plan| plan.last_success_at),
+        conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         model: own_model.or(thread.map(|thread| thread.model)),
     };
     Ok((tx.state(row.seq, earlier)?, recalled))
@@ -184,6 +190,7 @@ impl Driver {
                 self.call_model(model, purpose).await
             }
             Step::CallTool(call, answers) => self.call_tool(call, answers).await,
+            Step::AgentTurn(model) => self.agent_turn(model).await,
         }
     }
 
@@ -216,11 +223,13 @@ impl Driver {
         let chooser = Chooser { catalog, project: &project };
         let own = self.recalled.model.clone().or_else(|| chooser.in_effect(spec).ok());
         let fallbacks = spec.policy.fallbacks.iter().filter_map(|name| chooser.fallback(name).ok());
+        // A coding agent cannot take over a conversation that it does not have.
+        let fallbacks = fallbacks.filter(|model| self.setup.models.contains_key(&model.provider));
         let mut models = Vec::new();
         for model in own.into_iter().chain(fallbacks) {
             let is_allowed = project.allows(&model.provider);
             if is_allowed
-                && self.setup.models.contains_key(&model.provider)
+                && catalog.providers.contains_key(&model.provider)
                 && !models.contains(&model)
             {
                 models.push(model);
@@ -240,6 +249,10 @@ impl Driver {
 
     async fn connect(&mut self) -> Result<(), Halt> {
         self.project()?;
+        if self.agent_kind().is_some() {
+            self.offering = Some(Offering { offer: self.agent_offer(), ..Offering::default() });
+            return Ok(());
+        }
         self.learn_sizes().await?;
         let spec = &self.lease.spec;
         let approved = &self.recalled.memory.approved_tools;

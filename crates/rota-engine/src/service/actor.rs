@@ -1,23 +1,29 @@
 //! From what a door knows of a caller to that caller's rights and defaults.
 
-use rota_api::{BearerText, Caller, Code, Conversation, Error, Identity, Result};
+use rota_api::{BearerText, Caller, Code, Effect, Error, Identity, Result};
 use rota_core::catalog::{Catalog, DEFAULT_PROJECT};
-use rota_core::define::Chooser;
-use rota_core::digest;
 use rota_core::id::RunId;
-use rota_core::plan::ModelFields;
 use rota_core::rights::{Actor, CallingThread, Role};
 use rota_core::run::Status;
 use rota_core::token::{Scope, Token};
 use rota_store::Tx;
 
+use super::conversation;
 use crate::Engine;
 
-pub(super) async fn establish(engine: &Engine, catalog: &Catalog, caller: Caller) -> Result<Actor> {
-    let Caller { identity, place, conversation, sandbox } = caller;
-    let project = place.map_or(DEFAULT_PROJECT.into(), |place| {
-        catalog.project_at(&place.dir, place.repository.as_deref())
-    });
+pub(super) async fn establish(
+    engine: &Engine,
+    catalog: &Catalog,
+    caller: Caller,
+    effect: Effect,
+) -> Result<Actor> {
+    let Caller { identity, place, conversation, sandbox, process } = caller;
+    if let Some(process) = process
+        && let Some(run) = engine.turns.run_of(process).await?
+    {
+        return engine.store.read(move |tx| conversation::descendant(tx, &run, effect)).await;
+    }
+    let project = conversation::project(catalog, place.as_ref(), conversation.as_ref());
     let agent = |name, scopes, project| Actor {
         name,
         role: Role::Agent(scopes),
@@ -49,8 +55,9 @@ pub(super) async fn establish(engine: &Engine, catalog: &Catalog, caller: Caller
     };
     actor.max_permission =
         sandbox.map_or(actor.max_permission, |own| own.min(actor.max_permission));
-    actor.thread =
-        conversation.map(|conversation| calling_thread(conversation, catalog, &actor.project));
+    actor.thread = conversation.map(|conversation| {
+        conversation::calling_thread(conversation, place, catalog, &actor.project)
+    });
     Ok(actor)
 }
 
@@ -61,7 +68,7 @@ async fn token(engine: &Engine, BearerText(text): BearerText) -> Result<Token> {
     })
 }
 
-fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
+pub(super) fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
     let Some(row) = tx.run(id)?.filter(|row| row.run.status == Status::Running) else {
         return Err(Error::new(Code::Unauthorized, "the run is not running"));
     };
@@ -76,22 +83,8 @@ fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
             id: thread.id,
             model: Some(thread.model),
             audience: Some((spec.deliver.clone(), spec.chat.clone())),
+            conversation: None,
         }),
         role: Role::Run(row.run.plan_id, Box::new(spec)),
     })
-}
-
-/// A coding agent's conversation lends its model to new plans where a provider serves that model.
-fn calling_thread(conversation: Conversation, catalog: &Catalog, project: &str) -> CallingThread {
-    let Conversation { client, id, model, effort } = conversation;
-    let id = digest::of_text(&format!("{client} {id}"))[..16].to_owned().into();
-    let is_served = |name: &String| catalog.providers.values().any(|p| p.models.contains_key(name));
-    let project = catalog.project(project).unwrap_or_default();
-    let chooser = Chooser { catalog, project: &project };
-    let model = model.filter(is_served).and_then(|model| {
-        let plain = ModelFields { model: Some(model), ..ModelFields::default() };
-        let with_effort = ModelFields { effort, ..plain.clone() };
-        [with_effort, plain].iter().find_map(|given| chooser.choose(given, None).ok())
-    });
-    CallingThread { id, model, audience: None }
 }

@@ -3,6 +3,7 @@
 mod actor;
 mod audit;
 mod channels;
+mod conversation;
 mod drain;
 mod files;
 mod hooks;
@@ -71,8 +72,13 @@ impl Service for Engine {
         if let Request::Probe(_) = request {
             return to_json(metrics::probe(self).await?);
         }
+        match request {
+            Request::TurnTools(op) => return to_json(self.turns.tools(&op)?),
+            Request::CallTurnTool(op) => return to_json(self.turns.call(op).await?),
+            _ => {}
+        }
         let setup = self.setup();
-        let actor = actor::establish(self, &setup.catalog, caller).await?;
+        let actor = actor::establish(self, &setup.catalog, caller, request.effect()).await?;
         permit(&actor, request.access())?;
         let call =
             Call { engine: self.clone(), setup, actor: Arc::new(actor), deed: Deed::of(&request) };
@@ -145,6 +151,8 @@ impl Call {
             Request::ViewRun(op) => self.read(|tx, scene| runs::view(tx, scene, op)).await,
             Request::ListRuns(op) => self.read(|tx, scene| runs::list(tx, scene, op)).await,
             Request::RunEvents(op) => self.run_events(op).await,
+            Request::TurnTools(op) => to_json(self.engine.turns.tools(&op)?),
+            Request::CallTurnTool(op) => to_json(self.engine.turns.call(op).await?),
             Request::ListThreads(op) => self.read(|tx, scene| threads::list(tx, scene, op)).await,
             Request::ChangeThread(op) => {
                 self.write(None, |tx, scene| threads::change(tx, scene, op)).await

@@ -8,6 +8,7 @@ use rota_api::ops::{
     ToolOption, ToolsReply,
 };
 use rota_core::catalog::Provider;
+use rota_core::coding;
 use rota_core::define::Chooser;
 use rota_core::offer::ToolRights;
 use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
@@ -16,7 +17,7 @@ use rota_schedule::Zone;
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, lookup, threads, to_json};
+use super::{Call, Scene, lookup, threads, to_json, view};
 use crate::offering::{Offering, SERVER_PATIENCE};
 
 /// A router serves hundreds of models, which would swamp the agent that asks.
@@ -28,6 +29,9 @@ const WARNING_PATIENCE: Duration = Duration::from_secs(2);
 impl Call {
     pub(super) async fn options(mut self, op: Options) -> Result<Value> {
         self.setup = self.engine.listings.complete(self.setup.clone()).await;
+        if !op.quick {
+            self.list_agents(None).await;
+        }
         self.read(|tx, scene| options(tx, scene, op)).await
     }
 
@@ -85,19 +89,24 @@ impl Call {
     }
 
     async fn offering(&self, plan: Option<String>, patience: Duration) -> Result<Offering> {
-        let rights = self.query(move |tx, _| {
+        let rights = self.query(move |tx, scene| {
             let Some(given) = plan else {
-                return Ok(Some((Permission::default(), ToolFilter::default(), Vec::new())));
+                return Ok(Some((Permission::default(), ToolFilter::default(), Vec::new(), false)));
             };
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
             let has_tools = plan.spec.run_as == RunAs::Agent;
-            Ok(has_tools.then_some((plan.spec.permission, plan.spec.tools, approved)))
+            let is_an_agents = view::is_a_coding_agents(tx, scene, &plan)?;
+            Ok(has_tools.then_some((plan.spec.permission, plan.spec.tools, approved, is_an_agents)))
         });
-        let Some((permission, filter, approved)) = rights.await? else {
+        let Some((permission, filter, approved, is_an_agents)) = rights.await? else {
             return Ok(Offering::default());
         };
         let rights = ToolRights { permission, filter: &filter, approved: &approved };
+        if is_an_agents {
+            let offer = coding::offer(rights, rota_api::tool::manage_spec);
+            return Ok(Offering { offer, ..Offering::default() });
+        }
         Ok(Offering::gather(&*self.engine.ports.tools, &self.setup.catalog, rights, patience).await)
     }
 }
@@ -121,6 +130,10 @@ fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsRepl
     let query = ListThreads { query: op.binding_query, limit: Some(10), ..ListThreads::default() };
     let targets = threads::list(tx, scene, query)?;
     let whole_second = jiff::Timestamp::from_second(now.as_second()).unwrap_or(now);
+    let bindable = match &actor.thread {
+        Some(own) if own.conversation.is_some() || tx.thread(&own.id)?.is_some() => Some(own),
+        _ => None,
+    };
     Ok(OptionsReply {
         now: whole_second,
         local_time: catalog.zone.clone().unwrap_or_else(Zone::utc).local(whole_second),
@@ -140,7 +153,7 @@ fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsRepl
         default_deliver: catalog.default_deliver.clone(),
         mcp_servers: catalog.servers.keys().cloned().collect(),
         policy_defaults: Policy::default_for(RunAs::Agent),
-        source_binding_id: actor.thread.as_ref().map(|thread| thread.id.clone()),
+        source_binding_id: bindable.map(|thread| thread.id.clone()),
         binding_targets: targets.threads,
         bindings_truncated: targets.next_cursor.is_some(),
     })

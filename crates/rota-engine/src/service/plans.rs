@@ -15,7 +15,7 @@ use rota_store::{PlanFilter, Tx, sort_key};
 use serde_json::Value;
 
 use super::files::owned;
-use super::{Call, Scene, leaders, lookup, paging, view};
+use super::{Call, Scene, conversation, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -56,6 +56,7 @@ impl Call {
     pub(super) async fn prepare(&mut self, draft: &Draft, is_new: bool) -> Option<String> {
         if draft.may_choose_model(is_new) {
             self.setup = self.engine.listings.complete(self.setup.clone()).await;
+            self.list_agents_for(draft).await;
         }
         self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0)
     }
@@ -68,9 +69,20 @@ fn create(
     no_sandbox: Option<&str>,
 ) -> Result<PlanReply> {
     let Scene { catalog, actor, now, .. } = scene;
-    let binding = binding(tx, scene, &draft)?;
-    let context =
-        Context { catalog, actor, now, stored: None, binding: binding.as_ref(), no_sandbox };
+    let own = draft.binds_conversation(actor);
+    let binding = if own.is_some() { None } else { binding(tx, scene, &draft)? };
+    let bound_to = own
+        .and_then(|own| own.model.as_ref())
+        .or(binding.as_ref().map(|(thread, _)| &thread.model));
+    let context = Context {
+        catalog,
+        actor,
+        now,
+        stored: None,
+        binding: binding.as_ref(),
+        bound_to,
+        no_sandbox,
+    };
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, scene, &mut spec, None)?;
     check_brood(tx, &spec)?;
@@ -82,6 +94,7 @@ fn create(
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
     tx.save_plan(&plan, None, (&actor.name, catalog))?;
+    conversation::adopt(tx, scene, &plan)?;
     view::reply(tx, scene, plan, warnings)
 }
 
@@ -121,7 +134,11 @@ fn update(
     let Scene { catalog, actor, now, .. } = scene;
     let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
     let (resumes, switch) = (draft.resumes(), draft.switch());
-    let context = Context { catalog, actor, now, stored: Some(&plan), binding: None, no_sandbox };
+    let thread = plan.spec.target.thread().filter(|_| plan.spec.is_bound());
+    let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
+    let bound_to = thread.as_ref().map(|thread| &thread.model);
+    let context =
+        Context { catalog, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, scene, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);

@@ -7,6 +7,7 @@ use rota_api::ops::{
     RunReceipt, RunReply, RunsReply, ViewRun,
 };
 use rota_api::{Code, Error, Result};
+use rota_core::coding::NO_REHEARSAL;
 use rota_core::firing::{self, MAX_BACKLOG};
 use rota_core::journal::Decision;
 use rota_core::plan::{Plan, PlanSpec, RunAs};
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::files::owned;
-use super::{Call, Scene, drain, lookup, paging, to_json};
+use super::{Call, Scene, drain, lookup, paging, to_json, view};
 use crate::schema;
 
 /// How long a reader of events waits for news: well within a call's time.
@@ -60,6 +61,9 @@ pub(super) fn run_now(tx: &mut Tx<'_>, scene: Scene<'_>, op: RunNow) -> Result<R
     lookup::check_revision(&plan, op.expected_revision)?;
     if op.rehearse {
         check_rehearsal(&plan.spec)?;
+        if view::is_a_coding_agents(tx, scene, &plan)? {
+            return Err(Error::invalid("rehearse", NO_REHEARSAL));
+        }
     }
     // A rehearsal has no effect, so no other run is in its way.
     let is_in_force = |refusal: &Error| !op.rehearse || refusal.code != Code::RunInProgress;

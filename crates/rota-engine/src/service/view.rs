@@ -60,6 +60,11 @@ fn model_in_effect(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Opt
     })
 }
 
+pub(super) fn is_a_coding_agents(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<bool> {
+    let model = model_in_effect(tx, scene, plan)?;
+    Ok(model.is_some_and(|model| scene.catalog.agent_kind(&model.provider).is_some()))
+}
+
 pub(super) fn reply(
     tx: &mut Tx<'_>,
     scene: Scene<'_>,

@@ -6,6 +6,7 @@ mod alerts;
 mod chat;
 mod checks;
 mod clock;
+mod coding;
 mod drain;
 mod firing;
 mod main_job;

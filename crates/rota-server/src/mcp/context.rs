@@ -1,22 +1,26 @@
 //! What a client says about itself. A model writes a call's arguments, but never its `_meta`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rota_api::{Caller, Code, Conversation, Error, Identity, Place, Result};
 use rota_core::fields::{Object, unquoted};
 use rota_core::plan::Permission;
 use serde_json::Value;
 
-use super::Local;
+use super::{Local, claude_hook};
 
 const CODEX_TURN: &str = "x-codex-turn-metadata";
 const CLAUDE_SESSION: &str = "CLAUDE_CODE_SESSION_ID";
+const CLAUDE_CALL: &str = "claudecode/toolUseId";
+/// Gemini CLI sets this for its servers, and names no conversation.
+const GEMINI_MARK: &str = "GEMINI_CLI";
 const MAX_WORD_BYTES: usize = 200;
 
 pub struct Reported {
     conversation: Option<Conversation>,
     sandbox: Option<Permission>,
     workspaces: Vec<PathBuf>,
+    claude_call: Option<String>,
 }
 
 impl Reported {
@@ -37,18 +41,29 @@ impl Reported {
             conversation: id.map(|id| Conversation { client: "codex".into(), id, model, effort }),
             sandbox: word(&turn, "sandbox_mode")?.as_deref().map(ceiling),
             workspaces: workspaces(&turn),
+            claude_call: word(meta, CLAUDE_CALL)?,
         })
     }
 
     pub fn caller(self, identity: Identity) -> Caller {
-        Caller { identity, place: None, conversation: self.conversation, sandbox: self.sandbox }
+        Caller { conversation: self.conversation, sandbox: self.sandbox, ..identity.into() }
     }
 
     pub fn local_caller(mut self, local: &Local) -> Caller {
         let place = self.place(local);
-        self.conversation = self.conversation.or_else(|| {
-            let id = local.env.get(CLAUDE_SESSION).filter(|id| is_word(id))?.clone();
-            Some(Conversation { client: "claude-code".into(), id, model: None, effort: None })
+        // `rota connect` gives the hook and this server the same home.
+        let noted = || {
+            claude_hook::take_note(
+                Path::new(local.env.get("ROTA_HOME")?),
+                self.claude_call.as_ref()?,
+            )
+        };
+        self.conversation = self.conversation.or_else(noted).or_else(|| {
+            let (client, id) = match local.env.get(CLAUDE_SESSION).filter(|id| is_word(id)) {
+                Some(id) => ("claude-code", id.clone()),
+                None => local.env.get(GEMINI_MARK).map(|_| ("gemini", String::new()))?,
+            };
+            Some(Conversation { client: client.into(), id, model: None, effort: None })
         });
         Caller { place, ..self.caller(Identity::LocalAgent) }
     }
@@ -92,7 +107,7 @@ fn word(object: &Object, key: &str) -> Result<Option<String>> {
     }
 }
 
-fn is_word(text: &str) -> bool {
+pub(super) fn is_word(text: &str) -> bool {
     !text.trim().is_empty() && text.len() <= MAX_WORD_BYTES && !text.contains(char::is_control)
 }
 

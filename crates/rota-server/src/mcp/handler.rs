@@ -56,6 +56,19 @@ impl Handler {
     }
 }
 
+/// The handshake of the 2025 revisions.
+pub(super) fn agree(
+    server: &impl ServerHandler,
+    mut request: InitializeRequestParams,
+    context: &RequestContext<RoleServer>,
+) -> Result<InitializeResult, ErrorData> {
+    let agreed = server.negotiate_initialize(&request)?;
+    // Later results take the shape of the version agreed, which may not be the one asked for.
+    request.protocol_version = agreed.protocol_version.clone();
+    context.peer.set_peer_info(request);
+    Ok(agreed)
+}
+
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -65,14 +78,10 @@ impl ServerHandler for Handler {
 
     async fn initialize(
         &self,
-        mut request: InitializeRequestParams,
+        request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        let agreed = self.negotiate_initialize(&request)?;
-        // Later results take the shape of the version agreed, which may not be the one asked for.
-        request.protocol_version = agreed.protocol_version.clone();
-        context.peer.set_peer_info(request);
-        Ok(agreed)
+        agree(self, request, &context)
     }
 
     async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {

@@ -1,15 +1,19 @@
 //! The MCP server, for protocol 2026-07-28 and the 2025 revisions.
 
+mod claude_hook;
 mod context;
 mod handler;
+mod turn;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+pub use claude_hook::leave_note;
 pub(crate) use handler::Handler;
+use rmcp::ServerHandler;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rota_api::{Place, Service};
+use rota_api::{BearerText, Place, Service};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::MAX_MESSAGE_BYTES;
@@ -35,7 +39,20 @@ pub async fn serve_lines(
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> io::Result<()> {
-    let handler = Handler::new(Deadline::new(service), Some(local));
+    serve(Handler::new(Deadline::new(service), Some(local)), input, output).await
+}
+
+/// Serves the coding agent that carries out a run, on standard input and output.
+pub async fn serve_turn(service: Arc<dyn Service>, token: BearerText) -> io::Result<()> {
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    serve(turn::TurnHandler { service, token }, input, output).await
+}
+
+async fn serve(
+    handler: impl ServerHandler,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> io::Result<()> {
     let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     // rmcp's own handshake ties a connection to one era, and Claude Code tries both on one.
     let running = rmcp::service::serve_directly(handler, transport, None);

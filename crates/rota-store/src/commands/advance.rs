@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rota_core::catalog::Catalog;
 use rota_core::error::Result;
 use rota_core::id::RunId;
-use rota_core::journal::{Entry, Event};
+use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::PlanSpec;
 use rota_core::ports::ModelFaultKind;
@@ -33,6 +33,8 @@ pub enum Action {
     /// Adds the input that is queued for the run's thread.
     TakeInput,
     Wait(Wait),
+    /// Waits for a person, and keeps the run.
+    WaitInTurn(Wait),
     End {
         ending: Ending,
         /// Whether queued input keeps the run going instead.
@@ -68,12 +70,16 @@ impl Tx<'_> {
         now: Timestamp,
     ) -> Result<Advanced> {
         let Advance { lease: Lease { run_id, epoch, spec }, seen, executed, action } = step;
-        let is_held = |row: &RunRow| row.epoch == epoch && row.run.status == Status::Running;
+        let is_held = |row: &RunRow| row.epoch == epoch && row.has_a_driver();
         let Some(mut row) = self.run(&run_id)?.filter(is_held) else { return Ok(Advanced::Over) };
         row.executed = executed;
         let entries = match action {
             _ if row.events > seen => self.events(row.seq, seen, usize::MAX)?,
-            Action::Intend(_) | Action::TakeInput | Action::Wait(_) | Action::Release
+            Action::Intend(_)
+            | Action::TakeInput
+            | Action::Wait(_)
+            | Action::WaitInTurn(_)
+            | Action::Release
                 if row.cancel.is_some() =>
             {
                 Vec::new()
@@ -86,10 +92,19 @@ impl Tx<'_> {
                 if let Some(ending) = self.reserve(&mut row, &spec, &event, catalog, now)? {
                     return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
                 }
+                if let Event::Agent(AgentEvent::Started { open_command, .. }) = &event {
+                    self.set_open_command(&mut row, open_command)?;
+                }
                 vec![self.append(&mut row, event, now)?]
             }
             Action::TakeInput => self.take_input(&mut row, &spec, now)?,
             Action::Wait(wait) => return self.wait(row, &spec, wait, now).map(|()| Advanced::Over),
+            Action::WaitInTurn(wait) => {
+                self.wait(row, &spec, wait, now)?;
+                let Some(waiting) = self.run(&run_id)? else { return Ok(Advanced::Over) };
+                row = RunRow { wake_at: None, ..waiting };
+                self.events(row.seq, seen, usize::MAX)?
+            }
             Action::End { ending, unless_input, precheck_state } => {
                 let may_go_on = unless_input && row.cancel.is_none();
                 let input =
@@ -144,6 +159,8 @@ impl Tx<'_> {
                 let notice = Notice::news(NoticeKind::RunMessage, spec, message.clone());
                 self.tell_of_run(notice, row.clone(), now)?;
             }
+            Event::Agent(event) => self.note_turn(row, spec, event, catalog, now)?,
+            Event::Decided { .. } if row.waits_in_a_turn() => row.go_on_in_its_turn(),
             Event::Remembered { notes } if !row.run.rehearsal => {
                 self.change_memory(&row.run.plan_id, |memory| memory.notes.clone_from(notes))?;
             }
@@ -154,7 +171,7 @@ impl Tx<'_> {
 
     /// A run that is queued to steer is itself the stored input, so none can be stranded: what no
     /// turn takes starts a turn of its own.
-    fn queued_input(&mut self, row: &RunRow, now: Timestamp) -> Result<Vec<RunRow>> {
+    pub(super) fn queued_input(&mut self, row: &RunRow, now: Timestamp) -> Result<Vec<RunRow>> {
         if row.turn.is_none() {
             return Ok(Vec::new());
         }
@@ -192,19 +209,23 @@ impl Tx<'_> {
             input.run.started_at = Some(now);
             input.run.disposition = Some(Disposition::Steered);
             input.run.served_by = row.run.served_by.clone();
+            self.set_open_command(&mut input, &row.run.open_command)?;
             self.finish(input, &its_spec, Ending::plain(Status::Succeeded), now)?;
         }
         Ok(entries)
     }
 
     fn wait(&mut self, mut row: RunRow, spec: &PlanSpec, wait: Wait, now: Timestamp) -> Result<()> {
-        // A quota is tried many times, and one word about it is enough.
-        let is_repeat = matches!(wait.cause, WaitCause::Quota { .. })
-            && self.count(
-                r#"SELECT COUNT(*) FROM events WHERE run_seq = $1
-                     AND event LIKE '{"type":"waited","kind":"quota"%'"#,
-                params![row.seq],
-            )? > 0;
+        // These are tried many times, and one word about each is enough.
+        let is_repeat =
+            matches!(wait.cause, WaitCause::Quota { .. } | WaitCause::ConversationOpen { .. })
+                && self.count(
+                    "SELECT COUNT(*) FROM events WHERE run_seq = $1 AND event LIKE $2",
+                    params![
+                        row.seq,
+                        format!(r#"{{"type":"waited","kind":"{}"%"#, wait.cause.status().1)
+                    ],
+                )? > 0;
         self.append(&mut row, Event::Waited { wait: wait.clone() }, now)?;
         let (status, reason) = wait.cause.status();
         (row.run.status, row.run.reason) = (status, Some(reason));

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::journal::Transcript;
-use rota_core::run::{Reason, Status};
+use rota_core::run::Reason;
 use rota_core::step;
 
 use crate::{Cancel, RunRow, Tx};
 
 impl Tx<'_> {
-    /// A running run is only marked: its driver ends it, once its call or process has stopped.
+    /// A run that has a driver is only marked: its driver ends it, once its call or process has stopped.
     pub fn cancel(
         &mut self,
         mut row: RunRow,
@@ -18,7 +18,7 @@ impl Tx<'_> {
     ) -> Result<RunRow> {
         match row.run.status {
             status if status.is_finished() => Ok(row),
-            Status::Running => {
+            _ if row.has_a_driver() => {
                 row.cancel = row.cancel.or(Some(Cancel { reason }));
                 self.wakeups.runs.add(Some(now));
                 self.put_run(&mut row)?;

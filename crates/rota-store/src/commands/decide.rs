@@ -61,7 +61,12 @@ impl Tx<'_> {
                     "the run has a call in doubt: answer with `rota resolve`".into(),
                 );
             }
-            (WaitCause::Quota { .. } | WaitCause::Retry { .. }, _) => {
+            (
+                WaitCause::Quota { .. }
+                | WaitCause::Retry { .. }
+                | WaitCause::ConversationOpen { .. },
+                _,
+            ) => {
                 return not_waiting("the run waits to try again, and needs nobody".into());
             }
         }
@@ -70,7 +75,12 @@ impl Tx<'_> {
             row.executed = Duration::ZERO;
         }
         self.append(&mut row, Event::Decided { by: Some(by.to_owned()), decision }, now)?;
-        self.requeue(&mut row, now)?;
+        if row.waits_in_a_turn() {
+            row.go_on_in_its_turn();
+            self.put_run(&mut row)?;
+        } else {
+            self.requeue(&mut row, now)?;
+        }
         Ok(row)
     }
 }

@@ -3,6 +3,7 @@
 mod advance;
 mod announce;
 mod arrive;
+mod attend;
 mod cancel;
 mod change_plan;
 mod change_thread;
@@ -21,4 +22,5 @@ mod tell;
 
 pub use advance::{Action, Advance, Advanced, Lease};
 pub use arrive::event_key;
+pub use attend::Tidings;
 pub use claim::{Claim, Claimed};

@@ -13,7 +13,8 @@ impl Tx<'_> {
     /// `driven` are the runs that this daemon is driving. It is the only one, so any other running
     /// run has no owner. Returns how many there were.
     pub fn recover_runs(&mut self, driven: &HashSet<RunId>, now: Timestamp) -> Result<usize> {
-        let mut orphans = self.runs_where("finished_at IS NULL AND status = 'running'", &[])?;
+        let mut orphans =
+            self.runs_where("finished_at IS NULL AND status <> 'queued' AND wake_at IS NULL", &[])?;
         orphans.retain(|row| !driven.contains(&row.run.run_id));
         let count = orphans.len();
         for mut row in orphans {

@@ -5,7 +5,7 @@ use rota_core::budget::{self, Alarm, Cap, Purse};
 use rota_core::catalog::{Catalog, day_in};
 use rota_core::conversation::Tokens;
 use rota_core::error::Result;
-use rota_core::journal::{Event, Purpose};
+use rota_core::journal::{AgentEvent, Event, Purpose};
 use rota_core::money::Usd;
 use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::PlanSpec;
@@ -25,28 +25,38 @@ impl Tx<'_> {
         catalog: &Catalog,
         now: Timestamp,
     ) -> Result<Option<Ending>> {
-        let Event::ModelCalled { purpose, model, reserved_usd } = intent else { return Ok(None) };
+        let (purpose, model, reserved_usd) = match intent {
+            Event::ModelCalled { purpose, model, reserved_usd } => {
+                (Some(purpose), model, *reserved_usd)
+            }
+            // Nobody knows what a coding agent's turn could cost, so nothing is held for it.
+            Event::Agent(AgentEvent::Started { model, .. }) => (None, model, None),
+            _ => return Ok(None),
+        };
         let mut plan_days = Vec::new();
         for id in spec.ancestors.iter().chain([&row.run.plan_id]) {
             let zone = self.last_revision(id)?.map_or_else(|| spec.zone(), |spec| spec.zone());
             plan_days.push((id.clone(), day_in(&zone, now)));
         }
         let hold = Hold {
-            usd: *reserved_usd,
+            usd: reserved_usd,
             model: model.to_string(),
             day: catalog.day_of(now),
             plan_days,
-            compacts: *purpose == Purpose::Compact,
+            compacts: purpose == Some(&Purpose::Compact),
         };
         let caps = self.caps(row, spec, &hold, catalog)?;
         let amount = match hold.usd {
-            None if !caps.is_empty() => {
+            None if !caps.is_empty() && !catalog.knows_cost(model) => {
                 return Ok(Some(Ending::failed(Reason::Budget, budget::no_price(&model.provider))));
             }
             amount => amount.unwrap_or_default(),
         };
-        if let Some(cap) = caps.iter().find(|cap| !cap.admits(amount)) {
-            let refusal = cap.refusal(amount);
+        let refusal = |cap: &Cap| match purpose {
+            Some(_) => (!cap.admits(amount)).then(|| cap.refusal(amount)),
+            None => cap.refusal_of_a_turn(),
+        };
+        if let Some((cap, refusal)) = caps.iter().find_map(|cap| Some((cap, refusal(cap)?))) {
             self.raise(cap, Alarm::Reached, (row, spec), refusal.clone(), now)?;
             // Tomorrow's budget lets a skipped plan run again; a run's own cap never would.
             let is_untouched = row.run.usage == Default::default() && cap.purse != Purse::Run;

@@ -80,7 +80,8 @@ pub fn slot_key(slot: Timestamp) -> String {
 
 const SELECT: &str = "SELECT seq, run_id, plan_id, plan_name, triggered_by, rehearsal, due_at,
     missed_count, plan_revision, thread_id, started_at, finished_at, status, reason, disposition,
-    provider, model, effort, service_tier, input_tokens, cached_tokens, output_tokens, cost, project,
+    provider, model, effort, service_tier, input_tokens, cached_tokens, output_tokens, cost,
+    open_command, project,
     trigger_key, steers, ready_at, wake_at, epoch, turn, cancel, executed, events, hold, wait, input
     FROM runs";
 
@@ -118,6 +119,7 @@ fn read(row: &mut Row) -> Result<RunRow> {
                 output_tokens: row.take()?,
                 cost_usd: row.take()?,
             },
+            open_command: row.take()?,
         },
         project: row.take()?,
         trigger_key: row.take()?,

@@ -9,7 +9,7 @@ use crate::tx::{containing, past_prefix};
 use crate::{Tx, params};
 
 const SELECT: &str = "SELECT thread_id, plan_id, plan_revision, model, archived, active_run_id,
-    turns, first_turn, updated_at FROM threads";
+    turns, first_turn, updated_at, conversation FROM threads";
 
 fn read(row: &mut Row) -> Result<Thread> {
     Ok(Thread {
@@ -22,6 +22,7 @@ fn read(row: &mut Row) -> Result<Thread> {
         turns: row.take()?,
         first_turn: row.take()?,
         updated_at: row.take()?,
+        conversation: row.take_optional_json()?,
     })
 }
 
@@ -62,13 +63,15 @@ impl Tx<'_> {
         let search_key = format!("{}\n{name}\n{project}\n{chat}", thread.id).to_lowercase();
         self.execute(
             "INSERT INTO threads (thread_id, plan_id, plan_revision, model, archived, active_run_id,
-               turns, first_turn, updated_at, search_key)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+               turns, first_turn, updated_at, search_key, conversation)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
              ON CONFLICT (thread_id) DO UPDATE SET plan_revision = $3, model = $4, archived = $5,
-               active_run_id = $6, turns = $7, first_turn = $8, updated_at = $9, search_key = $10",
+               active_run_id = $6, turns = $7, first_turn = $8, updated_at = $9, search_key = $10,
+               conversation = $11",
             params![
                 thread.id, thread.plan_id, thread.plan_revision, Json(&thread.model), thread.archived,
                 thread.active_run, thread.turns, thread.first_turn, thread.updated_at, search_key,
+                thread.conversation.as_ref().map(Json),
             ],
         )
         .map(drop)

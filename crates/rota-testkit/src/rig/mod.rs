@@ -10,6 +10,7 @@
 //! ```
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a rig that fails is a failed test")]
 
+mod agent;
 mod channel;
 mod clock;
 mod database;
@@ -23,6 +24,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use agent::{Act, FakeAgent};
 pub use channel::FakeChannel;
 pub use clock::FakeClock;
 pub use database::{Outage, TestDatabase};
@@ -76,6 +78,7 @@ pub struct Rig {
     pub database: TestDatabase,
     pub clock: Arc<FakeClock>,
     pub model: Arc<FakeModel>,
+    pub agent: Arc<FakeAgent>,
     pub tools: Arc<FakeTools>,
     pub channel: Arc<FakeChannel>,
     pub sandbox: Arc<FakeSandbox>,
@@ -106,6 +109,7 @@ impl Rig {
             database,
             clock: Arc::new(FakeClock::at("2027-01-04T08:00:00Z")),
             model: Arc::default(),
+            agent: Arc::default(),
             tools: Arc::default(),
             channel: Arc::default(),
             sandbox: Arc::default(),
@@ -169,14 +173,16 @@ impl Rig {
         self.configure(|catalog| _ = catalog.channels.insert(name.into(), "own".into()));
     }
 
-    /// Every provider is the one fake model, and every other channel the one fake channel.
+    /// Every provider is the one fake model or agent, and every other channel the one fake channel.
     fn setup(&self) -> Setup {
         let catalog = self.catalog.clone();
+        let (agents, apis): (Vec<_>, Vec<_>) =
+            self.catalog.providers.keys().partition(|name| catalog.agent_kind(name).is_some());
         Setup {
-            models: catalog
-                .providers
-                .keys()
-                .map(|name| (name.clone(), self.model.clone() as _))
+            models: apis.into_iter().map(|name| (name.clone(), self.model.clone() as _)).collect(),
+            agents: agents
+                .into_iter()
+                .map(|name| (name.clone(), self.agent.clone() as _))
                 .collect(),
             channels: catalog
                 .channels

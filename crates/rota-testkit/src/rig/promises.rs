@@ -32,10 +32,11 @@ const QUERIES: &[(&str, &str)] = &[
     (
         "an unfinished run has no owner, no deadline and nothing to be behind",
         "SELECT r.run_id FROM runs r WHERE r.finished_at IS NULL AND r.status <> 'running'
+           AND NOT (r.status = 'waiting' AND r.hold IS NOT NULL)
            AND r.wake_at IS NULL AND NOT EXISTS (
              SELECT 1 FROM runs o WHERE o.finished_at IS NULL AND o.seq <> r.seq
                AND (o.plan_id = r.plan_id OR o.thread_id = r.thread_id)
-               AND (o.seq < r.seq OR o.status = 'running' OR o.wake_at IS NOT NULL))",
+               AND (o.seq < r.seq OR o.status IN ('running', 'waiting') OR o.wake_at IS NOT NULL))",
     ),
     (
         "a thread has an active run that it does not name",

@@ -36,7 +36,9 @@ fn judge(
     let Scene { catalog, actor, now, .. } = scene;
     let draft = file.draft();
     let binding = plans::binding(tx, scene, &draft)?;
-    let context = Context { catalog, actor, now, stored, binding: binding.as_ref(), no_sandbox };
+    let bound_to = binding.as_ref().map(|(thread, _)| &thread.model);
+    let context =
+        Context { catalog, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
     define_whole(draft, keeps_rule, context)
 }
 

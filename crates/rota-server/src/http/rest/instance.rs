@@ -4,7 +4,7 @@ use super::call::{Answer, Call};
 
 pub(super) async fn options(mut call: Call) -> Answer {
     let binding_query = call.fields.word("binding_query");
-    call.send(Options { binding_query }).await
+    call.send(Options { binding_query, quick: false }).await
 }
 
 pub(super) async fn threads(mut call: Call) -> Answer {

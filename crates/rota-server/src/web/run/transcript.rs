@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rota_core::conversation::ToolCall;
-use rota_core::journal::{Entry, Event};
+use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::ports::Exit;
 use rota_core::run::{RunDetail, Status};
 use rota_core::text::{head, listed, tail};
@@ -155,7 +155,32 @@ impl<'a> Transcript<'a> {
                 step.gist = wording::decider(by.as_deref());
             }
             Event::ToolNeeds { .. } => self.plainly(entry).title = "The tool asks for input".into(),
+            Event::Agent(event) => self.agent_did(entry, event),
             _ => _ = self.plainly(entry),
+        }
+    }
+
+    fn agent_did(&mut self, entry: &Entry, event: &AgentEvent) {
+        let (label, text) = event.describe();
+        match event {
+            _ if text.is_empty() => {}
+            AgentEvent::Said { .. } => {
+                self.begin(entry, "agent", "Agent").prose =
+                    Some(Prose::new(head(&text, SHOWN_BYTES)))
+            }
+            AgentEvent::Started { .. } => self.begin(entry, "agent", "Agent").gist = text,
+            AgentEvent::Called { call } => {
+                let step = self.begin(entry, "tool", &call.tool);
+                (step.gist, step.is_folded) =
+                    (head(&call.arguments.to_string(), GIST_BYTES).to_owned(), true);
+                step.add("Arguments", &exact_json(&call.arguments));
+            }
+            _ => {
+                let step = self.begin(entry, "note", &capital(label));
+                (step.tone, step.is_folded) =
+                    if label == "error" { ("failed", false) } else { ("", true) };
+                step.add("", &text);
+            }
         }
     }
 

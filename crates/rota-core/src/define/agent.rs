@@ -1,0 +1,76 @@
+//! What a plan may set when a coding agent carries it out.
+
+use super::{Chooser, Context, Draft, Findings};
+use crate::coding::{self, AgentKind, MAX_APPROVAL_TIMEOUT, USUAL_APPROVAL_TIMEOUT};
+use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, Target};
+
+/// Also gives the plan an `approval_timeout` that a waiting process can afford.
+pub(super) fn check(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: &mut Findings) {
+    let old = cx.stored.map(|plan| &plan.spec);
+    let bearing =
+        |s: &PlanSpec| (s.run_as, s.model.clone(), s.policy.clone(), s.tools.clone(), s.permission);
+    let is_model_refused = found.faults.iter().any(|fault| {
+        ["provider", "model", "effort", "service_tier", "target_binding_id"]
+            .contains(&&*fault.field)
+    });
+    let is_untouched = old.is_some_and(|old| bearing(old) == bearing(spec));
+    if spec.run_as != RunAs::Agent || is_model_refused || is_untouched {
+        return;
+    }
+    let project = cx.catalog.project(&spec.project).unwrap_or_default();
+    let chooser = Chooser { catalog: cx.catalog, project: &project };
+    let kind_of = |model: &ModelChoice| cx.catalog.agent_kind(&model.provider);
+    let mut fallbacks = spec.policy.fallbacks.iter().filter_map(|name| chooser.fallback(name).ok());
+    if fallbacks.any(|model| kind_of(&model).is_some()) {
+        found.refuse("policy.fallbacks", "a coding agent cannot take over a run; name model APIs");
+    }
+    let model = match spec.target {
+        Target::Binding(_) => cx.bound_to.cloned(),
+        _ => chooser.in_effect(spec).ok(),
+    };
+    let Some(model) = model else { return };
+    let was = old.and_then(|old| chooser.in_effect(old).ok());
+    if let (Target::OwnThread(_), Some(was)) = (&spec.target, &was)
+        && was.provider != model.provider
+        && kind_of(was).or(kind_of(&model)).is_some()
+    {
+        let why = "a thread cannot move to or from a coding agent; create another plan instead";
+        found.refuse("provider", why);
+    }
+    let Some(kind) = kind_of(&model) else { return };
+
+    let patience = &mut spec.policy.approval_timeout;
+    if *patience == Policy::default_for(RunAs::Agent).approval_timeout
+        && !draft.policy.contains_key("approval_timeout")
+    {
+        *patience = USUAL_APPROVAL_TIMEOUT;
+    } else if patience.get() > MAX_APPROVAL_TIMEOUT.get() {
+        let why = format!("may be at most {MAX_APPROVAL_TIMEOUT}, since the agent's process waits");
+        found.refuse("policy.approval_timeout", why);
+    }
+    coding::misfits(kind, &model, spec).into_iter().for_each(|fault| found.add(fault));
+    let calling = cx.actor.thread.as_ref().filter(|own| spec.target.thread() == Some(&own.id));
+    let dir = calling.and_then(|own| own.conversation.as_ref()).map(|it| &it.dir);
+    if spec.permission < Permission::Full && dir.is_some_and(|dir| cx.catalog.exposes_a_home(dir)) {
+        let why = "this conversation works in a folder that is or contains the user's home or \
+                   rota's, which needs permission full; use target_kind own_thread";
+        found.refuse("target_kind", why);
+    }
+    if old.is_none_or(|old| (&old.model, old.permission) != (&spec.model, spec.permission))
+        && let Some(what) = asks_before(kind, spec.permission)
+    {
+        let (name, patience) = (&model.provider, spec.policy.approval_timeout);
+        found.warn(format!(
+            "{name} asks before it {what}. With no approval in {patience}, the answer is no."
+        ));
+    }
+}
+
+fn asks_before(kind: AgentKind, permission: Permission) -> Option<&'static str> {
+    match (kind, permission) {
+        (_, Permission::ReadOnly | Permission::Full) => None,
+        (AgentKind::Codex, _) => Some("acts outside its sandbox"),
+        (_, Permission::Ask) => Some("edits a file or runs a command"),
+        (_, Permission::Auto) => Some("runs a command"),
+    }
+}

@@ -1,0 +1,146 @@
+//! A coding agent's turns in the journal. rota sees them from outside, so each turn is one effect.
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::builtin::Finish;
+use crate::coding::{self, AgentConversation};
+use crate::conversation::{ToolCall, ToolOutput};
+use crate::plan::ModelChoice;
+use crate::ports::{AgentFault, AgentFaultKind, Used};
+use crate::run::{Ending, Reason, Status};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum AgentEvent {
+    /// The conversation could not be opened, so nothing was done.
+    Unopened {
+        fault: AgentFault,
+    },
+    /// The intent to give the agent all input so far.
+    Started {
+        #[serde(flatten)]
+        model: ModelChoice,
+        open_command: Option<String>,
+    },
+    /// The agent has something in a new conversation, which can be resumed from now on.
+    Conversed {
+        conversation: AgentConversation,
+    },
+    Said {
+        text: String,
+    },
+    Called {
+        call: ToolCall,
+    },
+    Returned {
+        output: ToolOutput,
+    },
+    /// It called `rota__finish`, which counts if the turn then ends well.
+    Finished {
+        finish: Finish,
+    },
+    /// The input was left for the person who has the conversation open.
+    HandedOver,
+    Ended {
+        used: Used,
+        fault: Option<AgentFault>,
+    },
+}
+
+impl AgentEvent {
+    /// A word for it and its text, for a log. The text is empty where there is nothing to show.
+    pub fn describe(&self) -> (&'static str, String) {
+        match self {
+            Self::Unopened { fault } | Self::Ended { fault: Some(fault), .. } => {
+                ("error", fault.message.clone())
+            }
+            Self::Started { model, .. } => ("asking", model.to_string()),
+            Self::Said { text } => ("agent", text.trim().into()),
+            Self::Called { call } => ("calling", format!("{} {}", call.tool, call.arguments)),
+            Self::Returned { output } => (
+                if output.is_error { "error" } else { "result" },
+                output.to_text().trim_end().into(),
+            ),
+            Self::HandedOver => ("queued", HANDED_OVER.into()),
+            Self::Conversed { .. } | Self::Finished { .. } | Self::Ended { .. } => {
+                ("agent", String::new())
+            }
+        }
+    }
+}
+
+const HANDED_OVER: &str = "The conversation is open in a terminal, so the input was queued there.";
+
+/// Where a run stands with its coding agent.
+#[derive(Clone, Debug, Default)]
+pub struct AgentTurn {
+    /// A turn has begun and not ended.
+    pub is_open: bool,
+    /// How many of the run's inputs earlier turns were given.
+    pub inputs_given: usize,
+    /// Why the conversation could not be opened, until something has been done about it.
+    pub unopened: Option<AgentFault>,
+    /// What the agent reported, and how many inputs it knew of then.
+    finish: Option<(Finish, usize)>,
+}
+
+impl State {
+    pub(super) fn agent_did(&mut self, event: AgentEvent) {
+        if let AgentEvent::Said { .. } | AgentEvent::Called { .. } | AgentEvent::Returned { .. } =
+            event
+        {
+            self.result_bytes += event.describe().1.len() as u64;
+        }
+        match event {
+            AgentEvent::Unopened { fault } => {
+                self.turn.unopened = Some(fault);
+                (self.failures, self.idle_resumes) = (self.failures + 1, 0);
+            }
+            AgentEvent::Started { .. } => {
+                self.turn.is_open = true;
+                self.rounds += 1;
+                self.last_words.clear();
+            }
+            AgentEvent::Said { text } => self.last_words = text,
+            AgentEvent::Called { .. } => self.tool_calls += 1,
+            AgentEvent::Conversed { .. } | AgentEvent::Returned { .. } => {}
+            AgentEvent::Finished { finish } => self.turn.finish = Some((finish, self.inputs.len())),
+            AgentEvent::HandedOver => self.close_turn(Ending::succeeded(HANDED_OVER.into())),
+            AgentEvent::Ended { fault, .. } => {
+                let ending = self.ending_of_turn(fault);
+                self.close_turn(ending);
+            }
+        }
+    }
+
+    fn ending_of_turn(&mut self, fault: Option<AgentFault>) -> Ending {
+        // A report from before the last input does not answer it.
+        let finish = self.turn.finish.take().filter(|(_, known)| *known == self.inputs.len());
+        match (fault, finish) {
+            (Some(fault), _) if fault.kind == AgentFaultKind::Lost => {
+                self.turn_cut_off(&fault.message)
+            }
+            (Some(fault), _) => coding::failure(&fault).with_output(self.last_words.clone()),
+            (None, Some((finish, _))) => self.ending_of(finish),
+            (None, None) if self.last_words.trim().is_empty() => Ending::failed(
+                Reason::EmptyReply,
+                "The agent said nothing. Ask for a report in the instructions.",
+            ),
+            (None, None) => Ending::succeeded(self.last_words.clone()),
+        }
+    }
+
+    /// How a run ends when nobody knows how far its turn got.
+    pub fn turn_cut_off(&self, how: &str) -> Ending {
+        let error =
+            format!("{how} The agent may have done part of the work, so it is not asked again.");
+        Ending::explained(Status::Uncertain, Reason::Interrupted, error)
+            .with_output(self.last_words.clone())
+    }
+
+    fn close_turn(&mut self, ending: Ending) {
+        self.turn = AgentTurn { inputs_given: self.inputs.len(), ..AgentTurn::default() };
+        (self.outcome, self.wait) = (Some(ending), None);
+    }
+}

@@ -1,0 +1,281 @@
+//! One turn of a coding agent: open its conversation, follow it into the journal, and close it.
+
+mod requests;
+
+use std::time::Duration;
+
+use rota_core::coding::{self, AgentConversation, AgentKind};
+use rota_core::conversation::ToolOutput;
+use rota_core::journal::{AgentEvent, Event};
+use rota_core::offer::{Offer, ToolRights};
+use rota_core::plan::{ModelChoice, Permission};
+use rota_core::ports::{
+    AgentFault, AgentFaultKind, CodingAgent, Opening, Turn, TurnProgress, Used,
+};
+use rota_core::run::{Ending, Reason};
+use rota_core::step;
+use rota_core::text::head;
+use rota_store::{Action, Tidings};
+use tokio::time::{Instant, MissedTickBehavior, interval};
+
+use super::{Driver, Halt};
+use crate::Engine;
+use crate::turns::{Called, Seat};
+
+/// How often a turn looks for input or a person's answer, which any node may have stored.
+const GLANCE: Duration = Duration::from_millis(250);
+
+/// How much of a call or a result the journal keeps. The agent's own conversation has all of it.
+const LOGGED_BYTES: usize = 8 << 10;
+
+enum News {
+    Progress(TurnProgress),
+    Called(Called),
+    Tick,
+}
+
+impl Driver {
+    /// The kind of coding agent that carries this run out, if one does.
+    pub(super) fn agent_kind(&self) -> Option<AgentKind> {
+        self.setup.catalog.agent_kind(&self.models().first()?.provider)
+    }
+
+    pub(super) fn agent_offer(&self) -> Offer {
+        let (spec, approved) = (&self.lease.spec, &self.recalled.memory.approved_tools);
+        let rights = ToolRights { permission: spec.permission, filter: &spec.tools, approved };
+        coding::offer(rights, rota_api::tool::manage_spec)
+    }
+
+    pub(super) async fn agent_turn(&mut self, model: ModelChoice) -> Result<(), Halt> {
+        let (Some(agent), Some(kind)) =
+            (self.setup.agents.get(&model.provider).cloned(), self.agent_kind())
+        else {
+            let error = format!("The provider {} is no longer set up.", model.provider);
+            return Err(Halt::Ends(Ending::failed(Reason::Configuration, error)));
+        };
+        let tools = self.agent_offer().specs().to_vec();
+        let mut seat = self.engine.turns.seat(self.lease.run_id.clone(), tools);
+        let opening = self.opening(&model, &seat).await?;
+        let (dir, resumed, tried_at) =
+            (opening.dir.clone(), opening.resume.clone(), Instant::now());
+        let started = |id: &str| {
+            let open_command = agent.open_command(id, &dir);
+            Event::Agent(AgentEvent::Started { model: model.clone(), open_command })
+        };
+        let mut turn = match (self.bounded(agent.open(opening)).await?, &resumed) {
+            (Ok(turn), _) => turn,
+            (Err(fault), Some(id)) if fault.kind == AgentFaultKind::Held && kind.queues() => {
+                self.intend(started(id)).await?;
+                return self.hand_over(&*agent, id).await;
+            }
+            (Err(mut fault), _) => {
+                // Trying a conversation that is open is part of waiting for it.
+                self.began += tried_at.elapsed();
+                self.setup.catalog.secrets.mask(&mut fault.message);
+                return self.record(vec![Event::Agent(AgentEvent::Unopened { fault })]).await;
+            }
+        };
+        seat.set_family(turn.family());
+        let id = turn.conversation().to_owned();
+        self.intend(started(&id)).await?;
+
+        turn.say(&self.agent_prompt());
+        let provider = model.provider.clone();
+        let fresh = resumed.is_none().then_some(AgentConversation { provider, id, dir });
+        let followed = self.follow_turn(&mut *turn, &mut seat, kind, fresh).await;
+        seat.calls.close();
+        let mut used = turn.close().await;
+        let served = ModelChoice {
+            model: used.model.clone().unwrap_or(model.model.clone()),
+            ..model.clone()
+        };
+        let catalog = &self.setup.catalog;
+        // The tokens are those of many calls, so they say nothing of any one call's length.
+        let price = catalog.price(&served, 0).or(catalog.price(&model, 0));
+        used.cost_usd =
+            used.cost_usd.or(price.zip(used.tokens).map(|(price, tokens)| price.of(tokens)));
+        self.end_turn(used, followed).await
+    }
+
+    async fn opening(&mut self, model: &ModelChoice, seat: &Seat) -> Result<Opening, Halt> {
+        // The agent gets the folders and variables that the run's own shell text would.
+        let job = self.job("", String::new()).await?;
+        let spec = &self.lease.spec;
+        let earlier =
+            self.recalled.conversation.as_ref().filter(|it| it.provider == model.provider);
+        // An agent finds a conversation by its folder. A worktree ends with its run.
+        let dir = match earlier.filter(|_| !spec.policy.worktree) {
+            Some(earlier) => {
+                tokio::fs::canonicalize(&earlier.dir).await.unwrap_or(earlier.dir.clone())
+            }
+            None => job.dir.clone(),
+        };
+        if dir != job.dir
+            && spec.permission < Permission::Full
+            && self.setup.catalog.exposes_a_home(&dir)
+        {
+            let error =
+                "The conversation works in a folder that is or contains the user's home or rota's.";
+            return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+        }
+        Ok(Opening {
+            resume: earlier.map(|earlier| earlier.id.clone()),
+            dir,
+            model: model.clone(),
+            permission: spec.permission,
+            network: spec.has_network(),
+            write_paths: job.confinement.map(|it| it.write_paths).unwrap_or_default(),
+            env: job.env,
+            token: seat.token.clone(),
+        })
+    }
+
+    /// An agent has a system prompt of its own, so the briefing is part of the first message.
+    fn agent_prompt(&self) -> String {
+        let given = self.state.turn.inputs_given;
+        let input = self.state.inputs[given..].join("\n\n");
+        match &self.state.system {
+            Some(briefing) if given == 0 && self.row.input.is_none() => {
+                format!("From rota: {}\n\n{briefing}\nInstructions:\n{input}", self.lease.spec.name)
+            }
+            _ => input,
+        }
+    }
+
+    async fn hand_over(&mut self, agent: &dyn CodingAgent, conversation: &str) -> Result<(), Halt> {
+        match self.bounded(agent.hand_over(conversation, &self.agent_prompt())).await {
+            Ok(Ok(())) => self.record(vec![Event::Agent(AgentEvent::HandedOver)]).await,
+            failed => self.end_turn(Used::default(), failed).await,
+        }
+    }
+
+    async fn follow_turn(
+        &mut self,
+        turn: &mut dyn Turn,
+        seat: &mut Seat,
+        kind: AgentKind,
+        mut fresh: Option<AgentConversation>,
+    ) -> Result<Result<(), AgentFault>, Halt> {
+        let mut ticks = interval(GLANCE);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut newest_input = None;
+        loop {
+            let news = self.bounded(async {
+                tokio::select! {
+                    biased;
+                    _ = ticks.tick(), if kind.steers() => News::Tick,
+                    progress = turn.next() => News::Progress(progress),
+                    Some(called) = seat.calls.recv() => News::Called(called),
+                }
+            });
+            let news = news.await?;
+            if matches!(&news, News::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
+                && let Some(conversation) = fresh.take()
+            {
+                self.recalled.conversation = Some(conversation.clone());
+                self.log(AgentEvent::Conversed { conversation }).await?;
+            }
+            match news {
+                News::Progress(TurnProgress::Ended(outcome)) => return Ok(outcome),
+                News::Progress(TurnProgress::Said(text)) => {
+                    self.log(AgentEvent::Said { text }).await?
+                }
+                News::Progress(TurnProgress::Called(call)) => {
+                    self.log(AgentEvent::Called { call }).await?
+                }
+                News::Progress(TurnProgress::Returned(output)) => {
+                    self.log(AgentEvent::Returned { output }).await?;
+                }
+                News::Progress(TurnProgress::Asks(call)) => {
+                    let allow = self.grant(call.clone()).await?;
+                    turn.answer(&call.id, allow);
+                }
+                News::Called((call, result)) => _ = result.send(self.serve(call).await?),
+                // Input that may not steer this turn stays queued, and is not looked at again.
+                News::Tick => {
+                    let newest = self.tidings().await?.newest_input;
+                    if newest.is_some() && std::mem::replace(&mut newest_input, newest) != newest {
+                        let known = self.state.inputs.len();
+                        self.commit(Action::TakeInput).await?;
+                        self.state.inputs[known..].iter().for_each(|input| turn.say(input));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Journals what the agent said or did, and stops it at the run's limits.
+    async fn log(&mut self, mut event: AgentEvent) -> Result<(), Halt> {
+        let secrets = &self.setup.catalog.secrets;
+        let cut = |text: String| {
+            (text.len() > LOGGED_BYTES).then(|| format!("{}…", head(&text, LOGGED_BYTES)))
+        };
+        let policy = &self.lease.spec.policy;
+        let (max_calls, max_bytes) = (policy.max_tool_calls, policy.max_result_bytes);
+        match &mut event {
+            AgentEvent::Said { text } => {
+                secrets.mask(text);
+                text.truncate(head(text, max_bytes as usize + 4).len());
+            }
+            AgentEvent::Called { call } => {
+                secrets.mask_json(&mut call.arguments);
+                if let Some(start) = cut(call.arguments.to_string()) {
+                    call.arguments = start.into();
+                }
+            }
+            AgentEvent::Returned { output } => {
+                secrets.mask_output(output);
+                if let Some(start) = cut(output.to_text()) {
+                    *output = ToolOutput { is_error: output.is_error, ..ToolOutput::text(start) };
+                }
+            }
+            _ => {}
+        }
+        self.record(vec![Event::Agent(event)]).await?;
+        if self.state.tool_calls > max_calls {
+            return Err(Halt::Ends(step::over_limit("max_tool_calls", max_calls)));
+        }
+        if self.state.result_bytes > max_bytes.into() {
+            return Err(Halt::Ends(step::over_limit("max_result_bytes", max_bytes)));
+        }
+        Ok(())
+    }
+
+    async fn tidings(&self) -> Result<Tidings, Halt> {
+        let look = || {
+            let (lease, now) = (self.lease.clone(), self.engine.now());
+            self.engine.store.read(move |tx| tx.tidings(&lease, now))
+        };
+        match Engine::insist(&self.shutdown.forced, look).await {
+            Ok(Tidings { events: None, .. }) => Err(Halt::Over),
+            Ok(tidings) => Ok(tidings),
+            // The next write meets the same fault, and deals with it.
+            Err(_) => Ok(Tidings { events: Some(self.state.len), newest_input: None }),
+        }
+    }
+
+    /// Records what a turn used, however it ended.
+    async fn end_turn(
+        &mut self,
+        used: Used,
+        ended: Result<Result<(), AgentFault>, Halt>,
+    ) -> Result<(), Halt> {
+        let stopped = |why| Some(AgentFault::new(AgentFaultKind::Lost, why));
+        let mut fault = match &ended {
+            Ok(outcome) => outcome.clone().err(),
+            Err(Halt::Over) => return Err(Halt::Over),
+            Err(Halt::ShuttingDown) => stopped("rota was stopped during the agent's turn."),
+            Err(_) => stopped("rota interrupted the agent's turn."),
+        };
+        fault.iter_mut().for_each(|fault| self.setup.catalog.secrets.mask(&mut fault.message));
+        let event = Event::Agent(AgentEvent::Ended { used, fault });
+        // A person's answer that is stored first takes the place of this write.
+        while self.state.turn.is_open {
+            self.record(vec![event.clone()]).await?;
+        }
+        match ended {
+            Ok(_) | Err(Halt::ShuttingDown) => Ok(()),
+            Err(halt) => Err(halt),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The coding agents' turns that are under way on this node, and how each reaches its driver.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rota_api::ops::{CallTurnTool, TurnToolReply, TurnTools, TurnToolsReply};
+use rota_api::{BearerText, Code, Error, Result};
+use rota_core::conversation::{ToolCall, ToolOutput, ToolSpec};
+use rota_core::id::RunId;
+use rota_core::ports::Family;
+use rota_core::{random, token};
+use tokio::sync::{mpsc, oneshot};
+
+/// Further calls of one agent wait on their connections.
+const QUEUED_CALLS: usize = 16;
+
+/// A call to one of rota's tools, and where its result goes.
+pub(crate) type Called = (ToolCall, oneshot::Sender<ToolOutput>);
+
+/// By the hash of each turn's token. A token is never stored, so it ends with its turn.
+#[derive(Clone, Default)]
+pub(crate) struct Turns(Arc<Mutex<HashMap<String, Entry>>>);
+
+#[derive(Clone)]
+struct Entry {
+    run: RunId,
+    tools: Vec<ToolSpec>,
+    calls: mpsc::Sender<Called>,
+    family: Option<Family>,
+}
+
+/// A driver's place among the turns, until it is dropped.
+pub(crate) struct Seat {
+    pub token: String,
+    pub calls: mpsc::Receiver<Called>,
+    turns: Turns,
+}
+
+impl Turns {
+    pub fn seat(&self, run: RunId, tools: Vec<ToolSpec>) -> Seat {
+        let (token, (sender, calls)) = (random::text::<40>(), mpsc::channel(QUEUED_CALLS));
+        self.all().insert(token::hash(&token), Entry { run, tools, calls: sender, family: None });
+        Seat { token, calls, turns: self.clone() }
+    }
+
+    pub fn tools(&self, op: &TurnTools) -> Result<TurnToolsReply> {
+        Ok(TurnToolsReply { tools: self.find(&op.token)?.tools })
+    }
+
+    pub async fn call(&self, op: CallTurnTool) -> Result<TurnToolReply> {
+        let call = ToolCall { id: random::text::<12>(), tool: op.tool, arguments: op.arguments };
+        let (result, output) = oneshot::channel();
+        self.find(&op.token)?.calls.send((call, result)).await.map_err(|_| over())?;
+        Ok(TurnToolReply { output: output.await.map_err(|_| over())? })
+    }
+
+    /// The run whose agent started this process, if one did.
+    pub async fn run_of(&self, process: i32) -> Result<Option<RunId>> {
+        let families: Vec<_> = self
+            .all()
+            .values()
+            .filter_map(|it| Some((it.run.clone(), it.family.clone()?)))
+            .collect();
+        if families.is_empty() {
+            return Ok(None);
+        }
+        let search = tokio::task::spawn_blocking(move || {
+            for (run, holds) in families {
+                if holds(process)? {
+                    return Some(Some(run));
+                }
+            }
+            Some(None)
+        });
+        let gone = || Error::new(Code::Unauthorized, "the process that connected has ended");
+        search.await.ok().flatten().ok_or_else(gone)
+    }
+
+    fn find(&self, BearerText(text): &BearerText) -> Result<Entry> {
+        self.all().get(&token::hash(text)).cloned().ok_or_else(over)
+    }
+
+    fn all(&self) -> MutexGuard<'_, HashMap<String, Entry>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn over() -> Error {
+    Error::new(Code::Unauthorized, "the run that this token was made for is over")
+}
+
+impl Seat {
+    pub fn set_family(&self, family: Family) {
+        if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
+            entry.family = Some(family);
+        }
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.turns.all().remove(&token::hash(&self.token));
+    }
+}

@@ -1,0 +1,92 @@
+use rota_api::ops::Say;
+use rota_core::id::PlanId;
+use rota_core::ports::{AgentFaultKind, TurnProgress};
+use rota_core::run::{Disposition, Reason, Status};
+use rota_testkit::on_both_databases;
+use rota_testkit::rig::{Act, Rig};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{inside, says, told, with_agents};
+
+on_both_databases!(
+    input_steers_a_turn_or_else_follows_it,
+    a_conversation_lends_its_agent_model_and_folder,
+    an_open_codex_thread_is_handed_its_input,
+    an_open_claude_conversation_is_waited_for_within_max_late,
+);
+
+async fn bound_from(rig: &mut Rig, client: &str, policy: Value) -> (PlanId, TempDir) {
+    with_agents(rig);
+    let dir = tempfile::tempdir().unwrap();
+    let creation = Rig::creation(json!({"target_kind": "binding", "policy": policy}));
+    let saved = rig.ask_as(inside(client, dir.path()), creation).await.unwrap();
+    (saved.plan.summary.plan_id, dir)
+}
+
+async fn input_steers_a_turn_or_else_follows_it(rig: &mut Rig) {
+    with_agents(rig);
+    let ends = || Act::Tell(TurnProgress::Ended(Ok(())));
+    for (provider, rest, resumed) in [
+        ("codex", vec![says("Both.")], vec![None]),
+        ("acp", vec![says("One."), ends(), says("Both.")], vec![None, Some("talk-1".to_owned())]),
+    ] {
+        let earlier = rig.agent.openings().len();
+        rig.agent.will([Act::Work].into_iter().chain(rest));
+        let run = rig.run_now(&rig.create(json!({"provider": provider})).await).await;
+        rig.pass(1).await;
+        let input =
+            rig.ask(Say { thread: run.to_string(), text: "And this.".into() }).await.unwrap();
+        rig.pass(1).await;
+        rig.agent.go_on();
+        assert_eq!(rig.finished(&run).await.output.as_deref(), Some("Both."));
+        assert_eq!(rig.run(&input.run_id).await.run.disposition, Some(Disposition::Steered));
+        assert_eq!(rig.agent.heard().last().unwrap(), "And this.");
+        let openings = rig.agent.openings().into_iter().skip(earlier);
+        assert_eq!(openings.map(|it| it.resume).collect::<Vec<_>>(), resumed);
+    }
+}
+
+async fn a_conversation_lends_its_agent_model_and_folder(rig: &mut Rig) {
+    let (bound, dir) = bound_from(rig, "codex", json!({})).await;
+    let fresh = rig.ask_as(inside("codex", dir.path()), Rig::creation(json!({}))).await.unwrap();
+    for (plan, resumed) in [(bound.clone(), Some("mine")), (fresh.plan.summary.plan_id, None)] {
+        rig.agent.will([says("Done.")]);
+        assert_eq!(rig.finished(&rig.run_now(&plan).await).await.run.status, Status::Succeeded);
+        let opening = rig.agent.openings().pop().unwrap();
+        assert_eq!(
+            (opening.resume.as_deref(), opening.dir),
+            (resumed, dir.path().canonicalize().unwrap())
+        );
+        assert_eq!(
+            (&*opening.model.to_string(), opening.model.effort.as_deref()),
+            ("codex/big", Some("high"))
+        );
+    }
+    let capped = rig.update(&bound, json!({"policy": {"max_rounds": 1}})).await.unwrap_err();
+    assert_eq!(capped.fields[0].field, "policy.max_rounds");
+}
+
+async fn an_open_codex_thread_is_handed_its_input(rig: &mut Rig) {
+    let (plan, _dir) = bound_from(rig, "codex", json!({})).await;
+    rig.agent.refuse(Some(AgentFaultKind::Held));
+    let run = rig.finished(&rig.run_now(&plan).await).await.run;
+    assert_eq!((run.status, run.disposition), (Status::Succeeded, Some(Disposition::Steered)));
+    assert!(matches!(&rig.agent.heard()[..], [only] if only.starts_with("queued in mine")));
+}
+
+async fn an_open_claude_conversation_is_waited_for_within_max_late(rig: &mut Rig) {
+    let (plan, _dir) = bound_from(rig, "claude-code", json!({"max_late": "5m"})).await;
+    rig.agent.refuse(Some(AgentFaultKind::Held));
+    let late = rig.finished(&rig.run_now(&plan).await).await.run;
+    assert_eq!((late.status, late.reason), (Status::Failed, Some(Reason::ConversationOpen)));
+    assert_eq!(told(rig).await.iter().filter(|text| text.contains("Close it there")).count(), 1);
+
+    let run = rig.run_now(&plan).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::ConversationOpen));
+    rig.pass(100).await;
+    rig.agent.will([says("Done.")]);
+    rig.agent.refuse(None);
+    assert_eq!(rig.finished(&run).await.run.status, Status::Succeeded);
+    assert_eq!(rig.agent.heard().len(), 1);
+}

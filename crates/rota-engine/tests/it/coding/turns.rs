@@ -1,0 +1,186 @@
+use rota_api::ops::{CallTurnTool, CancelRun, Decide, ListTokens, TurnTools, ViewMemory};
+use rota_api::{BearerText, Caller, Code, Identity};
+use rota_core::id::RunId;
+use rota_core::journal::Decision;
+use rota_core::ports::{AgentFault, AgentFaultKind, TurnProgress};
+use rota_core::run::{Reason, RunDetail, Status};
+use rota_testkit::on_both_databases;
+use rota_testkit::rig::{Act, FakeAgent, Rig, usd};
+use serde_json::{Value, json};
+
+use super::{says, shell, told, with_agents};
+
+on_both_databases!(
+    a_turn_gives_its_last_message_and_what_it_used,
+    each_fault_has_its_ending_and_is_told,
+    a_request_waits_for_a_person_without_using_up_the_run,
+    a_turn_that_is_cut_off_is_never_repeated,
+    a_hung_or_cancelled_turn_is_still_charged,
+    a_spent_cap_stops_the_next_turn,
+    a_token_gives_one_run_its_tools_while_it_lasts,
+    what_an_agent_starts_has_only_its_runs_rights,
+);
+
+fn asks() -> Act {
+    Act::Tell(TurnProgress::Asks(shell()))
+}
+
+async fn begin(rig: &mut Rig, mut fields: Value, acts: impl IntoIterator<Item = Act>) -> RunId {
+    with_agents(rig);
+    rig.agent.will(acts);
+    fields["provider"] = "claude-code".into();
+    let run = rig.run_now(&rig.create(fields).await).await;
+    rig.pass(1).await;
+    run
+}
+
+fn ending(run: &RunDetail) -> (Status, Option<Reason>) {
+    (run.run.status, run.run.reason)
+}
+
+async fn decide(rig: &Rig, run: &RunId, decision: Decision) {
+    rig.ask(Decide { run: run.to_string(), decision, digest: None, request_id: None })
+        .await
+        .unwrap();
+}
+
+async fn a_turn_gives_its_last_message_and_what_it_used(rig: &mut Rig) {
+    let acts = [says("Looking."), Act::Tell(TurnProgress::Called(shell())), says("Built.")];
+    let run = begin(rig, json!({"model": "big", "effort": "high"}), acts).await;
+    let RunDetail { run, output, .. } = rig.finished(&run).await;
+    assert_eq!((run.status, output.as_deref()), (Status::Succeeded, Some("Built.")));
+    assert_eq!(
+        (run.served_by.model.as_deref(), run.usage.cost_usd),
+        (Some("served"), Some(usd(1.0)))
+    );
+    assert_eq!(run.open_command.as_deref(), Some("agent resume talk-0"));
+    assert_eq!(rig.agent.openings()[0].model.effort.as_deref(), Some("high"));
+    assert!(rig.agent.heard()[0].ends_with("Instructions:\nDo it."));
+
+    let acts = std::iter::repeat_n(Act::Tell(TurnProgress::Called(shell())), 3);
+    let busy = begin(rig, json!({"policy": {"max_tool_calls": 2}}), acts).await;
+    assert_eq!(ending(&rig.finished(&busy).await), (Status::Failed, Some(Reason::Limit)));
+}
+
+async fn each_fault_has_its_ending_and_is_told(rig: &mut Rig) {
+    for (kind, in_mid_turn, expected) in [
+        (AgentFaultKind::Missing, false, (Status::Failed, Some(Reason::Configuration))),
+        (AgentFaultKind::Lost, false, (Status::Failed, Some(Reason::Provider))),
+        (AgentFaultKind::Auth, true, (Status::Failed, Some(Reason::Auth))),
+        (AgentFaultKind::Failed, true, (Status::Failed, Some(Reason::Provider))),
+        (AgentFaultKind::Lost, true, (Status::Uncertain, Some(Reason::Interrupted))),
+    ] {
+        rig.agent.refuse(Some(kind).filter(|_| !in_mid_turn));
+        let fault = Act::Tell(TurnProgress::Ended(Err(AgentFault::new(kind, "It broke."))));
+        let run = begin(rig, json!({}), in_mid_turn.then_some(fault)).await;
+        let run = rig.finished(&run).await;
+        assert_eq!(ending(&run), expected, "{kind:?}");
+        assert_eq!(run.deliveries.len(), 1, "{kind:?}");
+    }
+}
+
+async fn a_request_waits_for_a_person_without_using_up_the_run(rig: &mut Rig) {
+    let acts = [asks(), asks(), asks(), asks(), says("Done.")];
+    let policy = json!({"timeout": "10s", "approval_timeout": "30s"});
+    let run = begin(rig, json!({"policy": policy}), acts).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::Approval));
+    assert!(told(rig).await[0].contains(r#"shell {"command":"make"}"#));
+    rig.check_promises().await;
+    decide(rig, &run, Decision::Deny).await;
+    rig.pass(40).await;
+    decide(rig, &run, Decision::Approve { always: true }).await;
+    assert_eq!(ending(&rig.finished(&run).await), (Status::Succeeded, None));
+    assert_eq!(rig.agent.heard()[1..], ["denied", "denied", "allowed", "allowed"]);
+}
+
+async fn a_turn_that_is_cut_off_is_never_repeated(rig: &mut Rig) {
+    for (turns, act, is_a_crash) in [(1, asks(), true), (2, asks(), false), (3, Act::Work, true)] {
+        let run = begin(rig, json!({}), [says("Halfway."), act]).await;
+        if !is_a_crash {
+            rig.stop().await;
+        }
+        rig.restart().await;
+        let run = rig.finished(&run).await;
+        assert_eq!(ending(&run), (Status::Uncertain, Some(Reason::Interrupted)));
+        assert_eq!((run.output.as_deref(), rig.agent.openings().len()), (Some("Halfway."), turns));
+        assert_eq!(run.run.usage.cost_usd, (!is_a_crash).then(|| usd(1.0)));
+    }
+}
+
+async fn a_hung_or_cancelled_turn_is_still_charged(rig: &mut Rig) {
+    let waiting = begin(rig, json!({}), [asks()]).await;
+    rig.ask(CancelRun { run: waiting.to_string(), request_id: None }).await.unwrap();
+    let cancelled = rig.finished(&waiting).await;
+    let hung = begin(rig, json!({"policy": {"timeout": "5s"}}), [Act::Work]).await;
+    let hung = rig.finished(&hung).await;
+    assert_eq!(ending(&cancelled), (Status::Cancelled, None));
+    assert_eq!(ending(&hung), (Status::Failed, Some(Reason::Timeout)));
+    assert_eq!([cancelled, hung].map(|run| run.run.usage.cost_usd), [Some(usd(1.0)); 2]);
+}
+
+async fn a_spent_cap_stops_the_next_turn(rig: &mut Rig) {
+    let first = begin(rig, json!({"policy": {"day_usd": 1}}), [says("Done.")]).await;
+    let first = rig.finished(&first).await;
+    let second = rig.finished(&rig.run_now(&first.run.plan_id).await).await;
+    assert_eq!(ending(&first), (Status::Succeeded, None));
+    assert_eq!(ending(&second), (Status::Skipped, Some(Reason::Budget)));
+    assert_eq!(rig.agent.heard().len(), 1);
+}
+
+async fn a_token_gives_one_run_its_tools_while_it_lasts(rig: &mut Rig) {
+    let run = begin(rig, json!({}), [Act::Work, says("All quiet.")]).await;
+    let token = || BearerText(rig.agent.openings()[0].token.clone());
+    let call = |tool: &str, arguments| {
+        rig.ask(CallTurnTool { token: token(), tool: tool.into(), arguments })
+    };
+    let tools = rig.ask(TurnTools { token: token() }).await.unwrap().tools;
+    let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+    names.sort_unstable();
+    assert_eq!(names, ["rota__finish", "rota__notify", "rota__remember"]);
+    for (tool, arguments, is_refused) in [
+        ("rota__run_command", json!({"command": "echo"}), true),
+        ("rota__finish", json!({"status": "bored"}), true),
+        ("rota__remember", json!({"notes": "Seen: 7"}), false),
+        ("rota__notify", json!({"message": "Halfway"}), false),
+        ("rota__finish", json!({"status": "nothing_new"}), false),
+    ] {
+        assert_eq!(call(tool, arguments).await.unwrap().output.is_error, is_refused, "{tool}");
+    }
+    rig.agent.go_on();
+    let run = rig.finished(&run).await;
+    assert_eq!(ending(&run), (Status::Succeeded, Some(Reason::NothingNew)));
+    let memory = rig.ask(ViewMemory { plan: run.run.plan_id.to_string() }).await.unwrap().memory;
+    assert_eq!(memory.notes, "Seen: 7");
+    assert!(matches!(&told(rig).await[..], [only] if only.contains("Halfway")));
+    assert_eq!(call("rota__finish", json!({})).await.unwrap_err().code, Code::Unauthorized);
+}
+
+async fn what_an_agent_starts_has_only_its_runs_rights(rig: &mut Rig) {
+    let from = |process, identity: Identity| Caller { process: Some(process), ..identity.into() };
+    let scheduling = json!(["*", "rota__cron_manage"]);
+    for (fields, may_schedule) in [
+        (json!({"permission": "auto"}), false),
+        (json!({"permission": "ask", "tools": scheduling}), false),
+        (json!({"permission": "auto", "tools": scheduling}), true),
+    ] {
+        let run = begin(rig, fields.clone(), [Act::Work]).await;
+        for identity in [Identity::Owner, Identity::LocalAgent] {
+            let child = || from(FakeAgent::PROCESS, identity.clone());
+            let made = rig.ask_as(child(), Rig::creation(json!({"instructions": "More."}))).await;
+            assert_eq!(
+                made.is_ok_and(|made| made.plan.parent_plan_id.is_some()),
+                may_schedule,
+                "{fields}"
+            );
+            let stronger = rig.ask_as(child(), Rig::creation(json!({"permission": "full"}))).await;
+            assert_eq!(stronger.unwrap_err().code, Code::PermissionDenied);
+            assert_eq!(
+                rig.ask_as(child(), ListTokens {}).await.unwrap_err().code,
+                Code::PermissionDenied
+            );
+        }
+        rig.ask_as(from(1, Identity::Owner), ListTokens {}).await.unwrap();
+        rig.agent.go_on();
+        rig.finished(&run).await;
+    }
+}

@@ -1,0 +1,281 @@
+"""Real coding agents on a scripted model carry out plans, found on PATH with no configuration."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from harness.agents import ClaudeCode, Codex, GeminiCli
+from harness.model import ApiError, Say
+from harness.terminal import Terminal
+from harness.user import wait_for
+
+ALL = [Codex, ClaudeCode, GeminiCli]
+
+
+class Bench:
+    """One agent, and a daemon that can start it."""
+
+    def __init__(self, kind, user, rota, model):
+        self.user, self.rota, self.model = user, rota, model
+        user.run(["git", "init", "--quiet"])
+        usual = set(user.env)
+        self.agent = kind(user, model.url)
+        rota.configure(f"pass_env = {json.dumps(sorted(set(user.env) - usual))}")
+        self.daemon = rota.serve()
+
+    def start(self, instructions, *options):
+        """Returns the id of a new plan's first run."""
+        agent = self.agent
+        choice = ["--provider", agent.provider, "--model", agent.model]
+        plan = self.rota.json("add", "in 1 day", instructions, *choice, *options)["plan"]
+        return self.rota.json("run", plan["plan_id"])["run_id"]
+
+    def until(self, run_id, *statuses):
+        def reached():
+            run = self.run(run_id)
+            assert run["status"] in statuses or not run["finished_at"], run
+            return run["status"] in statuses and run
+
+        return wait_for(f"the run to be {statuses}", reached, pause=0.5)
+
+    def run(self, run_id):
+        shown = self.user.run([*self.rota.command, "log", run_id, "--json"], check=False)
+        return json.loads(shown)["run"]
+
+    def first_run(self, plan_name):
+        runs = wait_for("a run", lambda: self.rota.json("runs", plan_name)["runs"], pause=0.5)
+        return runs[-1]["run_id"]
+
+    def calls(self, server, tool, arguments):
+        return [*self.agent.discovery(server, tool), self.agent.call(server, tool, arguments)]
+
+    def processes(self):
+        """Those that a run's agent is or started."""
+        return [path for path in Path("/proc").glob("[0-9]*") if b"ROTA_RUN_ID=" in environ(path)]
+
+    def bind(self, **fields):
+        """The user's own conversation binds a plan to itself."""
+        self.rota.text("connect", self.agent.program)
+        plan = {"name": "Later", "instructions": "Check the build", "target_kind": "binding"}
+        create = {"mode": "create", "request_id": "1", **plan, **fields}
+        steps = self.calls("rota", "cron_manage", create)
+        self.model.on("Continue here", *steps, Say("Scheduled"))
+        self.model.on("Check the build", lambda seen: Say(f"Green{said(seen, 'Continue here')}"))
+        assert "Scheduled" in self.agent.ask("Continue here soon")
+
+
+class Pause:
+    """A step in which the model thinks until it is let go."""
+
+    def __init__(self, reply):
+        self.reply, self.reached, self.released = reply, Event(), Event()
+
+    def __call__(self, _):
+        self.reached.set()
+        self.released.wait()
+        return self.reply
+
+    def wait(self):
+        wait_for("the model call", self.reached.is_set)
+
+
+def environ(process):
+    try:
+        return (process / "environ").read_bytes()
+    except OSError:
+        return b""
+
+
+def said(prompt, text):
+    return any(text in message.text for message in prompt.messages)
+
+
+@pytest.fixture
+def bench(request, user, rota, model):
+    return Bench(request.param, user, rota, model)
+
+
+def with_agents(*kinds):
+    return pytest.mark.parametrize("bench", kinds, indirect=True)
+
+
+@with_agents(Codex)
+def test_with_no_key_and_no_configuration_the_agent_on_path_is_used_and_named(bench):
+    bench.model.on("haiku", Say("Monday again"))
+    shown = bench.user.run(["sh", "-c", '"$0" add now "A haiku" --wait 2>&1', *bench.rota.command])
+    assert "codex/default (provider from PATH)" in shown
+    assert "Monday again" in shown
+    assert "codex resume" in shown
+
+
+@with_agents(*ALL)
+def test_a_fresh_run_uses_rotas_tools_and_a_resumed_one_remembers(bench):
+    agent, rota, model = bench.agent, bench.rota, bench.model
+    model.on(
+        "Count the sheep",
+        *bench.calls("rota_run", "rota__remember", {"notes": "Seven so far"}),
+        *bench.calls("rota_run", "rota__notify", {"message": "Nearly there"}),
+        *bench.calls("rota_run", "rota__finish", {"status": "done", "message": "Seven sheep"}),
+        Say("Baa"),
+    )
+    effort = [] if isinstance(agent, GeminiCli) else ["--effort", "low"]
+    options = ["--target-kind", "own_thread", "--name", "Sheep", *effort]
+    first = bench.until(bench.start("Count the sheep", *options), "succeeded")
+    assert (first["output"], first["model"]) == ("Seven sheep", agent.model)
+    assert first["usage"]["input_tokens"] >= 400
+    assert re.search(r"calling .*remember.*Remembered", rota.text("log", first["run_id"]), re.S)
+    assert "Nearly there" in rota.text("inbox")
+
+    model.on("Count the sheep", lambda seen: Say(f"{said(seen, 'Baa')} {said(seen, 'so far')}"))
+    second = rota.json("run", "Sheep", "--wait")["run"]
+    assert second["output"] == "True True"
+    assert (second["usage"]["input_tokens"], second["usage"]["output_tokens"]) == (100, 20)
+    assert second["open_command"] == first["open_command"] is not None
+    if isinstance(agent, ClaudeCode):
+        assert 0 < second["usage"]["cost_usd"] < first["usage"]["cost_usd"]
+    if effort:
+        body = model.prompts[-1].body
+        settings = body.get("reasoning") or body["output_config"]
+        assert (body["model"], settings["effort"]) == (agent.model, "low")
+    assert bench.processes() == []
+
+
+@with_agents(*ALL)
+def test_a_command_waits_for_approval_and_cannot_act_as_the_owner(bench):
+    rota, workdir = bench.rota, bench.user.workdir
+    as_owner = shlex.join([*rota.command, "token", "list", "--json"])
+    steps = [bench.agent.shell("touch denied"), bench.agent.shell(f"{as_owner} > approved")]
+    bench.model.on("Make files", *steps, Say("Made"))
+    run = bench.start("Make files")
+    assert "touch denied" in str(bench.until(run, "waiting")["waiting_for"])
+    rota.text("deny", run)
+    assert "token list" in str(bench.until(run, "waiting")["waiting_for"])
+    assert not (workdir / "approved").exists()
+    rota.text("approve", run)
+    assert bench.until(run, "succeeded")["output"] == "Made"
+    assert not (workdir / "denied").exists()
+    assert json.loads((workdir / "approved").read_text())["error"]["code"] == "permission_denied"
+
+
+@with_agents(*ALL)
+def test_read_only_changes_nothing_and_asks_nobody(bench):
+    bench.model.on("Make files", bench.agent.shell("touch made"), Say("Could not"))
+    run = bench.start("Make files", "--permission", "read-only")
+    assert bench.until(run, "succeeded", "waiting")["output"] == "Could not"
+    assert not (bench.user.workdir / "made").exists()
+
+
+@with_agents(*ALL)
+def test_a_cancel_leaves_no_process(bench):
+    bench.model.on("Sleep", bench.agent.shell("touch asleep; sleep 600", full=True), Pause(None))
+    run = bench.start("Sleep", "--permission", "full")
+    wait_for("the command", (bench.user.workdir / "asleep").exists)
+    assert bench.processes()
+    bench.rota.text("cancel", run)
+    bench.until(run, "cancelled")
+    assert bench.processes() == []
+
+
+@with_agents(*ALL)
+@pytest.mark.parametrize(("status", "reason"), [(400, "provider"), (401, "auth")])
+def test_an_api_error_fails_the_run_and_is_told(bench, status, reason):
+    def refuse(_):
+        raise ApiError(status, "The script says no")
+
+    bench.model.on("Try", refuse)
+    run = bench.until(bench.start("Try"), "failed")
+    assert run["reason"] == reason
+    assert ("log in" if reason == "auth" else "The script says no") in run["error"]
+    assert run["error"] in bench.rota.json("inbox")["items"][0]["text"]
+
+
+@with_agents(Codex, ClaudeCode)
+def test_input_steers_a_running_turn(bench):
+    pause = Pause(bench.agent.shell("echo working", full=True))
+    bench.model.on("Paint it", pause, Say("Painted, unsteered"))
+    bench.model.on("Make it blue", *[Say("Painted blue")] * 2)
+    run = bench.start("Paint it", "--permission", "full")
+    pause.wait()
+    steering = bench.rota.json("say", run, "Make it blue")["run_id"]
+    assert bench.until(steering, "succeeded")["disposition"] == "steered"
+    pause.released.set()
+    assert bench.until(run, "succeeded")["output"] == "Painted blue"
+    assert "unsteered" not in bench.rota.text("log", run)
+
+
+@with_agents(Codex)
+def test_a_crash_in_mid_turn_is_uncertain_and_a_hung_turn_times_out(bench):
+    pause = Pause(None)
+    bench.model.on("Think", pause)
+    run = bench.start("Think")
+    pause.wait()
+    bench.daemon.kill()
+    wait_for("the agent to end", lambda: not bench.processes())
+    bench.rota.serve()
+    assert bench.until(run, "uncertain")["reason"] == "interrupted"
+    assert len(bench.model.prompts) == 1
+
+    hung = bench.start("Think", "--timeout", "10s")
+    assert (bench.until(hung, "failed")["reason"], bench.processes()) == ("timeout", [])
+
+
+@with_agents(Codex)
+def test_a_run_cannot_schedule_through_the_users_own_connection(bench):
+    bench.rota.text("connect", "codex")
+    create = {"mode": "create", "request_id": "1", "when": "in 1 hour", "instructions": "More"}
+    steps = bench.calls("rota", "cron_manage", create)
+    bench.model.on("Breed", *steps, lambda seen: Say(seen.results[-1]))
+    assert "permission_denied" in bench.until(bench.start("Breed"), "succeeded")["output"]
+    assert len(bench.rota.json("list")["plans"]) == 1
+
+
+@with_agents(Codex, ClaudeCode)
+def test_a_conversation_binds_a_plan_to_itself_and_gets_the_follow_up(bench):
+    bench.bind(when="in 5 seconds")
+    plan = bench.rota.json("show", "Later")["plan"]
+    assert (plan["provider"], plan["model"]) == (bench.agent.provider, bench.agent.model)
+    run = bench.until(bench.first_run("Later"), "succeeded")
+    if run["disposition"] == "started":
+        assert run["output"] == "GreenTrue"
+
+    # The agent's own record of the conversation has the follow-up.
+    bench.model.on("Any news", lambda seen: Say(f"News{said(seen, 'GreenTrue')}"))
+    assert "NewsTrue" in bench.agent.resume(run["open_command"].split()[-1], "Any news")
+
+
+@with_agents(GeminiCli)
+def test_a_plan_made_from_gemini_runs_on_gemini(bench):
+    bench.bind(when="in 1 day", target_kind="new_topic")
+    assert bench.rota.json("show", "Later")["plan"]["provider"] == "gemini"
+
+
+@with_agents(Codex)
+def test_a_codex_thread_that_is_open_in_a_terminal_gets_the_input_there(bench):
+    bench.bind(when="in 1 day")
+    bench.model.on("Generate a concise", Say("A title"))
+    command = bench.rota.json("run", "Later", "--wait")["run"]["open_command"]
+    bench.model.on("Check the build", Say("Greener"))
+    with Terminal(bench.user, ["sh", "-c", command]) as terminal:
+        terminal.wait_for("GreenTrue")
+        assert bench.rota.json("run", "Later", "--wait")["run"]["disposition"] == "steered"
+        terminal.wait_for("Greener")
+
+
+@with_agents(ClaudeCode)
+def test_a_claude_conversation_that_is_open_is_waited_for(bench):
+    bench.bind(when="in 1 day")
+    command = bench.rota.json("run", "Later", "--wait")["run"]["open_command"]
+    streaming = "--print --verbose --input-format stream-json --output-format stream-json"
+    held = ["sh", "-c", f"{command} {streaming}"]
+    with subprocess.Popen(held, env=bench.user.env, stdin=subprocess.PIPE):
+        session = command.split()[-1]
+        wait_for("it to be open", lambda: session in bench.user.run(["claude", "agents", "--json"]))
+        run = bench.rota.json("run", "Later")["run_id"]
+        assert bench.until(run, "waiting")["reason"] == "conversation_open"
+        assert "is open in claude-code" in bench.rota.text("inbox")
+    assert bench.until(run, "succeeded")["open_command"] == command
