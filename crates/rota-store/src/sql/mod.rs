@@ -2,7 +2,7 @@
 //!
 //! Statements are written once, with `$1` parameters, over two types: `BIGINT` and `TEXT`.
 
-mod postgres;
+pub(crate) mod postgres;
 mod sqlite;
 mod value;
 
@@ -31,6 +31,11 @@ pub enum Role {
 pub trait Database: Send + Sync {
     /// `None` for a reader, if the database has not been created yet.
     fn connect(&self, role: Role) -> Result<Option<Box<dyn Connection>>, StoreError>;
+
+    /// The URL of a database that other nodes may share.
+    fn server(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub trait Connection: Send {
@@ -39,6 +44,11 @@ pub trait Connection: Send {
 
     /// Returns once the transaction is on disk. An error leaves its fate unknown.
     fn commit(&mut self) -> Result<(), StoreError>;
+
+    /// Commits, and tells any other nodes `news`, which holds no quote.
+    fn commit_and_announce(&mut self, _news: &dyn std::fmt::Display) -> Result<(), StoreError> {
+        self.commit()
+    }
 
     /// Runs statements that take no parameters and return nothing.
     fn script(&mut self, sql: &str) -> Result<(), StoreError>;
@@ -71,6 +81,13 @@ impl Database for Location {
             Self::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, role)?),
             Self::Postgres(url) => Box::new(postgres::Postgres::connect(url, role)?),
         }))
+    }
+
+    fn server(&self) -> Option<&str> {
+        match self {
+            Self::Sqlite(_) => None,
+            Self::Postgres(url) => Some(url),
+        }
     }
 }
 

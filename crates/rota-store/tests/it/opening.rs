@@ -1,5 +1,6 @@
 //! Opening a database, and keeping it open.
 
+use futures_util::future::join_all;
 use rota_core::error::Code;
 use rota_store::Store;
 use rota_store::sql::Location;
@@ -45,12 +46,21 @@ async fn a_file_that_is_no_database_is_refused_and_left_as_it_is() {
 
 #[tokio::test]
 #[ignore = "needs scripts/with-postgres"]
-async fn a_second_writer_on_postgres_is_refused() {
+async fn writers_that_open_postgres_together_take_turns() {
     let place = Place::postgres();
-    let first = place.open().await;
-    let refusal = Store::open(place.location.clone()).await.err().unwrap();
-    assert!(refusal.0.contains("another rota daemon"), "{refusal}");
-    assert_eq!(first.write(|tx| put(tx, "a")).await, Ok(1));
+    let stores = join_all([(); 3].map(|()| Store::open(place.location.clone()))).await;
+    let stores: Vec<_> = stores.into_iter().map(Result::unwrap).collect();
+    // Without the one lock, two would read the same number.
+    let add = |tx: &mut rota_store::Tx<'_>| {
+        let next = tx.count("SELECT COUNT(*) FROM plan_memory", &[])?;
+        tx.execute(&format!("INSERT INTO plan_memory VALUES ('{next}', '')"), &[])
+    };
+    let writes = stores.iter().map(|store| async move {
+        for _ in 0..50 {
+            assert_eq!(store.write(add).await, Ok(1));
+        }
+    });
+    join_all(writes).await;
 }
 
 #[tokio::test]

@@ -1,0 +1,193 @@
+//! PostgreSQL, which any number of nodes may share.
+
+mod address;
+mod session;
+mod tls;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+pub(crate) use session::Session;
+use tokio::runtime::{Builder, Runtime};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Statement};
+
+use super::{Connection, Role, Row, StoreError, Value};
+
+/// The advisory lock that makes all nodes one writer: "rota" in ASCII, and 1.
+const LOCK: (u32, u32) = (1_919_906_913, 1);
+
+/// Where commits are announced.
+pub(crate) const CHANNEL: &str = "rota";
+
+/// A node that freezes under the lock stops every other, so the server soon ends its session.
+const WRITER_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '4s';
+    SET lock_timeout = '6s'; SET statement_timeout = '30s'";
+const READER_SETTINGS: &str =
+    "SET idle_in_transaction_session_timeout = '60s'; SET statement_timeout = '30s'";
+
+/// Each is a little longer than the server's own limit.
+const BEGIN_PATIENCE: Duration = Duration::from_secs(8);
+const PATIENCE: Duration = Duration::from_secs(32);
+
+pub(super) struct Postgres {
+    session: Session,
+    /// Commands are synchronous, so each connection drives itself. `None` only while it is dropped.
+    runtime: Option<Runtime>,
+    statements: HashMap<String, Statement>,
+    role: Role,
+}
+
+impl Postgres {
+    pub fn connect(url: &str, role: Role) -> Result<Self, StoreError> {
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime =
+            runtime.map_err(|error| StoreError(format!("no connection can be opened: {error}")))?;
+        let settings = if role == Role::Writer { WRITER_SETTINGS } else { READER_SETTINGS };
+        match runtime.block_on(Session::open(url, settings, |_| ())) {
+            Ok(session) => {
+                Ok(Self { session, runtime: Some(runtime), statements: HashMap::new(), role })
+            }
+            Err(error) => {
+                // A look-up of the host's name may still be hanging.
+                runtime.shutdown_background();
+                Err(error)
+            }
+        }
+    }
+
+    fn ask<T>(
+        &self,
+        patience: Duration,
+        ask: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, StoreError> {
+        let runtime = self.runtime.as_ref().ok_or_else(session::silence)?;
+        let asked = async { tokio::time::timeout(patience, ask(&self.session.client)).await };
+        let answer = runtime.block_on(asked).map_err(|_| {
+            self.session.close();
+            session::silence()
+        });
+        answer?.map_err(|error| session::explain(&error))
+    }
+
+    fn run<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        run: impl AsyncFnOnce(
+            &Client,
+            &Statement,
+            &[&(dyn ToSql + Sync)],
+        ) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, StoreError> {
+        let statement = match self.statements.get(sql) {
+            Some(statement) => statement.clone(),
+            None => {
+                let statement = self.ask(PATIENCE, async |client| client.prepare(sql).await)?;
+                self.statements.insert(sql.to_owned(), statement.clone());
+                statement
+            }
+        };
+        let typed = params.iter().zip(statement.params()).map(|(value, wanted)| match value {
+            Value::Int(number) => number as &(dyn ToSql + Sync),
+            Value::Text(text) => text,
+            Value::Null if *wanted == Type::INT8 => &None::<i64>,
+            Value::Null => &None::<String>,
+        });
+        let typed: Vec<_> = typed.collect();
+        self.ask(PATIENCE, async |client| run(client, &statement, &typed).await)
+    }
+
+    fn start(&self, sql: &str) -> Result<(), StoreError> {
+        self.ask(BEGIN_PATIENCE, async |client| client.batch_execute(sql).await)
+    }
+
+    /// The server's time-outs miss a client that froze halfway through sending or reading a
+    /// message. This ends the session of one that did so under the lock.
+    fn evict_frozen_writer(&self) -> Result<(), StoreError> {
+        let (class, object) = LOCK;
+        self.start(&format!(
+            "ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+             WHERE locktype = 'advisory' AND granted AND classid = {class} AND objid = {object}
+               AND datname = current_database() AND wait_event_type = 'Client'
+               AND state_change < clock_timestamp() - INTERVAL '5 seconds'"
+        ))
+    }
+}
+
+impl Connection for Postgres {
+    fn begin(&mut self) -> Result<(), StoreError> {
+        if self.role == Role::Reader {
+            return self.start("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+        }
+        // At a stricter level the snapshot would be from before the wait for the lock.
+        let (class, object) = LOCK;
+        let begun = self.start(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({class}, {object})"
+        ));
+        begun.inspect_err(|_| _ = self.evict_frozen_writer())
+    }
+
+    /// After an error `COMMIT` rolls back and reports success, whereas the `SELECT` fails.
+    fn commit(&mut self) -> Result<(), StoreError> {
+        self.script("SELECT 1; COMMIT")
+    }
+
+    fn commit_and_announce(&mut self, news: &dyn std::fmt::Display) -> Result<(), StoreError> {
+        self.script(&format!("NOTIFY {CHANNEL}, '{news}'; COMMIT"))
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.ask(PATIENCE, async |client| client.batch_execute(sql).await)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
+        self.run(sql, params, async |client, statement, params| {
+            client.execute(statement, params).await
+        })
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
+        self.run(sql, params, async |client, statement, params| {
+            client.query(statement, params).await?.iter().map(row).collect()
+        })
+    }
+
+    /// Text sorts by its bytes, as in SQLite, whatever the database's locale.
+    fn dialect(&self, schema: &str) -> String {
+        schema.replace(" TEXT", " TEXT COLLATE \"C\"")
+    }
+
+    /// `to_regclass` could answer from a cache that is older than another node's migration.
+    fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM pg_tables
+                   WHERE tablename = CAST($1 AS TEXT) AND schemaname = ANY (current_schemas(false))";
+        Ok(!self.query(sql, crate::params![name])?.is_empty())
+    }
+
+    /// A server's backups are its operator's. The migration is one transaction all the same.
+    fn back_up(&mut self, _version: u32) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+impl Drop for Postgres {
+    /// Dropping a runtime in the usual way blocks, which an async thread may not do.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn row(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
+    let values = row.columns().iter().enumerate().map(|(place, column)| {
+        let value = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<i64>>(place)?.map(Value::Int),
+            Type::INT4 => row.try_get::<_, Option<i32>>(place)?.map(|n| Value::Int(n.into())),
+            _ => row.try_get::<_, Option<String>>(place)?.map(Value::Text),
+        };
+        Ok(value.unwrap_or(Value::Null))
+    });
+    values.collect::<Result<Vec<_>, _>>().map(Row::from)
+}

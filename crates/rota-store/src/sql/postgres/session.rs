@@ -1,0 +1,103 @@
+//! An open connection, on which no wait is endless.
+
+use std::future::poll_fn;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{AsyncMessage, Client};
+
+use super::address::{Address, Encryption};
+use crate::StoreError;
+
+/// Every commit is synced, whatever the server's default, and the server drops a client that has
+/// vanished or has stopped reading.
+const SETTINGS: &str = "SET tcp_keepalives_idle = 15; SET tcp_user_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'";
+
+pub(crate) struct Session {
+    pub client: Client,
+    pump: JoinHandle<()>,
+}
+
+impl Session {
+    /// `hear` is given the text of each notification.
+    pub async fn open(
+        url: &str,
+        settings: &str,
+        hear: impl Fn(&str) + Send + 'static,
+    ) -> Result<Self, StoreError> {
+        let Address { mut config, encryption, tls } = Address::parse(url)?;
+        let (connector, hosts) = (tls.connector()?, config.get_hosts().len().max(1) as u32);
+        // The driver's own time-out ends with the TCP handshake.
+        let each = config.get_connect_timeout().copied().unwrap_or_default();
+        let patience = each.saturating_mul(hosts + 1);
+        let (first, second) = match encryption {
+            Encryption::Never => (SslMode::Disable, None),
+            Encryption::IfMust => (SslMode::Disable, Some(SslMode::Require)),
+            Encryption::IfPossible => (SslMode::Prefer, Some(SslMode::Disable)),
+            Encryption::Always => (SslMode::Require, None),
+        };
+        let connect = async {
+            let connected = config.ssl_mode(first).connect(connector.clone()).await;
+            match (connected, second) {
+                (Err(error), Some(mode)) => {
+                    config.ssl_mode(mode).connect(connector).await.map_err(|_| error)
+                }
+                (connected, _) => connected,
+            }
+        };
+        let (client, mut connection) = within(patience, connect).await?;
+        let pump = tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
+                if let AsyncMessage::Notification(notification) = message {
+                    hear(notification.payload());
+                }
+            }
+        });
+        let session = Self { client, pump };
+        within(patience, session.client.batch_execute(&format!("{SETTINGS}; {settings}"))).await?;
+        Ok(session)
+    }
+
+    /// Makes whatever is asked from now on fail at once.
+    pub fn close(&self) {
+        self.pump.abort();
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// A proxy or a firewall can swallow a request and leave the connection open.
+pub(crate) async fn within<T>(
+    patience: Duration,
+    asked: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T, StoreError> {
+    timeout(patience, asked).await.map_err(|_| silence())?.map_err(|error| explain(&error))
+}
+
+pub(super) fn silence() -> StoreError {
+    out_of_reach("it does not answer")
+}
+
+/// A server's detail line can quote a row, so only its main message is kept.
+pub(super) fn explain(error: &tokio_postgres::Error) -> StoreError {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(refusal), _) => StoreError(format!("PostgreSQL says: {}", refusal.message())),
+        (None, Some(cause)) => out_of_reach(&format!("{error}: {cause}")),
+        (None, None) => out_of_reach(&error.to_string()),
+    }
+}
+
+fn out_of_reach(why: &str) -> StoreError {
+    StoreError(format!(
+        "PostgreSQL cannot be reached ({why}), so rota takes no new work; check the server and \
+         `database` in config.toml"
+    ))
+}
