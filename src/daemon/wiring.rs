@@ -19,7 +19,7 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
     let supervisor = supervisor(host)?;
     let tools = tool_servers(host, supervisor.clone())?;
     let ports = Ports {
-        clock: Arc::new(SystemClock),
+        clock: store.clock().unwrap_or_else(|| Arc::new(SystemClock)),
         tools: tools.clone(),
         sandbox: Arc::new(supervisor),
         vault: Arc::new(host.home.clone()),

@@ -25,6 +25,7 @@ pub mod journal;
 pub mod letter;
 pub mod mask;
 pub mod money;
+pub mod node;
 pub mod notice;
 pub mod offer;
 pub mod plan;

@@ -72,6 +72,10 @@ pub(crate) struct Wakeups {
 pub(crate) struct Soonest(Option<Timestamp>);
 
 impl Soonest {
+    pub fn get(&self) -> Option<Timestamp> {
+        self.0
+    }
+
     pub fn add(&mut self, at: Option<Timestamp>) {
         self.0 = self.0.into_iter().chain(at).min();
     }

@@ -7,19 +7,23 @@
 
 mod alarm;
 pub mod backup;
+mod cluster;
 mod commands;
 mod meter;
 mod migrate;
 pub mod sql;
 mod store;
 mod tables;
+mod transfer;
 mod tx;
 mod writer;
 
 pub use alarm::{Alarm, Alarms};
+pub use cluster::{Beat, Heartbeat, Place, Standing, Term};
 pub use commands::*;
 pub use meter::{LAG_BOUNDS, Meter, Spent};
 pub use sql::{Location, StoreError};
 pub use store::Store;
 pub use tables::*;
+pub use transfer::transfer;
 pub use tx::Tx;

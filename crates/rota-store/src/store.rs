@@ -1,11 +1,14 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rota_core::error::{Code, Error, Result};
+use rota_core::ports::Clock;
+use rota_core::random;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
 use crate::Tx;
 use crate::alarm::{Alarms, Wakeups};
+use crate::cluster::{Heartbeat, ServerClock, Standing};
 use crate::meter::{Meter, Metered};
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{self, Connection, Database, Role, StoreError};
@@ -24,6 +27,10 @@ pub struct Store {
 pub(crate) struct Shared {
     pub database: Box<dyn Database>,
     pub alarms: Alarms,
+    /// Tells this store's commits from those of other nodes.
+    pub origin: String,
+    pub standing: Standing,
+    pub clock: OnceLock<Arc<ServerClock>>,
     idle_readers: Mutex<Vec<Box<dyn Connection>>>,
     readers: Arc<Semaphore>,
     fault: Mutex<Option<String>>,
@@ -37,6 +44,9 @@ impl Store {
         let connection = blocking(&shared, |shared| {
             let mut connection = writer::connect(shared)?;
             migrate(&mut *connection, MIGRATIONS)?;
+            if shared.database.server().is_some() {
+                let _ = shared.clock.set(Arc::new(ServerClock::read(&mut *connection)?));
+            }
             Ok(connection)
         });
         let connection = connection.await?;
@@ -95,9 +105,25 @@ impl Store {
         self.shared.meter.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Why the last write failed, if it did.
+    /// `None` where there can be no other node.
+    pub fn heartbeat(&self) -> Option<Heartbeat> {
+        let url = self.shared.database.server()?.to_owned();
+        Some(Heartbeat { shared: self.shared.clone(), url, session: None })
+    }
+
+    pub fn standing(&self) -> &Standing {
+        &self.shared.standing
+    }
+
+    /// The clock that all nodes go by, if there can be others. Beats keep it right.
+    pub fn clock(&self) -> Option<Arc<dyn Clock>> {
+        Some(self.shared.clock.get()?.clone())
+    }
+
+    /// Why the last write failed, or why this node has no place in its cluster.
     pub fn fault(&self) -> Option<String> {
-        self.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let fault = self.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        fault.or_else(|| self.shared.standing.fault().map(str::to_owned))
     }
 }
 
@@ -113,6 +139,9 @@ async fn blocking<T: Send + 'static>(
 impl Shared {
     fn new(database: impl Database + 'static) -> Arc<Self> {
         Arc::new(Self {
+            origin: random::text::<12>(),
+            standing: Standing::new(database.server().is_none()),
+            clock: OnceLock::new(),
             database: Box::new(database),
             alarms: Alarms::default(),
             idle_readers: Mutex::default(),

@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::Tx;
 use crate::alarm::Wakeups;
+use crate::cluster::news::News;
 use crate::sql::{Connection, Role, StoreError};
 use crate::store::Shared;
 
@@ -80,7 +81,10 @@ fn write(
     let committed = begin(shared, &mut connection).and_then(|db| {
         let mut tx = Tx { db, wakeups: &mut wakeups };
         jobs.iter_mut().try_for_each(|job| job.run(&mut tx))?;
-        Ok(tx.db.commit()?)
+        let news = News { origin: &shared.origin, wakeups: tx.wakeups };
+        let committed =
+            if news.is_empty() { tx.db.commit() } else { tx.db.commit_and_announce(&news) };
+        Ok(committed?)
     });
     shared.report(committed.as_ref().err());
     if committed.is_ok() {

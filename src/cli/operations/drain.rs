@@ -20,11 +20,15 @@ const POLL: Duration = Duration::from_millis(100);
 #[command(after_help = "\
 Examples:
   rota drain
-  rota drain --for 2h --no-wait")]
+  rota drain --for 2h --no-wait
+  rota drain --node ash-4k2p")]
 pub struct Drain {
     /// When it ends by itself, up to 24h [default: 15m]
     #[arg(long = "for", value_name = "DURATION")]
     duration: Option<Period>,
+    /// Only this node of a cluster; its runs go on elsewhere
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
     /// Return at once, while steps may still be under way
     #[arg(long)]
     no_wait: bool,
@@ -37,7 +41,8 @@ impl Drain {
             let message = "the daemon is not running, so there is nothing to drain";
             return Err(Error::new(Code::Unavailable, message));
         }
-        let mut reply = session.ask(StartDrain { duration: self.duration }).await?;
+        let mut reply =
+            session.ask(StartDrain { duration: self.duration, node: self.node.clone() }).await?;
         while reply.running > 0 && !self.no_wait {
             if !session.json {
                 let runs = count(reply.running, "run");
@@ -45,7 +50,12 @@ impl Drain {
             }
             tokio::time::sleep(POLL).await;
             let health = session.ask(Health {}).await?;
-            reply.running = if session.link.is_down() { 0 } else { health.runs.running };
+            reply.running =
+                match health.nodes.iter().find(|it| Some(&it.name) == self.node.as_ref()) {
+                    Some(node) => node.running,
+                    None if session.link.is_down() => 0,
+                    None => health.runs.running,
+                };
             if reply.running > 0 && health.drains.is_empty() {
                 let message = "the drain ended while a run was still in a step; drain for longer \
                                with --for, or cancel the run";
@@ -53,6 +63,7 @@ impl Drain {
             }
         }
         let lead = match reply.running {
+            0 if self.node.is_some() => "No run is in a step there.".to_owned(),
             0 => "No run is in a step.".to_owned(),
             running => format!("Steps are still under way in {}.", count(running, "run")),
         };

@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod doctor;
 mod drain;
+mod migrate;
 mod service;
 
 use clap::Subcommand;
@@ -20,6 +21,7 @@ pub enum Command {
     Release(drain::Release),
     Backup(backup::Backup),
     Restore(backup::Restore),
+    Migrate(migrate::Migrate),
     Audit(audit::Audit),
 }
 
@@ -32,6 +34,7 @@ impl Command {
             Self::Release(command) => command.run(session).await,
             Self::Backup(command) => command.run(session).await,
             Self::Restore(command) => command.run(session).await,
+            Self::Migrate(command) => command.run(session).await,
             Self::Audit(command) => command.run(session).await,
         }
     }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use rota_core::drain::Drain;
 
-use super::table::{labelled, lines};
+use rota_core::node::{Node, NodeState};
+
+use super::table::{labelled, lines, table};
 use super::text::{Text, bad, bold, caution, dim, good, plain};
 use super::time::Times;
 use super::{count, plan};
@@ -45,6 +47,7 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
         ("Deliveries", tally(&deliveries).unwrap_or_default()),
         ("Model", model.unwrap_or_else(no_model)),
     ]));
+    text.paragraph(nodes(&health.nodes, health.node.as_deref(), times));
     let errors = [
         health
             .config_error
@@ -89,4 +92,31 @@ fn tally(counts: &[(u64, &str)]) -> Option<Text> {
     let some = counts.iter().filter(|(count, _)| *count > 0);
     let parts: Vec<_> = some.map(|(count, word)| format!("{count} {word}")).collect();
     (!parts.is_empty()).then(|| plain(parts.join(", ")))
+}
+
+fn nodes(nodes: &[Node], own: Option<&str>, times: &Times) -> Text {
+    if nodes.is_empty() {
+        return Text::default();
+    }
+    let rows = nodes.iter().map(|node| {
+        let seen = dim(format_args!(", last seen {}", times.relative(node.last_seen_at)));
+        let remarks = [
+            node.delivers.then(|| "sends the deliveries".to_owned()),
+            (node.held > 0)
+                .then(|| format!("has the files of {}", count(node.held, "waiting run"))),
+        ];
+        [
+            plain(&node.name)
+                + dim(if own == Some(node.name.as_str()) { " (this one)" } else { "" }),
+            match node.state {
+                NodeState::Up => good(node.state),
+                NodeState::Away => bad(node.state) + seen,
+                NodeState::Stopped => plain(node.state) + seen,
+            },
+            plain(format_args!("{} of {}", node.running, node.max_concurrent_runs)),
+            plain(&node.version),
+            dim(remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")),
+        ]
+    });
+    table(["NODE", "STATE", "RUNNING", "VERSION", ""], rows, None)
 }

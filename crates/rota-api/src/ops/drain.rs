@@ -10,6 +10,8 @@ data! {
     pub struct StartDrain {
         /// From 1s to 24h. By default 15m.
         duration: Option<Period>,
+        /// Only this node of a cluster. Slots still fire, and its runs go on elsewhere.
+        node: Option<String>,
     }
 
     /// Ends a drain early. From the owner, it also ends the hold after a restore.

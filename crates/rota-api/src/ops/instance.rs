@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use rota_core::drain::Drain;
 use rota_core::id::PlanId;
+use rota_core::node::Node;
 use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
 use rota_core::token::{Scope, Token};
@@ -53,6 +54,9 @@ data! {
         pending_deliveries: u64,
         failed_deliveries: u64,
         stuck_channels: Vec<StuckChannel>,
+        /// The name of the node that answers, and every node. Null and empty on SQLite.
+        node: Option<String>,
+        nodes: Vec<Node>,
         providers: Vec<String>,
         default_model: ModelFields,
         /// Why the configuration file is not the one in force.

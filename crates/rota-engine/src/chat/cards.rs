@@ -31,7 +31,12 @@ const AFTER_A_FAULT: Duration = Duration::from_secs(15);
 /// A card is left as it is once its run has been over for this long.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
+/// On the node that delivers, so that a card and a result cannot both open a topic.
 pub(crate) async fn show_progress(engine: &Engine, shutdown: &Shutdown) {
+    crate::loops::while_leading(engine, shutdown, || follow_runs(engine, shutdown)).await;
+}
+
+async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {
     let mut changes = engine.store.alarms().run_changes.subscribe();
     // The last daemon may have left cards behind.
     changes.mark_changed();

@@ -1,6 +1,7 @@
 //! Empties the outbox, each channel at its own pace.
 
 use std::collections::{BTreeMap, HashMap};
+use std::pin::pin;
 use std::time::Duration;
 
 use rota_core::error::Result;
@@ -8,6 +9,7 @@ use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_store::Attempt;
 use tokio::task::{Id, JoinError, JoinSet};
 
+use super::node::{as_a_member, fenced, while_leading};
 use super::{try_again_soon, until_ringing};
 use crate::engine::Shutdown;
 use crate::{Engine, Setup, chat};
@@ -22,9 +24,18 @@ const LONGEST_REST: Duration = Duration::from_secs(120);
 struct Attempts {
     tasks: JoinSet<()>,
     channels: HashMap<Id, String>,
+    /// A claim that failed may have committed, and left attempts that nobody makes.
+    may_have_lost_some: bool,
 }
 
+/// One node sends for all, which keeps each channel's order and pace. This is the last loop to end,
+/// so a node is a member for as long as it runs.
 pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
+    let outbox = pin!(while_leading(engine, shutdown, || empty_outbox(engine, shutdown)));
+    as_a_member(engine, outbox).await;
+}
+
+async fn empty_outbox(engine: &Engine, shutdown: &Shutdown) {
     let alarm = &engine.store.alarms().deliveries;
     let recover = || engine.write(|tx, now| tx.recover_deliveries(now));
     if Engine::insist(&shutdown.begun, recover).await.is_err() {
@@ -41,8 +52,7 @@ pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
             () = shutdown.begun.cancelled() => break,
             () = until_ringing(engine, alarm) => {
                 alarm.clear();
-                if attempts.start(engine, shutdown).await.is_err() {
-                    try_again_soon(alarm).await;
+                if attempts.start(engine, shutdown).await.is_err() { attempts.may_have_lost_some = true; try_again_soon(alarm).await;
                 }
             }
         }
@@ -58,6 +68,11 @@ pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
 
 impl Attempts {
     async fn start(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
+        if self.may_have_lost_some && self.channels.is_empty() {
+            engine.write(|tx, now| tx.recover_deliveries(now)).await?;
+            self.may_have_lost_some = false;
+        }
+        let term = engine.store.standing().term();
         let mut busy = BTreeMap::<String, usize>::new();
         for channel in self.channels.values() {
             *busy.entry(channel.clone()).or_default() += 1;
@@ -73,7 +88,11 @@ impl Attempts {
         });
         for attempt in claim.await? {
             let channel = attempt.channel.clone();
-            let task = self.tasks.spawn(send(engine.clone(), attempt, shutdown.clone()));
+            let (engine, shutdown) = (engine.clone(), shutdown.clone());
+            let task = self.tasks.spawn(async move {
+                let sending = pin!(send(engine.clone(), attempt, shutdown.clone()));
+                fenced(&engine, term, &shutdown, sending).await;
+            });
             self.channels.insert(task.id(), channel);
         }
         Ok(())

@@ -1,12 +1,14 @@
 //! Gives queued runs to drivers, up to `max_concurrent_runs`.
 
 use std::collections::{HashMap, HashSet};
+use std::pin::pin;
 
 use rota_core::error::Result;
 use rota_core::id::RunId;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::node::fenced;
 use super::{try_again_soon, until_ringing};
 use crate::Engine;
 use crate::drive::drive;
@@ -14,7 +16,8 @@ use crate::engine::Shutdown;
 
 #[derive(Default)]
 struct Drivers {
-    tasks: JoinSet<()>,
+    /// Each gives `None` if it was dropped because this node lost its place.
+    tasks: JoinSet<Option<()>>,
     /// Each task's run, and what tells it that the run is cancelled.
     runs: HashMap<Id, (RunId, CancellationToken)>,
     /// Whether every running run is known to have one of these drivers.
@@ -49,9 +52,21 @@ pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
 
 impl Drivers {
     async fn claim(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
+        let (standing, term) = (engine.store.standing(), engine.store.standing().term());
+        if !standing.is_sure_of(term) {
+            // The next beat that counts rings the alarm.
+            return Ok(());
+        }
         if !self.are_all {
-            let driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
-            let resumed = engine.write(move |tx, now| tx.recover_runs(&driven, now)).await?;
+            let node = engine.setup().catalog.node.clone();
+            let mut driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
+            let recover = engine.write(move |tx, now| {
+                if let Some(node) = node {
+                    driven.extend(tx.driven_elsewhere(&node)?);
+                }
+                tx.recover_runs(&driven, now)
+            });
+            let resumed = recover.await?;
             if resumed > 0 {
                 tracing::info!(resumed, "runs that had lost their driver go on");
             }
@@ -71,8 +86,11 @@ impl Drivers {
         let shutdown = Shutdown { begun, ..shutdown.clone() };
         for claim in claimed.claims {
             let (id, cancel) = (claim.lease.run_id.clone(), CancellationToken::new());
-            let task =
-                self.tasks.spawn(drive(engine.clone(), claim, cancel.clone(), shutdown.clone()));
+            let (engine, cancelled, shutdown) = (engine.clone(), cancel.clone(), shutdown.clone());
+            let task = self.tasks.spawn(async move {
+                let driver = pin!(drive(engine.clone(), claim, cancelled, shutdown.clone()));
+                fenced(&engine, term, &shutdown, driver).await
+            });
             self.runs.insert(task.id(), (id, cancel));
         }
         if !claimed.cancelling.is_empty() {
@@ -82,9 +100,9 @@ impl Drivers {
         Ok(())
     }
 
-    fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
-        // A driver that panicked left its run as a crash would.
-        self.are_all &= ended.is_ok();
-        self.runs.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    fn forget(&mut self, ended: Result<(Id, Option<()>), JoinError>) {
+        // A driver that panicked or was dropped left its run as a crash would.
+        self.are_all &= matches!(ended, Ok((_, Some(()))));
+        self.runs.remove(&ended.map_or_else(|error| error.id(), |(id, _)| id));
     }
 }

@@ -3,6 +3,7 @@
 mod deliver;
 mod dispatch;
 mod fire;
+mod node;
 mod prune;
 mod tidy;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use deliver::deliver;
 pub(crate) use dispatch::dispatch;
 pub(crate) use fire::fire;
+pub(crate) use node::while_leading;
 pub(crate) use prune::prune;
 use rota_store::Alarm;
 pub(crate) use tidy::tidy;

@@ -9,8 +9,13 @@ use rota_store::Tx;
 use super::Scene;
 
 pub(super) fn start(tx: &mut Tx<'_>, scene: Scene<'_>, op: &StartDrain) -> Result<DrainReply> {
-    let drain = Drain::lease(None, op.duration, scene.now)?;
+    let drain = Drain::lease(op.node.clone(), op.duration, scene.now)?;
     tx.put_drain(&drain)?;
+    if let Some(name) = &op.node {
+        let node = tx.nodes(scene.now)?.into_iter().find(|node| node.name == *name);
+        let unknown = || Error::invalid("node", "is not among the nodes that `rota status` lists");
+        return Ok(DrainReply { drain, running: node.ok_or_else(unknown)?.running });
+    }
     let running = tx.open_run_counts()?.into_iter().find(|(status, _)| *status == Status::Running);
     Ok(DrainReply { drain, running: running.map_or(0, |(_, count)| count) })
 }

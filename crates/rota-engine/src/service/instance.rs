@@ -54,6 +54,8 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<Heal
         pending_deliveries,
         failed_deliveries,
         stuck_channels: tx.stuck_channels()?,
+        node: catalog.node.clone(),
+        nodes: tx.nodes(now)?,
         providers: catalog.providers.keys().cloned().collect(),
         default_model: default_model.ok().into(),
         config_error: None,

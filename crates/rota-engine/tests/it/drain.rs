@@ -22,7 +22,7 @@ on_both_databases!(
 );
 
 fn drain(duration: &str) -> StartDrain {
-    StartDrain { duration: Some(duration.parse().unwrap()) }
+    StartDrain { duration: Some(duration.parse().unwrap()), node: None }
 }
 
 async fn put(rig: &Rig, drain: Drain) {

@@ -76,7 +76,7 @@ async fn metrics_count_outcomes_spending_and_what_waits(rig: &mut Rig) {
     rig.channel.fail(1000);
     rig.run_plan(json!({"run_as": "script", "instructions": "exit 3"})).await;
     rig.create(json!({"when": "in 1 minute", "run_as": "notify", "deliver": []})).await;
-    rig.ask(StartDrain { duration: Some("90s".parse().unwrap()) }).await.unwrap();
+    rig.ask(StartDrain { duration: Some("90s".parse().unwrap()), node: None }).await.unwrap();
     rig.pass(80).await;
     for (series, value) in [
         ("runs_finished_total{status=\"succeeded\"}", 1.0),

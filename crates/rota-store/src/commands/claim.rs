@@ -17,6 +17,9 @@ use crate::meter::Metered;
 use crate::sql::Row;
 use crate::{RunRow, Tx, params};
 
+/// The runs that are tied to no node but `$1`. On SQLite no run has a node.
+const FREE: &str = "(tie IS NULL OR node IS NULL OR node = $1)";
+
 /// The most queued runs that one command looks at.
 const BATCH: usize = 256;
 
@@ -46,8 +49,10 @@ impl Tx<'_> {
     pub fn claim(&mut self, room: usize, catalog: &Catalog, now: Timestamp) -> Result<Claimed> {
         let mut claims = Vec::new();
         let limit = room.min(BATCH);
-        let sql = "SELECT run_id FROM runs WHERE wake_at <= $1 ORDER BY wake_at, seq LIMIT $2";
-        for id in self.all(sql, params![now, limit], Row::take::<RunId>)? {
+        let sql = format!(
+            "SELECT run_id FROM runs WHERE wake_at <= $2 AND {FREE} ORDER BY wake_at, seq LIMIT $3"
+        );
+        for id in self.all(&sql, params![catalog.node, now, limit], Row::take::<RunId>)? {
             match self.attempt(|tx| tx.claim_one(&id, catalog, now))? {
                 Ok(claim) => claims.extend(claim),
                 Err(error) if error.code == Code::Unavailable => return Err(error),
@@ -56,8 +61,10 @@ impl Tx<'_> {
         }
         // With no room left, the queue is looked at again when a run ends.
         if claims.len() < room {
-            let next =
-                self.value("SELECT MIN(wake_at) FROM runs WHERE wake_at IS NOT NULL", &[])?;
+            let sql = format!(
+                "SELECT wake_at FROM runs WHERE wake_at IS NOT NULL AND {FREE} ORDER BY wake_at LIMIT 1"
+            );
+            let next = self.value(&sql, params![catalog.node])?;
             self.wakeups.runs.add(next);
         }
         let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL";
@@ -74,6 +81,11 @@ impl Tx<'_> {
         let Some(mut row) = self.run(id)?.filter(|row| row.wake_at.is_some()) else {
             return Ok(None);
         };
+        if let Some(node) = &catalog.node
+            && !self.place(&row, node)?
+        {
+            return Ok(None);
+        }
         row.wake_at = None;
         let spec = self.spec_to_run(&mut row)?;
         if row.run.started_at.is_none() {

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{RunRow, Tx};
 
 impl Tx<'_> {
-    pub(super) fn tell_of_run(
+    pub(crate) fn tell_of_run(
         &mut self,
         notice: Notice,
         row: RunRow,

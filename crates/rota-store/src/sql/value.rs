@@ -8,6 +8,7 @@ use rota_core::budget::Alarm;
 use rota_core::error::{Code, Error, Result};
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::money::Usd;
+use rota_core::node::{NodeState, Tie};
 use rota_core::notice::NoticeKind;
 use rota_core::plan::{Permission, PlanState, Suspension, TargetKind};
 use rota_core::run::{DeliveryStatus, Disposition, Reason, Status, Trigger};
@@ -32,6 +33,10 @@ impl From<Vec<Value>> for Row {
 }
 
 impl Row {
+    pub(crate) fn into_values(self) -> std::vec::IntoIter<Value> {
+        self.0
+    }
+
     pub fn take<T: FromColumn>(&mut self) -> Result<T> {
         self.0.next().and_then(T::from_column).ok_or_else(|| {
             let what = std::any::type_name::<T>();
@@ -158,4 +163,5 @@ macro_rules! words {
 
 ids!(PlanId, RunId, ThreadId);
 words!(Alarm, DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
+words!(NodeState, Tie);
 words!(Reason, Status, Suspension, TargetKind, Trigger);

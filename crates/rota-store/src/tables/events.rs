@@ -31,6 +31,7 @@ impl Tx<'_> {
             "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
             params![row.seq, entry.index, at, Json(&entry.event)],
         )?;
+        self.retie(row.seq, &entry.event)?;
         row.events += 1;
         Ok(entry)
     }

@@ -7,7 +7,7 @@ mod tls;
 use std::collections::HashMap;
 use std::time::Duration;
 
-pub(crate) use session::Session;
+pub(crate) use session::{Session, within};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Statement};

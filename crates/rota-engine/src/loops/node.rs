@@ -1,0 +1,134 @@
+//! This daemon as one node of several. On SQLite it is alone, always leads, and is never fenced.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use rota_core::error::Result;
+use rota_core::node::BEAT;
+use rota_core::random;
+use rota_store::{Beat, Heartbeat, Member, Place, Term};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::Engine;
+use crate::engine::Shutdown;
+
+/// How often a node that misses nobody looks for runs whose node has stopped or never came.
+const ROUND: Duration = Duration::from_secs(3);
+
+/// A node that cannot say goodbye in this time is found to be away instead.
+const GOODBYE: Duration = Duration::from_secs(2);
+
+/// Keeps this node in its cluster for as long as `work` takes, and then leaves.
+pub(super) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
+    let name = engine.setup().catalog.node.clone();
+    let Some((name, heartbeat)) = name.zip(engine.store.heartbeat()) else { return work.await };
+    let membership = Membership { engine, name, life: random::text::<16>(), missed: Notify::new() };
+    tokio::select! {
+        () = work => {}
+        _ = membership.keep(heartbeat) => {}
+        _ = membership.watch_others() => {}
+    }
+    let member = membership.member();
+    let _ = timeout(GOODBYE, engine.write(move |tx, _| tx.leave(&member))).await;
+}
+
+/// Lets `work` go on only while no other node can have taken it over. `None` means that it was
+/// dropped where it stood, as by a crash.
+pub(super) async fn fenced<F: Future>(
+    engine: &Engine,
+    term: Term,
+    shutdown: &Shutdown,
+    work: Pin<&mut F>,
+) -> Option<F::Output> {
+    let standing = engine.store.standing();
+    let stuck = async {
+        shutdown.forced.cancelled().await;
+        if standing.is_sure_of(term) {
+            pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        biased;
+        done = standing.fenced(term, work) => done,
+        () = stuck => None,
+    }
+}
+
+/// Runs a loop that only one node may run, afresh each time that it falls to this one.
+pub(crate) async fn while_leading<F: Future<Output = ()>>(
+    engine: &Engine,
+    shutdown: &Shutdown,
+    work: impl Fn() -> F,
+) {
+    while !shutdown.forced.is_cancelled() {
+        let term = tokio::select! {
+            biased;
+            term = engine.store.standing().leading() => term,
+            () = shutdown.begun.cancelled() => return,
+        };
+        if fenced(engine, term, shutdown, pin!(work())).await.is_some() {
+            return;
+        }
+    }
+}
+
+struct Membership<'a> {
+    engine: &'a Engine,
+    name: String,
+    life: String,
+    /// Told when another node has been silent for too long.
+    missed: Notify,
+}
+
+impl Membership<'_> {
+    fn member(&self) -> Member {
+        let capacity = self.engine.setup().catalog.max_concurrent_runs;
+        Member { name: self.name.clone(), life: self.life.clone(), capacity }
+    }
+
+    async fn keep(&self, mut heartbeat: Heartbeat) -> Infallible {
+        // The home's lock shows that its last daemon is dead, so this one takes the name at once.
+        let (mut must_join, mut was_heard) = (true, true);
+        loop {
+            let next = Instant::now() + BEAT;
+            let beat = self.beat(&mut heartbeat, &mut must_join).await;
+            match &beat {
+                Ok(beat) if beat.place == Place::Outside => must_join = true,
+                Ok(beat) if beat.misses_a_node => self.missed.notify_one(),
+                Err(error) if was_heard => tracing::warn!(%error, "a heartbeat did not go through"),
+                _ => {}
+            }
+            was_heard = beat.is_ok();
+            sleep_until(next).await;
+        }
+    }
+
+    async fn beat(&self, heartbeat: &mut Heartbeat, must_join: &mut bool) -> Result<Beat> {
+        if *must_join {
+            let member = self.member();
+            self.engine.write(move |tx, now| tx.join(&member, now)).await?;
+            tracing::info!(node = self.name.as_str(), "joined the cluster");
+            *must_join = false;
+        }
+        Ok(heartbeat.beat(&self.member()).await?)
+    }
+
+    /// Apart from the beats, which must not wait for the write lock.
+    async fn watch_others(&self) -> Infallible {
+        loop {
+            let _ = timeout(ROUND, self.missed.notified()).await;
+            let judge = self.member();
+            // The store reports its own faults.
+            let away = self.engine.write(move |tx, now| tx.take_over(&judge, now)).await;
+            for node in away.unwrap_or_default() {
+                tracing::warn!(
+                    node = node.as_str(),
+                    "a node is away, and its runs go on elsewhere"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A node's own line to PostgreSQL, on which it says that it lives and hears of others' commits.
+//!
+//! A beat is one statement outside the write lock. So neither a busy writer nor a frozen one can
+//! silence a node, and a node that freezes holds nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rota_core::node::{GAP, SILENCE};
+use tokio::time::Instant;
+use tokio_postgres::types::{ToSql, Type};
+
+use super::clock::NOW;
+use super::news;
+use super::standing::Proof;
+use crate::migrate::MIGRATIONS;
+use crate::sql::postgres::{CHANNEL, Session, within};
+use crate::store::Shared;
+use crate::{Member, StoreError};
+
+/// Short enough to connect again before the others take this node for dead.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+const REPLACED: &str = "another daemon has joined under this node's name, so this one runs \
+                        nothing; if its home is a copy, delete the file `node` there and restart it";
+const OUTDATED: &str =
+    "a newer rota has migrated the database, so this node runs nothing; upgrade it";
+
+/// Follows `WITH clock AS (…),`.
+const BEAT: &str = "
+    beat AS (
+      UPDATE nodes SET beat_at = now, capacity = $3,
+        steady_since = CASE WHEN now - beat_at BETWEEN 0 AND $4 THEN steady_since ELSE now END
+      FROM clock WHERE name = $1 AND life = $2 AND state = 'up' RETURNING seq),
+    up AS (SELECT name, seq, life, now - beat_at >= $5 AS is_silent FROM nodes, clock WHERE state = 'up')
+    SELECT now, (SELECT version FROM rota_schema),
+      (SELECT seq = (SELECT MIN(seq) FROM up) FROM beat),
+      EXISTS (SELECT 1 FROM up WHERE name = $1 AND life <> $2 AND NOT is_silent),
+      EXISTS (SELECT 1 FROM up WHERE name <> $1 AND is_silent)
+    FROM clock";
+
+pub struct Heartbeat {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) url: String,
+    pub(crate) session: Option<Session>,
+}
+
+/// The server's answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Beat {
+    pub place: Place,
+    /// Whether another node has been silent for too long.
+    pub misses_a_node: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The node that has been up the longest `leads`.
+    Member { leads: bool },
+    /// It has not joined, or the others have taken it for dead.
+    Outside,
+    /// Another process beats under its name.
+    Replaced,
+    /// A newer rota has migrated the database.
+    Outdated,
+}
+
+impl Heartbeat {
+    /// Also sets the store's clock, and renews or ends its standing.
+    pub async fn beat(&mut self, member: &Member) -> Result<Beat, StoreError> {
+        let session = match self.session.take().filter(|open| !open.client.is_closed()) {
+            Some(session) => session,
+            None => self.listen().await?,
+        };
+        let number = |n: u128| i64::try_from(n).unwrap_or(i64::MAX);
+        let [capacity, gap, silence] =
+            [member.capacity as u128, GAP.as_micros(), SILENCE.as_micros()].map(number);
+        let params: [(&(dyn ToSql + Sync), Type); 5] = [
+            (&member.name, Type::TEXT),
+            (&member.life, Type::TEXT),
+            (&capacity, Type::INT8),
+            (&gap, Type::INT8),
+            (&silence, Type::INT8),
+        ];
+        let sql = format!("WITH clock AS (SELECT {NOW} AS now), {BEAT}");
+        let (sent, proof) = (Instant::now(), Proof::as_of_now());
+        let asked = async {
+            let row = session.client.query_typed_one(&sql, &params).await?;
+            let place = match (row.try_get::<_, Option<bool>>(2)?, row.try_get::<_, bool>(3)?) {
+                _ if row.try_get::<_, i64>(1)? > MIGRATIONS.len() as i64 => Place::Outdated,
+                (Some(leads), _) => Place::Member { leads },
+                (None, true) => Place::Replaced,
+                (None, false) => Place::Outside,
+            };
+            let at = Timestamp::from_microsecond(row.try_get(0)?).unwrap_or_default();
+            Ok((at, Beat { place, misses_a_node: row.try_get(4)? }))
+        };
+        let (at, beat) = within(PATIENCE, asked).await?;
+        self.session = Some(session);
+        if let Some(clock) = self.shared.clock.get() {
+            clock.hear(at, sent);
+        }
+        self.take(beat.place, proof);
+        Ok(beat)
+    }
+
+    fn take(&self, place: Place, proof: Proof) {
+        let Shared { standing, alarms, .. } = &*self.shared;
+        let fault = match place {
+            Place::Member { leads } => {
+                if standing.renew(proof, leads) {
+                    alarms.runs.ring();
+                }
+                return;
+            }
+            Place::Outside => None,
+            Place::Replaced => Some(REPLACED),
+            Place::Outdated => Some(OUTDATED),
+        };
+        if standing.lose(fault) {
+            let cause = fault.unwrap_or("the others took it for dead");
+            tracing::warn!(cause, "this node has lost its place, and drops the runs that it had");
+        }
+    }
+
+    async fn listen(&self) -> Result<Session, StoreError> {
+        let shared = self.shared.clone();
+        let hear = move |line: &str| news::read(line, &shared.origin).apply(&shared.alarms);
+        let settings = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
+        let session = Session::open(&self.url, &settings, hear).await?;
+        news::anything().apply(&self.shared.alarms);
+        Ok(session)
+    }
+}

@@ -1,0 +1,12 @@
+//! What lets several daemons share a PostgreSQL database. `docs/cluster.md` has the rules.
+
+mod clock;
+mod heartbeat;
+pub(crate) mod news;
+mod place;
+mod standing;
+mod take_over;
+
+pub(crate) use clock::ServerClock;
+pub use heartbeat::{Beat, Heartbeat, Place};
+pub use standing::{Standing, Term};

@@ -1,0 +1,88 @@
+//! Nodes that are all well.
+
+use rota_testkit::model_server::{Answer, Gate};
+use serde_json::json;
+
+use super::{Cluster, text};
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn three_nodes_on_postgres_run_three_times_as_much_at_once() {
+    let (cluster, gate) = (Cluster::started(3, 2).await, Gate::default());
+    let (ash, held) = (&cluster.nodes[0], gate.clone());
+    cluster.model.answer_with(move |_| Answer::text("Done.").held_by(&held));
+    for number in 0..7 {
+        ash.start_run(&format!("Job {number}."), &[]).await;
+    }
+    cluster.model.wait_for(6).await;
+    let status = cluster.nodes[2].sees(&["ash up", "birch up", "cedar up"]).await;
+    assert_eq!(status["runs"], json!({"queued": 1, "running": 6, "waiting": 0}));
+    let column = |name: &str| json!([0_usize, 1, 2].map(|n| &status["nodes"][n][name]));
+    assert_eq!(column("running"), json!([2, 2, 2]));
+    assert_eq!(column("delivers"), json!([true, false, false]));
+    let shown = cluster.nodes[1].home.run(&["status"]).await.stdout;
+    assert!(shown.contains("birch (this one)") && shown.contains("2 of 2"), "{shown}");
+
+    gate.open();
+    assert_eq!(cluster.sink.wait_for(7).await.len(), 7);
+    ash.home.ok(&["stop"]).await;
+    cluster.nodes[2].sees(&["ash stopped", "birch up", "cedar up"]).await;
+    cluster.nodes[2].start_run("After ash.", &[]).await;
+    cluster.sink.wait_for(8).await;
+    cluster.check_promises().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn on_postgres_a_run_is_followed_steered_approved_and_cancelled_from_another_node() {
+    let (cluster, gate) = (Cluster::started(2, 4).await, Gate::default());
+    let ash = &cluster.nodes[0];
+    cluster.nodes[1].declare("birchs", "instructions = 'Write.'").await;
+    cluster.model.script([
+        Answer::call("box__write", json!({})),
+        Answer::text("First.").held_by(&gate),
+        Answer::text("Steered."),
+        Answer::text("Never.").held_by(&Gate::default()),
+    ]);
+    let run = ash.run("birchs").await;
+    let thread = text(&ash.run_when(&run, "reason", "approval").await["thread_id"]);
+    ash.home.ok(&["approve", &run]).await;
+    cluster.model.wait_for(2).await;
+    let follower = ash.home.spawn(&["log", &run, "-f"]);
+    let said = text(&ash.home.ok(&["say", &thread, "And this."]).await["run_id"]);
+    gate.open();
+    let followed = follower.finish().await;
+    assert!((followed.stdout + &followed.stderr).contains("Steered."));
+    ash.run_when(&said, "disposition", "steered").await;
+
+    let run = ash.run("birchs").await;
+    cluster.model.wait_for(4).await;
+    ash.home.ok(&["cancel", &run]).await;
+    ash.run_when(&run, "status", "cancelled").await;
+    assert_eq!(cluster.count("runs WHERE epoch > 0 AND node <> 'birch'").await, 0);
+    cluster.check_promises().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn one_node_on_postgres_is_drained_alone() {
+    let (cluster, gate) = (Cluster::of(2, 4).await, Gate::default());
+    let [ash, birch] = [0, 1].map(|n| &cluster.nodes[n]);
+    cluster.model.script([Answer::call("box__read", json!({})).held_by(&gate)]);
+    cluster.model.answer_with(|_| Answer::text("Done."));
+    let moved = ash.start_run("Read.", &[]).await;
+    cluster.model.wait_for(1).await;
+    birch.start().await;
+    let refusal = birch.home.json(&["drain", "--node", "elm"]).await;
+    assert_eq!(refusal["error"]["code"], "invalid_request");
+    assert_eq!(birch.home.ok(&["drain", "--node", "ash", "--no-wait"]).await["running"], 1);
+    // Ash has heard of the drain by the time that a run which it was asked for has ended.
+    let other = ash.start_run("Meanwhile.", &[]).await;
+    ash.run_when(&other, "status", "succeeded").await;
+    gate.open();
+    assert_eq!(birch.home.ok(&["drain", "--node", "ash"]).await["running"], 0);
+    ash.run_when(&moved, "status", "succeeded").await;
+    assert_eq!(cluster.count("runs WHERE node = 'birch'").await, 2);
+    assert_eq!(cluster.model.received().len(), 3);
+    cluster.check_promises().await;
+}
