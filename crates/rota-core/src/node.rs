@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::Builtin;
-use crate::journal::{Event, ShellRole, State};
+use crate::journal::{AgentEvent, Event, ShellRole, State};
 use crate::notice::{Notice, NoticeKind};
 use crate::plan::PlanSpec;
 use crate::run::{Ending, Reason, Run, Status};
@@ -78,6 +78,8 @@ pub fn tie_after(tie: Option<Tie>, event: &Event) -> Option<Tie> {
     match (tie, event) {
         (Some(Tie::Files), _) => tie,
         (_, Event::ToolCalled { tool, .. }) if changes_files(tool) => Some(Tie::Files),
+        // A coding agent keeps its conversation on the disk.
+        (_, Event::Agent(AgentEvent::Started { .. })) => Some(Tie::Files),
         // A script that is cut short is never run again, so any node can say that.
         (_, Event::ShellStarted { role: ShellRole::Script }) => Some(Tie::Process),
         (Some(Tie::Process), Event::ShellEnded { .. }) => Some(Tie::Files),

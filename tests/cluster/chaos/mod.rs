@@ -47,7 +47,7 @@ async fn three_nodes_on_postgres_keep_every_promise_while_killed_frozen_and_cut_
     #[expect(clippy::disallowed_methods, reason = "a person may ask for another seed")]
     let seed = std::env::var("ROTA_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut dice = Dice(seed);
-    let cluster = Cluster::started(3, 5).await;
+    let cluster = Cluster::started(3, 16).await;
     let mut work = Work::begin(&cluster).await;
 
     let faults = dice.shuffled([Fault::Kill, Fault::Freeze, Fault::Cut]);

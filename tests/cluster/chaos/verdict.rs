@@ -37,7 +37,6 @@ pub async fn check(cluster: &Cluster, work: &Work<'_>) {
     every_result_is_delivered_under_one_id(cluster, &stories);
     for Story { run, .. } in stories.iter().filter(|story| story.run.status != Status::Waiting) {
         let is_expected = matches!(run.status, Status::Succeeded | Status::Skipped)
-            || run.status == Status::Cancelled && run.plan_name.starts_with("hold")
             || run.reason == Some(Reason::Budget);
         assert!(is_expected, "promise 5: {run:#?}");
     }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use rota_store::sql::Row;
 use rota_testkit::http::client;
 use rota_testkit::model_server::{Answer, Gate};
 use serde_json::{Value, json};
@@ -148,20 +147,18 @@ impl<'a> Work<'a> {
         reply
     }
 
-    /// Gives `victim` a run that does not end. It may have to wait until the others are full.
-    pub async fn keep_busy(&mut self, victim: usize) {
-        const HELD: &str = "runs WHERE plan_name LIKE 'hold%' AND status = 'running'";
-        let node = self.cluster.nodes[victim].name;
-        while self.cluster.count(&format!("{HELD} AND node = '{node}'")).await == 0 {
-            self.asked += 1;
-            let name = format!("hold {}", self.asked);
-            self.create(victim, &name, json!({"when": "now"})).await;
-            self.cluster.until_count(&format!("{HELD} AND plan_name = '{name}'"), |n| n == 1).await;
+    /// Gives `victim` a run that does not end, by draining the others until it has started.
+    pub async fn keep_busy(&self, victim: usize) {
+        let node = &self.cluster.nodes[victim];
+        let is_done = |reply: &Value| reply["ok"] == true;
+        for other in self.cluster.nodes.iter().filter(|other| other.name != node.name) {
+            node.home.until(&["drain", "--node", other.name, "--no-wait"], is_done).await;
         }
-        let sql = format!("SELECT run_id FROM {HELD} AND node <> '{node}'");
-        for run in self.cluster.read(move |tx| tx.all(&sql, &[], Row::take::<String>)).await {
-            self.insist(victim, 0, &format!("POST /v1/runs/{run}/cancel"), &json!({})).await;
-        }
+        let name = format!("hold {}", node.name);
+        self.create(victim, &name, json!({"when": "now"})).await;
+        let started = format!("runs WHERE plan_name = '{name}' AND status = 'running'");
+        self.cluster.until_count(&started, |count| count == 1).await;
+        node.home.until(&["release"], is_done).await;
     }
 
     /// One round of requests to the nodes in this order. `victim` is tried, and not waited for.
