@@ -41,7 +41,7 @@ fn answer(request: &Value, number: usize, hold: &Gate) -> Answer {
     let write =
         |task: &str| Answer::call("box__write", json!({"text": format!("{task} {number}")}));
     let make = |permission: &str| {
-        let fields = json!({"mode": "create", "request_id": number.to_string(), "run_as": "script",
+        let fields = json!({"mode": "create", "request_id": number.to_string(), "run_as": "agent",
             "name": format!("child {permission}"), "instructions": format!("echo {number}"),
             "when": "2090-01-01 09:00", "permission": permission});
         ("rota__cron_manage", fields)

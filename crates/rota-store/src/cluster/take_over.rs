@@ -68,9 +68,11 @@ impl Tx<'_> {
         self.running_on("node <> $1", params![node])
     }
 
+    /// A coding agent's run keeps its driver while it waits.
     fn running_on(&mut self, nodes: &str, params: &[Value]) -> Result<HashSet<RunId>> {
         let sql = format!(
-            "SELECT run_id FROM runs WHERE finished_at IS NULL AND status = 'running' AND {nodes}"
+            "SELECT run_id FROM runs
+             WHERE finished_at IS NULL AND status <> 'queued' AND wake_at IS NULL AND {nodes}"
         );
         Ok(self.all(&sql, params, Row::take::<RunId>)?.into_iter().collect())
     }
