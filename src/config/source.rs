@@ -84,6 +84,12 @@ impl Source {
         if complaint.contains("escape") || complaint.contains("unicode") {
             return Some("a backslash starts an escape within \"…\"; use '…', or write \\\\");
         }
+        if line.starts_with("```") {
+            return Some("it has a Markdown fence; remove the lines with ```");
+        }
+        if line.contains('\r') {
+            return Some("its lines end in CR alone; save it with LF or CRLF");
+        }
         if complaint.contains("duplicate") {
             return None;
         }

@@ -71,6 +71,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn plan(&mut self, table: &Setting) -> Result<PlanFile> {
+        if table.entries()?.is_empty() {
+            return Err(table.fault("it is empty; a plan needs at least `when` and `instructions`"));
+        }
         let mut lines = BTreeMap::from([(String::new(), table.line())]);
         let mut fields = object(table, &SCHEMA["definitions"]["plan"], "", &mut lines)?;
         if let Some(setting) = table.get("instructions_file") {

@@ -39,7 +39,16 @@ impl Example {
         let nowhere = ClosedPort::reserve();
         let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name);
         let plan = fs::read_to_string(file).unwrap().replace("https://", &(nowhere.origin() + "/"));
-        put(bench.home.work_dir().join(name), &format!("enabled = false\n{plan}"));
+        let file = put(bench.home.work_dir().join(name), &format!("enabled = false\n{plan}"));
+
+        // In `plans/` it declares the very plan that applying it makes.
+        let copy =
+            put(bench.home.dir().join("plans").join(name), &fs::read_to_string(file).unwrap());
+        let declared = bench.home.ok(&["apply", name, "--dry-run"]).await["plans"][0].take();
+        assert_eq!(declared["action"], "unchanged", "{declared:#}");
+        fs::remove_file(copy).unwrap();
+        bench.home.ok(&["rm", text(&declared["plan_id"])]).await;
+
         bench.home.ok(&["apply", name]).await;
         let plan = text(&bench.home.ok(&["list"]).await["plans"][0]["plan_id"]).to_owned();
         Self { bench, plan, _nowhere: nowhere }
