@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use rota_api::ops::MAX_PAGE;
-use rota_api::{Caller, Identity, Operation, Place, Result, ask};
+use rota_api::{Caller, Identity, Operation, Result, ask};
 use rota_core::ports::Clock;
 use rota_core::wording;
 use rota_schedule::Zone;
@@ -32,15 +32,7 @@ impl Session {
 
     /// Asks as the home's owner, from the present folder.
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
-        self.ask_from(host::place(), operation).await
-    }
-
-    pub async fn ask_from<O: Operation>(
-        &self,
-        place: Option<Place>,
-        operation: O,
-    ) -> Result<O::Reply> {
-        ask(&self.link, Caller { place, ..Identity::Owner.into() }, operation).await
+        ask(&self.link, Caller { place: host::place(), ..Identity::Owner.into() }, operation).await
     }
 
     /// Shows how a command is getting on, unless a program is reading.

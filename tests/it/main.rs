@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a fault in a test's set-up is a failed test")]
 
 mod agent_runs;
+mod channels;
 mod cli;
 mod cli_agents;
 mod cli_connect;
@@ -20,6 +21,7 @@ mod rest;
 mod sandbox;
 mod sandbox_limits;
 mod sandbox_processes;
+mod web;
 mod workbench;
 mod worktrees;
 

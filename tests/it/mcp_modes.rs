@@ -64,6 +64,12 @@ async fn a_plans_whole_life(mut agent: Agent) {
         page = agent.view(json!({"mode": "view_run", "run_id": run_id, "cursor": cursor})).await;
     }
     assert_eq!(output, text);
+    let of_project = |project: &Value| json!({"mode": "runs", "project": project});
+    assert_eq!(
+        agent.view(of_project(&viewed["plan"]["project"])).await["runs"][0]["run_id"],
+        *run_id
+    );
+    assert_eq!(code(&agent.view(of_project(&json!("nowhere"))).await), "invalid_request");
     let runs = agent.view(json!({"mode": "runs", "plan_id": plan_id})).await;
     assert_eq!((&runs["runs"][0]["run_id"], runs["runs"][0].get("output")), (run_id, None));
     let late = agent.manage(json!({"mode": "cancel", "run_id": run_id})).await;

@@ -5,13 +5,14 @@ use rota_api::Result;
 use rota_api::ops::{Decide, ViewRun};
 use rota_core::journal::Decision;
 use rota_core::run::WaitCause;
+use rota_core::wording;
 use serde_json::Value;
 
 use super::RunName;
 use crate::cli::report::Report;
 use crate::cli::session::Session;
+use crate::cli::show::run;
 use crate::cli::show::text::{Text, bold, dim, plain};
-use crate::cli::show::{journal, run};
 
 /// Let a waiting run make its calls, or answer its question
 #[derive(Args)]
@@ -105,7 +106,7 @@ async fn decide(
         _ => (Text::default(), None),
     };
     let id = &seen.run.run_id;
-    let mut text = plain(format_args!("{} in run {} of ", journal::decided(&decision), id.short()))
+    let mut text = plain(format_args!("{} in run {} of ", wording::decided(&decision), id.short()))
         + bold(&seen.run.plan_name)
         + ":";
     text.line(subject);

@@ -1,11 +1,10 @@
 //! Commands that start, list, read and end runs.
 
 use clap::Args;
+use rota_api::Result;
 use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply, ViewPlan};
-use rota_api::{Error, Place, Result};
 use rota_core::journal::Entry;
 use rota_core::run::{RunDetail, Status};
-use rota_core::text::listed;
 use serde_json::json;
 
 use super::plan_flags::project_name;
@@ -17,8 +16,6 @@ use crate::cli::session::{Session, gather};
 use crate::cli::show::table::lines;
 use crate::cli::show::text::{Text, bold, dim, plain};
 use crate::cli::show::{count, journal, rehearsal, run};
-use crate::config::Config;
-use crate::host::{self, Host};
 
 /// Run a plan now, whatever its schedule says
 #[derive(Args)]
@@ -84,16 +81,16 @@ pub struct Runs {
 
 impl Runs {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let place = match &self.project {
-            Some(Some(name)) => place_in(name, &session.host)?,
-            _ => host::place(),
+        let filter = ListRuns {
+            all: self.project.is_none(),
+            project: self.project.flatten().map(|name| project_name(&name, &session.host)),
+            plan: self.plan,
+            ..Default::default()
         };
-        let filter =
-            ListRuns { all: self.project.is_none(), plan: self.plan, ..Default::default() };
         let Paging { limit, cursor } = self.paging;
         let (runs, next_cursor) = gather(limit, cursor, async |cursor, limit| {
             let list = ListRuns { cursor, limit, ..filter.clone() };
-            let page = session.ask_from(place.clone(), list).await?;
+            let page = session.ask(list).await?;
             Ok((page.runs, page.next_cursor))
         })
         .await?;
@@ -106,16 +103,6 @@ impl Runs {
         let more = more(next_cursor.as_ref());
         Ok(Report::new(&RunsReply { runs, next_cursor }, text).aside(more))
     }
-}
-
-/// Runs are listed for the caller's project, so another project's are asked for from its folder.
-fn place_in(project: &str, host: &Host) -> Result<Option<Place>> {
-    let catalog = Config::load(host)?.setup.catalog;
-    let project = catalog.project(&project_name(project, host)).ok_or_else(|| {
-        let known = listed(catalog.project_names());
-        Error::invalid("project", format!("unknown project; configured: {known}"))
-    })?;
-    Ok(project.dir.map(|dir| Place { repository: Some(dir.clone()), dir }))
 }
 
 /// Show all that a run did, and its result

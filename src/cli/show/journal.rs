@@ -1,10 +1,10 @@
 //! A run's journal: whole for `rota log`, and in brief for `--wait`.
 
 use rota_core::conversation::{Reply, ToolCall};
-use rota_core::journal::{AgentEvent, Decision, Entry, Event, Purpose, ShellRole};
-use rota_core::ports::{Exit, Limit, Need, Stream};
-use rota_core::run::WaitCause;
+use rota_core::journal::{AgentEvent, Entry, Event, ShellRole};
+use rota_core::ports::{Exit, Need, Stream};
 use rota_core::text::{head, listed};
+use rota_core::wording::{self, awaited, decided};
 
 use super::table::lines;
 use super::text::{Text, accent, bad, bold, caution, dim, plain};
@@ -46,11 +46,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::Input { text, steered_by: None } => ("input", plain(text.trim_end())),
         Event::Input { text, .. } => ("steered", plain(text.trim_end())),
         Event::ModelCalled { purpose, model, reserved_usd } => {
-            let purpose = match purpose {
-                Purpose::Turn => "",
-                Purpose::Compact => ", to shorten the conversation",
-                Purpose::Sample { .. } => ", for a tool's server",
-            };
+            let purpose = wording::purpose(purpose);
             let most = reserved_usd.map(|usd| format!(", for {usd} at most")).unwrap_or_default();
             ("asking", dim(format_args!("{model}{purpose}{most}")))
         }
@@ -81,7 +77,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
         Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
         Event::Decided { by, decision } => {
-            let by = by.as_ref().map_or("at the deadline".into(), |by| format!("by {by}"));
+            let by = wording::decider(by.as_deref());
             ("decided", plain(format_args!("{} {by}", decided(decision))))
         }
     }
@@ -92,40 +88,11 @@ fn call(call: &ToolCall) -> Text {
 }
 
 fn ended(exit: Exit) -> Text {
+    let words = wording::ended(exit);
     match exit {
-        Exit::Code(0) => dim("with status 0"),
-        Exit::Code(code) => caution(format_args!("with status {code}")),
-        Exit::Signal(signal) => bad(format_args!("by signal {signal}")),
-        Exit::Exceeded(Limit::Cpu) => bad("at the limit on CPU time"),
-        Exit::Exceeded(Limit::Memory) => bad("at the limit on memory"),
-        Exit::Exceeded(Limit::Processes) => bad("at the limit on processes"),
-        Exit::Exceeded(Limit::FileSize) => bad("at the limit on file size"),
-        Exit::Lost => bad("in an unknown way"),
-    }
-}
-
-fn awaited(cause: &WaitCause) -> String {
-    match cause {
-        WaitCause::Approval { .. } => "for approval".into(),
-        WaitCause::Question { .. } => "for an answer".into(),
-        WaitCause::InDoubt { call, .. } => format!("to hear whether {} took effect", call.tool),
-        WaitCause::Quota { provider } => format!("for quota at {provider}"),
-        WaitCause::ConversationOpen { provider } => {
-            format!("for the conversation to close in {provider}")
-        }
-        WaitCause::Retry { .. } => "to try again".into(),
-    }
-}
-
-pub fn decided(decision: &Decision) -> &'static str {
-    match decision {
-        Decision::Approve { always: false } => "Approved",
-        Decision::Approve { always: true } => "Approved for good",
-        Decision::Answer { .. } => "Answered",
-        Decision::Deny => "Denied",
-        Decision::Happened => "Taken as done",
-        Decision::Retry => "Cleared to be sent again",
-        Decision::Abandon => "Abandoned",
+        Exit::Code(0) => dim(words),
+        Exit::Code(_) => caution(words),
+        _ => bad(words),
     }
 }
 

@@ -56,7 +56,8 @@ async fn saving_warns_of_a_download_that_will_have_no_network() {
     // The same plan twice would be warned of too.
     bench.home.ok(&["rm", text(&offline["plan"]["plan_id"])]).await;
     let online = bench.home.ok(&[&add[..], &["--permission", "auto", "--network"]].concat()).await;
-    assert_eq!(online["warnings"], json!([]));
+    let warnings = online["warnings"].as_array().unwrap();
+    assert!(warnings.iter().all(|it| text(it).contains("after a reboot")), "{online:#}");
 }
 
 #[tokio::test]

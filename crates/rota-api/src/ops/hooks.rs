@@ -31,7 +31,8 @@ data! {
     pub struct Webhook {
         /// Only the path, while the daemon is down.
         url: String,
-        /// Null for a caller who could not change the plan, and for every run.
+        /// Null for a caller who could not change the plan, for every run, and for an agent
+        /// except as it makes the plan.
         secret: Option<String>,
     }
 }

@@ -50,7 +50,8 @@ data! {
     pub struct ListRuns {
         /// A deleted plan is still found by its full id.
         plan: Option<String>,
-        /// Without `plan`: every project, rather than the caller's.
+        project: Option<String>,
+        /// Without `plan` or `project`: every project, rather than the caller's.
         all: bool,
         cursor: Option<String>,
         limit: Option<u32>,

@@ -39,7 +39,7 @@ impl Mode {
                 "no such mode (to pause or resume, update `enabled`); mode"
             }
             Some(None) => "no such mode; mode",
-            None => "is missing; mode",
+            None => "is missing; the arguments are one object, whose mode",
         };
         let modes = listed(Self::offered_by(tool).into_iter().map(Self::as_str));
         Err(Error::invalid("mode", format!("{cause} must be one of: {modes}")))
@@ -78,7 +78,7 @@ impl Mode {
             ],
             Self::View | Self::Create | Self::Delete | Self::RunNow => &[],
             Self::Update => &["clear"],
-            Self::Runs => &["plan_id", "all", "cursor", "limit"],
+            Self::Runs => &["plan_id", "all", "project", "cursor", "limit"],
             Self::ViewRun => &["cursor"],
             Self::Preview => &["schedule", "when", "timezone", "limit"],
             Self::Cancel => &["request_id"],

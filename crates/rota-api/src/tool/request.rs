@@ -60,6 +60,7 @@ fn operation(mode: Mode, fields: &mut Fields) -> Request {
         Mode::Runs => ListRuns {
             plan: fields.word("plan_id"),
             all: fields.flag("all").unwrap_or(false),
+            project: fields.setting("project"),
             cursor: fields.word("cursor"),
             limit: fields.positive("limit", MAX_PAGE),
         }

@@ -78,7 +78,8 @@ fn spec(tool: Tool, description: &str) -> ToolSpec {
         .map(|(name, schema)| match (tool, name) {
             (Tool::View, "name") => (name, text("list: part of the name")),
             (Tool::View, "enabled") => (name, flag("list: false for paused plans")),
-            (Tool::View, "project" | "target_binding_id") => (name, text("list: filter")),
+            (Tool::View, "project") => (name, text("list, runs: filter")),
+            (Tool::View, "target_binding_id") => (name, text("list: filter")),
             (Tool::View, "target_kind") => (name, choice(TargetKind::ALL, "list: filter")),
             _ => (name, schema),
         });
@@ -110,7 +111,7 @@ fn arguments() -> Vec<(&'static str, Value)> {
         ("schedule", schedule()),
         ("timezone", text("IANA name. Default: the user's")),
         ("enabled", flag("false pauses. list: filter")),
-        ("project", text("Default: yours. list: filter")),
+        ("project", text("Default: yours. list, runs: filter")),
         ("provider", text("From options")),
         ("model", text("From options. Omit for the default")),
         ("effort", text("Reasoning effort, if the model has any")),

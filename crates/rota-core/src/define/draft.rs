@@ -60,19 +60,19 @@ impl Draft {
             instructions: fields.text("instructions", MAX_INSTRUCTIONS_BYTES),
             timing: Timing::read(&mut fields),
             enabled: fields.flag("enabled"),
-            project: fields.word("project"),
+            project: fields.setting("project"),
             model: ModelFields {
-                provider: fields.word("provider"),
-                model: fields.word("model"),
-                effort: fields.word("effort"),
-                service_tier: fields.word("service_tier"),
+                provider: fields.setting("provider"),
+                model: fields.setting("model"),
+                effort: fields.setting("effort"),
+                service_tier: fields.setting("service_tier"),
             },
             target_kind: fields.parsed("target_kind"),
-            target_binding_id: fields.word("target_binding_id"),
+            target_binding_id: fields.setting("target_binding_id"),
             tools: fields.list("tools"),
             permission: fields.parsed("permission"),
             deliver: fields.list("deliver"),
-            chat_id: fields.word("chat_id"),
+            chat_id: fields.setting("chat_id"),
             session: fields.object("session_settings", read_session).unwrap_or_default(),
             policy: fields.object("policy", read_policy).unwrap_or_default(),
             clear: fields.list("clear").unwrap_or_default(),
@@ -145,9 +145,9 @@ fn read_name(fields: &mut Fields) -> Option<String> {
 fn read_session(fields: &mut Fields) -> Session {
     let read_turn = |turn: &mut Fields| ModelFields {
         provider: None,
-        model: turn.word("model_id"),
-        effort: turn.word("effort_id"),
-        service_tier: turn.word("service_tier_id"),
+        model: turn.setting("model_id"),
+        effort: turn.setting("effort_id"),
+        service_tier: turn.setting("service_tier_id"),
     };
     Session {
         unpin: fields.is_null("turn_settings"),
@@ -192,7 +192,7 @@ fn read_policy(fields: &mut Fields) -> Object {
 
 /// No setting takes a length of zero, so that means left out.
 fn read_period(fields: &mut Fields, name: &'static str) -> Option<Period> {
-    let word = fields.word(name).filter(|word| word != "0")?;
+    let word = fields.setting(name).filter(|word| word != "0")?;
     let period = Period::from_str(&word).map_err(|refusal| fields.refuse(name, refusal.message));
     period.ok().filter(|period| !period.get().is_zero())
 }

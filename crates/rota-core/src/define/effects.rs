@@ -19,6 +19,11 @@ const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
 pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     let old = cx.stored.map(|plan| &plan.spec);
     kind_of_run(spec, found);
+    let asks_for_more = spec.policy.max_runs.is_some_and(|most| most > 1)
+        && old.is_none_or(|old| old.policy.max_runs != spec.policy.max_runs);
+    if asks_for_more && matches!(spec.schedule, rota_schedule::Rule::Once { .. }) {
+        found.refuse("policy.max_runs", "a one-off runs once; leave it out, or use a rule that repeats, such as `every 5 minutes`");
+    }
     if spec.is_bound() {
         binding(draft, spec, found);
     }

@@ -62,14 +62,23 @@ fn no_hook() -> Error {
 
 pub(super) fn webhook(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<Webhook>> {
     let actor = scene.actor;
-    // Whatever a run is told stays in its transcript.
-    let may_know = !matches!(actor.role, Role::Run(..))
+    // A secret that a model has read would outlive its caller's rights.
+    let may_know = !actor.is_model()
         && actor.has(Scope::PlansWrite)
         && actor.check_change(&plan.id, &plan.spec).is_ok();
     Ok(tx.hook_secret(&plan.id)?.map(|secret| Webhook {
         url: format!("{}/hooks/{}", scene.origin, plan.id),
         secret: may_know.then_some(secret),
     }))
+}
+
+/// An agent that makes a webhook is told its secret this once, so that it can set the sender up. A
+/// run is not: whatever it is told stays in its transcript.
+pub(super) fn tell_maker(tx: &mut Tx<'_>, scene: Scene<'_>, reply: &mut PlanReply) -> Result<()> {
+    if let (Role::Agent(_), Some(webhook)) = (&scene.actor.role, &mut reply.plan.webhook) {
+        webhook.secret = tx.hook_secret(&reply.plan.summary.plan_id)?;
+    }
+    Ok(())
 }
 
 pub(super) fn rotate(tx: &mut Tx<'_>, scene: Scene<'_>, op: &RotateHook) -> Result<PlanReply> {

@@ -15,7 +15,7 @@ use rota_store::{PlanFilter, Tx, sort_key};
 use serde_json::Value;
 
 use super::files::owned;
-use super::{Call, Scene, conversation, leaders, lookup, paging, view};
+use super::{Call, Scene, conversation, hooks, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -95,7 +95,9 @@ fn create(
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
     tx.save_plan(&plan, None, (&actor.name, catalog))?;
     conversation::adopt(tx, scene, &plan)?;
-    view::reply(tx, scene, plan, warnings)
+    let mut reply = view::reply(tx, scene, plan, warnings)?;
+    hooks::tell_maker(tx, scene, &mut reply)?;
+    Ok(reply)
 }
 
 /// The thread that a draft asks to continue, if there is such a thread.

@@ -165,6 +165,12 @@ async fn only_who_could_change_a_plan_sees_its_secret(rig: &mut Rig) {
         let view = rig.ask_as(caller, ViewPlan { plan: plan.to_string() }).await.unwrap();
         assert_eq!(view.plan.webhook.unwrap().secret, sees.then(|| known.clone()), "{name}");
     }
+    let creation = Rig::creation(json!({"when": "webhook"}));
+    let made = rig.ask_as(Identity::LocalAgent, creation).await.unwrap().plan;
+    let id = made.summary.plan_id;
+    assert_eq!(made.webhook.unwrap().secret, Some(secret(rig, &id).await));
+    let later = rig.ask_as(Identity::LocalAgent, ViewPlan { plan: id.to_string() }).await.unwrap();
+    assert_eq!(later.plan.webhook.unwrap().secret, None);
     assert!(!json!(rig.ask(ListPlans::default()).await.unwrap()).to_string().contains(&known));
 
     let view = json!({"mode": "view", "plan_id": plan});

@@ -9,7 +9,7 @@ mod rest;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::routing::get;
+use axum::routing::{any_service, get};
 use axum::{Router, middleware};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -25,7 +25,7 @@ pub(crate) use self::failure::Failure;
 pub(crate) use self::guard::names_loopback;
 use crate::accept;
 use crate::deadline::Deadline;
-use crate::mcp::Handler;
+use crate::mcp::{Handler, mend_body};
 
 /// How long a connection may take to send a request's headers, and so how long it may sit idle.
 const HEADER_TIME: Duration = Duration::from_secs(10);
@@ -56,7 +56,7 @@ fn router(door: Door, is_public: bool) -> Router {
     let pages = crate::web::routes(door.service.clone(), is_public);
     let with_token = rest::routes()
         .route("/metrics", get(monitoring::metrics))
-        .route_service("/mcp", mcp(&door))
+        .route("/mcp", any_service(mcp(&door)).layer(middleware::from_fn(mend_body)))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
     let api = Router::new()

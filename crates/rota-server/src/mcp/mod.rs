@@ -1,5 +1,6 @@
 //! The MCP server, for protocol 2026-07-28 and the 2025 revisions.
 
+mod arguments;
 mod claude_hook;
 mod context;
 mod handler;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+pub(crate) use arguments::mend_body;
 pub use claude_hook::leave_note;
 pub(crate) use handler::Handler;
 use rmcp::ServerHandler;
@@ -55,6 +57,6 @@ async fn serve(
 ) -> io::Result<()> {
     let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     // rmcp's own handshake ties a connection to one era, and Claude Code tries both on one.
-    let running = rmcp::service::serve_directly(handler, transport, None);
+    let running = rmcp::service::serve_directly(handler, arguments::Mending(transport), None);
     running.waiting().await.map(drop).map_err(io::Error::other)
 }

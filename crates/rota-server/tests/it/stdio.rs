@@ -5,7 +5,7 @@ use rota_server::mcp::{Local, serve_lines};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
-use crate::fake::{mirror, service};
+use crate::fake::{Http, answer, mirror, service};
 
 const TURN: &str = "x-codex-turn-metadata";
 
@@ -98,11 +98,29 @@ async fn only_an_unknown_tool_is_a_protocol_error() {
     assert!(!unknown.to_string().contains("SECRET"));
     for (params, is_error) in [
         (json!({"name": "cron_manage"}), true),
+        (json!({"name": "cron_manage", "arguments": null}), true),
+        (json!({"name": "cron_manage", "arguments": ["list"]}), true),
+        (json!({"name": "cron_manage", "arguments": "SECRET"}), true),
+        (json!({"name": "cron_manage", "arguments": r#"{"mode": "list"}"#}), false),
         (json!({"name": "cron_manage", "arguments": {"mode": "list"}}), false),
     ] {
         let result = agent.ask("tools/call", params).await["result"].take();
         assert_eq!(result["isError"], is_error);
         assert_eq!(result["content"][0]["text"], result["structuredContent"].to_string());
+    }
+}
+
+#[tokio::test]
+async fn arguments_sent_as_text_keep_their_caller_on_both_transports() {
+    let meta = json!({"threadId": "t"});
+    let params = json!({"name": "cron_view", "arguments": r#"{"mode": "list"}"#, "_meta": meta});
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    let http = Http::start(mirror()).await;
+    let post = http.request("POST /mcp").header("accept", "application/json, text/event-stream");
+    let local = Agent::start(mirror(), Local::default()).ask("tools/call", params).await;
+    for reply in [local, answer(post.json(&call)).await.1] {
+        let caller = &reply["result"]["structuredContent"]["caller"];
+        assert_eq!(caller["conversation"]["id"], "t", "{reply}");
     }
 }
 

@@ -269,7 +269,12 @@ impl Rig {
     pub async fn runs(&self, plan: &PlanId) -> Vec<Run> {
         let (mut runs, mut cursor) = (Vec::new(), None);
         loop {
-            let op = ListRuns { plan: Some(plan.to_string()), cursor, limit: Some(50), all: false };
+            let op = ListRuns {
+                plan: Some(plan.to_string()),
+                cursor,
+                limit: Some(50),
+                ..ListRuns::default()
+            };
             let page = self.ask(op).await.unwrap();
             runs.extend(page.runs.into_iter().map(|summary| summary.run));
             cursor = page.next_cursor;

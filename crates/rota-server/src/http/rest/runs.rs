@@ -20,6 +20,7 @@ pub(super) async fn start(Path(plan): Path<String>, mut call: Call) -> Answer {
 pub(super) async fn list(mut call: Call) -> Answer {
     let list = ListRuns {
         plan: call.fields.word("plan_id"),
+        project: call.fields.word("project"),
         all: true,
         cursor: call.fields.word("cursor"),
         limit: call.fields.positive("limit", MAX_PAGE),
