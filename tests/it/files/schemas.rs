@@ -78,11 +78,16 @@ fn probes(schema: &Value) -> Vec<Probe> {
     }
 }
 
-/// The words of the list that a message ends in.
+/// The words of the last list in a message.
 fn listed(message: &str) -> BTreeSet<String> {
     let list = message.rsplit_once(": ").map_or(message, |(_, list)| list);
     let list = list.rsplit_once("must be ").map_or(list, |(_, list)| list);
-    list.replace(" or ", ", ").replace('"', "").split(", ").map(str::to_owned).collect()
+    list.replace(" or ", ", ")
+        .replace('"', "")
+        .split(", ")
+        .take_while(|word| !word.contains(' '))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[tokio::test]

@@ -73,7 +73,8 @@ async fn a_restart_does_not_repeat_the_days_run(rig: &mut Rig) {
 
 async fn a_plan_listed_or_renamed_after_its_slot_still_runs_once(rig: &mut Rig) {
     let plan = rig.create(json!({"when": "daily at 09:00"})).await;
-    rig.pass(1).await;
+    // To the middle of a nap: at its end the loop would wake.
+    tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
     // No time passes, so the daemon has yet to see the slot.
     rig.clock.set_to(at("2027-01-04T09:00:05"));
     rig.ask(ListPlans::default()).await.unwrap();
