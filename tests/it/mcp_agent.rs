@@ -15,7 +15,7 @@ use tokio::process::{Child, ChildStdout};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Served {
-    home: Home,
+    pub home: Home,
     pub url: String,
     pub model: ModelServer,
     _sink: Sink,

@@ -1,5 +1,7 @@
 //! The REST routes, with real tokens.
 
+mod reach;
+
 use rota_testkit::http::client;
 use rota_testkit::model_server::Answer;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Arguments that the tool and the REST routes read alike.
+//! Reading a plan's fields and filters from a door's arguments.
 
 use rota_core::fields::{Fields, Object};
 use rota_core::plan::{Policy, RunAs};

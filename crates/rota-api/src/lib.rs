@@ -9,6 +9,7 @@ mod operation;
 pub mod ops;
 mod place;
 mod service;
+pub mod shape;
 pub mod socket;
 pub mod tool;
 

@@ -18,6 +18,8 @@ pub enum Access {
     /// Any caller that is known at all.
     Known,
     Scope(Scope),
+    /// As `Scope`, but never a model, whatever its token or its plan says.
+    Program(Scope),
     /// The owner alone, whatever a token's scopes.
     Owner,
 }
@@ -77,6 +79,10 @@ macro_rules! operations {
 
 const READ: Access = Access::Scope(Scope::PlansRead);
 const WRITE: Access = Access::Scope(Scope::PlansWrite);
+const READ_NO_MODEL: Access = Access::Program(Scope::PlansRead);
+const WRITE_NO_MODEL: Access = Access::Program(Scope::PlansWrite);
+/// A token that makes tokens can give itself any scope, so it must have them all.
+const MANAGE_TOKENS: Access = Access::Scope(Scope::All);
 const APPROVE: Access = Access::Scope(Scope::Approve);
 const SETTINGS: Access = Access::Scope(Scope::SettingsRead);
 const OPERATE: Access = Access::Scope(Scope::SettingsWrite);
@@ -92,19 +98,19 @@ operations! {
     DeletePlan -> DeleteReply: WRITE, NeedsDaemon;
     ViewPlan -> PlanReply: READ, Reads;
     ListPlans -> PlansReply: READ, Reads;
-    Rearm -> RearmReply: Access::Owner, NeedsDaemon;
+    Rearm -> RearmReply: WRITE_NO_MODEL, NeedsDaemon;
     ViewMemory -> MemoryReply: READ, Reads;
     ResetMemory -> MemoryReply: WRITE, NeedsDaemon;
     ListTools -> ToolsReply: SETTINGS, NeedsDaemon;
 
-    ApplyPlans -> ApplyReply: Access::Owner, NeedsDaemon;
-    DiffPlans -> ApplyReply: Access::Owner, Reads;
+    ApplyPlans -> ApplyReply: WRITE_NO_MODEL, NeedsDaemon;
+    DiffPlans -> ApplyReply: WRITE_NO_MODEL, Reads;
 
     CallHook -> HookReceipt: Access::Open, NeedsDaemon;
-    RotateHook -> PlanReply: Access::Owner, NeedsDaemon;
+    RotateHook -> PlanReply: WRITE_NO_MODEL, NeedsDaemon;
 
     RunNow -> RunReceipt: WRITE, NeedsDaemon;
-    Backfill -> BackfillReply: Access::Owner, NeedsDaemon;
+    Backfill -> BackfillReply: WRITE_NO_MODEL, NeedsDaemon;
     CancelRun -> RunReply: WRITE, NeedsDaemon;
     Decide -> RunReply: APPROVE, NeedsDaemon;
     ViewRun -> RunReply: READ, Reads;
@@ -115,11 +121,11 @@ operations! {
     CallTurnTool -> TurnToolReply: Access::Open, NeedsDaemon;
 
     ListThreads -> ThreadsReply: READ, Reads;
-    ChangeThread -> ThreadReply: Access::Owner, NeedsDaemon;
-    Say -> RunReceipt: Access::Owner, NeedsDaemon;
+    ChangeThread -> ThreadReply: WRITE_NO_MODEL, NeedsDaemon;
+    Say -> RunReceipt: WRITE_NO_MODEL, NeedsDaemon;
 
-    Inbox -> InboxReply: Access::Owner, Reads;
-    MarkRead -> Done: Access::Owner, NeedsDaemon;
+    Inbox -> InboxReply: READ_NO_MODEL, Reads;
+    MarkRead -> Done: OPERATE, NeedsDaemon;
     Health -> HealthReply: SETTINGS, Reads;
     ViewUsage -> UsageReply: SETTINGS, Reads;
     LiftDayLimit -> UsageReply: Access::Owner, NeedsDaemon;
@@ -144,7 +150,7 @@ operations! {
     SetSecret -> SecretReply: CONFIGURE, NeedsDaemon;
     DeleteSecret -> SecretReply: CONFIGURE, NeedsDaemon;
 
-    CreateToken -> NewToken: Access::Owner, NeedsDaemon;
-    ListTokens -> TokensReply: Access::Owner, Reads;
-    RevokeToken -> Done: Access::Owner, NeedsDaemon;
+    CreateToken -> NewToken: MANAGE_TOKENS, NeedsDaemon;
+    ListTokens -> TokensReply: SETTINGS, Reads;
+    RevokeToken -> Done: MANAGE_TOKENS, NeedsDaemon;
 }

@@ -1,6 +1,8 @@
 //! Who is acting, and how strong a plan they may touch.
 
 use crate::coding::AgentConversation;
+use std::path::Path;
+
 use crate::error::{Code, Error, FieldError, Result};
 use crate::id::{PlanId, ThreadId};
 use crate::money::Usd;
@@ -118,6 +120,20 @@ impl Actor {
             )),
             _ => self.check(spec),
         }
+    }
+
+    /// A run reads and writes its project's folder, so a token that must stay in the sandbox may not
+    /// choose one. It may keep the folder that a plan or a thread has.
+    pub fn check_folder(&self, old: Option<&PlanSpec>, new: &PlanSpec) -> Result<()> {
+        let is_confined =
+            matches!(self.role, Role::Program(_)) && self.max_permission < Permission::Full;
+        let present = old.map_or(&self.project, |old| &old.project);
+        let is_kept = new.is_bound() || new.project == *present;
+        if is_confined && !is_kept && Path::new(&new.project).is_absolute() {
+            let message = "a token below full cannot name a folder; name a project of config.toml";
+            return Err(Error::denied("project", message));
+        }
+        Ok(())
     }
 
     /// Only the owner raises or removes a cap.

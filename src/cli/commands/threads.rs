@@ -136,7 +136,11 @@ pub struct Say {
 
 impl Say {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let say = ops::Say { thread: self.thread.thread, text: save::text("text", self.text)? };
+        let say = ops::Say {
+            thread: self.thread.thread,
+            text: save::text("text", self.text)?,
+            request_id: None,
+        };
         runs::started(session, &session.ask(say).await?, self.wait).await
     }
 }

@@ -39,13 +39,24 @@ pub const MAX_PAGE: u32 = 50;
 
 /// Declares requests and replies, which are all plain data with public fields.
 macro_rules! data {
-    ($($(#[$meta:meta])* pub struct $name:ident {
-        $($(#[$field_meta:meta])* $field:ident: $type:ty,)*
+    ($($(#[doc = $about:literal])* $(#[derive($derived:ident)])? pub struct $name:ident {
+        $($(#[doc = $field_about:literal])* $(#[serde($how:ident)])? $field:ident: $type:ty,)*
     })+) => {$(
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-        $(#[$meta])*
+        $(#[doc = $about])*
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize $(, $derived)?)]
         pub struct $name {
-            $($(#[$field_meta])* pub $field: $type,)*
+            $($(#[doc = $field_about])* $(#[serde($how)])? pub $field: $type,)*
+        }
+
+        // `for<'any>` puts each bound off until a route asks, so only what routes show needs a shape.
+        impl $crate::shape::Shape for $name where $(for<'any> $type: $crate::shape::Shape,)* {
+            fn schema(components: &mut $crate::shape::Components) -> serde_json::Value {
+                let object = components.object(concat!($($about),*), &[$(
+                    $crate::shape::Field::of::<$type>(stringify!($field), concat!($($field_about),*))
+                        $(.$how())?
+                ),*]);
+                components.name(stringify!($name), object)
+            }
         }
     )+};
 }

@@ -26,6 +26,7 @@ data! {
         /// The id of one of its runs works too.
         thread: String,
         text: String,
+        request_id: Option<String>,
     }
 
     pub struct ThreadsReply {

@@ -93,6 +93,7 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
     }
 
     cx.actor.check(&spec)?;
+    cx.actor.check_folder(cx.stored.map(|stored| &stored.spec), &spec)?;
     if let Some(stored) = cx.stored {
         cx.actor.check_caps(&stored.spec, &spec)?;
     } else if spec.ancestors.len() > MAX_DEPTH {

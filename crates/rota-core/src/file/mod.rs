@@ -27,7 +27,8 @@ pub struct PlanFile {
     /// The plan that `rota apply` is to change, where a name would not say.
     pub plan_id: Option<String>,
     pub fields: Object,
-    /// The line of each key, by its path. The empty path is the plan's first line.
+    /// The line of each key, by its path. The empty path is the plan's first line. A plan that
+    /// came in a request's body has none.
     pub lines: BTreeMap<String, usize>,
 }
 
@@ -57,7 +58,12 @@ impl PlanFile {
 
     /// Gives each of an error's faults its file and line.
     pub fn place(&self, error: Error) -> Error {
-        let at = |field: &str| format!("{}, line {}", self.path, self.line_of(field));
+        let at = |field: &str| {
+            if self.lines.is_empty() {
+                return self.path.clone();
+            }
+            format!("{}, line {}", self.path, self.line_of(field))
+        };
         let placed = |FieldError { field, message }: &FieldError| {
             format!("{}: {field}: {message}", at(field))
         };

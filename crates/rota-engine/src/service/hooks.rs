@@ -83,6 +83,7 @@ pub(super) fn tell_maker(tx: &mut Tx<'_>, scene: Scene<'_>, reply: &mut PlanRepl
 
 pub(super) fn rotate(tx: &mut Tx<'_>, scene: Scene<'_>, op: &RotateHook) -> Result<PlanReply> {
     let plan = lookup::plan(tx, &op.plan)?;
+    scene.actor.check_change(&plan.id, &plan.spec)?;
     if tx.hook_secret(&plan.id)?.is_none() {
         return Err(Error::invalid("plan_id", "only a plan of the kind webhook has a secret"));
     }

@@ -14,7 +14,7 @@ use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, paging};
+use super::{Call, Scene, paging, reach};
 
 impl Call {
     pub(super) async fn health(self) -> Result<Value> {
@@ -63,11 +63,17 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<Heal
     })
 }
 
-pub(super) fn inbox(tx: &mut Tx<'_>, op: Inbox) -> Result<InboxReply> {
+pub(super) fn inbox(tx: &mut Tx<'_>, scene: Scene<'_>, op: Inbox) -> Result<InboxReply> {
     let limit = paging::limit(op.limit)?;
     let mut items = tx.inbox(op.unread, paging::number(op.cursor.as_deref())?, limit + 1)?;
     let next_cursor = paging::cut(&mut items, limit, |last| last.id.to_string());
-    Ok(InboxReply { items, unread: tx.unread()?, next_cursor })
+    let mut readable = Vec::new();
+    for item in items {
+        if reach::may_read(tx, scene.actor, &item)? {
+            readable.push(item);
+        }
+    }
+    Ok(InboxReply { items: readable, unread: tx.unread()?, next_cursor })
 }
 
 pub(super) fn mark_read(tx: &mut Tx<'_>, op: &MarkRead) -> Result<Done> {
@@ -76,6 +82,7 @@ pub(super) fn mark_read(tx: &mut Tx<'_>, op: &MarkRead) -> Result<Done> {
 
 pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -> Result<NewToken> {
     let CreateToken { name, mut scopes, max_permission } = op;
+    reach::token(scene.actor, max_permission)?;
     if name.trim().is_empty() || name.chars().count() > 100 || name.contains(char::is_control) {
         return Err(Error::invalid("name", "must be one line of 1 to 100 characters"));
     }
@@ -100,7 +107,10 @@ pub(super) fn list_tokens(tx: &mut Tx<'_>) -> Result<TokensReply> {
     Ok(TokensReply { tokens: tx.tokens()? })
 }
 
-pub(super) fn revoke_token(tx: &mut Tx<'_>, op: &RevokeToken) -> Result<Done> {
+pub(super) fn revoke_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: &RevokeToken) -> Result<Done> {
+    for token in tx.tokens()?.iter().filter(|it| it.name == op.token || it.token_id == op.token) {
+        reach::token(scene.actor, token.max_permission)?;
+    }
     if tx.revoke_token(&op.token)? {
         Ok(Done {})
     } else {

@@ -16,6 +16,7 @@ mod overview;
 mod paging;
 mod plans;
 mod preview;
+mod reach;
 mod runs;
 mod threads;
 mod usage;
@@ -93,7 +94,10 @@ impl Service for Engine {
 
 fn permit(actor: &Actor, access: Access) -> Result<()> {
     let message = match access {
-        Access::Scope(scope) if !actor.has(scope) => {
+        Access::Program(_) if actor.is_model() => {
+            "an agent may not do this; a person can, at the command line".into()
+        }
+        Access::Scope(scope) | Access::Program(scope) if !actor.has(scope) => {
             format!("this needs the scope {scope}, which the caller lacks")
         }
         Access::Owner if !actor.is_owner() => {
@@ -157,8 +161,11 @@ impl Call {
             Request::ChangeThread(op) => {
                 self.write(None, |tx, scene| threads::change(tx, scene, op)).await
             }
-            Request::Say(op) => self.write(None, |tx, scene| threads::say(tx, scene, op)).await,
-            Request::Inbox(op) => self.read(|tx, _| instance::inbox(tx, op)).await,
+            Request::Say(op) => {
+                let key = self.key("say", &op, op.request_id.as_deref())?;
+                self.write(key, |tx, scene| threads::say(tx, scene, op)).await
+            }
+            Request::Inbox(op) => self.read(|tx, scene| instance::inbox(tx, scene, op)).await,
             Request::MarkRead(op) => {
                 self.write(None, move |tx, _| instance::mark_read(tx, &op)).await
             }
@@ -200,7 +207,7 @@ impl Call {
             }
             Request::ListTokens(_) => self.read(|tx, _| instance::list_tokens(tx)).await,
             Request::RevokeToken(op) => {
-                self.write(None, move |tx, _| instance::revoke_token(tx, &op)).await
+                self.write(None, move |tx, scene| instance::revoke_token(tx, scene, &op)).await
             }
         }
     }

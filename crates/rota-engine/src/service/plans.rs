@@ -249,11 +249,16 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<P
 
 pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<RearmReply> {
     let stranded = match op.plan {
-        Some(given) => vec![lookup::plan(tx, &given)?],
+        Some(given) => {
+            let plan = lookup::plan(tx, &given)?;
+            scene.actor.check_change(&plan.id, &plan.spec)?;
+            vec![plan]
+        }
         None => tx.stranded_plans(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
-    for plan in stranded.into_iter().filter(|plan| plan.stranded) {
+    let is_in_reach = |plan: &Plan| scene.actor.check_change(&plan.id, &plan.spec).is_ok();
+    for plan in stranded.into_iter().filter(|plan| plan.stranded && is_in_reach(plan)) {
         let mut plan = tx.fire_if_due(plan, scene.now)?;
         plan.arm(scene.now);
         tx.put_plan_state(&plan)?;

@@ -101,6 +101,7 @@ fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
 
 pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Result<BackfillReply> {
     let plan = lookup::plan(tx, &op.plan)?;
+    scene.actor.check_change(&plan.id, &plan.spec)?;
     owned::check_run(tx, &plan.id)??;
     if plan.spec.schedule.is_event() {
         return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));

@@ -9,7 +9,7 @@ use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{RunRow, Tx};
 
 use super::files::owned;
-use super::{Scene, lookup, paging, runs};
+use super::{Scene, lookup, paging, reach, runs};
 
 /// How many threads one page looks through for those that the caller may use.
 const SEARCHED: usize = 500;
@@ -53,6 +53,7 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result
 
 pub(super) fn change(tx: &mut Tx<'_>, scene: Scene<'_>, op: ChangeThread) -> Result<ThreadReply> {
     let thread = lookup::thread(tx, &op.thread)?;
+    reach::thread(tx, scene.actor, &thread)?;
     if op.action == ThreadAction::Delete {
         for plan in tx.plans_of_thread(&thread.id)? {
             owned::check_delete(tx, &plan.id)?;
@@ -71,6 +72,7 @@ pub(super) fn say(tx: &mut Tx<'_>, scene: Scene<'_>, op: Say) -> Result<RunRecei
         ));
     }
     let thread = lookup::thread(tx, &op.thread)?;
+    reach::thread(tx, scene.actor, &thread)?;
     thread.check_active()?;
     let spec = tx.spec_of(&thread)?;
     let run =

@@ -77,7 +77,9 @@ async fn a_live_thread_keeps_all_its_turns(rig: &mut Rig) {
     let talk = rig.run_plan(json!({"name": "talk"})).await.run;
     for _ in 0..3 {
         days_later(rig, 2).await;
-        let said = rig.ask(Say { thread: talk.run_id.to_string(), text: "And?".into() }).await;
+        let said = rig
+            .ask(Say { thread: talk.run_id.to_string(), text: "And?".into(), request_id: None })
+            .await;
         rig.finished(&said.unwrap().run_id).await;
     }
     assert!(rig.model.seen().pop().unwrap().mentions("First of the talk."));

@@ -1,8 +1,8 @@
 //! Nothing that a caller makes or touches has more rights than the caller.
 
 use rota_api::ops::{
-    CancelRun, CreateToken, Decide, DeletePlan, Health, Inbox, ListPlans, ListRuns, Options,
-    RevokeToken, RunEvents, RunNow, UpdatePlan, ViewMemory, ViewRun,
+    CancelRun, CreateToken, Decide, DeletePlan, Health, Inbox, LiftDayLimit, ListPlans, ListRuns,
+    Options, RevokeToken, RunEvents, RunNow, UpdatePlan, ViewMemory, ViewRun,
 };
 use rota_api::{BearerText, Caller, Code, Identity, Place, Result};
 use rota_core::catalog::Project;
@@ -129,12 +129,13 @@ async fn no_token_lets_an_agent_approve_or_see_settings(rig: &mut Rig) {
     for agent in [Identity::LocalAgent, Identity::RemoteAgent(text.clone())] {
         assert_eq!(code(rig.ask_as(agent.clone(), approve.clone()).await), DENIED);
         assert_eq!(code(rig.ask_as(agent.clone(), Health {}).await), DENIED);
+        assert_eq!(code(rig.ask_as(agent.clone(), Inbox::default()).await), DENIED);
         assert_eq!(
             code(rig.ask_as(agent, Rig::creation(json!({"permission": "auto"}))).await),
             DENIED
         );
     }
-    assert_eq!(code(rig.ask_as(Identity::Bearer(text.clone()), Inbox::default()).await), DENIED);
+    assert_eq!(code(rig.ask_as(Identity::Bearer(text.clone()), LiftDayLimit {}).await), DENIED);
     assert_eq!(code(rig.ask_as(Identity::Bearer(text), approve).await), None);
 }
 

@@ -46,7 +46,10 @@ async fn change(rig: &Rig, thread: &ThreadId, action: ThreadAction) -> Vec<PlanI
 }
 
 async fn say(rig: &Rig, thread: &str, text: &str) -> RunId {
-    rig.ask(Say { thread: thread.into(), text: text.into() }).await.unwrap().run_id
+    rig.ask(Say { thread: thread.into(), text: text.into(), request_id: None })
+        .await
+        .unwrap()
+        .run_id
 }
 
 async fn each_new_topic_starts_afresh_and_an_own_thread_goes_on(rig: &mut Rig) {

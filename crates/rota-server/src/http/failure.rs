@@ -24,23 +24,26 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let status = match error.code {
-            Code::InvalidRequest | Code::InvalidCallContext => StatusCode::BAD_REQUEST,
-            Code::Unauthorized => StatusCode::UNAUTHORIZED,
-            Code::PermissionDenied => StatusCode::FORBIDDEN,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::RevisionConflict
-            | Code::RequestConflict
-            | Code::RunInProgress
-            | Code::NotWaiting
-            | Code::Draining
-            | Code::TargetInactive => StatusCode::CONFLICT,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Code::InternalError => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self { status, error }
+        Self { status: status_of(error.code), error }
+    }
+}
+
+pub fn status_of(code: Code) -> StatusCode {
+    match code {
+        Code::InvalidRequest | Code::InvalidCallContext => StatusCode::BAD_REQUEST,
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::PermissionDenied => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::RevisionConflict
+        | Code::RequestConflict
+        | Code::RunInProgress
+        | Code::NotWaiting
+        | Code::Draining
+        | Code::TargetInactive => StatusCode::CONFLICT,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        Code::InternalError => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 
@@ -67,7 +70,7 @@ pub async fn as_envelope(response: Response) -> Response {
     }
     let invalid = |message| (Code::InvalidRequest, message);
     let (code, message) = match status {
-        StatusCode::NOT_FOUND => (Code::NotFound, "no such route; try /v1/plans, /v1/runs or /mcp"),
+        StatusCode::NOT_FOUND => (Code::NotFound, "no such route; /openapi.json lists them"),
         StatusCode::METHOD_NOT_ALLOWED => invalid("use a method that the Allow header lists"),
         StatusCode::NOT_ACCEPTABLE => invalid("send `Accept: application/json, text/event-stream`"),
         StatusCode::UNSUPPORTED_MEDIA_TYPE => {

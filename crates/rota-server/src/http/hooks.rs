@@ -3,24 +3,29 @@
 //! Senders are outside, usually behind a proxy that passes on a `Host` of its own. The plan's
 //! secret is the whole proof and no browser sends it unasked, so `Host` and `Origin` say nothing.
 
+use axum::Json;
 use axum::body::to_bytes;
 use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
-use axum::{Json, Router, middleware};
 use rota_api::ops::CallHook;
 use rota_api::{Error, Identity, Service, envelope};
 use rota_core::event::hook::{HEADERS, HookRequest};
 
+use super::Door;
 use super::failure::Failure;
-use super::{Door, guard};
+use super::route::{Route, Verb};
 use crate::MAX_MESSAGE_BYTES;
 
-pub(super) fn routes() -> Router<Door> {
-    Router::new()
-        .route("/hooks/{plan_id}", post(receive))
-        .route_layer(middleware::from_fn(guard::whole_body))
+pub(super) fn route() -> Route {
+    // The body is the sender's own, so the route has no arguments.
+    Route::new(Verb::Post, "/hooks/{plan_id}", "call_hook", |given| {
+        let request = HookRequest { headers: <_>::default(), body: String::new() };
+        CallHook { plan_id: given.id().into(), request }
+    })
+    .about("Start a run of a webhook plan")
+    .status(StatusCode::ACCEPTED)
+    .served_by(receive)
 }
 
 async fn receive(

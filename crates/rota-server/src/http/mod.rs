@@ -4,12 +4,14 @@ mod failure;
 mod guard;
 mod hooks;
 mod monitoring;
+mod openapi;
 mod rest;
+mod route;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::routing::{any_service, get};
+use axum::routing::any_service;
 use axum::{Router, middleware};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -23,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::failure::Failure;
 pub(crate) use self::guard::names_loopback;
+use self::route::{Route, mount};
 use crate::accept;
 use crate::deadline::Deadline;
 use crate::mcp::{Handler, mend_body};
@@ -51,19 +54,22 @@ pub async fn serve_http(
     accept::each(listener, &shutdown, serve).await;
 }
 
+fn token_routes() -> Vec<Route> {
+    rest::routes().chain([monitoring::metrics(), openapi::route()]).collect()
+}
+
 /// A request passes the layers from the last to the first.
 fn router(door: Door, is_public: bool) -> Router {
     let pages = crate::web::routes(door.service.clone(), is_public);
-    let with_token = rest::routes()
-        .route("/metrics", get(monitoring::metrics))
+    let with_token = mount(token_routes())
         .route("/mcp", any_service(mcp(&door)).layer(middleware::from_fn(mend_body)))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
-    let api = Router::new()
-        .route("/healthz", get(monitoring::healthz))
+    let hooks = mount([hooks::route()]).route_layer(middleware::from_fn(guard::whole_body));
+    let api = mount([monitoring::healthz()])
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
-        .merge(hooks::routes())
+        .merge(hooks)
         .layer(middleware::map_response(failure::as_envelope))
         .with_state(door);
     // The last router that is merged answers for unknown paths.

@@ -3,6 +3,7 @@
 mod events;
 mod fake;
 mod guards;
+mod openapi;
 mod rest;
 mod socket;
 mod stdio;

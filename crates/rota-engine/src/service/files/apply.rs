@@ -63,12 +63,19 @@ fn apply(
     no_sandbox: Option<&str>,
 ) -> Result<()> {
     let stored = meant(tx, file, done)?;
+    // A whole definition is judged as if it were new, so the plan that it replaces is checked here.
+    if let Some(plan) = &stored {
+        scene.actor.check_change(&plan.id, &plan.spec)?;
+    }
     // A plan that names no project stays where it is, wherever the command is given.
     let project = stored.as_ref().map_or(&scene.actor.project, |plan| &plan.spec.project).clone();
     let actor = Actor { project, ..scene.actor.clone() };
     let scene = Scene { actor: &actor, ..scene };
     let Defined { mut spec, warnings } =
         judge(tx, scene, file, (stored.as_ref(), false), no_sandbox)?;
+    if let Some(plan) = &stored {
+        actor.check_caps(&plan.spec, &spec)?;
+    }
     if let (Some(plan), None) = (&stored, file.draft().switch()) {
         spec.enabled = plan.spec.enabled;
     }

@@ -35,8 +35,10 @@ async fn input_steers_a_turn_or_else_follows_it(rig: &mut Rig) {
         rig.agent.will([Act::Work].into_iter().chain(rest));
         let run = rig.run_now(&rig.create(json!({"provider": provider})).await).await;
         rig.pass(1).await;
-        let input =
-            rig.ask(Say { thread: run.to_string(), text: "And this.".into() }).await.unwrap();
+        let input = rig
+            .ask(Say { thread: run.to_string(), text: "And this.".into(), request_id: None })
+            .await
+            .unwrap();
         rig.pass(1).await;
         rig.agent.go_on();
         assert_eq!(rig.finished(&run).await.output.as_deref(), Some("Both."));

@@ -1,45 +1,32 @@
 //! One REST call: who makes it, and its arguments.
 
-use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Query, Request};
+use axum::extract::{FromRequest, Path, Query, Request};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use rota_api::{BearerText, Caller, Code, Error, Identity, Operation, Service, envelope};
-use rota_core::fields::{Fields, Object};
+use axum::{Json, RequestExt};
+use rota_api::{BearerText, Caller, Code, Error, Identity, Service, envelope};
+use rota_core::fields::Object;
 use serde_json::Value;
 
+use super::arguments::Arguments;
 use crate::http::Door;
 use crate::http::failure::Failure;
 
 pub type Answer = Result<Response, Failure>;
 
-pub(super) struct Call {
+pub(in crate::http) struct Call {
     pub door: Door,
     pub caller: Caller,
-    /// The query string and the body together, since some clients cannot give `DELETE` a body.
-    pub fields: Fields,
+    pub arguments: Arguments,
 }
 
 impl Call {
-    pub fn request_id(&mut self) -> Option<String> {
-        self.fields.word("request_id")
-    }
-
-    /// Zero is kept, and conflicts. Read as left out, it would turn the check off.
-    pub fn expected_revision(&mut self) -> Option<u64> {
-        self.fields.count("expected_revision", u32::MAX).map(u64::from)
-    }
-
-    /// Refuses whatever the route did not read, and otherwise carries out the operation.
-    pub async fn send(self, operation: impl Operation) -> Answer {
-        self.send_as(StatusCode::OK, operation).await
-    }
-
-    /// Answers with `status` when the request is new, and with 200 when it is replayed.
-    pub async fn send_as(self, status: StatusCode, operation: impl Operation) -> Answer {
-        self.fields.finish()?;
-        let reply = self.door.service.call(self.caller, operation.into()).await?;
+    /// Refuses whatever the route did not read, and otherwise carries out the request. Answers with
+    /// `status` when it is new, and with 200 when it is replayed.
+    pub async fn send(self, status: StatusCode, request: rota_api::Request) -> Answer {
+        self.arguments.fields.finish()?;
+        let reply = self.door.service.call(self.caller, request).await?;
         let status = if reply["replayed"] == true { StatusCode::OK } else { status };
         Ok((status, Json(envelope(Ok(reply)))).into_response())
     }
@@ -52,12 +39,23 @@ impl FromRequest<Door> for Call {
         let Some(token) = request.extensions_mut().remove::<BearerText>() else {
             return Err(Failure::new(Code::Unauthorized, "send `Authorization: Bearer TOKEN`"));
         };
+        let id = placeholder(&mut request).await?;
         let uri = request.uri().clone();
         let body = Bytes::from_request(request, door).await;
         let mut arguments = object(&body.map_err(|_| Error::invalid("body", "broke off"))?)?;
         add_query(&uri, &mut arguments)?;
         let caller = Identity::Bearer(token).into();
-        Ok(Self { door: door.clone(), caller, fields: Fields::new(arguments) })
+        let arguments = Arguments::new(id, uri.query().is_some(), arguments);
+        Ok(Self { door: door.clone(), caller, arguments })
+    }
+}
+
+/// Empty if the route's path has none.
+async fn placeholder(request: &mut Request) -> Result<String, Error> {
+    match request.extract_parts::<Option<Path<String>>>().await {
+        Ok(None) => Ok(String::new()),
+        Ok(Some(Path(id))) if !id.contains('\0') => Ok(id),
+        _ => Err(Error::invalid("path", "must be percent-encoded UTF-8, with no NUL character")),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 
-use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
@@ -12,14 +11,29 @@ use rota_api::{Caller, Error, ask, envelope};
 use rota_core::run::{Reason, Status};
 use serde_json::json;
 
+use super::arguments::Arguments;
 use super::call::{Answer, Call};
 use crate::deadline::Deadline;
+use crate::http::route::{Content, Route, Verb};
 
-pub(super) async fn follow(Path(run): Path<String>, headers: HeaderMap, call: Call) -> Answer {
-    let Call { door, caller, mut fields } = call;
-    let from = fields.count("from", u32::MAX);
-    fields.finish()?;
-    let from = resumed_from(&headers)?.or(from).unwrap_or(0);
+pub(super) fn route() -> Route {
+    let content = Content::Other("text/event-stream");
+    Route::with_content(Verb::Get, "/v1/runs/{id}/events", "follow_run", read, content)
+        .about("Follow a run's journal as server-sent events, until the event `end` or `error`")
+        .served_by(follow)
+}
+
+fn read(given: &mut Arguments) -> RunEvents {
+    let about = "The id of the first event to send. The header `Last-Event-ID` overrides it";
+    let from = given.count("from", about, u32::MAX.into()).and_then(|from| from.try_into().ok());
+    RunEvents { run: given.id(), from: from.unwrap_or(0), wait: false }
+}
+
+async fn follow(headers: HeaderMap, call: Call) -> Answer {
+    let Call { door, caller, mut arguments } = call;
+    let RunEvents { run, from, .. } = read(&mut arguments);
+    arguments.fields.finish()?;
+    let from = resumed_from(&headers)?.unwrap_or(from);
     // The first page is read before the stream begins, so that a refusal has its own status.
     let first = ask(&door.service, caller.clone(), RunEvents { run, from, wait: false }).await?;
     let mut follower = Follower { service: door.service, caller, next: None, shown: None };

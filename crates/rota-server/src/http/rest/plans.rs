@@ -1,49 +1,97 @@
-use axum::extract::Path;
 use axum::http::StatusCode;
-use rota_api::arguments::{plan_fields, plan_filter};
-use rota_api::ops::{CreatePlan, DeletePlan, Preview, UpdatePlan, ViewPlan};
+use rota_api::ops::{
+    CreatePlan, DeletePlan, ListPlans, Preview, Rearm, ResetMemory, RotateHook, UpdatePlan,
+    ViewMemory, ViewPlan,
+};
+use rota_core::plan::{PlanState, TargetKind};
+use serde_json::json;
 
-use super::call::{Answer, Call};
+use super::arguments::Arguments;
+use crate::http::route::Route;
+use crate::http::route::Verb::{Delete, Get, Patch, Post};
 
-pub(super) async fn list(mut call: Call) -> Answer {
-    let mut filter = plan_filter(&mut call.fields);
-    // A token works in no project of its own.
-    filter.all = filter.project.is_none();
-    call.send(filter).await
+const EXAMPLE: &str =
+    r#"{"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."}"#;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/plans", "create_plan", create)
+            .about("Create a plan. It needs `instructions`, and `when` or `schedule`")
+            .status(StatusCode::CREATED)
+            .example(EXAMPLE),
+        Route::new(Get, "/v1/plans", "list_plans", list).about("List plans, the next to run first"),
+        Route::new(Get, "/v1/plans/{id}", "view_plan", |it| ViewPlan { plan: it.id() })
+            .about("Show a plan, and its next times"),
+        Route::new(Patch, "/v1/plans/{id}", "update_plan", update)
+            .about("Change the fields that are sent. `enabled` pauses and resumes")
+            .example(r#"{"enabled": false}"#),
+        Route::new(Delete, "/v1/plans/{id}", "delete_plan", delete).about("Delete a plan"),
+        Route::new(Get, "/v1/plans/{id}/memory", "view_memory", |it| ViewMemory { plan: it.id() })
+            .about("Show what a plan keeps from run to run"),
+        Route::new(Delete, "/v1/plans/{id}/memory", "reset_memory", |it| ResetMemory {
+            plan: it.id(),
+        })
+        .about("Forget what a plan keeps from run to run"),
+        Route::new(Post, "/v1/plans/{id}/rotate", "rotate_hook", |it| RotateHook { plan: it.id() })
+            .about("Give a webhook plan a new secret. The old one stops working at once"),
+        Route::new(Post, "/v1/rearm", "rearm", |it| Rearm {
+            plan: it.word("plan_id", "By default, all that are within the token's reach"),
+        })
+        .about("Start plans from now that were stranded when the clock went back"),
+        Route::new(Post, "/v1/preview", "preview", preview)
+            .about("Show the next times of a schedule, and save nothing")
+            .example(r#"{"when": "weekdays at 09:00", "timezone": "Europe/Berlin"}"#),
+    ]
 }
 
-pub(super) async fn create(mut call: Call) -> Answer {
-    let create = CreatePlan {
-        request_id: call.request_id(),
-        fields: plan_fields(&mut call.fields, &["request_id"]),
-    };
-    call.send_as(StatusCode::CREATED, create).await
+fn list(given: &mut Arguments) -> ListPlans {
+    given.flag("all", "Has no effect: a token works in no project of its own");
+    let project = given.word("project", "By default, every project");
+    ListPlans {
+        all: project.is_none(),
+        project,
+        name: given.word("name", "Part of the name, in any letter case"),
+        state: given.one_of("state", "Only plans in this state", PlanState::ALL),
+        enabled: given.flag("enabled", "false: only paused plans; true: only the others"),
+        ended: given.flag("ended", "true: only ended plans; false: only the others"),
+        target_kind: given.one_of("target_kind", "Only plans of this kind", TargetKind::ALL),
+        target_binding_id: given.word("target_binding_id", "Only plans that continue this thread"),
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
 }
 
-pub(super) async fn view(Path(plan): Path<String>, call: Call) -> Answer {
-    call.send(ViewPlan { plan }).await
+fn create(given: &mut Arguments) -> CreatePlan {
+    CreatePlan {
+        request_id: given.request_id(),
+        fields: given.plan_fields(&["request_id"], |name| name != "plan_id"),
+    }
 }
 
-pub(super) async fn update(Path(plan): Path<String>, mut call: Call) -> Answer {
-    let update = UpdatePlan {
-        plan,
-        request_id: call.request_id(),
-        expected_revision: call.expected_revision(),
-        fields: plan_fields(&mut call.fields, &["request_id", "expected_revision"]),
-    };
-    call.send(update).await
+fn update(given: &mut Arguments) -> UpdatePlan {
+    let names = || json!({"type": "array", "items": {"type": "string"}});
+    given.note("clear", "The fields or policy keys to reset", names);
+    UpdatePlan {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        fields: given.plan_fields(&["request_id", "expected_revision"], |name| name != "plan_id"),
+    }
 }
 
-pub(super) async fn delete(Path(plan): Path<String>, mut call: Call) -> Answer {
-    let (request_id, expected_revision) = (call.request_id(), call.expected_revision());
-    call.send(DeletePlan { plan, request_id, expected_revision }).await
+fn delete(given: &mut Arguments) -> DeletePlan {
+    DeletePlan {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+    }
 }
 
-pub(super) async fn preview(mut call: Call) -> Answer {
-    let preview = Preview {
-        after: call.fields.word("after"),
-        count: call.fields.positive("count", 1000),
-        fields: plan_fields(&mut call.fields, &["after", "count"]),
-    };
-    call.send(preview).await
+fn preview(given: &mut Arguments) -> Preview {
+    let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
+    Preview {
+        after: given.word("after", "A time that stands for now"),
+        count: given.positive("count", "How many times; 5 by default", 1000),
+        fields: given.plan_fields(&["after", "count"], is_timing),
+    }
 }

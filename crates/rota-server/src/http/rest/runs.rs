@@ -1,75 +1,103 @@
-use axum::extract::Path;
 use axum::http::StatusCode;
-use rota_api::Error;
-use rota_api::ops::{CancelRun, Decide, ListRuns, MAX_PAGE, RunNow, ViewRun};
+use rota_api::ops::{Backfill, CancelRun, Decide, ListRuns, RunNow, ViewRun};
 use rota_core::fields::unquoted;
 use rota_core::journal::Decision;
+use serde_json::json;
 
-use super::call::{Answer, Call};
+use super::arguments::{Arguments, choice};
+use crate::http::route::Route;
+use crate::http::route::Verb::{Get, Post};
 
-pub(super) async fn start(Path(plan): Path<String>, mut call: Call) -> Answer {
-    let run_now = RunNow {
-        plan,
-        request_id: call.request_id(),
-        expected_revision: call.expected_revision(),
-        rehearse: call.fields.flag("rehearse").unwrap_or(false),
-    };
-    call.send_as(StatusCode::ACCEPTED, run_now).await
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/plans/{id}/runs", "run_now", start)
+            .about("Run a plan now. The reply is a receipt, not the result")
+            .status(StatusCode::ACCEPTED),
+        Route::new(Post, "/v1/plans/{id}/backfill", "backfill", backfill)
+            .about("Run, in order, the past slots in a range that have no run")
+            .example(r#"{"from": "yesterday", "to": "now"}"#),
+        Route::new(Get, "/v1/runs", "list_runs", list)
+            .about("List runs, newest first and without their output"),
+        Route::new(Get, "/v1/runs/{id}", "view_run", view).about("Show a run, with its output"),
+        Route::new(Post, "/v1/runs/{id}/cancel", "cancel_run", |it| CancelRun {
+            run: it.id(),
+            request_id: it.request_id(),
+        })
+        .about("Stop a run. One that has ended stays as it is"),
+        Route::new(Post, "/v1/runs/{id}/approve", "approve", approve)
+            .about("Approve the calls that a run waits on, or answer a tool's question"),
+        Route::new(Post, "/v1/runs/{id}/deny", "deny", |it| decide(Decision::Deny, it))
+            .about("Deny the calls that a run waits on"),
+        Route::new(Post, "/v1/runs/{id}/resolve", "resolve", resolve)
+            .about("Say what became of a call that was sent and never answered"),
+    ]
 }
 
-pub(super) async fn list(mut call: Call) -> Answer {
-    let list = ListRuns {
-        plan: call.fields.word("plan_id"),
-        project: call.fields.word("project"),
+fn start(given: &mut Arguments) -> RunNow {
+    let about = "Reads are real. Every other call is recorded and not made, and nobody is told";
+    RunNow {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        rehearse: given.flag("rehearse", about).unwrap_or(false),
+    }
+}
+
+fn backfill(given: &mut Arguments) -> Backfill {
+    Backfill {
+        plan: given.id(),
+        from: given.required_word("from", "A date or time, in the plan's zone"),
+        to: given.required_word("to", "The same; inclusive"),
+    }
+}
+
+fn list(given: &mut Arguments) -> ListRuns {
+    ListRuns {
+        plan: given.word("plan_id", "Only this plan's. A deleted plan is found by its whole id"),
+        project: given.word("project", "Only this project's; instead of `plan_id`"),
         all: true,
-        cursor: call.fields.word("cursor"),
-        limit: call.fields.positive("limit", MAX_PAGE),
-    };
-    call.send(list).await
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
 }
 
-pub(super) async fn view(Path(run): Path<String>, mut call: Call) -> Answer {
-    let cursor = call.fields.word("cursor");
-    let max_bytes = call.fields.positive("max_bytes", u32::MAX).map(|bytes| bytes as usize);
-    call.send(ViewRun { run, cursor, max_bytes }).await
+fn view(given: &mut Arguments) -> ViewRun {
+    let max_bytes = given.positive("max_bytes", "Cuts the output into pages", u32::MAX);
+    ViewRun { run: given.id(), cursor: given.cursor(), max_bytes: max_bytes.map(|it| it as usize) }
 }
 
-pub(super) async fn cancel(Path(run): Path<String>, mut call: Call) -> Answer {
-    let request_id = call.request_id();
-    call.send(CancelRun { run, request_id }).await
+fn approve(given: &mut Arguments) -> Decide {
+    let always = given.flag("always", "Remembers the tools for this plan").unwrap_or(false);
+    given.note("answer", "To a tool's question; it must fit the question's schema", || json!({}));
+    let answer = given.fields.value("answer").map(unquoted);
+    if always && answer.is_some() {
+        given.fields.refuse("always", "has no effect on an answer; leave it out");
+    }
+    decide(
+        answer.map_or(Decision::Approve { always }, |content| Decision::Answer { content }),
+        given,
+    )
 }
 
-pub(super) async fn approve(Path(run): Path<String>, mut call: Call) -> Answer {
-    let always = call.fields.flag("always").unwrap_or(false);
-    let decision = match call.fields.value("answer") {
-        None => Decision::Approve { always },
-        Some(_) if always => {
-            return Err(Error::invalid("always", "has no effect on an answer; leave it out").into());
-        }
-        Some(answer) => Decision::Answer { content: unquoted(answer) },
-    };
-    decide(run, decision, call).await
-}
-
-pub(super) async fn deny(Path(run): Path<String>, call: Call) -> Answer {
-    decide(run, Decision::Deny, call).await
-}
-
-pub(super) async fn resolve(Path(run): Path<String>, mut call: Call) -> Answer {
-    let decision = match call.fields.word("outcome").as_deref() {
-        Some("happened") => Decision::Happened,
-        Some("retry") => Decision::Retry,
-        Some("abandon") => Decision::Abandon,
+fn resolve(given: &mut Arguments) -> Decide {
+    const OUTCOMES: [&str; 3] = ["happened", "retry", "abandon"];
+    let about = "It took effect; it did not, and may be sent again; or the run is to end";
+    given.note("outcome", about, || choice(&OUTCOMES));
+    let decision = given.required("outcome", |it, name| match it.fields.word(name).as_deref() {
+        Some("happened") => Some(Decision::Happened),
+        Some("retry") => Some(Decision::Retry),
+        Some("abandon") => Some(Decision::Abandon),
         _ => {
-            return Err(
-                Error::invalid("outcome", "must be one of: happened, retry, abandon").into()
-            );
+            it.fields.refuse(name, format!("must be one of: {}", OUTCOMES.join(", ")));
+            None
         }
-    };
-    decide(run, decision, call).await
+    });
+    // Without one the call is refused, and this is never sent.
+    decide(decision.unwrap_or(Decision::Deny), given)
 }
 
-async fn decide(run: String, decision: Decision, mut call: Call) -> Answer {
-    let (request_id, digest) = (call.request_id(), call.fields.word("digest"));
-    call.send(Decide { run, request_id, decision, digest }).await
+fn decide(decision: Decision, given: &mut Arguments) -> Decide {
+    let about = "From the run's `waiting_for`: decides those exact calls, or nothing";
+    let digest = given.word("digest", about);
+    Decide { run: given.id(), request_id: given.request_id(), decision, digest }
 }

@@ -98,7 +98,8 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
         "cancel" => return visit.ask(CancelRun { run, request_id: None }).await.map(|_| None),
         "reply" => {
             let is_over = visit.ask(view).await?.run.run.status.is_finished();
-            let reply = visit.ask(Say { thread: run, text: form.text("text") }).await?;
+            let reply =
+                visit.ask(Say { thread: run, text: form.text("text"), request_id: None }).await?;
             if !is_over {
                 visit.flash("good", "sent; the run takes it at its next step");
             }

@@ -1,0 +1,179 @@
+//! `/openapi.json`, made from the routes themselves.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use rota_api::ops::Authenticate;
+use rota_api::shape::{Components, Shape};
+use rota_api::{Access, Code, Effect, Error, Request};
+use rota_core::fields::Object;
+use rota_core::text::listed;
+use serde_json::{Value, json};
+
+use super::failure::status_of;
+use super::rest::{Arguments, Described};
+use super::route::{Content, Route, Verb};
+use super::{hooks, monitoring, token_routes};
+
+const JSON: &str = "application/json";
+
+const INTRODUCTION: &str = "A durable scheduler for unattended AI-agent work.\n\n\
+    Arguments may go in the query string or in a JSON body, each once, and an unknown one is \
+    refused. A number, flag or list may be sent as text, and null stands for a field that is left \
+    out. Besides its scopes a token has a highest permission, and a plan above that is out of its \
+    reach. The same token serves MCP, at `/mcp`.";
+
+static DOCUMENT: LazyLock<String> = LazyLock::new(|| {
+    let routes = token_routes().into_iter().chain([monitoring::healthz(), hooks::route()]);
+    document(routes).to_string()
+});
+
+pub(super) fn route() -> Route {
+    let read = |_: &mut Arguments| Authenticate {};
+    Route::with_content(Verb::Get, "/openapi.json", "view_openapi", read, Content::Other(JSON))
+        .about("This document")
+        .served_by(|| async { ([(CONTENT_TYPE, JSON)], DOCUMENT.as_str()) })
+}
+
+fn document(routes: impl Iterator<Item = Route>) -> Value {
+    let (mut paths, mut components) = (json!({}), Components::default());
+    for route in routes {
+        paths[route.path][route.verb.as_str()] = operation(&route, &mut components);
+    }
+    let failure = json!({
+        "type": "object",
+        "required": ["ok", "error"],
+        "properties": {"ok": {"const": false}, "error": Error::schema(&mut components)},
+    });
+    let failure = components.name("Failure", failure);
+    let failures = failures().into_iter().map(|(status, codes)| {
+        let about = listed(codes.iter().map(|code| code.as_str()));
+        (status.as_str().to_owned(), json!({"description": about, "content": body(&failure)}))
+    });
+    let failures: Object = failures.collect();
+    let bearer = |about: &str| json!({"type": "http", "scheme": "bearer", "description": about});
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "rota", "version": env!("CARGO_PKG_VERSION"), "description": INTRODUCTION},
+        "paths": paths,
+        "components": {
+            "schemas": components.0,
+            "responses": failures,
+            "securitySchemes": {
+                "token": bearer("From `rota token create`. Each route names the scope that it needs."),
+                "hook_secret": bearer("The plan's own secret. A Standard Webhooks or GitHub signature made with it works too."),
+            },
+        },
+    })
+}
+
+/// The error codes that each status may carry.
+fn failures() -> BTreeMap<StatusCode, Vec<Code>> {
+    let mut failures = BTreeMap::from([
+        (StatusCode::REQUEST_TIMEOUT, vec![Code::Timeout]),
+        (StatusCode::PAYLOAD_TOO_LARGE, vec![Code::InvalidRequest]),
+    ]);
+    for code in Code::ALL {
+        failures.entry(status_of(*code)).or_default().push(*code);
+    }
+    failures
+}
+
+fn operation(route: &Route, components: &mut Components) -> Value {
+    let (request, Described { schemas, required }) = Arguments::describe(&*route.read);
+    let is_hook = matches!(request, Request::CallHook(_));
+    let mut operation = json!({
+        "operationId": route.name,
+        "summary": route.summary,
+        "tags": [route.path.strip_prefix("/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("daemon")],
+        "x-operation": request.name(),
+        "security": security(&request),
+        "responses": responses(route, &request, components),
+    });
+    let mut parameters = Vec::from_iter(placeholder(route.path));
+    if is_hook {
+        let about = "Any UTF-8 text, which the run is given as data";
+        operation["requestBody"] = json!({"description": about, "content": body(&json!({}))});
+    } else if matches!(route.verb, Verb::Get | Verb::Delete) {
+        parameters.extend(schemas.into_iter().map(|(name, mut schema)| {
+            let about = schema.as_object_mut().and_then(|it| it.shift_remove("description"));
+            let is_required = required.contains(&name.as_str());
+            json!({"name": name, "in": "query", "description": about, "required": is_required, "schema": schema})
+        }));
+    } else {
+        let mut content = body(&json!({
+            "type": "object",
+            "additionalProperties": false,
+            "required": required,
+            "properties": schemas,
+        }));
+        if let Some(example) = route.example {
+            content[JSON]["example"] = serde_json::from_str(example).unwrap_or_default();
+        }
+        operation["requestBody"] = json!({"required": !required.is_empty(), "content": content});
+    }
+    operation["parameters"] = parameters.into();
+    operation
+}
+
+fn security(request: &Request) -> Value {
+    match request.access() {
+        Access::Open if matches!(request, Request::CallHook(_)) => json!([{"hook_secret": []}]),
+        Access::Open => json!([]),
+        Access::Known | Access::Owner => json!([{"token": []}]),
+        Access::Scope(scope) | Access::Program(scope) => json!([{"token": [scope]}]),
+    }
+}
+
+fn placeholder(path: &str) -> Option<Value> {
+    let (before, rest) = path.split_once('{')?;
+    let about = match before {
+        "/v1/plans/" => "Its id, the first four or more characters of that, or its name",
+        "/v1/runs/" => "Its id, or the first four or more characters of that",
+        "/v1/threads/" => "Its id or that of one of its runs, or the first four or more characters",
+        "/v1/tokens/" => "Its id or name",
+        "/hooks/" => "The plan's whole id",
+        _ => "Its name",
+    };
+    Some(json!({
+        "name": rest.split_once('}')?.0,
+        "in": "path",
+        "description": about,
+        "required": true,
+        "schema": {"type": "string", "minLength": 1},
+    }))
+}
+
+fn responses(route: &Route, request: &Request, components: &mut Components) -> Value {
+    let content = match route.content {
+        Content::Reply(schema) => body(&json!({
+            "type": "object",
+            "required": ["ok"],
+            "properties": {"ok": {"const": true}},
+            "allOf": [schema(components)],
+        })),
+        Content::Other(media_type) => json!({media_type: {}}),
+    };
+    let mut responses = json!({});
+    if route.status != StatusCode::OK {
+        responses["200"] = json!({"description": "Nothing new was made", "content": content});
+    }
+    responses[route.status.as_str()] =
+        json!({"description": route.status.canonical_reason(), "content": content});
+    let may_occur = |status: &StatusCode| match *status {
+        StatusCode::CONFLICT => request.effect() != Effect::Reads,
+        StatusCode::TOO_MANY_REQUESTS => matches!(request, Request::CallHook(_)),
+        _ => true,
+    };
+    for status in failures().into_keys().filter(may_occur) {
+        let status = status.as_str();
+        responses[status] = json!({"$ref": format!("#/components/responses/{status}")});
+    }
+    responses
+}
+
+fn body(schema: &Value) -> Value {
+    json!({JSON: {"schema": schema}})
+}
