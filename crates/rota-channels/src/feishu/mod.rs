@@ -61,8 +61,11 @@ const STALE_TOKEN: &[i64] = &[99_991_661, 99_991_663, 99_991_664, 99_991_665, 99
 fn checked(answer: Answer) -> Result<Value, SendFault> {
     let Some(code) = answer.json["code"].as_i64() else { return Err(answer.unexplained("Feishu")) };
     let is_busy = answer.status.is_server_error() || answer.status == 429;
+    // A custom bot has one code for a bad request and for too many, so its words decide.
+    let is_flooded = answer.text.to_ascii_lowercase().contains("too many request");
     let (passes, advice) = match code {
         0 => return Ok(answer.json),
+        9499 if is_flooded => (true, "it is sent too much"),
         11020 | 11021 | 11232 | 11233 | 230_020 | 99_991_400 | 99_991_402 => {
             (true, "it is sent too much")
         }

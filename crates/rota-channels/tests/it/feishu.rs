@@ -92,7 +92,12 @@ async fn a_long_result_is_split_and_then_cut() {
 #[tokio::test]
 async fn errors_are_told_apart_even_inside_http_200() {
     let (service, hook, app) = feishu("hunter2").await;
-    judges(&hook, (&service, None), [(error(200, 11232), true, None, "too much")]).await;
+    let cases = [
+        (error(200, 11232), true, None, "too much"),
+        (answer(400, json!({"code": 9499, "msg": "too many request"})), true, None, "too much"),
+        (error(400, 9499), false, None, "9499"),
+    ];
+    judges(&hook, (&service, None), cases).await;
     app.post(PLACE, "card", "Hi").await.unwrap();
     let cases = [
         (
