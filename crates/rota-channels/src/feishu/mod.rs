@@ -55,7 +55,8 @@ fn card(markdown: &str) -> Value {
 }
 
 /// The tenant's token has expired or was withdrawn.
-const STALE_TOKEN: &[i64] = &[99_991_661, 99_991_663, 99_991_664, 99_991_665, 99_991_668];
+const STALE_TOKEN: &[i64] =
+    &[99_991_661, 99_991_663, 99_991_664, 99_991_665, 99_991_666, 99_991_668];
 
 /// The body's `code` decides, since errors come with HTTP 200 as well as with 400.
 fn checked(answer: Answer) -> Result<Value, SendFault> {

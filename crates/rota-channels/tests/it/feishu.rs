@@ -122,9 +122,11 @@ async fn a_token_is_kept_until_it_is_refused() {
     app.post(PLACE, "a", "Hi").await.unwrap();
     app.post(PLACE, "b", "Hi").await.unwrap();
     assert_eq!(service.texts("/app_id").len(), 1);
-    service.queue(error(400, 99_991_663));
-    app.post(PLACE, "c", "Hi").await.unwrap();
-    assert_eq!(service.texts("/app_id").len(), 1);
+    for code in [99_991_663, 99_991_664, 99_991_665, 99_991_666, 99_991_668] {
+        service.queue(error(400, code));
+        app.post(PLACE, "c", "Hi").await.unwrap();
+        assert_eq!(service.texts("/app_id").len(), 1, "{code}");
+    }
 }
 
 #[tokio::test]
