@@ -48,6 +48,18 @@ async fn a_plugin_may_keep_its_plans_apart_and_work_in_its_own_folder() {
 }
 
 #[tokio::test]
+async fn the_file_is_checked_again_when_the_plan_before_it_ends() {
+    let script = SCRIPT.replace("echo one", "rm plans/second.toml");
+    let home = with_plugin("plans/first.toml", &format!("{script}project = '..'")).await;
+    let follower = NOTE.replace("2090-01-01 09:00", "after first succeeds");
+    put(home.user_dir().join("ops/plans/second.toml"), &follower);
+    home.ok(&["run", "first", "--wait"]).await;
+    let run = all(&home, &["runs", "second"], "runs").await.remove(0);
+    assert_eq!(run["status"], "skipped");
+    assert_eq!(run["reason"], "suspended");
+}
+
+#[tokio::test]
 async fn a_plan_never_has_more_than_its_plugins_permission() {
     let home = with_plugin("p.toml", &format!("{NOTE}permission = 'auto'")).await;
     assert_says(&reports(&home).await[0], "line 4: permission: this plugin may have at most ask");

@@ -62,6 +62,8 @@ struct Recalled {
     model: Option<ModelChoice>,
     conversation: Option<AgentConversation>,
     payload: Option<Payload>,
+    /// Whether other plans run after this one.
+    is_leader: bool,
 }
 
 /// Why a step did not run to its end.
@@ -124,6 +126,7 @@ fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Reca
     let recalled = Recalled {
         memory: tx.memory(&row.run.plan_id)?,
         payload: tx.payload(&row.run)?,
+        is_leader: !tx.followers(&row.run.plan_id)?.is_empty(),
         last_success_at: tx.plan(&row.run.plan_id)?.and_then(|plan| plan.last_success_at),
         conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         model: own_model.or(thread.map(|thread| thread.model)),
@@ -300,6 +303,10 @@ impl Driver {
 
     async fn end(&mut self, mut ending: Ending) -> Result<(), Halt> {
         self.leave_workspace().await?;
+        // This end fires the plans that follow it, and a file may declare those.
+        if self.recalled.is_leader {
+            self.shutdown.forced.run_until_cancelled(self.engine.check_files()).await;
+        }
         for text in ending.output.iter_mut().chain(&mut ending.error) {
             self.setup.catalog.secrets.mask(text);
         }
