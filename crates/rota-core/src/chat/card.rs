@@ -32,6 +32,8 @@ impl From<Event> for Activity {
 pub struct Card {
     /// Markdown.
     pub text: String,
+    /// If not, the text is sent only to carry a mention.
+    pub is_shown: bool,
     /// Whether it carries the reaction that marks it as busy.
     pub is_marked: bool,
     /// The run ended with nothing to say, so the card should go if it can.
@@ -43,9 +45,12 @@ pub struct Card {
 impl Card {
     /// Whether a plan's runs get one. A reaction needs a message too.
     pub fn is_wanted(spec: &PlanSpec, chat: &Chat) -> bool {
-        (chat.progress_card_enabled || chat.reaction_pulse_enabled)
-            && spec.run_as != RunAs::Notify
-            && spec.policy.deliver_on == DeliverOn::Always
+        is_shown(chat) && has_progress(spec)
+    }
+
+    /// Whether a run is watched to its end: for its card, or for the mention that it may owe then.
+    pub fn is_followed(run: &Run, spec: &PlanSpec, chat: &Chat) -> bool {
+        (is_shown(chat) || ends_with_mention(run, chat)) && has_progress(spec)
     }
 
     pub fn of(run: &Run, activity: &Activity, chat: &Chat, link: &RunLink) -> Self {
@@ -59,17 +64,28 @@ impl Card {
             (Status::Succeeded, _) => "done".into(),
             (status, _) => status.to_string(),
         };
-        let state = if chat.progress_card_enabled { format!(": {state}") } else { String::new() };
+        let is_only_a_mark = chat.reaction_pulse_enabled && !chat.progress_card_enabled;
+        let state = if is_only_a_mark { String::new() } else { format!(": {state}") };
         Self {
             text: format!("**{}**{state}\n{}", as_text(run.plan_name.trim()), link.to_markdown()),
+            is_shown: is_shown(chat),
             is_marked: chat.reaction_pulse_enabled && run.status == Status::Running,
             is_needless,
-            owes_mention: chat.completion_mention_enabled
-                && run.trigger == Trigger::Manual
-                && run.status.is_finished()
-                && !is_needless,
+            owes_mention: ends_with_mention(run, chat) && run.status.is_finished() && !is_needless,
         }
     }
+}
+
+fn is_shown(chat: &Chat) -> bool {
+    chat.progress_card_enabled || chat.reaction_pulse_enabled
+}
+
+fn has_progress(spec: &PlanSpec) -> bool {
+    spec.run_as != RunAs::Notify && spec.policy.deliver_on == DeliverOn::Always
+}
+
+fn ends_with_mention(run: &Run, chat: &Chat) -> bool {
+    chat.completion_mention_enabled && run.trigger == Trigger::Manual
 }
 
 fn as_text(text: &str) -> String {

@@ -113,7 +113,7 @@ impl Showing {
         let (run, posted) = (row.run, tx.card(channel, id)?);
         let spec = tx.revision(&run.plan_id, run.plan_revision)?;
         let settings = tx.chat_of(&spec, run.thread_id.as_ref())?;
-        let is_due = run.status == Status::Running && Card::is_wanted(&spec, &settings);
+        let is_due = run.status == Status::Running && Card::is_followed(&run, &spec, &settings);
         let new = || chat_id(&catalog.rooms, channel, &spec, &settings).filter(|_| is_due);
         let Some(chat_id) = posted.as_ref().map(|card| card.chat_id.clone()).or_else(new) else {
             return Ok(None);
@@ -141,24 +141,41 @@ impl Showing {
         engine: &Engine,
         service: &dyn ChatService,
     ) -> Result<(), SendFault> {
-        let Self { run, key, wanted, posted } = self;
-        let id =
-            |what| format!("{what}_{}_{}", run.run_id, rota_core::digest::number(&key.channel));
-        let card = match posted {
-            Some(card) => card,
-            None => {
-                let topic = topic::enter(engine, key.clone()).await?;
+        self.show(engine, service).await?;
+        // An edit alerts nobody, so this takes a message of its own.
+        if self.wanted.owes_mention && service.has_owner() {
+            self.post(engine, service, true).await?;
+        }
+        Ok(())
+    }
 
-                let message = match unless_refused(
-                    service.post(topic.place(), &id("card"), &wanted.text).await,
-                )? {
-                    Some(sent) => topic.leave(sent).await.message,
-                    None => None,
-                };
-                let (chat_id, text) = (key.chat_id.clone(), wanted.text.clone());
-                posted.insert(PostedCard { chat_id, message, text, reaction: None })
-            }
-        };
+    /// Sends the card's text to the run's topic. Returns the message, unless it was refused.
+    async fn post(
+        &self,
+        engine: &Engine,
+        service: &dyn ChatService,
+        mentions_owner: bool,
+    ) -> Result<Option<String>, SendFault> {
+        let what = if mentions_owner { "end" } else { "card" };
+        let channel = rota_core::digest::number(&self.key.channel);
+        let id = format!("{what}_{}_{channel}", self.run.run_id);
+        let topic = topic::enter(engine, self.key.clone()).await?;
+        let place = Place { mentions_owner, ..topic.place() };
+        let sent = unless_refused(service.post(place, &id, &self.wanted.text).await)?;
+        let Some(sent) = sent else { return Ok(None) };
+        Ok(topic.leave(sent).await.message)
+    }
+
+    async fn show(&mut self, engine: &Engine, service: &dyn ChatService) -> Result<(), SendFault> {
+        let is_new = self.posted.is_none() && self.wanted.is_shown;
+        let message = if is_new { self.post(engine, service, false).await? } else { None };
+        let Self { key, wanted, posted, .. } = self;
+        let card = posted.get_or_insert_with(|| PostedCard {
+            chat_id: key.chat_id.clone(),
+            message,
+            text: wanted.text.clone(),
+            reaction: None,
+        });
         let Some(message) = card.message.clone() else { return Ok(()) };
         if wanted.is_needless && withdraw(engine, service, key, &message).await? {
             return Ok(());
@@ -177,15 +194,6 @@ impl Showing {
                 card.reaction = None;
             }
             _ => {}
-        }
-        // An edit alerts nobody, so this takes a message of its own.
-        if wanted.owes_mention && service.has_owner() {
-            let topic = topic::enter(engine, key.clone()).await?;
-            let place = Place { mentions_owner: true, ..topic.place() };
-            if let Some(sent) = unless_refused(service.post(place, &id("end"), &wanted.text).await)?
-            {
-                topic.leave(sent).await;
-            }
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ on_both_databases!(
     each_new_topic_run_opens_its_own_and_a_thread_keeps_one,
     the_owner_is_mentioned_only_when_a_manual_run_ends,
     a_manual_run_that_notified_still_mentions_the_owner_at_its_end,
+    the_mention_needs_no_card,
     one_card_follows_the_run_across_a_restart_and_opens_its_topic,
     a_reaction_marks_the_run_as_busy_until_it_ends,
     a_run_with_nothing_new_takes_its_card_back,
@@ -151,6 +152,21 @@ async fn a_manual_run_that_notified_still_mentions_the_owner_at_its_end(rig: &mu
     assert_eq!(
         chat.log()[1..],
         ["m2 in m1: Early.", "edit m1: **P**: done", "m3 in m1 @owner: **P**: done"]
+    );
+}
+
+async fn the_mention_needs_no_card(rig: &mut Rig) {
+    let chat = FakeChat::add(rig);
+    rig.model.take_seconds(10);
+    rig.model.queue([calls([("rota__notify", json!({"message": "Early."}))]), says("Late.")]);
+    let id = rig.create(plan(json!({"session_settings": {"progress_card_enabled": false}}))).await;
+    for _ in 0..2 {
+        rig.finished(&rig.run_now(&id).await).await;
+        rig.pass(60).await;
+    }
+    assert_eq!(
+        chat.log(),
+        ["m1 in ops: Early.", "m2 in m1 @owner: **P**: done", "m3 in ops @owner: Done."]
     );
 }
 
