@@ -87,10 +87,13 @@ impl Link {
                 }
             }
         }
-        if !self.down.swap(true, Ordering::Relaxed) {
+        let answer = read_only_engine(&self.host).await?.call(caller, request).await;
+        // A daemon that cannot read the store says `Unavailable` too, and may well be running.
+        let is_unreadable = matches!(&answer, Err(error) if error.code == Code::Unavailable);
+        if !is_unreadable && !self.down.swap(true, Ordering::Relaxed) {
             (self.note)("the daemon is not running, so nothing runs until `rota start`");
         }
-        read_only_engine(&self.host).await?.call(caller, request).await
+        answer
     }
 
     async fn change(&self, caller: Caller, request: Request) -> Result<Value> {

@@ -7,6 +7,7 @@ mod store;
 
 use std::fmt::Display;
 
+use rota_api::Result;
 use rota_core::words;
 use serde::Serialize;
 
@@ -57,12 +58,13 @@ impl Check {
 }
 
 pub async fn examine(host: &Host) -> Vec<Check> {
-    let status = match Link::new(host.clone(), |_| ()).daemon().await {
-        Some(daemon) => Status::of(&daemon).await.ok(),
+    let answer = match Link::new(host.clone(), |_| ()).daemon().await {
+        Some(daemon) => Some(Status::of(&daemon).await),
         None => None,
     };
-    let daemon = status.as_ref().and_then(|status| status.daemon.as_ref());
-    let mut checks = vec![self::daemon(host, status.as_ref()), service(host, daemon)];
+    let status = answer.as_ref().and_then(|answer| answer.as_ref().ok());
+    let daemon = status.and_then(|status| status.daemon.as_ref());
+    let mut checks = vec![self::daemon(host, answer.as_ref()), service(host, daemon)];
     checks.extend([machine::disk(host), machine::sandbox(host).await]);
 
     let config = match Config::load(host) {
@@ -75,7 +77,7 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     };
     checks.extend(configuration(&config, daemon));
     checks.push(machine::zones(&config));
-    let (of_store, troubles) = store::examine(host, &config, status.as_ref()).await;
+    let (of_store, troubles) = store::examine(host, &config, status).await;
     checks.extend(of_store);
     checks.extend(outside::examine(host, &config, daemon, &troubles).await);
     for check in &mut checks {
@@ -86,9 +88,13 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     checks
 }
 
-fn daemon(host: &Host, status: Option<&Status>) -> Check {
+fn daemon(host: &Host, answer: Option<&Result<Status>>) -> Check {
     const NAME: &str = "daemon";
-    let Some(Status { health, daemon: Some(daemon) }) = status else {
+    if let Some(Err(error)) = answer {
+        let (message, fix) = (format!("running, but {error}"), "see daemon.log in rota's home");
+        return Check { status: Verdict::Warning, ..Check::of_error(NAME, &message, fix) };
+    }
+    let Some(Ok(Status { health, daemon: Some(daemon) })) = answer else {
         return Check::warning(NAME, "not running, so nothing fires", "run `rota start`");
     };
     if health.version != env!("CARGO_PKG_VERSION") {

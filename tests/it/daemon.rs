@@ -1,6 +1,7 @@
 //! The daemon's life: one to a home, started on demand, and stopped for good.
 
 mod backup;
+mod bad_storage;
 mod doctor;
 mod old_databases;
 mod operating;
