@@ -26,7 +26,11 @@ impl Init {
         session.host.home.prepare()?;
         let path = session.host.home.config();
         let file = home::private().create_new(true).open(&path);
-        let (created, text) = match file.and_then(|mut file| file.write_all(TEMPLATE.as_bytes())) {
+        // The next `init` would take a part of the template for the user's own file.
+        let written = file.and_then(|mut file| {
+            file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| _ = home::remove(&path))
+        });
+        let (created, text) = match written {
             Ok(()) => (true, format!("Wrote {}. All of it is optional.", path.display())),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 (false, format!("{} exists already, and is unchanged.", path.display()))

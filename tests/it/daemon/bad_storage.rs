@@ -1,6 +1,23 @@
 //! What commands say when the database or the disk fails.
 
 use rota_store::sql::{Database, Location, Role};
+use rota_testkit::home::{Home, Outcome};
+
+/// Runs a command for which no file can grow, as on a full disk.
+async fn without_space(command: &str) -> (Home, Outcome) {
+    let shell = Home::new("/bin/sh");
+    let script = r#"trap '' XFSZ; ulimit -f 0; exec "$0" "$1""#;
+    let outcome = shell.run(&["-c", script, env!("CARGO_BIN_EXE_rota"), command]).await;
+    assert_eq!(outcome.code, Some(1), "{outcome:#?}");
+    (shell, outcome)
+}
+
+#[tokio::test]
+async fn an_init_that_cannot_write_leaves_no_file_to_block_the_next() {
+    let (home, init) = without_space("init").await;
+    assert!(init.stderr.contains("cannot write"), "{init:#?}");
+    assert!(!home.dir().join("config.toml").exists());
+}
 
 #[tokio::test]
 async fn a_daemon_that_cannot_read_its_database_is_not_called_stopped() {
