@@ -1,6 +1,7 @@
 //! Starting, stopping and signalling the daemon from a command.
 
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
@@ -175,10 +176,17 @@ fn why_it_ended(home: &Home, exit: ExitStatus) -> Error {
     struct Refusal {
         error: Error,
     }
-    let output = read_text(&home.daemon_output()).unwrap_or_default();
+    let path = home.daemon_output();
+    let output = read_text(&path).unwrap_or_default();
     let cause = match serde_json::from_str::<Refusal>(&output) {
         Ok(refusal) => refusal.error.message,
-        Err(_) => format!("it ended with {exit}; see {}", home.daemon_log().display()),
+        // On a full disk the daemon could write its reason neither here nor to its log.
+        Err(_) => match home::private().append(true).open(&path).and_then(|mut it| writeln!(it)) {
+            Ok(()) => format!("it ended with {exit}; see {}", home.daemon_log().display()),
+            Err(error) => {
+                format!("{}; check that its disk has space", cannot("write", &path)(error))
+            }
+        },
     };
     Error::new(Code::Unavailable, format!("the daemon did not start: {cause}"))
 }

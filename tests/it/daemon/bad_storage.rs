@@ -36,3 +36,9 @@ async fn a_daemon_that_cannot_read_its_database_is_not_called_stopped() {
     assert_eq!(daemon["status"], "warning");
     assert!(daemon["message"].as_str().unwrap().starts_with("running, but "), "{daemon}");
 }
+
+#[tokio::test]
+async fn a_daemon_with_no_space_even_for_its_reason_is_explained() {
+    let (_home, start) = without_space("start").await;
+    assert!(start.stderr.contains("check that its disk has space"), "{start:#?}");
+}
