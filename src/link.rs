@@ -13,7 +13,7 @@ use crate::daemon::read_only_engine;
 use crate::daemon::state::Status;
 use crate::host::Host;
 
-/// Connects anew for each request, so it outlasts any restart of the daemon.
+/// Outlasts any restart of the daemon.
 ///
 /// A change starts the daemon if none runs. A read never does, because starting fires overdue
 /// work; it opens the store read-only.
@@ -24,11 +24,19 @@ pub struct Link {
     down: AtomicBool,
     /// Set once the daemon has been compared with this process.
     compared: OnceCell<()>,
+    /// Keeps its connections from one request to the next.
+    kept: OnceCell<Client>,
 }
 
 impl Link {
     pub fn new(host: Host, note: fn(&str)) -> Self {
-        Self { host, note, down: AtomicBool::new(false), compared: OnceCell::new() }
+        Self {
+            host,
+            note,
+            down: AtomicBool::new(false),
+            compared: OnceCell::new(),
+            kept: OnceCell::new(),
+        }
     }
 
     /// Whether the last request was answered without a daemon.
@@ -76,16 +84,21 @@ impl Link {
         Some(Status::of(&self.daemon().await?).await.ok()?.daemon?.pid)
     }
 
+    /// `None` if no daemon received the request.
+    async fn try_call(&self, caller: &Caller, request: &Request) -> Option<Result<Value>> {
+        let daemon = self.kept.get_or_try_init(|| Client::connect(self.host.home.dir())).await;
+        daemon.ok()?.try_call(caller, request).await.ok()
+    }
+
     async fn read(&self, caller: Caller, request: Request) -> Result<Value> {
-        if let Some(daemon) = self.daemon().await {
-            match daemon.call(caller.clone(), request.clone()).await {
-                // The daemon went away in mid-request. The store still has the answer.
-                Err(error) if matches!(error.code, Code::Unavailable | Code::Draining) => {}
-                answer => {
-                    self.down.store(false, Ordering::Relaxed);
-                    return answer;
-                }
+        match self.try_call(&caller, &request).await {
+            // The daemon went away in mid-request. The store still has the answer.
+            Some(Err(error)) if matches!(error.code, Code::Unavailable | Code::Draining) => {}
+            Some(answer) => {
+                self.down.store(false, Ordering::Relaxed);
+                return answer;
             }
+            None => {}
         }
         let answer = read_only_engine(&self.host).await?.call(caller, request).await;
         // A daemon that cannot read the store says `Unavailable` too, and may well be running.
@@ -97,11 +110,14 @@ impl Link {
     }
 
     async fn change(&self, caller: Caller, request: Request) -> Result<Value> {
-        match self.ensure_daemon().await?.try_call(&caller, &request).await {
-            Ok(answer) => answer,
-            // The daemon was stopping and never had the request, so sending it again is safe.
-            Err(_) => self.start_on_demand().await?.call(caller, request).await,
-        }
+        self.compared.get_or_try_init(|| self.compare()).await?;
+        let answer = match self.try_call(&caller, &request).await {
+            Some(answer) => answer,
+            // No daemon had the request, so sending it again is safe.
+            None => self.start_on_demand().await?.call(caller, request).await,
+        };
+        self.down.store(false, Ordering::Relaxed);
+        answer
     }
 
     /// The daemon, started if need be.

@@ -1,13 +1,34 @@
-//! `[limits]`: the bounds on each sandboxed job.
+//! `[limits]`: the bounds on each sandboxed job, and on each caller.
 
 use rota_api::Result;
+use rota_core::caller_limits::CallerLimits;
 use rota_core::ports::Limits;
 use rota_schedule::Period;
 
 use super::setting::Setting;
 
-pub fn read(table: &Setting) -> Result<Limits> {
-    table.only(&["cpu", "memory_mb", "processes", "file_mb", "output_kb"])?;
+pub fn read(table: &Setting) -> Result<(Limits, CallerLimits)> {
+    table.only(&[
+        "cpu",
+        "memory_mb",
+        "processes",
+        "file_mb",
+        "output_kb",
+        "requests_per_minute",
+        "plans_per_caller",
+    ])?;
+    Ok((of_jobs(table)?, of_callers(table)?))
+}
+
+fn of_callers(table: &Setting) -> Result<CallerLimits> {
+    let (usual, count) = (CallerLimits::default(), |key| table.read(key, Setting::positive));
+    Ok(CallerLimits {
+        requests_per_minute: count("requests_per_minute")?.unwrap_or(usual.requests_per_minute),
+        plans: count("plans_per_caller")?.unwrap_or(usual.plans),
+    })
+}
+
+fn of_jobs(table: &Setting) -> Result<Limits> {
     let usual = Limits::default();
     let bytes = |key, unit: u64| table.read(key, |size| Ok(u64::from(size.positive()?) * unit));
     Ok(Limits {

@@ -179,7 +179,8 @@ impl Reader<'_> {
         }
         catalog.budget = root.read("budget", budget::read)?.unwrap_or_default();
         catalog.retention = root.read("retention", retention::read)?.unwrap_or_default();
-        catalog.limits = root.read("limits", limits::read)?.unwrap_or_default();
+        (catalog.limits, catalog.caller_limits) =
+            root.read("limits", limits::read)?.unwrap_or_default();
         for name in root.read("pass_env", Setting::texts)?.unwrap_or_default() {
             self.credentials.want(&name);
             self.passed.push(name);

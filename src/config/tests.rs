@@ -102,7 +102,7 @@ fn a_fault_gives_its_line_and_remedy_and_never_the_value() {
             "LOCAL [projects.a]\ndir = '/a'\nproviders = []\nmodel = 'm'",
             "must include the provider",
         ),
-        ("[providers.a]\nkind = 'acp'", "use one of: openai-chat, openai-responses, anthropic"),
+        ("[providers.a]\nkind = 'pigeon'", "use one of: openai-chat, openai-responses, anthropic"),
         ("[providers.a]\nkidn = 'acp'", "line 2: providers.a: needs the key kind"),
         ("[providers.'a/b']", "line 1: providers: a name takes"),
         ("[channels.a]\nchats = []\nkind = 'pigeon'", "line 3: channels.a.kind: is not supported"),

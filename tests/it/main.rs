@@ -13,6 +13,7 @@ mod events;
 mod examples;
 mod file_tools;
 mod files;
+mod limits;
 mod mcp_agent;
 mod mcp_arguments;
 mod mcp_modes;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use rota_schedule::Zone;
 
+use crate::caller_limits::CallerLimits;
 use crate::chat::Rooms;
 use crate::coding::AgentKind;
 use crate::mask::Secrets;
@@ -47,6 +48,7 @@ pub struct Catalog {
     pub budget: Budget,
     pub mcp_callers: McpCallers,
     pub limits: Limits,
+    pub caller_limits: CallerLimits,
     pub retention: Retention,
     /// Both homes, with links resolved.
     pub user_home: Option<PathBuf>,
@@ -183,6 +185,7 @@ impl Catalog {
             budget: Budget::default(),
             mcp_callers: McpCallers::default(),
             limits: Limits::default(),
+            caller_limits: CallerLimits::default(),
             retention: Retention::default(),
             user_home: None,
             rota_home,

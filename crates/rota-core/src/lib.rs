@@ -8,6 +8,7 @@ pub mod audit;
 pub mod briefing;
 pub mod budget;
 pub mod builtin;
+pub mod caller_limits;
 pub mod catalog;
 pub mod chat;
 pub mod coding;

@@ -15,6 +15,7 @@ use crate::agent_listing::AgentListings;
 use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
 use crate::loops;
+use crate::rate::Rates;
 use crate::sessions::Sessions;
 use crate::turns::Turns;
 
@@ -48,6 +49,7 @@ pub struct Parts {
     pub(crate) store: Store,
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
+    pub(crate) rates: Rates,
     pub(crate) agent_listings: AgentListings,
     pub(crate) turns: Turns,
     pub(crate) topic_locks: TopicLocks,
@@ -82,6 +84,7 @@ impl Engine {
             store,
             ports,
             listings: Listings::default(),
+            rates: Rates::default(),
             agent_listings: AgentListings::default(),
             turns: Turns::default(),
             topic_locks: TopicLocks::default(),

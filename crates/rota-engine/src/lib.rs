@@ -10,6 +10,7 @@ mod engine;
 mod listing;
 mod loops;
 mod offering;
+mod rate;
 mod schema;
 mod service;
 mod sessions;

@@ -126,6 +126,26 @@ mod tests {
     }
 
     #[test]
+    fn any_bytes_give_the_same_events_however_they_are_cut() {
+        let pieces: &[&[u8]] =
+            &[b"data:", b"\n", b"\r", b" ", b":", b"{", b"\xEF", b"\xC3", b"\xA9", b"x"];
+        let bodies =
+            (proptest::collection::vec(proptest::sample::select(pieces), 0..20), 1..8_usize);
+        let events = |body: &[u8], size| {
+            let mut splitter = Splitter::default();
+            let events: Vec<_> = body.chunks(size).flat_map(|chunk| splitter.push(chunk)).collect();
+            assert!(splitter.pending() <= 3 * body.len());
+            (events, splitter.finish())
+        };
+        let fuzzed =
+            proptest::test_runner::TestRunner::deterministic().run(&bodies, |(body, size)| {
+                assert_eq!(events(&body.concat(), size), events(&body.concat(), usize::MAX));
+                Ok(())
+            });
+        fuzzed.unwrap();
+    }
+
+    #[test]
     fn a_json_body_is_one_document() {
         check("\n {\n\n\"data:\": 1}", &[Event::Document("{\n\n\"data:\": 1}".into())]);
     }

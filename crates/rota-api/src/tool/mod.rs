@@ -15,7 +15,10 @@ use serde_json::Value;
 pub use spec::{INSTRUCTIONS, manage_spec, view_spec};
 
 use self::mode::Mode;
-use crate::{Caller, Code, Service, envelope};
+use crate::{Caller, Code, Error, Service, envelope};
+
+/// Far enough below the JSON parser's own limit for a request to be wrapped and sent on.
+const MAX_DEPTH: usize = 32;
 
 words! {
     pub enum Tool {
@@ -37,7 +40,16 @@ pub async fn call(
         (Err(_), Tool::Manage) => Mode::Create,
         (Err(_), Tool::View) => Mode::List,
     };
-    let outcome = match mode.and_then(|mode| request::read(mode, arguments)) {
+    let request = mode.and_then(|mode| {
+        if arguments.values().any(|value| is_deeper(value, MAX_DEPTH - 1)) {
+            return Err(Error::invalid(
+                "arguments",
+                format!("nest at most {MAX_DEPTH} levels deep"),
+            ));
+        }
+        request::read(mode, arguments)
+    });
+    let outcome = match request {
         Ok(request) => service.call(caller, request).await,
         Err(error) => Err(error),
     };
@@ -49,4 +61,13 @@ pub async fn call(
         _ => {}
     }
     result
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    let is_too_deep = |inner| levels == 0 || is_deeper(inner, levels - 1);
+    match value {
+        Value::Array(items) => items.iter().any(is_too_deep),
+        Value::Object(fields) => fields.values().any(is_too_deep),
+        _ => false,
+    }
 }

@@ -80,6 +80,10 @@ impl Service for Engine {
         }
         let setup = self.setup();
         let actor = actor::establish(self, &setup.catalog, caller, request.effect()).await?;
+        // A door that checks a token first would otherwise count each request twice.
+        if !matches!(request, Request::Authenticate(_)) {
+            self.rates.count(&actor, setup.catalog.caller_limits, self.now())?;
+        }
         permit(&actor, request.access())?;
         let call =
             Call { engine: self.clone(), setup, actor: Arc::new(actor), deed: Deed::of(&request) };

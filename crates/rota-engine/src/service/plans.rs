@@ -86,6 +86,9 @@ fn create(
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, scene, &mut spec, None)?;
     check_brood(tx, &spec)?;
+    if !actor.is_owner() {
+        catalog.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
+    }
     if let Some(twin) = tx.twin_of(&spec)? {
         warnings.push(format!(
             "Plan {twin} already does the same at the same times. Delete one, unless both are wanted."

@@ -3,12 +3,14 @@
 
 mod agent;
 mod alerts;
+mod caller_limits;
 mod chat;
 mod checks;
 mod clock;
 mod coding;
 mod drain;
 mod firing;
+mod fuzz;
 mod main_job;
 mod model_choice;
 mod operating;

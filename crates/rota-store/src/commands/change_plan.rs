@@ -57,7 +57,9 @@ impl Tx<'_> {
     pub fn delete_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         let old = self.stored_state(id)?;
         self.tally_plan(old, None)?;
-        self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])?;
+        if self.execute("DELETE FROM plans WHERE plan_id = $1", params![id])? > 0 {
+            self.tally_deleted(id)?;
+        }
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM alerts WHERE plan_id = $1", params![id])?;
         self.drop_hook_secret(id)?;

@@ -152,6 +152,8 @@ impl Tx<'_> {
         self.tally_plan(old, Some(plan.state()))?;
         if plan.revision > 1 {
             self.execute("DELETE FROM plans WHERE plan_id = $1", params![plan.id])?;
+        } else {
+            self.tally_made(author)?;
         }
         self.wakeups.slots.add(plan.next_due_at());
         self.execute(

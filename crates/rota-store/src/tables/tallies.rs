@@ -9,6 +9,10 @@ use crate::{Tx, params};
 /// The tally of unread notices. Each state of a plan has one too, under its own word.
 const UNREAD: &str = "unread";
 
+fn made_by(author: &str) -> String {
+    format!("made by {author}")
+}
+
 impl Tx<'_> {
     pub fn unread(&mut self) -> Result<u64> {
         self.tally(UNREAD)
@@ -16,6 +20,21 @@ impl Tx<'_> {
 
     pub fn plans_in(&mut self, state: PlanState) -> Result<u64> {
         self.tally(state.as_str())
+    }
+
+    /// How many of the plans a caller made.
+    pub fn plans_made_by(&mut self, author: &str) -> Result<u64> {
+        self.tally(&made_by(author))
+    }
+
+    pub(crate) fn tally_made(&mut self, author: &str) -> Result<()> {
+        self.add_to_tally(&made_by(author), 1)
+    }
+
+    pub(crate) fn tally_deleted(&mut self, id: &PlanId) -> Result<()> {
+        let sql = "SELECT author FROM plan_revisions WHERE plan_id = $1 AND revision = 1";
+        let author = self.value::<String>(sql, params![id])?;
+        author.map_or(Ok(()), |author| self.add_to_tally(&made_by(&author), -1))
     }
 
     pub(crate) fn tally_unread(&mut self, change: i64) -> Result<()> {

@@ -52,6 +52,8 @@ const QUERIES: &[(&str, &str)] = &[
     (
         "a tally is not the number of its rows",
         "SELECT name FROM (SELECT name, total FROM tallies UNION ALL SELECT state, -1 FROM plans
+           UNION ALL SELECT 'made by ' || author, -1 FROM plan_revisions r
+             JOIN plans p ON p.plan_id = r.plan_id WHERE r.revision = 1
            UNION ALL SELECT 'unread', -1 FROM notices WHERE is_read = 0) AS counted
          GROUP BY name HAVING SUM(total) <> 0",
     ),
