@@ -60,7 +60,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     log::start(options.log_level, is_unseen.then(|| home.daemon_log()))?;
     raise_open_file_limit();
 
-    let (live, http, record) = tokio::select! {
+    let (live, store, http, record) = tokio::select! {
         started = start(host, &options) => started?,
         () = signals.stop.recv() => return Err(Error::new(Code::Unavailable, "stopped while starting")),
     };
@@ -81,7 +81,10 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
             live.engine.run(shutdown.clone()),
             rota_server::serve_socket(socket, live.clone(), shutdown.clone()),
             rota_server::serve_http(http, live.clone(), shutdown.clone()),
-        )
+        );
+        if let Err(error) = store.checkpoint().await {
+            tracing::warn!(%error, "the latest changes are still in store.db-wal");
+        }
     };
     let control = async {
         tokio::select! {
@@ -95,7 +98,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
         tracing::warn!("not waiting for unfinished steps; their runs resume at the next start");
     };
     tokio::select! {
-        _ = work => {}
+        () = work => {}
         () = control => {}
     }
     _ = home::remove(&home.daemon_record());
@@ -103,7 +106,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     Ok(())
 }
 
-async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener, Record)> {
+async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, Store, TcpListener, Record)> {
     let stamp = Stamp::of(&host.home);
     let mut config = Config::load(&host)?;
     if config.fixed.database.is_some() {
@@ -112,7 +115,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
     let Config { setup, ping, servers, fixed, plugins, variables, problems } = config;
-    let (engine, tools) = wiring::engine(&host, store, setup)?;
+    let (engine, tools) = wiring::engine(&host, store.clone(), setup)?;
     tools.configure(servers);
     engine.listens_at(&url);
     log_problems(&problems);
@@ -135,7 +138,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, TcpListener,
     live.engine.watched_by(Arc::<Live>::downgrade(&live));
     // Before any run starts, since a file may have gone while the daemon was down.
     live.refresh().await;
-    Ok((live, http, record))
+    Ok((live, store, http, record))
 }
 
 /// The listener, and the URL at which this machine reaches it.

@@ -97,6 +97,18 @@ impl Store {
         .await?
     }
 
+    /// Moves SQLite's write-ahead log into the database, whose one file then holds everything.
+    pub async fn checkpoint(&self) -> Result<(), StoreError> {
+        blocking(&self.shared, |shared| {
+            // A writer would create a database that somebody has moved away.
+            if shared.database.server().is_some() || shared.connect_reader()?.is_none() {
+                return Ok(());
+            }
+            writer::connect(shared)?.query("PRAGMA wal_checkpoint(TRUNCATE)", &[]).map(drop)
+        })
+        .await
+    }
+
     pub fn alarms(&self) -> &Alarms {
         &self.shared.alarms
     }

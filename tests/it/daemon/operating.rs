@@ -153,3 +153,13 @@ async fn each_shells_completions_know_the_commands_and_their_flags() {
         );
     }
 }
+
+#[tokio::test]
+async fn after_a_stop_the_databases_one_file_holds_everything() {
+    let (home, other) = (crate::home(), crate::home());
+    home.ok(&["add", "daily at 09:00", "Stretch", "--notify", "--name", "kept"]).await;
+    home.ok(&["stop"]).await;
+    other.configure("listen = '127.0.0.1:0'");
+    std::fs::copy(home.dir().join("store.db"), other.dir().join("store.db")).unwrap();
+    assert_eq!(other.ok(&["list"]).await["plans"][0]["name"], "kept");
+}
