@@ -132,6 +132,29 @@ async fn only_this_sessions_own_form_approves_and_only_what_it_showed() {
 }
 
 #[tokio::test]
+async fn a_rehearsal_calls_nothing_and_always_allow_is_remembered_and_names_its_limit() {
+    let (home, model, tools) = agent_home().await;
+    let (write, done) = (|| Answer::call("shop__write", json!({})), || Answer::text("Done."));
+    model.script([write(), done(), write(), done(), write(), done()]);
+    home.ok(&["add", "2090-01-01T09:00", "Write", "--name", "job"]).await;
+    let browser = Browser::signed_in(&home).await;
+    let form = browser.page("/plans/job").await;
+    browser.post("/plans/job", &form, &[("action", "rehearse")]).await;
+    let run = run_that_is(&home, "status", "succeeded").await;
+    assert!(browser.page(&run).await.contains("This is a rehearsal"));
+    assert_eq!(tools.count("write"), 0);
+
+    browser.post("/plans/job", &form, &[("action", "run")]).await;
+    let run = run_that_is(&home, "status", "waiting").await;
+    browser.post(&run, &browser.page(&run).await, &[("action", "always")]).await;
+    assert!(browser.page(&run).await.contains("except that a tool in approve_tools"));
+    run_that_is(&home, "status", "succeeded").await;
+    browser.post("/plans/job", &form, &[("action", "run")]).await;
+    run_that_is(&home, "status", "succeeded").await;
+    assert_eq!(tools.count("write"), 2);
+}
+
+#[tokio::test]
 async fn a_question_is_answered_a_doubt_is_resolved_and_a_run_is_cancelled() {
     let (home, model, tools) = agent_home().await;
     let call = |tool| Answer::call(tool, json!({}));

@@ -120,10 +120,13 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
         }
         _ => return Err(Error::invalid("action", "is none that a run has")),
     };
-    let done = wording::decided(&decision);
+    let mut done = wording::decided(&decision).to_owned();
+    if matches!(decision, Decision::Approve { always: true }) {
+        done.push_str(", except that a tool in approve_tools waits every time");
+    }
     // Never `None`, which would decide whatever the run waits for by now, seen or not.
     let digest = Some(form.text("digest"));
     visit.ask(Decide { run, decision, digest, request_id: None }).await?;
-    visit.flash("good", done);
+    visit.flash("good", &done);
     Ok(None)
 }
