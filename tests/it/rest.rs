@@ -92,6 +92,25 @@ async fn a_repeated_request_has_no_second_effect_and_a_stale_one_has_none() {
 }
 
 #[tokio::test]
+async fn a_late_repeat_undoes_nothing_that_came_after_it() {
+    let served = Served::start().await;
+    let api = Program::with(&served, &["--scope", "all"]).await;
+    let drain = json!({"duration": "1h", "request_id": "a"});
+    let (_, first) = api.send("POST /v1/drain", drain.clone()).await;
+    assert_eq!(api.send("DELETE /v1/drain", json!({})).await.0, 200);
+    let (_, again) = api.send("POST /v1/drain", drain).await;
+    assert_eq!((&again["replayed"], &again["drain"]), (&json!(true), &first["drain"]));
+    assert_eq!(api.send("GET /v1/status", json!({})).await.1["drains"], json!([]));
+    let other = json!({"request_id": "a"});
+    assert_eq!(api.refusal("DELETE /v1/drain", other).await, "409 request_conflict");
+
+    // A receipt would keep the token itself.
+    let token = json!({"name": "child", "scopes": ["plans.read"], "request_id": "b"});
+    assert_eq!(api.send("POST /v1/tokens", token.clone()).await.0, 201);
+    assert_eq!(api.refusal("POST /v1/tokens", token).await, "400 invalid_request");
+}
+
+#[tokio::test]
 async fn pages_give_every_plan_once_and_soonest_first() {
     let served = Served::start().await;
     let api = Program::with(&served, &["--scope", "all"]).await;

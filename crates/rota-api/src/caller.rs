@@ -1,4 +1,4 @@
-//! Who is asking. A door fills this in from the connection, never from arguments.
+//! Who is asking. A door fills this in from the connection: no argument bears on rights.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -18,11 +18,21 @@ pub struct Caller {
     /// The process at the other end of the local socket. No client can set it.
     #[serde(skip)]
     pub process: Option<i32>,
+    /// The caller's name for this request, where the operation has no field for one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
 }
 
 impl From<Identity> for Caller {
     fn from(identity: Identity) -> Self {
-        Self { identity, place: None, conversation: None, sandbox: None, process: None }
+        Self {
+            identity,
+            place: None,
+            conversation: None,
+            sandbox: None,
+            process: None,
+            request_id: None,
+        }
     }
 }
 

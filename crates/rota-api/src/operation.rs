@@ -77,6 +77,21 @@ macro_rules! operations {
     };
 }
 
+impl Request {
+    /// Whether a change can be answered from a receipt when it is repeated. A receipt must hold no
+    /// token, and cannot cover an effect outside the store.
+    pub fn can_replay(&self) -> bool {
+        !matches!(
+            self,
+            Self::CreateToken(_)
+                | Self::SetSecret(_)
+                | Self::DeleteSecret(_)
+                | Self::TestChannel(_)
+                | Self::CallHook(_)
+        )
+    }
+}
+
 const READ: Access = Access::Scope(Scope::PlansRead);
 const WRITE: Access = Access::Scope(Scope::PlansWrite);
 const READ_NO_MODEL: Access = Access::Program(Scope::PlansRead);

@@ -17,7 +17,7 @@ pub(super) async fn establish(
     caller: Caller,
     effect: Effect,
 ) -> Result<Actor> {
-    let Caller { identity, place, conversation, sandbox, process } = caller;
+    let Caller { identity, place, conversation, sandbox, process, request_id: _ } = caller;
     if let Some(process) = process
         && let Some(run) = engine.turns.run_of(process).await?
     {

@@ -49,6 +49,8 @@ struct Call {
     actor: Arc<Actor>,
     /// What the audit trail is told, if the request changes something.
     deed: Option<Deed>,
+    /// From the caller's `request_id`, for an operation that has none of its own.
+    receipt: Option<RequestKey>,
 }
 
 /// What a request sees inside its transaction.
@@ -79,15 +81,16 @@ impl Service for Engine {
             _ => {}
         }
         let setup = self.setup();
+        let request_id = caller.request_id.clone().filter(|_| request.can_replay());
         let actor = actor::establish(self, &setup.catalog, caller, request.effect()).await?;
         // A door that checks a token first would otherwise count each request twice.
         if !matches!(request, Request::Authenticate(_)) {
             self.rates.count(&actor, setup.catalog.caller_limits, self.now())?;
         }
         permit(&actor, request.access())?;
-        let call =
-            Call { engine: self.clone(), setup, actor: Arc::new(actor), deed: Deed::of(&request) };
-        let name = request.name();
+        let (name, actor, deed) = (request.name(), Arc::new(actor), Deed::of(&request));
+        let mut call = Call { engine: self.clone(), setup, actor, deed, receipt: None };
+        call.receipt = call.key(name, &request, request_id.as_deref())?;
         let outcome = call.answer(request).await;
         if let Some(error) = outcome.as_ref().err().filter(|e| e.code == Code::InternalError) {
             tracing::error!(operation = name, %error, "a request failed");
@@ -243,7 +246,8 @@ impl Call {
         key: Option<RequestKey>,
         change: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Value> {
-        let Self { engine, setup, actor, deed } = self.clone();
+        let Self { engine, setup, actor, deed, receipt } = self.clone();
+        let key = key.or(receipt);
         let command = move |tx: &mut Tx<'_>, now| {
             let scene =
                 Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now };

@@ -89,7 +89,7 @@ impl Route {
         let read = Arc::new(move |arguments: &mut Arguments| {
             let request: Request = read(arguments).into();
             if verb != Verb::Get && request.effect() != Effect::Reads {
-                arguments.allow_request_id();
+                arguments.allow_request_id(request.can_replay());
             }
             request
         });

@@ -48,7 +48,8 @@ impl Engine {
     /// Takes up all of a home's files in one commit. Returns the fault of each that is broken.
     pub async fn declare(&self, home: Declared) -> Result<Vec<String>> {
         let actor = Arc::new(Actor::owner(DEFAULT_PROJECT.into()));
-        let mut call = Call { engine: self.clone(), setup: self.setup(), actor, deed: None };
+        let mut call =
+            Call { engine: self.clone(), setup: self.setup(), actor, deed: None, receipt: None };
         let home = Arc::new(home);
         let asked = home.clone();
         let known = call.query(move |tx, _| tx.declarations_of(&asked)).await?;

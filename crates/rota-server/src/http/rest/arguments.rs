@@ -27,6 +27,8 @@ pub struct Arguments {
     pub has_query: bool,
     /// The query string and the body together, since some clients cannot give `DELETE` a body.
     pub fields: Fields,
+    /// For an operation that has no field for it.
+    pub callers_request_id: Option<String>,
     has_read_request_id: bool,
     /// Kept only while a route is being described.
     described: Option<Described>,
@@ -42,7 +44,14 @@ pub struct Described {
 impl Arguments {
     pub fn new(id: String, has_query: bool, given: Object) -> Self {
         let fields = Fields::new(given);
-        Self { id, has_query, fields, has_read_request_id: false, described: None }
+        Self {
+            id,
+            has_query,
+            fields,
+            callers_request_id: None,
+            has_read_request_id: false,
+            described: None,
+        }
     }
 
     /// What `read` makes of no arguments, and which ones it asks for.
@@ -126,8 +135,13 @@ impl Arguments {
     }
 
     /// Every change takes a `request_id`, even one that has no use for it.
-    pub fn allow_request_id(&mut self) {
-        if !self.has_read_request_id {
+    pub fn allow_request_id(&mut self, can_replay: bool) {
+        if self.has_read_request_id {
+            return;
+        }
+        if can_replay {
+            self.callers_request_id = self.request_id();
+        } else {
             self.word("request_id", "Has no effect here: a repeated request is carried out again");
         }
     }

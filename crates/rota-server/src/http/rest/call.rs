@@ -26,7 +26,8 @@ impl Call {
     /// `status` when it is new, and with 200 when it is replayed.
     pub async fn send(self, status: StatusCode, request: rota_api::Request) -> Answer {
         self.arguments.fields.finish()?;
-        let reply = self.door.service.call(self.caller, request).await?;
+        let caller = Caller { request_id: self.arguments.callers_request_id, ..self.caller };
+        let reply = self.door.service.call(caller, request).await?;
         let status = if reply["replayed"] == true { StatusCode::OK } else { status };
         Ok((status, Json(envelope(Ok(reply)))).into_response())
     }
