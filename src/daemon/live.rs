@@ -145,7 +145,10 @@ impl Watcher for Live {
 impl Service for Live {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         self.refresh().await;
-        if matches!(request, Request::CreatePlan(_) | Request::UpdatePlan(_)) {
+        if matches!(
+            request,
+            Request::CreatePlan(_) | Request::UpdatePlan(_) | Request::ApplyPlans(_)
+        ) {
             let mut reply = self.engine.call(caller, request).await?;
             if !self.survives_reboots().await {
                 warning::add(&mut reply, SystemClock.now());

@@ -6,9 +6,12 @@ use serde_json::Value;
 
 pub const NO_SERVICE: &str = "Nothing starts rota after a reboot. Run `rota service install`.";
 
-/// Adds the warning to a plan's reply, unless the plan has nothing ahead of it.
+/// Adds the warning to the reply about a plan that has something ahead of it, or about files that
+/// changed a plan.
 pub fn add(reply: &mut Value, now: Timestamp) {
-    if has_a_future(&reply["plan"], now)
+    let is_saved = |plan: &Value| plan["action"] != "unchanged";
+    let has_applied = reply["plans"].as_array().is_some_and(|plans| plans.iter().any(is_saved));
+    if (has_applied || has_a_future(&reply["plan"], now))
         && let Some(warnings) = reply.get_mut("warnings").and_then(Value::as_array_mut)
     {
         warnings.push(NO_SERVICE.into());

@@ -138,3 +138,12 @@ async fn only_a_plan_that_a_reboot_could_strand_is_warned_of() {
     eventually("the daemon is ready", || home.dir().join("daemon.json").exists()).await;
     assert!(!warns(&home, ADD).await);
 }
+
+#[tokio::test]
+async fn applying_a_file_warns_when_it_saves_a_plan() {
+    let home = home_with(&[]);
+    let plan = "when = 'daily at 09:00'\nrun_as = 'notify'\ninstructions = 'hi'";
+    fs::write(home.work_dir().join("hi.toml"), plan).unwrap();
+    assert!(warns(&home, &["apply", "hi.toml"]).await);
+    assert!(!warns(&home, &["apply", "hi.toml"]).await);
+}
