@@ -164,7 +164,7 @@ fn responses(route: &Route, request: &Request, components: &mut Components) -> V
         json!({"description": route.status.canonical_reason(), "content": content});
     let may_occur = |status: &StatusCode| match *status {
         StatusCode::CONFLICT => request.effect() != Effect::Reads,
-        StatusCode::TOO_MANY_REQUESTS => matches!(request, Request::CallHook(_)),
+        StatusCode::TOO_MANY_REQUESTS => !matches!(request, Request::Probe(_)),
         _ => true,
     };
     for status in failures().into_keys().filter(may_occur) {

@@ -50,6 +50,14 @@ async fn the_document_needs_a_token() {
 }
 
 #[tokio::test]
+async fn every_route_that_counts_requests_documents_the_refusal() {
+    for route in documented(&Http::start(mirror()).await).await {
+        let is_counted = route.path != "/healthz";
+        assert_eq!(route.about["responses"]["429"].is_object(), is_counted, "{}", route.path);
+    }
+}
+
+#[tokio::test]
 async fn every_operation_has_a_route_that_a_token_can_use_or_a_reason_for_none() {
     let routes = documented(&Http::start(mirror()).await).await;
     for (name, access, _) in Request::TABLE {
