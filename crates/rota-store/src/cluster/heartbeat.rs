@@ -86,7 +86,12 @@ impl Heartbeat {
         let sql = format!("WITH clock AS (SELECT {NOW} AS now), {BEAT}");
         let (sent, proof) = (Instant::now(), Proof::as_of_now());
         let asked = async {
-            let row = session.client.query_typed_one(&sql, &params).await?;
+            let mut row = session.client.query_typed_one(&sql, &params).await?;
+            // A beat that waited for another's join misses its own row, in a snapshot that lacks the
+            // new one. Taking that for `Outside` would have this node take its name back.
+            if row.try_get::<_, Option<bool>>(2)?.is_none() {
+                row = session.client.query_typed_one(&sql, &params).await?;
+            }
             let place = match (row.try_get::<_, Option<bool>>(2)?, row.try_get::<_, bool>(3)?) {
                 _ if row.try_get::<_, i64>(1)? > MIGRATIONS.len() as i64 => Place::Outdated,
                 (Some(leads), _) => Place::Member { leads },
