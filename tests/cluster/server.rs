@@ -29,6 +29,8 @@ impl Server {
     fn with_options(options: &[&str]) -> Self {
         let until_input_ends = r#"echo "$ROTA_TEST_POSTGRES"; echo "$ROTA_TEST_PG_CTL"; cat"#;
         let mut script = program(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-postgres"));
+        // Channel binding needs the default.
+        script.env_remove("POSTGRES_AUTH");
         script.args(options).args(["sh", "-c", until_input_ends]);
         let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(script.stdout.take().unwrap()).lines();
