@@ -139,7 +139,7 @@ async fn put_database(host: &Host, draft: Draft, now: Timestamp) -> Result<Optio
     match Config::load(host)?.location(host) {
         Location::Postgres(url) => {
             let path = draft.0.clone();
-            blocking(move || backup::fill_postgres(&path, &url)).await.map(|()| None)
+            blocking(move || rota_store::transfer(&path, &url, None)).await.map(|_| None)
         }
         Location::Sqlite(path) => {
             let aside = path.with_extension(format!("replaced-{}.db", stamp(now)));

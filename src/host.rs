@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_api::{Code, Error, Place, Result};
@@ -105,6 +106,10 @@ impl Clock for SystemClock {
         #[expect(clippy::disallowed_methods, reason = "this is the home of the clock")]
         let now = Timestamp::now();
         Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
+    }
+
+    fn pause(&self, span: Duration) {
+        std::thread::sleep(span);
     }
 }
 

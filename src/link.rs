@@ -100,7 +100,7 @@ impl Link {
             }
             None => {}
         }
-        let answer = read_only_engine(&self.host).await?.call(caller, request).await;
+        let answer = Box::pin(read_only_engine(&self.host)).await?.call(caller, request).await;
         // A daemon that cannot read the store says `Unavailable` too, and may well be running.
         let is_unreadable = matches!(&answer, Err(error) if error.code == Code::Unavailable);
         if !is_unreadable && !self.down.swap(true, Ordering::Relaxed) {
@@ -110,11 +110,12 @@ impl Link {
     }
 
     async fn change(&self, caller: Caller, request: Request) -> Result<Value> {
-        self.compared.get_or_try_init(|| self.compare()).await?;
+        // The rare steps are boxed, so that they add nothing to the size of every call.
+        self.compared.get_or_try_init(|| Box::pin(self.compare())).await?;
         let answer = match self.try_call(&caller, &request).await {
             Some(answer) => answer,
             // No daemon had the request, so sending it again is safe.
-            None => self.start_on_demand().await?.call(caller, request).await,
+            None => Box::pin(self.start_on_demand()).await?.call(caller, request).await,
         };
         self.down.store(false, Ordering::Relaxed);
         answer

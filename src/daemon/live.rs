@@ -1,7 +1,7 @@
 //! The engine, kept in step with the configuration's files and the plan files.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use rota_engine::{Engine, Watcher};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::service::{Service as Installed, warning};
+use super::service::warning;
 use super::state::DaemonState;
 use super::variables::Variables;
 use super::wiring::ToolServers;
@@ -49,6 +49,7 @@ pub struct Live {
     pub tools: Arc<ToolServers>,
     /// As the daemon started with them.
     pub fixed: Fixed,
+    pub service_files: Vec<PathBuf>,
     pub loaded: Mutex<Loaded>,
 }
 
@@ -86,7 +87,7 @@ impl Live {
     }
 
     async fn survives_reboots(&self) -> bool {
-        self.loaded.lock().await.state.supervised || Installed::installed(&self.host).is_some()
+        self.loaded.lock().await.state.supervised || self.service_files.iter().any(|it| it.exists())
     }
 
     async fn settle(&self) {

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use super::live::{Live, Loaded, Stamp, log_problems};
+use super::service::Service;
 use super::state::DaemonState;
 use super::variables::Variables;
 use super::{lock, log, ping, wiring};
@@ -132,9 +133,8 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, Store, TcpLi
         variables: Variables::of(&host, variables),
     };
     let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
-    let live =
-        Live { host, engine, tools, fixed, loaded: Loaded { stamp, ping, state, folders }.into() };
-    let live = Arc::new(live);
+    let (service_files, loaded) = (Service::files(&host), Loaded { stamp, ping, state, folders });
+    let live = Arc::new(Live { host, engine, tools, fixed, service_files, loaded: loaded.into() });
     live.engine.watched_by(Arc::<Live>::downgrade(&live));
     // Before any run starts, since a file may have gone while the daemon was down.
     live.refresh().await;

@@ -1,5 +1,6 @@
 //! Nodes that are all well.
 
+use rota_testkit::http::client;
 use rota_testkit::model_server::{Answer, Gate};
 use serde_json::json;
 
@@ -84,5 +85,52 @@ async fn one_node_on_postgres_is_drained_alone() {
     ash.run_when(&moved, "status", "succeeded").await;
     assert_eq!(cluster.count("runs WHERE node = 'birch'").await, 2);
     assert_eq!(cluster.model.received().len(), 3);
+
+    ash.home.ok(&["drain", "--node", "birch"]).await;
+    let last = birch.start_run("Later.", &[]).await;
+    assert_eq!(birch.home.ok(&["release", "--node", "ash"]).await["released"][0]["node"], "ash");
+    ash.run_when(&last, "status", "succeeded").await;
+    assert_eq!(cluster.node_of(&last).await, "ash");
+    assert_eq!(cluster.count("drains WHERE node = 'birch'").await, 1);
     cluster.check_promises().await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn on_postgres_a_plan_in_one_nodes_folder_runs_there_and_says_so() {
+    let cluster = Cluster::started(2, 4).await;
+    let [ash, birch] = [0, 1].map(|n| &cluster.nodes[n]);
+    std::fs::create_dir(birch.home.work_dir().join(".git")).unwrap();
+    birch.home.ok(&["add", "2090-01-01 09:00", "pwd", "--script", "--name", "here"]).await;
+    let edited = ash.home.ok(&["edit", "here", "--name", "there"]).await;
+    assert!(edited["warnings"].to_string().contains("folder of node birch"), "{edited}");
+    birch.home.ok(&["drain", "--node", "birch"]).await;
+    let run = ash.run("there").await;
+    let is_kept = "runs WHERE status = 'queued' AND node = 'birch' AND tie = 'files'";
+    cluster.until_count(is_kept, |count| count == 1).await;
+    birch.home.ok(&["release"]).await;
+    ash.run_when(&run, "status", "succeeded").await;
+    assert_eq!(cluster.node_of(&run).await, "birch");
+
+    let moved = ash.home.ok(&["edit", "there", "--project", "default"]).await;
+    assert!(!moved["warnings"].to_string().contains("folder of node"), "{moved}");
+    birch.home.ok(&["stop"]).await;
+    ash.run_when(&ash.run("there").await, "status", "succeeded").await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn on_postgres_a_browser_is_signed_in_and_out_on_every_node() {
+    let cluster = Cluster::started(2, 4).await;
+    let [ash, birch] = [0, 1].map(|n| &cluster.nodes[n].home);
+    let (at_ash, at_birch) = (ash.start().await, birch.start().await);
+    // As behind one load balancer.
+    let get = |url: &str| client().get(url).header("host", "localhost");
+    let link = text(&ash.ok(&["web"]).await["url"]).replace(&at_ash, &at_birch);
+    let signed_in = get(&link).send().await.unwrap();
+    let cookie = signed_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let status = async |url| get(url).header("cookie", cookie).send().await.unwrap().status();
+    assert_eq!([status(&at_ash).await, status(&at_birch).await], [200, 200]);
+    birch.ok(&["web", "--sign-out"]).await;
+    assert_eq!([status(&at_ash).await, status(&at_birch).await], [401, 401]);
 }

@@ -84,6 +84,7 @@ impl Request {
         !matches!(
             self,
             Self::CreateToken(_)
+                | Self::CreateLoginCode(_)
                 | Self::SetSecret(_)
                 | Self::DeleteSecret(_)
                 | Self::TestChannel(_)

@@ -198,7 +198,7 @@ impl Catalog {
     /// project's models and none of its extra paths or variables.
     pub fn project(&self, name: &str) -> Option<Project> {
         let default = || self.projects.get(DEFAULT_PROJECT).cloned().unwrap_or_default();
-        if Path::new(name).is_absolute() {
+        if is_a_path(name) {
             let Project { providers, default_model, .. } = default();
             Some(Project { dir: Some(name.into()), providers, default_model, ..Project::default() })
         } else if name == DEFAULT_PROJECT {
@@ -296,6 +296,11 @@ impl Catalog {
     fn model_info(&self, choice: &ModelChoice) -> Option<&ModelInfo> {
         self.providers.get(&choice.provider)?.models.get(&choice.model)
     }
+}
+
+/// Whether a project is a folder of one machine, rather than one that the configuration names.
+pub fn is_a_path(project: &str) -> bool {
+    Path::new(project).is_absolute()
 }
 
 pub fn day_in(zone: &Zone, at: Timestamp) -> Date {

@@ -5,7 +5,8 @@ use sha2::{Digest, Sha256};
 
 /// SHA-256, in hexadecimal.
 pub fn of_text(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 /// The same for any order of an object's keys.

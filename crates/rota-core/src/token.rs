@@ -1,4 +1,6 @@
-//! Bearer tokens. Only a hash of each is stored.
+//! Bearer tokens, and the passes of the web pages. Only a hash of each is stored.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -25,6 +27,24 @@ pub struct Token {
     pub scopes: Vec<Scope>,
     pub max_permission: Permission,
     pub created_at: Timestamp,
+}
+
+words! {
+    pub enum PassKind {
+        /// What a link from `rota web` holds. It opens one session.
+        Code = "code",
+        Session = "session",
+    }
+}
+
+impl PassKind {
+    pub fn life(self) -> Duration {
+        match self {
+            // Long enough to paste a link into another machine's browser.
+            Self::Code => Duration::from_mins(5),
+            Self::Session => Duration::from_hours(14 * 24),
+        }
+    }
 }
 
 /// A new token's id, and the text that its holder sends: `rota_ID_SECRET`.

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
@@ -16,7 +17,6 @@ use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
 use crate::loops;
 use crate::rate::Rates;
-use crate::sessions::Sessions;
 use crate::turns::Turns;
 
 /// How long steps that are under way may go on after a shutdown begins.
@@ -53,7 +53,6 @@ pub struct Parts {
     pub(crate) agent_listings: AgentListings,
     pub(crate) turns: Turns,
     pub(crate) topic_locks: TopicLocks,
-    pub(crate) sessions: Sessions,
     pub(crate) watcher: OnceLock<Weak<dyn Watcher>>,
     origin: OnceLock<String>,
     /// The last good setup, and why a later one was refused.
@@ -88,7 +87,6 @@ impl Engine {
             agent_listings: AgentListings::default(),
             turns: Turns::default(),
             topic_locks: TopicLocks::default(),
-            sessions: Sessions::default(),
             watcher: OnceLock::new(),
             origin: OnceLock::new(),
             setup,
@@ -111,7 +109,7 @@ impl Engine {
             tokio::join!(loops::fire(self, &shutdown), loops::dispatch(self, &shutdown));
             last_runs.begun.cancel();
         };
-        let all = async {
+        let all = pin!(async {
             tokio::join!(
                 runs,
                 loops::deliver(self, &last_runs),
@@ -119,9 +117,9 @@ impl Engine {
                 loops::prune(self, &shutdown),
                 loops::tidy(self, &shutdown)
             );
-        };
+        });
         tokio::select! {
-            () = all => {}
+            () = loops::as_a_member(self, all) => {}
             () = force => {}
         }
     }

@@ -13,7 +13,6 @@ mod offering;
 mod rate;
 mod schema;
 mod service;
-mod sessions;
 mod turns;
 
 pub use engine::{Engine, Ports, Setup};

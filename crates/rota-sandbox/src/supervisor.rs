@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use rota_core::ports::{FilePart, GitPaths, Job, Process, Sandbox, SandboxFault};
@@ -13,12 +14,13 @@ use crate::{Host, Program, Server, confine, files, worktree};
 #[derive(Clone)]
 pub struct Supervisor {
     host: Arc<Host>,
+    has_confined: Arc<AtomicBool>,
 }
 
 impl Supervisor {
     /// Does no I/O.
     pub fn new(host: Host) -> Supervisor {
-        Supervisor { host: Arc::new(host) }
+        Supervisor { host: Arc::new(host), has_confined: Arc::default() }
     }
 
     /// Starts an unconfined child with `PATH`, `HOME`, `USER`, the locale and `program.env`.
@@ -30,7 +32,12 @@ impl Supervisor {
 #[async_trait]
 impl Sandbox for Supervisor {
     fn can_confine(&self) -> Result<(), SandboxFault> {
-        confine::check()
+        // A trial takes a millisecond. Each job is confined afresh, or does not start.
+        if !self.has_confined.load(Ordering::Relaxed) {
+            confine::check()?;
+            self.has_confined.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {

@@ -24,6 +24,8 @@ CREATE TABLE plans (
   failures BIGINT NOT NULL,
   last_success_at BIGINT,
   source_thread_id TEXT,
+  -- In a cluster, the node on which its project was named by a path.
+  node TEXT,
   created_at BIGINT NOT NULL,
   updated_at BIGINT NOT NULL
 );
@@ -152,6 +154,8 @@ CREATE TABLE threads (
   model TEXT NOT NULL,
   -- Where a coding agent keeps what was said.
   conversation TEXT,
+  -- In a cluster, the node on which a person began that conversation.
+  node TEXT,
   archived BIGINT NOT NULL,
   active_run_id TEXT,
   turns BIGINT NOT NULL,
@@ -188,9 +192,9 @@ CREATE TABLE deliveries (
   attempts BIGINT NOT NULL,
   -- How many messages have gone, of a notice that takes several.
   part BIGINT NOT NULL DEFAULT 0,
-  -- The next attempt. While `sending`, the time after which that attempt counts as lost.
+  -- When it is due. An attempt is stored only with its outcome, so one that a crash cuts short
+  -- leaves it due.
   next_at BIGINT,
-  sending BIGINT NOT NULL,
   url TEXT,
   error TEXT,
   -- Emptied once it is sent.
@@ -261,6 +265,14 @@ CREATE TABLE tokens (
   scopes TEXT NOT NULL,
   max_permission TEXT NOT NULL,
   created_at BIGINT NOT NULL,
+  hash TEXT NOT NULL
+);
+
+-- Login codes and sessions of the web pages.
+CREATE TABLE passes (
+  pass_id TEXT NOT NULL PRIMARY KEY,
+  kind TEXT NOT NULL,
+  expires_at BIGINT NOT NULL,
   hash TEXT NOT NULL
 );
 

@@ -38,6 +38,10 @@ impl Alarm {
         self.micros.store(i64::MAX, Ordering::SeqCst);
     }
 
+    pub fn is_clear(&self) -> bool {
+        self.micros.load(Ordering::SeqCst) == i64::MAX
+    }
+
     /// How long until it rings: zero if it is ringing.
     pub fn remaining(&self, now: Timestamp) -> std::time::Duration {
         let micros = self.micros.load(Ordering::SeqCst).saturating_sub(now.as_microsecond());

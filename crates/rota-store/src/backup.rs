@@ -86,6 +86,8 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         // Secrets belong in their own file, and not in the database's free pages.
         tx.db.script("PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_files")?;
         tx.execute("DELETE FROM nodes", &[])?;
+        // A browser that was signed out since must stay so.
+        tx.drop_passes()?;
         tx.release(None, now)?;
         tx.put_drain(&Drain::after_restore(now))?;
         let detail = format!("the backup of {:.0}", contents.made_at);
@@ -104,7 +106,7 @@ fn open(path: &Path) -> Result<Box<dyn Connection>> {
 
 fn change<T>(db: &mut dyn Connection, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
     db.begin()?;
-    let outcome = work(&mut Tx { db, wakeups: &mut Wakeups::default() })?;
+    let outcome = work(&mut Tx::new(db, &mut Wakeups::default()))?;
     db.commit()?;
     Ok(outcome)
 }
@@ -161,37 +163,4 @@ fn copy_from_postgres(postgres: &mut dyn Connection, backup: &mut Tx<'_>) -> Res
         }
     }
     Ok(())
-}
-
-/// Copies an unpacked backup into an empty PostgreSQL database, in one transaction.
-pub fn fill_postgres(unpacked: &Path, url: &str) -> Result<()> {
-    let in_use = || {
-        let message = "that PostgreSQL database holds rota's data, and was left as it is; name an \
-                       empty one as `database` in config.toml";
-        Error::new(Code::InvalidRequest, message)
-    };
-    let mut source = open(unpacked)?;
-    let mut source = Tx { db: &mut *source, wakeups: &mut Wakeups::default() };
-    let mut target = Location::Postgres(url.into()).connect(Role::Writer)?.ok_or_else(bug)?;
-    migrate(&mut *target, MIGRATIONS)?;
-    change(&mut *target, |target| {
-        for table in Table::all(&mut source)? {
-            let Table { name, columns, .. } = &table;
-            if target.count(&format!("SELECT COUNT(*) FROM {name}"), &[])? > 0 {
-                return Err(in_use());
-            }
-            let sql = format!(
-                "SELECT rowid, {columns} FROM {name} WHERE rowid > $1 ORDER BY rowid LIMIT {PAGE}"
-            );
-            let mut after = Some(i64::MIN);
-            while let Some(last) = after {
-                let copied = source.all(&sql, params![last], |row| {
-                    let rowid: i64 = row.take()?;
-                    table.insert(target, row).map(|()| rowid)
-                })?;
-                after = copied.last().copied();
-            }
-        }
-        Ok(())
-    })
 }

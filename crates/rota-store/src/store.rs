@@ -87,8 +87,8 @@ impl Store {
         blocking(&self.shared, move |shared| {
             let _permit = permit;
             let (mut db, is_real) = shared.begin_reading()?;
-            let mut tx = Tx { db: &mut *db, wakeups: &mut Wakeups::default() };
-            let outcome = writer::unwinding(|| query(&mut tx));
+            let mut unused = Wakeups::default();
+            let outcome = writer::unwinding(|| query(&mut Tx::new(&mut *db, &mut unused)));
             if is_real && db.execute("ROLLBACK", &[]).is_ok() {
                 shared.keep_reader(db);
             }

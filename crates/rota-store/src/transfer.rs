@@ -16,9 +16,9 @@ use crate::{Tx, params};
 const PAGE_ROWS: usize = 200;
 const PAGE_BYTES: usize = 4 << 20;
 
-/// Returns how many rows each table had. It is one transaction, so a failure copies nothing. The
-/// home's daemon must be stopped, and `node` is what the cluster will call that home.
-pub fn transfer(from: &Path, to: &str, node: &str) -> Result<BTreeMap<String, u64>> {
+/// Returns how many rows each table had. It is one transaction, so a failure copies nothing. No
+/// daemon may be using `from`. If that is a home's own, `node` is what the cluster will call it.
+pub fn transfer(from: &Path, to: &str, node: Option<&str>) -> Result<BTreeMap<String, u64>> {
     let open = |location: Location| -> Result<Box<dyn Connection>> {
         let mut db = location.connect(Role::Writer)?.ok_or_else(bug)?;
         migrate(&mut *db, MIGRATIONS)?;
@@ -29,8 +29,8 @@ pub fn transfer(from: &Path, to: &str, node: &str) -> Result<BTreeMap<String, u6
     let mut target = open(Location::Postgres(to.to_owned()))?;
     let mut wakeups = [(); 2].map(|()| Wakeups::default());
     let [unused, unheard] = &mut wakeups;
-    let mut source = Tx { db: &mut *source, wakeups: unused };
-    let mut target = Tx { db: &mut *target, wakeups: unheard };
+    let mut source = Tx::new(&mut *source, unused);
+    let mut target = Tx::new(&mut *target, unheard);
 
     // Counting a large table can take longer than a writer may idle.
     target.db.script("SET LOCAL idle_in_transaction_session_timeout = 0")?;
@@ -51,8 +51,7 @@ pub fn transfer(from: &Path, to: &str, node: &str) -> Result<BTreeMap<String, u6
         }
         counts.insert(table, rows);
     }
-    // What needed this home's files needs this node's.
-    target.execute("UPDATE runs SET node = $1 WHERE tie IS NOT NULL", params![node])?;
+    node.map_or(Ok(()), |node| target.tie_all_to(node))?;
     target.db.commit_and_announce(&News { origin: "-", wakeups: &news::anything() })?;
     Ok(counts)
 }

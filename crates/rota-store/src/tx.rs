@@ -1,15 +1,40 @@
+use std::collections::BTreeMap;
+
 use rota_core::error::Result;
 
 use crate::alarm::Wakeups;
 use crate::sql::{Connection, FromColumn, Row, Value};
+use crate::writer::bug;
+
+/// How to set, undo and release the savepoint at each depth.
+const SAVEPOINTS: [[&str; 3]; 3] = [
+    ["SAVEPOINT a", "ROLLBACK TO SAVEPOINT a", "RELEASE SAVEPOINT a"],
+    ["SAVEPOINT b", "ROLLBACK TO SAVEPOINT b", "RELEASE SAVEPOINT b"],
+    ["SAVEPOINT c", "ROLLBACK TO SAVEPOINT c", "RELEASE SAVEPOINT c"],
+];
 
 /// One command's view of the database. If the command returns an error, none of it happened.
 pub struct Tx<'a> {
     pub(crate) db: &'a mut dyn Connection,
     pub(crate) wakeups: &'a mut Wakeups,
+    /// How many savepoints it is within.
+    depth: usize,
+    /// The last `seq` that it gave out in each table.
+    seqs: BTreeMap<&'static str, u64>,
+    /// What it has yet to add to each tally. Within a savepoint, that is written once at the end.
+    pub(crate) untallied: BTreeMap<String, i64>,
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    pub(crate) fn new(db: &'a mut dyn Connection, wakeups: &'a mut Wakeups) -> Self {
+        Self { db, wakeups, depth: 0, seqs: BTreeMap::new(), untallied: BTreeMap::new() }
+    }
+
+    /// Runs a statement whose count nobody needs. Its error may come from a later one.
+    pub(crate) fn submit(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        Ok(self.db.submit(sql, params)?)
+    }
+
     pub fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
         Ok(self.db.execute(sql, params)?)
     }
@@ -42,24 +67,40 @@ impl Tx<'_> {
     }
 
     /// The next number in a table's `seq`. With one writer, nobody else can take it.
-    pub(crate) fn next_seq(&mut self, table: &str) -> Result<u64> {
-        Ok(self.count(&format!("SELECT MAX(seq) FROM {table}"), &[])? + 1)
+    pub(crate) fn next_seq(&mut self, table: &'static str) -> Result<u64> {
+        let last = match self.seqs.get(table) {
+            Some(last) => *last,
+            None => self.count(&format!("SELECT MAX(seq) FROM {table}"), &[])?,
+        };
+        self.seqs.insert(table, last + 1);
+        Ok(last + 1)
+    }
+
+    pub(crate) fn is_within_a_savepoint(&self) -> bool {
+        self.depth > 0
     }
 
     /// Runs `part` so that an error undoes it alone. The outer error is the database's own.
     pub(crate) fn attempt<T>(
         &mut self,
-        part: impl FnOnce(&mut Self) -> Result<T>,
+        part: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<Result<T>> {
-        self.execute("SAVEPOINT part", &[])?;
+        // Under one name, a savepoint that was never set would be mistaken for the one around it.
+        let [set, undo, release] = SAVEPOINTS.get(self.depth).ok_or_else(bug)?;
+        self.write_tallies()?;
+        self.seqs.clear();
+        self.submit(set, &[])?;
         let metered = self.wakeups.metered.len();
-        let outcome = part(self);
+        let mut inner = Tx { depth: self.depth + 1, ..Tx::new(self.db, self.wakeups) };
+        let outcome = part(&mut inner).and_then(|value| inner.write_tallies().map(|()| value));
+        let flushed = self.db.flush();
+        let outcome = outcome.and_then(|value| Ok(flushed.map(|()| value)?));
         if let Err(error) = &outcome {
             self.wakeups.metered.truncate(metered);
             // A full disk rolls the whole transaction back, and its error says more than this one.
-            self.db.script("ROLLBACK TO SAVEPOINT part").map_err(|_| error.clone())?;
+            self.db.script(undo).map_err(|_| error.clone())?;
         }
-        self.execute("RELEASE SAVEPOINT part", &[])?;
+        self.submit(release, &[])?;
         Ok(outcome)
     }
 }

@@ -79,7 +79,7 @@ fn write(
 ) -> Option<Box<dyn Connection>> {
     let mut wakeups = Wakeups::default();
     let committed = begin(shared, &mut connection).and_then(|db| {
-        let mut tx = Tx { db, wakeups: &mut wakeups };
+        let mut tx = Tx::new(db, &mut wakeups);
         jobs.iter_mut().try_for_each(|job| job.run(&mut tx))?;
         let news = News { origin: &shared.origin, wakeups: tx.wakeups };
         let committed =

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::IsTerminal;
 
 use clap::Args;
-use rota_api::ops::{CreateLoginCode, Pass};
+use rota_api::ops::{CloseSession, CreateLoginCode, Pass};
 use rota_api::{Code, Error, Result};
 use rota_sandbox::{Program, spawn_daemon};
 use serde_json::json;
@@ -18,7 +18,7 @@ use crate::host::Host;
 
 /// Open the web pages, through a link that signs one browser in
 #[derive(Args)]
-#[command(after_help = "Examples:\n  rota web\n  rota web --print --public")]
+#[command(after_help = "Examples:\n  rota web\n  rota web --print --public\n  rota web --sign-out")]
 pub struct Web {
     /// Only print the link
     #[arg(long)]
@@ -26,10 +26,17 @@ pub struct Web {
     /// Make the link for `public_url`, which messages link to, rather than for this machine
     #[arg(long)]
     public: bool,
+    /// Sign every browser out, and make no link
+    #[arg(long, conflicts_with_all = ["print", "public"])]
+    sign_out: bool,
 }
 
 impl Web {
     pub async fn run(self, session: &Session) -> Result<Report> {
+        if self.sign_out {
+            let reply = session.ask(CloseSession {}).await?;
+            return Ok(Report::new(&reply, "Every browser is signed out."));
+        }
         let Pass { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
         let Some(daemon) = Status::of(&session.link).await?.daemon else {
             return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));

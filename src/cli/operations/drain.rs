@@ -74,14 +74,20 @@ impl Drain {
 
 /// End a drain, or the hold after a restore
 #[derive(Args)]
-#[command(after_help = "Examples:\n  rota release")]
-pub struct Release {}
+#[command(after_help = "Examples:\n  rota release\n  rota release --node ash-4k2p")]
+pub struct Release {
+    /// Only the drain of this node of a cluster
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+}
 
 impl Release {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(ops::Release {}).await?;
+        let reply = session.ask(ops::Release { node: self.node.clone() }).await?;
         let text = match reply.released.as_slice() {
+            [] if self.node.is_some() => "The node had no drain of its own.",
             [] => "Nothing was drained or held.",
+            _ if self.node.is_some() => "The node's own drain has ended.",
             _ => "Released. Due slots fire now, and unfinished runs go on.",
         };
         Ok(Report::new(&reply, text))

@@ -90,7 +90,8 @@ impl Migrate {
         home::replace(&draft, &config.to_string())?;
 
         let from = host.home.database();
-        let copy = tokio::task::spawn_blocking(move || rota_store::transfer(&from, &url, &node));
+        let copy =
+            tokio::task::spawn_blocking(move || rota_store::transfer(&from, &url, Some(&node)));
         let broke_off = |_| Error::new(Code::InternalError, "the copy broke off, and was undone");
         let tables =
             copy.await.map_err(broke_off).flatten().inspect_err(|_| _ = home::remove(&draft))?;

@@ -65,6 +65,11 @@ impl<'a> Service<'a> {
         all.find(|service| service.path.exists())
     }
 
+    /// The files of which one exists while it is installed.
+    pub fn files(host: &'a Host) -> Vec<PathBuf> {
+        Init::ALL.into_iter().filter_map(|init| Some(Self::under(init, host)?.path)).collect()
+    }
+
     fn under(init: Init, host: &'a Host) -> Option<Self> {
         let (user_home, dir) = (host.user_home.as_ref()?, host.home.dir());
         let name = match dir == resolved(&user_home.join(".rota")) {

@@ -26,7 +26,7 @@ use async_trait::async_trait;
 use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelRequest};
 
 pub use endpoint::{Api, Endpoint};
-use offer::Offer;
+use offer::LastOffer;
 use transport::Transport;
 
 /// Checks the endpoint's settings, and makes no request. `http` must not follow redirects, which
@@ -35,13 +35,15 @@ use transport::Transport;
 /// An error starts with the name of the setting at fault, and never repeats its value.
 pub fn connect(http: reqwest::Client, endpoint: Endpoint) -> Result<Arc<dyn Model>, String> {
     let transport = Transport::new(http, &endpoint)?;
-    Ok(Arc::new(Provider { name: endpoint.name, api: endpoint.api, transport }))
+    let last_offer = LastOffer::default();
+    Ok(Arc::new(Provider { name: endpoint.name, api: endpoint.api, transport, last_offer }))
 }
 
 struct Provider {
     name: String,
     api: Api,
     transport: Transport,
+    last_offer: LastOffer,
 }
 
 #[async_trait]
@@ -49,7 +51,7 @@ impl Model for Provider {
     async fn complete(&self, request: ModelRequest<'_>) -> Result<Completion, ModelFault> {
         // The API is part of the origin because a provider can keep its name and change its kind.
         let origin = format!("{}:{}/{}", self.api.kind(), self.name, request.model);
-        let offer = Offer::new(self.api, request.tools);
+        let offer = self.last_offer.of(self.api, request.tools);
         let turns = history::turns(self.api, request.messages, &offer, &origin);
         let draft = match self.api {
             Api::OpenaiChat => chat::ask(&self.transport, &request, &offer, &turns).await,

@@ -1,5 +1,7 @@
 //! The tools on offer as one API takes them, and the way back from its names to rota's.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use rota_core::conversation::ToolSpec;
 use serde_json::{Map, Value};
 
@@ -17,6 +19,18 @@ pub(super) struct Offered {
     pub(super) description: String,
     pub(super) schema: Value,
     parameters: Renames,
+}
+
+/// A run offers the same tools in every round, and most runs offer the same as others.
+#[derive(Default)]
+pub(super) struct LastOffer(Mutex<Option<(Vec<ToolSpec>, Arc<Offer>)>>);
+
+impl LastOffer {
+    pub(super) fn of(&self, api: Api, specs: &[ToolSpec]) -> Arc<Offer> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(its_specs, _)| its_specs != specs);
+        last.get_or_insert_with(|| (specs.to_vec(), Arc::new(Offer::new(api, specs)))).1.clone()
+    }
 }
 
 impl Offer {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use reqwest::header::CONTENT_TYPE;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Response, Url};
 use rota_core::ports::{ModelFault, ModelFaultKind};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::draft::{Draft, Fold, Progress};
@@ -90,14 +91,20 @@ impl Transport {
     }
 
     /// A provider that refuses to stream is asked for its reply whole. A refusal is not billed.
-    async fn send_body(&self, path: &str, mut body: Value) -> Result<Response, ModelFault> {
-        let post = |body: &Value| self.send(self.http.post(self.url(path)).json(body));
-        let mut answer = post(&body).await?;
+    async fn send_body(&self, path: &str, body: Value) -> Result<Response, ModelFault> {
+        let post = |text: Vec<u8>| {
+            let request = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
+            self.send(request.body(text))
+        };
+        // As a tree it would take ten times the memory for as long as the model thinks.
+        let text = serde_json::to_vec(&body).unwrap_or_default();
+        drop(body);
+        let mut answer = post(text.clone()).await?;
         if answer.as_ref().is_err_and(|no| no.refusal().is_of_streaming())
-            && let Some(fields) = body.as_object_mut()
+            && let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(&text)
         {
             fields.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
-            answer = post(&body).await?;
+            answer = post(serde_json::to_vec(&fields).unwrap_or_default()).await?;
         }
         answer.map_err(|no| self.fault(&no))
     }

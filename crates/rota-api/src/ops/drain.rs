@@ -16,7 +16,10 @@ data! {
 
     /// Ends a drain early. From the owner, it also ends the hold after a restore.
     #[derive(Default)]
-    pub struct Release {}
+    pub struct Release {
+        /// Only the drain of this node of a cluster.
+        node: Option<String>,
+    }
 
     pub struct DrainReply {
         drain: Drain,

@@ -12,7 +12,7 @@ data! {
         code: BearerText,
     }
 
-    /// Ends the caller's own session.
+    /// Ends the caller's own session, or from the command line every session and code.
     pub struct CloseSession {}
 
     /// A login code, or a session's cookie.

@@ -275,6 +275,9 @@ fn policy(
         base.day_usd = source.policy.day_usd;
         base.network = source.policy.network && permission >= Permission::Auto;
     }
+    if stored.is_none() && draft.policy.is_empty() {
+        return base;
+    }
     let mut merged = base.to_object();
     if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
         let kept = stored.policy.to_object().into_iter().filter(|(key, _)| {

@@ -136,6 +136,11 @@ impl PlanSpec {
             || self.policy.verify.is_some()
     }
 
+    /// Whether it has no effect but its delivery.
+    pub fn is_plain_message(&self) -> bool {
+        self.run_as == RunAs::Notify && !self.has_shell()
+    }
+
     pub fn is_bound(&self) -> bool {
         matches!(self.target, Target::Binding(_))
     }

@@ -1,113 +1,154 @@
 //! Empties the outbox, each channel at its own pace.
+//!
+//! Only one node sends, so what is being attempted is known here and needs no commit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rota_core::error::Result;
 use rota_core::ports::{Outgoing, SendFault, Sent};
-use rota_store::Attempt;
+use rota_store::{Attempt, DueDeliveries};
 use tokio::task::{Id, JoinError, JoinSet};
 
-use super::node::{as_a_member, fenced, while_leading};
+use super::node::{fenced, while_leading};
 use super::{try_again_soon, until_ringing};
 use crate::engine::Shutdown;
 use crate::{Engine, Setup, chat};
 
-/// Attempts under way on one channel. More would flood a receiver, and repeat more after a crash.
+/// Messages on their way to one channel at once. More would flood a receiver.
 const WIDTH: usize = 64;
+
+/// One channel's attempts whose outcome is not on disk yet, and which a crash would repeat. Fewer
+/// would leave a quick receiver idle during each commit.
+const UNRECORDED: usize = 256;
 
 /// The longest that a whole channel rests because a service asked one message to wait.
 const LONGEST_REST: Duration = Duration::from_secs(120);
 
+/// How long a delivery is left alone after a bug kept its outcome from being stored.
+const REST_AFTER_A_BUG: Duration = Duration::from_secs(300);
+
 #[derive(Default)]
-struct Attempts {
-    tasks: JoinSet<()>,
-    channels: HashMap<Id, String>,
-    /// A claim that failed may have committed, and left attempts that nobody makes.
-    may_have_lost_some: bool,
+struct Outbox {
+    /// Each gives whether it stored an outcome.
+    tasks: JoinSet<bool>,
+    taken: HashMap<Id, Taken>,
 }
 
-/// One node sends for all, which keeps each channel's order and pace. This is the last loop to end,
-/// so a node is a member for as long as it runs.
+struct Taken {
+    seq: u64,
+    channel: String,
+    /// The task holds a clone until the receiver has answered.
+    on_its_way: Arc<()>,
+}
+
+/// One node sends for all, which keeps each channel's order and pace.
 pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
-    let outbox = pin!(while_leading(engine, shutdown, || empty_outbox(engine, shutdown)));
-    as_a_member(engine, outbox).await;
+    while_leading(engine, shutdown, || empty_outbox(engine, shutdown)).await;
 }
 
 async fn empty_outbox(engine: &Engine, shutdown: &Shutdown) {
     let alarm = &engine.store.alarms().deliveries;
-    let recover = || engine.write(|tx, now| tx.recover_deliveries(now));
-    if Engine::insist(&shutdown.begun, recover).await.is_err() {
-        return;
-    }
-    let mut attempts = Attempts::default();
+    let mut outbox = Outbox::default();
+    alarm.ring();
     loop {
         tokio::select! {
             biased;
-            Some(ended) = attempts.tasks.join_next_with_id() => {
-                attempts.forget(ended);
+            Some(ended) = outbox.tasks.join_next_with_id() => {
+                outbox.forget(ended, shutdown);
                 alarm.ring();
             }
             () = shutdown.begun.cancelled() => break,
             () = until_ringing(engine, alarm) => {
                 alarm.clear();
-                if attempts.start(engine, shutdown).await.is_err() { attempts.may_have_lost_some = true; try_again_soon(alarm).await;
+                if outbox.start(engine, shutdown).await.is_err() {
+                    try_again_soon(alarm).await;
                 }
             }
         }
     }
     // The second round is for channels that were busy. The rest is sent after the next start.
     for _ in 0..2 {
-        let _ = attempts.start(engine, shutdown).await;
-        while let Some(ended) = attempts.tasks.join_next_with_id().await {
-            attempts.forget(ended);
+        let _ = outbox.start(engine, shutdown).await;
+        while let Some(ended) = outbox.tasks.join_next_with_id().await {
+            outbox.forget(ended, shutdown);
         }
     }
 }
 
-impl Attempts {
+impl Outbox {
     async fn start(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
-        if self.may_have_lost_some && self.channels.is_empty() {
-            engine.write(|tx, now| tx.recover_deliveries(now)).await?;
-            self.may_have_lost_some = false;
-        }
-        let term = engine.store.standing().term();
-        let mut busy = BTreeMap::<String, usize>::new();
-        for channel in self.channels.values() {
-            *busy.entry(channel.clone()).or_default() += 1;
-        }
-        let setup = engine.setup();
-        let room = move |channel: &str| {
-            let width = if pace(&setup, channel).is_some() { 1 } else { WIDTH };
-            width.saturating_sub(busy.get(channel).copied().unwrap_or(0))
-        };
-        let claim = engine.write(move |tx, now| {
+        let (term, now) = (engine.store.standing().term(), engine.now());
+        // Known before the read begins, so that every attempt is either here or stored in it.
+        let taken: HashSet<_> = self.taken.values().map(|taken| taken.seq).collect();
+        let room = self.room(engine.setup());
+        let due = engine.store.read(move |tx| {
             // What a backup holds as pending has most likely been sent since.
-            if tx.is_held()? { Ok(Vec::new()) } else { tx.claim_deliveries(room, now) }
+            if tx.is_held()? {
+                return Ok(DueDeliveries::default());
+            }
+            tx.due_deliveries(room, &taken, now)
         });
-        for attempt in claim.await? {
-            let channel = attempt.channel.clone();
+        let DueDeliveries { attempts, next_at } = due.await?;
+        next_at.into_iter().for_each(|at| engine.store.alarms().deliveries.set(at));
+        for attempt in attempts {
+            let on_its_way = Arc::new(());
+            let (seq, channel) = (attempt.seq, attempt.channel.clone());
+            let taken = Taken { seq, channel, on_its_way: on_its_way.clone() };
             let (engine, shutdown) = (engine.clone(), shutdown.clone());
             let task = self.tasks.spawn(async move {
-                let sending = pin!(send(engine.clone(), attempt, shutdown.clone()));
-                fenced(&engine, term, &shutdown, sending).await;
+                let sending = pin!(send(&engine, attempt, on_its_way, &shutdown));
+                fenced(&engine, term, &shutdown, sending).await.unwrap_or(false)
             });
-            self.channels.insert(task.id(), channel);
+            self.taken.insert(task.id(), taken);
         }
         Ok(())
     }
 
-    fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
-        self.channels.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    /// How many more attempts each channel may begin.
+    fn room(&self, setup: Arc<Setup>) -> impl Fn(&str) -> usize + use<> {
+        let mut busy = HashMap::<&str, (usize, usize)>::new();
+        for taken in self.taken.values() {
+            let (on_their_way, unrecorded) = busy.entry(&taken.channel).or_default();
+            *on_their_way += usize::from(Arc::strong_count(&taken.on_its_way) > 1);
+            *unrecorded += 1;
+        }
+        let busy: HashMap<String, _> = busy.into_iter().map(|(it, n)| (it.into(), n)).collect();
+        move |channel| {
+            let (on_their_way, unrecorded) = busy.get(channel).copied().unwrap_or_default();
+            let most = if pace(&setup, channel).is_some() { 1 } else { UNRECORDED };
+            WIDTH.saturating_sub(on_their_way).min(most.saturating_sub(unrecorded))
+        }
+    }
+
+    fn forget(&mut self, ended: Result<(Id, bool), JoinError>, shutdown: &Shutdown) {
+        let (task, is_stored) = ended.unwrap_or_else(|error| (error.id(), false));
+        // It is still due, and would be sent again and again without a pause.
+        if let Some(taken) = self.taken.remove(&task).filter(|_| !is_stored) {
+            let stop = shutdown.begun.clone();
+            let rest = self.tasks.spawn(async move {
+                stop.run_until_cancelled(tokio::time::sleep(REST_AFTER_A_BUG)).await;
+                true
+            });
+            self.taken.insert(rest.id(), taken);
+        }
     }
 }
 
-async fn send(engine: Engine, mut attempt: Attempt, shutdown: Shutdown) {
-    let body = std::mem::take(&mut attempt.body);
-    let setup = engine.setup();
-    let sending = hand_over(&engine, &setup, &attempt, &body);
-    let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return };
+/// Returns whether the outcome was stored. If not, the attempt is made again under the same id.
+async fn send(
+    engine: &Engine,
+    mut attempt: Attempt,
+    on_its_way: Arc<()>,
+    shutdown: &Shutdown,
+) -> bool {
+    let (setup, body) = (engine.setup(), std::mem::take(&mut attempt.body));
+    let sending = hand_over(engine, &setup, &attempt, &body);
+    let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return false };
+    drop((body, on_its_way));
+    engine.store.alarms().deliveries.ring();
     if let Err(fault) = &outcome {
         let (channel, attempts) = (attempt.channel.as_str(), attempt.attempts);
         tracing::warn!(channel, attempts, error = %fault, "a delivery did not go through");
@@ -116,14 +157,14 @@ async fn send(engine: Engine, mut attempt: Attempt, shutdown: Shutdown) {
         let (attempt, outcome) = (attempt.clone(), outcome.clone());
         engine.write(move |tx, now| tx.settle_delivery(&attempt, &outcome, now))
     };
-    // An attempt that is never settled is made again, under the same id.
-    let _ = Engine::insist(&shutdown.forced, settle).await;
+    let is_stored = Engine::insist(&shutdown.forced, settle).await.is_ok();
     // This task holds the channel's one place for as long as it rests.
     if let Some(pace) = pace(&setup, &attempt.channel) {
         let asked = outcome.err().and_then(|fault| fault.retry_after).unwrap_or_default();
         let rest = tokio::time::sleep(pace.max(asked.min(LONGEST_REST)));
         shutdown.begun.run_until_cancelled(rest).await;
     }
+    is_stored
 }
 
 fn pace(setup: &Setup, channel: &str) -> Option<Duration> {

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use deliver::deliver;
 pub(crate) use dispatch::dispatch;
 pub(crate) use fire::fire;
-pub(crate) use node::while_leading;
+pub(crate) use node::{as_a_member, while_leading};
 pub(crate) use prune::prune;
 use rota_store::Alarm;
 pub(crate) use tidy::tidy;
@@ -23,20 +23,37 @@ use crate::engine::STORE_RETRY;
 /// Timers stand still while a laptop sleeps, so the clock is read again at least this often.
 const LONGEST_NAP: Duration = Duration::from_secs(1);
 
+/// The runtime's timer counts whole milliseconds, and can be up to two late.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
+
 /// Sleeps until the alarm rings or moves, or for one nap. Returns whether it is ringing.
 async fn nap(engine: &Engine, alarm: &Alarm) -> bool {
-    let remaining = alarm.remaining(engine.now());
-    if !remaining.is_zero() {
+    let remaining = || alarm.remaining(engine.now());
+    let mut span = remaining();
+    if span > TIMER_SLACK {
+        span -= TIMER_SLACK;
+    } else if !span.is_zero() {
+        let clock = engine.ports.clock.clone();
+        _ = tokio::task::spawn_blocking(move || clock.pause(span)).await;
+        span = remaining();
+    }
+    if !span.is_zero() {
         tokio::select! {
-            () = tokio::time::sleep(remaining.min(LONGEST_NAP)) => {}
+            () = tokio::time::sleep(span.min(LONGEST_NAP)) => {}
             () = alarm.moved() => {}
         }
     }
-    alarm.remaining(engine.now()).is_zero()
+    remaining().is_zero()
 }
 
 async fn until_ringing(engine: &Engine, alarm: &Alarm) {
-    while !nap(engine, alarm).await {}
+    loop {
+        if alarm.is_clear() {
+            alarm.moved().await;
+        } else if nap(engine, alarm).await {
+            return;
+        }
+    }
 }
 
 /// After a command failed: the work is still there, and the store needs a moment.

@@ -22,7 +22,7 @@ const ROUND: Duration = Duration::from_secs(3);
 const GOODBYE: Duration = Duration::from_secs(2);
 
 /// Keeps this node in its cluster for as long as `work` takes, and then leaves.
-pub(super) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
+pub(crate) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
     let name = engine.setup().catalog.node.clone();
     let Some((name, heartbeat)) = name.zip(engine.store.heartbeat()) else { return work.await };
     let membership = Membership { engine, name, life: random::text::<16>(), missed: Notify::new() };

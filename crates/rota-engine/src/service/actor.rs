@@ -8,7 +8,7 @@ use rota_core::run::Status;
 use rota_core::token::{Scope, Token};
 use rota_store::Tx;
 
-use super::conversation;
+use super::{conversation, sessions};
 use crate::Engine;
 
 pub(super) async fn establish(
@@ -35,7 +35,7 @@ pub(super) async fn establish(
     let mut actor = match identity {
         Identity::Owner => Actor::owner(project),
         Identity::Browser(secret) => {
-            Actor { name: engine.sessions.name_of(&secret, engine.now())?, ..Actor::owner(project) }
+            Actor { name: sessions::name_of(engine, secret).await?, ..Actor::owner(project) }
         }
         // Agents in different projects pick the same request ids, and mean different requests.
         Identity::LocalAgent => agent(format!("mcp:{project}"), vec![Scope::All], project),

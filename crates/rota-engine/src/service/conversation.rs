@@ -79,7 +79,8 @@ pub(super) fn adopt(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<()
         || Thread::new(id.clone(), (plan.id.clone(), plan.revision), model.clone(), scene.now);
     let thread = tx.thread(&id)?.unwrap_or_else(new);
     thread.check_active()?;
-    tx.put_thread(&Thread { model, conversation: Some(conversation), ..thread })
+    tx.put_thread(&Thread { model, conversation: Some(conversation), ..thread })?;
+    tx.tie_thread(&id, scene.catalog.node.as_deref())
 }
 
 /// Whatever a run's agent starts acts as that run, whoever it claims to be.

@@ -1,8 +1,9 @@
 //! Taking and ending drains.
 
-use rota_api::ops::{DrainReply, ReleaseReply, StartDrain};
+use rota_api::ops::{DrainReply, Release, ReleaseReply, StartDrain};
 use rota_api::{Code, Error, Result};
 use rota_core::drain::Drain;
+use rota_core::node::Node;
 use rota_core::run::Status;
 use rota_store::Tx;
 
@@ -12,20 +13,25 @@ pub(super) fn start(tx: &mut Tx<'_>, scene: Scene<'_>, op: &StartDrain) -> Resul
     let drain = Drain::lease(op.node.clone(), op.duration, scene.now)?;
     tx.put_drain(&drain)?;
     if let Some(name) = &op.node {
-        let node = tx.nodes(scene.now)?.into_iter().find(|node| node.name == *name);
-        let unknown = || Error::invalid("node", "is not among the nodes that `rota status` lists");
-        return Ok(DrainReply { drain, running: node.ok_or_else(unknown)?.running });
+        return Ok(DrainReply { drain, running: node(tx, scene, name)?.running });
     }
     let running = tx.open_run_counts()?.into_iter().find(|(status, _)| *status == Status::Running);
     Ok(DrainReply { drain, running: running.map_or(0, |(_, count)| count) })
 }
 
-pub(super) fn release(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<ReleaseReply> {
-    if tx.is_held()? && !scene.actor.is_owner() {
+fn node(tx: &mut Tx<'_>, scene: Scene<'_>, name: &str) -> Result<Node> {
+    let node = tx.nodes(scene.now)?.into_iter().find(|node| node.name == name);
+    node.ok_or_else(|| Error::invalid("node", "is not among the nodes that `rota status` lists"))
+}
+
+pub(super) fn release(tx: &mut Tx<'_>, scene: Scene<'_>, op: &Release) -> Result<ReleaseReply> {
+    if let Some(name) = &op.node {
+        node(tx, scene, name)?;
+    } else if tx.is_held()? && !scene.actor.is_owner() {
         let message = "only the owner may end the hold after a restore, with `rota release`";
         return Err(Error::new(Code::PermissionDenied, message));
     }
-    Ok(ReleaseReply { released: tx.release(None, scene.now)? })
+    Ok(ReleaseReply { released: tx.release(op.node.as_deref(), scene.now)? })
 }
 
 /// Why a run that somebody asks for now would not start, if it would not.

@@ -1,6 +1,7 @@
 //! Finds the plan, run or thread that a caller names.
 
 use rota_api::{Code, Error, Result};
+use rota_core::catalog::Catalog;
 use rota_core::plan::Plan;
 use rota_core::text::listed;
 use rota_core::thread::Thread;
@@ -43,6 +44,14 @@ pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
         }
     }
     the_one(found, "thread", |thread| thread.id.as_str())
+}
+
+pub(super) fn check_project(catalog: &Catalog, given: Option<&str>) -> Result<()> {
+    if given.is_none_or(|name| catalog.project(name).is_some()) {
+        return Ok(());
+    }
+    let known = listed(catalog.project_names());
+    Err(Error::invalid("project", format!("unknown project; configured: {known}")))
 }
 
 /// A plan that the caller expects to be at a certain revision.

@@ -18,6 +18,7 @@ mod plans;
 mod preview;
 mod reach;
 mod runs;
+mod sessions;
 mod threads;
 mod usage;
 mod view;
@@ -32,6 +33,7 @@ use rota_api::{Access, Caller, Code, Error, Request, Result, Service};
 use rota_core::catalog::Catalog;
 use rota_core::digest;
 use rota_core::rights::Actor;
+use rota_core::token::PassKind;
 use rota_store::{RequestKey, Tx};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -66,20 +68,20 @@ struct Scene<'a> {
 #[async_trait]
 impl Service for Engine {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
-        if let Request::CallHook(op) = request {
-            return to_json(hooks::receive(self, op).await?);
-        }
-        if let Request::OpenSession(op) = request {
-            return to_json(self.sessions.open(&op.code, self.now())?);
-        }
-        if let Request::Probe(_) = request {
-            return to_json(metrics::probe(self).await?);
-        }
+        // These carry their own proof, or need none.
         match request {
-            Request::TurnTools(op) => return to_json(self.turns.tools(&op)?),
-            Request::CallTurnTool(op) => return to_json(self.turns.call(op).await?),
-            _ => {}
+            Request::CallHook(op) => to_json(hooks::receive(self, op).await?),
+            Request::OpenSession(op) => to_json(sessions::open(self, op.code).await?),
+            Request::Probe(_) => to_json(metrics::probe(self).await?),
+            Request::TurnTools(op) => to_json(self.turns.tools(&op)?),
+            Request::CallTurnTool(op) => to_json(self.turns.call(op).await?),
+            request => self.answer_caller(caller, request).await,
         }
+    }
+}
+
+impl Engine {
+    async fn answer_caller(&self, caller: Caller, request: Request) -> Result<Value> {
         let setup = self.setup();
         let request_id = caller.request_id.clone().filter(|_| request.can_replay());
         let actor = actor::establish(self, &setup.catalog, caller, request.effect()).await?;
@@ -140,7 +142,6 @@ impl Call {
             Request::ApplyPlans(op) => self.apply_plans(op.files, false).await,
             Request::DiffPlans(op) => self.apply_plans(op.files, true).await,
             Request::ListTools(op) => self.list_tools(op).await,
-            Request::CallHook(op) => to_json(hooks::receive(&self.engine, op).await?),
             Request::RotateHook(op) => {
                 self.write(None, move |tx, scene| hooks::rotate(tx, scene, &op)).await
             }
@@ -162,8 +163,6 @@ impl Call {
             Request::ViewRun(op) => self.read(|tx, scene| runs::view(tx, scene, op)).await,
             Request::ListRuns(op) => self.read(|tx, scene| runs::list(tx, scene, op)).await,
             Request::RunEvents(op) => self.run_events(op).await,
-            Request::TurnTools(op) => to_json(self.engine.turns.tools(&op)?),
-            Request::CallTurnTool(op) => to_json(self.engine.turns.call(op).await?),
             Request::ListThreads(op) => self.read(|tx, scene| threads::list(tx, scene, op)).await,
             Request::ChangeThread(op) => {
                 self.write(None, |tx, scene| threads::change(tx, scene, op)).await
@@ -179,8 +178,9 @@ impl Call {
             Request::StartDrain(op) => {
                 self.write(None, move |tx, scene| drain::start(tx, scene, &op)).await
             }
-            Request::Release(_) => self.write(None, drain::release).await,
-            Request::Probe(_) => to_json(metrics::probe(&self.engine).await?),
+            Request::Release(op) => {
+                self.write(None, move |tx, scene| drain::release(tx, scene, &op)).await
+            }
             Request::ViewMetrics(_) => self.metrics().await,
             Request::ListAudit(op) => self.read(|tx, _| audit::list(tx, op)).await,
             Request::Health(_) => self.health().await,
@@ -192,15 +192,9 @@ impl Call {
             Request::Overview(_) => self.read(overview::overview).await,
             Request::Trends(op) => self.read(|tx, scene| overview::trends(tx, scene, op)).await,
             Request::CreateLoginCode(_) => {
-                to_json(self.engine.sessions.new_code(self.engine.now()))
+                self.write(None, |tx, scene| sessions::issue(tx, PassKind::Code, scene.now)).await
             }
-            Request::OpenSession(op) => {
-                to_json(self.engine.sessions.open(&op.code, self.engine.now())?)
-            }
-            Request::CloseSession(_) => {
-                self.engine.sessions.close(&self.actor.name);
-                Ok(json!({}))
-            }
+            Request::CloseSession(_) => self.write(None, sessions::close).await,
             Request::TestChannel(op) => self.test_channel(op).await,
             Request::Redeliver(op) => {
                 self.write(None, |tx, scene| channels::redeliver(tx, scene, op)).await
@@ -215,6 +209,13 @@ impl Call {
             Request::ListTokens(_) => self.read(|tx, _| instance::list_tokens(tx)).await,
             Request::RevokeToken(op) => {
                 self.write(None, move |tx, scene| instance::revoke_token(tx, scene, &op)).await
+            }
+            Request::CallHook(_)
+            | Request::OpenSession(_)
+            | Request::Probe(_)
+            | Request::TurnTools(_)
+            | Request::CallTurnTool(_) => {
+                Err(Error::new(Code::InternalError, "this operation has no caller"))
             }
         }
     }

@@ -227,10 +227,7 @@ pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewPlan) -> Result<Pl
 
 pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<PlansReply> {
     let (actor, limit) = (scene.actor, paging::limit(op.limit)?);
-    if op.project.as_ref().is_some_and(|name| scene.catalog.project(name).is_none()) {
-        let known = listed(scene.catalog.project_names());
-        return Err(Error::invalid("project", format!("unknown project; configured: {known}")));
-    }
+    lookup::check_project(scene.catalog, op.project.as_deref())?;
     let is_callers = !op.all && op.project.is_none();
     let filter = PlanFilter {
         project: op.project.or(is_callers.then(|| actor.project.clone())),

@@ -13,7 +13,7 @@ use rota_core::journal::Decision;
 use rota_core::plan::{Plan, PlanSpec, RunAs};
 use rota_core::retention;
 use rota_core::run::{Run, Trigger, WaitCause};
-use rota_core::text::{head, listed};
+use rota_core::text::head;
 use rota_schedule::parse_stretch;
 use rota_store::{RunRow, RunsOf, Tx, slot_key};
 use serde_json::{Value, json};
@@ -207,17 +207,11 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListRuns) -> Result<Ru
     if op.plan.is_some() && op.project.is_some() {
         return Err(Error::invalid("project", "has no effect beside plan_id; leave one out"));
     }
+    lookup::check_project(scene.catalog, op.project.as_deref())?;
     let of = match op.plan {
         Some(id) if tx.last_revision(&id.clone().into())?.is_some() => RunsOf::Plan(id.into()),
         Some(given) => RunsOf::Plan(lookup::plan(tx, &given)?.id),
         None => match op.project {
-            Some(name) if scene.catalog.project(&name).is_none() => {
-                let known = listed(scene.catalog.project_names());
-                return Err(Error::invalid(
-                    "project",
-                    format!("unknown project; configured: {known}"),
-                ));
-            }
             None if op.all => RunsOf::All,
             named => RunsOf::Project(named.unwrap_or_else(|| scene.actor.project.clone())),
         },

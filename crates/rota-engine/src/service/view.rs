@@ -88,6 +88,15 @@ pub(super) fn reply(
     if plan.stranded {
         warnings.push(rota_core::notice::Notice::of_stranding(&plan).text);
     }
+    if scene.catalog.node.is_some()
+        && !plan.spec.is_plain_message()
+        && let Some(node) = tx.node_of_project(&plan.id)?
+    {
+        warnings.push(format!(
+            "Its project is a folder of node {node}, so it runs only there. Any node runs the plans \
+             of a project that config.toml names."
+        ));
+    }
     let running_run_ids = tx.started_runs(&plan.id)?;
     let webhook = hooks::webhook(tx, scene, &plan)?;
     let Plan { spec, created_at, updated_at, .. } = plan;

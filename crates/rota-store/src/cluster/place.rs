@@ -1,17 +1,20 @@
 //! Which node may carry a run out.
 
 use rota_core::error::Result;
+use rota_core::id::{PlanId, ThreadId};
 use rota_core::journal::Event;
 use rota_core::node::{Tie, tie_after};
+use rota_core::plan::PlanSpec;
 
 use crate::{RunRow, Tx, params};
 
 impl Tx<'_> {
     /// Gives a ready run to `node`, unless it needs another's files. Returns whether it did.
-    pub(crate) fn place(&mut self, row: &RunRow, node: &str) -> Result<bool> {
-        let needed = if row.run.started_at.is_none() { self.node_with_files(row)? } else { None };
+    pub(crate) fn place(&mut self, row: &RunRow, spec: &PlanSpec, node: &str) -> Result<bool> {
+        let may_need_files = row.run.started_at.is_none() && !spec.is_plain_message();
+        let needed = if may_need_files { self.node_with_files(row)? } else { None };
         let chosen = needed.as_deref().unwrap_or(node);
-        self.execute(
+        self.submit(
             "UPDATE runs SET node = $2, tie = COALESCE($3, tie) WHERE seq = $1",
             params![row.seq, chosen, needed.as_ref().map(|_| Tie::Files)],
         )?;
@@ -20,19 +23,39 @@ impl Tx<'_> {
         Ok(chosen == node)
     }
 
+    /// A node that is no longer listed keeps only the plans that its files declare.
     fn node_with_files(&mut self, row: &RunRow) -> Result<Option<String>> {
-        let sql = "SELECT node FROM declarations WHERE plan_id = $1";
-        if let Some(node) = self.value(sql, params![row.run.plan_id])? {
-            return Ok(Some(node));
-        }
-        let Some(thread) = &row.run.thread_id else { return Ok(None) };
-        // A conversation goes on where the files are that it speaks of.
         self.value(
-            "SELECT node FROM runs WHERE thread_id = $1 AND turn IS NOT NULL AND tie = 'files'
-               AND turn >= (SELECT first_turn FROM threads WHERE thread_id = $1)
-               AND node IN (SELECT name FROM nodes) ORDER BY turn DESC LIMIT 1",
-            params![thread],
+            "SELECT COALESCE(
+               (SELECT node FROM declarations WHERE plan_id = $1),
+               (SELECT node FROM threads WHERE thread_id = $2 AND node IN (SELECT name FROM nodes)),
+               (SELECT node FROM runs WHERE thread_id = $2 AND turn IS NOT NULL AND tie = 'files'
+                  AND turn >= (SELECT first_turn FROM threads WHERE thread_id = $2)
+                  AND node IN (SELECT name FROM nodes) ORDER BY turn DESC LIMIT 1),
+               (SELECT node FROM plans WHERE plan_id = $1 AND node IN (SELECT name FROM nodes)))",
+            params![row.run.plan_id, row.run.thread_id],
         )
+    }
+
+    /// The node that alone has a plan's project.
+    pub fn node_of_project(&mut self, plan: &PlanId) -> Result<Option<String>> {
+        self.value("SELECT node FROM plans WHERE plan_id = $1", params![plan])
+    }
+
+    /// Keeps a thread's turns on the node whose coding agent has its conversation.
+    pub fn tie_thread(&mut self, thread: &ThreadId, node: Option<&str>) -> Result<()> {
+        let sql = "UPDATE threads SET node = $2 WHERE thread_id = $1";
+        self.submit(sql, params![thread, node])
+    }
+
+    /// Says that whatever needed one home's files needs this node's.
+    pub(crate) fn tie_all_to(&mut self, node: &str) -> Result<()> {
+        let changes = [
+            "UPDATE runs SET node = $1 WHERE tie IS NOT NULL",
+            "UPDATE threads SET node = $1 WHERE conversation IS NOT NULL",
+            "UPDATE plans SET node = $1 WHERE project LIKE '/%'",
+        ];
+        changes.into_iter().try_for_each(|sql| self.submit(sql, params![node]))
     }
 
     /// Notes what an event leaves on the run's node. So does SQLite, whose home may become a node.
@@ -43,6 +66,6 @@ impl Tx<'_> {
         }
         let sql = "UPDATE runs SET tie = CASE WHEN tie IS NULL THEN $2 ELSE $3 END
                    WHERE seq = $1 AND (tie = 'process' OR tie IS NULL AND $2 <> '')";
-        self.execute(sql, params![run_seq, loose, held]).map(drop)
+        self.submit(sql, params![run_seq, loose, held])
     }
 }

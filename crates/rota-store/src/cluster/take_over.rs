@@ -83,7 +83,7 @@ impl Tx<'_> {
         clause: &str,
         params: &[Value],
         now: Timestamp,
-        see_to: impl Fn(&mut Self, RunRow, &str) -> Result<()>,
+        see_to: impl Fn(&mut Tx<'_>, RunRow, &str) -> Result<()>,
     ) -> Result<()> {
         let sql = format!(
             "SELECT run_id, node FROM runs WHERE finished_at IS NULL AND {clause} LIMIT {BATCH}"
@@ -91,7 +91,7 @@ impl Tx<'_> {
         let read = |row: &mut Row| Ok((row.take::<RunId>()?, row.take::<String>()?));
         for (id, node) in self.all(&sql, params, read)? {
             let open = |row: &RunRow| row.run.finished_at.is_none();
-            let one = |tx: &mut Self| {
+            let one = |tx: &mut Tx<'_>| {
                 tx.run(&id)?.filter(open).map_or(Ok(()), |row| see_to(tx, row, &node))
             };
             match self.attempt(one)? {

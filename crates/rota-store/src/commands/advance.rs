@@ -73,6 +73,7 @@ impl Tx<'_> {
         let is_held = |row: &RunRow| row.epoch == epoch && row.has_a_driver();
         let Some(mut row) = self.run(&run_id)?.filter(is_held) else { return Ok(Advanced::Over) };
         row.executed = executed;
+        let was_running = row.run.status == Status::Running;
         let entries = match action {
             _ if row.events > seen => self.events(row.seq, seen, usize::MAX)?,
             Action::Intend(_)
@@ -122,7 +123,11 @@ impl Tx<'_> {
             }
             Action::Release => return self.requeue(&mut row, now).map(|()| Advanced::Over),
         };
-        self.put_run(&mut row)?;
+        if was_running && row.run.status == Status::Running {
+            self.put_progress(&row)?;
+        } else {
+            self.put_run(&mut row)?;
+        }
         let has_input = !self.queued_input(&row, now)?.is_empty();
         Ok(Advanced::Going { entries, has_input, cancel: row.cancel })
     }
@@ -141,7 +146,7 @@ impl Tx<'_> {
                 if row.hold.as_ref().is_some_and(|hold| hold.compacts)
                     && !reply.text.trim().is_empty()
                 {
-                    self.execute(
+                    self.submit(
                         "UPDATE threads SET first_turn = $2 WHERE active_run_id = $3 AND thread_id = $1",
                         params![row.run.thread_id, row.turn, row.run.run_id],
                     )?;

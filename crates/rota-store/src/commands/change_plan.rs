@@ -1,7 +1,7 @@
 //! Saves, suspends and deletes plans, with what each does to their runs and threads.
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
+use rota_core::catalog::{Catalog, is_a_path};
 use rota_core::error::Result;
 use rota_core::id::{PlanId, RunId};
 use rota_core::notice::Notice;
@@ -22,7 +22,11 @@ impl Tx<'_> {
         (author, catalog): (&str, &Catalog),
     ) -> Result<()> {
         let (spec, now) = (&plan.spec, plan.updated_at);
-        self.put_plan(plan, author)?;
+        let node = match old {
+            Some(old) if old.project == spec.project => self.node_of_project(&plan.id)?,
+            _ => catalog.node.clone().filter(|_| is_a_path(&spec.project)),
+        };
+        self.put_plan(plan, author, node.as_deref())?;
         if let Target::OwnThread(id) = &spec.target {
             let model = model_in_effect(spec, catalog).ok();
             let thread = match (self.thread(id)?, model) {

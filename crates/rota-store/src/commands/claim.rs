@@ -81,13 +81,13 @@ impl Tx<'_> {
         let Some(mut row) = self.run(id)?.filter(|row| row.wake_at.is_some()) else {
             return Ok(None);
         };
+        let spec = self.spec_to_run(&mut row)?;
         if let Some(node) = &catalog.node
-            && !self.place(&row, node)?
+            && !self.place(&row, &spec, node)?
         {
             return Ok(None);
         }
         row.wake_at = None;
-        let spec = self.spec_to_run(&mut row)?;
         if row.run.started_at.is_none() {
             match self.admit(&mut row, &spec, catalog, now)? {
                 Admission::Start => {

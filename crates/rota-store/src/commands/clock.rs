@@ -29,7 +29,7 @@ impl Tx<'_> {
         self.wakeups.runs.add((runs > 0).then_some(now));
         let deliveries = self.execute(
             "UPDATE deliveries SET next_at = $1, created_at = $1
-             WHERE next_at IS NOT NULL AND sending = 0 AND (created_at > $2 OR next_at > $3)",
+             WHERE next_at IS NOT NULL AND (created_at > $2 OR next_at > $3)",
             params![now, future, later(future, LONGEST_REDELIVERY_DELAY)],
         )?;
         self.wakeups.deliveries.add((deliveries > 0).then_some(now));

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::firing::takes_turns;
-use rota_core::plan::{PlanSpec, RunAs};
+use rota_core::plan::PlanSpec;
 use rota_core::run::Ending;
 
 use crate::{RunRow, Tx};
@@ -11,8 +11,7 @@ use crate::{RunRow, Tx};
 impl Tx<'_> {
     /// A plain message has no effect but its delivery, so it needs no worker and ends here.
     pub fn enqueue(&mut self, mut row: RunRow, spec: &PlanSpec, now: Timestamp) -> Result<RunRow> {
-        let is_plain = spec.run_as == RunAs::Notify && !spec.has_shell();
-        if is_plain
+        if spec.is_plain_message()
             && row.ready_at <= now
             && !self.is_behind_another(&row, spec)?
             && self.drain_of(None, now)?.is_none()

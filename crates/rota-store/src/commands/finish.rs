@@ -49,7 +49,7 @@ impl Tx<'_> {
         let clause = format!("plan_id = $1 AND {PARKED} AND input IS NULL ORDER BY seq LIMIT 1");
         let mut next = self.runs_where(&clause, params![row.run.plan_id])?;
         if let Some(thread) = &row.run.thread_id {
-            self.execute(
+            self.submit(
                 "UPDATE threads SET active_run_id = NULL, updated_at = $3
                  WHERE thread_id = $1 AND active_run_id = $2",
                 params![thread, row.run.run_id, now],
@@ -76,7 +76,7 @@ impl Tx<'_> {
                 let reset = if is_scheduled { ", failures = 0" } else { "" };
                 let sql =
                     format!("UPDATE plans SET last_success_at = $2{reset} WHERE plan_id = $1");
-                self.execute(&sql, params![id, now])?;
+                self.submit(&sql, params![id, now])?;
                 let is_read_again = spec.run_as != RunAs::Notify && reason.is_none();
                 if let Some(output) = output.filter(|_| is_read_again) {
                     let start = head(output, LAST_OUTPUT_BYTES).to_owned();

@@ -12,6 +12,7 @@ use rota_core::run::{Ending, Reason, Run, Trigger};
 use rota_schedule::Schedule;
 
 use crate::sql::Row;
+use crate::writer::bug;
 use crate::{RunRow, Tx, params, slot_key};
 
 /// About how many runs one command makes. More would keep requests and deliveries waiting.
@@ -20,22 +21,43 @@ const BATCH: usize = 256;
 impl Tx<'_> {
     pub fn fire(&mut self, now: Timestamp) -> Result<()> {
         let sql = "SELECT plan_id FROM plans WHERE due_at <= $1 ORDER BY due_at, plan_id LIMIT $2";
-        let mut made = 0;
-        for id in self.all(sql, params![now, BATCH], Row::take::<PlanId>)? {
-            let fire =
-                |tx: &mut Self| tx.plan(&id)?.map(|plan| tx.fire_plan(plan, now)).transpose();
-            match self.attempt(fire)? {
-                Ok(Some(count)) => made += count,
-                Err(error) if error.code == Code::Unavailable => return Err(error),
-                _ => self.set_aside(&id, now)?,
-            }
-            if made >= BATCH {
-                break;
-            }
+        let ids = self.all(sql, params![now, BATCH], Row::take::<PlanId>)?;
+        // A savepoint for each plan is dear, and is needed only to find one that is damaged.
+        match self.attempt(|tx| tx.fire_each(&ids, |tx, id| tx.fire_stored(id, now)))? {
+            Ok(()) => {}
+            Err(error) if error.code == Code::Unavailable => return Err(error),
+            Err(_) => self.fire_each(&ids, |tx, id| tx.fire_or_set_aside(id, now))?,
         }
         let next = self.next_slot()?;
         self.wakeups.slots.add(next);
         Ok(())
+    }
+
+    /// Stops once the batch is full. `fire` returns how many runs and records it made.
+    fn fire_each(
+        &mut self,
+        ids: &[PlanId],
+        fire: impl Fn(&mut Self, &PlanId) -> Result<usize>,
+    ) -> Result<()> {
+        let mut made = 0;
+        for id in ids {
+            made += fire(self, id)?;
+            if made >= BATCH {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn fire_stored(&mut self, id: &PlanId, now: Timestamp) -> Result<usize> {
+        self.plan(id)?.map_or_else(|| Err(bug()), |plan| self.fire_plan(plan, now))
+    }
+
+    fn fire_or_set_aside(&mut self, id: &PlanId, now: Timestamp) -> Result<usize> {
+        match self.attempt(|tx| tx.fire_stored(id, now))? {
+            Err(error) if error.code != Code::Unavailable => self.set_aside(id, now).map(|()| 0),
+            made => made,
+        }
     }
 
     /// Fires one plan if it is due, so that an edit just after a slot does not lose that slot.
@@ -52,7 +74,7 @@ impl Tx<'_> {
         let (Some(pending), Ok(schedule)) = (plan.next_slot, plan.spec.compile()) else {
             return self.suspend(plan, Suspension::Broken, now).map(|()| 1);
         };
-        let (policy, zone) = (&plan.spec.policy, schedule.zone());
+        let (policy, zone, stored_state) = (&plan.spec.policy, schedule.zone(), plan.state());
         let due = firing::due(&schedule, policy, pending, now);
         // After the clock went back and the plan was re-armed, a slot can come round again.
         let missed = match due.missed {
@@ -97,7 +119,7 @@ impl Tx<'_> {
         plan.next_slot = due.next.filter(|_| plan.runs_left() > 0);
         (plan.armed_at, plan.stranded) = (now, false);
         // Before any run is made, since one that ends at once changes the plan again.
-        self.put_plan_state(&plan)?;
+        self.put_plan_state_over(&plan, stored_state)?;
 
         let row = |slot| RunRow::new(Run::queued(&plan, Trigger::Scheduled, slot), &plan.spec, now);
         if missed > 0 {

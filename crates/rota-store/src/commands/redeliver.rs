@@ -37,7 +37,7 @@ impl Tx<'_> {
     pub fn redeliver(&mut self, run_seq: Option<u64>, now: Timestamp) -> Result<u64> {
         const AGAIN: &str =
             "UPDATE deliveries SET status = 'pending', attempts = 0, created_at = $1,
-            next_at = $1 WHERE status <> 'sent' AND sending = 0";
+            next_at = $1 WHERE status <> 'sent'";
         self.wakeups.deliveries.add(Some(now));
         self.wakeups.run_changed = true;
         match run_seq {

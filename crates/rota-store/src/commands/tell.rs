@@ -3,11 +3,28 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::PlanId;
-use rota_core::notice::{InboxItem, Notice};
+use rota_core::notice::{InboxItem, Notice, NoticeKind};
 use rota_core::run::RunDetail;
-use serde_json::json;
+use serde::Serialize;
 
+use crate::writer::bug;
 use crate::{RunRow, Tx};
+
+/// What a webhook receives, and every other channel reads as a `Letter`.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(rename = "type")]
+    kind: NoticeKind,
+    text: &'a str,
+    plan: Named<'a>,
+    run: Option<&'a RunDetail>,
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    plan_id: &'a PlanId,
+    name: &'a str,
+}
 
 impl Tx<'_> {
     pub(crate) fn tell_of_run(
@@ -40,8 +57,8 @@ impl Tx<'_> {
     ) -> Result<()> {
         let (run_seq, run) = run.unzip();
         if !channels.is_empty() {
-            let plan = json!({"plan_id": plan_id, "name": name});
-            let body = json!({"type": kind, "text": text, "plan": plan, "run": run}).to_string();
+            let body = Body { kind, text: &text, plan: Named { plan_id, name }, run };
+            let body = serde_json::to_string(&body).map_err(|_| bug())?;
             for channel in &channels {
                 self.put_delivery(run_seq, (channel, kind), &body, now)?;
             }

@@ -58,6 +58,17 @@ pub trait Connection: Send {
 
     fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError>;
 
+    /// Runs a statement no later than the next call of another method, which then has its error.
+    /// That saves a trip to a server.
+    fn submit(&mut self, sql: &str, params: &[Value]) -> Result<(), StoreError> {
+        self.execute(sql, params).map(drop)
+    }
+
+    /// Waits for what was submitted.
+    fn flush(&mut self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// The shared schema's text in this database's own types.
     fn dialect(&self, schema: &str) -> String;
 

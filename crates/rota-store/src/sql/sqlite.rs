@@ -1,10 +1,21 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, Null, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::{Connection, Role, Row, StoreError, Value};
+
+/// A commit writes each page that it touched, most of them for one entry of an index.
+const PAGE_BYTES: u32 = 2048;
+
+/// How long the log grows before it is moved into the database, which holds writes up. A longer one
+/// is slower to fill for the first time, and to read after a crash.
+const LOG_PAGES: u32 = (8 << 20) / PAGE_BYTES;
+
+/// Holds what a burst of a few thousand plans touches.
+const WRITER_CACHE_KIB: i32 = 8 << 10;
 
 pub(super) struct Sqlite {
     db: rusqlite::Connection,
@@ -25,8 +36,13 @@ impl Sqlite {
             )?;
             db.busy_timeout(Duration::from_secs(5))?;
             db.set_prepared_statement_cache_capacity(256);
+            // Otherwise a statement is compiled afresh for each value of a parameter such as a limit.
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             if role == Role::Writer {
+                db.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
+                db.pragma_update(None, "page_size", PAGE_BYTES)?;
                 db.pragma_update(None, "journal_mode", "WAL")?;
+                db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
                 db.pragma_update(None, "synchronous", "FULL")?;
                 // On macOS a plain sync leaves the data in the drive's cache.
                 db.pragma_update(None, "fullfsync", "ON")?;
@@ -72,8 +88,11 @@ impl Connection for Sqlite {
         self.run(sql, |statement| {
             let columns = statement.column_count();
             let rows = statement.query_map(params_from_iter(params), |row| {
-                let values = (0..columns).map(|column| row.get_ref(column).map(value));
-                values.collect::<Result<Vec<_>, _>>().map(Row::from)
+                let mut values = Vec::with_capacity(columns);
+                for column in 0..columns {
+                    values.push(value(row.get_ref(column)?));
+                }
+                Ok(Row::from(values))
             })?;
             rows.collect()
         })
@@ -114,7 +133,8 @@ fn value(column: ValueRef<'_>) -> Value {
         // A sum that overflowed.
         ValueRef::Real(number) => Value::Int(number as i64),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            Value::Text(String::from_utf8_lossy(bytes).into_owned())
+            let text = String::from_utf8(bytes.to_vec());
+            Value::Text(text.unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned()))
         }
     }
 }

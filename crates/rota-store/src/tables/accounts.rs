@@ -65,7 +65,7 @@ impl Tx<'_> {
     pub(crate) fn post(&mut self, hold: &Hold, spent: Usd, reserved: Usd) -> Result<()> {
         let plans = hold.plan_days.iter().map(|(plan, day)| (plan.as_str(), *day));
         for (account, day) in plans.chain([(INSTANCE, hold.day)]) {
-            self.execute(
+            self.submit(
                 "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ($1, $2, $3, $4, 0)
                  ON CONFLICT (account, day) DO UPDATE
                    SET spent = accounts.spent + $3, reserved = accounts.reserved + $4",
@@ -76,12 +76,11 @@ impl Tx<'_> {
     }
 
     pub fn lift_day_limit(&mut self, day: Date) -> Result<()> {
-        self.execute(
+        self.submit(
             "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ($1, $2, 0, 0, 1)
              ON CONFLICT (account, day) DO UPDATE SET lifted = 1",
             params![INSTANCE, day],
         )
-        .map(drop)
     }
 
     /// What is left of prepaid credit, and how much of that is held for open calls.
@@ -101,7 +100,7 @@ impl Tx<'_> {
         tokens: Tokens,
         cost: Option<Usd>,
     ) -> Result<()> {
-        self.execute(
+        self.submit(
             "INSERT INTO spending (day, plan_id, model, calls, unpriced_calls, input_tokens,
                output_tokens, cost) VALUES ($1, $2, $3, 1, $4, $5, $6, $7)
              ON CONFLICT (day, plan_id, model) DO UPDATE SET calls = spending.calls + 1,
@@ -118,7 +117,6 @@ impl Tx<'_> {
                 cost.unwrap_or_default(),
             ],
         )
-        .map(drop)
     }
 
     /// Spending since a day: days in their order, and otherwise the dearest first.

@@ -41,12 +41,11 @@ impl Tx<'_> {
     /// Gives the entry the next id, whatever its own.
     pub fn put_audit(&mut self, entry: &AuditEntry) -> Result<()> {
         let AuditEntry { at, actor, action, plan_id, run_id, detail, .. } = entry;
-        self.execute(
+        self.submit(
             "INSERT INTO audit (seq, at, actor, action, plan_id, run_id, detail)
              VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6)",
             params![at, actor, action, plan_id, run_id, detail],
         )
-        .map(drop)
     }
 
     /// Removes those of the first `limit` entries that are older than `horizon`, and counts them.

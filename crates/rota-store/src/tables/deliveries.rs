@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use rota_core::error::Result;
@@ -11,9 +11,6 @@ use rota_core::run::{Delivery, DeliveryStatus};
 use crate::meter::Metered;
 use crate::{Tx, params};
 
-/// Longer than any channel takes over one attempt, so that none is sent twice at once.
-const ATTEMPT_LEASE: Duration = Duration::from_secs(300);
-
 /// One attempt at a delivery.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
@@ -25,6 +22,13 @@ pub struct Attempt {
     pub attempts: u32,
     pub part: u32,
     pub body: String,
+}
+
+#[derive(Debug, Default)]
+pub struct DueDeliveries {
+    pub attempts: Vec<Attempt>,
+    /// When a channel that has room next has something due.
+    pub next_at: Option<Timestamp>,
 }
 
 impl Tx<'_> {
@@ -63,58 +67,63 @@ impl Tx<'_> {
     ) -> Result<()> {
         self.wakeups.deliveries.add(Some(now));
         let (seq, id) = (self.next_seq("deliveries")?, format!("msg_{}", random::text::<24>()));
-        self.execute(
+        self.submit(
             "INSERT INTO deliveries (seq, delivery_id, run_seq, channel, kind, created_at, status,
-               attempts, next_at, sending, body)
-             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, 0, $7)",
+               attempts, next_at, body)
+             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, $7)",
             params![seq, id, run_seq, channel, kind, now, body],
         )
-        .map(drop)
     }
 
-    /// Takes what is due, as much as each channel has `room` for, so that a dead one delays no other.
-    pub fn claim_deliveries(
+    /// What is due, as much as each channel has `room` for, so that a dead one delays no other.
+    /// `taken` holds the `seq` of each delivery that is being attempted.
+    pub fn due_deliveries(
         &mut self,
         room: impl Fn(&str) -> usize,
+        taken: &HashSet<u64>,
         now: Timestamp,
-    ) -> Result<Vec<Attempt>> {
+    ) -> Result<DueDeliveries> {
         const NEXT_CHANNEL: &str =
             "SELECT MIN(channel) FROM deliveries WHERE next_at IS NOT NULL AND channel > $1";
-        let (mut claimed, mut channel) = (Vec::new(), String::new());
+        const HEAD: &str = "SELECT seq, next_at FROM deliveries
+            WHERE channel = $1 AND next_at IS NOT NULL ORDER BY next_at, seq LIMIT $2";
+        let (mut due, mut channel) = (DueDeliveries::default(), String::new());
         while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
             channel = next;
-            let room = room(&channel);
-            let due = self.all(
-                "SELECT seq, delivery_id, channel, created_at, attempts + 1, part, body FROM deliveries
-                 WHERE channel = $1 AND next_at <= $2 ORDER BY next_at, seq LIMIT $3",
-                params![channel, now, room],
-                |row| {
-                    Ok(Attempt {
-                        seq: row.take()?,
-                        id: row.take()?,
-                        channel: row.take()?,
-                        created_at: row.take()?,
-                        attempts: row.take()?,
-part: row.take()?,
-                        body: row.take()?,
-                    })
-                },
-            )?;
-            for attempt in &due {
-                self.execute(
-                    "UPDATE deliveries SET attempts = $2, next_at = $3, sending = 1 WHERE seq = $1",
-                    params![attempt.seq, attempt.attempts, later(now, ATTEMPT_LEASE)],
-                )?;
-            }
             // A channel with no room left is looked at again when one of its attempts ends.
-            if due.len() < room {
-                let sql = "SELECT MIN(next_at) FROM deliveries WHERE channel = $1 AND next_at IS NOT NULL";
-                let next_at = self.value(sql, params![channel])?;
-                self.wakeups.deliveries.add(next_at);
+            let room = room(&channel);
+            if room == 0 {
+                continue;
             }
-            claimed.extend(due);
+            let head = self.all(HEAD, params![channel, room + taken.len()], |row| {
+                Ok((row.take::<u64>()?, row.take::<Timestamp>()?))
+            })?;
+            for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room) {
+                if at > now {
+                    due.next_at = due.next_at.into_iter().chain([at]).min();
+                    break;
+                }
+                due.attempts.extend(self.next_attempt(seq)?);
+            }
         }
-        Ok(claimed)
+        Ok(due)
+    }
+
+    fn next_attempt(&mut self, seq: u64) -> Result<Option<Attempt>> {
+        let sql =
+            "SELECT delivery_id, channel, created_at, attempts + 1, part, body FROM deliveries
+                   WHERE seq = $1";
+        self.first(sql, params![seq], |row| {
+            Ok(Attempt {
+                seq,
+                id: row.take()?,
+                channel: row.take()?,
+                created_at: row.take()?,
+                attempts: row.take()?,
+                part: row.take()?,
+                body: row.take()?,
+            })
+        })
     }
 
     /// Records how an attempt went, and returns the delivery's status.
@@ -129,19 +138,19 @@ part: row.take()?,
             // The next part keeps the notice's place at the head of its channel's queue.
             Ok(sent) if sent.has_more => {
                 self.wakeups.deliveries.add(Some(now));
-                self.execute(
-                    "UPDATE deliveries SET part = part + 1, attempts = 0, next_at = $3, sending = 0,
-                       url = $4, error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'",
+                self.submit(
+                    "UPDATE deliveries SET part = part + 1, attempts = 0, next_at = $3, url = $4,
+                       error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'",
                     params![attempt.seq, attempt.part, attempt.created_at.min(now), sent.url],
                 )?;
                 self.meter(Metered::Attempted(DeliveryStatus::Pending));
                 return Ok(DeliveryStatus::Pending);
             }
             Ok(sent) => {
-                self.execute(
-                    "UPDATE deliveries SET status = 'sent', next_at = NULL, sending = 0, url = $2,
+                self.submit(
+                    "UPDATE deliveries SET status = 'sent', next_at = NULL, url = $2, attempts = $3,
                        error = NULL, body = '' WHERE seq = $1",
-                    params![attempt.seq, sent.url],
+                    params![attempt.seq, sent.url, attempt.attempts],
                 )?;
                 self.meter(Metered::Attempted(DeliveryStatus::Sent));
                 return Ok(DeliveryStatus::Sent);
@@ -155,22 +164,14 @@ part: row.take()?,
             if next_at.is_some() { DeliveryStatus::Pending } else { DeliveryStatus::Failed };
         self.wakeups.deliveries.add(next_at);
         let settled = self.execute(
-            "UPDATE deliveries SET status = $2, next_at = $3, sending = 0, error = $4
+            "UPDATE deliveries SET status = $2, next_at = $3, error = $4, attempts = $5
              WHERE seq = $1 AND status = 'pending'",
-            params![attempt.seq, status, next_at, fault.message],
+            params![attempt.seq, status, next_at, fault.message, attempt.attempts],
         )?;
         if settled > 0 && status == DeliveryStatus::Failed {
             self.note_undelivered(attempt, &fault.message, now)?;
         }
         self.meter(Metered::Attempted(status));
         Ok(status)
-    }
-
-    /// Attempts that a dead daemon left open are made again at once, under the same id.
-    pub fn recover_deliveries(&mut self, now: Timestamp) -> Result<()> {
-        self.wakeups.deliveries.add(Some(now));
-        let sql = "UPDATE deliveries SET next_at = $1, sending = 0
-                   WHERE next_at IS NOT NULL AND sending = 1";
-        self.execute(sql, params![now]).map(drop)
     }
 }

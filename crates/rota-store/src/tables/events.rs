@@ -27,7 +27,7 @@ impl Tx<'_> {
         at: Timestamp,
     ) -> Result<Entry> {
         let entry = Entry { index: row.events, at, event };
-        self.execute(
+        self.submit(
             "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
             params![row.seq, entry.index, at, Json(&entry.event)],
         )?;

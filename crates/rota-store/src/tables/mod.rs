@@ -13,6 +13,7 @@ mod hooks;
 mod nodes;
 mod notices;
 mod overview;
+mod passes;
 mod plans;
 mod receipts;
 mod runs;

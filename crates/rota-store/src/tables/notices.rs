@@ -51,7 +51,7 @@ impl Tx<'_> {
         }
         self.tally_unread((!item.read).into())?;
         let seq = self.next_seq("notices")?;
-        self.execute(
+        self.submit(
             "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             params![
@@ -66,6 +66,5 @@ impl Tx<'_> {
                 item.text,
             ],
         )
-        .map(drop)
     }
 }

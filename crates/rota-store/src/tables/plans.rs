@@ -140,42 +140,47 @@ impl Tx<'_> {
         self.value("SELECT MIN(due_at) FROM plans WHERE due_at < $1", params![i64::MAX])
     }
 
-    /// Stores a new plan, or a plan's next revision.
-    pub fn put_plan(&mut self, plan: &Plan, author: &str) -> Result<()> {
+    /// Stores a new plan, or a plan's next revision. `node` is the only one that has its project.
+    pub fn put_plan(&mut self, plan: &Plan, author: &str, node: Option<&str>) -> Result<()> {
         let spec = &plan.spec;
-        self.execute(
+        self.submit(
             "INSERT INTO plan_revisions (plan_id, revision, at, author, spec)
              VALUES ($1, $2, $3, $4, $5)",
             params![plan.id, plan.revision, plan.updated_at, author, Json(spec)],
         )?;
-        let old = self.stored_state(&plan.id)?;
+        let old = if plan.revision > 1 { self.stored_state(&plan.id)? } else { None };
         self.tally_plan(old, Some(plan.state()))?;
         if plan.revision > 1 {
-            self.execute("DELETE FROM plans WHERE plan_id = $1", params![plan.id])?;
+            self.submit("DELETE FROM plans WHERE plan_id = $1", params![plan.id])?;
         } else {
             self.tally_made(author)?;
         }
         self.wakeups.slots.add(plan.next_due_at());
-        self.execute(
+        self.submit(
             "INSERT INTO plans (plan_id, revision, name_key, project, enabled, target_kind,
                thread_id, root_id, twin_key, state, suspended, next_slot, due_at, armed_at, stranded,
                run_count, failures, last_success_at, source_thread_id, created_at, updated_at,
-               leader_id)
+               leader_id, node)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-               $18, $19, $20, $21, $22)",
+               $18, $19, $20, $21, $22, $23)",
             params![
                 plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
                 spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.twin_key(),
                 plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
                 plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
-                plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec),
+                plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec), node,
             ],
         )
-        .map(drop)
     }
 
     /// Stores what changes without a new revision.
     pub fn put_plan_state(&mut self, plan: &Plan) -> Result<()> {
+        let stored = self.stored_state(&plan.id)?;
+        stored.map_or(Ok(()), |stored| self.put_plan_state_over(plan, stored))
+    }
+
+    pub(crate) fn put_plan_state_over(&mut self, plan: &Plan, stored: PlanState) -> Result<()> {
+        self.tally_plan(Some(stored), Some(plan.state()))?;
         self.wakeups.slots.add(plan.next_due_at());
         let sql = "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5,
                      armed_at = $6, stranded = $7, run_count = $8, failures = $9
@@ -191,13 +196,7 @@ impl Tx<'_> {
             plan.run_count,
             plan.failures
         ];
-        // Most often a slot has fired and the state is the same, which leaves the tallies alone.
-        if self.execute(&format!("{sql} AND state = $2"), values)? == 0 {
-            let old = self.stored_state(&plan.id)?;
-            self.tally_plan(old, old.and(Some(plan.state())))?;
-            self.execute(sql, values)?;
-        }
-        Ok(())
+        self.submit(sql, values)
     }
 
     /// The definition that a run or a thread refers to.
@@ -224,11 +223,10 @@ impl Tx<'_> {
     pub fn change_memory(&mut self, id: &PlanId, change: impl FnOnce(&mut Memory)) -> Result<()> {
         let mut memory = self.memory(id)?;
         change(&mut memory);
-        self.execute(
+        self.submit(
             "INSERT INTO plan_memory (plan_id, memory) SELECT plan_id, $2 FROM plans WHERE plan_id = $1
              ON CONFLICT (plan_id) DO UPDATE SET memory = excluded.memory",
             params![id, Json(memory)],
         )
-        .map(drop)
     }
 }

@@ -39,7 +39,7 @@ impl Tx<'_> {
             )),
             None => {
                 let reply = effect(self)?;
-                self.execute(
+                self.submit(
                     "INSERT INTO receipts (principal, request_id, at, body_hash, reply)
                      VALUES ($1, $2, $3, $4, $5)",
                     params![key.principal, key.request_id, now, key.body_hash, Json(&reply)],

@@ -233,6 +233,32 @@ impl Tx<'_> {
         self.write_run(row, None)
     }
 
+    /// Stores what a step changes in a run that stays running, which touches no index.
+    pub(crate) fn put_progress(&mut self, row: &RunRow) -> Result<()> {
+        self.wakeups.run_changed = true;
+        let (by, usage) = (&row.run.served_by, row.run.usage);
+        self.submit(
+            "UPDATE runs SET disposition = $2, provider = $3, model = $4, effort = $5,
+               service_tier = $6, input_tokens = $7, cached_tokens = $8, output_tokens = $9,
+               cost = $10, executed = $11, events = $12, hold = $13 WHERE seq = $1",
+            params![
+                row.seq,
+                row.run.disposition,
+                by.provider,
+                by.model,
+                by.effort,
+                by.service_tier,
+                usage.input_tokens,
+                usage.cached_tokens,
+                usage.output_tokens,
+                usage.cost_usd,
+                row.executed,
+                row.events,
+                row.hold.as_ref().map(Json),
+            ],
+        )
+    }
+
     /// Stores a run, for the first time or again, and what it said if it has ended.
     pub(crate) fn write_run(&mut self, row: &mut RunRow, ending: Option<&Ending>) -> Result<()> {
         self.wakeups.runs.add(row.wake_at);
@@ -302,7 +328,7 @@ impl Tx<'_> {
                error = $27, output = $28, missed_count = $29
              WHERE seq = $1"
         };
-        self.execute(sql, &values).map(drop)
+        self.submit(sql, &values)
     }
 }
 

@@ -59,15 +59,19 @@ impl Tx<'_> {
     }
 
     fn tally(&mut self, name: &str) -> Result<u64> {
+        self.write_tallies()?;
         self.count("SELECT total FROM tallies WHERE name = $1 AND total > 0", params![name])
     }
 
     fn add_to_tally(&mut self, name: &str, change: i64) -> Result<()> {
-        if change == 0 {
-            return Ok(());
-        }
+        *self.untallied.entry(name.into()).or_default() += change;
+        if self.is_within_a_savepoint() { Ok(()) } else { self.write_tallies() }
+    }
+
+    pub(crate) fn write_tallies(&mut self) -> Result<()> {
         let sql = "INSERT INTO tallies (name, total) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET total = tallies.total + $2";
-        self.execute(sql, params![name, change]).map(drop)
+        let mut changes = std::mem::take(&mut self.untallied).into_iter().filter(|it| it.1 != 0);
+        changes.try_for_each(|(name, change)| self.submit(sql, params![name, change]))
     }
 }

@@ -61,7 +61,7 @@ impl Tx<'_> {
         let PlanSpec { name, project, chat, .. } = self.spec_of(thread)?;
         let chat = chat.chat_id.unwrap_or_default();
         let search_key = format!("{}\n{name}\n{project}\n{chat}", thread.id).to_lowercase();
-        self.execute(
+        self.submit(
             "INSERT INTO threads (thread_id, plan_id, plan_revision, model, archived, active_run_id,
                turns, first_turn, updated_at, search_key, conversation)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -74,6 +74,5 @@ impl Tx<'_> {
                 thread.conversation.as_ref().map(Json),
             ],
         )
-        .map(drop)
     }
 }

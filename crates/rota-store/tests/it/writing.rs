@@ -113,7 +113,7 @@ async fn nul_and_wildcards_in_text_are_only_text(place: Place) {
     ];
     let plans = table.map(|(name, _)| plan_named(name));
     for plan in plans.clone() {
-        store.write(move |tx| tx.put_plan(&plan, "owner")).await.unwrap();
+        store.write(move |tx| tx.put_plan(&plan, "owner", None)).await.unwrap();
     }
     for (plan, (_, part)) in plans.into_iter().zip(table) {
         let filter = PlanFilter { name: Some(part.into()), ..PlanFilter::default() };

@@ -1,7 +1,9 @@
 use rota_api::ops::Say;
+use rota_core::catalog::Project;
 use rota_core::id::PlanId;
-use rota_core::ports::{AgentFaultKind, TurnProgress};
+use rota_core::ports::{AgentFaultKind, Clock, TurnProgress};
 use rota_core::run::{Disposition, Reason, Status};
+use rota_store::Member;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Act, Rig};
 use serde_json::{Value, json};
@@ -12,6 +14,7 @@ use super::{inside, says, told, with_agents};
 on_both_databases!(
     input_steers_a_turn_or_else_follows_it,
     a_conversation_lends_its_agent_model_and_folder,
+    a_conversation_is_continued_only_on_the_node_where_it_began,
     an_open_codex_thread_is_handed_its_input,
     an_open_claude_conversation_is_waited_for_within_max_late,
 );
@@ -47,6 +50,33 @@ async fn input_steers_a_turn_or_else_follows_it(rig: &mut Rig) {
         let openings = rig.agent.openings().into_iter().skip(earlier);
         assert_eq!(openings.map(|it| it.resume).collect::<Vec<_>>(), resumed);
     }
+}
+
+async fn a_conversation_is_continued_only_on_the_node_where_it_began(rig: &mut Rig) {
+    async fn be(rig: &mut Rig, name: &str) {
+        rig.configure(|catalog| catalog.node = Some(name.into()));
+        rig.restart().await;
+        let member = Member { name: name.into(), life: name.into(), capacity: 1 };
+        let now = rig.clock.now();
+        rig.store().write(move |tx| tx.join(&member, now)).await.unwrap();
+    }
+    be(rig, "ash").await;
+    with_agents(rig);
+    // Every node has a configured project, so only the conversation keeps the plan on one.
+    let dir = tempfile::tempdir().unwrap();
+    let project = Project { dir: Some(dir.path().canonicalize().unwrap()), ..Project::default() };
+    rig.configure(|catalog| _ = catalog.projects.insert("shop".into(), project));
+    let creation = Rig::creation(json!({"target_kind": "binding"}));
+    let saved = rig.ask_as(inside("codex", dir.path()), creation).await.unwrap().plan.summary;
+    assert_eq!(saved.project, "shop");
+
+    be(rig, "birch").await;
+    rig.agent.will([says("Done.")]);
+    let run = rig.run_now(&saved.plan_id).await;
+    rig.pass(60).await;
+    assert_eq!(rig.run(&run).await.run.status, Status::Queued);
+    be(rig, "ash").await;
+    assert_eq!(rig.finished(&run).await.run.status, Status::Succeeded);
 }
 
 async fn a_conversation_lends_its_agent_model_and_folder(rig: &mut Rig) {

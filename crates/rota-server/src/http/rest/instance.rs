@@ -32,7 +32,10 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Post, "/v1/drain", "start_drain", drain)
             .about("Start no run for a while, and stop running ones at their next step")
             .example(r#"{"duration": "1s"}"#),
-        Route::new(Delete, "/v1/drain", "release", |_| Release {}).about("End a drain early"),
+        Route::new(Delete, "/v1/drain", "release", |it| Release {
+            node: it.word("node", "Only the drain of this node of a cluster"),
+        })
+        .about("End a drain early"),
     ]
 }
 

@@ -7,6 +7,8 @@ mod tls;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 pub(crate) use session::{Session, within};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{ToSql, Type};
@@ -30,11 +32,16 @@ const READER_SETTINGS: &str =
 const BEGIN_PATIENCE: Duration = Duration::from_secs(8);
 const PATIENCE: Duration = Duration::from_secs(32);
 
+/// Bounds the memory of statements that wait to be sent together.
+const MOST_SUBMITTED: usize = 32;
+
 pub(super) struct Postgres {
     session: Session,
     /// Commands are synchronous, so each connection drives itself. `None` only while it is dropped.
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
+    /// Not sent yet.
+    submitted: Vec<(Statement, Vec<Value>)>,
     role: Role,
 }
 
@@ -46,7 +53,8 @@ impl Postgres {
         let settings = if role == Role::Writer { WRITER_SETTINGS } else { READER_SETTINGS };
         match runtime.block_on(Session::open(url, settings, |_| ())) {
             Ok(session) => {
-                Ok(Self { session, runtime: Some(runtime), statements: HashMap::new(), role })
+                let (statements, submitted) = Default::default();
+                Ok(Self { session, runtime: Some(runtime), statements, submitted, role })
             }
             Err(error) => {
                 // A look-up of the host's name may still be hanging.
@@ -56,55 +64,50 @@ impl Postgres {
         }
     }
 
+    /// Sends what was submitted and then `ask`, without waiting in between. The error is the first.
     fn ask<T>(
-        &self,
+        &mut self,
         patience: Duration,
         ask: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, StoreError> {
+        let (client, submitted) = (&self.session.client, std::mem::take(&mut self.submitted));
+        let pipeline = async {
+            let mut sent = Vec::new();
+            for (statement, params) in &submitted {
+                // The first poll sends it.
+                let mut answer = Box::pin(client.execute_raw(statement, typed(statement, params)));
+                if (&mut answer).now_or_never().transpose()?.is_none() {
+                    sent.push(answer);
+                }
+            }
+            let (earlier, answer) = tokio::join!(biased; join_all(sent), ask(client));
+            earlier.into_iter().try_for_each(|answer| answer.map(drop)).and(answer)
+        };
         let runtime = self.runtime.as_ref().ok_or_else(session::silence)?;
-        let asked = async { tokio::time::timeout(patience, ask(&self.session.client)).await };
-        let answer = runtime.block_on(asked).map_err(|_| {
+        let answer = runtime.block_on(async { tokio::time::timeout(patience, pipeline).await });
+        let answer = answer.map_err(|_| {
             self.session.close();
             session::silence()
         });
         answer?.map_err(|error| session::explain(&error))
     }
 
-    fn run<T>(
-        &mut self,
-        sql: &str,
-        params: &[Value],
-        run: impl AsyncFnOnce(
-            &Client,
-            &Statement,
-            &[&(dyn ToSql + Sync)],
-        ) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<T, StoreError> {
-        let statement = match self.statements.get(sql) {
-            Some(statement) => statement.clone(),
-            None => {
-                let statement = self.ask(PATIENCE, async |client| client.prepare(sql).await)?;
-                self.statements.insert(sql.to_owned(), statement.clone());
-                statement
-            }
-        };
-        let typed = params.iter().zip(statement.params()).map(|(value, wanted)| match value {
-            Value::Int(number) => number as &(dyn ToSql + Sync),
-            Value::Text(text) => text,
-            Value::Null if *wanted == Type::INT8 => &None::<i64>,
-            Value::Null => &None::<String>,
-        });
-        let typed: Vec<_> = typed.collect();
-        self.ask(PATIENCE, async |client| run(client, &statement, &typed).await)
+    fn prepare(&mut self, sql: &str) -> Result<Statement, StoreError> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let statement = self.ask(PATIENCE, async |client| client.prepare(sql).await)?;
+        self.statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
     }
 
-    fn start(&self, sql: &str) -> Result<(), StoreError> {
+    fn start(&mut self, sql: &str) -> Result<(), StoreError> {
         self.ask(BEGIN_PATIENCE, async |client| client.batch_execute(sql).await)
     }
 
     /// The server's time-outs miss a client that froze halfway through sending or reading a
     /// message. This ends the session of one that did so under the lock.
-    fn evict_frozen_writer(&self) -> Result<(), StoreError> {
+    fn evict_frozen_writer(&mut self) -> Result<(), StoreError> {
         let (class, object) = LOCK;
         self.start(&format!(
             "ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -142,15 +145,27 @@ impl Connection for Postgres {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
-        self.run(sql, params, async |client, statement, params| {
-            client.execute(statement, params).await
-        })
+        let statement = self.prepare(sql)?;
+        let params = typed(&statement, params);
+        self.ask(PATIENCE, async |client| client.execute(&statement, &params).await)
     }
 
     fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
-        self.run(sql, params, async |client, statement, params| {
-            client.query(statement, params).await?.iter().map(row).collect()
+        let statement = self.prepare(sql)?;
+        let params = typed(&statement, params);
+        self.ask(PATIENCE, async |client| {
+            client.query(&statement, &params).await?.iter().map(row).collect()
         })
+    }
+
+    fn submit(&mut self, sql: &str, params: &[Value]) -> Result<(), StoreError> {
+        let statement = self.prepare(sql)?;
+        self.submitted.push((statement, params.to_vec()));
+        if self.submitted.len() < MOST_SUBMITTED { Ok(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> Result<(), StoreError> {
+        if self.submitted.is_empty() { Ok(()) } else { self.ask(PATIENCE, async |_| Ok(())) }
     }
 
     /// Text sorts by its bytes, as in SQLite, whatever the database's locale.
@@ -178,6 +193,16 @@ impl Drop for Postgres {
             runtime.shutdown_background();
         }
     }
+}
+
+fn typed<'a>(statement: &Statement, params: &'a [Value]) -> Vec<&'a (dyn ToSql + Sync)> {
+    let typed = params.iter().zip(statement.params()).map(|(value, wanted)| match value {
+        Value::Int(number) => number as &(dyn ToSql + Sync),
+        Value::Text(text) => text,
+        Value::Null if *wanted == Type::INT8 => &None::<i64>,
+        Value::Null => &None::<String>,
+    });
+    typed.collect()
 }
 
 fn row(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {

@@ -1,0 +1,41 @@
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::token::{self, PassKind};
+
+use crate::{Tx, params};
+
+/// Of each kind. One more pushes the oldest out.
+const MOST_PASSES: usize = 64;
+
+impl Tx<'_> {
+    /// The id of the pass whose text this is, unless it has expired.
+    pub fn pass(&mut self, kind: PassKind, text: &str, now: Timestamp) -> Result<Option<String>> {
+        let sql = "SELECT hash FROM passes WHERE pass_id = $1 AND kind = $2 AND expires_at > $3";
+        let id = token::id_of(text);
+        let hash = self.value::<String>(sql, params![id, kind.as_str(), now])?;
+        Ok(id.filter(|_| hash.is_some_and(|hash| token::matches(text, &hash))).map(Into::into))
+    }
+
+    /// Returns its text, which is not stored.
+    pub fn issue_pass(&mut self, kind: PassKind, expires_at: Timestamp) -> Result<String> {
+        self.execute(
+            "DELETE FROM passes WHERE kind = $1 AND pass_id NOT IN
+               (SELECT pass_id FROM passes WHERE kind = $1 ORDER BY expires_at DESC LIMIT $2)",
+            params![kind.as_str(), MOST_PASSES - 1],
+        )?;
+        let (id, text) = token::mint();
+        self.execute(
+            "INSERT INTO passes (pass_id, kind, expires_at, hash) VALUES ($1, $2, $3, $4)",
+            params![id, kind.as_str(), expires_at, token::hash(&text)],
+        )?;
+        Ok(text)
+    }
+
+    pub fn drop_pass(&mut self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM passes WHERE pass_id = $1", params![id]).map(drop)
+    }
+
+    pub fn drop_passes(&mut self) -> Result<()> {
+        self.execute("DELETE FROM passes", &[]).map(drop)
+    }
+}
