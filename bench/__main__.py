@@ -61,18 +61,23 @@ def measure(workload: Callable[[Path], Figures]) -> Figures:
     return figures | {"others_cores": max(0, others_cpu_s() - others) / (time.time() - began)}
 
 
-def report(peer: str, name: str, times: int, workload: Callable[[Path], Figures]) -> None:
-    """Faults are added up over the runs, and every other figure is their median."""
-    runs = [measure(workload) for _ in range(times)]
-    figures: Figures = {}
-    for key in runs[0]:
-        values = [run[key] for run in runs]
-        figures[key] = round(sum(values) if key in shared.FAULTS else statistics.median(values), 3)
-    print(json.dumps({"peer": peer, "workload": name, "runs": times, **figures}), flush=True)
+def report(name: str, times: int, contestants: dict[str, Callable[[Path], Figures]]) -> None:
+    """Faults are added up over the runs, and every other figure is their median.
+
+    The contestants take turns, so that a slow spell of the machine falls on all of them.
+    """
+    rounds = [{peer: measure(run) for peer, run in contestants.items()} for _ in range(times)]
+    for peer in contestants:
+        figures: Figures = {}
+        for key in rounds[0][peer]:
+            values = [each[peer][key] for each in rounds]
+            total = sum(values) if key in shared.FAULTS else statistics.median(values)
+            figures[key] = round(total, 3)
+        print(json.dumps({"peer": peer, "workload": name, "runs": times, **figures}), flush=True)
 
 
-def on_peer(adapter: type[Peer], workload: Callable[..., Figures], directory: Path) -> Figures:
-    peer = adapter(directory)
+def on_peer(name: str, workload: Callable[..., Figures], directory: Path) -> Figures:
+    peer: Peer = importlib.import_module(f"bench.peers.{name}").Adapter(directory)
     try:
         return workload(peer)
     finally:
@@ -85,27 +90,32 @@ def out_of_time(*_: object) -> NoReturn:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("peer", choices=[*PEERS, "all", "floor"])
+    everyone = ", ".join(PEERS)
+    parser.add_argument("peers", help=f"`all`, `floor`, or some of {everyone}, joined by commas")
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}")
     parser.add_argument("--times", type=int, default=1, help="runs of each workload")
     arguments = parser.parse_args()
+    peers = PEERS if arguments.peers == "all" else arguments.peers.split(",")
+    if peers != ["floor"] and not set(peers) <= set(PEERS):
+        parser.error(f"unknown peer in {arguments.peers}; choose from {everyone}")
     for name in arguments.workloads:
         if name not in WORKLOADS:
             parser.error(f"unknown workload {name}; choose from {', '.join(WORKLOADS)}")
-        if WORKLOADS[name] in ROTA_ALONE and arguments.peer != "rota":
+        if WORKLOADS[name] in ROTA_ALONE and peers != ["rota"]:
             parser.error(f"{name} is for rota alone")
 
     signal.signal(signal.SIGALRM, out_of_time)
     # Unwinding kills the peer.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    if arguments.peer == "floor":
+    if peers == ["floor"]:
         for limit in floor.disk, floor.sink:
-            report("floor", limit.__name__, arguments.times, limit)
+            report(limit.__name__, arguments.times, {"floor": limit})
         return
     for workload in [WORKLOADS[name] for name in arguments.workloads] or SHARED:
-        for peer in PEERS if arguments.peer == "all" else [arguments.peer]:
-            adapter = importlib.import_module(f"bench.peers.{peer}").Adapter
-            report(peer, workload.__name__, arguments.times, partial(on_peer, adapter, workload))
+        contestants: dict[str, Callable[[Path], Figures]] = {
+            peer: partial(on_peer, peer, workload) for peer in peers
+        }
+        report(workload.__name__, arguments.times, contestants)
 
 
 if __name__ == "__main__":
