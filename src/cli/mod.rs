@@ -7,7 +7,6 @@ mod commands;
 mod console;
 mod flags;
 mod follow;
-mod operations;
 mod report;
 mod session;
 mod show;
@@ -16,10 +15,11 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use rota_api::{Code, Error, Result, envelope};
 use serde_json::json;
 
+use self::commands::Command;
 use self::report::Report;
 use self::session::Session;
 use self::show::text::Text;
@@ -50,14 +50,6 @@ struct Arguments {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    #[command(flatten)]
-    Everyday(Box<commands::Command>),
-    #[command(flatten)]
-    Operations(operations::Command),
-}
-
 pub fn main(words: &[OsString]) -> ExitCode {
     let parsed = Arguments::command().try_get_matches_from(words).and_then(|matches| {
         let name = matches.subcommand_name().unwrap_or_default().to_owned();
@@ -83,18 +75,13 @@ pub fn main(words: &[OsString]) -> ExitCode {
 fn run(command: Command, json: bool) -> Result<Report> {
     let session = Session::new(Host::read()?, json);
     let mut runtime = match &command {
-        Command::Everyday(command) if matches!(**command, commands::Command::Serve(_)) => {
-            tokio::runtime::Builder::new_multi_thread()
-        }
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| {
         Error::new(Code::Unavailable, format!("cannot start a thread or open a file: {error}"))
     })?;
-    let report = match command {
-        Command::Everyday(command) => runtime.block_on(command.run(&session)),
-        Command::Operations(command) => runtime.block_on(command.run(&session)),
-    };
+    let report = runtime.block_on(command.run(&session));
     // A thread that is blocked on standard input or a dead database must not hold the exit up.
     runtime.shutdown_background();
     report

@@ -1,11 +1,16 @@
 //! The commands, in the order that `rota --help` lists them.
 
+mod audit;
+mod backup;
 mod channel;
 mod connect;
 mod daemon;
 mod decide;
+mod doctor;
+mod drain;
 mod files;
 mod inbox;
+mod migrate;
 mod next;
 mod plan_flags;
 mod plans;
@@ -13,6 +18,7 @@ mod rotate;
 mod runs;
 mod save;
 mod secret;
+mod service;
 mod setup;
 mod threads;
 mod token;
@@ -92,6 +98,14 @@ commands! {
     Token(token::Token),
     Schema(files::Schema),
     Completions(setup::Completions),
+    Doctor(doctor::Doctor),
+    Service(service::Service),
+    Drain(drain::Drain),
+    Release(drain::Release),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
+    Migrate(migrate::Migrate),
+    Audit(audit::Audit),
 }
 
 #[derive(Args)]
