@@ -9,11 +9,11 @@ use rota_agent::coding::{Agent, AgentConfig, quoted};
 use rota_core::coding::AgentKind;
 use rota_core::plan::{ModelChoice, Permission};
 use rota_core::ports::{AgentFault, CodingAgent, Opening, Turn, TurnProgress};
-use rota_sandbox::{Host, Program, Supervisor};
+use rota_sandbox::Program;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::mcp::stdio::SUPERVISOR_ARGS;
+use crate::mcp::stdio::supervisor;
 
 const PRELUDE: &str = r#"
 printf '%s\n' "$@" > "$HOME/arguments"
@@ -46,13 +46,7 @@ impl StandIn {
 
     pub fn of_program(kind: AgentKind, command: &str, args: Vec<String>) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let supervisor = Supervisor::new(Host {
-            supervisor: std::env::current_exe().unwrap(),
-            supervisor_args: SUPERVISOR_ARGS.map(String::from).into(),
-            env: BTreeMap::new(),
-            user_home: Some(home.path().into()),
-            rota_home: home.path().join("rota"),
-        });
+        let supervisor = supervisor(home.path());
         let config = AgentConfig { kind, command: command.into(), args, env: BTreeMap::new() };
         let run_server = Program { command: "rota".into(), ..Program::default() };
         let opening = Opening {

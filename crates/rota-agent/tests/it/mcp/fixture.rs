@@ -8,13 +8,12 @@ use std::time::Duration;
 use rota_agent::mcp::{ServerConfig, Servers, Transport};
 use rota_core::conversation::{Reply, ToolOutput};
 use rota_core::ports::{Answer, Answers, CallOutcome, Needs, ServerCall, Stop, ToolFault, Tools};
-use rota_sandbox::{Host, Supervisor};
 use rota_testkit::mcp_server::{Era, McpServer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
-use super::stdio::SUPERVISOR_ARGS;
+use super::stdio::supervisor;
 
 pub const ERAS: [Era; 2] = [Era::Old, Era::New];
 
@@ -32,13 +31,7 @@ pub struct Client {
 impl Client {
     pub fn new(config: ServerConfig) -> Self {
         let home = TempDir::new().unwrap();
-        let supervisor = Supervisor::new(Host {
-            supervisor: std::env::current_exe().unwrap(),
-            supervisor_args: SUPERVISOR_ARGS.map(String::from).into(),
-            env: BTreeMap::new(),
-            user_home: Some(home.path().into()),
-            rota_home: home.path().join("rota"),
-        });
+        let supervisor = supervisor(home.path());
         let logins = home.path().join("logins");
         let servers = Servers::new(supervisor, rota_testkit::http::client(), logins);
         servers.configure([(NAME.into(), config)].into());

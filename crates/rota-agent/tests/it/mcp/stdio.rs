@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use rota_agent::mcp::{ServerConfig, Transport};
+use rota_sandbox::{Host, Supervisor};
 use serde_json::json;
 
 use super::fixture::*;
@@ -11,13 +12,23 @@ use super::fixture::*;
 const SUPERVISE: &str = "__supervise";
 
 /// Makes this test binary a supervisor, by way of the one test that looks for [`SUPERVISE`].
-pub const SUPERVISOR_ARGS: [&str; 5] = [
+const SUPERVISOR_ARGS: [&str; 5] = [
     "mcp::stdio::child_of_either_era_is_listed_and_called",
     SUPERVISE,
     "--exact",
     "--quiet",
     "--test-threads=1",
 ];
+
+pub fn supervisor(home: &std::path::Path) -> Supervisor {
+    Supervisor::new(Host {
+        supervisor: std::env::current_exe().unwrap(),
+        supervisor_args: SUPERVISOR_ARGS.map(String::from).into(),
+        env: Default::default(),
+        user_home: Some(home.into()),
+        rota_home: home.join("rota"),
+    })
+}
 
 fn shell(script: &str, era: &str) -> ServerConfig {
     let transport = Transport::Stdio {
