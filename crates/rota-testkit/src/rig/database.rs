@@ -24,7 +24,8 @@ struct Control {
     statements: BTreeMap<String, Vec<Value>>,
 }
 
-/// Where the database goes down, counting commits from when this was planned.
+/// Where the database goes down, counting commits from when this was planned. Those that change
+/// nothing are not counted: whether they share a batch with another is up to the threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outage {
     Before(u32),
@@ -130,7 +131,9 @@ impl Database for Line {
     fn connect(&self, role: Role) -> Result<Option<Box<dyn Connection>>, StoreError> {
         self.check(role)?;
         let inner = self.database.0.location.connect(role)?;
-        Ok(inner.map(|inner| Box::new(Fallible { inner, line: self.clone(), role }) as _))
+        Ok(inner.map(|inner| {
+            Box::new(Fallible { inner, line: self.clone(), role, has_written: false }) as _
+        }))
     }
 }
 
@@ -138,15 +141,20 @@ struct Fallible {
     inner: Box<dyn Connection>,
     line: Line,
     role: Role,
+    has_written: bool,
 }
 
 impl Connection for Fallible {
     fn begin(&mut self) -> Result<(), StoreError> {
         self.line.check(self.role)?;
+        self.has_written = false;
         self.inner.begin()
     }
 
     fn commit(&mut self) -> Result<(), StoreError> {
+        if !self.has_written {
+            return self.line.check(self.role).and_then(|()| self.inner.commit());
+        }
         self.line.trip(Outage::Before, 1)?;
         self.inner.commit()?;
         self.line.trip(Outage::After, 0)
@@ -158,12 +166,22 @@ impl Connection for Fallible {
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
         self.line.database.note(sql, params);
-        self.inner.execute(sql, params)
+        self.inner.execute(sql, params).inspect(|changed| self.has_written |= *changed > 0)
     }
 
     fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
         self.line.database.note(sql, params);
         self.inner.query(sql, params)
+    }
+
+    fn submit(&mut self, sql: &str, params: &[Value]) -> Result<(), StoreError> {
+        self.line.database.note(sql, params);
+        self.has_written |= !sql.contains("SAVEPOINT");
+        self.inner.submit(sql, params)
+    }
+
+    fn flush(&mut self) -> Result<(), StoreError> {
+        self.inner.flush()
     }
 
     fn dialect(&self, schema: &str) -> String {

@@ -89,11 +89,7 @@ impl<'a> Trial<'a> {
     /// Plays the person, who repeats a request that failed, until the result is delivered.
     async fn play(&mut self) -> RunDetail {
         let mut id = None;
-        for look in 1..100 {
-            // A delivery that was claimed unknowingly waits out its lease of a few minutes.
-            if look % 20 == 0 {
-                self.rig.clock.jump(300);
-            }
+        for _ in 1..100 {
             if let Some(id) = &id {
                 let run = self.rig.run(id).await;
                 let is_sent = run.deliveries.iter().all(|it| it.status == DeliveryStatus::Sent);
