@@ -53,3 +53,16 @@ async fn a_token_is_held_to_the_configured_rate_and_number_of_plans() {
     assert_eq!(statuses, [201, 403, 403, 403, 403, 403, 403, 403, 429]);
     assert_eq!(home.ok(&["list"]).await["plans"].as_array().unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn an_rrule_set_may_be_as_long_as_the_manual_says() {
+    let home = crate::home();
+    let set = |dates: usize| {
+        let left_out = (0..dates).map(|n| format!("\nEXDATE:{}0101T090000", 3000 + n));
+        format!("DTSTART:20300101T090000\nRRULE:FREQ=DAILY{}", left_out.collect::<String>())
+    };
+    assert!((16_000..=16 << 10).contains(&set(700).len()));
+    home.ok(&["add", &set(700), "Hi", "--notify"]).await;
+    let refusal = home.json(&["add", &set(720), "Hi", "--notify"]).await;
+    assert!(refusal["error"]["message"].as_str().unwrap().contains("16 KiB"), "{refusal}");
+}

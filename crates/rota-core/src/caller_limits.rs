@@ -65,8 +65,8 @@ impl CallerLimits {
             return Ok(());
         }
         let message = format!(
-            "this caller has {} plans, ended ones included; delete some, or have the owner raise \
-             limits.plans_per_caller",
+            "this caller has as many plans as it may ({}, ended ones included); delete some, or \
+             have the owner raise limits.plans_per_caller",
             self.plans
         );
         Err(Error::new(Code::PermissionDenied, message))

@@ -91,7 +91,7 @@ impl Fields {
     pub fn word(&mut self, name: &'static str) -> Option<String> {
         let value = self.value(name)?;
         let fault = match value {
-            Value::String(_) => "must be text of at most 8192 bytes, with no NUL character",
+            Value::String(_) => "must be text of at most 32 KiB, with no NUL character",
             _ => "must be one text, not a list or an object",
         };
         as_word(value).or_else(|| self.refused(name, fault))
@@ -292,5 +292,5 @@ fn as_word(value: Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => value.to_string(),
         _ => return None,
     };
-    Some(word).filter(|word| word.len() <= 8192 && !word.contains('\0'))
+    Some(word).filter(|word| word.len() <= 32 << 10 && !word.contains('\0'))
 }

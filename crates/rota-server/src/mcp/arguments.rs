@@ -8,17 +8,13 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_LENGTH;
 use axum::middleware::Next;
 use axum::response::Response;
-use rmcp::RoleServer;
-use rmcp::model::{ClientRequest, JsonRpcMessage};
-use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
-use rmcp::transport::Transport;
 use rota_core::fields::unquoted;
 use serde_json::{Value, json};
 
 use crate::MAX_MESSAGE_BYTES;
 
 /// The message with an object as its arguments, if it is a call that had something else.
-fn mended(mut message: Value) -> Option<Value> {
+pub(super) fn mended(mut message: Value) -> Option<Value> {
     (message.get("method")? == "tools/call").then_some(())?;
     let arguments = message.pointer_mut("/params/arguments").filter(|sent| !sent.is_object())?;
     *arguments = Some(unquoted(arguments.take())).filter(Value::is_object).unwrap_or(json!({}));
@@ -34,31 +30,4 @@ pub async fn mend_body(request: Request, next: Next) -> Response {
         body = Bytes::from(message.to_string());
     }
     next.run(Request::from_parts(head, Body::from(body))).await
-}
-
-/// Mends what another transport receives.
-pub struct Mending<T>(pub T);
-
-impl<T: Transport<RoleServer>> Transport<RoleServer> for Mending<T> {
-    type Error = T::Error;
-
-    fn send(
-        &mut self,
-        message: TxJsonRpcMessage<RoleServer>,
-    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
-        self.0.send(message)
-    }
-
-    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let message = self.0.receive().await?;
-        // rmcp takes a request that it cannot read for a custom one.
-        let is_unread = matches!(&message, JsonRpcMessage::Request(sent)
-            if matches!(sent.request, ClientRequest::CustomRequest(_)));
-        let reread = || serde_json::from_value(mended(serde_json::to_value(&message).ok()?)?).ok();
-        Some(is_unread.then(reread).flatten().unwrap_or(message))
-    }
-
-    async fn close(&mut self) -> Result<(), Self::Error> {
-        self.0.close().await
-    }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod claude_hook;
 mod context;
 mod handler;
+mod lines;
 mod turn;
 
 use std::collections::BTreeMap;
@@ -14,11 +15,9 @@ pub(crate) use arguments::mend_body;
 pub use claude_hook::leave_note;
 pub(crate) use handler::Handler;
 use rmcp::ServerHandler;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rota_api::{BearerText, Place, Service};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::MAX_MESSAGE_BYTES;
 use crate::deadline::Deadline;
 
 /// What the agent that started `rota mcp` gave it.
@@ -55,8 +54,7 @@ async fn serve(
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> io::Result<()> {
-    let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     // rmcp's own handshake ties a connection to one era, and Claude Code tries both on one.
-    let running = rmcp::service::serve_directly(handler, arguments::Mending(transport), None);
+    let running = rmcp::service::serve_directly(handler, lines::Lines::new(input, output), None);
     running.waiting().await.map(drop).map_err(io::Error::other)
 }

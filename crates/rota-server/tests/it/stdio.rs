@@ -25,7 +25,11 @@ impl Agent {
 
     async fn ask(&mut self, method: &str, params: Value) -> Value {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        self.write(&request.to_string()).await;
+        self.ask_with(&request.to_string()).await
+    }
+
+    async fn ask_with(&mut self, request: &str) -> Value {
+        self.write(request).await;
         loop {
             let mut line = String::new();
             self.0.read_line(&mut line).await.unwrap();
@@ -131,8 +135,22 @@ async fn a_malformed_or_endless_line_does_not_end_the_session() {
         agent.write(line).await;
         assert_eq!(agent.list_as(json!({})).await["ok"], true);
     }
-    let long = json!({"name": "cron_view", "arguments": {"mode": "x".repeat(2 << 20)}});
-    assert_eq!(agent.ask("tools/call", long).await["error"]["code"], -32600);
+}
+
+#[tokio::test]
+async fn a_line_past_a_limit_is_told_which_wherever_its_id_stands() {
+    let mut agent = Agent::start(mirror(), Local::default());
+    let long = json!("x".repeat(2 << 20)).to_string();
+    for (value, limit) in [(long, "1048576 bytes"), ("[".repeat(200) + &"]".repeat(200), "128")] {
+        let call = format!(r#""method":"tools/call","params":{{"name":"cron_view","x":{value}}}"#);
+        let id = r#""jsonrpc":"2.0","id":1"#;
+        for line in [format!("{{{id},{call}}}"), format!("{{{call},{id}}}")] {
+            let error = agent.ask_with(&line).await["error"].take();
+            assert_eq!(error["code"], -32600);
+            assert!(error["message"].as_str().unwrap().contains(limit), "{error}");
+        }
+    }
+    assert_eq!(agent.list_as(json!({})).await["ok"], true);
 }
 
 #[tokio::test(start_paused = true)]

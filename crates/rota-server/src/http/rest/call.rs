@@ -67,10 +67,7 @@ fn object(body: &[u8]) -> Result<Object, Error> {
     match serde_json::from_slice(body) {
         Ok(Value::Object(object)) => Ok(object),
         Ok(_) => Err(Error::invalid("body", "must be a JSON object")),
-        Err(error) => Err(Error::invalid(
-            "body",
-            format!("is not valid JSON, at line {}, column {}", error.line(), error.column()),
-        )),
+        Err(error) => Err(Error::invalid("body", crate::json_fault(&error))),
     }
 }
 
