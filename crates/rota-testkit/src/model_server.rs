@@ -90,6 +90,10 @@ impl Gate {
     pub fn open(&self) {
         self.0.send_replace(true);
     }
+
+    pub(crate) async fn opened(&self) {
+        self.0.subscribe().wait_for(|open| *open).await.expect("a gate keeps its sender");
+    }
 }
 
 /// What the server does with one request. A reply reports 100 input and 10 output tokens unless
@@ -186,8 +190,8 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, text: S
         .or_else(|| shared.rule.lock().expect("the rule").as_mut().map(|rule| rule(&request.body)))
         .unwrap_or_else(|| Answer::error(400, "no_scripted_answer"));
     shared.record.push(request);
-    if let Some(Gate(open)) = &answer.gate {
-        open.subscribe().wait_for(|open| *open).await.expect("the answer keeps its gate");
+    if let Some(gate) = &answer.gate {
+        gate.opened().await;
     }
     answer.into_response(shared.replies.fetch_add(1, Ordering::Relaxed))
 }

@@ -12,6 +12,7 @@ use axum::response::{AppendHeaders, IntoResponse as _, Response};
 use axum::routing::post;
 
 use crate::http::{Loopback, Received, Record};
+use crate::model_server::Gate;
 
 /// Gives the scripted answers in order, and 200 once they run out.
 pub struct Sink {
@@ -23,6 +24,7 @@ pub struct Sink {
 struct Shared {
     answers: Mutex<VecDeque<Response>>,
     record: Record,
+    hold: Mutex<Option<(String, Gate)>>,
 }
 
 impl Sink {
@@ -50,6 +52,11 @@ impl Sink {
         self.shared.answers.lock().expect("the script").push_back(answer);
     }
 
+    /// From now on, answers a request that has `text` in it only once the gate is open.
+    pub fn hold(&self, text: &str, gate: &Gate) {
+        *self.shared.hold.lock().expect("the hold") = Some((text.into(), gate.clone()));
+    }
+
     /// Every request so far, whatever it was answered.
     pub fn received(&self) -> Vec<Received> {
         self.shared.record.all()
@@ -63,6 +70,10 @@ impl Sink {
 
 async fn receive(State(shared): State<Arc<Shared>>, headers: HeaderMap, text: String) -> Response {
     let answer = shared.answers.lock().expect("the script").pop_front();
+    let hold = shared.hold.lock().expect("the hold").clone().filter(|it| text.contains(&it.0));
     shared.record.push(Received::new(headers, text));
+    if let Some((_, gate)) = hold {
+        gate.opened().await;
+    }
     answer.unwrap_or_default()
 }

@@ -59,6 +59,7 @@ async fn three_nodes_on_postgres_keep_every_promise_while_killed_frozen_and_cut_
         while Instant::now() < until {
             work.ask_something(dice.shuffled([0, 1, 2]), None).await;
         }
+        let delivery = work.hold_a_delivery(victim).await;
         assert!(cluster.count(&long_runs).await > 0, "{} has nothing to lose", node.name);
 
         eprintln!("seed {seed}: {fault:?} {}", node.name);
@@ -84,6 +85,10 @@ async fn three_nodes_on_postgres_keep_every_promise_while_killed_frozen_and_cut_
         assert!(took < TAKEOVER, "promise 5: runs had no live owner for {took:?}");
         assert_eq!(cluster.count("nodes WHERE state = 'up'").await, 2, "a false takeover");
         cluster.check_promises().await;
+
+        delivery.open();
+        let unsent = format!("deliveries WHERE body LIKE '%unanswered {victim}%'");
+        cluster.until_count(&unsent, |count| count == 0).await;
 
         sleep(dice.pause(1500)).await;
         match fault {

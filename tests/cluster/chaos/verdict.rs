@@ -6,7 +6,7 @@ use rota_core::journal::Event;
 use rota_core::run::{Disposition, Reason, Run, Status};
 
 use super::work::{CENTS, FEW, Work};
-use crate::{Cluster, text};
+use crate::{Cluster, NAMES, text};
 
 struct Story {
     run: Run,
@@ -96,6 +96,9 @@ fn every_result_is_delivered_under_one_id(cluster: &Cluster, stories: &[Story]) 
         let id = message.header("webhook-id").unwrap().to_owned();
         ids.entry(text(&message.body["run"]["run_id"])).or_default().insert(id);
     }
+    // The first node sends for all until it is struck, and then another must send this again.
+    let held = cluster.sink.received().iter().filter(|it| it.text.contains("unanswered")).count();
+    assert!(held > NAMES.len(), "no fault struck a delivery");
     let is_result = |run: &&Run| {
         run.status == Status::Succeeded && run.disposition != Some(Disposition::Steered)
     };

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rota_testkit::home::eventually;
 use rota_testkit::http::client;
 use rota_testkit::model_server::{Answer, Gate};
 use serde_json::{Value, json};
@@ -159,6 +160,16 @@ impl<'a> Work<'a> {
         let started = format!("runs WHERE plan_name = '{name}' AND status = 'running'");
         self.cluster.until_count(&started, |count| count == 1).await;
         node.home.until(&["release"], is_done).await;
+    }
+
+    /// Returns once a delivery is under way that gets no answer until the gate opens.
+    pub async fn hold_a_delivery(&self, node: usize) -> Gate {
+        let (name, gate) = (format!("unanswered {node}"), Gate::default());
+        self.cluster.sink.hold(&name, &gate);
+        self.create(node, &name, json!({"run_as": "notify", "when": "now"})).await;
+        let has_come = || self.cluster.sink.received().iter().any(|it| it.text.contains(&name));
+        eventually("the delivery is under way", has_come).await;
+        gate
     }
 
     /// One round of requests to the nodes in this order. `victim` is tried, and not waited for.
