@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::config::{Config, read_text};
 use crate::daemon::launch::Launcher;
-use crate::daemon::lock;
+use crate::daemon::{lock, node};
 use crate::home::{self, Home, cannot};
 use crate::host::Host;
 
@@ -66,7 +66,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     let copy = || io::copy(&mut File::open(from)?, &mut home::private().open(&draft.0)?);
     copy().map_err(cannot("copy", from))?;
     let path = draft.0.clone();
-    let Unpacked { contents, files, unfinished } =
+    let Unpacked { contents, files, unfinished, is_of_a_cluster } =
         blocking(move || backup::unpack(&path, now)).await?;
     if !replace && (home.database().exists() || lock::holder(home).is_some()) {
         let message = "this home is in use; --replace stops its daemon and sets its database aside";
@@ -85,7 +85,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     let placing = async {
         // The configuration comes first, because it says where the database is.
         put_files(home, files, &mut restored)?;
-        put_database(host, draft, now).await
+        put_database(host, draft, is_of_a_cluster, now).await
     };
     let replaced = placing.await.inspect_err(|_| {
         restored.files_written.iter().for_each(|name| _ = home::remove(&home.dir().join(name)));
@@ -135,11 +135,17 @@ fn is_saved(name: &Path) -> bool {
         && SAVED.iter().any(|saved| name.starts_with(saved))
 }
 
-async fn put_database(host: &Host, draft: Draft, now: Timestamp) -> Result<Option<PathBuf>> {
+async fn put_database(
+    host: &Host,
+    draft: Draft,
+    is_of_a_cluster: bool,
+    now: Timestamp,
+) -> Result<Option<PathBuf>> {
     match Config::load(host)?.location(host) {
         Location::Postgres(url) => {
             let path = draft.0.clone();
-            blocking(move || rota_store::transfer(&path, &url, None)).await.map(|_| None)
+            let node = (!is_of_a_cluster).then(|| node::name(&host.home)).transpose()?;
+            blocking(move || rota_store::transfer(&path, &url, node.as_deref())).await.map(|_| None)
         }
         Location::Sqlite(path) => {
             let aside = path.with_extension(format!("replaced-{}.db", stamp(now)));

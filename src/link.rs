@@ -104,7 +104,7 @@ impl Link {
         // A daemon that cannot read the store says `Unavailable` too, and may well be running.
         let is_unreadable = matches!(&answer, Err(error) if error.code == Code::Unavailable);
         if !is_unreadable && !self.down.swap(true, Ordering::Relaxed) {
-            (self.note)("the daemon is not running, so nothing runs until `rota start`");
+            (self.note)("the daemon is not running, so nothing runs here until `rota start`");
         }
         answer
     }

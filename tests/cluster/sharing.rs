@@ -87,6 +87,8 @@ async fn one_node_on_postgres_is_drained_alone() {
     assert_eq!(cluster.model.received().len(), 3);
 
     ash.home.ok(&["drain", "--node", "birch"]).await;
+    let shown = ash.home.run(&["status"]).await.stdout;
+    assert!(shown.lines().any(|it| it.starts_with("birch") && it.contains("drained")), "{shown}");
     let last = birch.start_run("Later.", &[]).await;
     assert_eq!(birch.home.ok(&["release", "--node", "ash"]).await["released"][0]["node"], "ash");
     ash.run_when(&last, "status", "succeeded").await;
@@ -112,10 +114,13 @@ async fn on_postgres_a_plan_in_one_nodes_folder_runs_there_and_says_so() {
     ash.run_when(&run, "status", "succeeded").await;
     assert_eq!(cluster.node_of(&run).await, "birch");
 
-    let moved = ash.home.ok(&["edit", "there", "--project", "default"]).await;
-    assert!(!moved["warnings"].to_string().contains("folder of node"), "{moved}");
     birch.home.ok(&["stop"]).await;
+    let folder = birch.home.work_dir().display().to_string();
+    let moved = ash.home.ok(&["edit", "there", "--project", &folder]).await;
+    assert!(moved["warnings"].to_string().contains("folder of node ash"), "{moved}");
     ash.run_when(&ash.run("there").await, "status", "succeeded").await;
+    let freed = ash.home.ok(&["edit", "there", "--project", "default"]).await;
+    assert!(!freed["warnings"].to_string().contains("folder of node"), "{freed}");
 }
 
 #[tokio::test]

@@ -34,6 +34,7 @@ pub struct Unpacked {
     pub files: HomeFiles,
     /// These may have gone on after the backup was made.
     pub unfinished: Vec<RunId>,
+    pub is_of_a_cluster: bool,
 }
 
 /// Fills the empty file `to` from one snapshot of a database, which may be in use meanwhile.
@@ -85,7 +86,7 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         let files = tx.all(sql, &[], |row| Ok((row.take()?, row.take()?)))?.into_iter().collect();
         // Secrets belong in their own file, and not in the database's free pages.
         tx.db.script("PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_files")?;
-        tx.execute("DELETE FROM nodes", &[])?;
+        let is_of_a_cluster = tx.execute("DELETE FROM nodes", &[])? > 0;
         // A browser that was signed out since must stay so.
         tx.drop_passes()?;
         tx.release(None, now)?;
@@ -93,7 +94,7 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         let detail = format!("the backup of {:.0}", contents.made_at);
         tx.put_audit(&AuditEntry { detail, ..AuditEntry::new("owner", "restore", now) })?;
         let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL ORDER BY seq";
-        Ok(Unpacked { contents, files, unfinished: tx.all(sql, &[], Row::take)? })
+        Ok(Unpacked { contents, files, unfinished: tx.all(sql, &[], Row::take)?, is_of_a_cluster })
     })
 }
 

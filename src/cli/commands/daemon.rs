@@ -112,7 +112,7 @@ impl Stop {
         }
         let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
         let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
-        let text = format!("{lead}. Nothing runs until `rota start`.");
+        let text = format!("{lead}. Nothing runs here until `rota start`.");
         Ok(Report::new(&json!({"stopped": stopped}), text))
     }
 }

@@ -20,7 +20,7 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
                 let since = times.relative(daemon.started_at);
                 good("is running") + dim(format_args!(" (pid {}, started {since})", daemon.pid))
             }
-            None => caution("is not running") + "; nothing runs until `rota start`",
+            None => caution("is not running") + "; nothing runs here until `rota start`",
         };
     let (plans, runs) = (&health.plans, &health.runs);
     let plans = [
@@ -47,7 +47,7 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
         ("Deliveries", tally(&deliveries).unwrap_or_default()),
         ("Model", model.unwrap_or_else(no_model)),
     ]));
-    text.paragraph(nodes(&health.nodes, health.node.as_deref(), times));
+    text.paragraph(nodes(&health.nodes, &health.drains, health.node.as_deref(), times));
     let errors = [
         health
             .config_error
@@ -94,13 +94,15 @@ fn tally(counts: &[(u64, &str)]) -> Option<Text> {
     (!parts.is_empty()).then(|| plain(parts.join(", ")))
 }
 
-fn nodes(nodes: &[Node], own: Option<&str>, times: &Times) -> Text {
+fn nodes(nodes: &[Node], drains: &[Drain], own: Option<&str>, times: &Times) -> Text {
     if nodes.is_empty() {
         return Text::default();
     }
     let rows = nodes.iter().map(|node| {
         let seen = dim(format_args!(", last seen {}", times.relative(node.last_seen_at)));
+        let is_drained = drains.iter().any(|drain| drain.node.as_ref() == Some(&node.name));
         let remarks = [
+            is_drained.then(|| "drained".to_owned()),
             node.delivers.then(|| "sends the deliveries".to_owned()),
             (node.held > 0)
                 .then(|| format!("has the files of {}", count(node.held, "waiting run"))),

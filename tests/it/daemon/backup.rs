@@ -127,3 +127,16 @@ async fn a_postgres_home_is_restored_to_either_database_and_never_over_data() {
     restore_holds_firing_until_the_release(&home_on(Some(&second)), &backup).await;
     restore_holds_firing_until_the_release(&home_on(None), &backup).await;
 }
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn a_plan_in_a_folder_stays_with_the_node_that_restored_it_to_postgres() {
+    let (old, new) = (home_on(None), home_on(Some(&new_postgres())));
+    fs::create_dir(old.work_dir().join(".git")).unwrap();
+    old.ok(&["add", "2090-01-01 09:00", "pwd", "--script", "--name", "here"]).await;
+    let backup = old.ok(&["backup"]).await["path"].take();
+    new.ok(&["restore", backup.as_str().unwrap()]).await;
+    let node = fs::read_to_string(new.dir().join("node")).unwrap();
+    let warning = format!("folder of node {}", node.trim());
+    new.until(&["show", "here"], |reply| reply["warnings"].to_string().contains(&warning)).await;
+}

@@ -124,6 +124,10 @@ impl Draft {
         &self.model
     }
 
+    pub fn names_a_path(&self) -> bool {
+        self.project.as_deref().is_some_and(crate::catalog::is_a_path)
+    }
+
     /// Whether it asks for the plan to run again after a pause or a suspension.
     pub fn resumes(&self) -> bool {
         self.enabled == Some(true)

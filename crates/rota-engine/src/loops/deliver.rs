@@ -27,7 +27,7 @@ const UNRECORDED: usize = 256;
 /// The longest that a whole channel rests because a service asked one message to wait.
 const LONGEST_REST: Duration = Duration::from_secs(120);
 
-/// How long a delivery is left alone after a bug kept its outcome from being stored.
+/// How long a delivery keeps its place after a bug kept its outcome from being stored.
 const REST_AFTER_A_BUG: Duration = Duration::from_secs(300);
 
 #[derive(Default)]

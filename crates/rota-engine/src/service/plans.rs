@@ -139,6 +139,8 @@ fn update(
     let Scene { catalog, actor, now, .. } = scene;
     let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
     let (resumes, switch) = (draft.resumes(), draft.switch());
+    // Programs send fields back unchanged, and to any node. The owner means the one at hand.
+    let moves_to = catalog.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
     let thread = plan.spec.target.thread().filter(|_| plan.spec.is_bound());
     let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
     let bound_to = thread.as_ref().map(|thread| &thread.model);
@@ -147,6 +149,14 @@ fn update(
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, scene, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
+    if let Some(node) = moves_to
+        && tx.node_of_project(&plan.id)?.as_ref() != Some(node)
+    {
+        tx.tie_plan(&plan.id, node)?;
+        if !changed.iter().any(|field| field == "project") {
+            changed.push("project".into());
+        }
+    }
     warnings.extend(owned::update(tx, &plan.id, &changed, switch)?);
     if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
         changed.push("suspended_reason".into());

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_api::ops::Health;
+use rota_api::ops::{Health, Redeliver};
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Outage, Rig};
@@ -15,9 +15,10 @@ on_both_databases!(
     a_slow_receiver_has_64_at_once_and_a_crash_repeats_only_those,
     no_more_is_sent_than_a_crash_may_repeat_while_the_store_takes_no_writes,
     a_delivery_that_hits_a_bug_rests_before_it_is_tried_again,
+    a_refusal_does_not_undo_a_request_to_send_again_that_came_meanwhile,
 );
 
-/// Takes ten seconds over each message, and panics if that says so.
+/// Takes ten seconds over each message, and panics or refuses it if that says so.
 #[derive(Default)]
 struct Slow(Mutex<Vec<String>>);
 
@@ -27,7 +28,10 @@ impl Channel for Slow {
         self.0.lock().unwrap().push(notice.id.into());
         assert!(!notice.body.contains("Panic."));
         tokio::time::sleep(Duration::from_secs(10)).await;
-        Ok(Sent::default())
+        match notice.body.contains("Refuse.") {
+            true => Err(SendFault::lasting("it answered 404")),
+            false => Ok(Sent::default()),
+        }
     }
 }
 
@@ -79,4 +83,12 @@ async fn a_delivery_that_hits_a_bug_rests_before_it_is_tried_again(rig: &mut Rig
     assert_eq!(slow.seen(), (1, 1));
     rig.pass(20).await;
     assert_eq!(slow.seen(), (2, 1));
+}
+
+async fn a_refusal_does_not_undo_a_request_to_send_again_that_came_meanwhile(rig: &mut Rig) {
+    let slow = Slow::given(rig, 1, "Refuse.").await;
+    assert_eq!(rig.ask(Redeliver { run: None }).await.unwrap().deliveries, 1);
+    rig.pass(60).await;
+    assert_eq!(slow.seen(), (2, 1));
+    assert_eq!(rig.ask(Health {}).await.unwrap().failed_deliveries, 1);
 }

@@ -37,9 +37,14 @@ impl Tx<'_> {
         )
     }
 
-    /// The node that alone has a plan's project.
+    /// The node that alone has a plan's project, while it is listed.
     pub fn node_of_project(&mut self, plan: &PlanId) -> Result<Option<String>> {
-        self.value("SELECT node FROM plans WHERE plan_id = $1", params![plan])
+        let sql = "SELECT node FROM plans WHERE plan_id = $1 AND node IN (SELECT name FROM nodes)";
+        self.value(sql, params![plan])
+    }
+
+    pub fn tie_plan(&mut self, plan: &PlanId, node: &str) -> Result<()> {
+        self.submit("UPDATE plans SET node = $2 WHERE plan_id = $1", params![plan, node])
     }
 
     /// Keeps a thread's turns on the node whose coding agent has its conversation.

@@ -23,7 +23,9 @@ impl Tx<'_> {
     ) -> Result<()> {
         let (spec, now) = (&plan.spec, plan.updated_at);
         let node = match old {
-            Some(old) if old.project == spec.project => self.node_of_project(&plan.id)?,
+            Some(old) if old.project == spec.project => {
+                self.value("SELECT node FROM plans WHERE plan_id = $1", params![plan.id])?
+            }
             _ => catalog.node.clone().filter(|_| is_a_path(&spec.project)),
         };
         self.put_plan(plan, author, node.as_deref())?;

@@ -163,10 +163,18 @@ impl Tx<'_> {
         let status =
             if next_at.is_some() { DeliveryStatus::Pending } else { DeliveryStatus::Failed };
         self.wakeups.deliveries.add(next_at);
+        // One that was given a new day meanwhile stays due.
         let settled = self.execute(
             "UPDATE deliveries SET status = $2, next_at = $3, error = $4, attempts = $5
-             WHERE seq = $1 AND status = 'pending'",
-            params![attempt.seq, status, next_at, fault.message, attempt.attempts],
+             WHERE seq = $1 AND status = 'pending' AND created_at = $6",
+            params![
+                attempt.seq,
+                status,
+                next_at,
+                fault.message,
+                attempt.attempts,
+                attempt.created_at
+            ],
         )?;
         if settled > 0 && status == DeliveryStatus::Failed {
             self.note_undelivered(attempt, &fault.message, now)?;
