@@ -32,7 +32,10 @@ pub async fn check(cluster: &Cluster, work: &Work<'_>) {
     for plan in ["tick", "write", "thrifty", "alone"] {
         every_slot_has_one_record(&of(plan));
     }
-    no_unsafe_call_is_repeated(cluster, &of("write"));
+    let doubted = NAMES.map(|node| of(&format!("doubt {node}"))).concat();
+    no_unsafe_call_is_repeated(cluster, &[of("write"), doubted.clone()].concat());
+    let reasons: Vec<_> = doubted.iter().map(|story| story.run.reason).collect();
+    assert_eq!(reasons, [Some(Reason::InDoubt); 3], "promise 2");
     the_budget_holds(cluster, &of("thrifty"));
     every_result_is_delivered_under_one_id(cluster, &stories);
     for Story { run, .. } in stories.iter().filter(|story| story.run.status != Status::Waiting) {

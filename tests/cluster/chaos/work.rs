@@ -50,6 +50,7 @@ fn answer(request: &Value, number: usize, hold: &Gate) -> Answer {
     let task = text(&opening["content"]);
     let answer = match (task.split(' ').next().unwrap(), results) {
         ("hold", 0) => return Answer::text("Held.").held_by(hold),
+        ("doubt", 0) => Answer::call("box__write", json!({"text": task, "hold": true})),
         (task @ ("write" | "unapproved"), 0) => write(task),
         ("write", 1) => Answer::call("box__read", json!({})),
         ("write", 2) => write("write"),
@@ -148,7 +149,8 @@ impl<'a> Work<'a> {
         reply
     }
 
-    /// Gives `victim` a run that does not end, by draining the others until it has started.
+    /// Gives `victim` a model call and an unsafe tool call that do not end, by draining the others
+    /// until those have begun.
     pub async fn keep_busy(&self, victim: usize) {
         let node = &self.cluster.nodes[victim];
         let is_done = |reply: &Value| reply["ok"] == true;
@@ -159,6 +161,11 @@ impl<'a> Work<'a> {
         self.create(victim, &name, json!({"when": "now"})).await;
         let started = format!("runs WHERE plan_name = '{name}' AND status = 'running'");
         self.cluster.until_count(&started, |count| count == 1).await;
+        let name = format!("doubt {}", node.name);
+        self.create(victim, &name, json!({"when": "now", "permission": "auto"})).await;
+        let calls = || self.cluster.tools.calls().into_iter();
+        let is_called = || calls().any(|call| text(&call.arguments["text"]).starts_with(&name));
+        eventually("the call is under way", is_called).await;
         node.home.until(&["release"], is_done).await;
     }
 
@@ -223,6 +230,7 @@ impl<'a> Work<'a> {
             self.cluster.nodes[0].home.until(&["pause", plan], |reply| reply["ok"] == true).await;
         }
         self.gate.open();
+        self.cluster.tools.release();
         self.cluster.until_count("runs WHERE status IN ('queued', 'running')", |n| n == 0).await;
         self.cluster.until_count("deliveries WHERE status <> 'sent'", |n| n == 0).await;
     }
