@@ -33,6 +33,7 @@ ROTA_ALONE: list[Callable[..., Figures]] = [
     size.crowd,
     size.million,
     agents.agents,
+    agents.crash_runs,
     agents.rounds,
     agents.cluster,
 ]

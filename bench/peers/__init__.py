@@ -22,8 +22,6 @@ class Peer(ABC):
     idle_plans = 10_000
     # Whether a due time cannot carry a fraction, as in cron.
     whole_seconds = False
-    # How long after a crash it may still repeat a job that had timed out.
-    repeats_within_s = 15
 
     def __init__(self, directory: Path) -> None:
         self.dir = directory

@@ -3,6 +3,7 @@
 import os
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from bench import sink
 from bench.mcp import Client, Json
@@ -12,8 +13,11 @@ from bench.peers import Peer
 class Adapter(Peer):
     # Lines for the top of config.toml.
     config = ""
-    # What a crash left open is sent again at the start.
-    repeats_within_s = 2
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        # Fields that `create` gives each plan in place of the usual ones.
+        self.work: Json = {}
 
     def start(self) -> None:
         home = self.dir / ".rota"
@@ -32,7 +36,7 @@ class Adapter(Peer):
         return Client(self.spawn(os.environ["ROTA_BIN"], "mcp"))
 
     def create(self, name: str, due: float) -> None:
-        self.manage(plan(name, due))
+        self.manage(plan(name, due) | self.work)
 
     def manage(self, arguments: Json) -> Json:
         result: Json = self.client.call("cron_manage", arguments)["structuredContent"]

@@ -11,6 +11,7 @@ from bench import model
 from bench.figures import Figures, sleep_until
 from bench.peers.rota import Adapter, plan
 from bench.sink import open_sink
+from bench.workloads import shared
 
 NODE_RUNS = 32
 
@@ -43,6 +44,17 @@ def agents(rota: Adapter) -> Figures:
     rota.start()
     took = run_together(rota, runs=1000, rounds=10, model_s=1)
     return {"took_s": took, "times_the_model": took / 10, "peak_rss_mib": rota.peak_rss_mib()}
+
+
+def crash_runs(rota: Adapter) -> Figures:
+    """`crash` strikes only deliveries. Here each job is an agent run of three rounds first."""
+    configure(rota, at_once=NODE_RUNS)
+    rota.work = {"run_as": "agent", "instructions": model.prompt(3)}
+    with model.open_model(0.05):
+        figures = shared.crash(rota)
+    with contextlib.closing(sqlite3.connect(rota.dir / ".rota" / "store.db")) as database:
+        resumed = "SELECT COUNT(*) FROM runs WHERE epoch > 1"
+        return figures | {"resumed": database.execute(resumed).fetchone()[0]}
 
 
 def rounds(rota: Adapter) -> Figures:

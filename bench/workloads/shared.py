@@ -13,7 +13,9 @@ FAR_S = 180 * 86400
 # Long enough for the threads that served the start to end.
 SETTLE_S = 12
 IDLE_S = 15
-FAULTS = {"lost", "doubled", "second_runs", "changed_ids"}
+# How long after a crash a peer may still repeat a job that had timed out.
+REPEATS_WITHIN_S = 15
+FAULTS = {"lost", "doubled", "second_runs", "changed_ids", "unsuccessful"}
 
 
 def store_far(peer: Peer, count: int, prefix: str) -> list[float]:
@@ -118,9 +120,13 @@ def crash(peer: Peer) -> Figures:
         peer.kill()
         peer.start()
         sink.wait(len(plans), quiet=30)
-        sink.wait(math.inf, quiet=peer.repeats_within_s)
+        sink.wait(math.inf, quiet=REPEATS_WITHIN_S)
+        # Only rota's messages say which run and which delivery they are.
+        if not sink.ids:
+            return delivered(plans, sink)
         return {
             **delivered(plans, sink),
+            "unsuccessful": sink.unsuccessful,
             "second_runs": sum(len(runs) - 1 for runs in sink.runs.values()),
             "changed_ids": sum(len(ids) - 1 for ids in sink.ids.values()),
         }
