@@ -34,7 +34,10 @@ impl From<Lapse> for ModelFault {
             Lapse::Nonsense => {
                 "the provider's reply is not in this API's format; check its kind and base_url"
             }
-            Lapse::TooLarge => "the provider's reply is too large; lower max_output_tokens",
+            Lapse::TooLarge => {
+                "the provider's reply is too large (the limits are 64 MiB, 16 MiB in one event and \
+                 4096 tool calls); lower max_output_tokens"
+            }
         };
         let kind = if matches!(lapse, Lapse::NoConnection) {
             Kind::Unreachable

@@ -38,7 +38,10 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Send + Unpin + 'static> Lines<R, W> {
     /// `None` at the end of the input. The middle of a line that is too long is left out.
     async fn next_line(&mut self) -> Option<Vec<u8>> {
         loop {
-            let bytes = self.input.fill_buf().await.ok().filter(|bytes| !bytes.is_empty())?;
+            let bytes = self.input.fill_buf().await.ok()?;
+            if bytes.is_empty() {
+                return Some(std::mem::take(&mut self.line)).filter(|last| !last.is_empty());
+            }
             let end = bytes.iter().position(|byte| *byte == b'\n');
             self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
             let read = end.map_or(bytes.len(), |end| end + 1);
@@ -72,15 +75,16 @@ where
                 sent.ok()?;
             }
             let line = self.next_line().await?;
-            match read(&line) {
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            let why = match read(line) {
                 Ok(message) => return Some(message),
-                // An answer to noise could be echoed back as more noise.
-                Err(why) => {
-                    let Some(id) = request_id(&line) else { continue };
-                    let refusal = ErrorData::invalid_request(format!("the message {why}"), None);
-                    self.refusing =
-                        Some(Box::pin(self.output.send(Outgoing::error(refusal, Some(id)))));
-                }
+                Err(why) => why,
+            };
+            let id = request_id(line);
+            // An answer to what is not even JSON could be echoed back as more of the same.
+            if id.is_some() || serde_json::from_slice::<Value>(line).is_ok() {
+                let refusal = ErrorData::invalid_request(format!("the message {why}"), None);
+                self.refusing = Some(Box::pin(self.output.send(Outgoing::error(refusal, id))));
             }
         }
     }
@@ -94,9 +98,8 @@ fn read(line: &[u8]) -> Result<Incoming, String> {
     if line.len() > MAX_MESSAGE_BYTES {
         return Err(format!("is too long; the limit is {MAX_MESSAGE_BYTES} bytes"));
     }
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let message = serde_json::from_slice(line).map_err(|error| match error.is_data() {
-        true => "is not in the form of JSON-RPC 2.0".to_owned(),
+        true => "is not one message of JSON-RPC 2.0".to_owned(),
         false => json_fault(&error),
     })?;
     // rmcp takes a request that it cannot read for a custom one.

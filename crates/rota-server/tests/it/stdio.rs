@@ -215,3 +215,15 @@ async fn a_named_workspace_is_the_place_unless_the_server_was_started_inside_it(
         assert_eq!(agent.list_as(meta).await["caller"]["place"]["dir"], json!(place));
     }
 }
+
+#[tokio::test]
+async fn a_batch_is_refused_aloud_and_a_last_line_needs_no_end() {
+    let mut agent = Agent::start(mirror(), Local::default());
+    let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+    agent.0.write_all(format!("[{ping}]\n\u{feff}{ping}").as_bytes()).await.unwrap();
+    agent.0.shutdown().await.unwrap();
+    let mut lines = agent.0.lines();
+    let mut next = async || lines.next_line().await.unwrap().unwrap().parse::<Value>().unwrap();
+    assert_eq!(next().await["error"]["code"], -32600);
+    assert_eq!(next().await["id"], 1);
+}
