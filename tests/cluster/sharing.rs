@@ -115,10 +115,12 @@ async fn on_postgres_a_plan_in_one_nodes_folder_runs_there_and_says_so() {
     assert_eq!(cluster.node_of(&run).await, "birch");
 
     birch.home.ok(&["stop"]).await;
+    let stuck = ash.run("there").await;
+    cluster.until_count(is_kept, |count| count == 1).await;
     let folder = birch.home.work_dir().display().to_string();
     let moved = ash.home.ok(&["edit", "there", "--project", &folder]).await;
     assert!(moved["warnings"].to_string().contains("folder of node ash"), "{moved}");
-    ash.run_when(&ash.run("there").await, "status", "succeeded").await;
+    ash.run_when(&stuck, "status", "succeeded").await;
     let freed = ash.home.ok(&["edit", "there", "--project", "default"]).await;
     assert!(!freed["warnings"].to_string().contains("folder of node"), "{freed}");
 }
@@ -138,4 +140,19 @@ async fn on_postgres_a_browser_is_signed_in_and_out_on_every_node() {
     assert_eq!([status(&at_ash).await, status(&at_birch).await], [200, 200]);
     birch.ok(&["web", "--sign-out"]).await;
     assert_eq!([status(&at_ash).await, status(&at_birch).await], [401, 401]);
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn on_postgres_a_plan_that_is_bound_from_elsewhere_runs_where_its_threads_folder_is() {
+    let cluster = Cluster::started(2, 4).await;
+    let [ash, birch] = [0, 1].map(|n| &cluster.nodes[n]);
+    cluster.model.answer_with(|_| Answer::text("Done."));
+    std::fs::create_dir(birch.home.work_dir().join(".git")).unwrap();
+    let opener = birch.start_run("Look around.", &[]).await;
+    let thread = text(&birch.run_when(&opener, "status", "succeeded").await["thread_id"]);
+    birch.home.ok(&["drain", "--node", "birch"]).await;
+    ash.home.ok(&["add", "now", "Look again.", "--thread", &thread]).await;
+    let is_kept = "runs WHERE status = 'queued' AND node = 'birch' AND tie = 'files'";
+    cluster.until_count(is_kept, |count| count == 1).await;
 }

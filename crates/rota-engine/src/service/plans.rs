@@ -152,7 +152,7 @@ fn update(
     if let Some(node) = moves_to
         && tx.node_of_project(&plan.id)?.as_ref() != Some(node)
     {
-        tx.tie_plan(&plan.id, node)?;
+        tx.move_plan(&plan.id, node, now)?;
         if !changed.iter().any(|field| field == "project") {
             changed.push("project".into());
         }

@@ -1,5 +1,6 @@
 //! Which node may carry a run out.
 
+use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::{PlanId, ThreadId};
 use rota_core::journal::Event;
@@ -23,16 +24,18 @@ impl Tx<'_> {
         Ok(chosen == node)
     }
 
-    /// A node that is no longer listed keeps only the plans that its files declare.
+    /// A thread's project is that of the plan that opened it. A node that is no longer listed keeps
+    /// only the plans that its files declare.
     fn node_with_files(&mut self, row: &RunRow) -> Result<Option<String>> {
         self.value(
             "SELECT COALESCE(
                (SELECT node FROM declarations WHERE plan_id = $1),
                (SELECT node FROM threads WHERE thread_id = $2 AND node IN (SELECT name FROM nodes)),
+               (SELECT node FROM plans WHERE node IN (SELECT name FROM nodes)
+                  AND plan_id = COALESCE((SELECT plan_id FROM threads WHERE thread_id = $2), $1)),
                (SELECT node FROM runs WHERE thread_id = $2 AND turn IS NOT NULL AND tie = 'files'
                   AND turn >= (SELECT first_turn FROM threads WHERE thread_id = $2)
-                  AND node IN (SELECT name FROM nodes) ORDER BY turn DESC LIMIT 1),
-               (SELECT node FROM plans WHERE plan_id = $1 AND node IN (SELECT name FROM nodes)))",
+                  AND node IN (SELECT name FROM nodes) ORDER BY turn DESC LIMIT 1))",
             params![row.run.plan_id, row.run.thread_id],
         )
     }
@@ -43,8 +46,19 @@ impl Tx<'_> {
         self.value(sql, params![plan])
     }
 
-    pub fn tie_plan(&mut self, plan: &PlanId, node: &str) -> Result<()> {
-        self.submit("UPDATE plans SET node = $2 WHERE plan_id = $1", params![plan, node])
+    pub fn move_plan(&mut self, plan: &PlanId, node: &str, now: Timestamp) -> Result<()> {
+        self.submit("UPDATE plans SET node = $2 WHERE plan_id = $1", params![plan, node])?;
+        self.untie_unstarted(plan, now)
+    }
+
+    /// Has the plan's queued runs placed afresh, since one that waits for a node holds up the rest.
+    pub(crate) fn untie_unstarted(&mut self, plan: &PlanId, now: Timestamp) -> Result<()> {
+        self.wakeups.runs.add(Some(now));
+        self.submit(
+            "UPDATE runs SET node = NULL, tie = NULL, error = NULL
+             WHERE plan_id = $1 AND finished_at IS NULL AND started_at IS NULL",
+            params![plan],
+        )
     }
 
     /// Keeps a thread's turns on the node whose coding agent has its conversation.
@@ -58,7 +72,7 @@ impl Tx<'_> {
         let changes = [
             "UPDATE runs SET node = $1 WHERE tie IS NOT NULL",
             "UPDATE threads SET node = $1 WHERE conversation IS NOT NULL",
-            "UPDATE plans SET node = $1 WHERE project LIKE '/%'",
+            "UPDATE plans SET node = $1 WHERE project LIKE '/%' AND target_kind <> 'binding'",
         ];
         changes.into_iter().try_for_each(|sql| self.submit(sql, params![node]))
     }

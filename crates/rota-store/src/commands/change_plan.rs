@@ -26,7 +26,7 @@ impl Tx<'_> {
             Some(old) if old.project == spec.project => {
                 self.value("SELECT node FROM plans WHERE plan_id = $1", params![plan.id])?
             }
-            _ => catalog.node.clone().filter(|_| is_a_path(&spec.project)),
+            _ => catalog.node.clone().filter(|_| is_a_path(&spec.project) && !spec.is_bound()),
         };
         self.put_plan(plan, author, node.as_deref())?;
         if let Target::OwnThread(id) = &spec.target {
@@ -50,6 +50,9 @@ impl Tx<'_> {
             _ => {}
         }
         let Some(old) = old else { return Ok(()) };
+        if old.project != spec.project {
+            self.untie_unstarted(&plan.id, now)?;
+        }
         if !old.is_same_work(spec) {
             self.change_memory(&plan.id, |memory| memory.approved_tools.clear())?;
         }
