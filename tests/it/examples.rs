@@ -13,6 +13,7 @@ use crate::workbench::{Bench, assert_failed, output, put, text};
 /// Prints the file `answer`, and fails as the real programs do when there is none.
 const STAND_IN: &str = r#"#!/bin/sh
 case $0 in *gh) [ "$GH_TOKEN" = stand-in-token ] || exit 4;; esac
+case $* in *--show-error*) ;; *--silent*) exec 2>/dev/null;; esac
 cat "${0%/*}/answer"
 "#;
 

@@ -17,6 +17,7 @@ mod limits;
 mod mcp_agent;
 mod mcp_arguments;
 mod mcp_modes;
+mod prechecks;
 mod rehearsal;
 mod rest;
 mod sandbox;

@@ -1,7 +1,7 @@
 //! From a notice to the text of one message.
 
 use rota_core::letter::{Letter, RunLink};
-use rota_core::notice::NoticeKind;
+use rota_core::plain;
 use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_core::text::head;
 
@@ -76,9 +76,8 @@ impl Format {
 
     fn blocks(&self, letter: &Letter) -> Vec<Block> {
         let source = head(&letter.text, MAX_SOURCE_BYTES);
-        // A person must see a call exactly as it is before approving it.
-        let is_exact = letter.kind == NoticeKind::RunWaiting;
-        let mut blocks = if is_exact { Vec::new() } else { parse(source) };
+        let plain = letter.plain_part();
+        let mut blocks = parse(&plain::to_markdown(source, plain.as_ref(), letter.plan_name()));
         if blocks.is_empty() {
             blocks = literal(source);
         }

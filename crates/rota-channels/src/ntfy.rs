@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
+use rota_core::letter::Letter;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use serde_json::json;
 
@@ -17,6 +18,9 @@ const FORMAT: Format = Format {
     size: Size { measure: json_bytes, limit: 4096, parts: 1 },
     has_title: true,
 };
+
+/// Some of ntfy's apps show Markdown as it is written, which would add marks to a script's output.
+const PLAIN: Format = Format { dialect: Dialect::PLAIN, ..FORMAT };
 
 /// The request has a limit too, of twice the message's.
 fn json_bytes(text: &str) -> usize {
@@ -53,13 +57,14 @@ impl Channel for Ntfy {
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
-        let part = FORMAT.part(notice)?;
+        let is_markdown = Letter::read(notice.body)?.plain_part().is_none();
+        let part = if is_markdown { FORMAT } else { PLAIN }.part(notice)?;
         // As JSON, so that no text has to stand in a header.
         let mut message = json!({
             "topic": self.topic,
             "title": part.letter.subject(),
             "message": part.text,
-            "markdown": true,
+            "markdown": is_markdown,
             "priority": if part.letter.is_alert() { 4 } else { 3 },
         });
         if let Some(page) = &part.page {

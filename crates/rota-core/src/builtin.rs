@@ -67,7 +67,7 @@ impl Builtin {
             ),
             Self::Notify => (
                 "Send a message, in Markdown, to the people that this plan tells, now and without \
-                 ending the run. After that your final reply is recorded but no longer sent to them.",
+                 ending the run. Your final reply is sent too, unless it is empty or the same.",
                 json!({"message": {"type": "string", "maxLength": MAX_MESSAGE_CHARS}}),
                 &["message"],
             ),

@@ -1,5 +1,7 @@
 //! A notice as the outbox keeps it, read back by those that show it to people.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,6 +15,8 @@ pub struct Letter {
     #[serde(rename = "type")]
     pub kind: NoticeKind,
     pub text: String,
+    /// The bytes of `text` that are plain. The rest is Markdown.
+    pub plain: Option<Range<usize>>,
     /// `None` for a channel's test.
     pub plan: Option<AboutPlan>,
     pub run: Option<AboutRun>,
@@ -44,6 +48,10 @@ impl Letter {
                     `code` and lists:\n\n- Grüße\n- 你好";
         json!({"type": NoticeKind::ChannelTest, "text": text, "plan": null, "run": null})
             .to_string()
+    }
+
+    pub fn plain_part(&self) -> Option<Range<usize>> {
+        crate::plain::part_of(self.kind, &self.text, self.plain.as_ref())
     }
 
     pub fn plan_name(&self) -> &str {

@@ -91,9 +91,7 @@ impl Notice {
             }
             _ => None,
         }?;
-        let has_spoken = run.deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
         let is_delivered = match spec.policy.deliver_on {
-            _ if has_spoken && run.run.status == Status::Succeeded => false,
             DeliverOn::Always => true,
             DeliverOn::Failure => !matches!(run.run.status, Status::Succeeded | Status::Cancelled),
             DeliverOn::Never => false,

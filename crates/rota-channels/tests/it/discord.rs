@@ -53,7 +53,7 @@ async fn a_call_that_waits_for_approval_is_shown_as_it_is() {
     let mut notice = result("run [ls](rm -rf) *a*");
     notice["type"] = "run.waiting".into();
     deliver(&channel, &notice, None, None).await.unwrap();
-    assert_eq!(service.texts("/content"), ["run \\[ls\\](rm -rf) \\*a\\*"]);
+    assert_eq!(service.texts("/content"), ["```\nrun [ls](rm -rf) *a*\n```"]);
 }
 
 #[tokio::test]
@@ -90,4 +90,10 @@ async fn its_pace_is_within_the_rate_limit() {
     let (service, channel) = discord().await;
     let refusal = || answer(429, json!({"retry_after": 2.0}));
     keeps_to(&channel, (&service, None), (30, 60), refusal).await;
+}
+
+#[tokio::test]
+async fn a_scripts_output_keeps_every_character() {
+    let (service, channel) = discord().await;
+    keeps_plain_text(&channel, (&service, "/content"), ["```\n", "\n```"]).await;
 }

@@ -63,3 +63,9 @@ async fn its_pace_is_within_the_rate_limit() {
     let (service, channel) = ntfy().await;
     keeps_to(&channel, (&service, None), (60, 300), || error(42901)).await;
 }
+
+#[tokio::test]
+async fn a_scripts_output_keeps_every_character() {
+    let (service, channel) = ntfy().await;
+    keeps_plain_text(&channel, (&service, "/message"), ["", ""]).await;
+}

@@ -127,6 +127,20 @@ pub fn result(text: &str) -> Value {
     json!({"type": "run.finished", "text": text, "plan": {"plan_id": "p", "name": "Digest"}, "run": run})
 }
 
+/// Sends a script's output, which must arrive with every character and with no mark but a block's.
+pub async fn keeps_plain_text(
+    channel: &dyn Channel,
+    (service, pointer): (&Service, &str),
+    [open, close]: [&str; 2],
+) {
+    const OUTPUT: &str = "pkg/__init__.py logs/*.tmp cache/*.tmp\n\n# 1. [a](b) \\* ~~c~~\n    ---";
+    let mut notice = result(OUTPUT);
+    notice["plain"] = json!({"start": 0, "end": OUTPUT.len()});
+    deliver(channel, &notice, None, None).await.unwrap();
+    let sent = service.texts(pointer).concat();
+    assert!(sent.ends_with(&format!("{open}{OUTPUT}{close}")), "{sent}");
+}
+
 /// Numbered lines that are heavy in every service's way of counting.
 pub fn long(lines: usize) -> String {
     (0..lines).map(|n| format!("line{n:05} 你好 😀 \"a\" & **b** \\\\ c\n")).collect()

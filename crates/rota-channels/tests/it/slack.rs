@@ -139,3 +139,9 @@ async fn its_pace_is_within_the_rate_limit() {
     let (service, _, bot) = slack().await;
     keeps_to(&bot, (&service, Some(PLACE)), (1, 1), || error("ratelimited")).await;
 }
+
+#[tokio::test]
+async fn a_scripts_output_keeps_every_character() {
+    let (service, hook, _) = slack().await;
+    keeps_plain_text(&hook, (&service, "/text"), ["```\n", "\n```"]).await;
+}

@@ -3,6 +3,7 @@
 use crate::journal::AgentEvent;
 use crate::journal::Event;
 use crate::letter::RunLink;
+use crate::plain::escaped;
 use crate::plan::{Chat, DeliverOn, PlanSpec, RunAs};
 use crate::run::{Reason, Run, Status, Trigger};
 
@@ -59,7 +60,7 @@ impl Card {
             _ if is_needless => "nothing new".into(),
             (Status::Running, Activity::Working) => "working".into(),
             (Status::Running, Activity::Thinking) => "thinking".into(),
-            (Status::Running, Activity::Calling(tool)) => format!("calling {}", as_text(tool)),
+            (Status::Running, Activity::Calling(tool)) => format!("calling {}", escaped(tool)),
             (Status::Queued, _) => "about to go on".into(),
             (Status::Succeeded, _) => "done".into(),
             (status, _) => status.to_string(),
@@ -67,7 +68,7 @@ impl Card {
         let is_only_a_mark = chat.reaction_pulse_enabled && !chat.progress_card_enabled;
         let state = if is_only_a_mark { String::new() } else { format!(": {state}") };
         Self {
-            text: format!("**{}**{state}\n{}", as_text(run.plan_name.trim()), link.to_markdown()),
+            text: format!("**{}**{state}\n{}", escaped(run.plan_name.trim()), link.to_markdown()),
             is_shown: is_shown(chat),
             is_marked: chat.reaction_pulse_enabled && run.status == Status::Running,
             is_needless,
@@ -86,9 +87,4 @@ fn has_progress(spec: &PlanSpec) -> bool {
 
 fn ends_with_mention(run: &Run, chat: &Chat) -> bool {
     chat.completion_mention_enabled && run.trigger == Trigger::Manual
-}
-
-fn as_text(text: &str) -> String {
-    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escaped).collect()
 }

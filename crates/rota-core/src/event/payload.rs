@@ -18,8 +18,12 @@ pub enum Payload {
 }
 
 impl Payload {
-    /// A run's output, and then its error.
+    /// A run's output, and then its error, less the lines of that which only quote the output.
     pub fn of_run(output: Option<&str>, error: Option<&str>) -> Self {
+        let quote =
+            format!("\n{}\n", output.unwrap_or_default().trim_end().trim_start_matches('\n'));
+        let error = error.map(|error| format!("{error}\n").replacen(&quote, "\n", 1));
+        let error = error.as_deref().and_then(|error| error.strip_suffix('\n'));
         Self::Output(output.into_iter().chain(error).collect::<Vec<_>>().join("\n"))
     }
 

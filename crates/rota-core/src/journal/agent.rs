@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::reply::does_no_work;
+use super::{State, Unusable};
 use crate::builtin::Finish;
 use crate::coding::{self, AgentConversation};
 use crate::conversation::{ToolCall, ToolOutput};
+use crate::markup;
 use crate::plan::ModelChoice;
 use crate::ports::{AgentFault, AgentFaultKind, Used};
 use crate::run::{Ending, Reason, Status};
@@ -102,8 +104,13 @@ impl State {
                 self.rounds += 1;
                 self.last_words.clear();
             }
-            AgentEvent::Said { text } => self.last_words = text,
-            AgentEvent::Called { .. } => self.tool_calls += 1,
+            AgentEvent::Said { text } => {
+                (self.last_words, self.report) = (markup::without_reasoning(&text), None);
+            }
+            AgentEvent::Called { call } => {
+                self.tool_calls += 1;
+                self.report.take_if(|_| !does_no_work(&call));
+            }
             AgentEvent::Conversed { .. } | AgentEvent::Returned { .. } => {}
             AgentEvent::Finished { finish } => self.turn.finish = Some((finish, self.inputs.len())),
             AgentEvent::HandedOver => self.close_turn(Ending::succeeded(HANDED_OVER.into())),
@@ -123,10 +130,14 @@ impl State {
             }
             (Some(fault), _) => coding::failure(&fault).with_output(self.last_words.clone()),
             (None, Some((finish, _))) => self.ending_of(finish),
-            (None, None) if self.last_words.trim().is_empty() => Ending::failed(
-                Reason::EmptyReply,
-                "The agent said nothing. Ask for a report in the instructions.",
-            ),
+            (None, None) if self.last_words.trim().is_empty() => match self.report.take() {
+                Some(report) => Ending::succeeded(report),
+                None => Ending::failed(
+                    Reason::EmptyReply,
+                    "The agent said nothing. Ask for a report in the instructions.",
+                ),
+            },
+            (None, None) if markup::has_call(&self.last_words) => Unusable::CallAsText.ending(),
             (None, None) => Ending::succeeded(self.last_words.clone()),
         }
     }

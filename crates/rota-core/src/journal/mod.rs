@@ -2,10 +2,12 @@
 
 mod agent;
 mod event;
+mod reply;
 mod state;
 mod transcript;
 
 pub use agent::*;
 pub use event::*;
+pub use reply::*;
 pub use state::*;
 pub use transcript::*;

@@ -3,10 +3,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{AgentTurn, Decision, Entry, Event, Purpose, ShellRole, Transcript};
+use super::{AgentTurn, Decision, Entry, Event, Purpose, ShellRole, Transcript, Unusable};
 use crate::builtin::{Builtin, Finish, FinishStatus};
 use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
 use crate::firing::later;
+use crate::markup;
 use crate::plan::ModelChoice;
 use crate::ports::{Answer, Exit, ModelFaultKind, Needs, Stop, Stream};
 use crate::run::{Ending, Reason, Status, Wait, WaitCause};
@@ -42,6 +43,8 @@ pub struct State {
     pub fault: Option<Fault>,
     /// Failed tries in a row of one model, or of the script.
     pub failures: u32,
+    /// The replies in a row from one model that could not be used.
+    pub unusable: Vec<Unusable>,
     pub retry_at: Option<Timestamp>,
     pub rounds: u32,
     pub tool_calls: u32,
@@ -63,6 +66,8 @@ pub struct State {
     /// Only where a coding agent carries the run out.
     pub turn: AgentTurn,
     pub(super) last_words: String,
+    /// What the model has said since it last did any work, which stands if it adds nothing.
+    pub(super) report: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -146,12 +151,13 @@ impl State {
                 self.transcript.push(Message::user(&text));
                 self.inputs.push(text);
                 (self.outcome, self.shell, self.just_compacted) = (None, None, false);
+                (self.report, self.unusable) = (None, Vec::new());
             }
             Event::ModelCalled { purpose, model, .. } => {
                 self.note_retry(at);
                 if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose))
                 {
-                    self.failures = 0;
+                    (self.failures, self.unusable) = (0, Vec::new());
                 }
                 self.awaits_summary = purpose == Purpose::Compact;
                 (self.called, self.fault) = (Some((model, purpose)), None);
@@ -178,7 +184,7 @@ impl State {
                 self.call = CallState::Sent { repeatable: false, error: Some(error) };
             }
             Event::ToolReturned { output, .. } => self.tool_returned(output),
-            Event::Notified { .. } => self.messages += 1,
+            Event::Notified { message } => self.notified(message),
             Event::Remembered { .. } | Event::WorktreeKept { .. } => {}
             Event::Waited { wait } => match wait.cause {
                 WaitCause::Retry { .. } => {
@@ -227,9 +233,12 @@ impl State {
                     answers.insert(key.clone(), Answer::Sampled { reply, stop, model });
                 }
             }
-            Purpose::Compact if reply.text.trim().is_empty() || stop == Stop::Refused => {
-                let error = "The thread is too long for the model, which gave no summary of it.";
-                self.outcome = Some(Ending::failed(Reason::EmptyReply, error));
+            Purpose::Compact if stop == Stop::Refused => {
+                self.outcome = Some(Unusable::NoSummary.ending());
+            }
+            Purpose::Compact if reply.text.trim().is_empty() => {
+                self.unusable.push(Unusable::NoSummary);
+                self.awaits_summary = true;
             }
             Purpose::Compact => {
                 self.transcript = Transcript::default();
@@ -239,40 +248,10 @@ impl State {
                     reply.text,
                     self.inputs.join("\n\n")
                 )));
-                self.just_compacted = true;
+                (self.just_compacted, self.unusable) = (true, Vec::new());
             }
             Purpose::Turn => self.turn_taken(reply, stop),
         }
-    }
-
-    fn turn_taken(&mut self, reply: Reply, stop: Stop) {
-        let is_silent = reply.text.trim().is_empty();
-        let failure = match stop {
-            Stop::Truncated => Some((
-                Reason::Truncated,
-                "The model's reply was cut off. Raise its max_output_tokens in config.toml, or ask \
-                 for less.",
-            )),
-            Stop::Refused => Some((Reason::Refused, "The model refused. Reword the instructions.")),
-            Stop::Complete if is_silent && reply.calls.is_empty() => Some((
-                Reason::EmptyReply,
-                "The model's reply was empty. Ask for a report in the instructions.",
-            )),
-            Stop::Complete => None,
-        };
-        if let Some((reason, error)) = failure {
-            self.outcome = Some(Ending::failed(reason, error).with_output(reply.text));
-            return;
-        }
-        if reply.calls.is_empty() {
-            self.outcome = Some(Ending::succeeded(reply.text.clone()));
-        }
-        if !is_silent {
-            self.last_words.clone_from(&reply.text);
-        }
-        self.batch = reply.calls.iter().cloned().collect();
-        (self.approved, self.batch_erred, self.just_compacted) = (None, false, false);
-        self.transcript.push(Message::Assistant(reply));
     }
 
     fn tool_returned(&mut self, output: ToolOutput) {
@@ -291,7 +270,9 @@ impl State {
     }
 
     pub(super) fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
-        let said = [message.as_str(), &self.last_words].into_iter().find(|s| !s.trim().is_empty());
+        let message = markup::without_reasoning(&message);
+        let texts = [&message, self.report.as_deref().unwrap_or_default(), &self.last_words];
+        let said = texts.into_iter().find(|text| !text.trim().is_empty());
         match status {
             FinishStatus::Done => Ending::succeeded(said.unwrap_or("Done.").into()),
             FinishStatus::NothingNew => {

@@ -1,7 +1,9 @@
 //! A run's loop, as a pure function from its journal to its next step.
 
 mod agent;
+mod excerpt;
 mod model;
+mod reply;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -9,6 +11,7 @@ mod tools;
 
 use std::time::Duration;
 
+pub use excerpt::agent_opening;
 use jiff::Timestamp;
 pub use model::Prompt;
 use serde_json::Value;
@@ -97,7 +100,8 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
     }
     let step = work(state, facts);
     match step {
-        Step::End(_) | Step::Record(_) => step,
+        Step::End(ending) => Step::End(excerpt::noted(ending, state)),
+        Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
         _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(Ending::failed(
             Reason::Limit,
@@ -133,13 +137,14 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
         (RunAs::Agent, Some(offer)) => match state.batch.front() {
             Some(call) => tools::next(call, state, offer, facts),
             None => agent::next(state, facts)
+                .or_else(|| reply::after_unusable(state, facts))
                 .unwrap_or_else(|| model::next(Purpose::Turn, state, facts)),
         },
     }
 }
 
 /// A run's instructions, followed by what its precheck found.
-pub fn opening(instructions: &str, state: &State) -> String {
+fn opening(instructions: &str, state: &State) -> String {
     match state.prechecked.as_ref().map(|(output, _)| output.trim_end()) {
         Some(found) if !found.is_empty() => format!("{instructions}\n\n{found}"),
         _ => instructions.to_owned(),
@@ -163,6 +168,7 @@ fn message(state: &State, facts: Facts<'_>) -> String {
 
 pub fn timed_out(state: &State, spec: &PlanSpec) -> Ending {
     let error = format!("It ran for longer than policy.timeout, {}.", spec.policy.timeout);
+    let error = shell::with_output_so_far(&error, state);
     Ending::failed(Reason::Timeout, error).with_output(partial_output(state))
 }
 

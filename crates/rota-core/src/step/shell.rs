@@ -8,7 +8,7 @@ use crate::ports::{Exit, Limit};
 use crate::run::{Ending, Reason, Status, Wait, WaitCause};
 use crate::text::tail;
 
-const STDERR_TAIL_BYTES: usize = 2000;
+const TAIL_BYTES: usize = 2000;
 
 const NO_NETWORK: &str = "The sandbox has no network. policy.network, with permission auto, allows \
                           it; Unix sockets need permission full.";
@@ -16,7 +16,7 @@ const NO_NETWORK: &str = "The sandbox has no network. policy.network, with permi
 /// `None` where it is simply started again. A precheck or script that passed is no longer open.
 pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<Step> {
     let exit = shell.exit.unwrap_or(Exit::Lost);
-    let explain = |what: &str| explain(what, exit, &shell.stderr, facts.spec);
+    let explain = |what: &str| explain(what, shell, facts.spec);
     let is_denied = || denial(&shell.stderr, facts.spec).is_some();
     let ending = match (shell.role, exit) {
         (ShellRole::Precheck | ShellRole::Verify, _) if shell.exit.is_none() => return None,
@@ -24,22 +24,23 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
             const WHY: &str = "A rehearsal writes nothing in the project, so a real run may pass.";
             Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }
-        // `curl … | grep new` ends so when it is denied too, and would be skipped for ever unseen.
-        (ShellRole::Precheck, Exit::Code(1)) if is_denied() => {
-            const WHY: &str = "So it is not taken to mean that nothing is new. If that error is \
-                               harmless, send it to /dev/null.";
+        // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
+        (ShellRole::Precheck, Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
+            const WHY: &str = "Status 1 means that nothing is new only if nothing is written to \
+                               standard error. If that is harmless, send it to /dev/null.";
             Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
+        }
+        (ShellRole::Precheck, Exit::Code(1)) if precheck_downloads_in_vain(facts.spec) => {
+            Ending::failed(Reason::Precheck, explain("The precheck"))
         }
         (ShellRole::Precheck, Exit::Code(1)) => Ending::skipped(Reason::Precheck),
         (ShellRole::Precheck, _) => Ending::failed(Reason::Precheck, explain("The precheck")),
         (ShellRole::Verify, Exit::Code(0)) => state.outcome.clone()?,
-        (ShellRole::Verify, _) => {
-            let said = format!("{}{}", shell.stdout, shell.stderr);
-            let error = self::explain("The verifier", exit, &said, facts.spec);
-            Ending::failed(Reason::Verify, error).with_output(super::partial_output(state))
-        }
+        (ShellRole::Verify, _) => Ending::failed(Reason::Verify, explain("The verifier"))
+            .with_output(super::partial_output(state)),
         (ShellRole::Script, Exit::Lost) => {
             let error = "rota stopped while the script ran, and does not run a script twice.";
+            let error = with_output_so_far(error, state);
             Ending::explained(Status::Uncertain, Reason::Interrupted, error)
                 .with_output(shell.stdout.clone())
         }
@@ -65,12 +66,31 @@ pub fn command_result(exit: Exit, [stdout, stderr]: [&str; 2], spec: &PlanSpec) 
     if stdout.is_empty() { how } else { format!("{}\n{how}", stdout.trim_end()) }
 }
 
-/// How shell text ended, the tail of its errors, and which setting would allow what was denied.
-fn explain(what: &str, exit: Exit, stderr: &str, spec: &PlanSpec) -> String {
+/// How shell text ended, what it said last, and which setting would allow what was denied.
+fn explain(what: &str, shell: &Shell, spec: &PlanSpec) -> String {
+    let (exit, stderr) = (shell.exit.unwrap_or(Exit::Lost), &shell.stderr);
     // `curl -s` says nothing when it is denied.
     let offline = || uses_the_network_in_vain(spec).then_some(NO_NETWORK);
     let hint = hint(exit, stderr, spec).or_else(|| offline().filter(|_| stderr.is_empty()));
-    ended(what, exit, tail(stderr.trim_end(), STDERR_TAIL_BYTES), hint)
+    ended(what, exit, &last_output(shell), hint)
+}
+
+/// `error`, and then the last output of any shell text that was cut off.
+pub(super) fn with_output_so_far(error: &str, state: &State) -> String {
+    let running = state.shell.as_ref().filter(|shell| shell.exit.is_none_or(|it| it == Exit::Lost));
+    format!("{error}\n{}", running.map(last_output).unwrap_or_default()).trim_end().to_owned()
+}
+
+/// The end of each stream, in whole lines where it has several.
+fn last_output(shell: &Shell) -> String {
+    let ends = [&shell.stdout, &shell.stderr].map(|text| {
+        let text = text.trim_end();
+        match tail(text, TAIL_BYTES) {
+            end if end.len() == text.len() => end.to_owned(),
+            end => format!("[…]\n{}", end.split_once('\n').map_or(end, |(_, lines)| lines)),
+        }
+    });
+    ends.join("\n").trim_matches('\n').to_owned()
 }
 
 fn ended(what: &str, exit: Exit, said: &str, hint: Option<&str>) -> String {
@@ -102,6 +122,15 @@ pub fn uses_the_network_in_vain(spec: &PlanSpec) -> bool {
     !spec.has_network() && words.any(|word| PROGRAMS.contains(&word))
 }
 
+/// `curl -s … | grep new` ends with status 1 and no word when it has no network. Only a command
+/// counts here, since `grep curl` works.
+fn precheck_downloads_in_vain(spec: &PlanSpec) -> bool {
+    let commands =
+        spec.policy.precheck.iter().flat_map(|text| text.split([';', '|', '&', '(', '`', '\n']));
+    let mut programs = commands.filter_map(|command| command.trim_start().split_once(' '));
+    !spec.has_network() && programs.any(|(program, _)| ["curl", "wget"].contains(&program))
+}
+
 /// What would let failed shell text pass, where rota's own confinement is the likely cause.
 fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
     const NOT_FOUND: Exit = Exit::Code(127);
@@ -123,7 +152,7 @@ fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
 /// Whether something was not found in a job's private folder, which is `rota-` and 16 characters.
 fn misses_a_home_file(stderr: &str) -> bool {
     let is_private = |name: &str| name.strip_prefix("rota-").is_some_and(|id| id.len() == 16);
-    tail(stderr, STDERR_TAIL_BYTES).to_lowercase().lines().any(|line| {
+    tail(stderr, TAIL_BYTES).to_lowercase().lines().any(|line| {
         line.split('/').any(is_private)
             && !line.contains("/.script:")
             && ["no such file", "not found", "can't cd"].iter().any(|sign| line.contains(sign))
@@ -150,7 +179,7 @@ fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
         "eacces",
         "eperm",
     ];
-    let said = tail(stderr, 4 * STDERR_TAIL_BYTES).to_lowercase();
+    let said = tail(stderr, 4 * TAIL_BYTES).to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| starts_a_word(&said, sign));
     match spec.permission {
         Permission::Full => None,

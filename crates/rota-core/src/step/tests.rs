@@ -205,11 +205,40 @@ fn a_reply_without_calls_ends_the_run_by_how_it_stopped() {
             (&[], "a Turn"),
             (&[&says("Hi", Stop::Complete)], "succeeded"),
             (&[&says("nothing_new BLOCKED", Stop::Complete)], "succeeded"),
-            (&[&says(" \n", Stop::Complete)], "failed empty_reply"),
             (&[&says("Hi", Stop::Truncated)], "failed truncated"),
             (&[&says("No", Stop::Refused)], "failed refused"),
         ],
     );
+}
+
+#[test]
+fn an_unusable_reply_is_asked_for_once_more_of_each_model() {
+    let (empty, fallback) = (says(" \n", Stop::Complete), [called("b", Purpose::Turn)]);
+    let long = [asks(&[READ]), done(READ), fails("a", Purpose::Turn, TooLong, None)].concat();
+    let no_summary = replied(Purpose::Compact, text(""), Stop::Complete);
+    check(
+        usual,
+        &[
+            (&[&empty], "a Turn"),
+            (&[&empty, &empty], "failed empty_reply"),
+            (&[&empty, &asks(&[READ]), &done(READ), &empty], "a Turn"),
+            (&[&long, &no_summary], "a Compact"),
+            (&[&long, &no_summary, &no_summary], "failed empty_reply"),
+        ],
+    );
+    check(
+        |scene| scene.models.push(model("b")),
+        &[
+            (&[&empty, &empty], "b Turn"),
+            (&[&empty, &empty, &fallback, &empty[1..]], "b Turn"),
+            (
+                &[&empty, &empty, &fallback, &empty[1..], &fallback, &empty[1..]],
+                "failed empty_reply",
+            ),
+        ],
+    );
+    check(|scene| scene.spec.policy.retries = 0, &[(&[&empty], "failed empty_reply")]);
+    check(|scene| scene.spec.policy.max_rounds = 1, &[(&[&empty], "failed empty_reply")]);
 }
 
 #[test]

@@ -285,7 +285,9 @@ impl Driver {
             deliver: spec.deliver.clone(),
         };
         let text = self.row.input.clone();
-        let text = text.unwrap_or_else(|| step::opening(&spec.instructions, &self.state));
+        let sizes = self.models().first().map(|model| self.sized().sizes(model));
+        let text =
+            text.unwrap_or_else(|| step::agent_opening(&spec.instructions, &self.state, sizes));
         let text = self.recalled.payload.iter().fold(text, |text, event| event.for_agent(&text));
         let text = text + &self.catch_up().await?;
         self.record(vec![briefed, Event::Input { text, steered_by: None }]).await

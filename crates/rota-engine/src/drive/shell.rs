@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rota_core::escapes::EscapeFilter;
 use rota_core::event::Payload;
 use rota_core::journal::{Event, ShellRole};
 use rota_core::ports::{Exit, Process, Progress, Stream};
@@ -59,11 +60,14 @@ impl Driver {
         is_journalled: bool,
     ) -> Result<(Exit, [String; 2]), Halt> {
         let mut unwritten = [String::new(), String::new()];
+        // Escapes go before secrets are masked, since a colour code may stand inside a secret.
+        let mut filters: [EscapeFilter; 2] = Default::default();
         let mut flush_at = Instant::now() + FLUSH;
         let ended = loop {
             match self.bounded(timeout_at(flush_at, process.next())).await {
                 Ok(Ok(Progress::Output(stream, text))) => {
-                    unwritten[usize::from(stream == Stream::Stderr)] += &text;
+                    let place = usize::from(stream == Stream::Stderr);
+                    unwritten[place] += &filters[place].filter(&text);
                 }
                 Ok(Ok(Progress::Exit(exit))) => break Ok(exit),
                 Ok(Err(_)) => {}

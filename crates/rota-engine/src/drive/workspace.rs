@@ -11,7 +11,7 @@ use rota_core::run::{Ending, Reason};
 use super::{Driver, Halt};
 
 const STATE_FILE: &str = "state";
-const MAX_STATE_BYTES: usize = 256 << 10;
+const MAX_STATE_BYTES: usize = 8 << 20;
 
 #[derive(Clone)]
 pub(super) struct Workspace {
@@ -119,7 +119,7 @@ impl Driver {
                     Some(part.text).filter(|text| *text != self.recalled.memory.precheck_state)
                 );
             }
-            Ok(_) => format!("it is over {} KiB; keep a hash instead", MAX_STATE_BYTES >> 10),
+            Ok(_) => format!("it is over {} MiB; keep a hash instead", MAX_STATE_BYTES >> 20),
             Err(fault) => fault.0,
         };
         let error = format!("The precheck's $ROTA_STATE cannot be kept: {error}");

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_api::ops::{Health, Inbox, Redeliver, RunNow};
+use rota_core::letter::Letter;
 use rota_core::notice::NoticeKind;
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
 use rota_core::run::{DeliveryStatus, Status};
@@ -15,11 +16,13 @@ use serde_json::json;
 use tokio::time::Instant;
 
 on_both_databases!(
-    a_run_that_notified_is_not_doubled_and_the_next_on_its_thread_is_heard,
+    a_message_is_not_doubled_after_a_restart_and_the_next_run_on_its_thread_is_heard,
     a_run_that_notified_and_then_failed_still_alerts,
     a_run_may_notify_ten_times_and_a_rehearsal_never,
     nothing_new_is_silent_and_a_mention_of_silence_is_not,
     repeats_of_one_failure_are_one_alert_and_one_on_recovery,
+    an_alert_carries_what_the_script_said_and_each_other_failure_is_sent,
+    only_what_a_program_printed_is_marked_as_plain,
     an_alert_that_cannot_be_delivered_is_kept_shown_and_sent_again,
     two_refusals_and_a_crash_give_one_model_call_and_one_id,
     a_dead_channel_delays_no_other_and_is_given_up_after_a_day,
@@ -71,21 +74,23 @@ async fn inbox(rig: &Rig, kind: NoticeKind) -> Vec<String> {
     items.filter(|item| item.kind == kind).map(|item| item.text).collect()
 }
 
-async fn a_run_that_notified_is_not_doubled_and_the_next_on_its_thread_is_heard(rig: &mut Rig) {
+async fn a_message_is_not_doubled_after_a_restart_and_the_next_run_on_its_thread_is_heard(
+    rig: &mut Rig,
+) {
     rig.model.take_seconds(10);
-    rig.model.queue([notifies("Early."), says("Told them."), says("Second.")]);
+    rig.model.queue([notifies("Early."), says("Early."), says("Early.")]);
     let plan = rig.create(json!({"target_kind": "own_thread", "permission": "read-only"})).await;
     let first = rig.run_now(&plan).await;
     rig.pass(11).await;
     assert_eq!(rig.run(&first).await.run.status, Status::Running);
     assert_eq!(rig.channel.texts("run.message"), ["Early."]);
 
-    rig.model.queue([says("Second.")]);
+    rig.model.queue([says("Early.")]);
     rig.restart().await;
     rig.finished(&first).await;
     assert_eq!(rig.channel.attempts().len(), 1);
     rig.finished(&rig.run_now(&plan).await).await;
-    assert_eq!(rig.channel.texts("run.finished"), ["Second."]);
+    assert_eq!(rig.channel.texts("run.finished"), ["Early."]);
     assert_eq!(inbox(rig, NoticeKind::RunFinished).await.len(), 2);
 }
 
@@ -139,6 +144,50 @@ async fn repeats_of_one_failure_are_one_alert_and_one_on_recovery(rig: &mut Rig)
     }
     assert_eq!(rig.channel.texts("plan.recovered"), ["\"p\" works again, after 4 failed runs."]);
     assert_eq!(inbox(rig, NoticeKind::RunFinished).await.len(), 5);
+}
+
+async fn an_alert_carries_what_the_script_said_and_each_other_failure_is_sent(rig: &mut Rig) {
+    let fields = json!({"run_as": "script", "policy": {"timeout": "1m"}});
+    let plan = rig.create(fields).await;
+    for (script, told) in [
+        ("echo billing is down; exit 1", "exit status 1.\nbilling is down\n"),
+        ("echo checking; warn no route; exit 1", "exit status 1.\nchecking\nno route\n"),
+        ("warn web1 answered 503; exit 1", "web1 answered 503"),
+        ("warn db2 answered 401; exit 1", "db2 answered 401"),
+        ("echo waiting for the lock; sleep 99", "1m.\nwaiting for the lock\n"),
+    ] {
+        rig.update(&plan, json!({"instructions": script})).await.unwrap();
+        rig.finished(&rig.run_now(&plan).await).await;
+        let alert = rig.channel.texts("run.finished").pop().unwrap();
+        assert!(alert.contains(told), "{alert}");
+    }
+}
+
+async fn only_what_a_program_printed_is_marked_as_plain(rig: &mut Rig) {
+    let plain = |rig: &Rig| {
+        let letter = Letter::read(&rig.channel.attempts().pop().unwrap().1.to_string()).unwrap();
+        letter.plain.map(|part| letter.text[part].trim().to_owned())
+    };
+    let script = |text: &str| json!({"run_as": "script", "instructions": text});
+    let message = |precheck| json!({"run_as": "notify", "policy": {"precheck": precheck}});
+    for (fields, part) in [
+        (script("echo \x1b[31mFAIL\x1b[0m *.tmp"), Some("FAIL *.tmp")),
+        (script("warn *.tmp; exit 1"), Some("The script ended with exit status 1.\n*.tmp")),
+        (message("echo *.tmp"), Some("*.tmp")),
+        (message("exit 0"), None),
+        (json!({}), None),
+    ] {
+        rig.run_plan(fields).await;
+        assert_eq!(plain(rig).as_deref(), part);
+    }
+    for (leader, part) in [(script("echo *.tmp"), Some("*.tmp")), (json!({}), None)] {
+        let leader = rig.create(leader).await;
+        let schedule = json!({"kind": "after", "plan_id": leader, "on": "succeeded"});
+        rig.create(json!({"schedule": schedule, "run_as": "notify", "instructions": "Hi"})).await;
+        rig.finished(&rig.run_now(&leader).await).await;
+        assert!(rig.channel.texts("run.finished").pop().unwrap().starts_with("Hi\n\n"));
+        assert_eq!(plain(rig).as_deref(), part);
+    }
 }
 
 async fn an_alert_that_cannot_be_delivered_is_kept_shown_and_sent_again(rig: &mut Rig) {

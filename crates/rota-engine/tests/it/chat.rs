@@ -146,7 +146,7 @@ async fn the_owner_is_mentioned_only_when_a_manual_run_ends(rig: &mut Rig) {
 async fn a_manual_run_that_notified_still_mentions_the_owner_at_its_end(rig: &mut Rig) {
     let chat = FakeChat::add(rig);
     rig.model.take_seconds(10);
-    rig.model.queue([calls([("rota__notify", json!({"message": "Early."}))]), says("Late.")]);
+    rig.model.queue([calls([("rota__notify", json!({"message": "Early."}))]), says("")]);
     rig.run_plan(plan(json!({}))).await;
     rig.pass(60).await;
     assert_eq!(
@@ -158,7 +158,7 @@ async fn a_manual_run_that_notified_still_mentions_the_owner_at_its_end(rig: &mu
 async fn the_mention_needs_no_card(rig: &mut Rig) {
     let chat = FakeChat::add(rig);
     rig.model.take_seconds(10);
-    rig.model.queue([calls([("rota__notify", json!({"message": "Early."}))]), says("Late.")]);
+    rig.model.queue([calls([("rota__notify", json!({"message": "Early."}))]), says("")]);
     let id = rig.create(plan(json!({"session_settings": {"progress_card_enabled": false}}))).await;
     for _ in 0..2 {
         rig.finished(&rig.run_now(&id).await).await;

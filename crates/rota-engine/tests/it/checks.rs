@@ -14,6 +14,7 @@ on_both_databases!(
     a_precheck_that_finds_nothing_costs_no_model_call_and_tells_nobody,
     a_prechecks_output_reaches_each_kind_of_run,
     a_precheck_that_breaks_or_is_denied_fails_the_run,
+    a_model_is_shown_both_ends_of_a_huge_finding_and_people_are_told_so,
     a_prechecks_state_is_saved_only_with_a_success,
     a_prechecks_state_outlasts_a_crash_without_a_second_precheck,
     a_run_is_green_only_if_its_verifier_passes,
@@ -37,7 +38,7 @@ async fn rehearse(rig: &Rig, plan: &PlanId) -> Result<RunDetail> {
 }
 
 async fn a_precheck_that_finds_nothing_costs_no_model_call_and_tells_nobody(rig: &mut Rig) {
-    for precheck in ["exit 1", "warn no change in fileAccess or filePermissions; exit 1"] {
+    for precheck in ["exit 1", "echo no change; exit 1", "echo grep curl log; exit 1"] {
         let run = rig.run_plan(json!({"policy": {"precheck": precheck}})).await;
         assert_eq!(outcome(&run), (Status::Skipped, Some(Reason::Precheck)));
     }
@@ -61,6 +62,8 @@ async fn a_precheck_that_breaks_or_is_denied_fails_the_run(rig: &mut Rig) {
         ("warn no such feed; exit 2", "exit status 2.\nno such feed"),
         ("warn curl: (6) Could not resolve host; exit 1", "policy.network"),
         ("warn Error: connect ENETUNREACH; exit 1", "policy.network"),
+        ("warn Traceback (most recent call last): KeyError; exit 1", "status 1.\nTraceback"),
+        ("curl -s https://a.test; exit 1", "policy.network"),
         ("warn cat: log: Permission denied; exit 1", "send it to /dev/null"),
     ] {
         let run = rig.run_plan(json!({"policy": {"precheck": precheck}})).await;
@@ -72,7 +75,23 @@ async fn a_precheck_that_breaks_or_is_denied_fails_the_run(rig: &mut Rig) {
     // With the network allowed, the same words are not the sandbox's doing.
     let policy = json!({"network": true, "precheck": "warn Failed to connect; exit 1"});
     let run = rig.run_plan(json!({"permission": "auto", "policy": policy})).await;
-    assert_eq!(run.run.status, Status::Skipped);
+    assert_eq!(run.run.status, Status::Failed);
+    assert!(!run.error.unwrap().contains("sandbox"));
+}
+
+async fn a_model_is_shown_both_ends_of_a_huge_finding_and_people_are_told_so(rig: &mut Rig) {
+    rig.model.answer_by(|seen| match serde_json::to_string(&seen.messages).unwrap().len() {
+        ..128_000 => says("Two errors."),
+        _ => fault(ModelFaultKind::TooLong, None),
+    });
+    let run = rig.run_plan(json!({"policy": {"precheck": "print 40000"}})).await;
+    assert_eq!(run.output.unwrap(), "Two errors.");
+
+    let run =
+        rig.run_plan(json!({"policy": {"precheck": "echo first; print 890000; echo last"}})).await;
+    assert!(run.output.unwrap().starts_with("Two errors.\n\nThe precheck printed 870 KiB"));
+    let seen = rig.model.seen().pop().unwrap();
+    assert!(["first", "bytes are left out", "last"].iter().all(|part| seen.mentions(part)));
 }
 
 async fn a_prechecks_state_is_saved_only_with_a_success(rig: &mut Rig) {

@@ -1,12 +1,14 @@
 //! Says how a run ended, leaving out what its channels know already.
 
 use jiff::Timestamp;
-use rota_core::alert;
 use rota_core::error::Result;
-use rota_core::notice::Notice;
-use rota_core::plan::PlanSpec;
+use rota_core::event::leader;
+use rota_core::journal::Event;
+use rota_core::notice::{Notice, NoticeKind};
+use rota_core::plan::{PlanSpec, RunAs};
 use rota_core::run::Disposition::Steered;
 use rota_core::run::{Delivery, DeliveryStatus, RunDetail, Status};
+use rota_core::{alert, plain};
 
 use crate::{RunRow, Tx, params};
 
@@ -30,7 +32,17 @@ impl Tx<'_> {
                 notice.channels.clear();
             }
         }
-        for notice in recovery.into_iter().chain(ending) {
+        let mut plain = None;
+        if let Some(notice) = &mut ending {
+            if alert::repeats_a_message(run, &self.messages_sent(row, run)?) {
+                notice.channels.clear();
+            }
+            let leader = self.leader_passed_on(spec)?;
+            plain = plain::part_of_ending(&notice.text, spec, run, leader.as_ref());
+        }
+        for (notice, plain) in
+            recovery.map(|it| (it, None)).into_iter().chain(ending.map(|it| (it, plain)))
+        {
             run.deliveries.extend(notice.channels.iter().map(|channel| Delivery {
                 channel: channel.clone(),
                 kind: notice.kind,
@@ -38,9 +50,30 @@ impl Tx<'_> {
                 url: None,
                 error: None,
             }));
-            self.tell(notice, (&row.run.plan_id, &spec.name), Some((row.seq, run)), now)?;
+            let plan = (&row.run.plan_id, spec.name.as_str());
+            self.tell_with_plain_part((notice, plain), plan, Some((row.seq, run)), now)?;
         }
         Ok(())
+    }
+
+    /// What the run has sent to its channels with `rota__notify`.
+    fn messages_sent(&mut self, row: &RunRow, run: &RunDetail) -> Result<Vec<String>> {
+        if !run.deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage) {
+            return Ok(Vec::new());
+        }
+        let entries = self.events(row.seq, 0, usize::MAX)?.into_iter();
+        let messages = entries.filter_map(|entry| match entry.event {
+            Event::Notified { message } => Some(message),
+            _ => None,
+        });
+        Ok(messages.collect())
+    }
+
+    /// The plan whose results a message plan passes on.
+    fn leader_passed_on(&mut self, spec: &PlanSpec) -> Result<Option<PlanSpec>> {
+        let passes_on = spec.run_as == RunAs::Notify && leader::awaits(spec, Status::Succeeded);
+        let Some(id) = leader::of(spec).filter(|_| passes_on) else { return Ok(None) };
+        Ok(self.plan(&id)?.map(|plan| plan.spec))
     }
 
     /// Returns how often the plan has failed in this way since it last succeeded.

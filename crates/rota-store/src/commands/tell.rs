@@ -1,5 +1,7 @@
 //! Puts a notice in the inbox, and in the outbox for each of its channels.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::PlanId;
@@ -16,6 +18,8 @@ struct Body<'a> {
     #[serde(rename = "type")]
     kind: NoticeKind,
     text: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plain: Option<&'a Range<usize>>,
     plan: Named<'a>,
     run: Option<&'a RunDetail>,
 }
@@ -47,17 +51,28 @@ impl Tx<'_> {
         self.tell(notice, plan, None, now)
     }
 
-    /// The body is fixed here, so that every attempt sends the same bytes under the same id.
     pub(super) fn tell(
         &mut self,
-        Notice { kind, text, channels }: Notice,
+        notice: Notice,
+        plan: (&PlanId, &str),
+        run: Option<(u64, &RunDetail)>,
+        now: Timestamp,
+    ) -> Result<()> {
+        self.tell_with_plain_part((notice, None), plan, run, now)
+    }
+
+    /// The body is fixed here, so that every attempt sends the same bytes under the same id.
+    pub(super) fn tell_with_plain_part(
+        &mut self,
+        (Notice { kind, text, channels }, plain): (Notice, Option<Range<usize>>),
         (plan_id, name): (&PlanId, &str),
         run: Option<(u64, &RunDetail)>,
         now: Timestamp,
     ) -> Result<()> {
         let (run_seq, run) = run.unzip();
         if !channels.is_empty() {
-            let body = Body { kind, text: &text, plan: Named { plan_id, name }, run };
+            let plan = Named { plan_id, name };
+            let body = Body { kind, text: &text, plain: plain.as_ref(), plan, run };
             let body = serde_json::to_string(&body).map_err(|_| bug())?;
             for channel in &channels {
                 self.put_delivery(run_seq, (channel, kind), &body, now)?;

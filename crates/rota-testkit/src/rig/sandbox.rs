@@ -10,7 +10,8 @@ use rota_core::ports::{
 use tokio::time::Instant;
 
 /// A shell on paused time, which knows `sleep SECONDS`, `echo TEXT`, `warn TEXT` (to standard
-/// error), `cat`, `save TEXT` (to `$ROTA_STATE`) and `exit CODE`, joined by `;`. Files are in memory.
+/// error), `print BYTES`, `cat`, `save TEXT` (to `$ROTA_STATE`) and `exit CODE`, joined by `;`.
+/// Files are in memory.
 #[derive(Default)]
 pub struct FakeSandbox {
     jobs: Mutex<Vec<Job>>,
@@ -56,6 +57,10 @@ impl Sandbox for FakeSandbox {
                 ("sleep", seconds) => at += Duration::from_secs(seconds.parse().unwrap()),
                 ("echo", text) => {
                     timeline.push((at, Progress::Output(Stream::Stdout, text.into())))
+                }
+                ("print", bytes) => {
+                    let text = "x".repeat(bytes.parse().unwrap());
+                    timeline.push((at, Progress::Output(Stream::Stdout, text)))
                 }
                 ("warn", text) => {
                     timeline.push((at, Progress::Output(Stream::Stderr, text.into())))

@@ -1,4 +1,5 @@
 use rota_core::conversation::Tokens;
+use rota_core::markup;
 use rota_core::ports::Stop;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
@@ -76,7 +77,8 @@ impl Fold for Chunks {
         if !self.reasoning_details.is_empty() {
             message.insert("reasoning_details".into(), self.reasoning_details.into());
         }
-        let text = after_thinking(&self.text).unwrap_or(&self.text).to_owned();
+        // A server with no parser for reasoning leaves it in the text.
+        let text = markup::without_reasoning(&self.text);
         if text != self.text {
             message.insert("content".into(), self.text.into());
         }
@@ -150,13 +152,6 @@ impl Call {
             self.extra_content = piece["extra_content"].clone();
         }
     }
-}
-
-/// A server with no parser for reasoning leaves it at the start of the text, where it would be
-/// delivered as the result.
-fn after_thinking(text: &str) -> Option<&str> {
-    let (_, answer) = text.trim_start().strip_prefix("<think>")?.split_once("</think>")?;
-    Some(answer.trim_start())
 }
 
 /// Joins a piece of streamed reasoning to the block that it continues, since a signature covers

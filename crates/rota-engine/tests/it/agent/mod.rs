@@ -7,6 +7,7 @@ mod limits;
 mod masking;
 mod models;
 mod money;
+mod replies;
 mod resuming;
 mod sampling;
 mod servers;

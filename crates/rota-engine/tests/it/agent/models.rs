@@ -26,12 +26,13 @@ async fn truncated_refused_and_empty_replies_fail_with_their_own_reasons(rig: &m
         (stopped(says("Half a"), Stop::Truncated), "failed truncated"),
         (stopped(one(send("ann")), Stop::Truncated), "failed truncated"),
         (stopped(says("No."), Stop::Refused), "failed refused"),
-        (says(" \n"), "failed empty_reply"),
     ] {
         rig.model.queue([answer]);
         assert_eq!(standing(&rig.run_plan(json!({"permission": "auto"})).await), expected);
     }
-    assert_eq!((rig.model.seen().len(), rig.tools.called().len()), (4, 0));
+    rig.model.queue([says(" \n"), says("")]);
+    assert_eq!(standing(&rig.run_plan(json!({})).await), "failed empty_reply");
+    assert_eq!((rig.model.seen().len(), rig.tools.called().len()), (5, 0));
     assert_eq!(rig.channel.texts("run.finished").len(), 4);
 }
 
