@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use rota_api::ops::MAX_PAGE;
+use rota_api::ops::{ListPlans, MAX_PAGE, PlansReply};
 use rota_api::{Caller, Identity, Operation, Result, ask};
 use rota_core::ports::Clock;
 use rota_core::wording;
@@ -33,6 +33,21 @@ impl Session {
     /// Asks as the home's owner, from the present folder.
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
         ask(&self.link, Caller { place: host::place(), ..Identity::Owner.into() }, operation).await
+    }
+
+    /// Every plan that matches, from all pages.
+    pub async fn all_plans(&self, filter: &ListPlans) -> Result<PlansReply> {
+        let mut all = PlansReply { plans: Vec::new(), warnings: Vec::new(), next_cursor: None };
+        loop {
+            let (cursor, limit) = (all.next_cursor.take(), Some(MAX_PAGE));
+            let page = self.ask(ListPlans { cursor, limit, ..filter.clone() }).await?;
+            all.plans.extend(page.plans);
+            all.warnings.extend(page.warnings);
+            all.next_cursor = page.next_cursor;
+            if all.next_cursor.is_none() {
+                return Ok(all);
+            }
+        }
     }
 
     /// Shows how a command is getting on, unless a program is reading.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rota_api::ops::{RunNow, ViewPlan};
 use rota_api::{Caller, Identity, Request, Result, Service};
 use rota_channels::Ping;
 use rota_core::ports::Clock;
@@ -86,6 +87,15 @@ impl Live {
         loaded.folders.refresh(&self.host, &self.engine).await;
     }
 
+    /// Running or showing a plan whose file was just saved must not use the version before.
+    async fn wait_for_file_of(&self, plan: &str) {
+        let listing = self.loaded.lock().await.folders.listing_for(plan);
+        if let Some(listing) = listing {
+            listing.await;
+            self.refresh().await;
+        }
+    }
+
     async fn survives_reboots(&self) -> bool {
         self.loaded.lock().await.state.supervised || self.service_files.iter().any(|it| it.exists())
     }
@@ -146,6 +156,11 @@ impl Watcher for Live {
 impl Service for Live {
     async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         self.refresh().await;
+        if let Request::RunNow(RunNow { plan, .. }) | Request::ViewPlan(ViewPlan { plan }) =
+            &request
+        {
+            self.wait_for_file_of(plan).await;
+        }
         if matches!(
             request,
             Request::CreatePlan(_) | Request::UpdatePlan(_) | Request::ApplyPlans(_)

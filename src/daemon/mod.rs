@@ -1,11 +1,12 @@
 //! The daemon: its wiring, its life, and how a command starts and stops it.
 
+mod home_guard;
 pub mod launch;
 mod live;
 pub mod lock;
 mod log;
+mod monitor;
 pub mod node;
-mod ping;
 mod serve;
 pub mod service;
 pub mod state;

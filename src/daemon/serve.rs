@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rota_api::{Code, Error, Result};
 use rota_core::ports::Clock;
-use rota_store::Store;
+use rota_store::{Location, Store};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde_json::json;
@@ -16,11 +16,12 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
+use super::home_guard::HomeGuard;
 use super::live::{Live, Loaded, Stamp, log_problems};
 use super::service::Service;
 use super::state::DaemonState;
 use super::variables::Variables;
-use super::{lock, log, ping, wiring};
+use super::{lock, log, monitor, wiring};
 use crate::config::Config;
 use crate::home::{self, cannot};
 use crate::host::{Host, SystemClock};
@@ -49,20 +50,23 @@ pub struct Record {
     pub pid: u32,
 }
 
-/// Runs the daemon until a signal ends it. It can fail only before it calls `ready`.
+/// Runs the daemon until a signal ends it. Once it has called `ready`, it fails only if it loses its
+/// home.
 pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) -> Result<()> {
     let home = host.home.clone();
     // Commands signal whoever holds the lock, so the handlers come first.
     let mut signals = Signals::catch()?;
     home.prepare()?;
     lock::take(&home)?;
+    let mut guard = HomeGuard::default();
+    guard.add(home.daemon_lock())?;
     home::remove(&home.daemon_record())?;
     let is_unseen = options.detached || options.service;
     log::start(options.log_level, is_unseen.then(|| home.daemon_log()))?;
     raise_open_file_limit();
 
-    let (live, store, http, record) = tokio::select! {
-        started = start(host, &options) => started?,
+    let Started { live, store, guard, http, record } = tokio::select! {
+        started = start(host, &options, guard) => started?,
         () = signals.stop.recv() => return Err(Error::new(Code::Unavailable, "stopped while starting")),
     };
     let socket = rota_api::socket::bind(home.dir()).map_err(cannot("listen in", home.dir()))?;
@@ -91,7 +95,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
         tokio::select! {
             () = signals.stop.recv() => {}
             () = watch(&live, &mut signals.hangup) => {}
-            () = ping::keep_pinging(&live) => {}
+            () = monitor::watch_health(&live) => {}
         }
         tracing::info!("stopping");
         shutdown.cancel();
@@ -101,13 +105,24 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     tokio::select! {
         () = work => {}
         () = control => {}
+        _ = guard.lost() => {}
     }
+    // The record may be another daemon's by now.
+    guard.check().inspect_err(|error| tracing::error!(%error, "the daemon has lost its home"))?;
     _ = home::remove(&home.daemon_record());
     tracing::info!("stopped");
     Ok(())
 }
 
-async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, Store, TcpListener, Record)> {
+struct Started {
+    live: Arc<Live>,
+    store: Store,
+    guard: Arc<HomeGuard>,
+    http: TcpListener,
+    record: Record,
+}
+
+async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<Started> {
     let stamp = Stamp::of(&host.home);
     let mut config = Config::load(&host)?;
     if config.fixed.database.is_some() {
@@ -115,6 +130,12 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, Store, TcpLi
     }
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
+    if let Location::Sqlite(path) = config.location(&host) {
+        guard.add(path)?;
+    }
+    let guard = Arc::new(guard);
+    let of_store = guard.clone();
+    store.guard_with(move || of_store.check());
     let Config { setup, ping, servers, fixed, plugins, variables, problems } = config;
     let (engine, tools) = wiring::engine(&host, store.clone(), setup)?;
     tools.configure(servers);
@@ -138,7 +159,7 @@ async fn start(host: Host, options: &Options) -> Result<(Arc<Live>, Store, TcpLi
     live.engine.watched_by(Arc::<Live>::downgrade(&live));
     // Before any run starts, since a file may have gone while the daemon was down.
     live.refresh().await;
-    Ok((live, store, http, record))
+    Ok(Started { live, store, guard, http, record })
 }
 
 /// The listener, and the URL at which this machine reaches it.

@@ -92,12 +92,14 @@ fn daemon(host: &Host, answer: Option<&Result<Status>>) -> Check {
     const NAME: &str = "daemon";
     if let Some(Err(error)) = answer {
         let (message, fix) = (format!("running, but {error}"), "see daemon.log in rota's home");
-        return Check { status: Verdict::Warning, ..Check::of_error(NAME, &message, fix) };
+        return Check::of_error(NAME, &message, fix);
     }
     let Some(Ok(Status { health, daemon: Some(daemon) })) = answer else {
         return Check::warning(NAME, "not running, so nothing fires", "run `rota start`");
     };
-    if health.version != env!("CARGO_PKG_VERSION") {
+    if let Some(error) = &health.health_error {
+        Check::of_error(NAME, &format!("unhealthy: {error}"), "see daemon.log in rota's home")
+    } else if health.version != env!("CARGO_PKG_VERSION") {
         let message = format!("version {} is running", health.version);
         Check::warning(NAME, message, "run `rota restart`")
     } else if let Some(advice) = daemon.variables.compare(host).advice(daemon.renewal()) {

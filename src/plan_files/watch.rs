@@ -2,9 +2,14 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use rota_core::file::{Declared, Folder, Found};
-use rota_engine::Engine;
+use rota_engine::{AwaitingModels, Engine, FileReport, ModelLists};
+use tokio::time::timeout;
 
 use super::read;
 use super::stamps::Stamps;
@@ -12,6 +17,12 @@ use crate::config::PluginDir;
 use crate::daemon::{MOST_SPELLS, QUIET};
 use crate::home::cannot;
 use crate::host::Host;
+
+/// How long an edit holds everything up for a provider's list of models. A file that needs a slower
+/// provider's list is taken up when that comes.
+const LISTING_PATIENCE: Duration = Duration::from_secs(1);
+
+type Listing = Shared<BoxFuture<'static, ModelLists>>;
 
 pub struct Folders {
     /// As in [`Declared`].
@@ -21,6 +32,9 @@ pub struct Folders {
     stamps: Stamps,
     /// The engine has been given the files since the configuration last changed.
     declared: bool,
+    /// The question to providers that the files in `awaiting` wait for.
+    listing: Option<Listing>,
+    awaiting: Vec<AwaitingModels>,
     /// Each broken file and unreadable folder, with its cause.
     pub problems: Vec<String>,
 }
@@ -41,6 +55,8 @@ impl Folders {
             plugins,
             stamps: Stamps::default(),
             declared: false,
+            listing: None,
+            awaiting: Vec::new(),
             problems: Vec::new(),
         }
     }
@@ -50,12 +66,15 @@ impl Folders {
         (self.plugins, self.declared) = (plugins, false);
     }
 
-    /// If this fails or is dropped, the next call does the same work.
+    /// Requests and slots wait for this, so it waits for providers only briefly. If it fails or is
+    /// dropped, the next call does the same work.
     pub async fn refresh(&mut self, host: &Host, engine: &Engine) {
         let is_edited = !self.stamps.are_current();
-        if self.declared && !is_edited {
-            return;
-        }
+        let late_lists = match &self.listing {
+            _ if is_edited || !self.declared => None,
+            Some(listing) if listing.peek().is_some() => listing.peek().cloned(),
+            _ => return,
+        };
         let mut scan = self.scan(host);
         // An editor that saves may leave a file missing or half written for a moment.
         let spells = if is_edited { MOST_SPELLS } else { 0 };
@@ -66,15 +85,25 @@ impl Folders {
             }
             scan = self.scan(host);
         }
-        let home =
-            Declared { node: self.node.clone(), is_alone: self.is_alone, folders: scan.folders };
-        match engine.declare(home).await {
-            Ok(faults) => {
+        let (node, is_alone) = (self.node.clone(), self.is_alone);
+        let home = Arc::new(Declared { node, is_alone, folders: scan.folders });
+        let (lists, listing) = match late_lists {
+            Some(lists) => (Some(lists), None),
+            None => {
+                let (engine, home) = (engine.clone(), home.clone());
+                let listing = async move { engine.list_models(home).await }.boxed().shared();
+                tokio::spawn(listing.clone());
+                (timeout(LISTING_PATIENCE, listing.clone()).await.ok(), Some(listing))
+            }
+        };
+        match engine.declare(home, lists).await {
+            Ok(FileReport { faults, awaiting }) => {
                 for problem in scan.problems.iter().filter(|it| !self.problems.contains(it)) {
                     tracing::warn!(problem, "a folder of plans cannot be read");
                 }
                 self.problems = [scan.problems, faults].concat();
-                (self.stamps, self.declared) = (scan.stamps, true);
+                self.listing = listing.filter(|_| !awaiting.is_empty());
+                (self.stamps, self.declared, self.awaiting) = (scan.stamps, true, awaiting);
             }
             Err(error) => {
                 let problems = vec![format!("the plan files cannot be taken up: {error}")];
@@ -84,6 +113,15 @@ impl Folders {
                 self.problems = problems;
             }
         }
+    }
+
+    /// What to wait for, if `given` names a plan whose file waits for a provider's models.
+    pub fn listing_for(&self, given: &str) -> Option<Listing> {
+        let given = given.trim().to_lowercase();
+        let is_named = |plan: &AwaitingModels| {
+            plan.name.to_lowercase() == given || plan.plan_id.as_str().starts_with(&given)
+        };
+        self.listing.clone().filter(|_| self.awaiting.iter().any(is_named))
     }
 
     fn scan(&self, host: &Host) -> Scan {

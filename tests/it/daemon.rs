@@ -3,6 +3,7 @@
 mod backup;
 mod bad_storage;
 mod doctor;
+mod lost_home;
 mod old_databases;
 mod operating;
 mod service;

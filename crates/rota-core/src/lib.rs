@@ -22,6 +22,7 @@ pub mod event;
 pub mod fields;
 pub mod file;
 pub mod firing;
+pub mod health;
 pub mod id;
 pub mod journal;
 pub mod letter;

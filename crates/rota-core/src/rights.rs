@@ -66,6 +66,11 @@ impl Actor {
         matches!(self.role, Role::Owner)
     }
 
+    /// Whether every plan is within its reach.
+    pub fn has_no_ceiling(&self) -> bool {
+        self.max_permission == Permission::Full && self.other_projects.is_none()
+    }
+
     /// Whether a model, and not a person or their program, chooses what is asked.
     pub fn is_model(&self) -> bool {
         matches!(self.role, Role::Agent(_) | Role::Run(..))

@@ -16,4 +16,4 @@ mod service;
 mod turns;
 
 pub use engine::{Engine, Ports, Setup};
-pub use service::{Watcher, preview};
+pub use service::{AwaitingModels, FileReport, ModelLists, Watcher, preview};

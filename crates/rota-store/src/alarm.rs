@@ -69,6 +69,8 @@ pub(crate) struct Wakeups {
     pub runs: Soonest,
     pub deliveries: Soonest,
     pub run_changed: bool,
+    /// Whether it wrote anything, and so proves by committing that the database takes writes.
+    pub has_written: bool,
     pub metered: Vec<Metered>,
 }
 

@@ -1,10 +1,12 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rota_core::error::{Code, Error, Result};
+use rota_core::health::{WriteFault, WriteOutcome};
 use rota_core::ports::Clock;
 use rota_core::random;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::spawn_blocking;
+use tokio::time::Instant;
 
 use crate::Tx;
 use crate::alarm::{Alarms, Wakeups};
@@ -16,6 +18,9 @@ use crate::writer::{self, Command, Job};
 
 /// Each has a page cache of its own, and reads are short.
 const READERS: usize = 4;
+
+/// Fails once this process has lost its right to the database.
+type Guard = Box<dyn Fn() -> Result<(), StoreError> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Store {
@@ -33,7 +38,8 @@ pub(crate) struct Shared {
     pub clock: OnceLock<Arc<ServerClock>>,
     idle_readers: Mutex<Vec<Box<dyn Connection>>>,
     readers: Arc<Semaphore>,
-    fault: Mutex<Option<String>>,
+    guard: OnceLock<Guard>,
+    fault: Mutex<Option<WriteFault>>,
     meter: Mutex<Meter>,
 }
 
@@ -60,6 +66,11 @@ impl Store {
         let shared = Shared::new(database);
         blocking(&shared, |shared| shared.connect_reader().map(drop)).await?;
         Ok(Self { shared, writer: None })
+    }
+
+    /// Has `guard` asked before each transaction and after each commit. While it fails, so do they.
+    pub fn guard_with(&self, guard: impl Fn() -> Result<(), StoreError> + Send + Sync + 'static) {
+        self.shared.guard.get_or_init(|| Box::new(guard));
     }
 
     /// Runs a command under the write lock, and returns once it is on disk.
@@ -100,6 +111,7 @@ impl Store {
     /// Moves SQLite's write-ahead log into the database, whose one file then holds everything.
     pub async fn checkpoint(&self) -> Result<(), StoreError> {
         blocking(&self.shared, |shared| {
+            shared.check_guard()?;
             // A writer would create a database that somebody has moved away.
             if shared.database.server().is_some() || shared.connect_reader()?.is_none() {
                 return Ok(());
@@ -132,10 +144,9 @@ impl Store {
         Some(self.shared.clock.get()?.clone())
     }
 
-    /// Why the last write failed, or why this node has no place in its cluster.
+    /// Why the store refuses writes, or why this node has no place in its cluster.
     pub fn fault(&self) -> Option<String> {
-        let fault = self.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        fault.or_else(|| self.shared.standing.fault().map(str::to_owned))
+        self.shared.write_fault().or_else(|| self.shared.standing.fault().map(str::to_owned))
     }
 }
 
@@ -158,6 +169,7 @@ impl Shared {
             alarms: Alarms::default(),
             idle_readers: Mutex::default(),
             readers: Arc::new(Semaphore::new(READERS)),
+            guard: OnceLock::new(),
             fault: Mutex::default(),
             meter: Mutex::default(),
         })
@@ -168,21 +180,31 @@ impl Shared {
         committed.into_iter().for_each(|metered| meter.add(metered));
     }
 
+    pub fn check_guard(&self) -> Result<(), StoreError> {
+        self.guard.get().map_or(Ok(()), |guard| guard())
+    }
+
+    pub fn write_fault(&self) -> Option<String> {
+        let fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
+        fault.as_ref().map(|fault| fault.message.clone())
+    }
+
     /// Logs a fault once, and its end once.
-    pub fn report(&self, error: Option<&Error>) {
-        let message = error.map(|error| error.message.clone());
+    pub fn report(&self, outcome: WriteOutcome, now: Instant) {
         let mut fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
-        match &message {
-            _ if message == *fault => return,
-            Some(error) => tracing::error!(error, "the store takes no writes"),
-            None => tracing::info!("the store takes writes again"),
+        let next = WriteFault::after(fault.clone(), outcome, now.into_std());
+        match (&*fault, &next) {
+            (None, Some(new)) => tracing::error!(error = new.message, "the store refuses writes"),
+            (Some(_), None) => tracing::info!("the store takes writes again"),
+            _ => {}
         }
-        *fault = message;
+        *fault = next;
     }
 
     /// Also says whether it is the database itself. A stand-in for one that does not exist yet must
     /// not be kept, or it would hide the one that a daemon makes later.
     fn begin_reading(&self) -> Result<(Box<dyn Connection>, bool), StoreError> {
+        self.check_guard()?;
         let idle = self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).pop();
         if let Some(db) = idle.and_then(|mut db| db.begin().is_ok().then_some(db)) {
             return Ok((db, true));

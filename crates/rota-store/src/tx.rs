@@ -32,11 +32,14 @@ impl<'a> Tx<'a> {
 
     /// Runs a statement whose count nobody needs. Its error may come from a later one.
     pub(crate) fn submit(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.wakeups.has_written = true;
         Ok(self.db.submit(sql, params)?)
     }
 
     pub fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
-        Ok(self.db.execute(sql, params)?)
+        let changed = self.db.execute(sql, params)?;
+        self.wakeups.has_written |= changed > 0;
+        Ok(changed)
     }
 
     pub fn all<T>(
@@ -89,18 +92,19 @@ impl<'a> Tx<'a> {
         let [set, undo, release] = SAVEPOINTS.get(self.depth).ok_or_else(bug)?;
         self.write_tallies()?;
         self.seqs.clear();
-        self.submit(set, &[])?;
-        let metered = self.wakeups.metered.len();
+        self.db.submit(set, &[])?;
+        let (metered, has_written) = (self.wakeups.metered.len(), self.wakeups.has_written);
         let mut inner = Tx { depth: self.depth + 1, ..Tx::new(self.db, self.wakeups) };
         let outcome = part(&mut inner).and_then(|value| inner.write_tallies().map(|()| value));
         let flushed = self.db.flush();
         let outcome = outcome.and_then(|value| Ok(flushed.map(|()| value)?));
         if let Err(error) = &outcome {
             self.wakeups.metered.truncate(metered);
+            self.wakeups.has_written = has_written;
             // A full disk rolls the whole transaction back, and its error says more than this one.
             self.db.script(undo).map_err(|_| error.clone())?;
         }
-        self.submit(release, &[])?;
+        self.db.submit(release, &[])?;
         Ok(outcome)
     }
 }

@@ -3,9 +3,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rota_core::error::{Code, Error, Result};
+use rota_core::health::WriteOutcome;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
 
 use crate::Tx;
 use crate::alarm::Wakeups;
@@ -19,9 +22,15 @@ pub(crate) const QUEUE: usize = 1024;
 /// A longer batch saves little more, and keeps its first command waiting.
 const BATCH: usize = 256;
 
+/// How often a store that has a fault and no work tries a write, to learn that the fault has ended.
+const TRIAL_PERIOD: Duration = Duration::from_secs(5);
+
 pub(crate) trait Job: Send {
     /// An error means that the transaction is lost.
     fn run(&mut self, tx: &mut Tx<'_>) -> Result<()>;
+
+    /// The error, if it was the database that made the command fail.
+    fn statement_error(&self) -> Option<&Error>;
 
     fn reply(self: Box<Self>, committed: &Result<()>);
 }
@@ -38,6 +47,10 @@ impl<F: FnOnce(&mut Tx<'_>) -> Result<T> + Send, T: Send> Job for Command<F, T> 
             self.outcome = Some(tx.attempt(|tx| unwinding(|| body(tx)))?);
         }
         Ok(())
+    }
+
+    fn statement_error(&self) -> Option<&Error> {
+        self.outcome.as_ref()?.as_ref().err().filter(|error| error.code == Code::Unavailable)
     }
 
     fn reply(self: Box<Self>, committed: &Result<()>) {
@@ -62,13 +75,28 @@ pub(crate) async fn run(
     mut queue: mpsc::Receiver<Box<dyn Job>>,
 ) {
     let mut connection = Some(connection);
-    let mut batch = Vec::new();
-    while queue.recv_many(&mut batch, BATCH).await > 0 {
-        let (shared, jobs) = (shared.clone(), std::mem::take(&mut batch));
+    while let Some(jobs) = next_batch(&shared, &mut queue).await {
+        let (shared, now) = (shared.clone(), Instant::now());
         // A thread of its own would let paused time run on while a commit is under way.
-        let written = tokio::task::spawn_blocking(move || write(&shared, connection, jobs));
+        let written = tokio::task::spawn_blocking(move || write(&shared, connection, jobs, now));
         connection = written.await.unwrap_or(None);
     }
+}
+
+/// `None` once the store has been dropped.
+async fn next_batch(
+    shared: &Shared,
+    queue: &mut mpsc::Receiver<Box<dyn Job>>,
+) -> Option<Vec<Box<dyn Job>>> {
+    let mut batch = Vec::new();
+    let received = queue.recv_many(&mut batch, BATCH);
+    if shared.write_fault().is_none() {
+        received.await;
+    } else if timeout(TRIAL_PERIOD, received).await.is_err() {
+        let (body, reply) = (Some(|tx: &mut Tx<'_>| tx.trial_write()), oneshot::channel().0);
+        batch.push(Box::new(Command { body, outcome: None, reply }));
+    }
+    (!batch.is_empty()).then_some(batch)
 }
 
 /// Returns the connection if it is still good.
@@ -76,6 +104,7 @@ fn write(
     shared: &Shared,
     mut connection: Option<Box<dyn Connection>>,
     mut jobs: Vec<Box<dyn Job>>,
+    now: Instant,
 ) -> Option<Box<dyn Connection>> {
     let mut wakeups = Wakeups::default();
     let committed = begin(shared, &mut connection).and_then(|db| {
@@ -84,9 +113,16 @@ fn write(
         let news = News { origin: &shared.origin, wakeups: tx.wakeups };
         let committed =
             if news.is_empty() { tx.db.commit() } else { tx.db.commit_and_announce(&news) };
-        Ok(committed?)
+        // Callers act on a commit, so one to a database that was replaced meanwhile must not count.
+        Ok(committed.and_then(|()| shared.check_guard())?)
     });
-    shared.report(committed.as_ref().err());
+    let outcome = match (&committed, jobs.iter().find_map(|job| job.statement_error())) {
+        (Err(error), _) => WriteOutcome::Failed(error.message.clone()),
+        (Ok(()), Some(error)) => WriteOutcome::StatementFailed(error.message.clone()),
+        (Ok(()), None) if wakeups.has_written => WriteOutcome::Changed,
+        (Ok(()), None) => WriteOutcome::Unchanged,
+    };
+    shared.report(outcome, now);
     if committed.is_ok() {
         shared.count(std::mem::take(&mut wakeups.metered));
     }
@@ -103,6 +139,7 @@ fn begin<'a>(
     shared: &Shared,
     connection: &'a mut Option<Box<dyn Connection>>,
 ) -> Result<&'a mut dyn Connection> {
+    shared.check_guard()?;
     let begun = connection.take().and_then(|mut db| db.begin().is_ok().then_some(db));
     let db = match begun {
         Some(db) => db,

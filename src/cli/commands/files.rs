@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use rota_api::Result;
-use rota_api::ops::{ApplyPlans, DiffPlans, ListPlans, PlanSummary, PlanView, ViewPlan};
+use rota_api::ops::{
+    ApplyPlans, DiffPlans, ListPlans, PlanSummary, PlanView, PlansReply, ViewPlan,
+};
 use rota_core::plan::Suspension;
 use serde_json::{Value, json};
 
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::{applied, warnings};
 use crate::home::cannot;
@@ -35,16 +37,15 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let (all, _) = gather(u32::MAX, None, async |cursor, limit| {
-            let page = ListPlans { all: true, cursor, limit, ..Default::default() };
-            let page = session.ask(page).await?;
-            Ok((page.plans, page.next_cursor))
-        })
-        .await?;
+        let PlansReply { plans: all, warnings: mut damaged, .. } =
+            session.all_plans(&ListPlans { all: true, ..Default::default() }).await?;
         let mut wanted = self.plans;
         if wanted.is_empty() {
             wanted.extend(all.iter().filter(|it| can_run(it)).map(|it| it.plan_id.to_string()));
+        } else {
+            damaged.clear();
         }
+        session.progress(&warnings(&damaged));
         let mut views = Vec::new();
         for plan in wanted {
             views.push(session.ask(ViewPlan { plan }).await?.plan);
@@ -58,10 +59,12 @@ impl Export {
 
         if let Some(dir) = self.dir {
             let files = write_each(&dir, &views, &exported)?;
-            return Ok(Report::new(&json!({"plans": exported, "files": files}), lines(files)));
+            let reply = json!({"plans": exported, "files": files, "warnings": damaged});
+            return Ok(Report::new(&reply, lines(files)));
         }
         let toml = plan_files::document(&exported);
-        verbatim(session, &json!({"plans": exported, "toml": toml}), &toml)
+        let reply = json!({"plans": exported, "toml": toml, "warnings": damaged});
+        verbatim(session, &reply, &toml)
     }
 }
 

@@ -2,9 +2,7 @@
 
 use clap::Args;
 use rota_api::Result;
-use rota_api::ops::{
-    self, DeletePlan, ListPlans, PlansReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
-};
+use rota_api::ops::{self, DeletePlan, ListPlans, ResetMemory, UpdatePlan, ViewMemory, ViewPlan};
 use rota_core::fields::Object;
 use rota_core::plan::PlanState;
 
@@ -12,7 +10,7 @@ use super::plan_flags::project_name;
 use super::{Guard, PlanName};
 use crate::cli::console;
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::Session;
 use crate::cli::show::table::{labelled, lines};
 use crate::cli::show::text::{Text, bold, dim, plain};
 use crate::cli::show::{plan, warnings};
@@ -45,19 +43,15 @@ impl List {
             state: self.state,
             ..Default::default()
         };
-        let (plans, next_cursor) = gather(u32::MAX, None, async |cursor, limit| {
-            let page = session.ask(ListPlans { cursor, limit, ..filter.clone() }).await?;
-            Ok((page.plans, page.next_cursor))
-        })
-        .await?;
-        let text = if !plans.is_empty() {
-            plan::list(&plans, &session.times(), console::width())
+        let reply = session.all_plans(&filter).await?;
+        let text = if !reply.plans.is_empty() {
+            plan::list(&reply.plans, &session.times(), console::width())
         } else if filter == (ListPlans { all: true, ..Default::default() }) {
             plain("No plans yet. Try: rota add now 'echo hello' --script --wait")
         } else {
             plain("No plan matches. `rota list` shows them all.")
         };
-        Ok(Report::new(&PlansReply { plans, next_cursor }, text))
+        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
     }
 }
 

@@ -53,7 +53,7 @@ pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) 
             .config_error
             .as_ref()
             .map(|it| format!("{it}\nThe last good configuration is in force.")),
-        health.store_error.clone(),
+        health.health_error.clone().filter(|_| daemon.is_some()),
     ];
     let stranded = (health.plans.stranded > 0).then(|| {
         format!(

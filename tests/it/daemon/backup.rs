@@ -1,7 +1,7 @@
 //! `rota backup` and `rota restore`, on both databases and between them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rota_store::sql::{Database, Location, Role};
 use rota_testkit::home::Home;
@@ -72,6 +72,54 @@ async fn a_running_home_is_backed_up_and_restored_on_an_empty_machine() {
 
     restore_holds_firing_until_the_release(&new, &backup).await;
     assert_eq!(fs::read_to_string(new.dir().join("config.toml")).unwrap(), LISTEN);
+}
+
+#[tokio::test]
+async fn files_are_restored_byte_for_byte() {
+    let (old, new) = (home_on(None), crate::home());
+    old.start().await;
+    let files: [(&str, &[u8]); 8] = [
+        ("config.toml", b"\xef\xbb\xbflisten = '127.0.0.1:0'\r\n"),
+        ("plans/a.new", b"kept beside a.md"),
+        ("plans/a.md", b"one\r\ntwo\r\n"),
+        ("plans/latin.txt", b"caf\xe9\0"),
+        ("plans/wide.txt", b"\xff\xfeh\0i\0"),
+        ("plans/.hidden", b""),
+        ("plans/1/2/3/4/5/6/7/8/9/big", &vec![0x80; 5 << 20]),
+        ("plans/run.sh", b"true\n"),
+    ];
+    for (name, bytes) in files {
+        fs::create_dir_all(old.dir().join(name).parent().unwrap()).unwrap();
+        fs::write(old.dir().join(name), bytes).unwrap();
+    }
+    fs::set_permissions(old.dir().join("plans/run.sh"), fs::Permissions::from_mode(0o755)).unwrap();
+    symlink(old.dir().join("plans"), old.dir().join("plans/loop")).unwrap();
+
+    let backup = old.ok(&["backup"]).await["path"].take();
+    new.ok(&["restore", backup.as_str().unwrap()]).await;
+    for (name, bytes) in files {
+        let path = new.dir().join(name);
+        assert!(fs::read(&path).unwrap() == bytes, "{name}");
+        let mode = if name.ends_with(".sh") { 0o700 } else { 0o600 };
+        assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, mode);
+    }
+}
+
+#[tokio::test]
+async fn a_backup_of_schema_1_with_its_files_as_text_is_restored() {
+    let home = crate::home();
+    let path = home.work_dir().join("old.backup");
+    fs::write(&path, include_bytes!("../../databases/schema-1.db")).unwrap();
+    let mut db = Location::Sqlite(path).connect(Role::Writer).unwrap().unwrap();
+    db.script(
+        "CREATE TABLE backup (made_at INTEGER NOT NULL); INSERT INTO backup VALUES (0);
+         CREATE TABLE backup_files (path TEXT NOT NULL PRIMARY KEY, text TEXT NOT NULL);
+         INSERT INTO backup_files VALUES ('plans/a.md', 'café')",
+    )
+    .unwrap();
+    drop(db);
+    assert_ne!(home.ok(&["restore", "old.backup"]).await["plans"], 0);
+    assert_eq!(fs::read_to_string(home.dir().join("plans/a.md")).unwrap(), "café");
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod faults;
 mod nodes;
 mod plugins;
 mod schemas;
+mod slow_provider;
 
 use std::path::PathBuf;
 

@@ -43,6 +43,8 @@ data! {
 
     pub struct HealthReply {
         version: String,
+        /// Why the daemon is unhealthy, as `/healthz` judges it. Null while it is healthy.
+        health_error: Option<String>,
         plans: PlanCounts,
         runs: RunCounts,
         /// Those in force, the last to end first.
@@ -61,7 +63,7 @@ data! {
         default_model: ModelFields,
         /// Why the configuration file is not the one in force.
         config_error: Option<String>,
-        /// Why the store took no write when last asked.
+        /// Why the store refuses writes.
         store_error: Option<String>,
     }
 
@@ -96,14 +98,5 @@ data! {
 
     pub struct TokensReply {
         tokens: Vec<Token>,
-    }
-}
-
-impl HealthReply {
-    /// Whether the store takes writes, and slots fire when they are due.
-    pub fn is_scheduling(&self, now: Timestamp) -> bool {
-        const MOST_LAG: jiff::SignedDuration = jiff::SignedDuration::from_secs(60);
-        let is_on_time = |due| now.duration_since(due) <= MOST_LAG;
-        self.store_error.is_none() && self.next_due_at.is_none_or(is_on_time)
     }
 }

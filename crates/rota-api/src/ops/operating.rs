@@ -3,7 +3,7 @@ use rota_core::audit::AuditEntry;
 use super::data;
 
 data! {
-    /// Succeeds if the store can be read and took its last write.
+    /// Succeeds if the daemon is healthy.
     pub struct Probe {}
 
     pub struct ViewMetrics {}

@@ -101,6 +101,8 @@ data! {
 
     pub struct PlansReply {
         plans: Vec<PlanSummary>,
+        /// One for each plan of this page that is left out because its record cannot be read.
+        warnings: Vec<String>,
         next_cursor: Option<String>,
     }
 

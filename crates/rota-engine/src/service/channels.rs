@@ -10,10 +10,10 @@ use rota_core::letter::Letter;
 use rota_core::ports::{Outgoing, Place, Vault};
 use rota_core::random;
 use rota_core::text::listed;
-use rota_store::Tx;
+use rota_store::{RunRow, Tx};
 use serde_json::Value;
 
-use super::{Call, Scene, lookup, to_json};
+use super::{Call, Scene, damage, runs, to_json};
 
 impl Call {
     pub(super) async fn test_channel(self, op: TestChannel) -> Result<Value> {
@@ -74,6 +74,25 @@ pub(super) fn redeliver(
     scene: Scene<'_>,
     op: Redeliver,
 ) -> Result<RedeliverReply> {
-    let run = op.run.map(|run| lookup::run(tx, &run)).transpose()?;
-    Ok(RedeliverReply { deliveries: tx.redeliver(run.map(|row| row.seq), scene.now)? })
+    let actor = scene.actor;
+    let deliveries = match op.run {
+        Some(given) => {
+            let (row, spec) = runs::within_reach(tx, scene, &given)?;
+            actor.check_change(&row.run.plan_id, &spec)?;
+            tx.redeliver(Some(row.seq), scene.now)?
+        }
+        None if actor.has_no_ceiling() => tx.redeliver(None, scene.now)?,
+        // A notice that belongs to no run is left to a caller with no ceiling.
+        None => {
+            let mut deliveries = 0;
+            for RunRow { seq, run, .. } in tx.runs_with_unsent_deliveries()? {
+                let spec = damage::unless_damaged(tx.revision(&run.plan_id, run.plan_revision))?;
+                if spec.is_some_and(|spec| actor.check_change(&run.plan_id, &spec).is_ok()) {
+                    deliveries += tx.redeliver(Some(seq), scene.now)?;
+                }
+            }
+            deliveries
+        }
+    };
+    Ok(RedeliverReply { deliveries })
 }

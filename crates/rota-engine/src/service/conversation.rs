@@ -1,5 +1,7 @@
 //! Calls that come from inside a coding agent: the user's own, or one that carries out a run.
 
+use std::collections::BTreeSet;
+
 use rota_api::{Code, Conversation, Effect, Error, Place, Result};
 use rota_core::builtin::Builtin;
 use rota_core::catalog::{Catalog, DEFAULT_PROJECT, Project, Provider};
@@ -104,13 +106,21 @@ pub(super) fn descendant(tx: &mut Tx<'_>, run: &RunId, effect: Effect) -> Result
 }
 
 impl Call {
-    /// Asks coding agents for their models, if judging `draft` needs them.
-    pub(super) async fn list_agents_for(&mut self, draft: &Draft) {
-        let ModelFields { provider, model, effort, service_tier } = draft.model_fields();
-        if model.is_some() || effort.is_some() || service_tier.is_some() {
-            let prefix = model.as_deref().and_then(|model| Some(model.split_once('/')?.0));
-            let prefix = prefix.filter(|name| self.setup.catalog.providers.contains_key(*name));
-            self.list_agents(provider.as_deref().or(prefix)).await;
+    /// Asks coding agents for their models, if judging `drafts` needs them.
+    pub(super) async fn list_agents_for(&mut self, drafts: &[&Draft]) {
+        let mut wanted = BTreeSet::new();
+        for draft in drafts {
+            let ModelFields { provider, model, effort, service_tier } = draft.model_fields();
+            if model.is_some() || effort.is_some() || service_tier.is_some() {
+                let prefix = model.as_deref().and_then(|model| Some(model.split_once('/')?.0));
+                let prefix = prefix.filter(|name| self.setup.catalog.providers.contains_key(*name));
+                wanted.insert(provider.as_deref().or(prefix));
+            }
+        }
+        match Vec::from_iter(wanted)[..] {
+            [] => {}
+            [only] => self.list_agents(only).await,
+            _ => self.list_agents(None).await,
         }
     }
 

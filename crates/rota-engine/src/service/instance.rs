@@ -14,17 +14,22 @@ use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, paging, reach};
+use super::{Call, Scene, damage, health, paging, reach};
 
 impl Call {
     pub(super) async fn health(self) -> Result<Value> {
         let (config_error, store_error) = (self.engine.config_error(), self.engine.store.fault());
-        self.read(|tx, scene| Ok(HealthReply { config_error, store_error, ..health(tx, scene)? }))
+        self.read(|tx, scene| Ok(HealthReply { config_error, ..status(tx, scene, store_error)? }))
             .await
     }
 }
 
-fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<HealthReply> {
+fn status(
+    tx: &mut Tx<'_>,
+    Scene { catalog, now, .. }: Scene<'_>,
+    store_error: Option<String>,
+) -> Result<HealthReply> {
+    let health_error = health::error(tx, store_error.clone(), now)?;
     let plans = PlanCounts {
         active: tx.plans_in(PlanState::Active)?,
         paused: tx.plans_in(PlanState::Paused)?,
@@ -41,6 +46,7 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<Heal
         Chooser { catalog, project: &project }.choose(&ModelFields::default(), None);
     Ok(HealthReply {
         version: env!("CARGO_PKG_VERSION").into(),
+        health_error,
         plans,
         runs: RunCounts {
             queued: count(Status::Queued),
@@ -59,7 +65,7 @@ fn health(tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<Heal
         providers: catalog.providers.keys().cloned().collect(),
         default_model: default_model.ok().into(),
         config_error: None,
-        store_error: None,
+        store_error,
     })
 }
 
@@ -69,7 +75,7 @@ pub(super) fn inbox(tx: &mut Tx<'_>, scene: Scene<'_>, op: Inbox) -> Result<Inbo
     let next_cursor = paging::cut(&mut items, limit, |last| last.id.to_string());
     let mut readable = Vec::new();
     for item in items {
-        if reach::may_read(tx, scene.actor, &item)? {
+        if damage::unless_damaged(reach::may_read(tx, scene.actor, &item))? == Some(true) {
             readable.push(item);
         }
     }

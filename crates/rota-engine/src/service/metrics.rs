@@ -1,25 +1,16 @@
-//! What a monitor asks: whether all is well, and the figures in Prometheus's text format.
+//! The figures for a monitor, in Prometheus's text format.
 
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use rota_api::ops::{Done, MetricsReply};
-use rota_api::{Code, Error, Result};
+use rota_api::Result;
+use rota_api::ops::MetricsReply;
 use rota_core::plan::PlanState;
 use rota_core::run::{DeliveryStatus, Status};
 use rota_store::{INSTANCE, LAG_BOUNDS, Meter, Tx};
 use serde_json::Value;
 
 use super::{Call, Scene};
-use crate::Engine;
-
-/// Anybody may ask, so the answer gives no cause.
-pub(super) async fn probe(engine: &Engine) -> Result<Done> {
-    if engine.store.fault().is_none() && engine.store.read(|tx| tx.unread()).await.is_ok() {
-        return Ok(Done {});
-    }
-    Err(Error::new(Code::Unavailable, "the database is not working; `rota status` says why"))
-}
 
 impl Call {
     pub(super) async fn metrics(self) -> Result<Value> {
@@ -28,8 +19,10 @@ impl Call {
         page.gauge("build_info", "The daemon's version.").by("version", version);
         page.gauge("config_ok", "Whether the configuration file is the one in force.")
             .is(u8::from(engine.config_error().is_none()));
-        page.gauge("store_ok", "Whether the database took the last write.")
+        page.gauge("store_ok", "Whether the database takes writes.")
             .is(u8::from(engine.store.fault().is_none()));
+        page.gauge("healthy", "Whether the store works and slots fire when they are due.")
+            .is(u8::from(engine.health_error().await.is_none()));
         counters(&mut page, &engine.store.meter());
         self.read(|tx, scene| {
             gauges(&mut page, tx, scene)?;

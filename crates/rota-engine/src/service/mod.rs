@@ -4,8 +4,10 @@ mod actor;
 mod audit;
 mod channels;
 mod conversation;
+mod damage;
 mod drain;
 mod files;
+mod health;
 mod hooks;
 mod instance;
 mod leaders;
@@ -26,7 +28,7 @@ mod view;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use files::Watcher;
+pub use files::{AwaitingModels, FileReport, ModelLists, Watcher};
 use jiff::Timestamp;
 pub use preview::preview;
 use rota_api::{Access, Caller, Code, Error, Request, Result, Service};
@@ -72,7 +74,7 @@ impl Service for Engine {
         match request {
             Request::CallHook(op) => to_json(hooks::receive(self, op).await?),
             Request::OpenSession(op) => to_json(sessions::open(self, op.code).await?),
-            Request::Probe(_) => to_json(metrics::probe(self).await?),
+            Request::Probe(_) => to_json(health::probe(self).await?),
             Request::TurnTools(op) => to_json(self.turns.tools(&op)?),
             Request::CallTurnTool(op) => to_json(self.turns.call(op).await?),
             request => self.answer_caller(caller, request).await,

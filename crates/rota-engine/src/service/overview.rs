@@ -15,7 +15,7 @@ use rota_core::plan::Plan;
 use rota_core::run::{RunDetail, Status};
 use rota_store::{PlanFilter, RunRow, RunsOf, Tx};
 
-use super::{Scene, usage};
+use super::{Scene, damage, usage};
 
 const REACH: Duration = Duration::from_secs(TIMELINE_HOURS as u64 * 3600);
 const SPAN: Duration = Duration::from_secs(MARK_MINUTES as u64 * 60);
@@ -74,7 +74,7 @@ fn lanes(tx: &mut Tx<'_>, mut candidates: Vec<PlanId>, now: Timestamp) -> Result
     candidates.retain(|id| seen.insert(id.clone()));
     let mut lanes = Vec::new();
     for id in candidates.iter().take(3 * MOST_LANES) {
-        let Some(plan) = tx.plan(id)? else { continue };
+        let Some(plan) = damage::unless_damaged(tx.plan(id))?.flatten() else { continue };
         let (runs, slots) = (past(tx, id, now)?, future(&plan, now));
         if !runs.is_empty() || !slots.is_empty() {
             lanes.push(Lane { plan_id: plan.id, name: plan.spec.name, runs, slots });

@@ -6,16 +6,16 @@ use rota_api::ops::{
 };
 use rota_api::{Code, Error, Result};
 use rota_core::define::{Context, Defined, Draft, define};
-use rota_core::id::RunId;
+use rota_core::id::{PlanId, RunId};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
 use rota_core::rights::MAX_DESCENDANTS;
 use rota_core::text::listed;
 use rota_core::thread::Thread;
-use rota_store::{PlanFilter, Tx, sort_key};
+use rota_store::{ListedPlan, PlanFilter, Tx};
 use serde_json::Value;
 
 use super::files::owned;
-use super::{Call, Scene, conversation, hooks, leaders, lookup, paging, view};
+use super::{Call, Scene, conversation, damage, hooks, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -24,7 +24,7 @@ impl Call {
     pub(super) async fn create_plan(mut self, op: CreatePlan) -> Result<Value> {
         let key = self.key("create", &op, op.request_id.as_deref())?;
         let draft = Draft::read(op.fields);
-        let no_sandbox = self.prepare(&draft, true).await;
+        let no_sandbox = self.prepare(&[&draft], true).await;
         let reply =
             self.write(key, move |tx, scene| create(tx, scene, draft, no_sandbox.as_deref()));
         Ok(self.warn_of_approvals(reply.await?).await)
@@ -33,7 +33,7 @@ impl Call {
     pub(super) async fn update_plan(mut self, mut op: UpdatePlan) -> Result<Value> {
         let key = self.key("update", &op, op.request_id.as_deref())?;
         let draft = Draft::read(std::mem::take(&mut op.fields));
-        let no_sandbox = self.prepare(&draft, false).await;
+        let no_sandbox = self.prepare(&[&draft], false).await;
         let reply =
             self.write(key, move |tx, scene| update(tx, scene, &op, draft, no_sandbox.as_deref()));
         let reply = reply.await?;
@@ -51,13 +51,24 @@ impl Call {
         self.write(key, move |tx, scene| delete(tx, scene, &op)).await
     }
 
-    /// Learns what judging a draft needs and cannot wait for under the lock. Returns why there is
+    /// Learns what judging drafts needs and cannot wait for under the lock. Returns why there is
     /// no sandbox, if there is none.
-    pub(super) async fn prepare(&mut self, draft: &Draft, is_new: bool) -> Option<String> {
-        if draft.may_choose_model(is_new) {
+    pub(super) async fn prepare(&mut self, drafts: &[&Draft], is_new: bool) -> Option<String> {
+        self.list_models_for(drafts, is_new).await;
+        self.no_sandbox()
+    }
+
+    /// Each provider is asked once, however many drafts there are.
+    pub(super) async fn list_models_for(&mut self, drafts: &[&Draft], is_new: bool) {
+        let choosing = drafts.iter().copied().filter(|draft| draft.may_choose_model(is_new));
+        let choosing: Vec<_> = choosing.collect();
+        if !choosing.is_empty() {
             self.setup = self.engine.listings.complete(self.setup.clone()).await;
-            self.list_agents_for(draft).await;
+            self.list_agents_for(&choosing).await;
         }
+    }
+
+    pub(super) fn no_sandbox(&self) -> Option<String> {
         self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0)
     }
 }
@@ -192,23 +203,23 @@ fn update(
 }
 
 fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteReply> {
-    let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
-    owned::check_delete(tx, &plan.id)?;
+    let given = PlanId::from(op.plan.trim().to_owned());
+    // Nothing says what rights a damaged plan has, so only the owner may delete it.
+    let (id, name) = if scene.actor.is_owner() && tx.is_plan_damaged(&given)? {
+        (given, "a damaged plan".to_owned())
+    } else {
+        let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+        owned::check_delete(tx, &plan.id)?;
+        (plan.id, plan.spec.name)
+    };
     let orphaned = |follower: &Plan| {
         format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
     };
-    let mut warnings: Vec<_> = tx.followers(&plan.id)?.iter().map(orphaned).collect();
-    tx.delete_plan(&plan.id, scene.now)?;
-    let running_run_ids = tx.started_runs(&plan.id)?;
+    let mut warnings: Vec<_> = tx.followers(&id)?.iter().map(orphaned).collect();
+    tx.delete_plan(&id, scene.now)?;
+    let running_run_ids = tx.started_runs(&id)?;
     warnings.extend(still_running(&running_run_ids));
-    Ok(DeleteReply {
-        replayed: false,
-        warnings,
-        deleted: true,
-        plan_id: plan.id,
-        name: plan.spec.name,
-        running_run_ids,
-    })
+    Ok(DeleteReply { replayed: false, warnings, deleted: true, plan_id: id, name, running_run_ids })
 }
 
 /// The plan that a change is for, once any slot that came before the change has been fired.
@@ -250,11 +261,18 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<P
         thread_prefix: op.target_binding_id,
         after: paging::pair(op.cursor.as_deref())?,
     };
-    let mut plans = tx.list_plans(&filter, limit + 1)?;
+    let mut page = tx.list_plans(&filter, limit + 1)?;
     let next_cursor =
-        paging::cut(&mut plans, limit, |last| format!("{}.{}", sort_key(last), last.id));
-    let plans = plans.iter().map(|plan| view::summary(tx, scene, plan)).collect::<Result<_>>()?;
-    Ok(PlansReply { plans, next_cursor })
+        paging::cut(&mut page, limit, |last| format!("{}.{}", last.sort_key, last.id));
+    let (mut plans, mut warnings) = (Vec::new(), Vec::new());
+    for ListedPlan { id, name, plan, .. } in page {
+        let summary = plan.map(|plan| damage::unless_damaged(view::summary(tx, scene, &plan)));
+        match summary.transpose()?.flatten() {
+            Some(summary) => plans.push(summary),
+            None => warnings.push(format!("\"{name}\" is left out: {}.", damage::advice(&id))),
+        }
+    }
+    Ok(PlansReply { plans, warnings, next_cursor })
 }
 
 pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<RearmReply> {

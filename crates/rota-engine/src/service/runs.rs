@@ -147,7 +147,11 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
 }
 
 /// A run, if it is within the caller's rights under the definition that it ran with.
-fn within_reach(tx: &mut Tx<'_>, scene: Scene<'_>, given: &str) -> Result<(RunRow, PlanSpec)> {
+pub(super) fn within_reach(
+    tx: &mut Tx<'_>,
+    scene: Scene<'_>,
+    given: &str,
+) -> Result<(RunRow, PlanSpec)> {
     let row = lookup::run(tx, given)?;
     let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
     scene.actor.check(&spec)?;

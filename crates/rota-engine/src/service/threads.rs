@@ -9,7 +9,7 @@ use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{RunRow, Tx};
 
 use super::files::owned;
-use super::{Scene, lookup, paging, reach, runs};
+use super::{Scene, damage, lookup, paging, reach, runs};
 
 /// How many threads one page looks through for those that the caller may use.
 const SEARCHED: usize = 500;
@@ -25,14 +25,14 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result
     let mut has_more = found.len() == SEARCHED;
     let (mut threads, mut cursor) = (Vec::new(), None);
     for thread in found {
-        let spec = tx.spec_of(&thread)?;
-        let is_usable = scene.actor.check(&spec).is_ok();
-        if is_usable && threads.len() == limit {
+        let spec = damage::unless_damaged(tx.spec_of(&thread))?;
+        let usable = spec.filter(|spec| scene.actor.check(spec).is_ok());
+        if usable.is_some() && threads.len() == limit {
             has_more = true;
             break;
         }
         cursor = Some(format!("{}.{}", thread.updated_at.as_microsecond(), thread.id));
-        if is_usable {
+        if let Some(spec) = usable {
             threads.push(ThreadView {
                 thread_id: thread.id,
                 name: spec.name,

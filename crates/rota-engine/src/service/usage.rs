@@ -33,7 +33,8 @@ pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Resu
     let by_model = lines(SpendingBy::Model, MOST_LINES)?;
     let mut by_plan = lines(SpendingBy::Plan, MOST_LINES)?;
     for line in &mut by_plan {
-        line.name = tx.last_revision(&line.key.clone().into())?.map(|spec| spec.name);
+        let spec = super::damage::unless_damaged(tx.last_revision(&line.key.clone().into()))?;
+        line.name = spec.flatten().map(|spec| spec.name);
     }
     let balance = tx.balance(INSTANCE, day)?;
     Ok(UsageReply {

@@ -9,7 +9,7 @@ use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
 use rota_schedule::Schedule;
 use rota_store::{RunsOf, Tx};
 
-use super::{Scene, hooks, preview, runs};
+use super::{Scene, damage, hooks, preview, runs};
 
 const PREVIEWED: u32 = 3;
 
@@ -24,7 +24,8 @@ fn summary_with(
     schedule: Option<&Schedule>,
 ) -> Result<PlanSummary> {
     let spec = &plan.spec;
-    let latest = tx.list_runs(&RunsOf::Plan(plan.id.clone()), None, 1)?.pop();
+    let latest = damage::unless_damaged(tx.list_runs(&RunsOf::Plan(plan.id.clone()), None, 1))?;
+    let latest = latest.and_then(|mut runs| runs.pop());
     Ok(PlanSummary {
         plan_id: plan.id.clone(),
         revision: plan.revision,

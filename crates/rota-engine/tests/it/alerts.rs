@@ -28,7 +28,6 @@ on_both_databases!(
     a_dead_channel_delays_no_other_and_is_given_up_after_a_day,
     the_parts_that_went_are_not_sent_again_even_after_a_crash,
     a_paced_channel_gets_one_message_at_a_time_and_rests_when_asked,
-    a_scheduler_whose_slots_do_not_fire_is_not_healthy,
 );
 
 /// Takes each notice in `parts` messages, a second apart, and fails as it is told to.
@@ -257,14 +256,4 @@ async fn a_paced_channel_gets_one_message_at_a_time_and_rests_when_asked(rig: &m
     let gaps: Vec<_> =
         paced.tries().windows(2).map(|two| (two[1].2 - two[0].2).as_secs()).collect();
     assert_eq!(gaps, [1, 20, 1]);
-}
-
-async fn a_scheduler_whose_slots_do_not_fire_is_not_healthy(rig: &mut Rig) {
-    rig.create(json!({"when": "in 1 hour"})).await;
-    let mut health = rig.ask(Health {}).await.unwrap();
-    let after = |seconds| health.next_due_at.unwrap() + Duration::from_secs(seconds);
-    let (soon, late) = (after(60), after(61));
-    assert!(health.is_scheduling(soon) && !health.is_scheduling(late));
-    health.store_error = Some("the disk is full".into());
-    assert!(!health.is_scheduling(soon));
 }

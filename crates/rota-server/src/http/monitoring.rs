@@ -16,7 +16,7 @@ const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) fn healthz() -> Route {
     Route::new(Verb::Get, "/healthz", "probe", |_| Probe {})
-        .about("Succeeds if the store can be read and took its last write")
+        .about("Succeeds if the store works and slots fire when they are due")
         .served_by(probe)
 }
 

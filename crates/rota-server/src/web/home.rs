@@ -82,7 +82,7 @@ fn verdict(waiting: u64, failed: u64, alarms: &[Alarm]) -> (&'static str, String
 fn alarms(health: &HealthReply, times: &Times) -> Vec<Alarm> {
     let mut alarms = Vec::new();
     let mut raise = |text: &str, link| alarms.push(Alarm { text: sentence(text), link });
-    if let Some(why) = &health.store_error {
+    if let Some(why) = &health.health_error {
         raise(why, None);
     }
     if let Some(why) = &health.config_error {

@@ -25,6 +25,7 @@ struct PlansPage {
     search: String,
     state: &'static str,
     rows: Vec<(PlanSummary, Record)>,
+    warnings: Vec<String>,
     next_cursor: Option<String>,
 }
 
@@ -71,6 +72,7 @@ pub async fn list(visit: Visit) -> Page {
         search,
         state: state.map_or("", PlanState::as_str),
         rows: reply.plans.into_iter().zip(records).collect(),
+        warnings: reply.warnings,
         next_cursor: reply.next_cursor,
     }))
 }

@@ -5,7 +5,7 @@ use rota_core::error::Result;
 use rota_core::letter::Letter;
 use rota_core::notice::{InboxItem, NoticeKind, StuckChannel, undelivered};
 
-use crate::{Attempt, Tx, params};
+use crate::{Attempt, RunRow, Tx, params};
 
 impl Tx<'_> {
     /// Tells the inbox alone, so that a failed alert causes no further alert.
@@ -44,6 +44,12 @@ impl Tx<'_> {
             Some(seq) => self.execute(&format!("{AGAIN} AND run_seq = $2"), params![now, seq]),
             None => self.execute(AGAIN, params![now]),
         }
+    }
+
+    pub fn runs_with_unsent_deliveries(&mut self) -> Result<Vec<RunRow>> {
+        let clause = "seq IN (SELECT run_seq FROM deliveries WHERE status = 'failed' UNION ALL
+                              SELECT run_seq FROM deliveries WHERE next_at IS NOT NULL)";
+        self.runs_where(clause, &[])
     }
 
     /// The channels with messages that have failed, for now or for good.

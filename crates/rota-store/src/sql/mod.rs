@@ -9,6 +9,7 @@ mod value;
 use std::path::PathBuf;
 
 use rota_core::error::{Code, Error};
+pub(crate) use sqlite::explain;
 pub use value::*;
 
 /// Says what is wrong with the database and what to do, and holds none of its data.

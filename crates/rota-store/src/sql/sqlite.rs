@@ -139,7 +139,7 @@ fn value(column: ValueRef<'_>) -> Value {
     }
 }
 
-fn explain(path: &Path, error: &rusqlite::Error) -> StoreError {
+pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> StoreError {
     let path = path.display();
     StoreError(match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => format!(

@@ -8,10 +8,13 @@ use crate::sql::{Json, Row, ToColumn, Value};
 use crate::tx::{containing, past_prefix};
 use crate::{Tx, params};
 
-const SELECT: &str = "SELECT p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
+const COLUMNS: &str = "p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
     p.stranded, p.run_count, p.failures, p.last_success_at, p.source_thread_id, p.created_at,
-    p.updated_at
-    FROM plans p JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
+    p.updated_at";
+
+/// A plan whose revision is missing still has a row, and reads as damaged.
+const TABLES: &str =
+    "plans p LEFT JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
 
 fn read(row: &mut Row) -> Result<Plan> {
     Ok(Plan {
@@ -32,7 +35,7 @@ fn read(row: &mut Row) -> Result<Plan> {
 }
 
 /// A plan's place in lists: by its next slot, and those that have none last.
-pub fn sort_key(plan: &Plan) -> i64 {
+fn sort_key(plan: &Plan) -> i64 {
     plan.next_due_at().map_or(i64::MAX, |at| at.as_microsecond())
 }
 
@@ -48,19 +51,42 @@ pub struct PlanFilter {
     pub ended: Option<bool>,
     pub target_kind: Option<TargetKind>,
     pub thread_prefix: Option<String>,
-    /// The [`sort_key`] and id of the last plan of the page before.
+    /// The sort key and id of the last plan of the page before.
     pub after: Option<(i64, PlanId)>,
 }
 
+/// A plan's place in a list, which it keeps even if its record is damaged.
+#[derive(Debug)]
+pub struct ListedPlan {
+    pub sort_key: i64,
+    pub id: PlanId,
+    /// In lower case.
+    pub name: String,
+    /// `None` if its record cannot be read.
+    pub plan: Option<Plan>,
+}
+
 impl Tx<'_> {
+    /// Whether there is such a plan, and its record cannot be read.
+    pub fn is_plan_damaged(&mut self, id: &PlanId) -> Result<bool> {
+        let sql = format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1");
+        Ok(self.first(&sql, params![id], |row| Ok(read(row).is_err()))? == Some(true))
+    }
+
     pub fn plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
-        self.first(&format!("{SELECT} WHERE p.plan_id = $1"), params![id], read)
+        self.first(
+            &format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1"),
+            params![id],
+            read,
+        )
     }
 
     /// A plan whose record cannot be read is left out, so that it hides no other.
     fn plans_where(&mut self, clause: &str, params: &[Value]) -> Result<Vec<Plan>> {
         let plans =
-            self.all(&format!("{SELECT} WHERE {clause}"), params, |row| Ok(read(row).ok()))?;
+            self.all(&format!("SELECT {COLUMNS} FROM {TABLES} WHERE {clause}"), params, |row| {
+                Ok(read(row).ok())
+            })?;
         Ok(plans.into_iter().flatten().collect())
     }
 
@@ -87,7 +113,7 @@ impl Tx<'_> {
         self.plans_where("p.stranded = 1 ORDER BY p.due_at LIMIT $1", params![limit])
     }
 
-    pub fn list_plans(&mut self, filter: &PlanFilter, limit: usize) -> Result<Vec<Plan>> {
+    pub fn list_plans(&mut self, filter: &PlanFilter, limit: usize) -> Result<Vec<ListedPlan>> {
         let mut params = vec![limit.to_column()];
         let mut bind = |value: &dyn ToColumn| {
             params.push(value.to_column());
@@ -116,8 +142,15 @@ impl Tx<'_> {
         if let Some((key, id)) = &filter.after {
             clauses.push(format!("(p.due_at, p.plan_id) > ({}, {})", bind(key), bind(id)));
         }
-        let clause = format!("{} ORDER BY p.due_at, p.plan_id LIMIT $1", clauses.join(" AND "));
-        self.plans_where(&clause, &params)
+        let sql = format!(
+            "SELECT p.due_at, p.plan_id, p.name_key, {COLUMNS} FROM {TABLES}
+             WHERE {} ORDER BY p.due_at, p.plan_id LIMIT $1",
+            clauses.join(" AND ")
+        );
+        self.all(&sql, &params, |row| {
+            let (sort_key, id, name) = (row.take()?, row.take()?, row.take()?);
+            Ok(ListedPlan { sort_key, id, name, plan: read(row).ok() })
+        })
     }
 
     /// Another live plan that does the same work at the same times.

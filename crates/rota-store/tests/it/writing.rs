@@ -117,6 +117,7 @@ async fn nul_and_wildcards_in_text_are_only_text(place: Place) {
     }
     for (plan, (_, part)) in plans.into_iter().zip(table) {
         let filter = PlanFilter { name: Some(part.into()), ..PlanFilter::default() };
-        assert_eq!(store.read(move |tx| tx.list_plans(&filter, 10)).await.unwrap(), [plan]);
+        let listed = store.read(move |tx| tx.list_plans(&filter, 10)).await.unwrap();
+        assert_eq!(Vec::from_iter(listed.into_iter().map(|it| it.plan)), [Some(plan)]);
     }
 }

@@ -24,7 +24,8 @@ impl Call {
         files: Vec<PlanFile>,
         dry_run: bool,
     ) -> Result<Value> {
-        let no_sandbox = self.prepare_files(&Vec::from_iter(&files)).await;
+        let drafts = Vec::from_iter(files.iter().map(PlanFile::draft));
+        let no_sandbox = self.prepare(&Vec::from_iter(&drafts), true).await;
         let apply = move |tx: &mut Tx<'_>, scene: Scene<'_>| {
             apply_all(tx, scene, &files, dry_run, no_sandbox.as_deref())
         };

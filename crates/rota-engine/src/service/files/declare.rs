@@ -9,20 +9,45 @@ use rota_core::catalog::{Catalog, DEFAULT_PROJECT};
 use rota_core::define::Defined;
 use rota_core::digest;
 use rota_core::file::{Declaration, Declared, Fault, Folder, Found, PlanFile};
-use rota_core::plan::Suspension;
+use rota_core::id::PlanId;
+use rota_core::plan::{PlanSpec, RunAs, Suspension};
 use rota_core::rights::Actor;
 use rota_store::Tx;
 use serde_json::json;
 
-use super::{judge, leaders_first, save};
-use crate::Engine;
-use crate::service::{Call, Scene, leaders};
+use super::{is_about_leader, judge, leaders_first, save};
+use crate::service::{Call, Scene, damage, leaders};
+use crate::{Engine, Setup};
 
 /// Whoever reads this node's files.
 #[async_trait]
 pub trait Watcher: Send + Sync {
     /// Returns once every change so far has been given to [`Engine::declare`].
     async fn catch_up(&self);
+}
+
+/// The configuration, with the models that providers have listed.
+#[derive(Clone)]
+pub struct ModelLists(Arc<Setup>);
+
+#[derive(Default)]
+pub struct FileReport {
+    /// The fault of each file that is broken.
+    pub faults: Vec<String>,
+    pub awaiting: Vec<AwaitingModels>,
+}
+
+/// A plan whose file cannot be judged until its provider has listed its models.
+pub struct AwaitingModels {
+    pub plan_id: PlanId,
+    pub name: String,
+}
+
+/// What is known of this machine and its providers while files are judged.
+#[derive(Clone, Copy)]
+struct Checks<'a> {
+    no_sandbox: Option<&'a str>,
+    has_lists: bool,
 }
 
 /// A file, and what is remembered of it.
@@ -45,23 +70,43 @@ impl Engine {
         }
     }
 
-    /// Takes up all of a home's files in one commit. Returns the fault of each that is broken.
-    pub async fn declare(&self, home: Declared) -> Result<Vec<String>> {
-        let actor = Arc::new(Actor::owner(DEFAULT_PROJECT.into()));
-        let mut call =
-            Call { engine: self.clone(), setup: self.setup(), actor, deed: None, receipt: None };
-        let home = Arc::new(home);
+    /// Asks providers for the models that the changed files may name. A silent one takes seconds.
+    pub async fn list_models(&self, home: Arc<Declared>) -> ModelLists {
+        let (mut call, asked) = (self.call_for_files(self.setup()), home.clone());
+        // If the store fails, `declare` says so.
+        let known = call.query(move |tx, _| tx.declarations_of(&asked)).await.unwrap_or_default();
+        let changed = changed(&home, known, &call.setup.catalog);
+        let drafts = Vec::from_iter(changed.into_iter().map(PlanFile::draft));
+        call.list_models_for(&Vec::from_iter(&drafts), true).await;
+        ModelLists(call.setup)
+    }
+
+    /// Takes up all of a home's files in one commit, and waits for no provider. Without `lists`, a
+    /// file whose choice of model must be checked is left as it was.
+    pub async fn declare(
+        &self,
+        home: Arc<Declared>,
+        lists: Option<ModelLists>,
+    ) -> Result<FileReport> {
+        let has_lists = lists.is_some();
+        let call = self.call_for_files(lists.map_or_else(|| self.setup(), |lists| lists.0));
         let asked = home.clone();
         let known = call.query(move |tx, _| tx.declarations_of(&asked)).await?;
         if known.is_empty() && home.folders.iter().all(|folder| folder.files.is_empty()) {
-            return Ok(Vec::new());
+            return Ok(FileReport::default());
         }
-        // Only a file that has changed is worth a question to its provider.
-        let changed = changed(&home, known, &call.setup.catalog);
-        let no_sandbox = call.prepare_files(&changed).await;
-        let faults =
-            call.write(None, move |tx, scene| declare(tx, scene, &home, no_sandbox.as_deref()));
-        Ok(serde_json::from_value(faults.await?).unwrap_or_default())
+        let no_sandbox = call.no_sandbox();
+        self.write(move |tx, now| {
+            let Call { engine, setup, actor, .. } = &call;
+            let scene = Scene { catalog: &setup.catalog, actor, origin: engine.origin(), now };
+            declare(tx, scene, &home, Checks { no_sandbox: no_sandbox.as_deref(), has_lists })
+        })
+        .await
+    }
+
+    fn call_for_files(&self, setup: Arc<Setup>) -> Call {
+        let actor = Arc::new(Actor::owner(DEFAULT_PROJECT.into()));
+        Call { engine: self.clone(), setup, actor, deed: None, receipt: None }
     }
 }
 
@@ -69,24 +114,40 @@ fn declare(
     tx: &mut Tx<'_>,
     scene: Scene<'_>,
     home: &Declared,
-    no_sandbox: Option<&str>,
-) -> Result<Vec<String>> {
+    checks: Checks<'_>,
+) -> Result<FileReport> {
     let (entries, gone) = pair(home, tx.declarations_of(home)?);
     for declaration in gone {
         let is_watched =
             home.folders.iter().any(|it| it.plugin_name() == declaration.plugin.as_deref());
         let why = if is_watched { Suspension::FileRemoved } else { Suspension::PluginDisabled };
-        if declaration.disarmed != Some(why) {
+        if declaration.disarmed != Some(why) && !tx.is_plan_damaged(&declaration.plan_id)? {
             tx.file_is_gone(declaration, why, scene.now)?;
         }
     }
-    let mut faults = Vec::new();
-    for (entry, error) in leaders_first(entries, |entry| entry.take(tx, scene, no_sandbox))? {
-        let (fault, actor) = (entry.fault(error), entry.folder.actor(entry.found));
-        faults.push(fault.message.clone());
-        tx.file_is_broken(entry.located(), fault, (&actor, scene.catalog), scene.now)?;
+    let mut report = FileReport::default();
+    for (entry, error) in leaders_first(entries, |entry| entry.take(tx, scene, checks))? {
+        let plan_id = entry.declaration.plan_id.clone();
+        if tx.is_plan_damaged(&plan_id)? {
+            report.faults.push(format!("{}: {}", entry.found.path, damage::advice(&plan_id)));
+        } else if let Ok(file) = &entry.found.plan
+            && !checks.has_lists
+            && lists_may_mend(file, &error)
+        {
+            report.awaiting.push(AwaitingModels { plan_id, name: file.name().into() });
+        } else {
+            let (fault, actor) = (entry.fault(error), entry.folder.actor(entry.found));
+            report.faults.push(fault.message.clone());
+            tx.file_is_broken(entry.located(), fault, (&actor, scene.catalog), scene.now)?;
+        }
     }
-    Ok(faults)
+    Ok(report)
+}
+
+/// A plan's leader may be in a file that itself waits for the lists.
+fn lists_may_mend(file: &PlanFile, error: &Error) -> bool {
+    error.code != Code::PermissionDenied
+        && (file.draft().may_choose_model(true) || is_about_leader(error))
 }
 
 fn changed<'a>(
@@ -142,7 +203,7 @@ impl Entry<'_> {
     }
 
     /// Makes the plan what the file says. A refusal has changed nothing.
-    fn take(&self, tx: &mut Tx<'_>, scene: Scene<'_>, no_sandbox: Option<&str>) -> Result<()> {
+    fn take(&self, tx: &mut Tx<'_>, scene: Scene<'_>, checks: Checks<'_>) -> Result<()> {
         let file = self.found.plan.as_ref().map_err(|it| Error::new(Code::InvalidRequest, it))?;
         let stored = tx.plan(&self.declaration.plan_id)?;
         let is_orphan =
@@ -155,7 +216,17 @@ impl Entry<'_> {
         let timing_digest = file.timing_digest();
         let keeps_rule = timing_digest == self.declaration.timing_digest;
         let Defined { mut spec, warnings } =
-            judge(tx, scene, file, (stored.as_ref(), keeps_rule), no_sandbox)?;
+            judge(tx, scene, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
+        let keeps_models = |old: &PlanSpec| {
+            (old.run_as, &old.model, &old.policy.fallbacks)
+                == (spec.run_as, &spec.model, &spec.policy.fallbacks)
+        };
+        if !checks.has_lists
+            && spec.run_as == RunAs::Agent
+            && !stored.as_ref().is_some_and(|plan| keeps_models(&plan.spec))
+        {
+            return Err(Error::new(Code::Timeout, "its provider has not listed its models yet"));
+        }
         leaders::tie(tx, scene, &mut spec, stored.as_ref())?;
 
         let declaration = Declaration {

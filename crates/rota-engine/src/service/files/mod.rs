@@ -4,7 +4,7 @@ mod apply;
 mod declare;
 pub(super) mod owned;
 
-pub use declare::Watcher;
+pub use declare::{AwaitingModels, FileReport, ModelLists, Watcher};
 use rota_api::{Code, Error, Result};
 use rota_core::define::{Context, Defined, define_whole};
 use rota_core::file::PlanFile;
@@ -12,18 +12,7 @@ use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 
-use super::{Call, Scene, audit, plans};
-
-impl Call {
-    /// As [`Call::prepare`], for several plans.
-    async fn prepare_files(&mut self, files: &[&PlanFile]) -> Option<String> {
-        let mut no_sandbox = None;
-        for file in files {
-            no_sandbox = self.prepare(&file.draft(), true).await;
-        }
-        no_sandbox
-    }
-}
+use super::{Scene, audit, plans};
 
 /// The definition in a file. Its leader, if it has one, is not tied yet.
 fn judge(

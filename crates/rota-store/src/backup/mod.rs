@@ -1,6 +1,7 @@
 //! A backup: one SQLite file, whichever database it was made from, that also holds the home's files.
 
-use std::collections::BTreeMap;
+mod files;
+
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use rota_core::error::{Code, Error, Result};
 use rota_core::id::RunId;
 use serde::Serialize;
 
+pub use self::files::HomeFile;
 use crate::alarm::Wakeups;
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{Connection, Database, FromColumn, Location, Role, Row, Value};
@@ -18,9 +20,6 @@ use crate::{Tx, params};
 
 /// How many rows are read at once. One can be a few megabytes.
 const PAGE: usize = 100;
-
-/// Texts, by their paths within the home.
-pub type HomeFiles = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Contents {
@@ -31,14 +30,14 @@ pub struct Contents {
 
 pub struct Unpacked {
     pub contents: Contents,
-    pub files: HomeFiles,
+    pub files: Vec<HomeFile>,
     /// These may have gone on after the backup was made.
     pub unfinished: Vec<RunId>,
     pub is_of_a_cluster: bool,
 }
 
 /// Fills the empty file `to` from one snapshot of a database, which may be in use meanwhile.
-pub fn pack(from: &Location, to: &Path, files: &HomeFiles, now: Timestamp) -> Result<Contents> {
+pub fn pack(from: &Location, to: &Path, files: &[HomeFile], now: Timestamp) -> Result<Contents> {
     let nothing = || Error::new(Code::NotFound, "there is no database yet, so nothing to back up");
     let mut source = from.connect(Role::Reader)?.ok_or_else(nothing)?;
     let migrations = match version(&mut *source, MIGRATIONS)? {
@@ -55,15 +54,10 @@ pub fn pack(from: &Location, to: &Path, files: &HomeFiles, now: Timestamp) -> Re
         source.begin()?;
         change(&mut *backup, |tx| copy_from_postgres(&mut *source, tx))?;
     }
+    files::write(to, files)?;
     change(&mut *backup, |tx| {
-        tx.db.script(
-            "CREATE TABLE backup (made_at INTEGER NOT NULL);
-             CREATE TABLE backup_files (path TEXT NOT NULL PRIMARY KEY, text TEXT NOT NULL)",
-        )?;
+        tx.db.script("CREATE TABLE backup (made_at INTEGER NOT NULL)")?;
         tx.execute("INSERT INTO backup VALUES ($1)", params![now])?;
-        for (path, text) in files {
-            tx.execute("INSERT INTO backup_files VALUES ($1, $2)", params![path, text])?;
-        }
         contents(tx)
     })
 }
@@ -79,11 +73,10 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         return Err(damaged());
     }
     version(&mut *db, MIGRATIONS).map_err(|_| refused("is from a newer rota; upgrade rota"))?;
+    let files = files::read(copy).map_err(|_| damaged())?;
     migrate(&mut *db, MIGRATIONS)?;
     change(&mut *db, |tx| {
         let contents = contents(tx)?;
-        let sql = "SELECT path, text FROM backup_files";
-        let files = tx.all(sql, &[], |row| Ok((row.take()?, row.take()?)))?.into_iter().collect();
         // Secrets belong in their own file, and not in the database's free pages.
         tx.db.script("PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_files")?;
         let is_of_a_cluster = tx.execute("DELETE FROM nodes", &[])? > 0;

@@ -1,28 +1,24 @@
 //! Backing a home up into one file, and restoring it from one.
 
+mod files;
+
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rota_api::{Code, Error, Result};
 use rota_core::id::RunId;
 use rota_store::Location;
-use rota_store::backup::{self, Contents, HomeFiles, Unpacked};
+use rota_store::backup::{self, Contents, HomeFile, Unpacked};
 use serde::Serialize;
 
-use crate::config::{Config, read_text};
+use crate::config::Config;
 use crate::daemon::launch::Launcher;
 use crate::daemon::{lock, node};
 use crate::home::{self, Home, cannot};
 use crate::host::Host;
-
-/// What a backup holds besides the database: these files, and what is in these folders.
-const SAVED: [&str; 4] = ["config.toml", "secrets.json", "node", "plans"];
-
-/// A bound on a loop of links, deeper than anybody sorts their plans.
-const MAX_DEPTH: usize = 8;
 
 #[derive(Serialize)]
 pub struct Restored {
@@ -48,10 +44,7 @@ pub async fn make(host: &Host, to: Option<PathBuf>, now: Timestamp) -> Result<(P
     if path.exists() {
         return Err(Error::invalid("file", "exists already; name a new one, or a folder"));
     }
-    let mut files = HomeFiles::new();
-    for name in SAVED {
-        gather(&host.home, name.to_owned(), &mut files)?;
-    }
+    let files = files::gather(&host.home)?;
     let draft = Draft::create(path.with_added_extension("partial"))?;
     let to = draft.0.clone();
     let contents = blocking(move || backup::pack(&location, &to, &files, now)).await?;
@@ -82,57 +75,39 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
         files_kept: Vec::new(),
         replaced: None,
     };
+    let mut written = Vec::new();
     let placing = async {
         // The configuration comes first, because it says where the database is.
-        put_files(home, files, &mut restored)?;
+        put_files(home, files, &mut restored, &mut written)?;
         put_database(host, draft, is_of_a_cluster, now).await
     };
     let replaced = placing.await.inspect_err(|_| {
-        restored.files_written.iter().for_each(|name| _ = home::remove(&home.dir().join(name)));
+        written.iter().for_each(|path| _ = home::remove(path));
     })?;
     Ok(Restored { replaced, ..restored })
 }
 
-fn gather(home: &Home, name: String, files: &mut HomeFiles) -> Result<()> {
-    let path = home.dir().join(&name);
-    if path.is_dir() && name.split('/').count() <= MAX_DEPTH {
-        for entry in fs::read_dir(&path).map_err(cannot("read", &path))? {
-            let entry = entry.map_err(cannot("read", &path))?.file_name();
-            if let Some(entry) = entry.to_str().filter(|entry| !entry.starts_with('.')) {
-                gather(home, format!("{name}/{entry}"), files)?;
-            }
-        }
-    } else if path.is_file() {
-        match read_text(&path) {
-            Ok(text) => _ = files.insert(name, text),
-            // What is not text is no plan either.
-            Err(_) if name.contains('/') => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
-}
-
-fn put_files(home: &Home, files: HomeFiles, restored: &mut Restored) -> Result<()> {
-    for (name, text) in files {
-        if !is_saved(Path::new(&name)) {
+fn put_files(
+    home: &Home,
+    files: Vec<HomeFile>,
+    restored: &mut Restored,
+    written: &mut Vec<PathBuf>,
+) -> Result<()> {
+    for file in files {
+        if !files::is_saved(&file.path) {
             return Err(Error::invalid("file", "holds a file that rota never backs up"));
         }
-        let path = home.dir().join(&name);
+        let (path, name) = (home.dir().join(&file.path), file.path.display().to_string());
         if !path.exists() {
             make_folder(path.parent().unwrap_or(home.dir()))?;
-            home::replace(&path, &text)?;
+            files::create(&path, &file)?;
+            written.push(path);
             restored.files_written.push(name);
-        } else if read_text(&path).ok() != Some(text) {
+        } else if fs::read(&path).ok() != Some(file.bytes) {
             restored.files_kept.push(name);
         }
     }
     Ok(())
-}
-
-fn is_saved(name: &Path) -> bool {
-    name.components().all(|part| matches!(part, Component::Normal(_)))
-        && SAVED.iter().any(|saved| name.starts_with(saved))
 }
 
 async fn put_database(
@@ -216,19 +191,4 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.map_err(|_| Error::new(Code::InternalError, "rota hit a bug, and stopped"))?
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_backup_can_write_only_the_files_that_one_holds() {
-        for name in ["config.toml", "plans/a.md", "plans/team/b.md"] {
-            assert!(is_saved(Path::new(name)), "{name}");
-        }
-        for name in ["", "/etc/passwd", "plans/../../.profile", "service.sh", "plansx"] {
-            assert!(!is_saved(Path::new(name)), "{name}");
-        }
-    }
 }
