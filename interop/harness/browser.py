@@ -10,8 +10,11 @@ from harness.user import PATIENCE_SECONDS, provided
 
 
 @contextmanager
-def browse(rota: Rota) -> Iterator[Page]:
-    """A script's error, a breach of the content policy or a request elsewhere fails the test."""
+def browse(rota: Rota, *others: str) -> Iterator[Page]:
+    """A script's error, a breach of the content policy or a stray request fails the test.
+
+    `others` are the origins besides rota's that the test visits.
+    """
     faults: list[str] = []
 
     def on_message(message: ConsoleMessage) -> None:
@@ -20,7 +23,7 @@ def browse(rota: Rota) -> Iterator[Page]:
             faults.append(message.text)
 
     def on_request(request: Request) -> None:
-        if not request.url.startswith(f"{rota.url}/"):
+        if not request.url.startswith(tuple(f"{it}/" for it in (rota.url, *others))):
             faults.append(f"requested {request.url}")
 
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -36,5 +39,7 @@ def browse(rota: Rota) -> Iterator[Page]:
     assert not faults
 
 
-def sign_in(page: Page, rota: Rota) -> None:
+def sign_in(page: Page, rota: Rota) -> str:
+    """Returns what the address of each of the session's pages begins with."""
     page.goto(rota.json("web")["url"])
+    return page.url.rstrip("/")

@@ -47,7 +47,8 @@ def test_every_page_answers(rota, capsys):
     plan, run = fill(rota)
     rota.serve()
     browser = build_opener(HTTPCookieProcessor())
-    browser.open(rota.json("web")["url"]).close()
+    with browser.open(rota.json("web")["url"]) as home:
+        root = home.url.rstrip("/")
     for path, expected in {
         "/": "10,001 active plans",
         "/plans": "Next page",
@@ -64,7 +65,7 @@ def test_every_page_answers(rota, capsys):
         times = []
         for _ in range(5):
             began = time.perf_counter()
-            with browser.open(rota.url + path) as response:
+            with browser.open(root + path) as response:
                 assert expected in response.read().decode(), path
             times.append(time.perf_counter() - began)
         with capsys.disabled():

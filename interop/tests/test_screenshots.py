@@ -104,7 +104,8 @@ def shoot(page, name):
         page.set_viewport_size({"width": width, "height": size[1]})
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            page.screenshot(path=provided("SHOTS") / f"{name}-{screen}-{scheme}.png")
+            path = provided("SHOTS") / f"{name}-{screen}-{scheme}.png"
+            page.screenshot(path=path, animations="disabled")
         assert size[0] <= width, f"{name} is too wide for a {screen}"
 
 
@@ -119,12 +120,14 @@ def test_every_page_fits_every_screen(rota, model):
             "**/app.css*", lambda it: it.fulfill(body="".join(sheets), content_type="text/css")
         )
 
+        root = rota.url
+
         def visit(name, path):
-            page.goto(rota.url + path)
+            page.goto(root + path)
             shoot(page, name)
 
         visit("signed-out", "/")
-        sign_in(page, rota)
+        root = sign_in(page, rota)
         for name, path in lists.items():
             visit(f"empty-{name}", path)
         visit("not-found", "/runs/missing")
@@ -145,7 +148,7 @@ def test_every_page_fits_every_screen(rota, model):
         daemon.stop()
         add_a_month(rota, plans)
         rota.serve()
-        sign_in(page, rota)
+        root = sign_in(page, rota)
         runs = {
             "run-script": run(rota, "Check the storefront"),
             "run-failed": run(rota, "Database backup"),
@@ -158,6 +161,6 @@ def test_every_page_fits_every_screen(rota, model):
         for name, path in (lists | runs | {"plan": digest, "edit-plan": f"{digest}/edit"}).items():
             visit(name, path)
         visit("run-question", run(rota, "Restock filters"))
-        page.goto(rota.url + digest)
+        page.goto(root + digest)
         page.get_by_role("button", name="Delete plan…").click()
         shoot(page, "delete-plan")

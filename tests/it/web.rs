@@ -12,6 +12,8 @@ type Form = Vec<(String, String)>;
 
 struct Browser {
     origin: String,
+    /// What the address of each page begins with.
+    root: String,
     cookie: String,
 }
 
@@ -22,11 +24,14 @@ impl Browser {
         let cookie = reply.headers()["set-cookie"].to_str().unwrap();
         assert!(cookie.contains("; HttpOnly; SameSite=Lax"), "{cookie}");
         assert_eq!(client().get(&link).send().await.unwrap().status(), 401, "a link works once");
-        Self { origin: before(&link, "/login").into(), cookie: before(cookie, ";").into() }
+        let home_page = reply.headers()["location"].to_str().unwrap();
+        assert!(cookie.contains(&format!("; Path={home_page};")), "{cookie}");
+        let root = home_page.trim_end_matches('/').into();
+        Self { origin: before(&link, "/login").into(), root, cookie: before(cookie, ";").into() }
     }
 
     fn get(&self, path: &str) -> RequestBuilder {
-        client().get(format!("{}{path}", self.origin)).header("cookie", &self.cookie)
+        client().get(format!("{}{}{path}", self.origin, self.root)).header("cookie", &self.cookie)
     }
 
     async fn page(&self, path: &str) -> String {
@@ -45,7 +50,7 @@ impl Browser {
     ) -> Response {
         let mut form = reqwest::Url::parse("form:").unwrap();
         form.query_pairs_mut().extend_pairs(fields).extend_pairs(hidden_fields(page));
-        let request = client().post(format!("{}{path}", self.origin));
+        let request = client().post(format!("{}{}{path}", self.origin, self.root));
         let request = request.header("cookie", &self.cookie).header("origin", origin);
         let request = request.header("content-type", "application/x-www-form-urlencoded");
         request.body(form.query().unwrap().to_owned()).send().await.unwrap()
@@ -83,18 +88,36 @@ async fn pages_need_a_session_and_a_loopback_host() {
     let browser = Browser::signed_in(&home).await;
     let token = home.ok(&["token", "create", "t", "--scope", "all"]).await["token"].take();
     let name = before(&browser.cookie, "=");
-    let cookie = format!("{name}={}", token.as_str().unwrap());
-    let stranger = Browser { origin: browser.origin.clone(), cookie };
+    let (start, end) = token.as_str().unwrap().split_at(20);
+    let with = |root: &str, cookie: &str| Browser {
+        origin: browser.origin.clone(),
+        root: root.into(),
+        cookie: cookie.into(),
+    };
+    let strangers = [
+        with(&format!("/s/{end}"), &format!("{name}={start}")),
+        // Neither the cookie nor the address is a session by itself.
+        with("", &browser.cookie),
+        with("/s/0000000000000000", &browser.cookie),
+        with(&browser.root, ""),
+    ];
     let status = async |request: RequestBuilder| request.send().await.unwrap().status();
     for path in ["/", "/plans", "/plans/new", "/runs", "/inbox", "/usage"] {
         let reply = browser.get(path).send().await.unwrap();
         assert_eq!(reply.status(), 200, "{path}");
         let policy = reply.headers()["content-security-policy"].to_str().unwrap();
         assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
-        assert_eq!(status(stranger.get(path)).await, 401, "{path}");
+        for stranger in &strangers {
+            assert_eq!(status(stranger.get(path)).await, 401, "{path}");
+        }
+        let page = reply.text().await.unwrap();
+        for link in ["href=\"/", "action=\"/"].iter().flat_map(|it| page.split(it).skip(1)) {
+            let link = before(link, "\"");
+            assert!(link.starts_with("assets/") || link.starts_with(&browser.root[1..]), "{link}");
+        }
         assert_eq!(status(browser.get(path).header("host", "rota.example")).await, 403, "{path}");
     }
-    assert_eq!(status(browser.get("/v1/plans")).await, 401, "a cookie is no token");
+    assert_eq!(status(strangers[1].get("/v1/plans")).await, 401, "a cookie is no token");
     assert_eq!(status(browser.get("/runs/missing")).await, 404);
     assert_eq!(status(browser.get("/usage?days=0")).await, 400);
 
@@ -129,6 +152,22 @@ async fn only_this_sessions_own_form_approves_and_only_what_it_showed() {
     browser.post(&run, &page, &[("action", "deny")]).await;
     home.until(&["runs"], |reply| reply["runs"][0]["finished_at"].is_string()).await;
     assert_eq!(tools.count("write"), 1);
+}
+
+#[tokio::test]
+async fn a_decision_on_the_home_page_leads_to_a_page_without_another_runs_buttons() {
+    let (home, model, _tools) = agent_home().await;
+    model.answer_with(|_| Answer::call("shop__write", json!({})));
+    home.ok(&["add", "now", "One"]).await;
+    let first = run_that_is(&home, "status", "waiting").await;
+    home.ok(&["add", "now", "Two"]).await;
+    home.until(&["status"], |status| status["runs"]["waiting"] == 2).await;
+    let browser = Browser::signed_in(&home).await;
+    let page = browser.page("/").await;
+    for _ in ["accepted", "refused as a repeat"] {
+        let reply = browser.post(&first, &page, &[("action", "approve")]).await;
+        assert_eq!(reply.headers()["location"], format!("{}{first}", browser.root));
+    }
 }
 
 #[tokio::test]
@@ -193,7 +232,8 @@ async fn a_refused_form_keeps_its_text_and_a_stale_one_undoes_nothing() {
     assert_eq!(home.ok(&["list"]).await["plans"].as_array().unwrap().len(), 1);
     assert_eq!(plan(&home, "a").await["instructions"], "x\n<y>");
 
-    let (form, change) = (browser.page("/plans/a/edit").await, [("instructions", "z")]);
+    let form = browser.page("/plans/a/edit").await;
+    let change = [("was.instructions", "x\n<y>"), ("instructions", "z")];
     home.ok(&["pause", "a"]).await;
     let conflict = browser.post("/plans/a/edit", &form, &change).await;
     assert_eq!(conflict.status(), 409);
@@ -216,9 +256,10 @@ async fn home_tells_of_failures_and_results_until_they_are_read() {
     let form = browser.page("/plans/backup").await;
     let away = [("action", "run"), ("back", "//rota.example")];
     let started = browser.post("/plans/backup", &form, &away).await;
-    assert_eq!(started.headers()["location"], run_that_is(&home, "status", "failed").await);
+    let run = run_that_is(&home, "status", "failed").await;
+    assert_eq!(started.headers()["location"], format!("{}{run}", browser.root));
     let refused = browser.post("/plans/backup", &form, &[("action", "?"), away[1]]).await;
-    assert_eq!(refused.headers()["location"], "/");
+    assert_eq!(refused.headers()["location"], format!("{}/", browser.root));
     assert!(browser.page("/").await.contains("1 run failed in the last day"));
     assert!(browser.page("/plans?q=BACK").await.contains("Recent runs: 1 failed"));
 

@@ -3,10 +3,16 @@
 const IDLE_MS = 5000;
 const FOLLOW_MS = 300;
 const TYPING_MS = 200;
-// A question that has only just appeared cannot have been read.
-const READING_MS = 700;
+// A question that has only just moved into its place cannot have been read. The styles hold a new
+// one back for as long.
+const READING_MS = 1500;
+const DOUBLE_CLICK_MS = 700;
 
-const one = (selector, root = document) => root.querySelector(selector);
+// What every address of this session begins with. `resume.js` reads it back.
+const { root } = document.body.dataset;
+localStorage.setItem("root", root);
+
+const one = (selector, within = document) => within.querySelector(selector);
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
@@ -96,12 +102,12 @@ function whileTyping(selector, action) {
 
 whileTyping("[name=when], [name=timezone]", async (input, signal) => {
   const body = new URLSearchParams(new FormData(input.form));
-  const response = await fetch("/plans/preview", { method: "POST", body, signal });
+  const response = await fetch(`${root}/plans/preview`, { method: "POST", body, signal });
   if (response.ok) one("#preview").replaceChildren(...parse(await response.text()).body.childNodes);
 });
 
 whileTyping(".search input", (input) => {
-  history.replaceState(null, "", `/plans?${new URLSearchParams(new FormData(input.form))}`);
+  history.replaceState(null, "", `${root}/plans?${new URLSearchParams(new FormData(input.form))}`);
   return refresh();
 });
 
@@ -120,7 +126,7 @@ document.addEventListener("click", ({ target }) => {
 // A double click would send a reply twice.
 let sentAt = -Infinity;
 document.addEventListener("submit", (event) => {
-  if (event.timeStamp - sentAt < READING_MS) event.preventDefault();
+  if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
   else sentAt = event.timeStamp;
 });
 addEventListener("pageshow", () => (sentAt = -Infinity));

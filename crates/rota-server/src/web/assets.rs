@@ -14,9 +14,10 @@ const STYLE: &str = concat!(
     include_str!("../../assets/pages.css"),
 );
 
-const FILES: [(&str, &str, &str); 3] = [
+const FILES: [(&str, &str, &str); 4] = [
     ("app.css", "text/css; charset=utf-8", STYLE),
     ("app.js", "text/javascript; charset=utf-8", include_str!("../../assets/app.js")),
+    ("resume.js", "text/javascript; charset=utf-8", include_str!("../../assets/resume.js")),
     ("icon.svg", "image/svg+xml", include_str!("../../assets/icon.svg")),
 ];
 

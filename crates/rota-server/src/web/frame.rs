@@ -14,7 +14,9 @@ pub struct Frame {
     /// The tab that the page is under.
     pub section: &'static str,
     pub title: String,
-    /// The page's own path and query.
+    /// What every address of this session begins with.
+    pub root: String,
+    /// The page's own path and query, after the root.
     pub here: String,
     pub csrf: String,
     pub flashes: Vec<Flash>,
@@ -53,7 +55,8 @@ impl Frame {
         let mut pairs: Vec<_> = query.split('&').filter(is_kept).map(str::to_owned).collect();
         let Ok(encoded) = urlencode_strict(value);
         pairs.extend((!value.is_empty()).then(|| format!("{name}={}", encoded.0)));
-        if pairs.is_empty() { path.to_owned() } else { format!("{path}?{}", pairs.join("&")) }
+        let query = if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) };
+        format!("{}{path}{query}", self.root)
     }
 
     pub fn is_paged(&self) -> bool {
@@ -62,7 +65,10 @@ impl Frame {
 
     /// The page that a notice is about.
     pub fn link(&self, item: &InboxItem) -> String {
-        item.run_id.as_ref().map_or(format!("/plans/{}", item.plan_id), |id| format!("/runs/{id}"))
+        match &item.run_id {
+            Some(id) => format!("{}/runs/{id}", self.root),
+            None => format!("{}/plans/{}", self.root, item.plan_id),
+        }
     }
 
     /// A strip of outcomes in words.

@@ -17,6 +17,7 @@ mod markdown;
 mod plans;
 mod problem;
 mod run;
+mod session;
 mod timeline;
 mod usage;
 mod visit;
@@ -37,9 +38,8 @@ struct Site {
 
 /// Nothing that a link can reach changes a plan or a run.
 pub(crate) fn routes(service: Deadline, is_public: bool) -> Router {
-    Router::new()
+    let pages = Router::new()
         .route("/", get(home::show))
-        .route("/login", get(login::sign_in))
         .route("/logout", post(login::sign_out))
         .route("/plans", get(plans::list))
         .route("/plans/new", get(form::blank).post(form::create))
@@ -49,7 +49,12 @@ pub(crate) fn routes(service: Deadline, is_public: bool) -> Router {
         .route("/runs", get(run::list))
         .route("/runs/{id}", get(run::show).post(run::act))
         .route("/inbox", get(inbox::show).post(inbox::mark_read))
-        .route("/usage", get(usage::show))
+        .route("/usage", get(usage::show));
+    // At its plain address a page has no session, and so it says how to sign in.
+    Router::new()
+        .nest(session::MOUNT, pages.clone())
+        .merge(pages)
+        .route("/login", get(login::sign_in))
         .route("/assets/{name}", get(assets::serve))
         .route_layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .route_layer(middleware::from_fn_with_state(is_public, guard::every_page))

@@ -14,7 +14,7 @@ use rota_core::wording;
 
 use super::frame::{Frame, capital};
 use super::problem::{Page, render};
-use super::visit::{Submission, Visit};
+use super::visit::{Subject, Submission, Visit};
 
 const PAGE: u32 = 25;
 
@@ -77,7 +77,7 @@ pub async fn list(visit: Visit) -> Page {
     }))
 }
 
-pub async fn show(Path(plan): Path<String>, visit: Visit) -> Page {
+pub async fn show(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Page {
     let PlanReply { plan: view, preview, .. } = visit.ask(ViewPlan { plan }).await?;
     let plan = view.summary.clone();
     let (id, cursor) = (Some(plan.plan_id.to_string()), visit.query.owned("cursor"));
@@ -98,7 +98,7 @@ pub async fn show(Path(plan): Path<String>, visit: Visit) -> Page {
     }))
 }
 
-pub async fn act(Path(plan): Path<String>, sent: Submission) -> Response {
+pub async fn act(Path(Subject { id: plan }): Path<Subject>, sent: Submission) -> Response {
     sent.conclude(carry_out(plan, &sent).await)
 }
 

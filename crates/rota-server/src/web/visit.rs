@@ -6,23 +6,31 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use rota_api::ops::{Glance, GlanceReply};
-use rota_api::{BearerText, Code, Error, Identity, Operation, Result, ask};
+use rota_api::{Code, Error, Identity, Operation, Result, ask};
 use rota_core::token;
 use rota_core::wording::Times;
 use rota_schedule::Zone;
+use serde::Deserialize;
 
+use super::Site;
 use super::flash::Flash;
 use super::frame::{Frame, sentence};
 use super::problem::Problem;
-use super::{Site, login};
+use super::session::Session;
 use crate::deadline::CALL_TIME;
 
 /// Sent by `app.js` when it fetches a page to bring the one on show up to date.
 const REFRESH: &str = "rota-refresh";
 
+/// The plan or run that a page's address names.
+#[derive(Deserialize)]
+pub struct Subject {
+    pub id: String,
+}
+
 pub struct Visit {
     site: Site,
-    session: BearerText,
+    pub session: Session,
     glance: GlanceReply,
     uri: Uri,
     pub query: Values,
@@ -32,7 +40,7 @@ pub struct Visit {
 
 impl Visit {
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
-        ask(&self.site.service, Identity::Browser(self.session.clone()).into(), operation).await
+        ask(&self.site.service, Identity::Browser(self.session.secret()).into(), operation).await
     }
 
     /// Catches up after a wait.
@@ -51,6 +59,7 @@ impl Visit {
         Frame {
             section,
             title: title.to_owned(),
+            root: self.session.root(),
             here: self.uri.path_and_query().map_or("/", |here| here.as_str()).to_owned(),
             flashes: if self.refresh.is_some() {
                 Vec::new()
@@ -64,18 +73,23 @@ impl Visit {
         }
     }
 
+    /// Leads to one of this session's pages.
+    pub fn redirect(&self, path: &str) -> Response {
+        Redirect::to(&format!("{}{path}", self.session.root())).into_response()
+    }
+
     /// Says something on the next page.
     pub fn flash(&self, tone: &'static str, text: &str) {
         self.site.flashes.leave(&self.csrf(), Flash { tone, text: sentence(text) });
     }
 
-    /// What forms carry. It follows from the cookie, which does not follow from it.
+    /// What forms carry. It follows from the secret, which does not follow from it.
     fn csrf(&self) -> String {
         token::hash(&self.csrf_source())
     }
 
     fn csrf_source(&self) -> String {
-        format!("csrf {}", self.session.0)
+        format!("csrf {}", self.session.secret().0)
     }
 }
 
@@ -83,10 +97,10 @@ impl FromRequestParts<Site> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Problem> {
-        let session = login::session_in(&parts.headers)
+        let session = Session::of_request(parts)
             .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
         Ok(Self {
-            glance: ask(&site.service, Identity::Browser(session.clone()).into(), Glance {})
+            glance: ask(&site.service, Identity::Browser(session.secret()).into(), Glance {})
                 .await?,
             site: site.clone(),
             session,
@@ -111,7 +125,7 @@ impl Submission {
             None
         });
         let back = self.form.get("back").filter(|path| is_local(path)).unwrap_or("/");
-        Redirect::to(onward.as_deref().unwrap_or(back)).into_response()
+        self.visit.redirect(onward.as_deref().unwrap_or(back))
     }
 }
 

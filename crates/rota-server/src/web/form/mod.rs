@@ -5,7 +5,7 @@ mod sheet;
 
 use askama::Template;
 use axum::extract::Path;
-use axum::response::{IntoResponse, Redirect};
+use axum::response::IntoResponse;
 use rota_api::ops::{CreatePlan, Options, OptionsReply, PlanView, Preview, UpdatePlan, ViewPlan};
 use rota_api::{Code, Error};
 use rota_core::fields::Object;
@@ -17,7 +17,7 @@ use self::fields::{Control, FIELDS, Field};
 use self::sheet::{COMMA, Sheet};
 use super::frame::{Frame, capital, sentence};
 use super::problem::{Page, render, status_of};
-use super::visit::{Submission, Visit};
+use super::visit::{Subject, Submission, Visit};
 
 /// Before the name of a field as it was first shown.
 const WAS: &str = "was.";
@@ -83,7 +83,7 @@ pub async fn blank(visit: Visit) -> Page {
     show(&visit, &options, Draft { was: sheet.clone(), sheet, plan: None, error: None }).await
 }
 
-pub async fn filled(Path(plan): Path<String>, visit: Visit) -> Page {
+pub async fn filled(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Page {
     let plan = visit.ask(ViewPlan { plan }).await?.plan;
     let sheet = Sheet::of_plan(&plan);
     let draft = Draft { was: sheet.clone(), sheet, plan: Some(plan), error: None };
@@ -94,12 +94,12 @@ pub async fn create(sent: Submission) -> Page {
     save(None, sent).await
 }
 
-pub async fn update(Path(plan): Path<String>, sent: Submission) -> Page {
+pub async fn update(Path(Subject { id: plan }): Path<Subject>, sent: Submission) -> Page {
     save(Some(plan), sent).await
 }
 
 async fn save(id: Option<String>, Submission { visit, form }: Submission) -> Page {
-    let (sheet, was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
+    let (mut sheet, mut was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
     let (request_id, expected_revision) = (form.owned("request_id"), form.parsed("revision"));
     let saved = match (sheet.changes(&was, id.is_none()), id.clone()) {
         (Ok(fields), None) => visit.ask(CreatePlan { request_id, fields }).await,
@@ -109,12 +109,12 @@ async fn save(id: Option<String>, Submission { visit, form }: Submission) -> Pag
         }
         (Err(error), _) => Err(error),
     };
-    let error = match saved {
+    let mut error = match saved {
         Ok(reply) => {
             let plan = reply.plan.summary;
             visit.flash("good", &format!("“{}” is saved", plan.name));
             reply.warnings.iter().for_each(|warning| visit.flash("caution", warning));
-            return Ok(Redirect::to(&format!("/plans/{}", plan.plan_id)).into_response());
+            return Ok(visit.redirect(&format!("/plans/{}", plan.plan_id)));
         }
         Err(error) => error,
     };
@@ -122,6 +122,13 @@ async fn save(id: Option<String>, Submission { visit, form }: Submission) -> Pag
         Some(plan) => Some(visit.ask(ViewPlan { plan }).await?.plan),
         None => None,
     };
+    // The form that is shown next carries the plan's present revision, so it must start from that.
+    if let Some(plan) = plan.as_ref().filter(|it| Some(it.summary.revision) != expected_revision) {
+        let stored = Sheet::of_plan(plan);
+        let clashes = sheet.rebase(&was, &stored);
+        error = Error { fields: clashes, ..Error::revision_conflict(plan.summary.revision) };
+        was = stored;
+    }
     let (status, options) = (status_of(&error), visit.ask(Options::default()).await?);
     let page = show(&visit, &options, Draft { sheet, was, plan, error: Some(error) }).await?;
     Ok((status, page).into_response())
@@ -182,8 +189,8 @@ fn input(field: &'static Field, draft: &Draft, options: &OptionsReply) -> Input 
 
 fn unplaced(error: &Error, inputs: &[Input]) -> Vec<String> {
     if error.code == Code::RevisionConflict {
-        let advice = "The plan was changed after you opened this form. Save again to make your \
-                      changes on top of that.";
+        let advice = "The plan was changed after you opened this form, which now shows your \
+                      changes on top of that. Check it, and save again.";
         return vec![advice.into()];
     }
     if error.fields.is_empty() {

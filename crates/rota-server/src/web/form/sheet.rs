@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rota_api::ops::{OptionsReply, PlanView};
 use rota_api::{Error, Result};
+use rota_core::error::FieldError;
 use rota_core::fields::Object;
 use rota_core::plan::{Permission, Policy, RunAs, TargetKind, ToolFilter};
 use rota_core::wording;
@@ -83,6 +84,31 @@ impl Sheet {
         self.0.get(name).map_or("", String::as_str)
     }
 
+    /// Moves the changes since `was` on top of `stored`, which somebody else has made of `was`. Where
+    /// both changed a field, the stored value stays, and the fault that is returned has this one's.
+    pub fn rebase(&mut self, was: &Self, stored: &Self) -> Vec<FieldError> {
+        let mut clashes = Vec::new();
+        for Field { name, control, .. } in FIELDS {
+            let (own, was, stored) = (self.get(name), was.get(name), stored.get(name));
+            let value = if *control == Control::Channels {
+                let has = |list: &str, item: &str| list.split(COMMA).any(|it| it == item);
+                let kept = stored.split(COMMA).filter(|it| has(own, it) || !has(was, it));
+                let added = own.split(COMMA).filter(|it| !has(was, it) && !has(stored, it));
+                Vec::from_iter(kept.chain(added).filter(|it| !it.is_empty())).join(COMMA)
+            } else if stored == was {
+                own.to_owned()
+            } else {
+                if own != was && own != stored {
+                    let message = format!("the other edit changed this too; you had “{own}”");
+                    clashes.push(FieldError::new(*name, message));
+                }
+                stored.to_owned()
+            };
+            self.0.insert(name, value);
+        }
+        clashes
+    }
+
     /// The fields that turn `was` into this.
     pub fn changes(&self, was: &Self, is_new: bool) -> Result<Object> {
         let run_as = self.get("run_as").parse().unwrap_or_default();
@@ -126,6 +152,25 @@ mod tests {
         let mut sheet = was.clone();
         sheet.0.extend(pairs.iter().map(|(name, value)| (*name, (*value).to_owned())));
         sheet.changes(&was, false).map(Value::Object)
+    }
+
+    #[test]
+    fn a_rebased_form_keeps_both_edits_and_the_other_one_where_they_clash() {
+        for (name, [was, own, stored], expected, clashes) in [
+            ("permission", ["auto", "auto", "read-only"], "read-only", false),
+            ("permission", ["auto", "ask", "auto"], "ask", false),
+            ("permission", ["auto", "ask", "ask"], "ask", false),
+            ("permission", ["ask", "auto", "read-only"], "read-only", true),
+            ("deliver", ["a", "a, b", "a, c"], "a, c, b", false),
+            ("deliver", ["a, b", "a, b, c", "b"], "b, c", false),
+            ("deliver", ["a", "", "a, c"], "c", false),
+            ("deliver", ["", "b", ""], "b", false),
+        ] {
+            let sheet = |value: &str| Sheet([(name, value.to_owned())].into());
+            let mut own = sheet(own);
+            let found = own.rebase(&sheet(was), &sheet(stored));
+            assert_eq!((own.get(name), !found.is_empty()), (expected, clashes));
+        }
     }
 
     #[test]

@@ -18,7 +18,7 @@ use self::transcript::Step;
 use super::frame::Frame;
 use super::markdown::Prose;
 use super::problem::{Page, render};
-use super::visit::{Submission, Visit};
+use super::visit::{Subject, Submission, Visit};
 
 /// How many pages of the journal one web page holds. A link leads on from there.
 const JOURNAL_PAGES: usize = 10;
@@ -53,7 +53,7 @@ pub async fn list(visit: Visit) -> Page {
     Ok(render(&RunsPage { frame: visit.frame("runs", "Runs"), runs }))
 }
 
-pub async fn show(Path(id): Path<String>, mut visit: Visit) -> Page {
+pub async fn show(Path(Subject { id }): Path<Subject>, mut visit: Visit) -> Page {
     let events = |from, wait| RunEvents { run: id.clone(), from, wait };
     if let Some(seen) = visit.refresh.as_ref().and_then(|seen| seen.parse().ok()) {
         visit.ask(events(seen, true)).await?;
@@ -87,7 +87,7 @@ pub async fn show(Path(id): Path<String>, mut visit: Visit) -> Page {
     }))
 }
 
-pub async fn act(Path(run): Path<String>, sent: Submission) -> Response {
+pub async fn act(Path(Subject { id: run }): Path<Subject>, sent: Submission) -> Response {
     sent.conclude(carry_out(run, &sent).await)
 }
 
@@ -112,7 +112,8 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
         "retry" => Decision::Retry,
         "abandon" => Decision::Abandon,
         "answer" => {
-            let schema = match visit.ask(view).await?.run.waiting_for.map(|wait| wait.cause) {
+            let schema = match visit.ask(view.clone()).await?.run.waiting_for.map(|wait| wait.cause)
+            {
                 Some(WaitCause::Question { schema, .. }) => schema,
                 _ => serde_json::Value::Null,
             };
@@ -126,7 +127,12 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
     }
     // Never `None`, which would decide whatever the run waits for by now, seen or not.
     let digest = Some(form.text("digest"));
-    visit.ask(Decide { run, decision, digest, request_id: None }).await?;
-    visit.flash("good", &done);
-    Ok(None)
+    // Back on the home page another run's buttons would take the place of these, under the pointer.
+    // That holds after a refusal too, which is what the second of two quick clicks gets.
+    let own_page = format!("/runs/{}", visit.ask(view).await?.run.run.run_id);
+    match visit.ask(Decide { run, decision, digest, request_id: None }).await {
+        Ok(_) => visit.flash("good", &done),
+        Err(error) => visit.flash("bad", &error.message),
+    }
+    Ok(Some(own_page))
 }
