@@ -64,11 +64,12 @@ impl Reader<'_> {
             (None, Some(usual)) => usual.program.to_owned(),
             _ => self.command(&table.require("command")?)?,
         };
-        let args = table.read("args", |args| args.list(|arg| self.argument(arg)))?;
+        let own = table.read("env", |env| self.credentials.table(env))?.unwrap_or_default();
+        let args = self.arguments(table, &own)?;
         let mut env = self.agents_variables(usual);
-        env.extend(table.read("env", |env| self.credentials.table(env))?.unwrap_or_default());
+        env.extend(own);
         let provider = Provider { kind: kind.to_string(), models: models(table)?, found_in: None };
-        let config = AgentConfig { kind, command, args: args.unwrap_or_default(), env };
+        let config = AgentConfig { kind, command, args, env };
         self.add_agent(name, provider, config)
     }
 

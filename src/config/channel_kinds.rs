@@ -126,9 +126,11 @@ fn desktop(it: &mut Table) -> Result<Built> {
     it.only(&["command"])?;
     Desktop::SESSION_VARIABLES.iter().for_each(|name| it.credentials.want(name));
     let names = Desktop::SESSION_VARIABLES.iter().chain(&["HOME", "LANG", "PATH"]);
-    let env = names.filter_map(|&name| Some((name.into(), it.host.variable(name)?.into())));
-    let command = it.keys.read("command", Setting::text)?;
-    built(Ok(Desktop::new(Notifier::NATIVE, command, env.collect())))
+    let host = it.host;
+    let env = names.filter_map(|&name| Some((name.into(), host.variable(name)?.into())));
+    let command = it.optional("command", Table::text)?;
+    let command = command.and_then(|text| Some(it.host.expand(&text)?.display().to_string()));
+    built(Ok(Desktop::new(Notifier::NATIVE, command.as_deref(), env.collect())))
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "it is the last word of each kind")]

@@ -60,8 +60,16 @@ impl Reader<'_> {
             Err(fault) => fault,
         };
         let written = fault.split_once(": ").and_then(|(key, _)| keys.get(key)?.text().ok());
-        match written.filter(|text| text.starts_with("secret:") || text.starts_with("env:")) {
-            Some(name) => {
+        match written.filter(|text| ["secret:", "env:", "${"].iter().any(|it| text.starts_with(it)))
+        {
+            Some(text) => {
+                let name = text
+                    .split_inclusive('}')
+                    .next()
+                    .unwrap_or(text)
+                    .split(":-")
+                    .next()
+                    .unwrap_or(text);
                 Ok(Err(self.report(format!("{what} cannot be used: {name} is no good as {fault}"))))
             }
             None => Err(keys.adapter_fault(&fault)),
@@ -76,7 +84,7 @@ fn public_url(setting: &Setting) -> Result<String> {
             && !has_login
             && url.query().or(url.fragment()).is_none()
     };
-    let url = reqwest::Url::parse(setting.text()?).ok().filter(is_plain);
+    let url = reqwest::Url::parse(setting.literal()?).ok().filter(is_plain);
     let url =
         url.ok_or_else(|| setting.fault("must be an address such as https://rota.example.com"))?;
     Ok(url.as_str().trim_end_matches('/').to_owned())

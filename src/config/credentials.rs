@@ -1,16 +1,20 @@
-//! `env:NAME` and `secret:NAME`.
+//! `env:NAME`, `secret:NAME` and `${NAME}`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rota_api::Result;
 use rota_core::mask::Secrets;
 
+use super::references::{self, Piece, is_variable_name};
 use super::secrets;
 use super::setting::Setting;
 use crate::host::Host;
 
 /// A header or variable whose name holds one of these is a credential, however it is written.
 const TELLING_NAMES: &[&str] = &["auth", "cookie", "key", "password", "secret", "token"];
+
+/// These hold no credential, and masking them would garble every path in a result.
+const PLAIN_VARIABLES: &[&str] = &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TZ", "USER"];
 
 /// Looks credentials up, and keeps note of what it was asked for.
 pub struct Credentials<'a> {
@@ -37,6 +41,18 @@ impl<'a> Credentials<'a> {
         self.resolve(setting, setting.text()?, true)
     }
 
+    /// As [`Self::text`], for an argument of a program that is given `env`. Some programs fill in
+    /// their own variables, which keeps a credential off the command line.
+    pub fn argument(
+        &mut self,
+        setting: &Setting,
+        env: &BTreeMap<String, String>,
+    ) -> Result<String> {
+        let text = setting.text()?;
+        let is_own = |name: &String| text.contains(&format!("${{{name}}}"));
+        if env.keys().any(is_own) { Ok(text.to_owned()) } else { self.text(setting) }
+    }
+
     /// A table of variables or headers. A value may also be `Bearer ` and then a credential.
     pub fn table(&mut self, table: &Setting) -> Result<BTreeMap<String, String>> {
         let mut values = BTreeMap::new();
@@ -47,7 +63,10 @@ impl<'a> Credentials<'a> {
             let is_secret = is_telling(name);
             let text = setting.text()?;
             let scheme = if text.starts_with("Bearer ") { "Bearer " } else { "" };
-            let value = self.resolve(&setting, &text[scheme.len()..], is_secret)?;
+            let mut value = self.resolve(&setting, &text[scheme.len()..], is_secret)?;
+            if text.starts_with("~/") {
+                value = self.host.expand(&value).map_or(value, |path| path.display().to_string());
+            }
             values.insert(name.to_owned(), format!("{scheme}{value}"));
         }
         Ok(values)
@@ -95,9 +114,26 @@ impl<'a> Credentials<'a> {
             Some((source @ ("env" | "secret"), _)) => Err(setting
                 .fault(format_args!("after {source}: comes a name, such as {source}:TEAM_KEY"))),
             _ => {
-                self.values.extend(is_secret.then(|| text.to_owned()));
-                Ok(text.to_owned())
+                let pieces = references::split(text).map_err(|why| setting.fault(why))?;
+                let missing = self.missing.len();
+                let value: String = pieces.into_iter().map(|piece| self.value_of(piece)).collect();
+                let value = if self.missing.len() > missing { String::new() } else { value };
+                self.values.extend(is_secret.then(|| value.clone()));
+                Ok(value)
             }
+        }
+    }
+
+    fn value_of(&mut self, piece: Piece) -> String {
+        let (name, default) = match piece {
+            Piece::Text(text) => return text.to_owned(),
+            Piece::Variable { name, default } => (name, default),
+        };
+        self.want(name);
+        match (self.host.variable(name), default) {
+            (None, Some(default)) => default.to_owned(),
+            (Some(value), _) if PLAIN_VARIABLES.contains(&name) => value.to_owned(),
+            _ => self.variable(name),
         }
     }
 
@@ -113,8 +149,4 @@ impl<'a> Credentials<'a> {
 fn is_telling(name: &str) -> bool {
     let lower = name.to_lowercase();
     TELLING_NAMES.iter().any(|telling| lower.contains(telling))
-}
-
-fn is_variable_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

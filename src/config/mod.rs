@@ -12,6 +12,7 @@ mod limits;
 mod plugins;
 mod projects;
 mod providers;
+mod references;
 mod retention;
 pub mod secrets;
 mod servers;
@@ -171,7 +172,7 @@ impl Reader<'_> {
     fn instance(&mut self, root: &Setting) -> Result<()> {
         let catalog = &mut self.setup.catalog;
         let zone = root.read("timezone", |setting| {
-            Zone::named(setting.text()?).map_err(|refusal| setting.fault(refusal.message))
+            Zone::chosen(setting.text()?).map_err(|refusal| setting.fault(refusal.message))
         })?;
         catalog.zone = zone.or_else(|| self.host.zone());
         if let Some(most) = root.read("max_concurrent_runs", Setting::positive)? {

@@ -93,7 +93,7 @@ impl Reader<'_> {
         let models = models.map(|provider| &provider.models).filter(|models| !models.is_empty());
         let model = table.read("model", |setting| match models {
             Some(models) => setting.reference("model", models.keys().map(String::as_str)),
-            None => Ok(setting.text()?.to_owned()),
+            None => Ok(setting.literal()?.to_owned()),
         })?;
         let model = model
             .or_else(|| defaults.model.clone().filter(|_| provider == defaults.provider))
@@ -102,7 +102,7 @@ impl Reader<'_> {
         let choice = |key, valid: Option<&Vec<String>>| {
             table.read(key, |setting| match valid {
                 Some(valid) => setting.reference(key, valid.iter().map(String::as_str)),
-                None => Ok(setting.text()?.to_owned()),
+                None => Ok(setting.literal()?.to_owned()),
             })
         };
         Ok(Some(ModelFields {

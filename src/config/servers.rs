@@ -1,5 +1,7 @@
 //! `[mcp_servers]`.
 
+use std::collections::BTreeMap;
+
 use rota_agent::mcp::{ServerConfig, Transport};
 use rota_api::Result;
 use rota_core::catalog::ServerRules;
@@ -20,6 +22,8 @@ const KEYS: &[&str] = &[
     "trust_annotations",
     "sampling",
 ];
+
+const SHELLS: &[&str] = &["bash", "dash", "fish", "sh", "zsh"];
 
 impl Reader<'_> {
     pub(super) fn servers(&mut self, root: &Setting) -> Result<()> {
@@ -58,13 +62,9 @@ impl Reader<'_> {
         if let Some(headers) = table.get("headers") {
             return Err(headers.fault("goes with url; a command takes env"));
         }
-
-        let args = table.read("args", |args| args.list(|arg| self.argument(arg)))?;
-        Ok(Transport::Stdio {
-            command: self.command(command)?,
-            args: args.unwrap_or_default(),
-            env: table.read("env", |env| self.credentials.table(env))?.unwrap_or_default(),
-        })
+        let env = table.read("env", |env| self.credentials.table(env))?.unwrap_or_default();
+        let args = self.arguments(table, &env)?;
+        Ok(Transport::Stdio { command: self.command(command)?, args, env })
     }
 
     fn remote(&mut self, table: &Setting, setting: &Setting) -> Result<Transport> {
@@ -88,12 +88,35 @@ impl Reader<'_> {
         if setting.text()?.trim().is_empty() {
             return Err(setting.fault("must name a program"));
         }
-        self.argument(setting)
+        let command = self.credentials.text(setting)?;
+        Ok(self.expanded(command))
+    }
+
+    /// The `args` of a program that is given `env`.
+    pub(super) fn arguments(
+        &mut self,
+        table: &Setting,
+        env: &BTreeMap<String, String>,
+    ) -> Result<Vec<String>> {
+        let command = table.get("command").and_then(|command| command.text().ok());
+        let is_shell =
+            command.is_some_and(|it| SHELLS.contains(&it.rsplit('/').next().unwrap_or(it)));
+        let mut args: Vec<String> = Vec::new();
+        for arg in table.read("args", Setting::items)?.unwrap_or_default() {
+            // A shell fills in the variables of its own text, with the right quoting.
+            let is_shell_text =
+                is_shell && args.last().is_some_and(|it| it.starts_with('-') && it.ends_with('c'));
+            let text = match arg.text()? {
+                text if is_shell_text && text.contains('$') => text.to_owned(),
+                _ => self.credentials.argument(&arg, env)?,
+            };
+            args.push(self.expanded(text));
+        }
+        Ok(args)
     }
 
     /// No shell reads a command, so `~` is expanded here.
-    pub(super) fn argument(&mut self, setting: &Setting) -> Result<String> {
-        let text = self.credentials.text(setting)?;
-        Ok(self.host.expand(&text).map_or(text, |path| path.display().to_string()))
+    fn expanded(&self, text: String) -> String {
+        self.host.expand(&text).map_or(text, |path| path.display().to_string())
     }
 }

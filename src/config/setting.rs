@@ -14,6 +14,7 @@ use rota_core::text::{listed, nearest};
 use serde_json::Value;
 use toml::de::DeValue;
 
+use super::references::{self, Piece};
 use super::source::Source;
 use crate::host::{Host, resolved};
 
@@ -130,8 +131,19 @@ impl<'a> Setting<'a> {
         self.value.as_str().ok_or_else(|| self.fault("must be text, in quotes"))
     }
 
+    /// Text in which rota fills in nothing, so that a reference there would be taken for the value.
+    pub fn literal(&self) -> Result<&'a str> {
+        let text = self.text()?;
+        let is_variable = |piece: &Piece| matches!(piece, Piece::Variable { .. });
+        let has_variable = references::split(text).is_ok_and(|all| all.iter().any(is_variable));
+        if has_variable || text.starts_with("env:") || text.starts_with("secret:") {
+            return Err(self.fault("takes no variable or secret; write the value itself"));
+        }
+        Ok(text)
+    }
+
     pub fn texts(&self) -> Result<Vec<String>> {
-        self.list(|item| Ok(item.text()?.to_owned()))
+        self.list(|item| Ok(item.literal()?.to_owned()))
     }
 
     /// Text that names one of the `configured` things.
@@ -178,7 +190,7 @@ impl<'a> Setting<'a> {
 
     /// A path with `~` expanded and links resolved.
     pub fn path(&self, host: &Host) -> Result<PathBuf> {
-        let path = host.expand(self.text()?).filter(|path| path.is_absolute());
+        let path = host.expand(self.literal()?).filter(|path| path.is_absolute());
         Ok(resolved(&path.ok_or_else(|| self.fault("must be a path that starts with / or ~/"))?))
     }
 

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use rota_agent::mcp::Transport;
 use rota_core::money::Usd;
 use rota_core::plan::Permission;
 use rota_core::prices;
@@ -193,4 +194,47 @@ fn another_makers_server_needs_no_key_and_has_no_default_model() {
     assert_eq!(catalog.default_model.model, None);
     let problems = load("", &[("OPENAI_BASE_URL", "nonsense")]).unwrap().problems;
     assert!(problems[0].contains("OPENAI_BASE_URL: not an HTTP address"), "{problems:?}");
+}
+
+#[test]
+fn a_variable_in_braces_is_filled_in_masked_and_missed_when_it_is_not_set() {
+    let toml = r#"
+        [mcp_servers.box]
+        command = "box"
+        args = ["--dir=${HOME}/notes", "--header=Authorization:${AUTH}"]
+        env = { AUTH = "Basic ${TOKEN}", PORT = "${PORT:-80}", DIR = "~/notes" }
+        [mcp_servers.shell]
+        command = "/bin/sh"
+        args = ["-c", 'exec box "${1:-$HOME}"']
+    "#;
+    let config = load(toml, &[("TOKEN", "hunter2"), ("HOME", "/nowhere/ada")]).unwrap();
+    let program = |name: &str| match &config.servers[name].as_ref().unwrap().transport {
+        Transport::Stdio { args, env, .. } => (args.clone(), Vec::from_iter(env.values().cloned())),
+        Transport::Http { .. } => unreachable!(),
+    };
+    let (args, env) = program("box");
+    assert_eq!(args, ["--dir=/nowhere/ada/notes", "--header=Authorization:${AUTH}"]);
+    assert_eq!(env, ["Basic hunter2", "/nowhere/ada/notes", "80"]);
+    assert_eq!(program("shell").0[1], r#"exec box "${1:-$HOME}""#);
+    let mut said = "hunter2 in /nowhere/ada".to_owned();
+    config.setup.catalog.secrets.mask(&mut said);
+    assert_eq!(said, "[secret] in /nowhere/ada");
+    assert!(config.variables.contains("TOKEN"));
+
+    let config = load(toml, &[("HOME", "/nowhere/ada")]).unwrap();
+    assert!(config.servers["box"].as_ref().is_err_and(|why| why.contains("TOKEN is not set")));
+}
+
+#[test]
+fn what_would_be_misread_is_refused() {
+    for (toml, advice) in [
+        ("projects.a = { dir = '/srv/${USER}' }", "takes no variable"),
+        ("pass_env = ['$HTTPS_PROXY']", "takes no variable"),
+        ("defaults.model = 'env:MODEL'", "takes no variable"),
+        ("mcp_servers.a = { command = 'a', env = { T = '$(gh auth token)' } }", "rota secret set"),
+        ("timezone = 'EST'", "America/New_York"),
+    ] {
+        let error = load(toml, &[]).map(drop).unwrap_err();
+        assert!(error.message.contains(advice), "{toml}: {error}");
+    }
 }

@@ -6,6 +6,7 @@ mod channels;
 mod cli;
 mod cli_agents;
 mod cli_connect;
+mod cli_flags;
 mod coding_agents;
 mod config;
 mod daemon;

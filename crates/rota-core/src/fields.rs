@@ -65,6 +65,11 @@ impl Fields {
         self.unread.get(name).is_some_and(|value| value.is_null() || value == "null")
     }
 
+    /// The field as it was sent, which stays unread.
+    pub fn peek(&self, name: &str) -> Option<&Value> {
+        self.unread.get(name)
+    }
+
     /// The field as it was sent, unless it says nothing.
     pub fn value(&mut self, name: &'static str) -> Option<Value> {
         self.take(name).filter(|value| !says_nothing(value))

@@ -129,7 +129,7 @@ impl RuleDraft {
                     "an RRULE such as `FREQ=WEEKLY;BYDAY=TU;BYHOUR=9;BYMINUTE=0`",
                 );
                 let lines = check(expr.and_then(Lines::split), "expr", refusals)?;
-                Proposal::Rrule { lines, begin: Begin::Now, end_at }
+                Proposal::Rrule { lines, begin: Begin::Now, own_zone: None, end_at }
             }
         })
     }

@@ -36,7 +36,7 @@ pub use refusal::Refusal;
 pub use rule::{Every, Rule};
 pub use schedule::{Schedule, Span};
 pub use time_of_day::TimeOfDay;
-pub use when::{parse_stretch, parse_when};
+pub use when::{parse_stretch, parse_when, with_end};
 pub use zone::Zone;
 
 /// Stores a type as the text that its `Display` writes and its `FromStr` reads.

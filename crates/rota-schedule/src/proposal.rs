@@ -13,6 +13,8 @@ pub(crate) enum Proposal {
     Rrule {
         lines: Lines,
         begin: Begin,
+        /// The zone that a phrase named, which the DTSTART is to get.
+        own_zone: Option<Zone>,
         end_at: Option<Timestamp>,
     },
     /// An interval with no anchor.
@@ -41,10 +43,10 @@ impl Proposal {
         }
         let rule = match self {
             Self::Complete(rule) => rule,
-            Self::Rrule { lines, begin, end_at } => {
-                let lines =
-                    pin_start(lines, zone, now, begin).map_err(|refusal| refusal.of("expr"))?;
-                Rule::Rrule { expr: lines.to_string(), end_at }
+            Self::Rrule { lines, begin, own_zone, end_at } => {
+                let lines = pin_start(lines, own_zone.as_ref().unwrap_or(zone), now, begin)
+                    .map_err(|refusal| refusal.of("expr"))?;
+                Rule::Rrule { expr: lines.in_zone(own_zone.as_ref()).to_string(), end_at }
             }
             Self::Interval { every, end_at } => {
                 Rule::Interval { every, anchor: floor_second(now), end_at }
@@ -68,8 +70,15 @@ impl Proposal {
                 Self::Interval { every, end_at },
                 Rule::Interval { every: old, end_at: old_end, .. },
             ) => every.seconds() == old.seconds() && end_at == old_end,
-            (Self::Rrule { lines, end_at, .. }, Rule::Rrule { expr, end_at: old_end }) => {
-                Lines::split(expr).is_ok_and(|old| lines.repeats(&old)) && end_at == old_end
+            (
+                Self::Rrule { lines, begin, own_zone, end_at },
+                Rule::Rrule { expr, end_at: old_end },
+            ) => {
+                let lines = lines.clone().in_zone(own_zone.as_ref());
+                // A phrase says which zone it is in, even by naming none.
+                let is_in_its_zone = |old: &Lines| *begin == Begin::Now || old.zone() == *own_zone;
+                Lines::split(expr).is_ok_and(|old| lines.repeats(&old) && is_in_its_zone(&old))
+                    && end_at == old_end
             }
             _ => false,
         }

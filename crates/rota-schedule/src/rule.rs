@@ -79,6 +79,19 @@ impl Rule {
         matches!(self, Self::Webhook | Self::After { .. })
     }
 
+    /// The rule with another end, or with none. A kind that has no end stays as it is.
+    pub fn ending_at(mut self, end: Option<Timestamp>) -> Self {
+        match &mut self {
+            Self::Once { .. } | Self::Webhook | Self::After { .. } => {}
+            Self::Daily { end_at, .. }
+            | Self::Weekly { end_at, .. }
+            | Self::Interval { end_at, .. }
+            | Self::Cron { end_at, .. }
+            | Self::Rrule { end_at, .. } => *end_at = end,
+        }
+        self
+    }
+
     pub fn end_at(&self) -> Option<Timestamp> {
         match self {
             Self::Once { .. } | Self::Webhook | Self::After { .. } => None,

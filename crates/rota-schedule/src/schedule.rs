@@ -54,7 +54,8 @@ impl Schedule {
             }
             Rule::Interval { every, anchor, .. } => interval(*every, *anchor)?,
             Rule::Cron { expr, .. } => {
-                cron(Cron::parse(expr).map_err(|refusal| refusal.of("expr"))?)
+                let line = ZonedCron::parse(expr, zone).map_err(|refusal| refusal.of("expr"))?;
+                Kind::Calendar(Box::new(line))
             }
             Rule::Rrule { expr, .. } => {
                 let set = Lines::split(expr).and_then(|lines| Set::new(&lines, zone));

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use crate::instant::{parse_end, parse_iso, parse_time, whole_microseconds};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
-use crate::{Refusal, Rule, Zone, event, phrase};
+use crate::{Refusal, Rule, Zone, cron, event, phrase};
 
-/// Reads a phrase, an ISO time, a cron line, an `@` form or an RRULE. A refusal is of the whole
-/// text, so its field is empty.
+/// Reads a phrase, an ISO time, a cron line, an `@` form, a calendar event or an RRULE. A refusal
+/// is of the whole text, so its field is empty.
 ///
 /// The rule has a slot after `now`, unless the text repeats `stored`, which is then returned
 /// unchanged so that the plan keeps its pending slot.
@@ -25,6 +25,23 @@ pub fn parse_when(
     proposal
         .and_then(|proposal| proposal.settle(zone, now, stored))
         .map_err(|refusal| refusal.of(""))
+}
+
+/// `rule` with `end`, an ISO date or time, as its inclusive end.
+pub fn with_end(
+    rule: Rule,
+    end: &str,
+    zone: &Zone,
+    now: Timestamp,
+    stored: Option<&Rule>,
+) -> Result<Rule, Refusal> {
+    let end = parse_end(end, zone).map_err(|refusal| refusal.of("end_at"))?;
+    let rule = rule.ending_at(Some(end));
+    if rule.end_at().is_none() {
+        let message = "only a rule that repeats by the clock has an end; leave it out";
+        return Err(Refusal::new(message).of("end_at"));
+    }
+    Proposal::Complete(rule).settle(zone, whole_microseconds(now), stored)
 }
 
 /// Without the quotes that come along from a manual or a shell.
@@ -55,14 +72,15 @@ fn propose(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal>
         return Ok(Proposal::Complete(rule));
     }
     if Lines::resembles(text) {
-        return Ok(Proposal::Rrule { lines: Lines::split(text)?, begin: Begin::Now, end_at: None });
+        return Ok(Proposal::Rrule {
+            lines: Lines::split(text)?,
+            begin: Begin::Now,
+            own_zone: None,
+            end_at: None,
+        });
     }
-    if text.starts_with("CRON_TZ=") || text.starts_with("TZ=") {
-        return Err(Refusal::new(
-            "give the zone as the plan's timezone, and the cron line alone: `30 9 * * *`",
-        ));
-    }
-    if resembles_cron(text) {
+    if cron::split_zone(text).is_some() || resembles_cron(text) && !phrase::is_calendar_event(text)
+    {
         return Ok(Proposal::cron(text, None));
     }
     match parse_iso(text, zone, None) {

@@ -35,6 +35,25 @@ impl Zone {
         })
     }
 
+    /// As [`Self::named`], for a name that a person gives. The zones `EST` and `MST` have no summer
+    /// time, unlike most places that people call so.
+    pub fn chosen(name: &str) -> Result<Self, Refusal> {
+        let advice = match name.trim().to_ascii_uppercase().as_str() {
+            "EST" => "EST has no summer time; use America/New_York, or America/Panama for none",
+            "MST" => "MST has no summer time; use America/Denver, or America/Phoenix for none",
+            _ => return Self::named(name),
+        };
+        Err(Refusal::new(advice).of("timezone"))
+    }
+
+    /// The zone that is named after `city`, as Europe/London is.
+    pub(crate) fn of_city(city: &str) -> Option<Self> {
+        const CONTINENTS: [&str; 7] =
+            ["Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Pacific"];
+        let city = city.replace(' ', "_");
+        CONTINENTS.iter().find_map(|continent| Self::named(&format!("{continent}/{city}")).ok())
+    }
+
     /// The release of the zone data in use, such as `2026b`.
     pub fn data_release() -> String {
         let system = newer_system_data().and_then(|_| release_in(Path::new(SYSTEM_DATA)));

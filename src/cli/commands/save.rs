@@ -1,7 +1,7 @@
 //! `add` and `edit`.
 
 use clap::Args;
-use rota_api::ops::{CreatePlan, Options, PlanReply, Preview, UpdatePlan, ViewPlan};
+use rota_api::ops::{CreatePlan, Options, PlanReply, UpdatePlan};
 use rota_api::{Code, Error, Result};
 use rota_core::fields::Object;
 use serde_json::{Value, json};
@@ -50,11 +50,8 @@ impl Add {
         if self.paused {
             fields.insert("enabled".into(), false.into());
         }
-        let mut timing = timing(&self.when, self.flags.timezone.as_deref())?;
-        if let Some(end_at) = &self.flags.end_at {
-            timing = ending_at(rule(session, timing).await?, end_at);
-        }
-        fields.extend(timing);
+        fields.extend(timing(&self.when, self.flags.timezone.as_deref())?);
+        let fields = complete(fields, self.flags.end_at)?;
         let reply = session.ask(CreatePlan { request_id: self.request_id, fields }).await?;
         let text = describe(session, "Added", &reply).await;
         if !self.wait {
@@ -95,7 +92,7 @@ pub struct Edit {
 
 impl Edit {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let (plan, Guard { request_id, mut expected_revision }) = (self.plan.plan, self.guard);
+        let (plan, Guard { request_id, expected_revision }) = (self.plan.plan, self.guard);
         let mut fields = self.flags.fields(&session.host);
         if let Some(instructions) = self.instructions {
             fields.insert("instructions".into(), text("instructions", instructions)?.into());
@@ -103,19 +100,10 @@ impl Edit {
         if !self.clear.is_empty() {
             fields.insert("clear".into(), self.clear.iter().map(|it| field_name(it)).collect());
         }
-        let zone = self.flags.timezone.as_deref();
-        if let Some(end_at) = &self.flags.end_at {
-            let stored = session.ask(ViewPlan { plan: plan.clone() }).await?.plan;
-            expected_revision = expected_revision.or(Some(stored.summary.revision));
-            let zone = zone.or(Some(&stored.summary.timezone));
-            let rule = match &self.when {
-                Some(when) => rule(session, timing(when, zone)?).await?,
-                None => json!(stored.schedule),
-            };
-            fields.extend(ending_at(rule, end_at));
-        } else if let Some(when) = &self.when {
-            fields.extend(timing(when, zone)?);
+        if let Some(when) = &self.when {
+            fields.extend(timing(when, self.flags.timezone.as_deref())?);
         }
+        let fields = complete(fields, self.flags.end_at)?;
         if fields.is_empty() {
             return Err(Error::new(
                 Code::InvalidRequest,
@@ -147,16 +135,29 @@ pub fn timing(when: &str, zone: Option<&str>) -> Result<Object> {
     Ok(fields)
 }
 
-/// The schedule object that `timing` stands for.
-async fn rule(session: &Session, timing: Object) -> Result<Value> {
-    session.link.ensure_daemon().await?;
-    Ok(json!(session.ask(Preview { fields: timing, ..Default::default() }).await?.schedule))
-}
-
-/// Only a schedule object can carry an end.
-fn ending_at(mut rule: Value, end_at: &str) -> Object {
-    rule["end_at"] = end_at.into();
-    Object::from_iter([("schedule".to_owned(), rule)])
+/// Adds `--until` as it was typed, so that a repeated command is the same request. Refuses a flag
+/// with an empty value, which is usually a variable that is not set, and would count as left out.
+fn complete(mut fields: Object, end_at: Option<String>) -> Result<Object> {
+    if let Some(end_at) = end_at {
+        let schedule = fields.entry("schedule").or_insert(json!({}));
+        if !schedule["end_at"].is_null() {
+            return Err(Error::invalid("schedule.end_at", "the schedule has an end already"));
+        }
+        schedule["end_at"] = end_at.into();
+    }
+    let is_empty = |value: &Value| value.as_str().is_some_and(|text| text.trim().is_empty());
+    let policy = fields.get("policy").and_then(Value::as_object).into_iter().flatten();
+    let end = fields.get("schedule").map(|it| ("schedule.end_at".to_owned(), &it["end_at"]));
+    let mut given = (fields.iter().map(|(name, value)| (name.clone(), value)))
+        .chain(policy.map(|(key, value)| (format!("policy.{key}"), value)))
+        .chain(end);
+    match given.find(|(_, value)| is_empty(value)) {
+        Some((field, _)) => Err(Error::invalid(
+            &field,
+            "is empty; give a value, or reset the setting with `rota edit --clear`",
+        )),
+        None => Ok(fields),
+    }
 }
 
 /// An argument's text, or standard input for `-`.

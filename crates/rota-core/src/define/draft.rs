@@ -35,6 +35,8 @@ pub struct Draft {
     pub(super) session: Session,
     /// The keys that were given, each with a value that a policy can hold.
     pub(super) policy: Object,
+    /// The keys of `policy` that were given as zero, which they cannot hold.
+    pub(super) zeros: Vec<&'static str>,
     pub(super) clear: Vec<String>,
     pub(super) faults: Vec<FieldError>,
 }
@@ -54,6 +56,7 @@ impl Draft {
     /// Faults are kept for [`super::define`], which reports them with its own.
     pub fn read(object: Object) -> Self {
         let mut fields = Fields::new(object);
+        let mut zeros = Vec::new();
         let mut draft = Self {
             name: read_name(&mut fields),
             run_as: fields.parsed("run_as"),
@@ -74,7 +77,13 @@ impl Draft {
             deliver: fields.list("deliver"),
             chat_id: fields.setting("chat_id"),
             session: fields.object("session_settings", read_session).unwrap_or_default(),
-            policy: fields.object("policy", read_policy).unwrap_or_default(),
+            policy: fields
+                .object("policy", |policy| {
+                    zeros = super::zero::keys_in(policy);
+                    read_policy(policy)
+                })
+                .unwrap_or_default(),
+            zeros,
             clear: fields.list("clear").unwrap_or_default(),
             faults: Vec::new(),
         };

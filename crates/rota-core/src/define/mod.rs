@@ -11,9 +11,9 @@ mod draft;
 mod effects;
 mod merge;
 mod model;
-
 mod timing;
 mod whole;
+mod zero;
 
 pub use draft::{Draft, MAX_INSTRUCTIONS_BYTES};
 use jiff::Timestamp;
@@ -83,6 +83,7 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
     }
 
     let mut found = Findings { faults: std::mem::take(&mut draft.faults), ..Findings::default() };
+    zero::check(&mut draft, cx, &mut found);
     clear::check(&mut draft, cx.stored.is_some(), &mut found);
     let mut spec = merge::merge(&draft, cx, &mut found);
     audience::settle(&draft, &mut spec, cx, &mut found);

@@ -1,7 +1,7 @@
 //! `schedule`, `when` and `timezone`.
 
 use jiff::Timestamp;
-use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when};
+use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when, with_end};
 use serde_json::Value;
 
 use crate::error::FieldError;
@@ -10,8 +10,12 @@ use crate::fields::{Fields, is_hollow, unquoted};
 #[derive(Clone, Debug)]
 pub struct Timing {
     rule: Option<Given>,
+    /// An end for the rule in `when`, or else for the stored one.
+    end_at: Option<String>,
     /// From beside the schedule and from within it.
     zones: Vec<String>,
+    /// The zone that the plan has already, which is not judged again.
+    kept_zone: Option<String>,
     /// One of these fields was refused as it was read, so what is left proves nothing.
     unreadable: bool,
 }
@@ -28,18 +32,21 @@ enum Given {
 impl Timing {
     pub fn read(fields: &mut Fields) -> Self {
         let faults_before = fields.fault_count();
-        let mut zones = Vec::new();
+        let (mut zones, mut end_at) = (Vec::new(), None);
         let schedule = fields.value("schedule").map(unquoted).and_then(|value| match value {
             value if is_hollow(&value) => None,
             Value::String(text) if !text.trim_start().starts_with('{') => {
                 Some(Given::Text("schedule", text))
             }
             Value::Object(object) => {
-                let rule = fields.within("schedule", object, |inner| {
+                let mut rule = fields.within("schedule", object, |inner| {
                     let rule = read_rule(inner);
                     zones.extend(inner.setting("timezone"));
                     rule
                 });
+                if (RuleDraft { end_at: None, ..rule.clone() }) == RuleDraft::default() {
+                    end_at = rule.end_at.take();
+                }
                 (rule != RuleDraft::default()).then_some(Given::Object(rule))
             }
             _ => {
@@ -53,11 +60,12 @@ impl Timing {
             fields.refuse("when", "give either schedule or when, not both");
         }
         zones.extend(fields.setting("timezone"));
-        Self { rule: schedule.or(when), zones, unreadable: fields.fault_count() > faults_before }
+        let unreadable = fields.fault_count() > faults_before;
+        Self { rule: schedule.or(when), end_at, zones, kept_zone: None, unreadable }
     }
 
     pub fn is_given(&self) -> bool {
-        self.rule.is_some() || self.names_zone()
+        self.rule.is_some() || self.end_at.is_some() || self.names_zone()
     }
 
     pub fn names_rule(&self) -> bool {
@@ -67,6 +75,10 @@ impl Timing {
     /// Takes `rule` for the one that was given, even if it has no slot left.
     pub(super) fn keep(&mut self, rule: Rule) {
         self.rule = Some(Given::Kept(self.field(), rule));
+    }
+
+    pub(super) fn keep_zone(&mut self, name: &str) {
+        self.kept_zone = Some(name.to_owned());
     }
 
     pub fn names_zone(&self) -> bool {
@@ -89,6 +101,8 @@ impl Timing {
         now: Timestamp,
     ) -> Result<(Rule, Zone), Vec<FieldError>> {
         let zone = self.zone(default_zone).map_err(|fault| vec![fault])?;
+        let open_ended =
+            stored.filter(|_| self.end_at.is_some()).map(|it| it.clone().ending_at(None));
         let rule = match (&self.rule, stored) {
             // A kind that does not exist is why its fields are unknown.
             (Some(Given::Object(draft)), _) if self.unreadable && draft.kind.is_some() => {
@@ -98,7 +112,8 @@ impl Timing {
             _ if self.unreadable => Err(Vec::new()),
             (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
             (Some(Given::Text(_, text)), _) => {
-                parse_when(text, &zone, now, stored).map_err(|refusal| vec![refusal])
+                parse_when(text, &zone, now, open_ended.as_ref().or(stored))
+                    .map_err(|refusal| vec![refusal])
             }
             (Some(Given::Kept(_, stored)), _) | (None, Some(stored)) => Ok(stored.clone()),
             (None, None) => {
@@ -107,10 +122,15 @@ impl Timing {
                 return Err(vec![FieldError::new("schedule", message)]);
             }
         };
-        match rule {
-            Ok(rule) => Ok((rule, zone)),
-            Err(refusals) => Err(refusals.into_iter().map(|refusal| self.blame(refusal)).collect()),
-        }
+        let rule = rule.map_err(|all| Vec::from_iter(all.into_iter().map(|it| self.blame(it))))?;
+        let ended = match (&self.end_at, &self.rule) {
+            (None, _) | (_, Some(Given::Kept(..))) => Ok(rule),
+            (Some(_), Some(_)) if rule.end_at().is_some() => {
+                Err("when has an end already; give only one".into())
+            }
+            (Some(end), _) => with_end(rule, end, &zone, now, stored).map_err(|it| it.message),
+        };
+        Ok((ended.map_err(|message| vec![FieldError::new("schedule.end_at", message)])?, zone))
     }
 
     pub fn blame(&self, Refusal { field, message }: Refusal) -> FieldError {
@@ -126,7 +146,10 @@ impl Timing {
     }
 
     fn find_zone(&self, default: Option<&str>) -> Result<Zone, String> {
-        let named = |name: &str| Zone::named(name).map_err(|refusal| refusal.message);
+        let named = |name: &str| {
+            let is_in_use = [default, self.kept_zone.as_deref()].contains(&Some(name));
+            if is_in_use { Zone::named(name) } else { Zone::chosen(name) }.map_err(|it| it.message)
+        };
         match (self.zones.as_slice(), default) {
             ([], Some(name)) => named(name),
             ([], None) => Err("this machine's zone has no IANA name; give one, such as \

@@ -18,6 +18,7 @@ impl Draft {
 pub fn define_whole(mut draft: Draft, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
     let old = cx.stored.map(|plan| &plan.spec);
     if let Some(old) = old {
+        draft.timing.keep_zone(&old.timezone);
         let zone = cx.catalog.zone.as_ref().map(|zone| zone.name());
         let repeats = draft.timing.resolve(Some(&old.schedule), zone, cx.now);
         // A plan to follow is looked up by its name again.

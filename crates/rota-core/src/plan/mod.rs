@@ -146,6 +146,11 @@ impl Plan {
             self.suspended = None;
             self.failures = 0;
         }
+        // A new schedule that `max_runs` left no slot would do nothing, so its runs count afresh.
+        let without_end = |spec: &PlanSpec| spec.schedule.clone().ending_at(None);
+        if self.runs_left() == 0 && without_end(&old) != without_end(&self.spec) {
+            self.run_count = 0;
+        }
         let unpaused = self.spec.enabled && !old.enabled;
         if retimed || cleared || unpaused || self.next_slot.is_none() || self.runs_left() == 0 {
             self.arm(now);

@@ -1,7 +1,7 @@
 //! Saving, editing, finding and listing plans.
 
-use rota_api::Code;
-use rota_api::ops::{ListPlans, ViewPlan, ViewRun};
+use rota_api::ops::{CreatePlan, ListPlans, ViewPlan, ViewRun};
+use rota_api::{Code, Identity};
 use rota_core::plan::{PlanState, TargetKind};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, says};
@@ -12,6 +12,9 @@ on_both_databases!(
     every_fault_is_reported_at_once_and_nothing_is_stored,
     an_update_merges_and_says_what_changed,
     zero_and_empty_are_literal_where_they_are_valid,
+    a_model_is_told_that_its_zero_was_left_out,
+    a_new_schedule_restarts_a_plan_that_max_runs_ended,
+    an_end_beside_a_phrase_is_the_same_request_later,
     a_twin_is_warned_of,
     lists_are_in_slot_order_filtered_and_paged,
     a_plan_is_found_by_id_prefix_or_unambiguous_name,
@@ -37,6 +40,7 @@ async fn a_setting_that_would_do_nothing_is_refused(rig: &mut Rig) {
             json!({"when": "daily at 03:00", "policy": {"active_hours": "08:00-22:00"}}),
             "policy.active_hours",
         ),
+        (json!({"policy": {"max_runs": 0}}), "policy.max_runs"),
         (json!({"chat_id": "c1"}), "chat_id"),
         (json!({"clear": ["model"]}), "clear"),
         (json!({"name": "n".repeat(201)}), "name"),
@@ -79,7 +83,7 @@ async fn an_update_merges_and_says_what_changed(rig: &mut Rig) {
 
 async fn zero_and_empty_are_literal_where_they_are_valid(rig: &mut Rig) {
     rig.configure(|catalog| catalog.default_deliver = vec!["sink".into()]);
-    let policy = json!({"retries": 0, "run_usd": 0, "max_rounds": 0, "timeout": "", "jitter": 0});
+    let policy = json!({"retries": 0, "run_usd": 0, "max_rounds": "", "timeout": "", "jitter": 0});
     let fields = json!({"tools": [], "deliver": [], "model": "", "policy": policy});
     let plan = rig.ask(Rig::creation(fields)).await.unwrap().plan;
     assert!(plan.tools.is_empty() && plan.deliver.is_empty());
@@ -88,6 +92,32 @@ async fn zero_and_empty_are_literal_where_they_are_valid(rig: &mut Rig) {
 
     let filler = rig.ask(Rig::creation(json!({"deliver": ["null"]}))).await.unwrap().plan;
     assert_eq!(filler.deliver, ["sink"]);
+}
+
+async fn a_model_is_told_that_its_zero_was_left_out(rig: &mut Rig) {
+    let creation = Rig::creation(json!({"policy": {"max_runs": 0}}));
+    let reply = rig.ask_as(Identity::LocalAgent, creation).await.unwrap();
+    assert_eq!(reply.plan.policy.max_runs, None);
+    assert!(reply.warnings.iter().any(|it| it.contains("max_runs cannot be 0")), "{reply:#?}");
+}
+
+async fn a_new_schedule_restarts_a_plan_that_max_runs_ended(rig: &mut Rig) {
+    let plan = rig.create(json!({"when": "every 1m", "policy": {"max_runs": 2}})).await;
+    rig.pass(600).await;
+    let only_an_end = json!({"schedule": {"end_at": "2099-01-01"}});
+    assert!(rig.update(&plan, only_an_end).await.unwrap().plan.summary.ended);
+    assert!(!rig.update(&plan, json!({"when": "every 2m"})).await.unwrap().plan.summary.ended);
+    rig.pass(600).await;
+    assert_eq!((rig.runs(&plan).await.len(), rig.plan(&plan).await.plan.summary.ended), (4, true));
+}
+
+async fn an_end_beside_a_phrase_is_the_same_request_later(rig: &mut Rig) {
+    let fields = json!({"when": "every 90m", "schedule": {"end_at": "2099-01-01"}});
+    let creation = CreatePlan { request_id: Some("a".into()), ..Rig::creation(fields.clone()) };
+    let plan = rig.ask(creation.clone()).await.unwrap().plan.summary.plan_id;
+    rig.pass(60).await;
+    assert!(rig.ask(creation).await.unwrap().replayed);
+    assert!(rig.update(&plan, fields).await.unwrap().changed.is_empty());
 }
 
 async fn a_twin_is_warned_of(rig: &mut Rig) {

@@ -7,7 +7,7 @@ use std::ops::ControlFlow::{self, Continue};
 use crate::calendar::{DAY, Day, nth_week};
 use crate::slots::{Batch, HORIZON, Slots, Visit};
 use crate::wall::Pattern;
-use crate::{TimeOfDay, Zone, words};
+use crate::{Refusal, TimeOfDay, Zone, words};
 
 /// Every list is ascending.
 pub(crate) struct Cron {
@@ -109,6 +109,22 @@ impl Pattern for Cron {
 }
 
 pub(crate) struct ZonedCron(pub Cron, pub Zone);
+
+impl ZonedCron {
+    /// The line runs in `zone`, unless it names another.
+    pub fn parse(expr: &str, zone: &Zone) -> Result<Self, Refusal> {
+        match split_zone(expr) {
+            Some((name, line)) => Ok(Self(Cron::parse(line)?, Zone::chosen(name)?)),
+            None => Ok(Self(Cron::parse(expr)?, zone.clone())),
+        }
+    }
+}
+
+/// The zone and the rest of a line such as `CRON_TZ=Asia/Tokyo 0 9 * * *`.
+pub(crate) fn split_zone(expr: &str) -> Option<(&str, &str)> {
+    let rest = expr.strip_prefix("CRON_TZ=").or_else(|| expr.strip_prefix("TZ="))?;
+    Some(rest.split_once(char::is_whitespace).unwrap_or((rest, "")))
+}
 
 impl Slots for ZonedCron {
     fn walk(&self, from: i64, through: i64, visit: Visit<'_>) -> ControlFlow<()> {

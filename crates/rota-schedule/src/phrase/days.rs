@@ -1,13 +1,14 @@
 //! The clauses that name days: "tomorrow", "mon to fri", "the 1st and 15th", "March 3".
 
 use super::clock::{Clock, DayPart};
-use super::tokens::{Cursor, Kind, no_such_date};
+use super::tokens::{Cursor, Kind, no_such_date, weekday_word};
 use super::{Phrase, contradiction, set};
 use crate::Refusal;
 use crate::calendar::{month_named, weekday_named};
 
-const WORKDAY: &str = "weekday|workday|week day|work day|working day|business day";
-const WORKDAYS: &str = "weekdays|workdays|week days|work days|working days|business days";
+pub(super) const WORKDAY: &str = "weekday|workday|week day|work day|working day|business day";
+pub(super) const WORKDAYS: &str =
+    "weekdays|workdays|week days|work days|working days|business days";
 const EXCEPT: &str =
     "except on|except for|except|excluding|but not on|but not|but|not on|apart from|other than";
 const OF_A_STRETCH: &str = "of month|of the month|of every month|of this month|of next month|of the quarter|of every quarter|of the year|of every year";
@@ -32,7 +33,17 @@ pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Re
     } else if let Some(days) = c.attempt(weekday_range) {
         phrase.weekdays.extend(days);
     } else if c.eat(EXCEPT) {
-        phrase.not_weekdays.extend(list(c, weekdays).ok_or_else(contradiction)?);
+        c.eat("in|during");
+        match list(c, months) {
+            Some(months) => phrase.not_months.extend(months),
+            None => phrase.not_weekdays.extend(list(c, weekdays).ok_or_else(contradiction)?),
+        }
+        // In "except december 25" the number is no time of day, and no rule can leave out one day.
+        if !phrase.not_months.is_empty() && month_day(&mut c.clone()).is_some() {
+            return Err(Refusal::new(
+                "a phrase leaves out weekdays or whole months; for single days use an RRULE with EXDATE",
+            ));
+        }
     } else if let Some(days) = c.attempt(|c| {
         phrase.repeats |= c.clone().word(plural_weekday).is_some();
         weekdays(c)
@@ -150,7 +161,7 @@ fn plural_weekday(word: &str) -> Option<u8> {
 }
 
 fn weekday(c: &mut Cursor<'_>) -> Option<i32> {
-    c.word(|word| weekday_named(word).or_else(|| weekday_named(word.strip_suffix('s')?)))
+    c.word(|word| weekday_word(word).or_else(|| weekday_named(word.strip_suffix('s')?)))
         .map(i32::from)
 }
 

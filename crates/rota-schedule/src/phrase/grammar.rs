@@ -3,7 +3,7 @@
 use super::clock::{self, Clock, DayPart};
 use super::length::{Length, length, unit};
 use super::tokens::{Cursor, Token, unreadable};
-use super::{Phrase, contradiction, days, set, within, zone_in_phrase};
+use super::{Phrase, contradiction, counted, days, set, within, zone_in_phrase};
 use crate::Refusal;
 use crate::time_of_day::digits;
 use crate::words::sorted;
@@ -15,6 +15,8 @@ const ZONE_ABBREVIATIONS: &str =
 
 pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
     let mut c = Cursor(tokens);
+    c.eat("please");
+    c.eat("run|repeat");
     let mut alone = c;
     let is_amount = length(&mut alone).is_some()
         || alone.integer().is_some()
@@ -41,9 +43,12 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
             () if is_zone(c) => return Err(zone_in_phrase()),
             () => return Err(unreadable(place)),
         };
-        if bound.replace(Box::new(clauses(&mut c)?)).is_some() {
+        let mut day = clauses(&mut c)?;
+        let count = day.count.take();
+        if bound.replace(Box::new(day)).is_some() {
             return Err(contradiction());
         }
+        count.map_or(Ok(()), |count| set(&mut phrase.count, count))?;
     }
     if let Some(start) = &mut phrase.starting
         && let Some(within) = start.within
@@ -77,6 +82,7 @@ fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
         || minutes(c, &mut phrase)
         || within::clause(c, &mut phrase)?
         || cadence(c, &mut phrase)?
+        || count(c, &mut phrase)?
         || days::clause(c, &mut phrase)?
         || times(c, &mut phrase)?
         || marker(c, &mut phrase)
@@ -96,8 +102,8 @@ fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
     if c.attempt(|c| length(c).filter(|_| c.eat("ago"))).is_some() {
         return Err(Refusal::new("that time has passed; give a later one, such as `in 2 hours`"));
     }
-    if let Some(days) = c.attempt(days_from_a_day) {
-        return set(&mut phrase.days_ahead, days).map(|()| true);
+    if let Some(counted) = counted::clause(c) {
+        return set(&mut phrase.counted, counted).map(|()| true);
     }
     let wait = c.attempt(|c| {
         if c.eat("now|right now|immediately|asap") {
@@ -109,15 +115,10 @@ fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
     wait.map_or(Ok(false), |wait| set(&mut phrase.wait, wait).map(|()| true))
 }
 
-/// "a week from tomorrow": the days from today.
-fn days_from_a_day(c: &mut Cursor<'_>) -> Option<i32> {
-    let days = match length(c)? {
-        Length::Days(days) => days,
-        Length::Weeks(weeks) => weeks.checked_mul(7)?,
-        _ => return None,
-    };
-    let from = if c.eat("from today") { 0 } else { c.expect("from tomorrow").map(|()| 1)? };
-    i32::try_from(days).ok()?.checked_add(from)
+/// "5 times".
+fn count(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
+    let count = c.attempt(|c| c.integer().filter(|count| *count > 0 && c.eat("times")));
+    count.map_or(Ok(false), |count| set(&mut phrase.count, count).map(|()| true))
 }
 
 /// A phrase that ends in "at" or "and" was cut short.
@@ -326,7 +327,7 @@ fn listed_time(c: &mut Cursor<'_>, follows_time: bool) -> Option<Clock> {
     let mut ahead = *c;
     if !introduced && Clock::is_bare(*c) {
         let is_year = ahead.integer()? >= 1970 && !follows_time;
-        if is_year || days::month(&mut ahead).is_some() {
+        if is_year || ahead.sees("times") || days::month(&mut ahead).is_some() {
             return None;
         }
     }

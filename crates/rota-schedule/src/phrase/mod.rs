@@ -4,10 +4,14 @@
 //! clauses into a [`Phrase`], and `once` or `recurring` gives that a meaning. Every word must belong
 //! to a clause and every clause must be used, so nothing that was said is dropped.
 
+mod bounds;
+mod calendar_event;
 mod clock;
+mod counted;
 mod days;
 mod grammar;
 mod length;
+mod named_zone;
 mod once;
 mod recurring;
 mod render;
@@ -17,7 +21,9 @@ mod within;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
+pub(crate) use self::calendar_event::is_certain as is_calendar_event;
 use self::clock::{Clock, DayPart};
+use self::counted::Counted;
 use self::length::Length;
 use self::within::Within;
 use crate::proposal::Proposal;
@@ -51,6 +57,8 @@ struct Phrase {
     this: bool,
 
     days_ahead: Option<i32>,
+    /// "in 3 business days", until today is known.
+    counted: Option<Counted>,
     /// "next week".
     within: Option<Within>,
     /// "next working day".
@@ -58,6 +66,8 @@ struct Phrase {
     date: Option<Date>,
     year: Option<i16>,
     months: Vec<i32>,
+    /// "except in July".
+    not_months: Vec<i32>,
     month_days: Vec<i32>,
     weekdays: Vec<i32>,
     /// "except Sundays".
@@ -78,6 +88,10 @@ struct Phrase {
     until: Option<Box<Phrase>>,
     /// "for 5 days".
     lasting: Option<Length>,
+    /// "5 times".
+    count: Option<u32>,
+    /// It starts on a named day, so its days and weeks are the calendar's and not real time.
+    follows_the_clock: bool,
 }
 
 pub(crate) fn read(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
@@ -86,16 +100,20 @@ pub(crate) fn read(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, 
             "a phrase is at most 500 bytes; say only when, such as `weekdays at 09:00`",
         ));
     }
-    let (text, named) = split_zone(text)?;
-    let phrase = grammar::parse(&tokens::split(text)?)?;
+    let (text, named) = named_zone::split(text)?;
+    let named = named.filter(|named| named != zone);
+    let zone = named.as_ref().unwrap_or(zone);
+    if let Some(rule) = calendar_event::read(text) {
+        return rule?.proposal((zone, named.is_some()), None, None);
+    }
+    let mut phrase = grammar::parse(&tokens::split(text)?)?;
+    phrase.count_days_from(zone.date(now))?;
     if !phrase.recurs() {
-        let at = once::instant(&phrase, named.as_ref().unwrap_or(zone), now, USUAL_TIME)?;
+        let at = once::instant(&phrase, zone, now, USUAL_TIME)?;
         return Ok(Proposal::Complete(Rule::Once { at }));
     }
-    if named.is_some_and(|named| named != *zone) {
-        return Err(zone_in_phrase());
-    }
-    recurring::proposal(&phrase, zone, now)
+    bounds::complete(&mut phrase, zone, now)?;
+    recurring::proposal(&phrase, (zone, named.is_some()), now)
 }
 
 /// The weekdays that `text` names, if it says nothing else. Monday is 0.
@@ -104,29 +122,22 @@ pub(crate) fn weekdays(text: &str) -> Option<Vec<u8>> {
     Some(days::only_weekdays(tokens::Cursor(&tokens))?.into_iter().map(|day| day as u8).collect())
 }
 
-/// Takes a zone off the end: "… UTC", "… in Asia/Tokyo", "… (Europe/Berlin)".
-fn split_zone(text: &str) -> Result<(&str, Option<Zone>), Refusal> {
-    let Some((rest, last)) = text.rsplit_once(char::is_whitespace) else { return Ok((text, None)) };
-    let bracketed = last.strip_prefix('(').and_then(|last| last.strip_suffix(')'));
-    let name = bracketed.unwrap_or(last);
-    let region = name.split_once('/').map(|(region, _)| region);
-    let is_place = region
-        .is_some_and(|region| tokens::is_unknown_word(region) && !name.contains(char::is_numeric));
-    let is_utc = ["utc", "gmt"].iter().any(|utc| name.eq_ignore_ascii_case(utc));
-    if !(bracketed.is_some() || is_place || is_utc) {
-        return Ok((text, None));
-    }
-    let name = if is_utc { "UTC" } else { name };
-    Ok((rest.strip_suffix(" in").unwrap_or(rest), Some(Zone::named(name)?)))
-}
-
 fn zone_in_phrase() -> Refusal {
     Refusal::new(
-        "leave the zone out of the phrase, and give it as the plan's timezone, such as America/New_York",
+        "that does not name one zone; end the phrase with a name such as America/New_York, or give \
+         that as the plan's timezone",
     )
 }
 
 impl Phrase {
+    fn count_days_from(&mut self, today: Date) -> Result<(), Refusal> {
+        if let Some(counted) = self.counted.take() {
+            set(&mut self.days_ahead, counted.days_after(today))?;
+        }
+        let mut bounds = self.starting.iter_mut().chain(&mut self.until);
+        bounds.try_for_each(|bound| bound.count_days_from(today))
+    }
+
     fn recurs(&self) -> bool {
         self.repeats
             || self.cadence.is_some()
@@ -135,6 +146,8 @@ impl Phrase {
             || self.months.len() > 1
             || self.window.is_some()
             || !self.not_weekdays.is_empty()
+            || !self.not_months.is_empty()
+            || self.count.is_some()
             || !self.nth_workdays.is_empty()
             || self.nth_weekdays.len() > 1
             || (self.months.is_empty()
@@ -161,6 +174,7 @@ impl Phrase {
         self.is_dated()
             || self.within.is_some()
             || self.next_workday
+            || !self.not_months.is_empty()
             || self.names_day_in_month()
             || !(self.months.is_empty() && self.weekdays.is_empty() && self.not_weekdays.is_empty())
     }

@@ -25,7 +25,9 @@ pub(super) fn instant(
     {
         return Err(contradiction());
     }
-    if let Some(millis) = phrase.wait.and_then(Length::millis).filter(|_| !phrase.names_times()) {
+    // Days and weeks are on the calendar, so that they keep the time of day when the clocks change.
+    let real_wait = phrase.wait.filter(|wait| matches!(wait, Length::Millis(_) | Length::Days(0)));
+    if let Some(millis) = real_wait.and_then(Length::millis).filter(|_| !phrase.names_times()) {
         return if ways_to_name_the_day(phrase) > 1
             || !phrase.weekdays.is_empty()
             || phrase.within.is_some()

@@ -5,25 +5,41 @@ use jiff::{SignedDuration, Timestamp};
 use super::length::Length;
 use super::render::Recurring;
 use super::{Phrase, USUAL_TIME, clock, contradiction, once};
-use crate::instant::floor_second;
+use crate::instant::{floor_second, from_second};
 use crate::proposal::Proposal;
 use crate::words::sorted;
 use crate::{Every, Refusal, Rule, Zone};
 
 const DAY: u32 = 86_400;
 
-pub(super) fn proposal(phrase: &Phrase, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal> {
+/// `is_own_zone` says that the phrase named `zone`, which is not the plan's.
+pub(super) fn proposal(
+    phrase: &Phrase,
+    (zone, is_own_zone): (&Zone, bool),
+    now: Timestamp,
+) -> Result<Proposal, Refusal> {
     // "Daily, July 1 until July 10" is not July 1 alone.
     let lost_its_start = phrase.cadence == Some(Length::Days(1))
         && phrase.month_days.len() == 1
         && (phrase.until.is_some() || phrase.lasting.is_some());
-    if phrase.is_dated() || phrase.within.is_some() || phrase.single || lost_its_start {
+    if phrase.is_dated() || phrase.single || lost_its_start {
         return Err(contradiction());
+    }
+    // "Daily, 3 times" may mean three times a day.
+    let is_count_unclear = phrase.times.is_empty()
+        && !matches!(phrase.cadence, Some(Length::Millis(_)))
+        || phrase.times.len() > 1 && phrase.count == u32::try_from(phrase.times.len()).ok();
+    if phrase.count.is_some() && is_count_unclear {
+        return Err(Refusal::new(
+            "that may count all runs or those of one day; write such as `daily at 09:00, 5 times` \
+             or `daily at 08:00 and 20:00`",
+        ));
     }
     let plain_period = phrase
         .cadence
         .and_then(Length::millis)
-        .filter(|_| !phrase.names_days() && !phrase.names_times() && !phrase.of_month);
+        .filter(|_| !phrase.names_days() && !phrase.names_times())
+        .filter(|_| !phrase.of_month && !phrase.follows_the_clock);
     let bound = |bound: &Phrase, usual_time| {
         // In "weekdays until 17:00" the time is not an end date.
         if !bound.names_days() && plain_period.is_none() {
@@ -50,11 +66,19 @@ pub(super) fn proposal(phrase: &Phrase, zone: &Zone, now: Timestamp) -> Result<P
 
     if let Some(millis) = plain_period {
         let every = every(per_period(phrase, millis)?)?;
-        let Some(start) = start else { return Ok(Proposal::Interval { every, end_at }) };
-        let anchor = floor_second(start).saturating_sub_unsigned(every.seconds());
-        return Ok(Proposal::Complete(Rule::Interval { every, anchor, end_at }));
+        let anchor =
+            start.map(|start| floor_second(start).saturating_sub_unsigned(every.seconds()));
+        let last = phrase.count.and_then(|count| {
+            let length = every.seconds().saturating_mul(count.into());
+            from_second(anchor.unwrap_or(floor_second(now)).saturating_add_unsigned(length))
+        });
+        let end_at = end_at.into_iter().chain(last).min();
+        return Ok(match anchor {
+            Some(anchor) => Proposal::Complete(Rule::Interval { every, anchor, end_at }),
+            None => Proposal::Interval { every, end_at },
+        });
     }
-    recurring(phrase)?.proposal(zone, start, end_at)
+    recurring(phrase)?.proposal((zone, is_own_zone), start, end_at)
 }
 
 /// "Twice an hour" is every half hour, but "twice a day" leaves open when.
@@ -90,6 +114,7 @@ fn recurring(phrase: &Phrase) -> Result<Recurring, Refusal> {
         nth_weekdays: sorted(phrase.nth_weekdays.iter().copied()),
         nth_workdays: phrase.nth_workdays.clone(),
         times: times(phrase)?,
+        count: phrase.count,
     };
     if !phrase.not_weekdays.is_empty() {
         let all = if rule.weekdays.is_empty() { (0..7).collect() } else { rule.weekdays };
@@ -140,6 +165,13 @@ fn recurring(phrase: &Phrase) -> Result<Recurring, Refusal> {
         }
         None if !phrase.names_days() && !phrase.names_times() => return Err(contradiction()),
         _ => {}
+    }
+    if !phrase.not_months.is_empty() {
+        let all = if rule.months.is_empty() { (1..=12).collect() } else { rule.months };
+        rule.months = all.into_iter().filter(|month| !phrase.not_months.contains(month)).collect();
+        if rule.months.is_empty() {
+            return Err(contradiction());
+        }
     }
     let slots = match phrase.cadence {
         Some(Length::Millis(_)) => phrase.minutes.len(),

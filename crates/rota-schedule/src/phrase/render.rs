@@ -8,7 +8,8 @@ use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines, pin_start};
 use crate::{Refusal, Rule, TimeOfDay, Zone, words};
 
-/// Lists are ascending, and at most one of the four lists of days has anything in it.
+/// Lists are ascending. Of the four lists of days only `month_days` and `weekdays` go together, and
+/// a day must then be in both.
 pub(super) struct Recurring {
     pub cadence: Option<Length>,
     pub months: Vec<i32>,
@@ -18,20 +19,23 @@ pub(super) struct Recurring {
     pub nth_workdays: Vec<i32>,
     /// Seconds of the day; never empty.
     pub times: Vec<u32>,
+    pub count: Option<u32>,
 }
 
 impl Recurring {
+    /// With `is_own_zone`, the rule keeps to `zone` whatever the plan's is.
     pub fn proposal(
         &self,
-        zone: &Zone,
+        (zone, is_own_zone): (&Zone, bool),
         start: Option<Timestamp>,
         end_at: Option<Timestamp>,
     ) -> Result<Proposal, Refusal> {
-        if start.is_none() && self.skipping().is_none() {
-            if let Some(rule) = self.daily_or_weekly(end_at) {
+        if start.is_none() && self.skipping().is_none() && self.count.is_none() {
+            if let Some(rule) = self.daily_or_weekly(end_at).filter(|_| !is_own_zone) {
                 return Ok(Proposal::Complete(rule));
             }
             if let Some(line) = self.cron() {
+                let line = if is_own_zone { format!("CRON_TZ={zone} {line}") } else { line };
                 return Ok(Proposal::cron(&line, end_at));
             }
         }
@@ -44,7 +48,12 @@ impl Recurring {
         {
             lines = pin_start(lines, zone, just_before, Begin::FirstMatch)?;
         }
-        Ok(Proposal::Rrule { lines, begin: Begin::FirstMatch, end_at })
+        Ok(Proposal::Rrule {
+            lines,
+            begin: Begin::FirstMatch,
+            own_zone: is_own_zone.then(|| zone.clone()),
+            end_at,
+        })
     }
 
     /// The frequency and interval of a rule that leaves out whole periods, as only an RRULE can.
@@ -86,6 +95,7 @@ impl Recurring {
                 .chain(self.nth_weekdays.iter().map(|(nth, _)| nth))
                 .any(|&n| n < -1)
             || self.nth_workdays.iter().any(|&nth| nth > 0)
+            || !self.month_days.is_empty() && !self.weekdays.is_empty()
         {
             return None;
         }
@@ -162,6 +172,7 @@ impl Recurring {
             ("BYMINUTE", joined(&minutes)),
             ("BYSECOND", joined(&seconds)),
             ("BYSETPOS", joined(&positions)),
+            ("COUNT", self.count.map(|count| count.to_string()).unwrap_or_default()),
         ];
         let parts = parts
             .iter()

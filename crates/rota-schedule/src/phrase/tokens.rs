@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use crate::Refusal;
-use crate::calendar::{month_named, weekday_named};
+use crate::calendar::{WEEKDAY_CODES, month_named, weekday_named};
 use crate::time_of_day::digits;
 
 /// The grammar goes back over lists, so its work grows with the square of this.
@@ -68,9 +68,15 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
                     (Some(word(spelled)), length)
                 }
                 ',' | ';' | '&' | '/' => (Some(word("and")), 1),
+                '…' => (Some(word("to")), first.len_utf8()),
                 '+' => (Some(word("plus")), 1),
                 '-' | '–' => (Some(word("to")), first.len_utf8()),
                 '@' => (Some(word("at")), 1),
+                '.' if rest.starts_with("..") && !rest.starts_with("...") => (Some(word("to")), 2),
+                '.' if rest.starts_with("...") => {
+                    let is_last = text.trim_end().ends_with(rest) && rest.len() == 3;
+                    ((!is_last).then(|| word("to")), 3)
+                }
                 '.' | '!' if !rest[1..].starts_with(|c: char| c.is_ascii_digit()) => (None, 1),
                 _ => return Err(unreadable(place)),
             };
@@ -144,7 +150,8 @@ fn numeral(text: &str) -> Result<(Option<Kind>, usize), Refusal> {
     let run = |marks: &[char]| {
         let end =
             text.find(|c: char| !c.is_ascii_digit() && !marks.contains(&c)).unwrap_or(text.len());
-        text[..end].trim_end_matches(marks)
+        let number = &text[..end];
+        number.split_once("..").map_or(number, |(first, _)| first).trim_end_matches(marks)
     };
     for mark in ['-', '/', '.'] {
         let numbers: Vec<_> = run(&[mark]).split(mark).collect();
@@ -191,7 +198,13 @@ pub(super) fn no_such_date() -> Refusal {
 pub(super) fn is_unknown_word(text: &str) -> bool {
     let singular = text.strip_suffix(['s', 'S']).unwrap_or(text);
     text.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && weekday_named(singular).or(month_named(text)).is_none()
+        && weekday_word(text).or(weekday_named(singular)).or(month_named(text)).is_none()
+}
+
+/// The weekday that `word` names, in two letters or more. Monday is 0.
+pub(super) fn weekday_word(word: &str) -> Option<u8> {
+    let coded = (0..).zip(WEEKDAY_CODES).find(|(_, code)| code.eq_ignore_ascii_case(word));
+    coded.map(|(day, _)| day).or_else(|| weekday_named(word))
 }
 
 pub(super) fn unreadable(place: usize) -> Refusal {

@@ -77,6 +77,19 @@ impl Within {
         }
     }
 
+    /// Its first day and its last.
+    pub fn ends(self) -> [Phrase; 2] {
+        let [mut first, mut last] =
+            [(); 2].map(|()| Phrase { within: Some(self), ..Phrase::default() });
+        self.begin(&mut first);
+        match self {
+            Self::Week(_) => last.weekdays = vec![6],
+            Self::Month(_) => last.month_days = vec![-1],
+            Self::Year(_) => (last.months, last.month_days) = (vec![12], vec![31]),
+        }
+        [first, last]
+    }
+
     /// The day in it that the phrase names. `in_month` finds that day in a year and a month.
     pub fn date(
         self,

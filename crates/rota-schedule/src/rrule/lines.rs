@@ -71,6 +71,21 @@ impl Lines {
         self
     }
 
+    /// Puts a DTSTART that has no zone in `zone`.
+    pub fn in_zone(mut self, zone: Option<&Zone>) -> Self {
+        for line in &mut self.0 {
+            if let Some((zone, start)) = zone.zip(line.strip_prefix("DTSTART:")) {
+                *line = format!("DTSTART;TZID={zone}:{start}");
+            }
+        }
+        self
+    }
+
+    /// The zone of the DTSTART.
+    pub fn zone(&self) -> Option<Zone> {
+        self.read().ok()?.start?.zone
+    }
+
     pub(super) fn read(&self) -> Result<Content, Refusal> {
         let mut content = Content::default();
         for line in &self.0 {

@@ -188,6 +188,11 @@ pub(crate) fn pin_start(
     {
         start = start.with().second(0).build().unwrap_or(start);
     }
+    // Nor does whoever names an hour mean that moment's minute.
+    let is_within_an_hour = matches!(parts.frequency, Frequency::Secondly | Frequency::Minutely);
+    if !is_within_an_hour && !parts.hours.is_empty() && parts.minutes.is_empty() {
+        start = start.with().minute(0).build().unwrap_or(start);
+    }
     let first = match begin {
         Begin::FirstMatch => first_match(Parts { interval: 1, ..parts }, start, zone, now),
         // An occurrence at `now` would use up one of COUNT without ever running.

@@ -1,4 +1,4 @@
-//! The recorded answers in `next-times.jsonl`.
+//! The recorded answers in the `.jsonl` files.
 
 use jiff::Timestamp;
 use rota_schedule::{Schedule, Zone, parse_when};
@@ -15,18 +15,30 @@ struct Case {
 }
 
 fn check(group: &str) {
-    let cases = include_str!("../next-times.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str::<Case>(line).unwrap());
-    let cases: Vec<_> = cases.filter(|case| case.group == group).collect();
+    check_in(include_str!("../next-times.jsonl"), |case| case.group == group);
+}
+
+fn check_in(lines: &str, is_wanted: impl Fn(&Case) -> bool) {
+    let cases = lines.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
+    let cases: Vec<_> = cases.filter(is_wanted).collect();
     assert!(!cases.is_empty());
     for Case { when, tz, after, next, .. } in cases {
-        let zone = Zone::named(&tz).unwrap();
-        let slots = parse_when(&when, &zone, after, None).map(|rule| {
-            Schedule::new(&rule, &zone).unwrap().slots_after(after).take(8).collect::<Vec<_>>()
+        let slots = Zone::chosen(&tz).and_then(|zone| {
+            let rule = parse_when(&when, &zone, after, None)?;
+            Ok(Schedule::new(&rule, &zone).unwrap().slots_after(after).take(8).collect::<Vec<_>>())
         });
         assert_eq!(slots.as_ref().ok(), next.as_ref(), "{when:?} in {tz} after {after}: {slots:?}");
     }
+}
+
+#[test]
+fn schedules_as_people_type_them_mean_what_they_meant() {
+    check_in(include_str!("../typed-times.jsonl"), |_| true);
+}
+
+#[test]
+fn calendar_events_fire_as_in_systemd() {
+    check_in(include_str!("../calendar-events.jsonl"), |_| true);
 }
 
 #[test]

@@ -113,6 +113,46 @@ fn a_day_with_no_time_stretches_over_the_whole_day() {
 }
 
 #[test]
+fn a_phrase_keeps_to_its_own_zone_and_is_the_same_rule_when_it_is_sent_again() {
+    let (zone, later) = (new_york(), NOW + SignedDuration::from_hours(8 * 24));
+    for (when, first) in [
+        ("daily at 9am Buenos Aires time", "2024-06-13T12:00:00Z"),
+        ("every other monday at 9 Asia/Tokyo", "2024-06-17T00:00:00Z"),
+        ("daily at 9 starting june 14 Pacific time", "2024-06-14T16:00:00Z"),
+    ] {
+        let schedule = schedule(when, &zone, NOW);
+        assert_eq!(
+            (schedule.next_after(NOW), schedule.follows_its_zone()),
+            (Some(at(first)), false)
+        );
+    }
+    let stored = parse_when("every other monday at 9 Asia/Tokyo", &zone, NOW, None).unwrap();
+    let again = |when| parse_when(when, &zone, later, Some(&stored)).unwrap();
+    assert_eq!(again("every other monday at 9 Asia/Tokyo"), stored);
+    assert_ne!(again("every other monday at 9"), stored);
+}
+
+#[test]
+fn a_period_of_the_calendar_repeats_the_day_that_it_starts_on() {
+    for (when, slots) in [
+        ("yearly starting july 15 at noon", ["2024-07-15T12:00", "2025-07-15T12:00"]),
+        ("quarterly starting august 15 at 8am", ["2024-08-15T08:00", "2024-11-15T08:00"]),
+        ("monthly starting the first monday of july", ["2024-07-01T09:00", "2024-08-05T09:00"]),
+        ("monthly starting august 31", ["2024-08-31T09:00", "2024-09-30T09:00"]),
+        ("daily starting in 3 days", ["2024-06-15T14:20", "2024-06-16T14:20"]),
+    ] {
+        let found: Vec<_> = schedule(when, &new_york(), NOW).slots_after(NOW).take(2).collect();
+        assert_eq!(found, slots.map(|slot| parse_time(slot, &new_york()).unwrap()), "{when}");
+    }
+}
+
+#[test]
+fn an_rrule_that_names_only_an_hour_runs_on_that_hour() {
+    let first = schedule("FREQ=DAILY;BYHOUR=9", &new_york(), NOW).next_after(NOW);
+    assert_eq!(first, Some(at("2024-06-13T13:00:00Z")));
+}
+
+#[test]
 fn now_is_the_next_microsecond() {
     let rule = parse_when("now", &new_york(), NOW + SignedDuration::from_nanos(1500), None);
     assert_eq!(rule, Ok(Rule::Once { at: NOW + SignedDuration::from_micros(2) }));
@@ -223,6 +263,23 @@ fn recurring_phrases_read_back_in_words_that_mean_the_same() {
             "daily at 09:00, starting Monday 1 July 2024 at 09:00, until Wednesday 3 July 2024 at 23:59:59",
         ),
         ("fridays starting next week", "Fridays at 09:00, starting Friday 21 June 2024 at 09:00"),
+        ("mon...wed at 9", "Mondays, Tuesdays and Wednesdays at 09:00"),
+        ("hourly 9..17", "every hour from 09:00 to 17:00"),
+        ("daily starting at 8am", "daily at 08:00"),
+        ("daily starting tomorrow", "daily at 09:00, starting Thursday 13 June 2024 at 09:00"),
+        (
+            "every evening starting tomorrow at 7",
+            "daily at 19:00, starting Thursday 13 June 2024 at 19:00",
+        ),
+        (
+            "every 2 weeks starting friday at 4pm",
+            "every 2 weeks on Fridays at 16:00, starting Friday 14 June 2024 at 16:00",
+        ),
+        (
+            "monthly starting july 15",
+            "the 15th of the month at 09:00, starting Monday 15 July 2024 at 09:00",
+        ),
+        ("every 10 minutes, 3 times", "every 10 minutes, until Wednesday 12 June 2024 at 14:50"),
         ("mondays in july and august at 9", "Mondays in July and August at 09:00"),
     ] {
         let first = schedule(when, &zone, NOW);
@@ -278,13 +335,17 @@ fn doubtful_phrases_are_refused_with_the_cause_and_the_local_time() {
         ("quarterly on mondays", "one rule"),
         ("daily at 9 july 1 until july 10", "one rule"),
         ("daily at 9 july 1 to july 10", "word 6"),
-        ("mondays next month", "one rule"),
+        ("mondays next month until july 20", "one rule"),
+        ("weekdays until june 30 at 7am", "the rule's or its end's"),
+        ("daily 3 times", "all runs or those of one day"),
+        ("daily at 9 except december 25", "EXDATE"),
+        ("mon..fri 9:00..17:00", "how often"),
         ("tomorrow for 2 hours", "one rule"),
         ("daily at 09:00 +02:00", "word 4"),
-        ("daily at 9am New York time", "timezone"),
+        ("daily at 9am Narnia time", "timezone"),
         ("PT30M", "word 1"),
         ("daily at 9am EST", "timezone"),
-        ("daily at 9am UTC", "timezone"),
+        ("daily at 9am (EST)", "summer time"),
         ("daily at 9 Mars/Olympus", "unknown time zone"),
         ("daily at 9 until yesterday", "ends before"),
     ] {

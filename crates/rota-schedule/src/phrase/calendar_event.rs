@@ -1,0 +1,134 @@
+//! systemd's calendar events, such as `Mon..Fri *-*-* 07:30:00`.
+
+use super::length::Length;
+use super::render::Recurring;
+use super::tokens::weekday_word;
+use crate::Refusal;
+use crate::calendar::times_of_day;
+use crate::time_of_day::digits;
+use crate::words::sorted;
+
+const KEY: &str = "OnCalendar=";
+
+/// `None` if the text is no calendar event. Without the key or a `*` it may also be a phrase, so it
+/// is one only if all of it can be read as one and it has a form that phrases lack.
+pub(super) fn read(text: &str) -> Option<Result<Recurring, Refusal>> {
+    let is_certain = is_certain(text);
+    let text = text.strip_prefix(KEY).unwrap_or(text).trim();
+    let (days, time) = text.rsplit_once(' ').unwrap_or(("", text));
+    let (hours, rest) = time.split_once(':').unwrap_or_default();
+    // To systemd `9:00..17:00` is a range of minutes, which nobody who types it means.
+    let has_own_form = !hours.is_empty()
+        && !rest.contains(['.', ','])
+        && (days.contains("..") || !days.is_empty() && hours.contains([',', '.']));
+    match event(shorthand(text)) {
+        Some(rule) if is_certain || has_own_form => Some(Ok(rule)),
+        _ if is_certain => Some(Err(Refusal::new(
+            "could not read the calendar event; write weekdays, a date in any year and a time, \
+             such as `Mon..Fri *-*-* 07:30`",
+        ))),
+        _ => None,
+    }
+}
+
+/// A cron line has stars too, but no colon and no star in a range.
+pub(crate) fn is_certain(text: &str) -> bool {
+    text.starts_with(KEY)
+        || text.contains('*') && [":", "*-*", "*~"].iter().any(|sign| text.contains(sign))
+        || text.starts_with("*-")
+}
+
+fn shorthand(text: &str) -> &str {
+    match text {
+        "minutely" => "*:*",
+        "hourly" => "*:00",
+        "daily" => "00:00",
+        "weekly" => "Mon",
+        "monthly" => "*-*-01",
+        "quarterly" => "*-01,04,07,10-01",
+        "semiannually" => "*-01,07-01",
+        "yearly" | "annually" => "*-01-01",
+        other => other,
+    }
+}
+
+fn event(text: &str) -> Option<Recurring> {
+    let mut words = text.split_whitespace().peekable();
+    words.peek()?;
+    let weekdays = words.next_if(|word| word.starts_with(char::is_alphabetic));
+    let date = words.next_if(|word| !word.contains(':')).unwrap_or("*-*-*");
+    let time = words.next().unwrap_or("00:00");
+    if words.next().is_some() {
+        return None;
+    }
+    let (hour, minute, second) = match time.split(':').collect::<Vec<_>>()[..] {
+        [hour, minute] => (hour, minute, "0"),
+        [hour, minute, second] => (hour, minute, second),
+        _ => return None,
+    };
+    let (months, month_days) = months_and_days(date)?;
+    let hours = values(hour, 0, 23)?;
+    Some(Recurring {
+        // What runs in every hour follows real time when the clocks change.
+        cadence: (hour == "*").then_some(Length::Millis(3_600_000)),
+        months,
+        month_days,
+        weekdays: weekdays.map_or(Some(Vec::new()), weekdays_in)?,
+        nth_weekdays: Vec::new(),
+        nth_workdays: Vec::new(),
+        times: times_of_day(&hours, &values(minute, 0, 59)?, &values(second, 0, 59)?),
+        count: None,
+    })
+}
+
+/// Each list is empty where it would hold every value. After `~`, days count from the month's end.
+fn months_and_days(date: &str) -> Option<(Vec<i32>, Vec<i32>)> {
+    let (rest, day) = date.rsplit_once(['-', '~'])?;
+    let month = rest.strip_prefix("*-").unwrap_or(rest);
+    let listed = |field: &str, max| match field {
+        "*" => Some(Vec::new()),
+        _ => Some(values(field, 1, max)?.into_iter().map(u32::cast_signed).collect()),
+    };
+    let days = match day.split_once('/') {
+        _ if !date.contains('~') => listed(day, 31)?,
+        // A step goes forward in time, and so down to the last day.
+        Some((first, step)) => {
+            let first = digits(first).filter(|first| (1..=28).contains(first))?.cast_signed();
+            (-first..0).step_by(digits(step).filter(|step| *step > 0)? as usize).collect()
+        }
+        None => sorted(listed(day, 28)?.into_iter().map(|day| -day)),
+    };
+    Some((listed(month, 12)?, days))
+}
+
+fn weekdays_in(list: &str) -> Option<Vec<i32>> {
+    let mut days = Vec::new();
+    for term in list.trim_end_matches(',').split(',') {
+        let (first, last) = term.split_once("..").or(term.split_once('-')).unwrap_or((term, term));
+        let (first, last) = (weekday_word(first)?, weekday_word(last)?);
+        days.extend((0..=(last + 7 - first) % 7).map(|step| i32::from((first + step) % 7)));
+    }
+    Some(sorted(days))
+}
+
+/// A field such as `*`, `6,18`, `8..18` or `0/15`, in ascending order.
+fn values(field: &str, min: u32, max: u32) -> Option<Vec<u32>> {
+    let number = |text: &str| digits(text).filter(|number| (min..=max).contains(number));
+    let mut values = Vec::new();
+    for term in field.split(',') {
+        let (range, step) = match term.split_once('/') {
+            Some((range, step)) => (range, Some(digits(step).filter(|n| (1..=max).contains(n))?)),
+            None => (term, None),
+        };
+        let (first, last) = match range.split_once("..") {
+            Some((first, last)) => (number(first)?, number(last)?),
+            None if range == "*" => (min, max),
+            None => (number(range)?, if step.is_some() { max } else { number(range)? }),
+        };
+        if first > last {
+            return None;
+        }
+        values.extend((first..=last).step_by(step.unwrap_or(1) as usize));
+    }
+    Some(sorted(values))
+}
