@@ -8,7 +8,7 @@ use rota_agent::model::{Api, Endpoint, connect};
 use rota_api::Result;
 use rota_core::catalog::{ModelInfo, Provider};
 use rota_core::coding::{AGENTS_CHOICE, AgentKind};
-use rota_core::money::Price;
+use rota_core::money::{Price, Usd};
 use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest};
 use rota_core::prices;
 
@@ -223,7 +223,8 @@ fn price(table: &Setting) -> Result<Option<Price>> {
         (Some(input), Some(output)) => Ok(Some(Price {
             input,
             cached_input: cached.unwrap_or(input),
-            cache_write: write.unwrap_or(input),
+            // Providers that charge for cache writes charge a quarter more than for input.
+            cache_write: write.unwrap_or(input + Usd::from_nanos(input.nanos() / 4)),
             output,
         })),
         (None, None) if cached.or(write).is_none() => Ok(None),

@@ -70,7 +70,7 @@ fn settings_reach_the_catalog() {
     assert_eq!(shop.default_model.provider.as_deref(), Some("local"));
     let models = &catalog.providers["local"].models;
     let price = models["small"].price.unwrap();
-    assert_eq!((price.cached_input, price.cache_write), (usd(1.0), usd(2.0)));
+    assert_eq!((price.cached_input, price.cache_write), (usd(1.0), usd(2.5)));
     assert_eq!(models["bare"].efforts, Some(vec![]));
     assert_eq!(models["bare"].service_tiers, Some(vec![]));
     let known = prices::known("claude-sonnet-5-5").unwrap().efforts;

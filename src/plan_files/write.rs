@@ -36,7 +36,7 @@ impl Exported {
         // A bound plan would take the network from its thread.
         let usual = Policy {
             network: is_bound && !view.policy.network,
-            ..Policy::default_for(plan.run_as)
+            ..Policy::default_on(plan.run_as, &view.schedule)
         };
 
         let fields = json!({

@@ -108,15 +108,15 @@ async fn an_event_that_is_sent_twice_runs_once_even_across_a_crash() {
 }
 
 #[tokio::test]
-async fn requests_are_limited_in_size_and_rate() {
+async fn requests_are_limited_in_size_and_a_burst_is_taken_whole() {
     let bench = Bench::start().await;
     let hook = Hook::add(&bench.home, "hi", &["--notify", "--deliver-on", "never"]).await;
     assert_eq!(hook.send(&hook.bearer("big"), &"x".repeat((1 << 20) + 1)).await.0, 413);
-    for id in 0..60 {
+    for id in 0..200 {
         assert_eq!(hook.send(&hook.bearer(&id.to_string()), "").await.0, 202);
     }
-    assert_eq!(hook.send(&hook.bearer("one more"), "").await.0, 429);
-    assert_eq!(runs(&bench.home, "hook").await.len(), 60);
+    let runs = bench.home.ok(&["runs", "hook", "--limit", "300"]).await;
+    assert_eq!(runs["runs"].as_array().unwrap().len(), 200);
 }
 
 #[tokio::test]

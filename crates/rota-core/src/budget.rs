@@ -35,17 +35,43 @@ words! {
     }
 }
 
-impl Cap {
-    pub fn admits(&self, amount: Usd) -> bool {
-        self.spent + self.reserved + amount <= self.limit
-    }
+/// What stands for the cost of a coding agent's turn, which nobody knows beforehand. So a turn
+/// starts while anything at all is left.
+pub const A_TURN: Usd = Usd::from_nanos(1);
 
-    /// Why a coding agent's turn, whose cost nobody knows beforehand, may not start.
-    pub fn refusal_of_a_turn(&self) -> Option<String> {
-        let (used, limit) = (self.spent + self.reserved, self.limit);
-        let name = self.name();
-        (used >= limit)
-            .then(|| format!("{used} of {name} ({limit}) is spent or reserved. {}", self.remedy()))
+/// Whether a cap has room for a call, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Room {
+    Enough,
+    /// Only other runs' reservations are in the way.
+    Reserved,
+    /// There is none until the cap's next day or month.
+    Spent,
+    Never,
+}
+
+impl Room {
+    /// Whether the run waits for room. An event that `must_run` has no next slot to leave its work to.
+    pub fn is_worth_waiting(self, must_run: bool) -> bool {
+        self == Self::Reserved || self == Self::Spent && must_run
+    }
+}
+
+/// The cap that stands most in the way of a call, if any does.
+pub fn tightest(caps: &[Cap], amount: Usd) -> Option<(Room, &Cap)> {
+    let rooms = caps.iter().rev().map(|cap| (cap.room_for(amount), cap));
+    rooms.max_by_key(|(room, _)| *room).filter(|(room, _)| *room != Room::Enough)
+}
+
+impl Cap {
+    fn room_for(&self, amount: Usd) -> Room {
+        match self.purse {
+            _ if self.spent + self.reserved + amount <= self.limit => Room::Enough,
+            _ if self.spent + amount <= self.limit => Room::Reserved,
+            Purse::Run => Room::Never,
+            _ if amount <= self.limit => Room::Spent,
+            _ => Room::Never,
+        }
     }
 
     /// Whether four fifths of it are spent.
@@ -60,13 +86,15 @@ impl Cap {
 
     /// Why a call that could cost `amount` was not made.
     pub fn refusal(&self, amount: Usd) -> String {
-        let (used, limit) = (self.spent + self.reserved, self.limit);
-        format!(
-            "The next model call could cost {amount}, and {used} of {} ({limit}) is spent or \
-             reserved. {}",
-            self.name(),
-            self.remedy()
-        )
+        let Self { spent, reserved, limit, .. } = self;
+        let mut used = format!("{spent} of {} ({limit}) is spent", self.name());
+        if *reserved > Usd::ZERO {
+            used += &format!(", with {reserved} reserved for calls under way");
+        }
+        match amount {
+            A_TURN => format!("{used}. {}", self.remedy()),
+            _ => format!("The next model call could cost {amount}, and {used}. {}", self.remedy()),
+        }
     }
 
     fn name(&self) -> String {
@@ -187,7 +215,17 @@ mod tests {
     #[test]
     fn money_held_for_other_calls_counts_against_a_cap() {
         let cap = Cap { purse: Purse::Run, limit: usd(10), spent: usd(5), reserved: usd(3) };
-        assert!(cap.admits(usd(2)) && !cap.admits(usd(3)) && !cap.is_near());
+        assert!(!cap.is_near());
+        let day = Cap { purse: Purse::InstanceDay(date(2027, 1, 1)), ..cap.clone() };
+        for (cap, dollars, room) in [
+            (&day, 2, Room::Enough),
+            (&day, 3, Room::Reserved),
+            (&day, 6, Room::Spent),
+            (&day, 11, Room::Never),
+            (&cap, 6, Room::Never),
+        ] {
+            assert_eq!(cap.room_for(usd(dollars)), room, "{dollars}");
+        }
         assert!(Cap { spent: usd(8), ..cap }.is_near());
     }
 }

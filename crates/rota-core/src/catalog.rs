@@ -283,6 +283,27 @@ impl Catalog {
         })
     }
 
+    /// The price of a call that `tier` served. A tier of unknown price costs what was asked for.
+    pub fn price_served(
+        &self,
+        choice: &ModelChoice,
+        tier: Option<&str>,
+        input_tokens: u64,
+    ) -> Option<Price> {
+        let (price, asked) = (self.price(choice, input_tokens)?, choice.service_tier.as_deref());
+        let served = prices::known(&choice.model).zip(tier);
+        Some(served.and_then(|(known, tier)| known.reprice(price, asked, tier)).unwrap_or(price))
+    }
+
+    /// The most that a call can cost, on any tier that may serve it. A request that names none
+    /// gets its account's default, which can be `priority`.
+    pub fn most_cost(&self, choice: &ModelChoice, input: u64, output: u64) -> Option<Usd> {
+        let is_open = matches!(choice.service_tier.as_deref(), None | Some("auto"));
+        let tiers = [None, Some("default"), is_open.then_some("priority")];
+        let prices = tiers.into_iter().filter_map(|tier| self.price_served(choice, tier, input));
+        prices.map(|price| price.at_most(input, output)).max()
+    }
+
     /// Whether what a model costs can be counted against a cap.
     pub fn knows_cost(&self, choice: &ModelChoice) -> bool {
         self.agent_kind(&choice.provider).is_some_and(AgentKind::reports_cost)

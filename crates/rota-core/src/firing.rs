@@ -11,13 +11,16 @@ use rota_schedule::{Schedule, Zone};
 use crate::digest;
 use crate::id::PlanId;
 use crate::plan::{Missed, Overlap, PlanSpec, Policy};
-use crate::run::Reason;
+use crate::run::{Reason, Trigger, WaitCause};
 
 /// A slot fired within this is on time.
 pub const ON_TIME: Duration = Duration::from_secs(60);
 
 /// The most runs that one plan may have waiting to start, and so the most that it catches up.
 pub const MAX_BACKLOG: usize = 1000;
+
+/// The most events that one plan may have waiting to start.
+pub const MAX_QUEUED_EVENTS: usize = 10_000;
 
 /// `at + length`, or the end of time.
 pub fn later(at: Timestamp, length: Duration) -> Timestamp {
@@ -85,6 +88,13 @@ fn latest_slots(schedule: &Schedule, from: Timestamp, through: Timestamp) -> Vec
 pub struct Unfinished {
     pub started: usize,
     pub unstarted: usize,
+    /// How many of all those make up past slots.
+    pub backfills: usize,
+}
+
+/// Whether a plan can hold no further run.
+pub fn is_full(spec: &PlanSpec, runs: Unfinished) -> bool {
+    runs.unstarted >= if spec.schedule.is_event() { MAX_QUEUED_EVENTS } else { MAX_BACKLOG }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,15 +106,36 @@ pub enum Firing {
     CancelThenQueue,
 }
 
-/// What a due slot does while earlier runs of its plan are unfinished.
+/// What a due slot or an event does while earlier runs of its plan are unfinished.
 pub fn on_overlap(spec: &PlanSpec, catching_up: bool, runs: Unfinished) -> Firing {
     match spec.policy.overlap {
-        _ if runs.unstarted >= MAX_BACKLOG => Firing::Skip(Reason::Overlap),
+        _ if is_full(spec, runs) => Firing::Skip(Reason::Overlap),
         _ if runs == Unfinished::default() || catching_up || spec.is_bound() => Firing::Queue,
-        Overlap::Allow => Firing::Queue,
+        // Making up old slots must not cost new ones.
+        _ if runs.backfills > 0 => Firing::Queue,
+        Overlap::Allow | Overlap::All => Firing::Queue,
         Overlap::Queue if runs.unstarted == 0 => Firing::Queue,
         Overlap::Queue | Overlap::Skip => Firing::Skip(Reason::Overlap),
         Overlap::Replace => Firing::CancelThenQueue,
+    }
+}
+
+/// What a due slot does when its plan's only unfinished run waits for an outage to end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DuringOutage {
+    TakesItsPlace,
+    /// The plan wants every slot run.
+    Queues,
+}
+
+/// `None` where `overlap` decides as usual.
+pub fn during_outage(spec: &PlanSpec, trigger: Trigger, wait: &WaitCause) -> Option<DuringOutage> {
+    let applies = matches!(wait, WaitCause::Outage { is_brief: false, .. })
+        && spec.policy.overlap == Overlap::Skip
+        && !spec.is_bound();
+    match spec.policy.missed {
+        Missed::All if applies => Some(DuringOutage::Queues),
+        _ => (applies && trigger == Trigger::Scheduled).then_some(DuringOutage::TakesItsPlace),
     }
 }
 

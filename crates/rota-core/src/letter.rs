@@ -60,13 +60,7 @@ impl Letter {
 
     /// Whether the text is rota's own word that something is amiss, and not a run's.
     pub fn is_alert(&self) -> bool {
-        match self.kind {
-            NoticeKind::RunFinished => {
-                self.run.as_ref().is_none_or(|run| run.status != Status::Succeeded)
-            }
-            NoticeKind::RunMessage | NoticeKind::ChannelTest | NoticeKind::PlanRecovered => false,
-            _ => true,
-        }
+        self.kind.is_alert(self.run.as_ref().map(|run| run.status))
     }
 
     /// One line, for a subject or a title.
@@ -77,6 +71,8 @@ impl Letter {
             (NoticeKind::PlanSuspended, _) => "suspended",
             (NoticeKind::PlanStranded, _) => "stranded",
             (NoticeKind::FileBroken, _) => "broken file",
+            (NoticeKind::EventsSkipped, _) => "events skipped",
+            (NoticeKind::ServiceOutage, _) => "outage",
             (NoticeKind::PlanRecovered, _) => "recovered",
             (NoticeKind::BudgetWarning, _) => "budget",
             _ => "",

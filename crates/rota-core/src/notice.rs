@@ -22,9 +22,22 @@ words! {
         PlanSuspended = "plan.suspended",
         PlanStranded = "plan.stranded",
         FileBroken = "plan.file_broken",
+        EventsSkipped = "plan.events_skipped",
+        ServiceOutage = "service.outage",
         BudgetWarning = "budget.warning",
         DeliveryFailed = "delivery.failed",
         ChannelTest = "channel.test",
+    }
+}
+
+impl NoticeKind {
+    /// Whether a notice is rota's own word that something is amiss. `status` is its run's.
+    pub fn is_alert(self, status: Option<Status>) -> bool {
+        match self {
+            Self::RunFinished => status != Some(Status::Succeeded),
+            Self::RunMessage | Self::ChannelTest | Self::PlanRecovered => false,
+            _ => true,
+        }
     }
 }
 
@@ -136,7 +149,10 @@ impl Notice {
                 "\"{name}\" waits because its conversation is open in {provider}. Close it there, \
                  and the run goes on within a minute; or `rota cancel {id}`."
             ),
-            WaitCause::Retry { .. } => return None,
+            // An outage is told of once for all its runs, and a cap has its own warnings.
+            WaitCause::Retry { .. } | WaitCause::Outage { .. } | WaitCause::Budget { .. } => {
+                return None;
+            }
         };
         Some(Self::alert(NoticeKind::RunWaiting, spec, text))
     }

@@ -37,18 +37,32 @@ struct Surcharge {
 impl KnownModel {
     /// The price of a call with this much input, or `None` if the tier's price is unknown.
     pub fn price_at(&self, tier: Option<&str>, input_tokens: u64) -> Option<Price> {
-        let percent = match tier {
-            None | Some("auto" | "default" | "standard_only") => 100,
-            Some(tier) => {
-                let tier = if tier == "fast" { "priority" } else { tier };
-                self.tiers.iter().find(|(name, _)| *name == tier)?.1
-            }
-        };
+        let percent = self.percent_at(tier)?;
         let price = scaled(self.price, percent, percent);
         Some(match self.long_input {
             Some(long) if input_tokens > long.above => scaled(price, long.input, long.output),
             _ => price,
         })
+    }
+
+    /// `price`, which is that of the tier `asked`, for a call that another tier served.
+    pub fn reprice(&self, price: Price, asked: Option<&str>, served: &str) -> Option<Price> {
+        let (asked, served) = (self.percent_at(asked)?, self.percent_at(Some(served))?);
+        let scale = |it: Usd| Usd::from_nanos(it.nanos().saturating_mul(served) / asked);
+        let Price { input, cached_input, cache_write, output } = price;
+        let [input, cached_input, cache_write, output] =
+            [input, cached_input, cache_write, output].map(scale);
+        Some(Price { input, cached_input, cache_write, output })
+    }
+
+    fn percent_at(&self, tier: Option<&str>) -> Option<i64> {
+        match tier {
+            None | Some("auto" | "default" | "standard" | "standard_only") => Some(100),
+            Some(tier) => {
+                let tier = if tier == "fast" { "priority" } else { tier };
+                Some(self.tiers.iter().find(|(name, _)| *name == tier)?.1)
+            }
+        }
     }
 }
 

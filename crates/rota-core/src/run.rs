@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::conversation::ToolCall;
+use crate::gate::Service;
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::money::Usd;
 use crate::plan::{ModelFields, Plan};
@@ -36,7 +37,8 @@ words! {
         Approval = "approval",
         InDoubt = "in_doubt",
         Quota = "quota",
-ConversationOpen = "conversation_open",
+        Outage = "outage",
+        ConversationOpen = "conversation_open",
         Timeout = "timeout",
         Budget = "budget",
         Limit = "limit",
@@ -164,11 +166,20 @@ pub struct Usage {
     pub output_tokens: u64,
     /// `None` once any call had no price.
     pub cost_usd: Option<Usd>,
+    /// The part of the cost that was charged for calls whose provider gave no count.
+    #[serde(default)]
+    pub presumed_usd: Usd,
 }
 
 impl Default for Usage {
     fn default() -> Self {
-        Self { input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: Some(Usd::ZERO) }
+        Self {
+            input_tokens: 0,
+            cached_tokens: 0,
+            output_tokens: 0,
+            cost_usd: Some(Usd::ZERO),
+            presumed_usd: Usd::ZERO,
+        }
     }
 }
 
@@ -180,13 +191,15 @@ pub struct Ending {
     pub output: Option<String>,
     /// What went wrong and what to do about it.
     pub error: Option<String>,
+    /// Whether a service's outage ended it, which says nothing against its plan.
+    pub is_outage: bool,
 }
 
 impl Ending {
     /// A success. With nothing to say, it is a silent one.
     pub fn succeeded(output: String) -> Self {
         let reason = output.trim().is_empty().then_some(Reason::NothingNew);
-        Self { status: Status::Succeeded, reason, output: Some(output), error: None }
+        Self { reason, output: Some(output), ..Self::plain(Status::Succeeded) }
     }
 
     pub fn failed(reason: Reason, error: impl Into<String>) -> Self {
@@ -194,7 +207,11 @@ impl Ending {
     }
 
     pub fn explained(status: Status, reason: Reason, error: impl Into<String>) -> Self {
-        Self { status, reason: Some(reason), output: None, error: Some(error.into()) }
+        Self { reason: Some(reason), error: Some(error.into()), ..Self::plain(status) }
+    }
+
+    pub fn of_an_outage(reason: Reason, error: impl Into<String>) -> Self {
+        Self { is_outage: true, ..Self::failed(reason, error) }
     }
 
     pub fn skipped(reason: Reason) -> Self {
@@ -202,7 +219,7 @@ impl Ending {
     }
 
     pub fn plain(status: Status) -> Self {
-        Self { status, reason: None, output: None, error: None }
+        Self { status, reason: None, output: None, error: None, is_outage: false }
     }
 
     pub fn with_output(self, output: String) -> Self {
@@ -251,6 +268,18 @@ pub enum WaitCause {
     Quota {
         provider: String,
     },
+    /// The run goes on as soon as one of these services can be called.
+    Outage {
+        services: Vec<Service>,
+        /// Whether the service has only asked for a short pause.
+        is_brief: bool,
+        error: String,
+    },
+    /// A cap has no room yet for a call that could cost this much.
+    Budget {
+        needs_usd: Usd,
+        error: String,
+    },
     /// A person has the conversation open in its coding agent, and resuming it would fork it.
     ConversationOpen {
         provider: String,
@@ -268,6 +297,8 @@ impl WaitCause {
             Self::Approval { .. } | Self::Question { .. } => (Status::Waiting, Reason::Approval),
             Self::InDoubt { .. } => (Status::Waiting, Reason::InDoubt),
             Self::Quota { .. } => (Status::Waiting, Reason::Quota),
+            Self::Outage { .. } => (Status::Waiting, Reason::Outage),
+            Self::Budget { .. } => (Status::Waiting, Reason::Budget),
             Self::ConversationOpen { .. } => (Status::Waiting, Reason::ConversationOpen),
             Self::Retry { .. } => (Status::Queued, Reason::Retry),
         }

@@ -7,7 +7,7 @@ use rota_core::catalog::Catalog;
 use rota_core::journal::MissingServer;
 use rota_core::offer::{Offer, ToolRights};
 use rota_core::plan::{TOOL_SEPARATOR, ToolFilter, glob_matches};
-use rota_core::ports::{ServerTool, Tools};
+use rota_core::ports::{ServerTool, ToolFault, Tools};
 use tokio::time::timeout;
 
 /// How long a run waits for its servers.
@@ -17,6 +17,8 @@ pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) struct Offering {
     pub offer: Offer,
     pub missing: Vec<MissingServer>,
+    /// Those of them that should come back by themselves.
+    pub away: Vec<MissingServer>,
     /// Why a server that the plan names outright gives it nothing.
     pub lacking: Option<String>,
     /// The places of the globs that name a server and match none of its tools.
@@ -37,6 +39,7 @@ impl Offering {
         let lists =
             join_all(wanted.iter().map(|(server, _)| timeout(patience, tools.list(server))));
         for ((server, rules), list) in wanted.into_iter().zip(lists.await) {
+            let is_away = matches!(list, Err(_) | Ok(Err(ToolFault::Away(_))));
             let listed = match list {
                 Ok(list) => list.map_err(|fault| fault.to_string()),
                 Err(_) => Err(format!("no answer within {} s", patience.as_secs())),
@@ -44,17 +47,19 @@ impl Offering {
             if let Ok(all) = &listed {
                 offering.idle_globs.extend(idle_globs(rights.filter, server, all));
             }
-            let lack =
-                match listed.map(|all| offering.offer.add_server(rights, (server, rules), all)) {
-                    Ok(0) => "it has no tool that the plan's tools and permission allow".into(),
-                    Ok(_) => continue,
-                    Err(mut error) => {
-                        catalog.secrets.mask(&mut error);
-                        let server = server.clone();
-                        offering.missing.push(MissingServer { server, error: error.clone() });
-                        error
-                    }
-                };
+            let lack = match listed
+                .map(|all| offering.offer.add_server(rights, (server, rules), all))
+            {
+                Ok(0) => "it has no tool that the plan's tools and permission allow".into(),
+                Ok(_) => continue,
+                Err(mut error) => {
+                    catalog.secrets.mask(&mut error);
+                    let missing = MissingServer { server: server.clone(), error: error.clone() };
+                    offering.away.extend(is_away.then(|| missing.clone()));
+                    offering.missing.push(missing);
+                    error
+                }
+            };
             if rights.filter.required().any(|required| required == server) {
                 offering.lack(server, &lack);
             }

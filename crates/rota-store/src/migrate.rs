@@ -4,7 +4,10 @@ use crate::params;
 use crate::sql::{Connection, StoreError};
 
 /// A released migration is never edited: a change is the next file.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_initial.sql"),
+    include_str!("../migrations/0002_defaults.sql"),
+];
 
 /// How many migrations the database has had. One that is newer than this binary is refused.
 pub(crate) fn version(db: &mut dyn Connection, migrations: &[&str]) -> Result<usize, StoreError> {

@@ -72,6 +72,8 @@ fn item(item: &InboxItem, times: &Times) -> Text {
         NoticeKind::PlanSuspended => Some(bad("suspended")),
         NoticeKind::PlanStranded => Some(bad("stranded")),
         NoticeKind::FileBroken => Some(bad("broken file")),
+        NoticeKind::EventsSkipped => Some(bad("events skipped")),
+        NoticeKind::ServiceOutage => Some(caution("outage")),
         NoticeKind::BudgetWarning => Some(caution("budget")),
         NoticeKind::RunMessage | NoticeKind::ChannelTest => Some(plain("says")),
         NoticeKind::PlanRecovered => Some(good("recovered")),

@@ -83,7 +83,8 @@ const AGENT: &str = "Agent plans";
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Policy")]
 struct PolicyFlags {
-    /// While an earlier run is unfinished: skip (the default), queue, allow or replace
+    /// While an earlier run is unfinished: skip (the default for slots), queue (one waits), all
+    /// (each waits; the default for events), allow or replace
     #[arg(long, value_name = "RULE")]
     overlap: Option<String>,
     /// After downtime, which slots to run: latest (the default), all or skip
@@ -107,7 +108,7 @@ struct PolicyFlags {
     /// The deadline for a whole run; 30m by default
     #[arg(long, value_name = "PERIOD")]
     timeout: Option<String>,
-    /// Further tries after a fault that passes; 3 by default, and 0 for scripts
+    /// Further tries after a fault that passes; by default an agent waits it out, and a script has 0
     #[arg(long, value_name = "N")]
     retries: Option<String>,
     /// Models to try next

@@ -96,7 +96,7 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
         ("Chat", plain(view.chat_id.as_deref().unwrap_or_default())),
         ("File", source(plan)),
         ("Made by", plain(view.parent_plan_id.as_ref().map_or("", |id| id.short()))),
-        ("Policy", policy(&view.policy, plan.run_as)),
+        ("Policy", policy(&view.policy, &Policy::default_on(plan.run_as, &view.schedule))),
     ]));
     text.paragraph(plain(view.instructions.trim_end()).indented(2));
     text
@@ -164,7 +164,7 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
 }
 
 /// The settings that are not at their defaults.
-fn policy(policy: &Policy, run_as: RunAs) -> Text {
-    let settings = wording::settings(policy, run_as);
+fn policy(policy: &Policy, defaults: &Policy) -> Text {
+    let settings = wording::settings(policy, defaults);
     lines(settings.iter().map(|(key, value)| format!("{key} = {value}")))
 }

@@ -4,7 +4,7 @@ use rota_core::conversation::ToolCall;
 use rota_core::run::{
     Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
 };
-use rota_core::wording::{cost, remarks, took};
+use rota_core::wording::{awaited, cost, remarks, took};
 
 use super::plan;
 use super::table::{labelled, lines, table};
@@ -116,6 +116,10 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
             return caution(format_args!(
                 "The conversation is open in {provider}, and must close first; looking again {until}"
             ));
+        }
+        WaitCause::Outage { error, .. } | WaitCause::Budget { error, .. } => {
+            let awaited = awaited(&wait.cause);
+            return caution(format_args!("Waiting {awaited}; giving up {until}: ")) + &**error;
         }
         WaitCause::Retry { error } => {
             return caution(format_args!("Trying again {until}: ")) + &**error;

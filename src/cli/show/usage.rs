@@ -2,6 +2,7 @@
 
 use rota_api::ops::{CreditView, Today, UsageLine, UsageReply};
 use rota_core::money::Usd;
+use rota_core::wording::charged;
 
 use super::count;
 use super::table::{labelled, lines, table};
@@ -9,8 +10,9 @@ use super::text::{Text, bold, caution, dim, plain};
 
 pub fn usage(reply: &UsageReply, width: Option<usize>) -> Text {
     let total = &reply.total;
-    let mut text = bold(format_args!("{} since {}", total.cost_usd, reply.from))
-        + format!(", in {}", count(total.calls, "model call"));
+    let mut text =
+        bold(format_args!("{} since {}", charged(total.cost_usd, total.presumed_usd), reply.from))
+            + format!(", in {}", count(total.calls, "model call"));
     let unpriced = (total.unpriced_calls > 0).then(|| {
         caution(count(total.unpriced_calls, "call")) + ", whose cost is in none of these figures"
     });
@@ -61,6 +63,6 @@ fn row(line: &UsageLine) -> [Text; 5] {
         plain(format_args!("{:>5}", line.calls)),
         plain(format_args!("{:>9}", line.input_tokens)),
         plain(format_args!("{:>10}", line.output_tokens)),
-        if is_unknown { dim("unknown") } else { plain(line.cost_usd) },
+        if is_unknown { dim("unknown") } else { plain(charged(line.cost_usd, line.presumed_usd)) },
     ]
 }

@@ -20,6 +20,8 @@ pub(super) enum Fault {
     Setting(String),
     #[error("did not start: {0}")]
     Start(String),
+    #[error("did not start: {0}")]
+    Exited(String),
     #[error("cannot be reached; check its url, its certificate and that it is running")]
     Unreachable,
     #[error("wants a login; run `rota login {0}`")]
@@ -70,6 +72,7 @@ impl Fault {
                 | Self::Removed
                 | Self::Setting(_)
                 | Self::Start(_)
+                | Self::Exited(_)
                 | Self::Unreachable
                 | Self::Login(_)
                 | Self::LoginUnusable(_)
@@ -82,9 +85,26 @@ impl Fault {
         )
     }
 
+    /// Whether the server should come back with no change to the configuration.
+    fn passes(&self) -> bool {
+        matches!(
+            self,
+            Self::Exited(_)
+                | Self::Unreachable
+                | Self::TokenRenewed
+                | Self::RateLimited
+                | Self::SessionEnded
+                | Self::Closed
+                | Self::Status(408 | 500..)
+                | Self::Broken
+                | Self::Silent(_)
+        )
+    }
+
     /// For a fault that came before any call was made.
     pub fn not_sent(&self, server: &str) -> ToolFault {
-        ToolFault::NotSent(format!("MCP server {server} {self}"))
+        let message = format!("MCP server {server} {self}");
+        if self.passes() { ToolFault::Away(message) } else { ToolFault::NotSent(message) }
     }
 
     /// For the fault of a call itself.

@@ -119,7 +119,7 @@ impl Dialer {
                     // Its output can close before the last of its errors has been read.
                     guard.stop().await;
                     let settings = args.iter().chain(env.values()).map(String::as_str);
-                    *fault = Fault::Start(last_words(&guard.stderr_tail(), settings));
+                    *fault = Fault::Exited(last_words(&guard.stderr_tail(), settings));
                 }
                 opened
             }

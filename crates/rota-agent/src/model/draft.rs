@@ -18,6 +18,12 @@ pub(super) trait Fold: Send {
     /// Takes a reply that came whole.
     fn document(&mut self, document: &Value) -> Result<(), Lapse>;
 
+    /// Whether an event of a stream holds something that the model wrote.
+    fn is_output(event: &Value) -> bool;
+
+    /// Where an event or document names the tier that serves.
+    fn service_tier(event: &Value) -> &Value;
+
     /// Takes the `[DONE]` that ends some streams.
     fn done(&mut self) {}
 
@@ -38,6 +44,8 @@ pub(super) struct Draft {
     pub(super) native: Option<Value>,
     pub(super) stop: Stop,
     pub(super) tokens: Option<Tokens>,
+    /// The transport fills this in.
+    pub(super) service_tier: Option<String>,
 }
 
 #[derive(Default)]
@@ -51,10 +59,15 @@ pub(super) struct DraftCall {
 
 impl Draft {
     pub(super) fn into_completion(self, api: Api, offer: &Offer, origin: String) -> Completion {
-        let Self { text, calls, mut native, stop, tokens } = self;
+        let Self { text, calls, mut native, stop, tokens, service_tier } = self;
         // The calls of an unfinished reply may be half written, so none is let out to be run.
         if stop != Stop::Complete {
-            return Completion { reply: Reply { text, ..Reply::default() }, stop, tokens };
+            return Completion {
+                reply: Reply { text, ..Reply::default() },
+                stop,
+                tokens,
+                service_tier,
+            };
         }
         let given: HashSet<String> = calls.iter().map(|call| call.id.clone()).collect();
         let mut spare = (1_u64..).map(|n| format!("call_{n}")).filter(|id| !given.contains(id));
@@ -70,7 +83,7 @@ impl Draft {
         });
         let calls = calls.collect();
         let native = native.map(|blocks| Native { origin, blocks });
-        Completion { reply: Reply { text, calls, native }, stop, tokens }
+        Completion { reply: Reply { text, calls, native }, stop, tokens, service_tier }
     }
 }
 

@@ -39,10 +39,12 @@ impl From<Lapse> for ModelFault {
                  4096 tool calls); lower max_output_tokens"
             }
         };
-        let kind = if matches!(lapse, Lapse::NoConnection) {
-            Kind::Unreachable
-        } else {
-            Kind::Interrupted
+        // Whoever has seen output by then makes any of these `Interrupted`.
+        let kind = match lapse {
+            Lapse::NoConnection => Kind::Unreachable,
+            Lapse::Silent(_) => Kind::Silent,
+            Lapse::BrokeOff | Lapse::Nonsense => Kind::Busy,
+            Lapse::TooLarge => Kind::Interrupted,
         };
         Self { kind, message: message.into(), retry_after: None }
     }
@@ -50,6 +52,9 @@ impl From<Lapse> for ModelFault {
 
 /// A rate limit that takes longer than this to lift is a quota: worth waiting for, not retrying.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(3600);
+
+/// The pause after a rate limit that names no time.
+const UNNAMED_PAUSE: Duration = Duration::from_secs(1);
 
 /// An error that the provider sent.
 pub(super) struct Refusal<'a> {
@@ -109,7 +114,11 @@ impl<'a> Refusal<'a> {
         ModelFault {
             kind,
             message: format!("the provider {answer}{labels}; {advice}"),
-            retry_after: wait.filter(|_| matches!(kind, Kind::Busy | Kind::Quota)),
+            retry_after: match kind {
+                Kind::Busy if status == 429 => wait.or(Some(UNNAMED_PAUSE)),
+                Kind::Busy | Kind::Quota => wait,
+                _ => None,
+            },
         }
     }
 
@@ -151,6 +160,8 @@ fn classify(status: u16, codes: &[&str], words: &str) -> Kind {
         // llama-server's answer when the model lacks images or tools, which no retry will change.
         500 if says(&["is not supported", "requires --"]) => Kind::Rejected,
         408 | 409 | 425 | 429 | 500 | 502.. => Kind::Busy,
+        404 | 410 => Kind::UnknownModel,
+        _ if any_has(codes, &["model_not_found", "model_decommissioned"]) => Kind::UnknownModel,
         _ => Kind::Rejected,
     }
 }

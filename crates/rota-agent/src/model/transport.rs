@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Response, Url};
-use rota_core::ports::{ModelFault, ModelFaultKind};
+use rota_core::ports::{ModelFault, ModelFaultKind, Patience};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
@@ -14,9 +14,6 @@ use super::endpoint::Endpoint;
 use super::events::{Event, Splitter};
 use super::fault::{Lapse, Refusal};
 
-/// The longest silence. Too low cuts off a model that is reasoning, or reading a long prompt on a
-/// CPU; too high lets a dead connection use up the run's deadline.
-const IDLE_LIMIT: Duration = Duration::from_secs(600);
 /// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 /// For one event or document, which takes several times its size once parsed.
@@ -48,7 +45,8 @@ impl Transport {
     }
 
     pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
-        let mut response = self.send(self.http.get(url)).await?.map_err(|no| self.fault(&no))?;
+        let answer = self.send(self.http.get(url), Patience::LONGEST.start).await?;
+        let mut response = answer.map_err(|no| self.fault(&no))?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
         Ok(serde_json::from_slice(&body).map_err(|_| Lapse::Nonsense)?)
     }
@@ -59,42 +57,31 @@ impl Transport {
         path: &str,
         body: Value,
         fold: impl Fold,
+        patience: Patience,
     ) -> Result<Draft, ModelFault> {
-        let mut response = self.send_body(path, body).await?;
-        let mut reading = Reading { fold, begun: false, key: self.key.as_deref() };
-        let mut splitter = Splitter::default();
-        let mut size = 0;
-        let lapse = loop {
-            let chunk = match next_chunk(&mut response).await {
-                Ok(Some(chunk)) => chunk,
-                Ok(None) => break None,
-                Err(lapse) => break Some(lapse),
-            };
-            size += chunk.as_ref().len();
-            if size > MAX_STREAM_BYTES || splitter.pending() > MAX_EVENT_BYTES {
-                return Err(Lapse::TooLarge.into());
+        let response = self.send_body(path, body, patience.start).await?;
+        let mut received = Received::default();
+        let reading = Reading { fold, received: &mut received, key: self.key.as_deref() };
+        match reading.all(response, patience).await {
+            Ok(draft) => Ok(Draft { service_tier: received.service_tier, ..draft }),
+            // What was written before the fault may be billed.
+            Err(fault) if received.has_output && fault.kind.passes() => {
+                Err(ModelFault { kind: ModelFaultKind::Interrupted, ..fault })
             }
-            for event in splitter.push(chunk.as_ref()) {
-                if reading.take(event, &response)? == Progress::Done {
-                    return reading.finish(Lapse::Nonsense);
-                }
-            }
-        };
-        let last = splitter.finish().filter(|_| lapse.is_none());
-        let streamed = reading.begun || matches!(last, Some(Event::Data(_)));
-        match last.map(|event| reading.take(event, &response)) {
-            // An event that was cut short says nothing; those before it decide.
-            Some(Err(fault)) if !(streamed && fault == Lapse::Nonsense.into()) => Err(fault),
-            _ if streamed => reading.finish(lapse.unwrap_or(Lapse::BrokeOff)),
-            _ => reading.finish(lapse.unwrap_or(Lapse::Nonsense)),
+            Err(fault) => Err(fault),
         }
     }
 
     /// A provider that refuses to stream is asked for its reply whole. A refusal is not billed.
-    async fn send_body(&self, path: &str, body: Value) -> Result<Response, ModelFault> {
+    async fn send_body(
+        &self,
+        path: &str,
+        body: Value,
+        patience: Duration,
+    ) -> Result<Response, ModelFault> {
         let post = |text: Vec<u8>| {
             let request = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
-            self.send(request.body(text))
+            self.send(request.body(text), patience)
         };
         // As a tree it would take ten times the memory for as long as the model thinks.
         let text = serde_json::to_vec(&body).unwrap_or_default();
@@ -110,15 +97,19 @@ impl Transport {
     }
 
     /// A 2xx response has its body unread.
-    async fn send(&self, request: RequestBuilder) -> Result<Result<Response, Refused>, Lapse> {
-        let sending = timeout(IDLE_LIMIT, request.headers(self.headers.clone()).send());
+    async fn send(
+        &self,
+        request: RequestBuilder,
+        patience: Duration,
+    ) -> Result<Result<Response, Refused>, Lapse> {
+        let sending = timeout(patience, request.headers(self.headers.clone()).send());
         // The client's own errors are left out of faults because they hold the URL.
         let mut response = match sending.await {
             Ok(Ok(response)) if response.status().is_success() => return Ok(Ok(response)),
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() => return Err(Lapse::NoConnection),
             Ok(Err(_)) => return Err(Lapse::BrokeOff),
-            Err(_) => return Err(Lapse::Silent(IDLE_LIMIT)),
+            Err(_) => return Err(Lapse::Silent(patience)),
         };
         let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
         let body =
@@ -146,27 +137,72 @@ impl Refused {
 /// A fold, with the handling of errors inside a 2xx response that every API shares.
 struct Reading<'a, F> {
     fold: F,
-    begun: bool,
+    received: &'a mut Received,
     key: Option<&'a str>,
 }
 
+/// What has come of a reply so far.
+#[derive(Default)]
+struct Received {
+    has_events: bool,
+    /// Whether the model has written anything, reasoning included.
+    has_output: bool,
+    service_tier: Option<String>,
+}
+
 impl<F: Fold> Reading<'_, F> {
+    async fn all(
+        mut self,
+        mut response: Response,
+        patience: Patience,
+    ) -> Result<Draft, ModelFault> {
+        let mut splitter = Splitter::default();
+        let mut size = 0;
+        let lapse = loop {
+            let patience = if size == 0 { patience.start } else { patience.gap };
+            let chunk = match next_chunk(&mut response, patience).await {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => break None,
+                Err(lapse) => break Some(lapse),
+            };
+            size += chunk.as_ref().len();
+            if size > MAX_STREAM_BYTES || splitter.pending() > MAX_EVENT_BYTES {
+                return Err(Lapse::TooLarge.into());
+            }
+            for event in splitter.push(chunk.as_ref()) {
+                if self.take(event, &response)? == Progress::Done {
+                    return self.finish(Lapse::Nonsense);
+                }
+            }
+        };
+        let last = splitter.finish().filter(|_| lapse.is_none());
+        let streamed = self.received.has_events || matches!(last, Some(Event::Data(_)));
+        match last.map(|event| self.take(event, &response)) {
+            // An event that was cut short says nothing; those before it decide.
+            Some(Err(fault)) if !(streamed && fault == Lapse::Nonsense.into()) => Err(fault),
+            _ if streamed => self.finish(lapse.unwrap_or(Lapse::BrokeOff)),
+            _ => self.finish(lapse.unwrap_or(Lapse::Nonsense)),
+        }
+    }
+
     fn take(&mut self, event: Event, response: &Response) -> Result<Progress, ModelFault> {
         let (Event::Data(text) | Event::Document(text)) = &event;
         if text == "[DONE]" {
             self.fold.done();
             return Ok(Progress::Done);
         }
-        let value: Value = serde_json::from_str(text).map_err(|_| Lapse::Nonsense)?;
-        if let Some(refusal) = Refusal::inside(response, &value) {
-            let mut fault = refusal.into_fault(self.key);
-            // What was written before the fault may be billed.
-            if self.begun && fault.kind == ModelFaultKind::Busy {
-                fault.kind = ModelFaultKind::Interrupted;
-            }
-            return Err(fault);
+        let value = serde_json::from_str::<Value>(text);
+        if let Some(refusal) = value.as_ref().ok().and_then(|it| Refusal::inside(response, it)) {
+            return Err(refusal.into_fault(self.key));
         }
-        self.begun = true;
+        // A reply that comes whole was written before it was sent, whether or not it can be read.
+        self.received.has_output |= matches!(event, Event::Document(_)) && text.starts_with('{');
+        let value = value.map_err(|_| Lapse::Nonsense)?;
+        self.received.has_events = true;
+        self.received.has_output |= F::is_output(&value);
+        if let Some(tier) = F::service_tier(&value).as_str() {
+            self.received.service_tier = Some(tier.into());
+        }
         Ok(match event {
             Event::Data(_) => self.fold.event(&value)?,
             Event::Document(_) => self.fold.document(&value).map(|()| Progress::Done)?,
@@ -178,14 +214,17 @@ impl<F: Fold> Reading<'_, F> {
     }
 }
 
-async fn next_chunk(response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, Lapse> {
-    let chunk = timeout(IDLE_LIMIT, response.chunk()).await;
-    chunk.map_err(|_| Lapse::Silent(IDLE_LIMIT))?.map_err(|_| Lapse::BrokeOff)
+async fn next_chunk(
+    response: &mut Response,
+    patience: Duration,
+) -> Result<Option<impl AsRef<[u8]> + use<>>, Lapse> {
+    let chunk = timeout(patience, response.chunk()).await;
+    chunk.map_err(|_| Lapse::Silent(patience))?.map_err(|_| Lapse::BrokeOff)
 }
 
 async fn whole_body(response: &mut Response, max_bytes: usize) -> Result<Vec<u8>, Lapse> {
     let mut body = Vec::new();
-    while let Some(chunk) = next_chunk(response).await? {
+    while let Some(chunk) = next_chunk(response, Patience::LONGEST.gap).await? {
         body.extend_from_slice(chunk.as_ref());
         if body.len() > max_bytes {
             return Err(Lapse::TooLarge);

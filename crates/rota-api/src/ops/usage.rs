@@ -58,6 +58,8 @@ data! {
         output_tokens: u64,
         /// The cost of the calls that had a price.
         cost_usd: Usd,
+        /// The part of that which was charged for calls whose provider gave no count.
+        presumed_usd: Usd,
         unpriced_calls: u64,
     }
 }

@@ -8,6 +8,7 @@ use rota_core::conversation::ToolCall;
 use rota_core::drain::Drain;
 use rota_core::error::{Code, Error, FieldError};
 use rota_core::file::Source;
+use rota_core::gate::Service;
 use rota_core::journal::MissingServer;
 use rota_core::node::{Node, NodeState};
 use rota_core::notice::{InboxItem, NoticeKind, StuckChannel};
@@ -111,6 +112,7 @@ structs! {
     }
     RunDetail { run.flatten(), output, error, waiting_for, deliveries }
     RunSummary { run.flatten(), deliveries }
+    Service { name, model }
     Source { file, plugin, node, error }
     StuckChannel { channel, messages, error }
     ThreadView {
@@ -119,7 +121,7 @@ structs! {
     }
     Token { token_id, name, scopes, max_permission, created_at }
     ToolCall { id, tool, arguments }
-    Usage { input_tokens, cached_tokens, output_tokens, cost_usd }
+    Usage { input_tokens, cached_tokens, output_tokens, cost_usd, presumed_usd }
     Wait { cause.flatten(), until }
 }
 
@@ -139,6 +141,8 @@ kinds! {
         "question" => Question { key, tool, message, schema }
         "in_doubt" => InDoubt { call, error }
         "quota" => Quota { provider }
+        "outage" => Outage { services, is_brief, error }
+        "budget" => Budget { needs_usd, error }
         "conversation_open" => ConversationOpen { provider }
         "retry" => Retry { error }
     }

@@ -39,7 +39,7 @@ pub fn example(mode: Mode) -> Value {
 pub fn settings() -> Value {
     json!({
         "policy": {
-            "overlap": "while a run is unfinished, a due slot is: skip, queue (one waits), allow, replace",
+            "overlap": "while a run is unfinished, a slot or event is: skip, queue (one waits), all (each waits), allow, replace",
             "missed": "after downtime run: latest, all, skip",
             "max_late": "an older slot is skipped; a period such as 90s, 30m or 24h",
             "max_runs": "the plan ends after this many",
@@ -47,7 +47,7 @@ pub fn settings() -> Value {
             "active_hours": "such as 08:00-22:00, in the plan's zone",
             "max_runs_per_day": "a number",
             "timeout": "a period, for the whole run",
-            "retries": "for faults that pass",
+            "retries": "further tries after a fault that passes; unset, an agent run waits it out",
             "fallbacks": "provider/model names to try next",
             "suspend_after_failures": "failures in a row",
             "max_rounds": "model calls in a run",

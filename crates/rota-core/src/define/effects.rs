@@ -7,7 +7,7 @@ use super::{Chooser, Context, Draft, Findings};
 use crate::builtin::{Builtin, OWN_SERVER};
 use crate::firing;
 use crate::plan::{
-    Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
+    Overlap, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
 };
 use crate::rights::Role;
 use crate::step::uses_the_network_in_vain;
@@ -95,9 +95,9 @@ fn binding(draft: &Draft, spec: &PlanSpec, found: &mut Findings) {
     if (Session { unpin: false, ..draft.session.clone() }) != Session::default() {
         found.refuse("session_settings", FOLLOWS);
     }
-    let (policy, usual) = (&spec.policy, Policy::default_for(RunAs::Agent));
+    let policy = &spec.policy;
     for (field, is_set) in [
-        ("policy.overlap", policy.overlap != usual.overlap),
+        ("policy.overlap", !matches!(policy.overlap, Overlap::Skip | Overlap::All)),
         ("policy.precheck", policy.precheck.is_some()),
         ("policy.verify", policy.verify.is_some()),
         ("policy.worktree", policy.worktree),

@@ -72,6 +72,7 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Pla
         Some(spec) if (&spec.schedule, spec.run_as) == (&schedule, run_as) => spec.throttled,
         _ => cx.actor.is_model() && run_as == RunAs::Agent && schedule.is_event(),
     };
+    let policy = policy(draft, (run_as, permission, &schedule), stored, source);
     PlanSpec {
         name: draft
             .name
@@ -90,7 +91,7 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Pla
         permission,
         deliver: deliver.unwrap_or(source_deliver),
         chat,
-        policy: policy(draft, (run_as, permission), stored, source),
+        policy,
         ancestors,
         throttled,
     }
@@ -265,11 +266,11 @@ fn chat(given: &Session, base: &Chat) -> Chat {
 
 fn policy(
     draft: &Draft,
-    (run_as, permission): (RunAs, Permission),
+    (run_as, permission, rule): (RunAs, Permission, &Rule),
     stored: Option<&PlanSpec>,
     source: Option<&PlanSpec>,
 ) -> Policy {
-    let mut base = Policy::default_for(run_as);
+    let mut base = Policy::default_on(run_as, rule);
     if let Some(source) = source.filter(|_| run_as == RunAs::Agent) {
         base.run_usd = source.policy.run_usd;
         base.day_usd = source.policy.day_usd;
@@ -280,10 +281,14 @@ fn policy(
     }
     let mut merged = base.to_object();
     if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
-        let kept = stored.policy.to_object().into_iter().filter(|(key, _)| {
+        // What was a default under the old kind of rule gives way to the new kind's.
+        let [old_usual, usual] =
+            [&stored.schedule, rule].map(|rule| Policy::default_on(run_as, rule).to_object());
+        let kept = stored.policy.to_object().into_iter().filter(|(key, value)| {
+            let was_usual = old_usual.get(key) == Some(value) && usual.get(key) != Some(value);
             let outlived =
                 stored.run_as != run_as && (key == "retries" || !Policy::applies(key, run_as));
-            !outlived && !draft.clears(&format!("policy.{key}"))
+            !outlived && !was_usual && !draft.clears(&format!("policy.{key}"))
         });
         merged.extend(kept);
     }

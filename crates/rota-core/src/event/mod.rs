@@ -3,7 +3,9 @@
 mod admission;
 pub mod hook;
 pub mod leader;
+mod loss;
 mod payload;
 
-pub use admission::{RATE_WINDOW, Recent, admit, check_rate};
+pub use admission::*;
+pub use loss::{EventLoss, skips_events};
 pub use payload::Payload;

@@ -97,12 +97,18 @@ fn overlap_decides_by_what_is_unfinished() {
         (1, 5, true, [Queue; 4]),
         (0, MAX_BACKLOG, true, [SKIP; 4]),
     ] {
-        let runs = Unfinished { started, unstarted };
+        let runs = Unfinished { started, unstarted, backfills: 0 };
         assert_eq!(
             modes.map(|mode| on_overlap(&spec(mode), catching_up, runs)),
             wanted,
             "{runs:?}"
         );
+    }
+    let backfilling = Unfinished { started: 1, unstarted: 3, backfills: 2 };
+    assert_eq!(modes.map(|mode| on_overlap(&spec(mode), false, backfilling)), [Queue; 4]);
+    for (unstarted, wanted) in [(MAX_BACKLOG - 1, Queue), (MAX_BACKLOG, SKIP)] {
+        let runs = Unfinished { started: 1, unstarted, backfills: 0 };
+        assert_eq!(on_overlap(&spec(Overlap::All), false, runs), wanted);
     }
 }
 

@@ -69,6 +69,9 @@ pub enum Event {
         kind: ModelFaultKind,
         message: String,
         retry_after_secs: Option<u64>,
+        /// Whether the model was serving other calls. The store knows, and fills this in.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_isolated: bool,
     },
     /// Something in a coding agent's turn.
     Agent(AgentEvent),

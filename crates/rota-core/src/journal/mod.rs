@@ -3,11 +3,13 @@
 mod agent;
 mod event;
 mod reply;
+mod setbacks;
 mod state;
 mod transcript;
 
 pub use agent::*;
 pub use event::*;
 pub use reply::*;
+pub use setbacks::*;
 pub use state::*;
 pub use transcript::*;

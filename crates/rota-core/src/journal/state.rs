@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{AgentTurn, Decision, Entry, Event, Purpose, ShellRole, Transcript, Unusable};
+use super::{
+    AgentTurn, Decision, Entry, Event, Purpose, Setbacks, ShellRole, Transcript, Unusable,
+};
 use crate::builtin::{Builtin, Finish, FinishStatus};
 use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
 use crate::firing::later;
@@ -46,6 +48,7 @@ pub struct State {
     /// The replies in a row from one model that could not be used.
     pub unusable: Vec<Unusable>,
     pub retry_at: Option<Timestamp>,
+    pub setbacks: Setbacks,
     pub rounds: u32,
     pub tool_calls: u32,
     /// How often it has spoken with `rota__notify`.
@@ -124,6 +127,7 @@ impl State {
 
     pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
         self.len += 1;
+        self.setbacks.apply(&event, self.called.as_ref().map(|(model, _)| model), at);
         if matches!(
             event,
             Event::ModelReplied { .. }
@@ -162,8 +166,13 @@ impl State {
                 self.awaits_summary = purpose == Purpose::Compact;
                 (self.called, self.fault) = (Some((model, purpose)), None);
             }
-            Event::ModelReplied { reply, stop, .. } => self.model_replied(reply, stop),
-            Event::ModelFailed { kind, message, retry_after_secs } => {
+            Event::ModelReplied { reply, stop, tokens, .. } => {
+                if let (Some((model, Purpose::Turn)), Some(tokens)) = (&self.called, tokens) {
+                    self.transcript.note_count(model, tokens.input);
+                }
+                self.model_replied(reply, stop);
+            }
+            Event::ModelFailed { kind, message, retry_after_secs, .. } => {
                 let was_summary = matches!(self.called, Some((_, Purpose::Compact)));
                 self.refused_summaries += u32::from(was_summary && kind == ModelFaultKind::TooLong);
                 let retry_after = retry_after_secs.map(Duration::from_secs);
@@ -190,8 +199,19 @@ impl State {
                 WaitCause::Retry { .. } => {
                     (self.fault, self.shell, self.retry_at) = (None, None, Some(wait.until));
                 }
-                // After the reset the plan's own model is tried first again.
-                WaitCause::Quota { .. } => {
+                WaitCause::Outage { services, .. }
+                    if services.iter().any(|it| it.is_a_server()) =>
+                {
+                    // A run waits for a server only if the call certainly never reached it.
+                    if let CallState::Sent { .. } = self.call {
+                        self.call = CallState::Unsent;
+                        self.tool_calls = self.tool_calls.saturating_sub(1);
+                    }
+                }
+                // The call that was put off is the next step still.
+                WaitCause::Outage { is_brief: true, .. } | WaitCause::Budget { .. } => {}
+                // Afterwards the plan's own model is tried first again.
+                WaitCause::Quota { .. } | WaitCause::Outage { .. } => {
                     (self.fault, self.called, self.failures) = (None, None, 0)
                 }
                 WaitCause::ConversationOpen { .. } => self.turn.unopened = None,
@@ -313,6 +333,8 @@ impl State {
             (
                 WaitCause::Quota { .. }
                 | WaitCause::Retry { .. }
+                | WaitCause::Outage { .. }
+                | WaitCause::Budget { .. }
                 | WaitCause::ConversationOpen { .. },
                 _,
             ) => {}

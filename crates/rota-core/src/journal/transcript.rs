@@ -1,16 +1,39 @@
 use crate::conversation::{Content, Message, ToolOutput, ToolSpec};
+use crate::plan::ModelChoice;
 use crate::text::{head, tail};
 
-/// Fewer than text usually has, so that estimates err on the high side.
-const BYTES_PER_TOKEN: u64 = 3;
-const TOKENS_PER_MESSAGE: u64 = 8;
-const TOKENS_PER_IMAGE: u64 = 2000;
+/// A way to count tokens without the provider's tokeniser.
+#[derive(Clone, Copy, Debug)]
+pub struct Measure {
+    bytes_per_token: u64,
+    /// For the markup around a message, a call or a tool.
+    per_item: u64,
+    per_image: u64,
+}
+
+/// More than most text has. It decides what fits in a model's context.
+pub const ESTIMATE: Measure = Measure { bytes_per_token: 3, per_item: 8, per_image: 2000 };
+
+/// More than any text has, since no token is shorter than a byte. Money is reserved by it. The
+/// dearest image is gpt-4o-mini's largest, at 48,169 tokens.
+pub const UPPER_BOUND: Measure = Measure { bytes_per_token: 1, per_item: 32, per_image: 50_000 };
 
 /// A thread's messages, and about how many tokens they are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
     messages: Vec<Message>,
     tokens: u64,
+    most_tokens: u64,
+    counted: Option<Counted>,
+}
+
+/// A provider's own count of a request.
+#[derive(Clone, Debug, PartialEq)]
+struct Counted {
+    model: ModelChoice,
+    input: u64,
+    /// `most_tokens` at the time.
+    covers: u64,
 }
 
 impl Transcript {
@@ -23,8 +46,30 @@ impl Transcript {
     }
 
     pub fn push(&mut self, message: Message) {
-        self.tokens += message_tokens(&message);
+        self.tokens += ESTIMATE.message(&message);
+        self.most_tokens += UPPER_BOUND.message(&message);
         self.messages.push(message);
+    }
+
+    /// Notes that `model` counted `input` tokens in a request with all the messages so far.
+    pub(super) fn note_count(&mut self, model: &ModelChoice, input: u64) {
+        self.counted = Some(Counted { model: model.clone(), input, covers: self.most_tokens });
+    }
+
+    /// The most that `model` can count in a request with these messages. `preamble` bounds its
+    /// system prompt and tools, which `is_preamble_counted` if the last request had the same.
+    pub fn most_tokens(
+        &self,
+        model: &ModelChoice,
+        preamble: u64,
+        is_preamble_counted: bool,
+    ) -> u64 {
+        let uncounted = self.most_tokens + preamble;
+        let counted = self.counted.as_ref().filter(|counted| counted.model == *model);
+        counted.map_or(uncounted, |Counted { input, covers, .. }| {
+            let new = self.most_tokens - covers + if is_preamble_counted { 0 } else { preamble };
+            input.saturating_add(new)
+        })
     }
 
     /// All of it as plain text, less its middle if it is over `max_tokens`.
@@ -42,7 +87,7 @@ impl Transcript {
             Message::Tool { output, .. } => format!("Result: {}", output.to_text()),
         });
         let text = lines.collect::<Vec<_>>().join("\n\n");
-        let room = usize::try_from(max_tokens * BYTES_PER_TOKEN).unwrap_or(usize::MAX);
+        let room = usize::try_from(max_tokens * ESTIMATE.bytes_per_token).unwrap_or(usize::MAX);
         if text.len() <= room {
             return text;
         }
@@ -50,40 +95,43 @@ impl Transcript {
     }
 }
 
-pub fn text_tokens(text: &str) -> u64 {
-    (text.len() as u64).div_ceil(BYTES_PER_TOKEN)
-}
+impl Measure {
+    pub fn text(self, text: &str) -> u64 {
+        (text.len() as u64).div_ceil(self.bytes_per_token)
+    }
 
-pub fn tool_tokens(tools: &[ToolSpec]) -> u64 {
-    let tokens = |tool: &ToolSpec| {
-        text_tokens(&tool.name)
-            + text_tokens(&tool.description)
-            + text_tokens(&tool.input_schema.to_string())
-    };
-    tools.iter().map(|tool| TOKENS_PER_MESSAGE + tokens(tool)).sum()
-}
-
-pub fn message_tokens(message: &Message) -> u64 {
-    let parts = |content: &[Content]| -> u64 {
-        let part = |part: &Content| match part {
-            Content::Text { text } => text_tokens(text),
-            Content::Image { .. } => TOKENS_PER_IMAGE,
+    pub fn tools(self, tools: &[ToolSpec]) -> u64 {
+        let tokens = |tool: &ToolSpec| {
+            self.text(&tool.name)
+                + self.text(&tool.description)
+                + self.text(&tool.input_schema.to_string())
         };
-        content.iter().map(part).sum()
-    };
-    TOKENS_PER_MESSAGE
-        + match message {
-            Message::User { content } => parts(content),
-            Message::Tool { output, .. } if output.content.is_empty() => {
-                text_tokens(&output.to_text())
+        tools.iter().map(|tool| self.per_item + tokens(tool)).sum()
+    }
+
+    pub fn message(self, message: &Message) -> u64 {
+        let parts = |content: &[Content]| -> u64 {
+            let part = |part: &Content| match part {
+                Content::Text { text } => self.text(text),
+                Content::Image { .. } => self.per_image,
+            };
+            content.iter().map(part).sum()
+        };
+        self.per_item
+            + match message {
+                Message::User { content } => parts(content),
+                Message::Tool { output, .. } if output.content.is_empty() => {
+                    self.text(&output.to_text())
+                }
+                Message::Tool { output, .. } => parts(&output.content),
+                Message::Assistant(reply) => {
+                    let calls = reply.calls.iter().map(|call| {
+                        self.per_item + self.text(&format!("{}{}", call.tool, call.arguments))
+                    });
+                    let native =
+                        reply.native.as_ref().map_or(0, |it| self.text(&it.blocks.to_string()));
+                    native + self.text(&reply.text) + calls.sum::<u64>()
+                }
             }
-            Message::Tool { output, .. } => parts(&output.content),
-            Message::Assistant(reply) => {
-                let calls =
-                    reply.calls.iter().map(|c| text_tokens(&format!("{}{}", c.tool, c.arguments)));
-                let native =
-                    reply.native.as_ref().map_or(0, |n| text_tokens(&n.blocks.to_string()));
-                native.max(text_tokens(&reply.text) + calls.sum::<u64>())
-            }
-        }
+    }
 }

@@ -1,4 +1,4 @@
-use rota_schedule::{ActiveHours, Period};
+use rota_schedule::{ActiveHours, Period, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::RunAs;
@@ -7,10 +7,13 @@ use crate::money::Usd;
 use crate::words;
 
 words! {
-    /// What a due slot does while an earlier run of its plan is unfinished.
+    /// What a due slot or an event does while an earlier run of its plan is unfinished.
     pub enum Overlap {
         Skip = "skip",
+        /// One waits for its turn, and further ones are skipped.
         Queue = "queue",
+        /// Every one waits for its turn.
+        All = "all",
         Allow = "allow",
         Replace = "replace",
     }
@@ -43,7 +46,8 @@ pub struct Policy {
     pub active_hours: Option<ActiveHours>,
     pub max_runs_per_day: Option<u32>,
     pub timeout: Period,
-    pub retries: u32,
+    /// `None` waits for a fault to pass, however many tries that takes.
+    pub retries: Option<u32>,
     /// `provider/model` names.
     pub fallbacks: Vec<String>,
     pub suspend_after_failures: u32,
@@ -78,6 +82,17 @@ impl Policy {
         }
     }
 
+    /// The defaults of a plan with this rule. A slot that is skipped has a successor and an event
+    /// has none, so events queue, and for longer.
+    pub fn default_on(run_as: RunAs, rule: &Rule) -> Self {
+        const WEEK: Period = Period::from_secs(7 * 24 * 3600);
+        match Self::default_for(run_as) {
+            timed if rule.is_event() => Self { overlap: Overlap::All, max_late: WEEK, ..timed },
+            timed => timed,
+        }
+    }
+
+    /// The defaults of a plan that has slots.
     pub fn default_for(run_as: RunAs) -> Self {
         const DAY: Period = Period::from_secs(24 * 3600);
         Self {
@@ -90,7 +105,7 @@ impl Policy {
             max_runs_per_day: None,
             timeout: Period::from_secs(30 * 60),
             // A script that failed halfway may have had its effect.
-            retries: if run_as == RunAs::Script { 0 } else { 3 },
+            retries: (run_as == RunAs::Script).then_some(0),
             fallbacks: Vec::new(),
             suspend_after_failures: 10,
             max_rounds: 50,

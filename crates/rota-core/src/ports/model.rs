@@ -28,6 +28,27 @@ pub struct ModelRequest<'a> {
     pub tool_choice: ToolChoice,
     /// The same for requests that share a start, to help a provider's prompt cache.
     pub cache_key: &'a str,
+    pub patience: Patience,
+}
+
+/// How long a provider may send nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Patience {
+    /// Before its reply begins.
+    pub start: Duration,
+    pub gap: Duration,
+}
+
+impl Patience {
+    /// Any less cuts off a model that is reasoning, or reading a long prompt on a CPU.
+    pub const LONGEST: Self =
+        Self { start: Duration::from_secs(600), gap: Duration::from_secs(600) };
+
+    /// For a model's first try, which must leave time for a second or for a fallback.
+    pub fn of_a_first_try(time_left: Duration) -> Self {
+        let Self { start, gap } = Self::LONGEST;
+        Self { start: (start / 2).min(time_left / 2), gap: gap.min(time_left / 2) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -45,6 +66,8 @@ pub struct Completion {
     pub stop: Stop,
     /// `None` if the provider did not say.
     pub tokens: Option<Tokens>,
+    /// The tier that served, if the provider said.
+    pub service_tier: Option<String>,
 }
 
 /// Why the model stopped writing.
@@ -82,9 +105,11 @@ pub struct ModelFault {
 pub enum ModelFaultKind {
     /// No connection could be made, so nothing was sent.
     Unreachable,
-    /// The provider answered with a fault that passes: overload, a rate limit, a 5xx.
+    /// A fault that passes came before any output: overload, a rate limit, a dropped connection.
     Busy,
-    /// The request went out and the reply broke off or made no sense. It may have been billed.
+    /// The provider took the request, and no output came in time.
+    Silent,
+    /// The reply broke off or made no sense after its output had begun. It may have been billed.
     Interrupted,
     /// The account's quota or credit is used up.
     Quota,
@@ -92,6 +117,15 @@ pub enum ModelFaultKind {
     Auth,
     /// The conversation is longer than the model takes.
     TooLong,
+    /// The provider has no such model, as after its retirement.
+    UnknownModel,
     /// The provider refuses this request, and would again.
     Rejected,
+}
+
+impl ModelFaultKind {
+    /// Whether the same request may well succeed later.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Busy | Self::Silent | Self::Interrupted)
+    }
 }

@@ -90,6 +90,9 @@ pub enum ToolFault {
     /// The call certainly never reached the tool.
     #[error("{0}")]
     NotSent(String),
+    /// The same, because of a fault that should pass.
+    #[error("{0}")]
+    Away(String),
     /// The call may have reached the tool, and no answer came.
     #[error("{0}")]
     Lost(String),

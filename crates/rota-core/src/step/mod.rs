@@ -2,7 +2,9 @@
 
 mod agent;
 mod excerpt;
+mod fault;
 mod model;
+mod outage;
 mod reply;
 mod shell;
 #[cfg(test)]
@@ -14,6 +16,7 @@ use std::time::Duration;
 pub use excerpt::agent_opening;
 use jiff::Timestamp;
 pub use model::Prompt;
+pub use outage::{Deferral, await_server, superseded};
 use serde_json::Value;
 pub use shell::{command_result, uses_the_network_in_vain};
 pub use tools::{DENIED, call_fault, returned};
@@ -58,6 +61,8 @@ pub struct Facts<'a> {
     /// The plan's model, and then its fallbacks.
     pub models: &'a [ModelChoice],
     pub offer: Option<&'a Offer>,
+    /// The calls that were put off since the last one that was made.
+    pub deferred: &'a [(ModelChoice, Deferral)],
     pub rehearsal: bool,
     /// A person's message in a thread, to which the plan's precheck and verifier do not apply.
     pub is_message: bool,
@@ -98,7 +103,7 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
         let error = error.clone().unwrap_or_else(|| "rota stopped during the call".into());
         return facts.wait_for_a_person(WaitCause::InDoubt { call: call.clone(), error });
     }
-    let step = work(state, facts);
+    let step = outage::past_deferrals(work(state, facts), state, facts);
     match step {
         Step::End(ending) => Step::End(excerpt::noted(ending, state)),
         Step::Record(_) => step,

@@ -9,7 +9,7 @@ pub(super) fn after_unusable(state: &State, facts: Facts<'_>) -> Option<Step> {
     let (unusable, (model, purpose)) = state.unusable.last().zip(state.called.as_ref())?;
     let policy = &facts.spec.policy;
     let has_rounds_left = state.rounds < policy.max_rounds;
-    if has_rounds_left && state.unusable.len() == 1 && policy.retries > 0 {
+    if has_rounds_left && state.unusable.len() == 1 && policy.retries != Some(0) {
         return None;
     }
     let fallback = facts.models.iter().skip_while(|other| *other != model).nth(1);

@@ -44,7 +44,7 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
             Ending::explained(Status::Uncertain, Reason::Interrupted, error)
                 .with_output(shell.stdout.clone())
         }
-        (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries => {
+        (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries.unwrap_or(0) => {
             let cause = WaitCause::Retry { error: explain("The script") };
             return Some(Step::Wait(Wait {
                 cause,

@@ -47,6 +47,7 @@ fn check(set: fn(&mut Scene), cases: &[(&[&[Event]], &str)]) {
     let mut scene = Scene { spec, models, rehearsal: false, out_of_time: false, seconds_later: 0 };
     set(&mut scene);
     let facts = Facts {
+        deferred: &[],
         spec: &scene.spec,
         catalog: &Catalog::new("/rota".into()),
         models: &scene.models,
@@ -138,7 +139,12 @@ fn asks(tools: &[&str]) -> Vec<Event> {
 }
 
 fn fails(name: &str, purpose: Purpose, kind: ModelFaultKind, after: Option<u64>) -> Vec<Event> {
-    let failed = Event::ModelFailed { kind, message: String::new(), retry_after_secs: after };
+    let failed = Event::ModelFailed {
+        kind,
+        message: String::new(),
+        retry_after_secs: after,
+        is_isolated: false,
+    };
     vec![called(name, purpose), failed]
 }
 
@@ -237,7 +243,7 @@ fn an_unusable_reply_is_asked_for_once_more_of_each_model() {
             ),
         ],
     );
-    check(|scene| scene.spec.policy.retries = 0, &[(&[&empty], "failed empty_reply")]);
+    check(|scene| scene.spec.policy.retries = Some(0), &[(&[&empty], "failed empty_reply")]);
     check(|scene| scene.spec.policy.max_rounds = 1, &[(&[&empty], "failed empty_reply")]);
 }
 
@@ -259,11 +265,35 @@ fn finish_decides_the_ending_unless_an_earlier_call_of_its_batch_failed() {
 }
 
 #[test]
-fn faults_are_retried_with_back_off_and_then_fail() {
+fn by_default_a_fault_that_outlasts_the_retries_is_waited_out() {
+    let fault = |kind, after| fails("a", Purpose::Turn, kind, after);
+    let again = [fault(Busy, None), retried()].concat();
+    let waited_out =
+        waited(WaitCause::Outage { services: Vec::new(), is_brief: false, error: String::new() });
+    let broken = [fault(ModelFaultKind::Interrupted, None), waited_out.clone()].concat();
+    let nine_broken = [&broken[..]; 9].concat();
+    check(
+        usual,
+        &[
+            (&[&again, &again, &fault(Busy, None)], "retry until 9"),
+            (&[&again, &again, &again, &fault(Busy, None)], "outage until 86400"),
+            (&[&fault(Busy, None), &waited_out], "a Turn"),
+            (&[&fault(Busy, None), &waited_out, &fault(Busy, None)], "outage until 86400"),
+            // The gate has the pause, and puts this call off.
+            (&[&fault(Busy, Some(40))], "a Turn"),
+            (&[&fault(Busy, Some(90))], "outage until 86400"),
+            (&[&nine_broken], "a Turn"),
+            (&[&nine_broken, &fault(ModelFaultKind::Interrupted, None)], "failed provider"),
+        ],
+    );
+}
+
+#[test]
+fn faults_are_retried_with_back_off_and_then_fail_if_the_plan_counts_retries() {
     let fault = |kind, after| fails("a", Purpose::Turn, kind, after);
     let again = [fault(Busy, None), retried()].concat();
     check(
-        usual,
+        |scene| scene.spec.policy.retries = Some(3),
         &[
             (&[&fault(Busy, None)], "retry until 1"),
             (&[&again], "a Turn"),
@@ -288,7 +318,7 @@ fn a_fallback_takes_over_from_a_model_that_is_down_but_not_from_a_bad_key() {
     let fault = |name, kind| fails(name, Purpose::Turn, kind, None);
     let reset = waited(WaitCause::Quota { provider: "p".into() });
     check(
-        |scene| (scene.spec.policy.retries, scene.models) = (0, vec![model("a"), model("b")]),
+        |scene| (scene.spec.policy.retries, scene.models) = (Some(0), vec![model("a"), model("b")]),
         &[
             (&[&fault("a", Busy)], "b Turn"),
             (&[&fault("a", Quota)], "b Turn"),
@@ -315,7 +345,7 @@ fn a_summary_that_meets_a_fault_is_itself_retried_and_not_for_ever() {
             (&[&too_long], "failed limit"),
             (&[&long], "a Compact"),
             (&[&long, &again], "a Compact"),
-            (&[&long, &again, &again, &again, &busy], "failed provider"),
+            (&[&long, &again, &again, &again, &busy], "outage until 86400"),
             (&[&long, &summary], "a Turn"),
             (&[&long, &summary, &too_long], "failed limit"),
         ],
@@ -471,7 +501,7 @@ fn a_precheck_comes_before_the_work_and_a_verifier_after_its_success() {
 #[test]
 fn a_script_is_one_effect_that_a_crash_leaves_uncertain() {
     check(
-        |scene| (scene.spec.run_as, scene.spec.policy.retries) = (RunAs::Script, 0),
+        |scene| (scene.spec.run_as, scene.spec.policy.retries) = (RunAs::Script, Some(0)),
         &[
             (&[], "Shell(Script)"),
             (&[&shell(ShellRole::Script, 3)], "failed exit_status"),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::plan::{PlanState, Policy, RunAs, Suspension};
+use crate::plan::{PlanState, Policy, Suspension};
 
 /// A schedule's text, less the zone where that is the reader's own.
 pub fn schedule(text: &str, zone: &str) -> String {
@@ -28,8 +28,8 @@ pub fn halt(state: PlanState, why: Option<Suspension>, stranded: bool) -> Option
 }
 
 /// The keys and values of the settings that are not at their defaults.
-pub fn settings(policy: &Policy, run_as: RunAs) -> Vec<(String, String)> {
-    let defaults = Policy::default_for(run_as).to_object();
+pub fn settings(policy: &Policy, defaults: &Policy) -> Vec<(String, String)> {
+    let defaults = defaults.to_object();
     let changed = policy.to_object().into_iter().filter(|(key, it)| defaults.get(key) != Some(it));
     let spell = |value| match value {
         Value::String(text) => text,

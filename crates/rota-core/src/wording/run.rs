@@ -23,7 +23,16 @@ pub fn took(run: &Run) -> Option<String> {
 
 /// Nothing, where it was free or had no price.
 pub fn cost(usage: &Usage) -> Option<String> {
-    usage.cost_usd.filter(|cost| *cost != Usd::ZERO).map(|cost| cost.to_string())
+    usage.cost_usd.filter(|cost| *cost != Usd::ZERO).map(|cost| charged(cost, usage.presumed_usd))
+}
+
+/// A cost, and how much of it is presumed.
+pub fn charged(cost: Usd, presumed: Usd) -> String {
+    match presumed {
+        Usd::ZERO => cost.to_string(),
+        _ if presumed == cost => format!("{cost} (presumed)"),
+        _ => format!("{cost} ({presumed} presumed)"),
+    }
 }
 
 /// Follows a model's name.
@@ -58,6 +67,12 @@ pub fn awaited(cause: &WaitCause) -> String {
         WaitCause::ConversationOpen { provider } => {
             format!("for the conversation to close in {provider}")
         }
+        WaitCause::Outage { services, is_brief, .. } => {
+            let names: Vec<_> = services.iter().map(ToString::to_string).collect();
+            let what = if *is_brief { "to take calls again" } else { "to come back" };
+            format!("for {} {what}", names.join(" or "))
+        }
+        WaitCause::Budget { .. } => "for room in a budget".into(),
         WaitCause::Retry { .. } => "to try again".into(),
     }
 }

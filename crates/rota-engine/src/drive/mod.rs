@@ -15,15 +15,16 @@ use jiff::Timestamp;
 use rota_core::briefing::Briefing;
 use rota_core::catalog::Project;
 use rota_core::coding::AgentConversation;
+use rota_core::conversation::ToolCall;
 use rota_core::define::Chooser;
 use rota_core::error::Result;
 use rota_core::event::Payload;
 use rota_core::firing::later;
-use rota_core::journal::{Event, Purpose, State, Transcript};
+use rota_core::journal::{Event, MissingServer, Purpose, State, Transcript};
 use rota_core::offer::ToolRights;
-use rota_core::plan::{Memory, ModelChoice, PlanSpec};
-use rota_core::run::{Ending, Reason, Status, Trigger};
-use rota_core::step::{self, Facts, Step};
+use rota_core::plan::{Memory, ModelChoice, PlanSpec, named_server};
+use rota_core::run::{Ending, Reason, Status, Trigger, Wait};
+use rota_core::step::{self, Deferral, Facts, Step};
 use rota_store::{Action, Advance, Advanced, Cancel, Claim, Lease, RunRow, Tx};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -48,6 +49,10 @@ struct Driver {
     listed: Option<Arc<Setup>>,
     workspace: Option<Workspace>,
     began: Instant,
+    /// The calls that were put off since the last one that was made.
+    deferred: Vec<(ModelChoice, Deferral)>,
+    /// Whether a model has counted a turn's input with the tools of `offering`.
+    are_tools_counted: bool,
     has_input: bool,
     cancel: Option<Cancel>,
     cancel_signal: CancellationToken,
@@ -72,6 +77,8 @@ enum Halt {
     Cancelled,
     OutOfTime,
     ShuttingDown,
+    /// A call was put off, so the next step is another.
+    Deferred,
     /// The run cannot go on, and ends so.
     Ends(Ending),
     /// The run is no longer this driver's.
@@ -106,6 +113,8 @@ pub(crate) async fn drive(
         listed: None,
         workspace: None,
         began: Instant::now(),
+        deferred: Vec::new(),
+        are_tools_counted: false,
         has_input: false,
         cancel_signal: cancel,
         shutdown,
@@ -154,6 +163,7 @@ impl Driver {
             while let Err(halt) = outcome {
                 outcome = match halt {
                     Halt::Over => return,
+                    Halt::Deferred => Ok(()),
                     // Any write brings back the request to cancel, with its reason.
                     Halt::Cancelled => self.record(Vec::new()).await,
                     Halt::OutOfTime => {
@@ -174,13 +184,9 @@ impl Driver {
         if !Arc::ptr_eq(&setup, &self.setup) {
             (self.setup, self.offering, self.listed, self.workspace) = (setup, None, None, None);
         }
-        match self.next_step() {
+        match self.decide(step::next_step) {
             Step::Record(events) => self.record(events).await,
-            Step::Wait(mut wait) => {
-                self.setup.catalog.secrets.mask_wait(&mut wait);
-                tracing::info!(reason = %wait.cause.status().1, until = %wait.until, "run waits");
-                self.commit(Action::Wait(wait)).await
-            }
+            Step::Wait(wait) => self.wait(wait).await,
             Step::End(ending) => self.end(ending).await,
             _ if self.shutdown.begun.is_cancelled() => Err(Halt::ShuttingDown),
             Step::Shell(role) => self.run_shell(role).await,
@@ -197,17 +203,34 @@ impl Driver {
         }
     }
 
-    fn next_step(&self) -> Step {
+    async fn wait(&mut self, mut wait: Wait) -> Result<(), Halt> {
+        self.setup.catalog.secrets.mask_wait(&mut wait);
+        tracing::info!(reason = %wait.cause.status().1, until = %wait.until, "run waits");
+        self.commit(Action::Wait(wait)).await
+    }
+
+    /// Leaves the run to wait for a server that is away. It returns `Ok` only if the run may not.
+    async fn await_server(&mut self, server: &str, error: &str) -> Result<(), Halt> {
+        match self.decide(|state, facts| step::await_server(server, error, state, facts)) {
+            Some(Step::Wait(wait)) => self.wait(wait).await.and(Err(Halt::Cancelled)),
+            Some(Step::End(ending)) => Err(Halt::Ends(ending)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Asks the core, with all that its decisions depend on.
+    fn decide<T>(&self, decision: impl FnOnce(&State, Facts<'_>) -> T) -> T {
         let (spec, run) = (&*self.lease.spec, &self.row.run);
         let counted_from =
             if run.trigger == Trigger::Backfill { self.row.ready_at } else { run.due_at };
-        step::next_step(
+        decision(
             &self.state,
             Facts {
                 spec,
                 catalog: self.sized(),
                 models: &self.models(),
                 offer: self.offering.as_ref().map(|offering| &offering.offer),
+                deferred: &self.deferred,
                 rehearsal: run.rehearsal,
                 is_message: self.row.input.is_some(),
                 payload: self.recalled.payload.as_ref(),
@@ -263,10 +286,20 @@ impl Driver {
         let tools = &*self.engine.ports.tools;
         let gather = Offering::gather(tools, &self.setup.catalog, rights, SERVER_PATIENCE);
         let offering = self.bounded(gather).await?;
+        self.are_tools_counted = false;
+        let is_needed = |server: &str| {
+            let is_called = |call: &ToolCall| named_server(&call.tool) == Some(server);
+            spec.tools.required().any(|it| it == server) || self.state.batch.iter().any(is_called)
+        };
+        let away = offering.away.iter().find(|away| is_needed(&away.server));
+        if let Some(MissingServer { server, error }) = away {
+            self.await_server(server, error).await?;
+        }
         match &offering.lacking {
             // Later on, the model is told of each call that can no longer be made.
             Some(error) if self.state.system.is_none() => {
-                Err(Halt::Ends(Ending::failed(Reason::ToolsUnavailable, error)))
+                let ending = Ending::failed(Reason::ToolsUnavailable, error);
+                Err(Halt::Ends(Ending { is_outage: away.is_some(), ..ending }))
             }
             _ => {
                 self.offering = Some(offering);
@@ -323,7 +356,9 @@ impl Driver {
     }
 
     async fn record(&mut self, events: Vec<Event>) -> Result<(), Halt> {
-        self.commit(Action::Record(events)).await
+        self.commit(Action::Record(events)).await?;
+        self.lease.pass.take_if(|service| service.is_a_server());
+        Ok(())
     }
 
     /// Journals what is about to be done. The effect may follow only if this returns `Ok`.
@@ -345,6 +380,10 @@ impl Driver {
                 entries.into_iter().for_each(|entry| self.state.apply(entry));
                 (self.has_input, self.cancel) = (has_input, cancel);
                 Ok(())
+            }
+            Ok(Advanced::Deferred(model, why)) => {
+                self.deferred.push((model, why));
+                Err(Halt::Deferred)
             }
             Ok(Advanced::Over) => Err(Halt::Over),
             Err(error) => {

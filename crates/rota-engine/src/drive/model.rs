@@ -1,10 +1,12 @@
 //! One model call: reserve, call, settle.
 
 use rota_core::catalog::Catalog;
+use rota_core::gate::Service;
 use rota_core::journal::{Event, Purpose};
 use rota_core::plan::ModelChoice;
-use rota_core::ports::{Completion, ModelRequest};
+use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, Patience};
 use rota_core::step::Prompt;
+use tokio::time::Instant;
 
 use super::{Driver, Halt};
 
@@ -18,16 +20,25 @@ impl Driver {
         let (catalog, Some(api)) = (&setup.catalog, setup.models.get(&model.provider)) else {
             return Ok(());
         };
-        let Prompt { input_tokens, max_output_tokens, .. } = self.prompt(&model, &purpose);
-        let price = catalog.price(&model, input_tokens);
-        let reserved_usd = price.map(|price| price.at_most(input_tokens, max_output_tokens.into()));
+        let prompt = self.prompt(&model, &purpose);
+        let (max_output_tokens, call) = (prompt.max_output_tokens, (&model, &purpose));
+        let most_input = prompt.most_input_tokens(call, &self.state, self.are_tools_counted);
+        let reserved_usd = catalog.most_cost(&model, most_input, max_output_tokens.into());
         self.intend(Event::ModelCalled {
             purpose: purpose.clone(),
             model: model.clone(),
             reserved_usd,
         })
         .await?;
+        self.lease.pass.take_if(|service| *service == Service::from(&model));
+        self.deferred.clear();
 
+        let called_at = Instant::now();
+        let patience = if self.state.setbacks.of(&model).has_failed {
+            Patience::LONGEST
+        } else {
+            Patience::of_a_first_try(self.deadline() - called_at)
+        };
         let prompt = self.prompt(&model, &purpose);
         let request = ModelRequest {
             model: &model.model,
@@ -39,12 +50,18 @@ impl Driver {
             tools: prompt.tools,
             tool_choice: prompt.tool_choice,
             cache_key: self.row.run.plan_id.as_str(),
+            patience,
         };
         let event = match self.bounded(api.complete(request)).await? {
-            Ok(Completion { mut reply, stop, tokens }) => {
+            Ok(Completion { mut reply, stop, tokens, service_tier }) => {
                 catalog.secrets.mask(&mut reply.text);
                 let cost_usd = match tokens {
-                    Some(used) => catalog.price(&model, used.input).map(|price| price.of(used)),
+                    Some(used) => {
+                        self.are_tools_counted |= purpose == Purpose::Turn;
+                        let price =
+                            catalog.price_served(&model, service_tier.as_deref(), used.input);
+                        price.map(|price| price.of(used))
+                    }
                     // A provider that does not say what it used is charged what was held.
                     None => reserved_usd,
                 };
@@ -55,7 +72,12 @@ impl Driver {
                 tracing::warn!(%model, error = fault.message, "a model call failed");
                 let retry_after_secs =
                     fault.retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
-                Event::ModelFailed { kind: fault.kind, message: fault.message, retry_after_secs }
+                // Waiting for a silent provider is part of its outage, and not of the run's work.
+                if fault.kind == ModelFaultKind::Silent {
+                    self.began += called_at.elapsed();
+                }
+                let (kind, message) = (fault.kind, fault.message);
+                Event::ModelFailed { kind, message, retry_after_secs, is_isolated: false }
             }
         };
         self.record(vec![event]).await

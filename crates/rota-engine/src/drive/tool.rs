@@ -43,6 +43,14 @@ impl Driver {
             }
             outcome => outcome?,
         };
+        // A further leg belongs to a call that the server has open, and cannot be sent afresh.
+        if let (Err(ToolFault::Away(error)), Route::Server { server, .. }, None) =
+            (&outcome, &terms.route, &answers)
+        {
+            let mut error = error.clone();
+            self.setup.catalog.secrets.mask(&mut error);
+            self.await_server(server, &error).await?;
+        }
         events.extend(match outcome {
             Ok(CallOutcome::Done(output)) => self.results(&call, &terms, output)?,
             Ok(CallOutcome::Needs(mut needs)) => {

@@ -9,6 +9,7 @@ use crate::engine::Shutdown;
 
 pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
     let alarm = &engine.store.alarms().slots;
+    shutdown.begun.run_until_cancelled(check_event_plans(engine)).await;
     // The latest time seen. At the start it could have been any.
     let mut latest = Timestamp::MAX;
     while let Some(is_due) = shutdown.begun.run_until_cancelled(nap(engine, alarm)).await {
@@ -33,5 +34,14 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
                 try_again_soon(alarm).await;
             }
         }
+    }
+}
+
+/// The store logs a fault, and the next start tries again.
+async fn check_event_plans(engine: &Engine) {
+    if engine.store.read(|tx| tx.has_unchecked_event_plans()).await == Ok(true) {
+        // A plan that a file declares takes the present default from that file.
+        engine.check_files().await;
+        let _ = engine.write(|tx, now| tx.check_event_plans(now)).await;
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rota_api::ops::{CallHook, HookReceipt, PlanReply, RotateHook, Webhook};
 use rota_api::{Code, Error, Result};
-use rota_core::event::{self, Payload};
+use rota_core::event::Payload;
 use rota_core::mask::Secrets;
 use rota_core::plan::Plan;
 use rota_core::random;
@@ -32,7 +32,7 @@ pub(super) async fn receive(engine: &Engine, op: CallHook) -> Result<HookReceipt
         let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
         take(tx, plan, key, &Payload::Request(body), now)
     };
-    engine.write(command).await
+    engine.write(command).await?
 }
 
 fn take(
@@ -41,7 +41,7 @@ fn take(
     key: String,
     payload: &Payload,
     now: Timestamp,
-) -> Result<HookReceipt> {
+) -> Result<Result<HookReceipt>> {
     let receipt = |RunRow { run, .. }, replayed| HookReceipt {
         replayed,
         accepted: run.status != Status::Skipped,
@@ -50,10 +50,9 @@ fn take(
         reason: run.reason,
     };
     if let Some(first) = tx.run_of_event(&plan.id, &key)? {
-        return Ok(receipt(first, true));
+        return Ok(Ok(receipt(first, true)));
     }
-    event::check_rate(&plan.spec, tx.recent_events(&plan, now)?)?;
-    Ok(receipt(tx.arrive(plan, key, payload, now)?, false))
+    Ok(tx.arrive(plan, key, payload, now)?.map(|row| receipt(row, false)))
 }
 
 fn no_hook() -> Error {

@@ -56,6 +56,7 @@ pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Resu
                 .map(|line| line.output_tokens)
                 .fold(0, u64::saturating_add),
             cost_usd: by_day.iter().map(|line| line.cost_usd).sum(),
+            presumed_usd: by_day.iter().map(|line| line.presumed_usd).sum(),
             unpriced_calls: by_day.iter().map(|line| line.unpriced_calls).sum(),
         },
         by_plan,
@@ -73,7 +74,8 @@ pub(super) fn lift(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<UsageReply> {
 }
 
 fn line(spending: Spending) -> UsageLine {
-    let Spending { key, calls, unpriced_calls, input_tokens, output_tokens, cost } = spending;
+    let Spending { key, calls, unpriced_calls, input_tokens, output_tokens, cost, presumed } =
+        spending;
     UsageLine {
         key,
         name: None,
@@ -81,6 +83,7 @@ fn line(spending: Spending) -> UsageLine {
         input_tokens,
         output_tokens,
         cost_usd: cost,
+        presumed_usd: presumed,
         unpriced_calls,
     }
 }

@@ -161,21 +161,24 @@ async fn what_was_put_off_under_a_wrong_clock_goes_on(rig: &mut Rig) {
     let undelivered = rig.run_plan(json!({"run_as": "notify"})).await.run.run_id;
     rig.model.queue([fault(ModelFaultKind::Busy, Some(600))]);
     rig.model.take_seconds(3);
-    let retried = rig.run_now(&rig.create(json!({"deliver": []})).await).await;
+    let counting = json!({"deliver": [], "policy": {"retries": 3}});
+    let retried = rig.run_now(&rig.create(counting).await).await;
     let daily =
         rig.create(json!({"when": "daily at 07:00", "enabled": false, "deliver": []})).await;
     wake_at(rig, "2028-01-04T08:00:00").await;
     rig.pass(2).await;
     assert_eq!(rig.run(&retried).await.run.reason, Some(Reason::Retry));
+    let held = rig.run_now(&rig.create(json!({"deliver": []})).await).await;
+    assert_eq!(rig.waiting(&held).await.run.reason, Some(Reason::Outage));
     rig.configure(|catalog| catalog.max_concurrent_runs = 0);
     let (from, to) = ("2027-01-01".into(), "2027-01-01".into());
     let made_up = rig.ask(Backfill { plan: daily.to_string(), from, to }).await.unwrap().run_ids;
 
     wake_at(rig, "2027-01-04T08:01:00").await;
-    rig.configure(|catalog| catalog.max_concurrent_runs = 2);
+    rig.configure(|catalog| catalog.max_concurrent_runs = 3);
     rig.pass(5).await;
     assert_eq!(rig.run(&undelivered).await.deliveries[0].status, DeliveryStatus::Sent);
-    for run in [&retried, &made_up[0]] {
+    for run in [&retried, &held, &made_up[0]] {
         assert_eq!(rig.run(run).await.run.status, Status::Succeeded);
     }
 }

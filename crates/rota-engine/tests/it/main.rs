@@ -10,6 +10,8 @@ mod clock;
 mod coding;
 mod damage;
 mod drain;
+mod event_queue;
+mod fair_turns;
 mod firing;
 mod fuzz;
 mod health;

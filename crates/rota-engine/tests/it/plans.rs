@@ -87,7 +87,10 @@ async fn zero_and_empty_are_literal_where_they_are_valid(rig: &mut Rig) {
     let fields = json!({"tools": [], "deliver": [], "model": "", "policy": policy});
     let plan = rig.ask(Rig::creation(fields)).await.unwrap().plan;
     assert!(plan.tools.is_empty() && plan.deliver.is_empty());
-    assert_eq!((plan.policy.retries, plan.policy.max_rounds, plan.policy.jitter), (0, 50, None));
+    assert_eq!(
+        (plan.policy.retries, plan.policy.max_rounds, plan.policy.jitter),
+        (Some(0), 50, None)
+    );
     assert_eq!(plan.policy.run_usd.map(|usd| usd.nanos()), Some(0));
 
     let filler = rig.ask(Rig::creation(json!({"deliver": ["null"]}))).await.unwrap().plan;

@@ -8,8 +8,11 @@ const HISTORY: [&str; 7] =
     ["runs", "events", "notices", "deliveries", "receipts", "threads", "plan_revisions"];
 
 /// The indexes that hold only what is unfinished, unread or failed.
-const SMALL: [&str; 6] = [
+const SMALL: [&str; 9] = [
     "runs_open",
+    "runs_manual",
+    "runs_running",
+    "runs_held",
     "runs_wake",
     "runs_cancelling",
     "deliveries_due",

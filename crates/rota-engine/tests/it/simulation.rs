@@ -1,17 +1,21 @@
-//! Seeded sequences of edits, crashes, failed commits and clock steps, held to promise 1 by a model
-//! of the slots that shares no code with rota.
+//! Seeded sequences of edits, events, outages, crashes, failed commits and clock steps. Promise 1 is
+//! held by a model of the slots that shares no code with rota. Every event must succeed once, and no
+//! plan may be suspended, since outages are all that makes a run fail.
 
 use std::collections::BTreeSet;
 
 use rota_api::Code;
 use rota_api::ops::{CancelRun, DeletePlan, ListPlans, Rearm, RunNow};
-use rota_core::id::PlanId;
-use rota_core::ports::Clock;
-use rota_core::run::Run;
+use rota_core::id::{PlanId, RunId};
+use rota_core::money::Usd;
+use rota_core::ports::{Clock, ModelFaultKind};
+use rota_core::run::{Run, Status};
 use rota_store::params;
 use rota_testkit::on_both_databases;
-use rota_testkit::rig::{Outage, Rig, TestDatabase};
+use rota_testkit::rig::{Dice, Outage, Rig, TestDatabase, fault, says, usd};
 use serde_json::{Value, json};
+
+use crate::triggers::{hook, send};
 
 on_both_databases!(every_due_slot_has_one_answer);
 
@@ -31,40 +35,60 @@ async fn many_more_seeds() {
     }
 }
 
-/// Knuth's linear congruential generator: the same steps for a seed on every machine.
-struct Dice(u64);
+/// A rule whose slots are the multiples of a period.
+fn rule(dice: &mut Dice) -> (i64, Value) {
+    let interval = |every| json!({"kind": "interval", "every_seconds": every, "anchor": 0});
+    dice.pick(&[
+        (17, interval(17)),
+        (45, interval(45)),
+        (30, json!({"kind": "cron", "expr": "*/30 * * * * *"})),
+        (120, json!({"kind": "cron", "expr": "*/2 * * * *"})),
+        (60, json!({"kind": "rrule", "expr": "DTSTART:20200101T000000Z RRULE:FREQ=MINUTELY"})),
+    ])
+}
 
-impl Dice {
-    fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) % bound
+fn policy(dice: &mut Dice) -> Value {
+    json!({
+        "overlap": dice.pick(&["skip", "queue", "all", "allow", "replace"]),
+        "missed": dice.pick(&["latest", "all", "skip"]),
+        "max_late": dice.pick(&["30s", "3m"]),
+        "jitter": dice.pick(&[None, None, Some("10s")]),
+        "max_runs_per_day": dice.pick(&[None, None, None, Some(5)]),
+        "suspend_after_failures": 1,
+    })
+}
+
+/// A webhook plan on default settings, but for a cap, and the events that it has accepted.
+struct Events {
+    plan: PlanId,
+    accepted: BTreeSet<RunId>,
+    sent: u32,
+}
+
+impl Events {
+    /// Enough for every event, with the calls that crashes leave presumed.
+    const DAY_USD: f64 = 0.5;
+
+    async fn new(rig: &Rig) -> Self {
+        let plan = hook(rig, json!({"name": "events", "policy": {"day_usd": Self::DAY_USD}})).await;
+        Self { plan, accepted: BTreeSet::new(), sent: 0 }
     }
 
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len() as u64) as usize].clone()
+    async fn send_some(&mut self, rig: &Rig, dice: &mut Dice) {
+        for _ in 0..dice.pick(&[0, 0, 1, 3]) {
+            self.sent += 1;
+            let receipt = send(rig, &self.plan, &self.sent.to_string(), "").await.unwrap();
+            assert!(receipt.accepted && self.accepted.insert(receipt.run_id));
+        }
     }
 
-    /// A rule whose slots are the multiples of a period.
-    fn rule(&mut self) -> (i64, Value) {
-        let interval = |every| json!({"kind": "interval", "every_seconds": every, "anchor": 0});
-        self.pick(&[
-            (17, interval(17)),
-            (45, interval(45)),
-            (30, json!({"kind": "cron", "expr": "*/30 * * * * *"})),
-            (120, json!({"kind": "cron", "expr": "*/2 * * * *"})),
-            (60, json!({"kind": "rrule", "expr": "DTSTART:20200101T000000Z RRULE:FREQ=MINUTELY"})),
-        ])
-    }
-
-    fn policy(&mut self) -> Value {
-        json!({
-            "overlap": self.pick(&["skip", "queue", "allow", "replace"]),
-            "missed": self.pick(&["latest", "all", "skip"]),
-            "max_late": self.pick(&["30s", "3m"]),
-            "jitter": self.pick(&[None, None, Some("10s")]),
-            "max_runs_per_day": self.pick(&[None, None, None, Some(5)]),
-            "suspend_after_failures": 1000,
-        })
+    async fn check(&self, rig: &Rig) {
+        let runs = rig.runs(&self.plan).await;
+        assert!(runs.iter().all(|run| run.status == Status::Succeeded), "{runs:#?}");
+        assert_eq!(runs.into_iter().map(|run| run.run_id).collect::<BTreeSet<_>>(), self.accepted);
+        let (sql, plan) = ("SELECT MAX(spent) FROM accounts WHERE account = $1", self.plan.clone());
+        let most = rig.store().read(move |tx| tx.value::<Usd>(sql, params![plan])).await.unwrap();
+        assert!(most <= Some(usd(Self::DAY_USD)), "{most:?}");
     }
 }
 
@@ -116,9 +140,15 @@ async fn simulate(rig: &mut Rig, seed: u64) {
     // Between seconds, so that no look at the store races a slot.
     rig.clock.set("2027-01-04T08:00:00.4Z");
     rig.configure(|catalog| catalog.max_concurrent_runs = dice.pick(&[1, 3, 32]));
+    let mut events = Events::new(rig).await;
     for step in 0..STEPS {
         println!("seed {seed}, step {step}");
         rig.model.take_seconds(dice.pick(&[0, 5, 50]));
+        match dice.pick(&[None, None, None, Some(None), Some(Some(2)), Some(Some(90))]) {
+            Some(asked) => rig.model.answer_by(move |_| fault(ModelFaultKind::Busy, asked)),
+            None => rig.model.answer_by(|_| says("Done.")),
+        }
+        events.send_some(rig, dice).await;
         let has_outage = disturb(rig, dice).await;
         act(rig, dice, &mut plans, has_outage).await;
         rig.pass(dice.below(40)).await;
@@ -143,11 +173,14 @@ async fn simulate(rig: &mut Rig, seed: u64) {
     assert!(plans.iter().any(|plan| !plan.answered.is_empty()), "no slot ever came due");
 
     rig.model.take_seconds(0);
+    rig.model.answer_by(|_| says("Done."));
     for plan in plans.iter().filter(|plan| !plan.is_deleted) {
         rig.update(&plan.id, json!({"enabled": false})).await.unwrap();
     }
     rig.pass(150).await;
     assert_eq!(rig.store().read(|tx| tx.open_run_counts()).await.unwrap(), []);
+    events.check(rig).await;
+    assert_eq!(rig.channel.texts("plan.suspended"), [""; 0]);
 }
 
 /// Returns whether a commit is going to fail.
@@ -174,7 +207,7 @@ async fn disturb(rig: &mut Rig, dice: &mut Dice) -> bool {
 /// What a request did is read back, since one that was `unavailable` may have committed.
 async fn act(rig: &Rig, dice: &mut Dice, plans: &mut Vec<Model>, has_outage: bool) {
     let now = rig.clock.now().as_second();
-    let ((period, schedule), policy, action) = (dice.rule(), dice.policy(), dice.below(12));
+    let ((period, schedule), policy, action) = (rule(dice), policy(dice), dice.below(12));
     let stored = async || rig.ask(ListPlans::default()).await.unwrap().plans;
     let expect = |error: Option<rota_api::Error>| match error.as_ref().map(|error| error.code) {
         None | Some(Code::RunInProgress) => {}
@@ -185,7 +218,11 @@ async fn act(rig: &Rig, dice: &mut Dice, plans: &mut Vec<Model>, has_outage: boo
         let run_as = dice.pick(&["agent", "agent", "notify"]);
         let fields = json!({"schedule": schedule, "policy": policy, "run_as": run_as});
         expect(rig.ask(Rig::creation(fields)).await.err());
-        let mut ids = stored().await.into_iter().map(|plan| plan.plan_id);
+        let mut ids = stored()
+            .await
+            .into_iter()
+            .filter(|plan| plan.name != "events")
+            .map(|plan| plan.plan_id);
         let new = ids.find(|id| plans.iter().all(|plan| plan.id != *id));
         return plans.extend(new.map(|id| Model {
             id,

@@ -31,16 +31,16 @@ on_both_databases!(
     deleting_a_leader_suspends_its_followers_aloud,
 );
 
-async fn hook(rig: &Rig, mut fields: Value) -> PlanId {
+pub async fn hook(rig: &Rig, mut fields: Value) -> PlanId {
     fields["when"] = "webhook".into();
     rig.create(fields).await
 }
 
-fn script(text: &str, policy: Value) -> Value {
+pub fn script(text: &str, policy: Value) -> Value {
     json!({"run_as": "script", "instructions": text, "policy": policy})
 }
 
-fn after(leader: &PlanId, on: &str) -> Value {
+pub fn after(leader: &PlanId, on: &str) -> Value {
     let schedule = json!({"kind": "after", "plan_id": leader, "on": on});
     json!({"schedule": schedule, "run_as": "script", "instructions": "cat"})
 }
@@ -49,7 +49,7 @@ async fn secret(rig: &Rig, plan: &PlanId) -> String {
     rig.plan(plan).await.plan.webhook.unwrap().secret.unwrap()
 }
 
-async fn send(rig: &Rig, plan: &PlanId, id: &str, body: &str) -> Result<HookReceipt> {
+pub async fn send(rig: &Rig, plan: &PlanId, id: &str, body: &str) -> Result<HookReceipt> {
     let bearer = format!("Bearer {}", secret(rig, plan).await);
     let headers = [("authorization".into(), bearer), ("idempotency-key".into(), id.into())].into();
     let request = HookRequest { headers, body: body.into() };
@@ -87,7 +87,8 @@ async fn a_skipped_event_is_recorded_and_its_repeat_does_not_run(rig: &mut Rig) 
 async fn the_policy_holds_for_events(rig: &mut Rig) {
     use Reason::*;
     for (policy, expected) in [
-        (json!({}), [None, Some(Overlap), Some(Overlap)]),
+        (json!({}), [None, None, None]),
+        (json!({"overlap": "skip"}), [None, Some(Overlap), Some(Overlap)]),
         (json!({"overlap": "queue"}), [None, None, Some(Overlap)]),
         (json!({"overlap": "allow"}), [None, None, None]),
         (json!({"overlap": "replace"}), [Some(Replaced), Some(Replaced), None]),
@@ -110,9 +111,13 @@ async fn the_policy_holds_for_events(rig: &mut Rig) {
 
 async fn a_flood_is_refused_and_may_be_sent_again(rig: &mut Rig) {
     let plan = hook(rig, json!({"run_as": "notify"})).await;
-    for id in 0..60 {
+    for id in 0..100 {
         assert!(send(rig, &plan, &id.to_string(), "").await.unwrap().accepted);
     }
+    let sql = "WITH RECURSIVE more (n) AS (SELECT 101 UNION ALL SELECT n + 1 FROM more WHERE n < 20000)
+               INSERT INTO arrivals (plan_id, event_key, run_id, at)
+               SELECT plan_id, 'more ' || n, 'more ' || n, at FROM more, (SELECT * FROM arrivals LIMIT 1) a";
+    rig.store().write(|tx| tx.execute(sql, &[])).await.unwrap();
     assert_eq!(send(rig, &plan, "late", "").await.unwrap_err().code, Code::RateLimited);
     assert!(send(rig, &plan, "0", "").await.unwrap().replayed);
     rig.pass(61).await;
@@ -124,20 +129,29 @@ async fn an_agent_plan_made_over_mcp_takes_one_event_a_minute(rig: &mut Rig) {
         let reply = rig.ask_as(Identity::LocalAgent, Rig::creation(fields)).await;
         reply.unwrap().plan.summary.plan_id
     };
-    let hooked = make(json!({"when": "webhook"})).await;
+    let hooked = make(json!({"when": "webhook", "policy": {"overlap": "skip"}})).await;
     let run = send(rig, &hooked, "a", "").await.unwrap().run_id;
     rig.finished(&run).await;
     assert_eq!(send(rig, &hooked, "b", "").await.unwrap_err().code, Code::RateLimited);
 
     let leader = rig.create(json!({"when": "every 25 seconds", "run_as": "notify"})).await;
-    let follower = make(json!({"when": format!("after {leader} succeeds")})).await;
+    let when = format!("after {leader} succeeds");
+    let follower = make(json!({"when": when, "policy": {"overlap": "skip"}})).await;
+    let queueing = make(json!({"when": when})).await;
     rig.pass(101).await;
     let reasons: Vec<_> = rig.runs(&follower).await.iter().map(|run| run.reason).collect();
     assert_eq!(reasons, [None, Some(Reason::RateLimit), Some(Reason::RateLimit), None]);
+
+    rig.update(&leader, json!({"enabled": false})).await.unwrap();
+    rig.pass(120).await;
+    let starts: Vec<_> =
+        rig.runs(&queueing).await.iter().map(|run| run.started_at.unwrap().as_second()).collect();
+    assert_eq!(starts.iter().map(|at| at - starts[0]).collect::<Vec<_>>(), [0, 60, 120, 180]);
 }
 
 async fn failing_events_suspend_their_plan(rig: &mut Rig) {
-    let plan = hook(rig, script("exit 3", json!({"suspend_after_failures": 1}))).await;
+    let plan =
+        hook(rig, script("exit 3", json!({"suspend_after_failures": 1, "overlap": "skip"}))).await;
     rig.finished(&send(rig, &plan, "a", "").await.unwrap().run_id).await;
     assert_eq!(send(rig, &plan, "b", "").await.unwrap().reason, Some(Reason::Suspended));
     rig.update(&plan, json!({"enabled": true})).await.unwrap();

@@ -83,7 +83,8 @@ pub async fn show(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Pa
     let (id, cursor) = (Some(plan.plan_id.to_string()), visit.query.owned("cursor"));
     let runs = visit.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
     let record = records(&visit, std::slice::from_ref(&plan)).await?.pop();
-    let settings = wording::settings(&view.policy, plan.run_as).into_iter();
+    let defaults = rota_core::plan::Policy::default_on(plan.run_as, &view.schedule);
+    let settings = wording::settings(&view.policy, &defaults).into_iter();
     let is_active = plan.state == PlanState::Active;
     Ok(render(&PlanPage {
         frame: visit.frame("plans", &plan.name),

@@ -6,15 +6,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rota_core::catalog::Catalog;
 use rota_core::error::Result;
+use rota_core::gate::Service;
 use rota_core::id::RunId;
 use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::notice::{Notice, NoticeKind};
-use rota_core::plan::PlanSpec;
+use rota_core::plan::{ModelChoice, PlanSpec};
 use rota_core::ports::ModelFaultKind;
 use rota_core::rights::may_steer;
-use rota_core::run::{Disposition, Ending, Reason, Status, Wait, WaitCause};
+use rota_core::run::{Disposition, Ending, Reason, Status, Wait};
+use rota_core::step::Deferral;
 
 use super::claim::is_too_late;
+use super::spend::{Charge, Refusal};
+use super::wait::served_by;
 use crate::{Cancel, RunRow, Tx, params};
 
 /// A driver's right to write to a run.
@@ -23,12 +27,15 @@ pub struct Lease {
     pub run_id: RunId,
     pub epoch: u32,
     pub spec: Arc<PlanSpec>,
+    /// The service whose gate let the run through when it was claimed, until that is used.
+    pub pass: Option<Service>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Record(Vec<Event>),
-    /// Records what the driver is about to do, unless the run is cancelled or a budget forbids it.
+    /// Records what the driver is about to do, unless the run is cancelled, or a budget or a gate
+    /// forbids it.
     Intend(Event),
     /// Adds the input that is queued for the run's thread.
     TakeInput,
@@ -58,6 +65,8 @@ pub struct Advance {
 pub enum Advanced {
     /// The events that were added.
     Going { entries: Vec<Entry>, has_input: bool, cancel: Option<Cancel> },
+    /// The call to this model was put off, and nothing was added.
+    Deferred(ModelChoice, Deferral),
     /// The run is no longer this driver's.
     Over,
 }
@@ -69,7 +78,7 @@ impl Tx<'_> {
         catalog: &Catalog,
         now: Timestamp,
     ) -> Result<Advanced> {
-        let Advance { lease: Lease { run_id, epoch, spec }, seen, executed, action } = step;
+        let Advance { lease: Lease { run_id, epoch, spec, pass }, seen, executed, action } = step;
         let is_held = |row: &RunRow| row.epoch == epoch && row.has_a_driver();
         let Some(mut row) = self.run(&run_id)?.filter(is_held) else { return Ok(Advanced::Over) };
         row.executed = executed;
@@ -86,12 +95,20 @@ impl Tx<'_> {
                 Vec::new()
             }
             Action::Record(events) => {
+                // Had the server still been away, the run would have waited instead.
+                if let Some(server) = pass.filter(|it| it.is_a_server() && !events.is_empty()) {
+                    self.with_gate(&server, now, |gate| gate.note_success(&server))?;
+                }
                 let record = |event| self.record(&mut row, &spec, event, catalog, now);
                 events.into_iter().map(record).collect::<Result<_>>()?
             }
             Action::Intend(event) => {
-                if let Some(ending) = self.reserve(&mut row, &spec, &event, catalog, now)? {
-                    return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                match self.reserve(&mut row, (&spec, pass), &event, catalog, now)? {
+                    Some(Refusal::Ends(ending)) => {
+                        return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                    }
+                    Some(Refusal::Defers(model, why)) => return Ok(Advanced::Deferred(model, why)),
+                    None => {}
                 }
                 if let Event::Agent(AgentEvent::Started { open_command, .. }) = &event {
                     self.set_open_command(&mut row, open_command)?;
@@ -137,10 +154,11 @@ impl Tx<'_> {
         &mut self,
         row: &mut RunRow,
         spec: &PlanSpec,
-        event: Event,
+        mut event: Event,
         catalog: &Catalog,
         now: Timestamp,
     ) -> Result<Entry> {
+        self.inform_gate(row, &mut event, now)?;
         match &event {
             Event::ModelReplied { tokens, cost_usd, reply, .. } => {
                 if row.hold.as_ref().is_some_and(|hold| hold.compacts)
@@ -151,14 +169,18 @@ impl Tx<'_> {
                         params![row.run.thread_id, row.turn, row.run.run_id],
                     )?;
                 }
-                let hold = self.settle(row, Some((tokens.unwrap_or_default(), *cost_usd)))?;
+                let charge = match tokens {
+                    Some(tokens) => Charge::Counted(*tokens, *cost_usd),
+                    None => Charge::Presumed,
+                };
+                let hold = self.settle(row, charge, now)?;
                 self.warn_of_caps(row, spec, hold, catalog, now)?;
             }
             Event::ModelFailed { kind: ModelFaultKind::Interrupted, .. } => {
-                self.charge_hold(row)?;
+                self.settle(row, Charge::Presumed, now)?;
             }
             Event::ModelFailed { .. } => {
-                self.settle(row, None)?;
+                self.settle(row, Charge::Nothing, now)?;
             }
             Event::Notified { message } if !row.run.rehearsal => {
                 let notice = Notice::news(NoticeKind::RunMessage, spec, message.clone());
@@ -172,6 +194,21 @@ impl Tx<'_> {
             _ => {}
         }
         self.append(row, event, now)
+    }
+
+    /// Tells a provider's gate how a call went.
+    fn inform_gate(&mut self, row: &RunRow, event: &mut Event, now: Timestamp) -> Result<()> {
+        let Some(model) = served_by(row) else { return Ok(()) };
+        match event {
+            Event::ModelReplied { .. } => self.with_gate(&model, now, |it| it.note_success(&model)),
+            Event::ModelFailed { kind, message, retry_after_secs, is_isolated } => {
+                let fault = (*kind, retry_after_secs.map(Duration::from_secs));
+                self.with_gate(&model, now, |gate| {
+                    *is_isolated = gate.note_fault((&model, &row.run.run_id), fault, message, now);
+                })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A run that is queued to steer is itself the stored input, so none can be stranded: what no
@@ -201,6 +238,9 @@ impl Tx<'_> {
                 self.finish(input, &its_spec, Ending::skipped(Reason::Missed), now)?;
                 continue;
             }
+            if self.awaits_its_plan(&input, &its_spec)? {
+                continue;
+            }
             // Only the owner speaks by hand, and may steer anything.
             if input.input.is_none() && !may_steer(&its_spec, spec) {
                 continue;
@@ -220,32 +260,9 @@ impl Tx<'_> {
         Ok(entries)
     }
 
-    fn wait(&mut self, mut row: RunRow, spec: &PlanSpec, wait: Wait, now: Timestamp) -> Result<()> {
-        // These are tried many times, and one word about each is enough.
-        let is_repeat =
-            matches!(wait.cause, WaitCause::Quota { .. } | WaitCause::ConversationOpen { .. })
-                && self.count(
-                    "SELECT COUNT(*) FROM events WHERE run_seq = $1 AND event LIKE $2",
-                    params![
-                        row.seq,
-                        format!(r#"{{"type":"waited","kind":"{}"%"#, wait.cause.status().1)
-                    ],
-                )? > 0;
-        self.append(&mut row, Event::Waited { wait: wait.clone() }, now)?;
-        let (status, reason) = wait.cause.status();
-        (row.run.status, row.run.reason) = (status, Some(reason));
-        let notice = Notice::of_wait(spec, &row.run.run_id, &wait);
-        (row.wake_at, row.wait) = (Some(wait.until), Some(wait));
-        self.put_run(&mut row)?;
-        match notice.filter(|_| !is_repeat && !row.run.rehearsal) {
-            Some(notice) => self.tell_of_run(notice, row, now),
-            None => Ok(()),
-        }
-    }
-
     /// Puts a run that has started back in the queue. A model call that was open is charged in full.
     pub(super) fn requeue(&mut self, row: &mut RunRow, now: Timestamp) -> Result<()> {
-        self.charge_hold(row)?;
+        self.settle(row, Charge::Presumed, now)?;
         (row.run.status, row.run.reason, row.wait) = (Status::Queued, None, None);
         row.wake_at = Some(row.ready_at.min(now));
         self.put_run(row)

@@ -1,14 +1,18 @@
 //! Turns an event into a run or a record, as `fire` does with a slot.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use rota_core::digest;
 use rota_core::error::Result;
-use rota_core::event::{self, Payload, leader};
+use rota_core::event::{self, EventLoss, Payload, leader};
 use rota_core::firing::{self, Firing};
-use rota_core::plan::Plan;
+use rota_core::id::PlanId;
+use rota_core::plan::{Plan, PlanSpec};
 use rota_core::run::{Ending, Reason, Run, Trigger};
 
-use crate::{RunRow, Tx};
+use crate::sql::Row;
+use crate::{RunRow, Tx, params};
 
 /// The key under which an event has at most one run. A sender's id may be long, or a secret.
 pub fn event_key(id: &str) -> String {
@@ -16,14 +20,15 @@ pub fn event_key(id: &str) -> String {
 }
 
 impl Tx<'_> {
-    /// The caller knows that no event has come under `key` before.
+    /// The caller knows that no event has come under `key` before. The inner error is a request's
+    /// refusal, whose notice must still commit.
     pub fn arrive(
         &mut self,
         mut plan: Plan,
         key: String,
         payload: &Payload,
         now: Timestamp,
-    ) -> Result<RunRow> {
+    ) -> Result<Result<RunRow>> {
         let trigger = match payload {
             Payload::Request(_) => Trigger::Webhook,
             Payload::Output(_) => Trigger::After,
@@ -31,9 +36,21 @@ impl Tx<'_> {
         let row = RunRow::new(Run::queued(&plan, trigger, now), &plan.spec, now);
         let (recent, unfinished) = (self.recent_events(&plan, now)?, self.unfinished(&plan.id)?);
         let firing = event::admit(&plan, recent, unfinished, now);
+        let is_full =
+            firing == Firing::Skip(Reason::Overlap) && firing::is_full(&plan.spec, unfinished);
+        if is_full {
+            self.tell_of_loss(EventLoss::Full, (&plan.id, &plan.spec), now)?;
+        }
+        // A sender can try again, and an earlier plan's end cannot.
+        if trigger == Trigger::Webhook {
+            let room = if is_full { Err(event::full()) } else { Ok(()) };
+            if let Err(refusal) = room.and(event::check_rate(&plan.spec, recent, now)) {
+                return Ok(Err(refusal));
+            }
+        }
         if let Firing::Skip(reason) = firing {
             self.put_arrival(&row.run, &key, None)?;
-            return self.finish(row, &plan.spec, Ending::skipped(reason), now);
+            return self.finish(row, &plan.spec, Ending::skipped(reason), now).map(Ok);
         }
         plan.run_count = plan.run_count.saturating_add(1);
         // Before any run is made or ended, since that changes the plan again.
@@ -44,8 +61,43 @@ impl Tx<'_> {
             }
         }
         self.put_arrival(&row.run, &key, Some(payload))?;
-        let ready_at = firing::jittered(&plan.id, &plan.spec.policy, now);
-        self.enqueue(RunRow { trigger_key: Some(key), ready_at, ..row }, &plan.spec, now)
+        let ready_at = event::ready_at(&plan, recent, now);
+        self.enqueue(RunRow { trigger_key: Some(key), ready_at, ..row }, &plan.spec, now).map(Ok)
+    }
+
+    pub(super) fn tell_of_loss(
+        &mut self,
+        loss: EventLoss,
+        (id, spec): (&PlanId, &PlanSpec),
+        now: Timestamp,
+    ) -> Result<()> {
+        const DAY: Duration = Duration::from_secs(24 * 3600);
+        let is_news = self.execute(
+            "INSERT INTO daily_notices (plan_id, subject, at) VALUES ($1, $2, $3)
+             ON CONFLICT (plan_id, subject) DO UPDATE SET at = $3 WHERE daily_notices.at <= $4",
+            params![id, loss, now, firing::earlier(now, DAY)],
+        )?;
+        if is_news == 0 {
+            return Ok(());
+        }
+        self.tell_of_plan(loss.notice(id, spec), (id, &spec.name), now)
+    }
+
+    pub fn has_unchecked_event_plans(&mut self) -> Result<bool> {
+        Ok(self.count("SELECT COUNT(*) FROM unchecked_event_plans", &[])? > 0)
+    }
+
+    /// Tells of the plans that skip events because that was the default when they were stored.
+    pub fn check_event_plans(&mut self, now: Timestamp) -> Result<()> {
+        for id in self.all("SELECT plan_id FROM unchecked_event_plans", &[], Row::take)? {
+            // A plan that cannot be read has a notice of its own.
+            if let Ok(Some(plan)) = self.plan(&id)
+                && event::skips_events(&plan.spec)
+            {
+                self.tell_of_loss(EventLoss::Skips, (&id, &plan.spec), now)?;
+            }
+        }
+        self.submit("DELETE FROM unchecked_event_plans", &[])
     }
 
     /// Starts the plans that await this end. It is part of the end's own commit, so no crash can
@@ -66,7 +118,7 @@ impl Tx<'_> {
         for plan in self.followers(&run.plan_id)? {
             if leader::awaits(&plan.spec, run.status) {
                 let key = event_key(run.run_id.as_str());
-                self.arrive(plan, key, &Payload::of_run(output, error), now)?;
+                self.arrive(plan, key, &Payload::of_run(output, error), now)??;
             }
         }
         Ok(())

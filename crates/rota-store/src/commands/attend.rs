@@ -9,6 +9,7 @@ use rota_core::run::{Disposition, Status};
 use rota_core::thread::Thread;
 
 use super::Lease;
+use super::spend::Charge;
 use crate::{RunRow, Tx, params};
 
 /// What a driver looks for while it follows a turn.
@@ -74,8 +75,8 @@ impl Tx<'_> {
                     hold.model = format!("{provider}/{model}");
                     served_by.model = Some(model.clone());
                 }
-                let hold =
-                    self.settle(row, Some((used.tokens.unwrap_or_default(), used.cost_usd)))?;
+                let charge = Charge::Counted(used.tokens.unwrap_or_default(), used.cost_usd);
+                let hold = self.settle(row, charge, now)?;
                 self.warn_of_caps(row, spec, hold, catalog, now)?;
             }
             _ => {}

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rota_core::catalog::{Catalog, is_a_path};
 use rota_core::error::Result;
+use rota_core::event;
 use rota_core::id::{PlanId, RunId};
 use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanSpec, Suspension, Target};
@@ -59,7 +60,7 @@ impl Tx<'_> {
         if old.enabled && !spec.enabled {
             self.skip_unstarted(&plan.id, Reason::Paused, is_of_a_slot, now)?;
         }
-        Ok(())
+        self.review_first_run(&plan.id, now)
     }
 
     /// Its runs and its revisions stay, as history.
@@ -71,6 +72,7 @@ impl Tx<'_> {
         }
         self.execute("DELETE FROM plan_memory WHERE plan_id = $1", params![id])?;
         self.execute("DELETE FROM alerts WHERE plan_id = $1", params![id])?;
+        self.execute("DELETE FROM daily_notices WHERE plan_id = $1", params![id])?;
         self.drop_hook_secret(id)?;
         self.drop_declaration(id)?;
         for follower in self.followers(id)? {
@@ -97,6 +99,7 @@ impl Tx<'_> {
         self.tell_of_plan(Notice::of_suspension(&plan, why), (&plan.id, &plan.spec.name), now)
     }
 
+    /// Events that must run stay, unless their plan is gone.
     pub(super) fn skip_unstarted(
         &mut self,
         id: &PlanId,
@@ -104,7 +107,10 @@ impl Tx<'_> {
         which: fn(&RunRow) -> bool,
         now: Timestamp,
     ) -> Result<()> {
-        let open = self.open_runs(id)?.into_iter();
+        let spec = self.plan(id)?.map(|plan| plan.spec);
+        let is_kept =
+            |row: &RunRow| spec.as_ref().is_some_and(|it| event::must_run(row.run.trigger, it));
+        let open = self.open_runs(id)?.into_iter().filter(|row| !is_kept(row));
         // The last first, so that no run that is about to end is put back in the queue.
         open.rev()
             .filter(|row| row.run.started_at.is_none() && which(row))

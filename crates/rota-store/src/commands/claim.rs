@@ -1,6 +1,7 @@
 //! Gives queued runs to this node.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_core::catalog::Catalog;
@@ -9,11 +10,13 @@ use rota_core::error::{Code, Result};
 use rota_core::firing::{ON_TIME, later};
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
-use rota_core::run::{Disposition, Ending, Reason, Status, Trigger};
+use rota_core::run::{Disposition, Ending, Reason, Status, Trigger, Usage};
 use rota_core::thread::Thread;
+use rota_core::workers::{self, Turn};
 
 use super::Lease;
-use crate::meter::Metered;
+use super::enqueue::starts_side_by_side;
+use super::wait::Resumption;
 use crate::sql::Row;
 use crate::{RunRow, Tx, params};
 
@@ -22,6 +25,9 @@ const FREE: &str = "(tie IS NULL OR node IS NULL OR node = $1)";
 
 /// The most queued runs that one command looks at.
 const BATCH: usize = 256;
+
+/// How often an event that waits for its plan is looked at. Resuming the plan wakes it at once.
+const HELD_EVENT_CHECK: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct Claim {
@@ -41,34 +47,63 @@ enum Admission {
     Start,
     /// Out of the queue until the run that it is behind ends.
     Park,
+    /// It is looked at again then.
+    Defer(Timestamp),
     End(Ending),
 }
 
 impl Tx<'_> {
-    /// Claims up to `room` runs that are ready, the longest waiting first.
+    /// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
     pub fn claim(&mut self, room: usize, catalog: &Catalog, now: Timestamp) -> Result<Claimed> {
-        let mut claims = Vec::new();
-        let limit = room.min(BATCH);
-        let sql = format!(
-            "SELECT run_id FROM runs WHERE wake_at <= $2 AND {FREE} ORDER BY wake_at, seq LIMIT $3"
-        );
-        for id in self.all(&sql, params![catalog.node, now, limit], Row::take::<RunId>)? {
-            match self.attempt(|tx| tx.claim_one(&id, catalog, now))? {
-                Ok(claim) => claims.extend(claim),
-                Err(error) if error.code == Code::Unavailable => return Err(error),
-                Err(error) => self.write_off(&id, &error.message, now)?,
+        let (mut claims, mut seen) = (Vec::new(), 0);
+        let (mut turn, mut places) = (Turn::Manual, room);
+        while claims.len() < room && seen < BATCH {
+            let ids = self.ready_runs(turn, places.min(BATCH - seen), catalog, now)?;
+            if ids.is_empty() && turn != Turn::Manual {
+                break;
             }
+            seen += ids.len();
+            for id in ids {
+                match self.attempt(|tx| tx.claim_one(&id, catalog, now))? {
+                    Ok(claim) => claims.extend(claim),
+                    Err(error) if error.code == Code::Unavailable => return Err(error),
+                    Err(error) => self.write_off(&id, &error.message, now)?,
+                }
+            }
+            (turn, places) = workers::next_turn(room - claims.len(), catalog.max_concurrent_runs);
         }
-        // With no room left, the queue is looked at again when a run ends.
+        // A run that is ready and was passed over is looked at again when another run ends.
         if claims.len() < room {
             let sql = format!(
-                "SELECT wake_at FROM runs WHERE wake_at IS NOT NULL AND {FREE} ORDER BY wake_at LIMIT 1"
+                "SELECT wake_at FROM runs WHERE wake_at > $2 AND {FREE} ORDER BY wake_at LIMIT 1"
             );
-            let next = self.value(&sql, params![catalog.node])?;
-            self.wakeups.runs.add(next);
+            let next = self.value(&sql, params![catalog.node, now])?;
+            self.wakeups.runs.add(if seen < BATCH { next } else { Some(now) });
         }
         let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL";
         Ok(Claimed { claims, cancelling: self.all(sql, &[], Row::take)? })
+    }
+
+    fn ready_runs(
+        &mut self,
+        turn: Turn,
+        limit: usize,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Vec<RunId>> {
+        let whose = match turn {
+            Turn::Manual => "AND triggered_by = 'manual'",
+            Turn::Any => "",
+            Turn::IdlePlans => {
+                "AND NOT EXISTS
+                   (SELECT 1 FROM runs o WHERE o.plan_id = r.plan_id AND o.status = 'running')"
+            }
+        };
+        let sql = format!(
+            "SELECT run_id FROM runs r WHERE wake_at <= $2 AND {FREE} {whose}
+             ORDER BY wake_at, seq LIMIT $3"
+        );
+        self.all(&sql, params![catalog.node, now, limit], Row::take)
     }
 
     fn claim_one(
@@ -87,6 +122,18 @@ impl Tx<'_> {
         {
             return Ok(None);
         }
+        if is_after_hours_unserved(&row, &spec, now) {
+            return self
+                .finish(row, &spec, Ending::skipped(Reason::InactiveHours), now)
+                .map(|_| None);
+        }
+        let pass = match self.resumption(&row, &spec, catalog, now)? {
+            Resumption::Now(pass) => pass,
+            Resumption::Later(at) => {
+                let sql = "UPDATE runs SET wake_at = $2 WHERE seq = $1";
+                return self.submit(sql, params![row.seq, at]).map(|()| None);
+            }
+        };
         row.wake_at = None;
         if row.run.started_at.is_none() {
             match self.admit(&mut row, &spec, catalog, now)? {
@@ -95,6 +142,11 @@ impl Tx<'_> {
                     self.meter_start(&row, now);
                 }
                 Admission::Park => return self.put_run(&mut row).map(|()| None),
+                Admission::Defer(until) => {
+                    return self
+                        .put_run(&mut RunRow { wake_at: Some(until), ..row })
+                        .map(|()| None);
+                }
                 Admission::End(ending) => {
                     return self.finish(row, &spec, ending, now).map(|_| None);
                 }
@@ -103,7 +155,10 @@ impl Tx<'_> {
         (row.run.status, row.run.reason, row.wait) = (Status::Running, None, None);
         row.epoch += 1;
         self.put_run(&mut row)?;
-        let lease = Lease { run_id: id.clone(), epoch: row.epoch, spec: Arc::new(spec) };
+        if row.epoch == 1 && starts_side_by_side(&row, &spec) {
+            self.queue_next(&row.run.plan_id, now)?;
+        }
+        let lease = Lease { run_id: id.clone(), epoch: row.epoch, spec: Arc::new(spec), pass };
         Ok(Some(Claim { lease, row }))
     }
 
@@ -137,6 +192,9 @@ impl Tx<'_> {
         }
         if self.is_behind_another(row, spec)? {
             return Ok(Admission::Park);
+        }
+        if self.awaits_its_plan(row, spec)? {
+            return Ok(Admission::Defer(later(now, HELD_EVENT_CHECK)));
         }
         if spec.run_as != RunAs::Agent {
             return Ok(Admission::Start);
@@ -189,29 +247,6 @@ impl Tx<'_> {
             ..thread
         })
     }
-
-    /// A run whose record cannot be read must not block the queue.
-    pub fn write_off(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
-        tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
-        self.wakeups.run_changed = true;
-        let ended = self.execute(
-            "UPDATE runs SET status = $2, reason = $3, error = $4, finished_at = $5, wake_at = NULL
-             WHERE run_id = $1 AND finished_at IS NULL",
-            params![id, Status::Failed, Reason::Interrupted, error, now],
-        )?;
-        if let (1, Ok(Some(row))) = (ended, self.run(id)) {
-            self.meter(Metered::Ended(Status::Failed));
-            self.pass_on(&row, (None, Some(error)), now)?;
-        }
-        self.execute(
-            "UPDATE threads SET active_run_id = NULL WHERE active_run_id = $1",
-            params![id],
-        )?;
-        self.wakeups.runs.add(Some(now));
-        let sql = "UPDATE runs SET wake_at = ready_at
-                   WHERE finished_at IS NULL AND status = 'queued' AND wake_at IS NULL";
-        self.execute(sql, &[]).map(drop)
-    }
 }
 
 /// Whether a slot's run has waited to start for longer than `max_late`. Jitter is no lateness.
@@ -225,6 +260,13 @@ fn is_after_hours(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
     row.run.trigger == Trigger::Scheduled
         && now > later(row.ready_at, ON_TIME)
         && spec.policy.active_hours.is_some_and(|hours| !hours.contains(now, &spec.zone()))
+}
+
+/// The same for a run that an outage has kept from any reply.
+fn is_after_hours_unserved(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> bool {
+    row.run.reason == Some(Reason::Outage)
+        && row.run.usage == Usage::default()
+        && is_after_hours(row, spec, now)
 }
 
 pub(super) fn model_in_effect(spec: &PlanSpec, catalog: &Catalog) -> Result<ModelChoice, String> {

@@ -6,6 +6,7 @@ use rota_core::firing::{ON_TIME, later};
 use rota_core::id::PlanId;
 use rota_core::notice::{LONGEST_REDELIVERY_DELAY, Notice};
 use rota_core::plan::Plan;
+use rota_core::run::Reason;
 
 use crate::sql::Row;
 use crate::{Tx, params};
@@ -27,6 +28,9 @@ impl Tx<'_> {
             params![now, future],
         )?;
         self.wakeups.runs.add((runs > 0).then_some(now));
+        for reason in [Reason::Outage, Reason::Budget] {
+            self.wake_held(reason, usize::MAX, now)?;
+        }
         let deliveries = self.execute(
             "UPDATE deliveries SET next_at = $1, created_at = $1
              WHERE next_at IS NOT NULL AND (created_at > $2 OR next_at > $3)",

@@ -64,6 +64,8 @@ impl Tx<'_> {
             (
                 WaitCause::Quota { .. }
                 | WaitCause::Retry { .. }
+                | WaitCause::Outage { .. }
+                | WaitCause::Budget { .. }
                 | WaitCause::ConversationOpen { .. },
                 _,
             ) => {

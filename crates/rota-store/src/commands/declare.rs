@@ -22,6 +22,7 @@ impl Tx<'_> {
             plan.suspended = self.other_suspension(&plan)?;
             plan.arm(now);
             self.put_plan_state(&plan)?;
+            self.review_first_run(&plan.id, now)?;
         }
         self.put_declaration(&declaration)
     }

@@ -3,10 +3,12 @@
 
 use jiff::Timestamp;
 use rota_core::error::Result;
+use rota_core::event::EventLoss;
 use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
 use rota_core::run::{Ending, Reason, RunDetail, Status};
 use rota_core::text::head;
 
+use super::spend::Charge;
 use crate::meter::Metered;
 use crate::{RunRow, Tx, params};
 
@@ -22,20 +24,28 @@ impl Tx<'_> {
         now: Timestamp,
     ) -> Result<RunRow> {
         let was_stored = row.seq > 0;
-        self.charge_hold(&mut row)?;
+        self.settle(&mut row, Charge::Presumed, now)?;
         (row.run.status, row.run.reason) = (ending.status, ending.reason);
         (row.run.finished_at, row.wake_at, row.wait) = (Some(now), None, None);
         self.write_run(&mut row, Some(&ending))?;
         self.meter(Metered::Ended(ending.status));
         if was_stored {
-            self.make_way(&row, now)?;
+            self.free_thread(&row, now)?;
+            self.queue_next(&row.run.plan_id, now)?;
         }
-        let Ending { output, error, .. } = ending;
+        let Ending { output, error, is_outage, .. } = ending;
         let deliveries = if was_stored { self.deliveries_of(row.seq)? } else { Vec::new() };
         let mut run =
             RunDetail { run: row.run.clone(), output, error, waiting_for: None, deliveries };
         self.announce(&row, spec, &mut run, now)?;
-        if row.is_plans_own() {
+        if row.run.trigger.is_event()
+            && row.run.status == Status::Skipped
+            && matches!(row.run.reason, Some(Reason::Missed | Reason::Quota))
+        {
+            self.tell_of_loss(EventLoss::TooLate, (&row.run.plan_id, spec), now)?;
+        }
+        // An outage says nothing against the plan.
+        if row.is_plans_own() && !(is_outage && row.run.status == Status::Failed) {
             self.count_outcome(&row, spec, run.output.as_deref(), now)?;
         }
         self.pass_on(&row, (run.output.as_deref(), run.error.as_deref()), now)?;
@@ -44,22 +54,21 @@ impl Tx<'_> {
 
     /// Frees the run's thread, and puts the first run that was parked behind it back in the queue.
     /// That one's own end does the same for the next.
-    fn make_way(&mut self, row: &RunRow, now: Timestamp) -> Result<()> {
-        const PARKED: &str = "finished_at IS NULL AND status = 'queued' AND wake_at IS NULL";
-        let clause = format!("plan_id = $1 AND {PARKED} AND input IS NULL ORDER BY seq LIMIT 1");
-        let mut next = self.runs_where(&clause, params![row.run.plan_id])?;
-        if let Some(thread) = &row.run.thread_id {
-            self.submit(
-                "UPDATE threads SET active_run_id = NULL, updated_at = $3
-                 WHERE thread_id = $1 AND active_run_id = $2",
-                params![thread, row.run.run_id, now],
-            )?;
-            let clause = format!("thread_id = $1 AND {PARKED} ORDER BY seq LIMIT 1");
-            next.extend(self.runs_where(&clause, params![thread])?);
-        }
-        next.into_iter().try_for_each(|mut run| {
-            run.wake_at = Some(run.ready_at.min(now));
-            self.put_run(&mut run)
+    fn free_thread(&mut self, row: &RunRow, now: Timestamp) -> Result<()> {
+        let Some(thread) = &row.run.thread_id else { return Ok(()) };
+        self.submit(
+            "UPDATE threads SET active_run_id = NULL, updated_at = $3
+             WHERE thread_id = $1 AND active_run_id = $2",
+            params![thread, row.run.run_id, now],
+        )?;
+        let parked =
+            "thread_id = $1 AND finished_at IS NULL AND status = 'queued' AND wake_at IS NULL
+                      ORDER BY seq LIMIT 1";
+        let next = self.runs_where(parked, params![thread])?.pop();
+        // Input in a thread keeps its order. A plan's own next run goes behind other plans'.
+        next.map_or(Ok(()), |next| {
+            let at = if next.steers || next.input.is_some() { next.ready_at.min(now) } else { now };
+            self.put_run(&mut RunRow { wake_at: Some(at), ..next })
         })
     }
 

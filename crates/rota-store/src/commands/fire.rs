@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use rota_core::error::{Code, Result};
-use rota_core::firing::{self, Firing};
+use rota_core::firing::{self, DuringOutage, Firing, Unfinished};
 use rota_core::id::PlanId;
+use rota_core::journal::Transcript;
 use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanState, Suspension};
 use rota_core::run::{Ending, Reason, Run, Trigger};
+use rota_core::step;
 use rota_schedule::Schedule;
 
 use crate::sql::Row;
@@ -85,6 +87,14 @@ impl Tx<'_> {
             }
         };
         let mut unfinished = self.unfinished(&plan.id)?;
+        let (mut superseded, mut catching_up) = (None, due.catching_up);
+        match self.run_in_an_outage(&plan, unfinished)? {
+            Some((old, DuringOutage::TakesItsPlace)) => {
+                (superseded, unfinished) = (Some(old), Unfinished::default());
+            }
+            Some((_, DuringOutage::Queues)) => catching_up = true,
+            None => {}
+        }
         let mut firings: Vec<(Timestamp, Firing)> = Vec::new();
         let is_run = |firing: &Firing| !matches!(firing, Firing::Skip(_));
         for slot in due.slots {
@@ -108,7 +118,7 @@ impl Tx<'_> {
             } else if is_day_full {
                 Firing::Skip(Reason::MaxRunsPerDay)
             } else {
-                firing::on_overlap(&plan.spec, due.catching_up, unfinished)
+                firing::on_overlap(&plan.spec, catching_up, unfinished)
             };
             if is_run(&firing) {
                 plan.run_count = plan.run_count.saturating_add(1);
@@ -132,6 +142,11 @@ impl Tx<'_> {
                 self.finish(row(slot), &plan.spec, Ending::skipped(reason), now)?;
                 continue;
             }
+            if let Some(old) = superseded.take() {
+                let spec = self.revision(&plan.id, old.run.plan_revision)?;
+                let ending = step::superseded(&self.state(old.seq, Transcript::default())?);
+                self.finish(old, &spec, ending, now)?;
+            }
             if firing == Firing::CancelThenQueue {
                 for old in self.open_runs(&plan.id)? {
                     self.cancel(old, Some(Reason::Replaced), now)?;
@@ -142,6 +157,22 @@ impl Tx<'_> {
             self.enqueue(run, &plan.spec, now)?;
         }
         Ok(firings.len().max(1))
+    }
+
+    /// The plan's started run, if it waits for an outage in a way that bears on a new slot.
+    fn run_in_an_outage(
+        &mut self,
+        plan: &Plan,
+        unfinished: Unfinished,
+    ) -> Result<Option<(RunRow, DuringOutage)>> {
+        if unfinished.started != 1 {
+            return Ok(None);
+        }
+        Ok(self.first_open_run(&plan.id)?.and_then(|row| {
+            let rule =
+                firing::during_outage(&plan.spec, row.run.trigger, &row.wait.as_ref()?.cause)?;
+            (rule == DuringOutage::Queues || unfinished.unstarted == 0).then_some((row, rule))
+        }))
     }
 
     /// How many of the `count` slots in a range have had no run. An earlier rule's runs may lie

@@ -19,6 +19,8 @@ mod recover;
 mod redeliver;
 mod spend;
 mod tell;
+mod wait;
+mod write_off;
 
 pub use advance::{Action, Advance, Advanced, Lease};
 pub use arrive::event_key;

@@ -1,31 +1,54 @@
 //! Reserves money before a model call, and settles it afterwards.
 
 use jiff::Timestamp;
-use rota_core::budget::{self, Alarm, Cap, Purse};
+use rota_core::budget::{self, A_TURN, Alarm, Cap, Purse, Room};
 use rota_core::catalog::{Catalog, day_in};
 use rota_core::conversation::Tokens;
 use rota_core::error::Result;
+use rota_core::event;
+use rota_core::gate::Service;
 use rota_core::journal::{AgentEvent, Event, Purpose};
 use rota_core::money::Usd;
 use rota_core::notice::{Notice, NoticeKind};
-use rota_core::plan::PlanSpec;
+use rota_core::plan::{ModelChoice, PlanSpec};
 use rota_core::run::{Ending, Reason, Status};
+use rota_core::step::Deferral;
 
 use crate::meter::Metered;
 use crate::{Hold, INSTANCE, RunRow, Tx, params};
 
+/// How many waiting runs a released reservation wakes. More than one, since it may have been large.
+const WOKEN_BY_A_RELEASE: usize = 2;
+
+/// Why a model call is not made.
+pub(super) enum Refusal {
+    Ends(Ending),
+    Defers(ModelChoice, Deferral),
+}
+
+/// What a call is charged when its reservation is released.
+#[derive(Clone, Copy)]
+pub(super) enum Charge {
+    /// No output had begun.
+    Nothing,
+    /// By the provider's count. The cost is `None` if the model has no price.
+    Counted(Tokens, Option<Usd>),
+    /// The whole reservation, since the call may have been billed and no count came.
+    Presumed,
+}
+
 impl Tx<'_> {
-    /// Holds what the model call that `intent` announces could cost. If a cap forbids that, returns
-    /// how the run ends instead.
+    /// Holds what the model call that `intent` announces could cost, unless a cap or the provider's
+    /// gate forbids the call. `pass` is a service whose gate the run is through already.
     pub(super) fn reserve(
         &mut self,
         row: &mut RunRow,
-        spec: &PlanSpec,
+        (spec, pass): (&PlanSpec, Option<Service>),
         intent: &Event,
         catalog: &Catalog,
         now: Timestamp,
-    ) -> Result<Option<Ending>> {
-        let (purpose, model, reserved_usd) = match intent {
+    ) -> Result<Option<Refusal>> {
+        let (purpose, model, usd) = match intent {
             Event::ModelCalled { purpose, model, reserved_usd } => {
                 (Some(purpose), model, *reserved_usd)
             }
@@ -33,71 +56,110 @@ impl Tx<'_> {
             Event::Agent(AgentEvent::Started { model, .. }) => (None, model, None),
             _ => return Ok(None),
         };
-        let mut plan_days = Vec::new();
-        for id in spec.ancestors.iter().chain([&row.run.plan_id]) {
-            let zone = self.last_revision(id)?.map_or_else(|| spec.zone(), |spec| spec.zone());
-            plan_days.push((id.clone(), day_in(&zone, now)));
-        }
-        let hold = Hold {
-            usd: reserved_usd,
-            model: model.to_string(),
-            day: catalog.day_of(now),
-            plan_days,
-            compacts: purpose == Some(&Purpose::Compact),
-        };
+        let (compacts, days) =
+            (purpose == Some(&Purpose::Compact), self.days(row, spec, catalog, now)?);
+        let mut hold = Hold { usd, model: model.to_string(), compacts, ..days };
         let caps = self.caps(row, spec, &hold, catalog)?;
-        let amount = match hold.usd {
-            None if !caps.is_empty() && !catalog.knows_cost(model) => {
-                return Ok(Some(Ending::failed(Reason::Budget, budget::no_price(&model.provider))));
-            }
-            amount => amount.unwrap_or_default(),
-        };
-        let refusal = |cap: &Cap| match purpose {
-            Some(_) => (!cap.admits(amount)).then(|| cap.refusal(amount)),
-            None => cap.refusal_of_a_turn(),
-        };
-        if let Some((cap, refusal)) = caps.iter().find_map(|cap| Some((cap, refusal(cap)?))) {
-            self.raise(cap, Alarm::Reached, (row, spec), refusal.clone(), now)?;
-            // Tomorrow's budget lets a skipped plan run again; a run's own cap never would.
-            let is_untouched = row.run.usage == Default::default() && cap.purse != Purse::Run;
-            let status = if is_untouched { Status::Skipped } else { Status::Failed };
-            return Ok(Some(Ending::explained(status, Reason::Budget, refusal)));
+        hold.is_capped = caps.iter().any(|cap| cap.purse != Purse::Run);
+        if usd.is_none() && !caps.is_empty() && !catalog.knows_cost(model) {
+            let ending = Ending::failed(Reason::Budget, budget::no_price(&model.provider));
+            return Ok(Some(Refusal::Ends(ending)));
         }
-        self.post(&hold, Usd::ZERO, amount)?;
+        let needs_usd = if purpose.is_some() { usd.unwrap_or_default() } else { A_TURN };
+        if let Some((room, cap)) = budget::tightest(&caps, needs_usd) {
+            let error = cap.refusal(needs_usd);
+            if room != Room::Reserved {
+                self.raise(cap, Alarm::Reached, (row, spec), error.clone(), now)?;
+            }
+            if room.is_worth_waiting(event::must_run(row.run.trigger, spec)) {
+                return Ok(Some(Refusal::Defers(
+                    model.clone(),
+                    Deferral::Budget { needs_usd, error },
+                )));
+            }
+            // Tomorrow's budget lets a skipped plan run again; a run's own cap never would. An
+            // event has no tomorrow, so its loss is a failure.
+            let is_untouched = row.run.usage == Default::default() && cap.purse != Purse::Run;
+            let is_a_skip = is_untouched && !event::must_run(row.run.trigger, spec);
+            let status = if is_a_skip { Status::Skipped } else { Status::Failed };
+            return Ok(Some(Refusal::Ends(Ending::explained(status, Reason::Budget, error))));
+        }
+        let (service, caller) =
+            (Service::from(model), (&row.run.run_id, spec.policy.retries.is_none()));
+        if purpose.is_some()
+            && pass.as_ref() != Some(&service)
+            && let Err(closed) =
+                self.with_gate(&service, now, |it| it.enter(&service, caller, now))?
+        {
+            return Ok(Some(Refusal::Defers(model.clone(), Deferral::Gate(closed))));
+        }
+        self.post(&hold, Usd::ZERO, usd.unwrap_or_default())?;
         row.run.served_by = Some(model.clone()).into();
         row.hold = Some(hold);
         Ok(None)
     }
 
-    /// Releases the run's hold, and charges what its call used, if the provider served it at all.
+    /// What still keeps a run that waits for `amount` from going on, if anything.
+    pub(super) fn room_to_wait_for(
+        &mut self,
+        row: &RunRow,
+        spec: &PlanSpec,
+        amount: Usd,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Option<Room>> {
+        let days = self.days(row, spec, catalog, now)?;
+        let caps = self.caps(row, spec, &days, catalog)?;
+        let room = budget::tightest(&caps, amount).map(|(room, _)| room);
+        Ok(room.filter(|room| room.is_worth_waiting(event::must_run(row.run.trigger, spec))))
+    }
+
+    /// An empty hold on the accounts that the run's next call draws on.
+    fn days(
+        &mut self,
+        row: &RunRow,
+        spec: &PlanSpec,
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Hold> {
+        let mut plan_days = Vec::new();
+        for id in spec.ancestors.iter().chain([&row.run.plan_id]) {
+            let zone = self.last_revision(id)?.map_or_else(|| spec.zone(), |spec| spec.zone());
+            plan_days.push((id.clone(), day_in(&zone, now)));
+        }
+        Ok(Hold { day: catalog.day_of(now), plan_days, ..Hold::default() })
+    }
+
+    /// Releases the run's hold, and charges its call.
     pub(super) fn settle(
         &mut self,
         row: &mut RunRow,
-        used: Option<(Tokens, Option<Usd>)>,
+        charge: Charge,
+        now: Timestamp,
     ) -> Result<Option<Hold>> {
         let Some(hold) = row.hold.take() else { return Ok(None) };
-        let cost = used.and_then(|(_, cost)| cost).unwrap_or_default();
-        self.post(&hold, cost, Usd::ZERO - hold.usd.unwrap_or_default())?;
-        if let Some((tokens, cost)) = used {
-            self.add_spending((&row.run.plan_id, &hold), tokens, cost)?;
-            self.meter(Metered::Spent {
-                model: hold.model.clone(),
-                tokens,
-                cost: cost.unwrap_or_default(),
-            });
-            let usage = &mut row.run.usage;
-            usage.input_tokens = usage.input_tokens.saturating_add(tokens.input);
-            usage.cached_tokens = usage.cached_tokens.saturating_add(tokens.cached);
-            usage.output_tokens = usage.output_tokens.saturating_add(tokens.output);
-            usage.cost_usd = usage.cost_usd.zip(cost).map(|(so_far, cost)| so_far + cost);
+        let held = hold.usd.unwrap_or_default();
+        if hold.is_capped {
+            self.wake_held(Reason::Budget, WOKEN_BY_A_RELEASE, now)?;
         }
+        let (tokens, cost, presumed) = match charge {
+            Charge::Nothing => {
+                return self.post(&hold, Usd::ZERO, Usd::ZERO - held).map(|()| Some(hold));
+            }
+            Charge::Counted(tokens, cost) => (tokens, cost, Usd::ZERO),
+            Charge::Presumed => (Tokens::default(), hold.usd, held),
+        };
+        self.post(&hold, cost.unwrap_or_default(), Usd::ZERO - held)?;
+        self.add_spending((&row.run.plan_id, &hold), tokens, (cost, presumed))?;
+        let model = hold.model.clone();
+        self.meter(Metered::Spent { model, tokens, cost: cost.unwrap_or_default() });
+        let usage = &mut row.run.usage;
+        usage.input_tokens = usage.input_tokens.saturating_add(tokens.input);
+        usage.cached_tokens = usage.cached_tokens.saturating_add(tokens.cached);
+        usage.output_tokens = usage.output_tokens.saturating_add(tokens.output);
+        usage.cost_usd = usage.cost_usd.zip(cost).map(|(so_far, cost)| so_far + cost);
+        usage.presumed_usd = usage.presumed_usd + presumed;
         Ok(Some(hold))
-    }
-
-    /// A call whose reply never came may have been billed in full.
-    pub(super) fn charge_hold(&mut self, row: &mut RunRow) -> Result<()> {
-        let held = row.hold.as_ref().map(|hold| (Tokens::default(), hold.usd));
-        self.settle(row, held).map(drop)
     }
 
     pub(super) fn warn_of_caps(

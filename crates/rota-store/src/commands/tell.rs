@@ -74,8 +74,9 @@ impl Tx<'_> {
             let plan = Named { plan_id, name };
             let body = Body { kind, text: &text, plain: plain.as_ref(), plan, run };
             let body = serde_json::to_string(&body).map_err(|_| bug())?;
+            let is_alert = kind.is_alert(run.map(|run| run.run.status));
             for channel in &channels {
-                self.put_delivery(run_seq, (channel, kind), &body, now)?;
+                self.put_delivery(run_seq, (channel, kind, is_alert), &body, now)?;
             }
         }
         self.put_notice(InboxItem {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use rota_core::budget::Alarm;
 use rota_core::error::{Code, Error, Result};
+use rota_core::event::EventLoss;
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::money::Usd;
 use rota_core::node::{NodeState, Tie};
@@ -164,4 +165,4 @@ macro_rules! words {
 ids!(PlanId, RunId, ThreadId);
 words!(Alarm, DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
 words!(NodeState, Tie);
-words!(Reason, Status, Suspension, TargetKind, Trigger);
+words!(EventLoss, Reason, Status, Suspension, TargetKind, Trigger);

@@ -13,7 +13,7 @@ use crate::{Tx, params};
 pub const INSTANCE: &str = "instance";
 
 /// The money that is set aside for a run's open model call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     /// `None` when the model has no price.
     pub usd: Option<Usd>,
@@ -25,6 +25,9 @@ pub struct Hold {
     pub plan_days: Vec<(PlanId, Date)>,
     /// Whether the call is for a summary that replaces the thread's earlier turns.
     pub compacts: bool,
+    /// Whether it counts against a cap that other runs share, and so may keep them waiting.
+    #[serde(default)]
+    pub is_capped: bool,
 }
 
 /// One day of one account.
@@ -50,6 +53,7 @@ pub struct Spending {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost: Usd,
+    pub presumed: Usd,
 }
 
 impl Tx<'_> {
@@ -98,15 +102,16 @@ impl Tx<'_> {
         &mut self,
         (plan, hold): (&PlanId, &Hold),
         tokens: Tokens,
-        cost: Option<Usd>,
+        (cost, presumed): (Option<Usd>, Usd),
     ) -> Result<()> {
         self.submit(
             "INSERT INTO spending (day, plan_id, model, calls, unpriced_calls, input_tokens,
-               output_tokens, cost) VALUES ($1, $2, $3, 1, $4, $5, $6, $7)
+               output_tokens, cost, presumed) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8)
              ON CONFLICT (day, plan_id, model) DO UPDATE SET calls = spending.calls + 1,
                unpriced_calls = spending.unpriced_calls + $4,
                input_tokens = spending.input_tokens + $5,
-               output_tokens = spending.output_tokens + $6, cost = spending.cost + $7",
+               output_tokens = spending.output_tokens + $6, cost = spending.cost + $7,
+               presumed = spending.presumed + $8",
             params![
                 hold.day,
                 plan,
@@ -115,6 +120,7 @@ impl Tx<'_> {
                 tokens.input,
                 tokens.output,
                 cost.unwrap_or_default(),
+                presumed,
             ],
         )
     }
@@ -127,7 +133,7 @@ impl Tx<'_> {
             SpendingBy::Model => ("model", "6 DESC, 2 DESC, 1"),
             SpendingBy::Day => ("day", "1"),
         };
-        let sums = ["calls", "unpriced_calls", "input_tokens", "output_tokens", "cost"]
+        let sums = ["calls", "unpriced_calls", "input_tokens", "output_tokens", "cost", "presumed"]
             .map(|column| format!("CAST(SUM({column}) AS BIGINT)"))
             .join(", ");
         let sql = format!(
@@ -141,6 +147,7 @@ impl Tx<'_> {
                 input_tokens: row.take()?,
                 output_tokens: row.take()?,
                 cost: row.take()?,
+                presumed: row.take()?,
             })
         })
     }

@@ -27,24 +27,34 @@ impl Tx<'_> {
     pub fn recent_events(&mut self, plan: &Plan, now: Timestamp) -> Result<Recent> {
         // The window reaches ahead too, so that a clock that steps back a little opens no gap.
         let window = earlier(now, RATE_WINDOW)..later(now, RATE_WINDOW);
-        let (in_window, run_in_window) = self.events_in(&plan.id, window)?;
+        let in_window = self.count(
+            "SELECT COUNT(*) FROM arrivals WHERE plan_id = $1 AND at >= $2 AND at < $3",
+            params![plan.id, window.start, window.end],
+        )?;
+        let last_ready_at =
+            if plan.spec.throttled { self.last_ready_at(&plan.id, window.end)? } else { None };
         let run_today = match plan.spec.policy.max_runs_per_day {
-            Some(_) => self.events_in(&plan.id, plan.spec.zone().day(now))?.1,
+            Some(_) => self.events_run(&plan.id, plan.spec.zone().day(now))?,
             None => 0,
         };
-        Ok(Recent { in_window, run_in_window, run_today })
+        Ok(Recent { in_window, last_ready_at, run_today })
     }
 
-    /// How many events came, and how many of those were not skipped.
-    fn events_in(&mut self, plan: &PlanId, range: Range<Timestamp>) -> Result<(u64, u64)> {
-        let counts = self.first(
-            "SELECT COUNT(*), COUNT(CASE WHEN r.status <> 'skipped' THEN 1 END)
-             FROM arrivals a LEFT JOIN runs r ON r.run_id = a.run_id
-             WHERE a.plan_id = $1 AND a.at >= $2 AND a.at < $3",
+    /// How many of the events that came in a range were not skipped.
+    fn events_run(&mut self, plan: &PlanId, range: Range<Timestamp>) -> Result<u64> {
+        self.count(
+            "SELECT COUNT(*) FROM arrivals a JOIN runs r ON r.run_id = a.run_id
+             WHERE a.plan_id = $1 AND a.at >= $2 AND a.at < $3 AND r.status <> 'skipped'",
             params![plan, range.start, range.end],
-            |row| Ok((row.take()?, row.take()?)),
-        )?;
-        Ok(counts.unwrap_or_default())
+        )
+    }
+
+    fn last_ready_at(&mut self, plan: &PlanId, before: Timestamp) -> Result<Option<Timestamp>> {
+        self.value(
+            "SELECT ready_at FROM runs WHERE plan_id = $1 AND due_at < $2 AND status <> 'skipped'
+               AND triggered_by IN ('webhook', 'after') ORDER BY seq DESC LIMIT 1",
+            params![plan, before],
+        )
     }
 
     /// What the event that started an unfinished run carried.

@@ -61,7 +61,7 @@ impl Tx<'_> {
     pub(crate) fn put_delivery(
         &mut self,
         run_seq: Option<u64>,
-        (channel, kind): (&str, NoticeKind),
+        (channel, kind, is_alert): (&str, NoticeKind, bool),
         body: &str,
         now: Timestamp,
     ) -> Result<()> {
@@ -69,14 +69,14 @@ impl Tx<'_> {
         let (seq, id) = (self.next_seq("deliveries")?, format!("msg_{}", random::text::<24>()));
         self.submit(
             "INSERT INTO deliveries (seq, delivery_id, run_seq, channel, kind, created_at, status,
-               attempts, next_at, body)
-             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, $7)",
-            params![seq, id, run_seq, channel, kind, now, body],
+               attempts, next_at, body, is_alert)
+             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, $7, $8)",
+            params![seq, id, run_seq, channel, kind, now, body, is_alert],
         )
     }
 
     /// What is due, as much as each channel has `room` for, so that a dead one delays no other.
-    /// `taken` holds the `seq` of each delivery that is being attempted.
+    /// Alerts come first. `taken` holds the `seq` of each delivery that is being attempted.
     pub fn due_deliveries(
         &mut self,
         room: impl Fn(&str) -> usize,
@@ -85,25 +85,31 @@ impl Tx<'_> {
     ) -> Result<DueDeliveries> {
         const NEXT_CHANNEL: &str =
             "SELECT MIN(channel) FROM deliveries WHERE next_at IS NOT NULL AND channel > $1";
-        const HEAD: &str = "SELECT seq, next_at FROM deliveries
-            WHERE channel = $1 AND next_at IS NOT NULL ORDER BY next_at, seq LIMIT $2";
+        const ALERTS: &str = "SELECT seq, next_at FROM deliveries WHERE channel = $1
+            AND next_at IS NOT NULL AND is_alert = 1 ORDER BY next_at, seq LIMIT $2";
+        const ROUTINE: &str = "SELECT seq, next_at FROM deliveries WHERE channel = $1
+            AND next_at IS NOT NULL AND is_alert = 0 ORDER BY next_at, seq LIMIT $2";
         let (mut due, mut channel) = (DueDeliveries::default(), String::new());
         while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
             channel = next;
             // A channel with no room left is looked at again when one of its attempts ends.
-            let room = room(&channel);
-            if room == 0 {
-                continue;
-            }
-            let head = self.all(HEAD, params![channel, room + taken.len()], |row| {
-                Ok((row.take::<u64>()?, row.take::<Timestamp>()?))
-            })?;
-            for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room) {
-                if at > now {
-                    due.next_at = due.next_at.into_iter().chain([at]).min();
+            let mut room = room(&channel);
+            for queue in [ALERTS, ROUTINE] {
+                if room == 0 {
                     break;
                 }
-                due.attempts.extend(self.next_attempt(seq)?);
+                let head = self.all(queue, params![channel, room + taken.len()], |row| {
+                    Ok((row.take::<u64>()?, row.take::<Timestamp>()?))
+                })?;
+                for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room)
+                {
+                    if at > now {
+                        due.next_at = due.next_at.into_iter().chain([at]).min();
+                        break;
+                    }
+                    due.attempts.extend(self.next_attempt(seq)?);
+                    room -= 1;
+                }
             }
         }
         Ok(due)

@@ -55,11 +55,12 @@ impl Tx<'_> {
         Ok(state)
     }
 
-    /// What was said in a thread's turns before `turn`, since it was last compacted.
+    /// What was said in a thread's turns before `turn`, since it was last compacted. A run that
+    /// gave its place to the next slot said nothing.
     pub fn transcript(&mut self, thread: &Thread, turn: u32) -> Result<Transcript> {
         let runs = self.all(
             "SELECT seq FROM runs WHERE thread_id = $1 AND turn >= $2 AND turn < $3
-               AND turn IS NOT NULL ORDER BY turn",
+               AND turn IS NOT NULL AND NOT (status = 'skipped' AND reason = 'replaced') ORDER BY turn",
             params![thread.id, thread.first_turn, turn],
             Row::take,
         )?;

@@ -9,6 +9,7 @@ mod deliveries;
 mod diagnosis;
 mod drains;
 mod events;
+mod gates;
 mod hooks;
 mod nodes;
 mod notices;

@@ -10,7 +10,7 @@ use rota_core::run::Status;
 use crate::{RunRow, Tx, params};
 
 /// Spelled as in `runs_waiting`, or the index is not used.
-const FOR_PERSON: &str = "status = 'waiting' AND reason <> 'quota'";
+const FOR_PERSON: &str = "status = 'waiting' AND reason NOT IN ('quota', 'outage', 'budget')";
 /// Spelled as in `runs_failed`.
 const FAILED_SINCE: &str = "status IN ('failed', 'uncertain') AND finished_at >= $1";
 

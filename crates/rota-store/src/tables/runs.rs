@@ -81,7 +81,7 @@ pub fn slot_key(slot: Timestamp) -> String {
 const SELECT: &str = "SELECT seq, run_id, plan_id, plan_name, triggered_by, rehearsal, due_at,
     missed_count, plan_revision, thread_id, started_at, finished_at, status, reason, disposition,
     provider, model, effort, service_tier, input_tokens, cached_tokens, output_tokens, cost,
-    open_command, project,
+    presumed, open_command, project,
     trigger_key, steers, ready_at, wake_at, epoch, turn, cancel, executed, events, hold, wait, input
     FROM runs";
 
@@ -118,6 +118,7 @@ fn read(row: &mut Row) -> Result<RunRow> {
                 cached_tokens: row.take()?,
                 output_tokens: row.take()?,
                 cost_usd: row.take()?,
+                presumed_usd: row.take()?,
             },
             open_command: row.take()?,
         },
@@ -181,11 +182,23 @@ impl Tx<'_> {
     }
 
     pub fn unfinished(&mut self, plan: &PlanId) -> Result<Unfinished> {
-        let sql = format!("SELECT COUNT(*), COUNT(started_at) FROM runs WHERE {OPEN_OF_PLAN}");
-        let counts =
-            self.first(&sql, params![plan], |row| Ok((row.take::<usize>()?, row.take()?)))?;
-        let (all, started) = counts.unwrap_or_default();
-        Ok(Unfinished { started, unstarted: all - started })
+        let sql = format!(
+            "SELECT COUNT(started_at), COUNT(*) - COUNT(started_at),
+               COUNT(CASE WHEN triggered_by = 'backfill' THEN 1 END) FROM runs WHERE {OPEN_OF_PLAN}"
+        );
+        let read = |row: &mut Row| {
+            Ok(Unfinished { started: row.take()?, unstarted: row.take()?, backfills: row.take()? })
+        };
+        Ok(self.first(&sql, params![plan], read)?.unwrap_or_default())
+    }
+
+    /// Whether a run of the plan is ready and has not been given a worker yet.
+    pub(crate) fn has_a_run_in_line(&mut self, plan: &PlanId, now: Timestamp) -> Result<bool> {
+        let sql = format!(
+            "SELECT seq FROM runs WHERE {OPEN_OF_PLAN} AND started_at IS NULL AND ready_at <= $2
+             LIMIT 1"
+        );
+        Ok(self.value::<u64>(&sql, params![plan, now])?.is_some())
     }
 
     pub fn open_runs_in(&mut self, thread: &ThreadId) -> Result<Vec<RunRow>> {
@@ -240,7 +253,8 @@ impl Tx<'_> {
         self.submit(
             "UPDATE runs SET disposition = $2, provider = $3, model = $4, effort = $5,
                service_tier = $6, input_tokens = $7, cached_tokens = $8, output_tokens = $9,
-               cost = $10, executed = $11, events = $12, hold = $13 WHERE seq = $1",
+               cost = $10, executed = $11, events = $12, hold = $13, presumed = $14
+             WHERE seq = $1",
             params![
                 row.seq,
                 row.run.disposition,
@@ -255,6 +269,7 @@ impl Tx<'_> {
                 row.executed,
                 row.events,
                 row.hold.as_ref().map(Json),
+                usage.presumed_usd,
             ],
         )
     }
@@ -298,6 +313,7 @@ impl Tx<'_> {
             ending.and_then(|end| end.error.as_ref()),
             ending.and_then(|end| end.output.as_ref()),
             run.missed_count,
+            usage.presumed_usd,
         ]);
         let sql = if is_new {
             values.extend_from_slice(params![
@@ -314,18 +330,18 @@ impl Tx<'_> {
             "INSERT INTO runs (seq, plan_name, project, plan_revision, thread_id, started_at,
                finished_at, status, reason, disposition, provider, model, effort, service_tier,
                input_tokens, cached_tokens, output_tokens, cost, wake_at, epoch, turn, cancel,
-               executed, events, hold, wait, error, output, missed_count, run_id, plan_id,
+               executed, events, hold, wait, error, output, missed_count, presumed, run_id, plan_id,
                triggered_by, trigger_key, rehearsal, due_at, steers, ready_at, input)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
                $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35,
-               $36, $37, $38)"
+               $36, $37, $38, $39)"
         } else {
             "UPDATE runs SET plan_name = $2, project = $3, plan_revision = $4, thread_id = $5,
                started_at = $6, finished_at = $7, status = $8, reason = $9, disposition = $10,
                provider = $11, model = $12, effort = $13, service_tier = $14, input_tokens = $15,
                cached_tokens = $16, output_tokens = $17, cost = $18, wake_at = $19, epoch = $20,
                turn = $21, cancel = $22, executed = $23, events = $24, hold = $25, wait = $26,
-               error = $27, output = $28, missed_count = $29
+               error = $27, output = $28, missed_count = $29, presumed = $30
              WHERE seq = $1"
         };
         self.submit(sql, &values)

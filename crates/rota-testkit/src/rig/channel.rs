@@ -1,4 +1,5 @@
 use std::sync::Mutex;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
@@ -7,11 +8,17 @@ use serde_json::Value;
 /// A channel that keeps what it is sent.
 #[derive(Default)]
 pub struct FakeChannel {
+    pace: Option<Duration>,
     failures: Mutex<u32>,
     attempts: Mutex<Vec<(String, Value)>>,
 }
 
 impl FakeChannel {
+    /// One that takes a message every so many seconds, as chat services do.
+    pub fn paced(seconds: u64) -> Self {
+        Self { pace: Some(Duration::from_secs(seconds)), ..Self::default() }
+    }
+
     /// Makes the next attempts fail with a fault that passes.
     pub fn fail(&self, times: u32) {
         *self.failures.lock().unwrap() = times;
@@ -33,6 +40,10 @@ impl FakeChannel {
 
 #[async_trait]
 impl Channel for FakeChannel {
+    fn pace(&self) -> Option<Duration> {
+        self.pace
+    }
+
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         self.attempts
             .lock()

@@ -14,6 +14,7 @@ mod agent;
 mod channel;
 mod clock;
 mod database;
+mod dice;
 mod model;
 pub mod promises;
 mod sandbox;
@@ -28,7 +29,8 @@ pub use agent::{Act, FakeAgent};
 pub use channel::FakeChannel;
 pub use clock::FakeClock;
 pub use database::{Outage, TestDatabase};
-pub use model::{Answer, FakeModel, Seen, calls, fault, says};
+pub use dice::Dice;
+pub use model::{Answer, FakeModel, RateLimit, Seen, calls, fault, says};
 use rota_api::ops::{
     CreatePlan, ListRuns, PlanReply, RunEvents, RunNow, UpdatePlan, ViewPlan, ViewRun,
 };

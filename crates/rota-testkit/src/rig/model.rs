@@ -3,6 +3,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use rota_core::conversation::{Message, Reply, Tokens, ToolCall};
 use rota_core::ports::{
     Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest, Stop,
@@ -56,6 +57,7 @@ pub fn says(text: &str) -> Answer {
         reply: Reply { text: text.into(), ..Reply::default() },
         stop: Stop::Complete,
         tokens: Some(Tokens { input: 100, output: 20, ..Tokens::default() }),
+        service_tier: None,
     })
 }
 
@@ -73,6 +75,28 @@ pub fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Answer {
 pub fn fault(kind: ModelFaultKind, retry_after_secs: Option<u64>) -> Answer {
     let retry_after = retry_after_secs.map(Duration::from_secs);
     Err(ModelFault { kind, message: format!("{kind:?}"), retry_after })
+}
+
+/// A provider's limit of so many calls in each window of so many seconds.
+pub struct RateLimit {
+    calls: u32,
+    seconds: i64,
+    /// The present window, and the calls in it.
+    used: Mutex<(i64, u32)>,
+}
+
+impl RateLimit {
+    pub fn new(calls: u32, seconds: i64) -> Self {
+        Self { calls, seconds, used: Mutex::default() }
+    }
+
+    /// Counts a call, and refuses one too many with an honest `Retry-After`.
+    pub fn refusal(&self, now: Timestamp) -> Option<Answer> {
+        let (window, mut used) = (now.as_second() / self.seconds, self.used.lock().unwrap());
+        *used = (window, if used.0 == window { used.1 + 1 } else { 1 });
+        let left = (window + 1) * self.seconds - now.as_second();
+        (used.1 > self.calls).then(|| fault(ModelFaultKind::Busy, Some(left.unsigned_abs())))
+    }
 }
 
 impl FakeModel {
@@ -110,7 +134,13 @@ impl Model for FakeModel {
         let answer = queued.or_else(|| self.rule.lock().unwrap().as_ref().map(|rule| rule(&seen)));
         self.seen.lock().unwrap().push(seen);
         let delay = *self.delay.lock().unwrap();
-        tokio::time::sleep(delay).await;
+        tokio::time::sleep(match &answer {
+            Some(Err(fault)) if fault.kind == ModelFaultKind::Silent => request.patience.start,
+            // A refusal comes at once.
+            Some(Err(fault)) if fault.retry_after.is_some() => Duration::ZERO,
+            _ => delay,
+        })
+        .await;
         answer.unwrap_or_else(|| says("Done."))
     }
 

@@ -3,6 +3,7 @@
 use rota_core::error::Result;
 use rota_core::journal::{Decision, Event};
 use rota_core::money::Usd;
+use rota_core::run::Reason;
 use rota_store::sql::Row;
 use rota_store::{INSTANCE, Tx, params};
 
@@ -24,6 +25,33 @@ const QUERIES: &[(&str, &str)] = &[
         "SELECT run_id FROM runs WHERE rehearsal = 0 AND COALESCE(disposition, '') <> 'steered'
            AND (status IN ('failed', 'uncertain') OR status = 'succeeded' AND reason IS NULL)
            AND run_id NOT IN (SELECT run_id FROM notices WHERE run_id IS NOT NULL)",
+    ),
+    (
+        "an event that its plan accepted was dropped",
+        r#"SELECT r.run_id FROM runs r
+           JOIN plan_revisions p ON p.plan_id = r.plan_id AND p.revision = r.plan_revision
+           WHERE r.trigger_key LIKE 'event:%' AND p.spec LIKE '%"overlap":"all"%' AND r.status = 'skipped'
+             AND r.reason IN ('overlap', 'paused', 'suspended', 'budget', 'replaced', 'rate_limit')"#,
+    ),
+    (
+        "an event started before the one ahead of it had ended",
+        r#"SELECT r.run_id FROM (
+             SELECT run_id, plan_id, plan_revision, started_at, steers,
+               COUNT(*) OVER ahead - COUNT(finished_at) OVER ahead AS unfinished
+             FROM runs WHERE trigger_key LIKE 'event:%'
+             WINDOW ahead AS (PARTITION BY plan_id, plan_revision ORDER BY seq
+               ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) r
+           JOIN plan_revisions p ON p.plan_id = r.plan_id AND p.revision = r.plan_revision
+           WHERE r.started_at IS NOT NULL AND r.steers = 0 AND r.unfinished > 0
+             AND p.spec LIKE '%"overlap":"all"%'"#,
+    ),
+    (
+        "a run that has ended still holds money",
+        "SELECT run_id FROM runs WHERE finished_at IS NOT NULL AND hold IS NOT NULL",
+    ),
+    (
+        "a failure does not say why",
+        "SELECT run_id FROM runs WHERE status IN ('failed', 'uncertain') AND COALESCE(error, '') = ''",
     ),
     (
         "a pending delivery has no next attempt",
@@ -84,6 +112,10 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
                 Event::ToolReturned { .. }
                 | Event::ToolNeeds { .. }
                 | Event::Decided { decision: Decision::Retry, by: Some(_) } => is_open = false,
+                // The call never reached its server.
+                Event::Waited { wait } if wait.cause.status().1 == Reason::Outage => {
+                    is_open = false
+                }
                 Event::Input { steered_by: Some(id), .. } if steered.contains(&id) => {
                     broken.push(format!("input was taken twice: {id}"));
                 }

@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 pub struct FakeTools {
     queued: Mutex<VecDeque<Result<CallOutcome, ToolFault>>>,
     delay: Mutex<Duration>,
+    is_away: AtomicBool,
     ledger: Mutex<Vec<(String, Value, Option<Answers>)>>,
 }
 
@@ -21,6 +23,16 @@ impl FakeTools {
     /// Outcomes for the next calls. After them each call gives "TOOL done".
     pub fn queue(&self, outcomes: impl IntoIterator<Item = Result<CallOutcome, ToolFault>>) {
         self.queued.lock().unwrap().extend(outcomes);
+    }
+
+    /// While they are away, the servers list nothing and take no call.
+    pub fn set_away(&self, is_away: bool) {
+        self.is_away.store(is_away, Ordering::Relaxed);
+    }
+
+    fn reach(&self) -> Result<(), ToolFault> {
+        let is_away = self.is_away.load(Ordering::Relaxed);
+        if is_away { Err(ToolFault::Away("it cannot be reached".into())) } else { Ok(()) }
     }
 
     pub fn take_seconds(&self, seconds: u64) {
@@ -40,6 +52,7 @@ impl FakeTools {
 #[async_trait]
 impl Tools for FakeTools {
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
+        self.reach()?;
         let tool = |name: &str| ServerTool {
             name: name.into(),
             description: String::new(),
@@ -66,6 +79,7 @@ impl Tools for FakeTools {
     }
 
     async fn call(&self, call: ServerCall<'_>) -> Result<CallOutcome, ToolFault> {
+        self.reach()?;
         self.ledger.lock().unwrap().push((
             call.tool.into(),
             call.arguments.clone(),

@@ -61,6 +61,14 @@ impl Fold for Blocks {
         (0..).zip(list(&message["content"])).try_for_each(|(index, block)| self.start(index, block))
     }
 
+    fn is_output(event: &Value) -> bool {
+        text(&event["type"]).starts_with("content_block")
+    }
+
+    fn service_tier(event: &Value) -> &Value {
+        &event.get("message").unwrap_or(event)["usage"]["service_tier"]
+    }
+
     fn finish(self) -> Option<Draft> {
         let stop = self.stop?;
         let (mut said, mut calls, mut content) = (String::new(), Vec::new(), Vec::new());
@@ -81,7 +89,14 @@ impl Fold for Blocks {
             content.push(block.value);
         }
         let native = has_more.then(|| content.into());
-        Some(Draft { text: said, calls, native, stop, tokens: self.usage.tokens() })
+        Some(Draft {
+            text: said,
+            calls,
+            native,
+            stop,
+            tokens: self.usage.tokens(),
+            service_tier: None,
+        })
     }
 }
 

@@ -64,6 +64,18 @@ impl Fold for Chunks {
         Ok(())
     }
 
+    fn is_output(chunk: &Value) -> bool {
+        let choice = &chunk["choices"][0];
+        let fields =
+            [&choice["delta"], &choice["message"]].into_iter().filter_map(Value::as_object);
+        let is_written = |value: &Value| !text(value).is_empty() || list(value).next().is_some();
+        fields.flatten().any(|(name, value)| name != "role" && is_written(value))
+    }
+
+    fn service_tier(chunk: &Value) -> &Value {
+        &chunk["service_tier"]
+    }
+
     fn done(&mut self) {
         self.stop = self.stop.or(self.has_choice.then_some(Stop::Complete));
     }
@@ -86,7 +98,7 @@ impl Fold for Chunks {
             self.calls.into_iter().map(|call| (call.draft, call.extra_content)).unzip();
         let native = (!message.is_empty() || extras.iter().any(Value::is_object))
             .then(|| json!({"message": message, "extra_content": extras}));
-        Some(Draft { text, calls, native, stop, tokens: self.tokens })
+        Some(Draft { text, calls, native, stop, tokens: self.tokens, service_tier: None })
     }
 }
 

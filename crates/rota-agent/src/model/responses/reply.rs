@@ -33,6 +33,15 @@ impl Fold for Items {
         self.end(response, "completed").map(drop)
     }
 
+    fn is_output(event: &Value) -> bool {
+        let output = &event["response"]["output"];
+        event["item"].is_object() || event["delta"].is_string() || list(output).next().is_some()
+    }
+
+    fn service_tier(event: &Value) -> &Value {
+        &event.get("response").unwrap_or(event)["service_tier"]
+    }
+
     fn finish(self) -> Option<Draft> {
         let of_type =
             |kind: &'static str| self.output.iter().filter(move |item| item["type"] == kind);
@@ -52,6 +61,7 @@ impl Fold for Items {
             text: said.into_iter().map(words).collect::<Vec<_>>().join("\n\n"),
             calls: calls.collect(),
             tokens: self.tokens,
+            service_tier: None,
             native: self.output.iter().any(has_more).then(|| self.output.into()),
         })
     }

@@ -60,9 +60,10 @@ async fn only_a_refusal_at_the_door_counts_as_not_sent() {
         let (server, client) = pair(era).await;
         let answer =
             |status: u16, body| client.call_with("raw", json!({"status": status, "body": body}));
-        for status in [401, 403, 429] {
+        for status in [401, 403] {
             not_sent(answer(status, json!("secret")).await);
         }
+        away(answer(429, json!("secret")).await);
         for status in [200, 307, 400, 500, 502, 504] {
             assert!(!lost(answer(status, json!("secret")).await).contains("secret"));
         }
@@ -76,7 +77,7 @@ async fn call_in_a_forgotten_session_is_not_sent_and_the_next_reconnects() {
     let (server, client) = pair(Era::Old).await;
     assert_eq!(client.call("read").await, said("read"));
     server.forget_sessions();
-    not_sent(client.call("write").await);
+    away(client.call("write").await);
     assert_eq!(server.received("tools/call").len(), 2);
     assert_eq!(client.call("write").await, said("wrote"));
     assert_eq!(server.count("write"), 1);

@@ -99,7 +99,7 @@ async fn hung_servers_do_not_keep_another_from_connecting() {
 
     pass(Duration::from_secs(90)).await;
     for list in waiting {
-        assert!(not_sent(list.await.unwrap()).ends_with("did not answer within 90 s"));
+        assert!(away(list.await.unwrap()).ends_with("did not answer within 90 s"));
     }
 }
 
@@ -107,7 +107,7 @@ async fn hung_servers_do_not_keep_another_from_connecting() {
 async fn fault_of_an_unreachable_server_does_not_repeat_its_url() {
     let port = ClosedPort::reserve();
     let url = format!("{}/mcp?key=hunter2", port.origin());
-    let why = not_sent(Client::new(over_http(&url)).call("write").await);
+    let why = away(Client::new(over_http(&url)).call("write").await);
     assert!(why.contains("cannot be reached") && !why.contains("hunter2"), "{why}");
 }
 

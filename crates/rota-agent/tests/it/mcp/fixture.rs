@@ -127,6 +127,12 @@ pub fn not_sent<T: std::fmt::Debug>(result: Result<T, ToolFault>) -> String {
 }
 
 #[track_caller]
+pub fn away<T: std::fmt::Debug>(result: Result<T, ToolFault>) -> String {
+    let Err(ToolFault::Away(why)) = result else { panic!("not away: {result:?}") };
+    why
+}
+
+#[track_caller]
 pub fn lost(outcome: Outcome) -> String {
     let Err(ToolFault::Lost(why)) = outcome else { panic!("not lost: {outcome:?}") };
     why

@@ -188,7 +188,7 @@ async fn refused_token_is_renewed_without_sending_the_call_again() {
     scene.server.require_bearer("access-2");
     assert_eq!(scene.client.call("read").await, said("read"));
     scene.server.require_bearer("access-3");
-    not_sent(scene.client.call("write").await);
+    away(scene.client.call("write").await);
     assert_eq!(scene.server.received("tools/call").len(), 2);
     assert_eq!(scene.client.call("write").await, said("wrote"));
     assert_eq!(scene.grants(), 3);

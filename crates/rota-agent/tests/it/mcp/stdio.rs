@@ -108,10 +108,10 @@ async fn child_that_cannot_start_says_why_and_is_left_alone_for_a_while() {
     let script = r#"echo start >>"$HOME/ledger"; echo "bad key $GREETING" >&2"#;
     let client = Client::new(shell(script, "old"));
     let expected = "MCP server notes did not start: it exited, saying: bad key ***";
-    assert_eq!(not_sent(client.call("do_greet").await), expected);
-    assert_eq!(not_sent(client.tool_names().await), expected);
+    assert_eq!(away(client.call("do_greet").await), expected);
+    assert_eq!(away(client.tool_names().await), expected);
     assert_eq!(ledger(&client), "start start");
     pass(Duration::from_secs(2)).await;
-    not_sent(client.tool_names().await);
+    away(client.tool_names().await);
     assert_eq!(ledger(&client), "start start start start");
 }

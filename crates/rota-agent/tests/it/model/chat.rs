@@ -127,7 +127,7 @@ async fn done_ends_a_stream_that_gave_no_reason_but_not_one_that_gave_nothing() 
     let said = format!("data: {}\n\ndata: [DONE]\n\n", delta(json!({"content": "hi"})));
     assert_eq!(stage.read(Answer::text(said)).await.unwrap().reply.text, "hi");
     let fault = stage.read(Answer::text("data: [DONE]\n\n")).await.unwrap_err();
-    assert_eq!(fault.kind, ModelFaultKind::Interrupted);
+    assert_eq!(fault.kind, ModelFaultKind::Busy);
 }
 
 #[tokio::test]

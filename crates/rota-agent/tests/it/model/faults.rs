@@ -3,10 +3,12 @@ use std::time::Duration;
 use rota_agent::model::{Api, Endpoint, connect};
 use rota_core::conversation::Message;
 use rota_core::ports::ModelFaultKind::{
-    Auth, Busy, Interrupted, Quota, Rejected, TooLong, Unreachable,
+    Auth, Busy, Interrupted, Quota, Rejected, Silent, TooLong, UnknownModel, Unreachable,
 };
+use rota_core::ports::{ModelRequest, Patience};
 use rota_testkit::http::{ClosedPort, client};
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt as _;
 
 use super::stage::{APIS, Answer, KEY, Stage, endpoint, request};
 
@@ -41,7 +43,7 @@ async fn an_error_is_classified_by_its_status_codes_and_phrases() {
         (400, invalid("prompt is too long: 3 tokens > 2 maximum"), TooLong, "too long"),
         (400, json!({"message": "This model's maximum context length is 2"}), TooLong, "too long"),
         (413, json!({}), TooLong, "too long"),
-        (404, json!({"error": "model 'm' not found"}), Rejected, "model's name"),
+        (404, json!({"error": "model 'm' not found"}), UnknownModel, "model's name"),
         (500, error("server_error", "", "image input is not supported"), Rejected, "an image"),
         (307, json!({}), Rejected, "final address"),
         (
@@ -59,7 +61,7 @@ async fn an_error_is_classified_by_its_status_codes_and_phrases() {
 }
 
 #[tokio::test]
-async fn an_error_inside_a_reply_is_a_fault_and_may_be_billed_once_the_reply_has_begun() {
+async fn an_error_inside_a_reply_is_a_fault_and_may_be_billed_once_output_has_begun() {
     let stage = Stage::new(Api::OpenaiResponses).await;
     let failed = |code| json!({"type": "response.failed", "response": error("", code, "")});
     for (event, at_once, later) in [
@@ -73,6 +75,10 @@ async fn an_error_inside_a_reply_is_a_fault_and_may_be_billed_once_the_reply_has
         let events = [json!({"type": "response.created"}), event];
         assert_eq!(stage.read(Answer::json(200, &events[1])).await.unwrap_err().kind, at_once);
         assert_eq!(stage.read(Answer::events(&events[1..])).await.unwrap_err().kind, at_once);
+        assert_eq!(stage.read(Answer::events(&events)).await.unwrap_err().kind, at_once);
+        let output = json!({"type": "response.output_text.delta", "delta": "Hel"});
+        let [created, event] = events;
+        let events = [created, output, event];
         assert_eq!(stage.read(Answer::events(&events)).await.unwrap_err().kind, later);
     }
 }
@@ -88,8 +94,8 @@ async fn the_time_to_come_back_is_read_in_each_providers_form() {
         ("retry-after: 7", json!({}), Busy, Some(7.0)),
         ("retry-after: 7\r\nretry-after-ms: 1500", json!({}), Busy, Some(1.5)),
         ("retry-after: Fri, 15 Jan 2027 08:01:00 GMT", json!({}), Busy, Some(60.0)),
-        ("retry-after: -1", json!({}), Busy, None),
-        ("retry-after: 1e99", json!({}), Busy, None),
+        ("retry-after: -1", json!({}), Busy, Some(1.0)),
+        ("retry-after: 1e99", json!({}), Busy, Some(1.0)),
         (openai, json!({}), Busy, Some(360.5)),
         (anthropic, json!({}), Busy, Some(20.0)),
         (
@@ -139,7 +145,26 @@ async fn only_a_request_that_never_left_is_unreachable() {
         let stage = Stage::new(api).await;
         let hang_up = async { drop(stage.accept().await) };
         let (outcome, ()) = tokio::join!(stage.model.complete(request(&messages, &[])), hang_up);
-        assert_eq!(outcome.unwrap_err().kind, Interrupted);
+        assert_eq!(outcome.unwrap_err().kind, Busy);
+    }
+}
+
+#[tokio::test]
+async fn a_provider_that_takes_the_request_and_sends_nothing_is_silent() {
+    let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
+    let patience = Patience { start: Duration::from_millis(200), ..Patience::LONGEST };
+    for head in ["", "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"] {
+        let stay_silent = async {
+            let (mut stream, _) = stage.accept().await;
+            stream.write_all(head.as_bytes()).await.unwrap();
+            std::future::pending().await
+        };
+        let request = ModelRequest { patience, ..request(&messages, &[]) };
+        let outcome = tokio::select! {
+            outcome = stage.model.complete(request) => outcome,
+            never = stay_silent => never,
+        };
+        assert_eq!(outcome.unwrap_err().kind, Silent);
     }
 }
 

@@ -52,7 +52,7 @@ async fn anthropic_is_read_page_by_page_with_its_efforts() {
 #[tokio::test]
 async fn a_refusal_or_a_page_that_is_no_list_is_a_fault() {
     let stage = Stage::new(Api::OpenaiResponses).await;
-    for (status, kind) in [(401, ModelFaultKind::Auth), (200, ModelFaultKind::Interrupted)] {
+    for (status, kind) in [(401, ModelFaultKind::Auth), (200, ModelFaultKind::Busy)] {
         let (models, _) =
             tokio::join!(stage.model.list_models(), stage.serve(Answer::json(status, &json!({}))));
         assert_eq!(models.unwrap_err().kind, kind);

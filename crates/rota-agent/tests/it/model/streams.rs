@@ -53,7 +53,11 @@ async fn a_stream_that_breaks_off_is_interrupted_until_the_reply_is_whole() {
                 let outcome = stage.read(answer).await;
                 if count < needed {
                     let fault = outcome.unwrap_err();
-                    assert_eq!(fault.kind, ModelFaultKind::Interrupted, "{api:?} after {count}");
+                    // The other two streams open with one event that holds no output.
+                    let has_output = count > 1 || api == Api::OpenaiChat;
+                    let kind =
+                        if has_output { ModelFaultKind::Interrupted } else { ModelFaultKind::Busy };
+                    assert_eq!(fault.kind, kind, "{api:?} after {count}");
                     assert!(fault.message.contains("broke off"), "{fault}");
                 } else {
                     assert_eq!(outcome.unwrap().reply.calls.len(), 2, "{api:?}");
@@ -69,9 +73,31 @@ async fn a_reply_in_another_format_points_at_the_settings() {
         let stage = Stage::new(api).await;
         for body in ["", "<html>hello</html>", "{}", "[1]", "{\"choices\": [", "data: nope\n\n"] {
             let fault = stage.read(Answer::text(body)).await.unwrap_err();
-            assert_eq!(fault.kind, ModelFaultKind::Interrupted, "{api:?} {body}");
+            let may_be_billed = fault.kind == ModelFaultKind::Interrupted;
+            assert!(
+                fault.kind.passes() && may_be_billed == body.starts_with('{'),
+                "{api:?} {body}"
+            );
             assert!(fault.message.contains("base_url"), "{api:?} {body}: {fault}");
         }
+    }
+}
+
+/// The forms are those of `ChatCompletion` and `Response` in openai-python, and of `Usage` in
+/// anthropic-sdk-python.
+#[tokio::test]
+async fn the_tier_that_served_is_read() {
+    for api in APIS {
+        let (stage, (mut events, _)) = (Stage::new(api).await, stream(api));
+        let last = events.len() - 1;
+        let place = match api {
+            Api::OpenaiChat => &mut events[0],
+            Api::OpenaiResponses => &mut events[last]["response"],
+            Api::Anthropic => &mut events[0]["message"]["usage"],
+        };
+        place["service_tier"] = "priority".into();
+        let completion = stage.read(Answer::events(&events)).await.unwrap();
+        assert_eq!(completion.service_tier.as_deref(), Some("priority"), "{api:?}");
     }
 }
 
@@ -115,7 +141,7 @@ async fn an_endless_event_is_cut_off() {
 #[tokio::test]
 async fn a_provider_that_falls_silent_is_given_up_on() {
     let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
-    for begins in [false, true] {
+    for (begins, kind) in [(false, ModelFaultKind::Silent), (true, ModelFaultKind::Interrupted)] {
         let (outcome, _open) = tokio::join!(stage.model.complete(request(&messages, &[])), async {
             let (mut stream, _) = stage.accept().await;
             if begins {
@@ -128,7 +154,7 @@ async fn a_provider_that_falls_silent_is_given_up_on() {
         });
         tokio::time::resume();
         let fault = outcome.unwrap_err();
-        assert_eq!(fault.kind, ModelFaultKind::Interrupted);
+        assert_eq!(fault.kind, kind);
         assert!(fault.message.contains("sent nothing"), "{fault}");
     }
 }

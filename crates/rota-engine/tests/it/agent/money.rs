@@ -83,7 +83,8 @@ async fn concurrent_runs_cannot_overshoot_any_shared_cap(rig: &mut Rig) {
         rig.pass(9).await;
         rig.update(&plan, json!({"enabled": false})).await.unwrap();
         assert_eq!(usage(rig).await.today.spent_usd, Usd::ZERO, "no call has ended yet");
-        rig.pass(20).await;
+        assert_eq!(standing(&rig.run(&rig.runs(&plan).await[3].run_id).await), "waiting budget");
+        rig.pass(30).await;
 
         assert_eq!(rig.model.seen().len(), 3 * month);
         assert_eq!(usage(rig).await.today.spent_usd, usd(3.0));

@@ -64,9 +64,11 @@ async fn a_server_that_never_stops_sampling_meets_the_runs_limits(rig: &mut Rig)
         (json!({"max_tool_calls": 3}), "failed limit"),
         (json!({"max_result_bytes": 500}), "failed limit"),
         (json!({"timeout": "35s"}), "failed timeout"),
-        (json!({"run_usd": 0.006}), "failed budget"),
+        (json!({"run_usd": 0.02}), "failed budget"),
     ] {
-        rig.model.queue([one(read())]);
+        // This leaves room under the cap for a few samples.
+        let tokens = Some(rota_core::conversation::Tokens { input: 13_500, ..<_>::default() });
+        rig.model.queue([one(read()).map(|said| Completion { tokens, ..said })]);
         let run = rig.run_plan(json!({"tools": ["box__read"], "policy": policy})).await;
         assert_eq!(standing(&run), expected, "{policy}");
         assert!((20..=60).contains(&seconds_taken(&run)), "{policy}");

@@ -46,9 +46,10 @@ async fn a_server_delays_no_run_that_does_not_use_it(rig: &mut Rig) {
 async fn a_required_server_without_tools_fails_the_run_before_any_model_call(rig: &mut Rig) {
     add_servers(rig, &["down", "slow", "gone"]);
     let mut plans = Vec::new();
-    for tools in ["down__*", "slow__read", "box__nothing", "gone__*"] {
+    for tools in ["down__*", "box__nothing", "gone__*"] {
         plans.push(rig.create(json!({"tools": [tools]})).await);
     }
+    plans.push(rig.create(json!({"tools": ["slow__read"], "policy": {"retries": 0}})).await);
     plans.push(rig.create(json!({"tools": ["box__send"], "permission": "read-only"})).await);
     rig.configure(|catalog| drop(catalog.servers.remove("gone")));
     for plan in plans {

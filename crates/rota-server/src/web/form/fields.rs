@@ -73,8 +73,10 @@ const OCCASIONS: Control = Control::Select(&[
 ]);
 
 const OVERLAPS: Control = Control::Select(&[
+    ("", "Skip a slot, and queue every event"),
     ("skip", "Skip the new run"),
-    ("queue", "Queue it"),
+    ("queue", "Queue one run"),
+    ("all", "Queue every run"),
     ("allow", "Run both"),
     ("replace", "Replace the old run"),
 ]);
@@ -125,7 +127,7 @@ pub const FIELDS: &[Field] = fields! {
         "policy.run_usd": "Cap for a run, in dollars", Line, "None", "";
         "policy.day_usd": "Cap for a day, in dollars", Line, "None", "";
         "policy.timeout": "Timeout", Line, "30m", "";
-        "policy.retries": "Retries", Line, "3, or 0 for a script", "";
+        "policy.retries": "Retries", Line, "Wait out an outage; 0 for a script", "";
         "policy.overlap": "If the last run is unfinished", OVERLAPS, "", "";
         "policy.missed": "After downtime", MISSES, "", "";
         "policy.active_hours": "Active hours", Line, "All, or such as 08:00-22:00", "";

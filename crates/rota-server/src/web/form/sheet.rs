@@ -25,7 +25,7 @@ pub struct Sheet(BTreeMap<&'static str, String>);
 
 impl Sheet {
     pub fn blank(options: &OptionsReply) -> Self {
-        let mut sheet = Self::of_policy(&options.policy_defaults, RunAs::Agent);
+        let mut sheet = Self::of_policy(&options.policy_defaults, &options.policy_defaults);
         sheet.0.extend([
             ("run_as", RunAs::default().to_string()),
             ("timezone", options.timezone.clone().unwrap_or_default()),
@@ -44,7 +44,8 @@ impl Sheet {
             globs if globs == ToolFilter::default().globs() => String::new(),
             globs => globs.join(COMMA),
         };
-        let mut sheet = Self::of_policy(&view.policy, plan.run_as);
+        let defaults = Policy::default_on(plan.run_as, &view.schedule);
+        let mut sheet = Self::of_policy(&view.policy, &defaults);
         sheet.0.extend([
             ("run_as", plan.run_as.to_string()),
             ("name", plan.name.clone()),
@@ -61,13 +62,15 @@ impl Sheet {
         sheet
     }
 
-    /// A setting at its default is blank, unless it is a choice.
-    fn of_policy(policy: &Policy, run_as: RunAs) -> Self {
-        let (all, changed) = (policy.to_object(), wording::settings(policy, run_as));
+    /// A setting at its default is blank, unless it is a choice with no blank option.
+    fn of_policy(policy: &Policy, defaults: &Policy) -> Self {
+        let (all, changed) = (policy.to_object(), wording::settings(policy, defaults));
         let value = |field: &Field| {
             let key = field.policy_key()?;
             match field.control {
-                Control::Select(_) => all.get(key)?.as_str().map(str::to_owned),
+                Control::Select(options) if options.iter().all(|it| !it.0.is_empty()) => {
+                    all.get(key)?.as_str().map(str::to_owned)
+                }
                 _ => changed.iter().find(|it| it.0 == key).map(|it| it.1.clone()),
             }
         };

@@ -1,0 +1,119 @@
+//! When a run waits for a service or for money, and when it stops waiting.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Facts, Step};
+use crate::firing::later;
+use crate::gate::{Closed, Service};
+use crate::journal::State;
+use crate::money::Usd;
+use crate::plan::ModelChoice;
+use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+
+/// However late a run is, it waits this long for a fault to pass.
+const LEAST_PATIENCE: Duration = Duration::from_secs(15);
+
+/// Why a call that a run was about to make was put off. Nothing is journalled for it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deferral {
+    Gate(Closed),
+    Budget { needs_usd: Usd, error: String },
+}
+
+/// Turns a call that was put off into a call to a fallback, or a wait.
+pub(super) fn past_deferrals(step: Step, state: &State, facts: Facts<'_>) -> Step {
+    let (first, purpose) = match &step {
+        Step::CallModel(model, purpose) => (model, Some(purpose)),
+        Step::AgentTurn(model) => (model, None),
+        _ => return step,
+    };
+    let mut last_error = None;
+    for model in facts.models.iter().skip_while(|model| *model != first) {
+        let deferral = facts.deferred.iter().find(|it| it.0 == *model).map(|it| &it.1);
+        match (deferral, purpose) {
+            (None, Some(purpose)) => return Step::CallModel(model.clone(), purpose.clone()),
+            (None, None) => break,
+            (Some(Deferral::Gate(Closed { is_brief: false, error })), _) => {
+                last_error = Some(format!("{model}: {error}"));
+            }
+            (Some(Deferral::Gate(Closed { error, .. })), _) => {
+                let (services, error) = (vec![model.into()], format!("{model}: {error}"));
+                let ending = out_of_patience(Reason::Provider, &error);
+                let cause = WaitCause::Outage { services, is_brief: true, error };
+                return wait_in_line(cause, ending, state, facts);
+            }
+            (Some(Deferral::Budget { needs_usd, error }), _) => {
+                let error_at_last = format!("{error}\nNo room came within policy.max_late.");
+                let ending = Ending::of_an_outage(Reason::Budget, error_at_last);
+                let cause = WaitCause::Budget { needs_usd: *needs_usd, error: error.clone() };
+                return wait_in_line(cause, ending, state, facts);
+            }
+        }
+    }
+    match last_error {
+        Some(error) => await_models(facts.models, error, state, facts),
+        None => step,
+    }
+}
+
+/// Waits for other runs' calls. That is no fault, so even a late run has its whole timeout for it.
+fn wait_in_line(cause: WaitCause, ending: Ending, state: &State, facts: Facts<'_>) -> Step {
+    wait_or_end(cause, ending, gives_up_at(facts.spec.policy.timeout.get(), state, facts), facts)
+}
+
+/// Waits for the first of `models` to come back, less those that no short wait will bring back.
+pub(super) fn await_models(
+    models: &[ModelChoice],
+    error: String,
+    state: &State,
+    facts: Facts<'_>,
+) -> Step {
+    let awaited = models.iter().filter(|model| !state.setbacks.of(model).is_lasting);
+    let (services, ending) =
+        (awaited.map(Service::from).collect(), out_of_patience(Reason::Provider, &error));
+    let cause = WaitCause::Outage { services, is_brief: false, error };
+    wait_or_end(cause, ending, gives_up_at(LEAST_PATIENCE, state, facts), facts)
+}
+
+/// What follows when a server that the run needs is away. `None` once the plan's `retries` are used.
+pub fn await_server(server: &str, error: &str, state: &State, facts: Facts<'_>) -> Option<Step> {
+    if facts.spec.policy.retries.is_some_and(|most| state.setbacks.server_waits >= most) {
+        return None;
+    }
+    let services = vec![Service::server(server)];
+    let cause = WaitCause::Outage { services, is_brief: false, error: error.into() };
+    let ending = out_of_patience(Reason::ToolsUnavailable, error);
+    Some(wait_or_end(cause, ending, gives_up_at(LEAST_PATIENCE, state, facts), facts))
+}
+
+pub(super) fn has_patience(state: &State, facts: Facts<'_>) -> bool {
+    facts.now < gives_up_at(LEAST_PATIENCE, state, facts)
+}
+
+/// `max_late` after the slot, or after a person last let the run go on.
+fn gives_up_at(at_least: Duration, state: &State, facts: Facts<'_>) -> Timestamp {
+    let setbacks = &state.setbacks;
+    let after_decision = setbacks.decided_at.map(|at| later(at, facts.spec.policy.max_late.get()));
+    let least = later(setbacks.since.unwrap_or(facts.now), at_least);
+    after_decision.into_iter().fold(facts.too_late_at.max(least), Timestamp::max)
+}
+
+fn wait_or_end(cause: WaitCause, ending: Ending, until: Timestamp, facts: Facts<'_>) -> Step {
+    if facts.now < until { Step::Wait(Wait { cause, until }) } else { Step::End(ending) }
+}
+
+fn out_of_patience(reason: Reason, error: &str) -> Ending {
+    Ending::of_an_outage(reason, format!("{error}\nIt did not come back within policy.max_late."))
+}
+
+/// How a run that waits for an outage ends when its plan's next slot takes its place.
+pub fn superseded(state: &State) -> Ending {
+    let has_done_nothing = state.rounds == 0 && state.inputs.len() <= 1;
+    if has_done_nothing {
+        let error = "It waited for an outage to end, until the plan's next slot took its place.";
+        return Ending::explained(Status::Skipped, Reason::Replaced, error);
+    }
+    super::cancelled(state, Some(Reason::Replaced))
+}

@@ -1,0 +1,49 @@
+//! How plans share a node's workers.
+//!
+//! A plan has one run in the queue at a time and the rest behind it, so plans take turns. Besides,
+//! some workers are kept for plans that have no run going, so that one plan's burst delays no other.
+
+/// Which of the queued runs may have the next workers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Turn {
+    /// Runs that a person or an agent started by hand.
+    Manual,
+    Any,
+    /// Runs of plans that have no run going.
+    IdlePlans,
+}
+
+/// Who is next when `free` of `total` workers are free, and how many they may take. Manual runs go
+/// before these.
+pub fn next_turn(free: usize, total: usize) -> (Turn, usize) {
+    match free.saturating_sub(kept(total)) {
+        // One at a time, since a plan stops being idle with its first.
+        0 => (Turn::IdlePlans, free.min(1)),
+        spare => (Turn::Any, spare),
+    }
+}
+
+/// About an eighth. Keeping one of two would leave `overlap: allow` with no effect.
+fn kept(total: usize) -> usize {
+    total.saturating_add(5) / 8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_workers_are_kept_for_idle_plans() {
+        for (free, total, wanted) in [
+            (32, 32, (Turn::Any, 28)),
+            (5, 32, (Turn::Any, 1)),
+            (4, 32, (Turn::IdlePlans, 1)),
+            (0, 32, (Turn::IdlePlans, 0)),
+            (1, 3, (Turn::IdlePlans, 1)),
+            (2, 2, (Turn::Any, 2)),
+            (1, 1, (Turn::Any, 1)),
+        ] {
+            assert_eq!(next_turn(free, total), wanted, "{free} of {total}");
+        }
+    }
+}

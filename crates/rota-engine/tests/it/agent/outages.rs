@@ -1,0 +1,258 @@
+//! By default a run waits for a fault to pass, and runs share what they learn of it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rota_core::plan::PlanState;
+use rota_core::ports::{Clock, ModelFaultKind as Kind};
+use rota_core::run::Status;
+use rota_testkit::on_both_databases;
+use rota_testkit::rig::{RateLimit, Seen, fault, says};
+
+use super::*;
+
+on_both_databases!(
+    a_run_waits_out_an_outage_without_a_worker,
+    one_probe_serves_every_waiting_run_and_people_hear_once,
+    the_next_slot_takes_the_place_of_a_waiting_run,
+    a_plan_that_wants_every_slot_runs_them_all_afterwards,
+    an_outage_ends_a_run_at_max_late_and_suspends_no_plan,
+    a_run_that_was_approved_late_still_waits,
+    a_required_server_is_waited_for,
+    a_call_that_never_reached_its_server_is_made_when_that_is_back,
+    a_rate_limit_holds_back_every_run,
+    a_fallback_is_tried_first_and_either_model_ends_the_wait,
+    a_silent_provider_costs_the_run_none_of_its_time,
+    a_silent_or_retired_model_gives_way_to_the_fallback,
+    a_retired_fallback_does_not_end_the_wait_for_the_plans_model,
+    a_request_that_always_fails_holds_up_no_other_and_ends,
+    a_used_up_quota_is_told_of_once_for_all_runs,
+);
+
+/// Has the models that `is_hit` picks answer 503 for this long.
+fn outage_of(rig: &Rig, seconds: i64, is_hit: fn(&Seen) -> bool) {
+    let (clock, end) = (rig.clock.clone(), rig.clock.now().as_second() + seconds);
+    rig.model.answer_by(move |seen| match clock.now().as_second() {
+        now if now < end && is_hit(seen) => fault(Kind::Busy, None),
+        _ => says("Done."),
+    });
+}
+
+fn outage(rig: &Rig, seconds: i64) {
+    outage_of(rig, seconds, |_| true);
+}
+
+async fn standings(rig: &Rig, plan: &rota_core::id::PlanId) -> Vec<String> {
+    let mut all = Vec::new();
+    for run in rig.runs(plan).await {
+        all.push(standing(&rig.run(&run.run_id).await));
+    }
+    all
+}
+
+async fn a_run_waits_out_an_outage_without_a_worker(rig: &mut Rig) {
+    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    outage(rig, 60);
+    let run = start(rig, json!({"policy": {"timeout": "10s"}})).await;
+    let waiting = rig.waiting(&run).await;
+    assert_eq!(standing(&waiting), "waiting outage");
+    let awaited = rota_core::wording::awaited(&waiting.waiting_for.unwrap().cause);
+    assert_eq!(awaited, "for mock/small to come back");
+    let script = rig.run_plan(json!({"run_as": "script", "instructions": "echo hi"})).await;
+    assert_eq!((standing(&script), seconds_taken(&script)), ("succeeded".into(), 0));
+
+    rig.restart().await;
+    let run = rig.finished(&run).await;
+    assert_eq!((standing(&run), seconds_taken(&run)), ("succeeded".into(), 70));
+    assert_eq!(rig.channel.attempts().len(), 2, "a short outage is no news");
+}
+
+async fn one_probe_serves_every_waiting_run_and_people_hear_once(rig: &mut Rig) {
+    for round in 1..=2 {
+        outage(rig, 600);
+        let (calls_before, mut runs) = (rig.model.seen().len(), Vec::new());
+        for _ in 0..20 {
+            runs.push(start(rig, json!({})).await);
+        }
+        rig.pass(290).await;
+        assert_eq!(rig.channel.texts("service.outage").len(), round - 1);
+        rig.restart().await;
+        rig.pass(309).await;
+        let calls = rig.model.seen().len() - calls_before;
+        assert!(calls <= 20 + 4 + 600 / 30, "{calls} calls");
+        let told = rig.channel.texts("service.outage");
+        assert_eq!(told.len(), round);
+        assert_says(&told[round - 1], "no answer from mock/small since 2027-01-04T08:");
+
+        rig.pass(32).await;
+        for run in &runs {
+            assert_eq!(standing(&rig.run(run).await), "succeeded");
+        }
+    }
+    assert_eq!(rig.channel.texts("run.waiting").len(), 0);
+}
+
+async fn the_next_slot_takes_the_place_of_a_waiting_run(rig: &mut Rig) {
+    outage(rig, 790);
+    let policy = json!({"max_runs": 2, "suspend_after_failures": 1});
+    let fields = json!({"when": "* * * * *", "target_kind": "own_thread", "policy": policy});
+    let plan = rig.create(fields).await;
+    rig.pass(1000).await;
+
+    let all = standings(rig, &plan).await;
+    assert_eq!(all[..12], ["skipped replaced"; 12]);
+    assert_eq!(all[12..], ["succeeded"; 2]);
+    assert_eq!(rig.model.seen().last().unwrap().messages.len(), 3, "one earlier turn");
+    assert_eq!(rig.channel.texts("service.outage").len(), 1);
+    assert_eq!(rig.channel.texts("run.finished"), ["Done."; 2]);
+}
+
+async fn a_plan_that_wants_every_slot_runs_them_all_afterwards(rig: &mut Rig) {
+    outage(rig, 200);
+    let plan = rig.create(json!({"when": "* * * * *", "policy": {"missed": "all"}})).await;
+    rig.pass(290).await;
+    assert_eq!(standings(rig, &plan).await, ["succeeded"; 4]);
+}
+
+async fn an_outage_ends_a_run_at_max_late_and_suspends_no_plan(rig: &mut Rig) {
+    outage(rig, DAY);
+    for policy in [json!({"max_late": "90s"}), json!({"retries": 1})] {
+        let mut fields = json!({"when": "every 2 minutes", "policy": policy});
+        fields["policy"]["suspend_after_failures"] = 1.into();
+        let plan = rig.create(fields).await;
+        rig.pass(350).await;
+        assert_eq!(standings(rig, &plan).await, ["failed provider"; 2], "{policy}");
+        let first = rig.run(&rig.runs(&plan).await[0].run_id).await;
+        assert_eq!(seconds_taken(&first), if policy["retries"] == 1 { 1 } else { 90 });
+        assert_eq!(rig.plan(&plan).await.plan.summary.state, PlanState::Active);
+        rig.update(&plan, json!({"enabled": false})).await.unwrap();
+    }
+}
+
+async fn a_run_that_was_approved_late_still_waits(rig: &mut Rig) {
+    rig.model.queue([one(send("ann"))]);
+    let run = start(rig, json!({"policy": {"max_late": "10m"}})).await;
+    rig.waiting(&run).await;
+    rig.clock.jump(3600);
+    outage(rig, 120);
+    decide(rig, &run, APPROVE).await.unwrap();
+    assert_eq!(standing(&rig.finished(&run).await), "succeeded");
+}
+
+async fn a_required_server_is_waited_for(rig: &mut Rig) {
+    rig.tools.set_away(true);
+    let run = start(rig, json!({"tools": ["box__*"]})).await;
+    let counting = rig.run_plan(json!({"tools": ["box__*"], "policy": {"retries": 1}})).await;
+    assert_eq!(standing(&counting), "failed tools_unavailable");
+    rig.pass(400).await;
+    assert_eq!(
+        (standing(&rig.run(&run).await), rig.model.seen().len()),
+        ("waiting outage".into(), 0)
+    );
+    let told = rig.channel.texts("service.outage");
+    assert!(told.len() == 1 && told[0].contains("the MCP server box"), "{told:?}");
+
+    rig.tools.set_away(false);
+    rig.pass(31).await;
+    assert_eq!(standing(&rig.run(&run).await), "succeeded");
+    assert_eq!(rig.store().read(|tx| tx.count("SELECT COUNT(*) FROM gates", &[])).await, Ok(0));
+}
+
+async fn a_call_that_never_reached_its_server_is_made_when_that_is_back(rig: &mut Rig) {
+    rig.model.queue([one(send("ann"))]);
+    rig.model.take_seconds(2);
+    let policy = json!({"max_tool_calls": 1});
+    let run = start(rig, json!({"permission": "auto", "policy": policy})).await;
+    rig.pass(1).await;
+    rig.tools.set_away(true);
+    rig.pass(30).await;
+    rig.restart().await;
+    rig.tools.set_away(false);
+    assert_eq!(standing(&rig.finished(&run).await), "succeeded");
+    assert_eq!((rig.tools.called(), results(rig)), (vec!["send".into()], vec!["send done".into()]));
+}
+
+async fn a_rate_limit_holds_back_every_run(rig: &mut Rig) {
+    let (limit, clock) = (RateLimit::new(10, 2), rig.clock.clone());
+    rig.model.answer_by(move |_| limit.refusal(clock.now()).unwrap_or_else(|| says("Done.")));
+    for _ in 0..200 {
+        rig.create(json!({"when": "2027-01-04 08:01"})).await;
+    }
+    rig.pass(60 + 60).await;
+    assert_eq!(rig.channel.texts("run.finished"), ["Done."; 200]);
+    let refused = rig.model.seen().len() - 200;
+    assert!(refused <= 45, "{refused} calls were refused");
+}
+
+async fn a_fallback_is_tried_first_and_either_model_ends_the_wait(rig: &mut Rig) {
+    let fields = json!({"model": "large", "policy": {"fallbacks": ["mock/small"]}});
+    outage_of(rig, DAY, |seen| seen.model == "large");
+    for (seconds, calls) in [(13, 5), (1, 7), (0, 8)] {
+        let run = rig.run_plan(fields.clone()).await;
+        assert_eq!(run.run.served_by.model.as_deref(), Some("small"));
+        assert_eq!((seconds_taken(&run), rig.model.seen().len()), (seconds, calls));
+    }
+    let small: fn(&Seen) -> bool = |seen| seen.model == "small";
+    for (is_still_hit, serves) in [(small, "large"), (|seen| seen.model == "large", "small")] {
+        outage(rig, DAY);
+        let run = start(rig, fields.clone()).await;
+        rig.pass(100).await;
+        assert_eq!(standing(&rig.run(&run).await), "waiting outage");
+        outage_of(rig, DAY, is_still_hit);
+        rig.pass(31).await;
+        let run = rig.run(&run).await.run;
+        assert_eq!((run.status, run.served_by.model.as_deref()), (Status::Succeeded, Some(serves)));
+    }
+}
+
+async fn a_silent_provider_costs_the_run_none_of_its_time(rig: &mut Rig) {
+    rig.model.queue([(); 5].map(|()| fault(Kind::Silent, None)));
+    let run = start(rig, json!({})).await;
+    rig.pass(3000).await;
+    let run = rig.run(&run).await;
+    assert_eq!(standing(&run), "succeeded");
+    assert_eq!(run.run.usage.presumed_usd, rota_core::money::Usd::ZERO);
+}
+
+async fn a_silent_or_retired_model_gives_way_to_the_fallback(rig: &mut Rig) {
+    for (kind, seconds) in [(Kind::UnknownModel, 0), (Kind::Silent, 30)] {
+        rig.model.queue([fault(kind, None)]);
+        let policy = json!({"fallbacks": ["mock/small"], "timeout": "1m"});
+        let run = rig.run_plan(json!({"model": "large", "policy": policy})).await;
+        assert_eq!((standing(&run), seconds_taken(&run)), ("succeeded".into(), seconds));
+        assert_eq!(run.run.served_by.model.as_deref(), Some("small"));
+    }
+    rig.model.queue([fault(Kind::UnknownModel, None)]);
+    assert_eq!(standing(&rig.run_plan(json!({})).await), "failed provider");
+}
+
+async fn a_retired_fallback_does_not_end_the_wait_for_the_plans_model(rig: &mut Rig) {
+    let failures = Arc::new(AtomicU32::new(0));
+    rig.model.answer_by(move |seen| match &*seen.model {
+        "large" => fault(Kind::UnknownModel, None),
+        _ if failures.fetch_add(1, Ordering::Relaxed) < 6 => fault(Kind::Busy, None),
+        _ => says("Done."),
+    });
+    let run = rig.run_plan(json!({"policy": {"fallbacks": ["mock/large"]}})).await;
+    assert_eq!(standing(&run), "succeeded");
+}
+
+async fn a_request_that_always_fails_holds_up_no_other_and_ends(rig: &mut Rig) {
+    outage_of(rig, DAY, |seen| seen.mentions("cursed"));
+    let healthy = rig.create(json!({"when": "every 20 seconds"})).await;
+    let run = rig.run_plan(json!({"instructions": "cursed"})).await;
+    assert_eq!(standing(&run), "failed provider");
+    assert_says(run.error.unwrap(), "while it served others");
+    rig.pass(2).await;
+    let all = standings(rig, &healthy).await;
+    assert!(all.len() > 5 && all.iter().all(|it| it == "succeeded"), "{all:?}");
+}
+
+async fn a_used_up_quota_is_told_of_once_for_all_runs(rig: &mut Rig) {
+    rig.model.answer_by(|_| fault(Kind::Quota, None));
+    for _ in 0..5 {
+        assert_eq!(standing(&rig.waiting(&start(rig, json!({})).await).await), "waiting quota");
+    }
+    rig.pass(1000).await;
+    assert_eq!(rig.channel.texts("run.waiting").len(), 1);
+}

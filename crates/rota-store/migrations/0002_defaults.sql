@@ -1,0 +1,39 @@
+-- Schema 1 stored the default of `retries` as 3. The default is now null: wait for the outage to end.
+UPDATE plan_revisions SET spec = REPLACE(spec, '"retries":3,', '"retries":null,')
+  WHERE spec NOT LIKE '%"run_as":"script"%';
+
+-- The event plans of schema 1, until their owner has been told of each that still skips events.
+CREATE TABLE unchecked_event_plans (plan_id TEXT NOT NULL PRIMARY KEY);
+INSERT INTO unchecked_event_plans
+  SELECT plan_id FROM plans WHERE leader_id IS NOT NULL OR plan_id IN (SELECT plan_id FROM hooks);
+
+-- When a plan's channels were last told of something that is said at most once a day.
+CREATE TABLE daily_notices (
+  plan_id TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  PRIMARY KEY (plan_id, subject)
+);
+
+-- The providers and MCP servers that are down or limiting their rate. A healthy one has no row.
+CREATE TABLE gates (
+  service TEXT NOT NULL PRIMARY KEY,
+  gate TEXT NOT NULL
+);
+
+-- The part of `cost` that was charged for calls whose provider gave no count.
+ALTER TABLE runs ADD COLUMN presumed BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE spending ADD COLUMN presumed BIGINT NOT NULL DEFAULT 0;
+
+CREATE INDEX runs_manual ON runs (wake_at, seq) WHERE wake_at IS NOT NULL AND triggered_by = 'manual';
+CREATE INDEX runs_running ON runs (plan_id) WHERE status = 'running';
+CREATE INDEX runs_held ON runs (reason, seq)
+  WHERE status = 'waiting' AND reason IN ('outage', 'budget');
+DROP INDEX runs_waiting;
+CREATE INDEX runs_waiting ON runs (seq)
+  WHERE status = 'waiting' AND reason NOT IN ('quota', 'outage', 'budget');
+
+-- An alert is sent before its channel's routine messages.
+ALTER TABLE deliveries ADD COLUMN is_alert BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX deliveries_due_alerts ON deliveries (channel, next_at, seq)
+  WHERE next_at IS NOT NULL AND is_alert = 1;
