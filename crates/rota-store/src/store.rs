@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use crate::Tx;
 use crate::alarm::{Alarms, Wakeups};
+use crate::cluster::check_no_older_node_is_up;
 use crate::cluster::{Heartbeat, ServerClock, Standing};
 use crate::meter::{Meter, Metered};
 use crate::migrate::{MIGRATIONS, migrate, version};
@@ -49,10 +50,11 @@ impl Store {
         let shared = Shared::new(database);
         let connection = blocking(&shared, |shared| {
             let mut connection = writer::connect(shared)?;
-            migrate(&mut *connection, MIGRATIONS)?;
             if shared.database.server().is_some() {
+                check_no_older_node_is_up(&mut *connection)?;
                 let _ = shared.clock.set(Arc::new(ServerClock::read(&mut *connection)?));
             }
+            migrate(&mut *connection, MIGRATIONS)?;
             Ok(connection)
         });
         let connection = connection.await?;

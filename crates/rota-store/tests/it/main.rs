@@ -24,4 +24,5 @@ macro_rules! on_both_databases {
 
 mod opening;
 mod place;
+mod upgrading;
 mod writing;
