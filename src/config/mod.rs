@@ -182,7 +182,11 @@ impl Reader<'_> {
         catalog.retention = root.read("retention", retention::read)?.unwrap_or_default();
         (catalog.limits, catalog.caller_limits) =
             root.read("limits", limits::read)?.unwrap_or_default();
-        for name in root.read("pass_env", Setting::texts)?.unwrap_or_default() {
+        let variable = |item: &Setting| match item.literal()? {
+            name if references::is_variable_name(name) => Ok(name.to_owned()),
+            _ => Err(item.fault("each is one variable's whole name, such as HTTPS_PROXY")),
+        };
+        for name in root.read("pass_env", |names| names.list(variable))?.unwrap_or_default() {
             self.credentials.want(&name);
             self.passed.push(name);
         }

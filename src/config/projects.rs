@@ -32,6 +32,9 @@ impl Reader<'_> {
     pub(super) fn projects(&mut self, root: &Setting) -> Result<()> {
         for (name, table) in root.named("projects")? {
             table.only(&[PROJECT_KEYS, MODEL_KEYS].concat())?;
+            if let Some(zone) = table.get("env").and_then(|env| env.get("TZ")) {
+                return Err(zone.fault("rota sets this to each plan's timezone; set that instead"));
+            }
             let host = self.host;
             let paths = |key| table.read(key, |paths| paths.list(|path| path.path(host)));
             let dir = if name == DEFAULT_PROJECT {

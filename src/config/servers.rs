@@ -37,7 +37,7 @@ impl Reader<'_> {
                 ));
             }
             table.only(KEYS)?;
-            let globs = |key| table.read(key, Setting::texts).map(Option::unwrap_or_default);
+            let globs = |key| tool_globs(&table, key, name);
             let flag = |key| table.read(key, Setting::flag).map(Option::unwrap_or_default);
             let rules = ServerRules {
                 read_tools: globs("read_tools")?,
@@ -119,4 +119,23 @@ impl Reader<'_> {
     fn expanded(&self, text: String) -> String {
         self.host.expand(&text).map_or(text, |path| path.display().to_string())
     }
+}
+
+/// Globs over a server's own names for its tools. Plans write `server__tool`, so that is taken too.
+fn tool_globs(table: &Setting, key: &str, server: &str) -> Result<Vec<String>> {
+    let prefix = format!("{server}{TOOL_SEPARATOR}");
+    let glob = |item: &Setting| {
+        let glob = item.literal()?.trim();
+        if glob.starts_with('!') || glob.contains([',', '|', '[']) {
+            return Err(
+                item.fault("each is one tool's name, in which only * and ? stand for others")
+            );
+        }
+        Ok([Some(glob), glob.strip_prefix(&prefix)]
+            .into_iter()
+            .flatten()
+            .map(String::from)
+            .collect::<Vec<_>>())
+    };
+    Ok(table.read(key, |globs| globs.list(glob))?.unwrap_or_default().concat())
 }

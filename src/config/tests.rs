@@ -226,12 +226,22 @@ fn a_variable_in_braces_is_filled_in_masked_and_missed_when_it_is_not_set() {
 }
 
 #[test]
+fn a_tool_may_be_listed_under_the_name_that_plans_use() {
+    let config = load("mcp_servers.box = { command = 'a', approve_tools = ['box__send'] }", &[]);
+    let rules = &config.unwrap().setup.catalog.servers["box"];
+    assert!(rules.approve_tools.iter().any(|glob| rota_core::plan::glob_matches(glob, "send")));
+}
+
+#[test]
 fn what_would_be_misread_is_refused() {
     for (toml, advice) in [
         ("projects.a = { dir = '/srv/${USER}' }", "takes no variable"),
         ("pass_env = ['$HTTPS_PROXY']", "takes no variable"),
         ("defaults.model = 'env:MODEL'", "takes no variable"),
         ("mcp_servers.a = { command = 'a', env = { T = '$(gh auth token)' } }", "rota secret set"),
+        ("pass_env = ['AWS_*']", "whole name"),
+        ("mcp_servers.a = { command = 'a', read_tools = ['*', '!delete'] }", "one tool's name"),
+        ("projects.default.env.TZ = 'Asia/Tokyo'", "plan's timezone"),
         ("timezone = 'EST'", "America/New_York"),
     ] {
         let error = load(toml, &[]).map(drop).unwrap_err();

@@ -266,3 +266,21 @@ async fn home_tells_of_failures_and_results_until_they_are_read() {
     browser.post("/inbox", &browser.page("/inbox").await, &[]).await;
     assert_eq!(home.ok(&["status"]).await["unread"], 0);
 }
+
+#[tokio::test]
+async fn what_a_script_printed_is_plain_text_on_every_page() {
+    const OUTPUT: &str = "FAIL pkg/__init__.py logs/*.tmp cache/*.tmp";
+    let home = crate::home();
+    let print = r"printf '\033[31mFAIL\033[0m pkg/__init__.py logs/*.tmp cache/*.tmp\n'";
+    let add = ["add", "now", print, "--script", "--wait", "--name", "job"];
+    let run = home.ok(&add).await["run"]["run_id"].take();
+    let browser = Browser::signed_in(&home).await;
+    for path in ["/", "/inbox", &format!("/runs/{}", run.as_str().unwrap())] {
+        let page = browser.page(path).await;
+        assert!(page.contains(OUTPUT) && !page.contains("[31m"), "{page}");
+    }
+
+    home.json(&["add", "now", &format!("{print}; exit 1"), "--script", "--wait", "--name=bad"])
+        .await;
+    assert_eq!(browser.page("/inbox?show=all").await.matches(OUTPUT).count(), 2);
+}

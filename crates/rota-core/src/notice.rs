@@ -1,5 +1,6 @@
 //! What people are told.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conversation::ToolCall;
 use crate::id::{PlanId, RunId};
+use crate::plain;
 use crate::plan::{DeliverOn, Plan, PlanSpec, Suspension};
 use crate::run::{Disposition, Reason, RunDetail, Status, Trigger, Wait, WaitCause};
 use crate::text::head;
@@ -55,7 +57,17 @@ pub struct InboxItem {
     /// The run's status at the time.
     pub status: Option<Status>,
     pub text: String,
+    /// The bytes of `text` that are plain. The rest is Markdown.
+    pub plain: Option<Range<usize>>,
     pub read: bool,
+}
+
+impl InboxItem {
+    /// At most the first `max_bytes` of its text, as Markdown.
+    pub fn to_markdown(&self, max_bytes: usize) -> String {
+        let plain = plain::part_of(self.kind, &self.text, self.plain.as_ref());
+        plain::to_markdown(head(&self.text, max_bytes), plain.as_ref(), &self.plan_name)
+    }
 }
 
 /// Something to tell: always to the inbox, and to `channels`.

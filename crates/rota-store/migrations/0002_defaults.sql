@@ -37,3 +37,7 @@ CREATE INDEX runs_waiting ON runs (seq)
 ALTER TABLE deliveries ADD COLUMN is_alert BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX deliveries_due_alerts ON deliveries (channel, next_at, seq)
   WHERE next_at IS NOT NULL AND is_alert = 1;
+
+-- The bytes of a notice's text that a program printed, and that are not Markdown.
+ALTER TABLE notices ADD COLUMN plain_start BIGINT;
+ALTER TABLE notices ADD COLUMN plain_end BIGINT;

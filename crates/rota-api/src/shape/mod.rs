@@ -6,6 +6,7 @@
 mod shown;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -110,6 +111,12 @@ plain! {
 impl<T: Shape> Shape for Option<T> {
     fn schema(components: &mut Components) -> Value {
         json!({"anyOf": [T::schema(components), {"type": "null"}]})
+    }
+}
+
+impl<T: Shape> Shape for Range<T> {
+    fn schema(components: &mut Components) -> Value {
+        components.object("", &[Field::of::<T>("start", ""), Field::of::<T>("end", "Exclusive")])
     }
 }
 

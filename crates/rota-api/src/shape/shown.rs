@@ -95,7 +95,7 @@ structs! {
     Delivery { channel, kind.rename("type"), status, url, error }
     Drain { node, since, until }
     FieldError { field, message }
-    InboxItem { id, kind.rename("type"), at, plan_id, plan_name, run_id, status, text, read }
+    InboxItem { id, kind.rename("type"), at, plan_id, plan_name, run_id, status, text, plain, read }
     Memory { notes, precheck_state, last_output, approved_tools }
     MissingServer { server, error }
     ModelFields { provider, model, effort, service_tier }

@@ -5,7 +5,7 @@ mod signature;
 use crate::digest;
 use crate::notice::{Notice, NoticeKind};
 use crate::plan::PlanSpec;
-use crate::run::{Reason, RunDetail, Status};
+use crate::run::{Disposition, Reason, Run, RunDetail, Status};
 
 /// The same for two runs that failed in the same way. `None` unless the run failed: one that is
 /// `uncertain` needs a person of its own each time.
@@ -21,11 +21,22 @@ fn key(reason: Option<Reason>, error: Option<&str>) -> String {
         words.sort_unstable();
         words.dedup();
     }
-    digest::of_text(&format!(
-        "{} {}",
+    format!(
+        "{}:{}",
         reason.map(Reason::as_str).unwrap_or_default(),
-        words.join(" ")
-    ))
+        digest::of_text(&words.join(" "))
+    )
+}
+
+/// How the keys begin of the failures that `run` shows to be over. A success ends them all, and a
+/// precheck that found nothing ends those of the precheck, since a quiet monitor may never succeed.
+pub fn ended_by(run: &Run) -> Option<String> {
+    match (run.status, run.reason) {
+        _ if run.disposition == Some(Disposition::Steered) => None,
+        (Status::Succeeded, _) => Some(String::new()),
+        (Status::Skipped, Some(Reason::Precheck)) => Some(format!("{}:", Reason::Precheck)),
+        _ => None,
+    }
 }
 
 /// Whether a run's result only repeats one of the `messages` that it has sent.

@@ -183,8 +183,8 @@ fn timing(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings)
     let is_rezoned = cx.stored.is_some_and(|old| old.spec.timezone != spec.timezone);
     let has_fixed_slots = || !schedule.follows_its_zone() && schedule.next_after(cx.now).is_some();
     if is_rezoned && !draft.timing.names_rule() && has_fixed_slots() {
-        let message = "alone it would not move a one-off, an interval, or an RRULE whose DTSTART \
-                       has a zone; send when or schedule with it";
+        let message = "alone it would not move a one-off, an interval, or a rule that names a \
+                       zone; send when or schedule with it";
         found.refuse("timezone", message);
     }
     let is_limited = cx.actor.is_model() && spec.run_as == RunAs::Agent;

@@ -118,13 +118,9 @@ fn name_for(instructions: &str) -> String {
 
 fn timing(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<(Rule, String)> {
     let stored = cx.stored.map(|plan| &plan.spec);
-    let rule = stored.map(|spec| {
-        let mut open_ended = serde_json::to_value(&spec.schedule).unwrap_or_default();
-        match open_ended.get_mut("end_at").filter(|_| draft.clears("schedule.end_at")) {
-            Some(end_at) => *end_at = Value::Null,
-            None => return spec.schedule.clone(),
-        }
-        serde_json::from_value(open_ended).unwrap_or_else(|_| spec.schedule.clone())
+    let rule = stored.map(|spec| match draft.clears("schedule.end_at") {
+        true => spec.schedule.clone().ending_at(None),
+        false => spec.schedule.clone(),
     });
     let zone = stored.filter(|_| !draft.clears("timezone")).map(|spec| spec.timezone.as_str());
     if let (Some(rule), Some(zone), false) = (&rule, zone, draft.timing.is_given()) {

@@ -130,7 +130,7 @@ impl State {
             }
             (Some(fault), _) => coding::failure(&fault).with_output(self.last_words.clone()),
             (None, Some((finish, _))) => self.ending_of(finish),
-            (None, None) if self.last_words.trim().is_empty() => match self.report.take() {
+            (None, None) if self.last_words.trim().is_empty() => match self.result_with("") {
                 Some(report) => Ending::succeeded(report),
                 None => Ending::failed(
                     Reason::EmptyReply,

@@ -31,7 +31,28 @@ impl Unusable {
     }
 }
 
+/// What a model has said since it last did any work.
+#[derive(Clone, Debug)]
+pub(super) enum Report {
+    /// Text beside calls, which nobody has been sent.
+    Written(String),
+    Sent(String),
+}
+
 impl State {
+    /// The result of a run whose closing words are `last`, if it has one. Models often write their
+    /// report beside a last call and then only sign off, so a longer report is kept.
+    pub(super) fn result_with(&self, last: &str) -> Option<String> {
+        match (&self.report, last.trim()) {
+            (Some(Report::Written(report) | Report::Sent(report)), "") => Some(report.clone()),
+            (None, "") => None,
+            (Some(Report::Written(report)), words) if report.trim().len() > words.len() => {
+                Some(format!("{}\n\n{last}", report.trim_end()))
+            }
+            _ => Some(last.to_owned()),
+        }
+    }
+
     pub(super) fn turn_taken(&mut self, reply: Reply, stop: Stop) {
         let text = markup::without_reasoning(&reply.text);
         let failure = match stop {
@@ -53,12 +74,15 @@ impl State {
             self.last_words.clone_from(said);
         }
         if reply.calls.is_empty() {
-            match said.or_else(|| self.report.take().filter(|_| !has_call)) {
+            match self.result_with(said.as_deref().unwrap_or_default()).filter(|_| !has_call) {
                 Some(result) => self.outcome = Some(Ending::succeeded(result)),
                 None => return self.ask_again(reply, has_call),
             }
         } else if reply.calls.iter().all(does_no_work) {
-            self.report = said.or(self.report.take());
+            self.report = said
+                .and_then(|said| self.result_with(&said))
+                .map(Report::Written)
+                .or(self.report.take());
         } else {
             self.report = None;
         }
@@ -87,9 +111,11 @@ impl State {
     /// A message is the run's report until it says more or goes back to work.
     pub(super) fn notified(&mut self, message: String) {
         self.messages += 1;
-        let was_said = self.report.as_ref() == Some(&self.last_words);
-        if !was_said && self.batch.iter().all(does_no_work) {
-            self.report = Some(message);
+        // Shorter words beside it, such as "I will send it now", only announce the message.
+        let is_unsent =
+            matches!(&self.report, Some(Report::Written(text)) if text.len() > message.len());
+        if !is_unsent && self.batch.iter().all(does_no_work) {
+            self.report = Some(Report::Sent(message));
         }
     }
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::reply::Report;
 use super::{
     AgentTurn, Decision, Entry, Event, Purpose, Setbacks, ShellRole, Transcript, Unusable,
 };
@@ -70,7 +71,7 @@ pub struct State {
     pub turn: AgentTurn,
     pub(super) last_words: String,
     /// What the model has said since it last did any work, which stands if it adds nothing.
-    pub(super) report: Option<String>,
+    pub(super) report: Option<Report>,
 }
 
 #[derive(Clone, Debug)]
@@ -291,8 +292,9 @@ impl State {
 
     pub(super) fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
         let message = markup::without_reasoning(&message);
-        let texts = [&message, self.report.as_deref().unwrap_or_default(), &self.last_words];
-        let said = texts.into_iter().find(|text| !text.trim().is_empty());
+        let last_words = || Some(self.last_words.clone()).filter(|words| !words.trim().is_empty());
+        let said = self.result_with(&message).or_else(last_words);
+        let said = said.as_deref();
         match status {
             FinishStatus::Done => Ending::succeeded(said.unwrap_or("Done.").into()),
             FinishStatus::NothingNew => {

@@ -298,7 +298,10 @@ pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<Rear
 pub(super) fn memory(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewMemory) -> Result<MemoryReply> {
     let plan = lookup::plan(tx, &op.plan)?;
     scene.actor.check(&plan.spec)?;
-    Ok(MemoryReply { memory: tx.memory(&plan.id)?, plan_id: plan.id })
+    let mut memory = tx.memory(&plan.id)?;
+    // The state is stored as the precheck wrote it, since it must read it back so.
+    scene.catalog.secrets.mask(&mut memory.precheck_state);
+    Ok(MemoryReply { memory, plan_id: plan.id })
 }
 
 pub(super) fn forget(tx: &mut Tx<'_>, scene: Scene<'_>, op: ResetMemory) -> Result<MemoryReply> {

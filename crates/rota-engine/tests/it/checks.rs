@@ -3,7 +3,8 @@
 use rota_api::ops::{Inbox, RunNow, ViewMemory};
 use rota_api::{Code, Result};
 use rota_core::id::PlanId;
-use rota_core::plan::Memory;
+use rota_core::mask::Secrets;
+use rota_core::plan::{Memory, PlanState};
 use rota_core::ports::ModelFaultKind;
 use rota_core::run::{Reason, RunDetail, Status};
 use rota_testkit::on_both_databases;
@@ -15,6 +16,9 @@ on_both_databases!(
     a_prechecks_output_reaches_each_kind_of_run,
     a_precheck_that_breaks_or_is_denied_fails_the_run,
     a_model_is_shown_both_ends_of_a_huge_finding_and_people_are_told_so,
+    a_precheck_that_works_again_says_so_and_its_next_failure_is_news,
+    a_precheck_that_fails_now_and_then_does_not_suspend_its_plan,
+    a_secret_in_a_prechecks_state_is_kept_and_not_shown,
     a_prechecks_state_is_saved_only_with_a_success,
     a_prechecks_state_outlasts_a_crash_without_a_second_precheck,
     a_run_is_green_only_if_its_verifier_passes,
@@ -92,6 +96,55 @@ async fn a_model_is_shown_both_ends_of_a_huge_finding_and_people_are_told_so(rig
     assert!(run.output.unwrap().starts_with("Two errors.\n\nThe precheck printed 870 KiB"));
     let seen = rig.model.seen().pop().unwrap();
     assert!(["first", "bytes are left out", "last"].iter().all(|part| seen.mentions(part)));
+}
+
+async fn a_precheck_that_works_again_says_so_and_its_next_failure_is_news(rig: &mut Rig) {
+    let plan = rig.create(json!({"run_as": "script", "instructions": "exit 3"})).await;
+    for (precheck, alerts, recoveries) in [
+        ("warn no feed; exit 1", 1, 0),
+        ("exit 1", 1, 1),
+        ("warn no feed; exit 1", 2, 1),
+        ("exit 1", 2, 2),
+        ("exit 0", 3, 2),
+        ("exit 1", 3, 2),
+        ("exit 0", 3, 2),
+    ] {
+        rig.update(&plan, json!({"policy": {"precheck": precheck}})).await.unwrap();
+        rig.finished(&rig.run_now(&plan).await).await;
+        let heard = ["run.finished", "plan.recovered"].map(|kind| rig.channel.texts(kind).len());
+        assert_eq!(heard, [alerts, recoveries], "{precheck}");
+    }
+}
+
+async fn a_precheck_that_fails_now_and_then_does_not_suspend_its_plan(rig: &mut Rig) {
+    let policy = json!({"suspend_after_failures": 2});
+    let fields =
+        json!({"when": "every 1m", "run_as": "script", "instructions": "exit 3", "policy": policy});
+    let plan = rig.create(fields).await;
+    rig.pass(5).await;
+    for (precheck, state) in [
+        ("exit 2", PlanState::Active),
+        ("exit 1", PlanState::Active),
+        ("exit 0", PlanState::Active),
+        ("exit 1", PlanState::Active),
+        ("exit 0", PlanState::Suspended),
+    ] {
+        rig.update(&plan, json!({"policy": {"precheck": precheck}})).await.unwrap();
+        rig.pass(60).await;
+        assert_eq!(rig.plan(&plan).await.plan.summary.state, state, "{precheck}");
+    }
+}
+
+async fn a_secret_in_a_prechecks_state_is_kept_and_not_shown(rig: &mut Rig) {
+    rig.configure(|catalog| catalog.secrets = Secrets::new(["sk-0123456789".to_owned()]));
+    let precheck = "save key sk-0123456789; echo sk-01\x1b[31m234\x1b[0m56789";
+    let fields =
+        json!({"run_as": "script", "instructions": "cat", "policy": {"precheck": precheck}});
+    let run = rig.run_plan(fields).await;
+    assert_eq!(run.output.unwrap(), "[secret]");
+    assert_eq!(memory(rig, &run.run.plan_id).await.precheck_state, "key [secret]");
+    let stored = rig.store().read(move |tx| tx.memory(&run.run.plan_id)).await.unwrap();
+    assert_eq!(stored.precheck_state, "key sk-0123456789");
 }
 
 async fn a_prechecks_state_is_saved_only_with_a_success(rig: &mut Rig) {

@@ -5,7 +5,6 @@ use axum::response::Response;
 use rota_api::Error;
 use rota_api::ops::{Inbox, MarkRead};
 use rota_core::notice::InboxItem;
-use rota_core::text::head;
 
 use super::frame::Frame;
 use super::markdown::Prose;
@@ -30,7 +29,7 @@ pub async fn show(visit: Visit) -> Page {
     let reply = visit.ask(Inbox { unread: only_unread, cursor, ..Inbox::default() }).await?;
     let items = reply.items.into_iter().map(|item| {
         let more = if item.text.len() > SHOWN_BYTES { "…" } else { "" };
-        let prose = Prose::new(&format!("{}{more}", head(&item.text, SHOWN_BYTES)));
+        let prose = Prose::new(&format!("{}{more}", item.to_markdown(SHOWN_BYTES)));
         (item, prose)
     });
     Ok(render(&InboxPage {

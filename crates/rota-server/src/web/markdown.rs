@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use ammonia::{Builder, UrlRelative};
 use askama::filters::HtmlSafe;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
-use rota_core::text::head;
+use rota_core::notice::InboxItem;
 use serde_json::Value;
 
 const TAGS: [&str; 25] = [
@@ -106,9 +106,10 @@ fn is_too_deep(events: &[Event<'_>]) -> bool {
     })
 }
 
-/// How the text begins, on one line and without its marks.
-pub fn gist(markdown: &str) -> String {
-    let words = Parser::new_ext(head(markdown, GIST_BYTES), DIALECT).map(|event| match event {
+/// How a notice begins, on one line and without its marks.
+pub fn gist(item: &InboxItem) -> String {
+    let markdown = item.to_markdown(GIST_BYTES);
+    let words = Parser::new_ext(&markdown, DIALECT).map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text,
         Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) | Event::Start(_) => "".into(),
         _ => " ".into(),

@@ -6,7 +6,6 @@ use rota_core::event::leader;
 use rota_core::journal::Event;
 use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::{PlanSpec, RunAs};
-use rota_core::run::Disposition::Steered;
 use rota_core::run::{Delivery, DeliveryStatus, RunDetail, Status};
 use rota_core::{alert, plain};
 
@@ -22,8 +21,8 @@ impl Tx<'_> {
     ) -> Result<()> {
         let (mut ending, mut recovery) = (Notice::of_ending(spec, run), None);
         if row.is_plans_own() && !spec.deliver.is_empty() {
-            if run.run.status == Status::Succeeded && run.run.disposition != Some(Steered) {
-                let failures = self.forget_failures(row)?;
+            if let Some(prefix) = alert::ended_by(&run.run) {
+                let failures = self.forget_failures(row, &prefix)?;
                 recovery = (failures > 0).then(|| alert::recovery(spec, failures));
             } else if let Some(notice) = ending.as_mut().filter(|it| !it.channels.is_empty())
                 && let Some(failure) = alert::failure_key(run)
@@ -87,13 +86,14 @@ impl Tx<'_> {
         self.count("SELECT runs FROM alerts WHERE plan_id = $1 AND failure = $2", key)
     }
 
-    /// Returns how many runs they were.
-    fn forget_failures(&mut self, row: &RunRow) -> Result<u64> {
-        let plan = params![row.run.plan_id];
-        let sql = "SELECT CAST(SUM(runs) AS BIGINT) FROM alerts WHERE plan_id = $1";
-        let failures = self.count(sql, plan)?;
+    /// Forgets the failures whose keys begin with `prefix`. Returns how many runs they were.
+    fn forget_failures(&mut self, row: &RunRow, prefix: &str) -> Result<u64> {
+        let these = params![row.run.plan_id, format!("{prefix}%")];
+        let sql =
+            "SELECT CAST(SUM(runs) AS BIGINT) FROM alerts WHERE plan_id = $1 AND failure LIKE $2";
+        let failures = self.count(sql, these)?;
         if failures > 0 {
-            self.execute("DELETE FROM alerts WHERE plan_id = $1", plan)?;
+            self.execute("DELETE FROM alerts WHERE plan_id = $1 AND failure LIKE $2", these)?;
         }
         Ok(failures)
     }

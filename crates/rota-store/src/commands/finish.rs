@@ -72,6 +72,16 @@ impl Tx<'_> {
         })
     }
 
+    /// Whether the precheck failed in the last run that started before this one.
+    fn follows_a_failed_precheck(&mut self, row: &RunRow) -> Result<bool> {
+        let sql = "SELECT status, reason FROM runs WHERE plan_id = $1 AND seq < $2
+                   AND started_at IS NOT NULL ORDER BY seq DESC LIMIT 1";
+        let before = self.first(sql, params![row.run.plan_id, row.seq], |row| {
+            Ok((row.take::<Status>()?, row.take::<Option<Reason>>()?))
+        })?;
+        Ok(before == Some((Status::Failed, Some(Reason::Precheck))))
+    }
+
     fn count_outcome(
         &mut self,
         row: &RunRow,
@@ -106,6 +116,13 @@ impl Tx<'_> {
             // It was counted for `max_runs` when it fired, and skips do not count.
             (Status::Skipped, _) if is_scheduled && row.trigger_key.is_some() => {
                 let Some(mut plan) = self.plan(id)? else { return Ok(()) };
+                // A quiet monitor may never succeed, and its rare faults are then no row of failures.
+                if plan.failures > 0
+                    && row.run.reason == Some(Reason::Precheck)
+                    && self.follows_a_failed_precheck(row)?
+                {
+                    plan.failures = 0;
+                }
                 let had_run_out = plan.runs_left() == 0;
                 plan.run_count = plan.run_count.saturating_sub(1);
                 if had_run_out {

@@ -28,6 +28,7 @@ impl Tx<'_> {
             plan_name: plan.name,
             run_id,
             status: None,
+            plain: None,
             read: false,
         })
     }

@@ -88,6 +88,7 @@ impl Tx<'_> {
             run_id: run.map(|run| run.run.run_id.clone()),
             status: run.map(|run| run.run.status),
             text,
+            plain,
             read: false,
         })
     }

@@ -75,6 +75,7 @@ impl Tx<'_> {
                 run_id,
                 status,
                 text,
+                plain: None,
                 read: false,
             });
         };

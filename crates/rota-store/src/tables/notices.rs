@@ -16,8 +16,8 @@ impl Tx<'_> {
         limit: usize,
     ) -> Result<Vec<InboxItem>> {
         let sql = format!(
-            "SELECT seq, kind, at, plan_id, plan_name, run_id, status, text, is_read FROM notices
-             WHERE seq < $1 {} ORDER BY seq DESC LIMIT $2",
+            "SELECT seq, kind, at, plan_id, plan_name, run_id, status, text, plain_start, plain_end,
+               is_read FROM notices WHERE seq < $1 {} ORDER BY seq DESC LIMIT $2",
             if unread { "AND is_read = 0" } else { "" }
         );
         self.all(&sql, params![before.unwrap_or(u64::MAX), limit], |row| {
@@ -30,6 +30,10 @@ impl Tx<'_> {
                 run_id: row.take()?,
                 status: row.take()?,
                 text: row.take()?,
+                plain: row
+                    .take::<Option<u64>>()?
+                    .zip(row.take::<Option<u64>>()?)
+                    .map(|(start, end)| start as usize..end as usize),
                 read: row.take()?,
             })
         })
@@ -44,6 +48,9 @@ impl Tx<'_> {
     /// Gives the item the next id, whatever its own.
     pub(crate) fn put_notice(&mut self, mut item: InboxItem) -> Result<()> {
         if item.text.len() > MAX_TEXT_BYTES {
+            let kept = head(&item.text, MAX_TEXT_BYTES).len();
+            item.plain =
+                item.plain.map(|it| it.start..it.end.min(kept)).filter(|it| !it.is_empty());
             let rest =
                 item.run_id.as_ref().map(|id| format!("`rota log {}` has it all", id.short()));
             item.text =
@@ -52,8 +59,9 @@ impl Tx<'_> {
         self.tally_unread((!item.read).into())?;
         let seq = self.next_seq("notices")?;
         self.submit(
-            "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text,
+               plain_start, plain_end)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
             params![
                 seq,
                 item.kind,
@@ -64,6 +72,8 @@ impl Tx<'_> {
                 item.status,
                 item.read,
                 item.text,
+                item.plain.as_ref().map(|plain| plain.start as u64),
+                item.plain.as_ref().map(|plain| plain.end as u64),
             ],
         )
     }

@@ -2,6 +2,7 @@
 
 use rota_core::error::Result;
 use rota_core::journal::{Decision, Event};
+use rota_core::markup;
 use rota_core::money::Usd;
 use rota_core::run::Reason;
 use rota_store::sql::Row;
@@ -99,6 +100,8 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
         broken.extend(ids.into_iter().map(|id| format!("{promise}: {id}")));
     }
 
+    broken.extend(untrue_notices(tx)?);
+
     let (mut held, mut steered) = (Usd::ZERO, Vec::new());
     for row in tx.runs_where("events > 0", &[])? {
         held = held + row.hold.and_then(|hold| hold.usd).unwrap_or_default();
@@ -130,4 +133,27 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
         broken.push(format!("{reserved} is reserved, and runs hold {held}"));
     }
     Ok(broken)
+}
+
+/// A failure's notice gives its cause, and a model's result holds none of its markup.
+fn untrue_notices(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+    const ENDINGS: &str = "SELECT r.run_id, r.status, r.provider, r.error, n.text FROM runs r
+        JOIN notices n ON n.run_id = r.run_id WHERE n.kind = 'run.finished'";
+    let breaches = tx.all(ENDINGS, &[], |row| {
+        let (id, status): (String, String) = (row.take()?, row.take()?);
+        let (provider, error): (Option<String>, Option<String>) = (row.take()?, row.take()?);
+        let text: String = row.take()?;
+        let cause = error.as_deref().and_then(|error| error.lines().next());
+        let has_markup = || markup::has_call(&text) || markup::without_reasoning(&text) != text;
+        Ok(match status.as_str() {
+            "failed" if !cause.is_some_and(|cause| text.contains(cause)) => {
+                Some(format!("a failure was told without its cause: {id}"))
+            }
+            "succeeded" if provider.is_some() && has_markup() => {
+                Some(format!("a model's markup was told as a result: {id}"))
+            }
+            _ => None,
+        })
+    })?;
+    Ok(breaches.into_iter().flatten().collect())
 }

@@ -10,6 +10,7 @@ use super::{Answer, assert_says, one, read, standing};
 on_both_databases!(
     a_message_on_the_way_does_not_hide_the_final_answer,
     a_run_that_has_reported_and_adds_nothing_succeeds_and_is_heard_once,
+    a_report_beside_a_last_call_is_not_replaced_by_a_sign_off,
     words_before_more_work_are_no_report,
     an_empty_reply_is_asked_for_again_and_then_of_the_fallback,
     a_call_written_as_text_is_never_a_result,
@@ -56,6 +57,20 @@ async fn a_run_that_has_reported_and_adds_nothing_succeeds_and_is_heard_once(rig
         let run = rig.run_plan(json!({})).await;
         assert_eq!((&*standing(&run), run.output.as_deref()), ("succeeded", Some(REPORT)));
         assert_eq!(heard(rig)[before..], [REPORT]);
+    }
+}
+
+async fn a_report_beside_a_last_call_is_not_replaced_by_a_sign_off(rig: &mut Rig) {
+    let remembers = || one(("rota__remember", json!({"notes": "3"})));
+    let finishes = one(("rota__finish", json!({"status": "done", "message": "Sent."})));
+    for (answers, result) in [
+        (vec![saying("Three are open.", remembers()), says("Saved.")], "Three are open.\n\nSaved."),
+        (vec![saying("Three are open.", finishes)], "Three are open.\n\nSent."),
+        (vec![saying("One moment.", remembers()), says("Three are open.")], "Three are open."),
+    ] {
+        rig.model.queue(answers);
+        rig.run_plan(json!({})).await;
+        assert_eq!(heard(rig).pop().unwrap(), result);
     }
 }
 

@@ -86,7 +86,8 @@ impl<'a> Transcript<'a> {
             }
             Event::Input { text, steered_by, .. } => {
                 let title = if steered_by.is_some() { "Steered" } else { "Input" };
-                self.begin(entry, "person", title).prose = Some(Prose::new(text));
+                // It may hold what a precheck printed or an event carried, so it is not Markdown.
+                self.begin(entry, "person", title).add("", text);
             }
             Event::ModelCalled { purpose, model, .. } => {
                 let step = self.begin(entry, "agent", "Model");
