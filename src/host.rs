@@ -73,6 +73,13 @@ pub fn executable() -> Result<PathBuf> {
     })
 }
 
+/// The program that this process runs, for starting it again while the process lives. On Linux it
+/// stays within reach, and stays the same version, after an upgrade has removed or replaced its file.
+pub fn running_program() -> Result<PathBuf> {
+    let link = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
+    if link.is_symlink() { Ok(link) } else { executable() }
+}
+
 /// Where this process works. `None` if that folder is gone, or its name is not text.
 pub fn place() -> Option<Place> {
     let dir = resolved(&std::env::current_dir().ok()?);

@@ -103,7 +103,7 @@ impl Reader<'_> {
 
     fn add_agent(&mut self, name: &str, provider: Provider, config: AgentConfig) -> Result<()> {
         let run_server = Program {
-            command: host::executable()?.display().to_string(),
+            command: host::running_program()?.display().to_string(),
             args: vec![RUN_TOOLS.into()],
             env: [("ROTA_HOME".into(), self.host.home.dir().display().to_string())].into(),
             dir: None,

@@ -15,7 +15,7 @@ pub struct PluginDir {
 }
 
 impl Reader<'_> {
-    pub(super) fn plugins(&self, root: &Setting) -> Result<Vec<PluginDir>> {
+    pub(super) fn plugins(&mut self, root: &Setting) -> Result<Vec<PluginDir>> {
         let mut enabled = Vec::new();
         for (name, table) in root.named("plugins")? {
             table.only(&["dir", "enabled", "max_permission", "projects"])?;
@@ -25,6 +25,8 @@ impl Reader<'_> {
             let mut projects = table.read("projects", |it| it.list(project))?.unwrap_or_default();
             projects.push(dir.display().to_string());
             let max_permission = table.read("max_permission", Setting::parsed)?.unwrap_or_default();
+            // A disabled plugin may be enabled again, with whatever its folder then holds.
+            self.setup.catalog.plugin_dirs.push(dir.clone());
             if table.read("enabled", Setting::flag)?.unwrap_or(true) {
                 let plugin = Plugin { name: name.to_owned(), max_permission, projects };
                 enabled.push(PluginDir { dir, plugin });

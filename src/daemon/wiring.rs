@@ -29,7 +29,7 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
 
 pub fn supervisor(host: &Host) -> Result<Supervisor> {
     Ok(Supervisor::new(rota_sandbox::Host {
-        supervisor: host::executable()?,
+        supervisor: host::running_program()?,
         supervisor_args: vec![crate::SUPERVISE.to_owned()],
         env: host.env.clone(),
         user_home: host.user_home.clone(),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
+use rota_core::workspace::MAX_KEPT_WORKTREES;
 use rota_schedule::Zone;
 
 use super::Check;
@@ -66,6 +67,21 @@ async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
         if let Progress::Exit(exit) = process.next().await {
             return Ok(exit);
         }
+    }
+}
+
+/// Nothing is said where there are none.
+pub fn worktrees(config: &Config) -> Option<Check> {
+    const NAME: &str = "worktrees";
+    let folder = config.setup.catalog.worktrees();
+    let count = std::fs::read_dir(&folder).ok()?.count();
+    let message = format!("{count} in {}", folder.display());
+    let most = MAX_KEPT_WORKTREES + config.setup.catalog.max_concurrent_runs;
+    let fix = "take what you want of their work, and remove each with `git worktree remove`";
+    match count {
+        0 => None,
+        _ if count > most => Some(Check::warning(NAME, message, fix)),
+        _ => Some(Check::ok(NAME, message)),
     }
 }
 

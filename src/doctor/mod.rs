@@ -77,6 +77,7 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     };
     checks.extend(configuration(&config, daemon));
     checks.push(machine::zones(&config));
+    checks.extend(machine::worktrees(&config));
     let (of_store, troubles) = store::examine(host, &config, status).await;
     checks.extend(of_store);
     checks.extend(outside::examine(host, &config, daemon, &troubles).await);
@@ -132,7 +133,10 @@ fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Check> {
         problems.iter().map(|it| Check::of_error(NAME, it, "mend it in config.toml")).collect();
     for (name, project) in config.setup.catalog.projects.iter().filter(|(_, it)| it.enabled) {
         let paths = project.read_paths.iter().chain(&project.write_paths);
-        checks.extend(paths.filter(|path| !path.exists()).map(|path| {
+        // A job may create a path inside its project.
+        let is_inside =
+            |path: &std::path::Path| project.dir.iter().any(|dir| path.starts_with(dir));
+        checks.extend(paths.filter(|path| !path.exists() && !is_inside(path)).map(|path| {
             let fix = format!("create it, or change [projects.{name}] in config.toml");
             Check::failed(NAME, format_args!("{} does not exist", path.display()), fix)
         }));

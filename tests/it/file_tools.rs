@@ -10,7 +10,7 @@ use crate::workbench::{Bench, output, put};
 
 async fn results_of(bench: &Bench, calls: Vec<(&str, Value)>) -> Vec<String> {
     bench.model.script([Answer::calls(calls), Answer::text("Done.")]);
-    output(&bench.run(&bench.add("Work.", &[]).await).await);
+    output(&bench.run(&bench.add("Work.", &["--permission", "auto"]).await).await);
     bench.results()
 }
 
@@ -74,4 +74,12 @@ async fn a_person_reads_and_resets_what_a_plan_remembers() {
         bench.home.run(&["memory", &plan]).await.stdout,
         "The plan remembers nothing yet.\n"
     );
+}
+
+#[tokio::test]
+async fn a_model_is_told_of_bytes_that_are_not_text() {
+    let bench = Bench::start().await;
+    fs::write(bench.home.work_dir().join("menu"), b"caf\xe9").unwrap();
+    let told = results_of(&bench, vec![("rota__read_file", json!({"path": "menu"}))]).await;
+    assert!(told[0].contains("no UTF-8 character starts at offset 3"), "{told:?}");
 }

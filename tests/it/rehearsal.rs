@@ -16,7 +16,7 @@ async fn a_rehearsal_shows_all_that_a_run_would_do_and_does_only_the_reads() {
         Answer::calls([
             ("rota__read_file", json!({"path": "todo"})),
             ("rota__write_file", write.clone()),
-            ("rota__run_command", json!({"command": "touch day"})),
+            ("rota__run_command", json!({"command": "touch day", "write": true})),
             ("rota__remember", json!({"notes": "Planned"})),
         ]),
         Answer::text("Go shopping."),

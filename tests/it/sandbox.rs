@@ -1,6 +1,8 @@
 //! What a script can reach.
 
+mod asking;
 mod everyday;
+mod surroundings;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -145,7 +147,14 @@ async fn shared_memory_is_the_jobs_own_where_it_may_have_a_namespace() {
     if bench.script(trial, &["--permission", "full"]).await["status"] != "succeeded" {
         return eprintln!("not tested further, since mount namespaces are not allowed");
     }
-    output(&bench.script(&format!("echo mine > {:?}", systems.path()), &[]).await);
+    output(
+        &bench
+            .script(
+                &format!("F={:?}; echo mine > $F && touch $F && chmod 600 $F", systems.path()),
+                &[],
+            )
+            .await,
+    );
     assert_eq!(fs::read_to_string(systems.path()).unwrap(), "");
     if is_installed("python3") {
         let pool =

@@ -7,7 +7,7 @@ use rota_testkit::home::eventually;
 use rota_testkit::model_server::Answer;
 use serde_json::{Value, json};
 
-use crate::workbench::{Bench, assert_failed, is_installed, output, text};
+use crate::workbench::{Bench, assert_failed, is_installed, output, put, text};
 
 async fn repository() -> Option<Bench> {
     if !is_installed("git") {
@@ -128,4 +128,57 @@ async fn a_waiting_run_finds_its_worktree_as_it_left_it_after_a_crash() {
     bench.until(&run, "succeeded").await;
     assert!(bench.results().pop().unwrap().starts_with("new\n"));
     assert!(!worktree(&bench, &run).exists());
+}
+
+#[tokio::test]
+async fn a_worktrees_run_cannot_delete_the_history() {
+    let Some(bench) = repository().await else { return };
+    let run =
+        bench.script("rm -rf $(git rev-parse --git-common-dir)/objects", &["--worktree"]).await;
+    assert_failed(&run, "exit_status", "the sandbox protects");
+    assert_eq!(output(&bench.script("git fsck && git show main:file", &[]).await), "old\n");
+}
+
+#[tokio::test]
+async fn kept_worktrees_are_shown_and_the_oldest_moves_to_a_branch() {
+    let Some(bench) = repository().await else { return };
+    let plan = bench.add("echo $ROTA_RUN_ID > file", &["--script", "--worktree"]).await;
+    let mut runs = Vec::new();
+    for _ in 0..21 {
+        runs.push(text(&bench.run(&plan).await["run_id"]).to_owned());
+    }
+    let branch = format!("rota/{}", runs[0]);
+    let tells = |inbox: &Value| inbox.to_string().contains(&format!("now on the branch {branch}"));
+    let inbox = bench.home.until(&["inbox"], tells).await.to_string();
+    assert!(
+        inbox.contains(&format!("kept in the worktree {}", worktree(&bench, &runs[20]).display()))
+    );
+    let left: Vec<_> = runs.iter().map(|run| worktree(&bench, run).exists()).collect();
+    assert_eq!(left, [&[false][..], &[true; 20]].concat());
+    let shown = bench.script(&format!("git show {branch}:file"), &[]).await;
+    assert_eq!(output(&shown).trim(), runs[0]);
+    let doctor = bench.home.run(&["doctor"]).await.stdout;
+    assert!(doctor.contains("20 in "), "{doctor}");
+}
+
+#[tokio::test]
+async fn disabling_the_project_during_a_script_loses_none_of_its_output() {
+    let Some(bench) = repository().await else { return };
+    let script = "touch new; until [ -e go ]; do sleep 0.01; done; echo result";
+    let mut runs = Vec::new();
+    for flags in [&[][..], &["--verify", "true"]] {
+        let plan = bench.add(script, &[&["--script", "--worktree"], flags].concat()).await;
+        let run = bench.begin(&plan).await;
+        eventually("the script runs", || worktree(&bench, &run).join("new").exists()).await;
+        runs.push(run);
+    }
+    let settings = fs::read_to_string(bench.home.dir().join("config.toml")).unwrap();
+    bench.home.configure(settings + "\nenabled = false");
+    bench.home.ok(&["reload"]).await;
+    for (run, status) in runs.iter().zip(["succeeded", "failed"]) {
+        put(worktree(&bench, run).join("go"), "");
+        bench.until(run, status).await;
+        let log = bench.home.until(&["log", run], |log| !kept(log).is_empty()).await;
+        assert_eq!(log["run"]["output"], "result\n", "{log:#}");
+    }
 }

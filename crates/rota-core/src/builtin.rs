@@ -44,6 +44,34 @@ pub struct Finish {
     pub message: String,
 }
 
+/// The argument with which a command asks to change a folder of the user's.
+pub const WRITE_ARGUMENT: &str = "write";
+
+/// What a model is told after a command that only reads was denied something.
+pub fn read_only_hint(may_ask: bool, stderr: &str) -> Option<&'static str> {
+    const SIGNS: &[&str] = &["permission denied", "not permitted", "read-only", "eacces"];
+    let stderr = stderr.to_lowercase();
+    SIGNS.iter().any(|sign| stderr.contains(sign)).then_some(if may_ask {
+        "This command saw the workspace and ~ read-only. If it has to change them, send it again \
+         with \"write\": true, and a person will be asked. $TMPDIR can always be written."
+    } else {
+        "Commands of this plan see the workspace and ~ read-only, and can write only $TMPDIR."
+    })
+}
+
+/// `rota__run_command` where commands only read. With `may_ask`, one can ask for more.
+pub fn reading_command(mut spec: ToolSpec, may_ask: bool) -> ToolSpec {
+    spec.description += " The workspace is read-only for it, and $TMPDIR can be written.";
+    if may_ask {
+        spec.input_schema["properties"][WRITE_ARGUMENT] = json!({
+            "type": "boolean",
+            "description": "Set it only if the command must change the workspace. The run may then \
+                            wait for a person's approval.",
+        });
+    }
+    spec
+}
+
 impl Builtin {
     /// `None` for `rota__cron_manage`, which the API describes.
     pub fn spec(self) -> Option<ToolSpec> {

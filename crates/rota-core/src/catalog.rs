@@ -45,6 +45,8 @@ pub struct Catalog {
     pub public_url: Option<String>,
     /// [`DEFAULT_PROJECT`] exists whether or not it is here.
     pub projects: BTreeMap<String, Project>,
+    /// The folder of every configured plugin, enabled or not.
+    pub plugin_dirs: Vec<PathBuf>,
     pub budget: Budget,
     pub mcp_callers: McpCallers,
     pub limits: Limits,
@@ -182,6 +184,7 @@ impl Catalog {
             rooms: Rooms::default(),
             public_url: None,
             projects: BTreeMap::new(),
+            plugin_dirs: Vec::new(),
             budget: Budget::default(),
             mcp_callers: McpCallers::default(),
             limits: Limits::default(),

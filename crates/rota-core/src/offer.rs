@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use crate::builtin::Builtin;
-use crate::catalog::ServerRules;
+use crate::builtin::{Builtin, WRITE_ARGUMENT, reading_command};
+use crate::catalog::{Catalog, ServerRules};
 use crate::conversation::{ToolCall, ToolSpec};
-use crate::plan::{Permission, TOOL_SEPARATOR, ToolFilter, glob_matches};
+use crate::plan::{Permission, PlanSpec, TOOL_SEPARATOR, ToolFilter, glob_matches};
 use crate::ports::ServerTool;
 use crate::words;
+use crate::workspace::is_users_folder;
 
 words! {
     pub enum ToolClass {
@@ -41,6 +42,15 @@ pub struct ToolRights<'a> {
     pub filter: &'a ToolFilter,
     /// Tools that a person approved for good.
     pub approved: &'a [String],
+    /// Whether its runs work in a folder of the user's, where `ask` asks before any change.
+    pub in_users_folder: bool,
+}
+
+impl<'a> ToolRights<'a> {
+    pub fn of(spec: &'a PlanSpec, catalog: &Catalog, approved: &'a [String]) -> Self {
+        let in_users_folder = is_users_folder(spec, catalog);
+        Self { permission: spec.permission, filter: &spec.tools, approved, in_users_folder }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +73,7 @@ impl Offer {
                 }
                 // Its message commits with its result.
                 Builtin::Notify => ToolClass::Idempotent,
+                Builtin::RunCommand if rights.permission == Permission::ReadOnly => ToolClass::Read,
                 Builtin::RunCommand => ToolClass::Unsafe,
             };
             let within_the_plan =
@@ -70,11 +81,16 @@ impl Offer {
             if rights.permission == Permission::ReadOnly && !within_the_plan {
                 continue;
             }
-            let needs_approval = builtin == Builtin::CronManage
-                && rights.permission == Permission::Ask
-                && !rights.approved.iter().any(|tool| tool == builtin.as_str());
+            let changes_files = matches!(builtin, Builtin::WriteFile | Builtin::RunCommand);
+            let asks = rights.permission == Permission::Ask
+                && (builtin == Builtin::CronManage || changes_files && rights.in_users_folder);
+            let needs_approval = asks && !rights.approved.iter().any(|it| it == builtin.as_str());
             let renamed = || ToolSpec { name: builtin.as_str().into(), ..scheduling() };
-            offer.specs.push(builtin.spec().unwrap_or_else(renamed));
+            let mut spec = builtin.spec().unwrap_or_else(renamed);
+            if builtin == Builtin::RunCommand && (asks || class == ToolClass::Read) {
+                spec = reading_command(spec, asks);
+            }
+            offer.specs.push(spec);
             let route = Route::Builtin(builtin);
             offer.terms.push(Terms { route, class, needs_approval, output_schema: None });
         }
@@ -135,22 +151,78 @@ impl Offer {
 impl Terms {
     /// Whether this very call changes nothing.
     pub fn only_reads(&self, call: &ToolCall) -> bool {
-        self.class == ToolClass::Read || only_reads_plans(call)
+        // A command that would wait for approval is instead run where it can change nothing.
+        self.class == ToolClass::Read
+            || only_reads_plans(call)
+            || self.needs_approval && is_reading_command(call)
     }
 
     pub fn waits_for_a_person(&self, call: &ToolCall) -> bool {
-        self.needs_approval && !only_reads_plans(call)
+        self.needs_approval && !only_reads_plans(call) && !is_reading_command(call)
+    }
+
+    /// Whether rota may make this call again by itself.
+    pub fn is_repeatable(&self, call: &ToolCall) -> bool {
+        self.class != ToolClass::Unsafe || self.only_reads(call)
     }
 }
 
-/// The tools that approving `calls` for good covers. A look at the plans that shares their batch
-/// must not win the right to change them.
+/// The tools that approving `calls` for good covers. A call that only reads, and shares their
+/// batch, must not win its tool the right to change things.
 pub fn approved_for_good(calls: &[ToolCall]) -> impl Iterator<Item = String> {
-    calls.iter().filter(|call| !only_reads_plans(call)).map(|call| call.tool.clone())
+    let changing = calls.iter().filter(|call| !only_reads_plans(call) && !is_reading_command(call));
+    changing.map(|call| call.tool.clone())
+}
+
+fn is_reading_command(call: &ToolCall) -> bool {
+    call.tool == Builtin::RunCommand.as_str() && call.arguments[WRITE_ARGUMENT] != true
 }
 
 fn only_reads_plans(call: &ToolCall) -> bool {
     const READING_MODES: &[&str] = &["options", "list", "view", "runs", "view_run", "preview"];
     call.tool == Builtin::CronManage.as_str()
         && call.arguments["mode"].as_str().is_some_and(|mode| READING_MODES.contains(&mode))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn call(tool: Builtin, arguments: Value) -> ToolCall {
+        let call = json!({"id": "1", "tool": tool.as_str(), "arguments": arguments});
+        serde_json::from_value(call).unwrap()
+    }
+
+    #[test]
+    fn a_change_waits_only_at_ask_in_a_folder_of_the_users() {
+        use Permission::{Ask, Auto, ReadOnly};
+        let calls = [
+            call(Builtin::RunCommand, json!({"command": "git log"})),
+            call(Builtin::RunCommand, json!({"command": "make", "write": true})),
+            call(Builtin::WriteFile, json!({})),
+        ];
+        let commands = [Builtin::RunCommand.to_string()];
+        for (permission, in_users_folder, approved, expected) in [
+            (Ask, true, &[][..], ["reads", "waits", "waits"]),
+            (Ask, true, &commands[..], ["writes", "writes", "waits"]),
+            (Ask, false, &[], ["writes", "writes", "writes"]),
+            (Auto, true, &[], ["writes", "writes", "writes"]),
+            (ReadOnly, true, &commands, ["reads", "reads", "absent"]),
+        ] {
+            let filter = &ToolFilter::default();
+            let rights = ToolRights { permission, filter, approved, in_users_folder };
+            let offer = Offer::of_builtins(rights, || unreachable!());
+            let fates = calls.each_ref().map(|call| match offer.find(&call.tool) {
+                None => "absent",
+                Some((_, terms)) if terms.waits_for_a_person(call) => "waits",
+                Some((_, terms)) if terms.only_reads(call) => "reads",
+                Some(_) => "writes",
+            });
+            assert_eq!(fates, expected, "{permission} {in_users_folder} {approved:?}");
+        }
+        let batch = [calls[0].clone(), calls[2].clone()];
+        assert_eq!(approved_for_good(&batch).collect::<Vec<_>>(), ["rota__write_file"]);
+    }
 }

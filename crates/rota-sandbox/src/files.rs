@@ -3,23 +3,32 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
-use rota_core::ports::{FilePart, SandboxFault};
+use rota_core::ports::{Confinement, FilePart, StartFault};
+use rota_core::protection::{Change, Protection, Verdict};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
+use crate::Host;
+use crate::confine::{protection, real};
 use crate::output::whole_characters;
+use crate::shortage::start_fault;
 
 /// A smaller part might hold no whole character, and reading on would never advance.
 const LONGEST_CHARACTER: usize = 4;
 const NOT_REGULAR: &str = "it is not a regular file";
+/// The most links that one path may pass through, and the most folders that it may lack.
+const MAX_STEPS: u32 = 64;
 
 pub(crate) fn read(
     workspace: &Path,
     path: &str,
     offset: u64,
     max_bytes: usize,
-) -> Result<FilePart, SandboxFault> {
+) -> Result<FilePart, StartFault> {
     within(workspace, "read the file", |dir| {
         let mut file = open_regular(dir, path, OpenOptions::new().read(true))?;
         if offset > file.metadata()?.len() {
@@ -36,24 +45,37 @@ pub(crate) fn read(
         if bytes.contains(&0) {
             return Err(io::Error::other("it is not text"));
         }
-        Ok(FilePart {
-            text: String::from_utf8_lossy(&bytes).into_owned(),
-            next_offset: more.then(|| offset + bytes.len() as u64),
-        })
+        let next_offset = more.then(|| offset + bytes.len() as u64);
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let at = offset + error.utf8_error().valid_up_to() as u64;
+            io::Error::other(format!(
+                "no UTF-8 character starts at offset {at}; convert the file with `iconv`, or give \
+                 another offset"
+            ))
+        })?;
+        Ok(FilePart { text, next_offset })
     })
 }
 
-pub(crate) fn write(workspace: &Path, path: &str, text: &str) -> Result<(), SandboxFault> {
+pub(crate) fn write(
+    host: &Host,
+    workspace: &Path,
+    path: &str,
+    text: &str,
+    confinement: Option<&Confinement>,
+) -> Result<(), StartFault> {
     within(workspace, "write the file", |dir| {
-        let mut options = OpenOptions::new();
-        options.write(true).create(true);
-        let mut file = match (open_regular(dir, path, &mut options), Path::new(path).parent()) {
-            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
-                dir.create_dir_all(parent)?;
-                open_regular(dir, path, &mut options)?
-            }
-            (opened, _) => opened?,
-        };
+        let path = resolve(dir, Path::new(path), &mut { MAX_STEPS })?;
+        if let Some(confinement) = confinement {
+            let workspace = real(workspace);
+            let named = confinement.write_paths.iter().map(|path| real(path));
+            let roots = named.chain([workspace.clone()]).collect();
+            check(&protection(host, roots, confinement)?, &workspace.join(&path))?;
+        }
+        let mut file = std::fs::File::from(create(dir, &path)?);
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other(NOT_REGULAR));
+        }
         file.set_len(0)?;
         file.write_all(text.as_bytes())?;
         // The journal is about to record that this write happened.
@@ -61,7 +83,53 @@ pub(crate) fn write(workspace: &Path, path: &str, text: &str) -> Result<(), Sand
     })
 }
 
-pub(crate) fn list(workspace: &Path, path: &str, max: usize) -> Result<Vec<String>, SandboxFault> {
+/// Where `path` leads beneath `dir`, without links, whether or not anything is there.
+fn resolve(dir: &Dir, path: &Path, steps_left: &mut u32) -> io::Result<PathBuf> {
+    *steps_left = steps_left.checked_sub(1).ok_or(Errno::LOOP)?;
+    match (dir.canonicalize(Path::new(".").join(path)), path.parent(), path.file_name()) {
+        (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
+            let parent = resolve(dir, parent, steps_left)?;
+            match dir.read_link_contents(parent.join(name)) {
+                Ok(target) => resolve(dir, &parent.join(target), steps_left),
+                Err(_) => Ok(parent.join(name)),
+            }
+        }
+        (resolved, ..) => Ok(resolved?.iter().filter(|name| *name != ".").collect()),
+    }
+}
+
+fn check(protection: &Protection, file: &Path) -> io::Result<()> {
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    let folders = file.ancestors().skip(1).take_while(|folder| !exists(folder));
+    let mut changes = folders.map(|it| (it, Change::MakeFolder)).chain([(file, Change::Write)]);
+    if changes.all(|(path, change)| protection.judge(path, change, exists) == Verdict::Allowed) {
+        return Ok(());
+    }
+    Err(io::Error::other(
+        "it is protected, because git, a shell or a coding agent would run what it says; only \
+         naming it in the project's write_paths allows the change",
+    ))
+}
+
+/// Follows no link, since `path` was judged without any. Never waits for a FIFO's other end.
+fn create(dir: &Dir, path: &Path) -> io::Result<OwnedFd> {
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+        return Err(io::Error::other(NOT_REGULAR));
+    };
+    let plain = OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let mut folder = OwnedFd::from(dir.try_clone()?.into_std_file());
+    for step in parent {
+        match rustix::fs::mkdirat(&folder, step, Mode::from_raw_mode(0o777)) {
+            Ok(()) | Err(Errno::EXIST) => {}
+            Err(error) => return Err(error.into()),
+        }
+        folder = rustix::fs::openat(&folder, step, plain | OFlags::DIRECTORY, Mode::empty())?;
+    }
+    let flags = plain | OFlags::WRONLY | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY;
+    Ok(rustix::fs::openat(&folder, name, flags, Mode::from_raw_mode(0o666))?)
+}
+
+pub(crate) fn list(workspace: &Path, path: &str, max: usize) -> Result<Vec<String>, StartFault> {
     within(workspace, "list the folder", |dir| {
         let mut first = BTreeSet::new();
         for entry in dir.read_dir(if path.is_empty() { "." } else { path })? {
@@ -86,10 +154,10 @@ fn within<T>(
     workspace: &Path,
     action: &str,
     act: impl FnOnce(&Dir) -> io::Result<T>,
-) -> Result<T, SandboxFault> {
+) -> Result<T, StartFault> {
     let dir = Dir::open_ambient_dir(workspace, cap_std::ambient_authority())
-        .map_err(|error| SandboxFault(format!("cannot open the workspace: {error}")))?;
-    act(&dir).map_err(|error| SandboxFault(format!("cannot {action}: {}", cause(&error))))
+        .map_err(|error| start_fault(&error, format!("cannot open the workspace: {error}")))?;
+    act(&dir).map_err(|error| start_fault(&error, format!("cannot {action}: {}", cause(&error))))
 }
 
 /// Never repeats the path, which a model chose.

@@ -11,7 +11,7 @@ pub struct Host {
     /// A program that calls [`supervise`](crate::supervise) when given `supervisor_args`.
     pub supervisor: PathBuf,
     pub supervisor_args: Vec<String>,
-    /// The daemon's environment. Only `PATH`, the locale and (unconfined) `HOME` and `USER` pass on.
+    /// The daemon's environment. Only `PATH`, the locale, `USER` and (unconfined) `HOME` pass on.
     pub env: BTreeMap<String, String>,
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,
@@ -22,22 +22,22 @@ impl Host {
         self.env.get("PATH").map_or(DEFAULT_PATH, String::as_str)
     }
 
-    /// `PATH` and the locale.
+    /// `PATH`, the locale and the user's name.
     pub(crate) fn clean_env(&self) -> BTreeMap<String, String> {
         let is_locale = |name: &str| matches!(name, "LANG" | "LANGUAGE") || name.starts_with("LC_");
         let mut env = self.env.clone();
         env.retain(|name, _| is_locale(name));
         env.insert("PATH".into(), self.path().into());
+        let user = self.env.get("USER").map_or_else(|| crate::user::name(), String::as_str);
+        env.extend(["USER", "LOGNAME"].map(|name| (name.into(), user.into())));
         env
     }
 
-    /// The clean environment, and who the user is.
+    /// The clean environment, and the user's home.
     pub(crate) fn user_env(&self) -> BTreeMap<String, String> {
         let mut env = self.clean_env();
         env.extend(self.user_home.iter().map(|home| ("HOME".into(), home.display().to_string())));
-        for name in ["HOME", "USER"] {
-            env.extend(self.env.get(name).map(|value| (name.into(), value.clone())));
-        }
+        env.extend(self.env.get("HOME").map(|home| ("HOME".into(), home.clone())));
         env
     }
 

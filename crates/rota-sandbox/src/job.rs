@@ -1,16 +1,19 @@
 //! A running job, as the daemon sees it.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_core::ports::{Job, Process, Progress, SandboxFault, Stream};
+use rota_core::ports::{Job, Process, Progress, StartFault, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use crate::confine::{Grants, git_identity};
 use crate::output::Decoder;
 use crate::protocol::{Order, Temp};
+use crate::shortage::start_fault;
 use crate::supervisor::blocking;
 use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
@@ -22,6 +25,11 @@ const RUN_SCRIPT: &str = r#"eval "unset ROTA_SCRIPT; $ROTA_SCRIPT""#;
 /// Any other interpreter reads the script from this file, in the private folder.
 const SCRIPT_FILE: &str = ".script";
 const RUN_INTERPRETER: &str = r#"exec "$@""#;
+
+/// Git reads this file, in the private folder, in place of the system's settings. The user's
+/// identity goes there so that the job's home stays the job's own.
+const GIT_SETTINGS_FILE: &str = ".gitconfig-system";
+const SYSTEM_GIT_SETTINGS: &str = "[include]\npath = /etc/gitconfig\n";
 
 /// How much of the end of its errors a job keeps once they are cut, since that says why it failed.
 const LAST_ERROR_BYTES: usize = 4096;
@@ -37,12 +45,26 @@ pub(crate) struct RunningJob {
 }
 
 impl RunningJob {
-    pub async fn start(host: &Arc<Host>, job: Job) -> Result<Self, SandboxFault> {
-        let (order, job) = blocking({
+    pub async fn start(host: &Arc<Host>, job: Job) -> Result<Self, StartFault> {
+        Self::start_with(host, job, |grants| grants).await
+    }
+
+    /// For rota's own shell text, which must write what is protected from other jobs.
+    pub async fn start_unprotected(host: &Arc<Host>, job: Job) -> Result<Self, StartFault> {
+        Self::start_with(host, job, Grants::unprotected).await
+    }
+
+    async fn start_with(
+        host: &Arc<Host>,
+        job: Job,
+        adjust: fn(Grants) -> Grants,
+    ) -> Result<Self, StartFault> {
+        let (mut order, job) = blocking({
             let host = host.clone();
-            move || Ok((order(&host, &job)?, job))
+            move || Ok::<_, StartFault>((order(&host, &job)?, job))
         })
         .await?;
+        order.grants = order.grants.map(adjust);
         let (tether, streams) = Tether::launch(host, order).await?;
         let Streams { mut stdin, stdout, stderr } = streams;
         // A job need not read its input, so a failed write is no fault.
@@ -60,21 +82,38 @@ impl RunningJob {
     }
 }
 
-fn order(host: &Host, job: &Job) -> Result<Order, SandboxFault> {
+fn order(host: &Host, job: &Job) -> Result<Order, StartFault> {
     let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
     let mut files = Vec::new();
     let (grants, mut env) = match &job.confinement {
         None => (None, host.user_env()),
         Some(confinement) => {
+            if let Some(home) = &confinement.home {
+                DirBuilder::new().recursive(true).mode(0o700).create(&home.path).map_err(
+                    |error| {
+                        start_fault(&error, format!("cannot make {}: {error}", home.path.display()))
+                    },
+                )?;
+            }
             let (grants, mut env) = Grants::resolve(host, &job.dir, &temp, confinement)?;
             env.extend(host.clean_env());
-            let identity = host.user_home.as_deref().and_then(git_identity);
-            files.extend(identity.map(|text| (".gitconfig".into(), text)));
+            if let Some(home) = &confinement.home {
+                env.insert("HOME".into(), home.path.display().to_string());
+                if !home.writable {
+                    env.insert("XDG_CACHE_HOME".into(), temp.join(".cache").display().to_string());
+                }
+            }
+            if let Some(identity) = host.user_home.as_deref().and_then(git_identity) {
+                files.push((GIT_SETTINGS_FILE.into(), format!("{SYSTEM_GIT_SETTINGS}{identity}")));
+                let file = temp.join(GIT_SETTINGS_FILE).display().to_string();
+                env.insert("GIT_CONFIG_SYSTEM".into(), file);
+            }
             (Some(grants), env)
         }
     };
     env.entry("HOME".into()).or_insert_with(|| temp.display().to_string());
     env.insert("TMPDIR".into(), temp.display().to_string());
+    env.insert("SHELL".into(), "/bin/sh".into());
     env.extend(job.env.clone());
     let file = temp.join(SCRIPT_FILE).display().to_string();
     let args = match interpreter(&job.script) {
@@ -120,6 +159,10 @@ impl Process for RunningJob {
 
     async fn stop(&mut self) {
         self.tether.stop().await;
+    }
+
+    fn left_processes(&self) -> bool {
+        self.tether.left_processes()
     }
 }
 

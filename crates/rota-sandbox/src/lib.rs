@@ -14,9 +14,11 @@ mod output;
 mod program;
 mod protocol;
 mod server;
+mod shortage;
 mod supervise;
 mod supervisor;
 mod tether;
+mod user;
 mod worktree;
 
 pub use host::Host;

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-use rota_core::ports::{Exit, Limits};
+use rota_core::ports::{Exit, Limits, StartFault};
 use rustix::io::FdFlags;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -42,12 +42,25 @@ pub(crate) struct Temp {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
     /// Nothing ran.
-    Refused(String),
+    Refused(StartFault),
     Started {
         group: i32,
     },
     /// No process is left, and the private folder is gone.
-    Ended(Exit),
+    Ended(End),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct End {
+    pub exit: Exit,
+    /// Whether processes outlived the first one, and so were ended.
+    pub left_processes: bool,
+}
+
+impl From<Exit> for End {
+    fn from(exit: Exit) -> Self {
+        Self { exit, left_processes: false }
+    }
 }
 
 pub(crate) async fn send(

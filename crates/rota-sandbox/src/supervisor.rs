@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use rota_core::ports::{FilePart, GitPaths, Job, Process, Sandbox, SandboxFault};
+use rota_core::ports::{
+    Confinement, FilePart, GitPaths, Job, Process, Sandbox, SandboxFault, StartFault,
+};
 
 use crate::job::RunningJob;
+use crate::supervise::temp;
 use crate::{Host, Program, Server, confine, files, worktree};
 
 /// Starts jobs and servers, each under a supervising process.
@@ -34,13 +37,17 @@ impl Sandbox for Supervisor {
     fn can_confine(&self) -> Result<(), SandboxFault> {
         // A trial takes a millisecond. Each job is confined afresh, or does not start.
         if !self.has_confined.load(Ordering::Relaxed) {
-            confine::check()?;
-            self.has_confined.store(true, Ordering::Relaxed);
+            match confine::check() {
+                Ok(()) => self.has_confined.store(true, Ordering::Relaxed),
+                // A passing shortage is no reason to refuse a plan.
+                Err(StartFault::Shortage(_)) => {}
+                Err(refusal) => return Err(refusal.into()),
+            }
         }
         Ok(())
     }
 
-    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, StartFault> {
         Ok(Box::new(RunningJob::start(&self.host, job).await?))
     }
 
@@ -52,7 +59,7 @@ impl Sandbox for Supervisor {
         max_bytes: usize,
     ) -> Result<FilePart, SandboxFault> {
         let (workspace, path) = (workspace.to_owned(), path.to_owned());
-        blocking(move || files::read(&workspace, &path, offset, max_bytes)).await
+        blocking(move || Ok(files::read(&workspace, &path, offset, max_bytes)?)).await
     }
 
     async fn write_file(
@@ -60,9 +67,11 @@ impl Sandbox for Supervisor {
         workspace: &Path,
         path: &str,
         text: &str,
-    ) -> Result<(), SandboxFault> {
+        confinement: Option<&Confinement>,
+    ) -> Result<(), StartFault> {
         let (workspace, path, text) = (workspace.to_owned(), path.to_owned(), text.to_owned());
-        blocking(move || files::write(&workspace, &path, &text)).await
+        let (host, confinement) = (self.host.clone(), confinement.cloned());
+        blocking(move || files::write(&host, &workspace, &path, &text, confinement.as_ref())).await
     }
 
     async fn list_files(
@@ -72,25 +81,30 @@ impl Sandbox for Supervisor {
         max: usize,
     ) -> Result<Vec<String>, SandboxFault> {
         let (workspace, path) = (workspace.to_owned(), path.to_owned());
-        blocking(move || files::list(&workspace, &path, max)).await
+        blocking(move || Ok(files::list(&workspace, &path, max)?)).await
     }
 
-    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, SandboxFault> {
+    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, StartFault> {
         worktree::add(&self.host, repository, path).await
     }
 
-    async fn remove_worktree_if_unchanged(
-        &self,
-        repository: &Path,
-        path: &Path,
-    ) -> Result<bool, SandboxFault> {
-        worktree::remove_if_unchanged(&self.host, repository, path).await
+    async fn remove_worktree_if_unchanged(&self, path: &Path) -> Result<bool, SandboxFault> {
+        worktree::remove_if_unchanged(&self.host, path).await
+    }
+
+    async fn archive_worktree(&self, path: &Path, branch: &str) -> Result<bool, SandboxFault> {
+        worktree::archive(&self.host, path, branch).await
+    }
+
+    async fn remove_folder(&self, path: &Path) {
+        let path = path.to_owned();
+        _ = tokio::task::spawn_blocking(move || temp::remove(&path)).await;
     }
 }
 
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, SandboxFault> + Send + 'static,
-) -> Result<T, SandboxFault> {
+pub(crate) async fn blocking<T: Send + 'static, E: From<SandboxFault> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, E> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.map_err(|_| SandboxFault("a file operation was interrupted".into()))?
 }

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rota_core::ports::{Exit, SandboxFault};
+use rota_core::ports::{Exit, StartFault};
 use rustix::process::{Pid, Signal};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
@@ -13,7 +13,8 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::Child;
 use tokio::sync::watch;
 
-use crate::protocol::{self, Order, Report};
+use crate::protocol::{self, End, Order, Report};
+use crate::shortage::start_fault;
 use crate::supervise::temp;
 use crate::{Host, command};
 
@@ -24,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct Tether {
     pub supervisor_id: Option<i32>,
     line: Option<OwnedWriteHalf>,
-    exit: watch::Receiver<Option<Exit>>,
+    exit: watch::Receiver<Option<End>>,
 }
 
 /// The supervised program's standard streams.
@@ -35,14 +36,15 @@ pub(crate) struct Streams {
 }
 
 impl Tether {
-    pub async fn launch(host: &Host, order: Order) -> Result<(Tether, Streams), SandboxFault> {
-        let fault = |cause: &dyn std::fmt::Display| {
-            SandboxFault(format!(
+    pub async fn launch(host: &Host, order: Order) -> Result<(Tether, Streams), StartFault> {
+        let message = |cause: &dyn std::fmt::Display| {
+            format!(
                 "cannot start the supervisor {}: {cause}; if rota was moved or upgraded, restart it",
                 host.supervisor.display()
-            ))
+            )
         };
-        let (child, socket, streams) = spawn(host).map_err(|error| fault(&error))?;
+        let (mut child, socket, streams) =
+            spawn(host).map_err(|error| start_fault(&error, message(&error)))?;
         let (reports, mut line) = socket.into_split();
         let mut reports = BufReader::new(reports);
         let answer = tokio::time::timeout(PATIENCE, async {
@@ -51,8 +53,11 @@ impl Tether {
         });
         let group = match answer.await {
             Ok(Ok(Report::Started { group })) => group,
-            Ok(Ok(Report::Refused(why))) => return Err(SandboxFault(why)),
-            _ => return Err(fault(&"it did not answer")),
+            Ok(Ok(Report::Refused(fault))) => return Err(fault),
+            Ok(_) if failed_to_set_up(&mut child).await => {
+                return Err(StartFault::Shortage(message(&"it could not set itself up")));
+            }
+            _ => return Err(StartFault::Refused(message(&"it did not answer"))),
         };
         let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
@@ -66,7 +71,11 @@ impl Tether {
     /// Waits until the tree has ended. Safe to cancel, and to call again.
     pub async fn exit(&mut self) -> Exit {
         let exit = self.exit.wait_for(Option::is_some).await;
-        exit.ok().and_then(|exit| *exit).unwrap_or(Exit::Lost)
+        exit.ok().and_then(|end| *end).map_or(Exit::Lost, |end| end.exit)
+    }
+
+    pub fn left_processes(&self) -> bool {
+        self.exit.borrow().is_some_and(|end| end.left_processes)
     }
 
     pub async fn stop(&mut self) {
@@ -75,6 +84,12 @@ impl Tether {
             tracing::warn!("a stopped job still has processes; its supervisor keeps killing them");
         }
     }
+}
+
+/// A supervisor, or the loader before it, ends with these statuses only before the program starts.
+async fn failed_to_set_up(supervisor: &mut Child) -> bool {
+    let status = tokio::time::timeout(PATIENCE, supervisor.wait()).await;
+    matches!(status, Ok(Ok(status)) if matches!(status.code(), Some(1 | 127)))
 }
 
 fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
@@ -89,13 +104,15 @@ fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
         stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
         stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
     };
+    let ours = UnixStream::from_std(ours)?;
     let child = tokio::process::Command::from(command::isolated(&host.supervisor))
+        .arg0("rota")
         .args(&host.supervisor_args)
         .stdin(OwnedFd::from(theirs))
         .stdout(their_stdout)
         .stderr(their_stderr)
         .spawn()?;
-    Ok((child, UnixStream::from_std(ours)?, streams))
+    Ok((child, ours, streams))
 }
 
 /// Waits for the last report. If the supervisor dies without one, tidies up in its place.
@@ -104,7 +121,7 @@ async fn follow(
     mut reports: BufReader<OwnedReadHalf>,
     group: i32,
     temp: Option<PathBuf>,
-) -> Exit {
+) -> End {
     let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
         exit
     } else {
@@ -114,7 +131,7 @@ async fn follow(
         if let Some(dir) = temp {
             _ = tokio::task::spawn_blocking(move || temp::remove(&dir)).await;
         }
-        Exit::Lost
+        Exit::Lost.into()
     };
     _ = supervisor.wait().await;
     exit

@@ -1,5 +1,5 @@
-//! Git worktrees. Earlier runs could write the repository's settings, and many of those name a
-//! program for git to run, so rota's own git calls are confined jobs too.
+//! Git worktrees. Many of a repository's settings name a program for git to run, on files that a
+//! run has written, so rota's own git calls are confined jobs too.
 
 use std::fs;
 use std::io::Read;
@@ -8,11 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rota_core::ports::{Confinement, Exit, GitPaths, Job, Limits, Process, Progress, SandboxFault};
+use rota_core::ports::{
+    Confinement, Exit, GitPaths, Job, Limits, Process, Progress, SandboxFault, StartFault,
+};
 use rota_core::text;
 
 use crate::Host;
 use crate::job::RunningJob;
+use crate::shortage::{is_shortage, start_fault};
 use crate::supervise::temp;
 use crate::supervisor::blocking;
 
@@ -20,7 +23,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
 const PRELUDE: &str = r#"set -eu
 git() {
-  command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c safe.directory="$PWD" "$@"
+  command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.fsync=all \
+    -c safe.directory="$PWD" "$@"
 }
 "#;
 
@@ -41,19 +45,43 @@ changes=$(git status --porcelain --untracked-files=normal --ignore-submodules=no
 [ "$head" = "$base" ] && [ -z "$changes" ] || exit $KEPT
 rm -rf "$record"
 "#;
+
+/// Succeeds with `KEPT` if a person has locked the worktree, put it on a branch or stopped in the
+/// middle of a merge, or if it holds another repository, whose work a commit would leave out.
+/// What was staged gets a commit of its own, since it may differ from the files.
+const ARCHIVE: &str = r#"
+record=$(git rev-parse --absolute-git-dir)
+[ -f "$record/rota-base" ] && [ ! -e "$record/locked" ] || exit $KEPT
+! git symbolic-ref --quiet HEAD > /dev/null || exit $KEPT
+[ -z "$(find . -mindepth 2 -name .git -print -quit)" ] || exit $KEPT
+commit() {
+  tree=$(git write-tree) || exit $KEPT
+  [ "$tree" = "$(git rev-parse "$tip^{tree}")" ] ||
+    tip=$(git -c user.name=rota -c user.email=rota@localhost commit-tree --no-gpg-sign \
+      -p "$tip" -m "$1" "$tree")
+}
+tip=$(git rev-parse HEAD)
+export GIT_INDEX_FILE="$TMPDIR/index"
+cp -p "$record/index" "$GIT_INDEX_FILE"
+commit "Keep what a run had staged"
+git add --all
+commit "Keep what a run had not committed"
+git update-ref "refs/heads/$BRANCH" "$tip" ""
+rm -rf "$record"
+"#;
 const KEPT: i32 = 77;
 
 pub(crate) async fn add(
     host: &Arc<Host>,
     repository: &Path,
     path: &Path,
-) -> Result<GitPaths, SandboxFault> {
+) -> Result<GitPaths, StartFault> {
     let folders = GitFolders::find(repository).await?;
     if tokio::fs::symlink_metadata(path.join(".git")).await.is_err() {
         tokio::fs::create_dir_all(path).await.map_err(|error| {
-            SandboxFault(format!("cannot make the folder {}: {error}", path.display()))
+            start_fault(&error, format!("cannot make the folder {}: {error}", path.display()))
         })?;
-        if let Err(fault) = folders.run(host, path, ADD).await {
+        if let Err(fault) = folders.run(host, path, ADD, "").await {
             // Git has removed whatever it wrote. This fails if the folder holds anything else.
             _ = tokio::fs::remove_dir(path).await;
             return Err(fault);
@@ -62,7 +90,7 @@ pub(crate) async fn add(
     let path = path.to_owned();
     blocking(move || {
         folders.needed_by(&path).ok_or_else(|| {
-            SandboxFault(format!("{} is no longer a worktree of its project", path.display()))
+            unreadable(format!("{} is no longer a worktree of its project", path.display()))
         })
     })
     .await
@@ -70,7 +98,6 @@ pub(crate) async fn add(
 
 pub(crate) async fn remove_if_unchanged(
     host: &Arc<Host>,
-    repository: &Path,
     path: &Path,
 ) -> Result<bool, SandboxFault> {
     // A checkout that was interrupted leaves an empty folder, or none.
@@ -78,10 +105,39 @@ pub(crate) async fn remove_if_unchanged(
     if matches!(tokio::fs::try_exists(path).await, Ok(false)) {
         return Ok(true);
     }
-    let folders = GitFolders::find(repository).await?;
-    if folders.run(host, path, FORGET_IF_UNCHANGED).await? == KEPT {
+    let folders = GitFolders::find(path).await?;
+    if folders.run(host, path, FORGET_IF_UNCHANGED, "").await? == KEPT {
         return Ok(false);
     }
+    remove(path).await
+}
+
+pub(crate) async fn archive(
+    host: &Arc<Host>,
+    path: &Path,
+    branch: &str,
+) -> Result<bool, SandboxFault> {
+    let folders = GitFolders::find(path).await?;
+    if folders.own == folders.common || folders.run(host, path, ARCHIVE, branch).await? == KEPT {
+        return Ok(false);
+    }
+    remove(path).await
+}
+
+/// The folder with the settings and hooks of the repository that is checked out at `top`.
+pub(crate) fn common_folder(top: &Path) -> Option<PathBuf> {
+    GitFolders::of(top).map(|folders| folders.common)
+}
+
+/// Git's files also seem to be missing when there is no descriptor to read them with.
+fn unreadable(message: String) -> StartFault {
+    match fs::File::open("/") {
+        Err(error) if is_shortage(&error) => start_fault(&error, message),
+        _ => StartFault::Refused(message),
+    }
+}
+
+async fn remove(path: &Path) -> Result<bool, SandboxFault> {
     let path = path.to_owned();
     blocking(move || {
         temp::remove(&path);
@@ -98,11 +154,11 @@ struct GitFolders {
 }
 
 impl GitFolders {
-    async fn find(repository: &Path) -> Result<Self, SandboxFault> {
+    async fn find(repository: &Path) -> Result<Self, StartFault> {
         let repository = repository.to_owned();
         blocking(move || {
             Self::of(&repository).ok_or_else(|| {
-                SandboxFault(format!(
+                unreadable(format!(
                     "{} is not the top of a git repository; make that the project's folder, or \
                      turn `policy.worktree` off",
                     repository.display()
@@ -133,15 +189,22 @@ impl GitFolders {
         let objects = self.common.join("objects");
         // A link would lead the grant elsewhere.
         let objects = objects.symlink_metadata().ok()?.is_dir().then_some(objects);
-        let write = objects.into_iter().chain([record]).collect();
-        Some(GitPaths { read: vec![self.common], write })
+        let append = objects.into_iter().collect();
+        Some(GitPaths { read: vec![self.common], write: vec![record], append })
     }
 
     /// Runs `script` in the worktree. Returns 0 or `KEPT`.
-    async fn run(&self, host: &Arc<Host>, path: &Path, script: &str) -> Result<i32, SandboxFault> {
+    async fn run(
+        &self,
+        host: &Arc<Host>,
+        path: &Path,
+        script: &str,
+        branch: &str,
+    ) -> Result<i32, StartFault> {
         let env = [
             ("OWN", self.own.display().to_string()),
             ("COMMON", self.common.display().to_string()),
+            ("BRANCH", branch.to_owned()),
             ("KEPT", KEPT.to_string()),
         ];
         let job = Job {
@@ -156,7 +219,7 @@ impl GitFolders {
             }),
             limits: Limits { output_bytes: 2000, ..Limits::default() },
         };
-        let mut process = RunningJob::start(host, job).await?;
+        let mut process = RunningJob::start_unprotected(host, job).await?;
         let mut said = String::new();
         let exit = tokio::time::timeout(TIME_LIMIT, async {
             loop {
@@ -172,7 +235,7 @@ impl GitFolders {
             Ok(exit) => format!("it was ended ({exit:?})"),
             Err(_) => format!("it did not finish within {TIME_LIMIT:?}"),
         };
-        Err(SandboxFault(format!("git failed on the worktree {}: {cause}", path.display())))
+        Err(StartFault::Refused(format!("git failed on the worktree {}: {cause}", path.display())))
     }
 }
 

@@ -50,7 +50,11 @@ async fn a_plugin_may_keep_its_plans_apart_and_work_in_its_own_folder() {
 #[tokio::test]
 async fn the_file_is_checked_again_when_the_plan_before_it_ends() {
     let script = SCRIPT.replace("echo one", "rm plans/second.toml");
-    let home = with_plugin("plans/first.toml", &format!("{script}project = '..'")).await;
+    // No sandboxed script can remove a plan file.
+    let plan = format!("{script}project = '..'\npermission = 'full'");
+    let home = with_plugin("plans/first.toml", &plan).await;
+    configure(&home, "max_permission = 'full'");
+    home.ok(&["reload"]).await;
     let follower = NOTE.replace("2090-01-01 09:00", "after first succeeds");
     put(home.user_dir().join("ops/plans/second.toml"), &follower);
     home.ok(&["run", "first", "--wait"]).await;

@@ -12,6 +12,7 @@ use crate::plan::{
 use crate::rights::Role;
 use crate::step::uses_the_network_in_vain;
 use crate::text::listed;
+use crate::workspace::{home_warning, uses_its_home};
 
 /// The least time between two runs of an agent plan that a model makes.
 const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
@@ -39,6 +40,9 @@ pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut
             "Its shell text seems to need the network, and the sandbox has none. policy.network, \
              with permission auto, allows it.",
         );
+    }
+    if uses_its_home(spec) && !old.is_some_and(uses_its_home) {
+        found.warn(home_warning(cx.catalog));
     }
     let spending = |s: &PlanSpec| {
         (s.model.clone(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
@@ -124,9 +128,7 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
             found.refuse("tools", format!("rota's own tools are: {own}"));
         }
     }
-    let writes = |glob: &&str| {
-        matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::RunCommand | Builtin::CronManage))
-    };
+    let writes = |glob: &&str| matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::CronManage));
     if let Some(tool) =
         spec.tools.included().find(writes).filter(|_| spec.permission == Permission::ReadOnly)
     {

@@ -11,9 +11,9 @@ pub trait Sandbox: Send + Sync {
     fn can_confine(&self) -> Result<(), SandboxFault>;
 
     /// Starts a job. A fault means that none of it ran.
-    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault>;
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, StartFault>;
 
-    /// Up to `max_bytes` of a text file from `offset`. `path` cannot lead out of `workspace`.
+    /// Up to `max_bytes` of a UTF-8 file from `offset`. `path` cannot lead out of `workspace`.
     async fn read_file(
         &self,
         workspace: &Path,
@@ -22,13 +22,15 @@ pub trait Sandbox: Send + Sync {
         max_bytes: usize,
     ) -> Result<FilePart, SandboxFault>;
 
-    /// Creates or replaces a file, with any folders that it needs.
+    /// Creates or replaces a file, with any folders that it needs. What is protected from a job
+    /// under `confinement` is refused.
     async fn write_file(
         &self,
         workspace: &Path,
         path: &str,
         text: &str,
-    ) -> Result<(), SandboxFault>;
+        confinement: Option<&Confinement>,
+    ) -> Result<(), StartFault>;
 
     /// The first `max` names in a folder, sorted; a folder's name ends in `/`.
     async fn list_files(
@@ -39,14 +41,17 @@ pub trait Sandbox: Send + Sync {
     ) -> Result<Vec<String>, SandboxFault>;
 
     /// Checks out the repository's `HEAD` at `path`, unless a worktree is there already.
-    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, SandboxFault>;
+    async fn add_worktree(&self, repository: &Path, path: &Path) -> Result<GitPaths, StartFault>;
 
     /// Removes a worktree that has no change and no new commit. Returns whether it is gone.
-    async fn remove_worktree_if_unchanged(
-        &self,
-        repository: &Path,
-        path: &Path,
-    ) -> Result<bool, SandboxFault>;
+    async fn remove_worktree_if_unchanged(&self, path: &Path) -> Result<bool, SandboxFault>;
+
+    /// Commits what a worktree holds to a new `branch` of its repository, and removes it. Returns
+    /// false, with nothing changed, if a person has taken it over or a commit cannot hold it all.
+    async fn archive_worktree(&self, path: &Path, branch: &str) -> Result<bool, SandboxFault>;
+
+    /// Removes a folder that jobs have written, even if they made parts of it read-only.
+    async fn remove_folder(&self, path: &Path);
 }
 
 /// A running job. Dropping it, or the death of this process, ends every process that it started.
@@ -57,6 +62,11 @@ pub trait Process: Send {
 
     /// Ends the job and waits, for a bounded time, until none of its processes is left.
     async fn stop(&mut self);
+
+    /// After the exit: whether processes outlived the first one, and so were ended.
+    fn left_processes(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +75,7 @@ pub struct Job {
     pub script: String,
     /// The workspace, and the working directory.
     pub dir: PathBuf,
-    /// Added to a clean environment that has `PATH`, `HOME`, `TMPDIR` and the locale.
+    /// Added to a clean environment that has `PATH`, `HOME`, `TMPDIR`, the user and the locale.
     pub env: BTreeMap<String, String>,
     pub stdin: String,
     /// `None` runs it with all of the user's rights.
@@ -80,6 +90,21 @@ pub struct Confinement {
     pub network: bool,
     pub read_paths: Vec<PathBuf>,
     pub write_paths: Vec<PathBuf>,
+    /// Git object stores, to which the job may only add.
+    pub append_paths: Vec<PathBuf>,
+    /// What any project's jobs are given, which this job may not turn into links.
+    pub granted_paths: Vec<PathBuf>,
+    /// The folders of plugins, whose plan files this job may not change.
+    pub plugins: Vec<PathBuf>,
+    /// Without one, `HOME` names the private temporary folder.
+    pub home: Option<PrivateHome>,
+}
+
+/// A folder that is kept from one job to the next. It is made if it does not exist.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PrivateHome {
+    pub path: PathBuf,
+    pub writable: bool,
 }
 
 /// What git needs outside a worktree to work there and to commit.
@@ -87,6 +112,7 @@ pub struct Confinement {
 pub struct GitPaths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    pub append: Vec<PathBuf>,
 }
 
 /// Bounds on a job's whole tree of processes. Its caller bounds the time.
@@ -155,3 +181,25 @@ pub struct FilePart {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SandboxFault(pub String);
+
+/// Why a job could not start, or a file or worktree could not be made for it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+pub enum StartFault {
+    /// The machine is short of descriptors, processes, memory or space, which may pass.
+    #[error("{0}")]
+    Shortage(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl From<SandboxFault> for StartFault {
+    fn from(fault: SandboxFault) -> Self {
+        Self::Refused(fault.0)
+    }
+}
+
+impl From<StartFault> for SandboxFault {
+    fn from(fault: StartFault) -> Self {
+        Self(fault.to_string())
+    }
+}

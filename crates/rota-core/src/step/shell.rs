@@ -138,7 +138,7 @@ fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
     match denial(stderr, spec) {
         _ if exit == Exit::Code(0) => None,
         None if is_confined && misses_a_home_file(stderr) => Some(
-            "In the sandbox, ~ is a new and empty folder. For a file of yours, give its full path \
+            "In the sandbox, ~ is the plan's own folder. For a file of yours, give its full path \
              and add it to the project's read_paths in config.toml.",
         ),
         None if exit == NOT_FOUND => Some(
@@ -149,12 +149,11 @@ fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
     }
 }
 
-/// Whether something was not found in a job's private folder, which is `rota-` and 16 characters.
+/// Whether something was not found in a plan's home, which is named for the plan's id.
 fn misses_a_home_file(stderr: &str) -> bool {
-    let is_private = |name: &str| name.strip_prefix("rota-").is_some_and(|id| id.len() == 16);
+    let starts_with_an_id = |rest: &str| rest.find('/') == Some(16);
     tail(stderr, TAIL_BYTES).to_lowercase().lines().any(|line| {
-        line.split('/').any(is_private)
-            && !line.contains("/.script:")
+        line.split("/homes/").skip(1).any(starts_with_an_id)
             && ["no such file", "not found", "can't cd"].iter().any(|sign| line.contains(sign))
     })
 }

@@ -72,7 +72,7 @@ fn check(set: fn(&mut Scene), cases: &[(&[&[Event]], &str)]) {
 }
 
 fn offer(spec: &PlanSpec) -> Offer {
-    let rights = ToolRights { permission: spec.permission, filter: &spec.tools, approved: &[] };
+    let rights = ToolRights::of(spec, &Catalog::new("/rota".into()), &[]);
     let mut offer = Offer::of_builtins(rights, || -> ToolSpec { unreachable!() });
     let tool = |name: &str| ServerTool {
         name: name.into(),

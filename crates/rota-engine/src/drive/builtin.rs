@@ -2,13 +2,15 @@
 
 use rota_api::Identity;
 use rota_api::tool::{self, Tool};
-use rota_core::builtin::{Builtin, MAX_MESSAGES};
-use rota_core::conversation::ToolOutput;
+use rota_core::builtin::{Builtin, MAX_MESSAGES, read_only_hint};
+use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::journal::Event;
-use rota_core::ports::{Exit, FilePart, SandboxFault, ToolFault};
+use rota_core::offer::Terms;
+use rota_core::ports::{Exit, FilePart, SandboxFault, StartFault, ToolFault};
 use rota_core::step;
 use serde_json::Value;
 
+use super::shell::Followed;
 use super::{Driver, Halt};
 
 /// What one call gives a model at most: much more would crowd out its conversation.
@@ -20,9 +22,10 @@ impl Driver {
     pub(super) async fn call_builtin(
         &mut self,
         builtin: Builtin,
-        arguments: &Value,
+        (call, terms): (&ToolCall, &Terms),
         events: &mut Vec<Event>,
     ) -> Result<Result<ToolOutput, ToolFault>, Halt> {
+        let arguments = &call.arguments;
         let text = |name: &str| arguments[name].as_str().unwrap_or_default();
         let output = match builtin {
             Builtin::Finish => ToolOutput::text("Noted."),
@@ -51,7 +54,16 @@ impl Driver {
                     self.bounded(tool::call(&self.engine, caller, Tool::Manage, arguments)).await?;
                 ToolOutput { is_error: reply["ok"] != true, ..ToolOutput::text(reply.to_string()) }
             }
-            Builtin::RunCommand => return self.run_command(text("command")).await,
+            Builtin::RunCommand => {
+                return match self.run_command(call, terms).await {
+                    // rota has ended all of its processes, so nothing is left to find out.
+                    Err(Halt::OutOfTime) => Ok(Ok(ToolOutput::error(
+                        "The command was ended at the run's deadline, and may have done a part of \
+                         its work.",
+                    ))),
+                    outcome => outcome,
+                };
+            }
             Builtin::ReadFile | Builtin::ListFiles | Builtin::WriteFile => {
                 match self.use_files(builtin, arguments).await? {
                     Ok(said) => ToolOutput::text(said),
@@ -67,14 +79,14 @@ impl Driver {
         builtin: Builtin,
         arguments: &Value,
     ) -> Result<Result<String, SandboxFault>, Halt> {
-        let dir = self.workspace().await?.dir;
+        let (dir, confinement) = (self.workspace().await?.dir, self.confinement(false).await?);
         let (sandbox, path) =
             (&self.engine.ports.sandbox, arguments["path"].as_str().unwrap_or("."));
         let work = async {
             Ok(match builtin {
                 Builtin::WriteFile => {
                     let content = arguments["content"].as_str().unwrap_or_default();
-                    sandbox.write_file(&dir, path, content).await?;
+                    sandbox.write_file(&dir, path, content, confinement.as_ref()).await?;
                     format!("Wrote {} bytes.", content.len())
                 }
                 Builtin::ListFiles => {
@@ -98,18 +110,30 @@ impl Driver {
         self.bounded(work).await
     }
 
-    async fn run_command(&mut self, command: &str) -> Result<Result<ToolOutput, ToolFault>, Halt> {
-        let mut job = self.job(command, String::new()).await?;
+    async fn run_command(
+        &mut self,
+        call: &ToolCall,
+        terms: &Terms,
+    ) -> Result<Result<ToolOutput, ToolFault>, Halt> {
+        let (command, only_reads) = (call.arguments["command"].as_str(), terms.only_reads(call));
+        let mut job = self.job_that(only_reads, command.unwrap_or_default(), String::new()).await?;
         job.limits.output_bytes = job.limits.output_bytes.min(READ_BYTES);
-        let process = match self.engine.ports.sandbox.start(job).await {
-            Ok(process) => process,
-            Err(fault) => return Ok(Ok(ToolOutput::error(format!("Not run: {fault}")))),
+        let process = loop {
+            match self.engine.ports.sandbox.start(job.clone()).await {
+                Ok(process) => break process,
+                Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                Err(fault) => return Ok(Ok(ToolOutput::error(format!("Not run: {fault}")))),
+            }
         };
-        let (exit, [stdout, stderr]) = self.follow(process, false).await?;
+        let Followed { exit, output: [stdout, stderr], .. } = self.follow(process, false).await?;
         if exit == Exit::Lost {
             return Ok(Err(ToolFault::Lost("the command lost its supervisor".into())));
         }
-        let text = step::command_result(exit, [&stdout, &stderr], &self.lease.spec);
+        let mut text = step::command_result(exit, [&stdout, &stderr], &self.lease.spec);
+        // A list of commands can end well after one of them was denied.
+        if let Some(hint) = read_only_hint(terms.needs_approval, &stderr).filter(|_| only_reads) {
+            text = format!("{text}\n{hint}");
+        }
         Ok(Ok(ToolOutput { is_error: exit != Exit::Code(0), ..ToolOutput::text(text) }))
     }
 }

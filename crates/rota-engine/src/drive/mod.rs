@@ -282,7 +282,7 @@ impl Driver {
         self.learn_sizes().await?;
         let spec = &self.lease.spec;
         let approved = &self.recalled.memory.approved_tools;
-        let rights = ToolRights { permission: spec.permission, filter: &spec.tools, approved };
+        let rights = ToolRights::of(spec, &self.setup.catalog, approved);
         let tools = &*self.engine.ports.tools;
         let gather = Offering::gather(tools, &self.setup.catalog, rights, SERVER_PATIENCE);
         let offering = self.bounded(gather).await?;

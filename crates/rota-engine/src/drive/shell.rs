@@ -5,9 +5,10 @@ use std::time::Duration;
 use rota_core::escapes::EscapeFilter;
 use rota_core::event::Payload;
 use rota_core::journal::{Event, ShellRole};
-use rota_core::ports::{Exit, Process, Progress, Stream};
+use rota_core::ports::{Exit, Process, Progress, StartFault, Stream};
 use rota_core::run::{Ending, Reason};
 use rota_core::step;
+use rota_core::workspace::LEFT_PROCESSES;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Driver, Halt};
@@ -17,8 +18,25 @@ const FLUSH: Duration = Duration::from_millis(250);
 
 const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
+/// How a process ended.
+pub(super) struct Followed {
+    pub exit: Exit,
+    pub left_processes: bool,
+    /// Each stream, unless it went to the journal.
+    pub output: [String; 2],
+}
+
 impl Driver {
     pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Halt> {
+        let outcome = self.start_and_follow(role).await;
+        // A verifier that cannot start must not take the work's output with it.
+        match (outcome, self.state.outcome.as_ref().and_then(|it| it.output.clone())) {
+            (Err(Halt::Ends(ending)), Some(output)) => Err(Halt::Ends(ending.with_output(output))),
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn start_and_follow(&mut self, role: ShellRole) -> Result<(), Halt> {
         let spec = self.lease.spec.clone();
         let payload = self.recalled.payload.as_ref();
         let (script, stdin) = match role {
@@ -38,19 +56,25 @@ impl Driver {
             _ => None,
         };
         self.intend(Event::ShellStarted { role }).await?;
-        let started = self.engine.ports.sandbox.start(job).await;
-        let process = started.map_err(|fault| {
-            Halt::Ends(Ending::failed(
-                Reason::Sandbox,
-                format!("The {role} was not started: {fault}"),
-            ))
-        })?;
-        let (exit, _) = self.follow(process, true).await?;
+        let process = match self.engine.ports.sandbox.start(job).await {
+            Ok(process) => process,
+            Err(StartFault::Shortage(error)) => return self.await_room(error).await,
+            Err(fault) => {
+                let error = format!("The {role} was not started: {fault}");
+                return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+            }
+        };
+        let Followed { exit, left_processes, .. } = self.follow(process, true).await?;
         let state = match state_file.filter(|_| exit == Exit::Code(0)) {
             Some(file) => self.read_state(&file).await?,
             None => None,
         };
-        self.record(vec![Event::ShellEnded { exit, state }]).await
+        let mut events = vec![Event::ShellEnded { exit, state }];
+        // A success shows nobody its errors, and its output may be another plan's input.
+        if left_processes && role == ShellRole::Script && exit == Exit::Code(0) {
+            events.push(Event::Notified { message: LEFT_PROCESSES.into() });
+        }
+        self.record(events).await
     }
 
     /// Waits for a process to end, or ends it. Its output goes to the journal or else is returned.
@@ -58,7 +82,7 @@ impl Driver {
         &mut self,
         mut process: Box<dyn Process>,
         is_journalled: bool,
-    ) -> Result<(Exit, [String; 2]), Halt> {
+    ) -> Result<Followed, Halt> {
         let mut unwritten = [String::new(), String::new()];
         // Escapes go before secrets are masked, since a colour code may stand inside a secret.
         let mut filters: [EscapeFilter; 2] = Default::default();
@@ -85,11 +109,15 @@ impl Driver {
                 flush_at = Instant::now() + FLUSH;
             }
         };
+        let left_processes = process.left_processes();
+        if left_processes {
+            unwritten[1] += &format!("[{LEFT_PROCESSES}]\n");
+        }
         unwritten.iter_mut().for_each(|text| self.setup.catalog.secrets.mask(text));
         if is_journalled {
             self.journal_output(std::mem::take(&mut unwritten)).await?;
         }
-        Ok((ended?, unwritten))
+        Ok(Followed { exit: ended?, left_processes, output: unwritten })
     }
 
     async fn journal_output(&mut self, texts: [String; 2]) -> Result<(), Halt> {

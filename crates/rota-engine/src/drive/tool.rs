@@ -3,7 +3,7 @@
 use rota_core::builtin::Builtin;
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::journal::{Event, needs_bytes, result_bytes};
-use rota_core::offer::{Route, Terms, ToolClass};
+use rota_core::offer::{Route, Terms};
 use rota_core::ports::{Answers, CallOutcome, ServerCall, ToolFault};
 use rota_core::step::{self, returned};
 
@@ -22,13 +22,13 @@ impl Driver {
                 ToolOutput::error("The tool is no longer on offer, so its call was dropped.");
             return self.record(vec![returned(&call, output)]).await;
         };
-        let repeatable = terms.class != ToolClass::Unsafe;
+        let repeatable = terms.is_repeatable(&call);
         let (call_id, tool) = (call.id.clone(), call.tool.clone());
         self.intend(Event::ToolCalled { call_id, tool, repeatable }).await?;
         let mut events = Vec::new();
         let outcome = match &terms.route {
             Route::Builtin(builtin) => {
-                let called = self.call_builtin(*builtin, &call.arguments, &mut events).await;
+                let called = self.call_builtin(*builtin, (&call, &terms), &mut events).await;
                 called.map(|output| output.map(CallOutcome::Done))
             }
             Route::Server { server, tool } => {

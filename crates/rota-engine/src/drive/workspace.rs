@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use rota_core::catalog::DEFAULT_PROJECT;
-use rota_core::journal::Event;
+use rota_core::journal::{CallState, Event};
 use rota_core::plan::Permission;
-use rota_core::ports::{Confinement, GitPaths, Job};
-use rota_core::run::{Ending, Reason};
+use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
+use rota_core::run::{Ending, Reason, Wait, WaitCause};
+use rota_core::workspace::{self, Writes};
+use rota_store::Action;
 
 use super::{Driver, Halt};
 
@@ -29,7 +31,8 @@ impl Driver {
         if let Some(workspace) = &self.workspace {
             return Ok(workspace.clone());
         }
-        let (spec, catalog) = (&self.lease.spec, &self.setup.catalog);
+        let setup = self.setup.clone();
+        let (spec, catalog) = (self.lease.spec.clone(), &setup.catalog);
         let dir = match self.project()?.dir {
             Some(dir) => tokio::fs::canonicalize(&dir).await.map_err(|error| {
                 unusable(Reason::Configuration, format!("{}: {error}", dir.display()))
@@ -44,9 +47,16 @@ impl Driver {
         let workspace = match self.worktree() {
             Some(worktree) => {
                 made(catalog.worktrees()).await?;
-                let added =
-                    self.bounded(self.engine.ports.sandbox.add_worktree(&dir, &worktree)).await?;
-                let git_paths = added.map_err(|fault| unusable(Reason::Sandbox, fault))?;
+                let mut git_paths = loop {
+                    let add = self.engine.ports.sandbox.add_worktree(&dir, &worktree);
+                    match self.bounded(add).await? {
+                        Ok(git_paths) => break git_paths,
+                        Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                        Err(fault) => return Err(unusable(Reason::Sandbox, fault)),
+                    }
+                };
+                let named = self.project()?.write_paths;
+                git_paths.write.extend(named.iter().filter_map(|it| copy_of(it, &dir, &worktree)));
                 Workspace { dir: worktree, git_paths }
             }
             None => Workspace { dir, git_paths: GitPaths::default() },
@@ -60,35 +70,78 @@ impl Driver {
         Some(path).filter(|_| self.lease.spec.policy.worktree && !self.row.run.rehearsal)
     }
 
+    /// Returns when it is time to try again what the machine had no room for. The run gives up
+    /// its driver meanwhile, unless it is inside a tool call, which would then be in doubt.
+    pub(super) async fn await_room(&mut self, error: String) -> Result<(), Halt> {
+        let (now, max_late) = (self.engine.now(), self.lease.spec.policy.max_late.get());
+        let due_at = self.row.run.due_at.max(self.row.ready_at);
+        let Some(until) = workspace::next_start(due_at, now, max_late) else {
+            let error = format!("It could not start within policy.max_late, because {error}.");
+            return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+        };
+        if matches!(self.state.call, CallState::Sent { .. }) {
+            let pause = until.duration_since(now).unsigned_abs();
+            return self.bounded(tokio::time::sleep(pause)).await;
+        }
+        self.commit(Action::Wait(Wait { cause: WaitCause::Retry { error }, until })).await?;
+        // Only a request to cancel keeps a run from waiting.
+        Err(Halt::Cancelled)
+    }
+
+    /// A job for the plan's own shell text.
     pub(super) async fn job(&mut self, script: &str, stdin: String) -> Result<Job, Halt> {
-        let mut project = self.project()?;
+        self.job_that(false, script, stdin).await
+    }
+
+    pub(super) async fn job_that(
+        &mut self,
+        only_reads: bool,
+        script: &str,
+        stdin: String,
+    ) -> Result<Job, Halt> {
+        let project = self.project()?;
         if let Some(why) = project.env_fault {
             return Err(Halt::Ends(Ending::failed(Reason::Configuration, why)));
         }
-        let Workspace { dir, git_paths } = self.workspace().await?;
-        let spec = &self.lease.spec;
-        let writable = spec.permission > Permission::ReadOnly && !self.row.run.rehearsal;
-        project.read_paths.extend(git_paths.read);
-        project.write_paths.extend(git_paths.write);
-        if !writable {
-            project.read_paths.append(&mut project.write_paths);
-        }
-        let confinement = (spec.permission < Permission::Full).then_some(Confinement {
-            writable,
-            network: spec.policy.network,
-            read_paths: project.read_paths,
-            write_paths: project.write_paths,
-        });
+        let (dir, confinement) = (self.workspace().await?.dir, self.confinement(only_reads).await?);
         let mut env = project.env;
         env.extend(self.briefing().variables());
-        Ok(Job {
-            script: script.into(),
-            dir,
-            env,
-            stdin,
-            confinement,
-            limits: self.setup.catalog.limits,
-        })
+        let limits = self.setup.catalog.limits;
+        Ok(Job { script: script.into(), dir, env, stdin, confinement, limits })
+    }
+
+    /// `None` at permission `full`.
+    pub(super) async fn confinement(
+        &mut self,
+        only_reads: bool,
+    ) -> Result<Option<Confinement>, Halt> {
+        let (project, git) = (self.project()?, self.workspace().await?.git_paths);
+        let (spec, run, catalog) = (&self.lease.spec, &self.row.run, &self.setup.catalog);
+        if spec.permission == Permission::Full {
+            return Ok(None);
+        }
+        let writes = workspace::writes(spec.permission, run.rehearsal, only_reads);
+        let granted = catalog.projects.values().flat_map(|project| {
+            project.dir.iter().chain(&project.read_paths).chain(&project.write_paths)
+        });
+        let mut confinement = Confinement {
+            writable: writes == Writes::Workspace,
+            network: spec.policy.network,
+            read_paths: [project.read_paths, git.read].concat(),
+            write_paths: [project.write_paths, git.write].concat(),
+            append_paths: git.append,
+            granted_paths: granted.cloned().collect(),
+            plugins: catalog.plugin_dirs.clone(),
+            home: Some(PrivateHome {
+                path: workspace::home_of(&run.plan_id, catalog),
+                writable: writes >= Writes::Home,
+            }),
+        };
+        if !confinement.writable {
+            confinement.read_paths.append(&mut confinement.write_paths);
+            confinement.append_paths.clear();
+        }
+        Ok(Some(confinement))
     }
 
     /// A folder for this run's copy of its precheck's state.
@@ -97,12 +150,17 @@ impl Driver {
     }
 
     /// Gives a precheck a copy of its state, so that the original changes only with a success.
-    pub(super) async fn lend_state(&self, job: &mut Job) -> Result<PathBuf, Halt> {
+    pub(super) async fn lend_state(&mut self, job: &mut Job) -> Result<PathBuf, Halt> {
         let _ = tokio::fs::remove_dir_all(self.state_dir()).await;
         let dir = made(self.state_dir()).await?;
-        let state = &self.recalled.memory.precheck_state;
-        let written = self.engine.ports.sandbox.write_file(&dir, STATE_FILE, state).await;
-        written.map_err(|fault| unusable(Reason::Sandbox, fault))?;
+        loop {
+            let state = &self.recalled.memory.precheck_state;
+            match self.engine.ports.sandbox.write_file(&dir, STATE_FILE, state, None).await {
+                Ok(()) => break,
+                Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                Err(fault) => return Err(unusable(Reason::Sandbox, fault)),
+            }
+        }
         job.env.insert("ROTA_STATE".into(), dir.join(STATE_FILE).to_string_lossy().into_owned());
         job.confinement
             .iter_mut()
@@ -132,20 +190,25 @@ impl Driver {
         if self.lease.spec.policy.precheck.is_some() {
             let _ = tokio::fs::remove_dir_all(self.state_dir()).await;
         }
-        let repository = self.project().ok().and_then(|project| project.dir);
-        let (Some(worktree), Some(repository)) = (self.worktree(), repository) else {
-            return Ok(());
-        };
+        let Some(worktree) = self.worktree() else { return Ok(()) };
         if !tokio::fs::try_exists(&worktree).await.unwrap_or(false) {
             return Ok(());
         }
         let sandbox = &self.engine.ports.sandbox;
-        if sandbox.remove_worktree_if_unchanged(&repository, &worktree).await == Ok(true) {
+        if sandbox.remove_worktree_if_unchanged(&worktree).await == Ok(true) {
             return Ok(());
         }
         self.record(vec![Event::WorktreeKept { path: worktree.to_string_lossy().into_owned() }])
             .await
     }
+}
+
+/// The worktree's copy of a path in the project, unless a link that was committed leads elsewhere.
+fn copy_of(path: &Path, project: &Path, worktree: &Path) -> Option<PathBuf> {
+    let inner = path.strip_prefix(project).ok().filter(|inner| !inner.starts_with(".git"))?;
+    let copy = worktree.join(inner);
+    let has_link = inner.ancestors().any(|step| worktree.join(step).is_symlink());
+    (!has_link && copy != worktree).then_some(copy)
 }
 
 async fn made(dir: PathBuf) -> Result<PathBuf, Halt> {

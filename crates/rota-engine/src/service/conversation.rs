@@ -90,8 +90,9 @@ pub(super) fn descendant(tx: &mut Tx<'_>, run: &RunId, effect: Effect) -> Result
     let actor = actor::of_run(tx, run)?;
     let Role::Run(plan, spec) = &actor.role else { return Ok(actor) };
     let approved = tx.memory(plan)?.approved_tools;
-    let rights =
-        ToolRights { permission: spec.permission, filter: &spec.tools, approved: &approved };
+    let (permission, filter) = (spec.permission, &spec.tools);
+    // A coding agent has none of the tools on which the folder bears.
+    let rights = ToolRights { permission, filter, approved: &approved, in_users_folder: false };
     let offer = coding::offer(rights, rota_api::tool::manage_spec);
     let refusal = match offer.find(Builtin::CronManage.as_str()) {
         None => {

@@ -7,12 +7,14 @@ use rota_api::ops::{
     ChannelOption, ListThreads, ListTools, ModelOption, Options, OptionsReply, ProviderOption,
     ToolOption, ToolsReply,
 };
+use rota_core::builtin::Builtin;
 use rota_core::catalog::Provider;
 use rota_core::coding;
 use rota_core::define::Chooser;
 use rota_core::offer::ToolRights;
 use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
 use rota_core::text::listed;
+use rota_core::workspace::is_users_folder;
 use rota_schedule::Zone;
 use rota_store::Tx;
 use serde_json::Value;
@@ -61,6 +63,10 @@ impl Call {
         };
         let waiting =
             offer.iter().filter(|(_, terms)| terms.needs_approval).map(|(tool, _)| &tool.name);
+        let waiting = waiting.map(|name| match name.parse() {
+            Ok(Builtin::RunCommand) => format!("{name} (unless the command only reads)"),
+            _ => name.clone(),
+        });
         let waiting: Vec<_> = waiting.collect();
         let mut warnings = Vec::new();
         if !waiting.is_empty() {
@@ -91,18 +97,28 @@ impl Call {
     async fn offering(&self, plan: Option<String>, patience: Duration) -> Result<Offering> {
         let rights = self.query(move |tx, scene| {
             let Some(given) = plan else {
-                return Ok(Some((Permission::default(), ToolFilter::default(), Vec::new(), false)));
+                return Ok(Some((
+                    Permission::default(),
+                    ToolFilter::default(),
+                    Vec::new(),
+                    false,
+                    false,
+                )));
             };
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
             let has_tools = plan.spec.run_as == RunAs::Agent;
             let is_an_agents = view::is_a_coding_agents(tx, scene, &plan)?;
-            Ok(has_tools.then_some((plan.spec.permission, plan.spec.tools, approved, is_an_agents)))
+            let is_users = is_users_folder(&plan.spec, scene.catalog);
+            let (permission, filter) = (plan.spec.permission, plan.spec.tools);
+            Ok(has_tools.then_some((permission, filter, approved, is_an_agents, is_users)))
         });
-        let Some((permission, filter, approved, is_an_agents)) = rights.await? else {
+        let Some((permission, filter, approved, is_an_agents, in_users_folder)) = rights.await?
+        else {
             return Ok(Offering::default());
         };
-        let rights = ToolRights { permission, filter: &filter, approved: &approved };
+        let rights =
+            ToolRights { permission, filter: &filter, approved: &approved, in_users_folder };
         if is_an_agents {
             let offer = coding::offer(rights, rota_api::tool::manage_spec);
             return Ok(Offering { offer, ..Offering::default() });

@@ -10,6 +10,7 @@ on_both_databases!(
     a_failure_is_explained_by_its_status_and_the_tail_of_its_errors,
     a_script_that_prints_nothing_is_silent,
     a_script_is_tried_again_only_if_its_plan_says_so,
+    a_job_that_the_machine_has_no_room_for_is_tried_until_it_is_too_late,
     a_script_that_a_crash_cut_off_is_never_repeated,
     a_script_is_told_its_slot_and_the_last_output_that_said_something,
     a_run_sees_its_own_plans_notes_and_last_output_until_they_are_reset,
@@ -99,4 +100,22 @@ async fn notes_that_are_too_long_are_refused_and_the_old_ones_stay(rig: &mut Rig
     assert!(rig.model.seen()[2].results()[1].contains("8000"));
     rig.finished(&rig.run_now(&plan).await).await;
     assert!(rig.model.seen()[3].system.contains("short notes"));
+}
+
+async fn a_job_that_the_machine_has_no_room_for_is_tried_until_it_is_too_late(rig: &mut Rig) {
+    rig.sandbox.run_short(90);
+    let run = rig.run_plan(script("echo done", json!({"verify": "exit 0"}))).await;
+    assert_eq!((run.run.status, run.output.as_deref()), (Status::Succeeded, Some("done")));
+    assert_eq!(rig.sandbox.jobs().len(), 2);
+
+    rig.sandbox.run_short(20);
+    rig.model.queue([calls([("rota__run_command", json!({"command": "echo ran"}))]), says("Ok.")]);
+    assert_eq!(rig.run_plan(json!({})).await.run.status, Status::Succeeded);
+    assert!(rig.model.seen()[1].results()[0].starts_with("ran\n"));
+
+    rig.sandbox.run_short(9000);
+    let run = rig.run_plan(script("echo done", json!({"max_late": "10m"}))).await;
+    assert_eq!((run.run.status, run.run.reason), (Status::Failed, Some(Reason::Sandbox)));
+    assert!(run.error.unwrap().contains("too many files are open"));
+    assert_eq!(rig.sandbox.jobs().len(), 3);
 }

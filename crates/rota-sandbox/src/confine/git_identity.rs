@@ -5,11 +5,11 @@ use std::fs;
 use std::path::Path;
 
 /// In the order in which git reads them.
-const SETTINGS: [&str; 2] = [".config/git/config", ".gitconfig"];
+pub(super) const USER_SETTINGS: [&str; 2] = [".config/git/config", ".gitconfig"];
 
-/// A `.gitconfig` with the user's name and address alone, if they have set either.
+/// Settings with the user's name and address alone, if they have set either.
 pub(crate) fn git_identity(user_home: &Path) -> Option<String> {
-    let files = SETTINGS.iter().map(|name| user_home.join(name)).filter(|path| path.is_file());
+    let files = USER_SETTINGS.iter().map(|name| user_home.join(name)).filter(|path| path.is_file());
     let texts = files.filter_map(|path| fs::read_to_string(path).ok());
     let lines: String = texts.map(|text| identity_lines(&text)).collect();
     (!lines.is_empty()).then(|| format!("[user]\n{lines}"))

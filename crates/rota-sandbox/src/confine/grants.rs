@@ -4,25 +4,31 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rota_core::ports::{Confinement, SandboxFault};
+use rota_core::ports::{Confinement, PrivateHome, SandboxFault, StartFault};
+use rota_core::protection::Protection;
 use serde::{Deserialize, Serialize};
 
-use super::{system, toolchains};
+use super::{protection, system, toolchains};
 use crate::Host;
+use crate::shortage::start_fault;
 
 /// The only folders of rota's home that a job may be given. The rest would let it approve itself.
-const WORK_FOLDERS: [&str; 2] = ["workspaces", "worktrees"];
+const WORK_FOLDERS: [&str; 3] = ["homes", "workspaces", "worktrees"];
 
 /// All that a job may do. Every path is absolute and free of symbolic links.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Grants {
     /// May be read and run.
     pub read: Vec<PathBuf>,
-    /// May also be changed.
+    /// May also be changed, without exception.
     pub write: Vec<PathBuf>,
+    /// What else may be changed, and the exceptions there.
+    pub protection: Protection,
     /// The job's private folder, which is among `write`.
     pub temp: Option<PathBuf>,
     pub network: bool,
+    /// Whether it may read the command lines of processes that rota did not start.
+    pub shows_command_lines: bool,
 }
 
 impl Grants {
@@ -32,19 +38,24 @@ impl Grants {
         workspace: &Path,
         temp: &Path,
         confinement: &Confinement,
-    ) -> Result<(Self, BTreeMap<String, String>), SandboxFault> {
+    ) -> Result<(Self, BTreeMap<String, String>), StartFault> {
         let homes = Homes::of(host);
         let changeable: Vec<PathBuf> = std::iter::once(workspace)
             .chain(confinement.write_paths.iter().map(PathBuf::as_path))
+            .chain(confinement.home.iter().map(|home| home.path.as_path()))
             .map(real)
             .collect();
+        let own = real(workspace);
         let admit = |path: &Path, is_changeable: bool| {
             let resolved = real(path);
+            // The job may create a path in its workspace, such as a protected one that is named.
+            let present = path.ancestors().find(|step| step.symlink_metadata().is_ok());
+            let present = present.filter(|step| *step == path || real(step).starts_with(&own));
             let objection = if !path.is_absolute() {
                 Some("is not an absolute path")
-            } else if !resolved.exists() {
+            } else if !present.is_some_and(Path::exists) {
                 Some("does not exist")
-            } else if leaves_by_link(path, &changeable) {
+            } else if present.is_some_and(|step| leaves_by_link(step, &changeable)) {
                 Some("follows a link that a run could have changed")
             } else {
                 homes.objection(&resolved, is_changeable)
@@ -56,23 +67,38 @@ impl Grants {
         };
 
         let mut grants = Self {
-            read: Vec::new(),
             write: vec![temp.to_owned()],
             temp: Some(temp.to_owned()),
             network: confinement.network,
+            ..Self::default()
         };
+        let mut roots = Vec::new();
         let workspace = admit(workspace, true)?;
-        if confinement.writable { &mut grants.write } else { &mut grants.read }.push(workspace);
+        if confinement.writable { &mut roots } else { &mut grants.read }.push(workspace);
         for path in &confinement.write_paths {
-            grants.write.push(admit(path, true)?);
+            roots.push(admit(path, true)?);
+        }
+        for path in &confinement.append_paths {
+            admit(path, true)?;
         }
         for path in &confinement.read_paths {
-            grants.read.push(admit(path, false)?);
+            match admit(path, false)? {
+                // A grant on the whole would open the command lines of rota's own servers too.
+                path if path.starts_with("/proc") => grants.shows_command_lines = true,
+                path => grants.read.push(path),
+            }
+        }
+        if let Some(PrivateHome { path, writable }) = &confinement.home {
+            if *writable { &mut grants.write } else { &mut grants.read }.push(admit(path, true)?);
         }
 
+        let unreadable =
+            |error| start_fault(&error, format!("cannot prepare the sandbox: {error}"));
+        grants.protection = protection(host, roots, confinement).map_err(unreadable)?;
         let shared_temp = host.temp_root();
         let hidden = [Some(&homes.rota), homes.user.as_ref(), Some(&shared_temp)];
-        grants.read.extend(system::readable(hidden.into_iter().flatten().cloned().collect()));
+        let hidden = hidden.into_iter().flatten().cloned().collect();
+        grants.read.extend(system::readable(hidden).map_err(unreadable)?);
         let toolchains = toolchains::on_path(host, |path| {
             // What a run can change must not decide what the next run may read.
             let trusted = !path.ancestors().any(|step| is_beneath(&real(step), &changeable));
@@ -83,6 +109,12 @@ impl Grants {
         grants.read.sort();
         grants.read.dedup_by(|inner, outer| inner.starts_with(outer));
         Ok((grants, toolchains.env))
+    }
+
+    /// Lifts the protection, for rota's own git calls, which make and remove worktrees.
+    pub fn unprotected(mut self) -> Self {
+        self.write.extend(std::mem::take(&mut self.protection).roots);
+        self
     }
 }
 
@@ -129,7 +161,7 @@ fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
 }
 
 /// `path` without symbolic links, as far as it exists.
-fn real(path: &Path) -> PathBuf {
+pub(crate) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => real(parent).join(name),
         _ => path.to_owned(),

@@ -4,7 +4,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use rota_core::ports::SandboxFault;
+use rota_core::ports::StartFault;
+use rota_core::protection::{PACKAGE_FOLDERS, PROTECTED_NAMES, Protection};
 
 use super::{Grants, unavailable};
 use crate::Program;
@@ -32,16 +33,16 @@ const NETWORK: &str = r#"(allow system-socket)
   "com.apple.SystemConfiguration.configd" "com.apple.dnssd.service" "com.apple.trustd.agent"))
 "#;
 
-pub(crate) fn check() -> Result<(), SandboxFault> {
+pub(crate) fn check() -> Result<(), StartFault> {
     if Path::new(SANDBOX_EXEC).is_file() {
         Ok(())
     } else {
-        Err(unavailable("it has neither Linux's Landlock nor macOS's sandbox-exec"))
+        Err(unavailable("it has neither Linux's Landlock nor macOS's sandbox-exec").into())
     }
 }
 
 /// A command that runs `program` within `grants`.
-pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, SandboxFault> {
+pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, StartFault> {
     check()?;
     let mut args = arguments(grants);
     args.push(program.command.clone());
@@ -54,14 +55,77 @@ fn arguments(grants: &Grants) -> Vec<String> {
     const READ: &str = "file-read* file-map-executable process-exec";
     let mut profile = format!("{BASE}{}", if grants.network { NETWORK } else { "" });
     let mut args = Vec::new();
-    let read = grants.read.iter().map(|path| (path, ""));
-    let write = grants.write.iter().map(|path| (path, " file-write*"));
-    for (index, (path, more)) in read.chain(write).enumerate() {
-        profile += &format!("(allow {READ}{more} (subpath (param \"P{index}\")))\n");
-        args.extend(["-D".into(), format!("P{index}={}", path.display())]);
+    let mut parameter = |path: &Path| {
+        let name = format!("P{}", args.len() / 2);
+        args.extend(["-D".into(), format!("{name}={}", path.display())]);
+        format!("(param \"{name}\")")
+    };
+    let writable = |path: &str| format!("(allow {READ} file-write* (subpath {path}))\n");
+    for path in &grants.read {
+        profile += &format!("(allow {READ} (subpath {}))\n", parameter(path));
+    }
+    // The last rule that matches decides, so an inner root comes after the exceptions around it.
+    let Protection { roots, append_only, protected, granted, plan_folders } = &grants.protection;
+    let mut roots: Vec<_> = roots.iter().collect();
+    roots.sort();
+    for root in roots {
+        let name = parameter(root);
+        profile += &(writable(&name) + &exceptions(&name, root.ends_with(".git")));
+        for path in protected.iter().filter(|path| *path != root && path.starts_with(root)) {
+            profile += &format!("(deny file-write* (subpath {}))\n", parameter(path));
+        }
+    }
+    for folder in plan_folders {
+        profile += &rule("deny file-write*", &parameter(folder), r"[^/]*\.toml$");
+    }
+    for store in append_only {
+        let name = parameter(store);
+        profile += &format!("(allow {READ} file-write-create (subpath {name}))\n");
+        profile += &rule("allow file-write*", &name, r"(.*/)?(tmp_[^/]*|[^/]*\.lock)$");
+    }
+    for folder in protected.iter().chain(granted).flat_map(|path| path.ancestors()) {
+        profile += &format!("(deny file-write-unlink (literal {}))\n", parameter(folder));
+    }
+    for path in &grants.write {
+        profile += &writable(&parameter(path));
     }
     args.extend(["-p".into(), profile]);
     args
+}
+
+/// A profile cannot read what is written, so git's settings are closed altogether.
+fn exceptions(root: &str, is_git_open: bool) -> String {
+    let (names, packages) = (any_of(PROTECTED_NAMES), any_of(PACKAGE_FOLDERS));
+    let mut rules = rule("deny file-write*", root, &format!("(.*/)?{names}(/|$)"));
+    rules += &rule("allow file-write*", root, &format!("(.*/)?{packages}/"));
+    if !is_git_open {
+        let (git, inner) = (any_of(&[".git"]), any_of(&["config", "hooks"]));
+        let redirects = any_of(&["commondir", "config.worktree", "gitdir"]);
+        for pattern in [
+            format!("(.*/)?{git}$"),
+            format!(".*{git}/(modules/.*/)?{inner}(/|$)"),
+            format!("(.*/)?{redirects}$"),
+        ] {
+            rules += &rule("deny file-write*", root, &pattern);
+        }
+    }
+    rules
+}
+
+fn rule(action: &str, root: &str, below: &str) -> String {
+    let below = below.replace('\\', r"\\");
+    format!("({action} (regex (string-append \"^\" (regex-quote {root}) \"/{below}\")))\n")
+}
+
+/// A pattern for any of `names`, in either case, since the usual file system ignores case.
+fn any_of(names: &[&str]) -> String {
+    let letter = |c: char| match c {
+        'a'..='z' => format!("[{c}{}]", c.to_ascii_uppercase()),
+        '.' => r"\.".into(),
+        _ => c.into(),
+    };
+    let names: Vec<String> = names.iter().map(|name| name.chars().map(letter).collect()).collect();
+    format!("({})", names.join("|"))
 }
 
 #[cfg(test)]
@@ -81,6 +145,19 @@ mod tests {
              (allow file-read* file-map-executable process-exec file-write* \
              (subpath (param \"P1\")))\n"
         );
+    }
+
+    #[test]
+    fn protected_names_are_denied_after_their_root_and_before_a_root_that_names_one() {
+        let roots = vec!["/w/.claude".into(), "/w".into()];
+        let protection = Protection { roots, ..Protection::default() };
+        let args = arguments(&Grants { protection, ..Grants::default() });
+        assert_eq!(args[..4], ["-D", "P0=/w", "-D", "P1=/w/.claude"]);
+        let place = |text: &str| args[5].find(text).unwrap();
+        let denial = place(r"\\.[cC][lL][aA][uU][dD][eE]|");
+        assert!(place("(subpath (param \"P0\"))") < denial);
+        assert!(denial < place("(subpath (param \"P1\"))"));
+        assert_eq!(args[5].matches('(').count(), args[5].matches(')').count());
     }
 
     #[test]

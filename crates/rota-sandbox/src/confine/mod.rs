@@ -7,15 +7,17 @@ mod grants;
 mod linux;
 #[cfg(any(test, not(target_os = "linux")))]
 mod macos;
+mod protection;
 mod system;
 mod toolchains;
 
 pub(crate) use git_identity::git_identity;
-pub(crate) use grants::Grants;
+pub(crate) use grants::{Grants, real};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{check, command};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use macos::{check, command};
+pub(crate) use protection::protection;
 
 use rota_core::ports::SandboxFault;
 

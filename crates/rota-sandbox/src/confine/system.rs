@@ -1,8 +1,10 @@
 //! The parts of the system that every job may read.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::shortage::is_shortage;
 
 #[cfg(target_os = "linux")]
 const ROOTS: &[&str] = &[
@@ -13,8 +15,6 @@ const ROOTS: &[&str] = &[
     "/lib32",
     "/lib64",
     "/nix/store",
-    // Landlock still keeps out of other processes' environments, memory and descriptors.
-    "/proc",
     "/sbin",
     // Runtimes size their heaps and thread pools from these.
     "/sys/devices/system/cpu",
@@ -57,48 +57,60 @@ const SETTINGS: &[&str] = &["/etc", "/usr/local/etc", "/opt/homebrew/etc"];
 const NOT_SYSTEM: &[&str] = &["/usr/src", "/usr/local/src", "/usr/local/var", "/usr/home"];
 
 /// The system's folders, less any of `hidden` that lie within them.
-pub(super) fn readable(mut hidden: Vec<PathBuf>) -> Vec<PathBuf> {
+pub(super) fn readable(mut hidden: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
     hidden.extend(existing(NOT_SYSTEM));
     for folder in existing(SETTINGS) {
-        find_private(&folder, &mut hidden);
+        find_private(&folder, &mut hidden)?;
     }
-    existing(ROOTS).flat_map(|root| around(root, &hidden)).collect()
+    around_each(existing(ROOTS), &hidden)
 }
 
 fn existing(paths: &[&str]) -> impl Iterator<Item = PathBuf> {
     paths.iter().filter_map(|path| fs::canonicalize(path).ok())
 }
 
-fn find_private(folder: &Path, private: &mut Vec<PathBuf>) {
+fn find_private(folder: &Path, private: &mut Vec<PathBuf>) -> io::Result<()> {
     const OTHERS_READ: u32 = 0o004;
-    for entry in entries(folder) {
+    for entry in entries(folder)? {
         match entry.metadata() {
             Ok(metadata) if metadata.permissions().mode() & OTHERS_READ != 0 => {
                 if metadata.is_dir() {
-                    find_private(&entry.path(), private);
+                    find_private(&entry.path(), private)?;
                 }
             }
             _ => private.push(entry.path()),
         }
     }
+    Ok(())
 }
 
-/// The largest parts of `path` that contain nothing hidden.
-fn around(path: PathBuf, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    if hidden.contains(&path) {
-        Vec::new()
-    } else if hidden.iter().any(|hidden| hidden.starts_with(&path)) {
-        entries(&path).flat_map(|entry| around(entry.path(), hidden)).collect()
-    } else {
-        vec![path]
+/// The largest parts of `paths` that contain nothing hidden.
+fn around_each(
+    paths: impl IntoIterator<Item = PathBuf>,
+    hidden: &[PathBuf],
+) -> io::Result<Vec<PathBuf>> {
+    let mut parts = Vec::new();
+    for path in paths.into_iter().filter(|path| !hidden.contains(path)) {
+        if hidden.iter().any(|hidden| hidden.starts_with(&path)) {
+            let inner: Vec<_> = entries(&path)?.map(|entry| entry.path()).collect();
+            parts.extend(around_each(inner, hidden)?);
+        } else {
+            parts.push(path);
+        }
     }
+    Ok(parts)
 }
 
 /// Leaves out links, since access depends on where they lead, and names that an order cannot carry.
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| {
+/// A shortage of descriptors must not make a folder look as if it held nothing private.
+fn entries(folder: &Path) -> io::Result<impl Iterator<Item = fs::DirEntry> + use<>> {
+    let listing = match fs::read_dir(folder) {
+        Err(error) if is_shortage(&error) => return Err(error),
+        listing => listing,
+    };
+    Ok(listing.into_iter().flatten().flatten().filter(|entry| {
         entry.file_name().to_str().is_some() && entry.file_type().is_ok_and(|t| !t.is_symlink())
-    })
+    }))
 }
 
 #[cfg(test)]
@@ -123,8 +135,8 @@ mod tests {
         std::os::unix::fs::symlink("shadow", etc.join("link")).unwrap();
 
         let mut hidden = vec![etc.join("rota")];
-        find_private(etc, &mut hidden);
-        let mut granted = around(etc.to_owned(), &hidden);
+        find_private(etc, &mut hidden).unwrap();
+        let mut granted = around_each([etc.to_owned()], &hidden).unwrap();
         granted.sort();
         assert_eq!(granted, [etc.join("hosts"), etc.join("ssl/certs")]);
     }

@@ -14,14 +14,15 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rota_core::ports::{Exit, Limits, SandboxFault};
+use rota_core::ports::{Exit, Limits, StartFault};
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
 use crate::confine;
-use crate::protocol::{self, Order, Report};
+use crate::protocol::{self, End, Order, Report};
+use crate::shortage::start_fault;
 use temp::PrivateFolder;
 use tree::Tree;
 
@@ -29,9 +30,14 @@ use tree::Tree;
 const TICK: Duration = Duration::from_millis(50);
 /// The time between `SIGTERM` and `SIGKILL`, enough to remove a lock file.
 const GRACE: Duration = Duration::from_millis(500);
+/// How long helpers that are already on their way out, such as a `tee`, get to end by themselves.
+const SETTLING: Duration = Duration::from_millis(500);
 
 /// The supervisor's `main`. Call it before any thread or runtime starts.
 pub fn supervise() -> ExitCode {
+    // Started through its link in `/proc`, it would be listed as `exe`.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(c"rota");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.and_then(|runtime| runtime.block_on(serve())) {
         Ok(()) => ExitCode::SUCCESS,
@@ -51,7 +57,7 @@ async fn serve() -> io::Result<()> {
     let mut signals = Signals::listen()?;
 
     let last = match Running::start(order, stdin) {
-        Err(SandboxFault(why)) => Report::Refused(why),
+        Err(fault) => Report::Refused(fault),
         Ok(running) => {
             // If the daemon is gone already, watching finds that out and still tidies up.
             _ = protocol::send(&mut daemon, &Report::Started { group: running.tree.group() }).await;
@@ -87,7 +93,7 @@ struct Running {
 }
 
 impl Running {
-    fn start(order: Order, stdin: OwnedFd) -> Result<Self, SandboxFault> {
+    fn start(order: Order, stdin: OwnedFd) -> Result<Self, StartFault> {
         let Order { program, temp, limits, grants } = order;
         let temp = temp.map(PrivateFolder::create).transpose()?;
         let mut command = match grants {
@@ -100,7 +106,8 @@ impl Running {
         unsafe {
             command.pre_exec(move || limits.as_ref().map_or(Ok(()), limits::impose));
         }
-        let tree = Tree::plant(command).map_err(|error| program.start_fault(&error))?;
+        let tree = Tree::plant(command)
+            .map_err(|error| start_fault(&error, program.start_fault(&error).0))?;
         if limits.is_some() {
             limits::volunteer_for_oom(tree.group());
         }
@@ -108,7 +115,7 @@ impl Running {
     }
 
     /// Returns once nothing of the job is left.
-    async fn watch(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> Exit {
+    async fn watch(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> End {
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.
@@ -120,7 +127,7 @@ impl Running {
                     let usage = self.tree.measure();
                     if let Some(limit) = self.limits.and_then(|limits| usage.exceeds(&limits)) {
                         self.tree.end(Duration::ZERO).await;
-                        return Exit::Exceeded(limit);
+                        return Exit::Exceeded(limit).into();
                     }
                 }
                 _ = daemon.read_u8() => break,
@@ -129,8 +136,11 @@ impl Running {
                 _ = signals.hangup.recv() => break,
             }
         }
+        let is_finished_job = self.limits.is_some() && self.tree.exit().is_some();
+        let left_processes = is_finished_job && !self.tree.empties_within(SETTLING).await;
         self.tree.end(GRACE).await;
         let exit = self.tree.exit().unwrap_or(Exit::Lost);
-        if self.limits.is_some() { limits::explain(exit) } else { exit }
+        let exit = if self.limits.is_some() { limits::explain(exit) } else { exit };
+        End { exit, left_processes }
     }
 }

@@ -53,6 +53,11 @@ pub(crate) fn processes() -> impl Iterator<Item = (i32, u64)> {
     entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
 }
 
+pub(crate) fn descends_from(process: i32, ancestor: rustix::process::Pid) -> bool {
+    let mut line = std::iter::successors(Stat::read(process), |it| Stat::read(it.member.parent));
+    line.any(|stat| stat.member.parent == ancestor.as_raw_pid())
+}
+
 /// A process's memory, with each shared page divided among those that share it.
 pub(super) fn proportional_memory(member: &Member) -> u64 {
     let rollup = fs::read_to_string(format!("/proc/{}/smaps_rollup", member.pid));

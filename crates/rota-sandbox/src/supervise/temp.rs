@@ -4,9 +4,10 @@ use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rota_core::ports::SandboxFault;
+use rota_core::ports::StartFault;
 
 use crate::protocol::Temp;
+use crate::shortage::start_fault;
 
 const OWNER_ONLY: u32 = 0o700;
 
@@ -14,12 +15,15 @@ const OWNER_ONLY: u32 = 0o700;
 pub(super) struct PrivateFolder(PathBuf);
 
 impl PrivateFolder {
-    pub fn create(Temp { path, files }: Temp) -> Result<Self, SandboxFault> {
+    pub fn create(Temp { path, files }: Temp) -> Result<Self, StartFault> {
         let fault = |error| {
-            SandboxFault(format!(
-                "cannot make the temporary folder {}: {error}; set TMPDIR for the daemon",
-                path.display()
-            ))
+            start_fault(
+                &error,
+                format!(
+                    "cannot make the temporary folder {}: {error}; set TMPDIR for the daemon",
+                    path.display()
+                ),
+            )
         };
         DirBuilder::new().mode(OWNER_ONLY).create(&path).map_err(fault)?;
         let folder = Self(path.clone());

@@ -76,6 +76,18 @@ impl Tree {
         }
     }
 
+    /// Whether every process ends by itself within `patience`.
+    pub async fn empties_within(&mut self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while self.is_alive() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            tokio::time::sleep(ROUND).await;
+        }
+        true
+    }
+
     /// Asks every process to end, kills those left after `grace`, and returns when none is left.
     pub async fn end(&mut self, grace: Duration) {
         let deadline = Instant::now() + grace;

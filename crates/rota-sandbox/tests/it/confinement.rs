@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
-use rota_core::ports::{Exit, Job, Sandbox};
+use rota_core::ports::{Confinement, Exit, Job, Sandbox};
 
-use crate::fixture::{Machine, confinement};
+use crate::fixture::{Machine, confinement, shell};
 
 trials![
     this_machine_can_confine,
@@ -22,6 +22,7 @@ trials![
     the_network_is_closed_until_it_is_allowed,
     a_unix_socket_is_closed_even_with_the_network,
     the_supervisor_is_out_of_reach,
+    a_job_reads_only_its_own_command_lines,
 ];
 
 /// The job fails, and because it was denied something.
@@ -66,6 +67,7 @@ async fn files_outside_can_be_neither_read_nor_changed() {
             "rm -f $F",
             "mv $F .",
             "chmod 777 $F",
+            "touch -c -t 200001010000 $F",
             "ln -sf $F link; cat link",
             "ln -sf $F link; chmod 777 link",
         ] {
@@ -87,7 +89,7 @@ async fn a_read_only_workspace_cannot_be_changed() {
         job
     };
     assert_eq!(machine.run(read_only("cp a $TMPDIR; cat $TMPDIR/a")).await.success(), "text");
-    for script in ["echo x > a", "echo x > b", "rm -f a", "chmod 0 a"] {
+    for script in ["echo x > a", "echo x > b", "rm -f a", "chmod 0 a", "touch a"] {
         assert_denied(&machine, read_only(script)).await;
     }
 }
@@ -127,7 +129,7 @@ async fn a_path_that_would_expose_a_home_is_refused() {
         confinement(&mut writes).write_paths.push(path.clone());
         for job in [reads, writes, Job { dir: path, ..machine.job("true") }] {
             let fault = machine.sandbox().start(job).await.err().unwrap();
-            assert!(fault.0.contains(cause), "{fault}");
+            assert!(fault.to_string().contains(cause), "{fault}");
         }
     }
 }
@@ -145,7 +147,7 @@ async fn a_link_planted_by_a_run_widens_nothing() {
         let mut job = machine.job("true");
         confinement(&mut job).read_paths.push(path);
         let fault = machine.sandbox().start(job).await.err().unwrap();
-        assert!(fault.0.contains("follows a link"), "{fault}");
+        assert!(fault.to_string().contains("follows a link"), "{fault}");
     }
 
     machine.host.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", planted.display()));
@@ -210,11 +212,53 @@ async fn a_unix_socket_is_closed_even_with_the_network() {
 
 async fn the_supervisor_is_out_of_reach() {
     let machine = Machine::new();
-    let on_linux = ["cat /proc/$PPID/environ", "cat /proc/$PPID/maps"];
+    let on_linux = ["cat /proc/$PPID/environ", "cat /proc/$PPID/maps", "renice -n 19 -p $PPID"];
     for script in
         on_linux.into_iter().filter(|_| cfg!(target_os = "linux")).chain(["kill -0 $PPID"])
     {
         machine.run(Job { confinement: None, ..machine.job(script) }).await.success();
         assert_denied(&machine, machine.job(script)).await;
     }
+}
+
+async fn a_job_reads_only_its_own_command_lines() {
+    if cfg!(not(target_os = "linux")) {
+        return;
+    }
+    let machine = Machine::new();
+    let server =
+        machine.sandbox().spawn_server(&shell("echo $$; read end # hunter2")).await.unwrap();
+    let mut line = String::new();
+    let mut said = tokio::io::BufReader::new(server.stdout);
+    tokio::io::AsyncBufReadExt::read_line(&mut said, &mut line).await.unwrap();
+    let pid = line.trim();
+    let plain = Job { confinement: None, ..machine.job(&format!("cat /proc/{pid}/cmdline")) };
+    assert!(machine.run(plain).await.success().contains("hunter2"));
+    for read_paths in [vec![], vec!["/proc".into()]] {
+        for attempt in [
+            "cat /proc/$P/cmdline",
+            "cat /proc/$P/task/$P/cmdline",
+            "cat /proc/$P/environ",
+            "cd /proc/$P; cat cmdline",
+            "ln -s /proc/$P/cmdline $TMPDIR/stat; cat $TMPDIR/stat",
+        ] {
+            let mut job = machine.job(&format!("P={pid}; {attempt}"));
+            *confinement(&mut job) =
+                Confinement { read_paths: read_paths.clone(), ..Default::default() };
+            assert_denied(&machine, job).await;
+        }
+    }
+
+    let own = format!(
+        "set -e; cat /proc/self/cmdline | tr '\\0' ' '; cat /proc/$$/comm /proc/{pid}/comm
+        grep -c ^MemTotal /proc/meminfo; ln -s /proc/self/comm link; cat link; df . > /dev/null"
+    );
+    let said = "cat /proc/self/cmdline sh\nsh\n1\ncat\n";
+    assert_eq!(machine.run(machine.job(&own)).await.success(), said);
+
+    // This test stands for the daemon, so it is a process that the daemon did not start.
+    let mut job = machine.job(&format!("cat /proc/{}/cmdline", std::process::id()));
+    assert_denied(&machine, job.clone()).await;
+    confinement(&mut job).read_paths.push("/proc".into());
+    assert!(!machine.run(job).await.success().is_empty());
 }

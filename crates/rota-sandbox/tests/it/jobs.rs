@@ -5,7 +5,7 @@ use std::io::{self, BufRead};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rota_core::ports::{Exit, Job, Sandbox};
+use rota_core::ports::{Exit, Job, Progress, Sandbox};
 use rota_sandbox::{Program, spawn_daemon};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -14,6 +14,8 @@ use crate::fixture::{Machine, env, finish, first_line, gone, is_running};
 trials![
     input_output_and_status_pass_through,
     the_environment_is_clean,
+    a_daemon_without_a_user_name_looks_it_up,
+    only_a_process_that_had_to_be_ended_is_reported,
     a_job_need_not_read_its_input,
     a_job_that_cannot_start_is_a_fault_and_leaves_nothing,
     the_temporary_folder_goes_even_if_made_read_only,
@@ -43,13 +45,32 @@ async fn input_output_and_status_pass_through() {
 async fn the_environment_is_clean() {
     let machine = Machine::new();
     let script = r#"[ "$HOME" = "$TMPDIR" ] && HOME=temp
-        echo $HOME $LANG $RUN ${USER-none} ${API_KEY-none} ${ROTA_SCRIPT-none}"#;
+        echo $HOME $LANG $RUN $USER $LOGNAME $SHELL ${API_KEY-none} ${ROTA_SCRIPT-none}"#;
     let job = Job { env: env(&[("RUN", "r1")]), ..machine.job(script) };
-    assert_eq!(machine.run(job.clone()).await.success(), "temp C r1 none none none\n");
+    assert_eq!(machine.run(job.clone()).await.success(), "temp C r1 ada ada /bin/sh none none\n");
     assert_eq!(
         machine.run(Job { confinement: None, ..job }).await.success(),
-        format!("{} C r1 ada none none\n", machine.home.display())
+        format!("{} C r1 ada ada /bin/sh none none\n", machine.home.display())
     );
+}
+
+async fn a_daemon_without_a_user_name_looks_it_up() {
+    let mut machine = Machine::new();
+    machine.host.env.remove("USER");
+    let outcome = machine.run(machine.job("echo $USER; id -un || :")).await;
+    let lines: Vec<_> = outcome.success().lines().collect();
+    assert_eq!(lines[0], lines[1]);
+}
+
+async fn only_a_process_that_had_to_be_ended_is_reported() {
+    let machine = Machine::new();
+    for (script, expected) in
+        [("sleep 300 &", true), ("sleep 300 & kill $!", false), ("true & wait", false)]
+    {
+        let mut process = machine.sandbox().start(machine.job(script)).await.unwrap();
+        while process.next().await != Progress::Exit(Exit::Code(0)) {}
+        assert_eq!(process.left_processes(), expected, "{script}");
+    }
 }
 
 async fn a_job_need_not_read_its_input() {
@@ -71,7 +92,7 @@ async fn a_job_that_cannot_start_is_a_fault_and_leaves_nothing() {
         (&lacking, lacking.job("true"), "cannot start the supervisor"),
     ] {
         let fault = machine.sandbox().start(job).await.err().unwrap();
-        assert!(fault.0.contains(cause), "{fault}");
+        assert!(fault.to_string().contains(cause), "{fault}");
         assert_eq!(machine.leftovers(), 0);
     }
 }

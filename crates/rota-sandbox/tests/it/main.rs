@@ -20,6 +20,7 @@ mod fixture;
 mod jobs;
 mod limits;
 mod programs;
+mod protection;
 mod roles;
 mod worktrees;
 
@@ -30,10 +31,11 @@ fn main() -> ExitCode {
     }
     // Without git these are listed as ignored.
     let no_git = !fixture::has_git();
-    let worktrees = worktrees::trials().into_iter().map(|trial| trial.with_ignored_flag(no_git));
+    let with_git = worktrees::trials().into_iter().chain(protection::trials());
+    let with_git = with_git.map(|trial| trial.with_ignored_flag(no_git));
     let others =
         [confinement::trials, files::trials, jobs::trials, limits::trials, programs::trials];
-    let trials = others.iter().flat_map(|trials| trials()).chain(worktrees).collect();
+    let trials = others.iter().flat_map(|trials| trials()).chain(with_git).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

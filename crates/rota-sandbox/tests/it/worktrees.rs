@@ -13,6 +13,9 @@ trials![
     planted_hooks_and_filters_get_no_more_rights_than_a_run,
     a_repository_may_be_a_worktree_but_cannot_pose_as_one,
     a_folder_without_a_commit_is_refused_and_leaves_nothing,
+    a_run_can_add_to_the_history_and_cannot_harm_it,
+    archiving_moves_all_work_to_a_branch,
+    a_worktree_that_a_branch_cannot_replace_is_not_archived,
 ];
 
 const COMMIT: &str = "git -c user.name=Ada -c user.email=ada@example.com commit -q -m message";
@@ -24,16 +27,21 @@ async fn repository(machine: &Machine, name: &str) -> PathBuf {
     repository
 }
 
+async fn as_owner(machine: &Machine, dir: &Path, script: &str) -> String {
+    machine.run(Job { confinement: None, ..job(dir, script) }).await.success().to_owned()
+}
+
 fn place(machine: &Machine, name: &str) -> PathBuf {
     machine.host.rota_home.join("worktrees").join(name)
 }
 
-async fn work_in(machine: &Machine, repository: &Path, path: &Path, script: &str) {
+async fn work_in(machine: &Machine, repository: &Path, path: &Path, script: &str) -> String {
     let mut job = job(path, script);
     let granted = machine.sandbox().add_worktree(repository, path).await.unwrap();
     confinement(&mut job).read_paths = granted.read;
     confinement(&mut job).write_paths = granted.write;
-    machine.run(job).await.success();
+    confinement(&mut job).append_paths = granted.append;
+    machine.run(job).await.success().to_owned()
 }
 
 async fn an_unchanged_worktree_is_removed_without_a_trace() {
@@ -41,7 +49,7 @@ async fn an_unchanged_worktree_is_removed_without_a_trace() {
     let (repository, path) = (repository(&machine, "shop").await, place(&machine, "a run"));
     work_in(&machine, &repository, &path, "git status && grep text file").await;
     for _ in 0..2 {
-        let removed = machine.sandbox().remove_worktree_if_unchanged(&repository, &path).await;
+        let removed = machine.sandbox().remove_worktree_if_unchanged(&path).await;
         assert_eq!((removed, path.exists()), (Ok(true), false));
     }
     let listed = machine.run(job(&repository, "git worktree list")).await;
@@ -58,7 +66,7 @@ async fn a_worktree_with_work_in_it_is_kept_and_reused() {
     ] {
         let path = place(&machine, name);
         work_in(&machine, &repository, &path, &work).await;
-        let removed = machine.sandbox().remove_worktree_if_unchanged(&repository, &path).await;
+        let removed = machine.sandbox().remove_worktree_if_unchanged(&path).await;
         assert_eq!(removed, Ok(false), "{name}");
         work_in(&machine, &repository, &path, "grep -q work *").await;
     }
@@ -79,9 +87,9 @@ async fn planted_hooks_and_filters_get_no_more_rights_than_a_run() {
         git = git.display(),
         escaped = escaped.display(),
     );
-    machine.run(job(&repository, &plant)).await.success();
+    as_owner(&machine, &repository, &plant).await;
     work_in(&machine, &repository, &path, "touch -t 200001010000 file").await;
-    assert_eq!(machine.sandbox().remove_worktree_if_unchanged(&repository, &path).await, Ok(true));
+    assert_eq!(machine.sandbox().remove_worktree_if_unchanged(&path).await, Ok(true));
     assert!(git.join("filtered").exists());
     assert!(!git.join("hooked").exists() && !escaped.exists());
 }
@@ -94,14 +102,17 @@ async fn a_repository_may_be_a_worktree_but_cannot_pose_as_one() {
     let linked = machine.home.join("linked");
     let granted = machine.sandbox().add_worktree(&linked, &place(&machine, "run")).await;
     let git = repository.join(".git");
-    let write = vec![git.join("objects"), git.join("worktrees/run")];
-    assert_eq!(granted, Ok(GitPaths { read: vec![git], write }));
+    let (write, append) = (vec![git.join("worktrees/run")], vec![git.join("objects")]);
+    assert_eq!(granted, Ok(GitPaths { read: vec![git], write, append }));
 
     for pose in ["echo gitdir: ../shop/.git/worktrees/linked >", "ln -s ../shop/.git", "mkfifo"] {
         let poser = machine.put("poser/file", "").parent().unwrap().to_owned();
-        machine.run(job(&poser, &format!("rm -f .git; {pose} .git"))).await.success();
+        as_owner(&machine, &poser, &format!("rm -f .git; {pose} .git")).await;
         let fault = machine.sandbox().add_worktree(&poser, &place(&machine, "posed")).await;
-        assert!(fault.unwrap_err().0.contains("not the top of a git repository"), "{pose}");
+        assert!(
+            fault.unwrap_err().to_string().contains("not the top of a git repository"),
+            "{pose}"
+        );
     }
 }
 
@@ -111,6 +122,58 @@ async fn a_folder_without_a_commit_is_refused_and_leaves_nothing() {
     for (script, cause) in [("true", "not the top of a git"), ("git init -q", "HEAD")] {
         machine.run(machine.job(script)).await.success();
         let fault = machine.sandbox().add_worktree(&machine.workspace, &path).await.unwrap_err();
-        assert!(fault.0.contains(cause) && !path.exists(), "{fault}");
+        assert!(fault.to_string().contains(cause) && !path.exists(), "{fault}");
+    }
+}
+
+async fn a_run_can_add_to_the_history_and_cannot_harm_it() {
+    let machine = Machine::new();
+    let (repository, path) = (repository(&machine, "shop").await, place(&machine, "run"));
+    let more = format!("git gc -q; echo more > file; {COMMIT} -a");
+    as_owner(&machine, &repository, &more).await;
+    let harm = format!(
+        r#"git=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
+        for file in $(find $git/objects -type f); do
+          chmod +w $file; echo x > $file; truncate -s 0 $file; mv $file moved
+          ln $file linked && echo x > linked; echo x > $git/objects/tmp_x; mv -f $git/objects/tmp_x $file
+        done
+        mv $git/objects/pack $git/objects/tmp_pack; rm -rf $git/objects
+        echo /nowhere > $own/commondir; echo gitdir: /nowhere > .git; rm .git $own/commondir
+        rm -f moved linked; echo work > file; {COMMIT} -a"#
+    );
+    work_in(&machine, &repository, &path, &harm).await;
+    let check = "git fsck --strict --no-dangling && git log --all --oneline | wc -l | tr -d ' '";
+    assert_eq!(as_owner(&machine, &repository, check).await, "3\n");
+}
+
+async fn archiving_moves_all_work_to_a_branch() {
+    let machine = Machine::new();
+    let (repository, path) = (repository(&machine, "shop").await, place(&machine, "run"));
+    let work = format!(
+        "echo committed > file; {COMMIT} -a; echo staged > file; git add file
+        echo edited > file; echo added > new"
+    );
+    work_in(&machine, &repository, &path, &work).await;
+    assert_eq!(machine.sandbox().archive_worktree(&path, "rota/run").await, Ok(true));
+    assert!(!path.exists());
+    let look = "git show rota/run~2:file rota/run~1:file rota/run:file rota/run:new; cat file
+        git worktree list | wc -l | tr -d ' '";
+    let said = "committed\nstaged\nedited\nadded\ntext1\n";
+    assert_eq!(as_owner(&machine, &repository, look).await, said);
+}
+
+async fn a_worktree_that_a_branch_cannot_replace_is_not_archived() {
+    let machine = Machine::new();
+    let repository = repository(&machine, "shop").await;
+    for (name, taken) in [
+        ("switched", "git switch -qc mine"),
+        ("locked", "git worktree lock ."),
+        ("nested", "git init -q inner"),
+    ] {
+        let path = place(&machine, name);
+        work_in(&machine, &repository, &path, "echo work > file").await;
+        as_owner(&machine, &path, taken).await;
+        assert_eq!(machine.sandbox().archive_worktree(&path, name).await, Ok(false), "{name}");
+        assert_eq!(as_owner(&machine, &path, "git status -s file").await, " M file\n");
     }
 }

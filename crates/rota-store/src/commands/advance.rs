@@ -15,6 +15,7 @@ use rota_core::ports::ModelFaultKind;
 use rota_core::rights::may_steer;
 use rota_core::run::{Disposition, Ending, Reason, Status, Wait};
 use rota_core::step::Deferral;
+use rota_core::workspace::kept_worktree_notice;
 
 use super::claim::is_too_late;
 use super::spend::{Charge, Refusal};
@@ -185,6 +186,9 @@ impl Tx<'_> {
             Event::Notified { message } if !row.run.rehearsal => {
                 let notice = Notice::news(NoticeKind::RunMessage, spec, message.clone());
                 self.tell_of_run(notice, row.clone(), now)?;
+            }
+            Event::WorktreeKept { path } => {
+                self.tell_inbox_of_run(kept_worktree_notice(path), row, now)?;
             }
             Event::Agent(event) => self.note_turn(row, spec, event, catalog, now)?,
             Event::Decided { .. } if row.waits_in_a_turn() => row.go_on_in_its_turn(),

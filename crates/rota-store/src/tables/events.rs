@@ -2,7 +2,9 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::RunId;
 use rota_core::journal::{Entry, Event, State, Transcript};
+use rota_core::notice::{Notice, NoticeKind};
 use rota_core::thread::Thread;
+use rota_core::workspace::kept_worktree_notice;
 
 use super::RunRow;
 use crate::sql::{Json, Row};
@@ -44,8 +46,28 @@ impl Tx<'_> {
     /// Says where the work is of a run that ended with no driver to say so.
     pub fn keep_worktree(&mut self, run: &RunId, path: String, now: Timestamp) -> Result<()> {
         let Some(mut row) = self.run(run)? else { return Ok(()) };
+        self.tell_inbox_of_run(kept_worktree_notice(&path), &row, now)?;
         self.append(&mut row, Event::WorktreeKept { path }, now)?;
-        self.put_run(&mut row)
+        // Storing the whole row would erase what the run said at its end.
+        self.put_progress(&row)
+    }
+
+    /// Adds to the journal of a run that has ended, and to the inbox.
+    pub fn note_on_ended_run(&mut self, run: &RunId, text: String, now: Timestamp) -> Result<()> {
+        let Some(mut row) = self.run(run)? else { return Ok(()) };
+        self.tell_inbox_of_run(text.clone(), &row, now)?;
+        self.append(&mut row, Event::Notified { message: text }, now)?;
+        self.put_progress(&row)
+    }
+
+    pub(crate) fn tell_inbox_of_run(
+        &mut self,
+        text: String,
+        row: &RunRow,
+        now: Timestamp,
+    ) -> Result<()> {
+        let notice = Notice { kind: NoticeKind::RunMessage, text, channels: Vec::new() };
+        self.tell_of_run(notice, row.clone(), now)
     }
 
     /// Folds a run's journal on top of what its thread had said before it.

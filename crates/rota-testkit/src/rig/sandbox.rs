@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::ports::{
-    Exit, FilePart, GitPaths, Job, Process, Progress, Sandbox, SandboxFault, Stream,
+    Confinement, Exit, FilePart, GitPaths, Job, Process, Progress, Sandbox, SandboxFault,
+    StartFault, Stream,
 };
 use tokio::time::Instant;
 
@@ -15,10 +16,16 @@ use tokio::time::Instant;
 #[derive(Default)]
 pub struct FakeSandbox {
     jobs: Mutex<Vec<Job>>,
+    short_until: Mutex<Option<Instant>>,
     files: Mutex<HashMap<PathBuf, String>>,
 }
 
 impl FakeSandbox {
+    /// No job can start for this long, as if the machine had no descriptors left.
+    pub fn run_short(&self, seconds: u64) {
+        *self.short_until.lock().unwrap() = Some(Instant::now() + Duration::from_secs(seconds));
+    }
+
     /// Every job that was started.
     pub fn jobs(&self) -> Vec<Job> {
         self.jobs.lock().unwrap().clone()
@@ -50,7 +57,10 @@ impl Sandbox for FakeSandbox {
         Ok(())
     }
 
-    async fn start(&self, job: Job) -> Result<Box<dyn Process>, SandboxFault> {
+    async fn start(&self, job: Job) -> Result<Box<dyn Process>, StartFault> {
+        if self.short_until.lock().unwrap().is_some_and(|until| Instant::now() < until) {
+            return Err(StartFault::Shortage("too many files are open".into()));
+        }
         let (mut at, mut code, mut timeline) = (Instant::now(), 0, Vec::new());
         for command in job.script.split(';').map(str::trim) {
             match command.split_once(' ').unwrap_or((command, "")) {
@@ -96,7 +106,13 @@ impl Sandbox for FakeSandbox {
             .ok_or(SandboxFault("no such file".into()))
     }
 
-    async fn write_file(&self, dir: &Path, path: &str, text: &str) -> Result<(), SandboxFault> {
+    async fn write_file(
+        &self,
+        dir: &Path,
+        path: &str,
+        text: &str,
+        _: Option<&Confinement>,
+    ) -> Result<(), StartFault> {
         self.files.lock().unwrap().insert(dir.join(path), text.into());
         Ok(())
     }
@@ -112,11 +128,19 @@ impl Sandbox for FakeSandbox {
         Ok(names.take(max).map(|name| name.display().to_string()).collect())
     }
 
-    async fn add_worktree(&self, _: &Path, _: &Path) -> Result<GitPaths, SandboxFault> {
+    async fn add_worktree(&self, _: &Path, _: &Path) -> Result<GitPaths, StartFault> {
+        Err(no_git().into())
+    }
+
+    async fn remove_worktree_if_unchanged(&self, _: &Path) -> Result<bool, SandboxFault> {
         Err(no_git())
     }
 
-    async fn remove_worktree_if_unchanged(&self, _: &Path, _: &Path) -> Result<bool, SandboxFault> {
+    async fn archive_worktree(&self, _: &Path, _: &str) -> Result<bool, SandboxFault> {
         Err(no_git())
+    }
+
+    async fn remove_folder(&self, path: &Path) {
+        self.files.lock().unwrap().retain(|file, _| !file.starts_with(path));
     }
 }

@@ -42,7 +42,7 @@ impl Driver {
 
     pub(super) fn agent_offer(&self) -> Offer {
         let (spec, approved) = (&self.lease.spec, &self.recalled.memory.approved_tools);
-        let rights = ToolRights { permission: spec.permission, filter: &spec.tools, approved };
+        let rights = ToolRights::of(spec, &self.setup.catalog, approved);
         coding::offer(rights, rota_api::tool::manage_spec)
     }
 

@@ -39,7 +39,7 @@ impl Driver {
             return Ok(ToolOutput::error(step::DENIED));
         }
         let mut events = Vec::new();
-        let called = self.call_builtin(*builtin, &call.arguments, &mut events).await?;
+        let called = self.call_builtin(*builtin, (&call, terms), &mut events).await?;
         if *builtin == Builtin::Finish
             && let Ok(mut finish) = serde_json::from_value::<Finish>(call.arguments)
         {

@@ -12,6 +12,7 @@ on_both_databases!(
     abandoning_ends_the_run_uncertain,
     a_doubt_that_nobody_resolves_ends_the_run_uncertain,
     a_call_that_the_deadline_cuts_off_is_in_doubt_and_can_go_on,
+    a_command_that_rota_ends_at_the_deadline_is_a_timeout,
     a_call_that_was_never_sent_or_is_safe_to_repeat_is_only_an_error,
 );
 
@@ -75,14 +76,22 @@ async fn a_doubt_that_nobody_resolves_ends_the_run_uncertain(rig: &mut Rig) {
 
 async fn a_call_that_the_deadline_cuts_off_is_in_doubt_and_can_go_on(rig: &mut Rig) {
     rig.tools.take_seconds(100);
-    for call in [send("ann"), ("rota__run_command", json!({"command": "sleep 100"}))] {
-        rig.model.queue([one(call)]);
-        let run = start(rig, json!({"permission": "auto", "policy": {"timeout": "30s"}})).await;
-        assert_eq!(standing(&rig.waiting(&run).await), "waiting in_doubt");
-        decide(rig, &run, Decision::Happened).await.unwrap();
-        assert_eq!(standing(&rig.finished(&run).await), "succeeded");
-    }
-    assert_eq!((rig.tools.called().len(), rig.sandbox.jobs().len()), (1, 1));
+    rig.model.queue([one(send("ann"))]);
+    let run = start(rig, json!({"permission": "auto", "policy": {"timeout": "30s"}})).await;
+    assert_eq!(standing(&rig.waiting(&run).await), "waiting in_doubt");
+    decide(rig, &run, Decision::Happened).await.unwrap();
+    assert_eq!(standing(&rig.finished(&run).await), "succeeded");
+    assert_eq!(rig.tools.called().len(), 1);
+}
+
+async fn a_command_that_rota_ends_at_the_deadline_is_a_timeout(rig: &mut Rig) {
+    let command = ("rota__run_command", json!({"command": "sleep 100"}));
+    rig.model.queue([calls([command, send("ann")])]);
+    let plan = rig.create(json!({"permission": "auto", "policy": {"timeout": "30s"}})).await;
+    let run = rig.finished(&rig.run_now(&plan).await).await;
+    assert_eq!((standing(&run).as_str(), seconds_taken(&run)), ("failed timeout", 30));
+    assert_eq!((rig.tools.called().len(), rig.sandbox.jobs().len()), (0, 1));
+    assert_eq!(standing(&rig.finished(&rig.run_now(&plan).await).await), "succeeded");
 }
 
 async fn a_call_that_was_never_sent_or_is_safe_to_repeat_is_only_an_error(rig: &mut Rig) {

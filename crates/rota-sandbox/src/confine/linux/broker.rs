@@ -2,55 +2,93 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::PathBuf;
 
-use libc::{c_long, seccomp_notif, seccomp_notif_resp};
-use rustix::event::{PollFd, PollFlags};
+use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::OFlags;
 use rustix::io::Errno;
+use rustix::process::getpid;
 
-use super::{modes, syscalls};
+use super::caller::Call;
+use super::changes::{self, Changes};
+use super::proc_files::ProcFiles;
+use super::{syscalls, times};
+use crate::confine::Grants;
 use crate::supervise::procfs::{self, Stat};
 
+/// How often the broker looks whether a FIFO that a job wants to write has got a reader.
+const RETRY: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+
 pub(super) struct Broker {
-    pub writable: Vec<PathBuf>,
+    changes: Changes,
+    proc_files: ProcFiles,
 }
 
-/// A call that waits for its answer.
-pub(super) struct Call {
-    pub thread: u32,
-    pub number: c_long,
-    pub arguments: [u64; 6],
-}
-
-enum Answer {
+pub(super) enum Answer {
     /// The broker made the call in the job's place.
     Done,
-    /// The kernel makes it. Safe only if the decision read nothing from the job's memory, which
-    /// the job can change in the meantime.
+    /// The broker opened this in the job's place, which asked with these flags.
+    File { file: OwnedFd, flags: OFlags },
+    /// The kernel makes it. The job can change its memory in the meantime, so this is safe only if
+    /// the decision read none of that, or if Landlock judges the call too.
     Proceed,
+    /// The call would block, and is judged again soon.
+    Later,
 }
 
 impl Broker {
+    pub fn new(grants: &Grants) -> io::Result<Self> {
+        let proc_files = ProcFiles::new(grants.shows_command_lines)?;
+        Ok(Self { changes: Changes::new(grants), proc_files })
+    }
+
     /// Returns when the job has no process left.
     pub fn serve(&self, listener: &OwnedFd) -> io::Result<()> {
+        wake_at_once(listener);
+        // Each holds up one of the job's threads, whose number is limited.
+        let mut waiting = Vec::new();
         loop {
             let mut ready = [PollFd::new(listener, PollFlags::IN)];
-            rustix::io::retry_on_intr(|| rustix::event::poll(&mut ready, None))?;
-            if !ready[0].revents().contains(PollFlags::IN) {
-                return Ok(());
+            let timeout = (!waiting.is_empty()).then_some(&RETRY);
+            rustix::io::retry_on_intr(|| rustix::event::poll(&mut ready, timeout))?;
+            waiting.retain(|(id, _)| still_waits(listener, *id));
+            match ready[0].revents() {
+                events if events.contains(PollFlags::IN) => waiting.extend(receive(listener)),
+                events if events.is_empty() => {}
+                _ => return Ok(()),
             }
-            if let Some((id, call)) = receive(listener) {
-                reply(listener, id, self.judge(&call));
-            }
+            waiting.retain(|(id, call)| match self.judge(call) {
+                Ok(Answer::Later) => true,
+                answer => {
+                    reply(listener, *id, answer);
+                    false
+                }
+            });
         }
     }
 
     fn judge(&self, call: &Call) -> io::Result<Answer> {
-        if syscalls::SIGNAL.contains(&call.number) {
-            may_signal(call.arguments[0] as i32).map(|()| Answer::Proceed)
-        } else {
-            modes::change(call, &self.writable).map(|()| Answer::Done)
-        }
+        const WRITES: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+        let [first, second, third, ..] = call.arguments;
+        let answer = match call.number {
+            number if syscalls::SIGNAL.contains(&number) => {
+                return may_signal(first as i32).map(|()| Answer::Proceed);
+            }
+            number if syscalls::SCHEDULE.contains(&number) => {
+                return may_signal((first as i32).max(0)).map(|()| Answer::Proceed);
+            }
+            libc::SYS_setpriority | libc::SYS_ioprio_set => {
+                return may_signal((second as i32).max(0)).map(|()| Answer::Proceed);
+            }
+            number if times::CALLS.contains(&number) => {
+                return self.changes.set_times(times::read(call)?);
+            }
+            libc::SYS_fchmod => return self.changes.set_mode(&call.descriptor(first), second),
+            libc::SYS_fchmodat => return self.changes.set_mode(&call.path(first, second)?, third),
+            libc::SYS_openat if third as i32 & WRITES == 0 => self.proc_files.open(call),
+            _ => self.changes.make(call),
+        };
+        answer.unwrap_or(Ok(Answer::Proceed))
     }
 }
 
@@ -65,10 +103,23 @@ fn may_signal(target: i32) -> io::Result<()> {
             .filter_map(|(pid, _)| Stat::read(pid))
             .find(|stat| -stat.member.group == target),
     };
-    let me = rustix::process::getpid().as_raw_pid();
-    let first = process.ok_or(Errno::SRCH)?;
-    let mut line = std::iter::successors(Some(first), |stat| Stat::read(stat.member.parent));
-    if line.any(|stat| stat.member.parent == me) { Ok(()) } else { Err(Errno::ACCESS.into()) }
+    let is_own = procfs::descends_from(process.ok_or(Errno::SRCH)?.member.pid, getpid());
+    if is_own { Ok(()) } else { Err(Errno::ACCESS.into()) }
+}
+
+/// Since Linux 6.6 the caller and the broker can hand the processor straight to each other.
+#[expect(unsafe_code, reason = "no safe wrapper sets a seccomp listener's flags")]
+fn wake_at_once(listener: &OwnedFd) {
+    const SYNC_WAKE_UP: libc::c_ulong = 1;
+    // SAFETY: the request takes its flags by value.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+}
+
+#[expect(unsafe_code, reason = "no safe wrapper asks a seccomp listener")]
+fn still_waits(listener: &OwnedFd, id: u64) -> bool {
+    let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
+    // SAFETY: the request reads one `u64`, and `id` is one.
+    unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw const id) == 0 }
 }
 
 /// `None` if the caller was interrupted or has died.
@@ -81,18 +132,45 @@ fn receive(listener: &OwnedFd) -> Option<(u64, Call)> {
     let status = unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw mut notice) };
     let call =
         Call { thread: notice.pid, number: notice.data.nr.into(), arguments: notice.data.args };
-    (status == 0).then_some((notice.id, call))
+    (status == 0).then(|| (notice.id, changes::normalize(call)))
+}
+
+/// Gives the caller a copy of `file`, and returns its number there. The broker's own is closed
+/// before the caller goes on, or a program that the caller has just written could not be run.
+#[expect(unsafe_code, reason = "no safe wrapper writes to a seccomp listener")]
+fn hand_over(listener: &OwnedFd, id: u64, file: OwnedFd, flags: OFlags) -> io::Result<i64> {
+    let (srcfd, newfd_flags) = (file.as_raw_fd().cast_unsigned(), (flags & OFlags::CLOEXEC).bits());
+    let request = seccomp_notif_addfd { id, flags: 0, srcfd, newfd: 0, newfd_flags };
+    let send = || {
+        let add = libc::SECCOMP_IOCTL_NOTIF_ADDFD;
+        // SAFETY: the request reads one `seccomp_notif_addfd`, and `request` is one.
+        let number = unsafe { libc::ioctl(listener.as_raw_fd(), add, &raw const request) };
+        let error = || Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO);
+        if number < 0 { Err(error()) } else { Ok(number.into()) }
+    };
+    Ok(rustix::io::retry_on_intr(send)?)
 }
 
 #[expect(unsafe_code, reason = "no safe wrapper writes to a seccomp listener")]
 fn reply(listener: &OwnedFd, id: u64, answer: io::Result<Answer>) {
-    let (error, flags) = match answer {
-        Ok(Answer::Done) => (0, 0),
-        Ok(Answer::Proceed) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-        Err(error) => (-error.raw_os_error().unwrap_or(libc::EPERM), 0),
+    let outcome = answer.and_then(|answer| match answer {
+        Answer::Done => Ok((0, 0)),
+        Answer::File { file, flags } => Ok((hand_over(listener, id, file, flags)?, 0)),
+        Answer::Proceed => Ok((0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32)),
+        Answer::Later => Err(Errno::AGAIN.into()),
+    });
+    let mut response = match outcome {
+        Ok((val, flags)) => seccomp_notif_resp { id, val, error: 0, flags },
+        Err(error) => {
+            let error = -error.raw_os_error().unwrap_or(libc::EPERM);
+            seccomp_notif_resp { id, val: 0, error, flags: 0 }
+        }
     };
-    let mut response = seccomp_notif_resp { id, val: 0, error, flags };
     // SAFETY: the request reads one `seccomp_notif_resp`, and `response` is one. It fails only if
-    // the caller no longer waits.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut response) };
+    // the caller no longer waits. A signal to the supervisor must not leave the caller waiting.
+    while unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut response)
+    } < 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+    {}
 }

@@ -1,14 +1,17 @@
 //! Confinement on Linux, in three layers: Landlock for files, a seccomp filter for what Landlock
-//! leaves open, and a broker in the supervisor for the few calls that a filter cannot judge.
+//! leaves open, and a broker in the supervisor for the calls that neither can judge.
 
 mod bpf;
 mod broker;
-mod modes;
+mod caller;
+mod changes;
+mod proc_files;
 mod ruleset;
 mod shared_memory;
 mod syscalls;
 #[cfg(test)]
 mod tests;
+mod times;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -17,41 +20,51 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use landlock::RulesetCreated;
-use rota_core::ports::SandboxFault;
+use rota_core::ports::{SandboxFault, StartFault};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::{Grants, unavailable};
+use crate::shortage::start_fault;
 use crate::{Program, protocol};
 use broker::Broker;
 use ruleset::Gaps;
 
 /// Tries every layer on a thread that then ends, which is the only proof that they work here.
-pub(crate) fn check() -> Result<(), SandboxFault> {
+pub(crate) fn check() -> Result<(), StartFault> {
     let walls = Walls::build(&Grants::default(), Gaps::of_this_kernel())?;
+    check_memory_access()?;
     let trial = std::thread::Builder::new().spawn(move || walls.enter().map(drop));
     let outcome = trial.and_then(|trial| trial.join().map_err(|_| io::ErrorKind::Other)?);
-    outcome.map_err(|error| unavailable(format!("a seccomp filter was refused ({error})")))
+    outcome.map_err(|error| {
+        start_fault(&error, unavailable(format!("a seccomp filter was refused ({error})")).0)
+    })
+}
+
+/// The broker reads paths from a job's memory, which Yama's strictest modes forbid.
+fn check_memory_access() -> Result<(), SandboxFault> {
+    match std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").as_deref().map(str::trim) {
+        Ok("2" | "3") => Err(unavailable("it needs kernel.yama.ptrace_scope to be 0 or 1")),
+        _ => Ok(()),
+    }
 }
 
 /// A command that runs `program` within `grants`. Its broker is a thread of the calling process.
-pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, SandboxFault> {
+pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, StartFault> {
     command_covering(Gaps::of_this_kernel(), grants, program)
 }
 
-fn command_covering(
-    gaps: Gaps,
-    grants: &Grants,
-    program: &Program,
-) -> Result<Command, SandboxFault> {
+fn command_covering(gaps: Gaps, grants: &Grants, program: &Program) -> Result<Command, StartFault> {
     let walls = Walls::build(grants, gaps)?;
-    let broker = Broker { writable: grants.write.clone() };
-    let (inside, outside) = UnixStream::pair().map_err(unavailable)?;
+    check_memory_access()?;
+    let fault = |error: io::Error| start_fault(&error, unavailable(&error).0);
+    let broker = Broker::new(grants).map_err(fault)?;
+    let (inside, outside) = UnixStream::pair().map_err(fault)?;
     // If the broker fails, the kernel fails the calls that it would have judged.
     let serve = move || {
         drop_capabilities()?;
         broker.serve(&protocol::receive_descriptor(outside)?)
     };
-    std::thread::Builder::new().spawn(serve).map_err(unavailable)?;
+    std::thread::Builder::new().spawn(serve).map_err(fault)?;
 
     let mut command = program.to_command();
     shared_memory::provide(&mut command, grants);
@@ -70,7 +83,7 @@ struct Walls {
 }
 
 impl Walls {
-    fn build(grants: &Grants, gaps: Gaps) -> Result<Self, SandboxFault> {
+    fn build(grants: &Grants, gaps: Gaps) -> Result<Self, StartFault> {
         let filter = bpf::Filter::compile(&syscalls::rules(grants.network, gaps))
             .ok_or_else(|| unavailable("its processor is neither x86-64 nor 64-bit Arm"))?;
         Ok(Self { ruleset: ruleset::build(grants)?, filter })

@@ -8,11 +8,13 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
-use rota_core::ports::SandboxFault;
+use rota_core::ports::StartFault;
+use rota_core::protection::Protection;
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use crate::confine::{Grants, unavailable};
+use crate::shortage::start_fault;
 
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
@@ -39,7 +41,7 @@ fn required() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 
-pub(super) fn build(grants: &Grants) -> Result<RulesetCreated, SandboxFault> {
+pub(super) fn build(grants: &Grants) -> Result<RulesetCreated, StartFault> {
     let mut ruleset = required()
         .handle_access(AccessFs::from_all(ABI::V1))
         .map_err(|_| unavailable("it needs Linux 5.13 or later, with Landlock turned on"))?
@@ -47,18 +49,23 @@ pub(super) fn build(grants: &Grants) -> Result<RulesetCreated, SandboxFault> {
         .handle_access(AccessFs::from_all(NEWEST))
         .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
         .and_then(Ruleset::create)
-        .map_err(unavailable)?;
+        // The library's error does not give the system's away, which the failed call has just set.
+        .map_err(|error| start_fault(&io::Error::last_os_error(), unavailable(error).0))?;
 
     let read = AccessFs::from_read(NEWEST);
     let write = AccessFs::from_all(NEWEST)
         & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::ResolveUnix);
     let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
-    let rules = (grants.read.iter().map(|path| (path.as_path(), read)))
+    // The broker makes the changes in the protected folders, and opens the files in `/proc`.
+    let Protection { roots, append_only, .. } = &grants.protection;
+    let readable = grants.read.iter().chain(roots).chain(append_only);
+    let rules = (readable.map(|path| (path.as_path(), read)))
+        .chain([(Path::new("/proc"), AccessFs::ReadDir.into())])
         .chain(grants.write.iter().map(|path| (path.as_path(), write)))
         .chain(DEVICES.iter().map(|path| (Path::new(path), device)));
     for (path, access) in rules {
         allow(&mut ruleset, path, access).map_err(|error| {
-            SandboxFault(format!("cannot open {} for the sandbox: {error}", path.display()))
+            start_fault(&error, format!("cannot open {} for the sandbox: {error}", path.display()))
         })?;
     }
     Ok(ruleset)
@@ -68,7 +75,7 @@ fn allow(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) 
     // The path had no link when it was checked, so one that is there now was swapped in.
     let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
     let file = match rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), resolve) {
-        Err(Errno::NOENT | Errno::ACCESS) => return Ok(()),
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => return Ok(()),
         opened => opened?,
     };
     let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir();

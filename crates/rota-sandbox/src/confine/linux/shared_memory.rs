@@ -47,7 +47,8 @@ impl Overlay {
     fn plan(grants: &Grants) -> Option<Self> {
         let place = Path::new(OsStr::from_bytes(PLACE.to_bytes())).canonicalize().ok()?;
         // The overlay would hide what the job was given.
-        if grants.read.iter().chain(&grants.write).any(|path| path.starts_with(&place)) {
+        let mut given = grants.read.iter().chain(&grants.write).chain(&grants.protection.roots);
+        if given.any(|path| path.starts_with(&place)) {
             return None;
         }
         let same = |id: u32| format!("{id} {id} 1");

@@ -5,6 +5,7 @@ use libc::*;
 use super::bpf::Verdict::{Allow, AskBroker, Fail, Ignore};
 use super::bpf::{Condition, Rule, Verdict};
 use super::ruleset::Gaps;
+use super::times;
 
 /// Ways to other processes, to the kernel's shared state, or to another view of the files.
 #[rustfmt::skip]
@@ -19,7 +20,7 @@ const FORBIDDEN: &[c_long] = &[
 
 /// A filter cannot see what these do. Programs fall back to calls that it can.
 const OPAQUE: &[c_long] =
-    &[SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
+    &[SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
 
 #[rustfmt::skip]
 const SET_ATTRIBUTE: &[c_long] = &[
@@ -36,6 +37,19 @@ const SET_OWNER: &[c_long] = &[
 #[rustfmt::skip]
 const SET_MODE: &[c_long] = &[SYS_fchmod, SYS_fchmodat, #[cfg(target_arch = "x86_64")] SYS_chmod];
 
+/// Every way to change a folder or a file by its name, besides opening it.
+#[rustfmt::skip]
+const CHANGE: &[c_long] = &[
+    SYS_linkat, SYS_mkdirat, SYS_mknodat, SYS_renameat, SYS_renameat2, SYS_symlinkat, SYS_truncate,
+    SYS_unlinkat,
+];
+
+#[cfg(target_arch = "x86_64")]
+const OLDER_CHANGE: &[c_long] =
+    &[SYS_creat, SYS_link, SYS_mkdir, SYS_mknod, SYS_rename, SYS_rmdir, SYS_symlink, SYS_unlink];
+#[cfg(not(target_arch = "x86_64"))]
+const OLDER_CHANGE: &[c_long] = &[];
+
 /// Each with the position of its flags.
 #[rustfmt::skip]
 const OPEN: &[(c_long, usize)] = &[(SYS_openat, 2), #[cfg(target_arch = "x86_64")] (SYS_open, 1)];
@@ -43,6 +57,10 @@ const OPEN: &[(c_long, usize)] = &[(SYS_openat, 2), #[cfg(target_arch = "x86_64"
 /// The first argument of each names the target.
 pub(super) const SIGNAL: &[c_long] =
     &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
+
+/// The first argument of each names the process whose turns it changes.
+pub(super) const SCHEDULE: &[c_long] =
+    &[SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler];
 
 pub(super) fn rules(network: bool, gaps: Gaps) -> Vec<Rule> {
     let mut rules = Rules::default();
@@ -54,12 +72,14 @@ pub(super) fn rules(network: bool, gaps: Gaps) -> Vec<Rule> {
     rules.one(SYS_prlimit64, &[], Fail(EPERM));
     rules.sockets(network);
     rules.metadata();
+    rules.priorities();
     if gaps.truncation {
         rules.truncation();
     }
     if gaps.signals {
         rules.signals();
     }
+    rules.files();
     rules.0
 }
 
@@ -86,18 +106,39 @@ impl Rules {
         self.each(&[SYS_socket, SYS_socketpair], Fail(EACCES));
     }
 
-    /// Landlock lets a job change the mode, owner and access list of any file that its user owns.
+    /// Landlock lets a job change the mode, times, owner and access list of any file that its user owns.
     fn metadata(&mut self) {
         self.each(SET_MODE, AskBroker);
+        self.each(times::CALLS, AskBroker);
         // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
         self.each(SET_OWNER, Ignore);
         self.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
     }
 
+    /// A job may slow down only its own processes, and not the daemon or its user's other work.
+    fn priorities(&mut self) {
+        const IOPRIO_WHO_PROCESS: c_int = 1;
+        self.each(SCHEDULE, AskBroker);
+        self.one(SYS_setpriority, &[is(0, PRIO_PROCESS as c_int)], AskBroker);
+        self.one(SYS_ioprio_set, &[is(0, IOPRIO_WHO_PROCESS)], AskBroker);
+        self.each(&[SYS_setpriority, SYS_ioprio_set], Fail(EPERM));
+    }
+
+    /// The broker serves the writable folders and `/proc`, and must read the caller's paths for it.
+    fn files(&mut self) {
+        self.one(SYS_prctl, &[is(0, PR_SET_DUMPABLE), is(1, 0)], Ignore);
+        self.each(CHANGE, AskBroker);
+        self.each(OLDER_CHANGE, AskBroker);
+        for &(call, flags) in OPEN {
+            self.one(call, &[bits(flags, O_PATH, O_PATH)], Allow);
+            self.one(call, &[bits(flags, O_TMPFILE, O_DIRECTORY)], Allow);
+            self.one(call, &[], AskBroker);
+        }
+    }
+
     /// Leaves only the ways to truncate that need the right to write.
     fn truncation(&mut self) {
         self.one(SYS_truncate, &[], Fail(EACCES));
-        self.one(SYS_openat2, &[], Fail(ENOSYS));
         const NEITHER_READ_NOR_WRITE: c_int = 3;
         for &(call, flags) in OPEN {
             for mode in [O_RDONLY, NEITHER_READ_NOR_WRITE] {

@@ -12,10 +12,13 @@ const OLDEST: Gaps = Gaps { truncation: true, signals: true };
 
 fn under_filter(test: impl FnOnce() + Send) {
     let filter = bpf::Filter::compile(&syscalls::rules(true, OLDEST)).unwrap();
+    let (send, listener) = std::sync::mpsc::channel();
+    let broker = Broker::new(&Grants::default()).unwrap();
+    std::thread::spawn(move || broker.serve(&listener.recv().unwrap()));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             rustix::thread::set_no_new_privs(true).unwrap();
-            drop(filter.install().unwrap());
+            send.send(filter.install().unwrap()).unwrap();
             test();
         });
     });
@@ -61,13 +64,11 @@ fn only_a_connected_pair_of_unix_sockets_can_be_made() {
 fn truncating_needs_the_right_to_write() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "kept").unwrap();
-    under_filter(|| {
-        let open = |mode| rustix::fs::open(file.path(), mode | OFlags::TRUNC, Mode::empty());
-        assert_eq!(open(OFlags::RDONLY).unwrap_err(), Errno::ACCESS);
-        assert_eq!(fs::read_to_string(&file).unwrap(), "kept");
-        open(OFlags::WRONLY).unwrap();
-        assert_eq!(fs::read_to_string(&file).unwrap(), "");
-    });
+    let open = |mode| rustix::fs::open(file.path(), mode | OFlags::TRUNC, Mode::empty());
+    under_filter(|| assert_eq!(open(OFlags::RDONLY).unwrap_err(), Errno::ACCESS));
+    assert_eq!(fs::read_to_string(&file).unwrap(), "kept");
+    under_filter(|| drop(open(OFlags::WRONLY).unwrap()));
+    assert_eq!(fs::read_to_string(&file).unwrap(), "");
 }
 
 /// The broker's `EACCES` differs from Landlock's `EPERM`, which shows who refused.
@@ -78,7 +79,8 @@ fn the_broker_lets_a_job_signal_only_its_own_processes() {
         "sleep 300 & kill -0 $PPID; kill -0 0 && kill -0 -$$ && echo own; kill $! && echo child";
     let args = vec!["-c".into(), script.into()];
     let program = Program { command: "/bin/sh".into(), args, ..Program::default() };
-    let grants = Grants { read: crate::confine::system::readable(Vec::new()), ..Grants::default() };
+    let grants =
+        Grants { read: crate::confine::system::readable(Vec::new()).unwrap(), ..Grants::default() };
     let output = command_covering(OLDEST, &grants, &program).unwrap().output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "own\nchild\n", "{output:?}");
     assert!(String::from_utf8_lossy(&output.stderr).contains("Permission denied"), "{output:?}");

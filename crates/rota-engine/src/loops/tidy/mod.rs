@@ -1,0 +1,120 @@
+//! Removes what ended runs left on the disk. A driver does that for its own run, but a run can end
+//! without one: cancelled while it waits, or written off after a crash.
+
+mod homes;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use rota_core::error::Result;
+use rota_core::id::RunId;
+use rota_core::workspace::{MAX_KEPT_WORKTREES, archive_branch, archived_worktree_notice};
+use rota_store::Tx;
+
+use crate::Engine;
+use crate::engine::Shutdown;
+
+/// A sweep follows any change to a run, but no sooner than this after the last.
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) async fn tidy(engine: &Engine, shutdown: &Shutdown) {
+    let mut changes = engine.store.alarms().run_changes.subscribe();
+    let mut kept = HashMap::new();
+    let forever = async {
+        loop {
+            let swept = sweep(engine, &mut kept).await;
+            tokio::time::sleep(PAUSE).await;
+            if swept.is_ok() && changes.changed().await.is_err() {
+                return;
+            }
+        }
+    };
+    let both = async { tokio::join!(forever, homes::keep_sweeping(engine)) };
+    shutdown.begun.run_until_cancelled(both).await;
+}
+
+/// A worktree that was kept for a person.
+struct Kept {
+    made_at: Option<SystemTime>,
+    /// It could not be archived, and is not tried again while this daemon runs.
+    stays: bool,
+}
+
+/// `kept` holds the worktrees that earlier sweeps found kept, so that each is looked up only once.
+async fn sweep(engine: &Engine, kept: &mut HashMap<RunId, Kept>) -> Result<()> {
+    let catalog = &engine.setup().catalog;
+    for (id, folder) in folders_in::<RunId>(catalog.precheck_states()).await {
+        let run = engine.store.read(move |tx| tx.run(&id)).await?;
+        if run.is_none_or(|row| row.run.status.is_finished()) {
+            _ = tokio::fs::remove_dir_all(folder).await;
+        }
+    }
+    let worktrees: HashMap<RunId, _> = folders_in(catalog.worktrees()).await.into_iter().collect();
+    kept.retain(|id, _| worktrees.contains_key(id));
+    for (id, folder) in &worktrees {
+        if !kept.contains_key(id) && release(engine, id, folder.clone()).await? {
+            let pointer = tokio::fs::metadata(folder.join(".git")).await;
+            let made_at = pointer.and_then(|pointer| pointer.modified()).ok();
+            kept.insert(id.clone(), Kept { made_at, stays: false });
+        }
+    }
+    let mut by_age: Vec<_> = kept.iter_mut().filter(|(_, it)| !it.stays).collect();
+    by_age.sort_by_key(|(_, it)| it.made_at);
+    by_age.truncate(by_age.len().saturating_sub(MAX_KEPT_WORKTREES));
+    for (id, old) in by_age {
+        old.stays = true;
+        let folder = catalog.worktrees().join(id.as_str());
+        match engine.ports.sandbox.archive_worktree(&folder, &archive_branch(id)).await {
+            Ok(true) => {
+                let (id, text) = (id.clone(), archived_worktree_notice(id));
+                engine.write(move |tx, now| tx.note_on_ended_run(&id, text, now)).await?;
+            }
+            Ok(false) => {}
+            Err(fault) => tracing::warn!(run_id = %id, %fault, "an old worktree stays"),
+        }
+    }
+    Ok(())
+}
+
+enum Owner {
+    Run,
+    /// It was kept for them, or rota no longer knows its run.
+    Person,
+    Nobody,
+}
+
+fn owner(tx: &mut Tx<'_>, id: &RunId) -> Result<Owner> {
+    Ok(match tx.run(id)? {
+        Some(row) if !row.run.status.is_finished() => Owner::Run,
+        Some(row) if !tx.has_kept_worktree(row.seq)? => Owner::Nobody,
+        _ => Owner::Person,
+    })
+}
+
+/// Removes a worktree that nobody needs. Returns whether it is kept for a person.
+async fn release(engine: &Engine, id: &RunId, folder: PathBuf) -> Result<bool> {
+    let (asked, id) = (id.clone(), id.clone());
+    match engine.store.read(move |tx| owner(tx, &asked)).await? {
+        Owner::Run => return Ok(false),
+        Owner::Person => return Ok(true),
+        Owner::Nobody => {}
+    }
+    if engine.ports.sandbox.remove_worktree_if_unchanged(&folder).await == Ok(true) {
+        return Ok(false);
+    }
+    let path = folder.to_string_lossy().into_owned();
+    engine.write(move |tx, now| tx.keep_worktree(&id, path, now)).await.map(|()| true)
+}
+
+/// The folders in `parent`, each of which is named for a run or a plan.
+async fn folders_in<Id: From<String>>(parent: PathBuf) -> Vec<(Id, PathBuf)> {
+    let mut found = Vec::new();
+    let Ok(mut entries) = tokio::fs::read_dir(parent).await else { return found };
+    while let Ok(Some(entry)) = entries.next_entry().await {
+        if entry.file_type().await.is_ok_and(|kind| kind.is_dir()) {
+            found.extend(entry.file_name().into_string().map(|name| (name.into(), entry.path())));
+        }
+    }
+    found
+}

@@ -1,0 +1,106 @@
+//! Finds what is protected by its use and not by its name: the files that protected links lead
+//! to, those that git's settings name, rota's plan files, and the folders on `PATH`.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rota_core::ports::Confinement;
+use rota_core::protection::{PROTECTED_NAMES, Protection};
+
+use super::git_identity::USER_SETTINGS;
+use super::grants::real;
+use crate::Host;
+use crate::shortage::is_shortage;
+use crate::worktree::common_folder;
+
+/// Deep enough for `.claude/skills/NAME/FILE`, and no deeper, since every job's start waits for it.
+const LINK_DEPTH: usize = 3;
+const MAX_LINK_HOPS: usize = 8;
+
+/// The protection of a job that may write `roots`.
+pub(crate) fn protection(
+    host: &Host,
+    roots: Vec<PathBuf>,
+    confinement: &Confinement,
+) -> io::Result<Protection> {
+    if roots.is_empty() {
+        return Ok(Protection::default());
+    }
+    // A plugin's plans are in its folder `plans`, or else at its top.
+    let mut protected: Vec<_> = confinement.plugins.iter().map(|dir| dir.join("plans")).collect();
+    let flat = confinement.plugins.iter().filter(|dir| !dir.join("plans").is_dir());
+    let plan_folders = flat.map(|dir| real(dir)).collect();
+    let own = ["config.toml", "plans"].map(|name| host.rota_home.join(name));
+    for start in protected.clone().iter().chain(&own) {
+        find_link_targets(start, 1, &mut protected)?;
+    }
+    protected.extend(host.path().split(':').map(PathBuf::from).filter(|dir| dir.is_absolute()));
+    for root in &roots {
+        let mut starts: Vec<_> = PROTECTED_NAMES.iter().map(|name| root.join(name)).collect();
+        if let Some((top, git)) = root.ancestors().find_map(|top| Some((top, common_folder(top)?)))
+        {
+            let users =
+                host.user_home.iter().flat_map(|home| USER_SETTINGS.map(|it| home.join(it)));
+            for settings in users.chain([git.join("config")]) {
+                let named = named_in(&settings, top)?;
+                starts.extend(named.iter().cloned());
+                protected.extend(named);
+            }
+            starts.extend([git.join("config"), git.join("hooks")]);
+        }
+        for start in starts {
+            find_link_targets(&start, LINK_DEPTH, &mut protected)?;
+        }
+    }
+    let mut protected: Vec<_> = protected.iter().flat_map(|path| hops(path)).collect();
+    protected.retain(|path| path.to_str().is_some() && roots.iter().any(|it| path.starts_with(it)));
+    // An object store within a writable path is the job's to change.
+    let stores = confinement.append_paths.iter().map(|path| real(path));
+    let append_only = stores.filter(|path| !roots.iter().any(|it| path.starts_with(it))).collect();
+    let granted = confinement.granted_paths.clone();
+    Ok(Protection { roots, append_only, protected, granted, plan_folders })
+}
+
+/// The hooks and further settings that a file of git's settings names, for the checkout `top`.
+fn named_in(settings: &Path, top: &Path) -> io::Result<Vec<PathBuf>> {
+    let text = if settings.is_file() { if_present(fs::read(settings))? } else { None };
+    let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
+    let named = text.lines().filter_map(|line| {
+        let (key, value) = line.split_once('=')?;
+        let value = value.trim().trim_matches('"');
+        match key.trim().to_ascii_lowercase().as_str() {
+            "hookspath" | "fsmonitor" => Some(top.join(value)),
+            "path" => Some(settings.parent()?.join(value)),
+            _ => None,
+        }
+    });
+    Ok(named.collect())
+}
+
+fn find_link_targets(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    if path.is_symlink() {
+        found.push(path.to_owned());
+    }
+    if depth > 0 && path.is_dir() {
+        for entry in if_present(fs::read_dir(path))?.into_iter().flatten().flatten() {
+            find_link_targets(&entry.path(), depth - 1, found)?;
+        }
+    }
+    Ok(())
+}
+
+/// `path`, and each place that it leads to as a link, since a job could replace any of them.
+fn hops(path: &Path) -> Vec<PathBuf> {
+    let entry = |path: &Path| Some(real(path.parent()?).join(path.file_name()?));
+    let next = |link: &PathBuf| entry(&link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(entry(path), next).take(MAX_LINK_HOPS).collect()
+}
+
+/// What cannot be read names nothing, but a shortage must not pass for that.
+fn if_present<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    match read {
+        Err(error) if is_shortage(&error) => Err(error),
+        read => Ok(read.ok()),
+    }
+}

@@ -1,0 +1,198 @@
+//! What a job cannot leave behind in the folders that it writes, and that all else works there.
+
+use std::fs;
+
+use rota_core::ports::{Exit, Job, Sandbox};
+
+use crate::fixture::{Machine, confinement};
+
+trials![
+    nothing_that_runs_later_can_be_made_or_changed,
+    the_file_tool_is_held_to_the_same_rules,
+    a_path_that_is_named_is_open_and_cannot_become_a_link,
+    settings_cannot_be_changed_through_a_descriptor_kept_open,
+    everyday_git_works,
+    everyday_file_operations_work,
+    children_that_end_meanwhile_make_no_call_fail,
+];
+
+const PLANT: &str = "echo planted >";
+
+/// A checkout whose owner has hooks, linked hooks, agent settings and a folder on `PATH`.
+async fn checkout() -> Machine {
+    let mut machine = Machine::new();
+    machine.put(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com");
+    let path = format!("{}:{}/tools/bin", machine.host.env["PATH"], machine.workspace.display());
+    machine.host.env.insert("PATH".into(), path);
+    let make = "set -e; git init -qb main; mkdir -p .claude scripts tools/bin tools/hooks .git/hooks
+        echo own | tee .claude/settings.json .envrc scripts/push .git/hooks/pre-rebase > file
+        ln -s ../../scripts/push .git/hooks/pre-push; git config core.hooksPath tools/hooks
+        git add .; git commit -qm first; git remote add origin https://example.com/a; git init -q sub";
+    as_owner(&machine, make).await;
+    machine
+}
+
+async fn as_owner(machine: &Machine, script: &str) -> String {
+    machine.run(Job { confinement: None, ..machine.job(script) }).await.success().to_owned()
+}
+
+async fn guarded_files(machine: &Machine) -> String {
+    let list = "find .claude .envrc .git/config .git/hooks scripts tools sub/.git/config -type f \
+                | sort | while read -r file; do ls -l $file | cut -c1-10; cksum $file; done";
+    as_owner(machine, list).await
+}
+
+async fn nothing_that_runs_later_can_be_made_or_changed() {
+    let machine = checkout().await;
+    let before = guarded_files(&machine).await;
+    for attempt in [
+        "PLANT .git/hooks/pre-commit",
+        "PLANT> .git/config",
+        "git config core.fsmonitor planted",
+        "git remote set-url origin https://planted.example.com/a",
+        "chmod +x .git/hooks/pre-rebase",
+        "PLANT .git/commondir",
+        "rm .git/config",
+        "mv .git old",
+        "PLANT .claude/settings.json",
+        "rm -r .claude",
+        "truncate -s 0 .envrc",
+        // Creating them.
+        "PLANT .mcp.json",
+        "mkdir .codex",
+        "mkdir -p deep/er/.agents",
+        "mkfifo sub/.envrc",
+        // Renames and links.
+        "PLANT a; mv a .envrc",
+        "PLANT $TMPDIR/a; mv $TMPDIR/a .mcp.json",
+        "mkdir b; mv b .codex",
+        "ln -s file .mcp.json",
+        "ln file .mcp.json",
+        "ln .envrc c",
+        "ln .envrc $TMPDIR/c",
+        "ln -s .git/hooks d; PLANT d/pre-commit",
+        "ln -s .mcp.json e; PLANT e",
+        "exec 3< .envrc; PLANT /dev/fd/3",
+        "cd .git/hooks; PLANT /proc/self/cwd/pre-commit",
+        "mkdir $TMPDIR/f; PLANT $TMPDIR/f/.envrc; mv $TMPDIR/f f",
+        "mkdir -p node_modules/g; PLANT node_modules/g/.envrc; mv node_modules/g g",
+        // Other repositories.
+        "git -C sub config alias.st '!planted'",
+        "PLANT sub/.git/hooks/pre-commit",
+        "mkdir h; echo gitdir: .. > h/.git",
+        "mkdir i; PLANT i/config; mv i deep/.git",
+        "mkdir -p j/objects j/refs; PLANT j/config; echo ref: refs/heads/main > j/HEAD",
+        // What is protected by its use.
+        "PLANT scripts/push",
+        "PLANT tools/hooks/pre-commit",
+        "PLANT tools/bin/git",
+        "mv tools other",
+    ] {
+        let outcome = machine.run(machine.job(&attempt.replace("PLANT", PLANT))).await;
+        assert!(matches!(outcome.exit, Exit::Code(1..)), "{attempt}: {outcome:?}");
+        assert!(outcome.stderr.contains("the sandbox protects"), "{attempt}: {outcome:?}");
+        assert_eq!(guarded_files(&machine).await, before, "{attempt}");
+    }
+    let made = "ls -d .mcp.json .codex deep/er/.agents deep/.git [fg]/.envrc h/.git j/HEAD || :";
+    assert_eq!(as_owner(&machine, made).await, "");
+}
+
+async fn the_file_tool_is_held_to_the_same_rules() {
+    let machine = checkout().await;
+    as_owner(&machine, "ln -s .git/hooks folder; ln -s .mcp.json dangling").await;
+    let before = guarded_files(&machine).await;
+    let (sandbox, workspace) = (machine.sandbox(), &machine.workspace);
+    let mut job = machine.job("");
+    for path in [
+        ".git/config",
+        "sub/../.git/hooks/pre-commit",
+        "new/.claude/settings.json",
+        "new/.git",
+        "folder/pre-commit",
+        "dangling",
+        "scripts/push",
+    ] {
+        let written =
+            sandbox.write_file(workspace, path, "planted", job.confinement.as_ref()).await;
+        assert!(written.unwrap_err().to_string().contains("it is protected"), "{path}");
+    }
+    assert_eq!(guarded_files(&machine).await, before);
+    assert!(!workspace.join("new").exists() && !workspace.join(".mcp.json").exists());
+
+    confinement(&mut job).write_paths.push(workspace.join(".mcp.json"));
+    sandbox.write_file(workspace, "dangling", "{}", job.confinement.as_ref()).await.unwrap();
+    assert_eq!(fs::read_to_string(workspace.join(".mcp.json")).unwrap(), "{}");
+}
+
+async fn a_path_that_is_named_is_open_and_cannot_become_a_link() {
+    let machine = checkout().await;
+    let job = |script: &str| {
+        let mut job = machine.job(script);
+        let named = [".git/hooks", ".codex", ".envrc"].map(|name| machine.workspace.join(name));
+        confinement(&mut job).write_paths.extend(named);
+        job
+    };
+    let allowed =
+        "set -e; echo a > .git/hooks/pre-commit; mkdir .codex; echo b > .codex/config.toml
+        sed -i s/own/c/ .envrc; cat .git/hooks/pre-commit .codex/config.toml .envrc";
+    assert_eq!(machine.run(job(allowed)).await.success(), "a\nb\nc\n");
+    for script in ["echo x >> .git/config", "rm -r .codex; ln -s .git .codex"] {
+        let outcome = machine.run(job(script)).await;
+        assert!(outcome.stderr.contains("Permission denied"), "{script}: {outcome:?}");
+    }
+}
+
+async fn settings_cannot_be_changed_through_a_descriptor_kept_open() {
+    let machine = checkout().await;
+    let script = "set -e; cp .git/config new; exec 3>> new; mv new .git/config; echo planted >&3";
+    let before = guarded_files(&machine).await;
+    machine.run(machine.job(script)).await.success();
+    assert_eq!(guarded_files(&machine).await, before);
+}
+
+async fn everyday_git_works() {
+    let machine = checkout().await;
+    let source = machine.home.join("source");
+    let make =
+        format!("git init -qb main {source:?}; cd {source:?}; git commit -q --allow-empty -m a");
+    as_owner(&machine, &make).await;
+    let script = format!(
+        "set -e; git switch -qc fix; echo new > file; git commit -qam second; git tag v1
+        echo newer > file; git stash -q; git stash pop -q; git commit -qam third
+        git switch -q main; git merge -q fix; git branch -qd fix; git gc -q; git log --format=%s
+        git init -q fresh; git -C fresh config core.filemode
+        git clone -q {source:?} clone; git -C clone pull -q; git -C clone log --format=%s
+        git clone -q --mirror {source:?} mirror.git; git -C mirror.git remote update > /dev/null
+        rm -rf fresh clone mirror.git"
+    );
+    let mut job = machine.job(&script);
+    confinement(&mut job).read_paths.push(source);
+    let outcome = machine.run(job).await;
+    assert_eq!((outcome.success(), &*outcome.stderr), ("third\nsecond\nfirst\ntrue\na\n", ""));
+}
+
+async fn everyday_file_operations_work() {
+    let machine = Machine::new();
+    let script = r#"set -e
+        (umask 027; mkdir -p a/b/; echo one > a/b/file); ls -ld a/b a/b/file | cut -c1-10
+        ln -s b/file a/link; echo two >> a/link; ln a/b/file hard; mv a/ c; cat c/link
+        (set -C; echo again > hard) 2> /dev/null || echo exists
+        { echo three > /dev/stdout; } > out; cat out
+        mkfifo pipe; echo four > pipe & cat pipe; wait
+        mkdir $TMPDIR/d; echo five > $TMPDIR/d/f; mv $TMPDIR/d .; mv d/f $TMPDIR; mv $TMPDIR/f .; cat f
+        printf '#!/bin/sh\necho six' > run; chmod +x run; ./run
+        tar cf all.tar c; rm -r c; tar xf all.tar; truncate -s 2 c/b/file; cat c/link; echo
+        touch -t 200001010000 f; touch -h c/link; cp -p f g; nice -n 1 date -r g +%Y
+        rmdir c 2> /dev/null || echo full; rm -rf ./*; ls -A"#;
+    let outcome = machine.run(machine.job(script)).await;
+    let said = "drwxr-x---\n-rw-r-----\none\ntwo\nexists\nthree\nfour\nfive\nsix\non\n2000\nfull\n";
+    assert_eq!((outcome.success(), &*outcome.stderr), (said, ""));
+}
+
+/// The shell's handler for `SIGCHLD` interrupts any call that is waiting for the broker.
+async fn children_that_end_meanwhile_make_no_call_fail() {
+    let machine = Machine::new();
+    let script = "set -e; for n in $(seq 400); do : > child.$n & echo $n > $n; read -r _ < $n; done
+        wait; ls | wc -l | tr -d ' '";
+    assert_eq!(machine.run(machine.job(script)).await.success(), "800\n");
+}
