@@ -23,6 +23,8 @@ async fn a_zero_or_empty_limit_is_refused_and_a_jitter_of_zero_is_none() {
         let refusal = home.json(&[&add[..], &[flag]].concat()).await;
         assert_eq!(refusal["error"]["fields"][0]["field"], field, "{flag}: {refusal:#}");
     }
+    let twice = home.json(&[&add[..], &["--max-runs=3", "--policy=max_runs=5"]].concat()).await;
+    assert_eq!(twice["error"]["fields"][0]["field"], "policy.max_runs", "{twice:#}");
     home.ok(&[&add[..], &["--jitter=5m"]].concat()).await;
     assert_eq!(
         home.ok(&["edit", "job", "--jitter=0"]).await["plan"]["policy"]["jitter"],

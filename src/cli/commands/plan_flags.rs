@@ -4,6 +4,7 @@
 //! name, so that an error can name the flag.
 
 use clap::Args;
+use rota_api::{Error, Result};
 use rota_core::fields::Object;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -144,6 +145,16 @@ struct PolicyFlags {
 }
 
 impl PlanFlags {
+    /// Refuses a policy key that is given twice, since only one of its values could hold.
+    pub fn check(&self) -> Result<()> {
+        let mut keys = given(&self.policy_flags, &[]);
+        let mut pairs = self.policy_flags.policy.iter();
+        match pairs.find(|(key, _)| keys.insert(key.clone(), Value::Null).is_some()) {
+            Some((key, _)) => Err(Error::invalid(&format!("policy.{key}"), "is given twice")),
+            None => Ok(()),
+        }
+    }
+
     pub fn fields(&self, host: &Host) -> Object {
         let mut fields = given(self, &[]);
         let kinds = [(self.script, "script"), (self.notify, "notify"), (self.agent, "agent")];

@@ -45,6 +45,7 @@ pub struct Add {
 
 impl Add {
     pub async fn run(self, session: &Session) -> Result<Report> {
+        self.flags.check()?;
         let mut fields = self.flags.fields(&session.host);
         fields.insert("instructions".into(), text("instructions", self.instructions)?.into());
         if self.paused {
@@ -93,6 +94,7 @@ pub struct Edit {
 impl Edit {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let (plan, Guard { request_id, expected_revision }) = (self.plan.plan, self.guard);
+        self.flags.check()?;
         let mut fields = self.flags.fields(&session.host);
         if let Some(instructions) = self.instructions {
             fields.insert("instructions".into(), text("instructions", instructions)?.into());

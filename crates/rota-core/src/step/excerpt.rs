@@ -1,7 +1,9 @@
-//! How much of a precheck's output a model is shown, and what people are told of the rest.
+//! How much of a precheck's output a model is shown, and what people are told of any input that
+//! it saw only in part.
 
 use super::opening;
 use crate::catalog::ModelSizes;
+use crate::event::Payload;
 use crate::journal::State;
 use crate::run::{Ending, Status};
 use crate::text::{head, tail};
@@ -23,20 +25,25 @@ pub fn agent_opening(instructions: &str, state: &State, sizes: Option<ModelSizes
     format!("{instructions}\n\n{start}\n[{left_out} bytes are left out here.]\n{end}")
 }
 
-/// A result from part of the findings must not pass for one from all of them, nor be silent.
-pub(super) fn noted(ending: Ending, state: &State) -> Ending {
-    let found = found(state);
-    let was_cut = state.inputs.first().is_some_and(|input| !input.contains(found));
-    if !was_cut || ending.status != Status::Succeeded {
+/// A result from part of what a run was given must not pass for one from all of it, nor be silent.
+pub(super) fn noted(ending: Ending, state: &State, payload: Option<&Payload>) -> Ending {
+    let Some(input) = state.inputs.first().filter(|_| ending.status == Status::Succeeded) else {
         return ending;
-    }
-    let note = format!(
-        "The precheck printed {} KiB, and the model was shown only the start and the end. The \
-         run's log has the rest.",
-        found.len().div_ceil(1024)
-    );
-    let said = ending.output.unwrap_or_default();
-    Ending::succeeded(format!("{}\n\n{note}", said.trim_end()).trim_start().into())
+    };
+    let cut_size = |text: &str| (!input.contains(text)).then(|| text.len().div_ceil(1024));
+    let of_precheck = cut_size(found(state)).map(|size| {
+        format!(
+            "The precheck printed {size} KiB, and the model was shown only the start and the end. \
+             The run's log has the rest."
+        )
+    });
+    let of_event = payload.and_then(|payload| cut_size(payload.text())).map(|size| {
+        format!("The event carried {size} KiB, and the model was shown only the start.")
+    });
+    of_precheck.into_iter().chain(of_event).fold(ending, |ending, note| {
+        let said = ending.output.unwrap_or_default();
+        Ending::succeeded(format!("{}\n\n{note}", said.trim_end()).trim_start().into())
+    })
 }
 
 fn found(state: &State) -> &str {

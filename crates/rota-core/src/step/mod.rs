@@ -105,7 +105,7 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
     }
     let step = outage::past_deferrals(work(state, facts), state, facts);
     match step {
-        Step::End(ending) => Step::End(excerpt::noted(ending, state)),
+        Step::End(ending) => Step::End(excerpt::noted(ending, state, facts.payload)),
         Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
         _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(Ending::failed(

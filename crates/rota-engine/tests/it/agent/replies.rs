@@ -15,6 +15,7 @@ on_both_databases!(
     an_empty_reply_is_asked_for_again_and_then_of_the_fallback,
     a_call_written_as_text_is_never_a_result,
     reasoning_is_never_delivered,
+    a_result_from_part_of_an_event_says_so,
 );
 
 const CALL: &str = r#"<tool_call>{"name": "box__read", "arguments": {}}</tool_call>"#;
@@ -108,4 +109,13 @@ async fn reasoning_is_never_delivered(rig: &mut Rig) {
     rig.model.queue([says("<think>Let me see"), says("They want a count.\n</think>\n\nThree.")]);
     rig.run_plan(json!({})).await;
     assert_eq!(heard(rig), ["Three."]);
+}
+
+async fn a_result_from_part_of_an_event_says_so(rig: &mut Rig) {
+    let leader = rig.create(json!({"run_as": "script", "instructions": "print 204800"})).await;
+    rig.create(json!({"schedule": {"kind": "after", "plan_id": leader}})).await;
+    rig.run_now(&leader).await;
+    rig.pass(5).await;
+    let note = "The event carried 200 KiB, and the model was shown only the start.";
+    assert_eq!(heard(rig).pop().unwrap(), format!("Done.\n\n{note}"));
 }

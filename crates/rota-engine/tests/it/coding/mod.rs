@@ -1,6 +1,7 @@
 //! Runs that a coding agent carries out, with a fake in its place.
 
 mod conversations;
+mod reports;
 mod saving;
 mod turns;
 
