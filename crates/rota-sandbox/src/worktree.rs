@@ -46,12 +46,13 @@ changes=$(git status --porcelain --untracked-files=normal --ignore-submodules=no
 rm -rf "$record"
 "#;
 
-/// Succeeds with `KEPT` if a person has locked the worktree, put it on a branch or stopped in the
-/// middle of a merge, or if it holds another repository, whose work a commit would leave out.
+/// Succeeds with `KEPT` if a person has locked the worktree or put it on a branch, or if it holds
+/// what a commit would leave out: an unfinished merge or rebase, or another repository.
 /// What was staged gets a commit of its own, since it may differ from the files.
 const ARCHIVE: &str = r#"
 record=$(git rev-parse --absolute-git-dir)
 [ -f "$record/rota-base" ] && [ ! -e "$record/locked" ] || exit $KEPT
+for state in MERGE_HEAD rebase-apply rebase-merge; do [ ! -e "$record/$state" ] || exit $KEPT; done
 ! git symbolic-ref --quiet HEAD > /dev/null || exit $KEPT
 [ -z "$(find . -mindepth 2 -name .git -print -quit)" ] || exit $KEPT
 commit() {
@@ -124,9 +125,13 @@ pub(crate) async fn archive(
     remove(path).await
 }
 
-/// The folder with the settings and hooks of the repository that is checked out at `top`.
-pub(crate) fn common_folder(top: &Path) -> Option<PathBuf> {
-    GitFolders::of(top).map(|folders| folders.common)
+/// The folder with the settings and hooks of the repository that is checked out at `top`. It is
+/// only protected and never granted, so a pointer need not point back.
+pub(crate) fn settings_folder(top: &Path) -> Option<PathBuf> {
+    let dot_git = top.join(".git");
+    let own =
+        if dot_git.is_dir() { dot_git.canonicalize().ok()? } else { follow(&dot_git, "gitdir: ")? };
+    Some(follow(&own.join("commondir"), "").unwrap_or(own))
 }
 
 /// Git's files also seem to be missing when there is no descriptor to read them with.

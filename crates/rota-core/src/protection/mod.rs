@@ -217,6 +217,9 @@ fn for_git(
         change != Change::PlaceOther
     } else if is_last && is_among(name, &REPOSITORY_MARKERS) {
         change == Change::Remove || !would_adopt_settings(folder, name, exists)
+    } else if is_among(name, &["modules", "worktrees"]) {
+        // These hold further repositories, which a link would put out of reach of the rules.
+        change != Change::PlaceOther || !is_repository(folder, exists)
     } else if !is_among(name, &["config", "gitdir", "hooks"]) || !is_repository(folder, exists) {
         true
     } else if is("hooks") {

@@ -12,7 +12,7 @@ use super::git_identity::USER_SETTINGS;
 use super::grants::real;
 use crate::Host;
 use crate::shortage::is_shortage;
-use crate::worktree::common_folder;
+use crate::worktree::settings_folder;
 
 /// Deep enough for `.claude/skills/NAME/FILE`, and no deeper, since every job's start waits for it.
 const LINK_DEPTH: usize = 3;
@@ -36,10 +36,12 @@ pub(crate) fn protection(
         find_link_targets(start, 1, &mut protected)?;
     }
     protected.extend(host.path().split(':').map(PathBuf::from).filter(|dir| dir.is_absolute()));
+    let mut granted = confinement.granted_paths.clone();
     for root in &roots {
         let mut starts: Vec<_> = PROTECTED_NAMES.iter().map(|name| root.join(name)).collect();
-        if let Some((top, git)) = root.ancestors().find_map(|top| Some((top, common_folder(top)?)))
-        {
+        let checkout = root.ancestors().find(|top| top.join(".git").exists());
+        if let Some((top, git)) = checkout.and_then(|top| Some((top, settings_folder(top)?))) {
+            granted.extend(git.to_str().map(PathBuf::from));
             let users =
                 host.user_home.iter().flat_map(|home| USER_SETTINGS.map(|it| home.join(it)));
             for settings in users.chain([git.join("config")]) {
@@ -53,12 +55,11 @@ pub(crate) fn protection(
             find_link_targets(&start, LINK_DEPTH, &mut protected)?;
         }
     }
-    let mut protected: Vec<_> = protected.iter().flat_map(|path| hops(path)).collect();
+    let mut protected: Vec<_> = protected.iter().flat_map(|path| links_to(path)).collect();
     protected.retain(|path| path.to_str().is_some() && roots.iter().any(|it| path.starts_with(it)));
     // An object store within a writable path is the job's to change.
     let stores = confinement.append_paths.iter().map(|path| real(path));
     let append_only = stores.filter(|path| !roots.iter().any(|it| path.starts_with(it))).collect();
-    let granted = confinement.granted_paths.clone();
     Ok(Protection { roots, append_only, protected, granted, plan_folders })
 }
 
@@ -90,7 +91,13 @@ fn find_link_targets(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io:
     Ok(())
 }
 
-/// `path`, and each place that it leads to as a link, since a job could replace any of them.
+/// `path` and every link on the way to it, since a job could put something else in a link's place.
+fn links_to(path: &Path) -> Vec<PathBuf> {
+    let above = path.ancestors().skip(1).flat_map(hops).filter(|step| step.is_symlink());
+    above.chain(hops(path)).collect()
+}
+
+/// `path`, and each place that it leads to as a link.
 fn hops(path: &Path) -> Vec<PathBuf> {
     let entry = |path: &Path| Some(real(path.parent()?).join(path.file_name()?));
     let next = |link: &PathBuf| entry(&link.parent()?.join(link.read_link().ok()?));

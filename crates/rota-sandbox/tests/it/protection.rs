@@ -10,6 +10,7 @@ trials![
     nothing_that_runs_later_can_be_made_or_changed,
     the_file_tool_is_held_to_the_same_rules,
     a_path_that_is_named_is_open_and_cannot_become_a_link,
+    the_links_that_lead_to_a_repositorys_settings_and_hooks_stay,
     settings_cannot_be_changed_through_a_descriptor_kept_open,
     everyday_git_works,
     everyday_file_operations_work,
@@ -82,6 +83,7 @@ async fn nothing_that_runs_later_can_be_made_or_changed() {
         "mkdir h; echo gitdir: .. > h/.git",
         "mkdir i; PLANT i/config; mv i deep/.git",
         "mkdir -p j/objects j/refs; PLANT j/config; echo ref: refs/heads/main > j/HEAD",
+        "mkdir -p .git/modules; ln -s $TMPDIR .git/modules/lib",
         // What is protected by its use.
         "PLANT scripts/push",
         "PLANT tools/hooks/pre-commit",
@@ -140,6 +142,24 @@ async fn a_path_that_is_named_is_open_and_cannot_become_a_link() {
         let outcome = machine.run(job(script)).await;
         assert!(outcome.stderr.contains("Permission denied"), "{script}: {outcome:?}");
     }
+}
+
+async fn the_links_that_lead_to_a_repositorys_settings_and_hooks_stay() {
+    let machine = Machine::new();
+    let make = "git init -q --separate-git-dir store; mkdir -p real/hooks; ln -s real alias
+        git config core.hooksPath alias/hooks";
+    as_owner(&machine, make).await;
+    for attempt in [
+        "touch store/hooks/pre-commit",
+        "touch real/hooks/pre-commit",
+        "rm alias",
+        "mv store old; ln -s $TMPDIR store",
+    ] {
+        let outcome = machine.run(machine.job(attempt)).await;
+        assert!(outcome.stderr.contains("the sandbox protects"), "{attempt}: {outcome:?}");
+        assert!(matches!(outcome.exit, Exit::Code(1..)), "{attempt}: {outcome:?}");
+    }
+    machine.run(machine.job("touch real/other")).await.success();
 }
 
 async fn settings_cannot_be_changed_through_a_descriptor_kept_open() {

@@ -168,6 +168,7 @@ async fn a_worktree_that_a_branch_cannot_replace_is_not_archived() {
     for (name, taken) in [
         ("switched", "git switch -qc mine"),
         ("locked", "git worktree lock ."),
+        ("merging", "git rev-parse HEAD > $(git rev-parse --git-path MERGE_HEAD)"),
         ("nested", "git init -q inner"),
     ] {
         let path = place(&machine, name);
