@@ -31,6 +31,8 @@ pub struct Restored {
     pub files_kept: Vec<String>,
     /// Where the database that was replaced is now.
     pub replaced: Option<PathBuf>,
+    /// Whether that database's revocations, webhook secrets and spending were kept.
+    pub carried_over: bool,
 }
 
 /// Writes a new file at `to`, or in it if it is a folder. Returns that file's path.
@@ -67,6 +69,8 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     }
     launcher.stop().await?;
     let _lock = lock::hold(home)?;
+    let (old, new) = (home.database(), draft.0.clone());
+    let carried_over = blocking(move || backup::carry_over(&old, &new)).await?;
 
     let mut restored = Restored {
         contents,
@@ -74,6 +78,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
         files_written: Vec::new(),
         files_kept: Vec::new(),
         replaced: None,
+        carried_over,
     };
     let mut written = Vec::new();
     let placing = async {

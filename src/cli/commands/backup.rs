@@ -76,6 +76,9 @@ impl Restore {
             let ids = listed(unfinished.iter().take(NAMED).map(|id| id.short()));
             text.line(format!("Unfinished runs: {ids}{more}. `rota cancel RUN` ends one."));
         }
+        if !restored.carried_over {
+            text.line("Tokens and webhook secrets are as they were then; see `rota token list`.");
+        }
         text.line("Look at `rota list`, pause what must not be repeated, then run `rota release`.");
         Ok(Report::new(&restored, text)
             .after(&json!({"held": true, "warnings": problems}))

@@ -146,6 +146,32 @@ async fn a_home_in_use_is_replaced_only_on_request_and_nothing_is_lost() {
 }
 
 #[tokio::test]
+async fn replacing_a_home_brings_back_no_revoked_token_old_secret_or_spent_money() {
+    let home = home_on(None);
+    for name in ["kept", "leaked"] {
+        home.ok(&["token", "create", name, "--scope", "all"]).await;
+    }
+    home.ok(&["add", "webhook", "hi", "--notify", "--name", "hook"]).await;
+    let backup = home.ok(&["backup"]).await["path"].take();
+    home.ok(&["token", "revoke", "leaked"]).await;
+    home.ok(&["rotate", "hook"]).await;
+    let store = Location::Sqlite(home.dir().join("store.db"));
+    let run = |sql| {
+        format!("{:?}", store.connect(Role::Writer).unwrap().unwrap().query(sql, &[]).unwrap())
+    };
+    run(
+        "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ('instance', '2090-01-01', 7, 0, 0)",
+    );
+    let facts = || ["SELECT secret FROM hooks", "SELECT spent FROM accounts"].map(run);
+    let before = facts();
+
+    home.ok(&["restore", backup.as_str().unwrap(), "--replace"]).await;
+    let tokens = home.ok(&["token", "list"]).await["tokens"].take();
+    assert_eq!((tokens.as_array().unwrap().len(), &tokens[0]["name"]), (1, &json!("kept")));
+    assert_eq!(facts(), before);
+}
+
+#[tokio::test]
 async fn a_file_that_is_no_whole_backup_is_refused_and_disturbs_nothing() {
     let home = home_on(None);
     assert_eq!(home.json(&["backup"]).await["error"]["code"], "not_found");

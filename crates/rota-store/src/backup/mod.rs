@@ -1,5 +1,6 @@
 //! A backup: one SQLite file, whichever database it was made from, that also holds the home's files.
 
+mod carry_over;
 mod files;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use rota_core::error::{Code, Error, Result};
 use rota_core::id::RunId;
 use serde::Serialize;
 
+pub use self::carry_over::carry_over;
 pub use self::files::HomeFile;
 use crate::alarm::Wakeups;
 use crate::migrate::{MIGRATIONS, migrate, version};
