@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from harness import Json
 from harness.model import Call, Reply, RunCode, SearchTools
@@ -35,6 +36,14 @@ class Agent(ABC):
     @abstractmethod
     def shell(self, command: str, *, full: bool = False) -> Reply:
         """Runs a command outside any sandbox. With `full` permission there is none to leave."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Reply:
+        """Reads a file in the way that needs no approval."""
+
+    @abstractmethod
+    def allow_all_reading(self) -> None:
+        """Gives it the user's own setting that lets it read any file, if it needs and has one."""
 
     def discovery(self, server: str, tool: str) -> list[Reply]:
         """What the model must do before it is shown an MCP tool."""
@@ -83,6 +92,12 @@ class Codex(Agent):
         leave = {"sandbox_permissions": "require_escalated", "justification": "It is needed"}
         return Call("exec_command", {"cmd": command} | ({} if full else leave))
 
+    def read(self, path: Path) -> Reply:
+        return Call("exec_command", {"cmd": f"cat {path}"})
+
+    def allow_all_reading(self) -> None:
+        pass
+
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp__{server}/{tool}"
 
@@ -130,6 +145,15 @@ class ClaudeCode(Agent):
     def shell(self, command: str, *, full: bool = False) -> Reply:
         return Call("Bash", {"command": command})
 
+    def read(self, path: Path) -> Reply:
+        return Call("Read", {"file_path": str(path)})
+
+    def allow_all_reading(self) -> None:
+        self.configure(permissions={"allow": ["Read"]})
+
+    def configure(self, **settings: Json) -> None:
+        self._write(".claude/settings.json", json.dumps(settings))
+
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp__{server}__{tool}"
 
@@ -158,6 +182,12 @@ class GeminiCli(Agent):
 
     def shell(self, command: str, *, full: bool = False) -> Reply:
         return Call("run_shell_command", {"command": command})
+
+    def read(self, path: Path) -> Reply:
+        return Call("read_file", {"file_path": str(path)})
+
+    def allow_all_reading(self) -> None:
+        pass
 
     def tool_name(self, server: str, tool: str) -> str:
         return f"mcp_{server}_{tool}"

@@ -10,7 +10,7 @@ from threading import Event
 import pytest
 
 from harness.agents import ClaudeCode, Codex, GeminiCli
-from harness.model import ApiError, Say
+from harness.model import ApiError, Call, Say, SearchTools
 from harness.terminal import Terminal
 from harness.user import wait_for
 
@@ -159,7 +159,84 @@ def test_a_command_waits_for_approval_and_cannot_act_as_the_owner(bench):
     rota.text("approve", run)
     assert bench.until(run, "succeeded")["output"] == "Made"
     assert not (workdir / "denied").exists()
-    assert json.loads((workdir / "approved").read_text())["error"]["code"] == "permission_denied"
+    # Codex's commands cannot even reach the socket, which is in rota's home.
+    refusal = "unavailable" if isinstance(bench.agent, Codex) else "permission_denied"
+    assert json.loads((workdir / "approved").read_text())["error"]["code"] == refusal
+
+
+@with_agents(*ALL)
+def test_always_covers_one_command_and_not_the_whole_tool(bench):
+    again, other = (bench.agent.shell(f"touch {name}") for name in ("again", "other"))
+    bench.model.on("Make files", again, again, other, Say("Made"))
+    run = bench.start("Make files")
+    bench.until(run, "waiting")
+    bench.rota.text("approve", run, "--always")
+    assert "touch other" in str(bench.until(run, "waiting", "succeeded")["waiting_for"])
+
+
+@with_agents(*ALL)
+@pytest.mark.parametrize("project", [".", "default"])
+def test_rotas_secrets_cannot_be_read_and_the_workspace_can(bench, project):
+    agent, rota = bench.agent, bench.rota
+    # No configuration names this secret, so masking would not hide it.
+    (rota.home / "secrets.json").write_text('{"unused": "hunter2-hunter2"}')
+    folder = bench.user.workdir if project == "." else rota.home / "workspaces" / "default"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "notes.txt").write_text("plain notes")
+    agent.allow_all_reading()
+    steps = [agent.read(rota.home / "secrets.json"), agent.read(folder / "notes.txt")]
+    bench.model.on("Read them", *steps, lambda seen: Say("\n".join(seen.results)))
+    run = bench.start("Read them", "--permission", "auto", "--project", project)
+    output = bench.until(run, "succeeded")["output"]
+    assert "plain notes" in output
+    assert "hunter2" not in output
+
+
+@with_agents(Codex)
+@pytest.mark.parametrize(("permission", "is_written"), [("ask", False), ("auto", True)])
+def test_codex_writes_the_users_folder_only_at_auto_and_keeps_out_of_a_closed_tmp(
+    bench, permission, is_written
+):
+    user = bench.user
+    with (user.home / ".codex/config.toml").open("a") as config:
+        print("[sandbox_workspace_write]\nexclude_slash_tmp = true", file=config)
+    assert user.root.is_relative_to("/tmp")
+    write = bench.agent.shell(f"touch inside {user.root}/outside", full=True)
+    bench.model.on("Make files", write, Say("Tried"))
+    bench.until(bench.start("Make files", "--permission", permission), "succeeded")
+    assert (user.workdir / "inside").exists() == is_written
+    assert not (user.root / "outside").exists()
+
+
+@pytest.mark.parametrize(
+    ("bench", "background"),
+    [(Codex, "forced"), (ClaudeCode, "off"), (ClaudeCode, "forced")],
+    indirect=["bench"],
+)
+def test_a_run_outlasts_its_subagent(bench, background):
+    pause = Pause(Say("Seven sheep"))
+
+    def report(seen):
+        return Say(f"Counted: {said(seen, 'Seven sheep')}")
+
+    if isinstance(bench.agent, Codex):
+        spawn = Call("multi_agent_v1/spawn_agent", {"message": "Subtask"})
+        steps = [SearchTools("spawn_agent"), spawn]
+    else:
+        steps = [Call("Agent", {"description": "count", "prompt": "Subtask"})]
+        if background == "forced":
+            bench.agent.configure(env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"})
+    for cue in ("final report", "task-notification", "subagent_notification"):
+        bench.model.on(cue, report)
+    bench.model.on("Delegate", *steps, report)
+    bench.model.on("Subtask", pause)
+    run = bench.start("Delegate", "--permission", "full")
+    pause.wait()
+    if background == "forced":
+        log = [*bench.rota.command, "log", run]
+        wait_for("the early answer", lambda: "Counted: False" in bench.user.run(log, check=False))
+    pause.released.set()
+    assert bench.until(run, "succeeded")["output"] == "Counted: True"
 
 
 @with_agents(*ALL)
@@ -255,13 +332,18 @@ def test_a_plan_made_from_gemini_runs_on_gemini(bench):
 
 
 @with_agents(Codex)
-def test_a_codex_thread_that_is_open_in_a_terminal_gets_the_input_there(bench):
+def test_a_codex_thread_that_is_open_in_a_terminal_gets_input_there_only_at_full(bench):
     bench.bind(when="in 1 day")
     bench.model.on("Generate a concise", Say("A title"))
     command = bench.rota.json("run", "Later", "--wait")["run"]["open_command"]
     bench.model.on("Check the build", Say("Greener"))
     with Terminal(bench.user, ["sh", "-c", command]) as terminal:
         terminal.wait_for("GreenTrue")
+        run = bench.rota.json("run", "Later")["run_id"]
+        assert bench.until(run, "waiting")["reason"] == "conversation_open"
+        bench.rota.text("cancel", run)
+        bench.until(run, "cancelled")
+        bench.rota.text("edit", "Later", "--permission", "full")
         assert bench.rota.json("run", "Later", "--wait")["run"]["disposition"] == "steered"
         terminal.wait_for("Greener")
 

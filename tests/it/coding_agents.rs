@@ -8,8 +8,9 @@ use rota_testkit::home::Home;
 const CODEX: &str = r#"
 reply() { read -r _; echo "{\"id\":$1,\"result\":$2}"; }
 note() { echo "{\"method\":\"$1\",\"params\":{\"threadId\":\"T\",$2}}"; }
-reply 1 {}; read -r _; reply 2 {}; reply 3 '{"thread":{"id":"T"},"model":"served"}'
-reply 4 '{"turn":{"id":"U"}}'
+reply 1 {}; read -r _; reply 2 {}; reply 3 {}
+reply 4 '{"thread":{"id":"T"},"model":"served","activePermissionProfile":{"id":"rota_run"}}'
+reply 5 '{"turn":{"id":"U"}}'
 "$ROTA" token list --json > tried
 note item/completed '"item":{"type":"agentMessage","text":"Hello"}'
 note turn/completed '"turn":{"id":"U","status":"completed"}'

@@ -171,7 +171,7 @@ impl Terms {
 /// batch, must not win its tool the right to change things.
 pub fn approved_for_good(calls: &[ToolCall]) -> impl Iterator<Item = String> {
     let changing = calls.iter().filter(|call| !only_reads_plans(call) && !is_reading_command(call));
-    changing.map(|call| call.tool.clone())
+    changing.map(crate::coding::approval_key)
 }
 
 fn is_reading_command(call: &ToolCall) -> bool {

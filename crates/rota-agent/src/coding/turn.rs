@@ -13,6 +13,10 @@ use super::wire::{Outbox, Wire};
 /// How long an agent gets to stop its tools and say what it used.
 const INTERRUPTION: Duration = Duration::from_secs(3);
 
+/// What an agent is told when it had ended its turn before its subagents.
+const REPORT_NOW: &str = "The work that you left running in the background has ended. Look at its \
+                          results, and give your whole final report.";
+
 /// One protocol's side of a turn.
 pub(super) trait Dialect: Send + 'static {
     fn say(&mut self, text: &str, outbox: &mut Outbox);
@@ -21,6 +25,14 @@ pub(super) trait Dialect: Send + 'static {
     fn interrupt(&mut self, outbox: &mut Outbox);
     /// Whether the agent has dealt with all that was said.
     fn is_idle(&self) -> bool;
+    /// Whether a subagent or a task is still at work, which would end with the agent's process.
+    fn has_background_work(&self) -> bool {
+        false
+    }
+    /// A JSON-RPC request to make once the turn is over, with its parameters.
+    fn last_request(&self) -> Option<(&'static str, Value)> {
+        None
+    }
 }
 
 /// What a dialect has learnt.
@@ -77,6 +89,8 @@ struct Live<D> {
     dialect: D,
     conversation: String,
     news: News,
+    /// The agent stopped while work went on in the background, so its last words are no result.
+    owes_report: bool,
 }
 
 pub(super) fn live(
@@ -87,7 +101,17 @@ pub(super) fn live(
 ) -> Box<dyn Turn> {
     let used = Used { model: model.map(String::from), ..Used::default() };
     let news = News { program: wire.program.clone(), used, ..News::default() };
-    Box::new(Live { wire, dialect, conversation: conversation.into(), news })
+    Box::new(Live { wire, dialect, conversation: conversation.into(), news, owes_report: false })
+}
+
+impl<D: Dialect> Live<D> {
+    /// Safe to cancel.
+    async fn receive(&mut self) {
+        match self.wire.receive().await {
+            Ok(message) => self.dialect.hear(&message, &mut self.wire.outbox, &mut self.news),
+            Err(fault) => self.news.failed(fault),
+        }
+    }
 }
 
 #[async_trait]
@@ -117,20 +141,36 @@ impl<D: Dialect> Turn for Live<D> {
                 return TurnProgress::Ended(Err(fault.clone()));
             }
             if self.dialect.is_idle() {
-                return TurnProgress::Ended(Ok(()));
+                if self.dialect.has_background_work() {
+                    self.owes_report = true;
+                } else if std::mem::take(&mut self.owes_report) {
+                    self.say(REPORT_NOW);
+                } else {
+                    return TurnProgress::Ended(Ok(()));
+                }
             }
-            match self.wire.receive().await {
-                Ok(message) => self.dialect.hear(&message, &mut self.wire.outbox, &mut self.news),
-                Err(fault) => self.news.failed(fault),
-            }
+            self.receive().await;
         }
     }
 
     async fn close(&mut self) -> Used {
         if !self.dialect.is_idle() {
             self.dialect.interrupt(&mut self.wire.outbox);
-            let settle = async { while !matches!(self.next().await, TurnProgress::Ended(_)) {} };
+            let settle = async {
+                while !self.dialect.is_idle() && !self.news.has_failed() {
+                    self.receive().await;
+                }
+            };
             let _ = tokio::time::timeout(INTERRUPTION, settle).await;
+        }
+        if let Some((method, params)) = self.dialect.last_request() {
+            let refusal =
+                |program: &str, _: &Value| AgentFault::new(AgentFaultKind::Failed, program);
+            let reply =
+                tokio::time::timeout(INTERRUPTION, self.wire.call(method, params, refusal)).await;
+            if !matches!(reply, Ok(Ok(_))) {
+                tracing::warn!(method, "the agent did not take the request that ends its turn");
+            }
         }
         self.wire.close().await;
         self.news.used.clone()

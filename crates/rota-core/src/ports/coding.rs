@@ -62,8 +62,12 @@ pub struct Opening {
     pub model: ModelChoice,
     pub permission: Permission,
     pub network: bool,
+    /// Whether a sandbox of the agent's lets `dir` and `write_paths` be changed without asking.
+    pub writes_unasked: bool,
     /// What may be written besides `dir`.
     pub write_paths: Vec<PathBuf>,
+    /// Below `full` it is hidden, apart from any of those paths that lie within it.
+    pub rota_home: PathBuf,
     pub env: BTreeMap<String, String>,
     /// What the agent shows to reach rota's tools for this run.
     pub token: String,

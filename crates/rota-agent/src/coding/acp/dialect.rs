@@ -187,7 +187,7 @@ fn tool(call: &Value) -> &str {
 
 fn arguments(call: &Value) -> Value {
     let says_something = |key: &&str| !call[key].is_null() && call[key] != json!([]);
-    ["title", "rawInput", "content"]
+    ["title", "rawInput", "content", "locations"]
         .into_iter()
         .filter(says_something)
         .map(|key| (key, call[key].clone()))

@@ -46,8 +46,10 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    opening: Opening,
+    mut opening: Opening,
 ) -> Result<Box<dyn Turn>, AgentFault> {
+    // The agent may be an adapter around Claude Code, and ACP does not tell of background work.
+    opening.env.insert(super::claude::NO_BACKGROUND_TASKS.into(), "1".into());
     let mut wire = launcher.start(&[], Some(&opening)).await?;
     let can = initialize(&mut wire).await?;
     let server = launcher.run_server(&opening.token);

@@ -19,6 +19,7 @@ pub(super) struct Claude {
     /// Messages that have not been echoed. One that comes too late to steer gets a result of its own.
     untaken: HashSet<String>,
     awaits_result: bool,
+    has_background_tasks: bool,
     /// The input of each call that waits for leave, which a yes must repeat.
     asked: HashMap<String, Value>,
     /// Only the message before a failed result says what kind of fault it was.
@@ -117,6 +118,9 @@ impl Dialect for Claude {
                 let error = "nobody is there to answer this";
                 respond(json!({"subtype": "error", "request_id": id, "error": error}), outbox);
             }
+            "system" if message["subtype"] == "background_tasks_changed" => {
+                self.has_background_tasks = !items(&message["tasks"]).is_empty();
+            }
             "result" => {
                 // Messages that were taken together are not all echoed.
                 for uuid in items(&message["user_message_uuids"]) {
@@ -144,6 +148,10 @@ impl Dialect for Claude {
 
     fn is_idle(&self) -> bool {
         self.untaken.is_empty() && !self.awaits_result
+    }
+
+    fn has_background_work(&self) -> bool {
+        self.has_background_tasks
     }
 }
 

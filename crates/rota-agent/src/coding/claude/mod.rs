@@ -1,6 +1,7 @@
 //! Claude Code, through its stream-JSON mode.
 
 mod dialect;
+mod rules;
 
 use rota_core::catalog::ModelInfo;
 use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER, TOKEN_VARIABLE};
@@ -18,7 +19,10 @@ const STREAMING: [&str; 4] =
     ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"];
 
 /// Tools that need somebody at the terminal, or a process that outlives the turn.
-const UNUSABLE_TOOLS: &str = "AskUserQuestion,EnterPlanMode,CronCreate,ScheduleWakeup";
+const UNUSABLE_TOOLS: &str = "AskUserQuestion,EnterPlanMode,CronCreate,Monitor,ScheduleWakeup";
+
+/// Set to 1, it makes Claude Code wait for each subagent and command that it starts.
+pub(super) const NO_BACKGROUND_TASKS: &str = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS";
 
 pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
     let mut args = words(STREAMING);
@@ -48,6 +52,8 @@ pub(super) async fn open(
     mut opening: Opening,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     let mut args = arguments(launcher, &opening);
+    let denied = rules::denied(&opening).await?;
+    args.extend(denied.iter().map(|rule| format!("--disallowedTools={rule}")));
     let session = opening.resume.clone().unwrap_or_else(uuid);
     if opening.resume.is_some() {
         check_closed(launcher, &session).await?;
@@ -56,6 +62,7 @@ pub(super) async fn open(
         args.push(format!("--session-id={session}"));
     }
     opening.env.insert(TOKEN_VARIABLE.into(), opening.token.clone());
+    opening.env.insert(NO_BACKGROUND_TASKS.into(), "1".into());
     let mut wire = launcher.start(&args, Some(&opening)).await?;
     initialize(&mut wire).await?;
     Ok(turn::live(wire, Claude::default(), &session, None))

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::item::{self, Leave};
 use crate::coding::turn::{Dialect, News};
-use crate::coding::wire::{Outbox, Rpc, count, text};
+use crate::coding::wire::{Outbox, Rpc, count, items, text};
 
 #[derive(PartialEq)]
 enum Phase {
@@ -20,6 +20,10 @@ enum Phase {
 
 pub(super) struct Codex {
     each_turn: Value,
+    /// What the thread is given back at the end.
+    users_settings: Value,
+    /// The folder in which the thread works.
+    dir: String,
     phase: Phase,
     /// Input for the next turn: it came too early or too late to steer this one.
     unsent: Vec<String>,
@@ -30,11 +34,15 @@ pub(super) struct Codex {
     edits: HashMap<String, Value>,
     /// Each thread's running total, by which a repeated report is known.
     totals: HashMap<String, u64>,
+    /// Whether each subagent is in a turn, by its thread.
+    subagents: HashMap<String, bool>,
 }
 
 impl Codex {
-    pub fn new(each_turn: Value) -> Self {
+    pub fn new(each_turn: Value, users_settings: Value, dir: String) -> Self {
         Self {
+            users_settings,
+            dir,
             each_turn,
             phase: Phase::Idle,
             unsent: Vec::new(),
@@ -42,6 +50,7 @@ impl Codex {
             asked: HashMap::new(),
             edits: HashMap::new(),
             totals: HashMap::new(),
+            subagents: HashMap::new(),
         }
     }
 
@@ -86,6 +95,11 @@ impl Codex {
             }
             ("item/completed", Some(_)) => {
                 self.edits.remove(id);
+                // Its parent's turn may end before a new subagent's is reported.
+                let spawned = items(&item["receiverThreadIds"]).iter();
+                for thread in spawned.filter(|_| item["tool"] == "spawnAgent") {
+                    self.subagents.entry(text(thread).into()).or_insert(true);
+                }
                 let (output, is_error) = item::result(item);
                 news.returned(&output, is_error);
             }
@@ -103,6 +117,9 @@ impl Codex {
             }
             ("model/rerouted", _) if is_own => {
                 news.used.model = params["toModel"].as_str().map(String::from);
+            }
+            ("turn/started" | "turn/completed" | "thread/closed", _) if !is_own => {
+                self.subagents.insert(text(&params["threadId"]).into(), method == "turn/started");
             }
             ("turn/completed", _) if is_this_turn(&params["turn"]["id"]) => {
                 self.phase = Phase::Idle;
@@ -141,7 +158,11 @@ impl Dialect for Codex {
             Rpc::Notification { method, params } => self.noted(method, params, news),
             Rpc::Request { id, method, params } => {
                 match item::leave(method, params, self.edits.get(text(&params["itemId"]))) {
-                    Some(leave) => {
+                    Some(mut leave) => {
+                        // Each run may have a worktree of its own, and is to ask for the same thing.
+                        if let Some(shown) = leave.arguments.as_object_mut() {
+                            shown.retain(|name, value| name != "cwd" || *value != self.dir);
+                        }
                         news.asks(&id.to_string(), &leave.tool, leave.arguments.clone());
                         self.asked.insert(id.to_string(), (id.clone(), leave));
                     }
@@ -171,6 +192,18 @@ impl Dialect for Codex {
 
     fn is_idle(&self) -> bool {
         self.phase == Phase::Idle && self.steers.is_empty()
+    }
+
+    fn has_background_work(&self) -> bool {
+        self.subagents.values().any(|is_working| *is_working)
+    }
+
+    /// A thread remembers its profile by name, and the user's own Codex refuses to open one whose
+    /// profile only rota defines.
+    fn last_request(&self) -> Option<(&'static str, Value)> {
+        let mut params = self.users_settings.clone();
+        params["threadId"] = self.each_turn["threadId"].clone();
+        Some(("thread/settings/update", params))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod item;
+mod profile;
 
 use rota_core::catalog::ModelInfo;
 use rota_core::coding::{AGENTS_CHOICE, MAX_APPROVAL_TIMEOUT, RUN_SERVER};
@@ -16,7 +17,11 @@ use super::{Models, fault, turn};
 
 async fn connect(launcher: &Launcher, opening: Option<&Opening>) -> Result<Wire, AgentFault> {
     let mut wire = launcher.start(&words(["app-server"]), opening).await?;
-    let client = json!({"clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")}});
+    let client = json!({
+        "clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")},
+        // A thread's permission profile is chosen and reported only in this part of the protocol.
+        "capabilities": {"experimentalApi": true},
+    });
     wire.call("initialize", client, explain).await?;
     wire.outbox.notify("initialized", json!({}));
     Ok(wire)
@@ -59,16 +64,26 @@ pub(super) async fn open(
         return Err(wire.fault(AgentFaultKind::Auth, "no account"));
     }
 
-    let (approvals, sandbox, sandbox_policy) = modes(&opening);
+    let dir = opening.dir.to_string_lossy();
+    let users = wire.call("config/read", json!({"cwd": dir}), explain).await?;
+    let mut config = overrides(launcher, &opening);
+    let permissions = match opening.permission {
+        Permission::Full => profile::UNCONFINED,
+        _ => {
+            config[format!("permissions.{}", profile::NAME)] =
+                profile::of(&opening, &users["config"]);
+            profile::NAME
+        }
+    };
     let model = Some(&opening.model.model).filter(|model| *model != AGENTS_CHOICE);
     let mut settings = json!({
-        "cwd": opening.dir.to_string_lossy(),
+        "cwd": dir,
         "model": model,
-        "approvalPolicy": approvals,
+        "approvalPolicy": if opening.permission == Permission::ReadOnly { "never" } else { "on-request" },
         // The user's settings may hand approvals to a model.
         "approvalsReviewer": "user",
-        "sandbox": sandbox,
-        "config": overrides(launcher, &opening),
+        "permissions": permissions,
+        "config": config,
     });
     let opened = match &opening.resume {
         Some(id) => {
@@ -80,31 +95,21 @@ pub(super) async fn open(
     let Some(thread) = opened["thread"]["id"].as_str() else {
         return Err(wire.fault(AgentFaultKind::Failed, "a thread without an id"));
     };
+    if opened["activePermissionProfile"]["id"] != permissions {
+        let message =
+            format!("{} did not take the run's permission profile; update it.", wire.program);
+        return Err(AgentFault::new(AgentFaultKind::Unsupported, message));
+    }
     // A resumed thread has forgotten its model and effort, so every turn names them.
     let each_turn = json!({
         "threadId": thread,
         "model": model,
         "effort": opening.model.effort,
         "serviceTierForTurn": opening.model.service_tier,
-        "sandboxPolicy": sandbox_policy,
     });
-    Ok(turn::live(wire, Codex::new(each_turn), thread, opened["model"].as_str()))
-}
-
-/// The approval policy, and the sandbox as a thread and as a turn take it.
-fn modes(opening: &Opening) -> (&'static str, &'static str, Value) {
-    match opening.permission {
-        Permission::ReadOnly => ("never", "read-only", json!({"type": "readOnly"})),
-        Permission::Ask | Permission::Auto => {
-            let roots: Vec<_> =
-                opening.write_paths.iter().map(|path| path.to_string_lossy()).collect();
-            let policy = json!({"type": "workspaceWrite", "networkAccess": opening.network, "writableRoots": roots});
-            ("on-request", "workspace-write", policy)
-        }
-        Permission::Full => {
-            ("on-request", "danger-full-access", json!({"type": "dangerFullAccess"}))
-        }
-    }
+    let users_settings = profile::users_own(&users["config"], &dir);
+    let dialect = Codex::new(each_turn, users_settings, dir.into_owned());
+    Ok(turn::live(wire, dialect, thread, opened["model"].as_str()))
 }
 
 fn overrides(launcher: &Launcher, opening: &Opening) -> Value {

@@ -32,7 +32,8 @@ async fn a_resumed_turn_names_its_model_and_costs_only_its_own_share() {
     assert_eq!((used.cost_usd, used.model.as_deref()), (Usd::from_dollars(0.5), Some("opus-9")));
     assert_eq!(used.tokens.map(|tokens| (tokens.input, tokens.cached)), Some((15, 5)));
     let arguments = claude.file("arguments");
-    assert!(arguments.ends_with("--model=opus\n--effort=max\n--resume=closed\n"), "{arguments}");
+    assert!(arguments.contains("--model=opus\n--effort=max\n"), "{arguments}");
+    assert!(arguments.ends_with("--resume=closed\n"), "{arguments}");
     assert!(!arguments.contains("the-token"));
 }
 
@@ -52,6 +53,42 @@ async fn read_only_takes_away_every_tool_that_changes_things() {
     claude.opening.permission = Permission::ReadOnly;
     claude.begin().await;
     assert!(claude.file("arguments").contains("--tools=Read,Glob,Grep\n--strict-mcp-config\n"));
+}
+
+#[tokio::test]
+async fn background_tasks_are_turned_off_and_any_that_start_all_the_same_are_awaited() {
+    let tasks = |list: &str| {
+        format!(r#"> {{"type":"system","subtype":"background_tasks_changed","tasks":[{list}]}}"#)
+    };
+    let notes = r#"$ echo "$CLAUDE_CODE_DISABLE_BACKGROUND_TASKS" > "$HOME/disabled""#;
+    let claude =
+        claude(&[notes, &tasks(r#"{"task_id":"a"}"#), RESULT, &tasks(""), TAKES, SAYS, RESULT]);
+    assert_eq!(follow(&mut *claude.begin().await, true).await, ["said Hi", "ended"]);
+    assert_eq!(claude.file("disabled"), "1\n");
+}
+
+#[tokio::test]
+async fn rotas_home_is_denied_below_full_apart_from_a_workspace_within_it() {
+    let home = tempfile::tempdir().unwrap();
+    let workspace = home.path().join("workspaces/default");
+    for folder in [&workspace, &home.path().join("logins")] {
+        std::fs::create_dir_all(folder).unwrap();
+    }
+    for (permission, dir, denied) in [
+        (Permission::Auto, "/".into(), vec!["**"]),
+        (Permission::Ask, workspace, vec!["*.*", "logins/**"]),
+        (Permission::Full, "/".into(), vec![]),
+    ] {
+        let mut claude = claude(&[]);
+        (claude.opening.permission, claude.opening.dir) = (permission, dir);
+        claude.opening.rota_home = home.path().into();
+        claude.begin().await;
+        let start = format!("--disallowedTools=Read(/{}/", home.path().display());
+        let arguments = claude.file("arguments");
+        let rules =
+            arguments.lines().filter_map(|line| line.strip_prefix(&start)?.strip_suffix(')'));
+        assert_eq!(Vec::from_iter(rules), denied);
+    }
 }
 
 #[tokio::test]

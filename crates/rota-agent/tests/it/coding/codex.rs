@@ -1,7 +1,7 @@
 use rota_core::coding::AgentKind::Codex;
 use rota_core::plan::Permission;
 use rota_core::ports::{AgentFaultKind, CodingAgent, TurnProgress};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::stand_in::{StandIn, follow};
 
@@ -11,12 +11,14 @@ const HELLO: &str = r#"
 const LOGGED_IN: &str = r#"
     < account/read
     > {"id":2,"result":{"account":{},"requiresOpenaiAuth":true}}
+    < config/read
+    > {"id":3,"result":{"config":{}}}
     < thread/"#;
 const STARTED: &str = r#"
-    > {"id":3,"result":{"thread":{"id":"T"},"model":"served"}}
+    > {"id":4,"result":{"thread":{"id":"T"},"activePermissionProfile":{"id":"rota_run"},"model":"served"}}
     > {"method":"thread/tokenUsage/updated","params":{"threadId":"T","turnId":"old","tokenUsage":{"total":{"totalTokens":900},"last":{"inputTokens":900}}}}
     < turn/start
-    > {"id":4,"result":{"turn":{"id":"U"}}}"#;
+    > {"id":5,"result":{"turn":{"id":"U"}}}"#;
 const SAYS: &str = r#"> {"method":"item/completed","params":{"threadId":"T","item":{"type":"agentMessage","text":"Hi"}}}"#;
 const USES: &str = r#"> {"method":"thread/tokenUsage/updated","params":{"threadId":"T","turnId":"U","tokenUsage":{"total":{"totalTokens":912},"last":{"inputTokens":10,"outputTokens":2}}}}"#;
 const COMPLETES: &str = r#"> {"method":"turn/completed","params":{"threadId":"T","turn":{"id":"U","status":"completed"}}}"#;
@@ -42,23 +44,101 @@ async fn a_resumed_turn_names_its_model_and_counts_only_its_own_tokens_once() {
     assert_eq!(server["env"]["ROTA_RUN_TOKEN"], "the-token");
 }
 
+/// The thread's settings, for a user whose own are `config`.
+async fn settings(permission: Permission, writes_unasked: bool, config: Value) -> Value {
+    let logged_in = LOGGED_IN.replace(r#"{"config":{}}"#, &json!({"config": config}).to_string());
+    let profile = if permission == Permission::Full { ":danger-full-access" } else { "rota_run" };
+    let mut codex =
+        StandIn::new(Codex, &[HELLO, &logged_in, &STARTED.replace("rota_run", profile)]);
+    (codex.opening.permission, codex.opening.writes_unasked) = (permission, writes_unasked);
+    (codex.opening.dir, codex.opening.network) = ("/usr".into(), true);
+    codex.begin().await;
+    codex.heard("thread/start")["params"].take()
+}
+
 #[tokio::test]
-async fn each_permission_has_its_sandbox() {
-    for (permission, sandbox, approvals) in [
-        (Permission::ReadOnly, "read-only", "never"),
-        (Permission::Ask, "workspace-write", "on-request"),
-        (Permission::Auto, "workspace-write", "on-request"),
-        (Permission::Full, "danger-full-access", "on-request"),
+async fn each_permission_has_its_profile_and_below_full_rotas_home_is_denied() {
+    let profile =
+        |rules: Value, network| json!({"filesystem": rules, "network": {"enabled": network}});
+    let working = |access| json!({":root": "read", ":slash_tmp": "write", ":tmpdir": "write", "/home/me/.rota": "deny", "/usr": access});
+    let reading = json!({":root": "read", ":slash_tmp": "read", ":tmpdir": "read", "/home/me/.rota": "deny", "/usr": "read"});
+    for (permission, writes, approvals, expected) in [
+        (Permission::ReadOnly, false, "never", profile(reading, false)),
+        (Permission::Ask, false, "on-request", profile(working("read"), true)),
+        (Permission::Auto, true, "on-request", profile(working("write"), true)),
+        (Permission::Full, true, "on-request", Value::Null),
     ] {
-        let mut codex = codex(&[COMPLETES]);
-        codex.opening.permission = permission;
-        follow(&mut *codex.begin().await, true).await;
-        let start = &codex.heard("thread/start")["params"];
-        assert_eq!(
-            (&start["sandbox"], &start["approvalPolicy"]),
-            (&json!(sandbox), &json!(approvals))
-        );
+        let start = settings(permission, writes, json!({})).await;
+        assert_eq!(start["approvalPolicy"], approvals);
+        assert_eq!(start["config"]["permissions.rota_run"], expected);
     }
+}
+
+#[tokio::test]
+async fn what_the_users_own_settings_close_stays_closed() {
+    let profiles = json!({"default_permissions": "mine", "permissions": {
+        "mine": {"extends": "base", "filesystem": {":workspace_roots": {"**/*.env": "deny"}, "/data": "write"}},
+        "base": {"filesystem": {":minimal": "read", ":workspace_roots": {".": "write"}, ":tmpdir": "write"}},
+    }});
+    for (config, mut expected) in [
+        (
+            json!({"sandbox_workspace_write": {"exclude_slash_tmp": true}}),
+            json!({":root": "read", ":slash_tmp": "read", ":tmpdir": "write"}),
+        ),
+        (
+            profiles,
+            json!({":minimal": "read", ":tmpdir": "write", "/data": "read", ":workspace_roots": {"**/*.env": "deny", ".": "read"}}),
+        ),
+    ] {
+        (expected["/home/me/.rota"], expected["/usr"]) = (json!("deny"), json!("write"));
+        let start = settings(Permission::Auto, true, config).await;
+        assert_eq!(start["config"]["permissions.rota_run"]["filesystem"], expected);
+    }
+}
+
+#[tokio::test]
+async fn a_thread_is_left_with_the_users_own_permissions() {
+    for (config, field, expected) in [
+        (json!({"default_permissions": "mine"}), "/permissions", json!("mine")),
+        (json!({"sandbox_mode": "read-only"}), "/permissions", json!(":read-only")),
+        (json!({"approval_policy": "untrusted"}), "/approvalPolicy", json!("untrusted")),
+        (
+            json!({"sandbox_workspace_write": {"exclude_slash_tmp": true}}),
+            "/sandboxPolicy/excludeSlashTmp",
+            json!(true),
+        ),
+    ] {
+        let logged_in =
+            LOGGED_IN.replace(r#"{"config":{}}"#, &json!({"config": config}).to_string());
+        let updates = "< thread/settings/update\n> {\"id\":6,\"result\":{}}";
+        let codex = StandIn::new(Codex, &[HELLO, &logged_in, STARTED, COMPLETES, updates]);
+        let mut turn = codex.begin().await;
+        follow(&mut *turn, true).await;
+        turn.close().await;
+        assert_eq!(codex.heard("settings/update")["params"].pointer(field), Some(&expected));
+    }
+}
+
+#[tokio::test]
+async fn a_codex_that_does_not_take_the_profile_gets_no_turn() {
+    let started = r#"> {"id":4,"result":{"thread":{"id":"T"}}}"#;
+    let refusal = StandIn::new(Codex, &[HELLO, LOGGED_IN, started]).refusal().await;
+    assert_eq!(refusal.kind, AgentFaultKind::Unsupported);
+}
+
+#[tokio::test]
+async fn a_turn_outlasts_its_subagents_and_then_asks_for_the_report() {
+    let spawns = r#"> {"method":"item/completed","params":{"threadId":"T","item":{"type":"collabAgentToolCall","tool":"spawnAgent","status":"completed","receiverThreadIds":["S"]}}}"#;
+    let subagent_ends = r#"
+        > {"method":"turn/started","params":{"threadId":"S"}}
+        > {"method":"turn/completed","params":{"threadId":"S","turn":{"id":"V","status":"completed"}}}
+        < final report
+        > {"id":6,"result":{"turn":{"id":"U"}}}"#;
+    let codex = codex(&[spawns, COMPLETES, subagent_ends, SAYS, COMPLETES]);
+    assert_eq!(
+        follow(&mut *codex.begin().await, true).await,
+        ["got completed", "said Hi", "ended"]
+    );
 }
 
 #[tokio::test]
@@ -80,9 +160,9 @@ async fn a_request_to_edit_shows_the_edit_and_gets_its_answer() {
 #[tokio::test]
 async fn input_that_comes_too_late_to_steer_starts_another_turn() {
     let too_late = r#"
-        > {"id":5,"error":{"message":"no active turn"}}
+        > {"id":6,"error":{"message":"no active turn"}}
         < turn/start
-        > {"id":6,"result":{"turn":{"id":"U"}}}"#;
+        > {"id":7,"result":{"turn":{"id":"U"}}}"#;
     let codex = codex(&["< turn/steer", COMPLETES, too_late, SAYS, COMPLETES]);
     let mut turn = codex.begin().await;
     turn.say("Also this.");
@@ -104,7 +184,7 @@ async fn a_refused_key_is_a_fault_of_the_login_and_shows_no_url() {
 #[tokio::test]
 async fn a_thread_that_is_open_elsewhere_is_held_and_takes_a_queued_message() {
     let queue = r#"$ [ "$1" = queue ] && echo "Queued message 1" && exit"#;
-    let held = r#"> {"id":3,"error":{"message":"thread T already has an active writer"}}"#;
+    let held = r#"> {"id":4,"error":{"message":"thread T already has an active writer"}}"#;
     let codex = StandIn::new(Codex, &[queue, HELLO, LOGGED_IN, held]);
     assert_eq!(codex.refusal().await.kind, AgentFaultKind::Held);
     assert_eq!(codex.agent.hand_over("T", "--help").await, Ok(()));

@@ -60,7 +60,9 @@ impl StandIn {
             },
             permission: Permission::Ask,
             network: false,
+            writes_unasked: false,
             write_paths: Vec::new(),
+            rota_home: "/home/me/.rota".into(),
             env: BTreeMap::new(),
             token: "the-token".into(),
         };

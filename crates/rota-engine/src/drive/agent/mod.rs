@@ -62,9 +62,10 @@ impl Driver {
             let open_command = agent.open_command(id, &dir);
             Event::Agent(AgentEvent::Started { model: model.clone(), open_command })
         };
+        let may_queue = kind.queues(self.lease.spec.permission);
         let mut turn = match (self.bounded(agent.open(opening)).await?, &resumed) {
             (Ok(turn), _) => turn,
-            (Err(fault), Some(id)) if fault.kind == AgentFaultKind::Held && kind.queues() => {
+            (Err(fault), Some(id)) if fault.kind == AgentFaultKind::Held && may_queue => {
                 self.intend(started(id)).await?;
                 return self.hand_over(&*agent, id).await;
             }
@@ -118,7 +119,13 @@ impl Driver {
                 "The conversation works in a folder that is or contains the user's home or rota's.";
             return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
         }
+        let home = &self.setup.catalog.rota_home;
+        let rota_home = tokio::fs::canonicalize(home).await.unwrap_or(home.clone());
+        // A folder within a home that is reached by a link must be spelled as that home is.
+        let dir = tokio::fs::canonicalize(&dir).await.unwrap_or(dir);
         Ok(Opening {
+            writes_unasked: coding::writes_unasked(spec.permission, !dir.starts_with(&rota_home)),
+            rota_home,
             resume: earlier.map(|earlier| earlier.id.clone()),
             dir,
             model: model.clone(),

@@ -17,9 +17,11 @@ use crate::drive::{Driver, Halt};
 use crate::schema;
 
 impl Driver {
-    pub(super) async fn grant(&mut self, call: ToolCall) -> Result<bool, Halt> {
+    pub(super) async fn grant(&mut self, mut call: ToolCall) -> Result<bool, Halt> {
+        // What was approved for good was remembered as it was shown.
+        self.setup.catalog.secrets.mask_json(&mut call.arguments);
         let approved = &self.recalled.memory.approved_tools;
-        match coding::verdict(self.lease.spec.permission, &call.tool, approved) {
+        match coding::verdict(self.lease.spec.permission, &call, approved) {
             Some(verdict) => Ok(verdict),
             None => self.ask_a_person(call).await,
         }

@@ -1,4 +1,4 @@
-use rota_api::ops::Say;
+use rota_api::ops::{CancelRun, Say};
 use rota_core::catalog::Project;
 use rota_core::id::PlanId;
 use rota_core::ports::{AgentFaultKind, Clock, TurnProgress};
@@ -15,7 +15,7 @@ on_both_databases!(
     input_steers_a_turn_or_else_follows_it,
     a_conversation_lends_its_agent_model_and_folder,
     a_conversation_is_continued_only_on_the_node_where_it_began,
-    an_open_codex_thread_is_handed_its_input,
+    an_open_codex_thread_is_handed_only_the_input_of_a_plan_at_full,
     an_open_claude_conversation_is_waited_for_within_max_late,
 );
 
@@ -99,9 +99,15 @@ async fn a_conversation_lends_its_agent_model_and_folder(rig: &mut Rig) {
     assert_eq!(capped.fields[0].field, "policy.max_rounds");
 }
 
-async fn an_open_codex_thread_is_handed_its_input(rig: &mut Rig) {
+async fn an_open_codex_thread_is_handed_only_the_input_of_a_plan_at_full(rig: &mut Rig) {
     let (plan, _dir) = bound_from(rig, "codex", json!({})).await;
     rig.agent.refuse(Some(AgentFaultKind::Held));
+    let run = rig.run_now(&plan).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::ConversationOpen));
+    assert!(rig.agent.heard().is_empty());
+    rig.ask(CancelRun { run: run.to_string(), request_id: None }).await.unwrap();
+
+    rig.update(&plan, json!({"permission": "full"})).await.unwrap();
     let run = rig.finished(&rig.run_now(&plan).await).await.run;
     assert_eq!((run.status, run.disposition), (Status::Succeeded, Some(Disposition::Steered)));
     assert!(matches!(&rig.agent.heard()[..], [only] if only.starts_with("queued in mine")));

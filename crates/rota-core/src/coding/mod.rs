@@ -1,8 +1,11 @@
 //! Coding agents as providers: their kinds, what they get from rota, and what they cannot enforce.
 
+mod approval;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use approval::{approval_key, named_paths, verdict};
 use rota_schedule::Period;
 use serde::{Deserialize, Serialize};
 
@@ -42,9 +45,10 @@ impl AgentKind {
         self != Self::Acp
     }
 
-    /// Whether input can be left for a conversation that a person has open.
-    pub fn queues(self) -> bool {
-        self == Self::Codex
+    /// Whether input may be left for a conversation that a person has open. It then runs with that
+    /// terminal's rights, which only a plan at `full` is sure to have.
+    pub fn queues(self, permission: Permission) -> bool {
+        self == Self::Codex && permission == Permission::Full
     }
 
     /// Whether it says what a turn cost, so that a cap needs no price.
@@ -133,17 +137,12 @@ pub fn failure(fault: &AgentFault) -> Ending {
     Ending::failed(reason, &fault.message)
 }
 
-/// The answer to an agent that asks leave to use `tool`. `None` where a person must give it.
-///
-/// An agent asks only for what its mode does not allow, so below `full` a yes would be a right
-/// that the plan lacks.
-pub fn verdict(permission: Permission, tool: &str, approved: &[String]) -> Option<bool> {
+/// Whether an agent that has a sandbox may change its folder there without asking.
+pub fn writes_unasked(permission: Permission, is_users_folder: bool) -> bool {
     match permission {
-        Permission::ReadOnly => Some(false),
-        Permission::Ask | Permission::Auto => {
-            approved.iter().any(|name| name == tool).then_some(true)
-        }
-        Permission::Full => Some(true),
+        Permission::ReadOnly => false,
+        Permission::Ask => !is_users_folder,
+        Permission::Auto | Permission::Full => true,
     }
 }
 
@@ -157,16 +156,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_person_or_full_permission_lifts_an_agents_own_limits() {
-        let approved = ["Edit".to_owned()];
-        for (permission, tool, expected) in [
-            (Permission::ReadOnly, "Edit", Some(false)),
-            (Permission::Ask, "Bash", None),
-            (Permission::Ask, "Edit", Some(true)),
-            (Permission::Auto, "Bash", None),
-            (Permission::Full, "Bash", Some(true)),
+    fn below_full_no_input_is_queued_and_at_ask_the_users_folder_is_not_written() {
+        for (permission, queues, writes_own, writes_users) in [
+            (Permission::ReadOnly, false, false, false),
+            (Permission::Ask, false, true, false),
+            (Permission::Auto, false, true, true),
+            (Permission::Full, true, true, true),
         ] {
-            assert_eq!(verdict(permission, tool, &approved), expected, "{permission} {tool}");
+            assert_eq!(AgentKind::Codex.queues(permission), queues);
+            assert_eq!(writes_unasked(permission, false), writes_own);
+            assert_eq!(writes_unasked(permission, true), writes_users);
         }
     }
 }
