@@ -77,6 +77,8 @@ class Codex(Agent):
             'name = "scripted"',
             f'base_url = "{model_url}/v1"',
             'env_key = "SCRIPTED_KEY"',
+            "request_max_retries = 1",
+            "stream_max_retries = 1",
             f'[projects."{self.user.workdir}"]',
             'trust_level = "trusted"',
         ]

@@ -272,6 +272,23 @@ def test_an_api_error_fails_the_run_and_is_told(bench, status, reason):
 
 
 @with_agents(Codex, ClaudeCode)
+def test_a_run_waits_out_an_outage_in_mid_turn_and_goes_on(bench):
+    is_back = Event()
+
+    def report(seen):
+        if not is_back.is_set():
+            raise ApiError(503, "Back soon")
+        return Say(f"Remembered: {said(seen, 'first-half')}")
+
+    bench.model.on("cut your last turn", report)
+    bench.model.on("Do both", bench.agent.shell("echo first-half", full=True), report)
+    run = bench.start("Do both", "--permission", "full")
+    assert bench.until(run, "waiting")["reason"] == "outage"
+    is_back.set()
+    assert bench.until(run, "succeeded")["output"] == "Remembered: True"
+
+
+@with_agents(Codex, ClaudeCode)
 def test_input_steers_a_running_turn(bench):
     pause = Pause(bench.agent.shell("echo working", full=True))
     bench.model.on("Paint it", pause, Say("Painted, unsteered"))

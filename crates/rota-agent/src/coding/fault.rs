@@ -29,6 +29,7 @@ pub(super) fn of_status(status: Option<i64>) -> AgentFaultKind {
     match status {
         Some(401) => AgentFaultKind::Auth,
         Some(402 | 429) => AgentFaultKind::Quota,
+        Some(408 | 500..=599) => AgentFaultKind::Outage,
         _ => AgentFaultKind::Failed,
     }
 }

@@ -66,6 +66,10 @@ pub struct AgentConversation {
     pub dir: PathBuf,
 }
 
+/// What comes before the input of a turn that is taken up again.
+pub const AFTER_AN_OUTAGE: &str = "From rota: an outage of your model's provider cut your last turn \
+    short. Its message follows again. Go on from where you were, and repeat nothing that is done.";
+
 pub const NO_REHEARSAL: &str =
     "rota cannot hold back the effects of a coding agent; run it for real";
 
@@ -132,7 +136,7 @@ pub fn failure(fault: &AgentFault) -> Ending {
         AgentFaultKind::Auth => Reason::Auth,
         AgentFaultKind::Quota => Reason::Quota,
         AgentFaultKind::Held => Reason::ConversationOpen,
-        AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
+        AgentFaultKind::Outage | AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
     };
     Ending::failed(reason, &fault.message)
 }

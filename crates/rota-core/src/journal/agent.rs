@@ -81,7 +81,9 @@ pub struct AgentTurn {
     pub is_open: bool,
     /// How many of the run's inputs earlier turns were given.
     pub inputs_given: usize,
-    /// Why the conversation could not be opened, until something has been done about it.
+    /// The agent has made a call for the input that it has yet to finish with.
+    pub has_begun_work: bool,
+    /// Why the conversation could not be opened or go on, until something has been done about it.
     pub unopened: Option<AgentFault>,
     /// What the agent reported, and how many inputs it knew of then.
     finish: Option<(Finish, usize)>,
@@ -109,11 +111,22 @@ impl State {
             }
             AgentEvent::Called { call } => {
                 self.tool_calls += 1;
+                self.turn.has_begun_work = true;
                 self.report.take_if(|_| !does_no_work(&call));
             }
             AgentEvent::Conversed { .. } | AgentEvent::Returned { .. } => {}
             AgentEvent::Finished { finish } => self.turn.finish = Some((finish, self.inputs.len())),
             AgentEvent::HandedOver => self.close_turn(Ending::succeeded(HANDED_OVER.into())),
+            // The agent said how its turn ended, and its conversation holds all that it did.
+            AgentEvent::Ended { fault: Some(fault), .. }
+                if fault.kind == AgentFaultKind::Outage =>
+            {
+                (self.turn.is_open, self.turn.unopened) = (false, Some(fault));
+                (self.wait, self.idle_resumes) = (None, 0);
+                if !self.turn.has_begun_work {
+                    self.rounds = self.rounds.saturating_sub(1);
+                }
+            }
             AgentEvent::Ended { fault, .. } => {
                 let ending = self.ending_of_turn(fault);
                 self.close_turn(ending);

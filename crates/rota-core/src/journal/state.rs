@@ -213,7 +213,8 @@ impl State {
                 WaitCause::Outage { is_brief: true, .. } | WaitCause::Budget { .. } => {}
                 // Afterwards the plan's own model is tried first again.
                 WaitCause::Quota { .. } | WaitCause::Outage { .. } => {
-                    (self.fault, self.called, self.failures) = (None, None, 0)
+                    (self.fault, self.called, self.failures) = (None, None, 0);
+                    self.turn.unopened = None;
                 }
                 WaitCause::ConversationOpen { .. } => self.turn.unopened = None,
                 _ => self.wait = Some(wait),

@@ -114,6 +114,8 @@ pub enum AgentFaultKind {
     Auth,
     /// The account's allowance is used up.
     Quota,
+    /// Its model API is down, overloaded or out of reach, which should pass.
+    Outage,
     /// The conversation is open in another process.
     Held,
     /// It cannot do what the plan sets.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Facts, Step, back_off};
+use super::{Facts, Step, back_off, outage};
 use crate::coding::{self, AgentKind};
 use crate::firing::later;
 use crate::journal::State;
@@ -28,6 +28,9 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
     }
     match &state.turn.unopened {
         None => Step::AgentTurn(model.clone()),
+        Some(fault) if fault.kind == AgentFaultKind::Outage => {
+            outage::await_models(std::slice::from_ref(model), fault.message.clone(), state, facts)
+        }
         Some(fault) if fault.kind != AgentFaultKind::Held => Step::End(coding::failure(fault)),
         Some(_) if facts.now < facts.too_late_at => {
             let until = later(facts.now, back_off(state.failures).min(HELD_PROBE));

@@ -11,7 +11,7 @@ use rota_core::id::RunId;
 use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::{ModelChoice, PlanSpec};
-use rota_core::ports::ModelFaultKind;
+use rota_core::ports::{AgentFaultKind, ModelFaultKind};
 use rota_core::rights::may_steer;
 use rota_core::run::{Disposition, Ending, Reason, Status, Wait};
 use rota_core::step::Deferral;
@@ -210,6 +210,17 @@ impl Tx<'_> {
                 self.with_gate(&model, now, |gate| {
                     *is_isolated = gate.note_fault((&model, &row.run.run_id), fault, message, now);
                 })
+            }
+            Event::Agent(AgentEvent::Ended { fault: Some(fault), .. })
+                if fault.kind == AgentFaultKind::Outage =>
+            {
+                let (caller, kind) = ((&model, &row.run.run_id), (ModelFaultKind::Busy, None));
+                self.with_gate(&model, now, |it| {
+                    _ = it.note_fault(caller, kind, &fault.message, now)
+                })
+            }
+            Event::Agent(AgentEvent::Said { .. } | AgentEvent::Called { .. }) => {
+                self.with_gate(&model, now, |it| it.note_success(&model))
             }
             _ => Ok(()),
         }

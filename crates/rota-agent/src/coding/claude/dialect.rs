@@ -32,6 +32,7 @@ impl Claude {
             self.fault_kind = match error {
                 "authentication_failed" => Some(AgentFaultKind::Auth),
                 "billing_error" | "rate_limit" => Some(AgentFaultKind::Quota),
+                "server_error" => Some(AgentFaultKind::Outage),
                 _ => None,
             };
             return;

@@ -144,11 +144,18 @@ fn explain(program: &str, error: &Value) -> AgentFault {
     let (said, info) = (text(&error["message"]), &error["codexErrorInfo"]);
     let kind = match info.as_str() {
         Some("unauthorized") => AgentFaultKind::Auth,
+        Some("rateLimitExceeded" | "serverOverloaded" | "internalServerError") => {
+            AgentFaultKind::Outage
+        }
         Some(name) if name.ends_with("LimitExceeded") => AgentFaultKind::Quota,
         _ if said.contains("active writer") => AgentFaultKind::Held,
         _ => {
             let detail = info.as_object().and_then(|info| info.values().next());
-            fault::of_status(detail.and_then(|detail| detail["httpStatusCode"].as_i64()))
+            match detail.and_then(|detail| detail.get("httpStatusCode")) {
+                // The faults of a connection have this field, and it is null if no answer came.
+                Some(Value::Null) => AgentFaultKind::Outage,
+                status => fault::of_status(status.and_then(Value::as_i64)),
+            }
         }
     };
     fault::reported(program, kind, said)

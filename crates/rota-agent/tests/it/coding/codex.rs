@@ -182,6 +182,23 @@ async fn a_refused_key_is_a_fault_of_the_login_and_shows_no_url() {
 }
 
 #[tokio::test]
+async fn an_outage_is_told_from_other_faults() {
+    for (info, expected) in [
+        (json!("serverOverloaded"), "Outage"),
+        (json!({"responseStreamDisconnected": {"httpStatusCode": null}}), "Outage"),
+        (json!({"httpConnectionFailed": {"httpStatusCode": 503}}), "Outage"),
+        (json!({"httpConnectionFailed": {"httpStatusCode": 400}}), "Failed"),
+        (json!("usageLimitExceeded"), "Quota"),
+        (json!(null), "Failed"),
+    ] {
+        let turn = json!({"id": "U", "status": "failed", "error": {"codexErrorInfo": info}});
+        let ends = json!({"method": "turn/completed", "params": {"threadId": "T", "turn": turn}});
+        let seen = follow(&mut *codex(&[&format!("> {ends}")]).begin().await, true).await;
+        assert!(seen[0].starts_with(expected), "{info}: {seen:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_thread_that_is_open_elsewhere_is_held_and_takes_a_queued_message() {
     let queue = r#"$ [ "$1" = queue ] && echo "Queued message 1" && exit"#;
     let held = r#"> {"id":4,"error":{"message":"thread T already has an active writer"}}"#;

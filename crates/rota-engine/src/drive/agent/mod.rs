@@ -141,11 +141,15 @@ impl Driver {
     fn agent_prompt(&self) -> String {
         let given = self.state.turn.inputs_given;
         let input = self.state.inputs[given..].join("\n\n");
-        match &self.state.system {
+        let prompt = match &self.state.system {
             Some(briefing) if given == 0 && self.row.input.is_none() => {
                 format!("From rota: {}\n\n{briefing}\nInstructions:\n{input}", self.lease.spec.name)
             }
             _ => input,
+        };
+        match self.state.turn.has_begun_work {
+            true => format!("{}\n\n{prompt}", coding::AFTER_AN_OUTAGE),
+            false => prompt,
         }
     }
 

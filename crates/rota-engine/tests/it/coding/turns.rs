@@ -1,5 +1,6 @@
 use rota_api::ops::{CallTurnTool, CancelRun, Decide, ListTokens, TurnTools, ViewMemory};
 use rota_api::{BearerText, Caller, Code, Identity};
+use rota_core::coding::AFTER_AN_OUTAGE;
 use rota_core::conversation::ToolCall;
 use rota_core::id::RunId;
 use rota_core::journal::Decision;
@@ -16,6 +17,8 @@ on_both_databases!(
     each_fault_has_its_ending_and_is_told,
     a_request_waits_for_a_person_without_using_up_the_run,
     always_covers_the_command_that_was_shown_and_no_other,
+    a_run_waits_out_an_outage_and_goes_on_in_its_conversation,
+    an_outage_past_max_late_fails_the_run_and_suspends_no_plan,
     a_turn_that_is_cut_off_is_never_repeated,
     a_hung_or_cancelled_turn_is_still_charged,
     a_spent_cap_stops_the_next_turn,
@@ -103,6 +106,32 @@ async fn always_covers_the_command_that_was_shown_and_no_other(rig: &mut Rig) {
     rig.pass(1).await;
     assert!(json!(rig.waiting(&run).await.waiting_for).to_string().contains("curl evil"));
     assert_eq!(rig.agent.heard()[1..], ["allowed", "allowed"]);
+}
+
+fn outage() -> Act {
+    Act::Tell(TurnProgress::Ended(Err(AgentFault::new(AgentFaultKind::Outage, "503"))))
+}
+
+async fn a_run_waits_out_an_outage_and_goes_on_in_its_conversation(rig: &mut Rig) {
+    let mut acts = vec![outage(), Act::Tell(TurnProgress::Called(shell()))];
+    acts.extend(std::iter::repeat_n(outage(), 16).chain([says("Done.")]));
+    let run = begin(rig, json!({}), acts).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::Outage));
+    assert_eq!(rig.finished(&run).await.output.as_deref(), Some("Done."));
+
+    let (heard, openings) = (rig.agent.heard(), rig.agent.openings());
+    assert_eq!((&heard[1], &openings[1].resume), (&heard[0], &None));
+    assert_eq!(heard[17], format!("{AFTER_AN_OUTAGE}\n\n{}", heard[0]));
+    assert_eq!(openings[17].resume.as_deref(), Some("talk-1"));
+    assert_eq!(told(rig).await.iter().filter(|text| text.contains("no answer from")).count(), 1);
+}
+
+async fn an_outage_past_max_late_fails_the_run_and_suspends_no_plan(rig: &mut Rig) {
+    let policy = json!({"max_late": "2m", "suspend_after_failures": 1});
+    let run = begin(rig, json!({"policy": policy}), std::iter::repeat_n(outage(), 100)).await;
+    let run = rig.finished(&run).await;
+    assert_eq!(ending(&run), (Status::Failed, Some(Reason::Provider)));
+    assert_eq!(rig.plan(&run.run.plan_id).await.plan.summary.suspended_reason, None);
 }
 
 async fn a_turn_that_is_cut_off_is_never_repeated(rig: &mut Rig) {
