@@ -29,7 +29,7 @@ async fn a_wait_says_what_to_type_and_approving_shows_the_exact_calls() {
     let mut waiting = home.spawn(&["add", "now", "Reprice", "--wait"]);
     let said = waiting.says("rota deny ").await.to_owned();
     let run = latest_run(&home).await;
-    assert!(said.contains(&format!("rota approve {}", &run[..8])), "{said}");
+    assert!(said.contains(&format!("rota approve {} --digest ", &run[..8])), "{said}");
 
     assert_eq!(home.json(&["approve", &run, "--digest", "other"]).await["ok"], false);
     assert_eq!(tools.count("write"), 0);
@@ -119,4 +119,50 @@ async fn cancelling_ends_a_followed_log() {
         (&log["run"]["status"], &log["events"][0]["index"]),
         (&json!("cancelled"), &json!(0))
     );
+}
+
+/// The arguments of the command in the newest notice that begins with `rota VERB`.
+async fn command_in_notice(home: &Home, verb: &str) -> Option<Vec<String>> {
+    let inbox = home.ok(&["inbox"]).await;
+    let mut quoted = inbox["items"][0]["text"].as_str().unwrap().split('`');
+    let command = quoted.find(|it| it.starts_with(&format!("rota {verb} ")))?;
+    Some(command.split(' ').skip(1).map(Into::into).collect())
+}
+
+#[tokio::test]
+async fn the_commands_in_a_notice_decide_only_what_it_showed() {
+    let (home, model, tools) = agent_home().await;
+    let write = |text: String| Answer::call("shop__write", json!({"text": text}));
+    let vanish = || Answer::call("shop__vanish", json!({}));
+    model.script([write("first".into()), write("long".repeat(300)), vanish()]);
+    home.ok(&["add", "now", "Write"]).await;
+    let notices = async |count| {
+        home.until(&["inbox"], |it| it["items"].as_array().unwrap().len() == count).await
+    };
+    let run = async |command: &[String]| {
+        home.json(&Vec::from_iter(command.iter().map(String::as_str))).await
+    };
+    let command = async |verb| command_in_notice(&home, verb).await.unwrap();
+
+    notices(1).await;
+    let (approve, deny) = (command("approve").await, command("deny").await);
+    assert_eq!(run(&approve).await["ok"], true);
+    notices(2).await;
+    for stale in [&approve, &deny] {
+        assert_eq!(run(stale).await["error"]["code"], "not_waiting");
+    }
+    assert_eq!(command_in_notice(&home, "approve").await, None, "the call was cut short");
+    assert_eq!(run(&command("deny").await).await["ok"], true);
+    assert_eq!(tools.count("write"), 1);
+
+    notices(3).await;
+    run(&command("approve").await).await;
+    notices(4).await;
+    let resolve = [command("resolve").await, vec!["--retry".into()]].concat();
+    let shown = home.json(&["log", &resolve[1]]).await["run"]["waiting_for"]["digest"].take();
+    assert!(shown.as_str().unwrap().starts_with(&resolve[3]));
+    assert_eq!(run(&resolve).await["ok"], true);
+    notices(5).await;
+    assert_eq!(run(&resolve).await["error"]["code"], "not_waiting");
+    assert_eq!(tools.count("vanish"), 2);
 }

@@ -13,6 +13,7 @@ pub mod catalog;
 pub mod chat;
 pub mod coding;
 pub mod conversation;
+pub mod decision;
 pub mod define;
 pub mod digest;
 pub mod drain;

@@ -130,28 +130,41 @@ impl Notice {
         /// The whole of a call is shown where it is approved.
         const SHOWN_BYTES: usize = 1000;
         let (name, id, until) = (&spec.name, run.short(), local(spec, wait.until));
+        let command = |verb| crate::decision::command(verb, run, wait);
         let show = |call: &ToolCall| {
             let arguments = call.arguments.to_string();
             let more = if arguments.len() > SHOWN_BYTES { "…" } else { "" };
             format!("{} {}{more}", call.tool, head(&arguments, SHOWN_BYTES))
         };
         let text = match &wait.cause {
-            WaitCause::Approval { calls, .. } => format!(
-                "\"{name}\" waits for your approval of:\n{}\nBy {until}, answer with `rota approve \
-                 {id}` or `rota deny {id}`.",
-                calls.iter().map(show).collect::<Vec<_>>().join("\n")
-            ),
+            WaitCause::Approval { calls, .. } => {
+                // A command that approves must not stand beside only a part of what it approves.
+                let yes =
+                    match calls.iter().any(|call| call.arguments.to_string().len() > SHOWN_BYTES) {
+                        true => format!(
+                            "read the rest with `rota log {id}`, which says how to approve,"
+                        ),
+                        false => format!("answer with `{}`", command("approve")),
+                    };
+                format!(
+                    "\"{name}\" waits for your approval of:\n{}\nBy {until}, {yes} or `{}`.",
+                    calls.iter().map(show).collect::<Vec<_>>().join("\n"),
+                    command("deny")
+                )
+            }
             WaitCause::Question { tool, message, schema, .. } => format!(
                 "\"{name}\" has a question from {tool}:\n{}\nIts answer must fit {}\nBy {until}, \
-                 answer with `rota approve {id} --answer JSON` or `rota deny {id}`.",
+                 answer with `{} --answer JSON` or `{}`.",
                 head(message, SHOWN_BYTES),
-                head(&schema.to_string(), SHOWN_BYTES)
+                head(&schema.to_string(), SHOWN_BYTES),
+                command("approve"),
+                command("deny")
             ),
             WaitCause::InDoubt { call, error } => format!(
                 "\"{name}\" made a call and got no result ({error}):\n{}\nFind out whether it took \
-                 effect. Then, by {until}, run `rota resolve {id}` with --happened, --retry or \
-                 --abandon.",
-                show(call)
+                 effect. Then, by {until}, run `{}` with --happened, --retry or --abandon.",
+                show(call),
+                command("resolve")
             ),
             WaitCause::Quota { provider } => format!(
                 "\"{name}\" waits because the quota at {provider} is used up. It tries again at \

@@ -340,6 +340,7 @@ pub struct RunDetail {
     pub run: Run,
     pub output: Option<String>,
     pub error: Option<String>,
+    #[serde(serialize_with = "crate::decision::with_digest")]
     pub waiting_for: Option<Wait>,
     pub deliveries: Vec<Delivery>,
 }

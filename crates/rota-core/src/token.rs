@@ -27,6 +27,24 @@ pub struct Token {
     pub scopes: Vec<Scope>,
     pub max_permission: Permission,
     pub created_at: Timestamp,
+    /// The id of the token that made it. `None` if the owner did.
+    pub made_by: Option<String>,
+}
+
+/// The ids of the tokens that end when `name_or_id` is revoked: that one, and all that descend from it.
+pub fn ended_by_revoking<'a>(name_or_id: &str, all: &'a [Token]) -> Vec<&'a str> {
+    let named = all.iter().filter(|it| it.name == name_or_id || it.token_id == name_or_id);
+    let mut ended: Vec<&str> = named.map(|it| it.token_id.as_str()).collect();
+    let mut next = 0;
+    while let Some(&maker) = ended.get(next) {
+        for made in all.iter().filter(|it| it.made_by.as_deref() == Some(maker)) {
+            if !ended.contains(&made.token_id.as_str()) {
+                ended.push(&made.token_id);
+            }
+        }
+        next += 1;
+    }
+    ended
 }
 
 words! {
@@ -65,4 +83,26 @@ pub fn hash(text: &str) -> String {
 
 pub fn matches(text: &str, stored_hash: &str) -> bool {
     hash(text).as_bytes().ct_eq(stored_hash.as_bytes()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn revoking_a_token_ends_its_descendants_and_no_other() {
+        let makers =
+            [("c", Some("b")), ("a", None), ("b", Some("a")), ("d", Some("a")), ("e", None)];
+        let all = makers.map(|(id, maker)| Token {
+            token_id: id.into(),
+            name: id.to_uppercase(),
+            scopes: vec![Scope::All],
+            max_permission: Permission::Ask,
+            created_at: Timestamp::UNIX_EPOCH,
+            made_by: maker.map(Into::into),
+        });
+        for (given, expected) in [("a", "abdc"), ("B", "bc"), ("e", "e"), ("x", "")] {
+            assert_eq!(ended_by_revoking(given, &all).concat(), expected);
+        }
+    }
 }

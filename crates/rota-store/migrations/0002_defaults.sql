@@ -41,3 +41,18 @@ CREATE INDEX deliveries_due_alerts ON deliveries (channel, next_at, seq)
 -- The bytes of a notice's text that a program printed, and that are not Markdown.
 ALTER TABLE notices ADD COLUMN plain_start BIGINT;
 ALTER TABLE notices ADD COLUMN plain_end BIGINT;
+
+-- The token that made a token. Schema 1 has that only in the audit trail, whose entry for a new token
+-- ends with that token's id.
+ALTER TABLE tokens ADD COLUMN made_by TEXT;
+UPDATE tokens SET made_by = (
+  SELECT SUBSTR(MAX(actor), 7) FROM audit WHERE action = 'create_token' AND actor LIKE 'token:%'
+    AND detail LIKE '%; token:' || tokens.token_id);
+WITH RECURSIVE orphans (token_id) AS (
+  SELECT token_id FROM tokens
+    WHERE made_by IS NOT NULL AND made_by NOT IN (SELECT token_id FROM tokens)
+  UNION SELECT tokens.token_id FROM tokens JOIN orphans ON tokens.made_by = orphans.token_id)
+DELETE FROM tokens WHERE token_id IN (SELECT token_id FROM orphans);
+
+-- Browsers have sent the whole secret of each of these sessions to every port of its host.
+DELETE FROM passes;

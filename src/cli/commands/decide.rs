@@ -4,7 +4,7 @@ use clap::{ArgGroup, Args};
 use rota_api::Result;
 use rota_api::ops::{Decide, ViewRun};
 use rota_core::journal::Decision;
-use rota_core::run::WaitCause;
+use rota_core::run::{Wait, WaitCause};
 use rota_core::wording;
 use serde_json::Value;
 
@@ -32,8 +32,14 @@ pub struct Approve {
     #[arg(long, value_name = "JSON", conflicts_with = "always", id = "content")]
     #[arg(value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     answer: Option<Value>,
-    /// Refuse unless the calls have this digest, from `waiting_for` in `rota log --json`
-    #[arg(long, help_heading = "For scripts")]
+    #[command(flatten)]
+    seen: Seen,
+}
+
+#[derive(Args)]
+struct Seen {
+    /// Refuse unless the run still waits for what had this digest, in a notice or in `rota log`
+    #[arg(long)]
     digest: Option<String>,
 }
 
@@ -43,7 +49,7 @@ impl Approve {
             Some(content) => Decision::Answer { content },
             None => Decision::Approve { always: self.always },
         };
-        decide(session, self.run, decision, self.digest).await
+        decide(session, self.run, decision, self.seen.digest).await
     }
 }
 
@@ -53,11 +59,13 @@ impl Approve {
 pub struct Deny {
     #[command(flatten)]
     run: RunName,
+    #[command(flatten)]
+    seen: Seen,
 }
 
 impl Deny {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        decide(session, self.run, Decision::Deny, None).await
+        decide(session, self.run, Decision::Deny, self.seen.digest).await
     }
 }
 
@@ -77,6 +85,8 @@ pub struct Resolve {
     /// End the run as uncertain
     #[arg(long, group = "outcome")]
     abandon: bool,
+    #[command(flatten)]
+    seen: Seen,
 }
 
 impl Resolve {
@@ -86,7 +96,7 @@ impl Resolve {
             Self { retry: true, .. } => Decision::Retry,
             _ => Decision::Abandon,
         };
-        decide(session, self.run, decision, None).await
+        decide(session, self.run, decision, self.seen.digest).await
     }
 }
 
@@ -99,18 +109,19 @@ async fn decide(
 ) -> Result<Report> {
     session.link.ensure_daemon().await?;
     let seen = session.ask(ViewRun { run: run.run, ..Default::default() }).await?.run;
-    let (subject, shown_digest) = match seen.waiting_for.map(|wait| wait.cause) {
-        Some(WaitCause::Approval { calls, digest }) => (run::calls(&calls), Some(digest)),
-        Some(WaitCause::InDoubt { call, .. }) => (run::calls(&[call]), None),
-        Some(WaitCause::Question { message, .. }) => (plain(message).indented(2), None),
-        _ => (Text::default(), None),
+    let shown_digest = seen.waiting_for.as_ref().map(Wait::digest).unwrap_or_default();
+    let subject = match seen.waiting_for.map(|wait| wait.cause) {
+        Some(WaitCause::Approval { calls, .. }) => run::calls(&calls),
+        Some(WaitCause::InDoubt { call, .. }) => run::calls(&[call]),
+        Some(WaitCause::Question { message, .. }) => plain(message).indented(2),
+        _ => Text::default(),
     };
     let id = &seen.run.run_id;
     let mut text = plain(format_args!("{} in run {} of ", wording::decided(&decision), id.short()))
         + bold(&seen.run.plan_name)
         + ":";
     text.line(subject);
-    let digest = digest.or(shown_digest);
+    let digest = digest.or(Some(shown_digest));
     let reply =
         session.ask(Decide { run: id.to_string(), request_id: None, decision, digest }).await?;
     let hint = format!("Follow it with `rota log {} -f`.", id.short());

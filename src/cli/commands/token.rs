@@ -43,7 +43,7 @@ enum Action {
     /// List tokens, without their text
     #[command(alias = "ls", after_help = "Examples:\n  rota token list")]
     List,
-    /// End a token at once
+    /// End a token at once, with every token that it made
     #[command(alias = "rm", after_help = "Examples:\n  rota token revoke ci")]
     Revoke {
         /// Its name or id
@@ -60,9 +60,10 @@ impl Token {
                 Ok(Report::new(&reply, reply.token.as_str()).aside(dim(advice)))
             }
             Action::List => list(session).await,
-            Action::Revoke { token } => {
-                Ok(Report::new(&session.ask(RevokeToken { token }).await?, "The token is revoked."))
-            }
+            Action::Revoke { token } => Ok(Report::new(
+                &session.ask(RevokeToken { token }).await?,
+                "The token is revoked, and so is any that it made.",
+            )),
         }
     }
 }
@@ -76,11 +77,16 @@ async fn list(session: &Session) -> Result<Report> {
             plain(listed(token.scopes.iter().map(|scope| scope.as_str()))),
             plain(token.max_permission),
             plain(times.relative(token.created_at)),
+            dim(token.made_by.as_deref().unwrap_or("you")),
         ]
     });
     let text = match reply.tokens.as_slice() {
         [] => plain("No tokens. Make one with: rota token create NAME --scope plans.read"),
-        _ => table(["ID", "NAME", "SCOPES", "MAX PERMISSION", "CREATED"], rows, console::width()),
+        _ => table(
+            ["ID", "NAME", "SCOPES", "MAX PERMISSION", "CREATED", "BY"],
+            rows,
+            console::width(),
+        ),
     };
     Ok(Report::new(&reply, text))
 }

@@ -1,6 +1,7 @@
 //! Runs.
 
 use rota_core::conversation::ToolCall;
+use rota_core::decision;
 use rota_core::run::{
     Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
 };
@@ -82,7 +83,6 @@ pub fn ending(detail: &RunDetail) -> Text {
 /// What a run waits for, and what to type about it.
 pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
     let Some(wait) = &detail.waiting_for else { return Text::default() };
-    let id = detail.run.run_id.short();
     let until = times.relative(wait.until);
     let (mut text, choices): (Text, &[(&str, &str, &str)]) = match &wait.cause {
         WaitCause::Approval { calls: batch, .. } => (
@@ -129,9 +129,9 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
     let width = choices.iter().map(|(verb, flag, _)| verb.len() + flag.len()).max().unwrap_or(0);
     for (verb, flag, effect) in choices {
         let pad = width - verb.len();
+        let command = decision::command(verb, &detail.run.run_id, wait);
         text.line(
-            accent(format_args!("  rota {verb} {id}{flag:pad$}"))
-                + dim(format_args!("  # {effect}")),
+            accent(format_args!("  {command}{flag:pad$}")) + dim(format_args!("  # {effect}")),
         );
     }
     text

@@ -106,3 +106,34 @@ async fn make_the_database_of_this_schema() {
     _ = fs::remove_file(&path);
     db.execute("VACUUM INTO $1", rota_store::params![path.to_str().unwrap()]).unwrap();
 }
+
+#[tokio::test]
+async fn the_tokens_of_schema_1_end_with_their_makers_and_its_web_sessions_end() {
+    use rota_store::sql::{Database, Location, Role};
+
+    let home = crate::home();
+    home.configure("listen = '127.0.0.1:0'");
+    let path = home.dir().join("store.db");
+    std::fs::write(&path, include_bytes!("../../databases/schema-1.db")).unwrap();
+    let mut db = Location::Sqlite(path).connect(Role::Writer).unwrap().unwrap();
+    db.script("DELETE FROM tokens; INSERT INTO passes VALUES ('p', 'session', 0, '')").unwrap();
+    let makers =
+        [("a", "owner"), ("b", "token:a"), ("c", "token:gone"), ("d", "token:c"), ("e", "owner")];
+    for (id, maker) in makers {
+        db.script(&format!(
+            r#"INSERT INTO tokens VALUES ('{id}', '{id}', '["all"]', 'ask', 0, '');
+               INSERT INTO audit (at, actor, action, detail)
+               VALUES (0, '{maker}', 'create_token', '{id}; token:{id}')"#
+        ))
+        .unwrap();
+    }
+    home.start().await;
+    let names = async || {
+        let listed = home.ok(&["token", "list"]).await["tokens"].take();
+        String::from_iter(listed.as_array().unwrap().iter().filter_map(|it| it["name"].as_str()))
+    };
+    assert_eq!(names().await, "abe");
+    home.ok(&["token", "revoke", "a"]).await;
+    assert_eq!(names().await, "e");
+    assert!(db.query("SELECT 1 FROM passes", &[]).unwrap().is_empty());
+}

@@ -119,7 +119,7 @@ structs! {
         thread_id, name, plan_id, project, chat_id, model.flatten(), permission, archived,
         active_run_id, turns, updated_at
     }
-    Token { token_id, name, scopes, max_permission, created_at }
+    Token { token_id, name, scopes, max_permission, created_at, made_by }
     ToolCall { id, tool, arguments }
     Usage { input_tokens, cached_tokens, output_tokens, cost_usd, presumed_usd }
     Wait { cause.flatten(), until }

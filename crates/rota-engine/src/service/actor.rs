@@ -11,6 +11,9 @@ use rota_store::Tx;
 use super::{conversation, sessions};
 use crate::Engine;
 
+/// What comes before a token's id in the name of its holder.
+pub(super) const TOKEN: &str = "token:";
+
 pub(super) async fn establish(
     engine: &Engine,
     catalog: &Catalog,
@@ -41,13 +44,13 @@ pub(super) async fn establish(
         Identity::LocalAgent => agent(format!("mcp:{project}"), vec![Scope::All], project),
         Identity::Bearer(text) => {
             let Token { token_id, scopes, max_permission, .. } = token(engine, text).await?;
-            let (name, role) = (format!("token:{token_id}"), Role::Program(scopes));
+            let (name, role) = (format!("{TOKEN}{token_id}"), Role::Program(scopes));
             Actor { name, role, max_permission, ..Actor::owner(DEFAULT_PROJECT.into()) }
         }
         Identity::RemoteAgent(text) => {
             let token = token(engine, text).await?;
             let agent =
-                agent(format!("token:{}", token.token_id), token.scopes, DEFAULT_PROJECT.into());
+                agent(format!("{TOKEN}{}", token.token_id), token.scopes, DEFAULT_PROJECT.into());
             Actor { max_permission: agent.max_permission.min(token.max_permission), ..agent }
         }
         Identity::Stranger => return Err(Error::new(Code::Unauthorized, "send a token")),
@@ -62,10 +65,11 @@ pub(super) async fn establish(
 }
 
 async fn token(engine: &Engine, BearerText(text): BearerText) -> Result<Token> {
-    engine.store.read(move |tx| tx.token_for(&text)).await?.ok_or_else(|| {
-        let message = "the token is unknown or revoked; `rota token create` makes one";
-        Error::new(Code::Unauthorized, message)
-    })
+    engine.store.read(move |tx| tx.token_for(&text)).await?.ok_or_else(unknown_token)
+}
+
+pub(super) fn unknown_token() -> Error {
+    Error::new(Code::Unauthorized, "the token is unknown or revoked; `rota token create` makes one")
 }
 
 pub(super) fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {

@@ -14,7 +14,7 @@ use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, damage, health, paging, reach};
+use super::{Call, Scene, actor, damage, health, paging, reach};
 
 impl Call {
     pub(super) async fn health(self) -> Result<Value> {
@@ -98,8 +98,15 @@ pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -
     }
     scopes.sort();
     scopes.dedup();
+    let made_by = scene.actor.name.strip_prefix(actor::TOKEN).map(str::to_owned);
+    // The maker was checked before this transaction began, and may have been revoked since.
+    if let Some(maker) = &made_by
+        && tx.tokens()?.iter().all(|token| token.token_id != *maker)
+    {
+        return Err(actor::unknown_token());
+    }
     let (token_id, token) = token::mint();
-    let about = Token { token_id, name, scopes, max_permission, created_at: scene.now };
+    let about = Token { token_id, name, scopes, max_permission, created_at: scene.now, made_by };
     if !tx.put_token(&about, &token)? {
         return Err(Error::invalid(
             "name",

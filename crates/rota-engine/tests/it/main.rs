@@ -30,4 +30,5 @@ mod sessions;
 mod simulation;
 mod slots;
 mod threads;
+mod tokens;
 mod triggers;

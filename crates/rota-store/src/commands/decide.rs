@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rota_core::decision;
 use rota_core::error::{Code, Error, Result};
 use rota_core::journal::{Decision, Event};
 use rota_core::offer::approved_for_good;
@@ -25,7 +26,7 @@ impl Tx<'_> {
                 row.run.status
             ));
         };
-        if digest.is_some_and(|digest| digest != wait.digest()) {
+        if digest.is_some_and(|digest| !decision::names(digest, wait)) {
             return not_waiting("the run now waits for something else; look at it first".into());
         }
         let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;

@@ -4,7 +4,8 @@ use rota_core::token::{self, Token};
 use crate::sql::{Json, Row};
 use crate::{Tx, params};
 
-const SELECT: &str = "SELECT token_id, name, scopes, max_permission, created_at, hash FROM tokens";
+const SELECT: &str =
+    "SELECT token_id, name, scopes, max_permission, created_at, made_by, hash FROM tokens";
 
 fn read(row: &mut Row) -> Result<Token> {
     Ok(Token {
@@ -13,6 +14,7 @@ fn read(row: &mut Row) -> Result<Token> {
         scopes: row.take_json()?,
         max_permission: row.take()?,
         created_at: row.take()?,
+        made_by: row.take()?,
     })
 }
 
@@ -32,18 +34,30 @@ impl Tx<'_> {
 
     /// Returns false if the name is taken.
     pub fn put_token(&mut self, token: &Token, text: &str) -> Result<bool> {
-        let Token { token_id, name, scopes, max_permission, created_at } = token;
+        let Token { token_id, name, scopes, max_permission, created_at, made_by } = token;
         let added = self.execute(
-            "INSERT INTO tokens (token_id, name, scopes, max_permission, created_at, hash)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (name) DO NOTHING",
-            params![token_id, name, Json(scopes), max_permission, created_at, token::hash(text)],
+            "INSERT INTO tokens (token_id, name, scopes, max_permission, created_at, made_by, hash)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO NOTHING",
+            params![
+                token_id,
+                name,
+                Json(scopes),
+                max_permission,
+                created_at,
+                made_by,
+                token::hash(text)
+            ],
         )?;
         Ok(added > 0)
     }
 
-    /// Returns whether there was one.
+    /// Revokes a token, with those that descend from it. Returns whether there was one.
     pub fn revoke_token(&mut self, name_or_id: &str) -> Result<bool> {
-        let sql = "DELETE FROM tokens WHERE name = $1 OR token_id = $1";
-        Ok(self.execute(sql, params![name_or_id])? > 0)
+        let all = self.tokens()?;
+        let ended = token::ended_by_revoking(name_or_id, &all);
+        for id in &ended {
+            self.execute("DELETE FROM tokens WHERE token_id = $1", params![id])?;
+        }
+        Ok(!ended.is_empty())
     }
 }
