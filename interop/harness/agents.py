@@ -42,6 +42,10 @@ class Agent(ABC):
         """Reads a file in the way that needs no approval."""
 
     @abstractmethod
+    def write(self, path: Path) -> Reply:
+        """Writes a file in the way that needs no approval at `auto`."""
+
+    @abstractmethod
     def allow_all_reading(self) -> None:
         """Gives it the user's own setting that lets it read any file, if it needs and has one."""
 
@@ -97,6 +101,9 @@ class Codex(Agent):
     def read(self, path: Path) -> Reply:
         return Call("exec_command", {"cmd": f"cat {path}"})
 
+    def write(self, path: Path) -> Reply:
+        return Call("exec_command", {"cmd": f"mkdir -p {path.parent}; echo text > {path}"})
+
     def allow_all_reading(self) -> None:
         pass
 
@@ -150,6 +157,9 @@ class ClaudeCode(Agent):
     def read(self, path: Path) -> Reply:
         return Call("Read", {"file_path": str(path)})
 
+    def write(self, path: Path) -> Reply:
+        return Call("Write", {"file_path": str(path), "content": "text"})
+
     def allow_all_reading(self) -> None:
         self.configure(permissions={"allow": ["Read"]})
 
@@ -187,6 +197,9 @@ class GeminiCli(Agent):
 
     def read(self, path: Path) -> Reply:
         return Call("read_file", {"file_path": str(path)})
+
+    def write(self, path: Path) -> Reply:
+        return Call("write_file", {"file_path": str(path), "content": "text"})
 
     def allow_all_reading(self) -> None:
         pass

@@ -192,6 +192,20 @@ def test_rotas_secrets_cannot_be_read_and_the_workspace_can(bench, project):
     assert "hunter2" not in output
 
 
+@with_agents(*ALL)
+def test_at_auto_plain_files_are_written_unasked_and_no_code_is_planted(bench):
+    workdir = bench.user.workdir
+    planted = [".envrc", ".mcp.json", ".claude/settings.json", ".git/hooks/pre-commit"]
+    steps = [bench.agent.write(workdir / name) for name in ("plain.txt", *planted)]
+    bench.model.on("Make files", *steps, Say("Tried"))
+    run = bench.start("Make files", "--permission", "auto")
+    while (state := bench.until(run, "succeeded", "waiting"))["status"] == "waiting":
+        assert "plain.txt" not in str(state["waiting_for"])
+        bench.rota.text("deny", run)
+    assert (workdir / "plain.txt").exists()
+    assert [name for name in planted if (workdir / name).exists()] == []
+
+
 @with_agents(Codex)
 @pytest.mark.parametrize(("permission", "is_written"), [("ask", False), ("auto", True)])
 def test_codex_writes_the_users_folder_only_at_auto_and_keeps_out_of_a_closed_tmp(

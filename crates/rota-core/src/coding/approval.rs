@@ -1,10 +1,13 @@
 //! Which of a coding agent's requests wait for a person, and what `--always` remembers of one.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
 use crate::conversation::ToolCall;
 use crate::digest;
 use crate::plan::Permission;
+use crate::protection::{Change, Protection, Verdict};
 use crate::text::head;
 
 /// Arguments that explain a call or bound its time. A model words them anew each time.
@@ -25,6 +28,13 @@ pub fn verdict(permission: Permission, call: &ToolCall, approved: &[String]) -> 
         }
         Permission::Full => Some(true),
     }
+}
+
+/// Whether an agent at `auto` may write the file `path` unasked: it is within `roots`, and is nothing
+/// that git, a shell or an agent would later run. No path may have a link in it.
+pub fn is_plain_edit(path: &Path, roots: &[PathBuf]) -> bool {
+    let protection = Protection { roots: roots.into(), ..Protection::default() };
+    protection.judge(path, Change::Write, |_| false) == Verdict::Allowed
 }
 
 /// What a plan remembers when `call` is approved for good.
@@ -96,6 +106,21 @@ mod tests {
             (Permission::Full, String::new(), Some(true)),
         ] {
             assert_eq!(verdict(permission, &make, &[approved]), expected, "{permission}");
+        }
+    }
+
+    #[test]
+    fn an_edit_is_plain_within_the_roots_and_away_from_what_is_run_later() {
+        let roots = ["/w", "/w/.vscode"].map(PathBuf::from);
+        for (path, is_plain) in [
+            ("/w/src/main.rs", true),
+            ("/w/.vscode/tasks.json", true),
+            ("/w/sub/.envrc", false),
+            ("/w/.gemini/settings.json", false),
+            ("/w/.git/hooks/pre-commit", false),
+            ("/home/me/notes", false),
+        ] {
+            assert_eq!(is_plain_edit(path.as_ref(), &roots), is_plain, "{path}");
         }
     }
 

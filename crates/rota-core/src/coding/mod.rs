@@ -5,7 +5,7 @@ mod approval;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use approval::{approval_key, named_paths, verdict};
+pub use approval::{approval_key, is_plain_edit, named_paths, verdict};
 use rota_schedule::Period;
 use serde::{Deserialize, Serialize};
 

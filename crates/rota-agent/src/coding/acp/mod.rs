@@ -18,10 +18,8 @@ use super::{Models, fault, turn};
 const AUTH_REQUIRED: i64 = -32000;
 
 /// ACP leaves the meaning of modes to each agent. In these, agents ask before they change anything.
+/// Even `auto` uses one, because an editing mode would also write the files that rota protects.
 const ASKING_MODES: [&str; 4] = ["default", "ask", "manual", "read-only"];
-
-/// In these they edit their workspace unasked, and ask about the rest.
-const EDITING_MODES: [&str; 2] = ["autoEdit", "acceptEdits"];
 
 /// Returns the agent's capabilities.
 async fn initialize(wire: &mut Wire) -> Result<Value, AgentFault> {
@@ -89,9 +87,8 @@ async fn configure(
 ) -> Result<Option<String>, AgentFault> {
     // At `full` every request gets a yes, so any mode will do.
     if opening.permission < Permission::Full {
-        let editing = EDITING_MODES.iter().filter(|_| opening.permission == Permission::Auto);
         let found = Setting::of(&session, Category::Mode).and_then(|setting| {
-            let mode = editing.chain(&ASKING_MODES).find(|mode| setting.offers(mode))?;
+            let mode = ASKING_MODES.iter().find(|mode| setting.offers(mode))?;
             Some((setting, mode))
         });
         let Some((setting, mode)) = found else {

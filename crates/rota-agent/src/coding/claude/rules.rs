@@ -1,9 +1,10 @@
-//! The rules that keep Claude Code's tools from rota's files.
+//! The rules that keep Claude Code's tools from rota's files, and from those that are run later.
 
 use std::path::{Path, PathBuf};
 
 use rota_core::plan::Permission;
 use rota_core::ports::{AgentFault, AgentFaultKind, Opening};
+use rota_core::protection::PROTECTED_NAMES;
 
 /// A rule that denies wins over any that allows, the user's own included.
 pub(super) async fn denied(opening: &Opening) -> Result<Vec<String>, AgentFault> {
@@ -14,7 +15,24 @@ pub(super) async fn denied(opening: &Opening) -> Result<Vec<String>, AgentFault>
         let message = format!("{} cannot be listed: {error}", opening.rota_home.display());
         AgentFault::new(AgentFaultKind::Unsupported, message)
     })?;
-    Ok(hidden.iter().flat_map(|it| [format!("Read({it})"), format!("Edit({it})")]).collect())
+    let unread = hidden.iter().map(|it| format!("Read({it})"));
+    let protected = protected(opening);
+    Ok(unread.chain(hidden.iter().chain(&protected).map(|it| format!("Edit({it})"))).collect())
+}
+
+/// A name that `write_paths` has is left to Claude Code's own rules.
+fn protected(opening: &Opening) -> Vec<String> {
+    let mut protected = Vec::new();
+    for root in opening.write_paths.iter().chain([&opening.dir]) {
+        let named = opening.write_paths.iter().filter_map(|path| path.strip_prefix(root).ok());
+        let opened: Vec<_> = named.flatten().collect();
+        let names = PROTECTED_NAMES.iter().chain(&[".git"]);
+        for name in names.filter(|name| !opened.iter().any(|it| it == *name)) {
+            let anywhere = format!("{}/**/{name}", pattern(root));
+            protected.extend([format!("{anywhere}/**"), anywhere]);
+        }
+    }
+    protected
 }
 
 /// Nothing can be allowed within what is denied, so a home that holds the workspace is denied entry

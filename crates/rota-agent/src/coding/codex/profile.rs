@@ -8,6 +8,7 @@ use std::path::Path;
 
 use rota_core::plan::Permission;
 use rota_core::ports::Opening;
+use rota_core::protection::PROTECTED_NAMES;
 use serde_json::{Map, Value, json};
 
 use crate::coding::wire::items;
@@ -18,6 +19,10 @@ pub(super) const UNCONFINED: &str = ":danger-full-access";
 /// Each temporary folder as a profile names it, and the older setting that closes it.
 const TEMPORARY: [(&str, &str); 2] =
     [(":slash_tmp", "exclude_slash_tmp"), (":tmpdir", "exclude_tmpdir_env_var")];
+
+/// The protected names that may not even be created in the user's folder, besides Codex's own. Codex
+/// puts an empty file in the place of each while a command runs, so the list is short.
+const RESERVED: [&str; 4] = [".claude", ".envrc", ".gemini", ".mcp.json"];
 
 /// A bound on profiles that extend each other in a circle, which Codex itself then refuses.
 const MAX_ANCESTORS: usize = 32;
@@ -38,6 +43,16 @@ pub(super) fn of(opening: &Opening, settings: &Value) -> Value {
     let mut set =
         |path: &Path, access: &str| rules.insert(path.to_string_lossy().into(), access.into());
     set(&opening.rota_home, "deny");
+    if opening.writes_unasked {
+        let is_users = !opening.dir.starts_with(&opening.rota_home);
+        for name in PROTECTED_NAMES {
+            let path = opening.dir.join(name);
+            // Codex refuses a rule for a link in a writable folder, since a command could replace it.
+            if !path.is_symlink() && (path.exists() || is_users && RESERVED.contains(name)) {
+                set(&path, "read");
+            }
+        }
+    }
     // Even `read` must be said, since a folder may be within rota's home or a temporary folder.
     for path in opening.write_paths.iter().chain([&opening.dir]) {
         set(path, if opening.writes_unasked { "write" } else { "read" });

@@ -36,7 +36,7 @@ async fn the_mode_is_never_above_the_permission() {
     for (permission, mode) in [
         (Permission::ReadOnly, "default"),
         (Permission::Ask, "default"),
-        (Permission::Auto, "autoEdit"),
+        (Permission::Auto, "default"),
     ] {
         let mut agent = StandIn::new(Acp, &[HELLO, WITH_MODES]);
         agent.opening.permission = permission;

@@ -44,7 +44,7 @@ async fn a_resumed_turn_names_its_model_and_counts_only_its_own_tokens_once() {
     assert_eq!(server["env"]["ROTA_RUN_TOKEN"], "the-token");
 }
 
-/// The thread's settings, for a user whose own are `config`.
+/// The thread's settings for a user whose own are `config`, less the protected names, which it checks.
 async fn settings(permission: Permission, writes_unasked: bool, config: Value) -> Value {
     let logged_in = LOGGED_IN.replace(r#"{"config":{}}"#, &json!({"config": config}).to_string());
     let profile = if permission == Permission::Full { ":danger-full-access" } else { "rota_run" };
@@ -53,7 +53,18 @@ async fn settings(permission: Permission, writes_unasked: bool, config: Value) -
     (codex.opening.permission, codex.opening.writes_unasked) = (permission, writes_unasked);
     (codex.opening.dir, codex.opening.network) = ("/usr".into(), true);
     codex.begin().await;
-    codex.heard("thread/start")["params"].take()
+    let mut settings = codex.heard("thread/start")["params"].take();
+    if let Some(Value::Object(rules)) =
+        settings.pointer_mut("/config/permissions.rota_run/filesystem")
+    {
+        for name in [".claude", ".envrc", ".gemini", ".mcp.json"] {
+            assert_eq!(
+                rules.remove(&format!("/usr/{name}")),
+                writes_unasked.then(|| "read".into())
+            );
+        }
+    }
+    settings
 }
 
 #[tokio::test]

@@ -1,7 +1,9 @@
 //! One turn of a coding agent: open its conversation, follow it into the journal, and close it.
 
+mod edits;
 mod requests;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rota_core::coding::{self, AgentConversation, AgentKind};
@@ -58,6 +60,7 @@ impl Driver {
         let opening = self.opening(&model, &seat).await?;
         let (dir, resumed, tried_at) =
             (opening.dir.clone(), opening.resume.clone(), Instant::now());
+        let roots: Vec<_> = opening.write_paths.iter().chain([&dir]).cloned().collect();
         let started = |id: &str| {
             let open_command = agent.open_command(id, &dir);
             Event::Agent(AgentEvent::Started { model: model.clone(), open_command })
@@ -83,7 +86,7 @@ impl Driver {
         turn.say(&self.agent_prompt());
         let provider = model.provider.clone();
         let fresh = resumed.is_none().then_some(AgentConversation { provider, id, dir });
-        let followed = self.follow_turn(&mut *turn, &mut seat, kind, fresh).await;
+        let followed = self.follow_turn(&mut *turn, &mut seat, (kind, &roots), fresh).await;
         seat.calls.close();
         let mut used = turn.close().await;
         let served = ModelChoice {
@@ -123,6 +126,11 @@ impl Driver {
         let rota_home = tokio::fs::canonicalize(home).await.unwrap_or(home.clone());
         // A folder within a home that is reached by a link must be spelled as that home is.
         let dir = tokio::fs::canonicalize(&dir).await.unwrap_or(dir);
+        // An agent's sandbox cannot let it add to a repository and keep it from deleting there, so a
+        // worktree's repository is not among these.
+        let named = self.project()?.write_paths;
+        let mut write_paths = job.confinement.map(|it| it.write_paths).unwrap_or_default();
+        write_paths.retain(|path| named.contains(path) || path.starts_with(&dir));
         Ok(Opening {
             writes_unasked: coding::writes_unasked(spec.permission, !dir.starts_with(&rota_home)),
             rota_home,
@@ -131,7 +139,7 @@ impl Driver {
             model: model.clone(),
             permission: spec.permission,
             network: spec.has_network(),
-            write_paths: job.confinement.map(|it| it.write_paths).unwrap_or_default(),
+            write_paths,
             env: job.env,
             token: seat.token.clone(),
         })
@@ -164,7 +172,7 @@ impl Driver {
         &mut self,
         turn: &mut dyn Turn,
         seat: &mut Seat,
-        kind: AgentKind,
+        (kind, roots): (AgentKind, &[PathBuf]),
         mut fresh: Option<AgentConversation>,
     ) -> Result<Result<(), AgentFault>, Halt> {
         let mut ticks = interval(GLANCE);
@@ -198,7 +206,11 @@ impl Driver {
                     self.log(AgentEvent::Returned { output }).await?;
                 }
                 News::Progress(TurnProgress::Asks(call)) => {
-                    let allow = self.grant(call.clone()).await?;
+                    // The other kinds edit unasked at `auto`, and so ask only for more than that.
+                    let edits_freely =
+                        kind == AgentKind::Acp && self.lease.spec.permission == Permission::Auto;
+                    let allow = edits_freely && edits::are_plain(&call, roots).await
+                        || self.grant(call.clone()).await?;
                     turn.answer(&call.id, allow);
                 }
                 News::Called((call, result)) => _ = result.send(self.serve(call).await?),

@@ -19,6 +19,7 @@ on_both_databases!(
     always_covers_the_command_that_was_shown_and_no_other,
     a_run_waits_out_an_outage_and_goes_on_in_its_conversation,
     an_outage_past_max_late_fails_the_run_and_suspends_no_plan,
+    at_auto_an_acp_agent_edits_plain_files_unasked_and_no_others,
     a_turn_that_is_cut_off_is_never_repeated,
     a_hung_or_cancelled_turn_is_still_charged,
     a_spent_cap_stops_the_next_turn,
@@ -132,6 +133,29 @@ async fn an_outage_past_max_late_fails_the_run_and_suspends_no_plan(rig: &mut Ri
     let run = rig.finished(&run).await;
     assert_eq!(ending(&run), (Status::Failed, Some(Reason::Provider)));
     assert_eq!(rig.plan(&run.run.plan_id).await.plan.summary.suspended_reason, None);
+}
+
+async fn at_auto_an_acp_agent_edits_plain_files_unasked_and_no_others(rig: &mut Rig) {
+    with_agents(rig);
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(".envrc", folder.path().join("dangling")).unwrap();
+    std::os::unix::fs::symlink("/", folder.path().join("out")).unwrap();
+    for (permission, name, expected) in [
+        ("auto", "new/notes.md", Status::Succeeded),
+        ("ask", "new/notes.md", Status::Waiting),
+        ("auto", ".envrc", Status::Waiting),
+        ("auto", "dangling", Status::Waiting),
+        ("auto", "out/notes.md", Status::Waiting),
+        ("auto", "new/../../notes.md", Status::Waiting),
+    ] {
+        let arguments = json!({"locations": [{"path": folder.path().join(name)}]});
+        let edit = ToolCall { tool: "edit".into(), arguments, ..shell() };
+        rig.agent.will([says("Editing."), Act::Tell(TurnProgress::Asks(edit))]);
+        let plan = json!({"provider": "acp", "permission": permission, "project": folder.path()});
+        let run = rig.run_now(&rig.create(plan).await).await;
+        let settled = rig.run_until(&run, |it| it.is_finished() || it == Status::Waiting).await;
+        assert_eq!(settled.run.status, expected, "{permission} {name}");
+    }
 }
 
 async fn a_turn_that_is_cut_off_is_never_repeated(rig: &mut Rig) {

@@ -1,0 +1,38 @@
+//! Finds the files that an agent's edit would really change.
+
+use std::path::{Component, Path, PathBuf};
+
+use rota_core::coding;
+use rota_core::conversation::ToolCall;
+use tokio::fs;
+
+/// Whether `call` is an edit, of plain files within `roots` and no others.
+pub(super) async fn are_plain(call: &ToolCall, roots: &[PathBuf]) -> bool {
+    let mut real_roots = Vec::new();
+    for root in roots {
+        real_roots.extend(resolve(root).await);
+    }
+    let paths = coding::named_paths(call);
+    for path in &paths {
+        let real = resolve(path.as_ref()).await;
+        if !real.is_some_and(|real| coding::is_plain_edit(&real, &real_roots)) {
+            return false;
+        }
+    }
+    !paths.is_empty()
+}
+
+/// `path` without links, whether or not its end exists. `None` if that cannot be told.
+async fn resolve(path: &Path) -> Option<PathBuf> {
+    if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
+        return None;
+    }
+    for start in path.ancestors() {
+        if fs::symlink_metadata(start).await.is_ok() {
+            let mut real = fs::canonicalize(start).await.ok()?;
+            real.extend(path.strip_prefix(start).ok()?);
+            return Some(real);
+        }
+    }
+    None
+}
