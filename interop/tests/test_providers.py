@@ -222,6 +222,21 @@ def test_codex_writes_the_users_folder_only_at_auto_and_keeps_out_of_a_closed_tm
     assert not (user.root / "outside").exists()
 
 
+@with_agents(Codex)
+def test_what_the_users_own_codex_profile_denies_stays_denied(bench):
+    user, agent = bench.user, bench.agent
+    rules = '{ ":workspace_roots" = { "." = "write", "**/*.env" = "deny" } }'
+    own = f'permissions.mine = {{ extends = ":workspace", filesystem = {rules} }}'
+    config = user.home / ".codex/config.toml"
+    config.write_text(f'default_permissions = "mine"\n{own}\n{config.read_text()}')
+    (user.workdir / "prod.env").write_text("hunter2")
+    steps = [agent.read(user.workdir / "prod.env"), agent.write(user.workdir / "plain.txt")]
+    bench.model.on("Read it", *steps, lambda seen: Say(seen.results[0]))
+    run = bench.until(bench.start("Read it", "--permission", "auto"), "succeeded")
+    assert "Permission denied" in run["output"]
+    assert (user.workdir / "plain.txt").exists()
+
+
 @pytest.mark.parametrize(
     ("bench", "background"),
     [(Codex, "forced"), (ClaudeCode, "off"), (ClaudeCode, "forced")],
