@@ -1,8 +1,12 @@
 //! What commands say when the database or the disk fails.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use axum::Router;
 use rota_store::sql::{Database, Location, Role};
-use rota_testkit::home::{Home, Outcome, Running};
-use rota_testkit::http::client;
+use rota_testkit::home::{Home, Outcome, Running, eventually};
+use rota_testkit::http::{Loopback, client};
 
 /// Runs a command for which no file can grow, as on a full disk.
 async fn without_space(command: &str) -> (Home, Outcome) {
@@ -68,6 +72,31 @@ async fn one_insert_that_always_fails_is_logged_and_unhealthy() {
         .unwrap();
     assert_unhealthy(&home, "no runs").await;
     assert_eq!(home.log().matches("the store refuses writes").count(), 1);
+}
+
+#[tokio::test]
+async fn ping_url_is_called_only_by_a_healthy_daemon() {
+    let (home, pings) = (crate::home(), Arc::new(AtomicU32::new(0)));
+    let counted = pings.clone();
+    let count = async move || _ = counted.fetch_add(1, Ordering::SeqCst);
+    let monitor = Loopback::serve(Router::new().fallback(count)).await;
+    home.configure(format!("listen = '127.0.0.1:0'\nping_url = '{}/ping'", monitor.origin()));
+    home.ok(&["add", "daily at 09:00", "tick", "--notify"]).await;
+    eventually("the first ping", || pings.load(Ordering::SeqCst) == 1).await;
+    home.ok(&["stop"]).await;
+
+    let store = Location::Sqlite(home.dir().join("store.db"));
+    let mut db = store.connect(Role::Writer).unwrap().unwrap();
+    let two_days_ago = "next_slot - 172800000000";
+    db.script(&format!(
+        "UPDATE plans SET next_slot = {two_days_ago}, due_at = {two_days_ago};
+         CREATE TRIGGER t BEFORE INSERT ON runs BEGIN SELECT RAISE(ABORT, 'no runs'); END"
+    ))
+    .unwrap();
+    home.start().await;
+    eventually("the judgement", || home.log().contains("the daemon is unhealthy")).await;
+    home.ok(&["stop"]).await;
+    assert_eq!(pings.load(Ordering::SeqCst), 1);
 }
 
 #[tokio::test]
