@@ -1,11 +1,12 @@
 //! One bounded HTTP exchange with a provider.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Response, Url};
-use rota_core::ports::{ModelFault, ModelFaultKind, Patience};
+use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, Patience};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
@@ -57,15 +58,17 @@ impl Transport {
         path: &str,
         body: Value,
         fold: impl Fold,
-        patience: Patience,
+        request: &ModelRequest<'_>,
     ) -> Result<Draft, ModelFault> {
+        let ModelRequest { patience, has_output, .. } = *request;
         let response = self.send_body(path, body, patience.start).await?;
         let mut received = Received::default();
-        let reading = Reading { fold, received: &mut received, key: self.key.as_deref() };
+        let reading =
+            Reading { fold, received: &mut received, has_output, key: self.key.as_deref() };
         match reading.all(response, patience).await {
             Ok(draft) => Ok(Draft { service_tier: received.service_tier, ..draft }),
             // What was written before the fault may be billed.
-            Err(fault) if received.has_output && fault.kind.passes() => {
+            Err(fault) if has_output.load(Ordering::Relaxed) && fault.kind.passes() => {
                 Err(ModelFault { kind: ModelFaultKind::Interrupted, ..fault })
             }
             Err(fault) => Err(fault),
@@ -138,6 +141,8 @@ impl Refused {
 struct Reading<'a, F> {
     fold: F,
     received: &'a mut Received,
+    /// Whether the model has written anything, reasoning included.
+    has_output: &'a AtomicBool,
     key: Option<&'a str>,
 }
 
@@ -145,8 +150,6 @@ struct Reading<'a, F> {
 #[derive(Default)]
 struct Received {
     has_events: bool,
-    /// Whether the model has written anything, reasoning included.
-    has_output: bool,
     service_tier: Option<String>,
 }
 
@@ -196,10 +199,11 @@ impl<F: Fold> Reading<'_, F> {
             return Err(refusal.into_fault(self.key));
         }
         // A reply that comes whole was written before it was sent, whether or not it can be read.
-        self.received.has_output |= matches!(event, Event::Document(_)) && text.starts_with('{');
+        let is_whole = matches!(event, Event::Document(_)) && text.starts_with('{');
+        self.has_output.fetch_or(is_whole, Ordering::Relaxed);
         let value = value.map_err(|_| Lapse::Nonsense)?;
         self.received.has_events = true;
-        self.received.has_output |= F::is_output(&value);
+        self.has_output.fetch_or(F::is_output(&value), Ordering::Relaxed);
         if let Some(tier) = F::service_tier(&value).as_str() {
             self.received.service_tier = Some(tier.into());
         }

@@ -1,3 +1,4 @@
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -29,6 +30,8 @@ pub struct ModelRequest<'a> {
     /// The same for requests that share a start, to help a provider's prompt cache.
     pub cache_key: &'a str,
     pub patience: Patience,
+    /// Set once the model has written anything, so that a caller who gives up knows what is owed.
+    pub has_output: &'a AtomicBool,
 }
 
 /// How long a provider may send nothing.

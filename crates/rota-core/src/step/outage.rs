@@ -9,7 +9,7 @@ use crate::firing::later;
 use crate::gate::{Closed, Service};
 use crate::journal::State;
 use crate::money::Usd;
-use crate::plan::ModelChoice;
+use crate::plan::{ModelChoice, PlanSpec};
 use crate::run::{Ending, Reason, Status, Wait, WaitCause};
 
 /// However late a run is, it waits this long for a fault to pass.
@@ -116,4 +116,17 @@ pub fn superseded(state: &State) -> Ending {
         return Ending::explained(Status::Skipped, Reason::Replaced, error);
     }
     super::cancelled(state, Some(Reason::Replaced))
+}
+
+/// An agent that gives up while one of its servers is away may well have been stopped by that.
+pub fn excused(ending: Ending, is_a_server_away: bool) -> Ending {
+    let is_excused = is_a_server_away && ending.reason == Some(Reason::Blocked);
+    Ending { is_outage: ending.is_outage || is_excused, ..ending }
+}
+
+/// How a run ends whose time ran out on a further try of a model that still sent nothing.
+pub fn timed_out_in_silence(model: &ModelChoice, state: &State, spec: &PlanSpec) -> Ending {
+    let ending = super::timed_out(state, spec);
+    let error = ending.error.map(|error| format!("{error} {model} had sent nothing by then."));
+    Ending { error, is_outage: true, ..ending }
 }

@@ -336,7 +336,9 @@ impl Driver {
         }
     }
 
-    async fn end(&mut self, mut ending: Ending) -> Result<(), Halt> {
+    async fn end(&mut self, ending: Ending) -> Result<(), Halt> {
+        let is_a_server_away = self.offering.as_ref().is_some_and(|it| !it.away.is_empty());
+        let mut ending = step::excused(ending, is_a_server_away);
         self.leave_workspace().await?;
         // This end fires the plans that follow it, and a file may declare those.
         if self.recalled.is_leader {

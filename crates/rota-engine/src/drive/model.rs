@@ -1,11 +1,14 @@
 //! One model call: reserve, call, settle.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rota_core::catalog::Catalog;
 use rota_core::gate::Service;
 use rota_core::journal::{Event, Purpose};
 use rota_core::plan::ModelChoice;
 use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, Patience};
-use rota_core::step::Prompt;
+use rota_core::step::{self, Prompt};
+use rota_store::Action;
 use tokio::time::Instant;
 
 use super::{Driver, Halt};
@@ -33,8 +36,9 @@ impl Driver {
         self.lease.pass.take_if(|service| *service == Service::from(&model));
         self.deferred.clear();
 
-        let called_at = Instant::now();
-        let patience = if self.state.setbacks.of(&model).has_failed {
+        let (called_at, has_output) = (Instant::now(), AtomicBool::new(false));
+        let has_failed = self.state.setbacks.of(&model).has_failed;
+        let patience = if has_failed {
             Patience::LONGEST
         } else {
             Patience::of_a_first_try(self.deadline() - called_at)
@@ -51,8 +55,23 @@ impl Driver {
             tool_choice: prompt.tool_choice,
             cache_key: self.row.run.plan_id.as_str(),
             patience,
+            has_output: &has_output,
         };
-        let event = match self.bounded(api.complete(request)).await? {
+        let answer = match self.bounded(api.complete(request)).await {
+            Err(halt) if !has_output.load(Ordering::Relaxed) => {
+                self.commit(Action::ReleaseReservation).await?;
+                return Err(match halt {
+                    Halt::OutOfTime if has_failed => Halt::Ends(step::timed_out_in_silence(
+                        &model,
+                        &self.state,
+                        &self.lease.spec,
+                    )),
+                    halt => halt,
+                });
+            }
+            answer => answer?,
+        };
+        let event = match answer {
             Ok(Completion { mut reply, stop, tokens, service_tier }) => {
                 catalog.secrets.mask(&mut reply.text);
                 let cost_usd = match tokens {

@@ -38,6 +38,8 @@ pub enum Action {
     /// Records what the driver is about to do, unless the run is cancelled, or a budget or a gate
     /// forbids it.
     Intend(Event),
+    /// Releases the reservation of a call that was given up before any output.
+    ReleaseReservation,
     /// Adds the input that is queued for the run's thread.
     TakeInput,
     Wait(Wait),
@@ -115,6 +117,10 @@ impl Tx<'_> {
                     self.set_open_command(&mut row, open_command)?;
                 }
                 vec![self.append(&mut row, event, now)?]
+            }
+            Action::ReleaseReservation => {
+                self.settle(&mut row, Charge::Nothing, now)?;
+                Vec::new()
             }
             Action::TakeInput => self.take_input(&mut row, &spec, now)?,
             Action::Wait(wait) => return self.wait(row, &spec, wait, now).map(|()| Advanced::Over),

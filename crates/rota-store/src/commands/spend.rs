@@ -213,7 +213,7 @@ impl Tx<'_> {
         Ok(caps)
     }
 
-    /// Tells of an alarm, once for each cap, period and limit.
+    /// Tells of an alarm, once for each cap, period, limit and channel.
     fn raise(
         &mut self,
         cap: &Cap,
@@ -230,14 +230,25 @@ impl Tx<'_> {
             Purse::InstanceDay(day) => format!("{INSTANCE} {day}"),
             Purse::Credit(day) => format!("credit {}", day.first_of_month()),
         };
-        let is_first = self.execute(
-            "INSERT INTO budget_alarms (cap, alarm, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-            params![format!("{period} {}", cap.limit.nanos()), alarm, now],
-        )?;
-        if is_first == 0 {
+        let key = format!("{period} {}", cap.limit.nanos());
+        let is_first = self.is_new_alarm(&key, alarm, now)?;
+        let mut notice = Notice::alert(NoticeKind::BudgetWarning, spec, text);
+        // Plans that share a cap need not share a channel, and each loses its runs to it.
+        for channel in std::mem::take(&mut notice.channels) {
+            let chat = spec.chat.chat_id.as_deref().unwrap_or_default();
+            if self.is_new_alarm(&format!("{key} {channel} {chat}"), alarm, now)? {
+                notice.channels.push(channel);
+            }
+        }
+        if !is_first && notice.channels.is_empty() {
             return Ok(());
         }
-        let notice = Notice::alert(NoticeKind::BudgetWarning, spec, text);
         self.tell_of_plan(notice, (&row.run.plan_id, &spec.name), now)
+    }
+
+    fn is_new_alarm(&mut self, key: &str, alarm: Alarm, now: Timestamp) -> Result<bool> {
+        let sql =
+            "INSERT INTO budget_alarms (cap, alarm, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        Ok(self.execute(sql, params![key, alarm, now])? > 0)
     }
 }

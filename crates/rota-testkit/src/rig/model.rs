@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -134,6 +135,8 @@ impl Model for FakeModel {
         let answer = queued.or_else(|| self.rule.lock().unwrap().as_ref().map(|rule| rule(&seen)));
         self.seen.lock().unwrap().push(seen);
         let delay = *self.delay.lock().unwrap();
+        let has_output = answer.as_ref().is_none_or(Result::is_ok);
+        request.has_output.store(has_output, Ordering::Relaxed);
         tokio::time::sleep(match &answer {
             Some(Err(fault)) if fault.kind == ModelFaultKind::Silent => request.patience.start,
             // A refusal comes at once.

@@ -18,8 +18,7 @@ pub(super) async fn ask(
     turns: &[Turn<'_>],
 ) -> Result<Draft, ModelFault> {
     let (body, prefix) = request::body(request, offer, turns);
-    let mut draft =
-        transport.post("messages", body, reply::Blocks::default(), request.patience).await?;
+    let mut draft = transport.post("messages", body, reply::Blocks::default(), request).await?;
     draft.native = draft.native.map(|content| prefix.seal(content));
     Ok(draft)
 }

@@ -17,5 +17,5 @@ pub(super) async fn ask(
     turns: &[Turn<'_>],
 ) -> Result<Draft, ModelFault> {
     let body = request::body(transport.host(), request, offer, turns);
-    transport.post("chat/completions", body, reply::Chunks::default(), request.patience).await
+    transport.post("chat/completions", body, reply::Chunks::default(), request).await
 }

@@ -17,8 +17,7 @@ pub(super) async fn ask(
     turns: &[Turn<'_>],
 ) -> Result<Draft, ModelFault> {
     let body = request::body(request, offer, turns);
-    let mut draft =
-        transport.post("responses", body, reply::Items::default(), request.patience).await?;
+    let mut draft = transport.post("responses", body, reply::Items::default(), request).await?;
     // llama-server calls a reply completed even when it cut it off.
     let at_limit =
         draft.tokens.is_some_and(|used| used.output == u64::from(request.max_output_tokens));

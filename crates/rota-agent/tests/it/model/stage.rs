@@ -144,6 +144,7 @@ pub fn request<'a>(messages: &'a [Message], tools: &'a [ToolSpec]) -> ModelReque
         tool_choice: ToolChoice::Auto,
         cache_key: "",
         patience: Patience::LONGEST,
+        has_output: Box::leak(Box::default()),
     }
 }
 

@@ -27,6 +27,7 @@ on_both_databases!(
     a_retired_fallback_does_not_end_the_wait_for_the_plans_model,
     a_request_that_always_fails_holds_up_no_other_and_ends,
     a_used_up_quota_is_told_of_once_for_all_runs,
+    a_timeout_in_silence_or_an_agent_without_its_server_suspends_no_plan,
 );
 
 /// Has the models that `is_hit` picks answer 503 for this long.
@@ -255,4 +256,19 @@ async fn a_used_up_quota_is_told_of_once_for_all_runs(rig: &mut Rig) {
     }
     rig.pass(1000).await;
     assert_eq!(rig.channel.texts("run.waiting").len(), 1);
+}
+
+async fn a_timeout_in_silence_or_an_agent_without_its_server_suspends_no_plan(rig: &mut Rig) {
+    let blocked = one(("rota__finish", json!({"status": "blocked", "message": "No tools."})));
+    rig.tools.set_away(true);
+    for (answer, ending) in
+        [(fault(Kind::Silent, None), "failed timeout"), (blocked, "failed blocked")]
+    {
+        rig.model.answer_by(move |_| answer.clone());
+        let policy = json!({"timeout": "20s", "suspend_after_failures": 1});
+        let plan = rig.create(json!({"when": "every 1 minute", "policy": policy})).await;
+        rig.pass(160).await;
+        assert_eq!(standings(rig, &plan).await, [ending; 2]);
+        rig.update(&plan, json!({"enabled": false})).await.unwrap();
+    }
 }

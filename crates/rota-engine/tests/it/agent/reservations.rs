@@ -21,6 +21,8 @@ on_both_databases!(
     what_the_provider_has_counted_is_reserved_at_its_count,
     the_tier_that_served_is_reserved_for_and_charged,
     only_a_call_whose_output_began_is_charged_and_that_as_presumed,
+    a_call_that_is_given_up_is_charged_only_once_its_output_began,
+    every_channel_whose_plan_meets_a_shared_cap_is_told,
     a_damaged_run_is_told_of_and_gives_up_its_reservation,
 );
 
@@ -136,6 +138,27 @@ async fn only_a_call_whose_output_began_is_charged_and_that_as_presumed(rig: &mu
     assert_eq!(rota_core::wording::cost(&usage).unwrap(), "$1.02 ($1.00 presumed)");
     let total = rig.ask(ViewUsage::default()).await.unwrap().total;
     assert_eq!((total.cost_usd, total.presumed_usd), (usd(1.02), usd(1.0)));
+}
+
+async fn a_call_that_is_given_up_is_charged_only_once_its_output_began(rig: &mut Rig) {
+    priced(rig, (0.0, 1000.0), 100.0);
+    rig.model.take_seconds(100);
+    for (answer, dollars) in [(fault(ModelFaultKind::Silent, None), 0.0), (says("Done."), 1.0)] {
+        rig.model.queue([answer]);
+        let run = start(rig, json!({})).await;
+        rig.pass(5).await;
+        cancel(rig, &run).await;
+        let usage = rig.finished(&run).await.run.usage;
+        assert_eq!((usage.cost_usd, usage.presumed_usd), (Some(usd(dollars)), usd(dollars)));
+    }
+}
+
+async fn every_channel_whose_plan_meets_a_shared_cap_is_told(rig: &mut Rig) {
+    priced(rig, (0.0, 1000.0), 0.5);
+    for (deliver, told) in [(json!([]), 0), (json!(["sink"]), 1), (json!(["sink"]), 1)] {
+        assert_eq!(standing(&rig.run_plan(json!({"deliver": deliver})).await), "skipped budget");
+        assert_eq!(rig.channel.texts("budget.warning").len(), told);
+    }
 }
 
 async fn a_damaged_run_is_told_of_and_gives_up_its_reservation(rig: &mut Rig) {
