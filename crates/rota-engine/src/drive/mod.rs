@@ -4,6 +4,7 @@ mod agent;
 mod builtin;
 mod catch_up;
 mod model;
+mod prepare;
 mod shell;
 mod tool;
 mod workspace;
@@ -12,17 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::briefing::Briefing;
 use rota_core::catalog::Project;
 use rota_core::coding::AgentConversation;
-use rota_core::conversation::ToolCall;
 use rota_core::define::Chooser;
 use rota_core::error::Result;
 use rota_core::event::Payload;
 use rota_core::firing::later;
-use rota_core::journal::{Event, MissingServer, Purpose, State, Transcript};
-use rota_core::offer::ToolRights;
-use rota_core::plan::{Memory, ModelChoice, PlanSpec, named_server};
+use rota_core::journal::{Event, Purpose, State, Transcript};
+use rota_core::plan::{Memory, ModelChoice, PlanSpec};
 use rota_core::run::{Ending, Reason, Status, Trigger, Wait};
 use rota_core::step::{self, Deferral, Facts, Step};
 use rota_store::{Action, Advance, Advanced, Cancel, Claim, Lease, RunRow, Tx};
@@ -32,7 +30,7 @@ use tracing::Instrument;
 
 use self::workspace::Workspace;
 use crate::engine::Shutdown;
-use crate::offering::{Offering, SERVER_PATIENCE};
+use crate::offering::Offering;
 use crate::{Engine, Setup, schema};
 
 struct Driver {
@@ -209,15 +207,6 @@ impl Driver {
         self.commit(Action::Wait(wait)).await
     }
 
-    /// Leaves the run to wait for a server that is away. It returns `Ok` only if the run may not.
-    async fn await_server(&mut self, server: &str, error: &str) -> Result<(), Halt> {
-        match self.decide(|state, facts| step::await_server(server, error, state, facts)) {
-            Some(Step::Wait(wait)) => self.wait(wait).await.and(Err(Halt::Cancelled)),
-            Some(Step::End(ending)) => Err(Halt::Ends(ending)),
-            _ => Ok(()),
-        }
-    }
-
     /// Asks the core, with all that its decisions depend on.
     fn decide<T>(&self, decision: impl FnOnce(&State, Facts<'_>) -> T) -> T {
         let (spec, run) = (&*self.lease.spec, &self.row.run);
@@ -271,69 +260,6 @@ impl Driver {
                 format!("The project {name} is disabled or gone. Restore it in config.toml.");
             Halt::Ends(Ending::failed(Reason::Configuration, error))
         })
-    }
-
-    async fn connect(&mut self) -> Result<(), Halt> {
-        self.project()?;
-        if self.agent_kind().is_some() {
-            self.offering = Some(Offering { offer: self.agent_offer(), ..Offering::default() });
-            return Ok(());
-        }
-        self.learn_sizes().await?;
-        let spec = &self.lease.spec;
-        let approved = &self.recalled.memory.approved_tools;
-        let rights = ToolRights::of(spec, &self.setup.catalog, approved);
-        let tools = &*self.engine.ports.tools;
-        let gather = Offering::gather(tools, &self.setup.catalog, rights, SERVER_PATIENCE);
-        let offering = self.bounded(gather).await?;
-        self.are_tools_counted = false;
-        let is_needed = |server: &str| {
-            let is_called = |call: &ToolCall| named_server(&call.tool) == Some(server);
-            spec.tools.required().any(|it| it == server) || self.state.batch.iter().any(is_called)
-        };
-        let away = offering.away.iter().find(|away| is_needed(&away.server));
-        if let Some(MissingServer { server, error }) = away {
-            self.await_server(server, error).await?;
-        }
-        match &offering.lacking {
-            // Later on, the model is told of each call that can no longer be made.
-            Some(error) if self.state.system.is_none() => {
-                let ending = Ending::failed(Reason::ToolsUnavailable, error);
-                Err(Halt::Ends(Ending { is_outage: away.is_some(), ..ending }))
-            }
-            _ => {
-                self.offering = Some(offering);
-                Ok(())
-            }
-        }
-    }
-
-    async fn brief(&mut self) -> Result<(), Halt> {
-        let Some(Offering { offer, missing, .. }) = &self.offering else { return Ok(()) };
-        let spec = &self.lease.spec;
-        let briefed = Event::Briefed {
-            system: self.briefing().system_prompt(offer, missing),
-            tools: offer.specs().iter().map(|tool| tool.name.clone()).collect(),
-            missing_servers: missing.clone(),
-            deliver: spec.deliver.clone(),
-        };
-        let text = self.row.input.clone();
-        let sizes = self.models().first().map(|model| self.sized().sizes(model));
-        let text =
-            text.unwrap_or_else(|| step::agent_opening(&spec.instructions, &self.state, sizes));
-        let text = self.recalled.payload.iter().fold(text, |text, event| event.for_agent(&text));
-        let text = text + &self.catch_up().await?;
-        self.record(vec![briefed, Event::Input { text, steered_by: None }]).await
-    }
-
-    fn briefing(&self) -> Briefing<'_> {
-        Briefing {
-            spec: &self.lease.spec,
-            run: &self.row.run,
-            memory: &self.recalled.memory,
-            last_success_at: self.recalled.last_success_at,
-            now: self.engine.now(),
-        }
     }
 
     async fn end(&mut self, ending: Ending) -> Result<(), Halt> {

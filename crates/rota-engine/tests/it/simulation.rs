@@ -15,6 +15,7 @@ use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Dice, Outage, Rig, TestDatabase, fault, says, usd};
 use serde_json::{Value, json};
 
+use crate::health;
 use crate::triggers::{hook, send};
 
 on_both_databases!(every_due_slot_has_one_answer);
@@ -169,6 +170,9 @@ async fn simulate(rig: &mut Rig, seed: u64) {
             plan.check(&runs.filter(|run| run.plan_id == plan.id).collect::<Vec<_>>());
         }
         rig.check_promises().await;
+        // A fault that has just passed may still count against the store, but no slot is late.
+        let error = health::error(rig).await;
+        assert!(error.as_ref().is_none_or(|it| it.contains("the database is down")), "{error:?}");
     }
     assert!(plans.iter().any(|plan| !plan.answered.is_empty()), "no slot ever came due");
 
@@ -180,6 +184,7 @@ async fn simulate(rig: &mut Rig, seed: u64) {
     rig.pass(150).await;
     assert_eq!(rig.store().read(|tx| tx.open_run_counts()).await.unwrap(), []);
     events.check(rig).await;
+    assert_eq!(health::error(rig).await, None);
     assert_eq!(rig.channel.texts("plan.suspended"), [""; 0]);
 }
 

@@ -4,7 +4,7 @@ use rota_core::error::Result;
 use rota_core::journal::{Decision, Event};
 use rota_core::markup;
 use rota_core::money::Usd;
-use rota_core::run::Reason;
+use rota_core::run::{Reason, WaitCause};
 use rota_store::sql::Row;
 use rota_store::{INSTANCE, Tx, params};
 
@@ -105,9 +105,20 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
     let (mut held, mut steered) = (Usd::ZERO, Vec::new());
     for row in tx.runs_where("events > 0", &[])? {
         held = held + row.hold.and_then(|hold| hold.usd).unwrap_or_default();
-        let mut is_open = false;
+        let (mut is_open, mut lacks_approval) = (false, false);
         for entry in tx.events(row.seq, 0, usize::MAX)? {
+            lacks_approval = match &entry.event {
+                Event::Waited { wait } if matches!(wait.cause, WaitCause::Approval { .. }) => true,
+                Event::Decided { decision: Decision::Approve { .. }, by: Some(_) }
+                | Event::ModelReplied { .. }
+                | Event::Agent(_) => false,
+                _ => lacks_approval,
+            };
             match entry.event {
+                Event::ToolCalled { .. } if lacks_approval => {
+                    broken
+                        .push(format!("a call was made that nobody approved: {}", row.run.run_id));
+                }
                 Event::ToolCalled { .. } if is_open => {
                     broken.push(format!("an unsafe call was repeated: {}", row.run.run_id));
                 }
