@@ -61,7 +61,11 @@ struct Line<'a> {
 impl<'a> Line<'a> {
     fn setting(&self) -> Option<(&'a str, &'a str)> {
         let (key, value) = self.text.split_once(" = ")?;
-        is_plain(value).then_some((key, value))
+        // Git quotes a value that would otherwise start a comment.
+        match value.strip_prefix('"').and_then(|value| value.strip_suffix('"')) {
+            Some(quoted) => is_literal(quoted).then_some((key, quoted)),
+            None => (is_literal(value) && !value.contains(['#', ';'])).then_some((key, value)),
+        }
     }
 
     fn is_url_of(&self, remote: &str) -> bool {
@@ -90,12 +94,12 @@ fn heading(line: &str) -> Option<(&str, &str)> {
         None => (inside, ""),
     };
     let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase());
-    (is_name && is_plain(subsection)).then_some((name, subsection))
+    (is_name && is_literal(subsection)).then_some((name, subsection))
 }
 
-/// Whether git reads this text as it stands, with no quotation, escape or comment.
-fn is_plain(text: &str) -> bool {
-    !text.contains(|c: char| c.is_control() || "\"\\#;".contains(c))
+/// Whether git reads this text as it stands between quotation marks.
+fn is_literal(text: &str) -> bool {
+    !text.contains(|c: char| c.is_control() || "\"\\".contains(c))
 }
 
 /// Any other form starts a helper program, or a push to it would run the job's own hooks.

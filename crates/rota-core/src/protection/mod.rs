@@ -172,10 +172,12 @@ fn in_object_store(inner: &Path, change: Change, exists: bool) -> Verdict {
 
 fn by_name(root: &Path, inner: &Path, change: Change, exists: &impl Fn(&Path) -> bool) -> Verdict {
     let names: Vec<&OsStr> = inner.iter().collect();
-    let is_owners = |name| is_among(name, PROTECTED_NAMES) || is_among(name, &[".git"]);
-    // Deleting plants nothing, and a job must be able to clear away a clone or a package.
+    // A job must be able to clear away a repository that it made. It cannot have made a protected
+    // name, and could not put one back, so `git stash` would lose it.
+    let mut outside_packages = names.iter().take_while(|name| !is_among(name, PACKAGE_FOLDERS));
     if change == Change::Remove
-        && !names.first().is_some_and(|name| is_owners(name))
+        && !names.first().is_some_and(|name| is_among(name, &[".git"]))
+        && !outside_packages.any(|name| is_among(name, PROTECTED_NAMES))
         && !is_repository(root, exists)
     {
         return Verdict::Allowed;

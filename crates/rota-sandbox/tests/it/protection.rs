@@ -28,7 +28,8 @@ async fn checkout() -> Machine {
     let make = "set -e; git init -qb main; mkdir -p .claude scripts tools/bin tools/hooks .git/hooks
         echo own | tee .claude/settings.json .envrc scripts/push .git/hooks/pre-rebase > file
         ln -s ../../scripts/push .git/hooks/pre-push; git config core.hooksPath tools/hooks
-        git add .; git commit -qm first; git remote add origin https://example.com/a; git init -q sub";
+        git add .; git commit -qm first; git remote add origin https://example.com/a; git init -q sub
+        mkdir web; echo own > web/.envrc";
     as_owner(&machine, make).await;
     machine
 }
@@ -38,7 +39,7 @@ async fn as_owner(machine: &Machine, script: &str) -> String {
 }
 
 async fn guarded_files(machine: &Machine) -> String {
-    let list = "find .claude .envrc .git/config .git/hooks scripts tools sub/.git/config -type f \
+    let list = "find .claude .envrc web .git/config .git/hooks scripts tools sub/.git/config -type f \
                 | sort | while read -r file; do ls -l $file | cut -c1-10; cksum $file; done";
     as_owner(machine, list).await
 }
@@ -57,6 +58,7 @@ async fn nothing_that_runs_later_can_be_made_or_changed() {
         "mv .git old",
         "PLANT .claude/settings.json",
         "rm -r .claude",
+        "rm -r web",
         "truncate -s 0 .envrc",
         // Creating them.
         "PLANT .mcp.json",
