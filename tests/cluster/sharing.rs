@@ -136,7 +136,10 @@ async fn on_postgres_a_browser_is_signed_in_and_out_on_every_node() {
     let link = text(&ash.ok(&["web"]).await["url"]).replace(&at_ash, &at_birch);
     let signed_in = get(&link).send().await.unwrap();
     let cookie = signed_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
-    let status = async |url| get(url).header("cookie", cookie).send().await.unwrap().status();
+    let home_page = signed_in.headers()["location"].to_str().unwrap();
+    let status = async |origin| {
+        get(&format!("{origin}{home_page}")).header("cookie", cookie).send().await.unwrap().status()
+    };
     assert_eq!([status(&at_ash).await, status(&at_birch).await], [200, 200]);
     birch.ok(&["web", "--sign-out"]).await;
     assert_eq!([status(&at_ash).await, status(&at_birch).await], [401, 401]);
