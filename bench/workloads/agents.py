@@ -40,7 +40,8 @@ def run_together(rota: Adapter, runs: int, rounds: int, model_s: float) -> float
 
 def agents(rota: Adapter) -> Figures:
     """1,000 runs at once, of ten rounds each, on a model that takes a second."""
-    configure(rota, at_once=1000)
+    # Two workers are kept from agent runs.
+    configure(rota, at_once=1002)
     rota.start()
     took = run_together(rota, runs=1000, rounds=10, model_s=1)
     return {"took_s": took, "times_the_model": took / 10, "peak_rss_mib": rota.peak_rss_mib()}

@@ -97,6 +97,12 @@ fn judge_clock(
 }
 
 fn plans(tx: &mut Tx<'_>) -> Result<Option<Check>> {
+    let damaged = tx.damaged_plans()?;
+    if let Some(first) = damaged.first() {
+        let message = format!("{} cannot be read, such as {first}", damaged.len());
+        let fix = "restore a backup, or `rota rm` each by its full id and add it again";
+        return Ok(Some(Check::failed("plans", message, fix)));
+    }
     let suspended = tx.plans_in(PlanState::Suspended)?;
     let fix = "find them in `rota list`; `rota show PLAN` says why, and `rota resume PLAN` goes on";
     Ok((suspended > 0).then(|| Check::warning("plans", format_args!("{suspended} suspended"), fix)))

@@ -166,6 +166,10 @@ impl Notice {
                 show(call),
                 command("resolve")
             ),
+            WaitCause::Auth { error, .. } => format!(
+                "\"{name}\" holds its events until its provider lets it in, and tries each minute. \
+                 {error}"
+            ),
             WaitCause::Quota { provider } => format!(
                 "\"{name}\" waits because the quota at {provider} is used up. It tries again at \
                  {until}."

@@ -275,6 +275,11 @@ pub enum WaitCause {
         is_brief: bool,
         error: String,
     },
+    /// The provider refuses its key or login, which a person must mend.
+    Auth {
+        provider: String,
+        error: String,
+    },
     /// A cap has no room yet for a call that could cost this much.
     Budget {
         needs_usd: Usd,
@@ -298,6 +303,7 @@ impl WaitCause {
             Self::InDoubt { .. } => (Status::Waiting, Reason::InDoubt),
             Self::Quota { .. } => (Status::Waiting, Reason::Quota),
             Self::Outage { .. } => (Status::Waiting, Reason::Outage),
+            Self::Auth { .. } => (Status::Waiting, Reason::Auth),
             Self::Budget { .. } => (Status::Waiting, Reason::Budget),
             Self::ConversationOpen { .. } => (Status::Waiting, Reason::ConversationOpen),
             Self::Retry { .. } => (Status::Queued, Reason::Retry),

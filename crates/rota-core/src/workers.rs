@@ -2,6 +2,7 @@
 //!
 //! A plan has one run in the queue at a time and the rest behind it, so plans take turns. Besides,
 //! some workers are kept for plans that have no run going, so that one plan's burst delays no other.
+//! The very last are kept from agent runs, so that a slow or silent provider stops no script.
 
 /// Which of the queued runs may have the next workers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +12,8 @@ pub enum Turn {
     Any,
     /// Runs of plans that have no run going.
     IdlePlans,
+    /// The same, less agent runs.
+    IdleScripts,
 }
 
 /// Who is next when `free` of `total` workers are free, and how many they may take. Manual runs go
@@ -18,6 +21,7 @@ pub enum Turn {
 pub fn next_turn(free: usize, total: usize) -> (Turn, usize) {
     match free.saturating_sub(kept(total)) {
         // One at a time, since a plan stops being idle with its first.
+        0 if free <= kept_from_agents(total) => (Turn::IdleScripts, free.min(1)),
         0 => (Turn::IdlePlans, free.min(1)),
         spare => (Turn::Any, spare),
     }
@@ -26,6 +30,10 @@ pub fn next_turn(free: usize, total: usize) -> (Turn, usize) {
 /// About an eighth. Keeping one of two would leave `overlap: allow` with no effect.
 fn kept(total: usize) -> usize {
     total.saturating_add(5) / 8
+}
+
+fn kept_from_agents(total: usize) -> usize {
+    (total / 16).min(2)
 }
 
 #[cfg(test)]
@@ -38,7 +46,8 @@ mod tests {
             (32, 32, (Turn::Any, 28)),
             (5, 32, (Turn::Any, 1)),
             (4, 32, (Turn::IdlePlans, 1)),
-            (0, 32, (Turn::IdlePlans, 0)),
+            (2, 32, (Turn::IdleScripts, 1)),
+            (0, 32, (Turn::IdleScripts, 0)),
             (1, 3, (Turn::IdlePlans, 1)),
             (2, 2, (Turn::Any, 2)),
             (1, 1, (Turn::Any, 1)),

@@ -25,6 +25,9 @@ CREATE TABLE gates (
 ALTER TABLE runs ADD COLUMN presumed BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE spending ADD COLUMN presumed BIGINT NOT NULL DEFAULT 0;
 
+-- Whether its plan ran an agent when it was queued. Some workers are kept for the other runs.
+ALTER TABLE runs ADD COLUMN is_agent BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX runs_scripts ON runs (wake_at, seq) WHERE wake_at IS NOT NULL AND is_agent = 0;
 CREATE INDEX runs_manual ON runs (wake_at, seq) WHERE wake_at IS NOT NULL AND triggered_by = 'manual';
 CREATE INDEX runs_running ON runs (plan_id) WHERE status = 'running';
 CREATE INDEX runs_held ON runs (reason, seq)

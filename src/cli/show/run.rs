@@ -121,7 +121,7 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
             let awaited = awaited(&wait.cause);
             return caution(format_args!("Waiting {awaited}; giving up {until}: ")) + &**error;
         }
-        WaitCause::Retry { error } => {
+        WaitCause::Retry { error } | WaitCause::Auth { error, .. } => {
             return caution(format_args!("Trying again {until}: ")) + &**error;
         }
     };

@@ -131,4 +131,5 @@ async fn a_damaged_plan_keeps_no_other_from_being_listed_exported_or_declared() 
         assert_eq!(home.ok(&[command]).await["plans"].as_array().unwrap().len(), 61);
         assert!(home.run(&[command]).await.stderr.contains("\"bad\" is left out"), "{command}");
     }
+    assert!(home.run(&["doctor"]).await.stdout.contains("1 cannot be read"));
 }

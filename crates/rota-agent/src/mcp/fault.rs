@@ -111,6 +111,8 @@ impl Fault {
     pub fn of_call(&self, server: &str) -> ToolFault {
         if self.is_before_the_tool() {
             self.not_sent(server)
+        } else if matches!(self, Self::Broken | Self::Status(502..=504)) {
+            ToolFault::Dropped(format!("MCP server {server} {self}"))
         } else {
             ToolFault::Lost(format!("MCP server {server} {self}"))
         }

@@ -142,6 +142,7 @@ kinds! {
         "in_doubt" => InDoubt { call, error }
         "quota" => Quota { provider }
         "outage" => Outage { services, is_brief, error }
+        "auth" => Auth { provider, error }
         "budget" => Budget { needs_usd, error }
         "conversation_open" => ConversationOpen { provider }
         "retry" => Retry { error }

@@ -35,6 +35,12 @@ impl Setbacks {
         self.models.iter().find(|it| it.0 == *model).map(|it| it.1).unwrap_or_default()
     }
 
+    /// Notes that the run gave up on a model for its replies, which no wait will mend.
+    pub(super) fn give_up_on(&mut self, model: &ModelChoice) {
+        self.models.retain(|it| it.0 != *model);
+        self.models.push((model.clone(), ModelSetbacks { is_lasting: true, ..<_>::default() }));
+    }
+
     /// `called` is the model of the last call.
     pub(super) fn apply(&mut self, event: &Event, called: Option<&ModelChoice>, at: Timestamp) {
         match (event, called) {

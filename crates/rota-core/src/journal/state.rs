@@ -160,6 +160,12 @@ impl State {
             }
             Event::ModelCalled { purpose, model, .. } => {
                 self.note_retry(at);
+                if let Some((last, _)) = &self.called
+                    && *last != model
+                    && !self.unusable.is_empty()
+                {
+                    self.setbacks.give_up_on(last);
+                }
                 if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose))
                 {
                     (self.failures, self.unusable) = (0, Vec::new());
@@ -203,7 +209,7 @@ impl State {
                 WaitCause::Outage { services, .. }
                     if services.iter().any(|it| it.is_a_server()) =>
                 {
-                    // A run waits for a server only if the call certainly never reached it.
+                    // A run waits for a server only if the call never reached it, or is safe to repeat.
                     if let CallState::Sent { .. } = self.call {
                         self.call = CallState::Unsent;
                         self.tool_calls = self.tool_calls.saturating_sub(1);
@@ -212,7 +218,7 @@ impl State {
                 // The call that was put off is the next step still.
                 WaitCause::Outage { is_brief: true, .. } | WaitCause::Budget { .. } => {}
                 // Afterwards the plan's own model is tried first again.
-                WaitCause::Quota { .. } | WaitCause::Outage { .. } => {
+                WaitCause::Quota { .. } | WaitCause::Outage { .. } | WaitCause::Auth { .. } => {
                     (self.fault, self.called, self.failures) = (None, None, 0);
                     self.turn.unopened = None;
                 }
@@ -338,6 +344,7 @@ impl State {
                 | WaitCause::Retry { .. }
                 | WaitCause::Outage { .. }
                 | WaitCause::Budget { .. }
+                | WaitCause::Auth { .. }
                 | WaitCause::ConversationOpen { .. },
                 _,
             ) => {}

@@ -49,8 +49,8 @@ impl Patience {
 
     /// For a model's first try, which must leave time for a second or for a fallback.
     pub fn of_a_first_try(time_left: Duration) -> Self {
-        let Self { start, gap } = Self::LONGEST;
-        Self { start: (start / 2).min(time_left / 2), gap: gap.min(time_left / 2) }
+        const START: Duration = Duration::from_secs(120);
+        Self { start: START.min(time_left / 2), gap: Self::LONGEST.gap.min(time_left / 2) }
     }
 }
 

@@ -96,4 +96,7 @@ pub enum ToolFault {
     /// The call may have reached the tool, and no answer came.
     #[error("{0}")]
     Lost(String),
+    /// The same, because of a fault that should pass.
+    #[error("{0}")]
+    Dropped(String),
 }

@@ -31,6 +31,10 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
         Some(fault) if fault.kind == AgentFaultKind::Outage => {
             outage::await_models(std::slice::from_ref(model), fault.message.clone(), state, facts)
         }
+        Some(fault) if fault.kind == AgentFaultKind::Auth => {
+            let wait = outage::await_key(model, &fault.message, facts);
+            wait.unwrap_or_else(|| Step::End(coding::failure(fault)))
+        }
         Some(fault) if fault.kind != AgentFaultKind::Held => Step::End(coding::failure(fault)),
         Some(_) if facts.now < facts.too_late_at => {
             let until = later(facts.now, back_off(state.failures).min(HELD_PROBE));

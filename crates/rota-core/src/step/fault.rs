@@ -43,8 +43,10 @@ pub(super) fn next(
             .then(|| outage::await_models(earlier, error.clone(), state, facts))
     };
     match fault.kind {
-        ModelFaultKind::Auth => fail(Reason::Auth),
-        ModelFaultKind::Rejected => fail(Reason::Provider),
+        ModelFaultKind::Auth => await_earlier()
+            .or_else(|| outage::await_key(model, &error, facts))
+            .unwrap_or_else(|| fail(Reason::Auth)),
+        ModelFaultKind::Rejected => await_earlier().unwrap_or_else(|| fail(Reason::Provider)),
         ModelFaultKind::UnknownModel => {
             fall_back.or_else(await_earlier).unwrap_or_else(|| fail(Reason::Provider))
         }

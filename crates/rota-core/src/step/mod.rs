@@ -16,7 +16,10 @@ use std::time::Duration;
 pub use excerpt::agent_opening;
 use jiff::Timestamp;
 pub use model::Prompt;
-pub use outage::{Deferral, await_server, excused, superseded, timed_out_in_silence};
+pub use outage::{
+    Deferral, await_server, excused, may_follow_edit, may_send_again, superseded,
+    timed_out_in_silence,
+};
 use serde_json::Value;
 pub use shell::{command_result, uses_the_network_in_vain};
 pub use tools::{DENIED, call_fault, returned};

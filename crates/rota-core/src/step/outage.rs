@@ -9,7 +9,8 @@ use crate::firing::later;
 use crate::gate::{Closed, Service};
 use crate::journal::State;
 use crate::money::Usd;
-use crate::plan::{ModelChoice, PlanSpec};
+use crate::plan::{ModelChoice, Overlap, PlanSpec};
+use crate::ports::ToolFault;
 use crate::run::{Ending, Reason, Status, Wait, WaitCause};
 
 /// However late a run is, it waits this long for a fault to pass.
@@ -88,6 +89,26 @@ pub fn await_server(server: &str, error: &str, state: &State, facts: Facts<'_>) 
     Some(wait_or_end(cause, ending, gives_up_at(LEAST_PATIENCE, state, facts), facts))
 }
 
+/// Whether a call that got no result is made again once its server is back.
+pub fn may_send_again(fault: &ToolFault, is_repeatable: bool, state: &State) -> bool {
+    /// A call that itself brings its server down must not do so until `max_late`.
+    const MAX_DROPS: u32 = 5;
+    match fault {
+        ToolFault::Away(_) => true,
+        ToolFault::Dropped(_) => is_repeatable && state.setbacks.server_waits < MAX_DROPS,
+        ToolFault::NotSent(_) | ToolFault::Lost(_) => false,
+    }
+}
+
+/// An event has no next slot to do its work, so it waits for a refused key to be mended.
+pub(super) fn await_key(model: &ModelChoice, error: &str, facts: Facts<'_>) -> Option<Step> {
+    const GAP: Duration = Duration::from_secs(60);
+    let must_run = facts.payload.is_some() && facts.spec.policy.overlap == Overlap::All;
+    let cause = WaitCause::Auth { provider: model.provider.clone(), error: error.into() };
+    let until = later(facts.now, GAP);
+    (must_run && until <= facts.too_late_at).then_some(Step::Wait(Wait { cause, until }))
+}
+
 pub(super) fn has_patience(state: &State, facts: Facts<'_>) -> bool {
     facts.now < gives_up_at(LEAST_PATIENCE, state, facts)
 }
@@ -129,4 +150,22 @@ pub fn timed_out_in_silence(model: &ModelChoice, state: &State, spec: &PlanSpec)
     let ending = super::timed_out(state, spec);
     let error = ending.error.map(|error| format!("{error} {model} had sent nothing by then."));
     Ending { error, is_outage: true, ..ending }
+}
+
+/// Whether a waiting run can go on under a new definition: no model has replied, it was asked the
+/// same, and the edit concerns its models or its patience.
+pub fn may_follow_edit(state: &State, old: &PlanSpec, new: &PlanSpec) -> bool {
+    let waits_by = |spec: &PlanSpec| {
+        (
+            spec.model.clone(),
+            spec.policy.fallbacks.clone(),
+            spec.policy.retries,
+            spec.policy.max_late,
+        )
+    };
+    let place = |spec: &PlanSpec| (spec.run_as, spec.project.clone(), spec.policy.worktree);
+    state.rounds == 0
+        && old.is_same_work(new)
+        && place(old) == place(new)
+        && waits_by(old) != waits_by(new)
 }

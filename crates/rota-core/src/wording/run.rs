@@ -72,6 +72,7 @@ pub fn awaited(cause: &WaitCause) -> String {
             let what = if *is_brief { "to take calls again" } else { "to come back" };
             format!("for {} {what}", names.join(" or "))
         }
+        WaitCause::Auth { provider, .. } => format!("for a key or login that {provider} takes"),
         WaitCause::Budget { .. } => "for room in a budget".into(),
         WaitCause::Retry { .. } => "to try again".into(),
     }

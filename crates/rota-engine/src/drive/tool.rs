@@ -44,10 +44,10 @@ impl Driver {
             outcome => outcome?,
         };
         // A further leg belongs to a call that the server has open, and cannot be sent afresh.
-        if let (Err(ToolFault::Away(error)), Route::Server { server, .. }, None) =
-            (&outcome, &terms.route, &answers)
+        if let (Err(fault), Route::Server { server, .. }, None) = (&outcome, &terms.route, &answers)
+            && step::may_send_again(fault, repeatable, &self.state)
         {
-            let mut error = error.clone();
+            let mut error = fault.to_string();
             self.setup.catalog.secrets.mask(&mut error);
             self.await_server(server, &error).await?;
         }
@@ -59,7 +59,7 @@ impl Driver {
                 vec![Event::ToolNeeds { needs }]
             }
             // The model must not hear of this as an error, since it would call again.
-            Err(ToolFault::Lost(mut error)) if !repeatable => {
+            Err(ToolFault::Lost(mut error) | ToolFault::Dropped(mut error)) if !repeatable => {
                 self.setup.catalog.secrets.mask(&mut error);
                 vec![Event::ToolLost { error }]
             }

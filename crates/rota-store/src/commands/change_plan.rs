@@ -5,9 +5,11 @@ use rota_core::catalog::{Catalog, is_a_path};
 use rota_core::error::Result;
 use rota_core::event;
 use rota_core::id::{PlanId, RunId};
+use rota_core::journal::Transcript;
 use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanSpec, Suspension, Target};
 use rota_core::run::{Ending, Reason, Trigger};
+use rota_core::step;
 use rota_core::thread::Thread;
 use rota_schedule::Rule;
 
@@ -60,7 +62,32 @@ impl Tx<'_> {
         if old.enabled && !spec.enabled {
             self.skip_unstarted(&plan.id, Reason::Paused, is_of_a_slot, now)?;
         }
+        self.pass_edit_to_waiting_runs(plan, now)?;
         self.review_first_run(&plan.id, now)
+    }
+
+    /// A run that its provider has kept from doing anything goes on under the edited plan, so that
+    /// choosing another model frees it.
+    fn pass_edit_to_waiting_runs(&mut self, plan: &Plan, now: Timestamp) -> Result<()> {
+        let clause = "plan_id = $1 AND finished_at IS NULL AND status = 'waiting' AND input IS NULL
+                        AND reason IN ('outage', 'quota', 'auth')";
+        for mut row in self.runs_where(clause, params![plan.id])? {
+            let old = self.revision(&plan.id, row.run.plan_revision)?;
+            if !step::may_follow_edit(
+                &self.state(row.seq, Transcript::default())?,
+                &old,
+                &plan.spec,
+            ) {
+                continue;
+            }
+            let thread = row.run.thread_id.as_ref().map(|id| self.thread(id)).transpose()?;
+            if let (Some(thread), Some(model)) = (thread.flatten(), plan.spec.model.clone()) {
+                self.put_thread(&Thread { model, ..thread })?;
+            }
+            row.run.plan_revision = plan.revision;
+            self.requeue(&mut row, now)?;
+        }
+        Ok(())
     }
 
     /// Its runs and its revisions stay, as history.

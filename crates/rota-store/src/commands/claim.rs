@@ -91,13 +91,13 @@ impl Tx<'_> {
         catalog: &Catalog,
         now: Timestamp,
     ) -> Result<Vec<RunId>> {
+        const IDLE: &str = "AND NOT EXISTS
+            (SELECT 1 FROM runs o WHERE o.plan_id = r.plan_id AND o.status = 'running')";
         let whose = match turn {
             Turn::Manual => "AND triggered_by = 'manual'",
             Turn::Any => "",
-            Turn::IdlePlans => {
-                "AND NOT EXISTS
-                   (SELECT 1 FROM runs o WHERE o.plan_id = r.plan_id AND o.status = 'running')"
-            }
+            Turn::IdlePlans => IDLE,
+            Turn::IdleScripts => &format!("AND is_agent = 0 {IDLE}"),
         };
         let sql = format!(
             "SELECT run_id FROM runs r WHERE wake_at <= $2 AND {FREE} {whose}

@@ -22,7 +22,7 @@ impl Tx<'_> {
         // A jitter or a retry is rightly in the future, unless the slot or the fault is there too.
         let runs = self.execute(
             "UPDATE runs SET wake_at = $1, ready_at = CASE WHEN ready_at < $1 THEN ready_at ELSE $1 END
-             WHERE wake_at > $1 AND (status = 'queued' OR reason = 'quota')
+             WHERE wake_at > $1 AND (status = 'queued' OR reason IN ('quota', 'auth'))
                AND (started_at IS NULL AND (due_at > $2 OR triggered_by = 'backfill')
                  OR EXISTS (SELECT 1 FROM events WHERE run_seq = runs.seq AND at > $2))",
             params![now, future],

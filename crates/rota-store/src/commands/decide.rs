@@ -67,6 +67,7 @@ impl Tx<'_> {
                 | WaitCause::Retry { .. }
                 | WaitCause::Outage { .. }
                 | WaitCause::Budget { .. }
+                | WaitCause::Auth { .. }
                 | WaitCause::ConversationOpen { .. },
                 _,
             ) => {

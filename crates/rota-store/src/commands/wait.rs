@@ -72,15 +72,13 @@ impl Tx<'_> {
         let notice = Notice::of_wait(spec, &row.run.run_id, wait);
         let Some(notice) = notice.filter(|_| !row.run.rehearsal) else { return Ok(None) };
         // These are tried many times, and one word about each is enough.
-        let is_repeat =
-            matches!(wait.cause, WaitCause::Quota { .. } | WaitCause::ConversationOpen { .. })
-                && self.count(
-                    "SELECT COUNT(*) FROM events WHERE run_seq = $1 AND event LIKE $2",
-                    params![
-                        row.seq,
-                        format!(r#"{{"type":"waited","kind":"{}"%"#, wait.cause.status().1)
-                    ],
-                )? > 0;
+        let is_repeat = matches!(
+            wait.cause,
+            WaitCause::Quota { .. } | WaitCause::Auth { .. } | WaitCause::ConversationOpen { .. }
+        ) && self.count(
+            "SELECT COUNT(*) FROM events WHERE run_seq = $1 AND event LIKE $2",
+            params![row.seq, format!(r#"{{"type":"waited","kind":"{}"%"#, wait.cause.status().1)],
+        )? > 0;
         match (&wait.cause, served_by(row)) {
             _ if is_repeat => Ok(None),
             (WaitCause::Quota { .. }, Some(model)) => {

@@ -90,6 +90,22 @@ impl Tx<'_> {
         Ok(plans.into_iter().flatten().collect())
     }
 
+    /// Reads every plan, and returns those that cannot be read.
+    pub fn damaged_plans(&mut self) -> Result<Vec<PlanId>> {
+        let sql = format!(
+            "SELECT p.plan_id, {COLUMNS} FROM {TABLES} WHERE p.plan_id > $1 ORDER BY p.plan_id LIMIT 500"
+        );
+        let (mut damaged, mut after) = (Vec::new(), PlanId::from(String::new()));
+        loop {
+            let page = self
+                .all(&sql, params![after], |row| Ok((row.take::<PlanId>()?, read(row).is_err())))?;
+            let Some((last, _)) = page.last() else { return Ok(damaged) };
+            after = last.clone();
+            damaged
+                .extend(page.into_iter().filter_map(|(id, is_damaged)| is_damaged.then_some(id)));
+        }
+    }
+
     pub fn plans_named(&mut self, name: &str, limit: usize) -> Result<Vec<Plan>> {
         let clause = "p.name_key = $1 ORDER BY p.due_at LIMIT $2";
         self.plans_where(clause, params![name.to_lowercase(), limit])

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::firing::Unfinished;
 use rota_core::id::{PlanId, RunId, ThreadId};
-use rota_core::plan::{ModelFields, PlanSpec};
+use rota_core::plan::{ModelFields, PlanSpec, RunAs};
 use rota_core::run::{Ending, Reason, Run, RunDetail, RunSummary, Status, Usage, Wait};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub struct RunRow {
     pub trigger_key: Option<String>,
     /// Whether it is input that a running turn of its thread may take.
     pub steers: bool,
+    /// Whether its plan ran an agent when it was queued.
+    pub is_agent: bool,
     /// The earliest that it may start.
     pub ready_at: Timestamp,
     pub wake_at: Option<Timestamp>,
@@ -53,6 +55,7 @@ impl RunRow {
             project: spec.project.clone(),
             trigger_key: None,
             steers: spec.is_bound() && !run.rehearsal,
+            is_agent: spec.run_as == RunAs::Agent,
             ready_at: now,
             wake_at: None,
             epoch: 0,
@@ -82,8 +85,8 @@ const SELECT: &str = "SELECT seq, run_id, plan_id, plan_name, triggered_by, rehe
     missed_count, plan_revision, thread_id, started_at, finished_at, status, reason, disposition,
     provider, model, effort, service_tier, input_tokens, cached_tokens, output_tokens, cost,
     presumed, open_command, project,
-    trigger_key, steers, ready_at, wake_at, epoch, turn, cancel, executed, events, hold, wait, input
-    FROM runs";
+    trigger_key, steers, ready_at, wake_at, epoch, turn, cancel, executed, events, hold, wait, input,
+    is_agent FROM runs";
 
 /// The unfinished runs of plan `$1` that do its work.
 const OPEN_OF_PLAN: &str =
@@ -135,6 +138,7 @@ fn read(row: &mut Row) -> Result<RunRow> {
         hold: row.take_optional_json()?,
         wait: row.take_optional_json()?,
         input: row.take()?,
+        is_agent: row.take()?,
     })
 }
 
@@ -326,15 +330,16 @@ impl Tx<'_> {
                 row.steers,
                 row.ready_at,
                 row.input,
+                row.is_agent,
             ]);
             "INSERT INTO runs (seq, plan_name, project, plan_revision, thread_id, started_at,
                finished_at, status, reason, disposition, provider, model, effort, service_tier,
                input_tokens, cached_tokens, output_tokens, cost, wake_at, epoch, turn, cancel,
                executed, events, hold, wait, error, output, missed_count, presumed, run_id, plan_id,
-               triggered_by, trigger_key, rehearsal, due_at, steers, ready_at, input)
+               triggered_by, trigger_key, rehearsal, due_at, steers, ready_at, input, is_agent)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
                $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35,
-               $36, $37, $38, $39)"
+               $36, $37, $38, $39, $40)"
         } else {
             "UPDATE runs SET plan_name = $2, project = $3, plan_revision = $4, thread_id = $5,
                started_at = $6, finished_at = $7, status = $8, reason = $9, disposition = $10,

@@ -68,7 +68,12 @@ async fn only_a_refusal_at_the_door_counts_as_not_sent() {
             assert!(!lost(answer(status, json!("secret")).await).contains("secret"));
         }
         lost(answer(500, anonymous.clone()).await);
-        assert_eq!(server.count("raw"), 10);
+        assert!(matches!(
+            answer(503, json!("")).await,
+            Err(rota_core::ports::ToolFault::Dropped(_))
+        ));
+        assert!(matches!(answer(400, json!("")).await, Err(rota_core::ports::ToolFault::Lost(_))));
+        assert_eq!(server.count("raw"), 12);
     }
 }
 

@@ -134,7 +134,9 @@ pub fn away<T: std::fmt::Debug>(result: Result<T, ToolFault>) -> String {
 
 #[track_caller]
 pub fn lost(outcome: Outcome) -> String {
-    let Err(ToolFault::Lost(why)) = outcome else { panic!("not lost: {outcome:?}") };
+    let Err(ToolFault::Lost(why) | ToolFault::Dropped(why)) = outcome else {
+        panic!("not lost: {outcome:?}")
+    };
     why
 }
 

@@ -24,9 +24,13 @@ on_both_databases!(
     a_fallback_is_tried_first_and_either_model_ends_the_wait,
     a_silent_provider_costs_the_run_none_of_its_time,
     a_silent_or_retired_model_gives_way_to_the_fallback,
-    a_retired_fallback_does_not_end_the_wait_for_the_plans_model,
+    a_fallback_that_is_out_of_use_does_not_end_the_wait_for_the_plans_model,
     a_request_that_always_fails_holds_up_no_other_and_ends,
     a_used_up_quota_is_told_of_once_for_all_runs,
+    a_safe_call_that_its_server_dropped_is_made_again_but_not_for_ever,
+    a_silent_provider_stops_no_script,
+    choosing_another_model_frees_a_waiting_run,
+    events_wait_for_a_refused_key_to_be_mended,
     a_timeout_in_silence_or_an_agent_without_its_server_suspends_no_plan,
 );
 
@@ -227,15 +231,20 @@ async fn a_silent_or_retired_model_gives_way_to_the_fallback(rig: &mut Rig) {
     assert_eq!(standing(&rig.run_plan(json!({})).await), "failed provider");
 }
 
-async fn a_retired_fallback_does_not_end_the_wait_for_the_plans_model(rig: &mut Rig) {
-    let failures = Arc::new(AtomicU32::new(0));
-    rig.model.answer_by(move |seen| match &*seen.model {
-        "large" => fault(Kind::UnknownModel, None),
-        _ if failures.fetch_add(1, Ordering::Relaxed) < 6 => fault(Kind::Busy, None),
-        _ => says("Done."),
-    });
-    let run = rig.run_plan(json!({"policy": {"fallbacks": ["mock/large"]}})).await;
-    assert_eq!(standing(&run), "succeeded");
+async fn a_fallback_that_is_out_of_use_does_not_end_the_wait_for_the_plans_model(rig: &mut Rig) {
+    let fields = json!({"policy": {"fallbacks": ["mock/large"]}});
+    for kind in [Kind::UnknownModel, Kind::Auth, Kind::Rejected] {
+        let failures = Arc::new(AtomicU32::new(0));
+        rig.model.answer_by(move |seen| match &*seen.model {
+            "large" => fault(kind, None),
+            _ if failures.fetch_add(1, Ordering::Relaxed) < 6 => fault(Kind::Busy, None),
+            _ => says("Done."),
+        });
+        assert_eq!(standing(&rig.run_plan(fields.clone()).await), "succeeded", "{kind:?}");
+    }
+    // The plan's own model is not down here, so there is nothing to wait for.
+    rig.model.queue([says(""), says(""), fault(Kind::Auth, None)]);
+    assert_eq!(standing(&rig.run_plan(fields).await), "failed auth");
 }
 
 async fn a_request_that_always_fails_holds_up_no_other_and_ends(rig: &mut Rig) {
@@ -271,4 +280,58 @@ async fn a_timeout_in_silence_or_an_agent_without_its_server_suspends_no_plan(ri
         assert_eq!(standings(rig, &plan).await, [ending; 2]);
         rig.update(&plan, json!({"enabled": false})).await.unwrap();
     }
+}
+
+async fn a_safe_call_that_its_server_dropped_is_made_again_but_not_for_ever(rig: &mut Rig) {
+    let dropped = || Err(ToolFault::Dropped("it answered 503".into()));
+    for (drops, result) in [(4, "read done"), (6, "The call got no result: it answered 503")] {
+        rig.model.queue([one(read())]);
+        rig.tools.queue(std::iter::repeat_with(dropped).take(drops));
+        assert_eq!(standing(&rig.run_plan(json!({})).await), "succeeded");
+        assert_eq!(results(rig), [result]);
+    }
+    rig.model.queue([one(send("ann"))]);
+    rig.tools.queue([dropped()]);
+    let run = start(rig, json!({"permission": "auto"})).await;
+    assert_eq!(standing(&rig.waiting(&run).await), "waiting in_doubt");
+}
+
+async fn a_silent_provider_stops_no_script(rig: &mut Rig) {
+    rig.model.queue([(); 30].map(|()| fault(Kind::Silent, None)));
+    for _ in 0..40 {
+        rig.create(json!({"when": "in 1 second"})).await;
+    }
+    let script = json!({"when": "every 10 seconds", "run_as": "script", "instructions": "echo -"});
+    let script = rig.create(script).await;
+    rig.pass(65).await;
+    assert_eq!(standings(rig, &script).await, ["succeeded"; 6]);
+    // The silence is given two minutes, and a waiting run is looked at within another half.
+    rig.pass(90).await;
+    let texts = rig.channel.texts("run.finished");
+    assert_eq!(texts.iter().filter(|text| *text == "Done.").count(), 40);
+}
+
+async fn choosing_another_model_frees_a_waiting_run(rig: &mut Rig) {
+    outage_of(rig, DAY, |seen| seen.model == "small");
+    let plan = rig.create(json!({})).await;
+    let run = rig.run_now(&plan).await;
+    rig.waiting(&run).await;
+    rig.update(&plan, json!({"model": "large"})).await.unwrap();
+    rig.pass(1).await;
+    let run = rig.run(&run).await.run;
+    assert_eq!((run.status, run.served_by.model.as_deref()), (Status::Succeeded, Some("large")));
+}
+
+async fn events_wait_for_a_refused_key_to_be_mended(rig: &mut Rig) {
+    rig.model.answer_by(|_| fault(Kind::Auth, None));
+    let plan = crate::triggers::hook(rig, json!({})).await;
+    for id in ["a", "b", "c"] {
+        crate::triggers::send(rig, &plan, id, "").await.unwrap();
+    }
+    rig.pass(600).await;
+    assert_eq!(standings(rig, &plan).await, ["waiting auth", "queued", "queued"]);
+    assert_eq!(rig.channel.texts("run.waiting").len(), 1);
+    outage(rig, 0);
+    rig.pass(61).await;
+    assert_eq!(standings(rig, &plan).await, ["succeeded"; 3]);
 }
