@@ -22,6 +22,9 @@ async fn a_plan_keeps_its_own_home_and_is_told_so_on_saving() {
     assert!(!bench.home.user_dir().join("backups").exists());
     let other = bench.script(&format!("ls -A ~; ls {home:?} 2>&1 | grep -c denied"), &[]).await;
     assert_eq!(output(&other), "1\n");
+
+    let linking = bench.script("ln -s ~/tools tools 2>&1 | grep -c denied; ls", &[]).await;
+    assert_eq!(output(&linking), "1\n");
 }
 
 #[tokio::test]

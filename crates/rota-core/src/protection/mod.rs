@@ -4,6 +4,7 @@
 //! without showing it. A job that could leave such a file would get out of its sandbox later.
 
 mod git_config;
+mod rebase;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use git_config::is_harmless_edit;
+pub use rebase::is_harmless_rebase;
 
 /// Files and folders that are protected at any depth, except within installed packages.
 pub const PROTECTED_NAMES: &[&str] = &[
@@ -104,6 +106,8 @@ pub enum Verdict {
     Protected,
     /// It replaces a repository's settings, and is allowed if [`is_harmless_edit`] holds.
     GitConfig,
+    /// It replaces the steps of a rebase, and is allowed if [`is_harmless_rebase`] holds.
+    RebaseSteps,
     /// The path is not among the writable ones.
     Outside,
 }
@@ -137,11 +141,21 @@ impl Protection {
 
     /// Whether moving a folder would bring out names that are open only within packages.
     pub fn leaves_packages(&self, from: &Path, to: &Path) -> bool {
-        let is_within = |path| {
-            let inner = self.locate(path).map(|(_, inner)| inner);
-            inner.is_some_and(|inner| inner.iter().any(|name| is_among(name, PACKAGE_FOLDERS)))
-        };
-        is_within(from) && !is_within(to)
+        self.is_in_packages(from) && !self.is_in_packages(to)
+    }
+
+    /// Whether a symbolic link at `path` would make the job's `home` or a package, where names are
+    /// open, look like a part of the project. Any chain of links to either must spell its name, so
+    /// the text decides, wherever the link is moved later.
+    pub fn links_to_open_names(&self, path: &Path, target: &Path, home: Option<&Path>) -> bool {
+        let home = home.and_then(Path::file_name);
+        !self.is_in_packages(path)
+            && target.iter().any(|name| Some(name) == home || is_among(name, PACKAGE_FOLDERS))
+    }
+
+    fn is_in_packages(&self, path: &Path) -> bool {
+        let inner = self.locate(path).map(|(_, inner)| inner);
+        inner.is_some_and(|inner| inner.iter().any(|name| is_among(name, PACKAGE_FOLDERS)))
     }
 
     /// The innermost writable path that holds `path`, and the rest of `path`.
@@ -222,6 +236,13 @@ fn for_git(
     } else if is_among(name, &["modules", "worktrees"]) {
         // These hold further repositories, which a link would put out of reach of the rules.
         change != Change::PlaceOther || !is_repository(folder, exists)
+    } else if is("rebase-merge") && is_repository(folder, exists) {
+        match (rest, change) {
+            ([], _) => change != Change::PlaceOther,
+            ([file], _) if !file.eq_ignore_ascii_case("git-rebase-todo") => true,
+            (_, Change::PlaceFile) => return Some(Verdict::RebaseSteps),
+            _ => change == Change::Remove,
+        }
     } else if !is_among(name, &["config", "gitdir", "hooks"]) || !is_repository(folder, exists) {
         true
     } else if is("hooks") {

@@ -58,6 +58,12 @@ fn a_change_is_judged_by_where_it_lands() {
         ("/w/.git/config", PlaceOther, Protected),
         ("/w/.git/config", PlaceFile, GitConfig),
         ("/w/.git/commondir", Write, Protected),
+        ("/w/.git/rebase-merge", MakeFolder, Allowed),
+        ("/w/.git/rebase-merge", PlaceOther, Protected),
+        ("/w/.git/rebase-merge/done", Write, Allowed),
+        ("/w/.git/rebase-merge/git-rebase-todo", Write, Protected),
+        ("/w/.git/rebase-merge/git-rebase-todo", PlaceFile, RebaseSteps),
+        ("/w/.git/rebase-merge/git-rebase-todo", Remove, Allowed),
         ("/w/.git/modules/lib", PlaceOther, Protected),
         ("/w/.git/modules/lib/index", PlaceFile, Allowed),
         ("/w/modules/lib", PlaceOther, Allowed),
@@ -150,4 +156,32 @@ fn only_settings_that_run_nothing_may_change() {
     assert!(!check(&old.replace("https://a", "https://other")));
     assert!(!check(&old.replace("[core]", "[alias]")));
     assert!(!check(&old.replace("\tpager = less\n", "")));
+}
+
+#[test]
+fn a_link_cannot_bring_the_home_or_a_package_into_the_project() {
+    for (path, target, expected) in [
+        ("/w/tools", "/rota/homes/7k2m/repository", true),
+        ("/w/tools", "other-link/7k2m", true),
+        ("/w/app", "node_modules/pad", true),
+        ("/w/web/node_modules", "../node_modules", false),
+        ("/w/node_modules/pad", ".pnpm/pad/node_modules/pad", false),
+        ("/w/latest", "releases/2", false),
+    ] {
+        let home = Some(Path::new("/rota/homes/7k2m"));
+        let found = protection().links_to_open_names(path.as_ref(), target.as_ref(), home);
+        assert_eq!(found, expected, "{path} to {target}");
+    }
+}
+
+#[test]
+fn a_rebase_may_have_any_step_but_exec() {
+    for (steps, expected) in [
+        ("pick 1a2b exec it\n\n# x, exec <command>\nf 3c4d\n", true),
+        ("", true),
+        ("pick 1a2b\n  exec touch planted\n", false),
+        ("x\ttouch planted", false),
+    ] {
+        assert_eq!(is_harmless_rebase(steps), expected, "{steps}");
+    }
 }

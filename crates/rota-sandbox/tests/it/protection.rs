@@ -79,6 +79,13 @@ async fn nothing_that_runs_later_can_be_made_or_changed() {
         "cd .git/hooks; PLANT /proc/self/cwd/pre-commit",
         "mkdir $TMPDIR/f; PLANT $TMPDIR/f/.envrc; mv $TMPDIR/f f",
         "mkdir -p node_modules/g; PLANT node_modules/g/.envrc; mv node_modules/g g",
+        "ln -s node_modules/g k",
+        "ln -s node_modules/g node_modules/l; mv node_modules/l l",
+        "ln -s node_modules/g $TMPDIR/m; mv $TMPDIR/m m",
+        // The steps of a rebase.
+        "mkdir .git/rebase-merge; echo exec planted > .git/rebase-merge/git-rebase-todo",
+        "echo exec planted > n; mv n .git/rebase-merge/git-rebase-todo",
+        "rmdir .git/rebase-merge; mkdir o; mv o .git/rebase-merge",
         // Other repositories.
         "git -C sub config alias.st '!planted'",
         "PLANT sub/.git/hooks/pre-commit",
@@ -181,6 +188,7 @@ async fn everyday_git_works() {
     let script = format!(
         "set -e; git switch -qc fix; echo new > file; git commit -qam second; git tag v1
         echo newer > file; git stash -q; git stash pop -q; git commit -qam third
+        git rebase -q --force-rebase main
         git switch -q main; git merge -q fix; git branch -qd fix; git gc -q; git log --format=%s
         git init -q fresh; git -C fresh config core.filemode
         git clone -q {source:?} clone; git -C clone pull -q; git -C clone log --format=%s

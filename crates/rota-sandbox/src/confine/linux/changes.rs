@@ -6,13 +6,17 @@
 //! a call that the broker misreads is refused.
 
 use std::cell::Cell;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libc::{AT_FDCWD, c_long};
-use rota_core::protection::{Change, Protection, STAGING_PREFIX, Verdict, is_harmless_edit};
+use rota_core::protection::{
+    Change, Protection, STAGING_PREFIX, Verdict, is_harmless_edit, is_harmless_rebase,
+};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
@@ -29,13 +33,16 @@ pub(super) struct Changes {
     protection: Protection,
     /// The folders that Landlock lets the job write by itself.
     private: Vec<PathBuf>,
+    /// The one of those that outlasts the job.
+    home: Option<PathBuf>,
     has_explained: Cell<bool>,
 }
 
 impl Changes {
     pub fn new(grants: &Grants) -> Self {
         let (protection, private) = (grants.protection.clone(), grants.write.clone());
-        Self { protection, private, has_explained: Cell::new(false) }
+        let home = private.iter().find(|folder| Some(*folder) != grants.temp.as_ref()).cloned();
+        Self { protection, private, home, has_explained: Cell::new(false) }
     }
 
     /// `None` leaves the call to the kernel. `call` is in its form that starts from a descriptor.
@@ -65,6 +72,7 @@ impl Changes {
             }
             libc::SYS_symlinkat => {
                 let (target, new) = (call.text(a).ok()?, allowed(b, c, Change::PlaceOther)?);
+                self.allows_link(&new.path, &target).then_some(())?;
                 fs::symlinkat(target, &new.folder, &new.name).map_err(Into::into)
             }
             libc::SYS_unlinkat => {
@@ -167,12 +175,17 @@ impl Changes {
         let swaps = flags.contains(RenameFlags::EXCHANGE);
         if self.is_private(&from.path) {
             let seen = kind(from);
+            // A link's text could change after it was judged. Programs answer this by making it anew.
+            if seen == Some(FileType::Symlink) && !self.is_private(&to.path) {
+                return Some(Err(Errno::XDEV.into()));
+            }
             return (!swaps && self.allows(&to.path, arrival(seen)))
                 .then(|| bring_in(from, seen, to, flags));
         }
         self.allows(&from.path, Change::Remove).then_some(())?;
-        if flags.is_empty() && self.judge(&to.path, self.placing(from)) == Verdict::GitConfig {
-            return Some(self.replace_config(from, to));
+        let verdict = self.judge(&to.path, self.placing(from));
+        if flags.is_empty() && matches!(verdict, Verdict::GitConfig | Verdict::RebaseSteps) {
+            return Some(self.replace_checked(from, to, verdict));
         }
         let leaves_packages = |from: &Entry, to: &Entry| {
             kind(from) == Some(FileType::Directory)
@@ -187,8 +200,8 @@ impl Changes {
             .then(|| Ok(fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)?))
     }
 
-    /// The job may still have `from` open, so the settings that were checked go into a new file.
-    fn replace_config(&self, from: &Entry, to: &Entry) -> io::Result<()> {
+    /// The job may still have `from` open, so the text that was checked goes into a new file.
+    fn replace_checked(&self, from: &Entry, to: &Entry, verdict: Verdict) -> io::Result<()> {
         let old = if kind(to).is_some() { read_config(to)? } else { String::new() };
         let new = read_config(from)?;
         let is_writable = |path: &Path| {
@@ -197,7 +210,11 @@ impl Changes {
                 .into_iter()
                 .any(|it| self.is_private(&it) || self.protection.locate(&it).is_some())
         };
-        if !is_harmless_edit(&old, &new, is_writable) {
+        let is_harmless = match verdict {
+            Verdict::RebaseSteps => is_harmless_rebase(&new),
+            _ => is_harmless_edit(&old, &new, is_writable),
+        };
+        if !is_harmless {
             self.explain(&to.path);
             return Err(Errno::ACCESS.into());
         }
@@ -212,7 +229,22 @@ impl Changes {
 
     fn may_place(&self, from: &Entry, to: &Entry) -> bool {
         self.is_private(&to.path) && !self.is_private(&from.path)
-            || self.allows(&to.path, self.placing(from))
+            || self.allows(&to.path, self.placing(from)) && self.may_become_link(from, to)
+    }
+
+    fn may_become_link(&self, from: &Entry, to: &Entry) -> bool {
+        match fs::readlinkat(&from.folder, &from.name, []) {
+            Ok(text) => self.allows_link(&to.path, OsStr::from_bytes(text.as_bytes()).as_ref()),
+            Err(_) => true,
+        }
+    }
+
+    fn allows_link(&self, path: &Path, target: &Path) -> bool {
+        let is_refused = self.protection.links_to_open_names(path, target, self.home.as_deref());
+        if is_refused {
+            self.explain(path);
+        }
+        !is_refused
     }
 
     /// In a private folder the job can swap a file for something else at any moment.
@@ -227,7 +259,7 @@ impl Changes {
             Change::Remove => !exists(path),
             _ => change == Change::MakeFolder && exists(path),
         };
-        if matches!(verdict, Verdict::Protected | Verdict::GitConfig) && !is_idle() {
+        if !matches!(verdict, Verdict::Allowed | Verdict::Outside) && !is_idle() {
             self.explain(path);
         }
         verdict == Verdict::Allowed
