@@ -328,7 +328,8 @@ async fn events_wait_for_a_refused_key_to_be_mended(rig: &mut Rig) {
     for id in ["a", "b", "c"] {
         crate::triggers::send(rig, &plan, id, "").await.unwrap();
     }
-    rig.pass(600).await;
+    // Between two of its tries.
+    rig.pass(630).await;
     assert_eq!(standings(rig, &plan).await, ["waiting auth", "queued", "queued"]);
     assert_eq!(rig.channel.texts("run.waiting").len(), 1);
     outage(rig, 0);
