@@ -1,8 +1,8 @@
 //! The plans, none of which changes a policy but to name a fallback.
 
-use rota_core::catalog::Budget;
 use rota_core::id::PlanId;
 use rota_core::money::{Price, Usd};
+use rota_core::settings::Budget;
 use rota_testkit::rig::{Rig, usd};
 use serde_json::json;
 
@@ -24,14 +24,14 @@ pub fn price() -> Price {
 pub async fn create(rig: &mut Rig, tens: usize) -> Plans {
     // An ordinary day fits, and a day with a flood of events does not.
     let day_usd = usd(0.12 * tens as f64);
-    rig.configure(|catalog| {
-        let mut spare = catalog.providers["mock"].clone();
+    rig.configure(|settings| {
+        let mut spare = settings.providers["mock"].clone();
         let mut model = spare.models["small"].clone();
         model.price = Some(price());
         spare.models = [("spare".into(), model.clone())].into();
-        catalog.providers.get_mut("mock").unwrap().models.insert("small".into(), model);
-        catalog.providers.insert("other".into(), spare);
-        catalog.budget = Budget { day_usd: Some(day_usd), ..Budget::default() };
+        settings.providers.get_mut("mock").unwrap().models.insert("small".into(), model);
+        settings.providers.insert("other".into(), spare);
+        settings.budget = Budget { day_usd: Some(day_usd), ..Budget::default() };
     });
     let mut plans =
         Plans { all: vec![], hooks: vec![], followers: vec![], broken: vec![], day_usd };

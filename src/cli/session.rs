@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use rota_api::ops::{ListPlans, MAX_PAGE, PlansReply};
 use rota_api::{Caller, Identity, Operation, Result, ask};
+use rota_core::display;
 use rota_core::ports::Clock;
-use rota_core::wording;
 use rota_schedule::Zone;
 
 use super::console;
@@ -60,10 +60,10 @@ impl Session {
     /// Times in the instance's zone, from the present moment.
     pub fn times(&self) -> Times {
         let zone = self.zone.get_or_init(|| {
-            let configured = Config::load(&self.host).ok().and_then(|it| it.setup.catalog.zone);
+            let configured = Config::load(&self.host).ok().and_then(|it| it.setup.settings.zone);
             configured.or_else(|| self.host.zone()).unwrap_or_else(Zone::utc)
         });
-        Times(wording::Times { zone: zone.clone(), now: SystemClock.now() })
+        Times(display::Times { zone: zone.clone(), now: SystemClock.now() })
     }
 }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rota_agent::coding::{Agent, AgentConfig};
 use rota_api::Result;
-use rota_core::catalog::{ModelInfo, Provider};
 use rota_core::coding::AgentKind;
-use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Opening, Turn};
+use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig};
+use rota_core::settings::{ModelInfo, Provider};
 use rota_sandbox::Program;
 
 use super::Reader;
@@ -112,7 +112,7 @@ impl Reader<'_> {
             Some(why) => Arc::new(OutOfUse(AgentFault::new(AgentFaultKind::Auth, why))),
             None => Arc::new(Agent::new(config, supervisor(self.host)?, run_server)),
         };
-        self.setup.catalog.providers.insert(name.to_owned(), provider);
+        self.setup.settings.providers.insert(name.to_owned(), provider);
         self.setup.agents.insert(name.to_owned(), agent);
         Ok(())
     }
@@ -127,7 +127,7 @@ impl CodingAgent for OutOfUse {
         Err(self.0.clone())
     }
 
-    async fn open(&self, _: Opening) -> Result<Box<dyn Turn>, AgentFault> {
+    async fn open(&self, _: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
         Err(self.0.clone())
     }
 

@@ -1,7 +1,7 @@
 //! `[budget]`.
 
 use rota_api::Result;
-use rota_core::catalog::{Budget, Grant};
+use rota_core::settings::{Budget, Grant};
 
 use super::setting::Setting;
 

@@ -7,7 +7,7 @@ use rota_channels::{
     Desktop, Discord, Email, EmailSettings, FeishuApp, FeishuHook, Notifier, Ntfy, Security,
     SlackBot, SlackHook, Telegram, Webhook,
 };
-use rota_core::chat::Room;
+use rota_core::chat::ChatTarget;
 use rota_core::ports::Channel;
 
 use super::credentials::Credentials;
@@ -38,7 +38,7 @@ pub struct Table<'a, 'host> {
     pub http: reqwest::Client,
     pub credentials: &'a mut Credentials<'host>,
     /// Filled in by a kind that has chats.
-    pub rooms: Vec<Room>,
+    pub chat_targets: Vec<ChatTarget>,
 }
 
 fn webhook(it: &mut Table) -> Result<Built> {
@@ -174,7 +174,7 @@ impl Table<'_, '_> {
 
     fn read_chats(&mut self, is_private: fn(&str) -> bool) -> Result<()> {
         let chats = self.keys.require("chats")?;
-        self.rooms = chats.list(|chat| {
+        self.chat_targets = chats.list(|chat| {
             let (id, marked) = match chat.text() {
                 Ok(id) => (id, None),
                 Err(_) => {
@@ -185,8 +185,8 @@ impl Table<'_, '_> {
             if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 return Err(chat.fault("takes each conversation's id, not its name"));
             }
-            Ok(Room { id: id.into(), is_private: marked == Some(true) || is_private(id) })
+            Ok(ChatTarget { id: id.into(), is_private: marked == Some(true) || is_private(id) })
         })?;
-        if self.rooms.is_empty() { Err(chats.fault("give at least one")) } else { Ok(()) }
+        if self.chat_targets.is_empty() { Err(chats.fault("give at least one")) } else { Ok(()) }
     }
 }

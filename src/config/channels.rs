@@ -13,7 +13,7 @@ use super::setting::Setting;
 
 impl Reader<'_> {
     pub(super) fn channels(&mut self, root: &Setting) -> Result<()> {
-        self.setup.catalog.public_url = root.read("public_url", public_url)?;
+        self.setup.settings.public_url = root.read("public_url", public_url)?;
         for (name, keys) in root.named("channels")? {
             if name == "inbox" {
                 return Err(keys.fault("the built-in inbox has this name; choose another"));
@@ -24,15 +24,15 @@ impl Reader<'_> {
                 host: self.host,
                 http: self.http.clone(),
                 credentials: &mut self.credentials,
-                rooms: Vec::new(),
+                chat_targets: Vec::new(),
             };
-            let (built, rooms) = (build(&mut table)?, table.rooms);
+            let (built, chat_targets) = (build(&mut table)?, table.chat_targets);
             let channel = self.usable(&format!("channel {name}"), &keys, built)?;
             let channel = channel.unwrap_or_else(|why| Arc::new(OutOfUse(why)));
             self.setup.channels.insert(name.to_owned(), channel);
-            self.setup.catalog.channels.insert(name.to_owned(), kind.to_owned());
-            if !rooms.is_empty() {
-                self.setup.catalog.rooms.0.insert(name.to_owned(), rooms);
+            self.setup.settings.channels.insert(name.to_owned(), kind.to_owned());
+            if !chat_targets.is_empty() {
+                self.setup.settings.chat_targets.0.insert(name.to_owned(), chat_targets);
             }
         }
         Ok(())

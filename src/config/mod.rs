@@ -27,7 +27,7 @@ use std::net::SocketAddr;
 use rota_agent::mcp::ServerConfig;
 use rota_api::Result;
 use rota_channels::Ping;
-use rota_core::catalog::Catalog;
+use rota_core::settings::Settings;
 use rota_engine::Setup;
 use rota_schedule::Zone;
 use rota_store::Location;
@@ -94,14 +94,14 @@ impl Config {
         let root = Setting::root(&source, &table);
         root.only(KEYS)?;
 
-        let mut catalog = Catalog::new(host.home.dir().to_owned());
-        catalog.user_home.clone_from(&host.user_home);
+        let mut settings = Settings::new(host.home.dir().to_owned());
+        settings.user_home.clone_from(&host.user_home);
         let mut reader = Reader {
             host,
             http: crate::http::client()?,
             credentials: Credentials::new(host, secrets::read(&host.home)?),
             setup: Setup {
-                catalog,
+                settings,
                 models: BTreeMap::new(),
                 agents: BTreeMap::new(),
                 channels: BTreeMap::new(),
@@ -123,7 +123,7 @@ impl Config {
 
         let Reader { credentials, mut setup, servers, problems, .. } = reader;
         let (secrets, variables) = credentials.finish();
-        setup.catalog.secrets = secrets;
+        setup.settings.secrets = secrets;
         Ok(Self { setup, ping, servers, fixed, plugins, variables, problems })
     }
 
@@ -170,17 +170,17 @@ impl Reader<'_> {
     }
 
     fn instance(&mut self, root: &Setting) -> Result<()> {
-        let catalog = &mut self.setup.catalog;
+        let settings = &mut self.setup.settings;
         let zone = root.read("timezone", |setting| {
             Zone::chosen(setting.text()?).map_err(|refusal| setting.fault(refusal.message))
         })?;
-        catalog.zone = zone.or_else(|| self.host.zone());
+        settings.zone = zone.or_else(|| self.host.zone());
         if let Some(most) = root.read("max_concurrent_runs", Setting::positive)? {
-            catalog.max_concurrent_runs = most as usize;
+            settings.max_concurrent_runs = most as usize;
         }
-        catalog.budget = root.read("budget", budget::read)?.unwrap_or_default();
-        catalog.retention = root.read("retention", retention::read)?.unwrap_or_default();
-        (catalog.limits, catalog.caller_limits) =
+        settings.budget = root.read("budget", budget::read)?.unwrap_or_default();
+        settings.retention = root.read("retention", retention::read)?.unwrap_or_default();
+        (settings.limits, settings.caller_limits) =
             root.read("limits", limits::read)?.unwrap_or_default();
         let variable = |item: &Setting| match item.literal()? {
             name if references::is_variable_name(name) => Ok(name.to_owned()),

@@ -1,8 +1,8 @@
 //! `[defaults]`, `[projects]` and `[mcp_callers]`: the sections that refer to the others.
 
 use rota_api::Result;
-use rota_core::catalog::{DEFAULT_PROJECT, Project};
 use rota_core::plan::ModelFields;
+use rota_core::settings::{DEFAULT_PROJECT, Project};
 
 use super::Reader;
 use super::setting::Setting;
@@ -14,18 +14,18 @@ impl Reader<'_> {
     pub(super) fn defaults(&mut self, root: &Setting) -> Result<()> {
         let provider = self.obvious_provider();
         let model = provider.as_deref().and_then(|provider| self.obvious_model(provider));
-        self.setup.catalog.default_model = ModelFields { provider, model, ..Default::default() };
+        self.setup.settings.default_model = ModelFields { provider, model, ..Default::default() };
         let Some(table) = root.get("defaults") else { return Ok(()) };
         table.only(&[MODEL_KEYS, &["deliver"]].concat())?;
         if let Some(model) = self.model_fields(&table)? {
-            self.setup.catalog.default_model = model;
+            self.setup.settings.default_model = model;
         }
         let channels = || self.setup.channels.keys().map(String::as_str).chain(["inbox"]);
         let deliver =
             table.read("deliver", |it| it.list(|it| it.reference("channel", channels())))?;
         // Results always reach the inbox.
         let deliver = deliver.into_iter().flatten().filter(|channel| channel != "inbox");
-        self.setup.catalog.default_deliver = deliver.collect();
+        self.setup.settings.default_deliver = deliver.collect();
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Reader<'_> {
             if let Some(dir) = project.dir.as_ref().filter(|dir| project.enabled && !dir.is_dir()) {
                 self.report(format!("project {name}: there is no folder {}", dir.display()));
             }
-            self.setup.catalog.projects.insert(name.to_owned(), project);
+            self.setup.settings.projects.insert(name.to_owned(), project);
         }
         Ok(())
     }
@@ -67,11 +67,11 @@ impl Reader<'_> {
     pub(super) fn mcp_callers(&mut self, root: &Setting) -> Result<()> {
         let Some(table) = root.get("mcp_callers") else { return Ok(()) };
         table.only(&["max_permission", "projects"])?;
-        let catalog = &mut self.setup.catalog;
-        let project = |item: &Setting| item.reference("project", catalog.project_names());
+        let settings = &mut self.setup.settings;
+        let project = |item: &Setting| item.reference("project", settings.project_names());
         let projects = table.read("projects", |projects| projects.list(project))?;
-        catalog.mcp_callers.projects = projects.unwrap_or_default();
-        catalog.mcp_callers.max_permission =
+        settings.mcp_callers.projects = projects.unwrap_or_default();
+        settings.mcp_callers.max_permission =
             table.read("max_permission", Setting::parsed)?.unwrap_or_default();
         Ok(())
     }
@@ -83,16 +83,16 @@ impl Reader<'_> {
             return Ok(None);
         }
         let named = table.read("provider", |provider| self.provider_named(provider))?;
-        let catalog = &self.setup.catalog;
-        let defaults = &catalog.default_model;
+        let settings = &self.setup.settings;
+        let defaults = &settings.default_model;
         let provider = match (named.or(defaults.provider.clone()), table.get("model")) {
             (Some(provider), _) => Some(provider),
             // A usual provider may yet be found in the daemon's environment.
-            _ if catalog.providers.is_empty() => None,
+            _ if settings.providers.is_empty() => None,
             (None, Some(model)) => Some(self.provider_of(&model)?),
             (None, None) => return Err(table.fault("needs the key provider")),
         };
-        let models = provider.as_ref().and_then(|name| catalog.providers.get(name));
+        let models = provider.as_ref().and_then(|name| settings.providers.get(name));
         let models = models.map(|provider| &provider.models).filter(|models| !models.is_empty());
         let model = table.read("model", |setting| match models {
             Some(models) => setting.reference("model", models.keys().map(String::as_str)),
@@ -118,7 +118,7 @@ impl Reader<'_> {
 
     fn provider_of(&self, model: &Setting) -> Result<String> {
         let name = model.text()?;
-        let providers = self.setup.catalog.providers.iter();
+        let providers = self.setup.settings.providers.iter();
         let mut serving = providers.filter(|(_, provider)| provider.models.contains_key(name));
         match (serving.next(), serving.next()) {
             (Some((provider, _)), None) => Ok(provider.clone()),

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rota_agent::model::{Api, Endpoint, connect};
 use rota_api::Result;
-use rota_core::catalog::{ModelInfo, Provider};
 use rota_core::coding::{AGENTS_CHOICE, AgentKind};
 use rota_core::money::{Price, Usd};
 use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest};
 use rota_core::prices;
+use rota_core::settings::{ModelInfo, Provider};
 
 use super::Reader;
 use super::agents::KNOWN;
@@ -92,7 +92,7 @@ impl Reader<'_> {
     /// its key is not set, since a missing credential is no fault in the file.
     pub(super) fn provider_named(&mut self, setting: &Setting) -> Result<String> {
         let name = setting.text()?;
-        let providers = &self.setup.catalog.providers;
+        let providers = &self.setup.settings.providers;
         let none_configured = providers.values().all(|provider| provider.found_in.is_some());
         if none_configured && !providers.contains_key(name) {
             if let Some(usual) = USUAL.iter().find(|usual| usual.name == name) {
@@ -101,12 +101,12 @@ impl Reader<'_> {
                 self.known_agent(known)?;
             }
         }
-        setting.reference("provider", self.setup.catalog.providers.keys().map(String::as_str))
+        setting.reference("provider", self.setup.settings.providers.keys().map(String::as_str))
     }
 
     /// The provider to use when none is named, if one stands out.
     pub(super) fn obvious_provider(&self) -> Option<String> {
-        let providers = &self.setup.catalog.providers;
+        let providers = &self.setup.settings.providers;
         let found = |name: &&str| providers.get(*name).is_some_and(|it| it.found_in.is_some());
         let only = providers.keys().next().filter(|_| providers.len() == 1).map(String::as_str);
         let mut usual = USUAL.iter().map(|it| it.name).chain(KNOWN.iter().map(|it| it.name));
@@ -115,7 +115,7 @@ impl Reader<'_> {
 
     /// The model of a provider to use when none is named, if one stands out.
     pub(super) fn obvious_model(&self, name: &str) -> Option<String> {
-        let provider = self.setup.catalog.providers.get(name)?;
+        let provider = self.setup.settings.providers.get(name)?;
         if provider.agent_kind().is_some() && provider.models.is_empty() {
             return Some(AGENTS_CHOICE.into());
         }
@@ -183,7 +183,7 @@ impl Reader<'_> {
     }
 
     fn add_provider(&mut self, name: &str, provider: Provider, model: Arc<dyn Model>) {
-        self.setup.catalog.providers.insert(name.to_owned(), provider);
+        self.setup.settings.providers.insert(name.to_owned(), provider);
         self.setup.models.insert(name.to_owned(), model);
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rota_agent::mcp::{ServerConfig, Transport};
 use rota_api::Result;
-use rota_core::catalog::ServerRules;
 use rota_core::plan::TOOL_SEPARATOR;
+use rota_core::settings::ServerRules;
 
 use super::Reader;
 use super::setting::Setting;
@@ -53,7 +53,7 @@ impl Reader<'_> {
             let server = ServerConfig { transport, sampling: flag("sampling")? };
             let server = self.out_of_use(&format!("MCP server {name}")).map_or(Ok(server), Err);
             self.servers.insert(name.to_owned(), server);
-            self.setup.catalog.servers.insert(name.to_owned(), rules);
+            self.setup.settings.servers.insert(name.to_owned(), rules);
         }
         Ok(())
     }

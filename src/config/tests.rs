@@ -17,7 +17,7 @@ fn load(toml: &str, env: &[(&str, &str)]) -> Result<Config> {
 }
 
 fn default_model(toml: &str, env: &[(&str, &str)]) -> String {
-    let model = load(toml, env).unwrap().setup.catalog.default_model;
+    let model = load(toml, env).unwrap().setup.settings.default_model;
     format!("{}/{}", model.provider.unwrap_or_default(), model.model.unwrap_or_default())
 }
 
@@ -25,9 +25,9 @@ const LOCAL: &str = "[providers.local]\nkind = 'openai-chat'\n";
 
 #[test]
 fn the_template_is_sound_as_written_and_with_every_line_in_force() {
-    assert!(load(TEMPLATE, &[]).unwrap().setup.catalog.providers.is_empty());
+    assert!(load(TEMPLATE, &[]).unwrap().setup.settings.providers.is_empty());
     let config = load(&TEMPLATE.replace("\n# ", "\n"), &[]).unwrap();
-    assert_eq!(config.setup.catalog.default_deliver, ["team"]);
+    assert_eq!(config.setup.settings.default_deliver, ["team"]);
     assert_eq!(Vec::from_iter(config.variables), ["CODEX_HOME", "HTTPS_PROXY", "LOCAL_KEY"]);
 }
 
@@ -55,20 +55,20 @@ fn settings_reach_the_catalog() {
         models.bare = {}
         models.claude-sonnet-5-5 = { context_tokens = 9 }
     "#;
-    let catalog = load(toml, &[]).unwrap().setup.catalog;
+    let settings = load(toml, &[]).unwrap().setup.settings;
     let usd = |dollars| Usd::from_dollars(dollars).unwrap();
-    assert_eq!(catalog.zone.unwrap().name(), "Asia/Tokyo");
-    assert_eq!(catalog.max_concurrent_runs, 1000);
-    let limits = catalog.limits;
+    assert_eq!(settings.zone.unwrap().name(), "Asia/Tokyo");
+    assert_eq!(settings.max_concurrent_runs, 1000);
+    let limits = settings.limits;
     assert_eq!((limits.cpu, limits.memory_bytes), (Duration::from_secs(90), 3 << 20));
     assert_eq!((limits.output_bytes, limits.processes), (2048, 256));
-    assert_eq!(catalog.mcp_callers.max_permission, Permission::Auto);
-    assert_eq!(catalog.budget.month_usd, Some(usd(2.5)));
-    assert_eq!(catalog.budget.grants[0].expires, jiff::civil::date(2027, 2, 1));
-    let shop = &catalog.projects["shop"];
+    assert_eq!(settings.mcp_callers.max_permission, Permission::Auto);
+    assert_eq!(settings.budget.month_usd, Some(usd(2.5)));
+    assert_eq!(settings.budget.grants[0].expires, jiff::civil::date(2027, 2, 1));
+    let shop = &settings.projects["shop"];
     assert_eq!(shop.dir, Some("/nowhere/ada/shop".into()));
     assert_eq!(shop.default_model.provider.as_deref(), Some("local"));
-    let models = &catalog.providers["local"].models;
+    let models = &settings.providers["local"].models;
     let price = models["small"].price.unwrap();
     assert_eq!((price.cached_input, price.cache_write), (usd(1.0), usd(2.5)));
     assert_eq!(models["bare"].efforts, Some(vec![]));
@@ -143,7 +143,7 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
     "#;
     let config = load(toml, &[("TOKEN", "from-the-env\n")]).unwrap();
     let mut text = "written-out stored-value from-the-env a-gh-token production".to_owned();
-    config.setup.catalog.secrets.mask(&mut text);
+    config.setup.settings.secrets.mask(&mut text);
     assert_eq!(text, "[secret] [secret] [secret] [secret] production");
     let headers = [("Authorization".to_owned(), "Bearer from-the-env".to_owned())].into();
     let transport = rota_agent::mcp::Transport::Http { url: "http://a".into(), headers };
@@ -185,13 +185,14 @@ fn the_usual_variables_give_a_provider_only_when_none_is_configured() {
 
 #[test]
 fn another_makers_server_needs_no_key_and_has_no_default_model() {
-    let catalog = load("", &[("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")]).unwrap().setup.catalog;
-    let provider = &catalog.providers["openai"];
+    let settings =
+        load("", &[("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")]).unwrap().setup.settings;
+    let provider = &settings.providers["openai"];
     assert_eq!(
         (&*provider.kind, provider.found_in.as_deref()),
         ("openai-chat", Some("OPENAI_BASE_URL"))
     );
-    assert_eq!(catalog.default_model.model, None);
+    assert_eq!(settings.default_model.model, None);
     let problems = load("", &[("OPENAI_BASE_URL", "nonsense")]).unwrap().problems;
     assert!(problems[0].contains("OPENAI_BASE_URL: not an HTTP address"), "{problems:?}");
 }
@@ -217,7 +218,7 @@ fn a_variable_in_braces_is_filled_in_masked_and_missed_when_it_is_not_set() {
     assert_eq!(env, ["Basic hunter2", "/nowhere/ada/notes", "80"]);
     assert_eq!(program("shell").0[1], r#"exec box "${1:-$HOME}""#);
     let mut said = "hunter2 in /nowhere/ada".to_owned();
-    config.setup.catalog.secrets.mask(&mut said);
+    config.setup.settings.secrets.mask(&mut said);
     assert_eq!(said, "[secret] in /nowhere/ada");
     assert!(config.variables.contains("TOKEN"));
 
@@ -228,7 +229,7 @@ fn a_variable_in_braces_is_filled_in_masked_and_missed_when_it_is_not_set() {
 #[test]
 fn a_tool_may_be_listed_under_the_name_that_plans_use() {
     let config = load("mcp_servers.box = { command = 'a', approve_tools = ['box__send'] }", &[]);
-    let rules = &config.unwrap().setup.catalog.servers["box"];
+    let rules = &config.unwrap().setup.settings.servers["box"];
     assert!(rules.approve_tools.iter().any(|glob| rota_core::plan::glob_matches(glob, "send")));
 }
 

@@ -126,7 +126,7 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
     let stamp = Stamp::of(&host.home);
     let mut config = Config::load(&host)?;
     if config.fixed.database.is_some() {
-        config.setup.catalog.node = Some(super::node::name(&host.home)?);
+        config.setup.settings.node = Some(super::node::name(&host.home)?);
     }
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;

@@ -73,10 +73,10 @@ async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
 /// Nothing is said where there are none.
 pub fn worktrees(config: &Config) -> Option<Check> {
     const NAME: &str = "worktrees";
-    let folder = config.setup.catalog.worktrees();
+    let folder = config.setup.settings.worktrees();
     let count = std::fs::read_dir(&folder).ok()?.count();
     let message = format!("{count} in {}", folder.display());
-    let most = MAX_KEPT_WORKTREES + config.setup.catalog.max_concurrent_runs;
+    let most = MAX_KEPT_WORKTREES + config.setup.settings.max_concurrent_runs;
     let fix = "take what you want of their work, and remove each with `git worktree remove`";
     match count {
         0 => None,
@@ -87,7 +87,7 @@ pub fn worktrees(config: &Config) -> Option<Check> {
 
 pub fn zones(config: &Config) -> Check {
     let year = Zone::utc().tz().to_datetime(SystemClock.now()).year();
-    judge_zones(config.setup.catalog.zone.as_ref(), &Zone::data_release(), year)
+    judge_zones(config.setup.settings.zone.as_ref(), &Zone::data_release(), year)
 }
 
 fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Check {

@@ -8,7 +8,7 @@ mod store;
 use std::fmt::Display;
 
 use rota_api::Result;
-use rota_core::words;
+use rota_core::string_enum;
 use serde::Serialize;
 
 use crate::config::Config;
@@ -17,7 +17,7 @@ use crate::daemon::state::{DaemonState, Status};
 use crate::host::Host;
 use crate::link::Link;
 
-words! {
+string_enum! {
     pub enum Verdict {
         Ok = "ok",
         Warning = "warning",
@@ -83,7 +83,7 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     checks.extend(outside::examine(host, &config, daemon, &troubles).await);
     for check in &mut checks {
         for text in check.fix.iter_mut().chain([&mut check.message]) {
-            config.setup.catalog.secrets.mask(text);
+            config.setup.settings.secrets.mask(text);
         }
     }
     checks
@@ -131,7 +131,7 @@ fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Check> {
     let problems = daemon.map_or(&config.problems, |daemon| &daemon.problems);
     let mut checks: Vec<_> =
         problems.iter().map(|it| Check::of_error(NAME, it, "mend it in config.toml")).collect();
-    for (name, project) in config.setup.catalog.projects.iter().filter(|(_, it)| it.enabled) {
+    for (name, project) in config.setup.settings.projects.iter().filter(|(_, it)| it.enabled) {
         let paths = project.read_paths.iter().chain(&project.write_paths);
         // A job may create a path inside its project.
         let is_inside =

@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::catalog::Provider;
 use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
+use rota_core::settings::Provider;
 use rota_core::text::listed;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -37,7 +37,7 @@ pub async fn examine(
     tools.configure(config.servers.clone());
     let setup = &config.setup;
     let mut trials: Vec<(String, Trial<'_>)> = Vec::new();
-    for (name, provider) in &setup.catalog.providers {
+    for (name, provider) in &setup.settings.providers {
         if let Some(api) = setup.models.get(name) {
             trials.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
         }
@@ -68,7 +68,7 @@ pub async fn examine(
     };
     let mut checks: Vec<_> =
         join_all(trials.into_iter().map(run)).await.into_iter().flatten().collect();
-    if setup.catalog.providers.is_empty() {
+    if setup.settings.providers.is_empty() {
         let fix = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one to config.toml";
         checks
             .insert(0, Check::warning("providers", "none, so only scripts and messages run", fix));
@@ -88,7 +88,7 @@ async fn coding_agent(name: &str, agent: &dyn CodingAgent) -> Check {
 }
 
 async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {
-    let settings = match &provider.found_in {
+    let section = match &provider.found_in {
         Some(variable) => format!("the variable {variable}"),
         None => format!("[providers.{name}] in config.toml"),
     };
@@ -96,15 +96,15 @@ async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {
         Ok(served) => served,
         Err(fault) => {
             let (status, fix) = match fault.kind {
-                ModelFaultKind::Auth => (Verdict::Failed, format!("check the key in {settings}")),
+                ModelFaultKind::Auth => (Verdict::Failed, format!("check the key in {section}")),
                 ModelFaultKind::Quota => (Verdict::Failed, "add credit to the account".into()),
                 ModelFaultKind::Unreachable => {
-                    (Verdict::Failed, format!("start it, or check the address in {settings}"))
+                    (Verdict::Failed, format!("start it, or check the address in {section}"))
                 }
                 // Some servers answer requests and list no models.
                 _ => (
                     Verdict::Warning,
-                    format!("check {settings}, or try it with `rota add now hello --wait`"),
+                    format!("check {section}, or try it with `rota add now hello --wait`"),
                 ),
             };
             return Check { status, ..Check::failed("", fault.message, fix) };
@@ -115,7 +115,7 @@ async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {
         [] => Check::ok("", format_args!("answers; models listed: {}", served.len())),
         unlisted => {
             let message = format!("answers, and does not list {}", listed(unlisted));
-            Check::warning("", message, format_args!("check the models' names in {settings}"))
+            Check::warning("", message, format_args!("check the models' names in {section}"))
         }
     }
 }
@@ -137,12 +137,12 @@ async fn channel(
     channel: &dyn Channel,
     trouble: Option<&String>,
 ) -> Check {
-    let (settings, test) =
+    let (section, test) =
         (format!("[channels.{name}] in config.toml"), format!("`rota channel test {name}`"));
     let has_proxy = PROXY_VARIABLES.iter().any(|name| host.variable(name).is_some());
     let found = match channel.destination() {
         Some(Destination::Program(program)) if !host.finds(&program) => {
-            let fix = format!("install it, or set `command` under {settings}");
+            let fix = format!("install it, or set `command` under {section}");
             return Check::failed("", format_args!("`{program}` is not installed"), fix);
         }
         Some(Destination::Program(_)) => "its program is installed",
@@ -151,7 +151,7 @@ async fn channel(
             Err(_) if has_proxy => "its server is left to the proxy",
             // The address may be a secret.
             Err(error) => {
-                let fix = format!("check the network, and the address in {settings}");
+                let fix = format!("check the network, and the address in {section}");
                 return Check::failed(
                     "",
                     format_args!("cannot connect to its server: {error}"),
@@ -163,7 +163,7 @@ async fn channel(
     };
     match trouble {
         Some(error) => {
-            let fix = format!("mend {settings} until {test} works, then run `rota redeliver`");
+            let fix = format!("mend {section} until {test} works, then run `rota redeliver`");
             Check::failed("", format_args!("messages have not got through: {error}"), fix)
         }
         None => Check::ok("", format_args!("{found}; {test} sends a message")),

@@ -1,6 +1,6 @@
 //! From a notice to the text of one message.
 
-use rota_core::letter::{Letter, RunLink};
+use rota_core::notice_body::{NoticeBody, RunLink};
 use rota_core::plain;
 use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_core::text::head;
@@ -23,7 +23,7 @@ pub(crate) struct Format {
 
 /// One message.
 pub(crate) struct Part {
-    pub letter: Letter,
+    pub notice_body: NoticeBody,
     pub text: String,
     /// The run's web page.
     pub page: Option<String>,
@@ -39,8 +39,8 @@ impl Part {
 impl Format {
     /// The part that `notice` asks for. The same notice always splits in the same places.
     pub(crate) fn part(&self, notice: Outgoing<'_>) -> Result<Part, SendFault> {
-        let letter = Letter::read(notice.body)?;
-        let link = letter.run.as_ref().map(|run| RunLink::new(notice.public_url, &run.run_id));
+        let notice_body = NoticeBody::read(notice.body)?;
+        let link = notice_body.run.as_ref().map(|run| RunLink::new(notice.public_url, &run.run_id));
         let footer = |words: &str| {
             let link = link.as_ref().map(RunLink::to_markdown).unwrap_or_default();
             self.dialect.write(&parse(&format!("{words} {link}")))
@@ -48,12 +48,12 @@ impl Format {
         let cut =
             footer(if link.is_some() { "… Cut short. All of it:" } else { "… Cut short." });
         let spare = SPARE + (self.size.measure)(&cut);
-        let (mut parts, is_cut) = self.dialect.split(self.blocks(&letter), self.size, spare);
+        let (mut parts, is_cut) = self.dialect.split(self.blocks(&notice_body), self.size, spare);
         let page = match &link {
             Some(RunLink::Page(url)) => Some(url.clone()),
             _ => None,
         };
-        let footer = if is_cut || letter.text.len() > MAX_SOURCE_BYTES {
+        let footer = if is_cut || notice_body.text.len() > MAX_SOURCE_BYTES {
             Some(cut)
         } else {
             (page.is_some() || link.is_some() && parts.len() > 1).then(|| footer(""))
@@ -65,7 +65,7 @@ impl Format {
         if let Some(footer) = footer.filter(|_| !has_more) {
             text = format!("{text}\n\n{footer}");
         }
-        Ok(Part { letter, text, page, has_more })
+        Ok(Part { notice_body, text, page, has_more })
     }
 
     /// Short Markdown of rota's own, as one message.
@@ -74,15 +74,16 @@ impl Format {
         self.dialect.split(parse(markdown), size, SPARE).0.concat()
     }
 
-    fn blocks(&self, letter: &Letter) -> Vec<Block> {
-        let source = head(&letter.text, MAX_SOURCE_BYTES);
-        let plain = letter.plain_part();
-        let mut blocks = parse(&plain::to_markdown(source, plain.as_ref(), letter.plan_name()));
+    fn blocks(&self, notice_body: &NoticeBody) -> Vec<Block> {
+        let source = head(&notice_body.text, MAX_SOURCE_BYTES);
+        let plain = notice_body.plain_part();
+        let mut blocks =
+            parse(&plain::to_markdown(source, plain.as_ref(), notice_body.plan_name()));
         if blocks.is_empty() {
             blocks = literal(source);
         }
-        if !self.has_title && !letter.is_alert() {
-            blocks.insert(0, Block::heading(letter.subject()));
+        if !self.has_title && !notice_body.is_alert() {
+            blocks.insert(0, Block::heading(notice_body.subject()));
         }
         blocks
     }

@@ -69,7 +69,7 @@ impl Channel for Desktop {
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = FORMAT.part(notice)?;
-        let args = self.notifier.arguments(part.letter.subject(), part.text);
+        let args = self.notifier.arguments(part.notice_body.subject(), part.text);
         // The user may yet log in, or install the program.
         match run_program(&Program { args, ..self.program.clone() }, TIME_LIMIT).await {
             Ok(finished) if finished.code == Some(0) => Ok(Sent::default()),

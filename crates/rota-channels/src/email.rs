@@ -99,7 +99,7 @@ impl Email {
         let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
         let message = Message::builder()
             .from(self.from.clone())
-            .subject(plain.letter.subject())
+            .subject(plain.notice_body.subject())
             .date(UNIX_EPOCH + Duration::from_secs(notice.now.as_second().unsigned_abs()))
             .message_id(Some(format!("<{}@{}>", notice.id, self.from.email.domain())))
             .raw_header(HeaderValue::new(automatic, "auto-generated".into()));

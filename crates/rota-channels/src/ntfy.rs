@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
-use rota_core::letter::Letter;
+use rota_core::notice_body::NoticeBody;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use serde_json::json;
 
@@ -57,15 +57,15 @@ impl Channel for Ntfy {
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
-        let is_markdown = Letter::read(notice.body)?.plain_part().is_none();
+        let is_markdown = NoticeBody::read(notice.body)?.plain_part().is_none();
         let part = if is_markdown { FORMAT } else { PLAIN }.part(notice)?;
         // As JSON, so that no text has to stand in a header.
         let mut message = json!({
             "topic": self.topic,
-            "title": part.letter.subject(),
+            "title": part.notice_body.subject(),
             "message": part.text,
             "markdown": is_markdown,
-            "priority": if part.letter.is_alert() { 4 } else { 3 },
+            "priority": if part.notice_body.is_alert() { 4 } else { 3 },
         });
         if let Some(page) = &part.page {
             message["click"] = page.as_str().into();

@@ -2,14 +2,14 @@
 
 use jiff::civil::Date;
 
-use crate::catalog::Budget;
 use crate::id::PlanId;
 use crate::money::Usd;
-use crate::words;
+use crate::settings::Budget;
+use crate::string_enum;
 
 /// What a cap limits.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Purse {
+pub enum BudgetScope {
     Run,
     /// The day of this plan, or of one that it descends from.
     PlanDay(PlanId, Date),
@@ -20,16 +20,16 @@ pub enum Purse {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cap {
-    pub purse: Purse,
+    pub scope: BudgetScope,
     pub limit: Usd,
     pub spent: Usd,
     /// Held for calls that are under way.
     pub reserved: Usd,
 }
 
-words! {
+string_enum! {
     /// Each is said once for a cap.
-    pub enum Alarm {
+    pub enum CapWarning {
         Near = "near",
         Reached = "reached",
     }
@@ -41,7 +41,7 @@ pub const A_TURN: Usd = Usd::from_nanos(1);
 
 /// Whether a cap has room for a call, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Room {
+pub enum Headroom {
     Enough,
     /// Only other runs' reservations are in the way.
     Reserved,
@@ -50,7 +50,7 @@ pub enum Room {
     Never,
 }
 
-impl Room {
+impl Headroom {
     /// Whether the run waits for room. An event that `must_run` has no next slot to leave its work to.
     pub fn is_worth_waiting(self, must_run: bool) -> bool {
         self == Self::Reserved || self == Self::Spent && must_run
@@ -58,19 +58,19 @@ impl Room {
 }
 
 /// The cap that stands most in the way of a call, if any does.
-pub fn tightest(caps: &[Cap], amount: Usd) -> Option<(Room, &Cap)> {
-    let rooms = caps.iter().rev().map(|cap| (cap.room_for(amount), cap));
-    rooms.max_by_key(|(room, _)| *room).filter(|(room, _)| *room != Room::Enough)
+pub fn tightest(caps: &[Cap], amount: Usd) -> Option<(Headroom, &Cap)> {
+    let chat_targets = caps.iter().rev().map(|cap| (cap.room_for(amount), cap));
+    chat_targets.max_by_key(|(room, _)| *room).filter(|(room, _)| *room != Headroom::Enough)
 }
 
 impl Cap {
-    fn room_for(&self, amount: Usd) -> Room {
-        match self.purse {
-            _ if self.spent + self.reserved + amount <= self.limit => Room::Enough,
-            _ if self.spent + amount <= self.limit => Room::Reserved,
-            Purse::Run => Room::Never,
-            _ if amount <= self.limit => Room::Spent,
-            _ => Room::Never,
+    fn room_for(&self, amount: Usd) -> Headroom {
+        match self.scope {
+            _ if self.spent + self.reserved + amount <= self.limit => Headroom::Enough,
+            _ if self.spent + amount <= self.limit => Headroom::Reserved,
+            BudgetScope::Run => Headroom::Never,
+            _ if amount <= self.limit => Headroom::Spent,
+            _ => Headroom::Never,
         }
     }
 
@@ -98,20 +98,20 @@ impl Cap {
     }
 
     fn name(&self) -> String {
-        match &self.purse {
-            Purse::Run => "the run's cap".into(),
-            Purse::PlanDay(plan, _) => format!("today's cap of plan {}", plan.short()),
-            Purse::InstanceDay(_) => "today's budget".into(),
-            Purse::Credit(_) => "the prepaid credit".into(),
+        match &self.scope {
+            BudgetScope::Run => "the run's cap".into(),
+            BudgetScope::PlanDay(plan, _) => format!("today's cap of plan {}", plan.short()),
+            BudgetScope::InstanceDay(_) => "today's budget".into(),
+            BudgetScope::Credit(_) => "the prepaid credit".into(),
         }
     }
 
     fn remedy(&self) -> &'static str {
-        match self.purse {
-            Purse::Run => "To allow more, raise policy.run_usd.",
-            Purse::PlanDay(..) => "To allow more, raise policy.day_usd.",
-            Purse::InstanceDay(_) => "`rota usage --lift` lifts it for today.",
-            Purse::Credit(_) => "To allow more, add a grant under [budget] in config.toml.",
+        match self.scope {
+            BudgetScope::Run => "To allow more, raise policy.run_usd.",
+            BudgetScope::PlanDay(..) => "To allow more, raise policy.day_usd.",
+            BudgetScope::InstanceDay(_) => "`rota usage --lift` lifts it for today.",
+            BudgetScope::Credit(_) => "To allow more, add a grant under [budget] in config.toml.",
         }
     }
 }
@@ -184,7 +184,7 @@ mod tests {
     use jiff::civil::date;
 
     use super::*;
-    use crate::catalog::Grant;
+    use crate::settings::Grant;
 
     fn usd(dollars: u32) -> Usd {
         Usd::from_dollars(dollars.into()).unwrap()
@@ -214,15 +214,15 @@ mod tests {
 
     #[test]
     fn money_held_for_other_calls_counts_against_a_cap() {
-        let cap = Cap { purse: Purse::Run, limit: usd(10), spent: usd(5), reserved: usd(3) };
+        let cap = Cap { scope: BudgetScope::Run, limit: usd(10), spent: usd(5), reserved: usd(3) };
         assert!(!cap.is_near());
-        let day = Cap { purse: Purse::InstanceDay(date(2027, 1, 1)), ..cap.clone() };
+        let day = Cap { scope: BudgetScope::InstanceDay(date(2027, 1, 1)), ..cap.clone() };
         for (cap, dollars, room) in [
-            (&day, 2, Room::Enough),
-            (&day, 3, Room::Reserved),
-            (&day, 6, Room::Spent),
-            (&day, 11, Room::Never),
-            (&cap, 6, Room::Never),
+            (&day, 2, Headroom::Enough),
+            (&day, 3, Headroom::Reserved),
+            (&day, 6, Headroom::Spent),
+            (&day, 11, Headroom::Never),
+            (&cap, 6, Headroom::Never),
         ] {
             assert_eq!(cap.room_for(usd(dollars)), room, "{dollars}");
         }

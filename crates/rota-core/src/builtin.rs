@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::conversation::ToolSpec;
-use crate::words;
+use crate::string_enum;
 
 /// The name under which rota's own tools are offered. No MCP server may take it.
 pub const OWN_SERVER: &str = "rota";
@@ -15,7 +15,7 @@ pub const MAX_NOTES_CHARS: usize = 8000;
 pub const MAX_MESSAGES: u32 = 10;
 const MAX_MESSAGE_CHARS: usize = 16_000;
 
-words! {
+string_enum! {
     pub enum Builtin {
         Finish = "rota__finish",
         Remember = "rota__remember",
@@ -28,7 +28,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum FinishStatus {
         Done = "done",
         NothingNew = "nothing_new",

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::words;
+use crate::string_enum;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-words! {
+string_enum! {
     pub enum Code {
         InvalidRequest = "invalid_request",
         NotFound = "not_found",

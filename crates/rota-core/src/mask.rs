@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::conversation::{Content, Message, ToolOutput};
-use crate::ports::{Need, Needs};
+use crate::ports::{InputRequest, InputRequests};
 use crate::run::{Wait, WaitCause};
 
 const MASK: &str = "[secret]";
@@ -50,11 +50,11 @@ impl Secrets {
     }
 
     /// Masks what a server would have a model or a person read.
-    pub fn mask_needs(&self, needs: &mut Needs) {
+    pub fn mask_needs(&self, needs: &mut InputRequests) {
         for need in needs.requests.values_mut() {
             match need {
-                Need::Question { message, .. } => self.mask(message),
-                Need::Sample { system, messages, .. } => {
+                InputRequest::Question { message, .. } => self.mask(message),
+                InputRequest::Sample { system, messages, .. } => {
                     self.mask(system);
                     messages.iter_mut().for_each(|message| self.mask_message(message));
                 }

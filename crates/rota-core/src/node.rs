@@ -9,8 +9,8 @@ use crate::builtin::Builtin;
 use crate::journal::{AgentEvent, Event, ShellRole, State};
 use crate::notice::{Notice, NoticeKind};
 use crate::plan::PlanSpec;
-use crate::run::{Ending, Reason, Run, Status};
-use crate::{step, words};
+use crate::run::{Reason, Run, RunOutcome, Status};
+use crate::{step, string_enum};
 
 pub const BEAT: Duration = Duration::from_secs(1);
 
@@ -36,7 +36,7 @@ pub const REMEMBERED: Duration = Duration::from_hours(7 * 24);
 // A step of the server's clock that is too small to show as a gap must not outrun a node's trust.
 const _: () = assert!(SURE_FOR.as_secs() + GAP.as_secs() <= SILENCE.as_secs());
 
-words! {
+string_enum! {
     pub enum NodeState {
         Up = "up",
         /// It fell silent.
@@ -60,9 +60,9 @@ pub struct Node {
     pub delivers: bool,
 }
 
-words! {
+string_enum! {
     /// What a run has on its node.
-    pub enum Tie {
+    pub enum NodeAffinity {
         /// They outlast the daemon, so the run waits for it.
         Files = "files",
         /// It is lost with the daemon, and then holds the run no longer.
@@ -71,20 +71,20 @@ words! {
 }
 
 /// A run's tie once `event` is in its journal.
-pub fn tie_after(tie: Option<Tie>, event: &Event) -> Option<Tie> {
+pub fn tie_after(tie: Option<NodeAffinity>, event: &Event) -> Option<NodeAffinity> {
     let changes_files = |tool: &str| {
         [Builtin::WriteFile, Builtin::RunCommand].iter().any(|builtin| builtin.as_str() == tool)
     };
     match (tie, event) {
-        (Some(Tie::Files), _) => tie,
-        (_, Event::ToolCalled { tool, .. }) if changes_files(tool) => Some(Tie::Files),
+        (Some(NodeAffinity::Files), _) => tie,
+        (_, Event::ToolCalled { tool, .. }) if changes_files(tool) => Some(NodeAffinity::Files),
         // A coding agent keeps its conversation on the disk.
-        (_, Event::Agent(AgentEvent::Started { .. })) => Some(Tie::Files),
+        (_, Event::Agent(AgentEvent::Started { .. })) => Some(NodeAffinity::Files),
         // A script that is cut short is never run again, so any node can say that.
-        (_, Event::ShellStarted { role: ShellRole::Script }) => Some(Tie::Process),
-        (Some(Tie::Process), Event::ShellEnded { .. }) => Some(Tie::Files),
+        (_, Event::ShellStarted { role: ShellRole::Script }) => Some(NodeAffinity::Process),
+        (Some(NodeAffinity::Process), Event::ShellEnded { .. }) => Some(NodeAffinity::Files),
         // The tool's server may keep the call open on this node's connection.
-        (_, Event::ToolNeeds { .. }) => Some(Tie::Process),
+        (_, Event::ToolNeeds { .. }) => Some(NodeAffinity::Process),
         (_, Event::ToolReturned { .. }) => None,
         _ => tie,
     }
@@ -103,14 +103,14 @@ pub fn absence(spec: &PlanSpec, run: &Run, node: &str) -> (String, Notice) {
 }
 
 /// How a run ends that has waited in vain for `node`.
-pub fn given_up(state: &State, node: &str) -> Ending {
-    let Ending { output, error: doubt, .. } = step::cancelled(state, None);
+pub fn given_up(state: &State, node: &str) -> RunOutcome {
+    let RunOutcome { output, error: doubt, .. } = step::cancelled(state, None);
     let status = if doubt.is_some() { Status::Uncertain } else { Status::Failed };
     let error = format!(
         "It needs the files of node {node}, which stayed away for a day. {}",
         doubt.unwrap_or_default()
     );
-    Ending { output, ..Ending::explained(status, Reason::Interrupted, error.trim_end()) }
+    RunOutcome { output, ..RunOutcome::explained(status, Reason::Interrupted, error.trim_end()) }
 }
 
 #[cfg(test)]
@@ -131,12 +131,12 @@ mod tests {
         let returned = || Event::ToolReturned { call_id: "1".into(), output: ToolOutput::text("") };
         let cases = [
             (vec![started(ShellRole::Precheck), ended()], None),
-            (vec![started(ShellRole::Script), Event::Resumed], Some(Tie::Process)),
-            (vec![started(ShellRole::Script), ended()], Some(Tie::Files)),
+            (vec![started(ShellRole::Script), Event::Resumed], Some(NodeAffinity::Process)),
+            (vec![started(ShellRole::Script), ended()], Some(NodeAffinity::Files)),
             (vec![called("box__write"), returned()], None),
             (vec![called("rota__read_file"), returned()], None),
-            (vec![called("rota__write_file"), returned()], Some(Tie::Files)),
-            (vec![called("rota__run_command")], Some(Tie::Files)),
+            (vec![called("rota__write_file"), returned()], Some(NodeAffinity::Files)),
+            (vec![called("rota__run_command")], Some(NodeAffinity::Files)),
         ];
         for (events, tie) in cases {
             assert_eq!(events.iter().fold(None, tie_after), tie, "{events:?}");

@@ -12,10 +12,10 @@ use crate::id::{PlanId, RunId};
 use crate::plain;
 use crate::plan::{DeliverOn, Plan, PlanSpec, Suspension};
 use crate::run::{Disposition, Reason, RunDetail, Status, Trigger, Wait, WaitCause};
+use crate::string_enum;
 use crate::text::head;
-use crate::words;
 
-words! {
+string_enum! {
     pub enum NoticeKind {
         RunFinished = "run.finished",
         RunWaiting = "run.waiting",
@@ -80,7 +80,7 @@ pub struct Notice {
 
 impl Notice {
     /// What a run's end says, if anything.
-    pub fn of_ending(spec: &PlanSpec, run: &RunDetail) -> Option<Self> {
+    pub fn of_outcome(spec: &PlanSpec, run: &RunDetail) -> Option<Self> {
         let (name, id) = (&spec.name, run.run.run_id.short());
         let error = run.error.as_deref().unwrap_or_default();
         let is_one_off = matches!(spec.schedule, Rule::Once { .. });

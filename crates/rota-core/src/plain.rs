@@ -8,7 +8,7 @@ use crate::run::{Reason, RunDetail, Status};
 
 /// The bytes of `text`, the notice of a run's end, that are plain. `leader` is the plan whose
 /// success started the run, if any.
-pub fn part_of_ending(
+pub fn part_of_outcome(
     text: &str,
     spec: &PlanSpec,
     run: &RunDetail,

@@ -9,9 +9,9 @@ use crate::gate::Service;
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::money::Usd;
 use crate::plan::{ModelFields, Plan};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     pub enum Status {
         Queued = "queued",
         Running = "running",
@@ -30,7 +30,7 @@ impl Status {
     }
 }
 
-words! {
+string_enum! {
     /// Why a run has its status. `docs/reference.md` explains each.
     pub enum Reason {
         Retry = "retry",
@@ -70,7 +70,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum Trigger {
         Scheduled = "scheduled",
         Manual = "manual",
@@ -91,7 +91,7 @@ impl Trigger {
     }
 }
 
-words! {
+string_enum! {
     /// What became of input to a continued thread.
     pub enum Disposition {
         Started = "started",
@@ -185,7 +185,7 @@ impl Default for Usage {
 
 /// How a run ends.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Ending {
+pub struct RunOutcome {
     pub status: Status,
     pub reason: Option<Reason>,
     pub output: Option<String>,
@@ -195,7 +195,7 @@ pub struct Ending {
     pub is_outage: bool,
 }
 
-impl Ending {
+impl RunOutcome {
     /// A success. With nothing to say, it is a silent one.
     pub fn succeeded(output: String) -> Self {
         let reason = output.trim().is_empty().then_some(Reason::NothingNew);
@@ -311,7 +311,7 @@ impl WaitCause {
     }
 }
 
-words! {
+string_enum! {
     pub enum DeliveryStatus {
         Pending = "pending",
         Sent = "sent",

@@ -7,9 +7,9 @@ use crate::coding::AgentConversation;
 use crate::error::{Code, Error, Result};
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::plan::{ModelChoice, ModelFields};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     pub enum ThreadAction {
         Archive = "archive",
         Restore = "restore",

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use crate::plan::Permission;
-use crate::{digest, random, words};
+use crate::{digest, random, string_enum};
 
-words! {
+string_enum! {
     pub enum Scope {
         PlansRead = "plans.read",
         PlansWrite = "plans.write",
@@ -47,7 +47,7 @@ pub fn ended_by_revoking<'a>(name_or_id: &str, all: &'a [Token]) -> Vec<&'a str>
     ended
 }
 
-words! {
+string_enum! {
     pub enum PassKind {
         /// What a link from `rota web` holds. It opens one session.
         Code = "code",

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::catalog::Catalog;
 use crate::firing::later;
 use crate::id::{PlanId, RunId};
 use crate::plan::{Permission, PlanSpec, RunAs};
+use crate::settings::Settings;
 
 /// More would fill the disk with checkouts, and fewer would take away last week's work too soon.
 pub const MAX_KEPT_WORKTREES: usize = 20;
@@ -36,18 +36,18 @@ pub fn writes(permission: Permission, is_rehearsal: bool, only_reads: bool) -> W
 }
 
 /// Whether a plan's runs work in a folder of the user's, and not in one that rota made for them.
-pub fn is_users_folder(spec: &PlanSpec, catalog: &Catalog) -> bool {
-    let dir = catalog.project(&spec.project).and_then(|project| project.dir);
-    !spec.policy.worktree && dir.is_some_and(|dir| !dir.starts_with(catalog.workspaces()))
+pub fn is_users_folder(spec: &PlanSpec, settings: &Settings) -> bool {
+    let dir = settings.project(&spec.project).and_then(|project| project.dir);
+    !spec.policy.worktree && dir.is_some_and(|dir| !dir.starts_with(settings.workspaces()))
 }
 
 /// Holds the plans' private homes.
-pub fn homes(catalog: &Catalog) -> PathBuf {
-    catalog.rota_home.join("homes")
+pub fn homes(settings: &Settings) -> PathBuf {
+    settings.rota_home.join("homes")
 }
 
-pub fn home_of(plan: &PlanId, catalog: &Catalog) -> PathBuf {
-    homes(catalog).join(plan.as_str())
+pub fn home_of(plan: &PlanId, settings: &Settings) -> PathBuf {
+    homes(settings).join(plan.as_str())
 }
 
 /// Whether a plan's own shell text is confined and names the home, which is then not the user's.
@@ -66,12 +66,12 @@ fn names_the_home(text: &str) -> bool {
             .any(|word| word.starts_with("~/") || word == "$HOME" || word.starts_with("$HOME/"))
 }
 
-pub fn home_warning(catalog: &Catalog) -> String {
+pub fn home_warning(settings: &Settings) -> String {
     format!(
         "In the sandbox, ~ is not your home but this plan's own, which is kept under its id in {}. \
          For a file of yours, give its full path and add it to the project's read_paths or \
          write_paths.",
-        homes(catalog).display()
+        homes(settings).display()
     )
 }
 

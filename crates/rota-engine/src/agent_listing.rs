@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join_all};
-use rota_core::catalog::ModelInfo;
 use rota_core::plan::ModelChoice;
 use rota_core::ports::CodingAgent;
+use rota_core::settings::ModelInfo;
 use tokio::time::{Instant, timeout};
 
 use crate::Setup;
@@ -44,7 +44,7 @@ impl AgentListings {
     ) -> Arc<Setup> {
         let is_wanted = |name: &str| {
             only.is_none_or(|only| only == name)
-                && setup.catalog.providers.get(name).is_some_and(|it| it.models.is_empty())
+                && setup.settings.providers.get(name).is_some_and(|it| it.models.is_empty())
         };
         let wanted: Vec<_> = setup.agents.iter().filter(|(name, _)| is_wanted(name)).collect();
         if wanted.is_empty() {
@@ -55,7 +55,7 @@ impl AgentListings {
         let mut complete = Setup::clone(&setup);
         for ((name, _), answer) in wanted.iter().zip(answers.await) {
             if let (Ok(Some(models)), Some(provider)) =
-                (answer, complete.catalog.providers.get_mut(*name))
+                (answer, complete.settings.providers.get_mut(*name))
             {
                 provider.models = models;
                 if let Some(own) = in_use.filter(|own| own.provider == **name) {

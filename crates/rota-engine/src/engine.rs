@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
 use rota_core::error::{Code, Result};
 use rota_core::ports::{Channel, Clock, CodingAgent, Model, Sandbox, Tools, Vault};
+use rota_core::settings::Settings;
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
@@ -28,7 +28,7 @@ pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
 /// What the configuration gives, and a reload replaces.
 #[derive(Clone)]
 pub struct Setup {
-    pub catalog: Catalog,
+    pub settings: Settings,
     pub models: BTreeMap<String, Arc<dyn Model>>,
     pub agents: BTreeMap<String, Arc<dyn CodingAgent>>,
     pub channels: BTreeMap<String, Arc<dyn Channel>>,
@@ -129,13 +129,13 @@ impl Engine {
         let mut current = self.setup.lock().unwrap_or_else(PoisonError::into_inner);
         match setup {
             Ok(mut setup) => {
-                setup.catalog.node.clone_from(&current.0.catalog.node);
+                setup.settings.node.clone_from(&current.0.settings.node);
                 *current = (Arc::new(setup), None);
             }
             Err(error) => current.1 = Some(error),
         }
         // There may be room for more runs now.
-        self.store.alarms().runs.ring();
+        self.store.wake_signals().runs.ring();
     }
 
     /// Says where HTTP reaches this engine, for the URLs of webhooks.
@@ -170,7 +170,7 @@ impl Engine {
 
     /// Repeats `attempt` for as long as the store is unavailable, so that a result in hand outlasts
     /// a full disk or a lost connection.
-    pub(crate) async fn insist<T, F: Future<Output = Result<T>>>(
+    pub(crate) async fn retry_write<T, F: Future<Output = Result<T>>>(
         until: &CancellationToken,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T> {

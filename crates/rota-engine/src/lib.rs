@@ -5,11 +5,11 @@
 
 mod agent_listing;
 mod chat;
+mod discovery;
 mod drive;
 mod engine;
 mod listing;
 mod loops;
-mod offering;
 mod rate;
 mod schema;
 mod service;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::catalog::{Catalog, ModelInfo, ample_output};
 use rota_core::ports::ListedModel;
+use rota_core::settings::{ModelInfo, Settings, ample_output};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -28,11 +28,11 @@ struct Listed {
 impl Listings {
     /// `setup`, with every model that its providers will name.
     pub async fn complete(&self, setup: Arc<Setup>) -> Arc<Setup> {
-        let is_unlisted = |catalog: &Catalog, name: &str| {
-            catalog.providers.get(name).is_some_and(|provider| provider.models.is_empty())
+        let is_unlisted = |settings: &Settings, name: &str| {
+            settings.providers.get(name).is_some_and(|provider| provider.models.is_empty())
         };
         let unlisted: Vec<_> =
-            setup.models.iter().filter(|(name, _)| is_unlisted(&setup.catalog, name)).collect();
+            setup.models.iter().filter(|(name, _)| is_unlisted(&setup.settings, name)).collect();
         if unlisted.is_empty() {
             return setup;
         }
@@ -45,9 +45,9 @@ impl Listings {
 
         let answers =
             join_all(unlisted.iter().map(|(_, api)| timeout(PATIENCE, api.list_models())));
-        let (mut catalog, mut kept) = (setup.catalog.clone(), KEPT);
+        let (mut settings, mut kept) = (setup.settings.clone(), KEPT);
         for ((name, _), answer) in unlisted.iter().zip(answers.await) {
-            match (answer, catalog.providers.get_mut(*name)) {
+            match (answer, settings.providers.get_mut(*name)) {
                 (Ok(Ok(models)), Some(provider)) => {
                     provider
                         .models
@@ -56,7 +56,7 @@ impl Listings {
                 _ => kept = KEPT_AFTER_A_FAULT,
             }
         }
-        let complete = Arc::new(Setup { catalog, ..Setup::clone(&setup) });
+        let complete = Arc::new(Setup { settings, ..Setup::clone(&setup) });
         *cached = Some(Listed { of: setup, until: Instant::now() + kept, setup: complete.clone() });
         complete
     }

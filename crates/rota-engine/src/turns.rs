@@ -7,7 +7,7 @@ use rota_api::ops::{CallTurnTool, TurnToolReply, TurnTools, TurnToolsReply};
 use rota_api::{BearerText, Code, Error, Result};
 use rota_core::conversation::{ToolCall, ToolOutput, ToolSpec};
 use rota_core::id::RunId;
-use rota_core::ports::Family;
+use rota_core::ports::ProcessMatcher;
 use rota_core::{random, token};
 use tokio::sync::{mpsc, oneshot};
 
@@ -26,21 +26,21 @@ struct Entry {
     run: RunId,
     tools: Vec<ToolSpec>,
     calls: mpsc::Sender<Called>,
-    family: Option<Family>,
+    family: Option<ProcessMatcher>,
 }
 
 /// A driver's place among the turns, until it is dropped.
-pub(crate) struct Seat {
+pub(crate) struct TurnRegistration {
     pub token: String,
     pub calls: mpsc::Receiver<Called>,
     turns: Turns,
 }
 
 impl Turns {
-    pub fn seat(&self, run: RunId, tools: Vec<ToolSpec>) -> Seat {
+    pub fn register(&self, run: RunId, tools: Vec<ToolSpec>) -> TurnRegistration {
         let (token, (sender, calls)) = (random::text::<40>(), mpsc::channel(QUEUED_CALLS));
         self.all().insert(token::hash(&token), Entry { run, tools, calls: sender, family: None });
-        Seat { token, calls, turns: self.clone() }
+        TurnRegistration { token, calls, turns: self.clone() }
     }
 
     pub fn tools(&self, op: &TurnTools) -> Result<TurnToolsReply> {
@@ -89,15 +89,15 @@ fn over() -> Error {
     Error::new(Code::Unauthorized, "the run that this token was made for is over")
 }
 
-impl Seat {
-    pub fn set_family(&self, family: Family) {
+impl TurnRegistration {
+    pub fn set_family(&self, family: ProcessMatcher) {
         if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
             entry.family = Some(family);
         }
     }
 }
 
-impl Drop for Seat {
+impl Drop for TurnRegistration {
     fn drop(&mut self) {
         self.turns.all().remove(&token::hash(&self.token));
     }

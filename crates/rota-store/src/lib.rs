@@ -5,7 +5,6 @@
 //! and for each change that spans rows (`commands/`). Decisions come from `rota-core`, and `now` is
 //! always a parameter.
 
-mod alarm;
 pub mod backup;
 mod cluster;
 mod commands;
@@ -16,10 +15,10 @@ mod store;
 mod tables;
 mod transfer;
 mod tx;
+mod wake_signal;
 mod writer;
 
-pub use alarm::{Alarm, Alarms};
-pub use cluster::{Beat, Heartbeat, Place, Standing, Term};
+pub use cluster::{Beat, Heartbeat, NodeFence, Place, Term};
 pub use commands::*;
 pub use meter::{LAG_BOUNDS, Meter, Spent};
 pub use sql::{Location, StoreError};
@@ -27,3 +26,4 @@ pub use store::Store;
 pub use tables::*;
 pub use transfer::transfer;
 pub use tx::Tx;
+pub use wake_signal::{WakeSignal, WakeSignals};

@@ -9,12 +9,12 @@ use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
 use crate::Tx;
-use crate::alarm::{Alarms, Wakeups};
 use crate::cluster::check_no_older_node_is_up;
-use crate::cluster::{Heartbeat, ServerClock, Standing};
+use crate::cluster::{Heartbeat, NodeFence, ServerClock};
 use crate::meter::{Meter, Metered};
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{self, Connection, Database, Role, StoreError};
+use crate::wake_signal::{WakeSignals, Wakeups};
 use crate::writer::{self, Command, Job};
 
 /// Each has a page cache of its own, and reads are short.
@@ -32,10 +32,10 @@ pub struct Store {
 
 pub(crate) struct Shared {
     pub database: Box<dyn Database>,
-    pub alarms: Alarms,
+    pub wake_signals: WakeSignals,
     /// Tells this store's commits from those of other nodes.
     pub origin: String,
-    pub standing: Standing,
+    pub standing: NodeFence,
     pub clock: OnceLock<Arc<ServerClock>>,
     idle_readers: Mutex<Vec<Box<dyn Connection>>>,
     readers: Arc<Semaphore>,
@@ -123,8 +123,8 @@ impl Store {
         .await
     }
 
-    pub fn alarms(&self) -> &Alarms {
-        &self.shared.alarms
+    pub fn wake_signals(&self) -> &WakeSignals {
+        &self.shared.wake_signals
     }
 
     pub fn meter(&self) -> Meter {
@@ -137,7 +137,7 @@ impl Store {
         Some(Heartbeat { shared: self.shared.clone(), url, session: None })
     }
 
-    pub fn standing(&self) -> &Standing {
+    pub fn standing(&self) -> &NodeFence {
         &self.shared.standing
     }
 
@@ -165,10 +165,10 @@ impl Shared {
     fn new(database: impl Database + 'static) -> Arc<Self> {
         Arc::new(Self {
             origin: random::text::<12>(),
-            standing: Standing::new(database.server().is_none()),
+            standing: NodeFence::new(database.server().is_none()),
             clock: OnceLock::new(),
             database: Box::new(database),
-            alarms: Alarms::default(),
+            wake_signals: WakeSignals::default(),
             idle_readers: Mutex::default(),
             readers: Arc::new(Semaphore::new(READERS)),
             guard: OnceLock::new(),

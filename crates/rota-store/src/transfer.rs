@@ -5,10 +5,10 @@ use std::path::Path;
 
 use rota_core::error::{Code, Error, Result};
 
-use crate::alarm::Wakeups;
-use crate::cluster::news::{self, News};
+use crate::cluster::wake_message::{self, WakeMessage};
 use crate::migrate::{MIGRATIONS, migrate};
 use crate::sql::{Connection, Database, Location, Role, Row, Value};
+use crate::wake_signal::Wakeups;
 use crate::writer::bug;
 use crate::{Tx, params};
 
@@ -52,7 +52,9 @@ pub fn transfer(from: &Path, to: &str, node: Option<&str>) -> Result<BTreeMap<St
         counts.insert(table, rows);
     }
     node.map_or(Ok(()), |node| target.tie_all_to(node))?;
-    target.db.commit_and_announce(&News { origin: "-", wakeups: &news::anything() })?;
+    target
+        .db
+        .commit_and_announce(&WakeMessage { origin: "-", wakeups: &wake_message::anything() })?;
     Ok(counts)
 }
 

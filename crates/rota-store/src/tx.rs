@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use rota_core::error::Result;
 
-use crate::alarm::Wakeups;
 use crate::sql::{Connection, FromColumn, Row, Value};
+use crate::wake_signal::Wakeups;
 use crate::writer::bug;
 
 /// How to set, undo and release the savepoint at each depth.

@@ -11,10 +11,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
 use crate::Tx;
-use crate::alarm::Wakeups;
-use crate::cluster::news::News;
+use crate::cluster::wake_message::WakeMessage;
 use crate::sql::{Connection, Role, StoreError};
 use crate::store::Shared;
+use crate::wake_signal::Wakeups;
 
 /// Callers wait when this many commands are queued.
 pub(crate) const QUEUE: usize = 1024;
@@ -110,7 +110,7 @@ fn write(
     let committed = begin(shared, &mut connection).and_then(|db| {
         let mut tx = Tx::new(db, &mut wakeups);
         jobs.iter_mut().try_for_each(|job| job.run(&mut tx))?;
-        let news = News { origin: &shared.origin, wakeups: tx.wakeups };
+        let news = WakeMessage { origin: &shared.origin, wakeups: tx.wakeups };
         let committed =
             if news.is_empty() { tx.db.commit() } else { tx.db.commit_and_announce(&news) };
         // Callers act on a commit, so one to a database that was replaced meanwhile must not count.
@@ -127,7 +127,7 @@ fn write(
         shared.count(std::mem::take(&mut wakeups.metered));
     }
     // Even a commit that reported an error may have happened.
-    wakeups.apply(&shared.alarms);
+    wakeups.apply(&shared.wake_signals);
     // Closing is the one sure way to roll back, and the next batch connects again.
     let connection = connection.filter(|_| committed.is_ok());
     jobs.into_iter().for_each(|job| job.reply(&committed));

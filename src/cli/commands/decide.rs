@@ -3,9 +3,9 @@
 use clap::{ArgGroup, Args};
 use rota_api::Result;
 use rota_api::ops::{Decide, ViewRun};
+use rota_core::display;
 use rota_core::journal::Decision;
 use rota_core::run::{Wait, WaitCause};
-use rota_core::wording;
 use serde_json::Value;
 
 use super::RunName;
@@ -117,7 +117,7 @@ async fn decide(
         _ => Text::default(),
     };
     let id = &seen.run.run_id;
-    let mut text = plain(format_args!("{} in run {} of ", wording::decided(&decision), id.short()))
+    let mut text = plain(format_args!("{} in run {} of ", display::decided(&decision), id.short()))
         + bold(&seen.run.plan_name)
         + ":";
     text.line(subject);

@@ -3,8 +3,8 @@
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::Preview;
+use rota_core::display;
 use rota_core::ports::Clock;
-use rota_core::wording;
 use rota_schedule::Zone;
 
 use super::save::timing;
@@ -41,12 +41,12 @@ impl Next {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let zone = match self.timezone {
             Some(_) => None,
-            None => Config::load(&session.host)?.setup.catalog.zone,
+            None => Config::load(&session.host)?.setup.settings.zone,
         };
         let (fields, now) = (timing(&self.when, self.timezone.as_deref())?, SystemClock.now());
         let preview = Preview { fields, after: self.after, count: self.count };
         let reply = rota_engine::preview(preview, zone.as_ref(), now)?;
-        let times = Times(wording::Times { zone: Zone::utc(), now }).in_zone(&reply.timezone);
+        let times = Times(display::Times { zone: Zone::utc(), now }).in_zone(&reply.timezone);
         let mut text = bold(&reply.schedule_text);
         text.line(match reply.preview.as_slice() {
             [] => dim("  It has no more slots."),

@@ -42,7 +42,7 @@ impl Web {
             return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
         };
         let config = self.public.then(|| Config::load(&session.host).ok()).flatten();
-        let origin = match config.and_then(|config| config.setup.catalog.public_url) {
+        let origin = match config.and_then(|config| config.setup.settings.public_url) {
             Some(public_url) => public_url,
             None if self.public => {
                 return Err(Error::new(

@@ -1,10 +1,10 @@
 //! A run's journal: whole for `rota log`, and in brief for `--wait`.
 
 use rota_core::conversation::{Reply, ToolCall};
+use rota_core::display::{self, awaited, decided};
 use rota_core::journal::{AgentEvent, Entry, Event, ShellRole};
-use rota_core::ports::{Exit, Need, Stream};
+use rota_core::ports::{Exit, InputRequest, Stream};
 use rota_core::text::{head, listed};
-use rota_core::wording::{self, awaited, decided};
 
 use super::table::lines;
 use super::text::{Text, accent, bad, bold, caution, dim, plain};
@@ -46,7 +46,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::Input { text, steered_by: None } => ("input", plain(text.trim_end())),
         Event::Input { text, .. } => ("steered", plain(text.trim_end())),
         Event::ModelCalled { purpose, model, reserved_usd } => {
-            let purpose = wording::purpose(purpose);
+            let purpose = display::purpose(purpose);
             let most = reserved_usd.map(|usd| format!(", for {usd} at most")).unwrap_or_default();
             ("asking", dim(format_args!("{model}{purpose}{most}")))
         }
@@ -62,8 +62,10 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::ToolCalled { tool, .. } => ("calling", dim(tool)),
         Event::ToolNeeds { needs } => {
             let asked = needs.requests.values().map(|need| match need {
-                Need::Sample { .. } => plain("a model call"),
-                Need::Question { message, .. } => plain(format_args!("an answer: {message}")),
+                InputRequest::Sample { .. } => plain("a model call"),
+                InputRequest::Question { message, .. } => {
+                    plain(format_args!("an answer: {message}"))
+                }
             });
             ("needs", lines(asked))
         }
@@ -77,7 +79,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
         Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
         Event::Decided { by, decision } => {
-            let by = wording::decider(by.as_deref());
+            let by = display::decider(by.as_deref());
             ("decided", plain(format_args!("{} {by}", decided(decision))))
         }
     }
@@ -88,7 +90,7 @@ fn call(call: &ToolCall) -> Text {
 }
 
 fn ended(exit: Exit) -> Text {
-    let words = wording::ended(exit);
+    let words = display::ended(exit);
     match exit {
         Exit::Code(0) => dim(words),
         Exit::Code(_) => caution(words),

@@ -11,7 +11,7 @@ pub mod text;
 pub mod time;
 pub mod usage;
 
-pub use rota_core::wording::count;
+pub use rota_core::display::count;
 
 use self::text::{Text, caution};
 

@@ -1,8 +1,8 @@
 //! Plans.
 
 use rota_api::ops::{PlanReply, PlanSummary, Slot};
+use rota_core::display;
 use rota_core::plan::{ModelFields, PlanState, Policy, RunAs, Suspension, TargetKind};
-use rota_core::wording;
 
 use super::run;
 use super::table::{labelled, lines, table};
@@ -12,7 +12,7 @@ use super::time::Times;
 pub fn list(plans: &[PlanSummary], times: &Times, width: Option<usize>) -> Text {
     let several_projects = plans.windows(2).any(|pair| pair[0].project != pair[1].project);
     let rows = plans.iter().map(|plan| {
-        let schedule = wording::schedule(&plan.schedule_text, times.zone.name());
+        let schedule = display::schedule(&plan.schedule_text, times.zone.name());
         let project = plan.project.rsplit('/').next().filter(|_| several_projects);
         let last = plan.latest_run.as_ref().map(|latest| {
             let at = latest.run.finished_at.unwrap_or(latest.run.due_at);
@@ -159,12 +159,12 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
         (_, Some(Suspension::PluginDisabled)) => "see config.toml".into(),
         (PlanState::Suspended, _) => format!("see `rota runs {id}`, then `rota resume {id}`"),
     };
-    let why = wording::halt(plan.state, plan.suspended_reason, plan.stranded);
+    let why = display::halt(plan.state, plan.suspended_reason, plan.stranded);
     state(plan) + why.map(|why| format!(": {why}")).unwrap_or_default() + format!("; {way_out}")
 }
 
 /// The settings that are not at their defaults.
 fn policy(policy: &Policy, defaults: &Policy) -> Text {
-    let settings = wording::settings(policy, defaults);
+    let settings = display::settings(policy, defaults);
     lines(settings.iter().map(|(key, value)| format!("{key} = {value}")))
 }

@@ -2,10 +2,10 @@
 
 use rota_core::conversation::ToolCall;
 use rota_core::decision;
+use rota_core::display::{awaited, cost, remarks, took};
 use rota_core::run::{
     Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
 };
-use rota_core::wording::{awaited, cost, remarks, took};
 
 use super::plan;
 use super::table::{labelled, lines, table};

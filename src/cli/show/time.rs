@@ -3,16 +3,16 @@
 use std::ops::Deref;
 
 use jiff::Timestamp;
-use rota_core::wording;
+use rota_core::display;
 
 use super::text::{Text, dim, plain};
 
-pub struct Times(pub wording::Times);
+pub struct Times(pub display::Times);
 
 impl Deref for Times {
-    type Target = wording::Times;
+    type Target = display::Times;
 
-    fn deref(&self) -> &wording::Times {
+    fn deref(&self) -> &display::Times {
         &self.0
     }
 }

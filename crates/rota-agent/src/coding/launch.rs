@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rota_core::coding::{AgentKind, TOKEN_VARIABLE};
-use rota_core::ports::{AgentFault, AgentFaultKind, Opening};
+use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
 use rota_sandbox::{Program, Server, Supervisor};
 use tokio::io::AsyncReadExt;
 
@@ -39,7 +39,7 @@ impl Launcher {
     pub async fn start(
         &self,
         args: &[String],
-        opening: Option<&Opening>,
+        opening: Option<&TurnConfig>,
     ) -> Result<Wire, AgentFault> {
         Ok(Wire::new(self.name(), self.spawn(args, opening).await?))
     }
@@ -65,7 +65,7 @@ impl Launcher {
     async fn spawn(
         &self,
         args: &[String],
-        opening: Option<&Opening>,
+        opening: Option<&TurnConfig>,
     ) -> Result<Server, AgentFault> {
         let config = &self.config;
         // With the server's variables, a `rota` that the agent runs finds this daemon too.

@@ -16,9 +16,9 @@ use std::path::Path;
 
 use async_trait::async_trait;
 pub use launch::AgentConfig;
-use rota_core::catalog::ModelInfo;
 use rota_core::coding::AgentKind;
-use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Opening, Turn};
+use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig};
+use rota_core::settings::ModelInfo;
 use rota_sandbox::{Program, Supervisor};
 
 use self::launch::Launcher;
@@ -48,7 +48,7 @@ impl CodingAgent for Agent {
         }
     }
 
-    async fn open(&self, opening: Opening) -> Result<Box<dyn Turn>, AgentFault> {
+    async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
         match self.kind {
             AgentKind::Codex => codex::open(&self.launcher, opening).await,
             AgentKind::ClaudeCode => claude::open(&self.launcher, opening).await,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::conversation::{Tokens, ToolCall, ToolOutput};
-use rota_core::ports::{AgentFault, AgentFaultKind, Family, Turn, TurnProgress, Used};
+use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher, Turn, TurnProgress, TurnUsage};
 use serde_json::Value;
 
 use super::wire::{Outbox, Wire};
@@ -40,7 +40,7 @@ pub(super) trait Dialect: Send + 'static {
 pub(super) struct News {
     /// The agent's name, for faults.
     pub program: String,
-    pub used: Used,
+    pub used: TurnUsage,
     progress: VecDeque<TurnProgress>,
     fault: Option<AgentFault>,
 }
@@ -99,7 +99,7 @@ pub(super) fn live(
     conversation: &str,
     model: Option<&str>,
 ) -> Box<dyn Turn> {
-    let used = Used { model: model.map(String::from), ..Used::default() };
+    let used = TurnUsage { model: model.map(String::from), ..TurnUsage::default() };
     let news = News { program: wire.program.clone(), used, ..News::default() };
     Box::new(Live { wire, dialect, conversation: conversation.into(), news, owes_report: false })
 }
@@ -120,7 +120,7 @@ impl<D: Dialect> Turn for Live<D> {
         &self.conversation
     }
 
-    fn family(&self) -> Family {
+    fn family(&self) -> ProcessMatcher {
         self.wire.family()
     }
 
@@ -153,7 +153,7 @@ impl<D: Dialect> Turn for Live<D> {
         }
     }
 
-    async fn close(&mut self) -> Used {
+    async fn close(&mut self) -> TurnUsage {
         if !self.dialect.is_idle() {
             self.dialect.interrupt(&mut self.wire.outbox);
             let settle = async {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use rota_core::ports::{AgentFault, AgentFaultKind, Family};
+use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher};
 use rota_core::text::tail;
 use rota_sandbox::{Server, ServerGuard};
 use serde_json::{Value, json};
@@ -97,7 +97,7 @@ impl Wire {
         }
     }
 
-    pub fn family(&self) -> Family {
+    pub fn family(&self) -> ProcessMatcher {
         let root = self.guard.supervisor_id();
         Arc::new(move |process| {
             let line = rota_sandbox::lineage(process);

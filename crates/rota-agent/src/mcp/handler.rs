@@ -6,7 +6,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleClient, Service};
-use rota_core::ports::{Answer, Need};
+use rota_core::ports::{Answer, InputRequest};
 use serde_json::json;
 use tokio::sync::oneshot;
 
@@ -36,7 +36,7 @@ impl Service<RoleClient> for Handler {
             };
             ErrorData::new(code, unmet.to_string(), None)
         })?;
-        let is_sample = matches!(need, Need::Sample { .. });
+        let is_sample = matches!(need, InputRequest::Sample { .. });
         match ask_owner(need, &context).await.unwrap_or(Answer::Declined) {
             Answer::Declined if is_sample => {
                 Err(ErrorData::new(REJECTED, "the request for sampling was declined", None))
@@ -67,7 +67,7 @@ impl Service<RoleClient> for Handler {
     }
 }
 
-async fn ask_owner(need: Need, context: &RequestContext<RoleClient>) -> Option<Answer> {
+async fn ask_owner(need: InputRequest, context: &RequestContext<RoleClient>) -> Option<Answer> {
     let Owner(asks) = context.extensions.get()?;
     let (reply, answer) = oneshot::channel();
     asks.try_send(Ask { need, reply }).ok()?;

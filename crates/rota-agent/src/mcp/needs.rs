@@ -1,7 +1,7 @@
 //! A server's requests for sampling and its questions, and the answers. Both eras write them alike.
 
 use rota_core::conversation::{Content, Message, Reply, ToolCall, ToolOutput, ToolSpec};
-use rota_core::ports::{Answer, Need, Stop, ToolChoice};
+use rota_core::ports::{Answer, InputRequest, Stop, ToolChoice};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -49,7 +49,7 @@ struct SamplingChoice {
 }
 
 /// Reads a request's `method` and `params`.
-pub(super) fn read(request: &Value, may_sample: bool) -> Result<Need, Unmet> {
+pub(super) fn read(request: &Value, may_sample: bool) -> Result<InputRequest, Unmet> {
     let params = &request["params"];
     match request["method"].as_str() {
         Some("sampling/createMessage") if may_sample => sample(params).ok_or(Unmet::Form),
@@ -61,12 +61,12 @@ pub(super) fn read(request: &Value, may_sample: bool) -> Result<Need, Unmet> {
     }
 }
 
-fn question(params: &Value) -> Option<Need> {
+fn question(params: &Value) -> Option<InputRequest> {
     let schema = params.get("requestedSchema").filter(|schema| schema.is_object())?.clone();
-    Some(Need::Question { message: params["message"].as_str()?.into(), schema })
+    Some(InputRequest::Question { message: params["message"].as_str()?.into(), schema })
 }
 
-fn sample(params: &Value) -> Option<Need> {
+fn sample(params: &Value) -> Option<InputRequest> {
     let sampling = Sampling::deserialize(params).ok()?;
     let mut messages = Vec::new();
     // The last reply's calls, which the next message must answer and no other may.
@@ -91,7 +91,7 @@ fn sample(params: &Value) -> Option<Need> {
         input_schema: Value::Object(tool.input_schema),
     });
     let is_whole = unanswered.is_empty() && !messages.is_empty() && sampling.max_tokens > 0;
-    is_whole.then(|| Need::Sample {
+    is_whole.then(|| InputRequest::Sample {
         system: sampling.system_prompt.unwrap_or_default(),
         messages,
         tools: tools.collect(),
@@ -196,7 +196,7 @@ mod tests {
         let request = sampling(json!([hi, uses(&["a", "b"]), results(&["b", "a"])]));
         let result = |id: &str| Message::Tool { call_id: id.into(), output: ToolOutput::text(id) };
         let reply = Reply { calls: vec![call("a"), call("b")], ..Reply::default() };
-        let expected = Need::Sample {
+        let expected = InputRequest::Sample {
             system: "Be brief".into(),
             messages: vec![
                 Message::user("hi"),

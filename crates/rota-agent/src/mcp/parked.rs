@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rota_core::ports::{Answer, Need, Needs};
+use rota_core::ports::{Answer, InputRequest, InputRequests};
 use rota_core::random;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
@@ -35,15 +35,20 @@ struct Entry {
 
 impl Parked {
     /// If there is no room, declines the ask and hands the call back.
-    pub fn park(&self, server: &str, call: OpenCall, ask: Ask) -> Result<Needs, Box<OpenCall>> {
+    pub fn park(
+        &self,
+        server: &str,
+        call: OpenCall,
+        ask: Ask,
+    ) -> Result<InputRequests, Box<OpenCall>> {
         let mut entries = lock(&self.0);
         if entries.len() >= MAX_PARKED {
             return Err(Box::new(call));
         }
         let handle = random::text::<26>();
         let waits = match ask.need {
-            Need::Question { .. } => QUESTION_WAITS,
-            Need::Sample { .. } => SAMPLE_WAITS,
+            InputRequest::Question { .. } => QUESTION_WAITS,
+            InputRequest::Sample { .. } => SAMPLE_WAITS,
         };
         let expiry = self.expire(handle.clone(), Instant::now() + waits);
         let entry = Entry { server: server.into(), call, reply: ask.reply, _expiry: expiry };

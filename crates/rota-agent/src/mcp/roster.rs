@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use rmcp::model::RequestId;
-use rota_core::ports::{Answer, Need};
+use rota_core::ports::{Answer, InputRequest};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::lock;
@@ -17,7 +17,7 @@ const MAX_ASKS: usize = 16;
 
 /// A request that a server made in mid-call. Dropping it declines it.
 pub(super) struct Ask {
-    pub need: Need,
+    pub need: InputRequest,
     pub reply: oneshot::Sender<Answer>,
 }
 

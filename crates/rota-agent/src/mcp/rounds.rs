@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rmcp::model::CallToolRequestParams;
 use rota_core::conversation::ToolOutput;
-use rota_core::ports::{Answer, CallOutcome, Need, Needs, ServerCall};
+use rota_core::ports::{Answer, CallOutcome, InputRequest, InputRequests, ServerCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use super::{content, needs};
 /// An old-era server's requests have no keys, and are put to the engine one by one.
 const SOLE_KEY: &str = "request";
 
-/// Stored in the journal as [`Needs::state`]: a change to its JSON needs a migration.
+/// Stored in the journal as [`InputRequests::state`]: a change to its JSON needs a migration.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum State {
@@ -77,14 +77,17 @@ fn input_required(result: &Value, may_sample: bool) -> CallOutcome {
     if requests.is_empty() && request_state.is_none() {
         return CallOutcome::Done(unfinished("it needs input, and did not say what"));
     }
-    let samples = requests.iter().filter(|(_, need)| matches!(need, Need::Sample { .. }));
+    let samples = requests.iter().filter(|(_, need)| matches!(need, InputRequest::Sample { .. }));
     let samples = samples.map(|(key, _)| key.clone()).collect();
     let state = json!(State::InputRequired { request_state, samples });
-    CallOutcome::Needs(Needs { requests, state })
+    CallOutcome::Needs(InputRequests { requests, state })
 }
 
-pub(super) fn parked_needs(handle: String, need: Need) -> Needs {
-    Needs { requests: [(SOLE_KEY.into(), need)].into(), state: json!(State::Parked { handle }) }
+pub(super) fn parked_needs(handle: String, need: InputRequest) -> InputRequests {
+    InputRequests {
+        requests: [(SOLE_KEY.into(), need)].into(),
+        state: json!(State::Parked { handle }),
+    }
 }
 
 fn unfinished(why: &str) -> ToolOutput {

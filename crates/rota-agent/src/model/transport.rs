@@ -6,7 +6,7 @@ use std::time::Duration;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, Response, Url};
-use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, Patience};
+use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, SilenceLimits};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
@@ -46,7 +46,7 @@ impl Transport {
     }
 
     pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
-        let answer = self.send(self.http.get(url), Patience::LONGEST.start).await?;
+        let answer = self.send(self.http.get(url), SilenceLimits::LONGEST.start).await?;
         let mut response = answer.map_err(|no| self.fault(&no))?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
         Ok(serde_json::from_slice(&body).map_err(|_| Lapse::Nonsense)?)
@@ -157,7 +157,7 @@ impl<F: Fold> Reading<'_, F> {
     async fn all(
         mut self,
         mut response: Response,
-        patience: Patience,
+        patience: SilenceLimits,
     ) -> Result<Draft, ModelFault> {
         let mut splitter = Splitter::default();
         let mut size = 0;
@@ -228,7 +228,7 @@ async fn next_chunk(
 
 async fn whole_body(response: &mut Response, max_bytes: usize) -> Result<Vec<u8>, Lapse> {
     let mut body = Vec::new();
-    while let Some(chunk) = next_chunk(response, Patience::LONGEST.gap).await? {
+    while let Some(chunk) = next_chunk(response, SilenceLimits::LONGEST.gap).await? {
         body.extend_from_slice(chunk.as_ref());
         if body.len() > max_bytes {
             return Err(Lapse::TooLarge);

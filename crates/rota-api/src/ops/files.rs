@@ -1,11 +1,11 @@
 use rota_core::file::PlanFile;
 use rota_core::id::PlanId;
-use rota_core::words;
+use rota_core::string_enum;
 use serde_json::Value;
 
 use super::data;
 
-words! {
+string_enum! {
     pub enum ApplyAction {
         Create = "create",
         Update = "update",

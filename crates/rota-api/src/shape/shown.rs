@@ -12,7 +12,6 @@ use rota_core::gate::Service;
 use rota_core::journal::MissingServer;
 use rota_core::node::{Node, NodeState};
 use rota_core::notice::{InboxItem, NoticeKind, StuckChannel};
-use rota_core::offer::ToolClass;
 use rota_core::plan::{
     ContextMode, DeliverOn, Memory, Missed, ModelFields, Overlap, Permission, PlanState, Policy,
     RunAs, Suspension, TargetKind,
@@ -23,6 +22,7 @@ use rota_core::run::{
 };
 use rota_core::thread::ThreadView;
 use rota_core::token::{Scope, Token};
+use rota_core::tool_set::ToolClass;
 use rota_schedule::{Every, Outcome, Rule};
 use serde_json::{Value, json};
 

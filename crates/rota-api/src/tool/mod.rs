@@ -10,7 +10,7 @@ mod spec;
 mod tests;
 
 use rota_core::fields::Object;
-use rota_core::words;
+use rota_core::string_enum;
 use serde_json::Value;
 pub use spec::{INSTRUCTIONS, manage_spec, view_spec};
 
@@ -20,7 +20,7 @@ use crate::{Caller, Code, Error, Service, envelope};
 /// Far enough below the JSON parser's own limit for a request to be wrapped and sent on.
 const MAX_DEPTH: usize = 32;
 
-words! {
+string_enum! {
     pub enum Tool {
         Manage = "cron_manage",
         View = "cron_view",

@@ -1,14 +1,14 @@
 //! The modes, and the arguments that each one takes.
 
 use rota_core::fields::{Object, says_nothing};
+use rota_core::string_enum;
 use rota_core::text::listed;
-use rota_core::words;
 
 use super::Tool;
 use crate::arguments::PLAN_FIELDS;
 use crate::{Error, Result};
 
-words! {
+string_enum! {
     pub enum Mode {
         Options = "options",
         List = "list",

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, Method, Url};
 use rota_core::ports::{
-    Channel, ChatService, Destination, History, Outgoing, Place, SendFault, Sent,
+    Channel, ChatAddress, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -111,7 +111,7 @@ impl FeishuApp {
     }
 
     /// Feishu drops a second message with the same `uuid` for an hour.
-    async fn say(&self, place: Place<'_>, uuid: &str, text: &str) -> Result<Sent, SendFault> {
+    async fn say(&self, place: ChatAddress<'_>, uuid: &str, text: &str) -> Result<Sent, SendFault> {
         let content = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
             Some(owner) => card(&format!("<at id={owner}></at>\n{text}")),
             None => card(text),
@@ -180,7 +180,7 @@ impl ChatService for FeishuApp {
     fn has_owner(&self) -> bool {
         self.owner_id.is_some()
     }
-    async fn post(&self, place: Place<'_>, id: &str, text: &str) -> Result<Sent, SendFault> {
+    async fn post(&self, place: ChatAddress<'_>, id: &str, text: &str) -> Result<Sent, SendFault> {
         self.say(place, id, &FORMAT.card(text)).await
     }
 

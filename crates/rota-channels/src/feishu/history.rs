@@ -1,11 +1,11 @@
 //! Reading the words out of a chat's messages.
 
 use jiff::Timestamp;
-use rota_core::ports::Said;
+use rota_core::ports::ChatMessage;
 use serde_json::Value;
 
 /// `None` for a message that was recalled, or that is the system's own.
-pub(super) fn said(item: &Value) -> Option<Said> {
+pub(super) fn said(item: &Value) -> Option<ChatMessage> {
     let kind = item["msg_type"].as_str().filter(|k| *k != "system" && item["deleted"] != true)?;
     let at = Timestamp::from_millisecond(item["create_time"].as_str()?.parse().ok()?).ok()?;
     let sender = ["sender_name", "id"].iter().find_map(|key| item["sender"][key].as_str())?;
@@ -20,7 +20,7 @@ pub(super) fn said(item: &Value) -> Option<Said> {
     if text.is_empty() {
         text = format!("[{kind}]");
     }
-    Some(Said { at, sender: sender.into(), text })
+    Some(ChatMessage { at, sender: sender.into(), text })
 }
 
 /// Plain messages, rich text and cards all keep their words under these two keys.

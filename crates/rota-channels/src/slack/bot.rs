@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, Url};
 use rota_core::ports::{
-    Channel, ChatService, Destination, History, Outgoing, Place, Said, SendFault, Sent,
+    Channel, ChatAddress, ChatMessage, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
 use serde_json::{Value, json};
 
@@ -67,7 +67,7 @@ impl SlackBot {
         Err(refusal(&answer, error))
     }
 
-    async fn say(&self, place: Place<'_>, text: &str) -> Result<Sent, SendFault> {
+    async fn say(&self, place: ChatAddress<'_>, text: &str) -> Result<Sent, SendFault> {
         let mut arguments = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
             Some(owner) => message(&format!("<@{owner}> {text}")),
             None => message(text),
@@ -112,7 +112,7 @@ impl ChatService for SlackBot {
     fn has_owner(&self) -> bool {
         self.owner_id.is_some()
     }
-    async fn post(&self, place: Place<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
+    async fn post(&self, place: ChatAddress<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
         self.say(place, &FORMAT.card(text)).await
     }
 
@@ -164,10 +164,10 @@ fn reaction(message: &str, name: &str) -> Value {
     json!({"channel": channel, "timestamp": ts, "name": name})
 }
 
-fn said(message: &Value) -> Option<Said> {
+fn said(message: &Value) -> Option<ChatMessage> {
     let micros = message["ts"].as_str()?.replace('.', "").parse().ok()?;
     let sender = ["user", "username", "bot_id"].iter().find_map(|key| message[key].as_str())?;
     let text = message["text"].as_str().filter(|text| !text.is_empty())?;
     let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
-    Some(Said { at: Timestamp::from_microsecond(micros).ok()?, sender: sender.into(), text })
+    Some(ChatMessage { at: Timestamp::from_microsecond(micros).ok()?, sender: sender.into(), text })
 }

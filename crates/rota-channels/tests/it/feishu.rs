@@ -1,7 +1,7 @@
 use axum::response::Response;
 use jiff::ToSpan as _;
 use rota_channels::{FeishuApp, FeishuHook};
-use rota_core::ports::{ChatService as _, Place};
+use rota_core::ports::{ChatAddress, ChatService as _};
 use rota_testkit::http::client;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::service::*;
 /// From Python's `hmac`, for the secret `hunter2` at [`now`].
 const SIGN: &str = "FcWfCSp5z/KVvCSCyNtQslqdXLJE3H6/gFdek0AuMb0=";
 const MARKDOWN: &str = "/card/body/elements/0/content";
-const PLACE: Place<'_> = Place { chat_id: "oc_1", topic: None, mentions_owner: false };
+const PLACE: ChatAddress<'_> = ChatAddress { chat_id: "oc_1", topic: None, mentions_owner: false };
 
 fn error(status: u16, code: u32) -> Response {
     answer(status, json!({"code": code, "msg": "hunter2"}))
@@ -136,7 +136,7 @@ async fn an_app_opens_a_topic_answers_in_it_and_keeps_its_card() {
     let message = card.message.unwrap();
     assert!(card.url.unwrap().ends_with("openChatId=oc_1"));
 
-    let place = Place { topic: Some(&message), mentions_owner: true, ..PLACE };
+    let place = ChatAddress { topic: Some(&message), mentions_owner: true, ..PLACE };
     deliver(&app, &result("Hi"), None, Some(place)).await.unwrap();
     let reply = service.calls().pop().unwrap().json;
     assert_eq!(reply["reply_in_thread"], true);
@@ -150,7 +150,7 @@ async fn an_app_opens_a_topic_answers_in_it_and_keeps_its_card() {
 #[tokio::test]
 async fn a_result_whose_topic_was_recalled_goes_to_the_chat() {
     let (service, _, app) = feishu("hunter2").await;
-    deliver(&app, &result("Hi"), None, Some(Place { topic: Some("om_gone"), ..PLACE }))
+    deliver(&app, &result("Hi"), None, Some(ChatAddress { topic: Some("om_gone"), ..PLACE }))
         .await
         .unwrap();
     assert_eq!(service.texts("/receive_id"), ["oc_1"]);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::response::Response;
-use rota_core::ports::{Channel, Place};
+use rota_core::ports::{Channel, ChatAddress};
 
 use crate::service::{Service, deliver, result};
 
@@ -18,7 +18,7 @@ struct Window {
 /// its pace must never get that answer, and one that does not must be told to try later.
 pub async fn keeps_to(
     channel: &dyn Channel,
-    (service, place): (&Service, Option<Place<'_>>),
+    (service, place): (&Service, Option<ChatAddress<'_>>),
     (most, seconds): (usize, u64),
     refusal: fn() -> Response,
 ) {

@@ -8,7 +8,7 @@ use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse as _, Response};
 use jiff::Timestamp;
-use rota_core::ports::{Channel, Outgoing, Place, SendFault, Sent};
+use rota_core::ports::{Channel, ChatAddress, Outgoing, SendFault, Sent};
 use rota_testkit::http::Loopback;
 use serde_json::{Value, json};
 
@@ -151,7 +151,7 @@ pub async fn deliver(
     channel: &dyn Channel,
     notice: &Value,
     public_url: Option<&str>,
-    place: Option<Place<'_>>,
+    place: Option<ChatAddress<'_>>,
 ) -> Result<Sent, SendFault> {
     let body = notice.to_string();
     let mut notice = Outgoing { public_url, place, ..Outgoing::new("msg_1", &body, now()) };
@@ -192,7 +192,7 @@ pub async fn splits_and_then_cuts(
 /// Each answer, with whether its fault passes, the pause that it asks for, and a word of advice.
 pub async fn judges(
     channel: &dyn Channel,
-    (service, place): (&Service, Option<Place<'_>>),
+    (service, place): (&Service, Option<ChatAddress<'_>>),
     cases: impl IntoIterator<Item = (Response, bool, Option<f64>, &str)>,
 ) {
     let everywhere = [

@@ -1,14 +1,14 @@
 use axum::response::Response;
 use jiff::ToSpan as _;
 use rota_channels::{SlackBot, SlackHook};
-use rota_core::ports::{ChatService as _, Place};
+use rota_core::ports::{ChatAddress, ChatService as _};
 use rota_testkit::http::client;
 use serde_json::json;
 
 use crate::rate::keeps_to;
 use crate::service::*;
 
-const PLACE: Place<'_> = Place { chat_id: "C1", topic: None, mentions_owner: false };
+const PLACE: ChatAddress<'_> = ChatAddress { chat_id: "C1", topic: None, mentions_owner: false };
 
 fn error(word: &str) -> Response {
     answer(200, json!({"ok": false, "error": word}))
@@ -101,7 +101,7 @@ async fn a_bot_opens_a_topic_answers_in_it_and_keeps_its_card() {
     assert_eq!(card.url.as_deref(), Some("https://slack.test/p1.5"));
     assert_eq!(service.calls()[0].json.get("thread_ts"), None);
 
-    let place = Place { topic: Some(&message), mentions_owner: true, ..PLACE };
+    let place = ChatAddress { topic: Some(&message), mentions_owner: true, ..PLACE };
     deliver(&bot, &result("Hi"), None, Some(place)).await.unwrap();
     let reply = &service.calls()[0].json;
     assert_eq!(

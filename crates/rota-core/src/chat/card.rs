@@ -2,7 +2,7 @@
 
 use crate::journal::AgentEvent;
 use crate::journal::Event;
-use crate::letter::RunLink;
+use crate::notice_body::RunLink;
 use crate::plain::escaped;
 use crate::plan::{Chat, DeliverOn, PlanSpec, RunAs};
 use crate::run::{Reason, Run, Status, Trigger};

@@ -11,14 +11,14 @@ pub use card::{Activity, Card};
 pub use catch_up::catch_up;
 
 use crate::id::{RunId, ThreadId};
-use crate::letter::Letter;
 use crate::notice::NoticeKind;
+use crate::notice_body::NoticeBody;
 use crate::plan::Chat;
 use crate::run::Trigger;
 
 /// One conversation that a chat channel may write to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Room {
+pub struct ChatTarget {
     pub id: String,
     /// With one person, and not a group.
     pub is_private: bool,
@@ -26,10 +26,10 @@ pub struct Room {
 
 /// Each chat channel's conversations, its default first.
 #[derive(Clone, Debug, Default)]
-pub struct Rooms(pub BTreeMap<String, Vec<Room>>);
+pub struct ChatTargets(pub BTreeMap<String, Vec<ChatTarget>>);
 
-impl Rooms {
-    pub fn of(&self, channel: &str) -> &[Room] {
+impl ChatTargets {
+    pub fn of(&self, channel: &str) -> &[ChatTarget] {
         self.0.get(channel).map_or(&[], Vec::as_slice)
     }
 
@@ -40,7 +40,7 @@ impl Rooms {
         &'a self,
         deliver: &'a [String],
         chat_id: Option<&str>,
-    ) -> Vec<(&'a str, &'a Room)> {
+    ) -> Vec<(&'a str, &'a ChatTarget)> {
         let named = |channel: &str| self.of(channel).iter().find(|r| Some(&*r.id) == chat_id);
         if chat_id.is_some() && deliver.iter().all(|channel| named(channel).is_none()) {
             return Vec::new();
@@ -57,7 +57,7 @@ pub fn topic_owner(run: &RunId, thread: Option<&ThreadId>) -> String {
 }
 
 /// Whether a notice tells someone that the run which they asked for has ended.
-pub fn mentions_owner(letter: &Letter, chat: &Chat) -> bool {
-    let was_asked_for = letter.run.as_ref().is_some_and(|run| run.trigger == Trigger::Manual);
-    chat.completion_mention_enabled && letter.kind == NoticeKind::RunFinished && was_asked_for
+pub fn mentions_owner(notice_body: &NoticeBody, chat: &Chat) -> bool {
+    let was_asked_for = notice_body.run.as_ref().is_some_and(|run| run.trigger == Trigger::Manual);
+    chat.completion_mention_enabled && notice_body.kind == NoticeKind::RunFinished && was_asked_for
 }

@@ -1,13 +1,16 @@
 use jiff::Timestamp;
 
 use super::*;
-use crate::ports::{History, Said};
+use crate::ports::{ChatMessage, History};
 
 #[test]
 fn a_plan_speaks_in_its_chat_or_in_the_default_and_never_in_a_stand_in() {
-    let rooms =
-        |ids: &[&str]| ids.iter().map(|&id| Room { id: id.into(), is_private: false }).collect();
-    let all = Rooms([("a".into(), rooms(&["a1", "a2"])), ("b".into(), rooms(&["b1"]))].into());
+    let chat_targets = |ids: &[&str]| {
+        ids.iter().map(|&id| ChatTarget { id: id.into(), is_private: false }).collect()
+    };
+    let all = ChatTargets(
+        [("a".into(), chat_targets(&["a1", "a2"])), ("b".into(), chat_targets(&["b1"]))].into(),
+    );
     for (deliver, chat_id, expected) in [
         ("a", None, "a1"),
         ("a", Some("a2"), "a2"),
@@ -23,7 +26,7 @@ fn a_plan_speaks_in_its_chat_or_in_the_default_and_never_in_a_stand_in() {
 }
 
 fn history(texts: impl IntoIterator<Item = String>) -> History {
-    let said = |text| Said { at: Timestamp::UNIX_EPOCH, sender: "U1".into(), text };
+    let said = |text| ChatMessage { at: Timestamp::UNIX_EPOCH, sender: "U1".into(), text };
     History { messages: texts.into_iter().map(said).collect(), has_more: false }
 }
 

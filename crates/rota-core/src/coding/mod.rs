@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use crate::builtin::Builtin;
 use crate::conversation::ToolSpec;
 use crate::error::FieldError;
-use crate::offer::{Offer, ToolRights};
 use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, ToolFilter};
 use crate::ports::{AgentFault, AgentFaultKind};
-use crate::run::{Ending, Reason};
-use crate::words;
+use crate::run::{Reason, RunOutcome};
+use crate::string_enum;
+use crate::tool_set::{ToolRights, ToolSet};
 
 /// The model that leaves the choice to the agent's own settings.
 pub const AGENTS_CHOICE: &str = "default";
@@ -31,7 +31,7 @@ pub const TOKEN_VARIABLE: &str = "ROTA_RUN_TOKEN";
 pub const USUAL_APPROVAL_TIMEOUT: Period = Period::from_secs(10 * 60);
 pub const MAX_APPROVAL_TIMEOUT: Period = Period::from_secs(60 * 60);
 
-words! {
+string_enum! {
     pub enum AgentKind {
         Codex = "codex",
         ClaudeCode = "claude-code",
@@ -78,10 +78,10 @@ const WORKSPACE_TOOLS: [Builtin; 4] =
     [Builtin::ReadFile, Builtin::ListFiles, Builtin::WriteFile, Builtin::RunCommand];
 
 /// What a coding agent gets from rota: its own tools, less those. It has its own MCP servers too.
-pub fn offer(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> Offer {
+pub fn tool_set(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> ToolSet {
     let left_out = WORKSPACE_TOOLS.iter().map(|tool| format!("!{tool}"));
     let filter = ToolFilter::new(rights.filter.globs().iter().cloned().chain(left_out).collect());
-    Offer::of_builtins(ToolRights { filter: &filter, ..rights }, scheduling)
+    ToolSet::of_builtins(ToolRights { filter: &filter, ..rights }, scheduling)
 }
 
 /// The settings of a plan that an agent of this kind cannot enforce.
@@ -130,7 +130,7 @@ pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<Fie
 }
 
 /// How a run ends after a fault that leaves no doubt about what was done.
-pub fn failure(fault: &AgentFault) -> Ending {
+pub fn failure(fault: &AgentFault) -> RunOutcome {
     let reason = match fault.kind {
         AgentFaultKind::Missing | AgentFaultKind::Unsupported => Reason::Configuration,
         AgentFaultKind::Auth => Reason::Auth,
@@ -138,7 +138,7 @@ pub fn failure(fault: &AgentFault) -> Ending {
         AgentFaultKind::Held => Reason::ConversationOpen,
         AgentFaultKind::Outage | AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
     };
-    Ending::failed(reason, &fault.message)
+    RunOutcome::failed(reason, &fault.message)
 }
 
 /// Whether an agent that has a sandbox may change its folder there without asking.

@@ -1,11 +1,16 @@
 //! What a plan may set when a coding agent carries it out.
 
-use super::{Chooser, Context, Draft, Findings};
+use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::coding::{self, AgentKind, MAX_APPROVAL_TIMEOUT, USUAL_APPROVAL_TIMEOUT};
 use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, Target};
 
 /// Also gives the plan an `approval_timeout` that a waiting process can afford.
-pub(super) fn check(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: &mut Findings) {
+pub(super) fn check(
+    draft: &PlanPatch,
+    spec: &mut PlanSpec,
+    cx: Context<'_>,
+    found: &mut Diagnostics,
+) {
     let old = cx.stored.map(|plan| &plan.spec);
     let bearing =
         |s: &PlanSpec| (s.run_as, s.model.clone(), s.policy.clone(), s.tools.clone(), s.permission);
@@ -17,19 +22,20 @@ pub(super) fn check(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: 
     if spec.run_as != RunAs::Agent || is_model_refused || is_untouched {
         return;
     }
-    let project = cx.catalog.project(&spec.project).unwrap_or_default();
-    let chooser = Chooser { catalog: cx.catalog, project: &project };
-    let kind_of = |model: &ModelChoice| cx.catalog.agent_kind(&model.provider);
-    let mut fallbacks = spec.policy.fallbacks.iter().filter_map(|name| chooser.fallback(name).ok());
+    let project = cx.settings.project(&spec.project).unwrap_or_default();
+    let resolver = ModelResolver { settings: cx.settings, project: &project };
+    let kind_of = |model: &ModelChoice| cx.settings.agent_kind(&model.provider);
+    let mut fallbacks =
+        spec.policy.fallbacks.iter().filter_map(|name| resolver.fallback(name).ok());
     if fallbacks.any(|model| kind_of(&model).is_some()) {
         found.refuse("policy.fallbacks", "a coding agent cannot take over a run; name model APIs");
     }
     let model = match spec.target {
         Target::Binding(_) => cx.bound_to.cloned(),
-        _ => chooser.in_effect(spec).ok(),
+        _ => resolver.in_effect(spec).ok(),
     };
     let Some(model) = model else { return };
-    let was = old.and_then(|old| chooser.in_effect(old).ok());
+    let was = old.and_then(|old| resolver.in_effect(old).ok());
     if let (Target::OwnThread(_), Some(was)) = (&spec.target, &was)
         && was.provider != model.provider
         && kind_of(was).or(kind_of(&model)).is_some()
@@ -51,7 +57,8 @@ pub(super) fn check(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: 
     coding::misfits(kind, &model, spec).into_iter().for_each(|fault| found.add(fault));
     let calling = cx.actor.thread.as_ref().filter(|own| spec.target.thread() == Some(&own.id));
     let dir = calling.and_then(|own| own.conversation.as_ref()).map(|it| &it.dir);
-    if spec.permission < Permission::Full && dir.is_some_and(|dir| cx.catalog.exposes_a_home(dir)) {
+    if spec.permission < Permission::Full && dir.is_some_and(|dir| cx.settings.exposes_a_home(dir))
+    {
         let why = "this conversation works in a folder that is or contains the user's home or \
                    rota's, which needs permission full; use target_kind own_thread";
         found.refuse("target_kind", why);

@@ -1,24 +1,29 @@
 //! Whom a plan tells, and how it behaves in their chats.
 
-use super::{Context, Draft, Findings};
+use super::{Context, Diagnostics, PlanPatch};
 use crate::chat::Card;
 use crate::plan::{Chat, ContextMode, PlanSpec, RunAs};
 use crate::text::listed;
 
 /// Refuses what was asked for and cannot hold, and drops what was only inherited.
-pub(super) fn settle(draft: &Draft, spec: &mut PlanSpec, cx: Context<'_>, found: &mut Findings) {
+pub(super) fn settle(
+    draft: &PlanPatch,
+    spec: &mut PlanSpec,
+    cx: Context<'_>,
+    found: &mut Diagnostics,
+) {
     let audience = |spec: &PlanSpec| (spec.deliver.clone(), spec.chat.clone(), spec.run_as);
     if cx.stored.is_some_and(|old| audience(&old.spec) == audience(spec)) {
         return;
     }
-    let (channels, rooms) = (&cx.catalog.channels, &cx.catalog.rooms);
+    let (channels, chat_targets) = (&cx.settings.channels, &cx.settings.chat_targets);
     if spec.deliver.iter().any(|name| !channels.contains_key(name)) {
         let known = listed(channels.keys());
         found.refuse("deliver", format!("unknown channel; configured: {known}"));
     }
-    let chosen = rooms.chosen(&spec.deliver, spec.chat.chat_id.as_deref());
+    let chosen = chat_targets.chosen(&spec.deliver, spec.chat.chat_id.as_deref());
     if spec.chat.chat_id.is_some() && chosen.is_empty() {
-        let known: Vec<_> = spec.deliver.iter().flat_map(|name| rooms.of(name)).collect();
+        let known: Vec<_> = spec.deliver.iter().flat_map(|name| chat_targets.of(name)).collect();
         return found.refuse(
             "chat_id",
             match known.as_slice() {

@@ -1,11 +1,11 @@
 //! `clear`: the names of fields that an update resets.
 
-use super::{Draft, Findings};
+use super::{Diagnostics, PlanPatch};
 use crate::plan::{Policy, RunAs};
 use crate::text::listed;
 
 /// Refuses what cannot be cleared, and leaves each other name in one spelling.
-pub(super) fn check(draft: &mut Draft, is_update: bool, found: &mut Findings) {
+pub(super) fn check(draft: &mut PlanPatch, is_update: bool, found: &mut Diagnostics) {
     let names = std::mem::take(&mut draft.clear);
     if names.is_empty() {
         return;

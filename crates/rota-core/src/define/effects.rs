@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::draft::Session;
-use super::{Chooser, Context, Draft, Findings};
+use super::patch::Session;
+use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::builtin::{Builtin, OWN_SERVER};
 use crate::firing;
 use crate::plan::{
@@ -17,7 +17,7 @@ use crate::workspace::{home_warning, uses_its_home};
 /// The least time between two runs of an agent plan that a model makes.
 const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
 
-pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let old = cx.stored.map(|plan| &plan.spec);
     kind_of_run(spec, found);
     let asks_for_more = spec.policy.max_runs.is_some_and(|most| most > 1)
@@ -42,7 +42,7 @@ pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut
         );
     }
     if uses_its_home(spec) && !old.is_some_and(uses_its_home) {
-        found.warn(home_warning(cx.catalog));
+        found.warn(home_warning(cx.settings));
     }
     let spending = |s: &PlanSpec| {
         (s.model.clone(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
@@ -64,7 +64,7 @@ pub(super) fn check(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut
     }
 }
 
-fn kind_of_run(spec: &PlanSpec, found: &mut Findings) {
+fn kind_of_run(spec: &PlanSpec, found: &mut Diagnostics) {
     let run_as = spec.run_as;
     if run_as != RunAs::Agent {
         let why = format!("has no effect when run_as is {run_as}; leave it out");
@@ -91,7 +91,7 @@ fn kind_of_run(spec: &PlanSpec, found: &mut Findings) {
     }
 }
 
-fn binding(draft: &Draft, spec: &PlanSpec, found: &mut Findings) {
+fn binding(draft: &PlanPatch, spec: &PlanSpec, found: &mut Diagnostics) {
     const FOLLOWS: &str = "a bound plan follows its thread's model and chat; leave it out";
     if draft.chat_id.is_some() {
         found.refuse("chat_id", FOLLOWS);
@@ -112,8 +112,8 @@ fn binding(draft: &Draft, spec: &PlanSpec, found: &mut Findings) {
     }
 }
 
-fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
-    let servers = || cx.catalog.servers.keys().map(String::as_str).chain([OWN_SERVER]);
+fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
+    let servers = || cx.settings.servers.keys().map(String::as_str).chain([OWN_SERVER]);
     for glob in spec.tools.globs() {
         let glob = glob.strip_prefix('!').unwrap_or(glob);
         let alone = ToolFilter::new(vec![glob.to_owned()]);
@@ -137,15 +137,15 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     }
 }
 
-fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
-    let dir = cx.catalog.project(&spec.project).and_then(|project| project.dir);
+fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
+    let dir = cx.settings.project(&spec.project).and_then(|project| project.dir);
     if spec.policy.worktree && dir.is_none() {
         found.refuse("policy.worktree", "needs a project that is a git repository");
     }
     if spec.permission == Permission::Full {
         return;
     }
-    if dir.is_some_and(|dir| cx.catalog.exposes_a_home(&dir)) {
+    if dir.is_some_and(|dir| cx.settings.exposes_a_home(&dir)) {
         let message = "is or contains the user's home or rota's, which no sandbox may open; \
                        choose a folder of its own, or permission full";
         found.refuse("project", message);
@@ -155,29 +155,29 @@ fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
     }
 }
 
-fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
-    let Some(project) = cx.catalog.project(&spec.project) else { return };
-    let chooser = Chooser { catalog: cx.catalog, project: &project };
+fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
+    let Some(project) = cx.settings.project(&spec.project) else { return };
+    let resolver = ModelResolver { settings: cx.settings, project: &project };
     let mut models: Vec<_> = if spec.is_bound() {
         cx.bound_to.cloned().into_iter().collect()
     } else {
-        chooser.in_effect(spec).into_iter().collect()
+        resolver.in_effect(spec).into_iter().collect()
     };
     for name in &spec.policy.fallbacks {
-        models.extend(chooser.fallback(name).map_err(|fault| found.add(fault)));
+        models.extend(resolver.fallback(name).map_err(|fault| found.add(fault)));
     }
     let capped = [
         ("policy.run_usd", spec.policy.run_usd.is_some()),
         ("policy.day_usd", spec.policy.day_usd.is_some()),
-        ("model", cx.catalog.budget.is_set()),
+        ("model", cx.settings.budget.is_set()),
     ];
-    let unpriced = models.iter().find(|model| !cx.catalog.knows_cost(model));
+    let unpriced = models.iter().find(|model| !cx.settings.knows_cost(model));
     if let (Some(model), Some((field, _))) = (unpriced, capped.iter().find(|(_, is_set)| *is_set)) {
         found.refuse(field, crate::budget::no_price(&model.provider));
     }
 }
 
-fn timing(draft: &Draft, spec: &PlanSpec, cx: Context<'_>, found: &mut Findings) {
+fn timing(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let schedule = match spec.compile() {
         Ok(schedule) => schedule,
         Err(refusal) => return found.add(draft.timing.blame(refusal)),

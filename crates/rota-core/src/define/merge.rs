@@ -5,8 +5,8 @@ use std::path::{Component, Path};
 use rota_schedule::Rule;
 use serde_json::Value;
 
-use super::draft::Session;
-use super::{Chooser, Context, Draft, Findings};
+use super::patch::Session;
+use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::id::ThreadId;
 use crate::plan::{
     Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, RunAs, Target, TargetKind,
@@ -16,7 +16,7 @@ use crate::rights::Role;
 use crate::text::listed;
 
 /// A field that is refused gets a stand-in, so that the others can still be judged.
-pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> PlanSpec {
+pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> PlanSpec {
     let stored = cx.stored.map(|plan| &plan.spec);
     let kept = |field: &str| stored.filter(|_| !draft.clears(field));
     // The plan whose rights this one starts from: its thread's, or that of the run that makes it.
@@ -101,7 +101,7 @@ pub(super) fn merge(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Pla
 fn audience(cx: Context<'_>) -> (Vec<String>, Chat) {
     let bound = cx.binding.map(|(_, under)| (under.deliver.clone(), under.chat.clone()));
     let calling = cx.actor.thread.as_ref().and_then(|thread| thread.audience.clone());
-    bound.or(calling).unwrap_or_else(|| (cx.catalog.default_deliver.clone(), Chat::default()))
+    bound.or(calling).unwrap_or_else(|| (cx.settings.default_deliver.clone(), Chat::default()))
 }
 
 fn name_for(instructions: &str) -> String {
@@ -116,7 +116,7 @@ fn name_for(instructions: &str) -> String {
     }
 }
 
-fn timing(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<(Rule, String)> {
+fn timing(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option<(Rule, String)> {
     let stored = cx.stored.map(|plan| &plan.spec);
     let rule = stored.map(|spec| match draft.clears("schedule.end_at") {
         true => spec.schedule.clone().ending_at(None),
@@ -126,7 +126,7 @@ fn timing(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<(Rule,
     if let (Some(rule), Some(zone), false) = (&rule, zone, draft.timing.is_given()) {
         return Some((rule.clone(), zone.to_owned()));
     }
-    let zone = zone.or(cx.catalog.zone.as_ref().map(|zone| zone.name()));
+    let zone = zone.or(cx.settings.zone.as_ref().map(|zone| zone.name()));
     match draft.timing.resolve(rule.as_ref(), zone, cx.now) {
         Ok((rule, zone)) => Some((rule, zone.name().to_owned())),
         Err(faults) => {
@@ -136,7 +136,7 @@ fn timing(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Option<(Rule,
     }
 }
 
-fn target(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Target {
+fn target(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target {
     let named = draft.target_binding_id.as_deref();
     if let Some(stored) = cx.stored.map(|plan| &plan.spec.target) {
         const FIXED: &str = "is fixed when a plan is made; create another plan instead";
@@ -165,7 +165,7 @@ fn target(draft: &Draft, cx: Context<'_>, found: &mut Findings) -> Target {
     Target::NewTopic
 }
 
-fn project(draft: &Draft, target: &Target, cx: Context<'_>, found: &mut Findings) -> String {
+fn project(draft: &PlanPatch, target: &Target, cx: Context<'_>, found: &mut Diagnostics) -> String {
     let stored = cx.stored.map(|plan| &plan.spec.project);
     let of_thread = cx.binding.map(|(_, under)| &under.project);
     let present = stored.filter(|_| !draft.clears("project")).or(of_thread);
@@ -176,11 +176,11 @@ fn project(draft: &Draft, target: &Target, cx: Context<'_>, found: &mut Findings
         found.refuse("project", "a thread stays in its project; create another plan instead");
     } else if stored != Some(name) {
         let roundabout = Path::new(name).components().any(|part| part == Component::ParentDir);
-        match cx.catalog.project(name).filter(|_| !roundabout) {
+        match cx.settings.project(name).filter(|_| !roundabout) {
             Some(project) if project.enabled => {}
             Some(_) => found.refuse("project", "is disabled in config.toml"),
             None => {
-                let known = listed(cx.catalog.project_names());
+                let known = listed(cx.settings.project_names());
                 found.refuse("project", format!("unknown project; configured: {known}"));
             }
         }
@@ -189,10 +189,10 @@ fn project(draft: &Draft, target: &Target, cx: Context<'_>, found: &mut Findings
 }
 
 fn model(
-    draft: &Draft,
+    draft: &PlanPatch,
     (run_as, target, project): (RunAs, &Target, &str),
     cx: Context<'_>,
-    found: &mut Findings,
+    found: &mut Diagnostics,
 ) -> Option<ModelChoice> {
     let ModelFields { provider, model, effort, service_tier } = &draft.model;
     let given = [
@@ -221,26 +221,26 @@ fn model(
         choice.effort.take_if(|_| draft.clears("effort"));
         choice.service_tier.take_if(|_| draft.clears("service_tier"));
     }
-    let project_rules = cx.catalog.project(project)?;
+    let project_rules = cx.settings.project(project)?;
     if stored.is_some() && given.is_empty() {
         let moved = stored.is_some_and(|spec| spec.project != project);
         if moved && inherited.as_ref().is_some_and(|c| !project_rules.allows(&c.provider)) {
             found.refuse("provider", "the new project does not allow this plan's; choose another");
         }
-        let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
+        let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
         let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model.is_some());
-        if is_unpinned && chooser.choose(&ModelFields::default(), None).is_err() {
+        if is_unpinned && resolver.choose(&ModelFields::default(), None).is_err() {
             found.refuse("model", "there is no default model to follow; name one instead");
         }
         return inherited;
     }
-    let chooser = Chooser { catalog: cx.catalog, project: &project_rules };
-    let choice = chooser.choose(&draft.model, inherited).map_err(|fault| found.add(fault)).ok()?;
+    let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
+    let choice = resolver.choose(&draft.model, inherited).map_err(|fault| found.add(fault)).ok()?;
     // A coding agent serves its own choice, and the model of the conversation that asks.
-    let is_in_doubt = cx.catalog.agent_kind(&choice.provider).is_none()
+    let is_in_doubt = cx.settings.agent_kind(&choice.provider).is_none()
         || given.iter().any(|field| *field != "provider");
     if is_in_doubt
-        && cx.catalog.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty())
+        && cx.settings.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty())
     {
         let name = &choice.provider;
         found.warn(format!("The model is unchecked: {name} did not say which models it serves."));
@@ -261,7 +261,7 @@ fn chat(given: &Session, base: &Chat) -> Chat {
 }
 
 fn policy(
-    draft: &Draft,
+    draft: &PlanPatch,
     (run_as, permission, rule): (RunAs, Permission, &Rule),
     stored: Option<&PlanSpec>,
     source: Option<&PlanSpec>,

@@ -7,29 +7,29 @@
 mod agent;
 mod audience;
 mod clear;
-mod draft;
 mod effects;
 mod merge;
 mod model;
+mod patch;
 mod timing;
 mod whole;
 mod zero;
 
-pub use draft::{Draft, MAX_INSTRUCTIONS_BYTES};
 use jiff::Timestamp;
-pub use model::Chooser;
+pub use model::ModelResolver;
+pub use patch::{MAX_INSTRUCTIONS_BYTES, PlanPatch};
 pub use timing::Timing;
 pub use whole::define_whole;
 
-use crate::catalog::Catalog;
 use crate::error::{Code, Error, FieldError, Result};
 use crate::plan::{ModelChoice, Plan, PlanSpec};
 use crate::rights::{Actor, MAX_DEPTH};
+use crate::settings::Settings;
 use crate::thread::Thread;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
     pub actor: &'a Actor,
     pub now: Timestamp,
     pub stored: Option<&'a Plan>,
@@ -49,12 +49,12 @@ pub struct Defined {
 
 /// What judging a draft has found.
 #[derive(Default)]
-struct Findings {
+struct Diagnostics {
     faults: Vec<FieldError>,
     warnings: Vec<String>,
 }
 
-impl Findings {
+impl Diagnostics {
     /// Keeps the first fault of each field: a second is usually its echo.
     fn add(&mut self, fault: FieldError) {
         if !self.faults.iter().any(|known| known.field == fault.field) {
@@ -71,7 +71,7 @@ impl Findings {
     }
 }
 
-pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
+pub fn define(mut draft: PlanPatch, cx: Context<'_>) -> Result<Defined> {
     if let Some(stored) = cx.stored {
         cx.actor.check_change(&stored.id, &stored.spec)?;
     }
@@ -82,7 +82,8 @@ pub fn define(mut draft: Draft, cx: Context<'_>) -> Result<Defined> {
         thread.check_active()?;
     }
 
-    let mut found = Findings { faults: std::mem::take(&mut draft.faults), ..Findings::default() };
+    let mut found =
+        Diagnostics { faults: std::mem::take(&mut draft.faults), ..Diagnostics::default() };
     zero::check(&mut draft, cx, &mut found);
     clear::check(&mut draft, cx.stored.is_some(), &mut found);
     let mut spec = merge::merge(&draft, cx, &mut found);

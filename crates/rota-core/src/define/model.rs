@@ -1,10 +1,10 @@
 //! Choosing a provider, model, effort and tier.
 
-use crate::catalog::{Catalog, ModelInfo, Project, Provider};
 use crate::coding::AGENTS_CHOICE;
 use crate::error::FieldError;
 use crate::plan::{ModelChoice, ModelFields, PlanSpec};
 use crate::prices;
+use crate::settings::{ModelInfo, Project, Provider, Settings};
 use crate::text::listed;
 
 /// What is accepted for a model of which nobody has said what it takes.
@@ -23,12 +23,12 @@ A script or notify plan needs no model";
 
 /// The providers that one project may use.
 #[derive(Clone, Copy)]
-pub struct Chooser<'a> {
-    pub catalog: &'a Catalog,
+pub struct ModelResolver<'a> {
+    pub settings: &'a Settings,
     pub project: &'a Project,
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> ModelResolver<'a> {
     /// Completes `given` from `inherited`, then the project, then the defaults, and checks it.
     pub fn choose(
         self,
@@ -37,7 +37,7 @@ impl<'a> Chooser<'a> {
     ) -> Result<ModelChoice, FieldError> {
         let inherited = ModelFields::from(inherited);
         let mut below: Vec<ModelFields> = Vec::new();
-        for layer in [&self.catalog.default_model, &self.project.default_model, &inherited] {
+        for layer in [&self.settings.default_model, &self.project.default_model, &inherited] {
             let layer = self.lay_over(layer, &below);
             if layer.provider.as_ref().is_some_and(|name| self.provider(name).is_some()) {
                 below.push(layer);
@@ -63,11 +63,11 @@ impl<'a> Chooser<'a> {
     }
 
     fn allowed(self) -> impl Iterator<Item = (&'a String, &'a Provider)> {
-        self.catalog.providers.iter().filter(move |(name, _)| self.project.allows(name))
+        self.settings.providers.iter().filter(move |(name, _)| self.project.allows(name))
     }
 
     fn provider(self, name: &str) -> Option<&'a Provider> {
-        self.catalog.providers.get(name).filter(|_| self.project.allows(name))
+        self.settings.providers.get(name).filter(|_| self.project.allows(name))
     }
 
     /// Fills what `top` omits from the nearest layer below it that can say.
@@ -104,7 +104,7 @@ impl<'a> Chooser<'a> {
                 .or_else(|| the_only(self.allowed().map(|(name, _)| name).filter(serves))),
         };
         let prefixed = model.split_once('/').filter(|(name, _)| {
-            self.catalog.providers.contains_key(*name)
+            self.settings.providers.contains_key(*name)
                 && top.provider.as_ref().is_none_or(|given| given == name)
         });
         match (listing, prefixed) {
@@ -114,7 +114,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn check(self, fields: ModelFields) -> Result<ModelChoice, FieldError> {
-        if self.catalog.providers.is_empty() {
+        if self.settings.providers.is_empty() {
             return Err(FieldError::new("provider", NO_PROVIDER));
         }
         let found = fields.provider.and_then(|name| Some((self.provider(&name)?, name)));

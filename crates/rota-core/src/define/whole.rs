@@ -1,10 +1,10 @@
 //! A definition that is given whole, as a file gives it: what it leaves out has its default.
 
-use super::{Context, Defined, Draft, define};
+use super::{Context, Defined, PlanPatch, define};
 use crate::error::{Error, Result};
 use crate::plan::{ModelFields, PlanSpec};
 
-impl Draft {
+impl PlanPatch {
     /// What it says of `enabled`.
     pub fn switch(&self) -> Option<bool> {
         self.enabled
@@ -15,11 +15,11 @@ impl Draft {
 ///
 /// With `keeps_rule` the stored rule stands for the draft's, whose words have been read before:
 /// "in 2 hours" must not start again at every edit.
-pub fn define_whole(mut draft: Draft, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
+pub fn define_whole(mut draft: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
     let old = cx.stored.map(|plan| &plan.spec);
     if let Some(old) = old {
         draft.timing.keep_zone(&old.timezone);
-        let zone = cx.catalog.zone.as_ref().map(|zone| zone.name());
+        let zone = cx.settings.zone.as_ref().map(|zone| zone.name());
         let repeats = draft.timing.resolve(Some(&old.schedule), zone, cx.now);
         // A plan to follow is looked up by its name again.
         if keeps_rule && !old.schedule.is_event()
@@ -33,9 +33,9 @@ pub fn define_whole(mut draft: Draft, keeps_rule: bool, cx: Context<'_>) -> Resu
     let spec = &mut defined.spec;
 
     // The file does not say, so the configuration goes on saying.
-    let project = cx.catalog.project(&spec.project).unwrap_or_default();
+    let project = cx.settings.project(&spec.project).unwrap_or_default();
     let has_default =
-        project.default_model.model.is_some() || cx.catalog.default_model.model.is_some();
+        project.default_model.model.is_some() || cx.settings.default_model.model.is_some();
     if !names_model && (has_default || old.is_some_and(|old| old.model.is_none())) {
         spec.model = None;
     }

@@ -3,7 +3,7 @@
 use rota_schedule::Period;
 use serde_json::Value;
 
-use super::{Context, Draft, Findings};
+use super::{Context, Diagnostics, PlanPatch};
 use crate::fields::Fields;
 
 /// Each key, and what to do instead.
@@ -32,7 +32,7 @@ fn is_zero(value: &Value) -> bool {
         || text.parse::<Period>().is_ok_and(|period| period.get().is_zero())
 }
 
-pub(super) fn check(draft: &mut Draft, cx: Context<'_>, found: &mut Findings) {
+pub(super) fn check(draft: &mut PlanPatch, cx: Context<'_>, found: &mut Diagnostics) {
     let has_jitter = cx.stored.is_some_and(|plan| plan.spec.policy.jitter.is_some());
     if draft.zeros.contains(&JITTER) && has_jitter {
         match cx.actor.is_model() {

@@ -4,9 +4,9 @@ use crate::firing::MAX_QUEUED_EVENTS;
 use crate::id::PlanId;
 use crate::notice::{Notice, NoticeKind};
 use crate::plan::{Overlap, PlanSpec};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     /// Each is told at most once a day for a plan.
     pub enum EventLoss {
         /// The plan can hold no more.

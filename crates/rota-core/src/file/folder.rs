@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::PlanFile;
-use crate::catalog::{Catalog, DEFAULT_PROJECT};
 use crate::digest;
 use crate::error::{Code, Error};
 use crate::plan::Permission;
 use crate::rights::Actor;
+use crate::settings::{DEFAULT_PROJECT, Settings};
 
 /// Everything that one home declares.
 #[derive(Clone, Debug)]
@@ -60,9 +60,9 @@ impl Folder {
     }
 
     /// Changes when anything does that this file's definition is made from.
-    pub fn basis(&self, file: &PlanFile, catalog: &Catalog) -> String {
-        let zone = catalog.zone.as_ref().map(|zone| zone.name());
-        let defaults = json!([zone, catalog.default_deliver, catalog.default_model]);
+    pub fn basis(&self, file: &PlanFile, settings: &Settings) -> String {
+        let zone = settings.zone.as_ref().map(|zone| zone.name());
+        let defaults = json!([zone, settings.default_deliver, settings.default_model]);
         digest::of_json(json!([file.digest(), file.stem, self.plugin, defaults]))
     }
 

@@ -13,7 +13,7 @@ pub use folder::{Declared, Folder, Found, Plugin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::define::Draft;
+use crate::define::PlanPatch;
 use crate::digest;
 use crate::error::{Error, FieldError};
 use crate::fields::Object;
@@ -38,12 +38,12 @@ impl PlanFile {
         given.filter(|name| !name.is_empty()).unwrap_or(&self.stem)
     }
 
-    pub fn draft(&self) -> Draft {
+    pub fn draft(&self) -> PlanPatch {
         let mut fields = self.fields.clone();
         if fields.get("name").is_none_or(Value::is_string) {
             fields.insert("name".into(), self.name().into());
         }
-        Draft::read(fields)
+        PlanPatch::read(fields)
     }
 
     /// The same for files that differ only in name, layout or comments.

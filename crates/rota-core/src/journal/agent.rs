@@ -9,8 +9,8 @@ use crate::coding::{self, AgentConversation};
 use crate::conversation::{ToolCall, ToolOutput};
 use crate::markup;
 use crate::plan::ModelChoice;
-use crate::ports::{AgentFault, AgentFaultKind, Used};
-use crate::run::{Ending, Reason, Status};
+use crate::ports::{AgentFault, AgentFaultKind, TurnUsage};
+use crate::run::{Reason, RunOutcome, Status};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -45,7 +45,7 @@ pub enum AgentEvent {
     /// The input was left for the person who has the conversation open.
     HandedOver,
     Ended {
-        used: Used,
+        used: TurnUsage,
         fault: Option<AgentFault>,
     },
 }
@@ -116,7 +116,7 @@ impl State {
             }
             AgentEvent::Conversed { .. } | AgentEvent::Returned { .. } => {}
             AgentEvent::Finished { finish } => self.turn.finish = Some((finish, self.inputs.len())),
-            AgentEvent::HandedOver => self.close_turn(Ending::succeeded(HANDED_OVER.into())),
+            AgentEvent::HandedOver => self.close_turn(RunOutcome::succeeded(HANDED_OVER.into())),
             // The agent said how its turn ended, and its conversation holds all that it did.
             AgentEvent::Ended { fault: Some(fault), .. }
                 if fault.kind == AgentFaultKind::Outage =>
@@ -128,13 +128,13 @@ impl State {
                 }
             }
             AgentEvent::Ended { fault, .. } => {
-                let ending = self.ending_of_turn(fault);
-                self.close_turn(ending);
+                let outcome = self.outcome_of_turn(fault);
+                self.close_turn(outcome);
             }
         }
     }
 
-    fn ending_of_turn(&mut self, fault: Option<AgentFault>) -> Ending {
+    fn outcome_of_turn(&mut self, fault: Option<AgentFault>) -> RunOutcome {
         // A report from before the last input does not answer it.
         let finish = self.turn.finish.take().filter(|(_, known)| *known == self.inputs.len());
         match (fault, finish) {
@@ -142,29 +142,29 @@ impl State {
                 self.turn_cut_off(&fault.message)
             }
             (Some(fault), _) => coding::failure(&fault).with_output(self.last_words.clone()),
-            (None, Some((finish, _))) => self.ending_of(finish),
+            (None, Some((finish, _))) => self.outcome_of(finish),
             (None, None) if self.last_words.trim().is_empty() => match self.result_with("") {
-                Some(report) => Ending::succeeded(report),
-                None => Ending::failed(
+                Some(report) => RunOutcome::succeeded(report),
+                None => RunOutcome::failed(
                     Reason::EmptyReply,
                     "The agent said nothing. Ask for a report in the instructions.",
                 ),
             },
-            (None, None) if markup::has_call(&self.last_words) => Unusable::CallAsText.ending(),
-            (None, None) => Ending::succeeded(self.last_words.clone()),
+            (None, None) if markup::has_call(&self.last_words) => Unusable::CallAsText.outcome(),
+            (None, None) => RunOutcome::succeeded(self.last_words.clone()),
         }
     }
 
     /// How a run ends when nobody knows how far its turn got.
-    pub fn turn_cut_off(&self, how: &str) -> Ending {
+    pub fn turn_cut_off(&self, how: &str) -> RunOutcome {
         let error =
             format!("{how} The agent may have done part of the work, so it is not asked again.");
-        Ending::explained(Status::Uncertain, Reason::Interrupted, error)
+        RunOutcome::explained(Status::Uncertain, Reason::Interrupted, error)
             .with_output(self.last_words.clone())
     }
 
-    fn close_turn(&mut self, ending: Ending) {
+    fn close_turn(&mut self, outcome: RunOutcome) {
         self.turn = AgentTurn { inputs_given: self.inputs.len(), ..AgentTurn::default() };
-        (self.outcome, self.wait) = (Some(ending), None);
+        (self.outcome, self.wait) = (Some(outcome), None);
     }
 }

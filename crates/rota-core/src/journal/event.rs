@@ -7,9 +7,9 @@ use crate::conversation::{Reply, Tokens, ToolOutput};
 use crate::id::RunId;
 use crate::money::Usd;
 use crate::plan::ModelChoice;
-use crate::ports::{Exit, ModelFaultKind, Needs, Stop, Stream};
+use crate::ports::{Exit, InputRequests, ModelFaultKind, Stop, Stream};
 use crate::run::Wait;
-use crate::words;
+use crate::string_enum;
 
 /// An event, with its place in its run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ pub enum Event {
         repeatable: bool,
     },
     ToolNeeds {
-        needs: Needs,
+        needs: InputRequests,
     },
     /// The call may have reached the tool, and no answer came.
     ToolLost {
@@ -115,7 +115,7 @@ pub enum Event {
     },
 }
 
-words! {
+string_enum! {
     pub enum ShellRole {
         Precheck = "precheck",
         Script = "script",

@@ -2,14 +2,14 @@
 
 mod agent;
 mod event;
+mod faults;
 mod reply;
-mod setbacks;
 mod state;
 mod transcript;
 
 pub use agent::*;
 pub use event::*;
+pub use faults::*;
 pub use reply::*;
-pub use setbacks::*;
 pub use state::*;
 pub use transcript::*;

@@ -5,7 +5,7 @@ use crate::builtin::Builtin;
 use crate::conversation::{Message, Reply, ToolCall};
 use crate::markup;
 use crate::ports::Stop;
-use crate::run::{Ending, Reason};
+use crate::run::{Reason, RunOutcome};
 
 /// Why a reply that the model finished is neither a result nor a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Unusable {
 
 impl Unusable {
     /// How the run ends when no model gives anything better.
-    pub fn ending(self) -> Ending {
+    pub fn outcome(self) -> RunOutcome {
         let error = match self {
             Self::Empty => "The model's reply was empty. Ask for a report in the instructions.",
             Self::CallAsText => {
@@ -27,7 +27,7 @@ impl Unusable {
             }
             Self::NoSummary => "The thread is too long for the model, which gave no summary of it.",
         };
-        Ending::failed(Reason::EmptyReply, error)
+        RunOutcome::failed(Reason::EmptyReply, error)
     }
 }
 
@@ -65,7 +65,7 @@ impl State {
             Stop::Complete => None,
         };
         if let Some((reason, error)) = failure {
-            self.outcome = Some(Ending::failed(reason, error).with_output(text));
+            self.outcome = Some(RunOutcome::failed(reason, error).with_output(text));
             return;
         }
         let has_call = markup::has_call(&text);
@@ -75,7 +75,7 @@ impl State {
         }
         if reply.calls.is_empty() {
             match self.result_with(said.as_deref().unwrap_or_default()).filter(|_| !has_call) {
-                Some(result) => self.outcome = Some(Ending::succeeded(result)),
+                Some(result) => self.outcome = Some(RunOutcome::succeeded(result)),
                 None => return self.ask_again(reply, has_call),
             }
         } else if reply.calls.iter().all(does_no_work) {

@@ -5,15 +5,15 @@ use jiff::Timestamp;
 
 use super::reply::Report;
 use super::{
-    AgentTurn, Decision, Entry, Event, Purpose, Setbacks, ShellRole, Transcript, Unusable,
+    AgentTurn, Decision, Entry, Event, FaultHistory, Purpose, ShellRole, Transcript, Unusable,
 };
 use crate::builtin::{Builtin, Finish, FinishStatus};
 use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
 use crate::firing::later;
 use crate::markup;
 use crate::plan::ModelChoice;
-use crate::ports::{Answer, Exit, ModelFaultKind, Needs, Stop, Stream};
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::ports::{Answer, Exit, InputRequests, ModelFaultKind, Stop, Stream};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
 
 /// A retry that comes this long after its time follows a sleep or downtime. Faults from before
 /// that say nothing about the network now, so they are forgotten.
@@ -49,7 +49,7 @@ pub struct State {
     /// The replies in a row from one model that could not be used.
     pub unusable: Vec<Unusable>,
     pub retry_at: Option<Timestamp>,
-    pub setbacks: Setbacks,
+    pub faults: FaultHistory,
     pub rounds: u32,
     pub tool_calls: u32,
     /// How often it has spoken with `rota__notify`.
@@ -66,7 +66,7 @@ pub struct State {
     /// The wait for a person that is still open.
     pub wait: Option<Wait>,
     /// How the work turned out, which `verify` may still overturn.
-    pub outcome: Option<Ending>,
+    pub outcome: Option<RunOutcome>,
     /// Only where a coding agent carries the run out.
     pub turn: AgentTurn,
     pub(super) last_words: String,
@@ -99,7 +99,7 @@ pub enum CallState {
         error: Option<String>,
     },
     Needs {
-        needs: Needs,
+        needs: InputRequests,
         answers: BTreeMap<String, Answer>,
     },
     /// A person found that it took effect.
@@ -128,7 +128,7 @@ impl State {
 
     pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
         self.len += 1;
-        self.setbacks.apply(&event, self.called.as_ref().map(|(model, _)| model), at);
+        self.faults.apply(&event, self.called.as_ref().map(|(model, _)| model), at);
         if matches!(
             event,
             Event::ModelReplied { .. }
@@ -164,7 +164,7 @@ impl State {
                     && *last != model
                     && !self.unusable.is_empty()
                 {
-                    self.setbacks.give_up_on(last);
+                    self.faults.give_up_on(last);
                 }
                 if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose))
                 {
@@ -243,7 +243,7 @@ impl State {
                 self.prechecked = self.shell.take().map(|shell| (shell.stdout, state));
             }
             (ShellRole::Script, Exit::Code(0)) => {
-                self.outcome = self.shell.take().map(|shell| Ending::succeeded(shell.stdout));
+                self.outcome = self.shell.take().map(|shell| RunOutcome::succeeded(shell.stdout));
             }
             (ShellRole::Script, _) => self.failures += 1,
             _ => {}
@@ -262,7 +262,7 @@ impl State {
                 }
             }
             Purpose::Compact if stop == Stop::Refused => {
-                self.outcome = Some(Unusable::NoSummary.ending());
+                self.outcome = Some(Unusable::NoSummary.outcome());
             }
             Purpose::Compact if reply.text.trim().is_empty() => {
                 self.unusable.push(Unusable::NoSummary);
@@ -287,7 +287,7 @@ impl State {
         let Some(call) = self.batch.pop_front() else { return };
         if call.tool == Builtin::Finish.as_str() {
             let finish = serde_json::from_value(call.arguments).ok().filter(|_| !output.is_error);
-            self.outcome = finish.map(|finish| self.ending_of(finish)).or(self.outcome.take());
+            self.outcome = finish.map(|finish| self.outcome_of(finish)).or(self.outcome.take());
         } else {
             self.result_bytes += result_bytes(&output);
             self.batch_erred |= output.is_error;
@@ -297,20 +297,24 @@ impl State {
         self.transcript.push(Message::Tool { call_id: call.id, output });
     }
 
-    pub(super) fn ending_of(&self, Finish { status, message }: Finish) -> Ending {
+    pub(super) fn outcome_of(&self, Finish { status, message }: Finish) -> RunOutcome {
         let message = markup::without_reasoning(&message);
         let last_words = || Some(self.last_words.clone()).filter(|words| !words.trim().is_empty());
         let said = self.result_with(&message).or_else(last_words);
         let said = said.as_deref();
         match status {
-            FinishStatus::Done => Ending::succeeded(said.unwrap_or("Done.").into()),
-            FinishStatus::NothingNew => {
-                Ending { reason: Some(Reason::NothingNew), ..Ending::succeeded(message.clone()) }
-            }
+            FinishStatus::Done => RunOutcome::succeeded(said.unwrap_or("Done.").into()),
+            FinishStatus::NothingNew => RunOutcome {
+                reason: Some(Reason::NothingNew),
+                ..RunOutcome::succeeded(message.clone())
+            },
             FinishStatus::Blocked => {
                 let why = said.unwrap_or("It gave no reason.");
-                Ending::failed(Reason::Blocked, format!("The agent could not do the work: {why}"))
-                    .with_output(message.clone())
+                RunOutcome::failed(
+                    Reason::Blocked,
+                    format!("The agent could not do the work: {why}"),
+                )
+                .with_output(message.clone())
             }
         }
     }
@@ -337,7 +341,8 @@ impl State {
             (WaitCause::InDoubt { call, .. }, _) => {
                 let how = if by_a_person { "the run was abandoned" } else { "nobody resolved it" };
                 let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
-                self.outcome = Some(Ending::explained(Status::Uncertain, Reason::InDoubt, error));
+                self.outcome =
+                    Some(RunOutcome::explained(Status::Uncertain, Reason::InDoubt, error));
             }
             (
                 WaitCause::Quota { .. }
@@ -353,7 +358,7 @@ impl State {
 }
 
 /// What a server's requests count for against `max_result_bytes`.
-pub fn needs_bytes(needs: &Needs) -> u64 {
+pub fn needs_bytes(needs: &InputRequests) -> u64 {
     serde_json::to_string(needs).map_or(0, |json| json.len() as u64)
 }
 

@@ -11,9 +11,9 @@ pub use spec::*;
 pub use tool_filter::*;
 
 use crate::id::{PlanId, ThreadId};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     /// Why rota stopped a plan by itself.
     pub enum Suspension {
         Failures = "failures",
@@ -29,7 +29,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum PlanState {
         Active = "active",
         Paused = "paused",

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use super::RunAs;
 use crate::fields::Object;
 use crate::money::Usd;
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     /// What a due slot or an event does while an earlier run of its plan is unfinished.
     pub enum Overlap {
         Skip = "skip",
@@ -19,7 +19,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What becomes of slots that passed while rota was down.
     pub enum Missed {
         Latest = "latest",
@@ -28,7 +28,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum DeliverOn {
         Always = "always",
         Failure = "failure",

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Policy, ToolFilter};
 use crate::fields::Object;
 use crate::id::{PlanId, ThreadId};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum RunAs {
         #[default]
@@ -20,7 +20,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// From the weakest to the strongest.
     #[derive(Default)]
     pub enum Permission {
@@ -32,7 +32,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum TargetKind {
         #[default]
@@ -42,7 +42,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum ContextMode {
         #[default]
@@ -88,7 +88,7 @@ impl PlanSpec {
     }
 
     /// The same for plans that do the same work at the same times, whenever they were made.
-    pub fn twin_key(&self) -> i64 {
+    pub fn duplicate_key(&self) -> i64 {
         let mut rule = serde_json::to_value(&self.schedule).unwrap_or_default();
         if let Some(anchor) = rule.get_mut("anchor") {
             anchor.take();

@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{ChatService, Place};
+use super::{ChatAddress, ChatService};
 
 /// A place where people are told.
 #[async_trait]
@@ -45,7 +45,7 @@ pub struct Outgoing<'a> {
     /// Where people reach the web pages, if they can.
     pub public_url: Option<&'a str>,
     /// Set for a channel that has chats.
-    pub place: Option<Place<'a>>,
+    pub place: Option<ChatAddress<'a>>,
 }
 
 impl<'a> Outgoing<'a> {

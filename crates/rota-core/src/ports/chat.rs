@@ -14,7 +14,7 @@ pub trait ChatService: Send + Sync {
     fn has_owner(&self) -> bool;
 
     /// Posts one short message. `id` is the same on every attempt.
-    async fn post(&self, place: Place<'_>, id: &str, text: &str) -> Result<Sent, SendFault>;
+    async fn post(&self, place: ChatAddress<'_>, id: &str, text: &str) -> Result<Sent, SendFault>;
 
     async fn edit(&self, message: &str, text: &str) -> Result<(), SendFault>;
 
@@ -31,7 +31,7 @@ pub trait ChatService: Send + Sync {
 
 /// Where in a chat service a message goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place<'a> {
+pub struct ChatAddress<'a> {
     pub chat_id: &'a str,
     /// The first message of the topic to answer in. With `None`, the message opens a topic.
     pub topic: Option<&'a str>,
@@ -42,13 +42,13 @@ pub struct Place<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct History {
     /// Newest first.
-    pub messages: Vec<Said>,
+    pub messages: Vec<ChatMessage>,
     /// Whether older ones were left out.
     pub has_more: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Said {
+pub struct ChatMessage {
     pub at: Timestamp,
     pub sender: String,
     pub text: String,

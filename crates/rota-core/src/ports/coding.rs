@@ -5,10 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::ModelInfo;
 use crate::conversation::{Tokens, ToolCall, ToolOutput};
 use crate::money::Usd;
 use crate::plan::{ModelChoice, Permission};
+use crate::settings::ModelInfo;
 
 /// A program that runs an agent loop of its own, with its own tools and login.
 #[async_trait]
@@ -18,7 +18,7 @@ pub trait CodingAgent: Send + Sync {
     async fn list_models(&self) -> Result<BTreeMap<String, ModelInfo>, AgentFault>;
 
     /// Starts the program and opens a conversation. No model is called yet, so this may be repeated.
-    async fn open(&self, opening: Opening) -> Result<Box<dyn Turn>, AgentFault>;
+    async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault>;
 
     /// Leaves input for whoever holds a conversation open, if the agent has a way to.
     async fn hand_over(&self, conversation: &str, text: &str) -> Result<(), AgentFault>;
@@ -33,7 +33,7 @@ pub trait Turn: Send {
     /// The agent's own id for the conversation.
     fn conversation(&self) -> &str;
 
-    fn family(&self) -> Family;
+    fn family(&self) -> ProcessMatcher;
 
     /// The first input begins the turn and any later one steers it. The turn ends well only once
     /// the agent has taken them all.
@@ -46,16 +46,16 @@ pub trait Turn: Send {
     async fn next(&mut self) -> TurnProgress;
 
     /// Interrupts whatever is under way, and waits for a bounded time until no process is left.
-    async fn close(&mut self) -> Used;
+    async fn close(&mut self) -> TurnUsage;
 }
 
 /// Says whether a process is the agent or descends from it, or `None` if there is no such process.
 /// It may block.
-pub type Family = Arc<dyn Fn(i32) -> Option<bool> + Send + Sync>;
+pub type ProcessMatcher = Arc<dyn Fn(i32) -> Option<bool> + Send + Sync>;
 
 /// Holds a credential, so it is not `Debug`.
 #[derive(Clone)]
-pub struct Opening {
+pub struct TurnConfig {
     /// The conversation to continue.
     pub resume: Option<String>,
     pub dir: PathBuf,
@@ -86,7 +86,7 @@ pub enum TurnProgress {
 
 /// What one turn used, apart from earlier turns of its conversation. `None` where the agent did not say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Used {
+pub struct TurnUsage {
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<Usd>,

@@ -29,20 +29,20 @@ pub struct ModelRequest<'a> {
     pub tool_choice: ToolChoice,
     /// The same for requests that share a start, to help a provider's prompt cache.
     pub cache_key: &'a str,
-    pub patience: Patience,
+    pub patience: SilenceLimits,
     /// Set once the model has written anything, so that a caller who gives up knows what is owed.
     pub has_output: &'a AtomicBool,
 }
 
 /// How long a provider may send nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Patience {
+pub struct SilenceLimits {
     /// Before its reply begins.
     pub start: Duration,
     pub gap: Duration,
 }
 
-impl Patience {
+impl SilenceLimits {
     /// Any less cuts off a model that is reasoning, or reading a long prompt on a CPU.
     pub const LONGEST: Self =
         Self { start: Duration::from_secs(600), gap: Duration::from_secs(600) };

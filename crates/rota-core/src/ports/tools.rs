@@ -34,7 +34,7 @@ pub struct ServerCall<'a> {
     pub server: &'a str,
     pub tool: &'a str,
     pub arguments: &'a Value,
-    /// Set to go on with a call that came back with [`CallOutcome::Needs`].
+    /// Set to go on with a call that came back with [`CallOutcome::InputRequests`].
     pub answers: Option<&'a Answers>,
 }
 
@@ -42,7 +42,7 @@ pub struct ServerCall<'a> {
 pub enum CallOutcome {
     /// The server answered. An error that it reported for the call is an output too.
     Done(ToolOutput),
-    Needs(Needs),
+    Needs(InputRequests),
 }
 
 /// What a server wants before it can finish a call.
@@ -50,15 +50,15 @@ pub enum CallOutcome {
 /// Both protocol eras take this form: where an older server asks in mid-call, the client keeps
 /// that call open and names it in `state`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Needs {
-    pub requests: BTreeMap<String, Need>,
+pub struct InputRequests {
+    pub requests: BTreeMap<String, InputRequest>,
     /// The client's own, handed back unread in [`Answers`].
     pub state: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Need {
+pub enum InputRequest {
     /// One model call. Any tools are the server's own, and it runs them itself.
     Sample {
         system: String,
@@ -73,7 +73,7 @@ pub enum Need {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answers {
-    /// One for each key of [`Needs::requests`].
+    /// One for each key of [`InputRequests::requests`].
     pub answers: BTreeMap<String, Answer>,
     pub state: Value,
 }

@@ -8,7 +8,7 @@ use crate::firing::later;
 use crate::journal::State;
 use crate::plan::ModelChoice;
 use crate::ports::AgentFaultKind;
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
 
 /// How often, at least, an open conversation is tried. Each try starts the agent's program.
 const HELD_PROBE: Duration = Duration::from_secs(60);
@@ -16,7 +16,7 @@ const HELD_PROBE: Duration = Duration::from_secs(60);
 /// `None` if the run's provider is a model API.
 pub(super) fn next(state: &State, facts: Facts<'_>) -> Option<Step> {
     let model = facts.models.first()?;
-    Some(next_on(facts.catalog.agent_kind(&model.provider)?, model, state, facts))
+    Some(next_on(facts.settings.agent_kind(&model.provider)?, model, state, facts))
 }
 
 fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>) -> Step {
@@ -24,7 +24,7 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
     let mut misfits = coding::misfits(kind, model, facts.spec).into_iter();
     let misfit = misfits.next().map(|fault| format!("{}: {}", fault.field, fault.message));
     if let Some(error) = misfit.or(facts.rehearsal.then(|| coding::NO_REHEARSAL.into())) {
-        return Step::End(Ending::failed(Reason::Configuration, error));
+        return Step::End(RunOutcome::failed(Reason::Configuration, error));
     }
     match &state.turn.unopened {
         None => Step::AgentTurn(model.clone()),
@@ -46,7 +46,7 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
                 "Its conversation stayed open in {} for longer than policy.max_late.",
                 model.provider
             );
-            Step::End(Ending::explained(Status::Failed, Reason::ConversationOpen, error))
+            Step::End(RunOutcome::explained(Status::Failed, Reason::ConversationOpen, error))
         }
     }
 }

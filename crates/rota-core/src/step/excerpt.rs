@@ -2,10 +2,10 @@
 //! it saw only in part.
 
 use super::opening;
-use crate::catalog::ModelSizes;
 use crate::event::Payload;
 use crate::journal::State;
-use crate::run::{Ending, Status};
+use crate::run::{RunOutcome, Status};
+use crate::settings::ModelSizes;
 use crate::text::{head, tail};
 
 /// More would crowd out the work, and be paid for again in every round.
@@ -26,9 +26,9 @@ pub fn agent_opening(instructions: &str, state: &State, sizes: Option<ModelSizes
 }
 
 /// A result from part of what a run was given must not pass for one from all of it, nor be silent.
-pub(super) fn noted(ending: Ending, state: &State, payload: Option<&Payload>) -> Ending {
-    let Some(input) = state.inputs.first().filter(|_| ending.status == Status::Succeeded) else {
-        return ending;
+pub(super) fn noted(outcome: RunOutcome, state: &State, payload: Option<&Payload>) -> RunOutcome {
+    let Some(input) = state.inputs.first().filter(|_| outcome.status == Status::Succeeded) else {
+        return outcome;
     };
     let cut_size = |text: &str| (!input.contains(text)).then(|| text.len().div_ceil(1024));
     let of_precheck = cut_size(found(state)).map(|size| {
@@ -40,9 +40,9 @@ pub(super) fn noted(ending: Ending, state: &State, payload: Option<&Payload>) ->
     let of_event = payload.and_then(|payload| cut_size(payload.text())).map(|size| {
         format!("The event carried {size} KiB, and the model was shown only the start.")
     });
-    of_precheck.into_iter().chain(of_event).fold(ending, |ending, note| {
-        let said = ending.output.unwrap_or_default();
-        Ending::succeeded(format!("{}\n\n{note}", said.trim_end()).trim_start().into())
+    of_precheck.into_iter().chain(of_event).fold(outcome, |outcome, note| {
+        let said = outcome.output.unwrap_or_default();
+        RunOutcome::succeeded(format!("{}\n\n{note}", said.trim_end()).trim_start().into())
     })
 }
 

@@ -9,7 +9,7 @@ use crate::gate::SHORT_PAUSE;
 use crate::journal::{Fault, Purpose, State};
 use crate::plan::ModelChoice;
 use crate::ports::ModelFaultKind;
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
 
 /// How often a used-up quota is tried when the provider does not say when it resets.
 const QUOTA_PROBE: Duration = Duration::from_secs(300);
@@ -32,13 +32,13 @@ pub(super) fn next(
     facts: Facts<'_>,
 ) -> Step {
     let error = format!("{model}: {}", fault.message);
-    let fail = |reason| Step::End(Ending::failed(reason, &error));
+    let fail = |reason| Step::End(RunOutcome::failed(reason, &error));
     let fall_back =
         facts.models.get(place + 1).map(|model| Step::CallModel(model.clone(), purpose.clone()));
     // A fallback that is out of use must not end a run that could wait for its own model.
     let await_earlier = || {
         let earlier = facts.models.get(..place)?;
-        let may_return = earlier.iter().any(|model| !state.setbacks.of(model).is_lasting);
+        let may_return = earlier.iter().any(|model| !state.faults.of(model).is_lasting);
         (may_return && facts.spec.policy.retries.is_none())
             .then(|| outage::await_models(earlier, error.clone(), state, facts))
     };
@@ -86,10 +86,10 @@ fn try_again(
         (Some(most), asked) => {
             state.failures <= most && asked.is_none_or(|asked| asked <= policy.max_late.get())
         }
-        (None, None) => state.failures <= QUICK_RETRIES && !state.setbacks.has_waited,
+        (None, None) => state.failures <= QUICK_RETRIES && !state.faults.has_waited,
         // The provider's gate holds this call until the pause is over.
         (None, Some(asked)) => {
-            let has_waited_enough = state.setbacks.since.is_some_and(|since| {
+            let has_waited_enough = state.faults.since.is_some_and(|since| {
                 later(since, SHORT_PAUSE) < facts.now && facts.models.last() != Some(model)
             });
             return (asked <= SHORT_PAUSE
@@ -112,17 +112,17 @@ fn give_time(
     facts: Facts<'_>,
 ) -> Step {
     if facts.spec.policy.retries.is_some() {
-        return Step::End(Ending::of_an_outage(Reason::Provider, error));
+        return Step::End(RunOutcome::of_an_outage(Reason::Provider, error));
     }
-    if state.setbacks.of(model).own_faults < MAX_OWN_FAULTS {
+    if state.faults.of(model).own_faults < MAX_OWN_FAULTS {
         return outage::await_models(facts.models, error, state, facts);
     }
     Step::End(match fault.kind {
-        ModelFaultKind::Interrupted => Ending::of_an_outage(
+        ModelFaultKind::Interrupted => RunOutcome::of_an_outage(
             Reason::Provider,
             format!("{error}\nThis happened {MAX_OWN_FAULTS} times, and each try may be billed."),
         ),
-        _ => Ending::failed(
+        _ => RunOutcome::failed(
             Reason::Provider,
             format!(
                 "{error}\nIt failed this request {MAX_OWN_FAULTS} times while it served others."
@@ -146,5 +146,5 @@ fn await_quota(
     }
     let status = if state.rounds == 0 { Status::Skipped } else { Status::Failed };
     let error = format!("{error}\nIt does not reset within policy.max_late.");
-    Step::End(Ending { is_outage: true, ..Ending::explained(status, Reason::Quota, error) })
+    Step::End(RunOutcome { is_outage: true, ..RunOutcome::explained(status, Reason::Quota, error) })
 }

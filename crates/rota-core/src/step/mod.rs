@@ -24,15 +24,15 @@ use serde_json::Value;
 pub use shell::{command_result, uses_the_network_in_vain};
 pub use tools::{DENIED, call_fault, returned};
 
-use crate::catalog::Catalog;
 use crate::conversation::ToolCall;
 use crate::event::Payload;
 use crate::firing::later;
 use crate::journal::{CallState, Decision, Event, Purpose, ShellRole, State};
-use crate::offer::Offer;
 use crate::plan::{ModelChoice, PlanSpec, RunAs};
 use crate::ports::Answers;
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::settings::Settings;
+use crate::tool_set::ToolSet;
 
 /// A run that takes the daemon down with it must not do so for ever.
 pub const MAX_IDLE_RESUMES: u32 = 5;
@@ -50,20 +50,20 @@ pub enum Step {
     /// A whole turn of a coding agent.
     AgentTurn(ModelChoice),
     Wait(Wait),
-    End(Ending),
+    End(RunOutcome),
 }
 
 /// Checks a value against a JSON Schema, and says where it does not fit.
-pub type Fits = fn(schema: &Value, value: &Value) -> Result<(), String>;
+pub type SchemaCheck = fn(schema: &Value, value: &Value) -> Result<(), String>;
 
 /// What a step depends on besides the journal.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub spec: &'a PlanSpec,
-    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
     /// The plan's model, and then its fallbacks.
     pub models: &'a [ModelChoice],
-    pub offer: Option<&'a Offer>,
+    pub tool_set: Option<&'a ToolSet>,
     /// The calls that were put off since the last one that was made.
     pub deferred: &'a [(ModelChoice, Deferral)],
     pub rehearsal: bool,
@@ -75,7 +75,7 @@ pub struct Facts<'a> {
     /// Past this, the run no longer waits for a provider.
     pub too_late_at: Timestamp,
     pub out_of_time: bool,
-    pub fits: Fits,
+    pub fits: SchemaCheck,
 }
 
 impl Facts<'_> {
@@ -97,8 +97,8 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
         };
         return Step::Record(vec![Event::Decided { by: None, decision }]);
     }
-    if let Some(ending) = state.outcome.as_ref().filter(|end| end.status == Status::Uncertain) {
-        return Step::End(ending.clone());
+    if let Some(outcome) = state.outcome.as_ref().filter(|end| end.status == Status::Uncertain) {
+        return Step::End(outcome.clone());
     }
     if let (CallState::Sent { repeatable: false, error }, Some(call)) =
         (&state.call, state.batch.front())
@@ -108,10 +108,10 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
     }
     let step = outage::past_deferrals(work(state, facts), state, facts);
     match step {
-        Step::End(ending) => Step::End(excerpt::noted(ending, state, facts.payload)),
+        Step::End(outcome) => Step::End(excerpt::noted(outcome, state, facts.payload)),
         Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
-        _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(Ending::failed(
+        _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(RunOutcome::failed(
             Reason::Limit,
             format!("rota stopped {MAX_IDLE_RESUMES} times during the same step of this run."),
         )),
@@ -136,14 +136,14 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
             Step::End(outcome.clone())
         };
     }
-    match (spec.run_as, facts.offer) {
-        (RunAs::Notify, _) => Step::End(Ending::succeeded(message(state, facts))),
+    match (spec.run_as, facts.tool_set) {
+        (RunAs::Notify, _) => Step::End(RunOutcome::succeeded(message(state, facts))),
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
 
         (RunAs::Agent, None) => Step::Connect,
         (RunAs::Agent, Some(_)) if state.system.is_none() => Step::Brief,
-        (RunAs::Agent, Some(offer)) => match state.batch.front() {
-            Some(call) => tools::next(call, state, offer, facts),
+        (RunAs::Agent, Some(tool_set)) => match state.batch.front() {
+            Some(call) => tools::next(call, state, tool_set, facts),
             None => agent::next(state, facts)
                 .or_else(|| reply::after_unusable(state, facts))
                 .unwrap_or_else(|| model::next(Purpose::Turn, state, facts)),
@@ -174,21 +174,22 @@ fn message(state: &State, facts: Facts<'_>) -> String {
     }
 }
 
-pub fn timed_out(state: &State, spec: &PlanSpec) -> Ending {
+pub fn timed_out(state: &State, spec: &PlanSpec) -> RunOutcome {
     let error = format!("It ran for longer than policy.timeout, {}.", spec.policy.timeout);
     let error = shell::with_output_so_far(&error, state);
-    Ending::failed(Reason::Timeout, error).with_output(partial_output(state))
+    RunOutcome::failed(Reason::Timeout, error).with_output(partial_output(state))
 }
 
 /// How a run ends when it is cancelled where it stands.
-pub fn cancelled(state: &State, reason: Option<Reason>) -> Ending {
+pub fn cancelled(state: &State, reason: Option<Reason>) -> RunOutcome {
     let error = match (&state.call, state.batch.front()) {
         (CallState::Sent { repeatable: false, .. }, Some(call)) => {
             Some(format!("A call to {} was under way, and may have taken effect.", call.tool))
         }
         _ => None,
     };
-    Ending { reason, error, ..Ending::plain(Status::Cancelled) }.with_output(partial_output(state))
+    RunOutcome { reason, error, ..RunOutcome::plain(Status::Cancelled) }
+        .with_output(partial_output(state))
 }
 
 fn partial_output(state: &State) -> String {
@@ -197,9 +198,9 @@ fn partial_output(state: &State) -> String {
     finished.or(script.map(|shell| shell.stdout.clone())).unwrap_or_default()
 }
 
-pub fn over_limit(setting: &str, limit: u32) -> Ending {
+pub fn over_limit(setting: &str, limit: u32) -> RunOutcome {
     let error = format!("It reached policy.{setting}, {limit}. Raise that, or ask for less.");
-    Ending::failed(Reason::Limit, error)
+    RunOutcome::failed(Reason::Limit, error)
 }
 
 /// 1, 3, 9… seconds after the first, second, third… failure, and at most five minutes.

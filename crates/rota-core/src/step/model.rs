@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use super::fault::{self, MAX_HALVINGS};
 use super::{Facts, Step, over_limit};
-use crate::catalog::ModelSizes;
 use crate::conversation::{Message, ToolSpec};
 use crate::journal::{CallState, ESTIMATE, Purpose, State, UPPER_BOUND};
-use crate::offer::Offer;
 use crate::plan::ModelChoice;
-use crate::ports::{Need, ToolChoice};
-use crate::run::{Ending, Reason};
+use crate::ports::{InputRequest, ToolChoice};
+use crate::run::{Reason, RunOutcome};
+use crate::settings::ModelSizes;
+use crate::tool_set::ToolSet;
 
 /// The most that a provider adds to a request by itself, such as its instructions for using tools.
 const MOST_ADDED_TOKENS: u64 = 1024;
@@ -31,7 +31,7 @@ pub(super) fn next(purpose: Purpose, state: &State, facts: Facts<'_>) -> Step {
     let Some(model) = facts.models.get(place) else {
         let error = "None of the plan's models is configured and allowed any more. Choose another \
                      with `rota edit`.";
-        return Step::End(Ending::failed(Reason::Configuration, error));
+        return Step::End(RunOutcome::failed(Reason::Configuration, error));
     };
     match (&state.fault, called) {
         (Some(fault), Some((_, purpose))) => {
@@ -51,12 +51,12 @@ pub(super) fn can_compact(state: &State) -> bool {
 }
 
 fn is_too_long(model: &ModelChoice, state: &State, facts: Facts<'_>) -> bool {
-    let sizes = facts.catalog.sizes(model);
+    let sizes = facts.settings.sizes(model);
     let context = u64::from(sizes.context_tokens);
     // When the tools alone fill the context, a summary of a short thread would not help.
     can_compact(state)
         && state.transcript.tokens() > context / 4
-        && Prompt::of(&Purpose::Turn, state, facts.offer, sizes).input_tokens
+        && Prompt::of(&Purpose::Turn, state, facts.tool_set, sizes).input_tokens
             + room_for_output(sizes)
             > context
 }
@@ -81,7 +81,7 @@ impl<'a> Prompt<'a> {
     pub fn of(
         purpose: &Purpose,
         state: &'a State,
-        offer: Option<&'a Offer>,
+        tool_set: Option<&'a ToolSet>,
         sizes: ModelSizes,
     ) -> Self {
         let need = match (purpose, &state.call) {
@@ -91,12 +91,14 @@ impl<'a> Prompt<'a> {
         let mut prompt = Self {
             system: state.system.as_deref().unwrap_or_default(),
             messages: state.transcript.messages().into(),
-            tools: offer.map_or(&[], Offer::specs),
+            tools: tool_set.map_or(&[], ToolSet::specs),
             tool_choice: ToolChoice::Auto,
             max_output_tokens: sizes.max_output_tokens,
             input_tokens: state.transcript.tokens(),
         };
-        if let Some(Need::Sample { system, messages, tools, tool_choice, max_tokens }) = need {
+        if let Some(InputRequest::Sample { system, messages, tools, tool_choice, max_tokens }) =
+            need
+        {
             prompt = Self {
                 system,
                 messages: messages.into(),

@@ -11,7 +11,7 @@ use crate::journal::State;
 use crate::money::Usd;
 use crate::plan::{ModelChoice, Overlap, PlanSpec};
 use crate::ports::ToolFault;
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
 
 /// However late a run is, it waits this long for a fault to pass.
 const LEAST_PATIENCE: Duration = Duration::from_secs(15);
@@ -41,15 +41,15 @@ pub(super) fn past_deferrals(step: Step, state: &State, facts: Facts<'_>) -> Ste
             }
             (Some(Deferral::Gate(Closed { error, .. })), _) => {
                 let (services, error) = (vec![model.into()], format!("{model}: {error}"));
-                let ending = out_of_patience(Reason::Provider, &error);
+                let outcome = out_of_patience(Reason::Provider, &error);
                 let cause = WaitCause::Outage { services, is_brief: true, error };
-                return wait_in_line(cause, ending, state, facts);
+                return wait_in_line(cause, outcome, state, facts);
             }
             (Some(Deferral::Budget { needs_usd, error }), _) => {
                 let error_at_last = format!("{error}\nNo room came within policy.max_late.");
-                let ending = Ending::of_an_outage(Reason::Budget, error_at_last);
+                let outcome = RunOutcome::of_an_outage(Reason::Budget, error_at_last);
                 let cause = WaitCause::Budget { needs_usd: *needs_usd, error: error.clone() };
-                return wait_in_line(cause, ending, state, facts);
+                return wait_in_line(cause, outcome, state, facts);
             }
         }
     }
@@ -60,8 +60,8 @@ pub(super) fn past_deferrals(step: Step, state: &State, facts: Facts<'_>) -> Ste
 }
 
 /// Waits for other runs' calls. That is no fault, so even a late run has its whole timeout for it.
-fn wait_in_line(cause: WaitCause, ending: Ending, state: &State, facts: Facts<'_>) -> Step {
-    wait_or_end(cause, ending, gives_up_at(facts.spec.policy.timeout.get(), state, facts), facts)
+fn wait_in_line(cause: WaitCause, outcome: RunOutcome, state: &State, facts: Facts<'_>) -> Step {
+    wait_or_end(cause, outcome, gives_up_at(facts.spec.policy.timeout.get(), state, facts), facts)
 }
 
 /// Waits for the first of `models` to come back, less those that no short wait will bring back.
@@ -71,22 +71,22 @@ pub(super) fn await_models(
     state: &State,
     facts: Facts<'_>,
 ) -> Step {
-    let awaited = models.iter().filter(|model| !state.setbacks.of(model).is_lasting);
-    let (services, ending) =
+    let awaited = models.iter().filter(|model| !state.faults.of(model).is_lasting);
+    let (services, outcome) =
         (awaited.map(Service::from).collect(), out_of_patience(Reason::Provider, &error));
     let cause = WaitCause::Outage { services, is_brief: false, error };
-    wait_or_end(cause, ending, gives_up_at(LEAST_PATIENCE, state, facts), facts)
+    wait_or_end(cause, outcome, gives_up_at(LEAST_PATIENCE, state, facts), facts)
 }
 
 /// What follows when a server that the run needs is away. `None` once the plan's `retries` are used.
 pub fn await_server(server: &str, error: &str, state: &State, facts: Facts<'_>) -> Option<Step> {
-    if facts.spec.policy.retries.is_some_and(|most| state.setbacks.server_waits >= most) {
+    if facts.spec.policy.retries.is_some_and(|most| state.faults.server_waits >= most) {
         return None;
     }
     let services = vec![Service::server(server)];
     let cause = WaitCause::Outage { services, is_brief: false, error: error.into() };
-    let ending = out_of_patience(Reason::ToolsUnavailable, error);
-    Some(wait_or_end(cause, ending, gives_up_at(LEAST_PATIENCE, state, facts), facts))
+    let outcome = out_of_patience(Reason::ToolsUnavailable, error);
+    Some(wait_or_end(cause, outcome, gives_up_at(LEAST_PATIENCE, state, facts), facts))
 }
 
 /// Whether a call that got no result is made again once its server is back.
@@ -95,7 +95,7 @@ pub fn may_send_again(fault: &ToolFault, is_repeatable: bool, state: &State) -> 
     const MAX_DROPS: u32 = 5;
     match fault {
         ToolFault::Away(_) => true,
-        ToolFault::Dropped(_) => is_repeatable && state.setbacks.server_waits < MAX_DROPS,
+        ToolFault::Dropped(_) => is_repeatable && state.faults.server_waits < MAX_DROPS,
         ToolFault::NotSent(_) | ToolFault::Lost(_) => false,
     }
 }
@@ -115,41 +115,44 @@ pub(super) fn has_patience(state: &State, facts: Facts<'_>) -> bool {
 
 /// `max_late` after the slot, or after a person last let the run go on.
 fn gives_up_at(at_least: Duration, state: &State, facts: Facts<'_>) -> Timestamp {
-    let setbacks = &state.setbacks;
-    let after_decision = setbacks.decided_at.map(|at| later(at, facts.spec.policy.max_late.get()));
-    let least = later(setbacks.since.unwrap_or(facts.now), at_least);
+    let faults = &state.faults;
+    let after_decision = faults.decided_at.map(|at| later(at, facts.spec.policy.max_late.get()));
+    let least = later(faults.since.unwrap_or(facts.now), at_least);
     after_decision.into_iter().fold(facts.too_late_at.max(least), Timestamp::max)
 }
 
-fn wait_or_end(cause: WaitCause, ending: Ending, until: Timestamp, facts: Facts<'_>) -> Step {
-    if facts.now < until { Step::Wait(Wait { cause, until }) } else { Step::End(ending) }
+fn wait_or_end(cause: WaitCause, outcome: RunOutcome, until: Timestamp, facts: Facts<'_>) -> Step {
+    if facts.now < until { Step::Wait(Wait { cause, until }) } else { Step::End(outcome) }
 }
 
-fn out_of_patience(reason: Reason, error: &str) -> Ending {
-    Ending::of_an_outage(reason, format!("{error}\nIt did not come back within policy.max_late."))
+fn out_of_patience(reason: Reason, error: &str) -> RunOutcome {
+    RunOutcome::of_an_outage(
+        reason,
+        format!("{error}\nIt did not come back within policy.max_late."),
+    )
 }
 
 /// How a run that waits for an outage ends when its plan's next slot takes its place.
-pub fn superseded(state: &State) -> Ending {
+pub fn superseded(state: &State) -> RunOutcome {
     let has_done_nothing = state.rounds == 0 && state.inputs.len() <= 1;
     if has_done_nothing {
         let error = "It waited for an outage to end, until the plan's next slot took its place.";
-        return Ending::explained(Status::Skipped, Reason::Replaced, error);
+        return RunOutcome::explained(Status::Skipped, Reason::Replaced, error);
     }
     super::cancelled(state, Some(Reason::Replaced))
 }
 
 /// An agent that gives up while one of its servers is away may well have been stopped by that.
-pub fn excused(ending: Ending, is_a_server_away: bool) -> Ending {
-    let is_excused = is_a_server_away && ending.reason == Some(Reason::Blocked);
-    Ending { is_outage: ending.is_outage || is_excused, ..ending }
+pub fn excused(outcome: RunOutcome, is_a_server_away: bool) -> RunOutcome {
+    let is_excused = is_a_server_away && outcome.reason == Some(Reason::Blocked);
+    RunOutcome { is_outage: outcome.is_outage || is_excused, ..outcome }
 }
 
 /// How a run ends whose time ran out on a further try of a model that still sent nothing.
-pub fn timed_out_in_silence(model: &ModelChoice, state: &State, spec: &PlanSpec) -> Ending {
-    let ending = super::timed_out(state, spec);
-    let error = ending.error.map(|error| format!("{error} {model} had sent nothing by then."));
-    Ending { error, is_outage: true, ..ending }
+pub fn timed_out_in_silence(model: &ModelChoice, state: &State, spec: &PlanSpec) -> RunOutcome {
+    let outcome = super::timed_out(state, spec);
+    let error = outcome.error.map(|error| format!("{error} {model} had sent nothing by then."));
+    RunOutcome { error, is_outage: true, ..outcome }
 }
 
 /// Whether a waiting run can go on under a new definition: no model has replied, it was asked the

@@ -15,6 +15,6 @@ pub(super) fn after_unusable(state: &State, facts: Facts<'_>) -> Option<Step> {
     let fallback = facts.models.iter().skip_while(|other| *other != model).nth(1);
     Some(match fallback.filter(|_| has_rounds_left) {
         Some(fallback) => Step::CallModel(fallback.clone(), purpose.clone()),
-        None => Step::End(unusable.ending()),
+        None => Step::End(unusable.outcome()),
     })
 }

@@ -5,7 +5,7 @@ use crate::firing::later;
 use crate::journal::{Shell, ShellRole, State};
 use crate::plan::{Permission, PlanSpec, RunAs};
 use crate::ports::{Exit, Limit};
-use crate::run::{Ending, Reason, Status, Wait, WaitCause};
+use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
 use crate::text::tail;
 
 const TAIL_BYTES: usize = 2000;
@@ -18,30 +18,30 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
     let exit = shell.exit.unwrap_or(Exit::Lost);
     let explain = |what: &str| explain(what, shell, facts.spec);
     let is_denied = || denial(&shell.stderr, facts.spec).is_some();
-    let ending = match (shell.role, exit) {
+    let outcome = match (shell.role, exit) {
         (ShellRole::Precheck | ShellRole::Verify, _) if shell.exit.is_none() => return None,
         (ShellRole::Precheck, _) if facts.rehearsal && is_denied() => {
             const WHY: &str = "A rehearsal writes nothing in the project, so a real run may pass.";
-            Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
+            RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }
         // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
         (ShellRole::Precheck, Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
             const WHY: &str = "Status 1 means that nothing is new only if nothing is written to \
                                standard error. If that is harmless, send it to /dev/null.";
-            Ending::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
+            RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }
         (ShellRole::Precheck, Exit::Code(1)) if precheck_downloads_in_vain(facts.spec) => {
-            Ending::failed(Reason::Precheck, explain("The precheck"))
+            RunOutcome::failed(Reason::Precheck, explain("The precheck"))
         }
-        (ShellRole::Precheck, Exit::Code(1)) => Ending::skipped(Reason::Precheck),
-        (ShellRole::Precheck, _) => Ending::failed(Reason::Precheck, explain("The precheck")),
+        (ShellRole::Precheck, Exit::Code(1)) => RunOutcome::skipped(Reason::Precheck),
+        (ShellRole::Precheck, _) => RunOutcome::failed(Reason::Precheck, explain("The precheck")),
         (ShellRole::Verify, Exit::Code(0)) => state.outcome.clone()?,
-        (ShellRole::Verify, _) => Ending::failed(Reason::Verify, explain("The verifier"))
+        (ShellRole::Verify, _) => RunOutcome::failed(Reason::Verify, explain("The verifier"))
             .with_output(super::partial_output(state)),
         (ShellRole::Script, Exit::Lost) => {
             let error = "rota stopped while the script ran, and does not run a script twice.";
             let error = with_output_so_far(error, state);
-            Ending::explained(Status::Uncertain, Reason::Interrupted, error)
+            RunOutcome::explained(Status::Uncertain, Reason::Interrupted, error)
                 .with_output(shell.stdout.clone())
         }
         (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries.unwrap_or(0) => {
@@ -54,10 +54,10 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         (ShellRole::Script, _) => {
             let reason =
                 if matches!(exit, Exit::Exceeded(_)) { Reason::Limit } else { Reason::ExitStatus };
-            Ending::failed(reason, explain("The script")).with_output(shell.stdout.clone())
+            RunOutcome::failed(reason, explain("The script")).with_output(shell.stdout.clone())
         }
     };
-    Some(Step::End(ending))
+    Some(Step::End(outcome))
 }
 
 /// What a model is told of its command: both streams whole, and how it ended.

@@ -2,20 +2,20 @@
 
 use serde_json::json;
 
-use super::{Facts, Fits, Step, model, over_limit};
+use super::{Facts, SchemaCheck, Step, model, over_limit};
 use crate::builtin::Builtin;
 use crate::conversation::{ToolCall, ToolOutput};
 use crate::digest;
 use crate::journal::{CallState, Event, Purpose, State};
-use crate::offer::Offer;
-use crate::ports::{Answers, Need};
+use crate::ports::{Answers, InputRequest};
 use crate::run::WaitCause;
 use crate::text::listed;
+use crate::tool_set::ToolSet;
 
 pub const DENIED: &str = "Not run: a person did not approve this. Do not try it again or another \
                           way; report what could not be done.";
 
-pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'_>) -> Step {
+pub(super) fn next(call: &ToolCall, state: &State, tool_set: &ToolSet, facts: Facts<'_>) -> Step {
     let max_calls = facts.spec.policy.max_tool_calls;
     match &state.call {
         CallState::Happened => {
@@ -25,10 +25,10 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         }
         CallState::Needs { needs, answers } => {
             return match needs.requests.iter().find(|(key, _)| !answers.contains_key(*key)) {
-                Some((key, Need::Sample { .. })) => {
+                Some((key, InputRequest::Sample { .. })) => {
                     model::next(Purpose::Sample { key: key.clone() }, state, facts)
                 }
-                Some((key, Need::Question { message, schema })) => {
+                Some((key, InputRequest::Question { message, schema })) => {
                     facts.wait_for_a_person(WaitCause::Question {
                         key: key.clone(),
                         tool: call.tool.clone(),
@@ -58,7 +58,7 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
     }
     // What is left is checked before each call, since the configuration may have changed.
     let faults: Vec<_> =
-        state.batch.iter().map(|call| call_fault(call, offer, facts.fits)).collect();
+        state.batch.iter().map(|call| call_fault(call, tool_set, facts.fits)).collect();
     if faults.iter().any(Option::is_some) {
         const INNOCENT: &str =
             "Not run, because another call of this batch was refused. Send it again.";
@@ -68,11 +68,13 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
         return Step::Record(results.collect());
     }
     let is_held_back = |call: &ToolCall| {
-        facts.rehearsal && offer.find(&call.tool).is_some_and(|(_, terms)| !terms.only_reads(call))
+        facts.rehearsal
+            && tool_set.find(&call.tool).is_some_and(|(_, tool_rules)| !tool_rules.only_reads(call))
     };
     let waits = |call: &ToolCall| {
-        let terms = offer.find(&call.tool);
-        !is_held_back(call) && terms.is_some_and(|(_, terms)| terms.waits_for_a_person(call))
+        let tool_rules = tool_set.find(&call.tool);
+        !is_held_back(call)
+            && tool_rules.is_some_and(|(_, tool_rules)| tool_rules.waits_for_a_person(call))
     };
     match state.approved {
         Some(false) => Step::Record(
@@ -99,9 +101,9 @@ pub(super) fn next(call: &ToolCall, state: &State, offer: &Offer, facts: Facts<'
 }
 
 /// What the model must correct before this call can be made.
-pub fn call_fault(call: &ToolCall, offer: &Offer, fits: Fits) -> Option<String> {
-    let Some((spec, _)) = offer.find(&call.tool) else {
-        let offered = listed(offer.specs().iter().map(|spec| &spec.name));
+pub fn call_fault(call: &ToolCall, tool_set: &ToolSet, fits: SchemaCheck) -> Option<String> {
+    let Some((spec, _)) = tool_set.find(&call.tool) else {
+        let offered = listed(tool_set.specs().iter().map(|spec| &spec.name));
         return Some(format!("Not run: no such tool is on offer. Tools: {offered}"));
     };
     if !call.arguments.is_object() {

@@ -6,15 +6,15 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rota_core::catalog::Catalog;
 use rota_core::chat::{self, Activity, Card};
 use rota_core::error::Result;
 use rota_core::firing::later;
 use rota_core::id::RunId;
-use rota_core::letter::RunLink;
 use rota_core::notice::NoticeKind;
-use rota_core::ports::{ChatService, Place, SendFault};
+use rota_core::notice_body::RunLink;
+use rota_core::ports::{ChatAddress, ChatService, SendFault};
 use rota_core::run::{Delivery, Run, Status};
+use rota_core::settings::Settings;
 use rota_store::{PostedCard, TopicKey, Tx};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -37,25 +37,25 @@ pub(crate) async fn show_progress(engine: &Engine, shutdown: &Shutdown) {
 }
 
 async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {
-    let mut changes = engine.store.alarms().run_changes.subscribe();
+    let mut changes = engine.store.wake_signals().run_changes.subscribe();
     // The last daemon may have left cards behind.
     changes.mark_changed();
     let (mut tasks, mut busy) = (JoinSet::new(), HashMap::new());
     let rounds = async {
         while changes.changed().await.is_ok() {
-            if !engine.setup().catalog.rooms.0.is_empty() {
+            if !engine.setup().settings.chat_targets.0.is_empty() {
                 sleep(GATHER).await;
                 changes.mark_unchanged();
             }
             while tasks.try_join_next().is_some() {}
             busy.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
-            for channel in engine.setup().catalog.rooms.0.keys() {
+            for channel in engine.setup().settings.chat_targets.0.keys() {
                 if busy.contains_key(channel) {
                     changes.mark_changed();
                 } else {
                     busy.insert(
                         channel.clone(),
-                        tasks.spawn(tend(engine.clone(), channel.clone())),
+                        tasks.spawn(sync_cards(engine.clone(), channel.clone())),
                     );
                 }
             }
@@ -68,25 +68,25 @@ async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {
 }
 
 /// Brings one channel's cards up to date.
-async fn tend(engine: Engine, channel: String) {
-    while let Err(fault) = tend_once(&engine, &channel).await {
+async fn sync_cards(engine: Engine, channel: String) {
+    while let Err(fault) = sync_cards_once(&engine, &channel).await {
         tracing::warn!(channel, error = %fault, "progress cannot be shown for now");
         sleep(fault.retry_after.unwrap_or_default().clamp(AFTER_A_FAULT, PATIENCE)).await;
     }
 }
 
-async fn tend_once(engine: &Engine, channel: &str) -> Result<(), SendFault> {
+async fn sync_cards_once(engine: &Engine, channel: &str) -> Result<(), SendFault> {
     let setup = engine.setup();
     let Some(service) = setup.channels.get(channel).and_then(|it| it.chat()) else { return Ok(()) };
     let name = channel.to_owned();
     for id in engine.store.read(move |tx| tx.runs_to_show(&name)).await.map_err(store_fault)? {
         let (setup, name) = (setup.clone(), channel.to_owned());
-        let read = engine.store.read(move |tx| Showing::read(tx, &setup.catalog, &name, &id));
+        let read = engine.store.read(move |tx| CardUpdate::read(tx, &setup.settings, &name, &id));
         let Some(mut showing) = read.await.map_err(store_fault)? else { continue };
         let before = showing.posted.clone();
         let is_stale = showing.run.finished_at.is_some_and(|at| engine.now() > later(at, PATIENCE));
         let outcome = if is_stale { Ok(()) } else { showing.update(engine, service).await };
-        let Showing { run, key, mut posted, .. } = showing;
+        let CardUpdate { run, key, mut posted, .. } = showing;
         posted.take_if(|_| run.status.is_finished() && outcome.is_ok());
         if posted != before {
             let save =
@@ -100,28 +100,33 @@ async fn tend_once(engine: &Engine, channel: &str) -> Result<(), SendFault> {
 }
 
 /// One run's card in one channel: what it should be, and what it is.
-struct Showing {
+struct CardUpdate {
     run: Run,
     key: TopicKey,
     wanted: Card,
     posted: Option<PostedCard>,
 }
 
-impl Showing {
-    fn read(tx: &mut Tx<'_>, catalog: &Catalog, channel: &str, id: &RunId) -> Result<Option<Self>> {
+impl CardUpdate {
+    fn read(
+        tx: &mut Tx<'_>,
+        settings: &Settings,
+        channel: &str,
+        id: &RunId,
+    ) -> Result<Option<Self>> {
         let Some(row) = tx.run(id)? else { return Ok(None) };
         let (run, posted) = (row.run, tx.card(channel, id)?);
         let spec = tx.revision(&run.plan_id, run.plan_revision)?;
-        let settings = tx.chat_of(&spec, run.thread_id.as_ref())?;
-        let is_due = run.status == Status::Running && Card::is_followed(&run, &spec, &settings);
-        let new = || chat_id(&catalog.rooms, channel, &spec, &settings).filter(|_| is_due);
+        let chat = tx.chat_of(&spec, run.thread_id.as_ref())?;
+        let is_due = run.status == Status::Running && Card::is_followed(&run, &spec, &chat);
+        let new = || chat_id(&settings.chat_targets, channel, &spec, &chat).filter(|_| is_due);
         let Some(chat_id) = posted.as_ref().map(|card| card.chat_id.clone()).or_else(new) else {
             return Ok(None);
         };
         let last = tx.events(row.seq, row.events.saturating_sub(1), 1)?.pop();
         let activity = last.map(|entry| Activity::from(entry.event)).unwrap_or_default();
-        let link = RunLink::new(catalog.public_url.as_deref(), id);
-        let mut wanted = Card::of(&run, &activity, &settings, &link);
+        let link = RunLink::new(settings.public_url.as_deref(), id);
+        let mut wanted = Card::of(&run, &activity, &chat, &link);
         // A result or an alert carries the mention itself.
         let is_result =
             |sent: &Delivery| sent.channel == channel && sent.kind == NoticeKind::RunFinished;
@@ -160,7 +165,7 @@ impl Showing {
         let channel = rota_core::digest::number(&self.key.channel);
         let id = format!("{what}_{}_{channel}", self.run.run_id);
         let topic = topic::enter(engine, self.key.clone()).await?;
-        let place = Place { mentions_owner, ..topic.place() };
+        let place = ChatAddress { mentions_owner, ..topic.place() };
         let sent = unless_refused(service.post(place, &id, &self.wanted.text).await)?;
         let Some(sent) = sent else { return Ok(None) };
         Ok(topic.leave(sent).await.message)

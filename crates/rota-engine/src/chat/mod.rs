@@ -4,11 +4,11 @@ mod cards;
 mod topic;
 
 pub(crate) use cards::show_progress;
-use rota_core::chat::{self, Rooms};
+use rota_core::chat::{self, ChatTargets};
 use rota_core::error::{Error, Result};
-use rota_core::letter::Letter;
+use rota_core::notice_body::NoticeBody;
 use rota_core::plan::{Chat, PlanSpec};
-use rota_core::ports::{Channel, Outgoing, Place, SendFault, Sent};
+use rota_core::ports::{Channel, ChatAddress, Outgoing, SendFault, Sent};
 use rota_store::{TopicKey, Tx};
 pub(crate) use topic::TopicLocks;
 
@@ -18,33 +18,33 @@ use crate::Engine;
 pub(crate) async fn send(
     engine: &Engine,
     (name, channel): (&str, &dyn Channel),
-    rooms: &Rooms,
+    chat_targets: &ChatTargets,
     notice: Outgoing<'_>,
 ) -> Result<Sent, SendFault> {
-    let letter = Letter::read(notice.body)?;
-    let about = letter.clone();
+    let notice_body = NoticeBody::read(notice.body)?;
+    let about = notice_body.clone();
     let settings = engine.store.read(move |tx| settings(tx, &about)).await.map_err(store_fault)?;
     let (spec, settings) = settings.ok_or_else(|| SendFault::lasting("the plan is gone"))?;
-    let chat_id = chat_id(rooms, name, &spec, &settings).ok_or_else(|| {
+    let chat_id = chat_id(chat_targets, name, &spec, &settings).ok_or_else(|| {
         SendFault::lasting("the plan's chat_id is no longer among the channel's chats")
     })?;
-    let mentions_owner = notice.part == 0 && chat::mentions_owner(&letter, &settings);
-    let place = Place { chat_id: &chat_id, topic: None, mentions_owner };
-    let Some(run) = &letter.run else {
+    let mentions_owner = notice.part == 0 && chat::mentions_owner(&notice_body, &settings);
+    let place = ChatAddress { chat_id: &chat_id, topic: None, mentions_owner };
+    let Some(run) = &notice_body.run else {
         return channel.send(Outgoing { place: Some(place), ..notice }).await;
     };
     let owner = chat::topic_owner(&run.run_id, run.thread_id.as_ref());
     let key = TopicKey { owner, channel: name.into(), chat_id: chat_id.clone() };
     let topic = topic::enter(engine, key).await?;
-    let place = Place { mentions_owner, ..topic.place() };
+    let place = ChatAddress { mentions_owner, ..topic.place() };
     let sent = channel.send(Outgoing { place: Some(place), ..notice }).await?;
     Ok(topic.leave(sent).await)
 }
 
 /// The definition that a notice was made under.
-fn settings(tx: &mut Tx<'_>, letter: &Letter) -> Result<Option<(PlanSpec, Chat)>> {
-    let Some(plan) = &letter.plan else { return Ok(None) };
-    let spec = match &letter.run {
+fn settings(tx: &mut Tx<'_>, notice_body: &NoticeBody) -> Result<Option<(PlanSpec, Chat)>> {
+    let Some(plan) = &notice_body.plan else { return Ok(None) };
+    let spec = match &notice_body.run {
         Some(run) => Some(tx.revision(&plan.plan_id, run.plan_revision)?),
         None => tx.plan(&plan.plan_id)?.map(|plan| plan.spec),
     };
@@ -53,8 +53,13 @@ fn settings(tx: &mut Tx<'_>, letter: &Letter) -> Result<Option<(PlanSpec, Chat)>
     Ok(Some((spec, chat)))
 }
 
-fn chat_id(rooms: &Rooms, channel: &str, spec: &PlanSpec, chat: &Chat) -> Option<String> {
-    let chosen = rooms.chosen(&spec.deliver, chat.chat_id.as_deref());
+fn chat_id(
+    chat_targets: &ChatTargets,
+    channel: &str,
+    spec: &PlanSpec,
+    chat: &Chat,
+) -> Option<String> {
+    let chosen = chat_targets.chosen(&spec.deliver, chat.chat_id.as_deref());
     chosen.into_iter().find(|(name, _)| *name == channel).map(|(_, room)| room.id.clone())
 }
 

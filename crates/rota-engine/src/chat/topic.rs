@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use rota_core::ports::{Place, SendFault, Sent};
+use rota_core::ports::{ChatAddress, SendFault, Sent};
 use rota_store::{Topic, TopicKey};
 use tokio::sync::{Mutex as Lock, OwnedMutexGuard};
 
@@ -24,24 +24,24 @@ impl TopicLocks {
 }
 
 /// The right to write in a topic, which the next message opens if it does not exist yet.
-pub(super) struct Entered<'a> {
+pub(super) struct TopicGuard<'a> {
     engine: &'a Engine,
     key: TopicKey,
     pub topic: Option<Topic>,
     _turn: OwnedMutexGuard<()>,
 }
 
-pub(super) async fn enter(engine: &Engine, key: TopicKey) -> Result<Entered<'_>, SendFault> {
+pub(super) async fn enter(engine: &Engine, key: TopicKey) -> Result<TopicGuard<'_>, SendFault> {
     let turn = engine.topic_locks.of(&key).lock_owned().await;
     let sought = key.clone();
     let topic = engine.store.read(move |tx| tx.topic(&sought)).await.map_err(store_fault)?;
-    Ok(Entered { engine, key, topic, _turn: turn })
+    Ok(TopicGuard { engine, key, topic, _turn: turn })
 }
 
-impl Entered<'_> {
-    pub(super) fn place(&self) -> Place<'_> {
+impl TopicGuard<'_> {
+    pub(super) fn place(&self) -> ChatAddress<'_> {
         let topic = self.topic.as_ref().map(|topic| topic.message.as_str());
-        Place { chat_id: &self.key.chat_id, topic, mentions_owner: false }
+        ChatAddress { chat_id: &self.key.chat_id, topic, mentions_owner: false }
     }
 
     /// Notes a message that was sent, and gives it the topic's link.

@@ -5,13 +5,13 @@ use rota_api::tool::{self, Tool};
 use rota_core::builtin::{Builtin, MAX_MESSAGES, read_only_hint};
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::journal::Event;
-use rota_core::offer::Terms;
 use rota_core::ports::{Exit, FilePart, SandboxFault, StartFault, ToolFault};
 use rota_core::step;
+use rota_core::tool_set::ToolRules;
 use serde_json::Value;
 
 use super::shell::Followed;
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 
 /// What one call gives a model at most: much more would crowd out its conversation.
 const READ_BYTES: usize = 64 << 10;
@@ -22,16 +22,16 @@ impl Driver {
     pub(super) async fn call_builtin(
         &mut self,
         builtin: Builtin,
-        (call, terms): (&ToolCall, &Terms),
+        (call, tool_rules): (&ToolCall, &ToolRules),
         events: &mut Vec<Event>,
-    ) -> Result<Result<ToolOutput, ToolFault>, Halt> {
+    ) -> Result<Result<ToolOutput, ToolFault>, Interruption> {
         let arguments = &call.arguments;
         let text = |name: &str| arguments[name].as_str().unwrap_or_default();
         let output = match builtin {
             Builtin::Finish => ToolOutput::text("Noted."),
             Builtin::Remember => {
                 let mut notes = text("notes").to_owned();
-                self.setup.catalog.secrets.mask(&mut notes);
+                self.setup.settings.secrets.mask(&mut notes);
                 events.push(Event::Remembered { notes });
                 ToolOutput::text("Remembered.")
             }
@@ -43,7 +43,7 @@ impl Driver {
             }
             Builtin::Notify => {
                 let mut message = text("message").to_owned();
-                self.setup.catalog.secrets.mask(&mut message);
+                self.setup.settings.secrets.mask(&mut message);
                 events.push(Event::Notified { message });
                 ToolOutput::text("Sent.")
             }
@@ -55,9 +55,9 @@ impl Driver {
                 ToolOutput { is_error: reply["ok"] != true, ..ToolOutput::text(reply.to_string()) }
             }
             Builtin::RunCommand => {
-                return match self.run_command(call, terms).await {
+                return match self.run_command(call, tool_rules).await {
                     // rota has ended all of its processes, so nothing is left to find out.
-                    Err(Halt::OutOfTime) => Ok(Ok(ToolOutput::error(
+                    Err(Interruption::OutOfTime) => Ok(Ok(ToolOutput::error(
                         "The command was ended at the run's deadline, and may have done a part of \
                          its work.",
                     ))),
@@ -78,7 +78,7 @@ impl Driver {
         &mut self,
         builtin: Builtin,
         arguments: &Value,
-    ) -> Result<Result<String, SandboxFault>, Halt> {
+    ) -> Result<Result<String, SandboxFault>, Interruption> {
         let (dir, confinement) = (self.workspace().await?.dir, self.confinement(false).await?);
         let (sandbox, path) =
             (&self.engine.ports.sandbox, arguments["path"].as_str().unwrap_or("."));
@@ -113,9 +113,10 @@ impl Driver {
     async fn run_command(
         &mut self,
         call: &ToolCall,
-        terms: &Terms,
-    ) -> Result<Result<ToolOutput, ToolFault>, Halt> {
-        let (command, only_reads) = (call.arguments["command"].as_str(), terms.only_reads(call));
+        tool_rules: &ToolRules,
+    ) -> Result<Result<ToolOutput, ToolFault>, Interruption> {
+        let (command, only_reads) =
+            (call.arguments["command"].as_str(), tool_rules.only_reads(call));
         let mut job = self.job_that(only_reads, command.unwrap_or_default(), String::new()).await?;
         job.limits.output_bytes = job.limits.output_bytes.min(READ_BYTES);
         let process = loop {
@@ -131,7 +132,9 @@ impl Driver {
         }
         let mut text = step::command_result(exit, [&stdout, &stderr], &self.lease.spec);
         // A list of commands can end well after one of them was denied.
-        if let Some(hint) = read_only_hint(terms.needs_approval, &stderr).filter(|_| only_reads) {
+        if let Some(hint) =
+            read_only_hint(tool_rules.needs_approval, &stderr).filter(|_| only_reads)
+        {
             text = format!("{text}\n{hint}");
         }
         Ok(Ok(ToolOutput { is_error: exit != Exit::Code(0), ..ToolOutput::text(text) }))

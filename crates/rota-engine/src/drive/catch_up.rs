@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use rota_core::chat;
 use rota_core::plan::ContextMode;
 use rota_core::ports::{Channel, History, SendFault};
-use rota_core::run::{Ending, Reason};
+use rota_core::run::{Reason, RunOutcome};
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 
 /// The pauses between tries, in seconds, unless the service asks for longer ones.
 const PAUSES: [u64; 3] = [1, 4, 15];
@@ -17,9 +17,9 @@ const PAUSES: [u64; 3] = [1, 4, 15];
 impl Driver {
     /// What follows the run's instructions. A run that cannot hear its group fails, which leaves
     /// those messages to the next.
-    pub(super) async fn catch_up(&self) -> Result<String, Halt> {
-        let rooms = &self.setup.catalog.rooms;
-        let has_chat = self.lease.spec.deliver.iter().any(|name| !rooms.of(name).is_empty());
+    pub(super) async fn catch_up(&self) -> Result<String, Interruption> {
+        let chat_targets = &self.setup.settings.chat_targets;
+        let has_chat = self.lease.spec.deliver.iter().any(|name| !chat_targets.of(name).is_empty());
         if !has_chat || self.row.input.is_some() {
             return Ok(String::new());
         }
@@ -33,24 +33,24 @@ impl Driver {
         };
         let fail = |why: &str| {
             let error = format!("The group's messages could not be read: {why}.");
-            Halt::Ends(Ending::failed(Reason::ToolsUnavailable, error))
+            Interruption::Ends(RunOutcome::failed(Reason::ToolsUnavailable, error))
         };
-        let read = self.bounded(crate::Engine::insist(&self.shutdown.forced, read)).await?;
-        let (settings, since) = read.map_err(|error| fail(&error.message))?;
+        let read = self.bounded(crate::Engine::retry_write(&self.shutdown.forced, read)).await?;
+        let (chat, since) = read.map_err(|error| fail(&error.message))?;
         let mut text = String::new();
-        if settings.message_context_mode != ContextMode::CatchUp {
+        if chat.message_context_mode != ContextMode::CatchUp {
             return Ok(text);
         }
         // Each run's time ends where the next one's begins, so no message is heard twice or never.
         let until = self.row.run.started_at.unwrap_or(self.row.ready_at);
-        for (name, room) in rooms.chosen(&self.lease.spec.deliver, settings.chat_id.as_deref()) {
+        for (name, room) in chat_targets.chosen(&self.lease.spec.deliver, chat.chat_id.as_deref()) {
             if let Some(channel) = self.setup.channels.get(name).filter(|_| !room.is_private) {
                 let history = history(&**channel, &room.id, since.unwrap_or(until)..until);
                 let history = self.bounded(history).await?.map_err(|fault| fail(&fault.message))?;
                 text = format!("{text}\n\n{}", chat::catch_up(&history));
             }
         }
-        self.setup.catalog.secrets.mask(&mut text);
+        self.setup.settings.secrets.mask(&mut text);
         Ok(text)
     }
 }

@@ -13,15 +13,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::catalog::Project;
 use rota_core::coding::AgentConversation;
-use rota_core::define::Chooser;
+use rota_core::define::ModelResolver;
 use rota_core::error::Result;
 use rota_core::event::Payload;
 use rota_core::firing::later;
 use rota_core::journal::{Event, Purpose, State, Transcript};
 use rota_core::plan::{Memory, ModelChoice, PlanSpec};
-use rota_core::run::{Ending, Reason, Status, Trigger, Wait};
+use rota_core::run::{Reason, RunOutcome, Status, Trigger, Wait};
+use rota_core::settings::Project;
 use rota_core::step::{self, Deferral, Facts, Step};
 use rota_store::{Action, Advance, Advanced, Cancel, Claim, Lease, RunRow, Tx};
 use tokio::time::Instant;
@@ -29,8 +29,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::workspace::Workspace;
+use crate::discovery::ToolDiscovery;
 use crate::engine::Shutdown;
-use crate::offering::Offering;
 use crate::{Engine, Setup, schema};
 
 struct Driver {
@@ -38,18 +38,18 @@ struct Driver {
     lease: Lease,
     /// As it was when claimed.
     row: RunRow,
-    recalled: Recalled,
+    history: PlanHistory,
     state: State,
     /// The configuration that this step runs under, and the tools that it gives.
     setup: Arc<Setup>,
-    offering: Option<Offering>,
+    discovery: Option<ToolDiscovery>,
     /// `setup` with the models that its providers list, if the run needs their sizes.
     listed: Option<Arc<Setup>>,
     workspace: Option<Workspace>,
     began: Instant,
     /// The calls that were put off since the last one that was made.
     deferred: Vec<(ModelChoice, Deferral)>,
-    /// Whether a model has counted a turn's input with the tools of `offering`.
+    /// Whether a model has counted a turn's input with the tools of `discovery`.
     are_tools_counted: bool,
     has_input: bool,
     cancel: Option<Cancel>,
@@ -58,7 +58,7 @@ struct Driver {
 }
 
 /// What a run knows of its plan's past.
-struct Recalled {
+struct PlanHistory {
     memory: Memory,
     last_success_at: Option<Timestamp>,
     /// The model that the run started with.
@@ -71,14 +71,14 @@ struct Recalled {
 
 /// Why a step did not run to its end.
 #[derive(Debug)]
-enum Halt {
+enum Interruption {
     Cancelled,
     OutOfTime,
     ShuttingDown,
     /// A call was put off, so the next step is another.
     Deferred,
     /// The run cannot go on, and ends so.
-    Ends(Ending),
+    Ends(RunOutcome),
     /// The run is no longer this driver's.
     Over,
 }
@@ -95,7 +95,7 @@ pub(crate) async fn drive(
         let (row, spec) = (claim.row.clone(), claim.lease.spec.clone());
         engine.store.read(move |tx| recall(tx, &row, &spec))
     };
-    let (state, recalled) = match Engine::insist(&shutdown.forced, load).await {
+    let (state, history) = match Engine::retry_write(&shutdown.forced, load).await {
         Ok(loaded) => loaded,
         Err(error) => return give_up(&engine, &claim.lease, error, &shutdown).await,
     };
@@ -105,9 +105,9 @@ pub(crate) async fn drive(
         lease: claim.lease,
         cancel: claim.row.cancel,
         row: claim.row,
-        recalled,
+        history,
         state,
-        offering: None,
+        discovery: None,
         listed: None,
         workspace: None,
         began: Instant::now(),
@@ -120,7 +120,7 @@ pub(crate) async fn drive(
     driver.run().instrument(span).await;
 }
 
-fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Recalled)> {
+fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
     let thread = row.run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
     let earlier = match &thread {
         // A rehearsal takes no turn, and sees all that was said.
@@ -130,7 +130,7 @@ fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Reca
         _ => Transcript::default(),
     };
     let own_model = spec.model.clone().filter(|_| row.input.is_none());
-    let recalled = Recalled {
+    let history = PlanHistory {
         memory: tx.memory(&row.run.plan_id)?,
         payload: tx.payload(&row.run)?,
         is_leader: !tx.followers(&row.run.plan_id)?.is_empty(),
@@ -138,18 +138,18 @@ fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, Reca
         conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         model: own_model.or(thread.map(|thread| thread.model)),
     };
-    Ok((tx.state(row.seq, earlier)?, recalled))
+    Ok((tx.state(row.seq, earlier)?, history))
 }
 
 /// A run that cannot be read or written must still not stay running for ever. After a shutdown it
 /// is the next daemon's to recover.
 async fn give_up(engine: &Engine, lease: &Lease, error: rota_api::Error, shutdown: &Shutdown) {
     if !shutdown.forced.is_cancelled() {
-        let write_off = || {
+        let fail_damaged_run = || {
             let (id, error) = (lease.run_id.clone(), error.message.clone());
-            engine.write(move |tx, now| tx.write_off(&id, &error, now))
+            engine.write(move |tx, now| tx.fail_damaged_run(&id, &error, now))
         };
-        let _ = Engine::insist(&shutdown.forced, write_off).await;
+        let _ = Engine::retry_write(&shutdown.forced, fail_damaged_run).await;
     }
 }
 
@@ -157,36 +157,36 @@ impl Driver {
     async fn run(mut self) {
         tracing::info!(trigger = %self.row.run.trigger, resumed = self.state.len > 0, "run started");
         loop {
-            let mut outcome = self.step().await;
-            while let Err(halt) = outcome {
-                outcome = match halt {
-                    Halt::Over => return,
-                    Halt::Deferred => Ok(()),
+            let mut result = self.step().await;
+            while let Err(interruption) = result {
+                result = match interruption {
+                    Interruption::Over => return,
+                    Interruption::Deferred => Ok(()),
                     // Any write brings back the request to cancel, with its reason.
-                    Halt::Cancelled => self.record(Vec::new()).await,
-                    Halt::OutOfTime => {
+                    Interruption::Cancelled => self.record(Vec::new()).await,
+                    Interruption::OutOfTime => {
                         self.end(step::timed_out(&self.state, &self.lease.spec)).await
                     }
-                    Halt::Ends(ending) => self.end(ending).await,
-                    Halt::ShuttingDown => self.commit(Action::Release).await,
+                    Interruption::Ends(outcome) => self.end(outcome).await,
+                    Interruption::ShuttingDown => self.commit(Action::Release).await,
                 };
             }
         }
     }
 
-    async fn step(&mut self) -> Result<(), Halt> {
+    async fn step(&mut self) -> Result<(), Interruption> {
         if let Some(cancel) = self.cancel {
-            return Err(Halt::Ends(step::cancelled(&self.state, cancel.reason)));
+            return Err(Interruption::Ends(step::cancelled(&self.state, cancel.reason)));
         }
         let setup = self.engine.setup();
         if !Arc::ptr_eq(&setup, &self.setup) {
-            (self.setup, self.offering, self.listed, self.workspace) = (setup, None, None, None);
+            (self.setup, self.discovery, self.listed, self.workspace) = (setup, None, None, None);
         }
         match self.decide(step::next_step) {
             Step::Record(events) => self.record(events).await,
             Step::Wait(wait) => self.wait(wait).await,
-            Step::End(ending) => self.end(ending).await,
-            _ if self.shutdown.begun.is_cancelled() => Err(Halt::ShuttingDown),
+            Step::End(outcome) => self.end(outcome).await,
+            _ if self.shutdown.begun.is_cancelled() => Err(Interruption::ShuttingDown),
             Step::Shell(role) => self.run_shell(role).await,
             Step::Connect => self.connect().await,
             Step::Brief => self.brief().await,
@@ -201,8 +201,8 @@ impl Driver {
         }
     }
 
-    async fn wait(&mut self, mut wait: Wait) -> Result<(), Halt> {
-        self.setup.catalog.secrets.mask_wait(&mut wait);
+    async fn wait(&mut self, mut wait: Wait) -> Result<(), Interruption> {
+        self.setup.settings.secrets.mask_wait(&mut wait);
         tracing::info!(reason = %wait.cause.status().1, until = %wait.until, "run waits");
         self.commit(Action::Wait(wait)).await
     }
@@ -216,13 +216,13 @@ impl Driver {
             &self.state,
             Facts {
                 spec,
-                catalog: self.sized(),
+                settings: self.sized(),
                 models: &self.models(),
-                offer: self.offering.as_ref().map(|offering| &offering.offer),
+                tool_set: self.discovery.as_ref().map(|discovery| &discovery.tool_set),
                 deferred: &self.deferred,
                 rehearsal: run.rehearsal,
                 is_message: self.row.input.is_some(),
-                payload: self.recalled.payload.as_ref(),
+                payload: self.history.payload.as_ref(),
                 now: self.engine.now(),
                 too_late_at: later(counted_from, spec.policy.max_late.get()),
                 out_of_time: Instant::now() >= self.deadline(),
@@ -233,18 +233,19 @@ impl Driver {
 
     /// The run's model and its fallbacks, less any that today's configuration does not allow.
     fn models(&self) -> Vec<ModelChoice> {
-        let (spec, catalog) = (&*self.lease.spec, &self.setup.catalog);
+        let (spec, settings) = (&*self.lease.spec, &self.setup.settings);
         let Ok(project) = self.project() else { return Vec::new() };
-        let chooser = Chooser { catalog, project: &project };
-        let own = self.recalled.model.clone().or_else(|| chooser.in_effect(spec).ok());
-        let fallbacks = spec.policy.fallbacks.iter().filter_map(|name| chooser.fallback(name).ok());
+        let resolver = ModelResolver { settings, project: &project };
+        let own = self.history.model.clone().or_else(|| resolver.in_effect(spec).ok());
+        let fallbacks =
+            spec.policy.fallbacks.iter().filter_map(|name| resolver.fallback(name).ok());
         // A coding agent cannot take over a conversation that it does not have.
         let fallbacks = fallbacks.filter(|model| self.setup.models.contains_key(&model.provider));
         let mut models = Vec::new();
         for model in own.into_iter().chain(fallbacks) {
             let is_allowed = project.allows(&model.provider);
             if is_allowed
-                && catalog.providers.contains_key(&model.provider)
+                && settings.providers.contains_key(&model.provider)
                 && !models.contains(&model)
             {
                 models.push(model);
@@ -253,57 +254,57 @@ impl Driver {
         models
     }
 
-    fn project(&self) -> Result<Project, Halt> {
+    fn project(&self) -> Result<Project, Interruption> {
         let name = &self.lease.spec.project;
-        self.setup.catalog.project(name).filter(|project| project.enabled).ok_or_else(|| {
+        self.setup.settings.project(name).filter(|project| project.enabled).ok_or_else(|| {
             let error =
                 format!("The project {name} is disabled or gone. Restore it in config.toml.");
-            Halt::Ends(Ending::failed(Reason::Configuration, error))
+            Interruption::Ends(RunOutcome::failed(Reason::Configuration, error))
         })
     }
 
-    async fn end(&mut self, ending: Ending) -> Result<(), Halt> {
-        let is_a_server_away = self.offering.as_ref().is_some_and(|it| !it.away.is_empty());
-        let mut ending = step::excused(ending, is_a_server_away);
+    async fn end(&mut self, outcome: RunOutcome) -> Result<(), Interruption> {
+        let is_a_server_away = self.discovery.as_ref().is_some_and(|it| !it.away.is_empty());
+        let mut outcome = step::excused(outcome, is_a_server_away);
         self.leave_workspace().await?;
         // This end fires the plans that follow it, and a file may declare those.
-        if self.recalled.is_leader {
+        if self.history.is_leader {
             self.shutdown.forced.run_until_cancelled(self.engine.check_files()).await;
         }
-        for text in ending.output.iter_mut().chain(&mut ending.error) {
-            self.setup.catalog.secrets.mask(text);
+        for text in outcome.output.iter_mut().chain(&mut outcome.error) {
+            self.setup.settings.secrets.mask(text);
         }
-        let (status, reason) = (ending.status, ending.reason.map(Reason::as_str));
+        let (status, reason) = (outcome.status, outcome.reason.map(Reason::as_str));
         let can_go_on = self.state.rounds < self.lease.spec.policy.max_rounds;
         let action = Action::End {
             unless_input: status == Status::Succeeded && can_go_on,
             precheck_state: self.state.prechecked.as_ref().and_then(|(_, state)| state.clone()),
-            ending,
+            outcome,
         };
         self.commit(action).await.inspect_err(|_| tracing::info!(%status, reason, "run ended"))
     }
 
-    async fn record(&mut self, events: Vec<Event>) -> Result<(), Halt> {
+    async fn record(&mut self, events: Vec<Event>) -> Result<(), Interruption> {
         self.commit(Action::Record(events)).await?;
         self.lease.pass.take_if(|service| service.is_a_server());
         Ok(())
     }
 
     /// Journals what is about to be done. The effect may follow only if this returns `Ok`.
-    async fn intend(&mut self, intent: Event) -> Result<(), Halt> {
+    async fn intend(&mut self, intent: Event) -> Result<(), Interruption> {
         let seen = self.state.len;
         self.commit(Action::Intend(intent)).await?;
-        if self.state.len > seen { Ok(()) } else { Err(Halt::Cancelled) }
+        if self.state.len > seen { Ok(()) } else { Err(Interruption::Cancelled) }
     }
 
-    async fn commit(&mut self, action: Action) -> Result<(), Halt> {
+    async fn commit(&mut self, action: Action) -> Result<(), Interruption> {
         let (lease, executed) = (self.lease.clone(), self.row.executed + self.began.elapsed());
         let advance = Advance { lease, seen: self.state.len, executed, action };
         let attempt = || {
             let (advance, setup) = (advance.clone(), self.setup.clone());
-            self.engine.write(move |tx, now| tx.advance(advance, &setup.catalog, now))
+            self.engine.write(move |tx, now| tx.advance(advance, &setup.settings, now))
         };
-        match Engine::insist(&self.shutdown.forced, attempt).await {
+        match Engine::retry_write(&self.shutdown.forced, attempt).await {
             Ok(Advanced::Going { entries, has_input, cancel }) => {
                 entries.into_iter().for_each(|entry| self.state.apply(entry));
                 (self.has_input, self.cancel) = (has_input, cancel);
@@ -311,12 +312,12 @@ impl Driver {
             }
             Ok(Advanced::Deferred(model, why)) => {
                 self.deferred.push((model, why));
-                Err(Halt::Deferred)
+                Err(Interruption::Deferred)
             }
-            Ok(Advanced::Over) => Err(Halt::Over),
+            Ok(Advanced::Over) => Err(Interruption::Over),
             Err(error) => {
                 give_up(&self.engine, &self.lease, error, &self.shutdown).await;
-                Err(Halt::Over)
+                Err(Interruption::Over)
             }
         }
     }
@@ -328,12 +329,12 @@ impl Driver {
     }
 
     /// Awaits `work` unless the run is cancelled, runs out of time or must give way first.
-    async fn bounded<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+    async fn bounded<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
         tokio::select! {
             biased;
-            () = self.cancel_signal.cancelled() => Err(Halt::Cancelled),
-            () = tokio::time::sleep_until(self.deadline()) => Err(Halt::OutOfTime),
-            () = self.shutdown.forced.cancelled() => Err(Halt::ShuttingDown),
+            () = self.cancel_signal.cancelled() => Err(Interruption::Cancelled),
+            () = tokio::time::sleep_until(self.deadline()) => Err(Interruption::OutOfTime),
+            () = self.shutdown.forced.cancelled() => Err(Interruption::ShuttingDown),
             done = work => Ok(done),
         }
     }

@@ -2,31 +2,31 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rota_core::catalog::Catalog;
 use rota_core::gate::Service;
 use rota_core::journal::{Event, Purpose};
 use rota_core::plan::ModelChoice;
-use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, Patience};
+use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, SilenceLimits};
+use rota_core::settings::Settings;
 use rota_core::step::{self, Prompt};
 use rota_store::Action;
 use tokio::time::Instant;
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 
 impl Driver {
     pub(super) async fn call_model(
         &mut self,
         model: ModelChoice,
         purpose: Purpose,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Interruption> {
         let setup = self.setup.clone();
-        let (catalog, Some(api)) = (&setup.catalog, setup.models.get(&model.provider)) else {
+        let (settings, Some(api)) = (&setup.settings, setup.models.get(&model.provider)) else {
             return Ok(());
         };
         let prompt = self.prompt(&model, &purpose);
         let (max_output_tokens, call) = (prompt.max_output_tokens, (&model, &purpose));
         let most_input = prompt.most_input_tokens(call, &self.state, self.are_tools_counted);
-        let reserved_usd = catalog.most_cost(&model, most_input, max_output_tokens.into());
+        let reserved_usd = settings.most_cost(&model, most_input, max_output_tokens.into());
         self.intend(Event::ModelCalled {
             purpose: purpose.clone(),
             model: model.clone(),
@@ -37,11 +37,11 @@ impl Driver {
         self.deferred.clear();
 
         let (called_at, has_output) = (Instant::now(), AtomicBool::new(false));
-        let has_failed = self.state.setbacks.of(&model).has_failed;
+        let has_failed = self.state.faults.of(&model).has_failed;
         let patience = if has_failed {
-            Patience::LONGEST
+            SilenceLimits::LONGEST
         } else {
-            Patience::of_a_first_try(self.deadline() - called_at)
+            SilenceLimits::of_a_first_try(self.deadline() - called_at)
         };
         let prompt = self.prompt(&model, &purpose);
         let request = ModelRequest {
@@ -58,27 +58,25 @@ impl Driver {
             has_output: &has_output,
         };
         let answer = match self.bounded(api.complete(request)).await {
-            Err(halt) if !has_output.load(Ordering::Relaxed) => {
+            Err(interruption) if !has_output.load(Ordering::Relaxed) => {
                 self.commit(Action::ReleaseReservation).await?;
-                return Err(match halt {
-                    Halt::OutOfTime if has_failed => Halt::Ends(step::timed_out_in_silence(
-                        &model,
-                        &self.state,
-                        &self.lease.spec,
-                    )),
-                    halt => halt,
+                return Err(match interruption {
+                    Interruption::OutOfTime if has_failed => Interruption::Ends(
+                        step::timed_out_in_silence(&model, &self.state, &self.lease.spec),
+                    ),
+                    interruption => interruption,
                 });
             }
             answer => answer?,
         };
         let event = match answer {
             Ok(Completion { mut reply, stop, tokens, service_tier }) => {
-                catalog.secrets.mask(&mut reply.text);
+                settings.secrets.mask(&mut reply.text);
                 let cost_usd = match tokens {
                     Some(used) => {
                         self.are_tools_counted |= purpose == Purpose::Turn;
                         let price =
-                            catalog.price_served(&model, service_tier.as_deref(), used.input);
+                            settings.price_served(&model, service_tier.as_deref(), used.input);
                         price.map(|price| price.of(used))
                     }
                     // A provider that does not say what it used is charged what was held.
@@ -87,7 +85,7 @@ impl Driver {
                 Event::ModelReplied { reply, stop, tokens, cost_usd }
             }
             Err(mut fault) => {
-                catalog.secrets.mask(&mut fault.message);
+                settings.secrets.mask(&mut fault.message);
                 tracing::warn!(%model, error = fault.message, "a model call failed");
                 let retry_after_secs =
                     fault.retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
@@ -103,13 +101,13 @@ impl Driver {
     }
 
     fn prompt(&self, model: &ModelChoice, purpose: &Purpose) -> Prompt<'_> {
-        let offer = self.offering.as_ref().map(|offering| &offering.offer);
-        Prompt::of(purpose, &self.state, offer, self.sized().sizes(model))
+        let tool_set = self.discovery.as_ref().map(|discovery| &discovery.tool_set);
+        Prompt::of(purpose, &self.state, tool_set, self.sized().sizes(model))
     }
 
     /// Asks providers how much their models take, if one of this run's is otherwise unknown.
-    pub(super) async fn learn_sizes(&mut self) -> Result<(), Halt> {
-        if self.models().iter().any(|model| !self.setup.catalog.knows(model)) {
+    pub(super) async fn learn_sizes(&mut self) -> Result<(), Interruption> {
+        if self.models().iter().any(|model| !self.setup.settings.knows(model)) {
             let listed = self.engine.listings.complete(self.setup.clone());
             self.listed = Some(self.bounded(listed).await?);
         }
@@ -117,7 +115,7 @@ impl Driver {
     }
 
     /// The catalog to ask for a model's sizes.
-    pub(super) fn sized(&self) -> &Catalog {
-        &self.listed.as_ref().unwrap_or(&self.setup).catalog
+    pub(super) fn sized(&self) -> &Settings {
+        &self.listed.as_ref().unwrap_or(&self.setup).settings
     }
 }

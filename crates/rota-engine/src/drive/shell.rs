@@ -6,12 +6,12 @@ use rota_core::escapes::EscapeFilter;
 use rota_core::event::Payload;
 use rota_core::journal::{Event, ShellRole};
 use rota_core::ports::{Exit, Process, Progress, StartFault, Stream};
-use rota_core::run::{Ending, Reason};
+use rota_core::run::{Reason, RunOutcome};
 use rota_core::step;
 use rota_core::workspace::LEFT_PROCESSES;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 
 /// Output is journalled this often: soon enough to watch, and not a commit for every line.
 const FLUSH: Duration = Duration::from_millis(250);
@@ -27,18 +27,20 @@ pub(super) struct Followed {
 }
 
 impl Driver {
-    pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Halt> {
-        let outcome = self.start_and_follow(role).await;
+    pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Interruption> {
+        let result = self.start_and_follow(role).await;
         // A verifier that cannot start must not take the work's output with it.
-        match (outcome, self.state.outcome.as_ref().and_then(|it| it.output.clone())) {
-            (Err(Halt::Ends(ending)), Some(output)) => Err(Halt::Ends(ending.with_output(output))),
-            (outcome, _) => outcome,
+        match (result, self.state.outcome.as_ref().and_then(|it| it.output.clone())) {
+            (Err(Interruption::Ends(outcome)), Some(output)) => {
+                Err(Interruption::Ends(outcome.with_output(output)))
+            }
+            (result, _) => result,
         }
     }
 
-    async fn start_and_follow(&mut self, role: ShellRole) -> Result<(), Halt> {
+    async fn start_and_follow(&mut self, role: ShellRole) -> Result<(), Interruption> {
         let spec = self.lease.spec.clone();
-        let payload = self.recalled.payload.as_ref();
+        let payload = self.history.payload.as_ref();
         let (script, stdin) = match role {
             ShellRole::Precheck => (spec.policy.precheck.as_ref(), payload.map(Payload::text)),
             ShellRole::Script => {
@@ -61,7 +63,7 @@ impl Driver {
             Err(StartFault::Shortage(error)) => return self.await_room(error).await,
             Err(fault) => {
                 let error = format!("The {role} was not started: {fault}");
-                return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+                return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
             }
         };
         let Followed { exit, left_processes, .. } = self.follow(process, true).await?;
@@ -82,7 +84,7 @@ impl Driver {
         &mut self,
         mut process: Box<dyn Process>,
         is_journalled: bool,
-    ) -> Result<Followed, Halt> {
+    ) -> Result<Followed, Interruption> {
         let mut unwritten = [String::new(), String::new()];
         // Escapes go before secrets are masked, since a colour code may stand inside a secret.
         let mut filters: [EscapeFilter; 2] = Default::default();
@@ -95,14 +97,14 @@ impl Driver {
                 }
                 Ok(Ok(Progress::Exit(exit))) => break Ok(exit),
                 Ok(Err(_)) => {}
-                Err(halt) => {
+                Err(interruption) => {
                     process.stop().await;
-                    break Err(halt);
+                    break Err(interruption);
                 }
             }
             if Instant::now() >= flush_at {
                 if is_journalled {
-                    let secrets = &self.setup.catalog.secrets;
+                    let secrets = &self.setup.settings.secrets;
                     let settled = unwritten.each_mut().map(|text| secrets.take_settled(text));
                     self.journal_output(settled).await?;
                 }
@@ -113,14 +115,14 @@ impl Driver {
         if left_processes {
             unwritten[1] += &format!("[{LEFT_PROCESSES}]\n");
         }
-        unwritten.iter_mut().for_each(|text| self.setup.catalog.secrets.mask(text));
+        unwritten.iter_mut().for_each(|text| self.setup.settings.secrets.mask(text));
         if is_journalled {
             self.journal_output(std::mem::take(&mut unwritten)).await?;
         }
         Ok(Followed { exit: ended?, left_processes, output: unwritten })
     }
 
-    async fn journal_output(&mut self, texts: [String; 2]) -> Result<(), Halt> {
+    async fn journal_output(&mut self, texts: [String; 2]) -> Result<(), Interruption> {
         let said = STREAMS.into_iter().zip(texts).filter(|(_, text)| !text.is_empty());
         let events: Vec<_> = said.map(|(stream, text)| Event::Output { stream, text }).collect();
         if events.is_empty() { Ok(()) } else { self.record(events).await }

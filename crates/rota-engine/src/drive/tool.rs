@@ -3,11 +3,11 @@
 use rota_core::builtin::Builtin;
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::journal::{Event, needs_bytes, result_bytes};
-use rota_core::offer::{Route, Terms};
 use rota_core::ports::{Answers, CallOutcome, ServerCall, ToolFault};
 use rota_core::step::{self, returned};
+use rota_core::tool_set::{Route, ToolRules};
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 use crate::schema;
 
 impl Driver {
@@ -15,20 +15,21 @@ impl Driver {
         &mut self,
         call: ToolCall,
         answers: Option<Answers>,
-    ) -> Result<(), Halt> {
-        let offered = self.offering.as_ref().and_then(|offering| offering.offer.find(&call.tool));
-        let Some(terms) = offered.map(|(_, terms)| terms.clone()) else {
+    ) -> Result<(), Interruption> {
+        let offered =
+            self.discovery.as_ref().and_then(|discovery| discovery.tool_set.find(&call.tool));
+        let Some(tool_rules) = offered.map(|(_, tool_rules)| tool_rules.clone()) else {
             let output =
                 ToolOutput::error("The tool is no longer on offer, so its call was dropped.");
             return self.record(vec![returned(&call, output)]).await;
         };
-        let repeatable = terms.is_repeatable(&call);
+        let repeatable = tool_rules.is_repeatable(&call);
         let (call_id, tool) = (call.id.clone(), call.tool.clone());
         self.intend(Event::ToolCalled { call_id, tool, repeatable }).await?;
         let mut events = Vec::new();
-        let outcome = match &terms.route {
+        let outcome = match &tool_rules.route {
             Route::Builtin(builtin) => {
-                let called = self.call_builtin(*builtin, (&call, &terms), &mut events).await;
+                let called = self.call_builtin(*builtin, (&call, &tool_rules), &mut events).await;
                 called.map(|output| output.map(CallOutcome::Done))
             }
             Route::Server { server, tool } => {
@@ -38,43 +39,44 @@ impl Driver {
             }
         };
         let outcome = match outcome {
-            Err(Halt::OutOfTime) if !repeatable => {
+            Err(Interruption::OutOfTime) if !repeatable => {
                 Err(ToolFault::Lost("the run's time ran out".into()))
             }
             outcome => outcome?,
         };
         // A further leg belongs to a call that the server has open, and cannot be sent afresh.
-        if let (Err(fault), Route::Server { server, .. }, None) = (&outcome, &terms.route, &answers)
+        if let (Err(fault), Route::Server { server, .. }, None) =
+            (&outcome, &tool_rules.route, &answers)
             && step::may_send_again(fault, repeatable, &self.state)
         {
             let mut error = fault.to_string();
-            self.setup.catalog.secrets.mask(&mut error);
+            self.setup.settings.secrets.mask(&mut error);
             self.await_server(server, &error).await?;
         }
         events.extend(match outcome {
-            Ok(CallOutcome::Done(output)) => self.results(&call, &terms, output)?,
+            Ok(CallOutcome::Done(output)) => self.results(&call, &tool_rules, output)?,
             Ok(CallOutcome::Needs(mut needs)) => {
                 self.make_room_for(needs_bytes(&needs))?;
-                self.setup.catalog.secrets.mask_needs(&mut needs);
+                self.setup.settings.secrets.mask_needs(&mut needs);
                 vec![Event::ToolNeeds { needs }]
             }
             // The model must not hear of this as an error, since it would call again.
             Err(ToolFault::Lost(mut error) | ToolFault::Dropped(mut error)) if !repeatable => {
-                self.setup.catalog.secrets.mask(&mut error);
+                self.setup.settings.secrets.mask(&mut error);
                 vec![Event::ToolLost { error }]
             }
             Err(fault) => {
                 let output = ToolOutput::error(format!("The call got no result: {fault}"));
-                self.results(&call, &terms, output)?
+                self.results(&call, &tool_rules, output)?
             }
         });
         self.record(events).await
     }
 
-    fn make_room_for(&self, bytes: u64) -> Result<(), Halt> {
+    fn make_room_for(&self, bytes: u64) -> Result<(), Interruption> {
         let limit = self.lease.spec.policy.max_result_bytes;
         if self.state.result_bytes + bytes > limit.into() {
-            return Err(Halt::Ends(step::over_limit("max_result_bytes", limit)));
+            return Err(Interruption::Ends(step::over_limit("max_result_bytes", limit)));
         }
         Ok(())
     }
@@ -83,19 +85,19 @@ impl Driver {
     fn results(
         &self,
         call: &ToolCall,
-        terms: &Terms,
+        tool_rules: &ToolRules,
         mut output: ToolOutput,
-    ) -> Result<Vec<Event>, Halt> {
-        if terms.route != Route::Builtin(Builtin::Finish) {
+    ) -> Result<Vec<Event>, Interruption> {
+        if tool_rules.route != Route::Builtin(Builtin::Finish) {
             self.make_room_for(result_bytes(&output))?;
         }
-        let misfit = match (&terms.output_schema, &output.structured) {
+        let misfit = match (&tool_rules.output_schema, &output.structured) {
             _ if output.is_error => None,
             (Some(schema), Some(value)) => schema::fits(schema, value).err(),
             (Some(_), None) => Some("it has no structured content".into()),
             (None, _) => None,
         };
-        self.setup.catalog.secrets.mask_output(&mut output);
+        self.setup.settings.secrets.mask_output(&mut output);
         let Some(misfit) = misfit else { return Ok(vec![returned(call, output)]) };
         let invalid = ToolOutput::error(format!(
             "The call was made, so do not make it again, but its result breaks the tool's own \

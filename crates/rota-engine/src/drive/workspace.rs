@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use rota_core::catalog::DEFAULT_PROJECT;
 use rota_core::journal::{CallState, Event};
 use rota_core::plan::Permission;
 use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
-use rota_core::run::{Ending, Reason, Wait, WaitCause};
+use rota_core::run::{Reason, RunOutcome, Wait, WaitCause};
+use rota_core::settings::DEFAULT_PROJECT;
 use rota_core::workspace::{self, Writes};
 use rota_store::Action;
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 
 const STATE_FILE: &str = "state";
 const MAX_STATE_BYTES: usize = 8 << 20;
@@ -21,32 +21,32 @@ pub(super) struct Workspace {
     git_paths: GitPaths,
 }
 
-fn unusable(reason: Reason, error: impl std::fmt::Display) -> Halt {
-    Halt::Ends(Ending::failed(reason, format!("The run has no workspace: {error}")))
+fn unusable(reason: Reason, error: impl std::fmt::Display) -> Interruption {
+    Interruption::Ends(RunOutcome::failed(reason, format!("The run has no workspace: {error}")))
 }
 
 impl Driver {
     /// Made when first needed, since most agent runs touch no file.
-    pub(super) async fn workspace(&mut self) -> Result<Workspace, Halt> {
+    pub(super) async fn workspace(&mut self) -> Result<Workspace, Interruption> {
         if let Some(workspace) = &self.workspace {
             return Ok(workspace.clone());
         }
         let setup = self.setup.clone();
-        let (spec, catalog) = (self.lease.spec.clone(), &setup.catalog);
+        let (spec, settings) = (self.lease.spec.clone(), &setup.settings);
         let dir = match self.project()?.dir {
             Some(dir) => tokio::fs::canonicalize(&dir).await.map_err(|error| {
                 unusable(Reason::Configuration, format!("{}: {error}", dir.display()))
             })?,
-            None => made(catalog.workspaces().join(DEFAULT_PROJECT)).await?,
+            None => made(settings.workspaces().join(DEFAULT_PROJECT)).await?,
         };
         // A link may have been pointed elsewhere since the plan was saved.
-        if spec.permission < Permission::Full && catalog.exposes_a_home(&dir) {
+        if spec.permission < Permission::Full && settings.exposes_a_home(&dir) {
             let error = "its project is or contains the user's home or rota's";
             return Err(unusable(Reason::Sandbox, error));
         }
         let workspace = match self.worktree() {
             Some(worktree) => {
-                made(catalog.worktrees()).await?;
+                made(settings.worktrees()).await?;
                 let mut git_paths = loop {
                     let add = self.engine.ports.sandbox.add_worktree(&dir, &worktree);
                     match self.bounded(add).await? {
@@ -66,18 +66,18 @@ impl Driver {
 
     /// A rehearsal writes nothing, so it reads the project itself.
     fn worktree(&self) -> Option<PathBuf> {
-        let path = self.setup.catalog.worktrees().join(self.lease.run_id.as_str());
+        let path = self.setup.settings.worktrees().join(self.lease.run_id.as_str());
         Some(path).filter(|_| self.lease.spec.policy.worktree && !self.row.run.rehearsal)
     }
 
     /// Returns when it is time to try again what the machine had no room for. The run gives up
     /// its driver meanwhile, unless it is inside a tool call, which would then be in doubt.
-    pub(super) async fn await_room(&mut self, error: String) -> Result<(), Halt> {
+    pub(super) async fn await_room(&mut self, error: String) -> Result<(), Interruption> {
         let (now, max_late) = (self.engine.now(), self.lease.spec.policy.max_late.get());
         let due_at = self.row.run.due_at.max(self.row.ready_at);
         let Some(until) = workspace::next_start(due_at, now, max_late) else {
             let error = format!("It could not start within policy.max_late, because {error}.");
-            return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+            return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
         };
         if matches!(self.state.call, CallState::Sent { .. }) {
             let pause = until.duration_since(now).unsigned_abs();
@@ -85,11 +85,11 @@ impl Driver {
         }
         self.commit(Action::Wait(Wait { cause: WaitCause::Retry { error }, until })).await?;
         // Only a request to cancel keeps a run from waiting.
-        Err(Halt::Cancelled)
+        Err(Interruption::Cancelled)
     }
 
     /// A job for the plan's own shell text.
-    pub(super) async fn job(&mut self, script: &str, stdin: String) -> Result<Job, Halt> {
+    pub(super) async fn job(&mut self, script: &str, stdin: String) -> Result<Job, Interruption> {
         self.job_that(false, script, stdin).await
     }
 
@@ -98,15 +98,15 @@ impl Driver {
         only_reads: bool,
         script: &str,
         stdin: String,
-    ) -> Result<Job, Halt> {
+    ) -> Result<Job, Interruption> {
         let project = self.project()?;
         if let Some(why) = project.env_fault {
-            return Err(Halt::Ends(Ending::failed(Reason::Configuration, why)));
+            return Err(Interruption::Ends(RunOutcome::failed(Reason::Configuration, why)));
         }
         let (dir, confinement) = (self.workspace().await?.dir, self.confinement(only_reads).await?);
         let mut env = project.env;
-        env.extend(self.briefing().variables());
-        let limits = self.setup.catalog.limits;
+        env.extend(self.run_context().variables());
+        let limits = self.setup.settings.limits;
         Ok(Job { script: script.into(), dir, env, stdin, confinement, limits })
     }
 
@@ -114,14 +114,14 @@ impl Driver {
     pub(super) async fn confinement(
         &mut self,
         only_reads: bool,
-    ) -> Result<Option<Confinement>, Halt> {
+    ) -> Result<Option<Confinement>, Interruption> {
         let (project, git) = (self.project()?, self.workspace().await?.git_paths);
-        let (spec, run, catalog) = (&self.lease.spec, &self.row.run, &self.setup.catalog);
+        let (spec, run, settings) = (&self.lease.spec, &self.row.run, &self.setup.settings);
         if spec.permission == Permission::Full {
             return Ok(None);
         }
         let writes = workspace::writes(spec.permission, run.rehearsal, only_reads);
-        let granted = catalog.projects.values().flat_map(|project| {
+        let granted = settings.projects.values().flat_map(|project| {
             project.dir.iter().chain(&project.read_paths).chain(&project.write_paths)
         });
         let mut confinement = Confinement {
@@ -131,9 +131,9 @@ impl Driver {
             write_paths: [project.write_paths, git.write].concat(),
             append_paths: git.append,
             granted_paths: granted.cloned().collect(),
-            plugins: catalog.plugin_dirs.clone(),
+            plugins: settings.plugin_dirs.clone(),
             home: Some(PrivateHome {
-                path: workspace::home_of(&run.plan_id, catalog),
+                path: workspace::home_of(&run.plan_id, settings),
                 writable: writes >= Writes::Home,
             }),
         };
@@ -146,15 +146,15 @@ impl Driver {
 
     /// A folder for this run's copy of its precheck's state.
     fn state_dir(&self) -> PathBuf {
-        self.setup.catalog.precheck_states().join(self.lease.run_id.as_str())
+        self.setup.settings.precheck_states().join(self.lease.run_id.as_str())
     }
 
     /// Gives a precheck a copy of its state, so that the original changes only with a success.
-    pub(super) async fn lend_state(&mut self, job: &mut Job) -> Result<PathBuf, Halt> {
+    pub(super) async fn lend_state(&mut self, job: &mut Job) -> Result<PathBuf, Interruption> {
         let _ = tokio::fs::remove_dir_all(self.state_dir()).await;
         let dir = made(self.state_dir()).await?;
         loop {
-            let state = &self.recalled.memory.precheck_state;
+            let state = &self.history.memory.precheck_state;
             match self.engine.ports.sandbox.write_file(&dir, STATE_FILE, state, None).await {
                 Ok(()) => break,
                 Err(StartFault::Shortage(error)) => self.await_room(error).await?,
@@ -169,23 +169,23 @@ impl Driver {
     }
 
     /// What the precheck left in its state file, if that is new.
-    pub(super) async fn read_state(&self, dir: &Path) -> Result<Option<String>, Halt> {
+    pub(super) async fn read_state(&self, dir: &Path) -> Result<Option<String>, Interruption> {
         let read = self.engine.ports.sandbox.read_file(dir, STATE_FILE, 0, MAX_STATE_BYTES).await;
         let error = match read {
             Ok(part) if part.next_offset.is_none() => {
                 return Ok(
-                    Some(part.text).filter(|text| *text != self.recalled.memory.precheck_state)
+                    Some(part.text).filter(|text| *text != self.history.memory.precheck_state)
                 );
             }
             Ok(_) => format!("it is over {} MiB; keep a hash instead", MAX_STATE_BYTES >> 20),
             Err(fault) => fault.0,
         };
         let error = format!("The precheck's $ROTA_STATE cannot be kept: {error}");
-        Err(Halt::Ends(Ending::failed(Reason::Precheck, error)))
+        Err(Interruption::Ends(RunOutcome::failed(Reason::Precheck, error)))
     }
 
     /// Removes what the run needed only while it ran, and says where any work was kept.
-    pub(super) async fn leave_workspace(&mut self) -> Result<(), Halt> {
+    pub(super) async fn leave_workspace(&mut self) -> Result<(), Interruption> {
         self.workspace = None;
         if self.lease.spec.policy.precheck.is_some() {
             let _ = tokio::fs::remove_dir_all(self.state_dir()).await;
@@ -211,7 +211,7 @@ fn copy_of(path: &Path, project: &Path, worktree: &Path) -> Option<PathBuf> {
     (!has_link && copy != worktree).then_some(copy)
 }
 
-async fn made(dir: PathBuf) -> Result<PathBuf, Halt> {
+async fn made(dir: PathBuf) -> Result<PathBuf, Interruption> {
     match tokio::fs::create_dir_all(&dir).await {
         Ok(()) => Ok(dir),
         Err(error) => Err(unusable(Reason::Sandbox, format!("{}: {error}", dir.display()))),

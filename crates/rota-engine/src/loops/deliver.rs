@@ -50,7 +50,7 @@ pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
 }
 
 async fn empty_outbox(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.alarms().deliveries;
+    let alarm = &engine.store.wake_signals().deliveries;
     let mut outbox = Outbox::default();
     alarm.ring();
     loop {
@@ -92,7 +92,7 @@ impl Outbox {
             tx.due_deliveries(room, &taken, now)
         });
         let DueDeliveries { attempts, next_at } = due.await?;
-        next_at.into_iter().for_each(|at| engine.store.alarms().deliveries.set(at));
+        next_at.into_iter().for_each(|at| engine.store.wake_signals().deliveries.set(at));
         for attempt in attempts {
             let on_its_way = Arc::new(());
             let (seq, channel) = (attempt.seq, attempt.channel.clone());
@@ -148,7 +148,7 @@ async fn send(
     let sending = hand_over(engine, &setup, &attempt, &body);
     let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return false };
     drop((body, on_its_way));
-    engine.store.alarms().deliveries.ring();
+    engine.store.wake_signals().deliveries.ring();
     if let Err(fault) = &outcome {
         let (channel, attempts) = (attempt.channel.as_str(), attempt.attempts);
         tracing::warn!(channel, attempts, error = %fault, "a delivery did not go through");
@@ -157,7 +157,7 @@ async fn send(
         let (attempt, outcome) = (attempt.clone(), outcome.clone());
         engine.write(move |tx, now| tx.settle_delivery(&attempt, &outcome, now))
     };
-    let is_stored = Engine::insist(&shutdown.forced, settle).await.is_ok();
+    let is_stored = Engine::retry_write(&shutdown.forced, settle).await.is_ok();
     // This task holds the channel's one place for as long as it rests.
     if let Some(pace) = pace(&setup, &attempt.channel) {
         let asked = outcome.err().and_then(|fault| fault.retry_after).unwrap_or_default();
@@ -177,16 +177,16 @@ async fn hand_over(
     attempt: &Attempt,
     body: &str,
 ) -> Result<Sent, SendFault> {
-    let (name, catalog) = (attempt.channel.as_str(), &setup.catalog);
+    let (name, settings) = (attempt.channel.as_str(), &setup.settings);
     let gone = || SendFault::passing("the channel is no longer configured");
     let channel = &**setup.channels.get(name).ok_or_else(gone)?;
     let notice = Outgoing {
         part: attempt.part,
-        public_url: catalog.public_url.as_deref(),
+        public_url: settings.public_url.as_deref(),
         ..Outgoing::new(&attempt.id, body, engine.now())
     };
-    match catalog.rooms.of(name) {
+    match settings.chat_targets.of(name) {
         [] => channel.send(notice).await,
-        _ => chat::send(engine, (name, channel), &catalog.rooms, notice).await,
+        _ => chat::send(engine, (name, channel), &settings.chat_targets, notice).await,
     }
 }

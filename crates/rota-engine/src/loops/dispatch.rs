@@ -27,7 +27,7 @@ struct Drivers {
 }
 
 pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.alarms().runs;
+    let alarm = &engine.store.wake_signals().runs;
     let mut drivers = Drivers::default();
     loop {
         tokio::select! {
@@ -58,7 +58,7 @@ impl Drivers {
             return Ok(());
         }
         if !self.are_all {
-            let node = engine.setup().catalog.node.clone();
+            let node = engine.setup().settings.node.clone();
             let mut driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
             let recover = engine.write(move |tx, now| {
                 if let Some(node) = node {
@@ -73,10 +73,10 @@ impl Drivers {
             self.are_all = true;
         }
         let setup = engine.setup();
-        let room = setup.catalog.max_concurrent_runs.saturating_sub(self.runs.len());
+        let room = setup.settings.max_concurrent_runs.saturating_sub(self.runs.len());
         let claim = engine.write(move |tx, now| {
-            let is_drained = tx.waits_for_drain(setup.catalog.node.as_deref(), now)?;
-            Ok((tx.claim(if is_drained { 0 } else { room }, &setup.catalog, now)?, is_drained))
+            let is_drained = tx.waits_for_drain(setup.settings.node.as_deref(), now)?;
+            Ok((tx.claim(if is_drained { 0 } else { room }, &setup.settings, now)?, is_drained))
         });
         let (claimed, is_drained) = claim.await?;
         if let Some(give_way) = self.give_way.take_if(|_| is_drained) {

@@ -3,16 +3,18 @@
 use jiff::Timestamp;
 use rota_core::firing::{ON_TIME, later};
 
-use super::{nap, try_again_soon};
+use super::{try_again_soon, wait_for_wakeup};
 use crate::Engine;
 use crate::engine::Shutdown;
 
 pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.alarms().slots;
+    let alarm = &engine.store.wake_signals().slots;
     shutdown.begun.run_until_cancelled(check_event_plans(engine)).await;
     // The latest time seen. At the start it could have been any.
     let mut latest = Timestamp::MAX;
-    while let Some(is_due) = shutdown.begun.run_until_cancelled(nap(engine, alarm)).await {
+    while let Some(is_due) =
+        shutdown.begun.run_until_cancelled(wait_for_wakeup(engine, alarm)).await
+    {
         let now = engine.now();
         if latest <= later(now, ON_TIME) {
             latest = latest.max(now);

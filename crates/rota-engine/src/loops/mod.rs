@@ -14,7 +14,7 @@ pub(crate) use dispatch::dispatch;
 pub(crate) use fire::fire;
 pub(crate) use node::{as_a_member, while_leading};
 pub(crate) use prune::prune;
-use rota_store::Alarm;
+use rota_store::WakeSignal;
 pub(crate) use tidy::tidy;
 
 use crate::Engine;
@@ -27,7 +27,7 @@ const LONGEST_NAP: Duration = Duration::from_secs(1);
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
 /// Sleeps until the alarm rings or moves, or for one nap. Returns whether it is ringing.
-async fn nap(engine: &Engine, alarm: &Alarm) -> bool {
+async fn wait_for_wakeup(engine: &Engine, alarm: &WakeSignal) -> bool {
     let remaining = || alarm.remaining(engine.now());
     let mut span = remaining();
     if span > TIMER_SLACK {
@@ -46,18 +46,18 @@ async fn nap(engine: &Engine, alarm: &Alarm) -> bool {
     remaining().is_zero()
 }
 
-async fn until_ringing(engine: &Engine, alarm: &Alarm) {
+async fn until_ringing(engine: &Engine, alarm: &WakeSignal) {
     loop {
         if alarm.is_clear() {
             alarm.moved().await;
-        } else if nap(engine, alarm).await {
+        } else if wait_for_wakeup(engine, alarm).await {
             return;
         }
     }
 }
 
 /// After a command failed: the work is still there, and the store needs a moment.
-async fn try_again_soon(alarm: &Alarm) {
+async fn try_again_soon(alarm: &WakeSignal) {
     tokio::time::sleep(STORE_RETRY).await;
     alarm.ring();
 }

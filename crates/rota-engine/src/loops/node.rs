@@ -23,7 +23,7 @@ const GOODBYE: Duration = Duration::from_secs(2);
 
 /// Keeps this node in its cluster for as long as `work` takes, and then leaves.
 pub(crate) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
-    let name = engine.setup().catalog.node.clone();
+    let name = engine.setup().settings.node.clone();
     let Some((name, heartbeat)) = name.zip(engine.store.heartbeat()) else { return work.await };
     let membership = Membership { engine, name, life: random::text::<16>(), missed: Notify::new() };
     tokio::select! {
@@ -85,7 +85,7 @@ struct Membership<'a> {
 
 impl Membership<'_> {
     fn member(&self) -> Member {
-        let capacity = self.engine.setup().catalog.max_concurrent_runs;
+        let capacity = self.engine.setup().settings.max_concurrent_runs;
         Member { name: self.name.clone(), life: self.life.clone(), capacity }
     }
 

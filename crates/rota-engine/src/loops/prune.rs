@@ -37,7 +37,7 @@ async fn round(engine: &Engine, walked_at: &mut Option<Timestamp>) -> Result<()>
     if engine.store.read(|tx| tx.is_held()).await? {
         return Ok(());
     }
-    let Retention { transcripts, runs, receipts, audit } = engine.setup().catalog.retention;
+    let Retention { transcripts, runs, receipts, audit } = engine.setup().settings.retention;
     in_batches(engine, receipts, |tx, horizon| tx.prune_receipts(horizon, BATCH)).await?;
     in_batches(engine, receipts, |tx, horizon| tx.prune_arrivals(horizon, BATCH)).await?;
     in_batches(engine, audit, |tx, horizon| tx.prune_audit(horizon, BATCH)).await?;
@@ -67,7 +67,7 @@ async fn walk(engine: &Engine) -> Result<()> {
     let mut next = Some(0);
     while let Some(after) = next {
         // Read for each batch, so that a lifetime that was set too short can be mended at once.
-        let retention = engine.setup().catalog.retention;
+        let retention = engine.setup().settings.retention;
         next = engine.write(move |tx, now| tx.prune_runs(after, &retention, now)).await?;
         tokio::time::sleep(BREATH).await;
     }

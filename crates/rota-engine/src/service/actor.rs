@@ -1,10 +1,10 @@
 //! From what a door knows of a caller to that caller's rights and defaults.
 
 use rota_api::{BearerText, Caller, Code, Effect, Error, Identity, Result};
-use rota_core::catalog::{Catalog, DEFAULT_PROJECT};
 use rota_core::id::RunId;
 use rota_core::rights::{Actor, CallingThread, Role};
 use rota_core::run::Status;
+use rota_core::settings::{DEFAULT_PROJECT, Settings};
 use rota_core::token::{Scope, Token};
 use rota_store::Tx;
 
@@ -16,7 +16,7 @@ pub(super) const TOKEN: &str = "token:";
 
 pub(super) async fn establish(
     engine: &Engine,
-    catalog: &Catalog,
+    settings: &Settings,
     caller: Caller,
     effect: Effect,
 ) -> Result<Actor> {
@@ -26,13 +26,13 @@ pub(super) async fn establish(
     {
         return engine.store.read(move |tx| conversation::descendant(tx, &run, effect)).await;
     }
-    let project = conversation::project(catalog, place.as_ref(), conversation.as_ref());
+    let project = conversation::project(settings, place.as_ref(), conversation.as_ref());
     let agent = |name, scopes, project| Actor {
         name,
         role: Role::Agent(scopes),
-        max_permission: catalog.mcp_callers.max_permission,
+        max_permission: settings.mcp_callers.max_permission,
         project,
-        other_projects: Some(catalog.mcp_callers.projects.clone()),
+        other_projects: Some(settings.mcp_callers.projects.clone()),
         thread: None,
     };
     let mut actor = match identity {
@@ -59,7 +59,7 @@ pub(super) async fn establish(
     actor.max_permission =
         sandbox.map_or(actor.max_permission, |own| own.min(actor.max_permission));
     actor.thread = conversation.map(|conversation| {
-        conversation::calling_thread(conversation, place, catalog, &actor.project)
+        conversation::calling_thread(conversation, place, settings, &actor.project)
     });
     Ok(actor)
 }

@@ -9,11 +9,11 @@ use rota_core::text::listed;
 use rota_store::Tx;
 use serde_json::{Value, json};
 
-use super::{Scene, lookup, paging};
+use super::{RequestContext, lookup, paging};
 
 /// What a request asks for, in the trail's words.
 #[derive(Clone)]
-pub(super) struct Deed {
+pub(super) struct Audit {
     action: String,
     /// What its reply will not say.
     detail: Option<String>,
@@ -21,7 +21,7 @@ pub(super) struct Deed {
     plan: Option<String>,
 }
 
-impl Deed {
+impl Audit {
     /// An operation is entered under its own name unless it has a better one here.
     pub fn of(request: &Request) -> Option<Self> {
         let plain = Self { action: snake_case(request.name()), detail: None, plan: None };
@@ -50,7 +50,7 @@ impl Deed {
         })
     }
 
-    pub fn enter(&self, tx: &mut Tx<'_>, scene: Scene<'_>, reply: &Value) -> Result<()> {
+    pub fn enter(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, reply: &Value) -> Result<()> {
         let text = |key: &str| {
             let mut places = [&reply["plan"], &reply["run"], reply].into_iter();
             places.find_map(|place| place[key].as_str()).map(str::to_owned)
@@ -74,7 +74,7 @@ impl Deed {
             plan_id,
             run_id: text("run_id").map(Into::into),
             detail: facts.into_iter().flatten().collect::<Vec<_>>().join("; "),
-            ..AuditEntry::new(&scene.actor.name, &self.action, scene.now)
+            ..AuditEntry::new(&cx.actor.name, &self.action, cx.now)
         })
     }
 }
@@ -82,21 +82,21 @@ impl Deed {
 /// Enters a plan that a file has defined, in the words that the same request would get.
 pub(super) fn enter_save(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     plan: &Plan,
     changed: &[String],
 ) -> Result<()> {
     let action = if plan.revision == 1 { "create_plan" } else { "update_plan" };
-    let deed = Deed { action: action.into(), detail: Some("from a file".into()), plan: None };
+    let audit = Audit { action: action.into(), detail: Some("from a file".into()), plan: None };
     let plan = json!({"plan_id": plan.id, "name": plan.spec.name, "revision": plan.revision});
-    deed.enter(tx, scene, &json!({"plan": plan, "changed": changed}))
+    audit.enter(tx, cx, &json!({"plan": plan, "changed": changed}))
 }
 
 fn snake_case(name: &str) -> String {
     let mut snake = String::new();
-    for letter in name.chars() {
-        snake.extend((letter.is_ascii_uppercase() && !snake.is_empty()).then_some('_'));
-        snake.push(letter.to_ascii_lowercase());
+    for notice_body in name.chars() {
+        snake.extend((notice_body.is_ascii_uppercase() && !snake.is_empty()).then_some('_'));
+        snake.push(notice_body.to_ascii_lowercase());
     }
     snake
 }

@@ -6,14 +6,14 @@ use rota_api::ops::{
     Redeliver, RedeliverReply, SecretReply, SecretsReply, SetSecret, TestChannel, TestReply,
 };
 use rota_api::{Code, Error, Result};
-use rota_core::letter::Letter;
-use rota_core::ports::{Outgoing, Place, Vault};
+use rota_core::notice_body::NoticeBody;
+use rota_core::ports::{ChatAddress, Outgoing, Vault};
 use rota_core::random;
 use rota_core::text::listed;
 use rota_store::{RunRow, Tx};
 use serde_json::Value;
 
-use super::{Call, Scene, damage, runs, to_json};
+use super::{Call, RequestContext, damage, runs, to_json};
 
 impl Call {
     pub(super) async fn test_channel(self, op: TestChannel) -> Result<Value> {
@@ -24,14 +24,16 @@ impl Call {
                 format!("no such channel; configured: {known}"),
             ));
         };
-        let rooms = self.setup.catalog.rooms.of(&op.channel);
-        let room = rooms.iter().find(|room| op.chat_id.as_ref().is_none_or(|id| *id == room.id));
+        let chat_targets = self.setup.settings.chat_targets.of(&op.channel);
+        let room =
+            chat_targets.iter().find(|room| op.chat_id.as_ref().is_none_or(|id| *id == room.id));
         if op.chat_id.is_some() && room.is_none() {
-            let known = listed(rooms.iter().map(|room| &room.id));
+            let known = listed(chat_targets.iter().map(|room| &room.id));
             return Err(Error::invalid("chat_id", format!("unknown chat; configured: {known}")));
         }
-        let (id, body) = (format!("msg_{}", random::text::<24>()), Letter::sample());
-        let place = room.map(|room| Place { chat_id: &room.id, topic: None, mentions_owner: true });
+        let (id, body) = (format!("msg_{}", random::text::<24>()), NoticeBody::sample());
+        let place =
+            room.map(|room| ChatAddress { chat_id: &room.id, topic: None, mentions_owner: true });
         let sent = channel.send(Outgoing { place, ..Outgoing::new(&id, &body, self.engine.now()) });
         let sent = sent.await.map_err(|fault| Error::new(Code::Unavailable, fault.message))?;
         to_json(TestReply { channel: op.channel, url: sent.url })
@@ -71,24 +73,24 @@ impl Call {
 
 pub(super) fn redeliver(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     op: Redeliver,
 ) -> Result<RedeliverReply> {
-    let actor = scene.actor;
+    let actor = cx.actor;
     let deliveries = match op.run {
         Some(given) => {
-            let (row, spec) = runs::within_reach(tx, scene, &given)?;
+            let (row, spec) = runs::within_reach(tx, cx, &given)?;
             actor.check_change(&row.run.plan_id, &spec)?;
-            tx.redeliver(Some(row.seq), scene.now)?
+            tx.redeliver(Some(row.seq), cx.now)?
         }
-        None if actor.has_no_ceiling() => tx.redeliver(None, scene.now)?,
+        None if actor.has_no_ceiling() => tx.redeliver(None, cx.now)?,
         // A notice that belongs to no run is left to a caller with no ceiling.
         None => {
             let mut deliveries = 0;
             for RunRow { seq, run, .. } in tx.runs_with_unsent_deliveries()? {
                 let spec = damage::unless_damaged(tx.revision(&run.plan_id, run.plan_revision))?;
                 if spec.is_some_and(|spec| actor.check_change(&run.plan_id, &spec).is_ok()) {
-                    deliveries += tx.redeliver(Some(seq), scene.now)?;
+                    deliveries += tx.redeliver(Some(seq), cx.now)?;
                 }
             }
             deliveries

@@ -7,34 +7,42 @@ use rota_core::node::Node;
 use rota_core::run::Status;
 use rota_store::Tx;
 
-use super::Scene;
+use super::RequestContext;
 
-pub(super) fn start(tx: &mut Tx<'_>, scene: Scene<'_>, op: &StartDrain) -> Result<DrainReply> {
-    let drain = Drain::lease(op.node.clone(), op.duration, scene.now)?;
+pub(super) fn start(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: &StartDrain,
+) -> Result<DrainReply> {
+    let drain = Drain::lease(op.node.clone(), op.duration, cx.now)?;
     tx.put_drain(&drain)?;
     if let Some(name) = &op.node {
-        return Ok(DrainReply { drain, running: node(tx, scene, name)?.running });
+        return Ok(DrainReply { drain, running: node(tx, cx, name)?.running });
     }
     let running = tx.open_run_counts()?.into_iter().find(|(status, _)| *status == Status::Running);
     Ok(DrainReply { drain, running: running.map_or(0, |(_, count)| count) })
 }
 
-fn node(tx: &mut Tx<'_>, scene: Scene<'_>, name: &str) -> Result<Node> {
-    let node = tx.nodes(scene.now)?.into_iter().find(|node| node.name == name);
+fn node(tx: &mut Tx<'_>, cx: RequestContext<'_>, name: &str) -> Result<Node> {
+    let node = tx.nodes(cx.now)?.into_iter().find(|node| node.name == name);
     node.ok_or_else(|| Error::invalid("node", "is not among the nodes that `rota status` lists"))
 }
 
-pub(super) fn release(tx: &mut Tx<'_>, scene: Scene<'_>, op: &Release) -> Result<ReleaseReply> {
+pub(super) fn release(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: &Release,
+) -> Result<ReleaseReply> {
     if let Some(name) = &op.node {
-        node(tx, scene, name)?;
-    } else if tx.is_held()? && !scene.actor.is_owner() {
+        node(tx, cx, name)?;
+    } else if tx.is_held()? && !cx.actor.is_owner() {
         let message = "only the owner may end the hold after a restore, with `rota release`";
         return Err(Error::new(Code::PermissionDenied, message));
     }
-    Ok(ReleaseReply { released: tx.release(op.node.as_deref(), scene.now)? })
+    Ok(ReleaseReply { released: tx.release(op.node.as_deref(), cx.now)? })
 }
 
 /// Why a run that somebody asks for now would not start, if it would not.
-pub(super) fn refusal(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<Option<Error>> {
-    Ok(tx.drain_of(None, scene.now)?.as_ref().map(Drain::refusal))
+pub(super) fn refusal(tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<Option<Error>> {
+    Ok(tx.drain_of(None, cx.now)?.as_ref().map(Drain::refusal))
 }

@@ -12,7 +12,7 @@ use rota_core::run::Status;
 use rota_core::token::Scope;
 use rota_store::{RunRow, Tx, event_key};
 
-use super::{Scene, lookup, view};
+use super::{RequestContext, lookup, view};
 use crate::Engine;
 
 pub(super) async fn receive(engine: &Engine, op: CallHook) -> Result<HookReceipt> {
@@ -52,40 +52,52 @@ fn take(
     if let Some(first) = tx.run_of_event(&plan.id, &key)? {
         return Ok(Ok(receipt(first, true)));
     }
-    Ok(tx.arrive(plan, key, payload, now)?.map(|row| receipt(row, false)))
+    Ok(tx.accept_event(plan, key, payload, now)?.map(|row| receipt(row, false)))
 }
 
 fn no_hook() -> Error {
     Error::new(Code::NotFound, "no plan has this webhook; `rota show PLAN` gives a plan's URL")
 }
 
-pub(super) fn webhook(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<Webhook>> {
-    let actor = scene.actor;
+pub(super) fn webhook(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<Option<Webhook>> {
+    let actor = cx.actor;
     // A secret that a model has read would outlive its caller's rights.
     let may_know = !actor.is_model()
         && actor.has(Scope::PlansWrite)
         && actor.check_change(&plan.id, &plan.spec).is_ok();
     Ok(tx.hook_secret(&plan.id)?.map(|secret| Webhook {
-        url: format!("{}/hooks/{}", scene.origin, plan.id),
+        url: format!("{}/hooks/{}", cx.origin, plan.id),
         secret: may_know.then_some(secret),
     }))
 }
 
 /// An agent that makes a webhook is told its secret this once, so that it can set the sender up. A
 /// run is not: whatever it is told stays in its transcript.
-pub(super) fn tell_maker(tx: &mut Tx<'_>, scene: Scene<'_>, reply: &mut PlanReply) -> Result<()> {
-    if let (Role::Agent(_), Some(webhook)) = (&scene.actor.role, &mut reply.plan.webhook) {
+pub(super) fn tell_maker(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    reply: &mut PlanReply,
+) -> Result<()> {
+    if let (Role::Agent(_), Some(webhook)) = (&cx.actor.role, &mut reply.plan.webhook) {
         webhook.secret = tx.hook_secret(&reply.plan.summary.plan_id)?;
     }
     Ok(())
 }
 
-pub(super) fn rotate(tx: &mut Tx<'_>, scene: Scene<'_>, op: &RotateHook) -> Result<PlanReply> {
+pub(super) fn rotate(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: &RotateHook,
+) -> Result<PlanReply> {
     let plan = lookup::plan(tx, &op.plan)?;
-    scene.actor.check_change(&plan.id, &plan.spec)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
     if tx.hook_secret(&plan.id)?.is_none() {
         return Err(Error::invalid("plan_id", "only a plan of the kind webhook has a secret"));
     }
     tx.renew_hook_secret(&plan.id)?;
-    view::reply(tx, scene, plan, Vec::new())
+    view::reply(tx, cx, plan, Vec::new())
 }

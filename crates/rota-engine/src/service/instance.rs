@@ -5,28 +5,27 @@ use rota_api::ops::{
     RunCounts, TokensReply,
 };
 use rota_api::{Code, Error, Result};
-use rota_core::catalog::DEFAULT_PROJECT;
-use rota_core::define::Chooser;
+use rota_core::define::ModelResolver;
 use rota_core::plan::{ModelFields, PlanState};
 use rota_core::run::Status;
+use rota_core::settings::DEFAULT_PROJECT;
 use rota_core::text::listed;
 use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, actor, damage, health, paging, reach};
+use super::{Call, RequestContext, actor, damage, health, paging, reach};
 
 impl Call {
     pub(super) async fn health(self) -> Result<Value> {
         let (config_error, store_error) = (self.engine.config_error(), self.engine.store.fault());
-        self.read(|tx, scene| Ok(HealthReply { config_error, ..status(tx, scene, store_error)? }))
-            .await
+        self.read(|tx, cx| Ok(HealthReply { config_error, ..status(tx, cx, store_error)? })).await
     }
 }
 
 fn status(
     tx: &mut Tx<'_>,
-    Scene { catalog, now, .. }: Scene<'_>,
+    RequestContext { settings, now, .. }: RequestContext<'_>,
     store_error: Option<String>,
 ) -> Result<HealthReply> {
     let health_error = health::error(tx, store_error.clone(), now)?;
@@ -41,9 +40,9 @@ fn status(
     let count = |wanted| open.iter().filter(|(status, _)| *status == wanted).map(|(_, n)| n).sum();
     let stranded = if plans.stranded > 0 { tx.stranded_plans(10)? } else { Vec::new() };
     let (pending_deliveries, failed_deliveries) = tx.delivery_counts()?;
-    let project = catalog.project(DEFAULT_PROJECT).unwrap_or_default();
+    let project = settings.project(DEFAULT_PROJECT).unwrap_or_default();
     let default_model =
-        Chooser { catalog, project: &project }.choose(&ModelFields::default(), None);
+        ModelResolver { settings, project: &project }.choose(&ModelFields::default(), None);
     Ok(HealthReply {
         version: env!("CARGO_PKG_VERSION").into(),
         health_error,
@@ -60,22 +59,22 @@ fn status(
         pending_deliveries,
         failed_deliveries,
         stuck_channels: tx.stuck_channels()?,
-        node: catalog.node.clone(),
+        node: settings.node.clone(),
         nodes: tx.nodes(now)?,
-        providers: catalog.providers.keys().cloned().collect(),
+        providers: settings.providers.keys().cloned().collect(),
         default_model: default_model.ok().into(),
         config_error: None,
         store_error,
     })
 }
 
-pub(super) fn inbox(tx: &mut Tx<'_>, scene: Scene<'_>, op: Inbox) -> Result<InboxReply> {
+pub(super) fn inbox(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Inbox) -> Result<InboxReply> {
     let limit = paging::limit(op.limit)?;
     let mut items = tx.inbox(op.unread, paging::number(op.cursor.as_deref())?, limit + 1)?;
     let next_cursor = paging::cut(&mut items, limit, |last| last.id.to_string());
     let mut readable = Vec::new();
     for item in items {
-        if damage::unless_damaged(reach::may_read(tx, scene.actor, &item))? == Some(true) {
+        if damage::unless_damaged(reach::may_read(tx, cx.actor, &item))? == Some(true) {
             readable.push(item);
         }
     }
@@ -86,9 +85,13 @@ pub(super) fn mark_read(tx: &mut Tx<'_>, op: &MarkRead) -> Result<Done> {
     tx.mark_read(op.from, op.through).map(|()| Done {})
 }
 
-pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -> Result<NewToken> {
+pub(super) fn create_token(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: CreateToken,
+) -> Result<NewToken> {
     let CreateToken { name, mut scopes, max_permission } = op;
-    reach::token(scene.actor, max_permission)?;
+    reach::token(cx.actor, max_permission)?;
     if name.trim().is_empty() || name.chars().count() > 100 || name.contains(char::is_control) {
         return Err(Error::invalid("name", "must be one line of 1 to 100 characters"));
     }
@@ -98,7 +101,7 @@ pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -
     }
     scopes.sort();
     scopes.dedup();
-    let made_by = scene.actor.name.strip_prefix(actor::TOKEN).map(str::to_owned);
+    let made_by = cx.actor.name.strip_prefix(actor::TOKEN).map(str::to_owned);
     // The maker was checked before this transaction began, and may have been revoked since.
     if let Some(maker) = &made_by
         && tx.tokens()?.iter().all(|token| token.token_id != *maker)
@@ -106,7 +109,7 @@ pub(super) fn create_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: CreateToken) -
         return Err(actor::unknown_token());
     }
     let (token_id, token) = token::mint();
-    let about = Token { token_id, name, scopes, max_permission, created_at: scene.now, made_by };
+    let about = Token { token_id, name, scopes, max_permission, created_at: cx.now, made_by };
     if !tx.put_token(&about, &token)? {
         return Err(Error::invalid(
             "name",
@@ -120,9 +123,13 @@ pub(super) fn list_tokens(tx: &mut Tx<'_>) -> Result<TokensReply> {
     Ok(TokensReply { tokens: tx.tokens()? })
 }
 
-pub(super) fn revoke_token(tx: &mut Tx<'_>, scene: Scene<'_>, op: &RevokeToken) -> Result<Done> {
+pub(super) fn revoke_token(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: &RevokeToken,
+) -> Result<Done> {
     for token in tx.tokens()?.iter().filter(|it| it.name == op.token || it.token_id == op.token) {
-        reach::token(scene.actor, token.max_permission)?;
+        reach::token(cx.actor, token.max_permission)?;
     }
     if tx.revoke_token(&op.token)? {
         Ok(Done {})

@@ -7,12 +7,12 @@ use rota_core::plan::{Plan, PlanSpec};
 use rota_schedule::Rule;
 use rota_store::Tx;
 
-use super::{Scene, lookup};
+use super::{RequestContext, lookup};
 
 /// Puts the leader's id in place of the name or prefix that was given, and checks the tie.
 pub(super) fn tie(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     spec: &mut PlanSpec,
     stored: Option<&Plan>,
 ) -> Result<()> {
@@ -32,7 +32,7 @@ pub(super) fn tie(
     if stored.is_some_and(only_switches) {
         return Ok(());
     }
-    leader::check_rights(scene.actor, &found.spec)?;
+    leader::check_rights(cx.actor, &found.spec)?;
     let own = stored.map(|plan| &plan.id);
     let below = own.map(|own| rows_below(tx, own)).transpose()?.unwrap_or(0);
     leader::check_chain(own, &leaders_from(tx, found)?, below)

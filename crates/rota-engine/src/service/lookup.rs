@@ -1,8 +1,8 @@
 //! Finds the plan, run or thread that a caller names.
 
 use rota_api::{Code, Error, Result};
-use rota_core::catalog::Catalog;
 use rota_core::plan::Plan;
+use rota_core::settings::Settings;
 use rota_core::text::listed;
 use rota_core::thread::Thread;
 use rota_store::{RunRow, Tx};
@@ -46,11 +46,11 @@ pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
     the_one(found, "thread", |thread| thread.id.as_str())
 }
 
-pub(super) fn check_project(catalog: &Catalog, given: Option<&str>) -> Result<()> {
-    if given.is_none_or(|name| catalog.project(name).is_some()) {
+pub(super) fn check_project(settings: &Settings, given: Option<&str>) -> Result<()> {
+    if given.is_none_or(|name| settings.project(name).is_some()) {
         return Ok(());
     }
-    let known = listed(catalog.project_names());
+    let known = listed(settings.project_names());
     Err(Error::invalid("project", format!("unknown project; configured: {known}")))
 }
 

@@ -10,7 +10,7 @@ use rota_core::run::{DeliveryStatus, Status};
 use rota_store::{INSTANCE, LAG_BOUNDS, Meter, Tx};
 use serde_json::Value;
 
-use super::{Call, Scene};
+use super::{Call, RequestContext};
 
 impl Call {
     pub(super) async fn metrics(self) -> Result<Value> {
@@ -24,8 +24,8 @@ impl Call {
         page.gauge("healthy", "Whether the store works and slots fire when they are due.")
             .is(u8::from(engine.health_error().await.is_none()));
         counters(&mut page, &engine.store.meter());
-        self.read(|tx, scene| {
-            gauges(&mut page, tx, scene)?;
+        self.read(|tx, cx| {
+            gauges(&mut page, tx, cx)?;
             Ok(MetricsReply { text: page.text })
         })
         .await
@@ -59,7 +59,11 @@ fn counters(page: &mut Page, meter: &Meter) {
         .by("model", spent().map(|(model, spent)| (model, spent.cost.dollars())));
 }
 
-fn gauges(page: &mut Page, tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_>) -> Result<()> {
+fn gauges(
+    page: &mut Page,
+    tx: &mut Tx<'_>,
+    RequestContext { settings, now, .. }: RequestContext<'_>,
+) -> Result<()> {
     let age =
         |at: Option<Timestamp>| at.map_or(0.0, |at| now.duration_since(at.min(now)).as_secs_f64());
     let plans = PlanState::ALL.iter().map(|state| Ok((state, tx.plans_in(*state)?)));
@@ -81,7 +85,7 @@ fn gauges(page: &mut Page, tx: &mut Tx<'_>, Scene { catalog, now, .. }: Scene<'_
         .is(age(tx.oldest_pending_delivery()?));
     page.gauge("inbox_unread", "Unread notices.").is(tx.unread()?);
     page.gauge("spent_today_usd", "What all plans have spent today.")
-        .is(tx.balance(INSTANCE, catalog.day_of(now))?.spent.dollars());
+        .is(tx.balance(INSTANCE, settings.day_of(now))?.spent.dollars());
     page.gauge("drains", "Drains in force, with the hold after a restore.")
         .is(tx.drains(now)?.len());
     Ok(())

@@ -32,15 +32,15 @@ pub use files::{AwaitingModels, FileReport, ModelLists, Watcher};
 use jiff::Timestamp;
 pub use preview::preview;
 use rota_api::{Access, Caller, Code, Error, Request, Result, Service};
-use rota_core::catalog::Catalog;
 use rota_core::digest;
 use rota_core::rights::Actor;
+use rota_core::settings::Settings;
 use rota_core::token::PassKind;
 use rota_store::{RequestKey, Tx};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::audit::Deed;
+use self::audit::Audit;
 use crate::{Engine, Setup};
 
 const MAX_REQUEST_ID_BYTES: usize = 200;
@@ -52,15 +52,15 @@ struct Call {
     setup: Arc<Setup>,
     actor: Arc<Actor>,
     /// What the audit trail is told, if the request changes something.
-    deed: Option<Deed>,
+    audit: Option<Audit>,
     /// From the caller's `request_id`, for an operation that has none of its own.
     receipt: Option<RequestKey>,
 }
 
 /// What a request sees inside its transaction.
 #[derive(Clone, Copy)]
-struct Scene<'a> {
-    catalog: &'a Catalog,
+struct RequestContext<'a> {
+    settings: &'a Settings,
     actor: &'a Actor,
     /// What comes before the path in this daemon's URLs.
     origin: &'a str,
@@ -86,14 +86,14 @@ impl Engine {
     async fn answer_caller(&self, caller: Caller, request: Request) -> Result<Value> {
         let setup = self.setup();
         let request_id = caller.request_id.clone().filter(|_| request.can_replay());
-        let actor = actor::establish(self, &setup.catalog, caller, request.effect()).await?;
+        let actor = actor::establish(self, &setup.settings, caller, request.effect()).await?;
         // A door that checks a token first would otherwise count each request twice.
         if !matches!(request, Request::Authenticate(_)) {
-            self.rates.count(&actor, setup.catalog.caller_limits, self.now())?;
+            self.rates.count(&actor, setup.settings.caller_limits, self.now())?;
         }
         permit(&actor, request.access())?;
-        let (name, actor, deed) = (request.name(), Arc::new(actor), Deed::of(&request));
-        let mut call = Call { engine: self.clone(), setup, actor, deed, receipt: None };
+        let (name, actor, audit) = (request.name(), Arc::new(actor), Audit::of(&request));
+        let mut call = Call { engine: self.clone(), setup, actor, audit, receipt: None };
         call.receipt = call.key(name, &request, request_id.as_deref())?;
         let outcome = call.answer(request).await;
         if let Some(error) = outcome.as_ref().err().filter(|e| e.code == Code::InternalError) {
@@ -129,88 +129,82 @@ impl Call {
             Request::Authenticate(_) => Ok(json!({})),
             Request::Options(op) => self.options(op).await,
             Request::Preview(op) => {
-                to_json(preview(op, self.setup.catalog.zone.as_ref(), self.engine.now())?)
+                to_json(preview(op, self.setup.settings.zone.as_ref(), self.engine.now())?)
             }
             Request::CreatePlan(op) => self.create_plan(op).await,
             Request::UpdatePlan(op) => self.update_plan(op).await,
             Request::DeletePlan(op) => self.delete_plan(op).await,
-            Request::ViewPlan(op) => self.read(|tx, scene| plans::view(tx, scene, op)).await,
-            Request::ListPlans(op) => self.read(|tx, scene| plans::list(tx, scene, op)).await,
-            Request::Rearm(op) => self.write(None, |tx, scene| plans::rearm(tx, scene, op)).await,
-            Request::ViewMemory(op) => self.read(|tx, scene| plans::memory(tx, scene, op)).await,
-            Request::ResetMemory(op) => {
-                self.write(None, |tx, scene| plans::forget(tx, scene, op)).await
-            }
+            Request::ViewPlan(op) => self.read(|tx, cx| plans::view(tx, cx, op)).await,
+            Request::ListPlans(op) => self.read(|tx, cx| plans::list(tx, cx, op)).await,
+            Request::Rearm(op) => self.write(None, |tx, cx| plans::rearm(tx, cx, op)).await,
+            Request::ViewMemory(op) => self.read(|tx, cx| plans::memory(tx, cx, op)).await,
+            Request::ResetMemory(op) => self.write(None, |tx, cx| plans::forget(tx, cx, op)).await,
             Request::ApplyPlans(op) => self.apply_plans(op.files, false).await,
             Request::DiffPlans(op) => self.apply_plans(op.files, true).await,
             Request::ListTools(op) => self.list_tools(op).await,
             Request::RotateHook(op) => {
-                self.write(None, move |tx, scene| hooks::rotate(tx, scene, &op)).await
+                self.write(None, move |tx, cx| hooks::rotate(tx, cx, &op)).await
             }
             Request::RunNow(op) => {
                 let key = self.key("run_now", &op, op.request_id.as_deref())?;
-                self.write(key, |tx, scene| runs::run_now(tx, scene, op)).await
+                self.write(key, |tx, cx| runs::run_now(tx, cx, op)).await
             }
-            Request::Backfill(op) => {
-                self.write(None, |tx, scene| runs::backfill(tx, scene, op)).await
-            }
+            Request::Backfill(op) => self.write(None, |tx, cx| runs::backfill(tx, cx, op)).await,
             Request::CancelRun(op) => {
                 let key = self.key("cancel", &op, op.request_id.as_deref())?;
-                self.write(key, |tx, scene| runs::cancel(tx, scene, op)).await
+                self.write(key, |tx, cx| runs::cancel(tx, cx, op)).await
             }
             Request::Decide(op) => {
                 let key = self.key("decide", &op, op.request_id.as_deref())?;
-                self.write(key, |tx, scene| runs::decide(tx, scene, op)).await
+                self.write(key, |tx, cx| runs::decide(tx, cx, op)).await
             }
-            Request::ViewRun(op) => self.read(|tx, scene| runs::view(tx, scene, op)).await,
-            Request::ListRuns(op) => self.read(|tx, scene| runs::list(tx, scene, op)).await,
+            Request::ViewRun(op) => self.read(|tx, cx| runs::view(tx, cx, op)).await,
+            Request::ListRuns(op) => self.read(|tx, cx| runs::list(tx, cx, op)).await,
             Request::RunEvents(op) => self.run_events(op).await,
-            Request::ListThreads(op) => self.read(|tx, scene| threads::list(tx, scene, op)).await,
+            Request::ListThreads(op) => self.read(|tx, cx| threads::list(tx, cx, op)).await,
             Request::ChangeThread(op) => {
-                self.write(None, |tx, scene| threads::change(tx, scene, op)).await
+                self.write(None, |tx, cx| threads::change(tx, cx, op)).await
             }
             Request::Say(op) => {
                 let key = self.key("say", &op, op.request_id.as_deref())?;
-                self.write(key, |tx, scene| threads::say(tx, scene, op)).await
+                self.write(key, |tx, cx| threads::say(tx, cx, op)).await
             }
-            Request::Inbox(op) => self.read(|tx, scene| instance::inbox(tx, scene, op)).await,
+            Request::Inbox(op) => self.read(|tx, cx| instance::inbox(tx, cx, op)).await,
             Request::MarkRead(op) => {
                 self.write(None, move |tx, _| instance::mark_read(tx, &op)).await
             }
             Request::StartDrain(op) => {
-                self.write(None, move |tx, scene| drain::start(tx, scene, &op)).await
+                self.write(None, move |tx, cx| drain::start(tx, cx, &op)).await
             }
             Request::Release(op) => {
-                self.write(None, move |tx, scene| drain::release(tx, scene, &op)).await
+                self.write(None, move |tx, cx| drain::release(tx, cx, &op)).await
             }
             Request::ViewMetrics(_) => self.metrics().await,
             Request::ListAudit(op) => self.read(|tx, _| audit::list(tx, op)).await,
             Request::Health(_) => self.health().await,
-            Request::ViewUsage(op) => {
-                self.read(move |tx, scene| usage::view(tx, scene, op.days)).await
-            }
+            Request::ViewUsage(op) => self.read(move |tx, cx| usage::view(tx, cx, op.days)).await,
             Request::LiftDayLimit(_) => self.write(None, usage::lift).await,
             Request::Glance(_) => self.read(overview::glance).await,
             Request::Overview(_) => self.read(overview::overview).await,
-            Request::Trends(op) => self.read(|tx, scene| overview::trends(tx, scene, op)).await,
+            Request::Trends(op) => self.read(|tx, cx| overview::trends(tx, cx, op)).await,
             Request::CreateLoginCode(_) => {
-                self.write(None, |tx, scene| sessions::issue(tx, PassKind::Code, scene.now)).await
+                self.write(None, |tx, cx| sessions::issue(tx, PassKind::Code, cx.now)).await
             }
             Request::CloseSession(_) => self.write(None, sessions::close).await,
             Request::TestChannel(op) => self.test_channel(op).await,
             Request::Redeliver(op) => {
-                self.write(None, |tx, scene| channels::redeliver(tx, scene, op)).await
+                self.write(None, |tx, cx| channels::redeliver(tx, cx, op)).await
             }
             Request::ListSecrets(_) => self.list_secrets().await,
             Request::ViewSecret(op) => self.view_secret(op.name).await,
             Request::SetSecret(op) => self.set_secret(op).await,
             Request::DeleteSecret(op) => self.delete_secret(op.name).await,
             Request::CreateToken(op) => {
-                self.write(None, |tx, scene| instance::create_token(tx, scene, op)).await
+                self.write(None, |tx, cx| instance::create_token(tx, cx, op)).await
             }
             Request::ListTokens(_) => self.read(|tx, _| instance::list_tokens(tx)).await,
             Request::RevokeToken(op) => {
-                self.write(None, move |tx, scene| instance::revoke_token(tx, scene, &op)).await
+                self.write(None, move |tx, cx| instance::revoke_token(tx, cx, &op)).await
             }
             Request::CallHook(_)
             | Request::OpenSession(_)
@@ -224,13 +218,18 @@ impl Call {
 
     async fn query<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut Tx<'_>, RequestContext<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (Self { engine, setup, actor, .. }, now) = (self.clone(), self.engine.now());
         let read = move |tx: &mut Tx<'_>| {
             query(
                 tx,
-                Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now },
+                RequestContext {
+                    settings: &setup.settings,
+                    actor: &actor,
+                    origin: engine.origin(),
+                    now,
+                },
             )
         };
         self.engine.store.read(read).await
@@ -238,25 +237,29 @@ impl Call {
 
     async fn read<T: Serialize>(
         &self,
-        query: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut Tx<'_>, RequestContext<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Value> {
-        self.query(|tx, scene| to_json(query(tx, scene)?)).await
+        self.query(|tx, cx| to_json(query(tx, cx)?)).await
     }
 
     /// Carries out a change, once for each `key`.
     async fn write<T: Serialize>(
         &self,
         key: Option<RequestKey>,
-        change: impl FnOnce(&mut Tx<'_>, Scene<'_>) -> Result<T> + Send + 'static,
+        change: impl FnOnce(&mut Tx<'_>, RequestContext<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Value> {
-        let Self { engine, setup, actor, deed, receipt } = self.clone();
+        let Self { engine, setup, actor, audit, receipt } = self.clone();
         let key = key.or(receipt);
         let command = move |tx: &mut Tx<'_>, now| {
-            let scene =
-                Scene { catalog: &setup.catalog, actor: &actor, origin: engine.origin(), now };
+            let cx = RequestContext {
+                settings: &setup.settings,
+                actor: &actor,
+                origin: engine.origin(),
+                now,
+            };
             let effect = |tx: &mut Tx<'_>| {
-                let reply = to_json(change(tx, scene)?)?;
-                deed.iter().try_for_each(|deed| deed.enter(tx, scene, &reply))?;
+                let reply = to_json(change(tx, cx)?)?;
+                audit.iter().try_for_each(|audit| audit.enter(tx, cx, &reply))?;
                 Ok(reply)
             };
             match &key {

@@ -8,19 +8,19 @@ use rota_api::ops::{
     ToolOption, ToolsReply,
 };
 use rota_core::builtin::Builtin;
-use rota_core::catalog::Provider;
 use rota_core::coding;
-use rota_core::define::Chooser;
-use rota_core::offer::ToolRights;
+use rota_core::define::ModelResolver;
 use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
+use rota_core::settings::Provider;
 use rota_core::text::listed;
+use rota_core::tool_set::ToolRights;
 use rota_core::workspace::is_users_folder;
 use rota_schedule::Zone;
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{Call, Scene, lookup, threads, to_json, view};
-use crate::offering::{Offering, SERVER_PATIENCE};
+use super::{Call, RequestContext, lookup, threads, to_json, view};
+use crate::discovery::{SERVER_PATIENCE, ToolDiscovery};
 
 /// A router serves hundreds of models, which would swamp the agent that asks.
 const MOST_MODELS: usize = 60;
@@ -34,16 +34,17 @@ impl Call {
         if !op.quick {
             self.list_agents(None).await;
         }
-        self.read(|tx, scene| options(tx, scene, op)).await
+        self.read(|tx, cx| options(tx, cx, op)).await
     }
 
     pub(super) async fn list_tools(self, op: ListTools) -> Result<Value> {
-        let Offering { offer, missing, .. } = self.offering(op.plan, SERVER_PATIENCE).await?;
-        let tools = offer.iter().map(|(spec, terms)| ToolOption {
+        let ToolDiscovery { tool_set, missing, .. } =
+            self.discovery(op.plan, SERVER_PATIENCE).await?;
+        let tools = tool_set.iter().map(|(spec, tool_rules)| ToolOption {
             name: spec.name.clone(),
             description: spec.description.clone(),
-            class: terms.class,
-            needs_approval: terms.needs_approval,
+            class: tool_rules.class,
+            needs_approval: tool_rules.needs_approval,
             input_schema: spec.input_schema.clone(),
         });
         to_json(ToolsReply { tools: tools.collect(), missing_servers: missing })
@@ -56,13 +57,15 @@ impl Call {
             return reply;
         }
         let plan = reply["plan"]["plan_id"].as_str().map(str::to_owned);
-        let Ok(Offering { offer, missing, idle_globs, .. }) =
-            self.offering(plan, WARNING_PATIENCE).await
+        let Ok(ToolDiscovery { tool_set, missing, idle_globs, .. }) =
+            self.discovery(plan, WARNING_PATIENCE).await
         else {
             return reply;
         };
-        let waiting =
-            offer.iter().filter(|(_, terms)| terms.needs_approval).map(|(tool, _)| &tool.name);
+        let waiting = tool_set
+            .iter()
+            .filter(|(_, tool_rules)| tool_rules.needs_approval)
+            .map(|(tool, _)| &tool.name);
         let waiting = waiting.map(|name| match name.parse() {
             Ok(Builtin::RunCommand) => format!("{name} (unless the command only reads)"),
             _ => name.clone(),
@@ -94,8 +97,8 @@ impl Call {
         reply
     }
 
-    async fn offering(&self, plan: Option<String>, patience: Duration) -> Result<Offering> {
-        let rights = self.query(move |tx, scene| {
+    async fn discovery(&self, plan: Option<String>, patience: Duration) -> Result<ToolDiscovery> {
+        let rights = self.query(move |tx, cx| {
             let Some(given) = plan else {
                 return Ok(Some((
                     Permission::default(),
@@ -108,43 +111,44 @@ impl Call {
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
             let has_tools = plan.spec.run_as == RunAs::Agent;
-            let is_an_agents = view::is_a_coding_agents(tx, scene, &plan)?;
-            let is_users = is_users_folder(&plan.spec, scene.catalog);
+            let is_an_agents = view::is_a_coding_agents(tx, cx, &plan)?;
+            let is_users = is_users_folder(&plan.spec, cx.settings);
             let (permission, filter) = (plan.spec.permission, plan.spec.tools);
             Ok(has_tools.then_some((permission, filter, approved, is_an_agents, is_users)))
         });
         let Some((permission, filter, approved, is_an_agents, in_users_folder)) = rights.await?
         else {
-            return Ok(Offering::default());
+            return Ok(ToolDiscovery::default());
         };
         let rights =
             ToolRights { permission, filter: &filter, approved: &approved, in_users_folder };
         if is_an_agents {
-            let offer = coding::offer(rights, rota_api::tool::manage_spec);
-            return Ok(Offering { offer, ..Offering::default() });
+            let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);
+            return Ok(ToolDiscovery { tool_set, ..ToolDiscovery::default() });
         }
-        Ok(Offering::gather(&*self.engine.ports.tools, &self.setup.catalog, rights, patience).await)
+        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, &self.setup.settings, rights, patience)
+            .await)
     }
 }
 
-fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsReply> {
-    let Scene { catalog, actor, now, .. } = scene;
-    let project = catalog.project(&actor.project).unwrap_or_default();
+fn options(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Options) -> Result<OptionsReply> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let project = settings.project(&actor.project).unwrap_or_default();
     let inherited = actor.thread.as_ref().and_then(|thread| thread.model.clone());
     let default_model =
-        Chooser { catalog, project: &project }.choose(&ModelFields::default(), inherited);
-    let providers = catalog.providers.iter().filter(|(name, _)| project.allows(name));
-    let channels = catalog.channels.iter();
-    let mut projects: Vec<_> = catalog
+        ModelResolver { settings, project: &project }.choose(&ModelFields::default(), inherited);
+    let providers = settings.providers.iter().filter(|(name, _)| project.allows(name));
+    let channels = settings.channels.iter();
+    let mut projects: Vec<_> = settings
         .project_names()
-        .filter(|name| actor.may_name(name) && catalog.project(name).is_some_and(|p| p.enabled))
+        .filter(|name| actor.may_name(name) && settings.project(name).is_some_and(|p| p.enabled))
         .map(str::to_owned)
         .collect();
     if !projects.contains(&actor.project) {
         projects.insert(0, actor.project.clone());
     }
     let query = ListThreads { query: op.binding_query, limit: Some(10), ..ListThreads::default() };
-    let targets = threads::list(tx, scene, query)?;
+    let targets = threads::list(tx, cx, query)?;
     let whole_second = jiff::Timestamp::from_second(now.as_second()).unwrap_or(now);
     let bindable = match &actor.thread {
         Some(own) if own.conversation.is_some() || tx.thread(&own.id)?.is_some() => Some(own),
@@ -152,8 +156,8 @@ fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsRepl
     };
     Ok(OptionsReply {
         now: whole_second,
-        local_time: catalog.zone.clone().unwrap_or_else(Zone::utc).local(whole_second),
-        timezone: catalog.zone.as_ref().map(|zone| zone.name().into()),
+        local_time: settings.zone.clone().unwrap_or_else(Zone::utc).local(whole_second),
+        timezone: settings.zone.as_ref().map(|zone| zone.name().into()),
         max_permission: actor.max_permission,
         project: actor.project.clone(),
         projects,
@@ -163,11 +167,11 @@ fn options(tx: &mut Tx<'_>, scene: Scene<'_>, op: Options) -> Result<OptionsRepl
             .map(|(name, kind)| ChannelOption {
                 name: name.clone(),
                 kind: kind.clone(),
-                chats: catalog.rooms.of(name).iter().map(|room| room.id.clone()).collect(),
+                chats: settings.chat_targets.of(name).iter().map(|room| room.id.clone()).collect(),
             })
             .collect(),
-        default_deliver: catalog.default_deliver.clone(),
-        mcp_servers: catalog.servers.keys().cloned().collect(),
+        default_deliver: settings.default_deliver.clone(),
+        mcp_servers: settings.servers.keys().cloned().collect(),
         policy_defaults: Policy::default_for(RunAs::Agent),
         source_binding_id: bindable.map(|thread| thread.id.clone()),
         binding_targets: targets.threads,

@@ -15,7 +15,7 @@ use rota_core::plan::Plan;
 use rota_core::run::{RunDetail, Status};
 use rota_store::{PlanFilter, RunRow, RunsOf, Tx};
 
-use super::{Scene, damage, usage};
+use super::{RequestContext, damage, usage};
 
 const REACH: Duration = Duration::from_secs(TIMELINE_HOURS as u64 * 3600);
 const SPAN: Duration = Duration::from_secs(MARK_MINUTES as u64 * 60);
@@ -32,16 +32,19 @@ const SEARCHED: usize = 200;
 /// That is a day of a plan that runs every thirty seconds.
 const LANE_RUNS: [usize; 2] = [50, 2880];
 
-pub(super) fn glance(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<GlanceReply> {
+pub(super) fn glance(tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<GlanceReply> {
     Ok(GlanceReply {
-        now: scene.now,
-        timezone: scene.catalog.zone.as_ref().map(|zone| zone.name().into()),
+        now: cx.now,
+        timezone: cx.settings.zone.as_ref().map(|zone| zone.name().into()),
         waiting_for_person: tx.count_waiting_for_person()?,
         unread: tx.unread()?,
     })
 }
 
-pub(super) fn overview(tx: &mut Tx<'_>, Scene { now, .. }: Scene<'_>) -> Result<OverviewReply> {
+pub(super) fn overview(
+    tx: &mut Tx<'_>,
+    RequestContext { now, .. }: RequestContext<'_>,
+) -> Result<OverviewReply> {
     let since = firing::earlier(now, REACH);
     let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
     let mut failures = tx.runs_failed_since(since, SEARCHED)?;
@@ -136,11 +139,11 @@ fn outcomes(tx: &mut Tx<'_>, plan: &PlanId, limit: usize) -> Result<Vec<Outcome>
     Ok(rows.map(|(run_id, due_at, status)| Outcome { run_id, due_at, status }).collect())
 }
 
-pub(super) fn trends(tx: &mut Tx<'_>, scene: Scene<'_>, op: Trends) -> Result<TrendsReply> {
+pub(super) fn trends(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Trends) -> Result<TrendsReply> {
     if op.plans.len() > MAX_PAGE as usize {
         return Err(Error::invalid("plans", format!("may name at most {MAX_PAGE}")));
     }
-    let from = usage::first_day(scene, op.days)?;
+    let from = usage::first_day(cx, op.days)?;
     let mut trends = Vec::new();
     for plan_id in op.plans {
         let days = tx.daily_spending(&plan_id, from)?.into_iter();

@@ -5,7 +5,7 @@ use rota_api::ops::{
     RearmReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
 };
 use rota_api::{Code, Error, Result};
-use rota_core::define::{Context, Defined, Draft, define};
+use rota_core::define::{Context, Defined, PlanPatch, define};
 use rota_core::id::{PlanId, RunId};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
 use rota_core::rights::MAX_DESCENDANTS;
@@ -15,7 +15,7 @@ use rota_store::{ListedPlan, PlanFilter, Tx};
 use serde_json::Value;
 
 use super::files::owned;
-use super::{Call, Scene, conversation, damage, hooks, leaders, lookup, paging, view};
+use super::{Call, RequestContext, conversation, damage, hooks, leaders, lookup, paging, view};
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -23,19 +23,18 @@ const MAX_REARMED: usize = 10_000;
 impl Call {
     pub(super) async fn create_plan(mut self, op: CreatePlan) -> Result<Value> {
         let key = self.key("create", &op, op.request_id.as_deref())?;
-        let draft = Draft::read(op.fields);
+        let draft = PlanPatch::read(op.fields);
         let no_sandbox = self.prepare(&[&draft], true).await;
-        let reply =
-            self.write(key, move |tx, scene| create(tx, scene, draft, no_sandbox.as_deref()));
+        let reply = self.write(key, move |tx, cx| create(tx, cx, draft, no_sandbox.as_deref()));
         Ok(self.warn_of_approvals(reply.await?).await)
     }
 
     pub(super) async fn update_plan(mut self, mut op: UpdatePlan) -> Result<Value> {
         let key = self.key("update", &op, op.request_id.as_deref())?;
-        let draft = Draft::read(std::mem::take(&mut op.fields));
+        let draft = PlanPatch::read(std::mem::take(&mut op.fields));
         let no_sandbox = self.prepare(&[&draft], false).await;
         let reply =
-            self.write(key, move |tx, scene| update(tx, scene, &op, draft, no_sandbox.as_deref()));
+            self.write(key, move |tx, cx| update(tx, cx, &op, draft, no_sandbox.as_deref()));
         let reply = reply.await?;
         let bears_on_tools = |field: &Value| {
             matches!(field.as_str(), Some("tools" | "permission" | "instructions" | "run_as"))
@@ -48,18 +47,18 @@ impl Call {
 
     pub(super) async fn delete_plan(self, op: DeletePlan) -> Result<Value> {
         let key = self.key("delete", &op, op.request_id.as_deref())?;
-        self.write(key, move |tx, scene| delete(tx, scene, &op)).await
+        self.write(key, move |tx, cx| delete(tx, cx, &op)).await
     }
 
     /// Learns what judging drafts needs and cannot wait for under the lock. Returns why there is
     /// no sandbox, if there is none.
-    pub(super) async fn prepare(&mut self, drafts: &[&Draft], is_new: bool) -> Option<String> {
+    pub(super) async fn prepare(&mut self, drafts: &[&PlanPatch], is_new: bool) -> Option<String> {
         self.list_models_for(drafts, is_new).await;
         self.no_sandbox()
     }
 
     /// Each provider is asked once, however many drafts there are.
-    pub(super) async fn list_models_for(&mut self, drafts: &[&Draft], is_new: bool) {
+    pub(super) async fn list_models_for(&mut self, drafts: &[&PlanPatch], is_new: bool) {
         let choosing = drafts.iter().copied().filter(|draft| draft.may_choose_model(is_new));
         let choosing: Vec<_> = choosing.collect();
         if !choosing.is_empty() {
@@ -75,18 +74,18 @@ impl Call {
 
 fn create(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
-    draft: Draft,
+    cx: RequestContext<'_>,
+    draft: PlanPatch,
     no_sandbox: Option<&str>,
 ) -> Result<PlanReply> {
-    let Scene { catalog, actor, now, .. } = scene;
+    let RequestContext { settings, actor, now, .. } = cx;
     let own = draft.binds_conversation(actor);
-    let binding = if own.is_some() { None } else { binding(tx, scene, &draft)? };
+    let binding = if own.is_some() { None } else { binding(tx, cx, &draft)? };
     let bound_to = own
         .and_then(|own| own.model.as_ref())
         .or(binding.as_ref().map(|(thread, _)| &thread.model));
     let context = Context {
-        catalog,
+        settings,
         actor,
         now,
         stored: None,
@@ -95,32 +94,32 @@ fn create(
         no_sandbox,
     };
     let Defined { mut spec, mut warnings } = define(draft, context)?;
-    leaders::tie(tx, scene, &mut spec, None)?;
-    check_brood(tx, &spec)?;
+    leaders::tie(tx, cx, &mut spec, None)?;
+    check_descendant_limit(tx, &spec)?;
     if !actor.is_owner() {
-        catalog.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
+        settings.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
     }
-    if let Some(twin) = tx.twin_of(&spec)? {
+    if let Some(twin) = tx.duplicate_of(&spec)? {
         warnings.push(format!(
             "Plan {twin} already does the same at the same times. Delete one, unless both are wanted."
         ));
     }
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
-    tx.save_plan(&plan, None, (&actor.name, catalog))?;
-    conversation::adopt(tx, scene, &plan)?;
-    let mut reply = view::reply(tx, scene, plan, warnings)?;
-    hooks::tell_maker(tx, scene, &mut reply)?;
+    tx.save_plan(&plan, None, (&actor.name, settings))?;
+    conversation::adopt(tx, cx, &plan)?;
+    let mut reply = view::reply(tx, cx, plan, warnings)?;
+    hooks::tell_maker(tx, cx, &mut reply)?;
     Ok(reply)
 }
 
 /// The thread that a draft asks to continue, if there is such a thread.
 pub(super) fn binding(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
-    draft: &Draft,
+    cx: RequestContext<'_>,
+    draft: &PlanPatch,
 ) -> Result<Option<(Thread, PlanSpec)>> {
-    let own = scene.actor.thread.as_ref().map(|thread| thread.id.as_str());
+    let own = cx.actor.thread.as_ref().map(|thread| thread.id.as_str());
     let Some(id) = draft.binding().and_then(|named| named.or(own)) else { return Ok(None) };
     match lookup::thread(tx, id) {
         Ok(thread) => Ok(Some((thread.clone(), tx.spec_of(&thread)?))),
@@ -130,7 +129,7 @@ pub(super) fn binding(
 }
 
 /// Refuses one more live plan in a family that is full.
-fn check_brood(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
+fn check_descendant_limit(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
     match spec.ancestors.first() {
         Some(root) if tx.live_descendants(root)? >= MAX_DESCENDANTS => Err(Error::denied(
             "mode",
@@ -142,23 +141,23 @@ fn check_brood(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
 
 fn update(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     op: &UpdatePlan,
-    draft: Draft,
+    draft: PlanPatch,
     no_sandbox: Option<&str>,
 ) -> Result<PlanReply> {
-    let Scene { catalog, actor, now, .. } = scene;
-    let mut plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+    let RequestContext { settings, actor, now, .. } = cx;
+    let mut plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
     let (resumes, switch) = (draft.resumes(), draft.switch());
     // Programs send fields back unchanged, and to any node. The owner means the one at hand.
-    let moves_to = catalog.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
+    let moves_to = settings.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
     let thread = plan.spec.target.thread().filter(|_| plan.spec.is_bound());
     let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
     let bound_to = thread.as_ref().map(|thread| &thread.model);
     let context =
-        Context { catalog, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
+        Context { settings, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
     let Defined { mut spec, mut warnings } = define(draft, context)?;
-    leaders::tie(tx, scene, &mut spec, Some(&plan))?;
+    leaders::tie(tx, cx, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
     if let Some(node) = moves_to
         && tx.node_of_project(&plan.id)?.as_ref() != Some(node)
@@ -178,14 +177,14 @@ fn update(
         let (old, had_ended) = (plan.spec.clone(), plan.state() == PlanState::Ended);
         plan.revise(spec, resumes, now);
         match (had_ended, plan.state() == PlanState::Ended) {
-            (true, false) => check_brood(tx, &plan.spec)?,
+            (true, false) => check_descendant_limit(tx, &plan.spec)?,
             (false, true) => warnings.push(
                 "The plan has no slot left, so it has ended. Give it a new schedule, or run it by hand."
                     .into(),
             ),
             _ => {}
         }
-        tx.save_plan(&plan, Some(&old), (&actor.name, catalog))?;
+        tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
         // Skipping what was queued gives back its share of `max_runs`.
         plan = tx.plan(&plan.id)?.unwrap_or(plan);
     }
@@ -195,20 +194,20 @@ fn update(
     if resumes && plan.suspended == Some(Suspension::LeaderDeleted) {
         warnings.push("The plan stays suspended until it has another schedule.".into());
     }
-    let mut reply = view::reply(tx, scene, plan, warnings)?;
+    let mut reply = view::reply(tx, cx, plan, warnings)?;
     if !reply.plan.summary.enabled {
         reply.warnings.extend(still_running(&reply.running_run_ids));
     }
     Ok(PlanReply { changed, ..reply })
 }
 
-fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteReply> {
+fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: &DeletePlan) -> Result<DeleteReply> {
     let given = PlanId::from(op.plan.trim().to_owned());
     // Nothing says what rights a damaged plan has, so only the owner may delete it.
-    let (id, name) = if scene.actor.is_owner() && tx.is_plan_damaged(&given)? {
+    let (id, name) = if cx.actor.is_owner() && tx.is_plan_damaged(&given)? {
         (given, "a damaged plan".to_owned())
     } else {
-        let plan = changeable(tx, scene, &op.plan, op.expected_revision)?;
+        let plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
         owned::check_delete(tx, &plan.id)?;
         (plan.id, plan.spec.name)
     };
@@ -216,7 +215,7 @@ fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteRe
         format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
     };
     let mut warnings: Vec<_> = tx.followers(&id)?.iter().map(orphaned).collect();
-    tx.delete_plan(&id, scene.now)?;
+    tx.delete_plan(&id, cx.now)?;
     let running_run_ids = tx.started_runs(&id)?;
     warnings.extend(still_running(&running_run_ids));
     Ok(DeleteReply { replayed: false, warnings, deleted: true, plan_id: id, name, running_run_ids })
@@ -225,14 +224,14 @@ fn delete(tx: &mut Tx<'_>, scene: Scene<'_>, op: &DeletePlan) -> Result<DeleteRe
 /// The plan that a change is for, once any slot that came before the change has been fired.
 fn changeable(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     given: &str,
     revision: Option<u64>,
 ) -> Result<Plan> {
     let plan = lookup::plan(tx, given)?;
-    scene.actor.check_change(&plan.id, &plan.spec)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
     lookup::check_revision(&plan, revision)?;
-    tx.fire_if_due(plan, scene.now)
+    tx.fire_if_due(plan, cx.now)
 }
 
 fn still_running(runs: &[RunId]) -> Option<String> {
@@ -241,14 +240,14 @@ fn still_running(runs: &[RunId]) -> Option<String> {
         .then(|| format!("Run {ids} has started, and goes on unless it is cancelled."))
 }
 
-pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewPlan) -> Result<PlanReply> {
+pub(super) fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewPlan) -> Result<PlanReply> {
     let plan = lookup::plan(tx, &op.plan)?;
-    view::reply(tx, scene, plan, Vec::new())
+    view::reply(tx, cx, plan, Vec::new())
 }
 
-pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<PlansReply> {
-    let (actor, limit) = (scene.actor, paging::limit(op.limit)?);
-    lookup::check_project(scene.catalog, op.project.as_deref())?;
+pub(super) fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansReply> {
+    let (actor, limit) = (cx.actor, paging::limit(op.limit)?);
+    lookup::check_project(cx.settings, op.project.as_deref())?;
     let is_callers = !op.all && op.project.is_none();
     let filter = PlanFilter {
         project: op.project.or(is_callers.then(|| actor.project.clone())),
@@ -266,7 +265,7 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<P
         paging::cut(&mut page, limit, |last| format!("{}.{}", last.sort_key, last.id));
     let (mut plans, mut warnings) = (Vec::new(), Vec::new());
     for ListedPlan { id, name, plan, .. } in page {
-        let summary = plan.map(|plan| damage::unless_damaged(view::summary(tx, scene, &plan)));
+        let summary = plan.map(|plan| damage::unless_damaged(view::summary(tx, cx, &plan)));
         match summary.transpose()?.flatten() {
             Some(summary) => plans.push(summary),
             None => warnings.push(format!("\"{name}\" is left out: {}.", damage::advice(&id))),
@@ -275,37 +274,45 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListPlans) -> Result<P
     Ok(PlansReply { plans, warnings, next_cursor })
 }
 
-pub(super) fn rearm(tx: &mut Tx<'_>, scene: Scene<'_>, op: Rearm) -> Result<RearmReply> {
+pub(super) fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<RearmReply> {
     let stranded = match op.plan {
         Some(given) => {
             let plan = lookup::plan(tx, &given)?;
-            scene.actor.check_change(&plan.id, &plan.spec)?;
+            cx.actor.check_change(&plan.id, &plan.spec)?;
             vec![plan]
         }
         None => tx.stranded_plans(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
-    let is_in_reach = |plan: &Plan| scene.actor.check_change(&plan.id, &plan.spec).is_ok();
+    let is_in_reach = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
     for plan in stranded.into_iter().filter(|plan| plan.stranded && is_in_reach(plan)) {
-        let mut plan = tx.fire_if_due(plan, scene.now)?;
-        plan.arm(scene.now);
+        let mut plan = tx.fire_if_due(plan, cx.now)?;
+        plan.arm(cx.now);
         tx.put_plan_state(&plan)?;
-        plans.push(view::summary(tx, scene, &plan)?);
+        plans.push(view::summary(tx, cx, &plan)?);
     }
     Ok(RearmReply { plans })
 }
 
-pub(super) fn memory(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewMemory) -> Result<MemoryReply> {
+pub(super) fn memory(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ViewMemory,
+) -> Result<MemoryReply> {
     let plan = lookup::plan(tx, &op.plan)?;
-    scene.actor.check(&plan.spec)?;
+    cx.actor.check(&plan.spec)?;
     let mut memory = tx.memory(&plan.id)?;
     // The state is stored as the precheck wrote it, since it must read it back so.
-    scene.catalog.secrets.mask(&mut memory.precheck_state);
+    cx.settings.secrets.mask(&mut memory.precheck_state);
     Ok(MemoryReply { memory, plan_id: plan.id })
 }
 
-pub(super) fn forget(tx: &mut Tx<'_>, scene: Scene<'_>, op: ResetMemory) -> Result<MemoryReply> {
-    let plan = changeable(tx, scene, &op.plan, None)?;
+pub(super) fn forget(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ResetMemory,
+) -> Result<MemoryReply> {
+    let plan = changeable(tx, cx, &op.plan, None)?;
     tx.change_memory(&plan.id, |memory| *memory = Memory::default())?;
     Ok(MemoryReply { memory: Memory::default(), plan_id: plan.id })
 }

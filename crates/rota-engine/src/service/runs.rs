@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::files::owned;
-use super::{Call, Scene, drain, lookup, paging, to_json, view};
+use super::{Call, RequestContext, drain, lookup, paging, to_json, view};
 use crate::schema;
 
 /// How long a reader of events waits for news: well within a call's time.
@@ -33,14 +33,18 @@ const EVENT_PAGE: usize = 100;
 const EVENT_PAGE_BYTES: usize = 1 << 20;
 
 /// Why this caller cannot run the plan right now, if it cannot.
-pub(super) fn obstacle(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<Error>> {
+pub(super) fn obstacle(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<Option<Error>> {
     let spec = &plan.spec;
     let thread = spec.target.thread().map(|id| tx.thread(id)).transpose()?.flatten();
-    let allowed = scene.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
+    let allowed = cx.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
         return Ok(Some(refusal));
     }
-    if let Some(refusal) = drain::refusal(tx, scene)? {
+    if let Some(refusal) = drain::refusal(tx, cx)? {
         return Ok(Some(refusal));
     }
     let in_the_way = if spec.is_bound() && tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
@@ -55,32 +59,32 @@ pub(super) fn obstacle(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result
     }))
 }
 
-pub(super) fn run_now(tx: &mut Tx<'_>, scene: Scene<'_>, op: RunNow) -> Result<RunReceipt> {
+pub(super) fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<RunReceipt> {
     let plan = lookup::plan(tx, &op.plan)?;
-    scene.actor.check_change(&plan.id, &plan.spec)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
     lookup::check_revision(&plan, op.expected_revision)?;
     if op.rehearse {
         check_rehearsal(&plan.spec)?;
-        if view::is_a_coding_agents(tx, scene, &plan)? {
+        if view::is_a_coding_agents(tx, cx, &plan)? {
             return Err(Error::invalid("rehearse", NO_REHEARSAL));
         }
     }
     // A rehearsal has no effect, so no other run is in its way.
     let is_in_force = |refusal: &Error| !op.rehearse || refusal.code != Code::RunInProgress;
-    if let Some(refusal) = obstacle(tx, scene, &plan)?.filter(is_in_force) {
+    if let Some(refusal) = obstacle(tx, cx, &plan)?.filter(is_in_force) {
         return Err(refusal);
     }
-    let run = Run { rehearsal: op.rehearse, ..Run::queued(&plan, Trigger::Manual, scene.now) };
-    accept(tx, RunRow::new(run, &plan.spec, scene.now), &plan.spec, scene)
+    let run = Run { rehearsal: op.rehearse, ..Run::queued(&plan, Trigger::Manual, cx.now) };
+    accept(tx, RunRow::new(run, &plan.spec, cx.now), &plan.spec, cx)
 }
 
 pub(super) fn accept(
     tx: &mut Tx<'_>,
     row: RunRow,
     spec: &PlanSpec,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
 ) -> Result<RunReceipt> {
-    let row = tx.enqueue(row, spec, scene.now)?;
+    let row = tx.enqueue(row, spec, cx.now)?;
     let run_id = row.run.run_id.clone();
     Ok(RunReceipt { replayed: false, accepted: true, run_id, run: tx.summary(row)? })
 }
@@ -99,9 +103,13 @@ fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
     ))
 }
 
-pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Result<BackfillReply> {
+pub(super) fn backfill(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: Backfill,
+) -> Result<BackfillReply> {
     let plan = lookup::plan(tx, &op.plan)?;
-    scene.actor.check_change(&plan.id, &plan.spec)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
     owned::check_run(tx, &plan.id)??;
     if plan.spec.schedule.is_event() {
         return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
@@ -110,20 +118,20 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
         plan.spec.compile().map_err(|refusal| Error::invalid("plan_id", refusal.message))?;
     let zone = schedule.zone();
     let read = |field, text| {
-        parse_stretch(text, zone, scene.now).map_err(|r| Error::invalid(field, r.message))
+        parse_stretch(text, zone, cx.now).map_err(|r| Error::invalid(field, r.message))
     };
     let (from, to) = (*read("from", &op.from)?.start(), *read("to", &op.to)?.end());
-    if from > to.min(scene.now) {
+    if from > to.min(cx.now) {
         return Err(Error::invalid("from", "must be in the past, and no later than to"));
     }
-    let horizon = retention::horizon(scene.catalog.retention.runs, scene.now);
+    let horizon = retention::horizon(cx.settings.retention.runs, cx.now);
     if from.max(plan.created_at) < horizon.min(to) {
         let message = "is older than `retention.runs`, so rota may have forgotten which of those \
                        slots ran; start later";
         return Err(Error::invalid("from", message));
     }
     // What is due and not yet fired is the scheduler's to run.
-    let to = to.min(plan.next_due_at().map_or(scene.now, firing::just_before)).min(scene.now);
+    let to = to.min(plan.next_due_at().map_or(cx.now, firing::just_before)).min(cx.now);
     let room = MAX_BACKLOG.saturating_sub(tx.unfinished(&plan.id)?.unstarted);
     let slots = firing::runs_after(&schedule, &plan.spec.policy, firing::just_before(from));
     let slots: Vec<_> = slots.take_while(|slot| *slot <= to).take(room + 1).collect();
@@ -139,8 +147,8 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
             reply.already_run += 1;
             continue;
         }
-        let row = RunRow::new(Run::queued(&plan, Trigger::Backfill, slot), &plan.spec, scene.now);
-        let row = tx.enqueue(RunRow { trigger_key: Some(key), ..row }, &plan.spec, scene.now)?;
+        let row = RunRow::new(Run::queued(&plan, Trigger::Backfill, slot), &plan.spec, cx.now);
+        let row = tx.enqueue(RunRow { trigger_key: Some(key), ..row }, &plan.spec, cx.now)?;
         reply.run_ids.push(row.run.run_id);
     }
     Ok(reply)
@@ -149,12 +157,12 @@ pub(super) fn backfill(tx: &mut Tx<'_>, scene: Scene<'_>, op: Backfill) -> Resul
 /// A run, if it is within the caller's rights under the definition that it ran with.
 pub(super) fn within_reach(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     given: &str,
 ) -> Result<(RunRow, PlanSpec)> {
     let row = lookup::run(tx, given)?;
     let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
-    scene.actor.check(&spec)?;
+    cx.actor.check(&spec)?;
     Ok((row, spec))
 }
 
@@ -162,18 +170,18 @@ fn whole(tx: &mut Tx<'_>, row: RunRow) -> Result<RunReply> {
     Ok(RunReply { replayed: false, run: tx.detail(row)?, next_cursor: None })
 }
 
-pub(super) fn cancel(tx: &mut Tx<'_>, scene: Scene<'_>, op: CancelRun) -> Result<RunReply> {
-    let (row, spec) = within_reach(tx, scene, &op.run)?;
-    scene.actor.check_change(&row.run.plan_id, &spec)?;
-    let row = tx.cancel(row, None, scene.now)?;
+pub(super) fn cancel(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: CancelRun) -> Result<RunReply> {
+    let (row, spec) = within_reach(tx, cx, &op.run)?;
+    cx.actor.check_change(&row.run.plan_id, &spec)?;
+    let row = tx.cancel(row, None, cx.now)?;
     let mut reply = whole(tx, row)?;
     // A receipt is kept for days, and `view_run` has the output.
     reply.run.output = None;
     Ok(reply)
 }
 
-pub(super) fn decide(tx: &mut Tx<'_>, scene: Scene<'_>, op: Decide) -> Result<RunReply> {
-    let (row, _) = within_reach(tx, scene, &op.run)?;
+pub(super) fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<RunReply> {
+    let (row, _) = within_reach(tx, cx, &op.run)?;
     let decision = match (row.wait.as_ref().map(|wait| &wait.cause), op.decision) {
         (
             Some(WaitCause::Question { schema, .. }),
@@ -188,12 +196,12 @@ pub(super) fn decide(tx: &mut Tx<'_>, scene: Scene<'_>, op: Decide) -> Result<Ru
         }
         (_, decision) => decision,
     };
-    let row = tx.decide(row, (&scene.actor.name, decision), op.digest.as_deref(), scene.now)?;
+    let row = tx.decide(row, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?;
     whole(tx, row)
 }
 
-pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewRun) -> Result<RunReply> {
-    let (row, _) = within_reach(tx, scene, &op.run)?;
+pub(super) fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply> {
+    let (row, _) = within_reach(tx, cx, &op.run)?;
     let mut reply = whole(tx, row)?;
     let start = paging::number::<usize>(op.cursor.as_deref())?.unwrap_or(0);
     if let Some(output) = &mut reply.run.output {
@@ -207,17 +215,17 @@ pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, op: ViewRun) -> Result<Run
     Ok(reply)
 }
 
-pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListRuns) -> Result<RunsReply> {
+pub(super) fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListRuns) -> Result<RunsReply> {
     if op.plan.is_some() && op.project.is_some() {
         return Err(Error::invalid("project", "has no effect beside plan_id; leave one out"));
     }
-    lookup::check_project(scene.catalog, op.project.as_deref())?;
+    lookup::check_project(cx.settings, op.project.as_deref())?;
     let of = match op.plan {
         Some(id) if tx.last_revision(&id.clone().into())?.is_some() => RunsOf::Plan(id.into()),
         Some(given) => RunsOf::Plan(lookup::plan(tx, &given)?.id),
         None => match op.project {
             None if op.all => RunsOf::All,
-            named => RunsOf::Project(named.unwrap_or_else(|| scene.actor.project.clone())),
+            named => RunsOf::Project(named.unwrap_or_else(|| cx.actor.project.clone())),
         },
     };
     let limit = paging::limit(op.limit)?;
@@ -229,12 +237,12 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListRuns) -> Result<Ru
 
 impl Call {
     pub(super) async fn run_events(self, op: RunEvents) -> Result<Value> {
-        let mut changes = self.engine.store.alarms().run_changes.subscribe();
+        let mut changes = self.engine.store.wake_signals().run_changes.subscribe();
         let until = Instant::now() + EVENT_WAIT;
         let mut first_status = None;
         loop {
             let (given, from) = (op.run.clone(), op.from);
-            let reply = self.query(move |tx, scene| events(tx, scene, &given, from)).await?;
+            let reply = self.query(move |tx, cx| events(tx, cx, &given, from)).await?;
             let status = reply.run.run.status;
             let is_news = !reply.events.is_empty() || *first_status.get_or_insert(status) != status;
             if !op.wait
@@ -244,7 +252,7 @@ impl Call {
             {
                 let mut reply = to_json(reply)?;
                 // Instructions and arguments are stored as they were written, secrets and all.
-                self.setup.catalog.secrets.mask_json(&mut reply["events"]);
+                self.setup.settings.secrets.mask_json(&mut reply["events"]);
                 return Ok(reply);
             }
             sleep(EVENT_PACE).await;
@@ -252,8 +260,8 @@ impl Call {
     }
 }
 
-fn events(tx: &mut Tx<'_>, scene: Scene<'_>, given: &str, from: u32) -> Result<EventsReply> {
-    let (row, _) = within_reach(tx, scene, given)?;
+fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Result<EventsReply> {
+    let (row, _) = within_reach(tx, cx, given)?;
     let mut bytes = 0;
     let page = tx.events(row.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
         let has_room = bytes < EVENT_PAGE_BYTES;

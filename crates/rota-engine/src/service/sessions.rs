@@ -7,7 +7,7 @@ use rota_core::firing::later;
 use rota_core::token::PassKind;
 use rota_store::Tx;
 
-use super::Scene;
+use super::RequestContext;
 use crate::Engine;
 
 /// What comes before a session's id in the name of its actor.
@@ -42,8 +42,8 @@ pub(super) async fn name_of(engine: &Engine, BearerText(secret): BearerText) -> 
         .ok_or_else(|| Error::new(Code::Unauthorized, "this browser's session has ended"))
 }
 
-pub(super) fn close(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<Done> {
-    match scene.actor.name.strip_prefix(NAMED) {
+pub(super) fn close(tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<Done> {
+    match cx.actor.name.strip_prefix(NAMED) {
         Some(id) => tx.drop_pass(id)?,
         None => tx.drop_passes()?,
     }

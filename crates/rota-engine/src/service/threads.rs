@@ -9,13 +9,17 @@ use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{RunRow, Tx};
 
 use super::files::owned;
-use super::{Scene, damage, lookup, paging, reach, runs};
+use super::{RequestContext, damage, lookup, paging, reach, runs};
 
 /// How many threads one page looks through for those that the caller may use.
 const SEARCHED: usize = 500;
 
 /// The threads within the caller's rights.
-pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result<ThreadsReply> {
+pub(super) fn list(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ListThreads,
+) -> Result<ThreadsReply> {
     let limit = paging::limit(op.limit)?;
     let before = paging::pair(op.cursor.as_deref())?;
     let before =
@@ -26,7 +30,7 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result
     let (mut threads, mut cursor) = (Vec::new(), None);
     for thread in found {
         let spec = damage::unless_damaged(tx.spec_of(&thread))?;
-        let usable = spec.filter(|spec| scene.actor.check(spec).is_ok());
+        let usable = spec.filter(|spec| cx.actor.check(spec).is_ok());
         if usable.is_some() && threads.len() == limit {
             has_more = true;
             break;
@@ -51,20 +55,24 @@ pub(super) fn list(tx: &mut Tx<'_>, scene: Scene<'_>, op: ListThreads) -> Result
     Ok(ThreadsReply { threads, next_cursor: cursor.filter(|_| has_more) })
 }
 
-pub(super) fn change(tx: &mut Tx<'_>, scene: Scene<'_>, op: ChangeThread) -> Result<ThreadReply> {
+pub(super) fn change(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ChangeThread,
+) -> Result<ThreadReply> {
     let thread = lookup::thread(tx, &op.thread)?;
-    reach::thread(tx, scene.actor, &thread)?;
+    reach::thread(tx, cx.actor, &thread)?;
     if op.action == ThreadAction::Delete {
         for plan in tx.plans_of_thread(&thread.id)? {
             owned::check_delete(tx, &plan.id)?;
         }
     }
     let thread_id = thread.id.clone();
-    Ok(ThreadReply { thread_id, plan_ids: tx.change_thread(thread, op.action, scene.now)? })
+    Ok(ThreadReply { thread_id, plan_ids: tx.change_thread(thread, op.action, cx.now)? })
 }
 
 /// A person's message is a run, under the rights that the thread has.
-pub(super) fn say(tx: &mut Tx<'_>, scene: Scene<'_>, op: Say) -> Result<RunReceipt> {
+pub(super) fn say(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Say) -> Result<RunReceipt> {
     if op.text.trim().is_empty() || op.text.len() > MAX_INSTRUCTIONS_BYTES {
         return Err(Error::invalid(
             "text",
@@ -72,11 +80,11 @@ pub(super) fn say(tx: &mut Tx<'_>, scene: Scene<'_>, op: Say) -> Result<RunRecei
         ));
     }
     let thread = lookup::thread(tx, &op.thread)?;
-    reach::thread(tx, scene.actor, &thread)?;
+    reach::thread(tx, cx.actor, &thread)?;
     thread.check_active()?;
     let spec = tx.spec_of(&thread)?;
     let run =
-        Run::of_revision(&thread.plan_id, thread.plan_revision, &spec, Trigger::Manual, scene.now);
-    let row = RunRow::new(Run { thread_id: Some(thread.id), ..run }, &spec, scene.now);
-    runs::accept(tx, RunRow { steers: true, input: Some(op.text), ..row }, &spec, scene)
+        Run::of_revision(&thread.plan_id, thread.plan_revision, &spec, Trigger::Manual, cx.now);
+    let row = RunRow::new(Run { thread_id: Some(thread.id), ..run }, &spec, cx.now);
+    runs::accept(tx, RunRow { steers: true, input: Some(op.text), ..row }, &spec, cx)
 }

@@ -4,28 +4,32 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use rota_api::ops::{CreditView, Expiring, Today, UsageLine, UsageReply};
 use rota_api::{Error, Result};
-use rota_core::catalog::Budget;
 use rota_core::money::Usd;
+use rota_core::settings::Budget;
 use rota_store::{INSTANCE, Spending, SpendingBy, Tx};
 
-use super::Scene;
+use super::RequestContext;
 
 const MOST_DAYS: u32 = 366;
 const MOST_LINES: usize = 100;
 
 /// The first of so many days that end with today.
-pub(super) fn first_day(scene: Scene<'_>, days: Option<u32>) -> Result<Date> {
+pub(super) fn first_day(cx: RequestContext<'_>, days: Option<u32>) -> Result<Date> {
     let days = days.unwrap_or(30);
     if !(1..=MOST_DAYS).contains(&days) {
         return Err(Error::invalid("days", format!("must be from 1 to {MOST_DAYS}")));
     }
-    let today = scene.catalog.day_of(scene.now);
+    let today = cx.settings.day_of(cx.now);
     Ok(today.checked_sub(i64::from(days - 1).days()).unwrap_or(Date::MIN))
 }
 
-pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Result<UsageReply> {
-    let from = first_day(scene, days)?;
-    let (budget, day) = (&scene.catalog.budget, scene.catalog.day_of(scene.now));
+pub(super) fn view(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    days: Option<u32>,
+) -> Result<UsageReply> {
+    let from = first_day(cx, days)?;
+    let (budget, day) = (&cx.settings.budget, cx.settings.day_of(cx.now));
     let mut lines = |by, limit| -> Result<Vec<UsageLine>> {
         Ok(tx.spending(by, from, limit)?.into_iter().map(line).collect())
     };
@@ -65,12 +69,12 @@ pub(super) fn view(tx: &mut Tx<'_>, scene: Scene<'_>, days: Option<u32>) -> Resu
     })
 }
 
-pub(super) fn lift(tx: &mut Tx<'_>, scene: Scene<'_>) -> Result<UsageReply> {
-    if scene.catalog.budget.day_usd.is_none() {
+pub(super) fn lift(tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<UsageReply> {
+    if cx.settings.budget.day_usd.is_none() {
         return Err(Error::invalid("lift", "there is no day_usd under [budget] to lift"));
     }
-    tx.lift_day_limit(scene.catalog.day_of(scene.now))?;
-    view(tx, scene, None)
+    tx.lift_day_limit(cx.settings.day_of(cx.now))?;
+    view(tx, cx, None)
 }
 
 fn line(spending: Spending) -> UsageLine {

@@ -2,24 +2,24 @@
 
 use rota_api::Result;
 use rota_api::ops::{PlanReply, PlanSummary, PlanView, SessionSettings, TurnSettings};
-use rota_core::define::Chooser;
+use rota_core::define::ModelResolver;
 use rota_core::file::Declaration;
 use rota_core::firing;
 use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
 use rota_schedule::Schedule;
 use rota_store::{RunsOf, Tx};
 
-use super::{Scene, damage, hooks, preview, runs};
+use super::{RequestContext, damage, hooks, preview, runs};
 
 const PREVIEWED: u32 = 3;
 
-pub(super) fn summary(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<PlanSummary> {
-    summary_with(tx, scene, plan, plan.spec.compile().ok().as_ref())
+pub(super) fn summary(tx: &mut Tx<'_>, cx: RequestContext<'_>, plan: &Plan) -> Result<PlanSummary> {
+    summary_with(tx, cx, plan, plan.spec.compile().ok().as_ref())
 }
 
 fn summary_with(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     plan: &Plan,
     schedule: Option<&Schedule>,
 ) -> Result<PlanSummary> {
@@ -40,42 +40,50 @@ fn summary_with(
         ended: plan.state() == PlanState::Ended,
         suspended_reason: plan.suspended,
         stranded: plan.stranded,
-        model: model_in_effect(tx, scene, plan)?.into(),
+        model: model_in_effect(tx, cx, plan)?.into(),
         permission: spec.permission,
         target_kind: spec.target.kind(),
         target_binding_id: spec.target.thread().cloned(),
-        can_run_now: runs::obstacle(tx, scene, plan)?.is_none(),
+        can_run_now: runs::obstacle(tx, cx, plan)?.is_none(),
         source: tx.declaration(&plan.id)?.map(Declaration::source),
         latest_run: latest.map(|row| tx.summary(row)).transpose()?,
     })
 }
 
-fn model_in_effect(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<Option<ModelChoice>> {
+fn model_in_effect(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<Option<ModelChoice>> {
     Ok(match (&plan.spec.target, plan.spec.run_as) {
         (Target::Binding(thread), _) => tx.thread(thread)?.map(|thread| thread.model),
         (_, RunAs::Agent) => {
-            let project = scene.catalog.project(&plan.spec.project).unwrap_or_default();
-            Chooser { catalog: scene.catalog, project: &project }.in_effect(&plan.spec).ok()
+            let project = cx.settings.project(&plan.spec.project).unwrap_or_default();
+            ModelResolver { settings: cx.settings, project: &project }.in_effect(&plan.spec).ok()
         }
         _ => None,
     })
 }
 
-pub(super) fn is_a_coding_agents(tx: &mut Tx<'_>, scene: Scene<'_>, plan: &Plan) -> Result<bool> {
-    let model = model_in_effect(tx, scene, plan)?;
-    Ok(model.is_some_and(|model| scene.catalog.agent_kind(&model.provider).is_some()))
+pub(super) fn is_a_coding_agents(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<bool> {
+    let model = model_in_effect(tx, cx, plan)?;
+    Ok(model.is_some_and(|model| cx.settings.agent_kind(&model.provider).is_some()))
 }
 
 pub(super) fn reply(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     plan: Plan,
     mut warnings: Vec<String>,
 ) -> Result<PlanReply> {
     let schedule = plan.spec.compile().ok();
-    let summary = summary_with(tx, scene, &plan, schedule.as_ref())?;
+    let summary = summary_with(tx, cx, &plan, schedule.as_ref())?;
     // A plan that is held would start again from the present.
-    let from = plan.next_due_at().map_or(scene.now, firing::just_before);
+    let from = plan.next_due_at().map_or(cx.now, firing::just_before);
     let so_far = match plan.spec.policy.max_runs_per_day {
         Some(most) => {
             tx.slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
@@ -89,7 +97,7 @@ pub(super) fn reply(
     if plan.stranded {
         warnings.push(rota_core::notice::Notice::of_stranding(&plan).text);
     }
-    if scene.catalog.node.is_some()
+    if cx.settings.node.is_some()
         && !plan.spec.is_plain_message()
         && let Some(node) = tx.node_of_project(&plan.id)?
     {
@@ -99,7 +107,7 @@ pub(super) fn reply(
         ));
     }
     let running_run_ids = tx.started_runs(&plan.id)?;
-    let webhook = hooks::webhook(tx, scene, &plan)?;
+    let webhook = hooks::webhook(tx, cx, &plan)?;
     let Plan { spec, created_at, updated_at, .. } = plan;
     let turn_settings = spec.model.map(|choice| TurnSettings {
         model_id: choice.model,

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_api::ops::{Health, Inbox, Redeliver, RunNow};
-use rota_core::letter::Letter;
 use rota_core::notice::NoticeKind;
+use rota_core::notice_body::NoticeBody;
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
 use rota_core::run::{DeliveryStatus, Status};
 use rota_testkit::on_both_databases;
@@ -164,8 +164,9 @@ async fn an_alert_carries_what_the_script_said_and_each_other_failure_is_sent(ri
 
 async fn only_what_a_program_printed_is_marked_as_plain(rig: &mut Rig) {
     let plain = |rig: &Rig| {
-        let letter = Letter::read(&rig.channel.attempts().pop().unwrap().1.to_string()).unwrap();
-        letter.plain.map(|part| letter.text[part].trim().to_owned())
+        let notice_body =
+            NoticeBody::read(&rig.channel.attempts().pop().unwrap().1.to_string()).unwrap();
+        notice_body.plain.map(|part| notice_body.text[part].trim().to_owned())
     };
     let script = |text: &str| json!({"run_as": "script", "instructions": text});
     let message = |precheck| json!({"run_as": "notify", "policy": {"precheck": precheck}});

@@ -12,7 +12,7 @@ on_both_databases!(
 );
 
 async fn a_caller_over_its_rate_is_refused_until_the_minute_is_over(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.caller_limits.requests_per_minute = 2);
+    rig.configure(|settings| settings.caller_limits.requests_per_minute = 2);
     let list = async |who| rig.ask_as(who, ListPlans::default()).await.err().map(|it| it.code);
     for _ in 0..2 {
         for expected in [None, None, Some(Code::RateLimited)] {
@@ -24,7 +24,7 @@ async fn a_caller_over_its_rate_is_refused_until_the_minute_is_over(rig: &mut Ri
 }
 
 async fn a_caller_with_its_fill_of_plans_must_delete_one(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.caller_limits.plans = 2);
+    rig.configure(|settings| settings.caller_limits.plans = 2);
     let plan = |id: &str| CreatePlan {
         request_id: Some(id.into()),
         ..Rig::creation(json!({"run_as": "notify"}))

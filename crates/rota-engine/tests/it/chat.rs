@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rota_core::chat::Room;
-use rota_core::letter::Letter;
+use rota_core::chat::ChatTarget;
+use rota_core::notice_body::NoticeBody;
 use rota_core::plan::ContextMode;
-use rota_core::ports::{Channel, ChatService, History, Outgoing, Place, Said, SendFault, Sent};
+use rota_core::ports::{
+    Channel, ChatAddress, ChatMessage, ChatService, History, Outgoing, SendFault, Sent,
+};
 use rota_core::run::{DeliveryStatus, Reason, Status};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, says};
@@ -42,8 +44,11 @@ impl FakeChat {
     fn add(rig: &mut Rig) -> Arc<Self> {
         let chat = Arc::new(Self::default());
         rig.add_channel("chat", chat.clone());
-        let rooms = ["ops", "dev", "ada"].map(|id| Room { id: id.into(), is_private: id == "ada" });
-        rig.configure(|catalog| _ = catalog.rooms.0.insert("chat".into(), rooms.into()));
+        let chat_targets =
+            ["ops", "dev", "ada"].map(|id| ChatTarget { id: id.into(), is_private: id == "ada" });
+        rig.configure(|settings| {
+            _ = settings.chat_targets.0.insert("chat".into(), chat_targets.into())
+        });
         chat
     }
 
@@ -60,7 +65,7 @@ impl FakeChat {
 #[async_trait]
 impl Channel for FakeChat {
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
-        self.post(notice.place.unwrap(), notice.id, &Letter::read(notice.body)?.text).await
+        self.post(notice.place.unwrap(), notice.id, &NoticeBody::read(notice.body)?.text).await
     }
 
     fn chat(&self) -> Option<&dyn ChatService> {
@@ -73,7 +78,7 @@ impl ChatService for FakeChat {
     fn has_owner(&self) -> bool {
         true
     }
-    async fn post(&self, place: Place<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
+    async fn post(&self, place: ChatAddress<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
         if self.hangs.load(Ordering::SeqCst) {
             std::future::pending::<()>().await;
         }
@@ -103,8 +108,11 @@ impl ChatService for FakeChat {
         if self.hides_history.load(Ordering::SeqCst) {
             return Err(SendFault::lasting("a scope is missing"));
         }
-        let said =
-            Said { at: during.start, sender: "U1".into(), text: format!("news in {chat_id}") };
+        let said = ChatMessage {
+            at: during.start,
+            sender: "U1".into(),
+            text: format!("news in {chat_id}"),
+        };
         self.asked_for.lock().unwrap().push(during);
         Ok(History { messages: vec![said], has_more: false })
     }
@@ -194,8 +202,8 @@ async fn one_card_follows_the_run_across_a_restart_and_opens_its_topic(rig: &mut
 async fn a_reaction_marks_the_run_as_busy_until_it_ends(rig: &mut Rig) {
     let chat = FakeChat::add(rig);
     rig.model.take_seconds(10);
-    let settings = json!({"progress_card_enabled": false, "reaction_pulse_enabled": true});
-    rig.run_plan(plan(json!({"session_settings": settings}))).await;
+    let session = json!({"progress_card_enabled": false, "reaction_pulse_enabled": true});
+    rig.run_plan(plan(json!({"session_settings": session}))).await;
     rig.pass(10).await;
     assert_eq!(
         chat.log(),
@@ -273,7 +281,9 @@ async fn settings_that_cannot_hold_are_refused_or_not_inherited(rig: &mut Rig) {
 async fn a_chat_that_is_no_longer_configured_gets_no_stand_in(rig: &mut Rig) {
     let chat = FakeChat::add(rig);
     let id = rig.create(plan(json!({"chat_id": "ada"}))).await;
-    rig.configure(|catalog| catalog.rooms.0.values_mut().for_each(|rooms| rooms.truncate(2)));
+    rig.configure(|settings| {
+        settings.chat_targets.0.values_mut().for_each(|chat_targets| chat_targets.truncate(2))
+    });
     let run = rig.finished(&rig.run_now(&id).await).await;
     assert_eq!((run.deliveries[0].status, chat.log()), (DeliveryStatus::Failed, vec![]));
 }

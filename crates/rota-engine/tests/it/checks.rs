@@ -136,7 +136,7 @@ async fn a_precheck_that_fails_now_and_then_does_not_suspend_its_plan(rig: &mut 
 }
 
 async fn a_secret_in_a_prechecks_state_is_kept_and_not_shown(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.secrets = Secrets::new(["sk-0123456789".to_owned()]));
+    rig.configure(|settings| settings.secrets = Secrets::new(["sk-0123456789".to_owned()]));
     let precheck = "save key sk-0123456789; echo sk-01\x1b[31m234\x1b[0m56789";
     let fields =
         json!({"run_as": "script", "instructions": "cat", "policy": {"precheck": precheck}});

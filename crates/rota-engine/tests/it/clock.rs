@@ -170,12 +170,12 @@ async fn what_was_put_off_under_a_wrong_clock_goes_on(rig: &mut Rig) {
     assert_eq!(rig.run(&retried).await.run.reason, Some(Reason::Retry));
     let held = rig.run_now(&rig.create(json!({"deliver": []})).await).await;
     assert_eq!(rig.waiting(&held).await.run.reason, Some(Reason::Outage));
-    rig.configure(|catalog| catalog.max_concurrent_runs = 0);
+    rig.configure(|settings| settings.max_concurrent_runs = 0);
     let (from, to) = ("2027-01-01".into(), "2027-01-01".into());
     let made_up = rig.ask(Backfill { plan: daily.to_string(), from, to }).await.unwrap().run_ids;
 
     wake_at(rig, "2027-01-04T08:01:00").await;
-    rig.configure(|catalog| catalog.max_concurrent_runs = 3);
+    rig.configure(|settings| settings.max_concurrent_runs = 3);
     rig.pass(5).await;
     assert_eq!(rig.run(&undelivered).await.deliveries[0].status, DeliveryStatus::Sent);
     for run in [&retried, &held, &made_up[0]] {

@@ -56,7 +56,7 @@ async fn a_burst_and_a_backfill_delay_no_other_plan(rig: &mut Rig) {
 }
 
 async fn plans_take_turns_on_one_worker_and_a_manual_run_goes_first(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    rig.configure(|settings| settings.max_concurrent_runs = 1);
     burst(rig, "sleep 5; echo a", 3).await;
     rig.pass(1).await;
     let in_order = hook(rig, script("sleep 5; echo b", json!({}))).await;

@@ -87,7 +87,7 @@ async fn a_slot_older_than_max_late_is_skipped(rig: &mut Rig) {
 }
 
 async fn a_run_that_waits_past_max_late_is_counted_as_missed(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    rig.configure(|settings| settings.max_concurrent_runs = 1);
     rig.model.take_seconds(200);
     rig.run_now(&rig.create(json!({})).await).await;
     let late = plan(rig, "in 1 minute", json!({"max_late": "1m"})).await;
@@ -179,7 +179,7 @@ async fn active_hours_are_those_of_the_plans_zone(rig: &mut Rig) {
 }
 
 async fn a_queued_run_does_not_start_after_the_active_hours(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    rig.configure(|settings| settings.max_concurrent_runs = 1);
     rig.model.take_seconds(100);
     rig.run_now(&rig.create(json!({})).await).await;
     let plan = plan(rig, "1 8 * * *", json!({"active_hours": "08:00-22:00"})).await;

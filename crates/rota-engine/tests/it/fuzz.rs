@@ -7,11 +7,11 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use rota_core::catalog::Catalog;
-use rota_core::define::{Context, Draft, define};
+use rota_core::define::{Context, PlanPatch, define};
 use rota_core::event::hook::{HEADERS, HookRequest, new_secret};
 use rota_core::plan::PlanSpec;
 use rota_core::rights::Actor;
+use rota_core::settings::Settings;
 use rota_testkit::rig::object;
 use serde_json::{Value, json};
 
@@ -82,9 +82,9 @@ proptest! {
     ) {
         let mut plan = json!({"run_as": "script", "instructions": "true", "schedule": schedule});
         damage.into_iter().for_each(|(path, value)| set(&mut plan, path, value));
-        let (catalog, actor) = (Catalog::new("/rota".into()), Actor::owner("default".into()));
+        let (settings, actor) = (Settings::new("/rota".into()), Actor::owner("default".into()));
         let context = Context {
-            catalog: &catalog,
+            settings: &settings,
             actor: &actor,
             now: NOW,
             stored: None,
@@ -92,7 +92,7 @@ proptest! {
             bound_to: None,
             no_sandbox: None,
         };
-        match define(Draft::read(object(plan)), context) {
+        match define(PlanPatch::read(object(plan)), context) {
             Ok(defined) => {
                 let stored: PlanSpec = serde_json::from_value(json!(defined.spec)).unwrap();
                 prop_assert!(stored.compile().is_ok());

@@ -2,9 +2,9 @@
 
 use rota_api::ops::{Options, PlanReply};
 use rota_api::{Caller, Code, Conversation, Identity};
-use rota_core::catalog::{Catalog, Project, Provider};
 use rota_core::plan::ModelFields;
 use rota_core::run::{Reason, Status};
+use rota_core::settings::{Project, Provider, Settings};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls};
 use serde_json::json;
@@ -30,10 +30,10 @@ fn choice(reply: &PlanReply) -> String {
 }
 
 /// Adds the provider `other`, with `large` and `solo`, and the project `shop`, which allows only it.
-fn add_other(catalog: &mut Catalog) {
-    let large = catalog.providers["mock"].models["large"].clone();
+fn add_other(settings: &mut Settings) {
+    let large = settings.providers["mock"].models["large"].clone();
     let models = [("large".into(), large.clone()), ("solo".into(), large)].into();
-    catalog.providers.insert("other".into(), Provider { models, ..Provider::default() });
+    settings.providers.insert("other".into(), Provider { models, ..Provider::default() });
     let default_model = ModelFields {
         model: Some("solo".into()),
         effort: Some("low".into()),
@@ -41,7 +41,7 @@ fn add_other(catalog: &mut Catalog) {
     };
     let shop =
         Project { providers: Some(vec!["other".into()]), default_model, ..Project::default() };
-    catalog.projects.insert("shop".into(), shop);
+    settings.projects.insert("shop".into(), shop);
 }
 
 async fn a_choice_is_completed_or_refused_with_the_valid_values(rig: &mut Rig) {
@@ -102,7 +102,7 @@ async fn changing_a_default_moves_only_plans_that_were_unpinned(rig: &mut Rig) {
     let nulled = rig.create(json!({})).await;
     rig.update(&cleared, json!({"clear": ["model"]})).await.unwrap();
     rig.update(&nulled, json!({"session_settings": {"turn_settings": null}})).await.unwrap();
-    rig.configure(|catalog| catalog.default_model.model = Some("large".into()));
+    rig.configure(|settings| settings.default_model.model = Some("large".into()));
 
     for (plan, expected) in [(pinned, "small"), (cleared, "large"), (nulled, "large")] {
         assert_eq!(choice(&rig.plan(&plan).await), format!("mock/{expected}"));
@@ -114,9 +114,9 @@ async fn changing_a_default_moves_only_plans_that_were_unpinned(rig: &mut Rig) {
 
 async fn a_plan_whose_model_has_gone_can_still_be_edited(rig: &mut Rig) {
     let plan = rig.create(json!({"model": "large", "effort": "low"})).await;
-    rig.configure(|catalog| {
-        catalog.providers.clear();
-        catalog.channels.clear();
+    rig.configure(|settings| {
+        settings.providers.clear();
+        settings.channels.clear();
     });
     let reply = rig.update(&plan, json!({"name": "kept", "enabled": false})).await.unwrap();
     assert_eq!(choice(&reply), "mock/large low");
@@ -124,9 +124,9 @@ async fn a_plan_whose_model_has_gone_can_still_be_edited(rig: &mut Rig) {
 }
 
 async fn a_full_choice_needs_no_default(rig: &mut Rig) {
-    rig.configure(|catalog| {
-        add_other(catalog);
-        catalog.default_model = ModelFields::default();
+    rig.configure(|settings| {
+        add_other(settings);
+        settings.default_model = ModelFields::default();
     });
     assert_eq!(rig.ask(Rig::creation(json!({}))).await.unwrap_err().fields[0].field, "provider");
     let plan = rig.create(json!({"provider": "other", "model": "large"})).await;
@@ -135,7 +135,7 @@ async fn a_full_choice_needs_no_default(rig: &mut Rig) {
 }
 
 async fn with_no_provider_the_refusal_has_the_lines_to_add(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.providers.clear());
+    rig.configure(|settings| settings.providers.clear());
     let refusal = rig.ask(Rig::creation(json!({}))).await.unwrap_err();
     assert!(refusal.message.contains("[providers.local]\n"), "{refusal}");
     rig.create(json!({"run_as": "notify"})).await;
@@ -162,9 +162,9 @@ async fn what_is_omitted_comes_from_the_thread_then_the_project(rig: &mut Rig) {
 }
 
 async fn a_provider_with_no_configured_models_is_asked(rig: &mut Rig) {
-    rig.configure(|catalog| {
-        catalog.providers = [("mock".into(), Provider::default())].into();
-        catalog.default_model = ModelFields::default();
+    rig.configure(|settings| {
+        settings.providers = [("mock".into(), Provider::default())].into();
+        settings.default_model = ModelFields::default();
     });
     assert_eq!(choice(&rig.ask(Rig::creation(json!({}))).await.unwrap()), "mock/listed");
     let refusal = rig.ask(Rig::creation(json!({"model": "huge"}))).await.unwrap_err();
@@ -173,9 +173,9 @@ async fn a_provider_with_no_configured_models_is_asked(rig: &mut Rig) {
 }
 
 async fn a_run_keeps_within_the_context_that_its_provider_lists(rig: &mut Rig) {
-    rig.configure(|catalog| {
-        catalog.providers = [("mock".into(), Provider::default())].into();
-        catalog.default_model = ModelFields::default();
+    rig.configure(|settings| {
+        settings.providers = [("mock".into(), Provider::default())].into();
+        settings.default_model = ModelFields::default();
     });
     rig.model.queue([calls([("rota__remember", json!({"notes": "x".repeat(8000)}))])]);
     assert_eq!(rig.run_plan(json!({})).await.run.status, Status::Succeeded);
@@ -187,7 +187,7 @@ async fn a_run_keeps_within_the_context_that_its_provider_lists(rig: &mut Rig) {
 async fn a_provider_that_the_project_no_longer_allows_is_not_called(rig: &mut Rig) {
     let plan = rig.create(json!({})).await;
     let closed = Project { providers: Some(Vec::new()), ..Project::default() };
-    rig.configure(|catalog| drop(catalog.projects.insert("default".into(), closed)));
+    rig.configure(|settings| drop(settings.projects.insert("default".into(), closed)));
     let run = rig.finished(&rig.run_now(&plan).await).await.run;
     assert_eq!((run.status, run.reason), (Status::Failed, Some(Reason::Configuration)));
     assert!(rig.model.seen().is_empty());

@@ -82,7 +82,7 @@ async fn an_update_merges_and_says_what_changed(rig: &mut Rig) {
 }
 
 async fn zero_and_empty_are_literal_where_they_are_valid(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.default_deliver = vec!["sink".into()]);
+    rig.configure(|settings| settings.default_deliver = vec!["sink".into()]);
     let policy = json!({"retries": 0, "run_usd": 0, "max_rounds": "", "timeout": "", "jitter": 0});
     let fields = json!({"tools": [], "deliver": [], "model": "", "policy": policy});
     let plan = rig.ask(Rig::creation(fields)).await.unwrap().plan;

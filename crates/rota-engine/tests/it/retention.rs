@@ -24,8 +24,8 @@ const DAY: u64 = 24 * 3600;
 
 fn keep_days(rig: &mut Rig, [transcripts, runs, receipts, audit]: [u64; 4]) {
     let days = |days| Some(Duration::from_secs(days * DAY));
-    rig.configure(|catalog| {
-        catalog.retention = Retention {
+    rig.configure(|settings| {
+        settings.retention = Retention {
             transcripts: days(transcripts),
             runs: days(runs),
             receipts: days(receipts),

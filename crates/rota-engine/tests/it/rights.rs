@@ -5,12 +5,12 @@ use rota_api::ops::{
     Options, RevokeToken, RunEvents, RunNow, UpdatePlan, ViewMemory, ViewRun,
 };
 use rota_api::{BearerText, Caller, Code, Identity, Place, Result};
-use rota_core::catalog::Project;
 use rota_core::id::PlanId;
 use rota_core::journal::Decision;
 use rota_core::plan::Permission;
 use rota_core::rights::{MAX_DEPTH, MAX_DESCENDANTS};
 use rota_core::run::{Reason, Status};
+use rota_core::settings::Project;
 use rota_core::token::Scope;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, object, says, usd};
@@ -140,11 +140,11 @@ async fn no_token_lets_an_agent_approve_or_see_settings(rig: &mut Rig) {
 }
 
 async fn a_callers_repository_is_its_project(rig: &mut Rig) {
-    rig.configure(|catalog| {
+    rig.configure(|settings| {
         let at = |dir: &str| Project { dir: Some(dir.into()), ..Project::default() };
-        catalog.projects =
+        settings.projects =
             [("shop".into(), at("/src/shop")), ("blog".into(), at("/src/blog"))].into();
-        catalog.mcp_callers.projects = vec!["blog".into()];
+        settings.mcp_callers.projects = vec!["blog".into()];
     });
     for (repository, project) in [("/src/shop", "shop"), ("/src/toy", "/src/toy")] {
         let reply = rig.ask_as(agent_in(repository), Rig::creation(json!({}))).await.unwrap();
@@ -161,7 +161,7 @@ async fn a_callers_repository_is_its_project(rig: &mut Rig) {
 }
 
 async fn a_home_is_no_project_below_full(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.user_home = Some("/home/u".into()));
+    rig.configure(|settings| settings.user_home = Some("/home/u".into()));
     for project in ["/home/u", "/home", "/", "/home/u/src/.."] {
         let refusal = rig.ask(Rig::creation(json!({"project": project}))).await.unwrap_err();
         assert_eq!(refusal.fields[0].field, "project", "{project}");
@@ -242,7 +242,7 @@ async fn a_run_can_schedule_only_if_its_plan_lists_the_tool(rig: &mut Rig) {
 }
 
 async fn what_a_run_makes_has_a_subset_of_its_rights(rig: &mut Rig) {
-    rig.configure(|catalog| drop(catalog.channels.insert("boss".into(), "webhook".into())));
+    rig.configure(|settings| drop(settings.channels.insert("boss".into(), "webhook".into())));
     let rights = json!({"permission": "auto", "tools": ["box__read", "rota__cron_manage"], "policy": {"run_usd": 1}});
     let (plan, stranger) = (
         rig.create(rights).await,

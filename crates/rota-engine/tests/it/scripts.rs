@@ -80,17 +80,17 @@ async fn a_run_sees_its_own_plans_notes_and_last_output_until_they_are_reset(rig
     rig.model.queue([remember("page 3"), remember("page 7"), says("Chapter one.")]);
     let plan = rig.run_plan(json!({"permission": "read-only"})).await.run.plan_id;
     rig.restart().await;
-    let briefing = || rig.model.seen().pop().unwrap().system;
+    let run_context = || rig.model.seen().pop().unwrap().system;
 
     rig.finished(&rig.run_now(&plan).await).await;
-    assert!(briefing().contains("page 7") && briefing().contains("Chapter one."));
-    assert!(!briefing().contains("page 3"));
+    assert!(run_context().contains("page 7") && run_context().contains("Chapter one."));
+    assert!(!run_context().contains("page 3"));
     rig.run_plan(json!({})).await;
-    assert!(!briefing().contains("page 7"));
+    assert!(!run_context().contains("page 7"));
 
     rig.ask(ResetMemory { plan: plan.to_string() }).await.unwrap();
     rig.finished(&rig.run_now(&plan).await).await;
-    assert!(!briefing().contains("page 7") && !briefing().contains("Done."));
+    assert!(!run_context().contains("page 7") && !run_context().contains("Done."));
 }
 
 async fn notes_that_are_too_long_are_refused_and_the_old_ones_stay(rig: &mut Rig) {

@@ -140,7 +140,7 @@ async fn simulate(rig: &mut Rig, seed: u64) {
     let (dice, mut plans, mut seen) = (&mut Dice(seed), Vec::<Model>::new(), 0);
     // Between seconds, so that no look at the store races a slot.
     rig.clock.set("2027-01-04T08:00:00.4Z");
-    rig.configure(|catalog| catalog.max_concurrent_runs = dice.pick(&[1, 3, 32]));
+    rig.configure(|settings| settings.max_concurrent_runs = dice.pick(&[1, 3, 32]));
     let mut events = Events::new(rig).await;
     for step in 0..STEPS {
         println!("seed {seed}, step {step}");

@@ -218,8 +218,8 @@ async fn a_person_continues_a_run_by_hand(rig: &mut Rig) {
 
 async fn a_long_thread_is_compacted_to_fit(rig: &mut Rig) {
     const CONTEXT_TOKENS: u32 = 8000;
-    rig.configure(|catalog| {
-        let small = catalog.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
+    rig.configure(|settings| {
+        let small = settings.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
         small.context_tokens = Some(CONTEXT_TOKENS);
     });
     rig.model.answer_by(|seen| match seen.system.starts_with("Summarise") {

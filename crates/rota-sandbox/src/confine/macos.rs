@@ -119,12 +119,13 @@ fn rule(action: &str, root: &str, below: &str) -> String {
 
 /// A pattern for any of `names`, in either case, since the usual file system ignores case.
 fn any_of(names: &[&str]) -> String {
-    let letter = |c: char| match c {
+    let notice_body = |c: char| match c {
         'a'..='z' => format!("[{c}{}]", c.to_ascii_uppercase()),
         '.' => r"\.".into(),
         _ => c.into(),
     };
-    let names: Vec<String> = names.iter().map(|name| name.chars().map(letter).collect()).collect();
+    let names: Vec<String> =
+        names.iter().map(|name| name.chars().map(notice_body).collect()).collect();
     format!("({})", names.join("|"))
 }
 

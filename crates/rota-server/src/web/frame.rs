@@ -3,10 +3,10 @@
 use askama::filters::urlencode_strict;
 use jiff::Timestamp;
 use rota_api::ops::Trend;
+use rota_core::display::{self, Times};
 use rota_core::notice::InboxItem;
 use rota_core::plan::ModelFields;
 use rota_core::run::{DeliveryStatus, Run, RunSummary, Status};
-use rota_core::wording::{self, Times};
 
 use super::flash::Flash;
 
@@ -100,11 +100,11 @@ impl Frame {
     }
 
     pub fn schedule(&self, text: &str) -> String {
-        capital(&wording::schedule(text, self.times.zone.name()))
+        capital(&display::schedule(text, self.times.zone.name()))
     }
 
     pub fn remarks(&self, run: &Run) -> String {
-        wording::remarks(run).join(", ").replace('_', " ")
+        display::remarks(run).join(", ").replace('_', " ")
     }
 
     pub fn model(&self, fields: &ModelFields) -> String {
@@ -118,7 +118,7 @@ impl Frame {
     }
 
     pub fn count(&self, number: &u64, noun: &str) -> String {
-        wording::count(*number, noun).replacen(&number.to_string(), &grouped(*number), 1)
+        display::count(*number, noun).replacen(&number.to_string(), &grouped(*number), 1)
     }
 }
 

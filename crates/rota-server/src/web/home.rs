@@ -5,10 +5,10 @@ use rota_api::ops::{
     Health, HealthReply, Inbox, ListPlans, Overview, OverviewReply, PlanSummary, UsageReply,
     ViewUsage,
 };
+use rota_core::display::{Times, count};
 use rota_core::notice::{InboxItem, NoticeKind, StuckChannel};
 use rota_core::plan::PlanState;
 use rota_core::run::Status;
-use rota_core::wording::{Times, count};
 
 use super::frame::{Frame, sentence};
 use super::problem::{Page, render};

@@ -8,9 +8,9 @@ use rota_api::ops::{
     Trend, Trends, UpdatePlan, ViewPlan,
 };
 use rota_api::{Error, Result};
+use rota_core::display;
 use rota_core::money::Usd;
 use rota_core::plan::PlanState;
-use rota_core::wording;
 
 use super::frame::{Frame, capital};
 use super::problem::{Page, render};
@@ -84,11 +84,11 @@ pub async fn show(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Pa
     let runs = visit.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
     let record = records(&visit, std::slice::from_ref(&plan)).await?.pop();
     let defaults = rota_core::plan::Policy::default_on(plan.run_as, &view.schedule);
-    let settings = wording::settings(&view.policy, &defaults).into_iter();
+    let settings = display::settings(&view.policy, &defaults).into_iter();
     let is_active = plan.state == PlanState::Active;
     Ok(render(&PlanPage {
         frame: visit.frame("plans", &plan.name),
-        halt: wording::halt(plan.state, plan.suspended_reason, plan.stranded)
+        halt: display::halt(plan.state, plan.suspended_reason, plan.stranded)
             .map(|why| format!("This plan does not run by itself, because {why}.")),
         next: preview.iter().filter(|_| is_active).map(|slot| slot.utc).collect(),
         record: record.ok_or_else(|| Error::invalid("plan", "has no record"))?,

@@ -6,8 +6,8 @@ use std::path::Path;
 use rota_core::error::Result;
 
 use super::{change, open};
-use crate::alarm::Wakeups;
 use crate::sql::{Database, Location, Role, Row, Value};
+use crate::wake_signal::Wakeups;
 use crate::{Tx, params};
 
 struct Later {

@@ -14,9 +14,9 @@ use serde::Serialize;
 
 pub use self::carry_over::carry_over;
 pub use self::files::HomeFile;
-use crate::alarm::Wakeups;
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{Connection, Database, FromColumn, Location, Role, Row, Value};
+use crate::wake_signal::Wakeups;
 use crate::writer::bug;
 use crate::{Tx, params};
 

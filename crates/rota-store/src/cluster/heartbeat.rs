@@ -12,8 +12,8 @@ use tokio::time::Instant;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::clock::NOW;
-use super::news;
-use super::standing::Proof;
+use super::fence::Proof;
+use super::wake_message;
 use crate::migrate::MIGRATIONS;
 use crate::sql::postgres::{CHANNEL, Session, within};
 use crate::store::Shared;
@@ -111,11 +111,11 @@ impl Heartbeat {
     }
 
     fn take(&self, place: Place, proof: Proof) {
-        let Shared { standing, alarms, .. } = &*self.shared;
+        let Shared { standing, wake_signals, .. } = &*self.shared;
         let fault = match place {
             Place::Member { leads } => {
                 if standing.renew(proof, leads) {
-                    alarms.runs.ring();
+                    wake_signals.runs.ring();
                 }
                 return;
             }
@@ -131,10 +131,11 @@ impl Heartbeat {
 
     async fn listen(&self) -> Result<Session, StoreError> {
         let shared = self.shared.clone();
-        let hear = move |line: &str| news::read(line, &shared.origin).apply(&shared.alarms);
+        let hear =
+            move |line: &str| wake_message::read(line, &shared.origin).apply(&shared.wake_signals);
         let settings = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
         let session = Session::open(&self.url, &settings, hear).await?;
-        news::anything().apply(&self.shared.alarms);
+        wake_message::anything().apply(&self.shared.wake_signals);
         Ok(session)
     }
 }

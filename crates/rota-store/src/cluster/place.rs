@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::{PlanId, ThreadId};
 use rota_core::journal::Event;
-use rota_core::node::{Tie, tie_after};
+use rota_core::node::{NodeAffinity, tie_after};
 use rota_core::plan::PlanSpec;
 
 use crate::{RunRow, Tx, params};
@@ -17,7 +17,7 @@ impl Tx<'_> {
         let chosen = needed.as_deref().unwrap_or(node);
         self.submit(
             "UPDATE runs SET node = $2, tie = COALESCE($3, tie) WHERE seq = $1",
-            params![row.seq, chosen, needed.as_ref().map(|_| Tie::Files)],
+            params![row.seq, chosen, needed.as_ref().map(|_| NodeAffinity::Files)],
         )?;
         // The other node may have cleared its alarm since the run was queued.
         self.wakeups.runs.add(row.wake_at.filter(|_| chosen != node));
@@ -79,8 +79,8 @@ impl Tx<'_> {
 
     /// Notes what an event leaves on the run's node. So does SQLite, whose home may become a node.
     pub(crate) fn retie(&mut self, run_seq: u64, event: &Event) -> Result<()> {
-        let [loose, held] = [None, Some(Tie::Process)].map(|tie| tie_after(tie, event));
-        if (loose, held) == (None, Some(Tie::Process)) {
+        let [loose, held] = [None, Some(NodeAffinity::Process)].map(|tie| tie_after(tie, event));
+        if (loose, held) == (None, Some(NodeAffinity::Process)) {
             return Ok(());
         }
         let sql = "UPDATE runs SET tie = CASE WHEN tie IS NULL THEN $2 ELSE $3 END

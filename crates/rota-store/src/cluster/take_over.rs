@@ -52,13 +52,13 @@ impl Tx<'_> {
             let (why, notice) = node::absence(&spec, &row.run, node);
             tx.execute("UPDATE runs SET error = $2 WHERE seq = $1", params![row.seq, why])?;
             tx.wakeups.run_changed = true;
-            if row.run.rehearsal { Ok(()) } else { tx.tell_of_run(notice, row, now) }
+            if row.run.rehearsal { Ok(()) } else { tx.add_run_notice(notice, row, now) }
         })?;
         let hopeless = "tie = 'files' AND error IS NOT NULL AND wake_at < $1";
         self.each_open_run(hopeless, params![ago(PATIENCE)], now, |tx, row, node| {
             let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
-            let ending = node::given_up(&tx.state(row.seq, Transcript::default())?, node);
-            tx.finish(row, &spec, ending, now).map(drop)
+            let outcome = node::given_up(&tx.state(row.seq, Transcript::default())?, node);
+            tx.finish(row, &spec, outcome, now).map(drop)
         })?;
         Ok(away)
     }
@@ -97,7 +97,7 @@ impl Tx<'_> {
             match self.attempt(one)? {
                 Ok(()) => {}
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-                Err(error) => self.write_off(&id, &error.message, now)?,
+                Err(error) => self.fail_damaged_run(&id, &error.message, now)?,
             }
         }
         Ok(())

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
 use rota_core::error::Result;
 use rota_core::gate::Service;
 use rota_core::id::RunId;
@@ -13,7 +12,8 @@ use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::{ModelChoice, PlanSpec};
 use rota_core::ports::{AgentFaultKind, ModelFaultKind};
 use rota_core::rights::may_steer;
-use rota_core::run::{Disposition, Ending, Reason, Status, Wait};
+use rota_core::run::{Disposition, Reason, RunOutcome, Status, Wait};
+use rota_core::settings::Settings;
 use rota_core::step::Deferral;
 use rota_core::workspace::kept_worktree_notice;
 
@@ -46,7 +46,7 @@ pub enum Action {
     /// Waits for a person, and keeps the run.
     WaitInTurn(Wait),
     End {
-        ending: Ending,
+        outcome: RunOutcome,
         /// Whether queued input keeps the run going instead.
         unless_input: bool,
         precheck_state: Option<String>,
@@ -78,7 +78,7 @@ impl Tx<'_> {
     pub fn advance(
         &mut self,
         step: Advance,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Advanced> {
         let Advance { lease: Lease { run_id, epoch, spec, pass }, seen, executed, action } = step;
@@ -102,13 +102,13 @@ impl Tx<'_> {
                 if let Some(server) = pass.filter(|it| it.is_a_server() && !events.is_empty()) {
                     self.with_gate(&server, now, |gate| gate.note_success(&server))?;
                 }
-                let record = |event| self.record(&mut row, &spec, event, catalog, now);
+                let record = |event| self.record(&mut row, &spec, event, settings, now);
                 events.into_iter().map(record).collect::<Result<_>>()?
             }
             Action::Intend(event) => {
-                match self.reserve(&mut row, (&spec, pass), &event, catalog, now)? {
-                    Some(Refusal::Ends(ending)) => {
-                        return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                match self.reserve(&mut row, (&spec, pass), &event, settings, now)? {
+                    Some(Refusal::Ends(outcome)) => {
+                        return self.finish(row, &spec, outcome, now).map(|_| Advanced::Over);
                     }
                     Some(Refusal::Defers(model, why)) => return Ok(Advanced::Deferred(model, why)),
                     None => {}
@@ -130,18 +130,18 @@ impl Tx<'_> {
                 row = RunRow { wake_at: None, ..waiting };
                 self.events(row.seq, seen, usize::MAX)?
             }
-            Action::End { ending, unless_input, precheck_state } => {
+            Action::End { outcome, unless_input, precheck_state } => {
                 let may_go_on = unless_input && row.cancel.is_none();
                 let input =
                     if may_go_on { self.take_input(&mut row, &spec, now)? } else { Vec::new() };
                 if input.is_empty() {
-                    let is_kept = ending.status == Status::Succeeded && row.is_plans_own();
+                    let is_kept = outcome.status == Status::Succeeded && row.is_plans_own();
                     if let Some(state) = precheck_state.filter(|_| is_kept) {
                         self.change_memory(&row.run.plan_id, |memory| {
                             memory.precheck_state = state
                         })?;
                     }
-                    return self.finish(row, &spec, ending, now).map(|_| Advanced::Over);
+                    return self.finish(row, &spec, outcome, now).map(|_| Advanced::Over);
                 }
                 input
             }
@@ -162,13 +162,13 @@ impl Tx<'_> {
         row: &mut RunRow,
         spec: &PlanSpec,
         mut event: Event,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Entry> {
         self.inform_gate(row, &mut event, now)?;
         match &event {
             Event::ModelReplied { tokens, cost_usd, reply, .. } => {
-                if row.hold.as_ref().is_some_and(|hold| hold.compacts)
+                if row.reservation.as_ref().is_some_and(|reservation| reservation.compacts)
                     && !reply.text.trim().is_empty()
                 {
                     self.submit(
@@ -180,8 +180,8 @@ impl Tx<'_> {
                     Some(tokens) => Charge::Counted(*tokens, *cost_usd),
                     None => Charge::Presumed,
                 };
-                let hold = self.settle(row, charge, now)?;
-                self.warn_of_caps(row, spec, hold, catalog, now)?;
+                let reservation = self.settle(row, charge, now)?;
+                self.warn_of_caps(row, spec, reservation, settings, now)?;
             }
             Event::ModelFailed { kind: ModelFaultKind::Interrupted, .. } => {
                 self.settle(row, Charge::Presumed, now)?;
@@ -191,12 +191,12 @@ impl Tx<'_> {
             }
             Event::Notified { message } if !row.run.rehearsal => {
                 let notice = Notice::news(NoticeKind::RunMessage, spec, message.clone());
-                self.tell_of_run(notice, row.clone(), now)?;
+                self.add_run_notice(notice, row.clone(), now)?;
             }
             Event::WorktreeKept { path } => {
                 self.tell_inbox_of_run(kept_worktree_notice(path), row, now)?;
             }
-            Event::Agent(event) => self.note_turn(row, spec, event, catalog, now)?,
+            Event::Agent(event) => self.note_turn(row, spec, event, settings, now)?,
             Event::Decided { .. } if row.waits_in_a_turn() => row.go_on_in_its_turn(),
             Event::Remembered { notes } if !row.run.rehearsal => {
                 self.change_memory(&row.run.plan_id, |memory| memory.notes.clone_from(notes))?;
@@ -256,7 +256,7 @@ impl Tx<'_> {
             let its_spec = self.spec_to_run(&mut input)?;
             if is_too_late(&input, &its_spec, now) {
                 input.run.missed_count = 1;
-                self.finish(input, &its_spec, Ending::skipped(Reason::Missed), now)?;
+                self.finish(input, &its_spec, RunOutcome::skipped(Reason::Missed), now)?;
                 continue;
             }
             if self.awaits_its_plan(&input, &its_spec)? {
@@ -276,7 +276,7 @@ impl Tx<'_> {
             input.run.disposition = Some(Disposition::Steered);
             input.run.served_by = row.run.served_by.clone();
             self.set_open_command(&mut input, &row.run.open_command)?;
-            self.finish(input, &its_spec, Ending::plain(Status::Succeeded), now)?;
+            self.finish(input, &its_spec, RunOutcome::plain(Status::Succeeded), now)?;
         }
         Ok(entries)
     }

@@ -19,12 +19,12 @@ impl Tx<'_> {
         run: &mut RunDetail,
         now: Timestamp,
     ) -> Result<()> {
-        let (mut ending, mut recovery) = (Notice::of_ending(spec, run), None);
+        let (mut outcome, mut recovery) = (Notice::of_outcome(spec, run), None);
         if row.is_plans_own() && !spec.deliver.is_empty() {
             if let Some(prefix) = alert::ended_by(&run.run) {
                 let failures = self.forget_failures(row, &prefix)?;
                 recovery = (failures > 0).then(|| alert::recovery(spec, failures));
-            } else if let Some(notice) = ending.as_mut().filter(|it| !it.channels.is_empty())
+            } else if let Some(notice) = outcome.as_mut().filter(|it| !it.channels.is_empty())
                 && let Some(failure) = alert::failure_key(run)
                 && self.count_failure(row, &failure)? > 1
             {
@@ -32,15 +32,15 @@ impl Tx<'_> {
             }
         }
         let mut plain = None;
-        if let Some(notice) = &mut ending {
+        if let Some(notice) = &mut outcome {
             if alert::repeats_a_message(run, &self.messages_sent(row, run)?) {
                 notice.channels.clear();
             }
             let leader = self.leader_passed_on(spec)?;
-            plain = plain::part_of_ending(&notice.text, spec, run, leader.as_ref());
+            plain = plain::part_of_outcome(&notice.text, spec, run, leader.as_ref());
         }
         for (notice, plain) in
-            recovery.map(|it| (it, None)).into_iter().chain(ending.map(|it| (it, plain)))
+            recovery.map(|it| (it, None)).into_iter().chain(outcome.map(|it| (it, plain)))
         {
             run.deliveries.extend(notice.channels.iter().map(|channel| Delivery {
                 channel: channel.clone(),

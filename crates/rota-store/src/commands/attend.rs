@@ -1,11 +1,11 @@
 //! A coding agent's turn. Its process lives through waits, so its run keeps its driver meanwhile.
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
 use rota_core::error::Result;
 use rota_core::journal::AgentEvent;
 use rota_core::plan::PlanSpec;
 use rota_core::run::{Disposition, Status};
+use rota_core::settings::Settings;
 use rota_core::thread::Thread;
 
 use super::Lease;
@@ -14,7 +14,7 @@ use crate::{RunRow, Tx, params};
 
 /// What a driver looks for while it follows a turn.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tidings {
+pub struct TurnUpdates {
     /// The length of the journal. `None` once the run is no longer this driver's.
     pub events: Option<u32>,
     /// The `seq` of the newest run that is queued to steer it.
@@ -37,13 +37,13 @@ impl RunRow {
 }
 
 impl Tx<'_> {
-    pub fn tidings(&mut self, lease: &Lease, now: Timestamp) -> Result<Tidings> {
+    pub fn turn_updates(&mut self, lease: &Lease, now: Timestamp) -> Result<TurnUpdates> {
         let row = self.run(&lease.run_id)?;
         let Some(row) = row.filter(|row| row.epoch == lease.epoch && row.has_a_driver()) else {
-            return Ok(Tidings { events: None, newest_input: None });
+            return Ok(TurnUpdates { events: None, newest_input: None });
         };
         let newest_input = self.queued_input(&row, now)?.last().map(|input| input.seq);
-        Ok(Tidings { events: Some(row.events), newest_input })
+        Ok(TurnUpdates { events: Some(row.events), newest_input })
     }
 
     /// What an event of a turn changes outside the journal.
@@ -52,7 +52,7 @@ impl Tx<'_> {
         row: &mut RunRow,
         spec: &PlanSpec,
         event: &AgentEvent,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<()> {
         match event {
@@ -69,15 +69,15 @@ impl Tx<'_> {
             AgentEvent::Ended { used, .. } => {
                 row.go_on_in_its_turn();
                 let served_by = &mut row.run.served_by;
-                if let (Some(model), Some(provider), Some(hold)) =
-                    (&used.model, &served_by.provider, &mut row.hold)
+                if let (Some(model), Some(provider), Some(reservation)) =
+                    (&used.model, &served_by.provider, &mut row.reservation)
                 {
-                    hold.model = format!("{provider}/{model}");
+                    reservation.model = format!("{provider}/{model}");
                     served_by.model = Some(model.clone());
                 }
                 let charge = Charge::Counted(used.tokens.unwrap_or_default(), used.cost_usd);
-                let hold = self.settle(row, charge, now)?;
-                self.warn_of_caps(row, spec, hold, catalog, now)?;
+                let reservation = self.settle(row, charge, now)?;
+                self.warn_of_caps(row, spec, reservation, settings, now)?;
             }
             _ => {}
         }

@@ -1,14 +1,14 @@
 //! Saves, suspends and deletes plans, with what each does to their runs and threads.
 
 use jiff::Timestamp;
-use rota_core::catalog::{Catalog, is_a_path};
 use rota_core::error::Result;
 use rota_core::event;
 use rota_core::id::{PlanId, RunId};
 use rota_core::journal::Transcript;
 use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanSpec, Suspension, Target};
-use rota_core::run::{Ending, Reason, Trigger};
+use rota_core::run::{Reason, RunOutcome, Trigger};
+use rota_core::settings::{Settings, is_a_path};
 use rota_core::step;
 use rota_core::thread::Thread;
 use rota_schedule::Rule;
@@ -22,18 +22,18 @@ impl Tx<'_> {
         &mut self,
         plan: &Plan,
         old: Option<&PlanSpec>,
-        (author, catalog): (&str, &Catalog),
+        (author, settings): (&str, &Settings),
     ) -> Result<()> {
         let (spec, now) = (&plan.spec, plan.updated_at);
         let node = match old {
             Some(old) if old.project == spec.project => {
                 self.value("SELECT node FROM plans WHERE plan_id = $1", params![plan.id])?
             }
-            _ => catalog.node.clone().filter(|_| is_a_path(&spec.project) && !spec.is_bound()),
+            _ => settings.node.clone().filter(|_| is_a_path(&spec.project) && !spec.is_bound()),
         };
         self.put_plan(plan, author, node.as_deref())?;
         if let Target::OwnThread(id) = &spec.target {
-            let model = model_in_effect(spec, catalog).ok();
+            let model = model_in_effect(spec, settings).ok();
             let thread = match (self.thread(id)?, model) {
                 (Some(thread), model) => {
                     Some(Thread { model: model.unwrap_or(thread.model), ..thread })
@@ -123,7 +123,7 @@ impl Tx<'_> {
         plan.suspended = Some(why);
         self.put_plan_state(&plan)?;
         self.skip_unstarted(&plan.id, Reason::Suspended, is_of_a_slot, now)?;
-        self.tell_of_plan(Notice::of_suspension(&plan, why), (&plan.id, &plan.spec.name), now)
+        self.add_plan_notice(Notice::of_suspension(&plan, why), (&plan.id, &plan.spec.name), now)
     }
 
     /// Events that must run stay, unless their plan is gone.
@@ -146,7 +146,7 @@ impl Tx<'_> {
 
     pub(super) fn skip(&mut self, row: RunRow, reason: Reason, now: Timestamp) -> Result<()> {
         let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;
-        self.finish(row, &spec, Ending::skipped(reason), now).map(drop)
+        self.finish(row, &spec, RunOutcome::skipped(reason), now).map(drop)
     }
 }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
-use rota_core::define::Chooser;
+use rota_core::define::ModelResolver;
 use rota_core::error::{Code, Result};
 use rota_core::firing::{ON_TIME, later};
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{ModelChoice, PlanSpec, RunAs, Target};
-use rota_core::run::{Disposition, Ending, Reason, Status, Trigger, Usage};
+use rota_core::run::{Disposition, Reason, RunOutcome, Status, Trigger, Usage};
+use rota_core::settings::Settings;
 use rota_core::thread::Thread;
 use rota_core::workers::{self, Turn};
 
@@ -49,35 +49,35 @@ enum Admission {
     Park,
     /// It is looked at again then.
     Defer(Timestamp),
-    End(Ending),
+    End(RunOutcome),
 }
 
 impl Tx<'_> {
     /// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
-    pub fn claim(&mut self, room: usize, catalog: &Catalog, now: Timestamp) -> Result<Claimed> {
+    pub fn claim(&mut self, room: usize, settings: &Settings, now: Timestamp) -> Result<Claimed> {
         let (mut claims, mut seen) = (Vec::new(), 0);
         let (mut turn, mut places) = (Turn::Manual, room);
         while claims.len() < room && seen < BATCH {
-            let ids = self.ready_runs(turn, places.min(BATCH - seen), catalog, now)?;
+            let ids = self.ready_runs(turn, places.min(BATCH - seen), settings, now)?;
             if ids.is_empty() && turn != Turn::Manual {
                 break;
             }
             seen += ids.len();
             for id in ids {
-                match self.attempt(|tx| tx.claim_one(&id, catalog, now))? {
+                match self.attempt(|tx| tx.claim_one(&id, settings, now))? {
                     Ok(claim) => claims.extend(claim),
                     Err(error) if error.code == Code::Unavailable => return Err(error),
-                    Err(error) => self.write_off(&id, &error.message, now)?,
+                    Err(error) => self.fail_damaged_run(&id, &error.message, now)?,
                 }
             }
-            (turn, places) = workers::next_turn(room - claims.len(), catalog.max_concurrent_runs);
+            (turn, places) = workers::next_turn(room - claims.len(), settings.max_concurrent_runs);
         }
         // A run that is ready and was passed over is looked at again when another run ends.
         if claims.len() < room {
             let sql = format!(
                 "SELECT wake_at FROM runs WHERE wake_at > $2 AND {FREE} ORDER BY wake_at LIMIT 1"
             );
-            let next = self.value(&sql, params![catalog.node, now])?;
+            let next = self.value(&sql, params![settings.node, now])?;
             self.wakeups.runs.add(if seen < BATCH { next } else { Some(now) });
         }
         let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL";
@@ -88,7 +88,7 @@ impl Tx<'_> {
         &mut self,
         turn: Turn,
         limit: usize,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Vec<RunId>> {
         const IDLE: &str = "AND NOT EXISTS
@@ -103,13 +103,13 @@ impl Tx<'_> {
             "SELECT run_id FROM runs r WHERE wake_at <= $2 AND {FREE} {whose}
              ORDER BY wake_at, seq LIMIT $3"
         );
-        self.all(&sql, params![catalog.node, now, limit], Row::take)
+        self.all(&sql, params![settings.node, now, limit], Row::take)
     }
 
     fn claim_one(
         &mut self,
         id: &RunId,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Option<Claim>> {
         // An earlier run of this batch may have ended it.
@@ -117,17 +117,17 @@ impl Tx<'_> {
             return Ok(None);
         };
         let spec = self.spec_to_run(&mut row)?;
-        if let Some(node) = &catalog.node
+        if let Some(node) = &settings.node
             && !self.place(&row, &spec, node)?
         {
             return Ok(None);
         }
         if is_after_hours_unserved(&row, &spec, now) {
             return self
-                .finish(row, &spec, Ending::skipped(Reason::InactiveHours), now)
+                .finish(row, &spec, RunOutcome::skipped(Reason::InactiveHours), now)
                 .map(|_| None);
         }
-        let pass = match self.resumption(&row, &spec, catalog, now)? {
+        let pass = match self.resumption(&row, &spec, settings, now)? {
             Resumption::Now(pass) => pass,
             Resumption::Later(at) => {
                 let sql = "UPDATE runs SET wake_at = $2 WHERE seq = $1";
@@ -136,7 +136,7 @@ impl Tx<'_> {
         };
         row.wake_at = None;
         if row.run.started_at.is_none() {
-            match self.admit(&mut row, &spec, catalog, now)? {
+            match self.admit(&mut row, &spec, settings, now)? {
                 Admission::Start => {
                     row.run.started_at = Some(now);
                     self.meter_start(&row, now);
@@ -147,8 +147,8 @@ impl Tx<'_> {
                         .put_run(&mut RunRow { wake_at: Some(until), ..row })
                         .map(|()| None);
                 }
-                Admission::End(ending) => {
-                    return self.finish(row, &spec, ending, now).map(|_| None);
+                Admission::End(outcome) => {
+                    return self.finish(row, &spec, outcome, now).map(|_| None);
                 }
             }
         }
@@ -180,15 +180,15 @@ impl Tx<'_> {
         &mut self,
         row: &mut RunRow,
         spec: &PlanSpec,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Admission> {
         if is_too_late(row, spec, now) {
             row.run.missed_count = 1;
-            return Ok(Admission::End(Ending::skipped(Reason::Missed)));
+            return Ok(Admission::End(RunOutcome::skipped(Reason::Missed)));
         }
         if is_after_hours(row, spec, now) {
-            return Ok(Admission::End(Ending::skipped(Reason::InactiveHours)));
+            return Ok(Admission::End(RunOutcome::skipped(Reason::InactiveHours)));
         }
         if self.is_behind_another(row, spec)? {
             return Ok(Admission::Park);
@@ -202,7 +202,7 @@ impl Tx<'_> {
         let thread = match &row.run.thread_id {
             Some(id) => match self.thread(id)?.filter(|thread| !thread.archived) {
                 Some(thread) => Some(thread),
-                None => return Ok(Admission::End(Ending::skipped(Reason::TargetInactive))),
+                None => return Ok(Admission::End(RunOutcome::skipped(Reason::TargetInactive))),
             },
             None => None,
         };
@@ -211,10 +211,10 @@ impl Tx<'_> {
         }
         let model = match thread.as_ref().filter(|_| row.steers || spec.is_bound()) {
             Some(thread) => thread.model.clone(),
-            None => match model_in_effect(spec, catalog) {
+            None => match model_in_effect(spec, settings) {
                 Ok(model) => model,
                 Err(error) => {
-                    return Ok(Admission::End(Ending::failed(Reason::Configuration, error)));
+                    return Ok(Admission::End(RunOutcome::failed(Reason::Configuration, error)));
                 }
             },
         };
@@ -269,10 +269,10 @@ fn is_after_hours_unserved(row: &RunRow, spec: &PlanSpec, now: Timestamp) -> boo
         && is_after_hours(row, spec, now)
 }
 
-pub(super) fn model_in_effect(spec: &PlanSpec, catalog: &Catalog) -> Result<ModelChoice, String> {
+pub(super) fn model_in_effect(spec: &PlanSpec, settings: &Settings) -> Result<ModelChoice, String> {
     debug_assert!(!matches!(spec.target, Target::Binding(_)), "a bound plan follows its thread");
-    let project = catalog.project(&spec.project).unwrap_or_default();
-    let chosen = Chooser { catalog, project: &project }.in_effect(spec);
+    let project = settings.project(&spec.project).unwrap_or_default();
+    let chosen = ModelResolver { settings, project: &project }.in_effect(spec);
     chosen.map_err(|fault| {
         format!("The plan follows the default model. {}: {}", fault.field, fault.message)
     })

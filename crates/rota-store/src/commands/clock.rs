@@ -47,7 +47,7 @@ impl Tx<'_> {
             if !plan.stranded && !is_held && self.would_miss_a_slot(&plan, now)? {
                 plan.stranded = true;
                 self.put_plan_state(&plan)?;
-                self.tell_of_plan(Notice::of_stranding(&plan), (id, &plan.spec.name), now)?;
+                self.add_plan_notice(Notice::of_stranding(&plan), (id, &plan.spec.name), now)?;
             }
         }
         Ok(ids.len() == BATCH)

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use rota_core::decision;
 use rota_core::error::{Code, Error, Result};
 use rota_core::journal::{Decision, Event};
-use rota_core::offer::approved_for_good;
 use rota_core::run::WaitCause;
+use rota_core::tool_set::approved_for_good;
 
 use crate::{RunRow, Tx};
 

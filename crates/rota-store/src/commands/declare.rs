@@ -1,7 +1,6 @@
 //! What a file's fate does to the plan that it declares.
 
 use jiff::Timestamp;
-use rota_core::catalog::Catalog;
 use rota_core::error::Result;
 use rota_core::event::leader;
 use rota_core::file::{Declaration, Fault};
@@ -9,6 +8,7 @@ use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::{Plan, PlanState, Suspension};
 use rota_core::rights::Actor;
 use rota_core::run::Reason;
+use rota_core::settings::Settings;
 
 use crate::Tx;
 
@@ -32,7 +32,7 @@ impl Tx<'_> {
         &mut self,
         mut declaration: Declaration,
         fault: Fault,
-        (actor, catalog): (&Actor, &Catalog),
+        (actor, settings): (&Actor, &Settings),
         now: Timestamp,
     ) -> Result<()> {
         let plan = self.plan(&declaration.plan_id)?;
@@ -42,7 +42,7 @@ impl Tx<'_> {
         if is_news {
             let (name, channels) = match &plan {
                 Some(plan) => (&plan.spec.name, &plan.spec.deliver),
-                None => (&declaration.name, &catalog.default_deliver),
+                None => (&declaration.name, &settings.default_deliver),
             };
             let effect = match &plan {
                 None => "declares no plan",
@@ -52,7 +52,7 @@ impl Tx<'_> {
             tracing::warn!(file = declaration.path, fault = fault.message, "a plan file is broken");
             let text = format!("\"{name}\" {effect} until its file is mended.\n{}", fault.message);
             let notice = Notice { kind: NoticeKind::FileBroken, text, channels: channels.clone() };
-            self.tell_of_plan(notice, (&declaration.plan_id, name), now)?;
+            self.add_plan_notice(notice, (&declaration.plan_id, name), now)?;
         }
         if let Some(plan) = plan.filter(|_| stops) {
             self.disarm(plan, &mut declaration, Suspension::FileBroken, now)?;
@@ -74,7 +74,7 @@ impl Tx<'_> {
         // A folder can also vanish by accident, with the disk that it is on.
         if plan.state() == PlanState::Active {
             let notice = Notice::of_suspension(&plan, why);
-            self.tell_of_plan(notice, (&plan.id, &plan.spec.name), now)?;
+            self.add_plan_notice(notice, (&plan.id, &plan.spec.name), now)?;
         }
         self.put_declaration(&Declaration { fault: None, ..declaration })
     }

@@ -6,7 +6,7 @@ use rota_core::event;
 use rota_core::firing::takes_turns;
 use rota_core::id::PlanId;
 use rota_core::plan::PlanSpec;
-use rota_core::run::{Ending, Trigger};
+use rota_core::run::{RunOutcome, Trigger};
 
 use crate::{RunRow, Tx, params};
 
@@ -27,7 +27,7 @@ impl Tx<'_> {
                 Some(payload) => payload.for_people(&spec.instructions),
                 None => spec.instructions.clone(),
             };
-            return self.finish(row, spec, Ending::succeeded(text), now);
+            return self.finish(row, spec, RunOutcome::succeeded(text), now);
         }
         // With one run of each plan in the queue, plans take turns.
         let is_parked = is_behind

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::event::EventLoss;
 use rota_core::plan::{PlanSpec, PlanState, RunAs, Suspension};
-use rota_core::run::{Ending, Reason, RunDetail, Status};
+use rota_core::run::{Reason, RunDetail, RunOutcome, Status};
 use rota_core::text::head;
 
 use super::spend::Charge;
@@ -20,20 +20,20 @@ impl Tx<'_> {
         &mut self,
         mut row: RunRow,
         spec: &PlanSpec,
-        ending: Ending,
+        outcome: RunOutcome,
         now: Timestamp,
     ) -> Result<RunRow> {
         let was_stored = row.seq > 0;
         self.settle(&mut row, Charge::Presumed, now)?;
-        (row.run.status, row.run.reason) = (ending.status, ending.reason);
+        (row.run.status, row.run.reason) = (outcome.status, outcome.reason);
         (row.run.finished_at, row.wake_at, row.wait) = (Some(now), None, None);
-        self.write_run(&mut row, Some(&ending))?;
-        self.meter(Metered::Ended(ending.status));
+        self.write_run(&mut row, Some(&outcome))?;
+        self.meter(Metered::Ended(outcome.status));
         if was_stored {
             self.free_thread(&row, now)?;
             self.queue_next(&row.run.plan_id, now)?;
         }
-        let Ending { output, error, is_outage, .. } = ending;
+        let RunOutcome { output, error, is_outage, .. } = outcome;
         let deliveries = if was_stored { self.deliveries_of(row.seq)? } else { Vec::new() };
         let mut run =
             RunDetail { run: row.run.clone(), output, error, waiting_for: None, deliveries };
@@ -42,13 +42,13 @@ impl Tx<'_> {
             && row.run.status == Status::Skipped
             && matches!(row.run.reason, Some(Reason::Missed | Reason::Quota))
         {
-            self.tell_of_loss(EventLoss::TooLate, (&row.run.plan_id, spec), now)?;
+            self.add_loss_notice(EventLoss::TooLate, (&row.run.plan_id, spec), now)?;
         }
         // An outage says nothing against the plan.
         if row.is_plans_own() && !(is_outage && row.run.status == Status::Failed) {
             self.count_outcome(&row, spec, run.output.as_deref(), now)?;
         }
-        self.pass_on(&row, (run.output.as_deref(), run.error.as_deref()), now)?;
+        self.trigger_dependents(&row, (run.output.as_deref(), run.error.as_deref()), now)?;
         Ok(row)
     }
 

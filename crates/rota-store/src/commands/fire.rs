@@ -9,7 +9,7 @@ use rota_core::id::PlanId;
 use rota_core::journal::Transcript;
 use rota_core::notice::Notice;
 use rota_core::plan::{Plan, PlanState, Suspension};
-use rota_core::run::{Ending, Reason, Run, Trigger};
+use rota_core::run::{Reason, Run, RunOutcome, Trigger};
 use rota_core::step;
 use rota_schedule::Schedule;
 
@@ -28,7 +28,7 @@ impl Tx<'_> {
         match self.attempt(|tx| tx.fire_each(&ids, |tx, id| tx.fire_stored(id, now)))? {
             Ok(()) => {}
             Err(error) if error.code == Code::Unavailable => return Err(error),
-            Err(_) => self.fire_each(&ids, |tx, id| tx.fire_or_set_aside(id, now))?,
+            Err(_) => self.fire_each(&ids, |tx, id| tx.fire_or_suspend(id, now))?,
         }
         let next = self.next_slot()?;
         self.wakeups.slots.add(next);
@@ -55,9 +55,11 @@ impl Tx<'_> {
         self.plan(id)?.map_or_else(|| Err(bug()), |plan| self.fire_plan(plan, now))
     }
 
-    fn fire_or_set_aside(&mut self, id: &PlanId, now: Timestamp) -> Result<usize> {
+    fn fire_or_suspend(&mut self, id: &PlanId, now: Timestamp) -> Result<usize> {
         match self.attempt(|tx| tx.fire_stored(id, now))? {
-            Err(error) if error.code != Code::Unavailable => self.set_aside(id, now).map(|()| 0),
+            Err(error) if error.code != Code::Unavailable => {
+                self.suspend_damaged_plan(id, now).map(|()| 0)
+            }
             made => made,
         }
     }
@@ -135,17 +137,17 @@ impl Tx<'_> {
         if missed > 0 {
             let mut record = row(pending);
             record.run.missed_count = missed;
-            self.finish(record, &plan.spec, Ending::skipped(Reason::Missed), now)?;
+            self.finish(record, &plan.spec, RunOutcome::skipped(Reason::Missed), now)?;
         }
         for &(slot, firing) in &firings {
             if let Firing::Skip(reason) = firing {
-                self.finish(row(slot), &plan.spec, Ending::skipped(reason), now)?;
+                self.finish(row(slot), &plan.spec, RunOutcome::skipped(reason), now)?;
                 continue;
             }
             if let Some(old) = superseded.take() {
                 let spec = self.revision(&plan.id, old.run.plan_revision)?;
-                let ending = step::superseded(&self.state(old.seq, Transcript::default())?);
-                self.finish(old, &spec, ending, now)?;
+                let outcome = step::superseded(&self.state(old.seq, Transcript::default())?);
+                self.finish(old, &spec, outcome, now)?;
             }
             if firing == Firing::CancelThenQueue {
                 for old in self.open_runs(&plan.id)? {
@@ -193,7 +195,7 @@ impl Tx<'_> {
     }
 
     /// A plan whose record cannot be read must not stop the others.
-    fn set_aside(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
+    fn suspend_damaged_plan(&mut self, id: &PlanId, now: Timestamp) -> Result<()> {
         tracing::error!(plan_id = %id, "a plan's record cannot be read, so it is suspended");
         let old = self.stored_state(id)?;
         self.tally_plan(old, old.and(Some(PlanState::Suspended)))?;
@@ -202,6 +204,6 @@ impl Tx<'_> {
         let name =
             self.value::<String>("SELECT name_key FROM plans WHERE plan_id = $1", params![id])?;
         let name = name.unwrap_or_default();
-        self.tell_of_plan(Notice::of_damage(id, &name), (id, &name), now)
+        self.add_plan_notice(Notice::of_damage(id, &name), (id, &name), now)
     }
 }

@@ -1,8 +1,9 @@
 //! Changes that span rows, a file to a command. Each keeps the promises in `docs/architecture.md`.
 
+mod accept_event;
+mod add_notice;
 mod advance;
 mod announce;
-mod arrive;
 mod attend;
 mod cancel;
 mod change_plan;
@@ -12,17 +13,16 @@ mod clock;
 mod decide;
 mod declare;
 mod enqueue;
+mod fail_damaged_run;
 mod finish;
 mod fire;
 mod prune;
 mod recover;
 mod redeliver;
 mod spend;
-mod tell;
 mod wait;
-mod write_off;
 
+pub use accept_event::event_key;
 pub use advance::{Action, Advance, Advanced, Lease};
-pub use arrive::event_key;
-pub use attend::Tidings;
+pub use attend::TurnUpdates;
 pub use claim::{Claim, Claimed};

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::letter::Letter;
 use rota_core::notice::{InboxItem, NoticeKind, StuckChannel, undelivered};
+use rota_core::notice_body::NoticeBody;
 
 use crate::{Attempt, RunRow, Tx, params};
 
@@ -17,7 +17,9 @@ impl Tx<'_> {
     ) -> Result<()> {
         let sql = "SELECT body FROM deliveries WHERE seq = $1";
         let body: String = self.value(sql, params![attempt.seq])?.unwrap_or_default();
-        let Ok(Letter { plan: Some(plan), run, .. }) = Letter::read(&body) else { return Ok(()) };
+        let Ok(NoticeBody { plan: Some(plan), run, .. }) = NoticeBody::read(&body) else {
+            return Ok(());
+        };
         let run_id = run.map(|run| run.run_id);
         self.put_notice(InboxItem {
             id: 0,

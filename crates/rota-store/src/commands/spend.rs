@@ -1,8 +1,7 @@
 //! Reserves money before a model call, and settles it afterwards.
 
 use jiff::Timestamp;
-use rota_core::budget::{self, A_TURN, Alarm, Cap, Purse, Room};
-use rota_core::catalog::{Catalog, day_in};
+use rota_core::budget::{self, A_TURN, BudgetScope, Cap, CapWarning, Headroom};
 use rota_core::conversation::Tokens;
 use rota_core::error::Result;
 use rota_core::event;
@@ -11,18 +10,19 @@ use rota_core::journal::{AgentEvent, Event, Purpose};
 use rota_core::money::Usd;
 use rota_core::notice::{Notice, NoticeKind};
 use rota_core::plan::{ModelChoice, PlanSpec};
-use rota_core::run::{Ending, Reason, Status};
+use rota_core::run::{Reason, RunOutcome, Status};
+use rota_core::settings::{Settings, day_in};
 use rota_core::step::Deferral;
 
 use crate::meter::Metered;
-use crate::{Hold, INSTANCE, RunRow, Tx, params};
+use crate::{INSTANCE, Reservation, RunRow, Tx, params};
 
 /// How many waiting runs a released reservation wakes. More than one, since it may have been large.
 const WOKEN_BY_A_RELEASE: usize = 2;
 
 /// Why a model call is not made.
 pub(super) enum Refusal {
-    Ends(Ending),
+    Ends(RunOutcome),
     Defers(ModelChoice, Deferral),
 }
 
@@ -45,7 +45,7 @@ impl Tx<'_> {
         row: &mut RunRow,
         (spec, pass): (&PlanSpec, Option<Service>),
         intent: &Event,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Option<Refusal>> {
         let (purpose, model, usd) = match intent {
@@ -57,19 +57,19 @@ impl Tx<'_> {
             _ => return Ok(None),
         };
         let (compacts, days) =
-            (purpose == Some(&Purpose::Compact), self.days(row, spec, catalog, now)?);
-        let mut hold = Hold { usd, model: model.to_string(), compacts, ..days };
-        let caps = self.caps(row, spec, &hold, catalog)?;
-        hold.is_capped = caps.iter().any(|cap| cap.purse != Purse::Run);
-        if usd.is_none() && !caps.is_empty() && !catalog.knows_cost(model) {
-            let ending = Ending::failed(Reason::Budget, budget::no_price(&model.provider));
-            return Ok(Some(Refusal::Ends(ending)));
+            (purpose == Some(&Purpose::Compact), self.days(row, spec, settings, now)?);
+        let mut reservation = Reservation { usd, model: model.to_string(), compacts, ..days };
+        let caps = self.caps(row, spec, &reservation, settings)?;
+        reservation.is_capped = caps.iter().any(|cap| cap.scope != BudgetScope::Run);
+        if usd.is_none() && !caps.is_empty() && !settings.knows_cost(model) {
+            let outcome = RunOutcome::failed(Reason::Budget, budget::no_price(&model.provider));
+            return Ok(Some(Refusal::Ends(outcome)));
         }
         let needs_usd = if purpose.is_some() { usd.unwrap_or_default() } else { A_TURN };
         if let Some((room, cap)) = budget::tightest(&caps, needs_usd) {
             let error = cap.refusal(needs_usd);
-            if room != Room::Reserved {
-                self.raise(cap, Alarm::Reached, (row, spec), error.clone(), now)?;
+            if room != Headroom::Reserved {
+                self.raise(cap, CapWarning::Reached, (row, spec), error.clone(), now)?;
             }
             if room.is_worth_waiting(event::must_run(row.run.trigger, spec)) {
                 return Ok(Some(Refusal::Defers(
@@ -79,10 +79,10 @@ impl Tx<'_> {
             }
             // Tomorrow's budget lets a skipped plan run again; a run's own cap never would. An
             // event has no tomorrow, so its loss is a failure.
-            let is_untouched = row.run.usage == Default::default() && cap.purse != Purse::Run;
+            let is_untouched = row.run.usage == Default::default() && cap.scope != BudgetScope::Run;
             let is_a_skip = is_untouched && !event::must_run(row.run.trigger, spec);
             let status = if is_a_skip { Status::Skipped } else { Status::Failed };
-            return Ok(Some(Refusal::Ends(Ending::explained(status, Reason::Budget, error))));
+            return Ok(Some(Refusal::Ends(RunOutcome::explained(status, Reason::Budget, error))));
         }
         let (service, caller) =
             (Service::from(model), (&row.run.run_id, spec.policy.retries.is_none()));
@@ -93,9 +93,9 @@ impl Tx<'_> {
         {
             return Ok(Some(Refusal::Defers(model.clone(), Deferral::Gate(closed))));
         }
-        self.post(&hold, Usd::ZERO, usd.unwrap_or_default())?;
+        self.post(&reservation, Usd::ZERO, usd.unwrap_or_default())?;
         row.run.served_by = Some(model.clone()).into();
-        row.hold = Some(hold);
+        row.reservation = Some(reservation);
         Ok(None)
     }
 
@@ -105,11 +105,11 @@ impl Tx<'_> {
         row: &RunRow,
         spec: &PlanSpec,
         amount: Usd,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
-    ) -> Result<Option<Room>> {
-        let days = self.days(row, spec, catalog, now)?;
-        let caps = self.caps(row, spec, &days, catalog)?;
+    ) -> Result<Option<Headroom>> {
+        let days = self.days(row, spec, settings, now)?;
+        let caps = self.caps(row, spec, &days, settings)?;
         let room = budget::tightest(&caps, amount).map(|(room, _)| room);
         Ok(room.filter(|room| room.is_worth_waiting(event::must_run(row.run.trigger, spec))))
     }
@@ -119,15 +119,15 @@ impl Tx<'_> {
         &mut self,
         row: &RunRow,
         spec: &PlanSpec,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
-    ) -> Result<Hold> {
+    ) -> Result<Reservation> {
         let mut plan_days = Vec::new();
         for id in spec.ancestors.iter().chain([&row.run.plan_id]) {
             let zone = self.last_revision(id)?.map_or_else(|| spec.zone(), |spec| spec.zone());
             plan_days.push((id.clone(), day_in(&zone, now)));
         }
-        Ok(Hold { day: catalog.day_of(now), plan_days, ..Hold::default() })
+        Ok(Reservation { day: settings.day_of(now), plan_days, ..Reservation::default() })
     }
 
     /// Releases the run's hold, and charges its call.
@@ -136,22 +136,24 @@ impl Tx<'_> {
         row: &mut RunRow,
         charge: Charge,
         now: Timestamp,
-    ) -> Result<Option<Hold>> {
-        let Some(hold) = row.hold.take() else { return Ok(None) };
-        let held = hold.usd.unwrap_or_default();
-        if hold.is_capped {
+    ) -> Result<Option<Reservation>> {
+        let Some(reservation) = row.reservation.take() else { return Ok(None) };
+        let held = reservation.usd.unwrap_or_default();
+        if reservation.is_capped {
             self.wake_held(Reason::Budget, WOKEN_BY_A_RELEASE, now)?;
         }
         let (tokens, cost, presumed) = match charge {
             Charge::Nothing => {
-                return self.post(&hold, Usd::ZERO, Usd::ZERO - held).map(|()| Some(hold));
+                return self
+                    .post(&reservation, Usd::ZERO, Usd::ZERO - held)
+                    .map(|()| Some(reservation));
             }
             Charge::Counted(tokens, cost) => (tokens, cost, Usd::ZERO),
-            Charge::Presumed => (Tokens::default(), hold.usd, held),
+            Charge::Presumed => (Tokens::default(), reservation.usd, held),
         };
-        self.post(&hold, cost.unwrap_or_default(), Usd::ZERO - held)?;
-        self.add_spending((&row.run.plan_id, &hold), tokens, (cost, presumed))?;
-        let model = hold.model.clone();
+        self.post(&reservation, cost.unwrap_or_default(), Usd::ZERO - held)?;
+        self.add_spending((&row.run.plan_id, &reservation), tokens, (cost, presumed))?;
+        let model = reservation.model.clone();
         self.meter(Metered::Spent { model, tokens, cost: cost.unwrap_or_default() });
         let usage = &mut row.run.usage;
         usage.input_tokens = usage.input_tokens.saturating_add(tokens.input);
@@ -159,20 +161,21 @@ impl Tx<'_> {
         usage.output_tokens = usage.output_tokens.saturating_add(tokens.output);
         usage.cost_usd = usage.cost_usd.zip(cost).map(|(so_far, cost)| so_far + cost);
         usage.presumed_usd = usage.presumed_usd + presumed;
-        Ok(Some(hold))
+        Ok(Some(reservation))
     }
 
     pub(super) fn warn_of_caps(
         &mut self,
         row: &RunRow,
         spec: &PlanSpec,
-        settled: Option<Hold>,
-        catalog: &Catalog,
+        settled: Option<Reservation>,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<()> {
-        let Some(hold) = settled else { return Ok(()) };
-        for cap in self.caps(row, spec, &hold, catalog)?.iter().filter(|cap| cap.is_near()) {
-            let alarm = if cap.spent >= cap.limit { Alarm::Reached } else { Alarm::Near };
+        let Some(reservation) = settled else { return Ok(()) };
+        for cap in self.caps(row, spec, &reservation, settings)?.iter().filter(|cap| cap.is_near())
+        {
+            let alarm = if cap.spent >= cap.limit { CapWarning::Reached } else { CapWarning::Near };
             self.raise(cap, alarm, (row, spec), cap.warning(), now)?;
         }
         Ok(())
@@ -184,31 +187,36 @@ impl Tx<'_> {
         &mut self,
         row: &RunRow,
         spec: &PlanSpec,
-        hold: &Hold,
-        catalog: &Catalog,
+        reservation: &Reservation,
+        settings: &Settings,
     ) -> Result<Vec<Cap>> {
         let mut caps = Vec::new();
         if let Some(limit) = spec.policy.run_usd {
             let spent = row.run.usage.cost_usd.unwrap_or_default();
-            caps.push(Cap { purse: Purse::Run, limit, spent, reserved: Usd::ZERO });
+            caps.push(Cap { scope: BudgetScope::Run, limit, spent, reserved: Usd::ZERO });
         }
         let mut daily = Vec::new();
-        for (id, day) in &hold.plan_days {
+        for (id, day) in &reservation.plan_days {
             let limit = self.last_revision(id)?.and_then(|spec| spec.policy.day_usd);
-            daily.push((Purse::PlanDay(id.clone(), *day), id.as_str(), *day, limit));
+            daily.push((BudgetScope::PlanDay(id.clone(), *day), id.as_str(), *day, limit));
         }
-        daily.push((Purse::InstanceDay(hold.day), INSTANCE, hold.day, catalog.budget.day_usd));
-        for (purse, account, day, limit) in daily {
+        daily.push((
+            BudgetScope::InstanceDay(reservation.day),
+            INSTANCE,
+            reservation.day,
+            settings.budget.day_usd,
+        ));
+        for (scope, account, day, limit) in daily {
             let Some(limit) = limit else { continue };
             let balance = self.balance(account, day)?;
             if !balance.lifted {
-                caps.push(Cap { purse, limit, spent: balance.spent, reserved: balance.reserved });
+                caps.push(Cap { scope, limit, spent: balance.spent, reserved: balance.reserved });
             }
         }
-        if catalog.budget.is_prepaid() {
-            let (credit, reserved) = self.credit(&catalog.budget, hold.day)?;
+        if settings.budget.is_prepaid() {
+            let (credit, reserved) = self.credit(&settings.budget, reservation.day)?;
             let (limit, spent) = (credit.total, credit.total - credit.left);
-            caps.push(Cap { purse: Purse::Credit(hold.day), limit, spent, reserved });
+            caps.push(Cap { scope: BudgetScope::Credit(reservation.day), limit, spent, reserved });
         }
         Ok(caps)
     }
@@ -217,18 +225,18 @@ impl Tx<'_> {
     fn raise(
         &mut self,
         cap: &Cap,
-        alarm: Alarm,
+        alarm: CapWarning,
         (row, spec): (&RunRow, &PlanSpec),
         text: String,
         now: Timestamp,
     ) -> Result<()> {
-        let period = match &cap.purse {
+        let period = match &cap.scope {
             _ if row.run.rehearsal => return Ok(()),
             // The run's own failure says it.
-            Purse::Run => return Ok(()),
-            Purse::PlanDay(plan, day) => format!("{plan} {day}"),
-            Purse::InstanceDay(day) => format!("{INSTANCE} {day}"),
-            Purse::Credit(day) => format!("credit {}", day.first_of_month()),
+            BudgetScope::Run => return Ok(()),
+            BudgetScope::PlanDay(plan, day) => format!("{plan} {day}"),
+            BudgetScope::InstanceDay(day) => format!("{INSTANCE} {day}"),
+            BudgetScope::Credit(day) => format!("credit {}", day.first_of_month()),
         };
         let key = format!("{period} {}", cap.limit.nanos());
         let is_first = self.is_new_alarm(&key, alarm, now)?;
@@ -243,10 +251,10 @@ impl Tx<'_> {
         if !is_first && notice.channels.is_empty() {
             return Ok(());
         }
-        self.tell_of_plan(notice, (&row.run.plan_id, &spec.name), now)
+        self.add_plan_notice(notice, (&row.run.plan_id, &spec.name), now)
     }
 
-    fn is_new_alarm(&mut self, key: &str, alarm: Alarm, now: Timestamp) -> Result<bool> {
+    fn is_new_alarm(&mut self, key: &str, alarm: CapWarning, now: Timestamp) -> Result<bool> {
         let sql =
             "INSERT INTO budget_alarms (cap, alarm, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         Ok(self.execute(sql, params![key, alarm, now])? > 0)

@@ -5,8 +5,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::budget::Room;
-use rota_core::catalog::Catalog;
+use rota_core::budget::Headroom;
 use rota_core::error::Result;
 use rota_core::firing::later;
 use rota_core::gate::{LONGEST_GAP, Service};
@@ -15,6 +14,7 @@ use rota_core::notice::Notice;
 use rota_core::plan::PlanSpec;
 use rota_core::ports::ModelFaultKind;
 use rota_core::run::{Reason, Wait, WaitCause};
+use rota_core::settings::Settings;
 
 use crate::{RunRow, Tx, params};
 
@@ -59,7 +59,7 @@ impl Tx<'_> {
         (row.run.status, row.run.reason) = (status, Some(reason));
         (row.wake_at, row.wait) = (Some(look.min(wait.until)), Some(wait));
         self.put_run(&mut row)?;
-        notice.map_or(Ok(()), |notice| self.tell_of_run(notice, row, now))
+        notice.map_or(Ok(()), |notice| self.add_run_notice(notice, row, now))
     }
 
     fn notice_of_wait(
@@ -92,7 +92,7 @@ impl Tx<'_> {
         &mut self,
         row: &RunRow,
         spec: &PlanSpec,
-        catalog: &Catalog,
+        settings: &Settings,
         now: Timestamp,
     ) -> Result<Resumption> {
         let Some(wait) = row.wait.as_ref().filter(|wait| now < wait.until) else {
@@ -109,8 +109,8 @@ impl Tx<'_> {
                 self.next_look((row, spec), services, now)?
             }
             WaitCause::Budget { needs_usd, .. } => {
-                match self.room_to_wait_for(row, spec, *needs_usd, catalog, now)? {
-                    Some(Room::Reserved) => later(now, RESERVATION_CHECK),
+                match self.room_to_wait_for(row, spec, *needs_usd, settings, now)? {
+                    Some(Headroom::Reserved) => later(now, RESERVATION_CHECK),
                     Some(_) => later(now, BUDGET_CHECK),
                     None => return Ok(Resumption::Now(None)),
                 }
@@ -135,7 +135,7 @@ impl Tx<'_> {
             })?;
             soonest = soonest.min(look);
             if let Some(notice) = notice {
-                self.tell_of_plan(notice, (&row.run.plan_id, &spec.name), now)?;
+                self.add_plan_notice(notice, (&row.run.plan_id, &spec.name), now)?;
             }
         }
         // The run that has had the fewest tries makes the next probe, so that one request which

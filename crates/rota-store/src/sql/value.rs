@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::budget::Alarm;
+use rota_core::budget::CapWarning;
 use rota_core::error::{Code, Error, Result};
 use rota_core::event::EventLoss;
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::money::Usd;
-use rota_core::node::{NodeState, Tie};
+use rota_core::node::{NodeAffinity, NodeState};
 use rota_core::notice::NoticeKind;
 use rota_core::plan::{Permission, PlanState, Suspension, TargetKind};
 use rota_core::run::{DeliveryStatus, Disposition, Reason, Status, Trigger};
@@ -156,13 +156,13 @@ macro_rules! ids {
     };
 }
 
-macro_rules! words {
+macro_rules! string_enum {
     ($($type:ty),+) => {
         columns! { Text: $($type => |w| w.as_str().to_column(), |w: String| w.parse().ok();)+ }
     };
 }
 
 ids!(PlanId, RunId, ThreadId);
-words!(Alarm, DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
-words!(NodeState, Tie);
-words!(EventLoss, Reason, Status, Suspension, TargetKind, Trigger);
+string_enum!(CapWarning, DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
+string_enum!(NodeState, NodeAffinity);
+string_enum!(EventLoss, Reason, Status, Suspension, TargetKind, Trigger);

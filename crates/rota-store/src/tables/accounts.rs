@@ -1,10 +1,10 @@
 use jiff::civil::Date;
 use rota_core::budget::{self, Credit};
-use rota_core::catalog::Budget;
 use rota_core::conversation::Tokens;
 use rota_core::error::Result;
 use rota_core::id::PlanId;
 use rota_core::money::Usd;
+use rota_core::settings::Budget;
 use serde::{Deserialize, Serialize};
 
 use crate::{Tx, params};
@@ -14,7 +14,7 @@ pub const INSTANCE: &str = "instance";
 
 /// The money that is set aside for a run's open model call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct Reservation {
     /// `None` when the model has no price.
     pub usd: Option<Usd>,
     /// `provider/model`.
@@ -66,9 +66,14 @@ impl Tx<'_> {
     }
 
     /// Adds to every account that a hold draws on.
-    pub(crate) fn post(&mut self, hold: &Hold, spent: Usd, reserved: Usd) -> Result<()> {
-        let plans = hold.plan_days.iter().map(|(plan, day)| (plan.as_str(), *day));
-        for (account, day) in plans.chain([(INSTANCE, hold.day)]) {
+    pub(crate) fn post(
+        &mut self,
+        reservation: &Reservation,
+        spent: Usd,
+        reserved: Usd,
+    ) -> Result<()> {
+        let plans = reservation.plan_days.iter().map(|(plan, day)| (plan.as_str(), *day));
+        for (account, day) in plans.chain([(INSTANCE, reservation.day)]) {
             self.submit(
                 "INSERT INTO accounts (account, day, spent, reserved, lifted) VALUES ($1, $2, $3, $4, 0)
                  ON CONFLICT (account, day) DO UPDATE
@@ -100,7 +105,7 @@ impl Tx<'_> {
 
     pub(crate) fn add_spending(
         &mut self,
-        (plan, hold): (&PlanId, &Hold),
+        (plan, reservation): (&PlanId, &Reservation),
         tokens: Tokens,
         (cost, presumed): (Option<Usd>, Usd),
     ) -> Result<()> {
@@ -113,9 +118,9 @@ impl Tx<'_> {
                output_tokens = spending.output_tokens + $6, cost = spending.cost + $7,
                presumed = spending.presumed + $8",
             params![
-                hold.day,
+                reservation.day,
                 plan,
-                hold.model,
+                reservation.model,
                 cost.is_none(),
                 tokens.input,
                 tokens.output,

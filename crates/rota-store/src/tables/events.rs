@@ -67,7 +67,7 @@ impl Tx<'_> {
         now: Timestamp,
     ) -> Result<()> {
         let notice = Notice { kind: NoticeKind::RunMessage, text, channels: Vec::new() };
-        self.tell_of_run(notice, row.clone(), now)
+        self.add_run_notice(notice, row.clone(), now)
     }
 
     /// Folds a run's journal on top of what its thread had said before it.

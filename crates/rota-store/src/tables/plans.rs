@@ -170,9 +170,9 @@ impl Tx<'_> {
     }
 
     /// Another live plan that does the same work at the same times.
-    pub fn twin_of(&mut self, spec: &PlanSpec) -> Result<Option<PlanId>> {
+    pub fn duplicate_of(&mut self, spec: &PlanSpec) -> Result<Option<PlanId>> {
         let sql = "SELECT plan_id FROM plans WHERE twin_key = $1 AND state <> 'ended' LIMIT 1";
-        self.value(sql, params![spec.twin_key()])
+        self.value(sql, params![spec.duplicate_key()])
     }
 
     /// How many plans that descend from `root` have not ended.
@@ -214,7 +214,7 @@ impl Tx<'_> {
                $18, $19, $20, $21, $22, $23)",
             params![
                 plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
-                spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.twin_key(),
+                spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.duplicate_key(),
                 plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
                 plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
                 plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec), node,

@@ -6,10 +6,10 @@ use rota_core::error::Result;
 use rota_core::firing::Unfinished;
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::plan::{ModelFields, PlanSpec, RunAs};
-use rota_core::run::{Ending, Reason, Run, RunDetail, RunSummary, Status, Usage, Wait};
+use rota_core::run::{Reason, Run, RunDetail, RunOutcome, RunSummary, Status, Usage, Wait};
 use serde::{Deserialize, Serialize};
 
-use super::Hold;
+use super::Reservation;
 use crate::sql::{Json, Row, Value};
 use crate::tx::past_prefix;
 use crate::{Tx, params};
@@ -35,7 +35,7 @@ pub struct RunRow {
     pub cancel: Option<Cancel>,
     pub executed: Duration,
     pub events: u32,
-    pub hold: Option<Hold>,
+    pub reservation: Option<Reservation>,
     pub wait: Option<Wait>,
     /// What a person said in the thread, in place of the plan's instructions.
     pub input: Option<String>,
@@ -63,7 +63,7 @@ impl RunRow {
             cancel: None,
             executed: Duration::ZERO,
             events: 0,
-            hold: None,
+            reservation: None,
             wait: None,
             input: None,
             run,
@@ -135,7 +135,7 @@ fn read(row: &mut Row) -> Result<RunRow> {
         cancel: row.take_optional_json()?,
         executed: row.take()?,
         events: row.take()?,
-        hold: row.take_optional_json()?,
+        reservation: row.take_optional_json()?,
         wait: row.take_optional_json()?,
         input: row.take()?,
         is_agent: row.take()?,
@@ -272,14 +272,18 @@ impl Tx<'_> {
                 usage.cost_usd,
                 row.executed,
                 row.events,
-                row.hold.as_ref().map(Json),
+                row.reservation.as_ref().map(Json),
                 usage.presumed_usd,
             ],
         )
     }
 
     /// Stores a run, for the first time or again, and what it said if it has ended.
-    pub(crate) fn write_run(&mut self, row: &mut RunRow, ending: Option<&Ending>) -> Result<()> {
+    pub(crate) fn write_run(
+        &mut self,
+        row: &mut RunRow,
+        outcome: Option<&RunOutcome>,
+    ) -> Result<()> {
         self.wakeups.runs.add(row.wake_at);
         self.wakeups.run_changed = true;
         let is_new = row.seq == 0;
@@ -312,10 +316,10 @@ impl Tx<'_> {
             row.cancel.map(Json),
             row.executed,
             row.events,
-            row.hold.as_ref().map(Json),
+            row.reservation.as_ref().map(Json),
             row.wait.as_ref().map(Json),
-            ending.and_then(|end| end.error.as_ref()),
-            ending.and_then(|end| end.output.as_ref()),
+            outcome.and_then(|end| end.error.as_ref()),
+            outcome.and_then(|end| end.output.as_ref()),
             run.missed_count,
             usage.presumed_usd,
         ]);

@@ -33,14 +33,14 @@ async fn a_reader_sees_what_the_writer_acknowledged(place: Place) {
 #[tokio::test]
 async fn a_file_that_is_no_database_is_refused_and_left_as_it_is() {
     let place = Place::sqlite();
-    let (path, letter) = (place.dir.path().join("store.db"), "Dear diary. ".repeat(500));
-    std::fs::write(&path, &letter).unwrap();
+    let (path, notice_body) = (place.dir.path().join("store.db"), "Dear diary. ".repeat(500));
+    std::fs::write(&path, &notice_body).unwrap();
     let refusals = [
         Store::open(place.location.clone()).await.err().unwrap(),
         Store::open_read_only(place.location.clone()).await.err().unwrap(),
     ];
     assert!(refusals.iter().all(|refusal| refusal.0.contains("is not a database")), "{refusals:?}");
-    assert_eq!(std::fs::read_to_string(path).unwrap(), letter);
+    assert_eq!(std::fs::read_to_string(path).unwrap(), notice_body);
     assert_eq!(place.dir.path().read_dir().unwrap().count(), 1);
 }
 

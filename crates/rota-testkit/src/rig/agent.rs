@@ -3,12 +3,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use rota_core::catalog::ModelInfo;
 use rota_core::coding::AGENTS_CHOICE;
 use rota_core::conversation::Tokens;
 use rota_core::ports::{
-    AgentFault, AgentFaultKind, CodingAgent, Family, Opening, Turn, TurnProgress, Used,
+    AgentFault, AgentFaultKind, CodingAgent, ProcessMatcher, Turn, TurnConfig, TurnProgress,
+    TurnUsage,
 };
+use rota_core::settings::ModelInfo;
 
 /// One thing that a [`FakeAgent`] does. With nothing left to do, it ends its turn well.
 #[derive(Clone, Debug)]
@@ -27,7 +28,7 @@ pub struct FakeAgent(Arc<Shared>);
 struct Shared {
     script: Mutex<VecDeque<Act>>,
     refusal: Mutex<Option<AgentFaultKind>>,
-    openings: Mutex<Vec<Opening>>,
+    openings: Mutex<Vec<TurnConfig>>,
     heard: Mutex<Vec<String>>,
     resumed: tokio::sync::Notify,
 }
@@ -49,7 +50,7 @@ impl FakeAgent {
         *self.0.refusal.lock().unwrap() = kind;
     }
 
-    pub fn openings(&self) -> Vec<Opening> {
+    pub fn openings(&self) -> Vec<TurnConfig> {
         self.0.openings.lock().unwrap().clone()
     }
 
@@ -70,7 +71,7 @@ impl CodingAgent for FakeAgent {
         .into())
     }
 
-    async fn open(&self, opening: Opening) -> Result<Box<dyn Turn>, AgentFault> {
+    async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
         if let Some(kind) = *self.0.refusal.lock().unwrap() {
             return Err(AgentFault::new(kind, "It would not open."));
         }
@@ -101,7 +102,7 @@ impl Turn for FakeTurn {
         &self.id
     }
 
-    fn family(&self) -> Family {
+    fn family(&self) -> ProcessMatcher {
         Arc::new(|process| Some(process == FakeAgent::PROCESS))
     }
 
@@ -127,8 +128,12 @@ impl Turn for FakeTurn {
         }
     }
 
-    async fn close(&mut self) -> Used {
+    async fn close(&mut self) -> TurnUsage {
         let tokens = Tokens { input: 1_000_000, ..Tokens::default() };
-        Used { model: Some("served".into()), tokens: Some(tokens), cost_usd: Some(super::usd(1.0)) }
+        TurnUsage {
+            model: Some("served".into()),
+            tokens: Some(tokens),
+            cost_usd: Some(super::usd(1.0)),
+        }
     }
 }

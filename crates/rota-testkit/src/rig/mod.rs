@@ -35,13 +35,13 @@ use rota_api::ops::{
     CreatePlan, ListRuns, PlanReply, RunEvents, RunNow, UpdatePlan, ViewPlan, ViewRun,
 };
 use rota_api::{Caller, Identity, Operation, Result};
-use rota_core::catalog::{Catalog, ModelInfo, Provider, ServerRules};
 use rota_core::fields::Object;
 use rota_core::id::{PlanId, RunId};
 use rota_core::journal::Event;
 use rota_core::money::{Price, Usd};
 use rota_core::ports::Channel;
 use rota_core::run::{Run, RunDetail, Status};
+use rota_core::settings::{ModelInfo, Provider, ServerRules, Settings};
 use rota_engine::{Engine, Ports, Setup};
 use rota_store::Store;
 pub use sandbox::FakeSandbox;
@@ -85,7 +85,7 @@ pub struct Rig {
     pub channel: Arc<FakeChannel>,
     pub sandbox: Arc<FakeSandbox>,
     own_channels: BTreeMap<String, Arc<dyn Channel>>,
-    catalog: Catalog,
+    settings: Settings,
     daemon: Option<Daemon>,
     _home: tempfile::TempDir,
 }
@@ -116,7 +116,7 @@ impl Rig {
             channel: Arc::default(),
             sandbox: Arc::default(),
             own_channels: BTreeMap::new(),
-            catalog: catalog(home.path().join("rota")),
+            settings: settings(home.path().join("rota")),
             daemon: None,
             _home: home,
         };
@@ -162,8 +162,8 @@ impl Rig {
         self.start().await;
     }
 
-    pub fn configure(&mut self, change: impl FnOnce(&mut Catalog)) {
-        change(&mut self.catalog);
+    pub fn configure(&mut self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.settings);
         if let Some(daemon) = &self.daemon {
             daemon.engine.reconfigure(Ok(self.setup()));
         }
@@ -172,27 +172,27 @@ impl Rig {
     /// Configures a channel that is the test's own.
     pub fn add_channel(&mut self, name: &str, channel: Arc<dyn Channel>) {
         self.own_channels.insert(name.into(), channel);
-        self.configure(|catalog| _ = catalog.channels.insert(name.into(), "own".into()));
+        self.configure(|settings| _ = settings.channels.insert(name.into(), "own".into()));
     }
 
     /// Every provider is the one fake model or agent, and every other channel the one fake channel.
     fn setup(&self) -> Setup {
-        let catalog = self.catalog.clone();
+        let settings = self.settings.clone();
         let (agents, apis): (Vec<_>, Vec<_>) =
-            self.catalog.providers.keys().partition(|name| catalog.agent_kind(name).is_some());
+            self.settings.providers.keys().partition(|name| settings.agent_kind(name).is_some());
         Setup {
             models: apis.into_iter().map(|name| (name.clone(), self.model.clone() as _)).collect(),
             agents: agents
                 .into_iter()
                 .map(|name| (name.clone(), self.agent.clone() as _))
                 .collect(),
-            channels: catalog
+            channels: settings
                 .channels
                 .keys()
                 .map(|name| (name.clone(), self.channel.clone() as _))
                 .chain(self.own_channels.clone())
                 .collect(),
-            catalog,
+            settings,
         }
     }
 
@@ -333,7 +333,7 @@ pub fn usd(dollars: f64) -> Usd {
     Usd::from_dollars(dollars).unwrap()
 }
 
-fn catalog(rota_home: std::path::PathBuf) -> Catalog {
+fn settings(rota_home: std::path::PathBuf) -> Settings {
     let words = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
     let model = |efforts, tiers| ModelInfo {
         efforts: Some(words(efforts)),
@@ -349,14 +349,14 @@ fn catalog(rota_home: std::path::PathBuf) -> Catalog {
         idempotent_tools: words(&["put"]),
         ..ServerRules::default()
     };
-    let mut catalog = Catalog::new(rota_home);
-    catalog.providers.insert(
+    let mut settings = Settings::new(rota_home);
+    settings.providers.insert(
         "mock".into(),
         Provider { kind: "openai-chat".into(), models, ..Provider::default() },
     );
-    catalog.default_model.provider = Some("mock".into());
-    catalog.default_model.model = Some("small".into());
-    catalog.servers.insert("box".into(), rules);
-    catalog.channels.insert("sink".into(), "webhook".into());
-    catalog
+    settings.default_model.provider = Some("mock".into());
+    settings.default_model.model = Some("small".into());
+    settings.servers.insert("box".into(), rules);
+    settings.channels.insert("sink".into(), "webhook".into());
+    settings
 }

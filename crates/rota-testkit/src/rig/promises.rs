@@ -104,7 +104,7 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
 
     let (mut held, mut steered) = (Usd::ZERO, Vec::new());
     for row in tx.runs_where("events > 0", &[])? {
-        held = held + row.hold.and_then(|hold| hold.usd).unwrap_or_default();
+        held = held + row.reservation.and_then(|reservation| reservation.usd).unwrap_or_default();
         let (mut is_open, mut lacks_approval) = (false, false);
         for entry in tx.events(row.seq, 0, usize::MAX)? {
             lacks_approval = match &entry.event {

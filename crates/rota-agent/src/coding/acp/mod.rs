@@ -3,10 +3,10 @@
 mod dialect;
 mod setting;
 
-use rota_core::catalog::ModelInfo;
 use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Opening, Turn};
+use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
+use rota_core::settings::ModelInfo;
 use serde_json::{Value, json};
 
 use self::dialect::Acp;
@@ -44,7 +44,7 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    mut opening: Opening,
+    mut opening: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     // The agent may be an adapter around Claude Code, and ACP does not tell of background work.
     opening.env.insert(super::claude::NO_BACKGROUND_TASKS.into(), "1".into());
@@ -83,7 +83,7 @@ async fn configure(
     wire: &mut Wire,
     id: &str,
     mut session: Value,
-    opening: &Opening,
+    opening: &TurnConfig,
 ) -> Result<Option<String>, AgentFault> {
     // At `full` every request gets a yes, so any mode will do.
     if opening.permission < Permission::Full {

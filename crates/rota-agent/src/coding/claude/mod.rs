@@ -3,10 +3,10 @@
 mod dialect;
 mod rules;
 
-use rota_core::catalog::ModelInfo;
 use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER, TOKEN_VARIABLE};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Opening, Turn};
+use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
+use rota_core::settings::ModelInfo;
 use rota_core::{digest, random};
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    mut opening: Opening,
+    mut opening: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     let mut args = arguments(launcher, &opening);
     let denied = rules::denied(&opening).await?;
@@ -68,7 +68,7 @@ pub(super) async fn open(
     Ok(turn::live(wire, Claude::default(), &session, None))
 }
 
-fn arguments(launcher: &Launcher, opening: &Opening) -> Vec<String> {
+fn arguments(launcher: &Launcher, opening: &TurnConfig) -> Vec<String> {
     // Any user can read a process's arguments, so Claude Code fills the token in by itself.
     let server = launcher.run_server(&format!("${{{TOKEN_VARIABLE}}}"));
     let servers = json!({"mcpServers": {RUN_SERVER: {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Opening};
+use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
 use rota_core::protection::PROTECTED_NAMES;
 
 /// A rule that denies wins over any that allows, the user's own included.
-pub(super) async fn denied(opening: &Opening) -> Result<Vec<String>, AgentFault> {
+pub(super) async fn denied(opening: &TurnConfig) -> Result<Vec<String>, AgentFault> {
     if opening.permission == Permission::Full {
         return Ok(Vec::new());
     }
@@ -21,7 +21,7 @@ pub(super) async fn denied(opening: &Opening) -> Result<Vec<String>, AgentFault>
 }
 
 /// A name that `write_paths` has is left to Claude Code's own rules.
-fn protected(opening: &Opening) -> Vec<String> {
+fn protected(opening: &TurnConfig) -> Vec<String> {
     let mut protected = Vec::new();
     for root in opening.write_paths.iter().chain([&opening.dir]) {
         let named = opening.write_paths.iter().filter_map(|path| path.strip_prefix(root).ok());
@@ -37,7 +37,7 @@ fn protected(opening: &Opening) -> Vec<String> {
 
 /// Nothing can be allowed within what is denied, so a home that holds the workspace is denied entry
 /// by entry.
-async fn hidden(opening: &Opening) -> std::io::Result<Vec<String>> {
+async fn hidden(opening: &TurnConfig) -> std::io::Result<Vec<String>> {
     let home = &opening.rota_home;
     let open: Vec<&PathBuf> = opening.write_paths.iter().chain([&opening.dir]).collect();
     let holds_open = |folder: &Path| open.iter().any(|path| path.starts_with(folder));

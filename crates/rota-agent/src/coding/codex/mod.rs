@@ -4,10 +4,10 @@ mod dialect;
 mod item;
 mod profile;
 
-use rota_core::catalog::ModelInfo;
 use rota_core::coding::{AGENTS_CHOICE, MAX_APPROVAL_TIMEOUT, RUN_SERVER};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Opening, Turn};
+use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
+use rota_core::settings::ModelInfo;
 use serde_json::{Value, json};
 
 use self::dialect::Codex;
@@ -15,7 +15,7 @@ use super::launch::{Launcher, words};
 use super::wire::{Wire, items, text};
 use super::{Models, fault, turn};
 
-async fn connect(launcher: &Launcher, opening: Option<&Opening>) -> Result<Wire, AgentFault> {
+async fn connect(launcher: &Launcher, opening: Option<&TurnConfig>) -> Result<Wire, AgentFault> {
     let mut wire = launcher.start(&words(["app-server"]), opening).await?;
     let client = json!({
         "clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")},
@@ -56,7 +56,7 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    opening: Opening,
+    opening: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     let mut wire = connect(launcher, Some(&opening)).await?;
     let login = wire.call("account/read", json!({}), explain).await?;
@@ -112,7 +112,7 @@ pub(super) async fn open(
     Ok(turn::live(wire, dialect, thread, opened["model"].as_str()))
 }
 
-fn overrides(launcher: &Launcher, opening: &Opening) -> Value {
+fn overrides(launcher: &Launcher, opening: &TurnConfig) -> Value {
     let server = launcher.run_server(&opening.token);
     let mut config = json!({format!("mcp_servers.{RUN_SERVER}"): {
         "command": server.command,

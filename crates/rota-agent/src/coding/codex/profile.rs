@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use rota_core::plan::Permission;
-use rota_core::ports::Opening;
+use rota_core::ports::TurnConfig;
 use rota_core::protection::PROTECTED_NAMES;
 use serde_json::{Map, Value, json};
 
@@ -28,7 +28,7 @@ const RESERVED: [&str; 4] = [".claude", ".envrc", ".gemini", ".mcp.json"];
 const MAX_ANCESTORS: usize = 32;
 
 /// `settings` are the user's, as `config/read` gives them.
-pub(super) fn of(opening: &Opening, settings: &Value) -> Value {
+pub(super) fn of(opening: &TurnConfig, settings: &Value) -> Value {
     let (is_read_only, users) = (opening.permission == Permission::ReadOnly, users_rules(settings));
     let mut rules: Map<_, _> =
         users.iter().map(|(path, it)| (path.clone(), without_writes(it))).collect();

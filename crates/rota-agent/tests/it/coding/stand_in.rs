@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rota_agent::coding::{Agent, AgentConfig, quoted};
 use rota_core::coding::AgentKind;
 use rota_core::plan::{ModelChoice, Permission};
-use rota_core::ports::{AgentFault, CodingAgent, Opening, Turn, TurnProgress};
+use rota_core::ports::{AgentFault, CodingAgent, Turn, TurnConfig, TurnProgress};
 use rota_sandbox::Program;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -28,7 +28,7 @@ hear() {
 
 pub struct StandIn {
     pub agent: Agent,
-    pub opening: Opening,
+    pub opening: TurnConfig,
     home: TempDir,
 }
 
@@ -49,7 +49,7 @@ impl StandIn {
         let supervisor = supervisor(home.path());
         let config = AgentConfig { kind, command: command.into(), args, env: BTreeMap::new() };
         let run_server = Program { command: "rota".into(), ..Program::default() };
-        let opening = Opening {
+        let opening = TurnConfig {
             resume: None,
             dir: home.path().into(),
             model: ModelChoice {

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use rota_agent::mcp::{ServerConfig, Servers, Transport};
 use rota_core::conversation::{Reply, ToolOutput};
-use rota_core::ports::{Answer, Answers, CallOutcome, Needs, ServerCall, Stop, ToolFault, Tools};
+use rota_core::ports::{
+    Answer, Answers, CallOutcome, InputRequests, ServerCall, Stop, ToolFault, Tools,
+};
 use rota_testkit::mcp_server::{Era, McpServer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -62,8 +64,8 @@ impl Client {
     }
 
     /// Gives `answer` to each request, after a round trip through the journal's JSON.
-    pub async fn answer(&self, tool: &str, needs: &Needs, answer: Answer) -> Outcome {
-        let Needs { requests, state } = serde_json::from_value(json!(needs)).unwrap();
+    pub async fn answer(&self, tool: &str, needs: &InputRequests, answer: Answer) -> Outcome {
+        let InputRequests { requests, state } = serde_json::from_value(json!(needs)).unwrap();
         let answers = requests.into_keys().map(|key| (key, answer.clone())).collect();
         let answers = Some(&Answers { answers, state });
         self.servers.call(ServerCall { server: NAME, tool, arguments: &json!({}), answers }).await
@@ -115,7 +117,7 @@ pub fn done(outcome: Outcome) -> ToolOutput {
 }
 
 #[track_caller]
-pub fn needs(outcome: Outcome) -> Needs {
+pub fn needs(outcome: Outcome) -> InputRequests {
     let Ok(CallOutcome::Needs(needs)) = outcome else { panic!("no needs: {outcome:?}") };
     needs
 }

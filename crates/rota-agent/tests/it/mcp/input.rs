@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rota_core::conversation::Message;
-use rota_core::ports::{Answer, Need, ToolChoice};
+use rota_core::ports::{Answer, InputRequest, ToolChoice};
 use rota_testkit::mcp_server::{Era, McpServer};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ async fn sampling_goes_to_the_engine_and_back() {
     for era in ERAS {
         let (server, client) = sampling_pair(era).await;
         let needs = needs(client.call("sample").await);
-        let expected = Need::Sample {
+        let expected = InputRequest::Sample {
             system: String::new(),
             messages: vec![Message::user("Say hello")],
             tools: Vec::new(),
@@ -33,7 +33,8 @@ async fn question_is_answered_or_declined() {
         let (_server, client) = pair(era).await;
         for (answer, expected) in [(named("Ada"), "hello Ada"), (Answer::Declined, "declined")] {
             let needs = needs(client.call("ask").await);
-            let Some(Need::Question { message, schema }) = needs.requests.values().next() else {
+            let Some(InputRequest::Question { message, schema }) = needs.requests.values().next()
+            else {
                 panic!("no question: {needs:?}")
             };
             assert_eq!((&**message, &schema["required"]), ("What is your name?", &json!(["name"])));

@@ -5,7 +5,7 @@ use rota_core::conversation::Message;
 use rota_core::ports::ModelFaultKind::{
     Auth, Busy, Interrupted, Quota, Rejected, Silent, TooLong, UnknownModel, Unreachable,
 };
-use rota_core::ports::{ModelRequest, Patience};
+use rota_core::ports::{ModelRequest, SilenceLimits};
 use rota_testkit::http::{ClosedPort, client};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt as _;
@@ -152,7 +152,7 @@ async fn only_a_request_that_never_left_is_unreachable() {
 #[tokio::test]
 async fn a_provider_that_takes_the_request_and_sends_nothing_is_silent() {
     let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
-    let patience = Patience { start: Duration::from_millis(200), ..Patience::LONGEST };
+    let patience = SilenceLimits { start: Duration::from_millis(200), ..SilenceLimits::LONGEST };
     for head in ["", "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"] {
         let stay_silent = async {
             let (mut stream, _) = stage.accept().await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rota_agent::model::{Api, Endpoint, connect};
 use rota_core::conversation::{Content, Message, Reply, ToolCall, ToolOutput, ToolSpec};
-use rota_core::ports::{Completion, Model, ModelFault, ModelRequest, Patience, ToolChoice};
+use rota_core::ports::{Completion, Model, ModelFault, ModelRequest, SilenceLimits, ToolChoice};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -143,7 +143,7 @@ pub fn request<'a>(messages: &'a [Message], tools: &'a [ToolSpec]) -> ModelReque
         tools,
         tool_choice: ToolChoice::Auto,
         cache_key: "",
-        patience: Patience::LONGEST,
+        patience: SilenceLimits::LONGEST,
         has_output: Box::leak(Box::default()),
     }
 }

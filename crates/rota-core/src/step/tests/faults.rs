@@ -31,7 +31,7 @@ fn faults_are_retried_with_back_off_and_then_fail_if_the_plan_counts_retries() {
     let fault = |kind, after| fails("a", Purpose::Turn, kind, after);
     let again = [fault(Busy, None), retried()].concat();
     check(
-        |scene| scene.spec.policy.retries = Some(3),
+        |fixture| fixture.spec.policy.retries = Some(3),
         &[
             (&[&fault(Busy, None)], "retry until 1"),
             (&[&again], "a Turn"),
@@ -56,7 +56,9 @@ fn a_fallback_takes_over_from_a_model_that_is_down_but_not_from_a_bad_key() {
     let fault = |name, kind| fails(name, Purpose::Turn, kind, None);
     let reset = waited(WaitCause::Quota { provider: "p".into() });
     check(
-        |scene| (scene.spec.policy.retries, scene.models) = (Some(0), vec![model("a"), model("b")]),
+        |fixture| {
+            (fixture.spec.policy.retries, fixture.models) = (Some(0), vec![model("a"), model("b")])
+        },
         &[
             (&[&fault("a", Busy)], "b Turn"),
             (&[&fault("a", Quota)], "b Turn"),
@@ -67,7 +69,7 @@ fn a_fallback_takes_over_from_a_model_that_is_down_but_not_from_a_bad_key() {
             (&[&fault("a", Quota), &fault("b", Quota), &reset], "a Turn"),
         ],
     );
-    check(|scene| scene.models.clear(), &[(&[], "failed configuration")]);
+    check(|fixture| fixture.models.clear(), &[(&[], "failed configuration")]);
 }
 
 #[test]

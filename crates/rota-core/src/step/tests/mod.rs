@@ -5,16 +5,16 @@ mod faults;
 use serde_json::json;
 
 use super::*;
-use crate::catalog::ServerRules;
 use crate::conversation::{Reply, ToolOutput, ToolSpec};
 use crate::journal::Entry;
-use crate::offer::ToolRights;
 use crate::plan::{Chat, Permission, Policy, Target, ToolFilter};
 use crate::ports::ModelFaultKind::{self, Auth, Busy, Quota, Rejected, TooLong};
-use crate::ports::{Exit, Need, Needs, ServerTool, Stop, ToolChoice};
+use crate::ports::{Exit, InputRequest, InputRequests, ServerTool, Stop, ToolChoice};
+use crate::settings::ServerRules;
+use crate::tool_set::ToolRights;
 
 /// An agent plan at `ask`, with the model `a`, and a server with `read` and the unsafe `send`.
-struct Scene {
+struct Fixture {
     spec: PlanSpec,
     models: Vec<ModelChoice>,
     rehearsal: bool,
@@ -26,7 +26,7 @@ const START: Timestamp = Timestamp::UNIX_EPOCH;
 const DAY: u64 = 24 * 3600;
 
 #[track_caller]
-fn check(set: fn(&mut Scene), cases: &[(&[&[Event]], &str)]) {
+fn check(set: fn(&mut Fixture), cases: &[(&[&[Event]], &str)]) {
     let spec = PlanSpec {
         name: "plan".into(),
         run_as: RunAs::Agent,
@@ -46,20 +46,21 @@ fn check(set: fn(&mut Scene), cases: &[(&[&[Event]], &str)]) {
         throttled: false,
     };
     let models = vec![model("a")];
-    let mut scene = Scene { spec, models, rehearsal: false, out_of_time: false, seconds_later: 0 };
-    set(&mut scene);
+    let mut fixture =
+        Fixture { spec, models, rehearsal: false, out_of_time: false, seconds_later: 0 };
+    set(&mut fixture);
     let facts = Facts {
         deferred: &[],
-        spec: &scene.spec,
-        catalog: &Catalog::new("/rota".into()),
-        models: &scene.models,
-        offer: Some(&offer(&scene.spec)),
-        rehearsal: scene.rehearsal,
+        spec: &fixture.spec,
+        settings: &Settings::new("/rota".into()),
+        models: &fixture.models,
+        tool_set: Some(&tool_set(&fixture.spec)),
+        rehearsal: fixture.rehearsal,
         is_message: false,
         payload: None,
-        now: later(START, Duration::from_secs(scene.seconds_later)),
+        now: later(START, Duration::from_secs(fixture.seconds_later)),
         too_late_at: later(START, Duration::from_secs(DAY)),
-        out_of_time: scene.out_of_time,
+        out_of_time: fixture.out_of_time,
         fits: |_, value| if value["bad"].is_null() { Ok(()) } else { Err("misfit".into()) },
     };
     for (journal, expected) in cases {
@@ -73,9 +74,9 @@ fn check(set: fn(&mut Scene), cases: &[(&[&[Event]], &str)]) {
     }
 }
 
-fn offer(spec: &PlanSpec) -> Offer {
-    let rights = ToolRights::of(spec, &Catalog::new("/rota".into()), &[]);
-    let mut offer = Offer::of_builtins(rights, || -> ToolSpec { unreachable!() });
+fn tool_set(spec: &PlanSpec) -> ToolSet {
+    let rights = ToolRights::of(spec, &Settings::new("/rota".into()), &[]);
+    let mut tool_set = ToolSet::of_builtins(rights, || -> ToolSpec { unreachable!() });
     let tool = |name: &str| ServerTool {
         name: name.into(),
         description: String::new(),
@@ -85,8 +86,8 @@ fn offer(spec: &PlanSpec) -> Offer {
         idempotent_hint: false,
     };
     let rules = ServerRules { read_tools: vec!["read".into()], ..ServerRules::default() };
-    offer.add_server(rights, ("box", &rules), vec![tool("read"), tool("send")]);
-    offer
+    tool_set.add_server(rights, ("box", &rules), vec![tool("read"), tool("send")]);
+    tool_set
 }
 
 fn describe(step: Step) -> String {
@@ -103,8 +104,8 @@ fn describe(step: Step) -> String {
         Step::CallTool(call, None) => call.tool,
         Step::CallTool(call, Some(given)) => format!("{} +{}", call.tool, given.answers.len()),
         Step::Wait(wait) => format!("{} until {}", wait.cause.status().1, wait.until.as_second()),
-        Step::End(Ending { status, reason: Some(reason), .. }) => format!("{status} {reason}"),
-        Step::End(ending) => ending.status.to_string(),
+        Step::End(RunOutcome { status, reason: Some(reason), .. }) => format!("{status} {reason}"),
+        Step::End(outcome) => outcome.status.to_string(),
         other => format!("{other:?}"),
     }
 }
@@ -184,8 +185,8 @@ fn decided(decision: Decision) -> Vec<Event> {
     vec![Event::Decided { by: Some("owner".into()), decision }]
 }
 
-fn needs(need: Need) -> Vec<Event> {
-    let needs = Needs { requests: [("k".into(), need)].into(), state: Value::Null };
+fn needs(need: InputRequest) -> Vec<Event> {
+    let needs = InputRequests { requests: [("k".into(), need)].into(), state: Value::Null };
     [asks(&[READ]), sent(READ), vec![Event::ToolNeeds { needs }]].concat()
 }
 
@@ -199,10 +200,10 @@ const FINISH: &str = "rota__finish";
 const DONE: &str = r#"rota__finish {"status": "done"}"#;
 const RESUMED: &[Event] = &[Event::Resumed];
 
-fn usual(_: &mut Scene) {}
+fn usual(_: &mut Fixture) {}
 
-fn auto(scene: &mut Scene) {
-    scene.spec.permission = Permission::Auto;
+fn auto(fixture: &mut Fixture) {
+    fixture.spec.permission = Permission::Auto;
 }
 
 #[test]
@@ -235,7 +236,7 @@ fn an_unusable_reply_is_asked_for_once_more_of_each_model() {
         ],
     );
     check(
-        |scene| scene.models.push(model("b")),
+        |fixture| fixture.models.push(model("b")),
         &[
             (&[&empty, &empty], "b Turn"),
             (&[&empty, &empty, &fallback, &empty[1..]], "b Turn"),
@@ -245,8 +246,8 @@ fn an_unusable_reply_is_asked_for_once_more_of_each_model() {
             ),
         ],
     );
-    check(|scene| scene.spec.policy.retries = Some(0), &[(&[&empty], "failed empty_reply")]);
-    check(|scene| scene.spec.policy.max_rounds = 1, &[(&[&empty], "failed empty_reply")]);
+    check(|fixture| fixture.spec.policy.retries = Some(0), &[(&[&empty], "failed empty_reply")]);
+    check(|fixture| fixture.spec.policy.max_rounds = 1, &[(&[&empty], "failed empty_reply")]);
 }
 
 #[test]
@@ -280,7 +281,7 @@ fn a_batch_is_checked_whole_and_made_in_order() {
             (&[&asks(&[SEND, r#"box__read "{""#])], "error, error"),
         ],
     );
-    let read_only = |scene: &mut Scene| scene.spec.permission = Permission::ReadOnly;
+    let read_only = |fixture: &mut Fixture| fixture.spec.permission = Permission::ReadOnly;
     check(read_only, &[(&[&asks(&[SEND])], "error"), (&[&asks(&[READ])], READ)]);
 }
 
@@ -299,7 +300,7 @@ fn an_approval_comes_before_the_first_call_and_covers_one_batch() {
             (&[&asked, &decided(Decision::Deny)], "error, error"),
         ],
     );
-    check(|scene| scene.rehearsal = true, &[(&[&asks(&[SEND])], "result")]);
+    check(|fixture| fixture.rehearsal = true, &[(&[&asks(&[SEND])], "result")]);
 }
 
 #[test]
@@ -321,14 +322,14 @@ fn only_an_unsafe_call_without_a_result_is_in_doubt() {
 #[test]
 fn a_wait_that_nobody_ends_expires_to_a_no() {
     let asked = [asks(&[SEND]), approval()].concat();
-    check(|scene| scene.seconds_later = DAY - 1, &[(&[&asked], "approval until 86400")]);
-    check(|scene| scene.seconds_later = DAY, &[(&[&asked], "Deny"), (&[&doubt()], "Abandon")]);
+    check(|fixture| fixture.seconds_later = DAY - 1, &[(&[&asked], "approval until 86400")]);
+    check(|fixture| fixture.seconds_later = DAY, &[(&[&asked], "Deny"), (&[&doubt()], "Abandon")]);
 }
 
 #[test]
 fn the_deadline_stops_new_work_but_hides_no_result_and_no_doubt() {
     check(
-        |scene| scene.out_of_time = true,
+        |fixture| fixture.out_of_time = true,
         &[
             (&[], "failed timeout"),
             (&[&asks(&[READ])], "failed timeout"),
@@ -342,9 +343,11 @@ fn the_deadline_stops_new_work_but_hides_no_result_and_no_doubt() {
 #[test]
 fn limits_hold_for_the_whole_run_and_a_call_sent_again_counts_once() {
     let round = [asks(&[READ]), done(READ)].concat();
-    check(|scene| scene.spec.policy.max_rounds = 2, &[(&[&round, &round], "failed limit")]);
+    check(|fixture| fixture.spec.policy.max_rounds = 2, &[(&[&round, &round], "failed limit")]);
     check(
-        |scene| (scene.spec.policy.max_tool_calls, scene.spec.permission) = (2, Permission::Auto),
+        |fixture| {
+            (fixture.spec.policy.max_tool_calls, fixture.spec.permission) = (2, Permission::Auto)
+        },
         &[
             (&[&round, &asks(&[READ, DONE])], READ),
             (&[&round, &asks(&[READ, READ])], "failed limit"),
@@ -370,7 +373,7 @@ fn resumes_are_capped_only_while_nothing_gets_done() {
 
 #[test]
 fn a_server_is_answered_within_the_runs_own_limits() {
-    let sample = needs(Need::Sample {
+    let sample = needs(InputRequest::Sample {
         system: String::new(),
         messages: Vec::new(),
         tools: Vec::new(),
@@ -378,7 +381,7 @@ fn a_server_is_answered_within_the_runs_own_limits() {
         max_tokens: 10,
     });
     let sampled = replied(Purpose::Sample { key: "k".into() }, text("Hi"), Stop::Complete);
-    let question = needs(Need::Question { message: String::new(), schema: json!({}) });
+    let question = needs(InputRequest::Question { message: String::new(), schema: json!({}) });
     check(
         usual,
         &[
@@ -387,17 +390,20 @@ fn a_server_is_answered_within_the_runs_own_limits() {
             (&[&question], "approval until 86400"),
         ],
     );
-    check(|scene| scene.spec.policy.max_rounds = 1, &[(&[&sample], "failed limit")]);
-    check(|scene| scene.spec.policy.max_tool_calls = 1, &[(&[&sample, &sampled], "failed limit")]);
+    check(|fixture| fixture.spec.policy.max_rounds = 1, &[(&[&sample], "failed limit")]);
+    check(
+        |fixture| fixture.spec.policy.max_tool_calls = 1,
+        &[(&[&sample, &sampled], "failed limit")],
+    );
 }
 
 #[test]
 fn a_precheck_comes_before_the_work_and_a_verifier_after_its_success() {
     let (passed, said) = (shell(ShellRole::Precheck, 0), says("Hi", Stop::Complete));
     check(
-        |scene| {
-            scene.spec.policy.precheck = Some("true".into());
-            scene.spec.policy.verify = Some("true".into());
+        |fixture| {
+            fixture.spec.policy.precheck = Some("true".into());
+            fixture.spec.policy.verify = Some("true".into());
         },
         &[
             (&[], "Shell(Precheck)"),
@@ -415,7 +421,7 @@ fn a_precheck_comes_before_the_work_and_a_verifier_after_its_success() {
 #[test]
 fn a_script_is_one_effect_that_a_crash_leaves_uncertain() {
     check(
-        |scene| (scene.spec.run_as, scene.spec.policy.retries) = (RunAs::Script, Some(0)),
+        |fixture| (fixture.spec.run_as, fixture.spec.policy.retries) = (RunAs::Script, Some(0)),
         &[
             (&[], "Shell(Script)"),
             (&[&shell(ShellRole::Script, 3)], "failed exit_status"),

@@ -9,20 +9,20 @@ use std::time::Duration;
 use rota_core::coding::{self, AgentConversation, AgentKind};
 use rota_core::conversation::ToolOutput;
 use rota_core::journal::{AgentEvent, Event};
-use rota_core::offer::{Offer, ToolRights};
 use rota_core::plan::{ModelChoice, Permission};
 use rota_core::ports::{
-    AgentFault, AgentFaultKind, CodingAgent, Opening, Turn, TurnProgress, Used,
+    AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig, TurnProgress, TurnUsage,
 };
-use rota_core::run::{Ending, Reason};
+use rota_core::run::{Reason, RunOutcome};
 use rota_core::step;
 use rota_core::text::head;
-use rota_store::{Action, Tidings};
+use rota_core::tool_set::{ToolRights, ToolSet};
+use rota_store::{Action, TurnUpdates};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
-use super::{Driver, Halt};
+use super::{Driver, Interruption};
 use crate::Engine;
-use crate::turns::{Called, Seat};
+use crate::turns::{Called, TurnRegistration};
 
 /// How often a turn looks for input or a person's answer, which any node may have stored.
 const GLANCE: Duration = Duration::from_millis(250);
@@ -30,7 +30,7 @@ const GLANCE: Duration = Duration::from_millis(250);
 /// How much of a call or a result the journal keeps. The agent's own conversation has all of it.
 const LOGGED_BYTES: usize = 8 << 10;
 
-enum News {
+enum TurnSignal {
     Progress(TurnProgress),
     Called(Called),
     Tick,
@@ -39,25 +39,25 @@ enum News {
 impl Driver {
     /// The kind of coding agent that carries this run out, if one does.
     pub(super) fn agent_kind(&self) -> Option<AgentKind> {
-        self.setup.catalog.agent_kind(&self.models().first()?.provider)
+        self.setup.settings.agent_kind(&self.models().first()?.provider)
     }
 
-    pub(super) fn agent_offer(&self) -> Offer {
-        let (spec, approved) = (&self.lease.spec, &self.recalled.memory.approved_tools);
-        let rights = ToolRights::of(spec, &self.setup.catalog, approved);
-        coding::offer(rights, rota_api::tool::manage_spec)
+    pub(super) fn agent_tool_set(&self) -> ToolSet {
+        let (spec, approved) = (&self.lease.spec, &self.history.memory.approved_tools);
+        let rights = ToolRights::of(spec, &self.setup.settings, approved);
+        coding::tool_set(rights, rota_api::tool::manage_spec)
     }
 
-    pub(super) async fn agent_turn(&mut self, model: ModelChoice) -> Result<(), Halt> {
+    pub(super) async fn agent_turn(&mut self, model: ModelChoice) -> Result<(), Interruption> {
         let (Some(agent), Some(kind)) =
             (self.setup.agents.get(&model.provider).cloned(), self.agent_kind())
         else {
             let error = format!("The provider {} is no longer set up.", model.provider);
-            return Err(Halt::Ends(Ending::failed(Reason::Configuration, error)));
+            return Err(Interruption::Ends(RunOutcome::failed(Reason::Configuration, error)));
         };
-        let tools = self.agent_offer().specs().to_vec();
-        let mut seat = self.engine.turns.seat(self.lease.run_id.clone(), tools);
-        let opening = self.opening(&model, &seat).await?;
+        let tools = self.agent_tool_set().specs().to_vec();
+        let mut registration = self.engine.turns.register(self.lease.run_id.clone(), tools);
+        let opening = self.opening(&model, &registration).await?;
         let (dir, resumed, tried_at) =
             (opening.dir.clone(), opening.resume.clone(), Instant::now());
         let roots: Vec<_> = opening.write_paths.iter().chain([&dir]).cloned().collect();
@@ -75,38 +75,41 @@ impl Driver {
             (Err(mut fault), _) => {
                 // Trying a conversation that is open is part of waiting for it.
                 self.began += tried_at.elapsed();
-                self.setup.catalog.secrets.mask(&mut fault.message);
+                self.setup.settings.secrets.mask(&mut fault.message);
                 return self.record(vec![Event::Agent(AgentEvent::Unopened { fault })]).await;
             }
         };
-        seat.set_family(turn.family());
+        registration.set_family(turn.family());
         let id = turn.conversation().to_owned();
         self.intend(started(&id)).await?;
 
         turn.say(&self.agent_prompt());
         let provider = model.provider.clone();
         let fresh = resumed.is_none().then_some(AgentConversation { provider, id, dir });
-        let followed = self.follow_turn(&mut *turn, &mut seat, (kind, &roots), fresh).await;
-        seat.calls.close();
+        let followed = self.follow_turn(&mut *turn, &mut registration, (kind, &roots), fresh).await;
+        registration.calls.close();
         let mut used = turn.close().await;
         let served = ModelChoice {
             model: used.model.clone().unwrap_or(model.model.clone()),
             ..model.clone()
         };
-        let catalog = &self.setup.catalog;
+        let settings = &self.setup.settings;
         // The tokens are those of many calls, so they say nothing of any one call's length.
-        let price = catalog.price(&served, 0).or(catalog.price(&model, 0));
+        let price = settings.price(&served, 0).or(settings.price(&model, 0));
         used.cost_usd =
             used.cost_usd.or(price.zip(used.tokens).map(|(price, tokens)| price.of(tokens)));
         self.end_turn(used, followed).await
     }
 
-    async fn opening(&mut self, model: &ModelChoice, seat: &Seat) -> Result<Opening, Halt> {
+    async fn opening(
+        &mut self,
+        model: &ModelChoice,
+        registration: &TurnRegistration,
+    ) -> Result<TurnConfig, Interruption> {
         // The agent gets the folders and variables that the run's own shell text would.
         let job = self.job("", String::new()).await?;
         let spec = &self.lease.spec;
-        let earlier =
-            self.recalled.conversation.as_ref().filter(|it| it.provider == model.provider);
+        let earlier = self.history.conversation.as_ref().filter(|it| it.provider == model.provider);
         // An agent finds a conversation by its folder. A worktree ends with its run.
         let dir = match earlier.filter(|_| !spec.policy.worktree) {
             Some(earlier) => {
@@ -116,13 +119,13 @@ impl Driver {
         };
         if dir != job.dir
             && spec.permission < Permission::Full
-            && self.setup.catalog.exposes_a_home(&dir)
+            && self.setup.settings.exposes_a_home(&dir)
         {
             let error =
                 "The conversation works in a folder that is or contains the user's home or rota's.";
-            return Err(Halt::Ends(Ending::failed(Reason::Sandbox, error)));
+            return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
         }
-        let home = &self.setup.catalog.rota_home;
+        let home = &self.setup.settings.rota_home;
         let rota_home = tokio::fs::canonicalize(home).await.unwrap_or(home.clone());
         // A folder within a home that is reached by a link must be spelled as that home is.
         let dir = tokio::fs::canonicalize(&dir).await.unwrap_or(dir);
@@ -131,7 +134,7 @@ impl Driver {
         let named = self.project()?.write_paths;
         let mut write_paths = job.confinement.map(|it| it.write_paths).unwrap_or_default();
         write_paths.retain(|path| named.contains(path) || path.starts_with(&dir));
-        Ok(Opening {
+        Ok(TurnConfig {
             writes_unasked: coding::writes_unasked(spec.permission, !dir.starts_with(&rota_home)),
             rota_home,
             resume: earlier.map(|earlier| earlier.id.clone()),
@@ -141,7 +144,7 @@ impl Driver {
             network: spec.has_network(),
             write_paths,
             env: job.env,
-            token: seat.token.clone(),
+            token: registration.token.clone(),
         })
     }
 
@@ -150,8 +153,11 @@ impl Driver {
         let given = self.state.turn.inputs_given;
         let input = self.state.inputs[given..].join("\n\n");
         let prompt = match &self.state.system {
-            Some(briefing) if given == 0 && self.row.input.is_none() => {
-                format!("From rota: {}\n\n{briefing}\nInstructions:\n{input}", self.lease.spec.name)
+            Some(run_context) if given == 0 && self.row.input.is_none() => {
+                format!(
+                    "From rota: {}\n\n{run_context}\nInstructions:\n{input}",
+                    self.lease.spec.name
+                )
             }
             _ => input,
         };
@@ -161,20 +167,24 @@ impl Driver {
         }
     }
 
-    async fn hand_over(&mut self, agent: &dyn CodingAgent, conversation: &str) -> Result<(), Halt> {
+    async fn hand_over(
+        &mut self,
+        agent: &dyn CodingAgent,
+        conversation: &str,
+    ) -> Result<(), Interruption> {
         match self.bounded(agent.hand_over(conversation, &self.agent_prompt())).await {
             Ok(Ok(())) => self.record(vec![Event::Agent(AgentEvent::HandedOver)]).await,
-            failed => self.end_turn(Used::default(), failed).await,
+            failed => self.end_turn(TurnUsage::default(), failed).await,
         }
     }
 
     async fn follow_turn(
         &mut self,
         turn: &mut dyn Turn,
-        seat: &mut Seat,
+        registration: &mut TurnRegistration,
         (kind, roots): (AgentKind, &[PathBuf]),
         mut fresh: Option<AgentConversation>,
-    ) -> Result<Result<(), AgentFault>, Halt> {
+    ) -> Result<Result<(), AgentFault>, Interruption> {
         let mut ticks = interval(GLANCE);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut newest_input = None;
@@ -182,30 +192,30 @@ impl Driver {
             let news = self.bounded(async {
                 tokio::select! {
                     biased;
-                    _ = ticks.tick(), if kind.steers() => News::Tick,
-                    progress = turn.next() => News::Progress(progress),
-                    Some(called) = seat.calls.recv() => News::Called(called),
+                    _ = ticks.tick(), if kind.steers() => TurnSignal::Tick,
+                    progress = turn.next() => TurnSignal::Progress(progress),
+                    Some(called) = registration.calls.recv() => TurnSignal::Called(called),
                 }
             });
             let news = news.await?;
-            if matches!(&news, News::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
+            if matches!(&news, TurnSignal::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
                 && let Some(conversation) = fresh.take()
             {
-                self.recalled.conversation = Some(conversation.clone());
+                self.history.conversation = Some(conversation.clone());
                 self.log(AgentEvent::Conversed { conversation }).await?;
             }
             match news {
-                News::Progress(TurnProgress::Ended(outcome)) => return Ok(outcome),
-                News::Progress(TurnProgress::Said(text)) => {
+                TurnSignal::Progress(TurnProgress::Ended(outcome)) => return Ok(outcome),
+                TurnSignal::Progress(TurnProgress::Said(text)) => {
                     self.log(AgentEvent::Said { text }).await?
                 }
-                News::Progress(TurnProgress::Called(call)) => {
+                TurnSignal::Progress(TurnProgress::Called(call)) => {
                     self.log(AgentEvent::Called { call }).await?
                 }
-                News::Progress(TurnProgress::Returned(output)) => {
+                TurnSignal::Progress(TurnProgress::Returned(output)) => {
                     self.log(AgentEvent::Returned { output }).await?;
                 }
-                News::Progress(TurnProgress::Asks(call)) => {
+                TurnSignal::Progress(TurnProgress::Asks(call)) => {
                     // The other kinds edit unasked at `auto`, and so ask only for more than that.
                     let edits_freely =
                         kind == AgentKind::Acp && self.lease.spec.permission == Permission::Auto;
@@ -213,10 +223,10 @@ impl Driver {
                         || self.grant(call.clone()).await?;
                     turn.answer(&call.id, allow);
                 }
-                News::Called((call, result)) => _ = result.send(self.serve(call).await?),
+                TurnSignal::Called((call, result)) => _ = result.send(self.serve(call).await?),
                 // Input that may not steer this turn stays queued, and is not looked at again.
-                News::Tick => {
-                    let newest = self.tidings().await?.newest_input;
+                TurnSignal::Tick => {
+                    let newest = self.turn_updates().await?.newest_input;
                     if newest.is_some() && std::mem::replace(&mut newest_input, newest) != newest {
                         let known = self.state.inputs.len();
                         self.commit(Action::TakeInput).await?;
@@ -228,8 +238,8 @@ impl Driver {
     }
 
     /// Journals what the agent said or did, and stops it at the run's limits.
-    async fn log(&mut self, mut event: AgentEvent) -> Result<(), Halt> {
-        let secrets = &self.setup.catalog.secrets;
+    async fn log(&mut self, mut event: AgentEvent) -> Result<(), Interruption> {
+        let secrets = &self.setup.settings.secrets;
         let cut = |text: String| {
             (text.len() > LOGGED_BYTES).then(|| format!("{}…", head(&text, LOGGED_BYTES)))
         };
@@ -256,49 +266,49 @@ impl Driver {
         }
         self.record(vec![Event::Agent(event)]).await?;
         if self.state.tool_calls > max_calls {
-            return Err(Halt::Ends(step::over_limit("max_tool_calls", max_calls)));
+            return Err(Interruption::Ends(step::over_limit("max_tool_calls", max_calls)));
         }
         if self.state.result_bytes > max_bytes.into() {
-            return Err(Halt::Ends(step::over_limit("max_result_bytes", max_bytes)));
+            return Err(Interruption::Ends(step::over_limit("max_result_bytes", max_bytes)));
         }
         Ok(())
     }
 
-    async fn tidings(&self) -> Result<Tidings, Halt> {
+    async fn turn_updates(&self) -> Result<TurnUpdates, Interruption> {
         let look = || {
             let (lease, now) = (self.lease.clone(), self.engine.now());
-            self.engine.store.read(move |tx| tx.tidings(&lease, now))
+            self.engine.store.read(move |tx| tx.turn_updates(&lease, now))
         };
-        match Engine::insist(&self.shutdown.forced, look).await {
-            Ok(Tidings { events: None, .. }) => Err(Halt::Over),
-            Ok(tidings) => Ok(tidings),
+        match Engine::retry_write(&self.shutdown.forced, look).await {
+            Ok(TurnUpdates { events: None, .. }) => Err(Interruption::Over),
+            Ok(turn_updates) => Ok(turn_updates),
             // The next write meets the same fault, and deals with it.
-            Err(_) => Ok(Tidings { events: Some(self.state.len), newest_input: None }),
+            Err(_) => Ok(TurnUpdates { events: Some(self.state.len), newest_input: None }),
         }
     }
 
     /// Records what a turn used, however it ended.
     async fn end_turn(
         &mut self,
-        used: Used,
-        ended: Result<Result<(), AgentFault>, Halt>,
-    ) -> Result<(), Halt> {
+        used: TurnUsage,
+        ended: Result<Result<(), AgentFault>, Interruption>,
+    ) -> Result<(), Interruption> {
         let stopped = |why| Some(AgentFault::new(AgentFaultKind::Lost, why));
         let mut fault = match &ended {
             Ok(outcome) => outcome.clone().err(),
-            Err(Halt::Over) => return Err(Halt::Over),
-            Err(Halt::ShuttingDown) => stopped("rota was stopped during the agent's turn."),
+            Err(Interruption::Over) => return Err(Interruption::Over),
+            Err(Interruption::ShuttingDown) => stopped("rota was stopped during the agent's turn."),
             Err(_) => stopped("rota interrupted the agent's turn."),
         };
-        fault.iter_mut().for_each(|fault| self.setup.catalog.secrets.mask(&mut fault.message));
+        fault.iter_mut().for_each(|fault| self.setup.settings.secrets.mask(&mut fault.message));
         let event = Event::Agent(AgentEvent::Ended { used, fault });
         // A person's answer that is stored first takes the place of this write.
         while self.state.turn.is_open {
             self.record(vec![event.clone()]).await?;
         }
         match ended {
-            Ok(_) | Err(Halt::ShuttingDown) => Ok(()),
-            Err(halt) => Err(halt),
+            Ok(_) | Err(Interruption::ShuttingDown) => Ok(()),
+            Err(interruption) => Err(interruption),
         }
     }
 }

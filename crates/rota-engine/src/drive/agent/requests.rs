@@ -5,47 +5,48 @@ use rota_core::coding;
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::firing::later;
 use rota_core::journal::{AgentEvent, Decision, Event};
-use rota_core::offer::Route;
 use rota_core::run::{Wait, WaitCause};
+use rota_core::tool_set::Route;
 use rota_core::{digest, step};
 use rota_store::Action;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::GLANCE;
-use crate::drive::{Driver, Halt};
+use crate::drive::{Driver, Interruption};
 use crate::schema;
 
 impl Driver {
-    pub(super) async fn grant(&mut self, mut call: ToolCall) -> Result<bool, Halt> {
+    pub(super) async fn grant(&mut self, mut call: ToolCall) -> Result<bool, Interruption> {
         // What was approved for good was remembered as it was shown.
-        self.setup.catalog.secrets.mask_json(&mut call.arguments);
-        let approved = &self.recalled.memory.approved_tools;
+        self.setup.settings.secrets.mask_json(&mut call.arguments);
+        let approved = &self.history.memory.approved_tools;
         match coding::verdict(self.lease.spec.permission, &call, approved) {
             Some(verdict) => Ok(verdict),
             None => self.ask_a_person(call).await,
         }
     }
 
-    pub(super) async fn serve(&mut self, call: ToolCall) -> Result<ToolOutput, Halt> {
-        let offer = self.agent_offer();
-        if let Some(fault) = step::call_fault(&call, &offer, schema::fits) {
+    pub(super) async fn serve(&mut self, call: ToolCall) -> Result<ToolOutput, Interruption> {
+        let tool_set = self.agent_tool_set();
+        if let Some(fault) = step::call_fault(&call, &tool_set, schema::fits) {
             return Ok(ToolOutput::error(fault));
         }
-        let terms = offer.find(&call.tool).map(|(_, terms)| terms);
-        let Some((terms, Route::Builtin(builtin))) = terms.map(|terms| (terms, &terms.route))
+        let tool_rules = tool_set.find(&call.tool).map(|(_, tool_rules)| tool_rules);
+        let Some((tool_rules, Route::Builtin(builtin))) =
+            tool_rules.map(|tool_rules| (tool_rules, &tool_rules.route))
         else {
             return Ok(ToolOutput::error("Not run: no such tool is on offer."));
         };
-        if terms.waits_for_a_person(&call) && !self.ask_a_person(call.clone()).await? {
+        if tool_rules.waits_for_a_person(&call) && !self.ask_a_person(call.clone()).await? {
             return Ok(ToolOutput::error(step::DENIED));
         }
         let mut events = Vec::new();
-        let called = self.call_builtin(*builtin, (&call, terms), &mut events).await?;
+        let called = self.call_builtin(*builtin, (&call, tool_rules), &mut events).await?;
         if *builtin == Builtin::Finish
             && let Ok(mut finish) = serde_json::from_value::<Finish>(call.arguments)
         {
-            self.setup.catalog.secrets.mask(&mut finish.message);
+            self.setup.settings.secrets.mask(&mut finish.message);
             events.push(Event::Agent(AgentEvent::Finished { finish }));
         }
         self.record(events).await?;
@@ -53,42 +54,42 @@ impl Driver {
     }
 
     /// The agent's process waits meanwhile, so the run keeps its driver.
-    async fn ask_a_person(&mut self, call: ToolCall) -> Result<bool, Halt> {
+    async fn ask_a_person(&mut self, call: ToolCall) -> Result<bool, Interruption> {
         let calls = vec![call];
         let digest = digest::of_json(json!({"place": self.state.len, "calls": calls}));
         let until = later(self.engine.now(), coding::approval_timeout(&self.lease.spec.policy));
         let mut wait = Wait { cause: WaitCause::Approval { calls, digest }, until };
-        self.setup.catalog.secrets.mask_wait(&mut wait);
+        self.setup.settings.secrets.mask_wait(&mut wait);
         self.state.approved = None;
         self.commit(Action::WaitInTurn(wait)).await?;
         while self.state.wait.is_some() {
             let napped_at = Instant::now();
-            let halt = tokio::select! {
+            let interruption = tokio::select! {
                 biased;
-                () = self.cancel_signal.cancelled() => Some(Halt::Cancelled),
-                () = self.shutdown.begun.cancelled() => Some(Halt::ShuttingDown),
+                () = self.cancel_signal.cancelled() => Some(Interruption::Cancelled),
+                () = self.shutdown.begun.cancelled() => Some(Interruption::ShuttingDown),
                 () = sleep(GLANCE) => None,
             };
-            let tidings = self.tidings().await?;
+            let turn_updates = self.turn_updates().await?;
             // Waiting does not count towards the run's timeout.
             self.began += napped_at.elapsed();
-            if let Some(halt) = halt {
-                return Err(halt);
+            if let Some(interruption) = interruption {
+                return Err(interruption);
             }
             // If a person's answer is stored, either write brings that back instead.
             if self.engine.now() >= until {
                 self.record(vec![Event::Decided { by: None, decision: Decision::Deny }]).await?;
-            } else if tidings.events > Some(self.state.len) {
+            } else if turn_updates.events > Some(self.state.len) {
                 self.record(Vec::new()).await?;
             }
         }
         if self.cancel.is_some() {
-            return Err(Halt::Cancelled);
+            return Err(Interruption::Cancelled);
         }
         // The answer may have been for good. If that cannot be read, the person is asked again.
         let plan = self.row.run.plan_id.clone();
         if let Ok(memory) = self.engine.store.read(move |tx| tx.memory(&plan)).await {
-            self.recalled.memory.approved_tools = memory.approved_tools;
+            self.history.memory.approved_tools = memory.approved_tools;
         }
         Ok(self.state.approved == Some(true))
     }

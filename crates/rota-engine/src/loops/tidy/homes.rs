@@ -21,7 +21,7 @@ pub(super) async fn keep_sweeping(engine: &Engine) {
 
 /// A file beside a home says when its plan was first found to be gone. A restore can bring it back.
 async fn sweep(engine: &Engine) {
-    for (plan, home) in folders_in::<PlanId>(homes(&engine.setup().catalog)).await {
+    for (plan, home) in folders_in::<PlanId>(homes(&engine.setup().settings)).await {
         let mark = home.with_extension("deleted");
         // A plan that cannot be read may still exist.
         let Ok(plan) = engine.store.read(move |tx| tx.plan(&plan)).await else { continue };

@@ -19,7 +19,7 @@ use crate::engine::Shutdown;
 const PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn tidy(engine: &Engine, shutdown: &Shutdown) {
-    let mut changes = engine.store.alarms().run_changes.subscribe();
+    let mut changes = engine.store.wake_signals().run_changes.subscribe();
     let mut kept = HashMap::new();
     let forever = async {
         loop {
@@ -43,14 +43,14 @@ struct Kept {
 
 /// `kept` holds the worktrees that earlier sweeps found kept, so that each is looked up only once.
 async fn sweep(engine: &Engine, kept: &mut HashMap<RunId, Kept>) -> Result<()> {
-    let catalog = &engine.setup().catalog;
-    for (id, folder) in folders_in::<RunId>(catalog.precheck_states()).await {
+    let settings = &engine.setup().settings;
+    for (id, folder) in folders_in::<RunId>(settings.precheck_states()).await {
         let run = engine.store.read(move |tx| tx.run(&id)).await?;
         if run.is_none_or(|row| row.run.status.is_finished()) {
             _ = tokio::fs::remove_dir_all(folder).await;
         }
     }
-    let worktrees: HashMap<RunId, _> = folders_in(catalog.worktrees()).await.into_iter().collect();
+    let worktrees: HashMap<RunId, _> = folders_in(settings.worktrees()).await.into_iter().collect();
     kept.retain(|id, _| worktrees.contains_key(id));
     for (id, folder) in &worktrees {
         if !kept.contains_key(id) && release(engine, id, folder.clone()).await? {
@@ -64,7 +64,7 @@ async fn sweep(engine: &Engine, kept: &mut HashMap<RunId, Kept>) -> Result<()> {
     by_age.truncate(by_age.len().saturating_sub(MAX_KEPT_WORKTREES));
     for (id, old) in by_age {
         old.stays = true;
-        let folder = catalog.worktrees().join(id.as_str());
+        let folder = settings.worktrees().join(id.as_str());
         match engine.ports.sandbox.archive_worktree(&folder, &archive_branch(id)).await {
             Ok(true) => {
                 let (id, text) = (id.clone(), archived_worktree_notice(id));

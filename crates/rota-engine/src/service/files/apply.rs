@@ -13,7 +13,7 @@ use rota_store::Tx;
 use serde_json::Value;
 
 use super::{is_about_leader, judge, leaders_first, save};
-use crate::service::{Call, Scene, leaders};
+use crate::service::{Call, RequestContext, leaders};
 
 /// How many plans of one name are offered.
 const CHOICES: usize = 6;
@@ -26,8 +26,8 @@ impl Call {
     ) -> Result<Value> {
         let drafts = Vec::from_iter(files.iter().map(PlanFile::draft));
         let no_sandbox = self.prepare(&Vec::from_iter(&drafts), true).await;
-        let apply = move |tx: &mut Tx<'_>, scene: Scene<'_>| {
-            apply_all(tx, scene, &files, dry_run, no_sandbox.as_deref())
+        let apply = move |tx: &mut Tx<'_>, cx: RequestContext<'_>| {
+            apply_all(tx, cx, &files, dry_run, no_sandbox.as_deref())
         };
         if dry_run { self.read(apply).await } else { self.write(None, apply).await }
     }
@@ -35,7 +35,7 @@ impl Call {
 
 fn apply_all(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     files: &[PlanFile],
     dry_run: bool,
     no_sandbox: Option<&str>,
@@ -43,7 +43,7 @@ fn apply_all(
     let mut reply = ApplyReply { dry_run, warnings: Vec::new(), plans: Vec::new() };
     let mut done = Vec::new();
     let refused = leaders_first(Vec::from_iter(files), |file: &&PlanFile| {
-        apply(tx, scene, file, (&done, &mut reply), no_sandbox)?;
+        apply(tx, cx, file, (&done, &mut reply), no_sandbox)?;
         done.push(*file);
         Ok(())
     })?;
@@ -58,7 +58,7 @@ fn apply_all(
 
 fn apply(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     file: &PlanFile,
     (done, reply): (&[&PlanFile], &mut ApplyReply),
     no_sandbox: Option<&str>,
@@ -66,21 +66,20 @@ fn apply(
     let stored = meant(tx, file, done)?;
     // A whole definition is judged as if it were new, so the plan that it replaces is checked here.
     if let Some(plan) = &stored {
-        scene.actor.check_change(&plan.id, &plan.spec)?;
+        cx.actor.check_change(&plan.id, &plan.spec)?;
     }
     // A plan that names no project stays where it is, wherever the command is given.
-    let project = stored.as_ref().map_or(&scene.actor.project, |plan| &plan.spec.project).clone();
-    let actor = Actor { project, ..scene.actor.clone() };
-    let scene = Scene { actor: &actor, ..scene };
-    let Defined { mut spec, warnings } =
-        judge(tx, scene, file, (stored.as_ref(), false), no_sandbox)?;
+    let project = stored.as_ref().map_or(&cx.actor.project, |plan| &plan.spec.project).clone();
+    let actor = Actor { project, ..cx.actor.clone() };
+    let cx = RequestContext { actor: &actor, ..cx };
+    let Defined { mut spec, warnings } = judge(tx, cx, file, (stored.as_ref(), false), no_sandbox)?;
     if let Some(plan) = &stored {
         actor.check_caps(&plan.spec, &spec)?;
     }
     if let (Some(plan), None) = (&stored, file.draft().switch()) {
         spec.enabled = plan.spec.enabled;
     }
-    match leaders::tie(tx, scene, &mut spec, stored.as_ref()) {
+    match leaders::tie(tx, cx, &mut spec, stored.as_ref()) {
         Err(error)
             if is_about_leader(&error) && reply.dry_run && follows_new(&spec, done, reply) => {}
         tied => tied?,
@@ -104,7 +103,7 @@ fn apply(
         schedule_text: spec.compile().map(|schedule| schedule.text()).unwrap_or_default(),
         changes,
     };
-    let twin = if reply.dry_run { None } else { save(tx, scene, (&id, stored), spec)? };
+    let twin = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
     let warnings = warnings.into_iter().chain(twin).filter(|_| action != ApplyAction::Unchanged);
     reply.warnings.extend(warnings.map(|warning| format!("{}: {warning}", applied.name)));
     reply.plans.push(applied);

@@ -5,18 +5,18 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use rota_api::{Code, Error, Result};
-use rota_core::catalog::{Catalog, DEFAULT_PROJECT};
 use rota_core::define::Defined;
 use rota_core::digest;
 use rota_core::file::{Declaration, Declared, Fault, Folder, Found, PlanFile};
 use rota_core::id::PlanId;
 use rota_core::plan::{PlanSpec, RunAs, Suspension};
 use rota_core::rights::Actor;
+use rota_core::settings::{DEFAULT_PROJECT, Settings};
 use rota_store::Tx;
 use serde_json::json;
 
 use super::{is_about_leader, judge, leaders_first, save};
-use crate::service::{Call, Scene, damage, leaders};
+use crate::service::{Call, RequestContext, damage, leaders};
 use crate::{Engine, Setup};
 
 /// Whoever reads this node's files.
@@ -75,7 +75,7 @@ impl Engine {
         let (mut call, asked) = (self.call_for_files(self.setup()), home.clone());
         // If the store fails, `declare` says so.
         let known = call.query(move |tx, _| tx.declarations_of(&asked)).await.unwrap_or_default();
-        let changed = changed(&home, known, &call.setup.catalog);
+        let changed = changed(&home, known, &call.setup.settings);
         let drafts = Vec::from_iter(changed.into_iter().map(PlanFile::draft));
         call.list_models_for(&Vec::from_iter(&drafts), true).await;
         ModelLists(call.setup)
@@ -98,21 +98,22 @@ impl Engine {
         let no_sandbox = call.no_sandbox();
         self.write(move |tx, now| {
             let Call { engine, setup, actor, .. } = &call;
-            let scene = Scene { catalog: &setup.catalog, actor, origin: engine.origin(), now };
-            declare(tx, scene, &home, Checks { no_sandbox: no_sandbox.as_deref(), has_lists })
+            let cx =
+                RequestContext { settings: &setup.settings, actor, origin: engine.origin(), now };
+            declare(tx, cx, &home, Checks { no_sandbox: no_sandbox.as_deref(), has_lists })
         })
         .await
     }
 
     fn call_for_files(&self, setup: Arc<Setup>) -> Call {
         let actor = Arc::new(Actor::owner(DEFAULT_PROJECT.into()));
-        Call { engine: self.clone(), setup, actor, deed: None, receipt: None }
+        Call { engine: self.clone(), setup, actor, audit: None, receipt: None }
     }
 }
 
 fn declare(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     home: &Declared,
     checks: Checks<'_>,
 ) -> Result<FileReport> {
@@ -122,11 +123,11 @@ fn declare(
             home.folders.iter().any(|it| it.plugin_name() == declaration.plugin.as_deref());
         let why = if is_watched { Suspension::FileRemoved } else { Suspension::PluginDisabled };
         if declaration.disarmed != Some(why) && !tx.is_plan_damaged(&declaration.plan_id)? {
-            tx.file_is_gone(declaration, why, scene.now)?;
+            tx.file_is_gone(declaration, why, cx.now)?;
         }
     }
     let mut report = FileReport::default();
-    for (entry, error) in leaders_first(entries, |entry| entry.take(tx, scene, checks))? {
+    for (entry, error) in leaders_first(entries, |entry| entry.take(tx, cx, checks))? {
         let plan_id = entry.declaration.plan_id.clone();
         if tx.is_plan_damaged(&plan_id)? {
             report.faults.push(format!("{}: {}", entry.found.path, damage::advice(&plan_id)));
@@ -138,7 +139,7 @@ fn declare(
         } else {
             let (fault, actor) = (entry.fault(error), entry.folder.actor(entry.found));
             report.faults.push(fault.message.clone());
-            tx.file_is_broken(entry.located(), fault, (&actor, scene.catalog), scene.now)?;
+            tx.file_is_broken(entry.located(), fault, (&actor, cx.settings), cx.now)?;
         }
     }
     Ok(report)
@@ -153,9 +154,9 @@ fn lists_may_mend(file: &PlanFile, error: &Error) -> bool {
 fn changed<'a>(
     home: &'a Declared,
     known: Vec<Declaration>,
-    catalog: &Catalog,
+    settings: &Settings,
 ) -> Vec<&'a PlanFile> {
-    let changed = pair(home, known).0.into_iter().filter(|entry| !entry.is_in_force(catalog));
+    let changed = pair(home, known).0.into_iter().filter(|entry| !entry.is_in_force(settings));
     changed.filter_map(|entry| entry.found.plan.as_ref().ok()).collect()
 }
 
@@ -188,9 +189,9 @@ fn pair(home: &Declared, known: Vec<Declaration>) -> (Vec<Entry<'_>>, Vec<Declar
 }
 
 impl Entry<'_> {
-    fn is_in_force(&self, catalog: &Catalog) -> bool {
+    fn is_in_force(&self, settings: &Settings) -> bool {
         let Declaration { basis, fault, disarmed, .. } = &self.declaration;
-        let is_same = |file| self.folder.basis(file, catalog) == *basis;
+        let is_same = |file| self.folder.basis(file, settings) == *basis;
         fault.is_none()
             && disarmed.is_none()
             && self.located() == self.declaration
@@ -203,20 +204,20 @@ impl Entry<'_> {
     }
 
     /// Makes the plan what the file says. A refusal has changed nothing.
-    fn take(&self, tx: &mut Tx<'_>, scene: Scene<'_>, checks: Checks<'_>) -> Result<()> {
+    fn take(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, checks: Checks<'_>) -> Result<()> {
         let file = self.found.plan.as_ref().map_err(|it| Error::new(Code::InvalidRequest, it))?;
         let stored = tx.plan(&self.declaration.plan_id)?;
         let is_orphan =
             stored.as_ref().is_some_and(|it| it.suspended == Some(Suspension::LeaderDeleted));
-        if self.is_in_force(scene.catalog) && !is_orphan {
+        if self.is_in_force(cx.settings) && !is_orphan {
             return Ok(());
         }
         let actor = self.folder.actor(self.found);
-        let scene = Scene { actor: &actor, ..scene };
+        let cx = RequestContext { actor: &actor, ..cx };
         let timing_digest = file.timing_digest();
         let keeps_rule = timing_digest == self.declaration.timing_digest;
         let Defined { mut spec, warnings } =
-            judge(tx, scene, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
+            judge(tx, cx, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
         let keeps_models = |old: &PlanSpec| {
             (old.run_as, &old.model, &old.policy.fallbacks)
                 == (spec.run_as, &spec.model, &spec.policy.fallbacks)
@@ -227,22 +228,22 @@ impl Entry<'_> {
         {
             return Err(Error::new(Code::Timeout, "its provider has not listed its models yet"));
         }
-        leaders::tie(tx, scene, &mut spec, stored.as_ref())?;
+        leaders::tie(tx, cx, &mut spec, stored.as_ref())?;
 
         let declaration = Declaration {
             digest: file.digest(),
             timing_digest,
-            basis: self.folder.basis(file, scene.catalog),
+            basis: self.folder.basis(file, cx.settings),
             off: !spec.enabled,
             ..self.located()
         };
         spec.enabled &= !declaration.paused;
-        let twin = save(tx, scene, (&declaration.plan_id, stored), spec)?;
+        let twin = save(tx, cx, (&declaration.plan_id, stored), spec)?;
         tracing::info!(file = file.path, plan_id = %declaration.plan_id, "a plan file is in force");
         for warning in warnings.into_iter().chain(twin) {
             tracing::warn!(file = file.path, warning, "a plan file may not do what is meant");
         }
-        tx.file_is_good(declaration, scene.now)
+        tx.file_is_good(declaration, cx.now)
     }
 
     fn fault(&self, error: Error) -> Fault {

@@ -12,38 +12,38 @@ use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 
-use super::{Scene, audit, plans};
+use super::{RequestContext, audit, plans};
 
 /// The definition in a file. Its leader, if it has one, is not tied yet.
 fn judge(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     file: &PlanFile,
     (stored, keeps_rule): (Option<&Plan>, bool),
     no_sandbox: Option<&str>,
 ) -> Result<Defined> {
-    let Scene { catalog, actor, now, .. } = scene;
+    let RequestContext { settings, actor, now, .. } = cx;
     let draft = file.draft();
-    let binding = plans::binding(tx, scene, &draft)?;
+    let binding = plans::binding(tx, cx, &draft)?;
     let bound_to = binding.as_ref().map(|(thread, _)| &thread.model);
     let context =
-        Context { catalog, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
+        Context { settings, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
     define_whole(draft, keeps_rule, context)
 }
 
 /// Stores a definition under `id`, unless the plan has it already. Returns a warning, if any.
 fn save(
     tx: &mut Tx<'_>,
-    scene: Scene<'_>,
+    cx: RequestContext<'_>,
     (id, stored): (&PlanId, Option<Plan>),
     spec: PlanSpec,
 ) -> Result<Option<String>> {
-    let Scene { catalog, actor, now, .. } = scene;
+    let RequestContext { settings, actor, now, .. } = cx;
     let Some(mut plan) = stored else {
-        let twin = tx.twin_of(&spec)?;
+        let twin = tx.duplicate_of(&spec)?;
         let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
-        tx.save_plan(&plan, None, (&actor.name, catalog))?;
-        audit::enter_save(tx, scene, &plan, &[])?;
+        tx.save_plan(&plan, None, (&actor.name, settings))?;
+        audit::enter_save(tx, cx, &plan, &[])?;
         return Ok(twin.map(|twin| format!("Plan {twin} already does the same at the same times.")));
     };
     let old = plan.spec.clone();
@@ -56,8 +56,8 @@ fn save(
         plan = tx.fire_if_due(plan, now)?;
     }
     plan.revise(spec, false, now);
-    tx.save_plan(&plan, Some(&old), (&actor.name, catalog))?;
-    audit::enter_save(tx, scene, &plan, &changed).map(|()| None)
+    tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
+    audit::enter_save(tx, cx, &plan, &changed).map(|()| None)
 }
 
 /// Tries each item, and those whose leader is at fault again for as long as others get through,

@@ -3,8 +3,8 @@
 use rota_api::ops::ListTools;
 use rota_api::{Code, Identity};
 use rota_core::id::PlanId;
-use rota_core::offer::ToolClass;
 use rota_core::run::{Status, WaitCause};
+use rota_core::tool_set::ToolClass;
 use rota_testkit::on_both_databases;
 
 use super::*;
@@ -85,7 +85,7 @@ async fn a_digest_approves_its_own_batch_once_and_nothing_else(rig: &mut Rig) {
 }
 
 async fn a_waiting_run_holds_no_worker(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    rig.configure(|settings| settings.max_concurrent_runs = 1);
     rig.model.queue([one(send("ann"))]);
     let run = start(rig, json!({})).await;
     rig.waiting(&run).await;
@@ -193,7 +193,7 @@ async fn saving_a_plan_warns_which_tools_will_wait(rig: &mut Rig) {
     let saved = rig.update(&saved.plan.summary.plan_id, json!({"permission": "ask"})).await;
     assert_says(&saved.unwrap().warnings[0], "approval: box__put, box__send, box__count.");
 
-    rig.configure(|catalog| drop(catalog.servers.insert("slow".into(), Default::default())));
+    rig.configure(|settings| drop(settings.servers.insert("slow".into(), Default::default())));
     let saved = rig.ask(Rig::creation(json!({"instructions": "More."}))).await.unwrap();
     assert_says(&saved.warnings[0], "box__send");
     assert_says(&saved.warnings[1], "slow");

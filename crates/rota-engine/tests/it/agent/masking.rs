@@ -16,7 +16,7 @@ on_both_databases!(
 const SECRET: &str = "sk-0123456789";
 
 fn keep_secret(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.secrets = Secrets::new([SECRET.to_owned()]));
+    rig.configure(|settings| settings.secrets = Secrets::new([SECRET.to_owned()]));
 }
 
 async fn assert_shown_masked(rig: &Rig, run: &RunId) {

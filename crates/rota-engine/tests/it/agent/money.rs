@@ -3,11 +3,11 @@
 use jiff::civil::date;
 use rota_api::Code;
 use rota_api::ops::{LiftDayLimit, UsageLine, UsageReply, ViewUsage};
-use rota_core::catalog::{Budget, Grant};
 use rota_core::conversation::Tokens;
 use rota_core::id::PlanId;
 use rota_core::money::{Price, Usd};
 use rota_core::ports::ModelFaultKind;
+use rota_core::settings::{Budget, Grant};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{fault, says, usd};
 
@@ -29,10 +29,10 @@ on_both_databases!(
 
 /// Makes input free and a full reply cost $1, so that every call reserves exactly that.
 fn dollar_calls(rig: &mut Rig, budget: Budget) {
-    rig.configure(|catalog| {
-        let small = catalog.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
+    rig.configure(|settings| {
+        let small = settings.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
         small.price = Some(Price::flat(Usd::ZERO, usd(1000.0)));
-        catalog.budget = budget;
+        settings.budget = budget;
     });
     rig.model.answer_by(|_| costing(100, says("Done.")));
 }

@@ -56,12 +56,12 @@ async fn standings(rig: &Rig, plan: &rota_core::id::PlanId) -> Vec<String> {
 }
 
 async fn a_run_waits_out_an_outage_without_a_worker(rig: &mut Rig) {
-    rig.configure(|catalog| catalog.max_concurrent_runs = 1);
+    rig.configure(|settings| settings.max_concurrent_runs = 1);
     outage(rig, 60);
     let run = start(rig, json!({"policy": {"timeout": "10s"}})).await;
     let waiting = rig.waiting(&run).await;
     assert_eq!(standing(&waiting), "waiting outage");
-    let awaited = rota_core::wording::awaited(&waiting.waiting_for.unwrap().cause);
+    let awaited = rota_core::display::awaited(&waiting.waiting_for.unwrap().cause);
     assert_eq!(awaited, "for mock/small to come back");
     let script = rig.run_plan(json!({"run_as": "script", "instructions": "echo hi"})).await;
     assert_eq!((standing(&script), seconds_taken(&script)), ("succeeded".into(), 0));
@@ -270,14 +270,14 @@ async fn a_used_up_quota_is_told_of_once_for_all_runs(rig: &mut Rig) {
 async fn a_timeout_in_silence_or_an_agent_without_its_server_suspends_no_plan(rig: &mut Rig) {
     let blocked = one(("rota__finish", json!({"status": "blocked", "message": "No tools."})));
     rig.tools.set_away(true);
-    for (answer, ending) in
+    for (answer, outcome) in
         [(fault(Kind::Silent, None), "failed timeout"), (blocked, "failed blocked")]
     {
         rig.model.answer_by(move |_| answer.clone());
         let policy = json!({"timeout": "20s", "suspend_after_failures": 1});
         let plan = rig.create(json!({"when": "every 1 minute", "policy": policy})).await;
         rig.pass(160).await;
-        assert_eq!(standings(rig, &plan).await, [ending; 2]);
+        assert_eq!(standings(rig, &plan).await, [outcome; 2]);
         rig.update(&plan, json!({"enabled": false})).await.unwrap();
     }
 }

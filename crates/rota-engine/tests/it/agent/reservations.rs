@@ -2,11 +2,11 @@
 //! for a call that may have been billed.
 
 use rota_api::ops::ViewUsage;
-use rota_core::catalog::{Budget, ModelInfo};
 use rota_core::conversation::Tokens;
 use rota_core::journal::Event;
 use rota_core::money::{Price, Usd};
 use rota_core::ports::ModelFaultKind;
+use rota_core::settings::{Budget, ModelInfo};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{fault, says, usd};
@@ -27,10 +27,10 @@ on_both_databases!(
 );
 
 fn priced(rig: &mut Rig, (input, output): (f64, f64), day_usd: f64) {
-    rig.configure(|catalog| {
-        let small = catalog.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
+    rig.configure(|settings| {
+        let small = settings.providers.get_mut("mock").unwrap().models.get_mut("small").unwrap();
         small.price = Some(Price::flat(usd(input), usd(output)));
-        catalog.budget = Budget { day_usd: Some(usd(day_usd)), ..Budget::default() };
+        settings.budget = Budget { day_usd: Some(usd(day_usd)), ..Budget::default() };
     });
 }
 
@@ -105,10 +105,10 @@ async fn what_the_provider_has_counted_is_reserved_at_its_count(rig: &mut Rig) {
 }
 
 async fn the_tier_that_served_is_reserved_for_and_charged(rig: &mut Rig) {
-    rig.configure(|catalog| {
+    rig.configure(|settings| {
         let tiers = Some(vec!["flex".into()]);
         let info = ModelInfo { service_tiers: tiers, ..ModelInfo::default() };
-        catalog.providers.get_mut("mock").unwrap().models.insert("gpt-6-sol".into(), info);
+        settings.providers.get_mut("mock").unwrap().models.insert("gpt-6-sol".into(), info);
     });
     // At the standard tier these tokens cost $0.10, and a full reply $0.32 or more.
     for (asked, served, dollars) in [
@@ -135,7 +135,7 @@ async fn only_a_call_whose_output_began_is_charged_and_that_as_presumed(rig: &mu
     let run = start(rig, json!({})).await;
     rig.pass(700).await;
     let usage = rig.finished(&run).await.run.usage;
-    assert_eq!(rota_core::wording::cost(&usage).unwrap(), "$1.02 ($1.00 presumed)");
+    assert_eq!(rota_core::display::cost(&usage).unwrap(), "$1.02 ($1.00 presumed)");
     let total = rig.ask(ViewUsage::default()).await.unwrap().total;
     assert_eq!((total.cost_usd, total.presumed_usd), (usd(1.02), usd(1.0)));
 }
@@ -173,11 +173,11 @@ async fn a_damaged_run_is_told_of_and_gives_up_its_reservation(rig: &mut Rig) {
         let run = start(rig, json!({})).await;
         rig.pass(1).await;
         let (id, now) = (run.clone(), rota_core::ports::Clock::now(&*rig.clock));
-        let write_off = rig.store().write(move |tx| {
+        let fail_damaged_run = rig.store().write(move |tx| {
             tx.execute(damage, params![id])?;
-            tx.write_off(&id, "its record is damaged", now)
+            tx.fail_damaged_run(&id, "its record is damaged", now)
         });
-        write_off.await.unwrap();
+        fail_damaged_run.await.unwrap();
         rig.pass(1).await;
         let texts = rig.channel.texts("run.finished");
         assert_eq!(texts.len(), told, "{damage}");

@@ -2,7 +2,7 @@
 
 use rota_api::Code;
 use rota_core::conversation::{Message, ToolSpec};
-use rota_core::ports::{Answer as Given, Need, Needs, ToolChoice};
+use rota_core::ports::{Answer as Given, InputRequest, InputRequests, ToolChoice};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{says, usd};
 
@@ -16,13 +16,16 @@ on_both_databases!(
     a_question_that_nobody_answers_is_declined,
 );
 
-fn needing(need: Need) -> Result<CallOutcome, ToolFault> {
-    Ok(CallOutcome::Needs(Needs { requests: [("k".into(), need)].into(), state: json!("mine") }))
+fn needing(need: InputRequest) -> Result<CallOutcome, ToolFault> {
+    Ok(CallOutcome::Needs(InputRequests {
+        requests: [("k".into(), need)].into(),
+        state: json!("mine"),
+    }))
 }
 
 pub(super) fn sample(text: &str) -> Result<CallOutcome, ToolFault> {
     let tool = ToolSpec { name: "own".into(), description: String::new(), input_schema: json!({}) };
-    needing(Need::Sample {
+    needing(InputRequest::Sample {
         system: "Be brief.".into(),
         messages: vec![Message::user(text)],
         tools: vec![tool],
@@ -32,7 +35,10 @@ pub(super) fn sample(text: &str) -> Result<CallOutcome, ToolFault> {
 }
 
 pub(super) fn question(message: &str) -> Result<CallOutcome, ToolFault> {
-    needing(Need::Question { message: message.into(), schema: json!({"required": ["name"]}) })
+    needing(InputRequest::Question {
+        message: message.into(),
+        schema: json!({"required": ["name"]}),
+    })
 }
 
 fn last_answer(rig: &Rig) -> Given {

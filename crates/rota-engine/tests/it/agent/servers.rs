@@ -1,8 +1,8 @@
 //! Which tools a run is offered, as servers come and go.
 
 use rota_api::ops::{Health, ListTools};
-use rota_core::catalog::ServerRules;
 use rota_core::journal::Event;
+use rota_core::settings::ServerRules;
 use rota_testkit::on_both_databases;
 
 use super::*;
@@ -20,7 +20,7 @@ on_both_databases!(
 
 fn add_servers(rig: &mut Rig, names: &[&str]) {
     let servers = names.iter().map(|name| ((*name).to_owned(), ServerRules::default()));
-    rig.configure(|catalog| catalog.servers.extend(servers));
+    rig.configure(|settings| settings.servers.extend(servers));
 }
 
 async fn a_run_waits_20_seconds_for_its_servers_and_records_the_missing(rig: &mut Rig) {
@@ -51,7 +51,7 @@ async fn a_required_server_without_tools_fails_the_run_before_any_model_call(rig
     }
     plans.push(rig.create(json!({"tools": ["slow__read"], "policy": {"retries": 0}})).await);
     plans.push(rig.create(json!({"tools": ["box__send"], "permission": "read-only"})).await);
-    rig.configure(|catalog| drop(catalog.servers.remove("gone")));
+    rig.configure(|settings| drop(settings.servers.remove("gone")));
     for plan in plans {
         let run = rig.finished(&rig.run_now(&plan).await).await;
         assert_eq!(standing(&run), "failed tools_unavailable");
@@ -80,7 +80,7 @@ async fn a_removed_server_finishes_its_call_in_flight_and_takes_no_other(rig: &m
     rig.tools.take_seconds(10);
     let run = start(rig, json!({"permission": "auto"})).await;
     rig.pass(5).await;
-    rig.configure(|catalog| catalog.servers.clear());
+    rig.configure(|settings| settings.servers.clear());
 
     assert_eq!(standing(&rig.finished(&run).await), "succeeded");
     assert_eq!((rig.tools.called().len(), &*results(rig)[0]), (1, "send done"));
@@ -103,7 +103,7 @@ async fn a_removed_provider_is_not_called_again(rig: &mut Rig) {
     rig.model.take_seconds(10);
     let run = start(rig, json!({})).await;
     rig.pass(5).await;
-    rig.configure(|catalog| catalog.providers.clear());
+    rig.configure(|settings| settings.providers.clear());
     assert_eq!(standing(&rig.finished(&run).await), "failed configuration");
     assert_eq!(rig.model.seen().len(), 1);
 }

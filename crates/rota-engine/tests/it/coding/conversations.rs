@@ -1,8 +1,8 @@
 use rota_api::ops::{CancelRun, Say};
-use rota_core::catalog::Project;
 use rota_core::id::PlanId;
 use rota_core::ports::{AgentFaultKind, Clock, TurnProgress};
 use rota_core::run::{Disposition, Reason, Status};
+use rota_core::settings::Project;
 use rota_store::Member;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Act, Rig};
@@ -54,7 +54,7 @@ async fn input_steers_a_turn_or_else_follows_it(rig: &mut Rig) {
 
 async fn a_conversation_is_continued_only_on_the_node_where_it_began(rig: &mut Rig) {
     async fn be(rig: &mut Rig, name: &str) {
-        rig.configure(|catalog| catalog.node = Some(name.into()));
+        rig.configure(|settings| settings.node = Some(name.into()));
         rig.restart().await;
         let member = Member { name: name.into(), life: name.into(), capacity: 1 };
         let now = rig.clock.now();
@@ -65,7 +65,7 @@ async fn a_conversation_is_continued_only_on_the_node_where_it_began(rig: &mut R
     // Every node has a configured project, so only the conversation keeps the plan on one.
     let dir = tempfile::tempdir().unwrap();
     let project = Project { dir: Some(dir.path().canonicalize().unwrap()), ..Project::default() };
-    rig.configure(|catalog| _ = catalog.projects.insert("shop".into(), project));
+    rig.configure(|settings| _ = settings.projects.insert("shop".into(), project));
     let creation = Rig::creation(json!({"target_kind": "binding"}));
     let saved = rig.ask_as(inside("codex", dir.path()), creation).await.unwrap().plan.summary;
     assert_eq!(saved.project, "shop");

@@ -7,18 +7,18 @@ mod turns;
 
 use rota_api::ops::Inbox;
 use rota_api::{Caller, Conversation, Identity, Place};
-use rota_core::catalog::Provider;
 use rota_core::conversation::ToolCall;
 use rota_core::ports::TurnProgress;
+use rota_core::settings::Provider;
 use rota_testkit::rig::{Act, Rig};
 use serde_json::json;
 
 /// Adds the providers `codex`, `claude-code` and `acp`, each of that kind.
 fn with_agents(rig: &mut Rig) {
-    rig.configure(|catalog| {
+    rig.configure(|settings| {
         for kind in ["codex", "claude-code", "acp"] {
             let provider = Provider { kind: kind.into(), ..Provider::default() };
-            catalog.providers.insert(kind.into(), provider);
+            settings.providers.insert(kind.into(), provider);
         }
     });
 }

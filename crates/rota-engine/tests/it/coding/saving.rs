@@ -58,8 +58,8 @@ async fn a_default_that_moves_to_an_agent_drops_no_setting(rig: &mut Rig) {
     with_agents(rig);
     let plan = rig.create(json!({"policy": {"max_rounds": 3}})).await;
     rig.update(&plan, json!({"clear": ["model"]})).await.unwrap();
-    rig.configure(|catalog| {
-        (catalog.default_model.provider, catalog.default_model.model) =
+    rig.configure(|settings| {
+        (settings.default_model.provider, settings.default_model.model) =
             (Some("codex".into()), None);
     });
     let run = rig.finished(&rig.run_now(&plan).await).await;

@@ -40,7 +40,7 @@ async fn begin(rig: &mut Rig, mut fields: Value, acts: impl IntoIterator<Item = 
     run
 }
 
-fn ending(run: &RunDetail) -> (Status, Option<Reason>) {
+fn outcome(run: &RunDetail) -> (Status, Option<Reason>) {
     (run.run.status, run.run.reason)
 }
 
@@ -65,7 +65,7 @@ async fn a_turn_gives_its_last_message_and_what_it_used(rig: &mut Rig) {
 
     let acts = std::iter::repeat_n(Act::Tell(TurnProgress::Called(shell())), 3);
     let busy = begin(rig, json!({"policy": {"max_tool_calls": 2}}), acts).await;
-    assert_eq!(ending(&rig.finished(&busy).await), (Status::Failed, Some(Reason::Limit)));
+    assert_eq!(outcome(&rig.finished(&busy).await), (Status::Failed, Some(Reason::Limit)));
 }
 
 async fn each_fault_has_its_ending_and_is_told(rig: &mut Rig) {
@@ -80,7 +80,7 @@ async fn each_fault_has_its_ending_and_is_told(rig: &mut Rig) {
         let fault = Act::Tell(TurnProgress::Ended(Err(AgentFault::new(kind, "It broke."))));
         let run = begin(rig, json!({}), in_mid_turn.then_some(fault)).await;
         let run = rig.finished(&run).await;
-        assert_eq!(ending(&run), expected, "{kind:?}");
+        assert_eq!(outcome(&run), expected, "{kind:?}");
         assert_eq!(run.deliveries.len(), 1, "{kind:?}");
     }
 }
@@ -95,7 +95,7 @@ async fn a_request_waits_for_a_person_without_using_up_the_run(rig: &mut Rig) {
     decide(rig, &run, Decision::Deny).await;
     rig.pass(40).await;
     decide(rig, &run, Decision::Approve { always: true }).await;
-    assert_eq!(ending(&rig.finished(&run).await), (Status::Succeeded, None));
+    assert_eq!(outcome(&rig.finished(&run).await), (Status::Succeeded, None));
     assert_eq!(rig.agent.heard()[1..], ["denied", "denied", "allowed", "allowed"]);
 }
 
@@ -131,7 +131,7 @@ async fn an_outage_past_max_late_fails_the_run_and_suspends_no_plan(rig: &mut Ri
     let policy = json!({"max_late": "2m", "suspend_after_failures": 1});
     let run = begin(rig, json!({"policy": policy}), std::iter::repeat_n(outage(), 100)).await;
     let run = rig.finished(&run).await;
-    assert_eq!(ending(&run), (Status::Failed, Some(Reason::Provider)));
+    assert_eq!(outcome(&run), (Status::Failed, Some(Reason::Provider)));
     assert_eq!(rig.plan(&run.run.plan_id).await.plan.summary.suspended_reason, None);
 }
 
@@ -166,7 +166,7 @@ async fn a_turn_that_is_cut_off_is_never_repeated(rig: &mut Rig) {
         }
         rig.restart().await;
         let run = rig.finished(&run).await;
-        assert_eq!(ending(&run), (Status::Uncertain, Some(Reason::Interrupted)));
+        assert_eq!(outcome(&run), (Status::Uncertain, Some(Reason::Interrupted)));
         assert_eq!((run.output.as_deref(), rig.agent.openings().len()), (Some("Halfway."), turns));
         assert_eq!(run.run.usage.cost_usd, (!is_a_crash).then(|| usd(1.0)));
     }
@@ -178,8 +178,8 @@ async fn a_hung_or_cancelled_turn_is_still_charged(rig: &mut Rig) {
     let cancelled = rig.finished(&waiting).await;
     let hung = begin(rig, json!({"policy": {"timeout": "5s"}}), [Act::Work]).await;
     let hung = rig.finished(&hung).await;
-    assert_eq!(ending(&cancelled), (Status::Cancelled, None));
-    assert_eq!(ending(&hung), (Status::Failed, Some(Reason::Timeout)));
+    assert_eq!(outcome(&cancelled), (Status::Cancelled, None));
+    assert_eq!(outcome(&hung), (Status::Failed, Some(Reason::Timeout)));
     assert_eq!([cancelled, hung].map(|run| run.run.usage.cost_usd), [Some(usd(1.0)); 2]);
 }
 
@@ -187,8 +187,8 @@ async fn a_spent_cap_stops_the_next_turn(rig: &mut Rig) {
     let first = begin(rig, json!({"policy": {"day_usd": 1}}), [says("Done.")]).await;
     let first = rig.finished(&first).await;
     let second = rig.finished(&rig.run_now(&first.run.plan_id).await).await;
-    assert_eq!(ending(&first), (Status::Succeeded, None));
-    assert_eq!(ending(&second), (Status::Skipped, Some(Reason::Budget)));
+    assert_eq!(outcome(&first), (Status::Succeeded, None));
+    assert_eq!(outcome(&second), (Status::Skipped, Some(Reason::Budget)));
     assert_eq!(rig.agent.heard().len(), 1);
 }
 
@@ -213,7 +213,7 @@ async fn a_token_gives_one_run_its_tools_while_it_lasts(rig: &mut Rig) {
     }
     rig.agent.go_on();
     let run = rig.finished(&run).await;
-    assert_eq!(ending(&run), (Status::Succeeded, Some(Reason::NothingNew)));
+    assert_eq!(outcome(&run), (Status::Succeeded, Some(Reason::NothingNew)));
     let memory = rig.ask(ViewMemory { plan: run.run.plan_id.to_string() }).await.unwrap().memory;
     assert_eq!(memory.notes, "Seen: 7");
     assert!(matches!(&told(rig).await[..], [only] if only.contains("Halfway")));

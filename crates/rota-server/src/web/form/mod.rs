@@ -10,7 +10,7 @@ use rota_api::ops::{CreatePlan, Options, OptionsReply, PlanView, Preview, Update
 use rota_api::{Code, Error};
 use rota_core::fields::Object;
 use rota_core::plan::RunAs;
-use rota_core::{random, wording};
+use rota_core::{display, random};
 use serde_json::json;
 
 use self::fields::{Control, FIELDS, Field};
@@ -222,7 +222,7 @@ async fn next_times(visit: &Visit, sheet: &Sheet, was: &Sheet, rule: &str) -> Ne
             let slots =
                 reply.preview.iter().map(|it| (times.zoned(it.utc), times.relative(it.utc)));
             NextTimes {
-                schedule: capital(&wording::schedule(&reply.schedule_text, &reply.timezone)),
+                schedule: capital(&display::schedule(&reply.schedule_text, &reply.timezone)),
                 slots: slots.collect(),
                 error: None,
             }

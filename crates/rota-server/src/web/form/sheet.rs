@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use rota_api::ops::{OptionsReply, PlanView};
 use rota_api::{Error, Result};
+use rota_core::display;
 use rota_core::error::FieldError;
 use rota_core::fields::Object;
 use rota_core::plan::{Permission, Policy, RunAs, TargetKind, ToolFilter};
-use rota_core::wording;
 use serde_json::{Value, json};
 
 use super::fields::{Control, FIELDS, Field};
@@ -50,7 +50,7 @@ impl Sheet {
             ("run_as", plan.run_as.to_string()),
             ("name", plan.name.clone()),
             ("instructions", view.instructions.clone()),
-            ("when", wording::schedule(&plan.schedule_text, &plan.timezone)),
+            ("when", display::schedule(&plan.schedule_text, &plan.timezone)),
             ("timezone", plan.timezone.clone()),
             ("model", model_name(&plan.model)),
             ("effort", plan.model.effort.clone().unwrap_or_default()),
@@ -64,7 +64,7 @@ impl Sheet {
 
     /// A setting at its default is blank, unless it is a choice with no blank option.
     fn of_policy(policy: &Policy, defaults: &Policy) -> Self {
-        let (all, changed) = (policy.to_object(), wording::settings(policy, defaults));
+        let (all, changed) = (policy.to_object(), display::settings(policy, defaults));
         let value = |field: &Field| {
             let key = field.policy_key()?;
             match field.control {

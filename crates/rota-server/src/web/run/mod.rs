@@ -8,10 +8,10 @@ use axum::extract::Path;
 use axum::response::Response;
 use rota_api::ops::{CancelRun, Decide, EventsReply, ListRuns, RunEvents, RunsReply, Say, ViewRun};
 use rota_api::{Error, Result};
+use rota_core::display;
 use rota_core::journal::Decision;
 use rota_core::run::{Run, RunDetail, WaitCause};
 use rota_core::text::head;
-use rota_core::wording;
 
 pub(super) use self::question::inputs as question_inputs;
 use self::transcript::Step;
@@ -121,7 +121,7 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
         }
         _ => return Err(Error::invalid("action", "is none that a run has")),
     };
-    let mut done = wording::decided(&decision).to_owned();
+    let mut done = display::decided(&decision).to_owned();
     if matches!(decision, Decision::Approve { always: true }) {
         done.push_str(", except that a tool in approve_tools waits every time");
     }

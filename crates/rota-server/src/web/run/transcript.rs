@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use rota_core::conversation::ToolCall;
+use rota_core::display::{self, Times};
 use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::ports::Exit;
 use rota_core::run::{RunDetail, Status};
 use rota_core::text::{head, listed, tail};
-use rota_core::wording::{self, Times};
 use serde_json::json;
 
 use crate::web::frame::{capital, grouped};
@@ -47,7 +47,7 @@ impl Step {
 
     fn end(&mut self, tone: &'static str, at: Timestamp) {
         self.tone = tone;
-        self.figures.push(wording::length(self.began.duration_until(at)));
+        self.figures.push(display::length(self.began.duration_until(at)));
     }
 }
 
@@ -75,7 +75,7 @@ impl<'a> Transcript<'a> {
         match &entry.event {
             Event::Briefed { system, tools, missing_servers, .. } => {
                 let step = self.begin(entry, "note", "Briefing");
-                step.gist = wording::count(tools.len() as u64, "tool");
+                step.gist = display::count(tools.len() as u64, "tool");
                 step.is_folded = missing_servers.is_empty();
                 for missing in missing_servers {
                     step.tone = "waiting";
@@ -92,7 +92,7 @@ impl<'a> Transcript<'a> {
             Event::ModelCalled { purpose, model, .. } => {
                 let step = self.begin(entry, "agent", "Model");
                 (step.tone, step.gist) =
-                    ("running", format!("{model}{}", wording::purpose(purpose)));
+                    ("running", format!("{model}{}", display::purpose(purpose)));
             }
             Event::ModelReplied { reply, tokens, cost_usd, .. } => {
                 if !reply.calls.is_empty() {
@@ -144,16 +144,16 @@ impl<'a> Transcript<'a> {
             Event::ShellEnded { exit, .. } => {
                 let step = self.open(entry, "script", "Script");
                 step.end(if *exit == Exit::Code(0) { "" } else { "failed" }, at);
-                step.gist = format!("ended {}", wording::ended(*exit));
+                step.gist = format!("ended {}", display::ended(*exit));
                 step.is_folded = step.texts.first().map(|it| &it.1) == run.output.as_ref();
             }
             Event::Waited { wait, .. } => {
-                let title = format!("Waiting {}", wording::awaited(&wait.cause));
+                let title = format!("Waiting {}", display::awaited(&wait.cause));
                 self.begin(entry, "queued", &title).tone = "waiting";
             }
             Event::Decided { by, decision, .. } => {
-                let step = self.begin(entry, "person", wording::decided(decision));
-                step.gist = wording::decider(by.as_deref());
+                let step = self.begin(entry, "person", display::decided(decision));
+                step.gist = display::decider(by.as_deref());
             }
             Event::ToolNeeds { .. } => self.plainly(entry).title = "The tool asks for input".into(),
             Event::Agent(event) => self.agent_did(entry, event),

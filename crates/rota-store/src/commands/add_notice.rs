@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::writer::bug;
 use crate::{RunRow, Tx};
 
-/// What a webhook receives, and every other channel reads as a `Letter`.
+/// What a webhook receives, and every other channel reads as a `NoticeBody`.
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(rename = "type")]
@@ -31,7 +31,7 @@ struct Named<'a> {
 }
 
 impl Tx<'_> {
-    pub(crate) fn tell_of_run(
+    pub(crate) fn add_run_notice(
         &mut self,
         notice: Notice,
         row: RunRow,
@@ -39,19 +39,19 @@ impl Tx<'_> {
     ) -> Result<()> {
         let seq = row.seq;
         let run = self.detail(row)?;
-        self.tell(notice, (&run.run.plan_id, &run.run.plan_name), Some((seq, &run)), now)
+        self.add_notice(notice, (&run.run.plan_id, &run.run.plan_name), Some((seq, &run)), now)
     }
 
-    pub(super) fn tell_of_plan(
+    pub(super) fn add_plan_notice(
         &mut self,
         notice: Notice,
         plan: (&PlanId, &str),
         now: Timestamp,
     ) -> Result<()> {
-        self.tell(notice, plan, None, now)
+        self.add_notice(notice, plan, None, now)
     }
 
-    pub(super) fn tell(
+    pub(super) fn add_notice(
         &mut self,
         notice: Notice,
         plan: (&PlanId, &str),

@@ -9,7 +9,7 @@ use rota_core::event::{self, EventLoss, Payload, leader};
 use rota_core::firing::{self, Firing};
 use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
-use rota_core::run::{Ending, Reason, Run, Trigger};
+use rota_core::run::{Reason, Run, RunOutcome, Trigger};
 
 use crate::sql::Row;
 use crate::{RunRow, Tx, params};
@@ -22,7 +22,7 @@ pub fn event_key(id: &str) -> String {
 impl Tx<'_> {
     /// The caller knows that no event has come under `key` before. The inner error is a request's
     /// refusal, whose notice must still commit.
-    pub fn arrive(
+    pub fn accept_event(
         &mut self,
         mut plan: Plan,
         key: String,
@@ -39,7 +39,7 @@ impl Tx<'_> {
         let is_full =
             firing == Firing::Skip(Reason::Overlap) && firing::is_full(&plan.spec, unfinished);
         if is_full {
-            self.tell_of_loss(EventLoss::Full, (&plan.id, &plan.spec), now)?;
+            self.add_loss_notice(EventLoss::Full, (&plan.id, &plan.spec), now)?;
         }
         // A sender can try again, and an earlier plan's end cannot.
         if trigger == Trigger::Webhook {
@@ -50,7 +50,7 @@ impl Tx<'_> {
         }
         if let Firing::Skip(reason) = firing {
             self.put_arrival(&row.run, &key, None)?;
-            return self.finish(row, &plan.spec, Ending::skipped(reason), now).map(Ok);
+            return self.finish(row, &plan.spec, RunOutcome::skipped(reason), now).map(Ok);
         }
         plan.run_count = plan.run_count.saturating_add(1);
         // Before any run is made or ended, since that changes the plan again.
@@ -65,7 +65,7 @@ impl Tx<'_> {
         self.enqueue(RunRow { trigger_key: Some(key), ready_at, ..row }, &plan.spec, now).map(Ok)
     }
 
-    pub(super) fn tell_of_loss(
+    pub(super) fn add_loss_notice(
         &mut self,
         loss: EventLoss,
         (id, spec): (&PlanId, &PlanSpec),
@@ -80,7 +80,7 @@ impl Tx<'_> {
         if is_news == 0 {
             return Ok(());
         }
-        self.tell_of_plan(loss.notice(id, spec), (id, &spec.name), now)
+        self.add_plan_notice(loss.notice(id, spec), (id, &spec.name), now)
     }
 
     pub fn has_unchecked_event_plans(&mut self) -> Result<bool> {
@@ -94,7 +94,7 @@ impl Tx<'_> {
             if let Ok(Some(plan)) = self.plan(&id)
                 && event::skips_events(&plan.spec)
             {
-                self.tell_of_loss(EventLoss::Skips, (&id, &plan.spec), now)?;
+                self.add_loss_notice(EventLoss::Skips, (&id, &plan.spec), now)?;
             }
         }
         self.submit("DELETE FROM unchecked_event_plans", &[])
@@ -102,7 +102,7 @@ impl Tx<'_> {
 
     /// Starts the plans that await this end. It is part of the end's own commit, so no crash can
     /// come between them.
-    pub(super) fn pass_on(
+    pub(super) fn trigger_dependents(
         &mut self,
         row: &RunRow,
         (output, error): (Option<&str>, Option<&str>),
@@ -118,7 +118,7 @@ impl Tx<'_> {
         for plan in self.followers(&run.plan_id)? {
             if leader::awaits(&plan.spec, run.status) {
                 let key = event_key(run.run_id.as_str());
-                self.arrive(plan, key, &Payload::of_run(output, error), now)??;
+                self.accept_event(plan, key, &Payload::of_run(output, error), now)??;
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 /// Declares such an enum, with `ALL`, `as_str`, `Display`, `FromStr` and serde.
 #[macro_export]
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
         $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
     }) => {
@@ -33,7 +33,7 @@ macro_rules! words {
             type Err = String;
 
             fn from_str(given: &str) -> Result<Self, String> {
-                $(if $crate::words::same(given, $word) {
+                $(if $crate::string_enum::same(given, $word) {
                     return Ok(Self::$variant);
                 })+
                 Err(format!("must be one of: {}", [$($word),+].join(", ")))

@@ -5,15 +5,15 @@ use rota_core::error::{Code, Result};
 use rota_core::id::{PlanId, RunId};
 use rota_core::money::Usd;
 use rota_core::notice::{InboxItem, Notice, NoticeKind};
-use rota_core::run::{Ending, Reason, Status};
+use rota_core::run::{Reason, RunOutcome, Status};
 
 use crate::meter::Metered;
 use crate::writer::bug;
-use crate::{Hold, Tx, params};
+use crate::{Reservation, Tx, params};
 
 impl Tx<'_> {
     /// The run fails as any other does if enough of it can be read, and otherwise by its id alone.
-    pub fn write_off(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
+    pub fn fail_damaged_run(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
         tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
         let error = format!("rota could not go on with it: {error}");
         match self.attempt(|tx| tx.fail_whole(id, &error, now))? {
@@ -28,7 +28,7 @@ impl Tx<'_> {
             return Ok(());
         }
         let spec = self.revision(&row.run.plan_id, row.run.plan_revision)?;
-        self.finish(row, &spec, Ending::failed(Reason::Interrupted, error), now).map(drop)
+        self.finish(row, &spec, RunOutcome::failed(Reason::Interrupted, error), now).map(drop)
     }
 
     fn fail_by_id(&mut self, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
@@ -37,9 +37,9 @@ impl Tx<'_> {
         let found = self.first(sql, params![id], |row| {
             let (plan, name) = (row.take::<PlanId>()?, row.take::<String>()?);
             // A hold that cannot be read lapses with its day.
-            Ok((plan, name, row.take_optional_json::<Hold>().ok().flatten()))
+            Ok((plan, name, row.take_optional_json::<Reservation>().ok().flatten()))
         })?;
-        let Some((plan_id, plan_name, hold)) = found else { return Ok(()) };
+        let Some((plan_id, plan_name, reservation)) = found else { return Ok(()) };
         self.wakeups.run_changed = true;
         self.submit(
             "UPDATE runs SET status = $2, reason = $3, error = $4, finished_at = $5, wake_at = NULL,
@@ -47,10 +47,10 @@ impl Tx<'_> {
             params![id, Status::Failed, Reason::Interrupted, error, now],
         )?;
         self.meter(Metered::Ended(Status::Failed));
-        if let Some(hold) = hold {
-            let held = hold.usd.unwrap_or_default();
-            self.post(&hold, held, Usd::ZERO - held)?;
-            self.add_spending((&plan_id, &hold), <_>::default(), (hold.usd, held))?;
+        if let Some(reservation) = reservation {
+            let held = reservation.usd.unwrap_or_default();
+            self.post(&reservation, held, Usd::ZERO - held)?;
+            self.add_spending((&plan_id, &reservation), <_>::default(), (reservation.usd, held))?;
         }
         self.submit(
             "UPDATE threads SET active_run_id = NULL WHERE active_run_id = $1",
@@ -81,7 +81,7 @@ impl Tx<'_> {
         };
         // The plan's present definition may be whole where the run's own is not.
         let channels = plan.map(|plan| plan.spec.deliver).unwrap_or_default();
-        self.pass_on(&row, (None, Some(error)), now)?;
-        self.tell_of_run(Notice { kind: NoticeKind::RunFinished, text, channels }, row, now)
+        self.trigger_dependents(&row, (None, Some(error)), now)?;
+        self.add_run_notice(Notice { kind: NoticeKind::RunFinished, text, channels }, row, now)
     }
 }

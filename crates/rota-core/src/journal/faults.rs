@@ -9,7 +9,7 @@ use crate::run::WaitCause;
 
 /// All but `decided_at` is forgotten when a model replies or a tool returns.
 #[derive(Clone, Debug, Default)]
-pub struct Setbacks {
+pub struct FaultHistory {
     /// When the first of them came.
     pub since: Option<Timestamp>,
     /// When a person last let the run go on.
@@ -18,11 +18,11 @@ pub struct Setbacks {
     pub has_waited: bool,
     /// How often it has waited for an MCP server.
     pub server_waits: u32,
-    models: Vec<(ModelChoice, ModelSetbacks)>,
+    models: Vec<(ModelChoice, ModelFaults)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ModelSetbacks {
+pub struct ModelFaults {
     pub has_failed: bool,
     /// Whether its last fault is one that no short wait will end.
     pub is_lasting: bool,
@@ -30,15 +30,15 @@ pub struct ModelSetbacks {
     pub own_faults: u32,
 }
 
-impl Setbacks {
-    pub fn of(&self, model: &ModelChoice) -> ModelSetbacks {
+impl FaultHistory {
+    pub fn of(&self, model: &ModelChoice) -> ModelFaults {
         self.models.iter().find(|it| it.0 == *model).map(|it| it.1).unwrap_or_default()
     }
 
     /// Notes that the run gave up on a model for its replies, which no wait will mend.
     pub(super) fn give_up_on(&mut self, model: &ModelChoice) {
         self.models.retain(|it| it.0 != *model);
-        self.models.push((model.clone(), ModelSetbacks { is_lasting: true, ..<_>::default() }));
+        self.models.push((model.clone(), ModelFaults { is_lasting: true, ..<_>::default() }));
     }
 
     /// `called` is the model of the last call.
@@ -55,8 +55,7 @@ impl Setbacks {
                 self.since.get_or_insert(at);
                 let is_own = *is_isolated || *kind == ModelFaultKind::Interrupted;
                 let own_faults = self.of(model).own_faults + u32::from(is_own);
-                let now =
-                    ModelSetbacks { has_failed: true, is_lasting: !kind.passes(), own_faults };
+                let now = ModelFaults { has_failed: true, is_lasting: !kind.passes(), own_faults };
                 self.models.retain(|it| it.0 != *model);
                 self.models.push((model.clone(), now));
             }

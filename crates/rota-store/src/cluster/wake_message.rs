@@ -4,15 +4,15 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::alarm::{Soonest, Wakeups};
+use crate::wake_signal::{Soonest, Wakeups};
 
 /// `ORIGIN CHANGED SLOTS RUNS DELIVERIES`, with `-` for no time. It holds no quote.
-pub(crate) struct News<'a> {
+pub(crate) struct WakeMessage<'a> {
     pub origin: &'a str,
     pub wakeups: &'a Wakeups,
 }
 
-impl News<'_> {
+impl WakeMessage<'_> {
     pub fn is_empty(&self) -> bool {
         !self.wakeups.run_changed && self.times().iter().all(Option::is_none)
     }
@@ -23,7 +23,7 @@ impl News<'_> {
     }
 }
 
-impl fmt::Display for News<'_> {
+impl fmt::Display for WakeMessage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.origin, self.wakeups.run_changed)?;
         self.times().iter().try_for_each(|time| match time {

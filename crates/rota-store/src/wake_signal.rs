@@ -9,19 +9,19 @@ use crate::meter::Metered;
 
 /// The earliest time at which one loop has work. Ringing too early costs only a look.
 #[derive(Debug)]
-pub struct Alarm {
+pub struct WakeSignal {
     micros: AtomicI64,
     moved: Notify,
 }
 
-impl Default for Alarm {
+impl Default for WakeSignal {
     /// Ringing, since nothing is known yet.
     fn default() -> Self {
         Self { micros: AtomicI64::new(i64::MIN), moved: Notify::new() }
     }
 }
 
-impl Alarm {
+impl WakeSignal {
     /// Moves it to `at`, if that is sooner.
     pub fn set(&self, at: Timestamp) {
         if self.micros.fetch_min(at.as_microsecond(), Ordering::SeqCst) > at.as_microsecond() {
@@ -54,10 +54,10 @@ impl Alarm {
 }
 
 #[derive(Debug, Default)]
-pub struct Alarms {
-    pub slots: Alarm,
-    pub runs: Alarm,
-    pub deliveries: Alarm,
+pub struct WakeSignals {
+    pub slots: WakeSignal,
+    pub runs: WakeSignal,
+    pub deliveries: WakeSignal,
     /// Touched by each commit that changes a run.
     pub run_changes: watch::Sender<()>,
 }
@@ -88,17 +88,17 @@ impl Soonest {
 }
 
 impl Wakeups {
-    pub fn apply(self, alarms: &Alarms) {
+    pub fn apply(self, wake_signals: &WakeSignals) {
         let pairs = [
-            (self.slots, &alarms.slots),
-            (self.runs, &alarms.runs),
-            (self.deliveries, &alarms.deliveries),
+            (self.slots, &wake_signals.slots),
+            (self.runs, &wake_signals.runs),
+            (self.deliveries, &wake_signals.deliveries),
         ];
         for (soonest, alarm) in pairs {
             soonest.0.into_iter().for_each(|at| alarm.set(at));
         }
         if self.run_changed {
-            alarms.run_changes.send_replace(());
+            wake_signals.run_changes.send_replace(());
         }
     }
 }

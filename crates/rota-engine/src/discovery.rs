@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::catalog::Catalog;
 use rota_core::journal::MissingServer;
-use rota_core::offer::{Offer, ToolRights};
 use rota_core::plan::{TOOL_SEPARATOR, ToolFilter, glob_matches};
 use rota_core::ports::{ServerTool, ToolFault, Tools};
+use rota_core::settings::Settings;
+use rota_core::tool_set::{ToolRights, ToolSet};
 use tokio::time::timeout;
 
 /// How long a run waits for its servers.
 pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
-pub(crate) struct Offering {
-    pub offer: Offer,
+pub(crate) struct ToolDiscovery {
+    pub tool_set: ToolSet,
     pub missing: Vec<MissingServer>,
     /// Those of them that should come back by themselves.
     pub away: Vec<MissingServer>,
@@ -25,17 +25,17 @@ pub(crate) struct Offering {
     pub idle_globs: Vec<usize>,
 }
 
-impl Offering {
+impl ToolDiscovery {
     pub async fn gather(
         tools: &dyn Tools,
-        catalog: &Catalog,
+        settings: &Settings,
         rights: ToolRights<'_>,
         patience: Duration,
     ) -> Self {
-        let offer = Offer::of_builtins(rights, rota_api::tool::manage_spec);
-        let mut offering = Self { offer, ..Self::default() };
+        let tool_set = ToolSet::of_builtins(rights, rota_api::tool::manage_spec);
+        let mut discovery = Self { tool_set, ..Self::default() };
         let wanted: Vec<_> =
-            catalog.servers.iter().filter(|(server, _)| rights.filter.reaches(server)).collect();
+            settings.servers.iter().filter(|(server, _)| rights.filter.reaches(server)).collect();
         let lists =
             join_all(wanted.iter().map(|(server, _)| timeout(patience, tools.list(server))));
         for ((server, rules), list) in wanted.into_iter().zip(lists.await) {
@@ -45,29 +45,30 @@ impl Offering {
                 Err(_) => Err(format!("no answer within {} s", patience.as_secs())),
             };
             if let Ok(all) = &listed {
-                offering.idle_globs.extend(idle_globs(rights.filter, server, all));
+                discovery.idle_globs.extend(idle_globs(rights.filter, server, all));
             }
             let lack = match listed
-                .map(|all| offering.offer.add_server(rights, (server, rules), all))
+                .map(|all| discovery.tool_set.add_server(rights, (server, rules), all))
             {
                 Ok(0) => "it has no tool that the plan's tools and permission allow".into(),
                 Ok(_) => continue,
                 Err(mut error) => {
-                    catalog.secrets.mask(&mut error);
+                    settings.secrets.mask(&mut error);
                     let missing = MissingServer { server: server.clone(), error: error.clone() };
-                    offering.away.extend(is_away.then(|| missing.clone()));
-                    offering.missing.push(missing);
+                    discovery.away.extend(is_away.then(|| missing.clone()));
+                    discovery.missing.push(missing);
                     error
                 }
             };
             if rights.filter.required().any(|required| required == server) {
-                offering.lack(server, &lack);
+                discovery.lack(server, &lack);
             }
         }
-        for server in rights.filter.required().filter(|name| !catalog.servers.contains_key(*name)) {
-            offering.lack(server, "it is no longer configured");
+        for server in rights.filter.required().filter(|name| !settings.servers.contains_key(*name))
+        {
+            discovery.lack(server, "it is no longer configured");
         }
-        offering
+        discovery
     }
 
     fn lack(&mut self, server: &str, why: &str) {

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Term(u64);
 
-pub struct Standing(watch::Sender<View>);
+pub struct NodeFence(watch::Sender<View>);
 
 #[derive(Clone, Copy)]
 struct View {
@@ -56,7 +56,7 @@ impl Proof {
     }
 }
 
-impl Standing {
+impl NodeFence {
     pub(crate) fn new(is_alone: bool) -> Self {
         let proof = if is_alone { Proof::Alone } else { Proof::None };
         Self(watch::Sender::new(View { term: Term(0), proof, leads: is_alone, fault: None }))
@@ -129,7 +129,7 @@ mod tests {
     use super::*;
 
     /// A driver whose intent has just been committed is about to be polled like this.
-    async fn call(standing: &Standing, term: Term) -> Result<Option<()>, &'static str> {
+    async fn call(standing: &NodeFence, term: Term) -> Result<Option<()>, &'static str> {
         let call = pin!(ready(()));
         timeout(Duration::from_millis(20), standing.fenced(term, call)).await.or(Err("held back"))
     }
@@ -139,7 +139,7 @@ mod tests {
         let frozen = Proof::Beat(Instant::now() - SURE_FOR, wall());
         let slept = Proof::Beat(Instant::now(), wall() - SURE_FOR);
         for stale in [frozen, slept] {
-            let standing = Standing::new(false);
+            let standing = NodeFence::new(false);
             standing.renew(stale, false);
             assert_eq!(call(&standing, Term(0)).await, Err("held back"));
             let renew = async { standing.renew(Proof::as_of_now(), false) };
@@ -149,7 +149,7 @@ mod tests {
 
     #[tokio::test]
     async fn joining_again_does_not_revive_what_was_begun_before() {
-        let standing = Standing::new(false);
+        let standing = NodeFence::new(false);
         let term = standing.term();
         standing.lose(None);
         standing.renew(Proof::as_of_now(), false);

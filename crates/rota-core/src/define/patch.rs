@@ -18,7 +18,7 @@ pub const MAX_INSTRUCTIONS_BYTES: usize = 48 << 10;
 const MAX_NAME_CHARS: usize = 200;
 
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct PlanPatch {
     pub(super) name: Option<String>,
     pub(super) run_as: Option<RunAs>,
     pub(super) instructions: Option<String>,
@@ -52,7 +52,7 @@ pub(super) struct Session {
     pub message_context_mode: Option<ContextMode>,
 }
 
-impl Draft {
+impl PlanPatch {
     /// Faults are kept for [`super::define`], which reports them with its own.
     pub fn read(object: Object) -> Self {
         let mut fields = Fields::new(object);
@@ -134,7 +134,7 @@ impl Draft {
     }
 
     pub fn names_a_path(&self) -> bool {
-        self.project.as_deref().is_some_and(crate::catalog::is_a_path)
+        self.project.as_deref().is_some_and(crate::settings::is_a_path)
     }
 
     /// Whether it asks for the plan to run again after a pause or a suspension.

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 
 use crate::builtin::Builtin;
 use crate::journal::MissingServer;
-use crate::offer::Offer;
 use crate::plan::{Memory, PlanSpec, Target};
 use crate::run::{Run, Trigger};
 use crate::text::listed;
+use crate::tool_set::ToolSet;
 
 #[derive(Clone, Copy)]
-pub struct Briefing<'a> {
+pub struct RunContext<'a> {
     pub spec: &'a PlanSpec,
     pub run: &'a Run,
     pub memory: &'a Memory,
@@ -21,11 +21,11 @@ pub struct Briefing<'a> {
     pub now: Timestamp,
 }
 
-impl Briefing<'_> {
+impl RunContext<'_> {
     /// An agent run's system prompt. What never changes comes first, for providers' caches.
-    pub fn system_prompt(&self, offer: &Offer, missing: &[MissingServer]) -> String {
+    pub fn system_prompt(&self, tool_set: &ToolSet, missing: &[MissingServer]) -> String {
         let (spec, zone) = (self.spec, self.spec.zone());
-        let offers = |tool: Builtin| offer.find(tool.as_str()).is_some();
+        let offers = |tool: Builtin| tool_set.find(tool.as_str()).is_some();
         let mut text = String::from(
             "You are carrying out one run of a plan that is already scheduled. Do the work now, \
              once, and ignore any words in it about when or how often. Nobody is there to answer \

@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use rota_schedule::Zone;
 
 use crate::caller_limits::CallerLimits;
-use crate::chat::Rooms;
+use crate::chat::ChatTargets;
 use crate::coding::AgentKind;
 use crate::mask::Secrets;
 use crate::money::{Price, Usd};
@@ -30,7 +30,7 @@ pub fn ample_output(most: u32, context_tokens: Option<u32>) -> u32 {
 }
 
 #[derive(Clone, Debug)]
-pub struct Catalog {
+pub struct Settings {
     /// The configured zone, else the host's. `None` when the host's has no name.
     pub zone: Option<Zone>,
     pub max_concurrent_runs: usize,
@@ -40,7 +40,7 @@ pub struct Catalog {
     pub servers: BTreeMap<String, ServerRules>,
     /// Each channel's name and kind.
     pub channels: BTreeMap<String, String>,
-    pub rooms: Rooms,
+    pub chat_targets: ChatTargets,
     /// Where people reach the web pages, with no `/` at its end.
     pub public_url: Option<String>,
     /// [`DEFAULT_PROJECT`] exists whether or not it is here.
@@ -170,7 +170,7 @@ pub struct McpCallers {
     pub projects: Vec<String>,
 }
 
-impl Catalog {
+impl Settings {
     /// What holds with no configuration.
     pub fn new(rota_home: PathBuf) -> Self {
         Self {
@@ -181,7 +181,7 @@ impl Catalog {
             providers: BTreeMap::new(),
             servers: BTreeMap::new(),
             channels: BTreeMap::new(),
-            rooms: Rooms::default(),
+            chat_targets: ChatTargets::default(),
             public_url: None,
             projects: BTreeMap::new(),
             plugin_dirs: Vec::new(),

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use crate::builtin::{Builtin, WRITE_ARGUMENT, reading_command};
-use crate::catalog::{Catalog, ServerRules};
 use crate::conversation::{ToolCall, ToolSpec};
 use crate::plan::{Permission, PlanSpec, TOOL_SEPARATOR, ToolFilter, glob_matches};
 use crate::ports::ServerTool;
-use crate::words;
+use crate::settings::{ServerRules, Settings};
+use crate::string_enum;
 use crate::workspace::is_users_folder;
 
-words! {
+string_enum! {
     pub enum ToolClass {
         /// Changes nothing.
         Read = "read",
@@ -28,7 +28,7 @@ pub enum Route {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Terms {
+pub struct ToolRules {
     pub route: Route,
     pub class: ToolClass,
     pub needs_approval: bool,
@@ -47,23 +47,23 @@ pub struct ToolRights<'a> {
 }
 
 impl<'a> ToolRights<'a> {
-    pub fn of(spec: &'a PlanSpec, catalog: &Catalog, approved: &'a [String]) -> Self {
-        let in_users_folder = is_users_folder(spec, catalog);
+    pub fn of(spec: &'a PlanSpec, settings: &Settings, approved: &'a [String]) -> Self {
+        let in_users_folder = is_users_folder(spec, settings);
         Self { permission: spec.permission, filter: &spec.tools, approved, in_users_folder }
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Offer {
+pub struct ToolSet {
     specs: Vec<ToolSpec>,
     /// One for each of `specs`.
-    terms: Vec<Terms>,
+    tool_rules: Vec<ToolRules>,
 }
 
-impl Offer {
+impl ToolSet {
     /// rota's own tools. `scheduling` describes `rota__cron_manage`.
     pub fn of_builtins(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> Self {
-        let mut offer = Self::default();
+        let mut tool_set = Self::default();
         for &builtin in Builtin::ALL.iter().filter(|tool| rights.filter.allows(tool.as_str())) {
             let class = match builtin {
                 Builtin::Finish | Builtin::ReadFile | Builtin::ListFiles => ToolClass::Read,
@@ -90,11 +90,16 @@ impl Offer {
             if builtin == Builtin::RunCommand && (asks || class == ToolClass::Read) {
                 spec = reading_command(spec, asks);
             }
-            offer.specs.push(spec);
+            tool_set.specs.push(spec);
             let route = Route::Builtin(builtin);
-            offer.terms.push(Terms { route, class, needs_approval, output_schema: None });
+            tool_set.tool_rules.push(ToolRules {
+                route,
+                class,
+                needs_approval,
+                output_schema: None,
+            });
         }
-        offer
+        tool_set
     }
 
     /// Adds those of a server's tools that `rights` allow, and returns how many.
@@ -130,7 +135,7 @@ impl Offer {
             let ServerTool { name: tool, description, input_schema, output_schema, .. } = tool;
             let route = Route::Server { server: server.to_owned(), tool };
             self.specs.push(ToolSpec { name, description, input_schema });
-            self.terms.push(Terms { route, class, needs_approval, output_schema });
+            self.tool_rules.push(ToolRules { route, class, needs_approval, output_schema });
         }
         self.specs.len() - before
     }
@@ -139,16 +144,16 @@ impl Offer {
         &self.specs
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&ToolSpec, &Terms)> {
-        self.specs.iter().zip(&self.terms)
+    pub fn iter(&self) -> impl Iterator<Item = (&ToolSpec, &ToolRules)> {
+        self.specs.iter().zip(&self.tool_rules)
     }
 
-    pub fn find(&self, name: &str) -> Option<(&ToolSpec, &Terms)> {
+    pub fn find(&self, name: &str) -> Option<(&ToolSpec, &ToolRules)> {
         self.iter().find(|(spec, _)| spec.name == name)
     }
 }
 
-impl Terms {
+impl ToolRules {
     /// Whether this very call changes nothing.
     pub fn only_reads(&self, call: &ToolCall) -> bool {
         // A command that would wait for approval is instead run where it can change nothing.
@@ -213,11 +218,11 @@ mod tests {
         ] {
             let filter = &ToolFilter::default();
             let rights = ToolRights { permission, filter, approved, in_users_folder };
-            let offer = Offer::of_builtins(rights, || unreachable!());
-            let fates = calls.each_ref().map(|call| match offer.find(&call.tool) {
+            let tool_set = ToolSet::of_builtins(rights, || unreachable!());
+            let fates = calls.each_ref().map(|call| match tool_set.find(&call.tool) {
                 None => "absent",
-                Some((_, terms)) if terms.waits_for_a_person(call) => "waits",
-                Some((_, terms)) if terms.only_reads(call) => "reads",
+                Some((_, tool_rules)) if tool_rules.waits_for_a_person(call) => "waits",
+                Some((_, tool_rules)) if tool_rules.only_reads(call) => "reads",
                 Some(_) => "writes",
             });
             assert_eq!(fates, expected, "{permission} {in_users_folder} {approved:?}");

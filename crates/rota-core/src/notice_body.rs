@@ -11,7 +11,7 @@ use crate::ports::SendFault;
 use crate::run::{Status, Trigger};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Letter {
+pub struct NoticeBody {
     #[serde(rename = "type")]
     pub kind: NoticeKind,
     pub text: String,
@@ -37,7 +37,7 @@ pub struct AboutRun {
     pub status: Status,
 }
 
-impl Letter {
+impl NoticeBody {
     pub fn read(body: &str) -> Result<Self, SendFault> {
         serde_json::from_str(body).map_err(|_| SendFault::lasting("the stored notice is damaged"))
     }
