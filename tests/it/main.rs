@@ -24,6 +24,7 @@ mod rest;
 mod sandbox;
 mod sandbox_limits;
 mod sandbox_processes;
+mod snapshots;
 mod web;
 mod workbench;
 mod worktrees;
