@@ -4,13 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use rota_api::socket::Client;
-use rota_api::{Caller, Code, Effect, Error, Request, Result, Service};
-use serde_json::Value;
+use rota_api::{Caller, Code, Effect, Error, Reply, Request, Result, Service};
 use tokio::sync::OnceCell;
 
 use crate::daemon::launch::Launcher;
-use crate::daemon::read_only_engine;
-use crate::daemon::state::Status;
+use crate::daemon::{read_only_engine, status_of, variables};
 use crate::host::Host;
 
 /// Outlasts any restart of the daemon.
@@ -54,16 +52,15 @@ impl Link {
     pub async fn compare(&self) -> Result<()> {
         let Some(daemon) = self.daemon().await else { return Ok(()) };
         // If the daemon cannot answer this, the request that follows will say why.
-        let Ok(Status { health, daemon: Some(state) }) = Status::of(&daemon).await else {
-            return Ok(());
-        };
+        let Ok(health) = status_of(&daemon).await else { return Ok(()) };
+        let Some(state) = &health.daemon else { return Ok(()) };
         if health.version != env!("CARGO_PKG_VERSION") {
             (self.note)(&format!("the daemon is version {}; run `rota restart`", health.version));
         }
         if let Some(error) = &health.config_error {
             (self.note)(&format!("the last good configuration is in force, because of {error}"));
         }
-        let difference = state.variables.compare(&self.host);
+        let difference = variables::compare(&state.variables, &self.host);
         let idle = health.runs.running == 0 && health.runs.queued == 0;
         if difference.only_adds() && state.detached && idle && health.config_error.is_none() {
             let launcher = Launcher::take(&self.host).await?;
@@ -81,16 +78,16 @@ impl Link {
     }
 
     async fn daemon_pid(&self) -> Option<u32> {
-        Some(Status::of(&self.daemon().await?).await.ok()?.daemon?.pid)
+        Some(status_of(&self.daemon().await?).await.ok()?.daemon?.pid)
     }
 
     /// `None` if no daemon received the request.
-    async fn try_call(&self, caller: &Caller, request: &Request) -> Option<Result<Value>> {
+    async fn try_call(&self, caller: &Caller, request: &Request) -> Option<Result<Reply>> {
         let daemon = self.kept.get_or_try_init(|| Client::connect(self.host.home.dir())).await;
         daemon.ok()?.try_call(caller, request).await.ok()
     }
 
-    async fn read(&self, caller: Caller, request: Request) -> Result<Value> {
+    async fn read(&self, caller: Caller, request: Request) -> Result<Reply> {
         match self.try_call(&caller, &request).await {
             // The daemon went away in mid-request. The store still has the answer.
             Some(Err(error)) if matches!(error.code, Code::Unavailable | Code::Draining) => {}
@@ -109,7 +106,7 @@ impl Link {
         answer
     }
 
-    async fn change(&self, caller: Caller, request: Request) -> Result<Value> {
+    async fn change(&self, caller: Caller, request: Request) -> Result<Reply> {
         // The rare steps are boxed, so that they add nothing to the size of every call.
         self.compared.get_or_try_init(|| Box::pin(self.compare())).await?;
         let answer = match self.try_call(&caller, &request).await {
@@ -147,8 +144,8 @@ impl Link {
 
 #[async_trait]
 impl Service for Link {
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
-        match request.effect() {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
+        match request.info().effect {
             Effect::Reads => self.read(caller, request).await,
             Effect::NeedsDaemon => self.change(caller, request).await,
         }

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
+use rota_api::ops::HealthReply;
 use rota_api::socket::Client;
 use rota_api::{Code, Error, Result};
 use rota_sandbox::{Program, spawn_daemon};
@@ -13,8 +14,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
 use super::service::Service;
-use super::state::Status;
-use super::{lock, variables};
+use super::{lock, status_of, variables};
 use crate::config::{Config, read_text};
 use crate::home::{self, Home, cannot};
 use crate::host::{self, Host};
@@ -142,16 +142,16 @@ impl<'a> Launcher<'a> {
 }
 
 /// Has the daemon read its configuration again, and returns its status from after that.
-pub async fn reload(home: &Home) -> Result<Status> {
-    let reloads = |status: &Status| status.daemon.as_ref().map(|daemon| daemon.reloads);
+pub async fn reload(home: &Home) -> Result<HealthReply> {
+    let reloads = |status: &HealthReply| status.daemon.as_ref().map(|daemon| daemon.reloads);
     let daemon = Client::connect(home.dir()).await.map_err(|_| {
         Error::new(Code::Unavailable, "the daemon is not running; start it with `rota start`")
     })?;
-    let before = reloads(&Status::of(&daemon).await?);
+    let before = reloads(&status_of(&daemon).await?);
     signal(home, Signal::HUP)?;
     let wait = Wait::for_("the daemon to reload");
     loop {
-        let status = Status::of(&daemon).await?;
+        let status = status_of(&daemon).await?;
         if reloads(&status) != before {
             return Ok(status);
         }

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_api::ops::{RunNow, ViewPlan};
-use rota_api::{Caller, Identity, Request, Result, Service};
+use rota_api::ops::{
+    ApplyPlans, CreatePlan, DaemonState, Health, HealthReply, RunNow, UpdatePlan, ViewPlan,
+};
+use rota_api::{Caller, Identity, Reply, Request, Result, Service};
 use rota_channels::Ping;
 use rota_core::ports::Clock;
 use rota_engine::{Engine, Watcher};
-use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::service::warning;
-use super::state::DaemonState;
-use super::variables::Variables;
+use super::variables::digests;
 use super::wiring::ToolServers;
 use crate::config::{Config, Fixed};
 use crate::home::Home;
@@ -135,7 +135,7 @@ impl Live {
         log_problems(&problems);
         loaded.ping = ping;
         loaded.state.problems = problems;
-        loaded.state.variables = Variables::of(&self.host, variables);
+        loaded.state.variables = digests(&self.host, variables);
     }
 }
 
@@ -154,31 +154,25 @@ impl Watcher for Live {
 
 #[async_trait]
 impl Service for Live {
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
         self.refresh().await;
-        if let Request::RunNow(RunNow { plan, .. }) | Request::ViewPlan(ViewPlan { plan }) =
-            &request
-        {
+        let started = request.get::<RunNow>().map(|op| &op.plan);
+        if let Some(plan) = started.or(request.get::<ViewPlan>().map(|op| &op.plan)) {
             self.wait_for_file_of(plan).await;
         }
-        if matches!(
-            request,
-            Request::CreatePlan(_) | Request::UpdatePlan(_) | Request::ApplyPlans(_)
-        ) {
-            let mut reply = self.engine.call(caller, request).await?;
-            if !self.survives_reboots().await {
-                warning::add(&mut reply, SystemClock.now());
-            }
-            return Ok(reply);
-        }
-        if !matches!((&caller.identity, &request), (Identity::Owner, Request::Health(_))) {
-            return self.engine.call(caller, request).await;
-        }
+        let saves =
+            request.is::<CreatePlan>() || request.is::<UpdatePlan>() || request.is::<ApplyPlans>();
         // Taken first, so that the engine's part is never older than the reloads that this counts.
-        let state = json!(self.loaded.lock().await.state());
+        let state = match caller.identity {
+            Identity::Owner if request.is::<Health>() => Some(self.loaded.lock().await.state()),
+            _ => None,
+        };
         let mut reply = self.engine.call(caller, request).await?;
-        if let Some(reply) = reply.as_object_mut() {
-            reply.insert("daemon".into(), state);
+        if saves && !self.survives_reboots().await {
+            warning::add(&mut reply, SystemClock.now());
+        }
+        if let Some(health) = reply.get_mut::<HealthReply>() {
+            health.daemon = state;
         }
         Ok(reply)
     }

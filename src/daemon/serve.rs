@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rota_api::ops::DaemonState;
 use rota_api::{Code, Error, Result};
 use rota_core::ports::Clock;
 use rota_store::{Location, Store};
@@ -19,8 +20,7 @@ use tracing::level_filters::LevelFilter;
 use super::home_guard::HomeGuard;
 use super::live::{Live, Loaded, Stamp, log_problems};
 use super::service::Service;
-use super::state::DaemonState;
-use super::variables::Variables;
+use super::variables::digests;
 use super::{lock, log, monitor, wiring};
 use crate::config::Config;
 use crate::home::{self, cannot};
@@ -151,7 +151,7 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
         supervised: options.supervised,
         reloads: 0,
         problems,
-        variables: Variables::of(&host, variables),
+        variables: digests(&host, variables),
     };
     let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
     let (service_files, loaded) = (Service::files(&host), Loaded { stamp, ping, state, folders });

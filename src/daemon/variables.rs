@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rota_api::ops::VariableDigests;
 use rota_core::digest;
 use rota_core::text::head;
-use serde::{Deserialize, Serialize};
 
 use crate::config::KEY_VARIABLES;
 use crate::host::Host;
@@ -23,11 +23,6 @@ pub fn for_detached(host: &Host, configured: &BTreeSet<String>) -> BTreeMap<Stri
     env
 }
 
-/// The variables that the configuration takes, each with a short digest of its value if it is set.
-/// Two processes compare these without sending a key.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Variables(BTreeMap<String, Option<String>>);
-
 /// How a command's variables differ from the daemon's.
 #[derive(Debug, Default, PartialEq)]
 pub struct Difference {
@@ -38,23 +33,21 @@ pub struct Difference {
     pub lost: Vec<String>,
 }
 
-impl Variables {
-    pub fn of(host: &Host, names: BTreeSet<String>) -> Self {
-        Self(names.into_iter().map(|name| (name.clone(), fingerprint(host, &name))).collect())
-    }
+pub fn digests(host: &Host, names: BTreeSet<String>) -> VariableDigests {
+    names.into_iter().map(|name| (name.clone(), fingerprint(host, &name))).collect()
+}
 
-    pub fn compare(&self, host: &Host) -> Difference {
-        let mut difference = Difference::default();
-        for (name, theirs) in &self.0 {
-            match (theirs, &fingerprint(host, name)) {
-                (theirs, ours) if theirs == ours => {}
-                (None, _) => difference.added.push(name.clone()),
-                (_, None) => difference.lost.push(name.clone()),
-                _ => difference.changed.push(name.clone()),
-            }
+pub fn compare(daemons: &VariableDigests, host: &Host) -> Difference {
+    let mut difference = Difference::default();
+    for (name, theirs) in daemons {
+        match (theirs, &fingerprint(host, name)) {
+            (theirs, ours) if theirs == ours => {}
+            (None, _) => difference.added.push(name.clone()),
+            (_, None) => difference.lost.push(name.clone()),
+            _ => difference.changed.push(name.clone()),
         }
-        difference
     }
+    difference
 }
 
 impl Difference {
@@ -99,12 +92,12 @@ mod tests {
 
     #[test]
     fn a_restart_is_safe_only_when_it_loses_nothing() {
-        let daemon = Variables::of(&host(&[("A", "1")]), ["A".into(), "B".into()].into());
-        assert!(daemon.compare(&host(&[("A", "1"), ("B", "2")])).only_adds());
-        assert!(!daemon.compare(&host(&[("A", "9"), ("B", "2")])).only_adds());
-        let loses = daemon.compare(&host(&[("B", "2")]));
+        let daemon = digests(&host(&[("A", "1")]), ["A".into(), "B".into()].into());
+        assert!(compare(&daemon, &host(&[("A", "1"), ("B", "2")])).only_adds());
+        assert!(!compare(&daemon, &host(&[("A", "9"), ("B", "2")])).only_adds());
+        let loses = compare(&daemon, &host(&[("B", "2")]));
         assert!(!loses.only_adds());
         assert!(loses.advice("restart").unwrap().contains("of B; to pass it on, export A too"));
-        assert_eq!(daemon.compare(&host(&[("C", "3")])).advice("restart"), None);
+        assert_eq!(compare(&daemon, &host(&[("C", "3")])).advice("restart"), None);
     }
 }

@@ -8,12 +8,13 @@ mod store;
 use std::fmt::Display;
 
 use rota_api::Result;
+use rota_api::ops::{DaemonState, HealthReply};
 use rota_core::string_enum;
 use serde::Serialize;
 
 use crate::config::Config;
 use crate::daemon::service::Service;
-use crate::daemon::state::{DaemonState, Status};
+use crate::daemon::{status_of, variables};
 use crate::host::Host;
 use crate::link::Link;
 
@@ -59,7 +60,7 @@ impl Check {
 
 pub async fn examine(host: &Host) -> Vec<Check> {
     let answer = match Link::new(host.clone(), |_| ()).daemon().await {
-        Some(daemon) => Some(Status::of(&daemon).await),
+        Some(daemon) => Some(status_of(&daemon).await),
         None => None,
     };
     let status = answer.as_ref().and_then(|answer| answer.as_ref().ok());
@@ -89,13 +90,13 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     checks
 }
 
-fn daemon(host: &Host, answer: Option<&Result<Status>>) -> Check {
+fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Check {
     const NAME: &str = "daemon";
     if let Some(Err(error)) = answer {
         let (message, fix) = (format!("running, but {error}"), "see daemon.log in rota's home");
         return Check::of_error(NAME, &message, fix);
     }
-    let Some(Ok(Status { health, daemon: Some(daemon) })) = answer else {
+    let Some(Ok(health @ HealthReply { daemon: Some(daemon), .. })) = answer else {
         return Check::warning(NAME, "not running, so nothing fires", "run `rota start`");
     };
     if let Some(error) = &health.health_error {
@@ -103,7 +104,9 @@ fn daemon(host: &Host, answer: Option<&Result<Status>>) -> Check {
     } else if health.version != env!("CARGO_PKG_VERSION") {
         let message = format!("version {} is running", health.version);
         Check::warning(NAME, message, "run `rota restart`")
-    } else if let Some(advice) = daemon.variables.compare(host).advice(daemon.renewal()) {
+    } else if let Some(advice) =
+        variables::compare(&daemon.variables, host).advice(daemon.renewal())
+    {
         Check { status: Verdict::Warning, ..Check::of_error(NAME, &advice, daemon.renewal()) }
     } else if !health.drains.is_empty() {
         Check::warning(NAME, "drained or held; `rota status` has more", "run `rota release`")

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use rota_api::ops::DaemonState;
 use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
 use rota_core::settings::Provider;
 use rota_core::text::listed;
@@ -13,7 +14,6 @@ use tokio::time::timeout;
 use super::store::Troubles;
 use super::{Check, Verdict};
 use crate::config::Config;
-use crate::daemon::state::DaemonState;
 use crate::daemon::{supervisor, tool_servers};
 use crate::host::Host;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use rota_api::Result;
+use rota_api::ops::HealthReply;
 use rota_core::firing::{ON_TIME, later};
 use rota_core::plan::PlanState;
 use rota_core::ports::Clock;
@@ -11,7 +12,6 @@ use rota_store::{Location, Store, Tx};
 
 use super::Check;
 use crate::config::Config;
-use crate::daemon::state::Status;
 use crate::host::{Host, SystemClock};
 
 /// Clocks that are kept in step differ by far less.
@@ -23,10 +23,10 @@ pub type Troubles = BTreeMap<String, String>;
 pub async fn examine(
     host: &Host,
     config: &Config,
-    status: Option<&Status>,
+    status: Option<&HealthReply>,
 ) -> (Vec<Check>, Troubles) {
     let location = config.location(host);
-    let store_error = status.and_then(|status| status.health.store_error.clone());
+    let store_error = status.and_then(|status| status.store_error.clone());
     let look = async {
         let store = Store::open_read_only(location.clone()).await?;
         let query = move |tx: &mut Tx<'_>| {

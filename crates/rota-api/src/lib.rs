@@ -5,15 +5,18 @@
 
 pub mod arguments;
 mod caller;
+mod message;
 mod operation;
 pub mod ops;
 mod place;
+pub mod rest;
 mod service;
 pub mod shape;
 pub mod socket;
 pub mod tool;
 
 pub use caller::*;
+pub use message::*;
 pub use operation::*;
 pub use rota_core::error::{Code, Error, FieldError, Result};
 pub use service::*;

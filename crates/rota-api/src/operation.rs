@@ -1,19 +1,72 @@
-//! The table of operations: each one's reply, who may ask for it, and whether it changes anything.
+//! How an operation is declared.
+//!
+//! An operation is a struct in [`crate::ops`] that implements [`Operation`] and is listed in its
+//! file's `OPERATIONS`. The socket, the REST routes and the OpenAPI document derive from that.
+
+use std::fmt::Debug;
 
 use rota_core::token::Scope;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::ops::*;
+use crate::Request;
+use crate::rest::{Endpoint, Route};
 
-pub trait Operation: Into<Request> {
-    type Reply: Serialize + DeserializeOwned;
+/// Receipts store a hash of an operation's name and fields, so neither may change once released.
+pub trait Operation: Debug + Serialize + DeserializeOwned + Send + Sync + 'static {
+    type Reply: Serialize + DeserializeOwned + Send + 'static;
+    const INFO: Info;
+    const ROUTES: &[Route<Self>] = &[];
+
+    /// The request id, for an operation that has a field for it. Others take the caller's.
+    fn request_id(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// What the pipeline needs to know of an operation before its handler runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Info {
+    /// Its name on the socket, in the log and in the OpenAPI document.
+    pub name: &'static str,
+    pub access: Access,
+    pub effect: Effect,
+    /// Whether a repeated request is answered from its receipt.
+    pub can_replay: bool,
+    /// The name in its receipts' hashes, if that is not `name`.
+    pub receipt_name: Option<&'static str>,
+}
+
+impl Info {
+    pub const fn read(name: &'static str, access: Access) -> Self {
+        Self { name, access, effect: Effect::Reads, can_replay: true, receipt_name: None }
+    }
+
+    pub const fn write(name: &'static str, access: Access) -> Self {
+        Self::read(name, access).needs_daemon()
+    }
+
+    /// For a read that the store alone cannot answer.
+    pub const fn needs_daemon(self) -> Self {
+        Self { effect: Effect::NeedsDaemon, ..self }
+    }
+
+    /// For a change whose reply holds a credential, or whose effect is outside the store. A receipt
+    /// must not keep the first and cannot cover the second.
+    pub const fn without_receipt(self) -> Self {
+        Self { can_replay: false, ..self }
+    }
+
+    pub const fn receipt_name(self, name: &'static str) -> Self {
+        Self { receipt_name: Some(name), ..self }
+    }
 }
 
 /// Who may ask for an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Anybody: the request carries its own proof.
+    /// Anybody: the request carries its own proof, or needs none.
     Open,
     /// Any caller that is known at all.
     Known,
@@ -24,6 +77,18 @@ pub enum Access {
     Owner,
 }
 
+impl Access {
+    pub(crate) const READ: Self = Self::Scope(Scope::PlansRead);
+    pub(crate) const WRITE: Self = Self::Scope(Scope::PlansWrite);
+    pub(crate) const READ_NO_MODEL: Self = Self::Program(Scope::PlansRead);
+    pub(crate) const WRITE_NO_MODEL: Self = Self::Program(Scope::PlansWrite);
+    pub(crate) const READ_SETTINGS: Self = Self::Scope(Scope::SettingsRead);
+    pub(crate) const WRITE_SETTINGS: Self = Self::Scope(Scope::SettingsWrite);
+    pub(crate) const APPROVE: Self = Self::Scope(Scope::Approve);
+    /// A token that makes tokens can give itself any scope, so it must have them all.
+    pub(crate) const MANAGE_TOKENS: Self = Self::Scope(Scope::All);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// Works on a read-only store, and never starts the daemon.
@@ -31,142 +96,17 @@ pub enum Effect {
     NeedsDaemon,
 }
 
-/// A request can be declared only here, so none can lack its access.
-macro_rules! operations {
-    ($($name:ident -> $reply:ty: $access:expr, $effect:ident;)+) => {
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        pub enum Request {
-            $($name($name),)+
-        }
-
-        impl Request {
-            /// Every operation's name, access and effect.
-            pub const TABLE: &[(&str, Access, Effect)] =
-                &[$((stringify!($name), $access, Effect::$effect),)+];
-
-            pub fn name(&self) -> &'static str {
-                match self {
-                    $(Self::$name(_) => stringify!($name),)+
-                }
-            }
-
-            pub fn access(&self) -> Access {
-                match self {
-                    $(Self::$name(_) => $access,)+
-                }
-            }
-
-            pub fn effect(&self) -> Effect {
-                match self {
-                    $(Self::$name(_) => Effect::$effect,)+
-                }
-            }
-        }
-
-        $(
-            impl From<$name> for Request {
-                fn from(operation: $name) -> Self {
-                    Self::$name(operation)
-                }
-            }
-
-            impl Operation for $name {
-                type Reply = $reply;
-            }
-        )+
-    };
+/// An operation's declaration without its type, so that all of them fit in one list.
+pub struct Descriptor {
+    pub info: Info,
+    pub endpoints: fn() -> Vec<Endpoint>,
+    pub(crate) decode: fn(Value) -> serde_json::Result<Request>,
 }
 
-impl Request {
-    /// Whether a change can be answered from a receipt when it is repeated. A receipt must hold no
-    /// token, and cannot cover an effect outside the store.
-    pub fn can_replay(&self) -> bool {
-        !matches!(
-            self,
-            Self::CreateToken(_)
-                | Self::CreateLoginCode(_)
-                | Self::SetSecret(_)
-                | Self::DeleteSecret(_)
-                | Self::TestChannel(_)
-                | Self::CallHook(_)
-        )
+pub(crate) const fn declare<O: Operation>() -> Descriptor {
+    Descriptor {
+        info: O::INFO,
+        endpoints: || O::ROUTES.iter().map(Route::endpoint).collect(),
+        decode: |fields| serde_json::from_value::<O>(fields).map(Request::from),
     }
-}
-
-const READ: Access = Access::Scope(Scope::PlansRead);
-const WRITE: Access = Access::Scope(Scope::PlansWrite);
-const READ_NO_MODEL: Access = Access::Program(Scope::PlansRead);
-const WRITE_NO_MODEL: Access = Access::Program(Scope::PlansWrite);
-/// A token that makes tokens can give itself any scope, so it must have them all.
-const MANAGE_TOKENS: Access = Access::Scope(Scope::All);
-const APPROVE: Access = Access::Scope(Scope::Approve);
-const SETTINGS: Access = Access::Scope(Scope::SettingsRead);
-const OPERATE: Access = Access::Scope(Scope::SettingsWrite);
-const CONFIGURE: Access = Access::Scope(Scope::SettingsWrite);
-
-operations! {
-    Authenticate -> Done: Access::Known, Reads;
-    Options -> OptionsReply: READ, Reads;
-    Preview -> PreviewReply: READ, Reads;
-
-    CreatePlan -> PlanReply: WRITE, NeedsDaemon;
-    UpdatePlan -> PlanReply: WRITE, NeedsDaemon;
-    DeletePlan -> DeleteReply: WRITE, NeedsDaemon;
-    ViewPlan -> PlanReply: READ, Reads;
-    ListPlans -> PlansReply: READ, Reads;
-    Rearm -> RearmReply: WRITE_NO_MODEL, NeedsDaemon;
-    ViewMemory -> MemoryReply: READ, Reads;
-    ResetMemory -> MemoryReply: WRITE, NeedsDaemon;
-    ListTools -> ToolsReply: SETTINGS, NeedsDaemon;
-
-    ApplyPlans -> ApplyReply: WRITE_NO_MODEL, NeedsDaemon;
-    DiffPlans -> ApplyReply: WRITE_NO_MODEL, Reads;
-
-    CallHook -> HookReceipt: Access::Open, NeedsDaemon;
-    RotateHook -> PlanReply: WRITE_NO_MODEL, NeedsDaemon;
-
-    RunNow -> RunReceipt: WRITE, NeedsDaemon;
-    Backfill -> BackfillReply: WRITE_NO_MODEL, NeedsDaemon;
-    CancelRun -> RunReply: WRITE, NeedsDaemon;
-    Decide -> RunReply: APPROVE, NeedsDaemon;
-    ViewRun -> RunReply: READ, Reads;
-    ListRuns -> RunsReply: READ, Reads;
-    RunEvents -> EventsReply: READ, Reads;
-
-    TurnTools -> TurnToolsReply: Access::Open, NeedsDaemon;
-    CallTurnTool -> TurnToolReply: Access::Open, NeedsDaemon;
-
-    ListThreads -> ThreadsReply: READ, Reads;
-    ChangeThread -> ThreadReply: WRITE_NO_MODEL, NeedsDaemon;
-    Say -> RunReceipt: WRITE_NO_MODEL, NeedsDaemon;
-
-    Inbox -> InboxReply: READ_NO_MODEL, Reads;
-    MarkRead -> Done: OPERATE, NeedsDaemon;
-    Health -> HealthReply: SETTINGS, Reads;
-    ViewUsage -> UsageReply: SETTINGS, Reads;
-    LiftDayLimit -> UsageReply: Access::Owner, NeedsDaemon;
-
-    StartDrain -> DrainReply: OPERATE, NeedsDaemon;
-    Release -> ReleaseReply: OPERATE, NeedsDaemon;
-    Probe -> Done: Access::Open, Reads;
-    ViewMetrics -> MetricsReply: SETTINGS, Reads;
-    ListAudit -> AuditReply: SETTINGS, Reads;
-
-    Glance -> GlanceReply: Access::Owner, Reads;
-    Overview -> OverviewReply: Access::Owner, Reads;
-    Trends -> TrendsReply: Access::Owner, Reads;
-    CreateLoginCode -> Pass: Access::Owner, NeedsDaemon;
-    OpenSession -> Pass: Access::Open, NeedsDaemon;
-    CloseSession -> Done: Access::Owner, NeedsDaemon;
-
-    TestChannel -> TestReply: CONFIGURE, NeedsDaemon;
-    Redeliver -> RedeliverReply: WRITE, NeedsDaemon;
-    ListSecrets -> SecretsReply: SETTINGS, Reads;
-    ViewSecret -> SecretReply: SETTINGS, Reads;
-    SetSecret -> SecretReply: CONFIGURE, NeedsDaemon;
-    DeleteSecret -> SecretReply: CONFIGURE, NeedsDaemon;
-
-    CreateToken -> NewToken: MANAGE_TOKENS, NeedsDaemon;
-    ListTokens -> TokensReply: SETTINGS, Reads;
-    RevokeToken -> Done: MANAGE_TOKENS, NeedsDaemon;
 }

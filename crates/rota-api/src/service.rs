@@ -3,20 +3,16 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::{Caller, Code, Error, Operation, Request, Result};
+use crate::{Caller, Operation, Reply, Request, Result};
 
 #[async_trait]
 pub trait Service: Send + Sync {
-    /// Carries out a request, and returns its operation's reply as a JSON object.
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value>;
+    /// Carries out a request of any operation. [`ask`] is for a caller that knows which.
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply>;
 }
 
-/// [`Service::call`], with the reply as its own type.
 pub async fn ask<O: Operation>(service: &dyn Service, caller: Caller, op: O) -> Result<O::Reply> {
-    serde_json::from_value(service.call(caller, op.into()).await?).map_err(|_| {
-        let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
-        Error::new(Code::InternalError, advice)
-    })
+    service.call(caller, op.into()).await?.into_typed()
 }
 
 /// An outcome as every door shows it: the reply's fields, or the error, after `ok`.

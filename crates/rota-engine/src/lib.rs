@@ -8,12 +8,12 @@ mod chat;
 mod discovery;
 mod drive;
 mod engine;
+mod handlers;
 mod listing;
 mod loops;
 mod rate;
 mod schema;
-mod service;
 mod turns;
 
 pub use engine::{Engine, Ports, Setup};
-pub use service::{AwaitingModels, FileReport, ModelLists, Watcher, preview};
+pub use handlers::{AwaitingModels, FileReport, ModelLists, Watcher, preview};

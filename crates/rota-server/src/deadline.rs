@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_api::{Caller, Code, Error, Request, Result, Service};
-use serde_json::Value;
+use rota_api::{Caller, Code, Error, Reply, Request, Result, Service};
 use tokio::sync::Semaphore;
 
 /// Shorter than the patience of MCP hosts, so that the model hears from rota what to do next.
@@ -30,7 +29,7 @@ impl Deadline {
 
 #[async_trait]
 impl Service for Deadline {
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
         let Self { service, turns } = self.clone();
         let call = async {
             let turn = turns.acquire_owned().await;

@@ -49,7 +49,7 @@ async fn answer(service: &dyn Service, process: Option<i32>, call: &[u8]) -> Res
     let (caller, request): (Caller, Request) = frame::decode(call)?;
     match caller.identity {
         Identity::Owner | Identity::LocalAgent => {
-            service.call(Caller { process, ..caller }, request).await
+            service.call(Caller { process, ..caller }, request).await?.into_json()
         }
         Identity::Browser(_)
         | Identity::Bearer(_)

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use clap::Args;
+use rota_api::ops::{DaemonState, HealthReply};
 use rota_api::{Code, Error, Result, envelope};
 use rota_server::mcp::{Local, serve_stdio};
 use serde_json::json;
@@ -16,7 +17,7 @@ use crate::cli::show::text::dim;
 use crate::cli::show::{status, warnings};
 use crate::config::{Config, parse_listen};
 use crate::daemon::launch::{self, Launcher};
-use crate::daemon::{self, Options, state};
+use crate::daemon::{self, Options, status_of, variables};
 use crate::host;
 use crate::link::Link;
 
@@ -29,10 +30,10 @@ impl Status {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let host = &session.host;
         // The reply itself says whether the daemon is down.
-        let status = state::Status::of(&Link::new(host.clone(), |_| ())).await?;
+        let status = status_of(&Link::new(host.clone(), |_| ())).await?;
         let problems = match &status.daemon {
             Some(daemon) => {
-                let advice = daemon.variables.compare(host).advice(daemon.renewal());
+                let advice = variables::compare(&daemon.variables, host).advice(daemon.renewal());
                 daemon.problems.iter().cloned().chain(advice).collect()
             }
             None => Config::load(host)?.problems,
@@ -47,7 +48,7 @@ impl Status {
             "warnings": problems,
         });
         let text = status::status(&status, host.home.dir(), &problems, &session.times());
-        Ok(Report::new(&status.health, text).after(&about))
+        Ok(Report::new(&HealthReply { daemon: None, ..status }, text).after(&about))
     }
 }
 
@@ -79,7 +80,7 @@ pub struct Restart {}
 impl Restart {
     pub async fn run(self, session: &Session) -> Result<Report> {
         if let Some(daemon) = session.link.daemon().await
-            && state::Status::of(&daemon)
+            && status_of(&daemon)
                 .await
                 .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached && !it.service))
         {
@@ -92,10 +93,10 @@ impl Restart {
 }
 
 async fn running(session: &Session, started: bool, lead: &str) -> Result<Report> {
-    let state = state::Status::of(&session.link).await?.daemon.ok_or_else(|| {
+    let state = status_of(&session.link).await?.daemon.ok_or_else(|| {
         Error::new(Code::Unavailable, "the daemon has stopped again; see daemon.log in rota's home")
     })?;
-    let state::DaemonState { pid, url, problems, .. } = state;
+    let DaemonState { pid, url, problems, .. } = state;
     let reply = json!({"started": started, "pid": pid, "url": url, "warnings": problems});
     Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).aside(warnings(&problems)))
 }
@@ -132,7 +133,7 @@ impl Reload {
             return Ok(Report::new(&reply, text).aside(warnings(&problems)));
         }
         let status = launch::reload(&session.host.home).await?;
-        if let Some(error) = status.health.config_error {
+        if let Some(error) = status.config_error {
             let message = format!("{error}\nThe last good configuration is in force.");
             return Err(Error::new(Code::InvalidRequest, message));
         }

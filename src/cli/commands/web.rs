@@ -13,7 +13,7 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::text::{accent, dim};
 use crate::config::Config;
-use crate::daemon::state::Status;
+use crate::daemon::status_of;
 use crate::host::Host;
 
 /// Open the web pages, through a link that signs one browser in
@@ -38,7 +38,7 @@ impl Web {
             return Ok(Report::new(&reply, "Every browser is signed out."));
         }
         let Pass { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
-        let Some(daemon) = Status::of(&session.link).await?.daemon else {
+        let Some(daemon) = status_of(&session.link).await?.daemon else {
             return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
         };
         let config = self.public.then(|| Config::load(&session.host).ok()).flatten();

@@ -2,18 +2,17 @@
 
 use std::path::Path;
 
+use rota_api::ops::HealthReply;
 use rota_core::drain::Drain;
-
 use rota_core::node::{Node, NodeState};
 
 use super::table::{labelled, lines, table};
 use super::text::{Text, bad, bold, caution, dim, good, plain};
 use super::time::Times;
 use super::{count, plan};
-use crate::daemon::state::Status;
 
-pub fn status(status: &Status, home: &Path, problems: &[String], times: &Times) -> Text {
-    let Status { health, daemon } = status;
+pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Times) -> Text {
+    let daemon = &health.daemon;
     let mut text = bold(format_args!("rota {} ", health.version))
         + match daemon {
             Some(daemon) => {

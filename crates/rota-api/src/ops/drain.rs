@@ -1,7 +1,13 @@
 use rota_core::drain::Drain;
 use rota_schedule::Period;
+use serde_json::json;
 
 use super::data;
+use crate::rest::Verb::{Delete, Post};
+use crate::rest::{Arguments, Route};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[declare::<StartDrain>(), declare::<Release>()];
 
 data! {
     /// For a while no slot fires, no run starts, and running runs stop at their next step.
@@ -30,5 +36,30 @@ data! {
     pub struct ReleaseReply {
         /// Empty if nothing was drained.
         released: Vec<Drain>,
+    }
+}
+
+impl Operation for StartDrain {
+    type Reply = DrainReply;
+    const INFO: Info = Info::write("StartDrain", Access::WRITE_SETTINGS);
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/drain", "start_drain", start_drain)
+        .about("Start no run for a while, and stop running ones at their next step")
+        .example(r#"{"duration": "1s"}"#)];
+}
+
+impl Operation for Release {
+    type Reply = ReleaseReply;
+    const INFO: Info = Info::write("Release", Access::WRITE_SETTINGS);
+    const ROUTES: &[Route<Self>] = &[Route::new(Delete, "/v1/drain", "release", |given| Self {
+        node: given.word("node", "Only the drain of this node of a cluster"),
+    })
+    .about("End a drain early")];
+}
+
+fn start_drain(given: &mut Arguments) -> StartDrain {
+    given.note("duration", "From 1s to 24h; 15m by default", || json!({"type": "string"}));
+    StartDrain {
+        duration: given.fields.parsed("duration"),
+        node: given.word("node", "Only this node of a cluster"),
     }
 }

@@ -2,7 +2,12 @@ use rota_core::event::hook::HookRequest;
 use rota_core::id::{PlanId, RunId};
 use rota_core::run::{Reason, Status};
 
-use super::data;
+use super::{PlanReply, data};
+use crate::rest::Verb::Post;
+use crate::rest::{Route, Success};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[declare::<CallHook>(), declare::<RotateHook>()];
 
 data! {
     /// A request to a plan's webhook, which carries its own proof.
@@ -35,4 +40,25 @@ data! {
         /// except as it makes the plan.
         secret: Option<String>,
     }
+}
+
+impl Operation for CallHook {
+    type Reply = HookReceipt;
+    const INFO: Info = Info::write("CallHook", Access::Open).without_receipt();
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/hooks/{plan_id}", "call_hook", |given| {
+        // The body is the sender's own, so the route has no arguments.
+        Self { plan_id: given.id().into(), request: HookRequest::default() }
+    })
+    .about("Start a run of a webhook plan")
+    .status(Success::Accepted)];
+}
+
+impl Operation for RotateHook {
+    type Reply = PlanReply;
+    const INFO: Info = Info::write("RotateHook", Access::WRITE_NO_MODEL);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Post, "/v1/plans/{id}/rotate", "rotate_hook", |given| Self {
+            plan: given.id(),
+        })
+        .about("Give a webhook plan a new secret. The old one stops working at once")];
 }

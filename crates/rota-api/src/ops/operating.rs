@@ -1,6 +1,12 @@
 use rota_core::audit::AuditEntry;
 
-use super::data;
+use super::{Done, data};
+use crate::rest::Verb::Get;
+use crate::rest::{Arguments, Content, Route};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] =
+    &[declare::<Probe>(), declare::<ViewMetrics>(), declare::<ListAudit>()];
 
 data! {
     /// Succeeds if the daemon is healthy.
@@ -26,4 +32,36 @@ data! {
         entries: Vec<AuditEntry>,
         next_cursor: Option<String>,
     }
+}
+
+impl Operation for Probe {
+    type Reply = Done;
+    const INFO: Info = Info::read("Probe", Access::Open);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/healthz", "probe", |_| Self {})
+        .about("Succeeds if the store works and slots fire when they are due")];
+}
+
+impl Operation for ViewMetrics {
+    type Reply = MetricsReply;
+    const INFO: Info = Info::read("ViewMetrics", Access::READ_SETTINGS);
+    const ROUTES: &[Route<Self>] = &[Route::with_content(
+        Get,
+        "/metrics",
+        "view_metrics",
+        |_| Self {},
+        Content::Other("text/plain"),
+    )
+    .about("Metrics in Prometheus's text format")];
+}
+
+impl Operation for ListAudit {
+    type Reply = AuditReply;
+    const INFO: Info = Info::read("ListAudit", Access::READ_SETTINGS);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/audit", "list_audit", list_audit)
+        .about("List who changed or approved what, newest first")];
+}
+
+fn list_audit(given: &mut Arguments) -> ListAudit {
+    let plan = given.word("plan_id", "Only this plan's. A deleted plan is found by its whole id");
+    ListAudit { plan, cursor: given.cursor(), limit: given.limit() }
 }

@@ -7,6 +7,11 @@ use rota_core::tool_set::ToolClass;
 use serde_json::Value;
 
 use super::data;
+use crate::rest::Verb::Get;
+use crate::rest::{Arguments, Route};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[declare::<Options>(), declare::<ListTools>()];
 
 data! {
     /// What the caller may choose from.
@@ -77,4 +82,25 @@ data! {
         needs_approval: bool,
         input_schema: Value,
     }
+}
+
+impl Operation for Options {
+    type Reply = OptionsReply;
+    const INFO: Info = Info::read("Options", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/options", "options", options)
+        .about("List the providers, models, projects, channels and threads to choose from")];
+}
+
+impl Operation for ListTools {
+    type Reply = ToolsReply;
+    const INFO: Info = Info::read("ListTools", Access::READ_SETTINGS).needs_daemon();
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/tools", "list_tools", |given| Self {
+        plan: given.word("plan_id", "By default, a plan with the usual settings"),
+    })
+    .about("List the tools that a run would be offered")];
+}
+
+fn options(given: &mut Arguments) -> Options {
+    let about = "Filters `binding_targets` by id, project or chat";
+    Options { binding_query: given.word("binding_query", about), quick: false }
 }

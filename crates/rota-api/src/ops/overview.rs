@@ -5,6 +5,10 @@ use rota_core::money::Usd;
 use rota_core::run::{RunDetail, Status};
 
 use super::data;
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] =
+    &[declare::<Glance>(), declare::<Overview>(), declare::<Trends>()];
 
 /// How far the timeline reaches each way.
 pub const TIMELINE_HOURS: i64 = 24;
@@ -79,4 +83,19 @@ data! {
         calls: u64,
         cost_usd: Usd,
     }
+}
+
+impl Operation for Glance {
+    type Reply = GlanceReply;
+    const INFO: Info = Info::read("Glance", Access::Owner);
+}
+
+impl Operation for Overview {
+    type Reply = OverviewReply;
+    const INFO: Info = Info::read("Overview", Access::Owner);
+}
+
+impl Operation for Trends {
+    type Reply = TrendsReply;
+    const INFO: Info = Info::read("Trends", Access::Owner);
 }

@@ -7,8 +7,24 @@ use rota_core::plan::{
 };
 use rota_core::run::RunSummary;
 use rota_schedule::Rule;
+use serde_json::json;
 
 use super::{Webhook, data};
+use crate::rest::Verb::{Delete, Get, Patch, Post};
+use crate::rest::{Arguments, Route, Success};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[
+    declare::<CreatePlan>(),
+    declare::<UpdatePlan>(),
+    declare::<DeletePlan>(),
+    declare::<ViewPlan>(),
+    declare::<ListPlans>(),
+    declare::<Preview>(),
+    declare::<Rearm>(),
+    declare::<ViewMemory>(),
+    declare::<ResetMemory>(),
+];
 
 data! {
     #[derive(Default)]
@@ -184,5 +200,146 @@ data! {
         model_id: String,
         effort_id: Option<String>,
         service_tier_id: Option<String>,
+    }
+}
+
+impl Operation for CreatePlan {
+    type Reply = PlanReply;
+    const INFO: Info = Info::write("CreatePlan", Access::WRITE).receipt_name("create");
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/plans", "create_plan", create_plan)
+        .about("Create a plan. It needs `instructions`, and `when` or `schedule`")
+        .status(Success::Created)
+        .example(EXAMPLE)];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for UpdatePlan {
+    type Reply = PlanReply;
+    const INFO: Info = Info::write("UpdatePlan", Access::WRITE).receipt_name("update");
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Patch, "/v1/plans/{id}", "update_plan", update_plan)
+            .about("Change the fields that are sent. `enabled` pauses and resumes")
+            .example(r#"{"enabled": false}"#)];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for DeletePlan {
+    type Reply = DeleteReply;
+    const INFO: Info = Info::write("DeletePlan", Access::WRITE).receipt_name("delete");
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Delete, "/v1/plans/{id}", "delete_plan", |given| Self {
+            plan: given.id(),
+            request_id: given.request_id(),
+            expected_revision: given.expected_revision(),
+        })
+        .about("Delete a plan")];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for ViewPlan {
+    type Reply = PlanReply;
+    const INFO: Info = Info::read("ViewPlan", Access::READ);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Get, "/v1/plans/{id}", "view_plan", |given| Self { plan: given.id() })
+            .about("Show a plan, and its next times")];
+}
+
+impl Operation for ListPlans {
+    type Reply = PlansReply;
+    const INFO: Info = Info::read("ListPlans", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/plans", "list_plans", list_plans)
+        .about("List plans, the next to run first")];
+}
+
+impl Operation for Preview {
+    type Reply = PreviewReply;
+    const INFO: Info = Info::read("Preview", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/preview", "preview", preview)
+        .about("Show the next times of a schedule, and save nothing")
+        .example(r#"{"when": "weekdays at 09:00", "timezone": "Europe/Berlin"}"#)];
+}
+
+impl Operation for Rearm {
+    type Reply = RearmReply;
+    const INFO: Info = Info::write("Rearm", Access::WRITE_NO_MODEL);
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/rearm", "rearm", |given| Self {
+        plan: given.word("plan_id", "By default, all that are within the token's reach"),
+    })
+    .about("Start plans from now that were stranded when the clock went back")];
+}
+
+impl Operation for ViewMemory {
+    type Reply = MemoryReply;
+    const INFO: Info = Info::read("ViewMemory", Access::READ);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Get, "/v1/plans/{id}/memory", "view_memory", |given| Self {
+            plan: given.id(),
+        })
+        .about("Show what a plan keeps from run to run")];
+}
+
+impl Operation for ResetMemory {
+    type Reply = MemoryReply;
+    const INFO: Info = Info::write("ResetMemory", Access::WRITE);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Delete, "/v1/plans/{id}/memory", "reset_memory", |given| Self {
+            plan: given.id(),
+        })
+        .about("Forget what a plan keeps from run to run")];
+}
+
+const EXAMPLE: &str =
+    r#"{"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."}"#;
+
+fn create_plan(given: &mut Arguments) -> CreatePlan {
+    CreatePlan {
+        request_id: given.request_id(),
+        fields: given.plan_fields(&["request_id"], |name| name != "plan_id"),
+    }
+}
+
+fn update_plan(given: &mut Arguments) -> UpdatePlan {
+    let names = || json!({"type": "array", "items": {"type": "string"}});
+    given.note("clear", "The fields or policy keys to reset", names);
+    UpdatePlan {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        fields: given.plan_fields(&["request_id", "expected_revision"], |name| name != "plan_id"),
+    }
+}
+
+fn list_plans(given: &mut Arguments) -> ListPlans {
+    given.flag("all", "Has no effect: a token works in no project of its own");
+    let project = given.word("project", "By default, every project");
+    ListPlans {
+        all: project.is_none(),
+        project,
+        name: given.word("name", "Part of the name, in any letter case"),
+        state: given.one_of("state", "Only plans in this state", PlanState::ALL),
+        enabled: given.flag("enabled", "false: only paused plans; true: only the others"),
+        ended: given.flag("ended", "true: only ended plans; false: only the others"),
+        target_kind: given.one_of("target_kind", "Only plans of this kind", TargetKind::ALL),
+        target_binding_id: given.word("target_binding_id", "Only plans that continue this thread"),
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
+}
+
+fn preview(given: &mut Arguments) -> Preview {
+    let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
+    Preview {
+        after: given.word("after", "A time that stands for now"),
+        count: given.positive("count", "How many times; 5 by default", 1000),
+        fields: given.plan_fields(&["after", "count"], is_timing),
     }
 }

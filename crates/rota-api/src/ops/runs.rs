@@ -1,8 +1,23 @@
+use rota_core::fields::unquoted;
 use rota_core::id::RunId;
 use rota_core::journal::{Decision, Entry};
 use rota_core::run::{RunDetail, RunSummary};
+use serde_json::json;
 
 use super::data;
+use crate::rest::Verb::{Get, Post};
+use crate::rest::{Arguments, Content, Route, Success, choice};
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[
+    declare::<RunNow>(),
+    declare::<Backfill>(),
+    declare::<CancelRun>(),
+    declare::<Decide>(),
+    declare::<ViewRun>(),
+    declare::<ListRuns>(),
+    declare::<RunEvents>(),
+];
 
 data! {
     #[derive(Default)]
@@ -100,5 +115,164 @@ data! {
         /// Whether further events are stored already.
         more: bool,
         run: RunDetail,
+    }
+}
+
+impl Operation for RunNow {
+    type Reply = RunReceipt;
+    const INFO: Info = Info::write("RunNow", Access::WRITE).receipt_name("run_now");
+    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/plans/{id}/runs", "run_now", run_now)
+        .about("Run a plan now. The reply is a receipt, not the result")
+        .status(Success::Accepted)];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for Backfill {
+    type Reply = BackfillReply;
+    const INFO: Info = Info::write("Backfill", Access::WRITE_NO_MODEL);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Post, "/v1/plans/{id}/backfill", "backfill", backfill)
+            .about("Run, in order, the past slots in a range that have no run")
+            .example(r#"{"from": "yesterday", "to": "now"}"#)];
+}
+
+impl Operation for CancelRun {
+    type Reply = RunReply;
+    const INFO: Info = Info::write("CancelRun", Access::WRITE).receipt_name("cancel");
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Post, "/v1/runs/{id}/cancel", "cancel_run", |given| Self {
+            run: given.id(),
+            request_id: given.request_id(),
+        })
+        .about("Stop a run. One that has ended stays as it is")];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for Decide {
+    type Reply = RunReply;
+    const INFO: Info = Info::write("Decide", Access::APPROVE).receipt_name("decide");
+    const ROUTES: &[Route<Self>] = &[
+        Route::new(Post, "/v1/runs/{id}/approve", "approve", approve)
+            .about("Approve the calls that a run waits on, or answer a tool's question"),
+        Route::new(Post, "/v1/runs/{id}/deny", "deny", |given| decide(Decision::Deny, given))
+            .about("Deny the calls that a run waits on"),
+        Route::new(Post, "/v1/runs/{id}/resolve", "resolve", resolve)
+            .about("Say what became of a call that was sent and never answered"),
+    ];
+
+    fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+}
+
+impl Operation for ViewRun {
+    type Reply = RunReply;
+    const INFO: Info = Info::read("ViewRun", Access::READ);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Get, "/v1/runs/{id}", "view_run", view_run)
+            .about("Show a run, with its output")];
+}
+
+impl Operation for ListRuns {
+    type Reply = RunsReply;
+    const INFO: Info = Info::read("ListRuns", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/runs", "list_runs", list_runs)
+        .about("List runs, newest first and without their output")];
+}
+
+impl Operation for RunEvents {
+    type Reply = EventsReply;
+    const INFO: Info = Info::read("RunEvents", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::with_content(
+        Get,
+        "/v1/runs/{id}/events",
+        "follow_run",
+        run_events,
+        Content::Other("text/event-stream"),
+    )
+    .about("Follow a run's journal as server-sent events, until the event `end` or `error`")];
+}
+
+fn run_now(given: &mut Arguments) -> RunNow {
+    let about = "Reads are real. Every other call is recorded and not made, and nobody is told";
+    RunNow {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        rehearse: given.flag("rehearse", about).unwrap_or(false),
+    }
+}
+
+fn backfill(given: &mut Arguments) -> Backfill {
+    Backfill {
+        plan: given.id(),
+        from: given.required_word("from", "A date or time, in the plan's zone"),
+        to: given.required_word("to", "The same; inclusive"),
+    }
+}
+
+fn approve(given: &mut Arguments) -> Decide {
+    let always = given.flag("always", "Remembers the tools for this plan").unwrap_or(false);
+    given.note("answer", "To a tool's question; it must fit the question's schema", || json!({}));
+    let answer = given.fields.value("answer").map(unquoted);
+    if always && answer.is_some() {
+        given.fields.refuse("always", "has no effect on an answer; leave it out");
+    }
+    decide(
+        answer.map_or(Decision::Approve { always }, |content| Decision::Answer { content }),
+        given,
+    )
+}
+
+fn resolve(given: &mut Arguments) -> Decide {
+    const OUTCOMES: [&str; 3] = ["happened", "retry", "abandon"];
+    let about = "It took effect; it did not, and may be sent again; or the run is to end";
+    given.note("outcome", about, || choice(&OUTCOMES));
+    let decision = given.required("outcome", |it, name| match it.fields.word(name).as_deref() {
+        Some("happened") => Some(Decision::Happened),
+        Some("retry") => Some(Decision::Retry),
+        Some("abandon") => Some(Decision::Abandon),
+        _ => {
+            it.fields.refuse(name, format!("must be one of: {}", OUTCOMES.join(", ")));
+            None
+        }
+    });
+    // Without one the call is refused, and this is never sent.
+    decide(decision.unwrap_or(Decision::Deny), given)
+}
+
+fn decide(decision: Decision, given: &mut Arguments) -> Decide {
+    let about = "From the run's `waiting_for`: decides those exact calls, or nothing";
+    let digest = given.word("digest", about);
+    Decide { run: given.id(), request_id: given.request_id(), decision, digest }
+}
+
+fn view_run(given: &mut Arguments) -> ViewRun {
+    let max_bytes = given.positive("max_bytes", "Cuts the output into pages", u32::MAX);
+    ViewRun { run: given.id(), cursor: given.cursor(), max_bytes: max_bytes.map(|it| it as usize) }
+}
+
+fn list_runs(given: &mut Arguments) -> ListRuns {
+    ListRuns {
+        plan: given.word("plan_id", "Only this plan's. A deleted plan is found by its whole id"),
+        project: given.word("project", "Only this project's; instead of `plan_id`"),
+        all: true,
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
+}
+
+fn run_events(given: &mut Arguments) -> RunEvents {
+    let about = "The id of the first event to send. The header `Last-Event-ID` overrides it";
+    RunEvents {
+        run: given.id(),
+        from: given.count("from", about, u32::MAX).unwrap_or(0),
+        wait: false,
     }
 }

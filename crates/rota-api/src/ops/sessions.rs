@@ -1,7 +1,10 @@
 use jiff::Timestamp;
 
-use super::data;
-use crate::BearerText;
+use super::{Done, data};
+use crate::{Access, BearerText, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] =
+    &[declare::<CreateLoginCode>(), declare::<OpenSession>(), declare::<CloseSession>()];
 
 data! {
     /// Makes a code that opens one session of the web pages, once and soon.
@@ -20,4 +23,19 @@ data! {
         secret: BearerText,
         expires_at: Timestamp,
     }
+}
+
+impl Operation for CreateLoginCode {
+    type Reply = Pass;
+    const INFO: Info = Info::write("CreateLoginCode", Access::Owner).without_receipt();
+}
+
+impl Operation for OpenSession {
+    type Reply = Pass;
+    const INFO: Info = Info::write("OpenSession", Access::Open).without_receipt();
+}
+
+impl Operation for CloseSession {
+    type Reply = Done;
+    const INFO: Info = Info::write("CloseSession", Access::Owner);
 }

@@ -2,7 +2,9 @@ use rota_core::conversation::{ToolOutput, ToolSpec};
 use serde_json::Value;
 
 use super::data;
-use crate::BearerText;
+use crate::{Access, BearerText, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[declare::<TurnTools>(), declare::<CallTurnTool>()];
 
 data! {
     /// The tools that rota gives the coding agent whose turn `token` was made for.
@@ -24,4 +26,14 @@ data! {
     pub struct TurnToolReply {
         output: ToolOutput,
     }
+}
+
+impl Operation for TurnTools {
+    type Reply = TurnToolsReply;
+    const INFO: Info = Info::read("TurnTools", Access::Open).needs_daemon();
+}
+
+impl Operation for CallTurnTool {
+    type Reply = TurnToolReply;
+    const INFO: Info = Info::write("CallTurnTool", Access::Open).without_receipt();
 }

@@ -2,6 +2,11 @@ use jiff::civil::Date;
 use rota_core::money::Usd;
 
 use super::data;
+use crate::rest::Route;
+use crate::rest::Verb::Get;
+use crate::{Access, Descriptor, Info, Operation, declare};
+
+pub(super) const OPERATIONS: &[Descriptor] = &[declare::<ViewUsage>(), declare::<LiftDayLimit>()];
 
 data! {
     #[derive(Default)]
@@ -62,4 +67,18 @@ data! {
         presumed_usd: Usd,
         unpriced_calls: u64,
     }
+}
+
+impl Operation for ViewUsage {
+    type Reply = UsageReply;
+    const INFO: Info = Info::read("ViewUsage", Access::READ_SETTINGS);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/usage", "view_usage", |given| Self {
+        days: given.positive("days", "Today and those before; 30 by default", 366),
+    })
+    .about("Show cost by plan, model and day")];
+}
+
+impl Operation for LiftDayLimit {
+    type Reply = UsageReply;
+    const INFO: Info = Info::write("LiftDayLimit", Access::Owner);
 }

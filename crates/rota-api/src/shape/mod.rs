@@ -37,7 +37,7 @@ impl Components {
     /// later version may add some.
     pub(crate) fn object(&mut self, about: &str, fields: &[Field]) -> Value {
         let (mut parts, mut properties) = (Vec::new(), Object::new());
-        for field in fields {
+        for field in fields.iter().filter(|field| !field.name.is_empty()) {
             let schema = (field.schema)(self);
             if field.is_flattened {
                 parts.push(schema);
@@ -78,6 +78,11 @@ impl Field {
         Self { is_flattened: true, ..self }
     }
 
+    /// As [`Self::flatten`]. A field that no route sends is left out of the schema.
+    pub fn skip_serializing_if(self) -> Self {
+        self.rename("")
+    }
+
     /// As [`Self::flatten`].
     pub fn rename(self, name: &'static str) -> Self {
         Self { name, ..self }
@@ -105,7 +110,7 @@ plain! {
     ActiveHours => {"type": "string", "examples": ["08:00-22:00"]};
     Timestamp => {"type": "string", "format": "date-time"};
     Date => {"type": "string", "format": "date"};
-    Value => {};
+    Value, crate::ops::DaemonState => {};
 }
 
 impl<T: Shape> Shape for Option<T> {

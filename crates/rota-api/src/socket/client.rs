@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::coding::MAX_APPROVAL_TIMEOUT;
-use serde_json::Value;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
@@ -13,7 +12,8 @@ use tokio::time::timeout;
 
 use super::address;
 use super::frame::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
-use crate::{Caller, Code, Error, Request, Result, Service};
+use crate::ops::CallTurnTool;
+use crate::{Caller, Code, Error, Reply, Request, Result, Service};
 
 /// Longer than the slowest operation, which starts every MCP server to list its tools.
 const CALL_TIME: Duration = Duration::from_secs(120);
@@ -47,22 +47,22 @@ impl Client {
 
     /// [`Service::call`], but an outer error means that no daemon received the request, so that it
     /// is safe to start one and call again.
-    pub async fn try_call(&self, caller: &Caller, request: &Request) -> io::Result<Result<Value>> {
+    pub async fn try_call(&self, caller: &Caller, request: &Request) -> io::Result<Result<Reply>> {
         let Some(frame) = frame::encode(&(caller, request), MAX_REQUEST_BYTES) else {
             let message =
                 format!("the request is too long; the limit is {MAX_REQUEST_BYTES} bytes");
             return Ok(Err(Error::invalid("arguments", message)));
         };
-        let waits_for_a_person = matches!(request, Request::CallTurnTool(_));
+        let waits_for_a_person = request.is::<CallTurnTool>();
         let patience =
             if waits_for_a_person { CALL_TIME + MAX_APPROVAL_TIMEOUT.get() } else { CALL_TIME };
-        timeout(patience, self.exchange(&frame)).await.unwrap_or_else(|_| {
+        timeout(patience, self.exchange(request, &frame)).await.unwrap_or_else(|_| {
             let message = "the daemon did not answer in time; retry with the same request_id";
             Ok(Err(Error::new(Code::Timeout, message)))
         })
     }
 
-    async fn exchange(&self, frame: &[u8]) -> io::Result<Result<Value>> {
+    async fn exchange(&self, request: &Request, frame: &[u8]) -> io::Result<Result<Reply>> {
         let _turn = self.turns.acquire().await;
         let mut connection = self.send(frame).await?;
         let Ok(reply) = frame::read(&mut connection, MAX_REPLY_BYTES).await else {
@@ -70,7 +70,7 @@ impl Client {
             return Ok(Err(Error::new(Code::Unavailable, message)));
         };
         self.idle().push(connection);
-        Ok(frame::decode::<Result<Value>>(&reply).flatten())
+        Ok(request.decode_outcome(&reply))
     }
 
     /// The daemon acts only on a whole frame, so a write that failed is safe to repeat.
@@ -93,7 +93,7 @@ impl Client {
 
 #[async_trait]
 impl Service for Client {
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
         self.try_call(&caller, &request).await.unwrap_or_else(|error| {
             let message = format!("the daemon cannot be reached ({error}); run `rota start`");
             Err(Error::new(Code::Unavailable, message))

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use spec::{INSTRUCTIONS, manage_spec, view_spec};
 
 use self::mode::Mode;
-use crate::{Caller, Code, Error, Service, envelope};
+use crate::{Caller, Code, Error, Reply, Service, envelope};
 
 /// Far enough below the JSON parser's own limit for a request to be wrapped and sent on.
 const MAX_DEPTH: usize = 32;
@@ -50,7 +50,7 @@ pub async fn call(
         request::read(mode, arguments)
     });
     let outcome = match request {
-        Ok(request) => service.call(caller, request).await,
+        Ok(request) => service.call(caller, request).await.and_then(Reply::into_json),
         Err(error) => Err(error),
     };
     let code = outcome.as_ref().err().map(|error| error.code);

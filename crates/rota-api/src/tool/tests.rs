@@ -10,8 +10,8 @@ struct Mirror;
 
 #[async_trait]
 impl Service for Mirror {
-    async fn call(&self, _: Caller, request: Request) -> Result<Value> {
-        Ok(json!(request))
+    async fn call(&self, _: Caller, request: Request) -> Result<Reply> {
+        Ok(Reply::new(request))
     }
 }
 
@@ -85,7 +85,7 @@ async fn cron_view_offers_exactly_the_operations_that_read() {
     for mode in Mode::ALL {
         let mut arguments = guide::example(*mode).as_object().unwrap().clone();
         arguments.remove("mode");
-        let reads = request::read(*mode, arguments).unwrap().effect() == crate::Effect::Reads;
+        let reads = request::read(*mode, arguments).unwrap().info().effect == crate::Effect::Reads;
         assert_eq!(send(Tool::View, guide::example(*mode)).await["ok"], reads, "{mode}");
     }
 }

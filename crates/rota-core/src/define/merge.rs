@@ -13,6 +13,7 @@ use crate::plan::{
     ToolFilter,
 };
 use crate::rights::Role;
+use crate::settings::Settings;
 use crate::text::listed;
 
 /// A field that is refused gets a stand-in, so that the others can still be judged.
@@ -179,13 +180,14 @@ fn project(draft: &PlanPatch, target: &Target, cx: Context<'_>, found: &mut Diag
         match cx.settings.project(name).filter(|_| !roundabout) {
             Some(project) if project.enabled => {}
             Some(_) => found.refuse("project", "is disabled in config.toml"),
-            None => {
-                let known = listed(cx.settings.project_names());
-                found.refuse("project", format!("unknown project; configured: {known}"));
-            }
+            None => found.refuse("project", unknown_project(cx.settings)),
         }
     }
     name.clone()
+}
+
+pub fn unknown_project(settings: &Settings) -> String {
+    format!("unknown project; configured: {}", listed(settings.project_names()))
 }
 
 fn model(

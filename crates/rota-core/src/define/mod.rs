@@ -16,6 +16,7 @@ mod whole;
 mod zero;
 
 use jiff::Timestamp;
+pub use merge::unknown_project;
 pub use model::ModelResolver;
 pub use patch::{MAX_INSTRUCTIONS_BYTES, PlanPatch};
 pub use timing::Timing;

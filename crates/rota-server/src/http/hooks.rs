@@ -9,26 +9,14 @@ use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use rota_api::ops::CallHook;
-use rota_api::{Error, Identity, Service, envelope};
+use rota_api::{Error, Identity, ask, envelope, to_json};
 use rota_core::event::hook::{HEADERS, HookRequest};
 
 use super::Door;
 use super::failure::Failure;
-use super::route::{Route, Verb};
 use crate::MAX_MESSAGE_BYTES;
 
-pub(super) fn route() -> Route {
-    // The body is the sender's own, so the route has no arguments.
-    Route::new(Verb::Post, "/hooks/{plan_id}", "call_hook", |given| {
-        let request = HookRequest { headers: <_>::default(), body: String::new() };
-        CallHook { plan_id: given.id().into(), request }
-    })
-    .about("Start a run of a webhook plan")
-    .status(StatusCode::ACCEPTED)
-    .served_by(receive)
-}
-
-async fn receive(
+pub(super) async fn receive(
     State(door): State<Door>,
     Path(plan_id): Path<String>,
     request: Request,
@@ -40,8 +28,8 @@ async fn receive(
     let body = body.and_then(|bytes| String::from_utf8(bytes.into()).ok());
     let body = body.ok_or_else(|| Error::invalid("body", "must be UTF-8 text, not compressed"))?;
     let call = CallHook { plan_id: plan_id.into(), request: HookRequest { headers, body } };
-    let reply = door.service.call(Identity::Stranger.into(), call.into()).await?;
-    let is_new_run = reply["accepted"] == true && reply["replayed"] == false;
+    let receipt = ask(&door.service, Identity::Stranger.into(), call).await?;
+    let is_new_run = receipt.accepted && !receipt.replayed;
     let status = if is_new_run { StatusCode::ACCEPTED } else { StatusCode::OK };
-    Ok((status, Json(envelope(Ok(reply)))).into_response())
+    Ok((status, Json(envelope(Ok(to_json(&receipt)?)))).into_response())
 }

@@ -1,12 +1,12 @@
 //! The HTTP listener: `/healthz`, `/mcp`, `/hooks`, the REST routes and the web pages.
 
+mod events;
 mod failure;
 mod guard;
 mod hooks;
 mod monitoring;
 mod openapi;
 mod rest;
-mod route;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,14 +18,14 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
-use rota_api::Service;
-
+use rota_api::ops::{CallHook, Probe};
+use rota_api::{Access, Operation, Service};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::failure::Failure;
 pub(crate) use self::guard::names_loopback;
-use self::route::{Route, mount};
+use self::rest::mount;
 use crate::accept;
 use crate::deadline::Deadline;
 use crate::mcp::{Handler, mend_body};
@@ -54,19 +54,16 @@ pub async fn serve_http(
     accept::each(listener, &shutdown, serve).await;
 }
 
-fn token_routes() -> Vec<Route> {
-    rest::routes().chain([monitoring::metrics(), openapi::route()]).collect()
-}
-
 /// A request passes the layers from the last to the first.
 fn router(door: Door, is_public: bool) -> Router {
     let pages = crate::web::routes(door.service.clone(), is_public);
-    let with_token = mount(token_routes())
+    let with_token = mount(|operation| operation.access != Access::Open)
         .route("/mcp", any_service(mcp(&door)).layer(middleware::from_fn(mend_body)))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
-    let hooks = mount([hooks::route()]).route_layer(middleware::from_fn(guard::whole_body));
-    let api = mount([monitoring::healthz()])
+    let hooks = mount(|operation| operation == CallHook::INFO)
+        .route_layer(middleware::from_fn(guard::whole_body));
+    let api = mount(|operation| operation == Probe::INFO)
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
         .merge(hooks)

@@ -5,17 +5,17 @@ use std::sync::LazyLock;
 
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use rota_api::ops::Authenticate;
+use axum::response::IntoResponse;
+use rota_api::ops::{CallHook, Probe};
+use rota_api::rest::{Arguments, Content, Described, Endpoint, Verb};
 use rota_api::shape::{Components, Shape};
-use rota_api::{Access, Code, Effect, Error, Request};
+use rota_api::{Access, Code, Effect, Error, Info, Operation};
 use rota_core::fields::Object;
 use rota_core::text::listed;
 use serde_json::{Value, json};
 
 use super::failure::status_of;
-use super::rest::{Arguments, Described};
-use super::route::{Content, Route, Verb};
-use super::{hooks, monitoring, token_routes};
+use super::rest::{endpoints, success_status};
 
 const JSON: &str = "application/json";
 
@@ -25,22 +25,23 @@ const INTRODUCTION: &str = "A durable scheduler for unattended AI-agent work.\n\
     out. Besides its scopes a token has a highest permission, and a plan above that is out of its \
     reach. The same token serves MCP, at `/mcp`.";
 
-static DOCUMENT: LazyLock<String> = LazyLock::new(|| {
-    let routes = token_routes().into_iter().chain([monitoring::healthz(), hooks::route()]);
-    document(routes).to_string()
-});
+static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
 
-pub(super) fn route() -> Route {
-    let read = |_: &mut Arguments| Authenticate {};
-    Route::with_content(Verb::Get, "/openapi.json", "view_openapi", read, Content::Other(JSON))
-        .about("This document")
-        .served_by(|| async { ([(CONTENT_TYPE, JSON)], DOCUMENT.as_str()) })
+pub(super) async fn serve() -> impl IntoResponse {
+    ([(CONTENT_TYPE, JSON)], DOCUMENT.as_str())
 }
 
-fn document(routes: impl Iterator<Item = Route>) -> Value {
+fn document() -> Value {
     let (mut paths, mut components) = (json!({}), Components::default());
-    for route in routes {
-        paths[route.path][route.verb.as_str()] = operation(&route, &mut components);
+    for endpoint in endpoints() {
+        let verb = match endpoint.route.verb {
+            Verb::Get => "get",
+            Verb::Post => "post",
+            Verb::Put => "put",
+            Verb::Patch => "patch",
+            Verb::Delete => "delete",
+        };
+        paths[endpoint.route.path][verb] = operation(&endpoint, &mut components);
     }
     let failure = json!({
         "type": "object",
@@ -81,19 +82,19 @@ fn failures() -> BTreeMap<StatusCode, Vec<Code>> {
     failures
 }
 
-fn operation(route: &Route, components: &mut Components) -> Value {
-    let (request, Described { schemas, required }) = Arguments::describe(&*route.read);
-    let is_hook = matches!(request, Request::CallHook(_));
+fn operation(endpoint: &Endpoint, components: &mut Components) -> Value {
+    let (route, info) = (endpoint.route, endpoint.operation);
+    let Described { schemas, required } = Arguments::describe(endpoint);
     let mut operation = json!({
         "operationId": route.name,
         "summary": route.summary,
         "tags": [route.path.strip_prefix("/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("daemon")],
-        "x-operation": request.name(),
-        "security": security(&request),
-        "responses": responses(route, &request, components),
+        "x-operation": info.name,
+        "security": security(info),
+        "responses": responses(endpoint, components),
     });
     let mut parameters = Vec::from_iter(placeholder(route.path));
-    if is_hook {
+    if info == CallHook::INFO {
         let about = "Any UTF-8 text, which the run is given as data";
         operation["requestBody"] = json!({"description": about, "content": body(&json!({}))});
     } else if matches!(route.verb, Verb::Get | Verb::Delete) {
@@ -118,9 +119,9 @@ fn operation(route: &Route, components: &mut Components) -> Value {
     operation
 }
 
-fn security(request: &Request) -> Value {
-    match request.access() {
-        Access::Open if matches!(request, Request::CallHook(_)) => json!([{"hook_secret": []}]),
+fn security(operation: Info) -> Value {
+    match operation.access {
+        Access::Open if operation == CallHook::INFO => json!([{"hook_secret": []}]),
         Access::Open => json!([]),
         Access::Known | Access::Owner => json!([{"token": []}]),
         Access::Scope(scope) | Access::Program(scope) => json!([{"token": [scope]}]),
@@ -146,7 +147,7 @@ fn placeholder(path: &str) -> Option<Value> {
     }))
 }
 
-fn responses(route: &Route, request: &Request, components: &mut Components) -> Value {
+fn responses(Endpoint { route, operation, .. }: &Endpoint, components: &mut Components) -> Value {
     let content = match route.content {
         Content::Reply(schema) => body(&json!({
             "type": "object",
@@ -156,15 +157,15 @@ fn responses(route: &Route, request: &Request, components: &mut Components) -> V
         })),
         Content::Other(media_type) => json!({media_type: {}}),
     };
-    let mut responses = json!({});
-    if route.status != StatusCode::OK {
+    let (mut responses, success) = (json!({}), success_status(route.success));
+    if success != StatusCode::OK {
         responses["200"] = json!({"description": "Nothing new was made", "content": content});
     }
-    responses[route.status.as_str()] =
-        json!({"description": route.status.canonical_reason(), "content": content});
+    responses[success.as_str()] =
+        json!({"description": success.canonical_reason(), "content": content});
     let may_occur = |status: &StatusCode| match *status {
-        StatusCode::CONFLICT => request.effect() != Effect::Reads,
-        StatusCode::TOO_MANY_REQUESTS => !matches!(request, Request::Probe(_)),
+        StatusCode::CONFLICT => operation.effect != Effect::Reads,
+        StatusCode::TOO_MANY_REQUESTS => *operation != Probe::INFO,
         _ => true,
     };
     for status in failures().into_keys().filter(may_occur) {

@@ -1,14 +1,14 @@
 use reqwest::RequestBuilder;
-use rota_api::ops::RunEvents;
-use rota_api::{Code, Error, Request, Result};
-use serde_json::{Value, json};
+use rota_api::ops::{EventsReply, RunEvents};
+use rota_api::{Code, Error, Reply, Result};
+use serde_json::json;
 
 use crate::fake::{Http, refusal, service};
 
 const AT: &str = "2027-01-01T00:00:00Z";
 
 /// A run with three events, which come one to a page. It has ended once the last is read.
-async fn page(RunEvents { run, from, wait }: RunEvents) -> Result<Value> {
+async fn page(RunEvents { run, from, wait }: RunEvents) -> Result<Reply> {
     match run.as_str() {
         "missing" => return Err(Error::new(Code::NotFound, "no such run")),
         "revoked" if wait => return Err(Error::new(Code::Unauthorized, "unknown token")),
@@ -25,15 +25,12 @@ async fn page(RunEvents { run, from, wait }: RunEvents) -> Result<Value> {
         "status": if from < 2 { "running" } else { "succeeded" },
         "usage": {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0},
     });
-    Ok(json!({"events": events, "next": 3.min(from + 1), "more": false, "run": run}))
+    let page = json!({"events": events, "next": 3.min(from + 1), "more": false, "run": run});
+    Ok(Reply::new(serde_json::from_value::<EventsReply>(page).unwrap()))
 }
 
 async fn start() -> Http {
-    Http::start(service(|_, request| async {
-        let Request::RunEvents(events) = request else { unreachable!() };
-        page(events).await
-    }))
-    .await
+    Http::start(service(|_, request| page(request.into_typed().unwrap()))).await
 }
 
 /// The stream's ids and event names, in order.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
-use rota_api::{BearerText, Caller, Code, Error, Identity, Request, Result, Service};
+use rota_api::ops::{Authenticate, Done};
+use rota_api::{BearerText, Caller, Code, Error, Identity, Reply, Request, Result, Service};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -19,23 +20,21 @@ struct Fake<F>(F);
 impl<F, R> Service for Fake<F>
 where
     F: Fn(Caller, Request) -> R + Send + Sync,
-    R: Future<Output = Result<Value>> + Send,
+    R: Future<Output = Result<Reply>> + Send,
 {
-    async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
-        match request {
-            Request::Authenticate(_)
-                if caller.identity == Identity::Bearer(BearerText(TOKEN.into())) =>
-            {
-                Ok(json!({}))
-            }
-            Request::Authenticate(_) => Err(Error::new(Code::Unauthorized, "unknown token")),
-            request => self.0(caller, request).await,
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
+        if !request.is::<Authenticate>() {
+            self.0(caller, request).await
+        } else if caller.identity == Identity::Bearer(BearerText(TOKEN.into())) {
+            Ok(Reply::new(Done {}))
+        } else {
+            Err(Error::new(Code::Unauthorized, "unknown token"))
         }
     }
 }
 
 /// Knows [`TOKEN`], and leaves every other operation to `answer`.
-pub fn service<R: Future<Output = Result<Value>> + Send + 'static>(
+pub fn service<R: Future<Output = Result<Reply>> + Send + 'static>(
     answer: impl Fn(Caller, Request) -> R + Send + Sync + 'static,
 ) -> Arc<dyn Service> {
     Arc::new(Fake(answer))
@@ -43,7 +42,9 @@ pub fn service<R: Future<Output = Result<Value>> + Send + 'static>(
 
 /// Answers with what it was given.
 pub fn mirror() -> Arc<dyn Service> {
-    service(|caller, request| async move { Ok(json!({"caller": caller, "request": request})) })
+    service(|caller, request| async move {
+        Ok(Reply::new(json!({"caller": caller, "request": request})))
+    })
 }
 
 pub struct Http {

@@ -92,7 +92,7 @@ async fn shutdown_lets_a_call_finish() {
         async move {
             entered.notify_one();
             release.notified().await;
-            Ok(json!({}))
+            Ok(rota_api::Reply::new(rota_api::ops::Done {}))
         }
     }))
     .await;

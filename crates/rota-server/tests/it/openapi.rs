@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use rota_api::{Access, Request};
+use rota_api::{Access, Info, ops};
 use serde_json::{Value, json};
 
 use crate::fake::{Http, answer, mirror, refusal};
@@ -60,7 +60,7 @@ async fn every_route_that_counts_requests_documents_the_refusal() {
 #[tokio::test]
 async fn every_operation_has_a_route_that_a_token_can_use_or_a_reason_for_none() {
     let routes = documented(&Http::start(mirror()).await).await;
-    for (name, access, _) in Request::TABLE {
+    for Info { name, access, .. } in ops::all().map(|descriptor| &descriptor.info) {
         let has_route = routes.iter().any(|route| route.operation() == *name);
         let reason = WITHOUT_ROUTE.iter().find(|(names, _)| names.contains(name));
         assert_eq!(has_route, reason.is_none(), "{name} needs a route or a reason, and not both");

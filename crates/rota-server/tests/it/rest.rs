@@ -1,4 +1,5 @@
-use rota_api::{Error, Request};
+use rota_api::ops::{Done, ViewPlan};
+use rota_api::{Error, Reply};
 use serde_json::{Value, json};
 
 use crate::fake::{Http, TOKEN, answer, mirror, refusal, service};
@@ -94,10 +95,10 @@ async fn bad_input_is_an_envelope_that_repeats_nothing() {
 
 #[tokio::test]
 async fn an_outcome_has_a_fitting_status() {
-    let http = Http::start(service(|_, request| async {
-        match request {
-            Request::ViewPlan(view) => Err(Error::new(view.plan.parse().unwrap(), "no")),
-            _ => Ok(json!({"replayed": true})),
+    let http = Http::start(service(|_, request| async move {
+        match request.get::<ViewPlan>() {
+            Some(view) => Err(Error::new(view.plan.parse().unwrap(), "no")),
+            None => Ok(Reply::new(Done {}).replayed_if(true)),
         }
     }))
     .await;

@@ -4,16 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use rota_api::ops::ViewPlan;
+use rota_api::ops::{SecretReply, ViewSecret};
 use rota_api::socket::{Client, bind, frame};
-use rota_api::{BearerText, Code, Identity, Request, Result, Service};
+use rota_api::{BearerText, Code, Identity, Reply, Request, Result, Service, ask};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::sync::{Barrier, Notify};
 use tokio_util::sync::CancellationToken;
 
-use crate::fake::{mirror, service};
+use crate::fake::service;
 
 /// Serves until the future that it returns is awaited.
 fn serve(home: &Path, service: Arc<dyn Service>) -> impl Future<Output = ()> + use<> {
@@ -26,12 +26,23 @@ fn serve(home: &Path, service: Arc<dyn Service>) -> impl Future<Output = ()> + u
     }
 }
 
-fn view(plan: &str) -> Request {
-    ViewPlan { plan: plan.into() }.into()
+fn view(name: &str) -> Request {
+    ViewSecret { name: name.into() }.into()
 }
 
-async fn call(client: &Client, plan: &str) -> Result<Value> {
-    client.call(Identity::Owner.into(), view(plan)).await
+/// A reply of the right type that holds the request as it arrived.
+fn echo(request: &Request) -> Result<Reply> {
+    Ok(Reply::new(SecretReply { name: json!(request).to_string(), stored: true }))
+}
+
+fn mirror() -> Arc<dyn Service> {
+    service(|_, request| async move { echo(&request) })
+}
+
+/// The request as the service received it.
+async fn call(client: &Client, name: &str) -> Result<Value> {
+    let reply = ask(client, Identity::Owner.into(), ViewSecret { name: name.into() }).await?;
+    Ok(serde_json::from_str(&reply.name).unwrap())
 }
 
 #[tokio::test]
@@ -45,7 +56,7 @@ async fn a_home_of_any_length_has_one_private_socket() {
         assert_eq!(mode & 0o777, 0o600);
         assert_eq!(bind(&home).unwrap_err().kind(), ErrorKind::AddrInUse);
         let client = Client::connect(&home).await.unwrap();
-        assert_eq!(call(&client, "p").await.unwrap()["request"], json!(view("p")));
+        assert_eq!(call(&client, "p").await.unwrap(), json!(view("p")));
         stop.await;
     }
 }
@@ -86,7 +97,7 @@ async fn calls_run_side_by_side_and_each_gets_its_own_reply() {
         let all_in = all_in.clone();
         async move {
             all_in.wait().await;
-            Ok(json!(request))
+            echo(&request)
         }
     });
     let stop = serve(home.path(), waiting);
@@ -106,7 +117,7 @@ async fn an_abandoned_calls_reply_reaches_no_other_call() {
     let signal = entered.clone();
     let signalling = service(move |_, request| {
         signal.notify_one();
-        async move { Ok(json!(request)) }
+        async move { echo(&request) }
     });
     let stop = serve(home.path(), signalling);
     let client = Client::connect(home.path()).await.unwrap();

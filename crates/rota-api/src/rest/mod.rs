@@ -1,0 +1,127 @@
+//! How an operation declares its REST routes. `rota-server` serves and documents them.
+
+mod arguments;
+
+use serde_json::Value;
+
+pub use self::arguments::{Arguments, Described};
+pub(crate) use self::arguments::{choice, plan_schemas};
+use crate::shape::{Components, Shape};
+use crate::{Effect, Info, Operation, Request};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+/// The status of a request that is new. One that is replayed gets `Ok`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Success {
+    Ok,
+    Created,
+    Accepted,
+}
+
+/// What a success holds.
+#[derive(Clone, Copy)]
+pub enum Content {
+    /// The operation's reply, after `ok`.
+    Reply(fn(&mut Components) -> Value),
+    /// Something of this media type, which the server has a handler of its own for.
+    Other(&'static str),
+}
+
+/// All that the OpenAPI document says of a route, apart from its arguments.
+#[derive(Clone, Copy)]
+pub struct RouteInfo {
+    pub verb: Verb,
+    pub path: &'static str,
+    /// What generated clients call it.
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub success: Success,
+    pub content: Content,
+    /// A body, as JSON.
+    pub example: Option<&'static str>,
+}
+
+/// Makes an operation of a request's arguments.
+type Reader<O> = fn(&mut Arguments) -> O;
+
+pub struct Route<O> {
+    info: RouteInfo,
+    read: Reader<O>,
+}
+
+impl<O: Operation> Route<O> {
+    pub(crate) const fn new(
+        verb: Verb,
+        path: &'static str,
+        name: &'static str,
+        read: Reader<O>,
+    ) -> Self
+    where
+        O::Reply: Shape,
+    {
+        Self::with_content(verb, path, name, read, Content::Reply(<O::Reply>::schema))
+    }
+
+    pub(crate) const fn with_content(
+        verb: Verb,
+        path: &'static str,
+        name: &'static str,
+        read: Reader<O>,
+        content: Content,
+    ) -> Self {
+        let success = Success::Ok;
+        Self {
+            info: RouteInfo { verb, path, name, summary: "", success, content, example: None },
+            read,
+        }
+    }
+
+    pub(crate) const fn about(mut self, summary: &'static str) -> Self {
+        self.info.summary = summary;
+        self
+    }
+
+    pub(crate) const fn status(mut self, success: Success) -> Self {
+        self.info.success = success;
+        self
+    }
+
+    pub(crate) const fn example(mut self, body: &'static str) -> Self {
+        self.info.example = Some(body);
+        self
+    }
+
+    pub(crate) fn endpoint(&self) -> Endpoint {
+        let read = self.read;
+        Endpoint {
+            operation: O::INFO,
+            route: self.info,
+            read: Box::new(move |given| read(given).into()),
+        }
+    }
+}
+
+/// A route of any operation.
+pub struct Endpoint {
+    pub operation: Info,
+    pub route: RouteInfo,
+    read: Box<dyn Fn(&mut Arguments) -> Request + Send + Sync>,
+}
+
+impl Endpoint {
+    pub fn read(&self, given: &mut Arguments) -> Request {
+        let request = (self.read)(given);
+        if self.route.verb != Verb::Get && self.operation.effect != Effect::Reads {
+            given.allow_request_id(self.operation.can_replay);
+        }
+        request
+    }
+}

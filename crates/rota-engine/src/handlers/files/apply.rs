@@ -1,0 +1,181 @@
+//! `rota apply`: creates and updates ordinary plans from files.
+
+use rota_api::ops::{Applied, ApplyAction, ApplyPlans, ApplyReply, DiffPlans, FieldChange};
+use rota_api::{Error, Result};
+use rota_core::define::Defined;
+use rota_core::event::leader;
+use rota_core::file::PlanFile;
+use rota_core::id::PlanId;
+use rota_core::plan::{Plan, PlanSpec, Policy};
+use rota_core::rights::Actor;
+use rota_core::text::listed;
+use rota_store::Tx;
+use serde_json::Value;
+
+use super::{is_about_leader, judge, leaders_first, save};
+use crate::handlers::{ActiveRequest, Committed, Handlers, RequestContext, leaders};
+
+/// How many plans of one name are offered.
+const CHOICES: usize = 6;
+
+pub(in crate::handlers) fn register(handlers: &mut Handlers) {
+    handlers.async_write(apply_plans);
+    handlers.async_read(diff_plans);
+}
+
+/// Each plan that changes gets its own audit entry as it is saved.
+async fn apply_plans(mut request: ActiveRequest, op: ApplyPlans) -> Result<Committed<ApplyReply>> {
+    let no_sandbox = prepare(&mut request, &op.files).await;
+    request
+        .write(move |tx, cx| {
+            Ok((apply_all(tx, cx, &op.files, false, no_sandbox.as_deref())?, None))
+        })
+        .await
+}
+
+async fn diff_plans(mut request: ActiveRequest, op: DiffPlans) -> Result<ApplyReply> {
+    let no_sandbox = prepare(&mut request, &op.files).await;
+    request.read(move |tx, cx| apply_all(tx, cx, &op.files, true, no_sandbox.as_deref())).await
+}
+
+async fn prepare(request: &mut ActiveRequest, files: &[PlanFile]) -> Option<String> {
+    let drafts = Vec::from_iter(files.iter().map(PlanFile::draft));
+    request.prepare(&Vec::from_iter(&drafts), true).await
+}
+
+fn apply_all(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    files: &[PlanFile],
+    dry_run: bool,
+    no_sandbox: Option<&str>,
+) -> Result<ApplyReply> {
+    let mut reply = ApplyReply { dry_run, warnings: Vec::new(), plans: Vec::new() };
+    let mut done = Vec::new();
+    let refused = leaders_first(Vec::from_iter(files), |file: &&PlanFile| {
+        apply(tx, cx, file, (&done, &mut reply), no_sandbox)?;
+        done.push(*file);
+        Ok(())
+    })?;
+    let errors = refused.into_iter().map(|(file, error)| file.place(error));
+    let error = errors.reduce(|mut all, next| {
+        all.message = format!("{}\n{}", all.message, next.message);
+        all.fields.extend(next.fields);
+        all
+    });
+    error.map_or(Ok(reply), Err)
+}
+
+fn apply(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    file: &PlanFile,
+    (done, reply): (&[&PlanFile], &mut ApplyReply),
+    no_sandbox: Option<&str>,
+) -> Result<()> {
+    let stored = meant(tx, file, done)?;
+    // A whole definition is judged as if it were new, so the plan that it replaces is checked here.
+    if let Some(plan) = &stored {
+        cx.actor.check_change(&plan.id, &plan.spec)?;
+    }
+    // A plan that names no project stays where it is, wherever the command is given.
+    let project = stored.as_ref().map_or(&cx.actor.project, |plan| &plan.spec.project).clone();
+    let actor = Actor { project, ..cx.actor.clone() };
+    let cx = RequestContext { actor: &actor, ..cx };
+    let Defined { mut spec, warnings } = judge(tx, cx, file, (stored.as_ref(), false), no_sandbox)?;
+    if let Some(plan) = &stored {
+        actor.check_caps(&plan.spec, &spec)?;
+    }
+    if let (Some(plan), None) = (&stored, file.draft().switch()) {
+        spec.enabled = plan.spec.enabled;
+    }
+    match leaders::tie(tx, cx, &mut spec, stored.as_ref()) {
+        Err(error)
+            if is_about_leader(&error) && reply.dry_run && follows_new(&spec, done, reply) => {}
+        tied => tied?,
+    }
+
+    let changes = changes(stored.as_ref().map(|plan| &plan.spec), &spec);
+    let (id, action) = match (&stored, &file.plan_id) {
+        (Some(plan), _) if changes.is_empty() => (plan.id.clone(), ApplyAction::Unchanged),
+        (Some(plan), _) => (plan.id.clone(), ApplyAction::Update),
+        (None, Some(id)) => (id.clone().into(), ApplyAction::Create),
+        (None, None) => (PlanId::random(), ApplyAction::Create),
+    };
+    if let Some(declaration) = tx.declaration(&id)?.filter(|_| action != ApplyAction::Unchanged) {
+        return Err(declaration.edit_refusal());
+    }
+    let applied = Applied {
+        plan_id: (stored.is_some() || !reply.dry_run).then(|| id.clone()),
+        name: spec.name.clone(),
+        file: file.path.clone(),
+        action,
+        schedule_text: spec.compile().map(|schedule| schedule.text()).unwrap_or_default(),
+        changes,
+    };
+    let twin = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
+    let warnings = warnings.into_iter().chain(twin).filter(|_| action != ApplyAction::Unchanged);
+    reply.warnings.extend(warnings.map(|warning| format!("{}: {warning}", applied.name)));
+    reply.plans.push(applied);
+    Ok(())
+}
+
+/// The plan that a file is about: the one with its `plan_id`, else the one with its name.
+fn meant(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<Option<Plan>> {
+    let is_same = |other: &&PlanFile| match (&file.plan_id, &other.plan_id) {
+        (Some(own), Some(other)) => own == other,
+        _ => is_named(other, file.name()),
+    };
+    if let Some(other) = done.iter().copied().find(is_same) {
+        let message = format!("another plan in {} has it too; give each its own", other.path);
+        return Err(Error::invalid(
+            if file.plan_id.is_some() { "plan_id" } else { "name" },
+            message,
+        ));
+    }
+    let Some(id) = file.plan_id.clone().map(PlanId::from) else {
+        let mut named = tx.plans_named(file.name(), CHOICES)?;
+        if named.len() > 1 {
+            let ids = listed(named.iter().map(|plan| plan.id.as_str()));
+            return Err(Error::invalid(
+                "name",
+                format!("several plans have it; add plan_id: {ids}"),
+            ));
+        }
+        return Ok(named.pop());
+    };
+    let plan = tx.plan(&id)?;
+    // An id from another home is taken over, so that applying the file again finds the same plan.
+    if plan.is_none() && (!id.is_well_formed() || tx.last_revision(&id)?.is_some()) {
+        return Err(Error::invalid("plan_id", "no plan has it; leave it out to make a new one"));
+    }
+    Ok(plan)
+}
+
+fn is_named(file: &PlanFile, name: &str) -> bool {
+    file.name().to_lowercase() == name.to_lowercase()
+}
+
+/// Whether its leader is among the plans that a dry run would have created by now.
+fn follows_new(spec: &PlanSpec, done: &[&PlanFile], reply: &ApplyReply) -> bool {
+    let Some(leader) = leader::of(spec) else { return false };
+    let mut new = done.iter().zip(&reply.plans).filter(|(_, it)| it.action == ApplyAction::Create);
+    new.any(|(file, _)| {
+        is_named(file, leader.as_str()) || file.plan_id.as_deref() == Some(leader.as_str())
+    })
+}
+
+/// The fields that differ. A new plan differs from nothing, except in the usual settings.
+fn changes(old: Option<&PlanSpec>, new: &PlanSpec) -> Vec<FieldChange> {
+    let policy = Policy::default_on(new.run_as, &new.schedule);
+    let usual = PlanSpec { policy, chat: <_>::default(), ..new.clone() };
+    let before = old.unwrap_or(&usual).named_fields();
+    let change = |(field, new): (String, Value)| {
+        let known = before.get(&field).cloned().unwrap_or_default();
+        let is_setting = field.starts_with("policy.") || field == "session_settings";
+        let differs = if old.is_some() || is_setting { known != new } else { !new.is_null() };
+        let old = if old.is_some() { known } else { Value::Null };
+        differs.then_some(FieldChange { field, old, new })
+    };
+    new.named_fields().into_iter().filter_map(change).collect()
+}

@@ -1,0 +1,102 @@
+//! Plans from files: those that watched folders declare, and those that `rota apply` sends.
+
+mod apply;
+mod declare;
+pub(super) mod owned;
+
+pub(super) use apply::register;
+pub use declare::{AwaitingModels, FileReport, ModelLists, Watcher};
+use rota_api::{Code, Error, Result};
+use rota_core::define::{Context, Defined, define_whole};
+use rota_core::file::PlanFile;
+use rota_core::id::PlanId;
+use rota_core::plan::{Plan, PlanSpec};
+use rota_store::Tx;
+
+use super::{Audit, RequestContext, plans};
+
+/// The definition in a file. Its leader, if it has one, is not tied yet.
+fn judge(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    file: &PlanFile,
+    (stored, keeps_rule): (Option<&Plan>, bool),
+    no_sandbox: Option<&str>,
+) -> Result<Defined> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let draft = file.draft();
+    let binding = plans::binding(tx, cx, &draft)?;
+    let bound_to = binding.as_ref().map(|(thread, _)| &thread.model);
+    let context =
+        Context { settings, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
+    define_whole(draft, keeps_rule, context)
+}
+
+/// Stores a definition under `id`, unless the plan has it already. Returns a warning, if any.
+fn save(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    (id, stored): (&PlanId, Option<Plan>),
+    spec: PlanSpec,
+) -> Result<Option<String>> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let Some(mut plan) = stored else {
+        let twin = tx.duplicate_of(&spec)?;
+        let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
+        tx.save_plan(&plan, None, (&actor.name, settings))?;
+        record(tx, cx, "create_plan", &plan, &[])?;
+        return Ok(twin.map(|twin| format!("Plan {twin} already does the same at the same times.")));
+    };
+    let old = plan.spec.clone();
+    let changed = old.changes_in(&spec);
+    if changed.is_empty() {
+        return Ok(None);
+    }
+    // Other timing would lose a slot that is due. The same timing keeps it, for the new version.
+    if spec.enabled && (&old.schedule, &old.timezone) != (&spec.schedule, &spec.timezone) {
+        plan = tx.fire_if_due(plan, now)?;
+    }
+    plan.revise(spec, false, now);
+    tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
+    record(tx, cx, "update_plan", &plan, &changed).map(|()| None)
+}
+
+fn record(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    action: &'static str,
+    plan: &Plan,
+    changed: &[String],
+) -> Result<()> {
+    let audit = Audit::new(action).plan(&plan.id).detail(&plan.spec.name);
+    audit.revision(plan.revision, changed).detail("from a file").record(tx, cx)
+}
+
+/// Tries each item, and those whose leader is at fault again for as long as others get through,
+/// since one of those may be that leader. Returns the items that were refused.
+fn leaders_first<T>(
+    mut items: Vec<T>,
+    mut attempt: impl FnMut(&T) -> Result<()>,
+) -> Result<Vec<(T, Error)>> {
+    let mut refused = Vec::new();
+    loop {
+        let (before, mut waiting) = (items.len(), Vec::new());
+        for item in items {
+            match attempt(&item) {
+                Ok(()) => {}
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Err(error) if is_about_leader(&error) => waiting.push((item, error)),
+                Err(error) => refused.push((item, error)),
+            }
+        }
+        if waiting.len() == before {
+            refused.extend(waiting);
+            return Ok(refused);
+        }
+        items = waiting.into_iter().map(|(item, _)| item).collect();
+    }
+}
+
+fn is_about_leader(error: &Error) -> bool {
+    error.fields.iter().any(|fault| fault.field == "schedule.plan_id")
+}

@@ -1,0 +1,40 @@
+//! Gathers what the judgement of health needs.
+
+use jiff::Timestamp;
+use rota_api::ops::{Done, Probe};
+use rota_api::{Code, Error, Result};
+use rota_core::health::{HealthFacts, judge};
+use rota_store::Tx;
+
+use super::Handlers;
+use crate::Engine;
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.anonymous(probe);
+}
+
+impl Engine {
+    /// Why this daemon is unhealthy. `None` if it is healthy.
+    pub async fn health_error(&self) -> Option<String> {
+        let (store_error, now) = (self.store.fault(), self.now());
+        let judged = self.store.read(move |tx| error(tx, store_error, now)).await;
+        judged.unwrap_or_else(|unreadable| Some(unreadable.message))
+    }
+}
+
+pub(super) fn error(
+    tx: &mut Tx<'_>,
+    store_error: Option<String>,
+    now: Timestamp,
+) -> Result<Option<String>> {
+    let (next_due_at, drain) = (tx.next_slot()?, tx.drain_of(None, now)?);
+    Ok(judge(HealthFacts { store_error, next_due_at, drain }, now))
+}
+
+/// Anybody may ask, so the answer gives no cause.
+async fn probe(engine: Engine, _: Probe) -> Result<Done> {
+    match engine.health_error().await {
+        None => Ok(Done {}),
+        Some(_) => Err(Error::new(Code::Unavailable, "rota is unhealthy; `rota status` says why")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Webhooks: taking their requests, and showing and renewing their secrets.
+
+use jiff::Timestamp;
+use rota_api::ops::{CallHook, HookReceipt, PlanReply, RotateHook, Webhook};
+use rota_api::{Code, Error, Result};
+use rota_core::event::Payload;
+use rota_core::mask::Secrets;
+use rota_core::plan::Plan;
+use rota_core::random;
+use rota_core::rights::Role;
+use rota_core::run::Status;
+use rota_core::token::Scope;
+use rota_store::{RunRow, Tx, event_key};
+
+use super::{Audit, Handlers, RequestContext, lookup, view};
+use crate::Engine;
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.anonymous(receive);
+    handlers.write(rotate);
+}
+
+async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
+    let CallHook { plan_id, request } = op;
+    // A stranger's request is turned away without ever taking the write lock.
+    let id = plan_id.clone();
+    let secret = engine.store.read(move |tx| tx.hook_secret(&id)).await?.ok_or_else(no_hook)?;
+    let key = match request.verify(&secret, engine.now())? {
+        Some(id) => event_key(id),
+        None => event_key(&random::text::<32>()),
+    };
+    let mut body = request.body;
+    Secrets::new([secret.clone()]).mask(&mut body);
+    let command = move |tx: &mut Tx<'_>, now| {
+        // The plan may have changed since it was read.
+        let is_in_force = tx.hook_secret(&plan_id)? == Some(secret);
+        let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
+        take(tx, plan, key, &Payload::Request(body), now)
+    };
+    engine.write(command).await?
+}
+
+fn take(
+    tx: &mut Tx<'_>,
+    plan: Plan,
+    key: String,
+    payload: &Payload,
+    now: Timestamp,
+) -> Result<Result<HookReceipt>> {
+    let receipt = |RunRow { run, .. }, replayed| HookReceipt {
+        replayed,
+        accepted: run.status != Status::Skipped,
+        run_id: run.run_id,
+        status: run.status,
+        reason: run.reason,
+    };
+    if let Some(first) = tx.run_of_event(&plan.id, &key)? {
+        return Ok(Ok(receipt(first, true)));
+    }
+    Ok(tx.accept_event(plan, key, payload, now)?.map(|row| receipt(row, false)))
+}
+
+fn no_hook() -> Error {
+    Error::new(Code::NotFound, "no plan has this webhook; `rota show PLAN` gives a plan's URL")
+}
+
+pub(super) fn webhook(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<Option<Webhook>> {
+    let actor = cx.actor;
+    // A secret that a model has read would outlive its caller's rights.
+    let may_know = !actor.is_model()
+        && actor.has(Scope::PlansWrite)
+        && actor.check_change(&plan.id, &plan.spec).is_ok();
+    Ok(tx.hook_secret(&plan.id)?.map(|secret| Webhook {
+        url: format!("{}/hooks/{}", cx.origin, plan.id),
+        secret: may_know.then_some(secret),
+    }))
+}
+
+/// An agent that makes a webhook is told its secret this once, so that it can set the sender up. A
+/// run is not: whatever it is told stays in its transcript.
+pub(super) fn tell_maker(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    reply: &mut PlanReply,
+) -> Result<()> {
+    if let (Role::Agent(_), Some(webhook)) = (&cx.actor.role, &mut reply.plan.webhook) {
+        webhook.secret = tx.hook_secret(&reply.plan.summary.plan_id)?;
+    }
+    Ok(())
+}
+
+fn rotate(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RotateHook) -> Result<(PlanReply, Audit)> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
+    if tx.hook_secret(&plan.id)?.is_none() {
+        return Err(Error::invalid("plan_id", "only a plan of the kind webhook has a secret"));
+    }
+    tx.renew_hook_secret(&plan.id)?;
+    let reply = view::reply(tx, cx, plan, Vec::new())?;
+    let audit = Audit::new("rotate_hook").saved(&reply);
+    Ok((reply, audit))
+}

@@ -1,0 +1,93 @@
+//! Finds the plan, run or thread that a caller names.
+
+use rota_api::{Code, Error, Result};
+use rota_core::define::unknown_project;
+use rota_core::plan::Plan;
+use rota_core::text::listed;
+use rota_core::thread::Thread;
+use rota_store::{RunRow, Tx};
+
+use super::RequestContext;
+
+/// A shorter prefix is too easily a mistyped name.
+const SHORTEST_PREFIX: usize = 4;
+
+/// How many of several matches are offered.
+const CHOICES: usize = 6;
+
+pub(super) fn plan(tx: &mut Tx<'_>, given: &str) -> Result<Plan> {
+    let given = given.trim();
+    if let Some(plan) = tx.plan(&given.to_owned().into())? {
+        return Ok(plan);
+    }
+    let mut found = tx.plans_named(given, CHOICES)?;
+    if let Some(prefix) = as_prefix(given) {
+        let by_id = tx.plans_with_prefix(&prefix, CHOICES)?;
+        found.retain(|named| by_id.iter().all(|plan| plan.id != named.id));
+        found.extend(by_id);
+    }
+    the_one(found, "plan", |plan| plan.id.short())
+}
+
+pub(super) fn run(tx: &mut Tx<'_>, given: &str) -> Result<RunRow> {
+    let found = as_prefix(given).map(|prefix| tx.runs_with_prefix(&prefix, CHOICES)).transpose()?;
+    the_one(found.unwrap_or_default(), "run", |row| row.run.run_id.as_str())
+}
+
+/// By its own id, or by that of a run in it.
+pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
+    let Some(prefix) = as_prefix(given) else { return Err(missing("thread")) };
+    let mut found = tx.threads_with_prefix(&prefix, CHOICES)?;
+    if found.is_empty() {
+        for id in
+            tx.runs_with_prefix(&prefix, CHOICES)?.into_iter().filter_map(|row| row.run.thread_id)
+        {
+            found.extend(tx.thread(&id)?);
+        }
+    }
+    the_one(found, "thread", |thread| thread.id.as_str())
+}
+
+/// The project that a list is limited to: the one that is named, else the caller's, unless it asks
+/// for `all`.
+pub(super) fn listed_project(
+    cx: RequestContext<'_>,
+    named: Option<String>,
+    all: bool,
+) -> Result<Option<String>> {
+    if named.as_ref().is_some_and(|name| cx.settings.project(name).is_none()) {
+        return Err(Error::invalid("project", unknown_project(cx.settings)));
+    }
+    Ok(named.or_else(|| (!all).then(|| cx.actor.project.clone())))
+}
+
+/// A plan that the caller expects to be at a certain revision.
+pub(super) fn check_revision(plan: &Plan, expected: Option<u64>) -> Result<()> {
+    match expected {
+        Some(expected) if expected != plan.revision => Err(Error::revision_conflict(plan.revision)),
+        _ => Ok(()),
+    }
+}
+
+fn as_prefix(given: &str) -> Option<String> {
+    Some(given.trim().to_ascii_lowercase()).filter(|prefix| prefix.len() >= SHORTEST_PREFIX)
+}
+
+fn missing(what: &str) -> Error {
+    let or_name = if what == "plan" { " or name" } else { "" };
+    Error::new(
+        Code::NotFound,
+        format!("no {what} has that id{or_name}; list the {what}s to find it"),
+    )
+}
+
+fn the_one<T>(mut found: Vec<T>, what: &str, id: impl Fn(&T) -> &str) -> Result<T> {
+    if found.len() > 1 {
+        let ids = listed(found.iter().map(id));
+        return Err(Error::invalid(
+            &format!("{what}_id"),
+            format!("matches several; use an id: {ids}"),
+        ));
+    }
+    found.pop().ok_or_else(|| missing(what))
+}

@@ -1,0 +1,142 @@
+//! Answers requests. One pipeline identifies the caller, checks its rate and scope, and calls the
+//! operation's handler. Each file lists its own handlers in its `register`.
+
+mod actor;
+mod audit;
+mod channels;
+mod conversation;
+mod damage;
+mod drain;
+mod files;
+mod health;
+mod hooks;
+mod instance;
+mod leaders;
+mod lookup;
+mod metrics;
+mod options;
+mod overview;
+mod paging;
+mod plans;
+mod preview;
+mod reach;
+mod registry;
+mod request;
+mod runs;
+mod sessions;
+mod threads;
+mod turns;
+mod usage;
+mod view;
+
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+pub use files::{AwaitingModels, FileReport, ModelLists, Watcher};
+pub use preview::preview;
+use rota_api::ops::Authenticate;
+use rota_api::{Access, Caller, Code, Error, Reply, Request, Result, Service};
+use rota_core::digest;
+use rota_core::rights::Actor;
+use rota_store::RequestKey;
+
+use self::audit::Audit;
+use self::registry::{Handler, Handlers};
+use self::request::{ActiveRequest, Committed, RequestContext};
+use crate::Engine;
+
+const MAX_REQUEST_ID_BYTES: usize = 200;
+
+static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
+    let mut handlers = Handlers::default();
+    audit::register(&mut handlers);
+    channels::register(&mut handlers);
+    drain::register(&mut handlers);
+    files::register(&mut handlers);
+    health::register(&mut handlers);
+    hooks::register(&mut handlers);
+    instance::register(&mut handlers);
+    metrics::register(&mut handlers);
+    options::register(&mut handlers);
+    overview::register(&mut handlers);
+    plans::register(&mut handlers);
+    preview::register(&mut handlers);
+    runs::register(&mut handlers);
+    sessions::register(&mut handlers);
+    threads::register(&mut handlers);
+    turns::register(&mut handlers);
+    usage::register(&mut handlers);
+    handlers
+});
+
+#[async_trait]
+impl Service for Engine {
+    async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
+        let operation = request.info().name;
+        let outcome = match HANDLERS.get(operation) {
+            Some(Handler::Anonymous(handler)) => handler(self.clone(), request).await,
+            Some(Handler::Identified(handler)) => {
+                handler(admit(self, caller, &request).await?, request).await
+            }
+            None => Err(Error::new(Code::InternalError, "this operation has no handler")),
+        };
+        if let Some(error) = outcome.as_ref().err().filter(|e| e.code == Code::InternalError) {
+            tracing::error!(operation, %error, "a request failed");
+        }
+        outcome
+    }
+}
+
+async fn admit(engine: &Engine, caller: Caller, request: &Request) -> Result<ActiveRequest> {
+    let (setup, info) = (engine.setup(), request.info());
+    let callers_id = caller.request_id.clone();
+    let actor = actor::establish(engine, &setup.settings, caller, info.effect).await?;
+    // A server that checks a token first would otherwise count each request twice.
+    if !request.is::<Authenticate>() {
+        engine.rates.count(&actor, setup.settings.caller_limits, engine.now())?;
+    }
+    permit(&actor, info.access)?;
+    let request_id = request.request_id().or(callers_id.as_deref()).filter(|_| info.can_replay);
+    let receipt = request_id.map(|id| receipt_key(&actor, request, id)).transpose()?;
+    Ok(ActiveRequest { engine: engine.clone(), setup, actor: Arc::new(actor), receipt })
+}
+
+fn permit(actor: &Actor, access: Access) -> Result<()> {
+    let message = match access {
+        Access::Program(_) if actor.is_model() => {
+            "an agent may not do this; a person can, at the command line".into()
+        }
+        Access::Scope(scope) | Access::Program(scope) if !actor.has(scope) => {
+            format!("this needs the scope {scope}, which the caller lacks")
+        }
+        Access::Owner if !actor.is_owner() => {
+            "only the owner may do this, at the command line".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(Code::PermissionDenied, message))
+}
+
+fn receipt_key(actor: &Actor, request: &Request, id: &str) -> Result<RequestKey> {
+    if id.is_empty() || id.len() > MAX_REQUEST_ID_BYTES {
+        let message = format!("must be from 1 to {MAX_REQUEST_ID_BYTES} bytes; a UUID will do");
+        return Err(Error::invalid("request_id", message));
+    }
+    Ok(RequestKey {
+        principal: actor.name.clone(),
+        request_id: id.to_owned(),
+        body_hash: digest::of_json(request.receipt_body()?),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_declared_operations_are_exactly_those_that_have_a_handler() {
+        let mut declared: Vec<_> = rota_api::ops::all().map(|it| it.info.name).collect();
+        declared.sort_unstable();
+        assert_eq!(declared, Vec::from_iter(HANDLERS.names()));
+    }
+}

@@ -1,0 +1,195 @@
+//! What a caller may choose from, and which tools a plan's runs would get.
+
+use std::time::Duration;
+
+use rota_api::Result;
+use rota_api::ops::{
+    ChannelOption, ListThreads, ListTools, ModelOption, Options, OptionsReply, PlanReply,
+    ProviderOption, ToolOption, ToolsReply,
+};
+use rota_core::builtin::Builtin;
+use rota_core::coding;
+use rota_core::define::ModelResolver;
+use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
+use rota_core::settings::Provider;
+use rota_core::text::listed;
+use rota_core::tool_set::ToolRights;
+use rota_core::workspace::is_users_folder;
+use rota_schedule::Zone;
+use rota_store::Tx;
+
+use super::{ActiveRequest, Handlers, RequestContext, lookup, threads, view};
+use crate::discovery::{SERVER_PATIENCE, ToolDiscovery};
+
+/// A router serves hundreds of models, which would swamp the agent that asks.
+const MOST_MODELS: usize = 60;
+
+/// Saving a plan does not wait long for a server, only to word a warning.
+const WARNING_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.async_read(list_options);
+    handlers.async_read(list_tools);
+}
+
+async fn list_options(mut request: ActiveRequest, op: Options) -> Result<OptionsReply> {
+    request.setup = request.engine.listings.complete(request.setup.clone()).await;
+    if !op.quick {
+        request.list_agents(None).await;
+    }
+    request.read(|tx, cx| options(tx, cx, op)).await
+}
+
+async fn list_tools(request: ActiveRequest, op: ListTools) -> Result<ToolsReply> {
+    let ToolDiscovery { tool_set, missing, .. } =
+        request.discovery(op.plan, SERVER_PATIENCE).await?;
+    let tools = tool_set.iter().map(|(spec, tool_rules)| ToolOption {
+        name: spec.name.clone(),
+        description: spec.description.clone(),
+        class: tool_rules.class,
+        needs_approval: tool_rules.needs_approval,
+        input_schema: spec.input_schema.clone(),
+    });
+    Ok(ToolsReply { tools: tools.collect(), missing_servers: missing })
+}
+
+impl ActiveRequest {
+    /// Adds to the reply for a saved plan which of its tools will wait for a person, and which
+    /// seem misspelt.
+    pub(super) async fn warn_of_approvals(&self, reply: &mut PlanReply) {
+        if reply.plan.summary.run_as != RunAs::Agent {
+            return;
+        }
+        let plan = Some(reply.plan.summary.plan_id.to_string());
+        let Ok(ToolDiscovery { tool_set, missing, idle_globs, .. }) =
+            self.discovery(plan, WARNING_PATIENCE).await
+        else {
+            return;
+        };
+        let waiting = tool_set
+            .iter()
+            .filter(|(_, tool_rules)| tool_rules.needs_approval)
+            .map(|(tool, _)| &tool.name);
+        let waiting = waiting.map(|name| match name.parse() {
+            Ok(Builtin::RunCommand) => format!("{name} (unless the command only reads)"),
+            _ => name.clone(),
+        });
+        let waiting: Vec<_> = waiting.collect();
+        let warnings = &mut reply.warnings;
+        if !waiting.is_empty() {
+            warnings.push(format!(
+                "These tools will wait for a person's approval: {}.",
+                listed(waiting)
+            ));
+        }
+        warnings.extend(idle_globs.iter().map(|place| {
+            format!(
+                "Entry {} of tools matches none of its server's tools; `rota tools` lists them.",
+                place + 1
+            )
+        }));
+        if !missing.is_empty() {
+            warnings.push(format!(
+                "These MCP servers have not answered yet, so it is not known which of their tools \
+                 will wait for approval: {}. `rota tools` shows it.",
+                listed(missing.iter().map(|missing| &missing.server))
+            ));
+        }
+    }
+
+    async fn discovery(&self, plan: Option<String>, patience: Duration) -> Result<ToolDiscovery> {
+        let rights = self.read(move |tx, cx| {
+            let Some(given) = plan else {
+                return Ok(Some((
+                    Permission::default(),
+                    ToolFilter::default(),
+                    Vec::new(),
+                    false,
+                    false,
+                )));
+            };
+            let plan = lookup::plan(tx, &given)?;
+            let approved = tx.memory(&plan.id)?.approved_tools;
+            let has_tools = plan.spec.run_as == RunAs::Agent;
+            let is_an_agents = view::is_a_coding_agents(tx, cx, &plan)?;
+            let is_users = is_users_folder(&plan.spec, cx.settings);
+            let (permission, filter) = (plan.spec.permission, plan.spec.tools);
+            Ok(has_tools.then_some((permission, filter, approved, is_an_agents, is_users)))
+        });
+        let Some((permission, filter, approved, is_an_agents, in_users_folder)) = rights.await?
+        else {
+            return Ok(ToolDiscovery::default());
+        };
+        let rights =
+            ToolRights { permission, filter: &filter, approved: &approved, in_users_folder };
+        if is_an_agents {
+            let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);
+            return Ok(ToolDiscovery { tool_set, ..ToolDiscovery::default() });
+        }
+        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, &self.setup.settings, rights, patience)
+            .await)
+    }
+}
+
+fn options(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Options) -> Result<OptionsReply> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let project = settings.project(&actor.project).unwrap_or_default();
+    let inherited = actor.thread.as_ref().and_then(|thread| thread.model.clone());
+    let default_model =
+        ModelResolver { settings, project: &project }.choose(&ModelFields::default(), inherited);
+    let providers = settings.providers.iter().filter(|(name, _)| project.allows(name));
+    let channels = settings.channels.iter();
+    let mut projects: Vec<_> = settings
+        .project_names()
+        .filter(|name| actor.may_name(name) && settings.project(name).is_some_and(|p| p.enabled))
+        .map(str::to_owned)
+        .collect();
+    if !projects.contains(&actor.project) {
+        projects.insert(0, actor.project.clone());
+    }
+    let query = ListThreads { query: op.binding_query, limit: Some(10), ..ListThreads::default() };
+    let targets = threads::list(tx, cx, query)?;
+    let whole_second = jiff::Timestamp::from_second(now.as_second()).unwrap_or(now);
+    let bindable = match &actor.thread {
+        Some(own) if own.conversation.is_some() || tx.thread(&own.id)?.is_some() => Some(own),
+        _ => None,
+    };
+    Ok(OptionsReply {
+        now: whole_second,
+        local_time: settings.zone.clone().unwrap_or_else(Zone::utc).local(whole_second),
+        timezone: settings.zone.as_ref().map(|zone| zone.name().into()),
+        max_permission: actor.max_permission,
+        project: actor.project.clone(),
+        projects,
+        default_model: default_model.ok().into(),
+        providers: providers.map(|(name, provider)| provider_option(name, provider)).collect(),
+        channels: channels
+            .map(|(name, kind)| ChannelOption {
+                name: name.clone(),
+                kind: kind.clone(),
+                chats: settings.chat_targets.of(name).iter().map(|room| room.id.clone()).collect(),
+            })
+            .collect(),
+        default_deliver: settings.default_deliver.clone(),
+        mcp_servers: settings.servers.keys().cloned().collect(),
+        policy_defaults: Policy::default_for(RunAs::Agent),
+        source_binding_id: bindable.map(|thread| thread.id.clone()),
+        binding_targets: targets.threads,
+        bindings_truncated: targets.next_cursor.is_some(),
+    })
+}
+
+fn provider_option(name: &str, provider: &Provider) -> ProviderOption {
+    let models = provider.models.iter().take(MOST_MODELS).map(|(name, info)| ModelOption {
+        name: name.clone(),
+        efforts: info.efforts.clone(),
+        service_tiers: info.service_tiers.clone(),
+    });
+    ProviderOption {
+        name: name.into(),
+        kind: provider.kind.clone(),
+        found_in: provider.found_in.clone(),
+        models: models.collect(),
+        models_truncated: provider.models.len() > MOST_MODELS,
+    }
+}

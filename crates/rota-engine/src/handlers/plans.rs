@@ -1,0 +1,336 @@
+//! Creating, changing, deleting and listing plans.
+
+use rota_api::ops::{
+    CreatePlan, DeletePlan, DeleteReply, ListPlans, MemoryReply, PlanReply, PlansReply, Rearm,
+    RearmReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
+};
+use rota_api::{Code, Error, Result};
+use rota_core::define::{Context, Defined, PlanPatch, define};
+use rota_core::id::{PlanId, RunId};
+use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
+use rota_core::rights::MAX_DESCENDANTS;
+use rota_core::text::listed;
+use rota_core::thread::Thread;
+use rota_store::{ListedPlan, PlanFilter, Tx};
+
+use super::files::owned;
+use super::{
+    ActiveRequest, Audit, Committed, Handlers, RequestContext, conversation, damage, hooks,
+    leaders, lookup, paging, view,
+};
+
+/// The most stranded plans that one request re-arms.
+const MAX_REARMED: usize = 10_000;
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.async_write(create_plan);
+    handlers.async_write(update_plan);
+    handlers.write(delete);
+    handlers.read(view);
+    handlers.read(list);
+    handlers.write(rearm);
+    handlers.read(view_memory);
+    handlers.write(reset_memory);
+}
+
+async fn create_plan(mut request: ActiveRequest, op: CreatePlan) -> Result<Committed<PlanReply>> {
+    let draft = PlanPatch::read(op.fields);
+    let no_sandbox = request.prepare(&[&draft], true).await;
+    let mut saved =
+        request.write(move |tx, cx| create(tx, cx, draft, no_sandbox.as_deref())).await?;
+    request.warn_of_approvals(&mut saved.reply).await;
+    Ok(saved)
+}
+
+async fn update_plan(
+    mut request: ActiveRequest,
+    mut op: UpdatePlan,
+) -> Result<Committed<PlanReply>> {
+    let draft = PlanPatch::read(std::mem::take(&mut op.fields));
+    let no_sandbox = request.prepare(&[&draft], false).await;
+    let mut saved =
+        request.write(move |tx, cx| update(tx, cx, &op, draft, no_sandbox.as_deref())).await?;
+    let bears_on_tools = |field: &String| {
+        matches!(field.as_str(), "tools" | "permission" | "instructions" | "run_as")
+    };
+    if saved.reply.changed.iter().any(bears_on_tools) {
+        request.warn_of_approvals(&mut saved.reply).await;
+    }
+    Ok(saved)
+}
+
+impl ActiveRequest {
+    /// Learns what judging drafts needs and cannot wait for under the lock. Returns why there is
+    /// no sandbox, if there is none.
+    pub(super) async fn prepare(&mut self, drafts: &[&PlanPatch], is_new: bool) -> Option<String> {
+        self.list_models_for(drafts, is_new).await;
+        self.no_sandbox()
+    }
+
+    /// Each provider is asked once, however many drafts there are.
+    pub(super) async fn list_models_for(&mut self, drafts: &[&PlanPatch], is_new: bool) {
+        let choosing = drafts.iter().copied().filter(|draft| draft.may_choose_model(is_new));
+        let choosing: Vec<_> = choosing.collect();
+        if !choosing.is_empty() {
+            self.setup = self.engine.listings.complete(self.setup.clone()).await;
+            self.list_agents_for(&choosing).await;
+        }
+    }
+
+    pub(super) fn no_sandbox(&self) -> Option<String> {
+        self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0)
+    }
+}
+
+fn create(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    draft: PlanPatch,
+    no_sandbox: Option<&str>,
+) -> Result<(PlanReply, Audit)> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let own = draft.binds_conversation(actor);
+    let binding = if own.is_some() { None } else { binding(tx, cx, &draft)? };
+    let bound_to = own
+        .and_then(|own| own.model.as_ref())
+        .or(binding.as_ref().map(|(thread, _)| &thread.model));
+    let context = Context {
+        settings,
+        actor,
+        now,
+        stored: None,
+        binding: binding.as_ref(),
+        bound_to,
+        no_sandbox,
+    };
+    let Defined { mut spec, mut warnings } = define(draft, context)?;
+    leaders::tie(tx, cx, &mut spec, None)?;
+    check_descendant_limit(tx, &spec)?;
+    if !actor.is_owner() {
+        settings.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
+    }
+    if let Some(twin) = tx.duplicate_of(&spec)? {
+        warnings.push(format!(
+            "Plan {twin} already does the same at the same times. Delete one, unless both are wanted."
+        ));
+    }
+    let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
+    let plan = Plan { source_thread, ..Plan::new(spec, now) };
+    tx.save_plan(&plan, None, (&actor.name, settings))?;
+    conversation::adopt(tx, cx, &plan)?;
+    let mut reply = view::reply(tx, cx, plan, warnings)?;
+    hooks::tell_maker(tx, cx, &mut reply)?;
+    let audit = Audit::new("create_plan").saved(&reply);
+    Ok((reply, audit))
+}
+
+/// The thread that a draft asks to continue, if there is such a thread.
+pub(super) fn binding(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    draft: &PlanPatch,
+) -> Result<Option<(Thread, PlanSpec)>> {
+    let own = cx.actor.thread.as_ref().map(|thread| thread.id.as_str());
+    let Some(id) = draft.binding().and_then(|named| named.or(own)) else { return Ok(None) };
+    match lookup::thread(tx, id) {
+        Ok(thread) => Ok(Some((thread.clone(), tx.spec_of(&thread)?))),
+        Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Refuses one more live plan in a family that is full.
+fn check_descendant_limit(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
+    match spec.ancestors.first() {
+        Some(root) if tx.live_descendants(root)? >= MAX_DESCENDANTS => Err(Error::denied(
+            "mode",
+            format!("this plan's runs have {MAX_DESCENDANTS} live plans already; delete one first"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn update(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: &UpdatePlan,
+    draft: PlanPatch,
+    no_sandbox: Option<&str>,
+) -> Result<(PlanReply, Audit)> {
+    let RequestContext { settings, actor, now, .. } = cx;
+    let mut plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
+    let (resumes, switch) = (draft.resumes(), draft.switch());
+    // Programs send fields back unchanged, and to any node. The owner means the one at hand.
+    let moves_to = settings.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
+    let thread = plan.spec.target.thread().filter(|_| plan.spec.is_bound());
+    let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
+    let bound_to = thread.as_ref().map(|thread| &thread.model);
+    let context =
+        Context { settings, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
+    let Defined { mut spec, mut warnings } = define(draft, context)?;
+    leaders::tie(tx, cx, &mut spec, Some(&plan))?;
+    let mut changed = plan.spec.changes_in(&spec);
+    if let Some(node) = moves_to
+        && tx.node_of_project(&plan.id)?.as_ref() != Some(node)
+    {
+        tx.move_plan(&plan.id, node, now)?;
+        if !changed.iter().any(|field| field == "project") {
+            changed.push("project".into());
+        }
+    }
+    warnings.extend(owned::update(tx, &plan.id, &changed, switch)?);
+    if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
+        changed.push("suspended_reason".into());
+    }
+    if changed.is_empty() {
+        warnings.push("Nothing changed: the plan was like this already.".into());
+    } else {
+        let (old, had_ended) = (plan.spec.clone(), plan.state() == PlanState::Ended);
+        plan.revise(spec, resumes, now);
+        match (had_ended, plan.state() == PlanState::Ended) {
+            (true, false) => check_descendant_limit(tx, &plan.spec)?,
+            (false, true) => warnings.push(
+                "The plan has no slot left, so it has ended. Give it a new schedule, or run it by hand."
+                    .into(),
+            ),
+            _ => {}
+        }
+        tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
+        // Skipping what was queued gives back its share of `max_runs`.
+        plan = tx.plan(&plan.id)?.unwrap_or(plan);
+    }
+    if resumes && plan.suspended == Some(Suspension::TargetInactive) {
+        warnings.push("The plan stays suspended until its thread is restored.".into());
+    }
+    if resumes && plan.suspended == Some(Suspension::LeaderDeleted) {
+        warnings.push("The plan stays suspended until it has another schedule.".into());
+    }
+    let mut reply = view::reply(tx, cx, plan, warnings)?;
+    if !reply.plan.summary.enabled {
+        reply.warnings.extend(still_running(&reply.running_run_ids));
+    }
+    reply.changed = changed;
+    let audit = Audit::new("update_plan").saved(&reply);
+    Ok((reply, audit))
+}
+
+fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(DeleteReply, Audit)> {
+    let given = PlanId::from(op.plan.trim().to_owned());
+    // Nothing says what rights a damaged plan has, so only the owner may delete it.
+    let (id, name) = if cx.actor.is_owner() && tx.is_plan_damaged(&given)? {
+        (given, "a damaged plan".to_owned())
+    } else {
+        let plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
+        owned::check_delete(tx, &plan.id)?;
+        (plan.id, plan.spec.name)
+    };
+    let orphaned = |follower: &Plan| {
+        format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
+    };
+    let mut warnings: Vec<_> = tx.followers(&id)?.iter().map(orphaned).collect();
+    tx.delete_plan(&id, cx.now)?;
+    let running_run_ids = tx.started_runs(&id)?;
+    warnings.extend(still_running(&running_run_ids));
+    let audit = Audit::new("delete_plan").plan(&id).detail(&name);
+    let reply = DeleteReply {
+        replayed: false,
+        warnings,
+        deleted: true,
+        plan_id: id,
+        name,
+        running_run_ids,
+    };
+    Ok((reply, audit))
+}
+
+/// The plan that a change is for, once any slot that came before the change has been fired.
+fn changeable(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    given: &str,
+    revision: Option<u64>,
+) -> Result<Plan> {
+    let plan = lookup::plan(tx, given)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
+    lookup::check_revision(&plan, revision)?;
+    tx.fire_if_due(plan, cx.now)
+}
+
+fn still_running(runs: &[RunId]) -> Option<String> {
+    let ids = listed(runs.iter().map(RunId::as_str));
+    (!runs.is_empty())
+        .then(|| format!("Run {ids} has started, and goes on unless it is cancelled."))
+}
+
+fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewPlan) -> Result<PlanReply> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    view::reply(tx, cx, plan, Vec::new())
+}
+
+fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansReply> {
+    let (actor, limit) = (cx.actor, paging::limit(op.limit)?);
+    let is_callers = !op.all && op.project.is_none();
+    let filter = PlanFilter {
+        project: lookup::listed_project(cx, op.project, op.all)?,
+        or_thread: actor.thread.as_ref().filter(|_| is_callers).map(|thread| thread.id.clone()),
+        name: op.name,
+        state: op.state,
+        enabled: op.enabled,
+        ended: op.ended,
+        target_kind: op.target_kind,
+        thread_prefix: op.target_binding_id,
+        after: paging::pair(op.cursor.as_deref())?,
+    };
+    let mut page = tx.list_plans(&filter, limit + 1)?;
+    let next_cursor =
+        paging::cut(&mut page, limit, |last| format!("{}.{}", last.sort_key, last.id));
+    let (mut plans, mut warnings) = (Vec::new(), Vec::new());
+    for ListedPlan { id, name, plan, .. } in page {
+        let summary = plan.map(|plan| damage::unless_damaged(view::summary(tx, cx, &plan)));
+        match summary.transpose()?.flatten() {
+            Some(summary) => plans.push(summary),
+            None => warnings.push(format!("\"{name}\" is left out: {}.", damage::advice(&id))),
+        }
+    }
+    Ok(PlansReply { plans, warnings, next_cursor })
+}
+
+fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<(RearmReply, Audit)> {
+    let stranded = match op.plan {
+        Some(given) => {
+            let plan = lookup::plan(tx, &given)?;
+            cx.actor.check_change(&plan.id, &plan.spec)?;
+            vec![plan]
+        }
+        None => tx.stranded_plans(MAX_REARMED)?,
+    };
+    let mut plans = Vec::new();
+    let is_in_reach = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
+    for plan in stranded.into_iter().filter(|plan| plan.stranded && is_in_reach(plan)) {
+        let mut plan = tx.fire_if_due(plan, cx.now)?;
+        plan.arm(cx.now);
+        tx.put_plan_state(&plan)?;
+        plans.push(view::summary(tx, cx, &plan)?);
+    }
+    Ok((RearmReply { plans }, Audit::new("rearm")))
+}
+
+fn view_memory(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewMemory) -> Result<MemoryReply> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    cx.actor.check(&plan.spec)?;
+    let mut memory = tx.memory(&plan.id)?;
+    // The state is stored as the precheck wrote it, since it must read it back so.
+    cx.settings.secrets.mask(&mut memory.precheck_state);
+    Ok(MemoryReply { memory, plan_id: plan.id })
+}
+
+fn reset_memory(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ResetMemory,
+) -> Result<(MemoryReply, Audit)> {
+    let plan = changeable(tx, cx, &op.plan, None)?;
+    tx.change_memory(&plan.id, |memory| *memory = Memory::default())?;
+    let audit = Audit::new("reset_memory").plan(&plan.id);
+    Ok((MemoryReply { memory: Memory::default(), plan_id: plan.id }, audit))
+}

@@ -1,0 +1,305 @@
+//! Starting, stopping, deciding on and reading runs.
+
+use std::time::Duration;
+
+use rota_api::ops::{
+    Backfill, BackfillReply, CancelRun, Decide, EventsReply, ListRuns, RunEvents, RunNow,
+    RunReceipt, RunReply, RunsReply, ViewRun,
+};
+use rota_api::{Code, Error, Result, to_json};
+use rota_core::coding::NO_REHEARSAL;
+use rota_core::firing::{self, MAX_BACKLOG};
+use rota_core::journal::{Decision, Entry};
+use rota_core::mask::Secrets;
+use rota_core::plan::{Plan, PlanSpec, RunAs};
+use rota_core::retention;
+use rota_core::run::{Run, Trigger, WaitCause};
+use rota_core::text::head;
+use rota_schedule::parse_stretch;
+use rota_store::{RunRow, RunsOf, Tx, slot_key};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::files::owned;
+use super::{ActiveRequest, Audit, Handlers, RequestContext, drain, lookup, paging, view};
+use crate::schema;
+
+/// How long a reader of events waits for news: well within a call's time.
+const EVENT_WAIT: Duration = Duration::from_secs(5);
+
+/// On a busy daemon every commit changes some run, so a reader looks no more often than this.
+const EVENT_PACE: Duration = Duration::from_millis(25);
+
+const EVENT_PAGE: usize = 100;
+const EVENT_PAGE_BYTES: usize = 1 << 20;
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.write(run_now);
+    handlers.write(backfill);
+    handlers.write(cancel);
+    handlers.write(decide);
+    handlers.read(view);
+    handlers.read(list);
+    handlers.async_read(run_events);
+}
+
+/// Why this caller cannot run the plan right now, if it cannot.
+pub(super) fn obstacle(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<Option<Error>> {
+    let spec = &plan.spec;
+    let thread = spec.target.thread().map(|id| tx.thread(id)).transpose()?.flatten();
+    let allowed = cx.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
+    if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
+        return Ok(Some(refusal));
+    }
+    if let Some(refusal) = drain::refusal(tx, cx)? {
+        return Ok(Some(refusal));
+    }
+    let in_the_way = if spec.is_bound() && tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
+        None
+    } else {
+        tx.first_open_run(&plan.id)?
+    };
+    Ok(in_the_way.map(|RunRow { run, .. }| {
+        let message =
+            format!("run {} is still {}; wait for it, or cancel it", run.run_id, run.status);
+        Error::new(Code::RunInProgress, message)
+    }))
+}
+
+fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<(RunReceipt, Audit)> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
+    lookup::check_revision(&plan, op.expected_revision)?;
+    if op.rehearse {
+        check_rehearsal(&plan.spec)?;
+        if view::is_a_coding_agents(tx, cx, &plan)? {
+            return Err(Error::invalid("rehearse", NO_REHEARSAL));
+        }
+    }
+    // A rehearsal has no effect, so no other run is in its way.
+    let is_in_force = |refusal: &Error| !op.rehearse || refusal.code != Code::RunInProgress;
+    if let Some(refusal) = obstacle(tx, cx, &plan)?.filter(is_in_force) {
+        return Err(refusal);
+    }
+    let run = Run { rehearsal: op.rehearse, ..Run::queued(&plan, Trigger::Manual, cx.now) };
+    let receipt = accept(tx, RunRow::new(run, &plan.spec, cx.now), &plan.spec, cx)?;
+    let audit = Audit::new(if op.rehearse { "rehearse" } else { "run_now" }).run(&receipt.run.run);
+    Ok((receipt, audit))
+}
+
+pub(super) fn accept(
+    tx: &mut Tx<'_>,
+    row: RunRow,
+    spec: &PlanSpec,
+    cx: RequestContext<'_>,
+) -> Result<RunReceipt> {
+    let row = tx.enqueue(row, spec, cx.now)?;
+    let run_id = row.run.run_id.clone();
+    Ok(RunReceipt { replayed: false, accepted: true, run_id, run: tx.summary(row)? })
+}
+
+fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
+    let what = if spec.run_as == RunAs::Script {
+        "a script"
+    } else if spec.policy.precheck.is_some() && spec.has_network() {
+        "a precheck that has the network"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(
+        "rehearse",
+        format!("rota cannot hold back the effects of {what}; run it for real"),
+    ))
+}
+
+fn backfill(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: Backfill,
+) -> Result<(BackfillReply, Audit)> {
+    let plan = lookup::plan(tx, &op.plan)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
+    owned::check_run(tx, &plan.id)??;
+    if plan.spec.schedule.is_event() {
+        return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
+    }
+    let schedule =
+        plan.spec.compile().map_err(|refusal| Error::invalid("plan_id", refusal.message))?;
+    let zone = schedule.zone();
+    let read = |field, text| {
+        parse_stretch(text, zone, cx.now).map_err(|r| Error::invalid(field, r.message))
+    };
+    let (from, to) = (*read("from", &op.from)?.start(), *read("to", &op.to)?.end());
+    if from > to.min(cx.now) {
+        return Err(Error::invalid("from", "must be in the past, and no later than to"));
+    }
+    let horizon = retention::horizon(cx.settings.retention.runs, cx.now);
+    if from.max(plan.created_at) < horizon.min(to) {
+        let message = "is older than `retention.runs`, so rota may have forgotten which of those \
+                       slots ran; start later";
+        return Err(Error::invalid("from", message));
+    }
+    // What is due and not yet fired is the scheduler's to run.
+    let to = to.min(plan.next_due_at().map_or(cx.now, firing::just_before)).min(cx.now);
+    let room = MAX_BACKLOG.saturating_sub(tx.unfinished(&plan.id)?.unstarted);
+    let slots = firing::runs_after(&schedule, &plan.spec.policy, firing::just_before(from));
+    let slots: Vec<_> = slots.take_while(|slot| *slot <= to).take(room + 1).collect();
+    if slots.len() > room {
+        let message =
+            format!("the range holds more than the {room} slots that can be queued; narrow it");
+        return Err(Error::invalid("to", message));
+    }
+    let mut reply = BackfillReply { run_ids: Vec::new(), already_run: 0 };
+    for slot in slots {
+        let key = slot_key(slot);
+        if tx.was_run(&plan.id, &key)? {
+            reply.already_run += 1;
+            continue;
+        }
+        let row = RunRow::new(Run::queued(&plan, Trigger::Backfill, slot), &plan.spec, cx.now);
+        let row = tx.enqueue(RunRow { trigger_key: Some(key), ..row }, &plan.spec, cx.now)?;
+        reply.run_ids.push(row.run.run_id);
+    }
+    Ok((reply, Audit::new("backfill").plan(&plan.id)))
+}
+
+/// A run, if it is within the caller's rights under the definition that it ran with.
+pub(super) fn within_reach(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    given: &str,
+) -> Result<(RunRow, PlanSpec)> {
+    let row = lookup::run(tx, given)?;
+    let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
+    cx.actor.check(&spec)?;
+    Ok((row, spec))
+}
+
+fn whole(tx: &mut Tx<'_>, row: RunRow) -> Result<RunReply> {
+    Ok(RunReply { replayed: false, run: tx.detail(row)?, next_cursor: None })
+}
+
+fn cancel(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: CancelRun) -> Result<(RunReply, Audit)> {
+    let (row, spec) = within_reach(tx, cx, &op.run)?;
+    cx.actor.check_change(&row.run.plan_id, &spec)?;
+    let row = tx.cancel(row, None, cx.now)?;
+    let mut reply = whole(tx, row)?;
+    // A receipt is kept for days, and `view_run` has the output.
+    reply.run.output = None;
+    let audit = Audit::new("cancel_run").run(&reply.run.run);
+    Ok((reply, audit))
+}
+
+fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunReply, Audit)> {
+    let (action, detail) = match op.decision {
+        Decision::Approve { always } => ("approve", always.then_some("always")),
+        Decision::Answer { .. } => ("answer", None),
+        Decision::Deny => ("deny", None),
+        Decision::Happened => ("resolve", Some("happened")),
+        Decision::Retry => ("resolve", Some("retry")),
+        Decision::Abandon => ("resolve", Some("abandon")),
+    };
+    let (row, _) = within_reach(tx, cx, &op.run)?;
+    let decision = match (row.wait.as_ref().map(|wait| &wait.cause), op.decision) {
+        (
+            Some(WaitCause::Question { schema, .. }),
+            given @ (Decision::Approve { .. } | Decision::Answer { .. }),
+        ) => {
+            let content =
+                if let Decision::Answer { content } = given { content } else { json!({}) };
+            schema::fits(schema, &content).map_err(|misfit| {
+                Error::invalid("answer", format!("does not fit the question's schema: {misfit}"))
+            })?;
+            Decision::Answer { content }
+        }
+        (_, decision) => decision,
+    };
+    let row = tx.decide(row, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?;
+    let reply = whole(tx, row)?;
+    let audit = Audit::new(action).run(&reply.run.run).detail_if_any(detail);
+    Ok((reply, audit))
+}
+
+fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply> {
+    let (row, _) = within_reach(tx, cx, &op.run)?;
+    let mut reply = whole(tx, row)?;
+    let start = paging::number::<usize>(op.cursor.as_deref())?.unwrap_or(0);
+    if let Some(output) = &mut reply.run.output {
+        let rest = &output[output.ceil_char_boundary(start)..];
+        // Four bytes hold any character, so every page gets somewhere.
+        let page = head(rest, op.max_bytes.unwrap_or(usize::MAX).max(4));
+        let end = output.len() - rest.len() + page.len();
+        reply.next_cursor = (end < output.len()).then(|| end.to_string());
+        *output = page.to_owned();
+    }
+    Ok(reply)
+}
+
+fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListRuns) -> Result<RunsReply> {
+    if op.plan.is_some() && op.project.is_some() {
+        return Err(Error::invalid("project", "has no effect beside plan_id; leave one out"));
+    }
+    let of = match op.plan {
+        Some(id) if tx.last_revision(&id.clone().into())?.is_some() => RunsOf::Plan(id.into()),
+        Some(given) => RunsOf::Plan(lookup::plan(tx, &given)?.id),
+        None => {
+            lookup::listed_project(cx, op.project, op.all)?.map_or(RunsOf::All, RunsOf::Project)
+        }
+    };
+    let limit = paging::limit(op.limit)?;
+    let mut rows = tx.list_runs(&of, paging::number(op.cursor.as_deref())?, limit + 1)?;
+    let next_cursor = paging::cut(&mut rows, limit, |last| last.seq.to_string());
+    let runs = rows.into_iter().map(|row| tx.summary(row)).collect::<Result<_>>()?;
+    Ok(RunsReply { runs, next_cursor })
+}
+
+async fn run_events(request: ActiveRequest, op: RunEvents) -> Result<EventsReply> {
+    let mut changes = request.engine.store.wake_signals().run_changes.subscribe();
+    let until = Instant::now() + EVENT_WAIT;
+    let mut first_status = None;
+    loop {
+        let (given, from) = (op.run.clone(), op.from);
+        let reply = request.read(move |tx, cx| events(tx, cx, &given, from)).await?;
+        let status = reply.run.run.status;
+        let is_news = !reply.events.is_empty() || *first_status.get_or_insert(status) != status;
+        if !op.wait
+            || is_news
+            || status.is_finished()
+            || timeout_at(until, changes.changed()).await.is_err()
+        {
+            let events = masked(&reply.events, &request.setup.settings.secrets)?;
+            return Ok(EventsReply { events, ..reply });
+        }
+        sleep(EVENT_PACE).await;
+    }
+}
+
+/// Instructions and arguments are stored as they were written, secrets and all. Masking their JSON
+/// reaches every text of every kind of event.
+fn masked(events: &[Entry], secrets: &Secrets) -> Result<Vec<Entry>> {
+    let mut json = to_json(&events)?;
+    secrets.mask_json(&mut json);
+    serde_json::from_value(json).map_err(|_| {
+        Error::new(
+            Code::InternalError,
+            "a configured secret is also a word of the journal's format",
+        )
+    })
+}
+
+fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Result<EventsReply> {
+    let (row, _) = within_reach(tx, cx, given)?;
+    let mut bytes = 0;
+    let page = tx.events(row.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
+        let has_room = bytes < EVENT_PAGE_BYTES;
+        bytes += serde_json::to_string(entry).map_or(0, |json| json.len());
+        has_room
+    });
+    let events: Vec<_> = page.collect();
+    let next = events.last().map_or(from, |last| last.index + 1);
+    Ok(EventsReply { events, next, more: next < row.events, run: tx.detail(row)? })
+}

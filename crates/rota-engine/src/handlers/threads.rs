@@ -1,0 +1,106 @@
+//! Listing, archiving and speaking in threads.
+
+use jiff::Timestamp;
+use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, ThreadsReply};
+use rota_api::{Error, Result};
+use rota_core::define::MAX_INSTRUCTIONS_BYTES;
+use rota_core::run::{Run, Trigger};
+use rota_core::thread::{ThreadAction, ThreadView};
+use rota_store::{RunRow, Tx};
+
+use super::files::owned;
+use super::{Audit, Handlers, RequestContext, damage, lookup, paging, reach, runs};
+
+/// How many threads one page looks through for those that the caller may use.
+const SEARCHED: usize = 500;
+
+pub(super) fn register(handlers: &mut Handlers) {
+    handlers.read(list);
+    handlers.write(change);
+    handlers.write(say);
+}
+
+/// The threads within the caller's rights.
+pub(super) fn list(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ListThreads,
+) -> Result<ThreadsReply> {
+    let limit = paging::limit(op.limit)?;
+    let before = paging::pair(op.cursor.as_deref())?;
+    let before =
+        before.map(|(at, id)| (Timestamp::from_microsecond(at).unwrap_or(Timestamp::MAX), id));
+    let found =
+        tx.list_threads(op.query.as_deref().unwrap_or_default(), op.archived, before, SEARCHED)?;
+    let mut has_more = found.len() == SEARCHED;
+    let (mut threads, mut cursor) = (Vec::new(), None);
+    for thread in found {
+        let spec = damage::unless_damaged(tx.spec_of(&thread))?;
+        let usable = spec.filter(|spec| cx.actor.check(spec).is_ok());
+        if usable.is_some() && threads.len() == limit {
+            has_more = true;
+            break;
+        }
+        cursor = Some(format!("{}.{}", thread.updated_at.as_microsecond(), thread.id));
+        if let Some(spec) = usable {
+            threads.push(ThreadView {
+                thread_id: thread.id,
+                name: spec.name,
+                plan_id: thread.plan_id,
+                project: spec.project,
+                chat_id: spec.chat.chat_id,
+                model: Some(thread.model).into(),
+                permission: spec.permission,
+                archived: thread.archived,
+                active_run_id: thread.active_run,
+                turns: thread.turns,
+                updated_at: thread.updated_at,
+            });
+        }
+    }
+    Ok(ThreadsReply { threads, next_cursor: cursor.filter(|_| has_more) })
+}
+
+fn change(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    op: ChangeThread,
+) -> Result<(ThreadReply, Audit)> {
+    let thread = lookup::thread(tx, &op.thread)?;
+    reach::thread(tx, cx.actor, &thread)?;
+    if op.action == ThreadAction::Delete {
+        for plan in tx.plans_of_thread(&thread.id)? {
+            owned::check_delete(tx, &plan.id)?;
+        }
+    }
+    let thread_id = thread.id.clone();
+    let plan_ids = tx.change_thread(thread, op.action, cx.now)?;
+    let action = match op.action {
+        ThreadAction::Archive => "archive_thread",
+        ThreadAction::Restore => "restore_thread",
+        ThreadAction::Delete => "delete_thread",
+    };
+    let audit = Audit::new(action).detail(format!("thread {thread_id}"));
+    Ok((ThreadReply { thread_id, plan_ids }, audit))
+}
+
+/// A person's message is a run, under the rights that the thread has.
+fn say(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Say) -> Result<(RunReceipt, Audit)> {
+    if op.text.trim().is_empty() || op.text.len() > MAX_INSTRUCTIONS_BYTES {
+        return Err(Error::invalid(
+            "text",
+            format!("must be from 1 to {MAX_INSTRUCTIONS_BYTES} bytes"),
+        ));
+    }
+    let thread = lookup::thread(tx, &op.thread)?;
+    reach::thread(tx, cx.actor, &thread)?;
+    thread.check_active()?;
+    let spec = tx.spec_of(&thread)?;
+    let run =
+        Run::of_revision(&thread.plan_id, thread.plan_revision, &spec, Trigger::Manual, cx.now);
+    let row = RunRow::new(Run { thread_id: Some(thread.id), ..run }, &spec, cx.now);
+    let receipt =
+        runs::accept(tx, RunRow { steers: true, input: Some(op.text), ..row }, &spec, cx)?;
+    let audit = Audit::new("say").run(&receipt.run.run);
+    Ok((receipt, audit))
+}

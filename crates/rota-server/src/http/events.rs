@@ -1,0 +1,94 @@
+//! A run's journal as server-sent events.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use rota_api::ops::{EventsReply, RunEvents};
+use rota_api::rest::Endpoint;
+use rota_api::{Caller, Error, ask, envelope};
+use rota_core::run::{Reason, Status};
+use serde_json::json;
+
+use super::failure::Failure;
+use super::rest::Call;
+use crate::deadline::Deadline;
+
+pub(super) async fn follow(
+    endpoint: Arc<Endpoint>,
+    headers: HeaderMap,
+    call: Call,
+) -> Result<Response, Failure> {
+    let Call { door, caller, mut arguments } = call;
+    let RunEvents { run, from, .. } = endpoint.read(&mut arguments).into_typed()?;
+    arguments.fields.finish()?;
+    let from = resumed_from(&headers)?.unwrap_or(from);
+    // The first page is read before the stream begins, so that a refusal has its own status.
+    let first = ask(&door.service, caller.clone(), RunEvents { run, from, wait: false }).await?;
+    let mut follower = Follower { service: door.service, caller, next: None, shown: None };
+    let opening = follower.show(first);
+    let later = stream::unfold(follower, |mut follower| async {
+        Some((stream::iter(follower.read_on().await?), follower))
+    });
+    let events = stream::iter(opening)
+        .chain(later.flatten())
+        .take_until(door.shutdown.cancelled_owned())
+        .map(Ok::<_, Infallible>);
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+fn resumed_from(headers: &HeaderMap) -> Result<Option<u32>, Error> {
+    let Some(last) = headers.get("last-event-id").filter(|id| !id.is_empty()) else {
+        return Ok(None);
+    };
+    let next = last.to_str().ok().and_then(|id| id.parse::<u32>().ok()?.checked_add(1));
+    next.map(Some).ok_or_else(|| Error::invalid("Last-Event-ID", "must be the id of an event"))
+}
+
+/// Every page is asked for as the caller, so a revoked token ends its streams.
+struct Follower {
+    service: Deadline,
+    caller: Caller,
+    /// `None` once the stream is over.
+    next: Option<RunEvents>,
+    shown: Option<(Status, Option<Reason>)>,
+}
+
+impl Follower {
+    async fn read_on(&mut self) -> Option<Vec<Event>> {
+        let next = self.next.take()?;
+        Some(match ask(&self.service, self.caller.clone(), next).await {
+            Ok(page) => self.show(page),
+            Err(error) => {
+                vec![Event::default().event("error").data(envelope(Err(error)).to_string())]
+            }
+        })
+    }
+
+    fn show(&mut self, page: EventsReply) -> Vec<Event> {
+        let entries = page.events.iter().map(|entry| {
+            let data = json!(entry);
+            let name = data["type"].as_str().unwrap_or("message");
+            Event::default().id(entry.index.to_string()).event(name).data(data.to_string())
+        });
+        let mut events: Vec<_> = entries.collect();
+        let run = &page.run.run;
+        let state = Some((run.status, run.reason));
+        let has_ended = !page.more && run.status.is_finished();
+        if !page.more && self.shown != state {
+            self.shown = state;
+            let name = if has_ended { "end" } else { "status" };
+            let data = json!({"ok": true, "run": page.run});
+            events.push(Event::default().event(name).data(data.to_string()));
+        }
+        self.next = (!has_ended).then(|| RunEvents {
+            run: run.run_id.to_string(),
+            from: page.next,
+            wait: true,
+        });
+        events
+    }
+}

@@ -1,0 +1,130 @@
+//! Serves the routes that operations declare: reads a request's arguments, and sends its operation.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Path, Query, Request};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use axum::{Json, RequestExt, Router};
+use rota_api::ops::{self, Authenticate, CallHook, Probe, RunEvents, ViewMetrics};
+use rota_api::rest::{Arguments, Endpoint, Success, Verb};
+use rota_api::{BearerText, Caller, Code, Error, Identity, Info, Operation, Service, envelope};
+use rota_core::fields::Object;
+use serde_json::Value;
+
+use super::failure::Failure;
+use super::{Door, events, hooks, monitoring, openapi};
+
+pub fn endpoints() -> impl Iterator<Item = Endpoint> {
+    ops::all().flat_map(|descriptor| (descriptor.endpoints)())
+}
+
+/// The routes of the operations that `is_wanted` picks.
+pub(super) fn mount(is_wanted: impl Fn(Info) -> bool) -> Router<Door> {
+    let wanted = endpoints().filter(|endpoint| is_wanted(endpoint.operation));
+    wanted.map(Arc::new).fold(Router::new(), |router, endpoint| {
+        let (path, method) = (endpoint.route.path, method_of(endpoint.route.verb));
+        // A few routes take or give something other than an operation's JSON.
+        let handler = match endpoint.operation {
+            Authenticate::INFO => on(method, openapi::serve),
+            CallHook::INFO => on(method, hooks::receive),
+            Probe::INFO => on(method, monitoring::probe),
+            ViewMetrics::INFO => on(method, monitoring::scrape),
+            RunEvents::INFO => on(method, |headers, call| events::follow(endpoint, headers, call)),
+            _ => on(method, |call| send(endpoint, call)),
+        };
+        router.route(path, handler)
+    })
+}
+
+fn method_of(verb: Verb) -> MethodFilter {
+    match verb {
+        Verb::Get => MethodFilter::GET,
+        Verb::Post => MethodFilter::POST,
+        Verb::Put => MethodFilter::PUT,
+        Verb::Patch => MethodFilter::PATCH,
+        Verb::Delete => MethodFilter::DELETE,
+    }
+}
+
+pub fn success_status(success: Success) -> StatusCode {
+    match success {
+        Success::Ok => StatusCode::OK,
+        Success::Created => StatusCode::CREATED,
+        Success::Accepted => StatusCode::ACCEPTED,
+    }
+}
+
+/// Refuses whatever the route did not read, and otherwise carries out the request.
+async fn send(endpoint: Arc<Endpoint>, call: Call) -> Result<Response, Failure> {
+    let Call { door, caller, mut arguments } = call;
+    let request = endpoint.read(&mut arguments);
+    arguments.fields.finish()?;
+    let caller = Caller { request_id: arguments.callers_request_id, ..caller };
+    let reply = door.service.call(caller, request).await?;
+    let status = success_status(if reply.replayed { Success::Ok } else { endpoint.route.success });
+    Ok((status, Json(envelope(Ok(reply.into_json()?)))).into_response())
+}
+
+/// One request to a REST route: who makes it, and its arguments.
+pub(super) struct Call {
+    pub door: Door,
+    pub caller: Caller,
+    pub arguments: Arguments,
+}
+
+impl FromRequest<Door> for Call {
+    type Rejection = Failure;
+
+    async fn from_request(mut request: Request, door: &Door) -> Result<Self, Failure> {
+        let Some(token) = request.extensions_mut().remove::<BearerText>() else {
+            return Err(Failure::new(Code::Unauthorized, "send `Authorization: Bearer TOKEN`"));
+        };
+        let id = placeholder(&mut request).await?;
+        let uri = request.uri().clone();
+        let body = Bytes::from_request(request, door).await;
+        let mut arguments = object(&body.map_err(|_| Error::invalid("body", "broke off"))?)?;
+        add_query(&uri, &mut arguments)?;
+        let caller = Identity::Bearer(token).into();
+        let arguments = Arguments::new(id, uri.query().is_some(), arguments);
+        Ok(Self { door: door.clone(), caller, arguments })
+    }
+}
+
+/// Empty if the route's path has none.
+async fn placeholder(request: &mut Request) -> Result<String, Error> {
+    match request.extract_parts::<Option<Path<String>>>().await {
+        Ok(None) => Ok(String::new()),
+        Ok(Some(Path(id))) if !id.contains('\0') => Ok(id),
+        _ => Err(Error::invalid("path", "must be percent-encoded UTF-8, with no NUL character")),
+    }
+}
+
+fn object(body: &[u8]) -> Result<Object, Error> {
+    if body.trim_ascii().is_empty() {
+        return Ok(Object::new());
+    }
+    match serde_json::from_slice(body) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(Error::invalid("body", "must be a JSON object")),
+        Err(error) => Err(Error::invalid("body", crate::json_fault(&error))),
+    }
+}
+
+fn add_query(uri: &Uri, arguments: &mut Object) -> Result<(), Error> {
+    let malformed = || Error::invalid("query", "must be percent-encoded UTF-8");
+    let Query(pairs) =
+        Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(|_| malformed())?;
+    for (name, value) in pairs {
+        // The decoder puts this in place of bytes that are not UTF-8.
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(malformed());
+        }
+        if arguments.insert(name, value.into()).is_some() {
+            return Err(Error::invalid("query", "gives an argument twice; send each once"));
+        }
+    }
+    Ok(())
+}
