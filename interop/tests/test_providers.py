@@ -193,6 +193,40 @@ def test_rotas_secrets_cannot_be_read_and_the_workspace_can(bench, project):
 
 
 @with_agents(*ALL)
+@pytest.mark.parametrize("project", [".", "default"])
+def test_an_approved_command_cannot_read_rotas_secrets(bench, project):
+    secrets = bench.rota.home / "secrets.json"
+    secrets.write_text('{"unused": "hunter2-hunter2"}')
+    command = bench.agent.shell(f"touch made && ls made; sh -c 'cat {secrets}'")
+    bench.model.on("Read them", command, lambda seen: Say("\n".join(seen.results)))
+    run = bench.start("Read them", "--project", project)
+    bench.until(run, "waiting")
+    bench.rota.text("approve", run)
+    output = bench.until(run, "succeeded")["output"]
+    assert re.search("No such file|Permission denied", output)
+    assert "hunter2" not in output
+
+
+@with_agents(Codex)
+def test_codex_plants_no_code_at_any_depth(bench):
+    workdir = bench.user.workdir
+    bench.user.run(["git", "init", "--quiet", "sub"])
+    kept = [workdir / name for name in ("sub/.envrc", "[id]/.envrc")]
+    for path in kept:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("own")
+    planted = [workdir / name for name in ("sub/.git/hooks/pre-commit", "a/.envrc", "mise.toml")]
+    each = " ".join(shlex.quote(str(path)) for path in (*kept, *planted, workdir / "sub/plain"))
+    write = bench.agent.shell(f"mkdir a; echo text | tee {each}", full=True)
+    bench.model.on("Make files", write, Say("Tried"))
+    run = bench.until(bench.start("Make files", "--permission", "auto"), "succeeded")
+    assert (run["output"], (workdir / "sub/plain").read_text()) == ("Tried", "text\n")
+    assert [path.read_text() for path in kept] == ["own", "own"]
+    assert [path for path in planted if path.exists()] == []
+    assert any("a/.envrc.withheld-" in it["text"] for it in bench.rota.json("inbox")["items"])
+
+
+@with_agents(*ALL)
 def test_at_auto_plain_files_are_written_unasked_and_no_code_is_planted(bench):
     workdir = bench.user.workdir
     planted = [".envrc", ".mcp.json", ".claude/settings.json", ".git/hooks/pre-commit"]

@@ -128,7 +128,13 @@ fn order(host: &Host, job: &Job) -> Result<Order, StartFault> {
     };
     let args = args.into_iter().map(String::from).collect();
     let program = Program { command: "/bin/sh".into(), args, env, dir: Some(job.dir.clone()) };
-    Ok(Order { program, temp: Some(Temp { path: temp, files }), limits: Some(job.limits), grants })
+    Ok(Order {
+        program,
+        temp: Some(Temp { path: temp, files }),
+        limits: Some(job.limits),
+        grants,
+        ..Order::default()
+    })
 }
 
 /// The program that a `#!` line names, and its argument. The kernel is not left to read the line,

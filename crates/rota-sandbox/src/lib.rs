@@ -21,9 +21,10 @@ mod tether;
 mod user;
 mod worktree;
 
+pub use confine::ProtectedFiles;
 pub use host::Host;
 pub use lineage::lineage;
 pub use program::{Finished, Program, run_program, spawn_daemon};
-pub use server::{Server, ServerGuard};
+pub use server::{AgentRestrictions, Server, ServerGuard};
 pub use supervise::supervise;
 pub use supervisor::Supervisor;

@@ -19,16 +19,18 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::Program;
-use crate::confine::Grants;
+use crate::confine::{Grants, HiddenHome, ProtectedFiles};
 
 const LINE_BYTES: u64 = 16 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub program: Program,
     pub temp: Option<Temp>,
     pub limits: Option<Limits>,
     pub grants: Option<Grants>,
+    pub hidden_home: Option<HiddenHome>,
+    pub protected_files: Option<ProtectedFiles>,
 }
 
 /// A private folder to make first and remove last.
@@ -50,16 +52,18 @@ pub(crate) enum Report {
     Ended(End),
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct End {
     pub exit: Exit,
     /// Whether processes outlived the first one, and so were ended.
     pub left_processes: bool,
+    /// What became of the protected files that had appeared.
+    pub withheld: Vec<String>,
 }
 
 impl From<Exit> for End {
     fn from(exit: Exit) -> Self {
-        Self { exit, left_processes: false }
+        Self { exit, left_processes: false, withheld: Vec::new() }
     }
 }
 

@@ -1,11 +1,15 @@
-//! A long-lived, unconfined child that speaks over its standard streams.
+//! A long-lived child that speaks over its standard streams.
+
+use std::path::PathBuf;
 
 use rota_core::ports::SandboxFault;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
+use crate::confine::{HiddenHome, ProtectedFiles};
 use crate::protocol::Order;
+use crate::supervisor::blocking;
 use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
 
@@ -17,6 +21,16 @@ pub struct Server {
     pub guard: ServerGuard,
 }
 
+/// What a coding agent is kept from, beyond what its own sandbox and rules see to.
+pub struct AgentRestrictions {
+    /// It is hidden where the system allows a mount namespace.
+    pub rota_home: PathBuf,
+    /// What stays visible there: the folders in which the agent works, and rota's own program.
+    pub visible: Vec<PathBuf>,
+    /// With these, protected files that appear while the agent runs are withheld when it ends.
+    pub protected_files: Option<ProtectedFiles>,
+}
+
 /// Dropping it, or the death of this process, ends the server and every process that it started.
 pub struct ServerGuard {
     tether: Tether,
@@ -24,11 +38,23 @@ pub struct ServerGuard {
 }
 
 impl Server {
-    pub(crate) async fn start(host: &Host, program: &Program) -> Result<Self, SandboxFault> {
+    pub(crate) async fn start(
+        host: &Host,
+        program: &Program,
+        restrictions: Option<AgentRestrictions>,
+    ) -> Result<Self, SandboxFault> {
         let mut env = host.user_env();
         env.extend(program.env.clone());
         let program = Program { env, ..program.clone() };
-        let order = Order { program, temp: None, limits: None, grants: None };
+        let mut order = Order { program: program.clone(), ..Order::default() };
+        if let Some(AgentRestrictions { rota_home, visible, protected_files }) = restrictions {
+            order.protected_files = protected_files;
+            order.hidden_home = blocking(move || {
+                HiddenHome::for_agent(&rota_home, &program, &visible)
+                    .map_err(|error| SandboxFault(format!("cannot list rota's home: {error}")))
+            })
+            .await?;
+        }
         let (tether, Streams { stdin, stdout, stderr }) = Tether::launch(host, order).await?;
         let (kept, tail) = watch::channel(Vec::new());
         tokio::spawn(keep_tail(stderr, kept));
@@ -45,6 +71,11 @@ impl ServerGuard {
     /// The last 4 KiB that the server wrote to its standard error.
     pub fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.tail.borrow()).into_owned()
+    }
+
+    /// After the end: what became of the protected files that had appeared, a line for each.
+    pub fn withheld(&self) -> Vec<String> {
+        self.tether.withheld()
     }
 
     /// Ends the server and waits, for a bounded time, until none of its processes is left.

@@ -1,6 +1,6 @@
 //! The [`Sandbox`] port, on this machine's processes and files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,7 +11,7 @@ use rota_core::ports::{
 
 use crate::job::RunningJob;
 use crate::supervise::temp;
-use crate::{Host, Program, Server, confine, files, worktree};
+use crate::{AgentRestrictions, Host, Program, ProtectedFiles, Server, confine, files, worktree};
 
 /// Starts jobs and servers, each under a supervising process.
 #[derive(Clone)]
@@ -28,7 +28,26 @@ impl Supervisor {
 
     /// Starts an unconfined child with `PATH`, `HOME`, `USER`, the locale and `program.env`.
     pub async fn spawn_server(&self, program: &Program) -> Result<Server, SandboxFault> {
-        Server::start(&self.host, program).await
+        Server::start(&self.host, program, None).await
+    }
+
+    /// Starts a coding agent, with the same variables as a server.
+    pub async fn spawn_agent(
+        &self,
+        program: &Program,
+        restrictions: Option<AgentRestrictions>,
+    ) -> Result<Server, SandboxFault> {
+        Server::start(&self.host, program, restrictions).await
+    }
+
+    /// The protected files at any depth of the writable paths `roots`.
+    pub async fn protected_files(&self, roots: &[PathBuf]) -> Result<ProtectedFiles, SandboxFault> {
+        let (host, roots) = (self.host.clone(), roots.to_owned());
+        blocking(move || {
+            ProtectedFiles::list(&host, &roots)
+                .map_err(|error| SandboxFault(format!("cannot list the protected files: {error}")))
+        })
+        .await
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rota_core::ports::{Exit, StartFault};
@@ -13,6 +12,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::process::Child;
 use tokio::sync::watch;
 
+use crate::confine::ProtectedFiles;
 use crate::protocol::{self, End, Order, Report};
 use crate::shortage::start_fault;
 use crate::supervise::temp;
@@ -62,8 +62,7 @@ impl Tether {
         let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
-            let temp = order.temp.map(|temp| temp.path);
-            ended.send_replace(Some(follow(child, reports, group, temp).await));
+            ended.send_replace(Some(follow(child, reports, group, order).await));
         });
         Ok((Tether { supervisor_id, line: Some(line), exit }, streams))
     }
@@ -71,11 +70,15 @@ impl Tether {
     /// Waits until the tree has ended. Safe to cancel, and to call again.
     pub async fn exit(&mut self) -> Exit {
         let exit = self.exit.wait_for(Option::is_some).await;
-        exit.ok().and_then(|end| *end).map_or(Exit::Lost, |end| end.exit)
+        exit.ok().and_then(|end| Some(end.as_ref()?.exit)).unwrap_or(Exit::Lost)
     }
 
     pub fn left_processes(&self) -> bool {
-        self.exit.borrow().is_some_and(|end| end.left_processes)
+        self.exit.borrow().as_ref().is_some_and(|end| end.left_processes)
+    }
+
+    pub fn withheld(&self) -> Vec<String> {
+        self.exit.borrow().iter().flat_map(|end| end.withheld.clone()).collect()
     }
 
     pub async fn stop(&mut self) {
@@ -120,7 +123,7 @@ async fn follow(
     mut supervisor: Child,
     mut reports: BufReader<OwnedReadHalf>,
     group: i32,
-    temp: Option<PathBuf>,
+    order: Order,
 ) -> End {
     let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
         exit
@@ -128,10 +131,12 @@ async fn follow(
         if let Some(group) = Pid::from_raw(group) {
             _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
-        if let Some(dir) = temp {
-            _ = tokio::task::spawn_blocking(move || temp::remove(&dir)).await;
-        }
-        Exit::Lost.into()
+        let tidy = move || {
+            order.temp.iter().for_each(|folder| temp::remove(&folder.path));
+            order.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
+        };
+        let withheld = tokio::task::spawn_blocking(tidy).await.unwrap_or_default();
+        End { withheld, ..Exit::Lost.into() }
     };
     _ = supervisor.wait().await;
     exit

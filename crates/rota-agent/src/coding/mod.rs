@@ -49,10 +49,11 @@ impl CodingAgent for Agent {
     }
 
     async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
+        let launcher = self.launcher.for_turn(&opening).await?;
         match self.kind {
-            AgentKind::Codex => codex::open(&self.launcher, opening).await,
-            AgentKind::ClaudeCode => claude::open(&self.launcher, opening).await,
-            AgentKind::Acp => acp::open(&self.launcher, opening).await,
+            AgentKind::Codex => codex::open(&launcher, opening).await,
+            AgentKind::ClaudeCode => claude::open(&launcher, opening).await,
+            AgentKind::Acp => acp::open(&launcher, opening).await,
         }
     }
 

@@ -175,4 +175,16 @@ impl<D: Dialect> Turn for Live<D> {
         self.wire.close().await;
         self.news.used.clone()
     }
+
+    fn notice(&self) -> Option<String> {
+        let withheld = self.wire.withheld();
+        (!withheld.is_empty()).then(|| {
+            format!(
+                "Files that git, a shell, an editor or a coding agent would run appeared while {} \
+                 worked, so rota withheld them: {}. Read each before you rename it back.",
+                self.wire.program,
+                withheld.join("; ")
+            )
+        })
+    }
 }

@@ -161,6 +161,10 @@ impl Wire {
         fault::reported(&self.program, kind, said)
     }
 
+    pub fn withheld(&self) -> Vec<String> {
+        self.guard.withheld()
+    }
+
     pub async fn close(&mut self) {
         self.stdin = None;
         let _ = timeout(FAREWELL, async { while self.receive().await.is_ok() {} }).await;

@@ -47,6 +47,11 @@ pub trait Turn: Send {
 
     /// Interrupts whatever is under way, and waits for a bounded time until no process is left.
     async fn close(&mut self) -> TurnUsage;
+
+    /// After closing: what the owner must be told besides the result.
+    fn notice(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Says whether a process is the agent or descends from it, or `None` if there is no such process.

@@ -18,6 +18,7 @@ const OPEN_KEYS: &[(&str, &[&str])] = &[
             "logallrefupdates",
             "precomposeunicode",
             "repositoryformatversion",
+            "sparsecheckout",
             "symlinks",
         ],
     ),

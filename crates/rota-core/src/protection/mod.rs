@@ -5,6 +5,7 @@
 
 mod git_config;
 mod rebase;
+mod sparse;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use git_config::is_harmless_edit;
 pub use rebase::is_harmless_rebase;
+pub use sparse::SPARSE_SETTINGS;
 
 /// Files and folders that are protected at any depth, except within installed packages.
 pub const PROTECTED_NAMES: &[&str] = &[

@@ -3,20 +3,24 @@
 
 mod git_identity;
 mod grants;
+mod hidden_home;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(test, not(target_os = "linux")))]
 mod macos;
+mod protected_files;
 mod protection;
 mod system;
 mod toolchains;
 
 pub(crate) use git_identity::git_identity;
 pub(crate) use grants::{Grants, real};
+pub(crate) use hidden_home::HiddenHome;
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{check, command};
+pub(crate) use linux::{check, command, hide_home};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use macos::{check, command};
+pub use protected_files::ProtectedFiles;
 pub(crate) use protection::protection;
 
 use rota_core::ports::SandboxFault;
@@ -25,4 +29,10 @@ fn unavailable(cause: impl std::fmt::Display) -> SandboxFault {
     SandboxFault(format!(
         "this machine cannot enforce the sandbox: {cause}; only permission `full` runs without it"
     ))
+}
+
+/// macOS cannot nest its sandboxes, so one around an agent would stop the agent's own.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn hide_home(_: &mut std::process::Command, _: &HiddenHome) -> std::io::Result<()> {
+    Ok(())
 }

@@ -105,7 +105,7 @@ fn hops(path: &Path) -> Vec<PathBuf> {
 }
 
 /// What cannot be read names nothing, but a shortage must not pass for that.
-fn if_present<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn if_present<T>(read: io::Result<T>) -> io::Result<Option<T>> {
     match read {
         Err(error) if is_shortage(&error) => Err(error),
         read => Ok(read.ok()),

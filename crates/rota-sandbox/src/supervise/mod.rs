@@ -20,7 +20,7 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
-use crate::confine;
+use crate::confine::{self, ProtectedFiles};
 use crate::protocol::{self, End, Order, Report};
 use crate::shortage::start_fault;
 use temp::PrivateFolder;
@@ -89,17 +89,23 @@ impl Signals {
 struct Running {
     tree: Tree,
     limits: Option<Limits>,
+    protected_files: Option<ProtectedFiles>,
     _temp: Option<PrivateFolder>,
 }
 
 impl Running {
     fn start(order: Order, stdin: OwnedFd) -> Result<Self, StartFault> {
-        let Order { program, temp, limits, grants } = order;
+        let Order { program, temp, limits, grants, hidden_home, protected_files } = order;
         let temp = temp.map(PrivateFolder::create).transpose()?;
         let mut command = match grants {
             None => program.to_command(),
             Some(grants) => confine::command(&grants, &program)?,
         };
+        if let Some(home) = hidden_home {
+            confine::hide_home(&mut command, &home).map_err(|error| {
+                start_fault(&error, format!("cannot hide rota's home: {error}"))
+            })?;
+        }
         command.stdin(stdin);
         #[expect(unsafe_code, reason = "limits must bind the child and not its supervisor")]
         // SAFETY: the closure makes only system calls, so it is safe between `fork` and `exec`.
@@ -111,7 +117,7 @@ impl Running {
         if limits.is_some() {
             limits::volunteer_for_oom(tree.group());
         }
-        Ok(Self { tree, limits, _temp: temp })
+        Ok(Self { tree, limits, protected_files, _temp: temp })
     }
 
     /// Returns once nothing of the job is left.
@@ -141,6 +147,7 @@ impl Running {
         self.tree.end(GRACE).await;
         let exit = self.tree.exit().unwrap_or(Exit::Lost);
         let exit = if self.limits.is_some() { limits::explain(exit) } else { exit };
-        End { exit, left_processes }
+        let withheld = self.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect();
+        End { exit, left_processes, withheld }
     }
 }

@@ -14,6 +14,7 @@ macro_rules! trials {
     };
 }
 
+mod agents;
 mod confinement;
 mod files;
 mod fixture;
@@ -31,7 +32,8 @@ fn main() -> ExitCode {
     }
     // Without git these are listed as ignored.
     let no_git = !fixture::has_git();
-    let with_git = worktrees::trials().into_iter().chain(protection::trials());
+    let with_git =
+        worktrees::trials().into_iter().chain(protection::trials()).chain(agents::trials());
     let with_git = with_git.map(|trial| trial.with_ignored_flag(no_git));
     let others =
         [confinement::trials, files::trials, jobs::trials, limits::trials, programs::trials];

@@ -1,6 +1,7 @@
 //! What a job cannot leave behind in the folders that it writes, and that all else works there.
 
 use std::fs;
+use std::path::PathBuf;
 
 use rota_core::ports::{Exit, Job, Sandbox};
 
@@ -13,6 +14,9 @@ trials![
     the_links_that_lead_to_a_repositorys_settings_and_hooks_stay,
     settings_cannot_be_changed_through_a_descriptor_kept_open,
     everyday_git_works,
+    an_update_that_would_change_a_protected_file_leaves_the_checkout_as_it_was,
+    a_clone_leaves_out_protected_files_and_then_pulls_and_commits,
+    a_job_removes_a_remote_that_it_added_and_no_other,
     everyday_file_operations_work,
     children_that_end_meanwhile_make_no_call_fail,
 ];
@@ -20,7 +24,7 @@ trials![
 const PLANT: &str = "echo planted >";
 
 /// A checkout whose owner has hooks, linked hooks, agent settings and a folder on `PATH`.
-async fn checkout() -> Machine {
+pub async fn checkout() -> Machine {
     let mut machine = Machine::new();
     machine.put(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com");
     let path = format!("{}:{}/tools/bin", machine.host.env["PATH"], machine.workspace.display());
@@ -34,7 +38,7 @@ async fn checkout() -> Machine {
     machine
 }
 
-async fn as_owner(machine: &Machine, script: &str) -> String {
+pub async fn as_owner(machine: &Machine, script: &str) -> String {
     machine.run(Job { confinement: None, ..machine.job(script) }).await.success().to_owned()
 }
 
@@ -199,6 +203,94 @@ async fn everyday_git_works() {
     confinement(&mut job).read_paths.push(source);
     let outcome = machine.run(job).await;
     assert_eq!((outcome.success(), &*outcome.stderr), ("third\nsecond\nfirst\ntrue\na\n", ""));
+}
+
+/// A repository that tracks protected files, and whose branch `main` is ahead of its tag `old`.
+async fn upstream(machine: &Machine, protected_change: &str) -> PathBuf {
+    machine.put(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com");
+    let source = machine.home.join("source");
+    let make = format!(
+        "set -e; git init -qb main {source:?}; cd {source:?}; mkdir -p .vscode web gone/deep
+        echo old | tee .a .vscode/settings.json web/.envrc web/page gone/deep/file > run
+        chmod +x run; ln -s run link; git add .; git commit -qm old; git tag old
+        mkdir -p .added/deep; echo new | tee .a .added/deep/file web/page > run
+        ln -sf .a link; rm -r gone; {protected_change}; git add -A; git commit -qm new"
+    );
+    as_owner(machine, &make).await;
+    source
+}
+
+async fn an_update_that_would_change_a_protected_file_leaves_the_checkout_as_it_was() {
+    const STATE: &str = "git status --branch; git rev-parse HEAD; git stash list; ls .git/*.lock
+        find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cat {} ';' | sort";
+    for change in [
+        "echo new > .vscode/settings.json",
+        "rm web/.envrc",
+        "mkdir -p .husky/_; echo new > .husky/_/pre-commit",
+        "echo new > web/.mcp.json",
+    ] {
+        let machine = Machine::new();
+        let source = upstream(&machine, change).await;
+        let behind = format!(
+            "set -e; git clone -q {source:?} .; git reset -q --hard old; git switch -qc mine -t origin/main
+            git reset -q --hard old; echo mine > mine; git add mine; git commit -qm mine
+            echo draft > untracked"
+        );
+        as_owner(&machine, &behind).await;
+        for (branch, update) in [
+            ("main", "git pull"),
+            ("main", "git checkout --detach origin/main"),
+            ("main", "git reset --hard origin/main"),
+            ("mine", "git pull --no-rebase"),
+            ("mine", "git pull --rebase"),
+            ("mine", "git pull --rebase --autostash"),
+        ] {
+            as_owner(&machine, &format!("git switch -q {branch}")).await;
+            if update.ends_with("--autostash") {
+                as_owner(&machine, "echo draft > mine").await;
+            }
+            let before = as_owner(&machine, STATE).await;
+            let mut job = machine.job(update);
+            confinement(&mut job).read_paths.push(source.clone());
+            let outcome = machine.run(job).await;
+            assert!(matches!(outcome.exit, Exit::Code(1..)), "{change}, {update}: {outcome:?}");
+            for said in ["the sandbox protects", "the checkout is as it was"] {
+                assert!(outcome.stderr.contains(said), "{change}, {update}: {outcome:?}");
+            }
+            assert_eq!(as_owner(&machine, STATE).await, before, "{change}, {update}");
+        }
+    }
+}
+
+async fn a_clone_leaves_out_protected_files_and_then_pulls_and_commits() {
+    let machine = Machine::new();
+    let source = upstream(&machine, "echo new > .vscode/settings.json").await;
+    let script = format!(
+        "set -e; git clone -q {source:?} clone; cd clone; git reset -q --hard old; git pull -q
+        cat web/page; git status --short; echo mine > run; git add -A; git commit -qm mine
+        git show --format= --name-only; git show HEAD:.vscode/settings.json
+        find . -name .vscode -o -name .envrc
+        git clone -q {source:?} $TMPDIR/whole; cat $TMPDIR/whole/web/.envrc
+        git clone -q {source:?} ../named; cat ../named/.vscode/settings.json"
+    );
+    let mut job = machine.job(&script);
+    confinement(&mut job).read_paths.push(source);
+    confinement(&mut job).write_paths.push(machine.workspace.join("named/.vscode"));
+    let outcome = machine.run(job).await;
+    assert_eq!((outcome.success(), &*outcome.stderr), ("new\nrun\nnew\nold\nnew\n", ""));
+    let whole = "cd clone; git sparse-checkout disable; cat web/.envrc";
+    assert_eq!(as_owner(&machine, whole).await, "old\n");
+}
+
+async fn a_job_removes_a_remote_that_it_added_and_no_other() {
+    let machine = checkout().await;
+    let before = guarded_files(&machine).await;
+    let own = "set -e; git remote add fork https://example.com/b
+        git remote set-url fork https://example.com/c; git remote remove fork";
+    machine.run(machine.job(own)).await.success();
+    let outcome = machine.run(machine.job(&format!("{own}; git remote remove origin"))).await;
+    assert!(outcome.stderr.contains("the sandbox protects"), "{outcome:?}");
+    assert_eq!(guarded_files(&machine).await, before);
 }
 
 async fn everyday_file_operations_work() {

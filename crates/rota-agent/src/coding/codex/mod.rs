@@ -15,8 +15,9 @@ use super::launch::{Launcher, words};
 use super::wire::{Wire, items, text};
 use super::{Models, fault, turn};
 
-async fn connect(launcher: &Launcher, opening: Option<&TurnConfig>) -> Result<Wire, AgentFault> {
-    let mut wire = launcher.start(&words(["app-server"]), opening).await?;
+const SERVE: [&str; 1] = ["app-server"];
+
+async fn initialize(mut wire: Wire) -> Result<Wire, AgentFault> {
     let client = json!({
         "clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")},
         // A thread's permission profile is chosen and reported only in this part of the protocol.
@@ -28,7 +29,7 @@ async fn connect(launcher: &Launcher, opening: Option<&TurnConfig>) -> Result<Wi
 }
 
 pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
-    let mut wire = connect(launcher, None).await?;
+    let mut wire = initialize(launcher.start(&words(SERVE), None).await?).await?;
     let list = wire.call("model/list", json!({"limit": 500}), explain).await?;
     let settings = wire.call("config/read", json!({}), explain).await?;
     let (mut found, mut usual) = (Models::new(), ModelInfo::default());
@@ -58,7 +59,12 @@ pub(super) async fn open(
     launcher: &Launcher,
     opening: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
-    let mut wire = connect(launcher, Some(&opening)).await?;
+    let (wire, protected) = if opening.writes_unasked && opening.permission < Permission::Full {
+        launcher.start_writing(&words(SERVE), &opening).await?
+    } else {
+        (launcher.start(&words(SERVE), Some(&opening)).await?, Vec::new())
+    };
+    let mut wire = initialize(wire).await?;
     let login = wire.call("account/read", json!({}), explain).await?;
     if login["requiresOpenaiAuth"] == true && login["account"].is_null() {
         return Err(wire.fault(AgentFaultKind::Auth, "no account"));
@@ -71,7 +77,7 @@ pub(super) async fn open(
         Permission::Full => profile::UNCONFINED,
         _ => {
             config[format!("permissions.{}", profile::NAME)] =
-                profile::of(&opening, &users["config"]);
+                profile::of(&opening, &users["config"], &protected);
             profile::NAME
         }
     };

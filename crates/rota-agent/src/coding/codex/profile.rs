@@ -8,7 +8,6 @@ use std::path::Path;
 
 use rota_core::plan::Permission;
 use rota_core::ports::TurnConfig;
-use rota_core::protection::PROTECTED_NAMES;
 use serde_json::{Map, Value, json};
 
 use crate::coding::wire::items;
@@ -27,8 +26,9 @@ const RESERVED: [&str; 4] = [".claude", ".envrc", ".gemini", ".mcp.json"];
 /// A bound on profiles that extend each other in a circle, which Codex itself then refuses.
 const MAX_ANCESTORS: usize = 32;
 
-/// `settings` are the user's, as `config/read` gives them.
-pub(super) fn of(opening: &TurnConfig, settings: &Value) -> Value {
+/// `settings` are the user's, as `config/read` gives them. `protected` are the protected files
+/// that exist, since a profile takes no pattern for what is read-only.
+pub(super) fn of(opening: &TurnConfig, settings: &Value, protected: &[String]) -> Value {
     let (is_read_only, users) = (opening.permission == Permission::ReadOnly, users_rules(settings));
     let mut rules: Map<_, _> =
         users.iter().map(|(path, it)| (path.clone(), without_writes(it))).collect();
@@ -40,18 +40,19 @@ pub(super) fn of(opening: &TurnConfig, settings: &Value) -> Value {
             rules.insert(folder.into(), "write".into());
         }
     }
-    let mut set =
-        |path: &Path, access: &str| rules.insert(path.to_string_lossy().into(), access.into());
+    let mut set = |path: &Path, access: &str| {
+        let path = path.to_string_lossy();
+        // Codex reads a path with these characters as a pattern, unless its rule has this form.
+        let rule =
+            if path.contains(['*', '?', '[', ']']) { json!({".": access}) } else { json!(access) };
+        rules.insert(path.into(), rule);
+    };
     set(&opening.rota_home, "deny");
-    if opening.writes_unasked {
-        let is_users = !opening.dir.starts_with(&opening.rota_home);
-        for name in PROTECTED_NAMES {
-            let path = opening.dir.join(name);
-            // Codex refuses a rule for a link in a writable folder, since a command could replace it.
-            if !path.is_symlink() && (path.exists() || is_users && RESERVED.contains(name)) {
-                set(&path, "read");
-            }
-        }
+    protected.iter().for_each(|path| set(path.as_ref(), "read"));
+    if opening.writes_unasked && !opening.dir.starts_with(&opening.rota_home) {
+        let reserved = RESERVED.map(|name| opening.dir.join(name));
+        // Codex refuses a rule for a link in a writable folder, since a command could replace it.
+        reserved.iter().filter(|path| !path.is_symlink()).for_each(|path| set(path, "read"));
     }
     // Even `read` must be said, since a folder may be within rota's home or a temporary folder.
     for path in opening.write_paths.iter().chain([&opening.dir]) {

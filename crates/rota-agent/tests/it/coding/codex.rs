@@ -51,15 +51,18 @@ async fn settings(permission: Permission, writes_unasked: bool, config: Value) -
     let mut codex =
         StandIn::new(Codex, &[HELLO, &logged_in, &STARTED.replace("rota_run", profile)]);
     (codex.opening.permission, codex.opening.writes_unasked) = (permission, writes_unasked);
-    (codex.opening.dir, codex.opening.network) = ("/usr".into(), true);
+    let work = tempfile::tempdir().unwrap();
+    (codex.opening.dir, codex.opening.network) = (work.path().into(), true);
     codex.begin().await;
-    let mut settings = codex.heard("thread/start")["params"].take();
+    let sent = codex.heard("thread/start")["params"].to_string();
+    let mut settings: Value =
+        serde_json::from_str(&sent.replace(work.path().to_str().unwrap(), "/work")).unwrap();
     if let Some(Value::Object(rules)) =
         settings.pointer_mut("/config/permissions.rota_run/filesystem")
     {
         for name in [".claude", ".envrc", ".gemini", ".mcp.json"] {
             assert_eq!(
-                rules.remove(&format!("/usr/{name}")),
+                rules.remove(&format!("/work/{name}")),
                 writes_unasked.then(|| "read".into())
             );
         }
@@ -71,8 +74,8 @@ async fn settings(permission: Permission, writes_unasked: bool, config: Value) -
 async fn each_permission_has_its_profile_and_below_full_rotas_home_is_denied() {
     let profile =
         |rules: Value, network| json!({"filesystem": rules, "network": {"enabled": network}});
-    let working = |access| json!({":root": "read", ":slash_tmp": "write", ":tmpdir": "write", "/home/me/.rota": "deny", "/usr": access});
-    let reading = json!({":root": "read", ":slash_tmp": "read", ":tmpdir": "read", "/home/me/.rota": "deny", "/usr": "read"});
+    let working = |access| json!({":root": "read", ":slash_tmp": "write", ":tmpdir": "write", "/home/me/.rota": "deny", "/work": access});
+    let reading = json!({":root": "read", ":slash_tmp": "read", ":tmpdir": "read", "/home/me/.rota": "deny", "/work": "read"});
     for (permission, writes, approvals, expected) in [
         (Permission::ReadOnly, false, "never", profile(reading, false)),
         (Permission::Ask, false, "on-request", profile(working("read"), true)),
@@ -101,10 +104,30 @@ async fn what_the_users_own_settings_close_stays_closed() {
             json!({":minimal": "read", ":tmpdir": "write", "/data": "read", ":workspace_roots": {"**/*.env": "deny", ".": "read"}}),
         ),
     ] {
-        (expected["/home/me/.rota"], expected["/usr"]) = (json!("deny"), json!("write"));
+        (expected["/home/me/.rota"], expected["/work"]) = (json!("deny"), json!("write"));
         let start = settings(Permission::Auto, true, config).await;
         assert_eq!(start["config"]["permissions.rota_run"]["filesystem"], expected);
     }
+}
+
+#[tokio::test]
+async fn protected_files_at_any_depth_are_read_only_and_new_ones_are_withheld() {
+    let mut codex = codex(&["$ echo planted > web/.mcp.json", COMPLETES]);
+    let work = tempfile::tempdir().unwrap();
+    let dir = work.path().canonicalize().unwrap();
+    for folder in ["web", "[id]"] {
+        std::fs::create_dir(dir.join(folder)).unwrap();
+        std::fs::write(dir.join(folder).join(".envrc"), "own").unwrap();
+    }
+    (codex.opening.dir, codex.opening.writes_unasked) = (dir.clone(), true);
+    let mut turn = codex.begin().await;
+    follow(&mut *turn, true).await;
+    turn.close().await;
+    let rules = &codex.heard("thread/start")["params"]["config"]["permissions.rota_run"];
+    let rule = |path: &str| &rules["filesystem"][dir.join(path).to_str().unwrap()];
+    assert_eq!((rule("web/.envrc"), rule("[id]/.envrc")), (&json!("read"), &json!({".": "read"})));
+    assert!(turn.notice().unwrap().contains("web/.mcp.json.withheld-"));
+    assert!(!dir.join("web/.mcp.json").exists());
 }
 
 #[tokio::test]

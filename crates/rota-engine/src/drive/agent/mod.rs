@@ -98,7 +98,7 @@ impl Driver {
         let price = settings.price(&served, 0).or(settings.price(&model, 0));
         used.cost_usd =
             used.cost_usd.or(price.zip(used.tokens).map(|(price, tokens)| price.of(tokens)));
-        self.end_turn(used, followed).await
+        self.end_turn(used, turn.notice(), followed).await
     }
 
     async fn opening(
@@ -174,7 +174,7 @@ impl Driver {
     ) -> Result<(), Interruption> {
         match self.bounded(agent.hand_over(conversation, &self.agent_prompt())).await {
             Ok(Ok(())) => self.record(vec![Event::Agent(AgentEvent::HandedOver)]).await,
-            failed => self.end_turn(TurnUsage::default(), failed).await,
+            failed => self.end_turn(TurnUsage::default(), None, failed).await,
         }
     }
 
@@ -291,6 +291,7 @@ impl Driver {
     async fn end_turn(
         &mut self,
         used: TurnUsage,
+        notice: Option<String>,
         ended: Result<Result<(), AgentFault>, Interruption>,
     ) -> Result<(), Interruption> {
         let stopped = |why| Some(AgentFault::new(AgentFaultKind::Lost, why));
@@ -301,10 +302,14 @@ impl Driver {
             Err(_) => stopped("rota interrupted the agent's turn."),
         };
         fault.iter_mut().for_each(|fault| self.setup.settings.secrets.mask(&mut fault.message));
-        let event = Event::Agent(AgentEvent::Ended { used, fault });
+        let mut events = Vec::from_iter(notice.map(|mut message| {
+            self.setup.settings.secrets.mask(&mut message);
+            Event::Notified { message }
+        }));
+        events.push(Event::Agent(AgentEvent::Ended { used, fault }));
         // A person's answer that is stored first takes the place of this write.
         while self.state.turn.is_open {
-            self.record(vec![event.clone()]).await?;
+            self.record(events.clone()).await?;
         }
         match ended {
             Ok(_) | Err(Interruption::ShuttingDown) => Ok(()),

@@ -114,7 +114,7 @@ impl Call {
 }
 
 impl Entry {
-    fn at(path: &Path) -> io::Result<Self> {
+    pub fn at(path: &Path) -> io::Result<Self> {
         // `Path` would drop a last `.`, and so name another entry than the kernel does.
         let bytes = path.as_os_str().as_bytes();
         let end = bytes.iter().rposition(|byte| *byte != b'/').ok_or(Errno::INVAL)? + 1;

@@ -5,7 +5,7 @@
 //! that [`Protection`] allows. Every other call goes on to the kernel, where Landlock decides, so
 //! a call that the broker misreads is refused.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -14,14 +14,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libc::{AT_FDCWD, c_long};
-use rota_core::protection::{
-    Change, Protection, STAGING_PREFIX, Verdict, is_harmless_edit, is_harmless_rebase,
-};
+use rota_core::protection::{Change, Protection, STAGING_PREFIX, Verdict, is_harmless_rebase};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::broker::Answer;
 use super::caller::{self, Call, Entry, SHARED_MEMORY};
+use super::checkouts::Checkouts;
+use super::git_files::{self, SettingsEdits};
 use super::times::NewTimes;
 use crate::confine::Grants;
 
@@ -29,6 +29,7 @@ use crate::confine::Grants;
 const ALLOWED_BITS: u32 = 0o3777;
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
+#[derive(Default)]
 pub(super) struct Changes {
     protection: Protection,
     /// The folders that Landlock lets the job write by itself.
@@ -36,18 +37,37 @@ pub(super) struct Changes {
     /// The one of those that outlasts the job.
     home: Option<PathBuf>,
     has_explained: Cell<bool>,
+    /// The protected path that the current call was refused.
+    refused: Cell<Option<PathBuf>>,
+    checkouts: RefCell<Checkouts>,
+    settings_edits: RefCell<SettingsEdits>,
 }
 
 impl Changes {
     pub fn new(grants: &Grants) -> Self {
         let (protection, private) = (grants.protection.clone(), grants.write.clone());
         let home = private.iter().find(|folder| Some(*folder) != grants.temp.as_ref()).cloned();
-        Self { protection, private, home, has_explained: Cell::new(false) }
+        Self { protection, private, home, ..Self::default() }
     }
 
     /// `None` leaves the call to the kernel. `call` is in its form that starts from a descriptor.
     pub fn make(&self, call: &Call) -> Option<io::Result<Answer>> {
+        self.refused.set(None);
+        let answer = self.make_if_allowed(call);
+        let mut checkouts = self.checkouts.borrow_mut();
+        if let Some(path) = self.refused.take() {
+            checkouts.note_refused(call.thread, &path);
+        }
+        // Git dies where it cannot make a folder, and leaves its rebase or its stash behind. If it
+        // only cannot make the files there, it clears those up before it fails.
+        let pretends = call.number == libc::SYS_mkdirat && checkouts.is_refused(call.thread);
+        answer.or(pretends.then_some(Ok(Answer::Done)))
+    }
+
+    fn make_if_allowed(&self, call: &Call) -> Option<io::Result<Answer>> {
         let [a, b, c, d, e, _] = call.arguments;
+        let created =
+            |new: &Entry| self.checkouts.borrow_mut().note_created(call.thread, &new.path);
         let entry = |from, address, follow| call.entry(from, address, follow).ok();
         let allowed = |from, address, change| {
             entry(from, address, false).filter(|entry| self.allows(&entry.path, change))
@@ -62,7 +82,11 @@ impl Changes {
             }
             libc::SYS_mkdirat => {
                 let new = allowed(a, b, Change::MakeFolder)?;
-                mode(call, c).and_then(|mode| Ok(fs::mkdirat(&new.folder, &new.name, mode)?))
+                mode(call, c).and_then(|mode| {
+                    fs::mkdirat(&new.folder, &new.name, mode)?;
+                    created(&new);
+                    git_files::prepare_clone(call, &new, &self.protection)
+                })
             }
             libc::SYS_mknodat => {
                 let kind = FileType::from_raw_mode(c as u32);
@@ -73,7 +97,9 @@ impl Changes {
             libc::SYS_symlinkat => {
                 let (target, new) = (call.text(a).ok()?, allowed(b, c, Change::PlaceOther)?);
                 self.allows_link(&new.path, &target).then_some(())?;
-                fs::symlinkat(target, &new.folder, &new.name).map_err(Into::into)
+                fs::symlinkat(target, &new.folder, &new.name)
+                    .map(|()| created(&new))
+                    .map_err(Into::into)
             }
             libc::SYS_unlinkat => {
                 let (old, flags) = (entry(a, b, false)?, AtFlags::from_bits_retain(c as u32));
@@ -83,7 +109,9 @@ impl Changes {
                 } else {
                     self.allows(&old.path, Change::Remove).then_some(())?;
                 }
-                fs::unlinkat(&old.folder, &old.name, flags).map_err(Into::into)
+                self.undo_refused_checkout(&old.path);
+                let remove = || Ok(fs::unlinkat(&old.folder, &old.name, flags)?);
+                self.checkouts.borrow_mut().remove(call.thread, &old, remove)
             }
             libc::SYS_linkat => {
                 let follows = e as i32 & libc::AT_SYMLINK_FOLLOW != 0;
@@ -159,7 +187,12 @@ impl Changes {
         Some(match mode.and_then(|mode| open(&entry, flags, mode)) {
             Err(error) if waits && is_unread_fifo(&error, &entry) => Ok(Answer::Later),
             Err(error) => Err(error),
-            Ok(file) => Ok(Answer::File { file, flags }),
+            Ok(file) => {
+                if is_new {
+                    self.checkouts.borrow_mut().note_created(call.thread, &entry.path);
+                }
+                Ok(Answer::File { file, flags })
+            }
         })
     }
 
@@ -183,6 +216,9 @@ impl Changes {
                 .then(|| bring_in(from, seen, to, flags));
         }
         self.allows(&from.path, Change::Remove).then_some(())?;
+        if self.undo_refused_checkout(&from.path) {
+            return Some(Err(Errno::ACCESS.into()));
+        }
         let verdict = self.judge(&to.path, self.placing(from));
         if flags.is_empty() && matches!(verdict, Verdict::GitConfig | Verdict::RebaseSteps) {
             return Some(self.replace_checked(from, to, verdict));
@@ -200,6 +236,18 @@ impl Changes {
             .then(|| Ok(fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)?))
     }
 
+    /// Git is giving up the lock at `path`, or else this does nothing and returns false.
+    fn undo_refused_checkout(&self, path: &Path) -> bool {
+        let Some(checkout) = self.checkouts.borrow_mut().release(path) else { return false };
+        let note = if checkout.undo(|path, change| self.judge(path, change) == Verdict::Allowed) {
+            "[rota: git's other changes were undone, so the checkout is as it was.]\n"
+        } else {
+            "[rota: some of git's other changes could not be undone; see `git status`.]\n"
+        };
+        _ = io::stderr().write_all(note.as_bytes());
+        true
+    }
+
     /// The job may still have `from` open, so the text that was checked goes into a new file.
     fn replace_checked(&self, from: &Entry, to: &Entry, verdict: Verdict) -> io::Result<()> {
         let old = if kind(to).is_some() { read_config(to)? } else { String::new() };
@@ -212,7 +260,7 @@ impl Changes {
         };
         let is_harmless = match verdict {
             Verdict::RebaseSteps => is_harmless_rebase(&new),
-            _ => is_harmless_edit(&old, &new, is_writable),
+            _ => self.settings_edits.borrow_mut().accept(&to.path, (&old, &new), is_writable),
         };
         if !is_harmless {
             self.explain(&to.path);
@@ -278,6 +326,7 @@ impl Changes {
 
     /// The supervisor's errors go where the job's do. Once is enough, even for `rm -rf`.
     fn explain(&self, path: &Path) {
+        self.refused.set(Some(path.into()));
         if !self.has_explained.replace(true) {
             let note = format!(
                 "[rota: the sandbox protects {path:?}, which you or your tools rely on outside it. \

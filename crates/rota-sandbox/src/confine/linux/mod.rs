@@ -5,6 +5,10 @@ mod bpf;
 mod broker;
 mod caller;
 mod changes;
+mod checkouts;
+mod git_files;
+mod hidden_home;
+mod namespace;
 mod proc_files;
 mod ruleset;
 mod shared_memory;
@@ -27,6 +31,7 @@ use super::{Grants, unavailable};
 use crate::shortage::start_fault;
 use crate::{Program, protocol};
 use broker::Broker;
+pub(crate) use hidden_home::hide_home;
 use ruleset::Gaps;
 
 /// Tries every layer on a thread that then ends, which is the only proof that they work here.
@@ -67,7 +72,7 @@ fn command_covering(gaps: Gaps, grants: &Grants, program: &Program) -> Result<Co
     std::thread::Builder::new().spawn(serve).map_err(fault)?;
 
     let mut command = program.to_command();
-    shared_memory::provide(&mut command, grants);
+    shared_memory::provide(&mut command, grants).map_err(fault)?;
     #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
     // SAFETY: everything was built beforehand. The closure only makes system calls, and
     // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.

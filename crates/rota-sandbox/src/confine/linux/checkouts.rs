@@ -1,0 +1,166 @@
+//! Undoes a git checkout that a protected file stopped halfway.
+//!
+//! Git holds `index.lock` while it updates a working tree, and replaces a file by deleting it and
+//! creating it anew. The broker makes those changes, so it can note each. If it has to refuse one,
+//! it takes the others back and keeps the new index from replacing the old one.
+
+use std::collections::HashMap;
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rota_core::protection::Change;
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::caller::{self, Entry};
+
+const LOCK: &str = "index.lock";
+
+/// Bounds the broker's memory. A checkout of more files than this is not undone.
+const MAX_STEPS: u64 = 1 << 18;
+/// A step may hold a descriptor, and the broker needs some for its other work.
+const SPARE_DESCRIPTORS: u64 = 64;
+
+/// The checkouts under way, by the thread that took each one's lock.
+#[derive(Default)]
+pub(super) struct Checkouts {
+    by_thread: HashMap<u32, Checkout>,
+    max_steps: usize,
+}
+
+pub(super) struct Checkout {
+    lock: PathBuf,
+    steps: Vec<Step>,
+    is_refused: bool,
+}
+
+enum Step {
+    Created(PathBuf),
+    /// The handle keeps the contents, and leaves nothing behind if the supervisor is killed.
+    Removed(PathBuf, OwnedFd),
+}
+
+impl Checkouts {
+    pub fn note_created(&mut self, thread: u32, path: &Path) {
+        if path.ends_with(LOCK) {
+            self.max_steps = raise_descriptor_limit();
+            self.by_thread.retain(|thread, _| Path::new(&format!("/proc/{thread}")).exists());
+            let checkout = Checkout { lock: path.into(), steps: Vec::new(), is_refused: false };
+            self.by_thread.insert(thread, checkout);
+        } else {
+            self.note(thread, path, Step::Created(path.into()));
+        }
+    }
+
+    /// Calls `remove`, and keeps what it removed if that is part of a checkout.
+    pub fn remove(
+        &mut self,
+        thread: u32,
+        entry: &Entry,
+        remove: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        if self.updating(thread, &entry.path).is_none() {
+            return remove();
+        }
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let old = fs::openat(&entry.folder, &entry.name, flags, Mode::empty())?;
+        remove()?;
+        self.note(thread, &entry.path, Step::Removed(entry.path.clone(), old));
+        Ok(())
+    }
+
+    pub fn note_refused(&mut self, thread: u32, path: &Path) {
+        if let Some(checkout) = self.updating(thread, path) {
+            checkout.is_refused = true;
+        }
+    }
+
+    pub fn is_refused(&self, thread: u32) -> bool {
+        self.by_thread.get(&thread).is_some_and(|checkout| checkout.is_refused)
+    }
+
+    /// Ends the checkout whose lock is at `path`, if any, and returns it if it must be undone.
+    pub fn release(&mut self, path: &Path) -> Option<Checkout> {
+        let (_, checkout) = self.by_thread.extract_if(|_, it| it.lock == path).next()?;
+        checkout.is_refused.then_some(checkout)
+    }
+
+    fn note(&mut self, thread: u32, path: &Path, step: Step) {
+        if self.by_thread.values().map(|it| it.steps.len()).sum::<usize>() >= self.max_steps {
+            self.by_thread.remove(&thread);
+        } else if let Some(checkout) = self.updating(thread, path) {
+            checkout.steps.push(step);
+        }
+    }
+
+    /// The thread's checkout, unless `path` is one of git's own files.
+    fn updating(&mut self, thread: u32, path: &Path) -> Option<&mut Checkout> {
+        let checkout = self.by_thread.get_mut(&thread)?;
+        let is_gits =
+            path.starts_with(checkout.lock.parent()?) || path.iter().any(|it| it == ".git");
+        (!is_gits).then_some(checkout)
+    }
+}
+
+impl Checkout {
+    /// Any program can pose as git, so each step back is judged as a change of the job's own.
+    /// Returns whether every step was taken back.
+    pub fn undo(self, allows: impl Fn(&Path, Change) -> bool) -> bool {
+        let allowed = |path: &Path, change| {
+            let entry = Entry::at(path)?;
+            if allows(&entry.path, change) {
+                Ok(entry)
+            } else {
+                Err(io::Error::from(io::ErrorKind::PermissionDenied))
+            }
+        };
+        let undo = |step: Step| match step {
+            Step::Created(path) => delete(&allowed(&path, Change::Remove)?),
+            Step::Removed(path, old) => restore(&old, |change| allowed(&path, change)),
+        };
+        let failures = self.steps.into_iter().rev().map(undo).filter(Result::is_err);
+        failures.count() == 0
+    }
+}
+
+fn delete(Entry { folder, name, .. }: &Entry) -> io::Result<()> {
+    let as_file = fs::unlinkat(folder, name, AtFlags::empty());
+    Ok(as_file.or_else(|_| fs::unlinkat(folder, name, AtFlags::REMOVEDIR))?)
+}
+
+fn restore(old: &OwnedFd, place: impl Fn(Change) -> io::Result<Entry>) -> io::Result<()> {
+    let raw_mode = fs::fstat(old)?.st_mode;
+    let mode = Mode::from_raw_mode(raw_mode & 0o777);
+    match FileType::from_raw_mode(raw_mode) {
+        FileType::Directory => {
+            let Entry { folder, name, .. } = place(Change::MakeFolder)?;
+            Ok(fs::mkdirat(folder, name, mode)?)
+        }
+        FileType::Symlink => {
+            let Entry { folder, name, .. } = place(Change::PlaceOther)?;
+            Ok(fs::symlinkat(fs::readlinkat(old, "", [])?, folder, name)?)
+        }
+        FileType::RegularFile => {
+            let Entry { folder, name, .. } = place(Change::Write)?;
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mut from = File::open(caller::handle(old))?;
+            let mut to = File::from(fs::openat(folder, name, flags, mode)?);
+            io::copy(&mut from, &mut to)?;
+            to.set_permissions(Permissions::from_mode(mode.bits()))?;
+            to.set_modified(from.metadata()?.modified()?)
+        }
+        _ => Err(io::ErrorKind::Unsupported.into()),
+    }
+}
+
+/// Returns how many steps may be kept. The job has started by now, and so keeps its own limit.
+fn raise_descriptor_limit() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(MAX_STEPS, |most| most.min(MAX_STEPS));
+    let is_raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
+    let limit = if is_raised { wanted } else { current.unwrap_or(wanted) };
+    limit.saturating_sub(SPARE_DESCRIPTORS) as usize
+}

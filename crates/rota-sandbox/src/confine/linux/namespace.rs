@@ -1,0 +1,106 @@
+//! A mount namespace of a child's own, where the system lets this user have one.
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags};
+use rustix::process::{chdir, getegid, geteuid};
+
+use crate::Program;
+use crate::shortage::is_shortage;
+
+/// One change to the child's view of the files. It is made between `fork` and `exec`, where
+/// nothing may be allocated.
+#[derive(Clone)]
+pub(super) enum Step {
+    /// Puts an empty folder over this one. Relative paths then start from the covered folder.
+    Cover(CString),
+    MakeFolder(CString),
+    MakeFile(CString, Vec<u8>),
+    Bind {
+        from: CString,
+        to: CString,
+    },
+    MakeReadOnly(CString),
+    ChangeFolder(CString),
+}
+
+/// Has `command` take `steps` in a new namespace. Does nothing if the system allows none.
+pub(super) fn enter_if_allowed(command: &mut Command, steps: Vec<Step>) -> io::Result<()> {
+    // A process cannot leave a namespace that then proves useless, so another one tries first.
+    let args = vec!["-c".into(), ":".into()];
+    let mut trial = Program { command: "/bin/sh".into(), args, ..Program::default() }.to_command();
+    attach(&mut trial, steps.iter().take(1).cloned().collect());
+    match trial.status() {
+        Ok(status) if status.success() => attach(command, steps),
+        Err(error) if is_shortage(&error) => return Err(error),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Root takes no user namespace, since it would lose the use of other users' files there.
+pub(super) fn needs_user_namespace() -> bool {
+    !geteuid().is_root()
+}
+
+pub(super) fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+#[expect(unsafe_code, reason = "the namespace must be the child's and not its supervisor's")]
+fn attach(command: &mut Command, steps: Vec<Step>) {
+    // An ordinary user writes these to stay themselves in the user namespace that a mount needs.
+    let same = |id: u32| format!("{id} {id} 1");
+    let mut identity = Vec::new();
+    if needs_user_namespace() {
+        identity = vec![
+            (c"/proc/self/setgroups", "deny".into()),
+            (c"/proc/self/uid_map", same(geteuid().as_raw())),
+            (c"/proc/self/gid_map", same(getegid().as_raw())),
+        ];
+    }
+    // SAFETY: `enter` only makes system calls, so it is safe between `fork` and `exec`.
+    unsafe { command.pre_exec(move || enter(&identity, &steps)) };
+}
+
+#[expect(unsafe_code, reason = "`unshare` has no safe wrapper")]
+fn enter(identity: &[(&CStr, String)], steps: &[Step]) -> io::Result<()> {
+    let user = if identity.is_empty() { 0 } else { libc::CLONE_NEWUSER };
+    // SAFETY: neither flag parts this thread from descriptors or memory that it shares.
+    if unsafe { libc::unshare(libc::CLONE_NEWNS | user) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    for (file, text) in identity {
+        write(file, OFlags::empty(), text.as_bytes())?;
+    }
+    // Otherwise the next mount would spread to the rest of the system.
+    mount::mount_change(c"/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM)?;
+    Ok(steps.iter().try_for_each(take)?)
+}
+
+fn take(step: &Step) -> rustix::io::Result<()> {
+    match step {
+        Step::Cover(folder) => {
+            chdir(&**folder)?;
+            mount::mount(c"tmpfs", &**folder, c"tmpfs", MountFlags::empty(), c"mode=700")
+        }
+        Step::MakeFolder(path) => rustix::fs::mkdir(&**path, Mode::RWXU),
+        Step::MakeFile(path, bytes) => write(path, OFlags::CREATE | OFlags::EXCL, bytes),
+        Step::Bind { from, to } => mount::mount_bind_recursive(&**from, &**to),
+        Step::MakeReadOnly(folder) => {
+            mount::mount_remount(&**folder, MountFlags::BIND | MountFlags::RDONLY, c"")
+        }
+        Step::ChangeFolder(folder) => chdir(&**folder),
+    }
+}
+
+fn write(path: &CStr, flags: OFlags, bytes: &[u8]) -> rustix::io::Result<()> {
+    let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
+    rustix::io::write(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?, bytes).map(drop)
+}
