@@ -25,6 +25,7 @@ mod sandbox;
 mod sandbox_limits;
 mod sandbox_processes;
 mod snapshots;
+mod tutorial;
 mod web;
 mod workbench;
 mod worktrees;

@@ -1,4 +1,4 @@
-//! Prints the table of costs in `docs/schedules.md`.
+//! Prints the table of costs in `docs/performance.md`.
 
 use std::hint::black_box;
 use std::time::Instant;
