@@ -1,9 +1,8 @@
 //! Reading a plan's fields and filters from a door's arguments.
 
 use rota_core::fields::{Fields, Object};
-use rota_core::plan::{Policy, RunAs};
+use rota_core::plan::PolicyField;
 use rota_core::text::nearest;
-use serde_json::json;
 
 use crate::ops::{ListPlans, MAX_PAGE};
 
@@ -45,7 +44,7 @@ pub fn plan_fields(fields: &mut Fields, own: &[&str]) -> Object {
         let meant = nearest(name, own.iter().chain(PLAN_FIELDS).copied());
         if SCHEDULE_KEYS.contains(&name.as_str()) {
             fields.refuse("schedule", format!("{name} belongs inside schedule; or use when"));
-        } else if json!(Policy::default_for(RunAs::Agent)).get(name).is_some() {
+        } else if PolicyField::named(name).is_some() {
             fields.refuse("policy", format!("{name} belongs inside policy"));
         } else if let Some(meant) = meant.filter(|meant| own.contains(meant)) {
             fields.refuse(meant, format!("an unknown field was sent; did you mean {meant}?"));

@@ -1,6 +1,6 @@
 //! Enums that are spelled as fixed words in JSON, in SQL and on the command line.
 
-/// Declares such an enum, with `ALL`, `as_str`, `Display`, `FromStr` and serde.
+/// Declares such an enum, with `ALL`, `WORDS`, `as_str`, `Display`, `FromStr` and serde.
 #[macro_export]
 macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
@@ -15,6 +15,7 @@ macro_rules! string_enum {
 
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
+            pub const WORDS: &[&str] = &[$($word),+];
 
             pub fn as_str(self) -> &'static str {
                 match self {
@@ -36,7 +37,7 @@ macro_rules! string_enum {
                 $(if $crate::string_enum::same(given, $word) {
                     return Ok(Self::$variant);
                 })+
-                Err(format!("must be one of: {}", [$($word),+].join(", ")))
+                Err(format!("must be one of: {}", Self::WORDS.join(", ")))
             }
         }
     };

@@ -14,6 +14,7 @@ mod migrate;
 mod next;
 mod plan_flags;
 mod plans;
+mod policy_flags;
 mod rotate;
 mod runs;
 mod save;

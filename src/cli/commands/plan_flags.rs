@@ -9,6 +9,7 @@ use rota_core::fields::Object;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::policy_flags::PolicyFlags;
 use crate::host::{Host, resolved};
 
 #[derive(Args, Serialize)]
@@ -81,74 +82,11 @@ pub struct PlanFlags {
 
 const AGENT: &str = "Agent plans";
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Policy")]
-struct PolicyFlags {
-    /// While an earlier run is unfinished: skip (the default for slots), queue (one waits), all
-    /// (each waits; the default for events), allow or replace
-    #[arg(long, value_name = "RULE")]
-    overlap: Option<String>,
-    /// After downtime, which slots to run: latest (the default), all or skip
-    #[arg(long, value_name = "RULE")]
-    missed: Option<String>,
-    /// Skip a slot that is older than this; 24h by default
-    #[arg(long, value_name = "PERIOD")]
-    max_late: Option<String>,
-    /// End after this many runs
-    #[arg(long, value_name = "N")]
-    max_runs: Option<String>,
-    /// Run at most this often in a day
-    #[arg(long, value_name = "N")]
-    max_runs_per_day: Option<String>,
-    /// Start up to this much later than each slot
-    #[arg(long, value_name = "PERIOD")]
-    jitter: Option<String>,
-    /// Run only within these hours, such as 08:00-22:00
-    #[arg(long, value_name = "HOURS")]
-    active_hours: Option<String>,
-    /// The deadline for a whole run; 30m by default
-    #[arg(long, value_name = "PERIOD")]
-    timeout: Option<String>,
-    /// Further tries after a fault that passes; by default an agent waits it out, and a script has 0
-    #[arg(long, value_name = "N")]
-    retries: Option<String>,
-    /// Models to try next
-    #[arg(long, value_name = "PROVIDER/MODEL,…", value_delimiter = ',')]
-    fallbacks: Option<Vec<String>>,
-    /// The most that one run may spend
-    #[arg(long, value_name = "USD")]
-    run_usd: Option<String>,
-    /// The most that the plan may spend in a day
-    #[arg(long, value_name = "USD")]
-    day_usd: Option<String>,
-    /// Shell text that runs first: status 0 goes on, 1 skips the run
-    #[arg(long, value_name = "SHELL")]
-    precheck: Option<String>,
-    /// Shell text that gets the output, and fails the run unless its status is 0
-    #[arg(long, value_name = "SHELL")]
-    verify: Option<String>,
-    /// Let the sandbox use the network; needs --permission auto
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true")]
-    network: Option<String>,
-    /// Give each run a git worktree of its own
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true")]
-    worktree: Option<String>,
-    /// When to tell the channels: always (the default), failure or never
-    #[arg(long, value_name = "RULE")]
-    deliver_on: Option<String>,
-    /// Any policy key, such as max_rounds=10 or approval_timeout=2h
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
-    #[serde(skip)]
-    policy: Vec<(String, String)>,
-}
-
 impl PlanFlags {
     /// Refuses a policy key that is given twice, since only one of its values could hold.
     pub fn check(&self) -> Result<()> {
-        let mut keys = given(&self.policy_flags, &[]);
-        let mut pairs = self.policy_flags.policy.iter();
+        let mut keys = self.policy_flags.named.clone();
+        let mut pairs = self.policy_flags.pairs.iter();
         match pairs.find(|(key, _)| keys.insert(key.clone(), Value::Null).is_some()) {
             Some((key, _)) => Err(Error::invalid(&format!("policy.{key}"), "is given twice")),
             None => Ok(()),
@@ -167,8 +105,8 @@ impl PlanFlags {
         if self.target_binding_id.is_some() {
             fields.entry("target_kind").or_insert("binding".into());
         }
-        let policy = given(&self.policy_flags, &self.policy_flags.policy);
-        let session = given(&(), &self.session_settings);
+        let policy = given(&self.policy_flags.named, &self.policy_flags.pairs);
+        let session = given(&Object::new(), &self.session_settings);
         for (name, object) in [("policy", policy), ("session_settings", session)] {
             if !object.is_empty() {
                 fields.insert(name.into(), object.into());
@@ -196,7 +134,7 @@ fn given(flags: &impl Serialize, pairs: &[(String, String)]) -> Object {
     fields
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn pair(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((_, "")) => Err("the value is missing; `rota edit --clear KEY` resets a setting"),
         Some((key, value)) => Ok((field_name(key), value.to_owned())),

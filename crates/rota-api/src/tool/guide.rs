@@ -1,5 +1,6 @@
 //! What results teach a model, because the schema has no room for it.
 
+use rota_core::plan::{POLICY_FIELDS, PolicyField, ValueKind};
 use serde_json::{Value, json};
 
 use super::mode::Mode;
@@ -38,30 +39,7 @@ pub fn example(mode: Mode) -> Value {
 /// The settings that create and update accept beyond those in the schema.
 pub fn settings() -> Value {
     json!({
-        "policy": {
-            "overlap": "while a run is unfinished, a slot or event is: skip, queue (one waits), all (each waits), allow, replace",
-            "missed": "after downtime run: latest, all, skip",
-            "max_late": "an older slot is skipped; a period such as 90s, 30m or 24h",
-            "max_runs": "the plan ends after this many",
-            "jitter": "a period; the most that a start is delayed at random",
-            "active_hours": "such as 08:00-22:00, in the plan's zone",
-            "max_runs_per_day": "a number",
-            "timeout": "a period, for the whole run",
-            "retries": "further tries after a fault that passes; unset, an agent run waits it out",
-            "fallbacks": "provider/model names to try next",
-            "suspend_after_failures": "failures in a row",
-            "max_rounds": "model calls in a run",
-            "max_tool_calls": "in a run",
-            "max_result_bytes": "of tool results in a run",
-            "run_usd": "hard cap for a run",
-            "day_usd": "hard cap for a day",
-            "approval_timeout": "a period; then the answer is no",
-            "precheck": "shell text; exit 0 goes on with its output as context, 1 skips the run",
-            "verify": "shell text given the output on stdin; non-zero fails the run",
-            "network": "true allows the network in the sandbox; needs permission auto",
-            "worktree": "true gives each run a fresh git worktree",
-            "deliver_on": "always, failure, never",
-        },
+        "policy": Value::from_iter(POLICY_FIELDS.iter().map(|field| (field.name, explain(field)))),
         "session_settings": {
             "turn_settings": "{model_id, effort_id, service_tier_id}, the same as the model fields; null unpins the model",
             "progress_card_enabled": "true or false",
@@ -76,4 +54,17 @@ pub fn settings() -> Value {
         "chat_id": "one of a chat channel's configured chats",
         "clear": "on update, names to reset to their defaults, such as model or policy.max_runs",
     })
+}
+
+/// A field's description, and the form of its value where the description does not give that.
+fn explain(field: &PolicyField) -> String {
+    let form = match field.kind {
+        ValueKind::Choice(_) | ValueKind::Hours | ValueKind::Shell => return field.description(),
+        ValueKind::Period => "a period such as 90s, 30m or 24h",
+        ValueKind::Whole { .. } => "a whole number",
+        ValueKind::Dollars => "US dollars",
+        ValueKind::Models => "provider/model names",
+        ValueKind::Flag => "true or false",
+    };
+    format!("{} ({form})", field.description())
 }

@@ -5,7 +5,7 @@
 //! makes Gemini CLI drop the whole server. Claude Code cuts text at 2,048 characters.
 
 use rota_core::conversation::ToolSpec;
-use rota_core::plan::{DeliverOn, Missed, Overlap, Permission, PlanState, RunAs, TargetKind};
+use rota_core::plan::{POLICY_FIELDS, Permission, PlanState, RunAs, TargetKind, ValueKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -171,21 +171,30 @@ fn schedule() -> Value {
 }
 
 fn policy() -> Value {
+    let listed = POLICY_FIELDS.iter().filter_map(|field| {
+        let mut schema = policy_value(field.kind);
+        match field.tool_summary? {
+            "" => {}
+            summary => schema["description"] = summary.into(),
+        }
+        Some((field.name, schema))
+    });
     json!({
         "type": "object",
         "description": "update merges. More keys in options",
-        "properties": {
-            "max_runs": whole("End after this many"),
-            "timeout": text("Such as 30m"),
-            "active_hours": text("Such as 08:00-22:00"),
-            "overlap": choice(Overlap::ALL, "If still running"),
-            "missed": choice(Missed::ALL, "After downtime"),
-            "run_usd": {"type": "number", "description": "Cap per run"},
-            "day_usd": {"type": "number", "description": "Cap per day"},
-            "precheck": text("Shell text; exit 1 skips the run"),
-            "deliver_on": {"type": "string", "enum": DeliverOn::ALL},
-        },
+        "properties": Value::from_iter(listed),
     })
+}
+
+fn policy_value(kind: ValueKind) -> Value {
+    match kind {
+        ValueKind::Choice(words) => json!({"type": "string", "enum": words}),
+        ValueKind::Period | ValueKind::Hours | ValueKind::Shell => json!({"type": "string"}),
+        ValueKind::Whole { .. } => json!({"type": "integer"}),
+        ValueKind::Dollars => json!({"type": "number"}),
+        ValueKind::Models => json!({"type": "array", "items": {"type": "string"}}),
+        ValueKind::Flag => json!({"type": "boolean"}),
+    }
 }
 
 fn text(description: &str) -> Value {

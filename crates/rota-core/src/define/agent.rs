@@ -47,7 +47,7 @@ pub(super) fn check(
 
     let patience = &mut spec.policy.approval_timeout;
     if *patience == Policy::default_for(RunAs::Agent).approval_timeout
-        && !draft.policy.contains_key("approval_timeout")
+        && draft.policy.approval_timeout.is_none()
     {
         *patience = USUAL_APPROVAL_TIMEOUT;
     } else if patience.get() > MAX_APPROVAL_TIMEOUT.get() {

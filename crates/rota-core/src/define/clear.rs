@@ -1,7 +1,7 @@
 //! `clear`: the names of fields that an update resets.
 
 use super::{Diagnostics, PlanPatch};
-use crate::plan::{Policy, RunAs};
+use crate::plan::POLICY_FIELDS;
 use crate::text::listed;
 
 /// Refuses what cannot be cleared, and leaves each other name in one spelling.
@@ -15,21 +15,20 @@ pub(super) fn check(draft: &mut PlanPatch, is_update: bool, found: &mut Diagnost
     }
     let model = &draft.model;
     let mut clearable = vec![
-        ("model".to_owned(), model.model.is_some() || model.provider.is_some()),
-        ("effort".into(), model.effort.is_some()),
-        ("service_tier".into(), model.service_tier.is_some()),
-        ("timezone".into(), draft.timing.names_zone()),
-        ("schedule.end_at".into(), false),
-        ("project".into(), draft.project.is_some()),
-        ("tools".into(), draft.tools.is_some()),
-        ("permission".into(), draft.permission.is_some()),
-        ("deliver".into(), draft.deliver.is_some()),
-        ("chat_id".into(), draft.chat_id.is_some()),
-        ("session_settings".into(), false),
-        ("policy".into(), false),
+        ("model", model.model.is_some() || model.provider.is_some()),
+        ("effort", model.effort.is_some()),
+        ("service_tier", model.service_tier.is_some()),
+        ("timezone", draft.timing.names_zone()),
+        ("schedule.end_at", false),
+        ("project", draft.project.is_some()),
+        ("tools", draft.tools.is_some()),
+        ("permission", draft.permission.is_some()),
+        ("deliver", draft.deliver.is_some()),
+        ("chat_id", draft.chat_id.is_some()),
+        ("session_settings", false),
+        ("policy", false),
     ];
-    let policy = Policy::default_for(RunAs::Agent).to_object();
-    clearable.extend(policy.keys().map(|k| (format!("policy.{k}"), draft.policy.contains_key(k))));
+    clearable.extend(POLICY_FIELDS.iter().map(|field| (field.path, draft.policy.has(field))));
 
     for name in names {
         let name = match name.as_str() {
@@ -39,12 +38,12 @@ pub(super) fn check(draft: &mut PlanPatch, is_update: bool, found: &mut Diagnost
         let is_meant =
             |path: &str| path == name || path.split_once('.').is_some_and(|p| p.1 == name);
         match clearable.iter().find(|(path, _)| is_meant(path)) {
-            Some((path, false)) => draft.clear.push(path.clone()),
+            Some((path, false)) => draft.clear.push((*path).into()),
             Some((path, true)) => {
                 found.refuse("clear", format!("{path} is both given and cleared"))
             }
             None => {
-                let paths = listed(clearable.iter().map(|(path, _)| path));
+                let paths = listed(clearable.iter().map(|(path, _)| *path));
                 found.refuse("clear", format!("may name only: {paths}"));
             }
         }

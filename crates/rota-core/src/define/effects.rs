@@ -7,7 +7,8 @@ use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::builtin::{Builtin, OWN_SERVER};
 use crate::firing;
 use crate::plan::{
-    Overlap, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches, named_server,
+    Overlap, POLICY_FIELDS, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches,
+    named_server,
 };
 use crate::rights::Role;
 use crate::step::uses_the_network_in_vain;
@@ -74,10 +75,10 @@ fn kind_of_run(spec: &PlanSpec, found: &mut Diagnostics) {
         if spec.target != Target::NewTopic {
             found.refuse("target_kind", "only a plan with run_as agent has a thread");
         }
-        let defaults = Policy::default_for(run_as).to_object();
-        for (key, value) in spec.policy.to_object() {
-            if !Policy::applies(&key, run_as) && defaults.get(&key) != Some(&value) {
-                found.refuse(&format!("policy.{key}"), &why);
+        let defaults = Policy::default_for(run_as);
+        for field in POLICY_FIELDS.iter().filter(|field| !field.applies(run_as)) {
+            if field.differs(&spec.policy, &defaults) {
+                found.refuse(field.path, &why);
             }
         }
     }

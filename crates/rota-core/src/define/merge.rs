@@ -3,14 +3,13 @@
 use std::path::{Component, Path};
 
 use rota_schedule::Rule;
-use serde_json::Value;
 
 use super::patch::Session;
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::id::ThreadId;
 use crate::plan::{
-    Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, RunAs, Target, TargetKind,
-    ToolFilter,
+    Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyPatch, RunAs, Target,
+    TargetKind, ToolFilter,
 };
 use crate::rights::Role;
 use crate::settings::Settings;
@@ -268,32 +267,28 @@ fn policy(
     stored: Option<&PlanSpec>,
     source: Option<&PlanSpec>,
 ) -> Policy {
-    let mut base = Policy::default_on(run_as, rule);
+    let mut policy = Policy::default_on(run_as, rule);
     if let Some(source) = source.filter(|_| run_as == RunAs::Agent) {
-        base.run_usd = source.policy.run_usd;
-        base.day_usd = source.policy.day_usd;
-        base.network = source.policy.network && permission >= Permission::Auto;
+        policy.run_usd = source.policy.run_usd;
+        policy.day_usd = source.policy.day_usd;
+        policy.network = source.policy.network && permission >= Permission::Auto;
     }
-    if stored.is_none() && draft.policy.is_empty() {
-        return base;
-    }
-    let mut merged = base.to_object();
     if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
         // What was a default under the old kind of rule gives way to the new kind's.
-        let [old_usual, usual] =
-            [&stored.schedule, rule].map(|rule| Policy::default_on(run_as, rule).to_object());
-        let kept = stored.policy.to_object().into_iter().filter(|(key, value)| {
-            let was_usual = old_usual.get(key) == Some(value) && usual.get(key) != Some(value);
+        let [old_usual, usual] = [&stored.schedule, rule].map(|it| Policy::default_on(run_as, it));
+        let kept = PolicyPatch::from(stored.policy.clone()).filter(|field| {
+            let was_usual =
+                !field.differs(&stored.policy, &old_usual) && field.differs(&stored.policy, &usual);
             let outlived =
-                stored.run_as != run_as && (key == "retries" || !Policy::applies(key, run_as));
-            !outlived && !was_usual && !draft.clears(&format!("policy.{key}"))
+                stored.run_as != run_as && (field.name == "retries" || !field.applies(run_as));
+            !outlived && !was_usual && !draft.clears(field.path)
         });
-        merged.extend(kept);
+        kept.apply_to(&mut policy);
     }
     // A zero where nothing is counted is true as it stands, so it is filler.
-    let given = draft.policy.clone().into_iter();
-    merged.extend(
-        given.filter(|(key, value)| Policy::applies(key, run_as) || value.as_f64() != Some(0.0)),
-    );
-    serde_json::from_value(Value::Object(merged)).unwrap_or(base)
+    let given = draft.policy.clone();
+    given
+        .filter(|field| field.applies(run_as) || !draft.zeros.contains(&field.name))
+        .apply_to(&mut policy);
+    policy
 }

@@ -15,10 +15,11 @@ mod timing;
 mod whole;
 mod zero;
 
+pub use crate::plan::MAX_INSTRUCTIONS_BYTES;
 use jiff::Timestamp;
 pub use merge::unknown_project;
 pub use model::ModelResolver;
-pub use patch::{MAX_INSTRUCTIONS_BYTES, PlanPatch};
+pub use patch::PlanPatch;
 pub use timing::Timing;
 pub use whole::define_whole;
 

@@ -1,20 +1,13 @@
 //! A plan's fields as they were sent: read, but not yet judged.
 
-use std::str::FromStr;
-
-use rota_schedule::{ActiveHours, Period};
-use serde_json::{Value, json};
-
 use super::timing::Timing;
 use crate::error::FieldError;
 use crate::fields::{Fields, Object};
-use crate::money::Usd;
 use crate::plan::{
-    ContextMode, DeliverOn, Missed, ModelFields, Overlap, Permission, RunAs, TargetKind,
+    ContextMode, MAX_INSTRUCTIONS_BYTES, ModelFields, Permission, PolicyPatch, RunAs, TargetKind,
 };
 use crate::rights::{Actor, CallingThread};
 
-pub const MAX_INSTRUCTIONS_BYTES: usize = 48 << 10;
 const MAX_NAME_CHARS: usize = 200;
 
 #[derive(Clone, Debug)]
@@ -33,9 +26,8 @@ pub struct PlanPatch {
     pub(super) deliver: Option<Vec<String>>,
     pub(super) chat_id: Option<String>,
     pub(super) session: Session,
-    /// The keys that were given, each with a value that a policy can hold.
-    pub(super) policy: Object,
-    /// The keys of `policy` that were given as zero, which they cannot hold.
+    pub(super) policy: PolicyPatch,
+    /// The keys of `policy` that were given as zero, which most of them cannot hold.
     pub(super) zeros: Vec<&'static str>,
     pub(super) clear: Vec<String>,
     pub(super) faults: Vec<FieldError>,
@@ -80,7 +72,7 @@ impl PlanPatch {
             policy: fields
                 .object("policy", |policy| {
                     zeros = super::zero::keys_in(policy);
-                    read_policy(policy)
+                    PolicyPatch::read(policy)
                 })
                 .unwrap_or_default(),
             zeros,
@@ -114,8 +106,7 @@ impl PlanPatch {
 
     /// Whether judging it may need to know a provider's models.
     pub fn may_choose_model(&self, is_new: bool) -> bool {
-        let names_one =
-            self.model != ModelFields::default() || self.policy.contains_key("fallbacks");
+        let names_one = self.model != ModelFields::default() || self.policy.fallbacks.is_some();
         match self.run_as {
             Some(RunAs::Agent) => true,
             Some(RunAs::Script | RunAs::Notify) => false,
@@ -170,54 +161,4 @@ fn read_session(fields: &mut Fields) -> Session {
         completion_mention_enabled: fields.flag("completion_mention_enabled"),
         message_context_mode: fields.parsed("message_context_mode"),
     }
-}
-
-fn read_policy(fields: &mut Fields) -> Object {
-    const MILLION: u32 = 1_000_000;
-    let given = json!({
-        "overlap": fields.parsed::<Overlap>("overlap"),
-        "missed": fields.parsed::<Missed>("missed"),
-        "max_late": read_period(fields, "max_late"),
-        "max_runs": fields.positive("max_runs", 1000 * MILLION),
-        "jitter": read_period(fields, "jitter"),
-        "active_hours": fields.parsed::<ActiveHours>("active_hours"),
-        "max_runs_per_day": fields.positive("max_runs_per_day", MILLION),
-        "timeout": read_period(fields, "timeout"),
-        "retries": fields.count("retries", 100_u32),
-        "fallbacks": fields.list("fallbacks"),
-        "suspend_after_failures": fields.positive("suspend_after_failures", MILLION),
-        "max_rounds": fields.positive("max_rounds", 10_000_u32),
-        "max_tool_calls": fields.count("max_tool_calls", 100_000_u32),
-        "max_result_bytes": fields.positive("max_result_bytes", 256_u32 << 20),
-        "run_usd": read_dollars(fields, "run_usd"),
-        "day_usd": read_dollars(fields, "day_usd"),
-        "approval_timeout": read_period(fields, "approval_timeout"),
-        "precheck": read_shell(fields, "precheck"),
-        "verify": read_shell(fields, "verify"),
-        "network": fields.flag("network"),
-        "worktree": fields.flag("worktree"),
-        "deliver_on": fields.parsed::<DeliverOn>("deliver_on"),
-    });
-    let Value::Object(mut given) = given else { return Object::new() };
-    given.retain(|_, value| !value.is_null());
-    given
-}
-
-/// No setting takes a length of zero, so that means left out.
-fn read_period(fields: &mut Fields, name: &'static str) -> Option<Period> {
-    let word = fields.setting(name).filter(|word| word != "0")?;
-    let period = Period::from_str(&word).map_err(|refusal| fields.refuse(name, refusal.message));
-    period.ok().filter(|period| !period.get().is_zero())
-}
-
-fn read_dollars(fields: &mut Fields, name: &'static str) -> Option<Usd> {
-    let dollars = Usd::from_dollars(fields.number(name)?);
-    if dollars.is_none() {
-        fields.refuse(name, "must be US dollars, from 0 to 1000000");
-    }
-    dollars
-}
-
-fn read_shell(fields: &mut Fields, name: &'static str) -> Option<String> {
-    fields.text(name, MAX_INSTRUCTIONS_BYTES).filter(|text| text.trim() != "null")
 }

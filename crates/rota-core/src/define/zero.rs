@@ -5,24 +5,16 @@ use serde_json::Value;
 
 use super::{Context, Diagnostics, PlanPatch};
 use crate::fields::Fields;
-
-/// Each key, and what to do instead.
-const KEYS: &[(&str, &str)] = &[
-    ("max_runs", "pause the plan to stop it, or clear max_runs for no limit"),
-    ("max_runs_per_day", "pause the plan to stop it, or clear max_runs_per_day for no limit"),
-    ("suspend_after_failures", "give a large number to keep a failing plan running"),
-    ("max_late", "set missed to skip to leave out late slots, or give a longer period"),
-    ("timeout", "every run has a deadline, so give a period such as 12h"),
-    ("approval_timeout", "every wait has a deadline, so give a period such as 7d"),
-    ("max_rounds", "every run has this limit, so give a larger number"),
-    ("max_result_bytes", "every run has this limit, so give a larger number"),
-];
+use crate::plan::{POLICY_FIELDS, ValueKind};
 
 /// No jitter is just what a jitter of zero says.
 const JITTER: &str = "jitter";
 
 pub(super) fn keys_in(policy: &Fields) -> Vec<&'static str> {
-    let keys = KEYS.iter().map(|(key, _)| *key).chain([JITTER]);
+    let amounts = POLICY_FIELDS.iter().filter(|field| {
+        matches!(field.kind, ValueKind::Whole { .. } | ValueKind::Period | ValueKind::Dollars)
+    });
+    let keys = amounts.map(|field| field.name);
     keys.filter(|key| policy.peek(key).is_some_and(is_zero)).collect()
 }
 
@@ -40,11 +32,13 @@ pub(super) fn check(draft: &mut PlanPatch, cx: Context<'_>, found: &mut Diagnost
             false => draft.clear.push(JITTER.into()),
         }
     }
-    for (key, advice) in KEYS.iter().filter(|(key, _)| draft.zeros.contains(key)) {
-        if cx.actor.is_model() {
-            found.warn(format!("policy.{key} cannot be 0, so it was left out."));
-        } else {
-            found.refuse(&format!("policy.{key}"), format!("must be above 0; {advice}"));
+    for field in POLICY_FIELDS.iter().filter(|field| draft.zeros.contains(&field.name)) {
+        match field.zero_advice {
+            None => {}
+            Some(_) if cx.actor.is_model() => {
+                found.warn(format!("{} cannot be 0, so it was left out.", field.path));
+            }
+            Some(advice) => found.refuse(field.path, format!("must be above 0; {advice}")),
         }
     }
 }

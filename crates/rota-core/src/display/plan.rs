@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::plan::{PlanState, Policy, Suspension};
+use crate::plan::{POLICY_FIELDS, PlanState, Policy, Suspension};
 
 /// A schedule's text, less the zone where that is the reader's own.
 pub fn schedule(text: &str, zone: &str) -> String {
@@ -29,11 +29,10 @@ pub fn halt(state: PlanState, why: Option<Suspension>, stranded: bool) -> Option
 
 /// The keys and values of the settings that are not at their defaults.
 pub fn settings(policy: &Policy, defaults: &Policy) -> Vec<(String, String)> {
-    let defaults = defaults.to_object();
-    let changed = policy.to_object().into_iter().filter(|(key, it)| defaults.get(key) != Some(it));
+    let changed = POLICY_FIELDS.iter().filter(|field| field.differs(policy, defaults));
     let spell = |value| match value {
         Value::String(text) => text,
         value => value.to_string(),
     };
-    changed.map(|(key, value)| (key, spell(value))).collect()
+    changed.map(|field| (field.name.into(), spell(field.value_in(policy)))).collect()
 }

@@ -1,8 +1,17 @@
-use rota_schedule::{ActiveHours, Period, Rule};
-use serde::{Deserialize, Serialize};
+//! A plan's policy: its limits, and what happens when something goes wrong.
+//!
+//! Each field is declared once, below. Its flag, its place in the schemas, in the MCP tool and in
+//! the web form, and how it is read and merged all derive from that.
 
+mod field;
+mod macros;
+
+use rota_schedule::{ActiveHours, Period, Rule};
+
+pub use self::field::{FormField, PolicyField, ValueKind};
+use self::field::{PolicyValue, choices};
+use self::macros::policy;
 use super::RunAs;
-use crate::fields::Object;
 use crate::money::Usd;
 use crate::string_enum;
 
@@ -36,89 +45,168 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Policy {
-    pub overlap: Overlap,
-    pub missed: Missed,
-    pub max_late: Period,
-    pub max_runs: Option<u32>,
-    pub jitter: Option<Period>,
-    pub active_hours: Option<ActiveHours>,
-    pub max_runs_per_day: Option<u32>,
-    pub timeout: Period,
-    /// `None` waits for a fault to pass, however many tries that takes.
-    pub retries: Option<u32>,
-    /// `provider/model` names.
-    pub fallbacks: Vec<String>,
-    pub suspend_after_failures: u32,
-    pub max_rounds: u32,
-    pub max_tool_calls: u32,
-    pub max_result_bytes: u32,
-    pub run_usd: Option<Usd>,
-    pub day_usd: Option<Usd>,
-    pub approval_timeout: Period,
-    pub precheck: Option<String>,
-    pub verify: Option<String>,
-    pub network: bool,
-    pub worktree: bool,
-    pub deliver_on: DeliverOn,
+choices!(Overlap, Missed, DeliverOn);
+
+const DAY: Period = Period::from_secs(24 * 3600);
+const WEEK: Period = Period::from_secs(7 * 24 * 3600);
+
+policy! {
+    /// While an earlier run is unfinished: skip (the default for slots), queue (one waits), all
+    /// (each waits; the default for events), allow or replace
+    overlap: Overlap = Overlap::Skip
+        => in_tool("If still running").in_form(5, "If the last run is unfinished").options(&[
+            ("", "Skip a slot, and queue every event"),
+            ("skip", "Skip the new run"),
+            ("queue", "Queue one run"),
+            ("all", "Queue every run"),
+            ("allow", "Run both"),
+            ("replace", "Replace the old run"),
+        ]);
+
+    /// After downtime, which slots to run: latest (the default), all or skip
+    missed: Missed = Missed::Latest
+        => in_tool("After downtime").in_form(6, "After downtime").options(&[
+            ("latest", "Run the latest slot"),
+            ("all", "Run every missed slot"),
+            ("skip", "Skip them"),
+        ]);
+
+    /// Skip a slot that is older than this
+    max_late: Period = DAY
+        => if_zero("set missed to skip to leave out late slots, or give a longer period");
+
+    /// End after this many runs
+    max_runs: Option<u32> = None, 1..=1_000_000_000
+        => if_zero("pause the plan to stop it, or clear max_runs for no limit")
+            .in_tool("End after this many")
+            .in_form(8, "End after this many runs").placeholder("Never");
+
+    /// Start up to this much later than each slot
+    jitter: Option<Period> = None;
+
+    /// Run only within these hours, such as 08:00-22:00
+    active_hours: Option<ActiveHours> = None
+        => in_tool("Such as 08:00-22:00")
+            .in_form(7, "Active hours").placeholder("All, or such as 08:00-22:00");
+
+    /// Run at most this often in a day
+    max_runs_per_day: Option<u32> = None, 1..=1_000_000
+        => if_zero("pause the plan to stop it, or clear max_runs_per_day for no limit");
+
+    /// The deadline for a whole run
+    timeout: Period = Period::from_secs(30 * 60)
+        => if_zero("every run has a deadline, so give a period such as 12h")
+            .in_tool("Such as 30m")
+            .in_form(3, "Timeout").placeholder("30m");
+
+    /// Further tries after a fault that passes; by default an agent waits it out, and a script has 0
+    retries: Option<u32> = None, 0..=100, for Agent | Script
+        => in_form(4, "Retries").placeholder("Wait out an outage; 0 for a script");
+
+    /// Models to try next
+    fallbacks: Vec<String> = Vec::new(), for Agent;
+
+    /// Suspend the plan after this many failures in a row
+    suspend_after_failures: u32 = 10, 1..=1_000_000
+        => without_flag().if_zero("give a large number to keep a failing plan running");
+
+    /// The most model calls in one run
+    max_rounds: u32 = 50, 1..=10_000, for Agent
+        => without_flag().if_zero("every run has this limit, so give a larger number");
+
+    /// The most tool calls in one run
+    max_tool_calls: u32 = 200, 0..=100_000, for Agent => without_flag();
+
+    /// The most bytes of tool results in one run
+    max_result_bytes: u32 = 4 << 20, 1..=268_435_456, for Agent
+        => without_flag().if_zero("every run has this limit, so give a larger number");
+
+    /// The most that one run may spend
+    run_usd: Option<Usd> = None, for Agent
+        => in_tool("Cap per run").in_form(1, "Cap for a run, in dollars").placeholder("None");
+
+    /// The most that the plan may spend in a day
+    day_usd: Option<Usd> = None, for Agent
+        => in_tool("Cap per day").in_form(2, "Cap for a day, in dollars").placeholder("None");
+
+    /// How long to wait for an approval before the answer is no
+    approval_timeout: Period = DAY, for Agent
+        => without_flag().if_zero("every wait has a deadline, so give a period such as 7d");
+
+    /// Shell text that runs first: status 0 goes on with its output as context, 1 skips the run
+    precheck: Option<String> = None
+        => in_tool("Shell text; exit 1 skips the run")
+            .in_form(9, "Precheck").hint("Shell text run first. Exit 0 goes on, and 1 skips the run.");
+
+    /// Shell text that gets the output on standard input, and fails the run unless its status is 0
+    verify: Option<String> = None, for Agent | Script
+        => in_form(10, "Verify").hint("Shell text given the output. Any exit but 0 fails the run.");
+
+    /// Let the sandbox use the network; needs permission auto
+    network: bool = false => in_form(11, "Allow the network in the sandbox");
+
+    /// Give each run a git worktree of its own
+    worktree: bool = false, for Agent | Script
+        => in_form(12, "Use a fresh git worktree for each run");
+
+    /// When to tell the channels: always (the default), failure or never
+    deliver_on: DeliverOn = DeliverOn::Always
+        => in_tool("").in_form(0, "Send").options(&[
+            ("always", "Every result"),
+            ("failure", "Failures only"),
+            ("never", "Nothing"),
+        ]);
 }
 
 impl Policy {
-    /// Whether the setting `key` does anything for this kind of run.
-    pub fn applies(key: &str, run_as: RunAs) -> bool {
-        match key {
-            "fallbacks" | "max_rounds" | "max_tool_calls" | "max_result_bytes" | "run_usd"
-            | "day_usd" | "approval_timeout" => run_as == RunAs::Agent,
-            "retries" | "verify" | "worktree" => run_as != RunAs::Notify,
-            _ => true,
-        }
-    }
-
-    pub fn to_object(&self) -> Object {
-        match serde_json::to_value(self) {
-            Ok(serde_json::Value::Object(object)) => object,
-            _ => Object::new(),
-        }
+    /// The defaults of a plan that has slots.
+    pub fn default_for(run_as: RunAs) -> Self {
+        // A script that failed halfway may have had its effect.
+        Self { retries: (run_as == RunAs::Script).then_some(0), ..Self::default() }
     }
 
     /// The defaults of a plan with this rule. A slot that is skipped has a successor and an event
     /// has none, so events queue, and for longer.
     pub fn default_on(run_as: RunAs, rule: &Rule) -> Self {
-        const WEEK: Period = Period::from_secs(7 * 24 * 3600);
         match Self::default_for(run_as) {
             timed if rule.is_event() => Self { overlap: Overlap::All, max_late: WEEK, ..timed },
             timed => timed,
         }
     }
+}
 
-    /// The defaults of a plan that has slots.
-    pub fn default_for(run_as: RunAs) -> Self {
-        const DAY: Period = Period::from_secs(24 * 3600);
-        Self {
-            overlap: Overlap::Skip,
-            missed: Missed::Latest,
-            max_late: DAY,
-            max_runs: None,
-            jitter: None,
-            active_hours: None,
-            max_runs_per_day: None,
-            timeout: Period::from_secs(30 * 60),
-            // A script that failed halfway may have had its effect.
-            retries: (run_as == RunAs::Script).then_some(0),
-            fallbacks: Vec::new(),
-            suspend_after_failures: 10,
-            max_rounds: 50,
-            max_tool_calls: 200,
-            max_result_bytes: 4 << 20,
-            run_usd: None,
-            day_usd: None,
-            approval_timeout: DAY,
-            precheck: None,
-            verify: None,
-            network: false,
-            worktree: false,
-            deliver_on: DeliverOn::Always,
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fields::Fields;
+
+    #[test]
+    fn a_stored_policy_that_lacks_a_field_has_its_default() {
+        let stored: Policy = serde_json::from_value(json!({"max_rounds": 7})).unwrap();
+        assert_eq!(stored, Policy { max_rounds: 7, ..Policy::default() });
+        assert!(serde_json::from_value::<Policy>(json!({"max_rounds": "many"})).is_err());
+    }
+
+    #[test]
+    fn a_patch_changes_exactly_the_fields_that_were_given() {
+        let given = json!({"timeout": "5m", "retries": "0", "max_runs": 0, "verify": null});
+        let mut fields = Fields::new(given.as_object().unwrap().clone());
+        let mut policy = Policy { max_runs: Some(3), ..Policy::default() };
+        PolicyPatch::read(&mut fields).apply_to(&mut policy);
+        fields.finish().unwrap();
+        let (timeout, max_runs) = (Period::from_secs(300), Some(3));
+        assert_eq!(policy, Policy { timeout, max_runs, retries: Some(0), ..Policy::default() });
+    }
+
+    #[test]
+    fn a_choice_in_the_form_has_a_label_for_each_of_its_words() {
+        for field in &POLICY_FIELDS {
+            if let (ValueKind::Choice(words), Some(form)) = (field.kind, field.form) {
+                let labelled = form.options.iter().map(|it| it.0).filter(|it| !it.is_empty());
+                assert_eq!(Vec::from_iter(labelled), words, "{}", field.name);
+            }
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::fields::Object;
 use crate::id::{PlanId, ThreadId};
 use crate::string_enum;
 
+/// The limit for instructions, a message to a thread, and shell text in a policy.
+pub const MAX_INSTRUCTIONS_BYTES: usize = 48 << 10;
+
 string_enum! {
     #[derive(Default)]
     pub enum RunAs {

@@ -1,6 +1,8 @@
 //! The plan form's fields, in the order of the page. What they may hold is the engine's to judge.
 
-use rota_core::plan::{Policy, RunAs};
+use std::sync::LazyLock;
+
+use rota_core::plan::{FormField, POLICY_FIELDS, PolicyField, RunAs, ValueKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Control {
@@ -14,6 +16,7 @@ pub enum Control {
     Channels,
 }
 
+#[derive(Clone, Copy)]
 pub struct Field {
     /// Its path among a plan's fields.
     pub name: &'static str,
@@ -32,7 +35,7 @@ impl Field {
     pub fn applies(&self, run_as: RunAs) -> bool {
         match self.name {
             "model" | "effort" | "tools" | "target_kind" => run_as == RunAs::Agent,
-            _ => self.policy_key().is_none_or(|key| Policy::applies(key, run_as)),
+            _ => self.policy_key().and_then(PolicyField::named).is_none_or(|it| it.applies(run_as)),
         }
     }
 
@@ -66,27 +69,6 @@ const THREADS: Control = Control::Select(&[
     ("own_thread", "One that its runs share"),
 ]);
 
-const OCCASIONS: Control = Control::Select(&[
-    ("always", "Every result"),
-    ("failure", "Failures only"),
-    ("never", "Nothing"),
-]);
-
-const OVERLAPS: Control = Control::Select(&[
-    ("", "Skip a slot, and queue every event"),
-    ("skip", "Skip the new run"),
-    ("queue", "Queue one run"),
-    ("all", "Queue every run"),
-    ("allow", "Run both"),
-    ("replace", "Replace the old run"),
-]);
-
-const MISSES: Control = Control::Select(&[
-    ("latest", "Run the latest slot"),
-    ("all", "Run every missed slot"),
-    ("skip", "Skip them"),
-]);
-
 macro_rules! fields {
     ($($group:literal { $($name:literal: $label:literal, $control:expr, $placeholder:literal, $hint:literal;)+ })+) => {{
         use Control::*;
@@ -101,7 +83,25 @@ macro_rules! fields {
     }};
 }
 
-pub const FIELDS: &[Field] = fields! {
+pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    let mut policy: Vec<_> = POLICY_FIELDS.iter().filter_map(|it| Some((it, it.form?))).collect();
+    policy.sort_by_key(|(_, form)| form.position);
+    PLAN_FIELDS.iter().copied().chain(policy.into_iter().map(of_policy)).collect()
+});
+
+fn of_policy((field, form): (&PolicyField, FormField)) -> Field {
+    let FormField { label, placeholder, hint, options, .. } = form;
+    let control = match field.kind {
+        ValueKind::Choice(_) => Control::Select(options),
+        ValueKind::Shell => Control::Text,
+        ValueKind::Flag => Control::Flag,
+        _ => Control::Line,
+    };
+    let group = if field.name == "deliver_on" { "results" } else { "more" };
+    Field { name: field.path, group, label, control, placeholder, hint }
+}
+
+const PLAN_FIELDS: &[Field] = fields! {
     "work" {
         "run_as": "Kind", KINDS, "", "";
         "name": "Name", Line, "Morning digest", "";
@@ -121,20 +121,5 @@ pub const FIELDS: &[Field] = fields! {
     }
     "results" {
         "deliver": "Channels", Channels, "", "";
-        "policy.deliver_on": "Send", OCCASIONS, "", "";
-    }
-    "more" {
-        "policy.run_usd": "Cap for a run, in dollars", Line, "None", "";
-        "policy.day_usd": "Cap for a day, in dollars", Line, "None", "";
-        "policy.timeout": "Timeout", Line, "30m", "";
-        "policy.retries": "Retries", Line, "Wait out an outage; 0 for a script", "";
-        "policy.overlap": "If the last run is unfinished", OVERLAPS, "", "";
-        "policy.missed": "After downtime", MISSES, "", "";
-        "policy.active_hours": "Active hours", Line, "All, or such as 08:00-22:00", "";
-        "policy.max_runs": "End after this many runs", Line, "Never", "";
-        "policy.precheck": "Precheck", Text, "", "Shell text run first. Exit 0 goes on, and 1 skips the run.";
-        "policy.verify": "Verify", Text, "", "Shell text given the output. Any exit but 0 fails the run.";
-        "policy.network": "Allow the network in the sandbox", Flag, "", "";
-        "policy.worktree": "Use a fresh git worktree for each run", Flag, "", "";
     }
 };

@@ -91,7 +91,7 @@ impl Sheet {
     /// both changed a field, the stored value stays, and the fault that is returned has this one's.
     pub fn rebase(&mut self, was: &Self, stored: &Self) -> Vec<FieldError> {
         let mut clashes = Vec::new();
-        for Field { name, control, .. } in FIELDS {
+        for Field { name, control, .. } in FIELDS.iter() {
             let (own, was, stored) = (self.get(name), was.get(name), stored.get(name));
             let value = if *control == Control::Channels {
                 let has = |list: &str, item: &str| list.split(COMMA).any(|it| it == item);

@@ -1,0 +1,257 @@
+//! What a declaration says of one policy field, and how each type of value is read.
+
+use rota_schedule::{ActiveHours, Period};
+use serde_json::Value;
+
+use super::{POLICY_FIELDS, Policy};
+use crate::fields::{Fields, Object};
+use crate::money::Usd;
+use crate::plan::{MAX_INSTRUCTIONS_BYTES, RunAs};
+
+pub struct PolicyField {
+    pub name: &'static str,
+    /// Its name among a plan's fields, such as `policy.timeout`.
+    pub path: &'static str,
+    about: &'static str,
+    pub kind: ValueKind,
+    value: fn(&Policy) -> Value,
+    applies_to: &'static [RunAs],
+    pub has_flag: bool,
+    /// What to do instead of giving zero, if zero is refused.
+    pub zero_advice: Option<&'static str>,
+    /// A few words for the schema of `cron_manage`, if that lists the field.
+    pub tool_summary: Option<&'static str>,
+    pub form: Option<FormField>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ValueKind {
+    Choice(&'static [&'static str]),
+    Period,
+    Hours,
+    Whole {
+        min: u32,
+        max: u32,
+    },
+    Dollars,
+    Shell,
+    /// A list of `provider/model` names.
+    Models,
+    Flag,
+}
+
+/// How the web form shows a field.
+#[derive(Clone, Copy)]
+pub struct FormField {
+    /// The form shows lower positions first.
+    pub position: u8,
+    pub label: &'static str,
+    pub placeholder: &'static str,
+    pub hint: &'static str,
+    /// For a choice: each word and its label. The empty word stands for the default.
+    pub options: &'static [(&'static str, &'static str)],
+}
+
+impl PolicyField {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        POLICY_FIELDS.iter().find(|field| field.name == name)
+    }
+
+    /// Its description, with its default where that is a number or a period.
+    pub fn description(&self) -> String {
+        let about = self.about.trim();
+        match (self.kind, self.value_in(&Policy::default())) {
+            (ValueKind::Period, Value::String(period)) => format!("{about}; {period} by default"),
+            (ValueKind::Whole { .. }, Value::Number(n)) => format!("{about}; {n} by default"),
+            _ => about.to_owned(),
+        }
+    }
+
+    /// Its value as replies show it.
+    pub fn value_in(&self, policy: &Policy) -> Value {
+        (self.value)(policy)
+    }
+
+    pub fn differs(&self, one: &Policy, other: &Policy) -> bool {
+        self.value_in(one) != self.value_in(other)
+    }
+
+    /// Whether it does anything for this kind of plan.
+    pub fn applies(&self, run_as: RunAs) -> bool {
+        self.applies_to.contains(&run_as)
+    }
+}
+
+/// The parts of a declaration.
+impl PolicyField {
+    pub(super) const fn new(
+        name: &'static str,
+        path: &'static str,
+        about: &'static str,
+        kind: ValueKind,
+        value: fn(&Policy) -> Value,
+    ) -> Self {
+        let applies_to = RunAs::ALL;
+        Self {
+            name,
+            path,
+            about,
+            kind,
+            value,
+            applies_to,
+            has_flag: true,
+            zero_advice: None,
+            tool_summary: None,
+            form: None,
+        }
+    }
+
+    pub(super) const fn range(self, min: u32, max: u32) -> Self {
+        assert!(matches!(self.kind, ValueKind::Whole { .. }), "only a whole number has a range");
+        assert!(min <= 1, "the reader knows only ranges that start at 0 or 1");
+        Self { kind: ValueKind::Whole { min, max }, ..self }
+    }
+
+    pub(super) const fn only_for(self, applies_to: &'static [RunAs]) -> Self {
+        Self { applies_to, ..self }
+    }
+
+    /// The command line takes it only as `--policy NAME=VALUE`.
+    pub(super) const fn without_flag(self) -> Self {
+        Self { has_flag: false, ..self }
+    }
+
+    pub(super) const fn if_zero(self, advice: &'static str) -> Self {
+        Self { zero_advice: Some(advice), ..self }
+    }
+
+    /// Hosts limit the size of a tool's schema, so it lists only the common fields, and briefly.
+    /// Every field is accepted, and the mode `options` describes them all.
+    pub(super) const fn in_tool(self, summary: &'static str) -> Self {
+        Self { tool_summary: Some(summary), ..self }
+    }
+
+    pub(super) const fn in_form(self, position: u8, label: &'static str) -> Self {
+        Self {
+            form: Some(FormField { position, label, placeholder: "", hint: "", options: &[] }),
+            ..self
+        }
+    }
+
+    pub(super) const fn placeholder(self, placeholder: &'static str) -> Self {
+        Self { form: Some(FormField { placeholder, ..self.form_so_far() }), ..self }
+    }
+
+    pub(super) const fn hint(self, hint: &'static str) -> Self {
+        Self { form: Some(FormField { hint, ..self.form_so_far() }), ..self }
+    }
+
+    pub(super) const fn options(self, options: &'static [(&'static str, &'static str)]) -> Self {
+        Self { form: Some(FormField { options, ..self.form_so_far() }), ..self }
+    }
+
+    #[expect(clippy::expect_used, reason = "declarations are evaluated by the compiler")]
+    const fn form_so_far(&self) -> FormField {
+        self.form.expect("write in_form first")
+    }
+}
+
+impl Policy {
+    pub fn to_object(&self) -> Object {
+        POLICY_FIELDS.iter().map(|field| (field.name.into(), field.value_in(self))).collect()
+    }
+}
+
+/// A type that a policy field can have.
+pub(super) trait PolicyValue: Sized {
+    const KIND: ValueKind;
+
+    /// `None` if the field was left out or refused.
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self>;
+}
+
+/// Lets these `string_enum!` types be policy values.
+macro_rules! choices {
+    ($($name:ident),+) => {$(
+        impl PolicyValue for $name {
+            const KIND: ValueKind = ValueKind::Choice(Self::WORDS);
+
+            fn read(fields: &mut $crate::fields::Fields, field: &PolicyField) -> Option<Self> {
+                fields.parsed(field.name)
+            }
+        }
+    )+};
+}
+pub(super) use choices;
+
+impl<T: PolicyValue> PolicyValue for Option<T> {
+    const KIND: ValueKind = T::KIND;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        T::read(fields, field).map(Some)
+    }
+}
+
+impl PolicyValue for u32 {
+    const KIND: ValueKind = ValueKind::Whole { min: 0, max: Self::MAX };
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        let ValueKind::Whole { min, max } = field.kind else { return None };
+        if min == 0 { fields.count(field.name, max) } else { fields.positive(field.name, max) }
+    }
+}
+
+impl PolicyValue for Period {
+    const KIND: ValueKind = ValueKind::Period;
+
+    /// No field takes a length of zero, so that means left out.
+    fn read(fields: &mut Fields, &PolicyField { name, .. }: &PolicyField) -> Option<Self> {
+        let word = fields.setting(name).filter(|word| word != "0")?;
+        let period = word.parse::<Self>().map_err(|refusal| fields.refuse(name, refusal.message));
+        period.ok().filter(|period| !period.get().is_zero())
+    }
+}
+
+impl PolicyValue for ActiveHours {
+    const KIND: ValueKind = ValueKind::Hours;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        fields.parsed(field.name)
+    }
+}
+
+impl PolicyValue for Usd {
+    const KIND: ValueKind = ValueKind::Dollars;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        let dollars = Self::from_dollars(fields.number(field.name)?);
+        if dollars.is_none() {
+            fields.refuse(field.name, "must be US dollars, from 0 to 1000000");
+        }
+        dollars
+    }
+}
+
+impl PolicyValue for String {
+    const KIND: ValueKind = ValueKind::Shell;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        fields.text(field.name, MAX_INSTRUCTIONS_BYTES).filter(|text| text.trim() != "null")
+    }
+}
+
+impl PolicyValue for Vec<String> {
+    const KIND: ValueKind = ValueKind::Models;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        fields.list(field.name)
+    }
+}
+
+impl PolicyValue for bool {
+    const KIND: ValueKind = ValueKind::Flag;
+
+    fn read(fields: &mut Fields, field: &PolicyField) -> Option<Self> {
+        fields.flag(field.name)
+    }
+}
