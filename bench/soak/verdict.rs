@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use rota_core::id::PlanId;
 use rota_core::plan::PlanState;
-use rota_core::run::{Run, Status, Trigger};
+use rota_core::run::{Run, Status, TriggerKind};
 use rota_testkit::rig::Rig;
 use serde_json::{Value, json};
 
@@ -66,7 +66,7 @@ fn every_event_ran_once_and_in_order(rig: &Rig, plans: &Plans, history: &History
         assert!(runs[follower].iter().all(has_run), "{:#?}", runs[follower]);
     }
     for runs in
-        runs.values().filter(|runs| runs.iter().all(|run| run.trigger != Trigger::Scheduled))
+        runs.values().filter(|runs| runs.iter().all(|run| run.trigger != TriggerKind::Scheduled))
     {
         assert!(runs.windows(2).all(|pair| pair[0].finished_at <= pair[1].started_at));
     }

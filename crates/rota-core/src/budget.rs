@@ -1,11 +1,62 @@
 //! Caps on spending, and prepaid credit.
 
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use crate::id::PlanId;
 use crate::money::Usd;
 use crate::settings::Budget;
 use crate::string_enum;
+
+/// The money that is set aside for a run's open model call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    /// `None` when the model has no price.
+    pub usd: Option<Usd>,
+    /// `provider/model`.
+    pub model: String,
+    /// The instance's day.
+    pub day: Date,
+    /// The run's plan and those that it descends from, each with its own day.
+    pub plan_days: Vec<(PlanId, Date)>,
+    /// Whether the call is for a summary that replaces the thread's earlier turns.
+    pub compacts: bool,
+    /// Whether it counts against a cap that other runs share, and so may keep them waiting.
+    #[serde(default)]
+    pub is_capped: bool,
+}
+
+/// One day of one account.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Balance {
+    pub spent: Usd,
+    pub reserved: Usd,
+    pub lifted: bool,
+}
+
+/// The accounts that a run's next call draws on.
+#[derive(Clone, Debug, Default)]
+pub struct Accounts {
+    /// The instance's day.
+    pub day: Date,
+    /// The run's plan and those that it descends from, each with its own day.
+    pub plan_days: Vec<(PlanId, Date)>,
+    /// Each that has a limit. They are read afresh, so lowering one affects runs that are under way.
+    pub limited: Vec<(BudgetScope, Usd, Balance)>,
+}
+
+impl Accounts {
+    /// The caps that are in force and that runs share.
+    pub fn caps(&self) -> impl Iterator<Item = Cap> {
+        let in_force = self.limited.iter().filter(|(_, _, balance)| !balance.lifted).cloned();
+        in_force.map(|(scope, limit, Balance { spent, reserved, .. })| Cap {
+            scope,
+            limit,
+            spent,
+            reserved,
+        })
+    }
+}
 
 /// What a cap limits.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,8 +110,8 @@ impl Headroom {
 
 /// The cap that stands most in the way of a call, if any does.
 pub fn tightest(caps: &[Cap], amount: Usd) -> Option<(Headroom, &Cap)> {
-    let chat_targets = caps.iter().rev().map(|cap| (cap.room_for(amount), cap));
-    chat_targets.max_by_key(|(room, _)| *room).filter(|(room, _)| *room != Headroom::Enough)
+    let headrooms = caps.iter().rev().map(|cap| (cap.room_for(amount), cap));
+    headrooms.max_by_key(|(room, _)| *room).filter(|(room, _)| *room != Headroom::Enough)
 }
 
 impl Cap {

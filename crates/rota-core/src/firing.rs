@@ -129,13 +129,13 @@ pub enum DuringOutage {
 }
 
 /// `None` where `overlap` decides as usual.
-pub fn during_outage(spec: &PlanSpec, trigger: Trigger, wait: &WaitCause) -> Option<DuringOutage> {
+pub fn during_outage(spec: &PlanSpec, trigger: &Trigger, wait: &WaitCause) -> Option<DuringOutage> {
     let applies = matches!(wait, WaitCause::Outage { is_brief: false, .. })
         && spec.policy.overlap == Overlap::Skip
         && !spec.is_bound();
     match spec.policy.missed {
         Missed::All if applies => Some(DuringOutage::Queues),
-        _ => (applies && trigger == Trigger::Scheduled).then_some(DuringOutage::TakesItsPlace),
+        _ => (applies && *trigger == Trigger::Slot).then_some(DuringOutage::TakesItsPlace),
     }
 }
 

@@ -26,6 +26,7 @@ pub mod gate;
 pub mod health;
 pub mod id;
 pub mod journal;
+pub mod lifecycle;
 pub mod markup;
 pub mod mask;
 pub mod money;

@@ -1,7 +1,11 @@
 //! Keeping configured secrets out of transcripts and results.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::conversation::{Content, Message, ToolOutput};
@@ -13,13 +17,33 @@ const MASK: &str = "[secret]";
 /// A shorter value would also match ordinary words.
 const SHORTEST: usize = 6;
 
+/// What a URL may hold as it is.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A secret as it is, and as programs commonly print it: in a URL, in JSON, and in base64, where it
+/// has three spellings, by how many bytes come before it.
+fn forms_of(secret: &str) -> BTreeSet<String> {
+    if secret.len() < SHORTEST {
+        return BTreeSet::new();
+    }
+    let base64 = (0..3).map(|before: usize| {
+        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
+        // The characters at each end also depend on the bytes beside the secret.
+        encoded[(before * 8).div_ceil(6)..(before + secret.len()) * 8 / 6].to_owned()
+    });
+    let quoted = Value::from(secret).to_string();
+    let in_url = utf8_percent_encode(secret, RESERVED).to_string();
+    base64.chain([secret.into(), in_url, quoted[1..quoted.len() - 1].into()]).collect()
+}
+
 /// The values of every configured credential.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<_> = values.into_iter().filter(|v| v.len() >= SHORTEST).collect();
+        let forms = values.into_iter().flat_map(|value| forms_of(&value));
+        let mut values: Vec<_> = forms.filter(|form| form.len() >= SHORTEST).collect();
         // The longest first, so that a secret that holds another is masked whole.
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(values)
@@ -110,6 +134,23 @@ impl fmt::Debug for Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_masked_in_a_url_in_json_and_in_base64() {
+        let secret = "p@ss/\"word+1";
+        let secrets = Secrets::new([secret.to_owned()]);
+        let basic = |user| STANDARD_NO_PAD.encode(format!("{user}:{secret}"));
+        for (mut text, masked) in [
+            ("?key=p%40ss%2F%22word%2B1&a".to_owned(), "?key=[secret]&a"),
+            (r#"{"key":"p@ss/\"word+1"}"#.to_owned(), r#"{"key":"[secret]"}"#),
+            (basic("ab"), "YWI6[secret]"),
+            (basic("abc"), "YWJjOn[secret]Q"),
+            (basic("abcd"), "YWJjZDp[secret]E"),
+        ] {
+            secrets.mask(&mut text);
+            assert_eq!(text, masked);
+        }
+    }
 
     #[test]
     fn a_secret_split_anywhere_in_a_stream_is_masked() {

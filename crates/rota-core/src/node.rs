@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::Builtin;
+use crate::id::RunId;
 use crate::journal::{AgentEvent, Event, ShellRole, State};
 use crate::notice::{Notice, NoticeKind};
 use crate::plan::PlanSpec;
-use crate::run::{Reason, Run, RunOutcome, Status};
+use crate::run::{EndStatus, Reason, RunOutcome};
 use crate::{step, string_enum};
 
 pub const BEAT: Duration = Duration::from_secs(1);
@@ -70,13 +71,13 @@ string_enum! {
     }
 }
 
-/// A run's tie once `event` is in its journal.
-pub fn tie_after(tie: Option<NodeAffinity>, event: &Event) -> Option<NodeAffinity> {
+/// A run's affinity once `event` is in its journal.
+pub fn affinity_after(affinity: Option<NodeAffinity>, event: &Event) -> Option<NodeAffinity> {
     let changes_files = |tool: &str| {
         [Builtin::WriteFile, Builtin::RunCommand].iter().any(|builtin| builtin.as_str() == tool)
     };
-    match (tie, event) {
-        (Some(NodeAffinity::Files), _) => tie,
+    match (affinity, event) {
+        (Some(NodeAffinity::Files), _) => affinity,
         (_, Event::ToolCalled { tool, .. }) if changes_files(tool) => Some(NodeAffinity::Files),
         // A coding agent keeps its conversation on the disk.
         (_, Event::Agent(AgentEvent::Started { .. })) => Some(NodeAffinity::Files),
@@ -86,16 +87,16 @@ pub fn tie_after(tie: Option<NodeAffinity>, event: &Event) -> Option<NodeAffinit
         // The tool's server may keep the call open on this node's connection.
         (_, Event::ToolNeeds { .. }) => Some(NodeAffinity::Process),
         (_, Event::ToolReturned { .. }) => None,
-        _ => tie,
+        _ => affinity,
     }
 }
 
 /// What a run that waits for `node` has in place of an error, and what it tells people.
-pub fn absence(spec: &PlanSpec, run: &Run, node: &str) -> (String, Notice) {
+pub fn absence(spec: &PlanSpec, run: &RunId, node: &str) -> (String, Notice) {
     let why = format!(
         "It needs the files of node {node}, which is away. It goes on when rota runs there again, \
          and fails after a day. `rota cancel {}` ends it now.",
-        run.run_id.short()
+        run.short()
     );
     let notice =
         Notice::alert(NoticeKind::RunWaiting, spec, format!("\"{}\" waits. {why}", spec.name));
@@ -105,7 +106,7 @@ pub fn absence(spec: &PlanSpec, run: &Run, node: &str) -> (String, Notice) {
 /// How a run ends that has waited in vain for `node`.
 pub fn given_up(state: &State, node: &str) -> RunOutcome {
     let RunOutcome { output, error: doubt, .. } = step::cancelled(state, None);
-    let status = if doubt.is_some() { Status::Uncertain } else { Status::Failed };
+    let status = if doubt.is_some() { EndStatus::Uncertain } else { EndStatus::Failed };
     let error = format!(
         "It needs the files of node {node}, which stayed away for a day. {}",
         doubt.unwrap_or_default()
@@ -120,7 +121,7 @@ mod tests {
     use crate::ports::Exit;
 
     #[test]
-    fn only_what_another_node_would_miss_ties_a_run() {
+    fn only_what_another_node_would_miss_keeps_a_run_on_its_node() {
         let started = |role| Event::ShellStarted { role };
         let ended = || Event::ShellEnded { exit: Exit::Code(0), state: None };
         let called = |tool: &str| Event::ToolCalled {
@@ -138,8 +139,8 @@ mod tests {
             (vec![called("rota__write_file"), returned()], Some(NodeAffinity::Files)),
             (vec![called("rota__run_command")], Some(NodeAffinity::Files)),
         ];
-        for (events, tie) in cases {
-            assert_eq!(events.iter().fold(None, tie_after), tie, "{events:?}");
+        for (events, affinity) in cases {
+            assert_eq!(events.iter().fold(None, affinity_after), affinity, "{events:?}");
         }
     }
 }

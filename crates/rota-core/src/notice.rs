@@ -11,7 +11,7 @@ use crate::conversation::ToolCall;
 use crate::id::{PlanId, RunId};
 use crate::plain;
 use crate::plan::{DeliverOn, Plan, PlanSpec, Suspension};
-use crate::run::{Disposition, Reason, RunDetail, Status, Trigger, Wait, WaitCause};
+use crate::run::{Disposition, Reason, RunDetail, Status, TriggerKind, Wait, WaitCause};
 use crate::string_enum;
 use crate::text::head;
 
@@ -63,6 +63,24 @@ pub struct InboxItem {
 }
 
 impl InboxItem {
+    /// It is unread, is about no run, and gets its id when it is stored.
+    pub fn new(notice: Notice, (plan_id, name): (&PlanId, &str), at: Timestamp) -> Self {
+        let Notice { kind, text, plain, .. } = notice;
+        let (plan_id, plan_name) = (plan_id.clone(), name.to_owned());
+        Self {
+            id: 0,
+            kind,
+            at,
+            plan_id,
+            plan_name,
+            run_id: None,
+            status: None,
+            text,
+            plain,
+            read: false,
+        }
+    }
+
     /// At most the first `max_bytes` of its text, as Markdown.
     pub fn to_markdown(&self, max_bytes: usize) -> String {
         let plain = plain::part_of(self.kind, &self.text, self.plain.as_ref());
@@ -76,9 +94,15 @@ pub struct Notice {
     pub kind: NoticeKind,
     pub text: String,
     pub channels: Vec<String>,
+    /// The bytes of `text` that a program printed. The rest is Markdown.
+    pub plain: Option<Range<usize>>,
 }
 
 impl Notice {
+    pub fn new(kind: NoticeKind, text: String, channels: Vec<String>) -> Self {
+        Self { kind, text, channels, plain: None }
+    }
+
     /// What a run's end says, if anything.
     pub fn of_outcome(spec: &PlanSpec, run: &RunDetail) -> Option<Self> {
         let (name, id) = (&spec.name, run.run.run_id.short());
@@ -87,9 +111,7 @@ impl Notice {
         let text = match (run.run.status, run.run.reason) {
             _ if run.run.rehearsal || run.run.disposition == Some(Disposition::Steered) => None,
             (Status::Succeeded, None) => run.output.clone(),
-            (Status::Failed, _) => {
-                Some(format!("\"{name}\" failed. {error}\nSee `rota log {id}`."))
-            }
+            (Status::Failed, _) => Some(failure_text(name, &run.run.run_id, error)),
             (Status::Uncertain, _) => {
                 Some(format!("\"{name}\" may or may not be done. {error}\nSee `rota log {id}`."))
             }
@@ -101,7 +123,10 @@ impl Notice {
             }
             // Somebody chose these.
             (Status::Skipped, Some(Reason::Precheck | Reason::Paused | Reason::Deleted)) => None,
-            (Status::Skipped, _) if is_one_off && run.run.trigger == Trigger::Scheduled => {
+            (Status::Skipped, reason)
+                if (is_one_off || reason == Some(Reason::Missed) && !error.is_empty())
+                    && run.run.trigger == TriggerKind::Scheduled =>
+            {
                 let due = local(spec, run.run.due_at);
                 let plan = run.run.plan_id.short();
                 Some(match run.run.reason {
@@ -122,7 +147,7 @@ impl Notice {
             DeliverOn::Never => false,
         };
         let channels = if is_delivered { spec.deliver.clone() } else { Vec::new() };
-        Some(Self { kind: NoticeKind::RunFinished, text, channels })
+        Some(Self::new(NoticeKind::RunFinished, text, channels))
     }
 
     /// What a run that starts to wait says, if anybody needs to know.
@@ -228,7 +253,7 @@ impl Notice {
              add the plan again.",
             id.short()
         );
-        Self { kind: NoticeKind::PlanSuspended, text, channels: Vec::new() }
+        Self::new(NoticeKind::PlanSuspended, text, Vec::new())
     }
 
     pub fn of_stranding(plan: &Plan) -> Self {
@@ -242,20 +267,39 @@ impl Notice {
         Self::alert(NoticeKind::PlanStranded, &plan.spec, text)
     }
 
+    /// The notice for those of its channels that have not heard of `subject`, unless all have and
+    /// the inbox has too. `is_new` is asked once for each of them, with a key that names both.
+    /// Plans that share a cap or a provider need not share a channel, and each is affected.
+    pub fn unless_sent(
+        mut self,
+        subject: &str,
+        spec: &PlanSpec,
+        mut is_new: impl FnMut(String) -> bool,
+    ) -> Option<Self> {
+        let chat = spec.chat.chat_id.as_deref().unwrap_or_default();
+        let is_first = is_new(subject.into());
+        self.channels.retain(|channel| is_new(format!("{subject} {channel} {chat}")));
+        (is_first || !self.channels.is_empty()).then_some(self)
+    }
+
     /// What a run chooses to say, and good news, go to the plan's channels unless it wants nothing.
     pub fn news(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
         let is_wanted = spec.policy.deliver_on != DeliverOn::Never;
-        Self { kind, text, channels: if is_wanted { spec.deliver.clone() } else { Vec::new() } }
+        Self::new(kind, text, if is_wanted { spec.deliver.clone() } else { Vec::new() })
     }
 
     /// Alerts need a person, so they go to the plan's channels whatever `deliver_on` says.
     pub fn alert(kind: NoticeKind, spec: &PlanSpec, text: String) -> Self {
-        Self { kind, text, channels: spec.deliver.clone() }
+        Self::new(kind, text, spec.deliver.clone())
     }
 }
 
+pub fn failure_text(plan: &str, run: &RunId, error: &str) -> String {
+    format!("\"{plan}\" failed. {error}\nSee `rota log {}`.", run.short())
+}
+
 /// In the plan's zone, to the second.
-fn local(spec: &PlanSpec, at: Timestamp) -> String {
+pub(crate) fn local(spec: &PlanSpec, at: Timestamp) -> String {
     spec.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
 }
 

@@ -1,28 +1,30 @@
-//! A notice as the outbox keeps it, read back by those that show it to people.
+//! A notice as the outbox keeps it. A webhook receives those bytes, and other channels read them.
 
 use std::ops::Range;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::id::{PlanId, RunId, ThreadId};
-use crate::notice::NoticeKind;
+use crate::notice::{InboxItem, NoticeKind};
 use crate::ports::SendFault;
-use crate::run::{Status, Trigger};
+use crate::run::{RunDetail, Status, TriggerKind};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct NoticeBody {
+/// It is written with the whole run, and read back with the part of it that channels need.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NoticeBody<Run = AboutRun> {
     #[serde(rename = "type")]
     pub kind: NoticeKind,
     pub text: String,
     /// The bytes of `text` that are plain. The rest is Markdown.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plain: Option<Range<usize>>,
     /// `None` for a channel's test.
     pub plan: Option<AboutPlan>,
-    pub run: Option<AboutRun>,
+    pub run: Option<Run>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AboutPlan {
     pub plan_id: PlanId,
     pub name: String,
@@ -33,8 +35,21 @@ pub struct AboutRun {
     pub run_id: RunId,
     pub plan_revision: u64,
     pub thread_id: Option<ThreadId>,
-    pub trigger: Trigger,
+    pub trigger: TriggerKind,
     pub status: Status,
+}
+
+impl<'a> NoticeBody<&'a RunDetail> {
+    pub fn new(item: &InboxItem, run: Option<&'a RunDetail>) -> Self {
+        let plan = AboutPlan { plan_id: item.plan_id.clone(), name: item.plan_name.clone() };
+        Self {
+            kind: item.kind,
+            text: item.text.clone(),
+            plain: item.plain.clone(),
+            plan: Some(plan),
+            run,
+        }
+    }
 }
 
 impl NoticeBody {

@@ -1,6 +1,9 @@
 //! A run: one execution of a plan, or the record that a slot was skipped.
 
+mod record;
+
 use jiff::Timestamp;
+pub use record::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -8,7 +11,7 @@ use crate::conversation::ToolCall;
 use crate::gate::Service;
 use crate::id::{PlanId, RunId, ThreadId};
 use crate::money::Usd;
-use crate::plan::{ModelFields, Plan};
+use crate::plan::ModelFields;
 use crate::string_enum;
 
 string_enum! {
@@ -27,6 +30,29 @@ string_enum! {
 impl Status {
     pub fn is_finished(self) -> bool {
         !matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+}
+
+string_enum! {
+    /// The statuses that are final.
+    pub enum EndStatus {
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        Skipped = "skipped",
+        Uncertain = "uncertain",
+    }
+}
+
+impl From<EndStatus> for Status {
+    fn from(status: EndStatus) -> Self {
+        match status {
+            EndStatus::Succeeded => Self::Succeeded,
+            EndStatus::Failed => Self::Failed,
+            EndStatus::Cancelled => Self::Cancelled,
+            EndStatus::Skipped => Self::Skipped,
+            EndStatus::Uncertain => Self::Uncertain,
+        }
     }
 }
 
@@ -71,23 +97,12 @@ string_enum! {
 }
 
 string_enum! {
-    pub enum Trigger {
+    pub enum TriggerKind {
         Scheduled = "scheduled",
         Manual = "manual",
         Backfill = "backfill",
         Webhook = "webhook",
         After = "after",
-    }
-}
-
-impl Trigger {
-    pub fn is_event(self) -> bool {
-        matches!(self, Self::Webhook | Self::After)
-    }
-
-    /// Whether the plan's own rule started the run, which then counts towards the plan's limits.
-    pub fn is_by_rule(self) -> bool {
-        self == Self::Scheduled || self.is_event()
     }
 }
 
@@ -106,7 +121,7 @@ pub struct Run {
     pub plan_name: String,
     pub plan_revision: u64,
     pub thread_id: Option<ThreadId>,
-    pub trigger: Trigger,
+    pub trigger: TriggerKind,
     pub rehearsal: bool,
     /// Its slot, or the first of the slots that it records as missed.
     pub due_at: Timestamp,
@@ -122,40 +137,6 @@ pub struct Run {
     pub usage: Usage,
     /// What a person types to open its conversation in the coding agent that carried it out.
     pub open_command: Option<String>,
-}
-
-impl Run {
-    pub fn queued(plan: &Plan, trigger: Trigger, due_at: Timestamp) -> Self {
-        Self::of_revision(&plan.id, plan.revision, &plan.spec, trigger, due_at)
-    }
-
-    pub fn of_revision(
-        plan_id: &PlanId,
-        plan_revision: u64,
-        spec: &crate::plan::PlanSpec,
-        trigger: Trigger,
-        due_at: Timestamp,
-    ) -> Self {
-        Self {
-            run_id: RunId::random(),
-            plan_id: plan_id.clone(),
-            plan_name: spec.name.clone(),
-            plan_revision,
-            thread_id: spec.target.thread().cloned(),
-            trigger,
-            rehearsal: false,
-            due_at,
-            started_at: None,
-            finished_at: None,
-            status: Status::Queued,
-            reason: None,
-            disposition: None,
-            missed_count: 0,
-            served_by: ModelFields::default(),
-            usage: Usage::default(),
-            open_command: None,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,7 +167,7 @@ impl Default for Usage {
 /// How a run ends.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunOutcome {
-    pub status: Status,
+    pub status: EndStatus,
     pub reason: Option<Reason>,
     pub output: Option<String>,
     /// What went wrong and what to do about it.
@@ -199,14 +180,14 @@ impl RunOutcome {
     /// A success. With nothing to say, it is a silent one.
     pub fn succeeded(output: String) -> Self {
         let reason = output.trim().is_empty().then_some(Reason::NothingNew);
-        Self { reason, output: Some(output), ..Self::plain(Status::Succeeded) }
+        Self { reason, output: Some(output), ..Self::plain(EndStatus::Succeeded) }
     }
 
     pub fn failed(reason: Reason, error: impl Into<String>) -> Self {
-        Self::explained(Status::Failed, reason, error)
+        Self::explained(EndStatus::Failed, reason, error)
     }
 
-    pub fn explained(status: Status, reason: Reason, error: impl Into<String>) -> Self {
+    pub fn explained(status: EndStatus, reason: Reason, error: impl Into<String>) -> Self {
         Self { reason: Some(reason), error: Some(error.into()), ..Self::plain(status) }
     }
 
@@ -215,10 +196,10 @@ impl RunOutcome {
     }
 
     pub fn skipped(reason: Reason) -> Self {
-        Self { reason: Some(reason), ..Self::plain(Status::Skipped) }
+        Self { reason: Some(reason), ..Self::plain(EndStatus::Skipped) }
     }
 
-    pub fn plain(status: Status) -> Self {
+    pub fn plain(status: EndStatus) -> Self {
         Self { status, reason: None, output: None, error: None, is_outage: false }
     }
 

@@ -8,14 +8,14 @@ use jiff::Timestamp;
 use crate::builtin::Builtin;
 use crate::journal::MissingServer;
 use crate::plan::{Memory, PlanSpec, Target};
-use crate::run::{Run, Trigger};
+use crate::run::{RunRecord, TriggerKind};
 use crate::text::listed;
 use crate::tool_set::ToolSet;
 
 #[derive(Clone, Copy)]
 pub struct RunContext<'a> {
     pub spec: &'a PlanSpec,
-    pub run: &'a Run,
+    pub run: &'a RunRecord,
     pub memory: &'a Memory,
     pub last_success_at: Option<Timestamp>,
     pub now: Timestamp,
@@ -42,15 +42,15 @@ impl RunContext<'_> {
         let weekday = zone.tz().to_datetime(self.now).strftime("%A");
         let _ = writeln!(text, "\nPlan: {}", spec.name);
         let _ = writeln!(text, "Now: {weekday} {} ({zone})", self.local(self.now));
-        let _ = match self.run.trigger {
-            Trigger::Scheduled => writeln!(text, "Slot: {}", self.local(self.run.due_at)),
-            Trigger::Backfill => {
+        let _ = match self.run.trigger.kind() {
+            TriggerKind::Scheduled => writeln!(text, "Slot: {}", self.local(self.run.due_at)),
+            TriggerKind::Backfill => {
                 writeln!(text, "Slot: {}, which is being made up", self.local(self.run.due_at))
             }
-            Trigger::Webhook | Trigger::After => {
+            TriggerKind::Webhook | TriggerKind::After => {
                 writeln!(text, "Started by an event at {}", self.local(self.run.due_at))
             }
-            Trigger::Manual => writeln!(text, "Slot: {}, by hand", self.local(self.run.due_at)),
+            TriggerKind::Manual => writeln!(text, "Slot: {}, by hand", self.local(self.run.due_at)),
         };
         let last = self.last_success_at.map_or("never".into(), |at| self.local(at));
         let _ = writeln!(text, "Last succeeded: {last}");
@@ -76,8 +76,8 @@ impl RunContext<'_> {
         [
             ("ROTA_PLAN_ID", self.run.plan_id.to_string()),
             ("ROTA_PLAN_NAME", self.spec.name.clone()),
-            ("ROTA_RUN_ID", self.run.run_id.to_string()),
-            ("ROTA_TRIGGER", self.run.trigger.to_string()),
+            ("ROTA_RUN_ID", self.run.id.to_string()),
+            ("ROTA_TRIGGER", self.run.trigger.kind().to_string()),
             ("ROTA_TIMEZONE", self.spec.timezone.clone()),
             ("TZ", self.spec.timezone.clone()),
             ("ROTA_NOW", self.local(self.now)),
@@ -94,6 +94,6 @@ impl RunContext<'_> {
     }
 
     fn local(&self, at: Timestamp) -> String {
-        self.spec.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
+        crate::notice::local(self.spec, at)
     }
 }

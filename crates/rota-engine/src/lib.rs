@@ -1,10 +1,11 @@
-//! The one service behind every door, and its loops.
+//! The one service behind every interface, and its loops.
 //!
 //! [`Engine`] answers requests as a [`rota_api::Service`]. [`Engine::run`] adds the loops that fire
 //! slots, dispatch and drive runs, deliver notices and prune old receipts.
 
 mod agent_listing;
 mod chat;
+mod commands;
 mod discovery;
 mod drive;
 mod engine;
@@ -15,5 +16,6 @@ mod rate;
 mod schema;
 mod turns;
 
+pub use commands::fail_damaged_run;
 pub use engine::{Engine, Ports, Setup};
 pub use handlers::{AwaitingModels, FileReport, ModelLists, Watcher, preview};

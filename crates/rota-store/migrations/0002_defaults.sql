@@ -7,13 +7,13 @@ CREATE TABLE unchecked_event_plans (plan_id TEXT NOT NULL PRIMARY KEY);
 INSERT INTO unchecked_event_plans
   SELECT plan_id FROM plans WHERE leader_id IS NOT NULL OR plan_id IN (SELECT plan_id FROM hooks);
 
--- When a plan's channels were last told of something that is said at most once a day.
-CREATE TABLE daily_notices (
-  plan_id TEXT NOT NULL,
-  subject TEXT NOT NULL,
-  at BIGINT NOT NULL,
-  PRIMARY KEY (plan_id, subject)
+-- When each notice that is not repeated was last sent. The key names its subject and who got it.
+CREATE TABLE sent_notices (
+  notice_key TEXT NOT NULL PRIMARY KEY,
+  at BIGINT NOT NULL
 );
+INSERT INTO sent_notices SELECT alarm || ' ' || cap, at FROM budget_alarms;
+DROP TABLE budget_alarms;
 
 -- The providers and MCP servers that are down or limiting their rate. A healthy one has no row.
 CREATE TABLE gates (

@@ -1,15 +1,17 @@
 //! rota's state, on SQLite or PostgreSQL.
 //!
 //! [`Store::write`] and [`Store::read`] take a synchronous closure over a [`Tx`], so nobody can
-//! await anything while holding the write lock. A `Tx` has a method for each look-up (`tables/`)
-//! and for each change that spans rows (`commands/`). Decisions come from `rota-core`, and `now` is
-//! always a parameter.
+//! await anything while holding the write lock. [`load`] gathers the facts for each decision in
+//! `rota_core::lifecycle`, and [`apply`] stores its changes. Both go through `tables/`, which has a
+//! file of statements for each table. The store decides nothing, and `now` is always a parameter.
 
+mod apply;
 pub mod backup;
 mod cluster;
-mod commands;
+pub mod load;
 mod meter;
 mod migrate;
+mod prune;
 pub mod sql;
 mod store;
 mod tables;
@@ -18,8 +20,8 @@ mod tx;
 mod wake_signal;
 mod writer;
 
+pub use apply::apply;
 pub use cluster::{Beat, Heartbeat, NodeFence, Place, Term};
-pub use commands::*;
 pub use meter::{LAG_BOUNDS, Meter, Spent};
 pub use sql::{Location, StoreError};
 pub use store::Store;

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rota_core::conversation::Tokens;
 use rota_core::money::Usd;
 use rota_core::run::{DeliveryStatus, Status};
 
-use crate::{RunRow, Tx};
+use crate::Tx;
 
 /// The upper bounds of [`Meter::lags`], in seconds.
 pub const LAG_BOUNDS: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 3600.0];
@@ -16,9 +15,16 @@ pub const LAG_BOUNDS: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 3
 /// Something that is counted if its command commits.
 #[derive(Debug)]
 pub(crate) enum Metered {
-    Started { lag: Duration },
+    /// The lag counts from when the run might have started, so that jitter is no lag.
+    Started {
+        lag: Duration,
+    },
     Ended(Status),
-    Spent { model: String, tokens: Tokens, cost: Usd },
+    Spent {
+        model: String,
+        tokens: Tokens,
+        cost: Usd,
+    },
     Attempted(DeliveryStatus),
 }
 
@@ -69,11 +75,5 @@ impl Meter {
 impl Tx<'_> {
     pub(crate) fn meter(&mut self, metered: Metered) {
         self.wakeups.metered.push(metered);
-    }
-
-    /// From when it might have started, so that jitter is no lag.
-    pub(crate) fn meter_start(&mut self, row: &RunRow, now: Timestamp) {
-        let lag = now.duration_since(row.ready_at).try_into().unwrap_or_default();
-        self.meter(Metered::Started { lag });
     }
 }

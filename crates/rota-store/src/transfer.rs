@@ -7,7 +7,7 @@ use rota_core::error::{Code, Error, Result};
 
 use crate::cluster::wake_message::{self, WakeMessage};
 use crate::migrate::{MIGRATIONS, migrate};
-use crate::sql::{Connection, Database, Location, Role, Row, Value};
+use crate::sql::{Connection, Database, Location, Role, Row, Value, places};
 use crate::wake_signal::Wakeups;
 use crate::writer::bug;
 use crate::{Tx, params};
@@ -51,7 +51,7 @@ pub fn transfer(from: &Path, to: &str, node: Option<&str>) -> Result<BTreeMap<St
         }
         counts.insert(table, rows);
     }
-    node.map_or(Ok(()), |node| target.tie_all_to(node))?;
+    node.map_or(Ok(()), |node| target.place_all_on(node))?;
     target
         .db
         .commit_and_announce(&WakeMessage { origin: "-", wakeups: &wake_message::anything() })?;
@@ -98,10 +98,4 @@ fn copy(table: &str, source: &mut Tx<'_>, target: &mut Tx<'_>) -> Result<()> {
             }
         }
     }
-}
-
-/// `($1, $2)`, counting on from `before`.
-fn places(before: usize, count: usize) -> String {
-    let each: Vec<_> = (1..=count).map(|place| format!("${}", before + place)).collect();
-    format!("({})", each.join(", "))
 }

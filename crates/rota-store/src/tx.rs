@@ -84,10 +84,7 @@ impl<'a> Tx<'a> {
     }
 
     /// Runs `part` so that an error undoes it alone. The outer error is the database's own.
-    pub(crate) fn attempt<T>(
-        &mut self,
-        part: impl FnOnce(&mut Tx<'_>) -> Result<T>,
-    ) -> Result<Result<T>> {
+    pub fn attempt<T>(&mut self, part: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<Result<T>> {
         // Under one name, a savepoint that was never set would be mistaken for the one around it.
         let [set, undo, release] = SAVEPOINTS.get(self.depth).ok_or_else(bug)?;
         self.write_tallies()?;

@@ -19,7 +19,7 @@ pub async fn check(cluster: &Cluster, work: &Work<'_>) {
         let rows = tx.runs_where("1 = 1 ORDER BY due_at, seq", &[])?.into_iter();
         rows.map(|row| {
             let events = tx.events(row.seq, 0, usize::MAX)?.into_iter().map(|entry| entry.event);
-            Ok(Story { events: events.collect(), run: row.run })
+            Ok(Story { events: events.collect(), run: row.view() })
         })
         .collect()
     });

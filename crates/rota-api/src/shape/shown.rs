@@ -17,7 +17,7 @@ use rota_core::plan::{
     RunAs, Suspension, TargetKind,
 };
 use rota_core::run::{
-    Delivery, DeliveryStatus, Disposition, Reason, Run, RunDetail, RunSummary, Status, Trigger,
+    Delivery, DeliveryStatus, Disposition, Reason, Run, RunDetail, RunSummary, Status, TriggerKind,
     Usage, Wait, WaitCause,
 };
 use rota_core::thread::ThreadView;
@@ -87,7 +87,7 @@ macro_rules! kinds {
 worded! {
     ApplyAction, Code, ContextMode, DeliverOn, DeliveryStatus, Disposition, Missed, NodeState,
     NoticeKind, Overlap, Permission, PlanState, Reason, RunAs, Scope, Status, Suspension,
-    TargetKind, ToolClass, Trigger
+    TargetKind, ToolClass, TriggerKind
 }
 
 structs! {
@@ -96,7 +96,7 @@ structs! {
     Drain { node, since, until }
     FieldError { field, message }
     InboxItem { id, kind.rename("type"), at, plan_id, plan_name, run_id, status, text, plain, read }
-    Memory { notes, precheck_state, last_output, approved_tools }
+    Memory { notes, precheck_state, last_output, approved_tools, used_servers }
     MissingServer { server, error }
     ModelFields { provider, model, effort, service_tier }
     Node { name, state, version, last_seen_at, running, max_concurrent_runs, held, delivers }

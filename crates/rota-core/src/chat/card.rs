@@ -5,7 +5,7 @@ use crate::journal::Event;
 use crate::notice_body::RunLink;
 use crate::plain::escaped;
 use crate::plan::{Chat, DeliverOn, PlanSpec, RunAs};
-use crate::run::{Reason, Run, Status, Trigger};
+use crate::run::{Reason, Run, Status, TriggerKind};
 
 /// What a run is doing. It names no argument and no output, which a chat has no need to see.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -86,5 +86,5 @@ fn has_progress(spec: &PlanSpec) -> bool {
 }
 
 fn ends_with_mention(run: &Run, chat: &Chat) -> bool {
-    chat.completion_mention_enabled && run.trigger == Trigger::Manual
+    chat.completion_mention_enabled && run.trigger == TriggerKind::Manual
 }

@@ -14,7 +14,7 @@ use crate::id::{RunId, ThreadId};
 use crate::notice::NoticeKind;
 use crate::notice_body::NoticeBody;
 use crate::plan::Chat;
-use crate::run::Trigger;
+use crate::run::TriggerKind;
 
 /// One conversation that a chat channel may write to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +58,7 @@ pub fn topic_owner(run: &RunId, thread: Option<&ThreadId>) -> String {
 
 /// Whether a notice tells someone that the run which they asked for has ended.
 pub fn mentions_owner(notice_body: &NoticeBody, chat: &Chat) -> bool {
-    let was_asked_for = notice_body.run.as_ref().is_some_and(|run| run.trigger == Trigger::Manual);
+    let was_asked_for =
+        notice_body.run.as_ref().is_some_and(|run| run.trigger == TriggerKind::Manual);
     chat.completion_mention_enabled && notice_body.kind == NoticeKind::RunFinished && was_asked_for
 }

@@ -40,6 +40,7 @@ pub fn purpose(purpose: &Purpose) -> &'static str {
     match purpose {
         Purpose::Turn => "",
         Purpose::Compact => ", to shorten the conversation",
+        Purpose::Check => ", to see whether it answers at all",
         Purpose::Sample { .. } => ", for a tool's server",
     }
 }

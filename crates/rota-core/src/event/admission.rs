@@ -52,14 +52,23 @@ pub fn ready_at(plan: &Plan, recent: Recent, now: Timestamp) -> Timestamp {
 }
 
 fn is_too_soon(spec: &PlanSpec, recent: Recent, now: Timestamp) -> bool {
-    spec.policy.overlap != Overlap::All
+    !runs_every_event(spec)
         && recent.last_ready_at.is_some_and(|last| now < later(last, RATE_WINDOW))
 }
 
 /// Whether a run is an event that outlasts what would skip a slot: a pause, a suspension, or a
 /// budget that is spent. It waits for those to end, within `max_late`.
-pub fn must_run(trigger: Trigger, spec: &PlanSpec) -> bool {
-    trigger.is_event() && spec.policy.overlap == Overlap::All
+pub fn must_run(trigger: &Trigger, spec: &PlanSpec) -> bool {
+    trigger.is_event() && runs_every_event(spec)
+}
+
+pub fn runs_every_event(spec: &PlanSpec) -> bool {
+    spec.policy.overlap == Overlap::All
+}
+
+/// The key under which an event has at most one run. A sender's id may be long, or a secret.
+pub fn key(id: &str) -> String {
+    format!("event:{}", &crate::digest::of_text(id)[..32])
 }
 
 /// Whether the events that a plan has accepted must wait for it to be resumed.
@@ -72,7 +81,7 @@ pub fn admit(plan: &Plan, recent: Recent, runs: Unfinished, now: Timestamp) -> F
     let is_day_full = policy.max_runs_per_day.is_some_and(|most| recent.run_today >= most.into());
     // Nobody chose these suspensions, so what comes during them is kept for afterwards.
     let awaits_repair = spec.enabled
-        && policy.overlap == Overlap::All
+        && runs_every_event(spec)
         && matches!(plan.suspended, Some(Suspension::Failures | Suspension::FileBroken));
     Firing::Skip(match plan.state() {
         PlanState::Ended => Reason::MaxRuns,

@@ -18,9 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::firing::{ON_TIME, earlier, later};
 use crate::id::RunId;
-use crate::notice::{Notice, NoticeKind};
+use crate::notice::{Notice, NoticeKind, local};
 use crate::plan::{ModelChoice, PlanSpec};
 use crate::ports::ModelFaultKind;
+use crate::step::back_off;
 
 /// The longest time between two probes, and between two looks at a waiting run.
 pub const LONGEST_GAP: Duration = Duration::from_secs(30);
@@ -254,7 +255,7 @@ impl Gate {
         if now < later(since, NOTABLE) {
             return None;
         }
-        let since = spec.zone().local(Timestamp::from_second(since.as_second()).ok()?);
+        let since = local(spec, since);
         let text = format!(
             "rota has had no answer from {service} since {since}: {error}\nThe runs that need it, \
              such as that of \"{}\", wait and go on by themselves when it is back.",
@@ -265,11 +266,9 @@ impl Gate {
 
     /// `notice` for those of its channels that have not heard of the present trouble, unless all
     /// have and the inbox has too.
-    pub fn untold(&mut self, mut notice: Notice, spec: &PlanSpec) -> Option<Notice> {
-        let (kind, chat) = (notice.kind, spec.chat.chat_id.as_deref().unwrap_or_default());
-        let is_first = self.told.insert(kind.to_string());
-        notice.channels.retain(|channel| self.told.insert(format!("{kind} {channel} {chat}")));
-        (is_first || !notice.channels.is_empty()).then_some(notice)
+    pub fn untold(&mut self, notice: Notice, spec: &PlanSpec) -> Option<Notice> {
+        let subject = notice.kind.as_str();
+        notice.unless_sent(subject, spec, |key| self.told.insert(key))
     }
 }
 
@@ -284,7 +283,7 @@ impl Pause {
     }
 }
 
-/// 1, 3, 9 and 27 seconds, as a run's own retries, and then [`LONGEST_GAP`].
+/// The same gaps as between a run's own retries, up to [`LONGEST_GAP`].
 fn probe_gap(probes: u32) -> Duration {
-    Duration::from_secs(3_u64.saturating_pow(probes)).min(LONGEST_GAP)
+    back_off(probes.saturating_add(1)).min(LONGEST_GAP)
 }

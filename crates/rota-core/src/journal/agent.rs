@@ -10,7 +10,7 @@ use crate::conversation::{ToolCall, ToolOutput};
 use crate::markup;
 use crate::plan::ModelChoice;
 use crate::ports::{AgentFault, AgentFaultKind, TurnUsage};
-use crate::run::{Reason, RunOutcome, Status};
+use crate::run::{EndStatus, Reason, RunOutcome};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -119,7 +119,7 @@ impl State {
             AgentEvent::HandedOver => self.close_turn(RunOutcome::succeeded(HANDED_OVER.into())),
             // The agent said how its turn ended, and its conversation holds all that it did.
             AgentEvent::Ended { fault: Some(fault), .. }
-                if fault.kind == AgentFaultKind::Outage =>
+                if matches!(fault.kind, AgentFaultKind::Outage | AgentFaultKind::Quota) =>
             {
                 (self.turn.is_open, self.turn.unopened) = (false, Some(fault));
                 (self.wait, self.idle_resumes) = (None, 0);
@@ -159,7 +159,7 @@ impl State {
     pub fn turn_cut_off(&self, how: &str) -> RunOutcome {
         let error =
             format!("{how} The agent may have done part of the work, so it is not asked again.");
-        RunOutcome::explained(Status::Uncertain, Reason::Interrupted, error)
+        RunOutcome::explained(EndStatus::Uncertain, Reason::Interrupted, error)
             .with_output(self.last_words.clone())
     }
 

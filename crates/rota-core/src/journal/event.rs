@@ -136,6 +136,8 @@ pub enum Purpose {
     Turn,
     /// To replace the conversation with a summary of it.
     Compact,
+    /// To find out whether a model that keeps failing the run's request answers a tiny one.
+    Check,
     /// On behalf of the server whose call is open.
     Sample {
         key: String,

@@ -1,19 +1,26 @@
 //! What has kept a run from getting on, as far as its next step depends on that.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use super::Event;
+use super::{Event, Purpose};
 use crate::plan::ModelChoice;
 use crate::ports::ModelFaultKind;
-use crate::run::WaitCause;
+use crate::run::{Reason, WaitCause};
 
-/// All but `decided_at` is forgotten when a model replies or a tool returns.
+/// A request that has failed this often, which takes about nine minutes, may itself be the cause.
+const FAULTS_BEFORE_A_CHECK: u32 = 20;
+
+/// All but `decided_at` and `waited_for` is forgotten when a model replies or a tool returns.
 #[derive(Clone, Debug, Default)]
 pub struct FaultHistory {
     /// When the first of them came.
     pub since: Option<Timestamp>,
     /// When a person last let the run go on.
     pub decided_at: Option<Timestamp>,
+    /// Every reason for which the run has waited.
+    pub waited_for: BTreeSet<Reason>,
     /// Whether it has waited for an outage to end.
     pub has_waited: bool,
     /// How often it has waited for an MCP server.
@@ -28,6 +35,16 @@ pub struct ModelFaults {
     pub is_lasting: bool,
     /// Faults that cost money, or that other runs did not meet. Waiting need not end those.
     pub own_faults: u32,
+    /// How many checks in a row the model has answered while it went on failing the run's request.
+    pub answered_checks: u32,
+    /// Faults since the last check that named no time to come back.
+    unchecked: u32,
+}
+
+impl ModelFaults {
+    pub fn needs_a_check(self) -> bool {
+        self.unchecked >= FAULTS_BEFORE_A_CHECK
+    }
 }
 
 impl FaultHistory {
@@ -35,39 +52,63 @@ impl FaultHistory {
         self.models.iter().find(|it| it.0 == *model).map(|it| it.1).unwrap_or_default()
     }
 
-    /// Notes that the run gave up on a model for its replies, which no wait will mend.
-    pub(super) fn give_up_on(&mut self, model: &ModelChoice) {
+    fn change(&mut self, model: &ModelChoice, change: impl FnOnce(&mut ModelFaults)) {
+        let mut faults = self.of(model);
+        change(&mut faults);
         self.models.retain(|it| it.0 != *model);
-        self.models.push((model.clone(), ModelFaults { is_lasting: true, ..<_>::default() }));
+        self.models.push((model.clone(), faults));
     }
 
-    /// `called` is the model of the last call.
-    pub(super) fn apply(&mut self, event: &Event, called: Option<&ModelChoice>, at: Timestamp) {
+    /// Notes that the run gave up on a model for its replies, which no wait will improve.
+    pub(super) fn give_up_on(&mut self, model: &ModelChoice) {
+        self.change(model, |it| *it = ModelFaults { is_lasting: true, ..ModelFaults::default() });
+    }
+
+    /// `called` is the last call.
+    pub(super) fn apply(
+        &mut self,
+        event: &Event,
+        called: Option<&(ModelChoice, Purpose)>,
+        at: Timestamp,
+    ) {
         match (event, called) {
+            (Event::ModelReplied { .. }, Some((model, Purpose::Check))) => {
+                self.change(model, |it| {
+                    (it.unchecked, it.answered_checks) = (0, it.answered_checks + 1)
+                });
+            }
+            (Event::ModelFailed { .. }, Some((model, Purpose::Check))) => {
+                self.change(model, |it| (it.unchecked, it.answered_checks) = (0, 0));
+            }
             (
                 Event::ModelReplied { .. } | Event::ToolReturned { .. } | Event::Briefed { .. },
                 _,
             ) => {
-                *self = Self { decided_at: self.decided_at, ..Self::default() };
+                let waited_for = std::mem::take(&mut self.waited_for);
+                *self = Self { decided_at: self.decided_at, waited_for, ..Self::default() };
             }
             (Event::Decided { .. }, _) => self.decided_at = Some(at),
-            (Event::ModelFailed { kind, is_isolated, .. }, Some(model)) => {
+            (Event::ModelFailed { kind, is_isolated, retry_after_secs, .. }, Some((model, _))) => {
                 self.since.get_or_insert(at);
-                let is_own = *is_isolated || *kind == ModelFaultKind::Interrupted;
-                let own_faults = self.of(model).own_faults + u32::from(is_own);
-                let now = ModelFaults { has_failed: true, is_lasting: !kind.passes(), own_faults };
-                self.models.retain(|it| it.0 != *model);
-                self.models.push((model.clone(), now));
+                self.change(model, |it| {
+                    (it.has_failed, it.is_lasting) = (true, !kind.passes());
+                    it.own_faults +=
+                        u32::from(*is_isolated || *kind == ModelFaultKind::Interrupted);
+                    it.unchecked += u32::from(kind.passes() && retry_after_secs.is_none());
+                });
             }
-            (Event::Waited { wait }, _) => match &wait.cause {
-                WaitCause::Outage { services, is_brief, .. } => {
-                    self.since.get_or_insert(at);
-                    self.has_waited |= !is_brief;
-                    self.server_waits += u32::from(services.iter().any(|it| it.is_a_server()));
+            (Event::Waited { wait }, _) => {
+                self.waited_for.insert(wait.cause.status().1);
+                match &wait.cause {
+                    WaitCause::Outage { services, is_brief, .. } => {
+                        self.since.get_or_insert(at);
+                        self.has_waited |= !is_brief;
+                        self.server_waits += u32::from(services.iter().any(|it| it.is_a_server()));
+                    }
+                    WaitCause::Budget { .. } => _ = self.since.get_or_insert(at),
+                    _ => {}
                 }
-                WaitCause::Budget { .. } => _ = self.since.get_or_insert(at),
-                _ => {}
-            },
+            }
             _ => {}
         }
     }

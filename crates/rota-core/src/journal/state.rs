@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,9 +11,9 @@ use crate::builtin::{Builtin, Finish, FinishStatus};
 use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput};
 use crate::firing::later;
 use crate::markup;
-use crate::plan::ModelChoice;
+use crate::plan::{ModelChoice, named_server};
 use crate::ports::{Answer, Exit, InputRequests, ModelFaultKind, Stop, Stream};
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 
 /// A retry that comes this long after its time follows a sleep or downtime. Faults from before
 /// that say nothing about the network now, so they are forgotten.
@@ -52,6 +52,8 @@ pub struct State {
     pub faults: FaultHistory,
     pub rounds: u32,
     pub tool_calls: u32,
+    /// The MCP servers whose tools it has called.
+    pub servers: BTreeSet<String>,
     /// How often it has spoken with `rota__notify`.
     pub messages: u32,
     pub result_bytes: u64,
@@ -128,7 +130,7 @@ impl State {
 
     pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
         self.len += 1;
-        self.faults.apply(&event, self.called.as_ref().map(|(model, _)| model), at);
+        self.faults.apply(&event, self.called.as_ref(), at);
         if matches!(
             event,
             Event::ModelReplied { .. }
@@ -170,9 +172,14 @@ impl State {
                 {
                     (self.failures, self.unusable) = (0, Vec::new());
                 }
-                self.awaits_summary = purpose == Purpose::Compact;
+                if purpose != Purpose::Check {
+                    self.awaits_summary = purpose == Purpose::Compact;
+                }
                 (self.called, self.fault) = (Some((model, purpose)), None);
             }
+            // Whatever became of a check, the run's own request is next.
+            Event::ModelReplied { .. } | Event::ModelFailed { .. }
+                if matches!(self.called, Some((_, Purpose::Check))) => {}
             Event::ModelReplied { reply, stop, tokens, .. } => {
                 if let (Some((model, Purpose::Turn)), Some(tokens)) = (&self.called, tokens) {
                     self.transcript.note_count(model, tokens.input);
@@ -189,6 +196,8 @@ impl State {
             Event::ToolCalled { tool, repeatable, .. } => {
                 let is_sent_again = matches!(self.call, CallState::Sent { .. });
                 self.tool_calls += u32::from(tool != Builtin::Finish.as_str() && !is_sent_again);
+                let server = named_server(&tool).filter(|_| tool.parse::<Builtin>().is_err());
+                self.servers.extend(server.map(str::to_owned));
                 self.call = CallState::Sent { repeatable, error: None };
             }
             Event::Agent(event) => self.agent_did(event),
@@ -279,6 +288,7 @@ impl State {
                 (self.just_compacted, self.unusable) = (true, Vec::new());
             }
             Purpose::Turn => self.turn_taken(reply, stop),
+            Purpose::Check => {}
         }
     }
 
@@ -342,7 +352,7 @@ impl State {
                 let how = if by_a_person { "the run was abandoned" } else { "nobody resolved it" };
                 let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
                 self.outcome =
-                    Some(RunOutcome::explained(Status::Uncertain, Reason::InDoubt, error));
+                    Some(RunOutcome::explained(EndStatus::Uncertain, Reason::InDoubt, error));
             }
             (
                 WaitCause::Quota { .. }

@@ -73,6 +73,8 @@ pub struct Memory {
     pub last_output: String,
     /// Tools that a person approved for good.
     pub approved_tools: Vec<String>,
+    /// The MCP servers that the last successful run to use any called. Later runs wait for them.
+    pub used_servers: Vec<String>,
 }
 
 impl Plan {
@@ -114,6 +116,11 @@ impl Plan {
     /// How many more slots `max_runs` allows.
     pub fn runs_left(&self) -> u32 {
         self.spec.policy.max_runs.map_or(u32::MAX, |max| max.saturating_sub(self.run_count))
+    }
+
+    /// Whether enough of its runs have failed in a row for it to be suspended.
+    pub fn keeps_failing(&self) -> bool {
+        self.failures >= self.spec.policy.suspend_after_failures
     }
 
     /// Starts from `now`, with no catch-up.

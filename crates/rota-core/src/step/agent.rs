@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use super::fault::await_quota;
 use super::{Facts, Step, back_off, outage};
 use crate::coding::{self, AgentKind};
 use crate::firing::later;
 use crate::journal::State;
 use crate::plan::ModelChoice;
 use crate::ports::AgentFaultKind;
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 
 /// How often, at least, an open conversation is tried. Each try starts the agent's program.
 const HELD_PROBE: Duration = Duration::from_secs(60);
@@ -31,6 +32,9 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
         Some(fault) if fault.kind == AgentFaultKind::Outage => {
             outage::await_models(std::slice::from_ref(model), fault.message.clone(), state, facts)
         }
+        Some(fault) if fault.kind == AgentFaultKind::Quota => {
+            await_quota(None, model, &fault.message, state, facts)
+        }
         Some(fault) if fault.kind == AgentFaultKind::Auth => {
             let wait = outage::await_key(model, &fault.message, facts);
             wait.unwrap_or_else(|| Step::End(coding::failure(fault)))
@@ -46,7 +50,7 @@ fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>
                 "Its conversation stayed open in {} for longer than policy.max_late.",
                 model.provider
             );
-            Step::End(RunOutcome::explained(Status::Failed, Reason::ConversationOpen, error))
+            Step::End(RunOutcome::explained(EndStatus::Failed, Reason::ConversationOpen, error))
         }
     }
 }

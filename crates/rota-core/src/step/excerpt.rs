@@ -4,7 +4,7 @@
 use super::opening;
 use crate::event::Payload;
 use crate::journal::State;
-use crate::run::{RunOutcome, Status};
+use crate::run::{EndStatus, RunOutcome};
 use crate::settings::ModelSizes;
 use crate::text::{head, tail};
 
@@ -27,7 +27,8 @@ pub fn agent_opening(instructions: &str, state: &State, sizes: Option<ModelSizes
 
 /// A result from part of what a run was given must not pass for one from all of it, nor be silent.
 pub(super) fn noted(outcome: RunOutcome, state: &State, payload: Option<&Payload>) -> RunOutcome {
-    let Some(input) = state.inputs.first().filter(|_| outcome.status == Status::Succeeded) else {
+    let Some(input) = state.inputs.first().filter(|_| outcome.status == EndStatus::Succeeded)
+    else {
         return outcome;
     };
     let cut_size = |text: &str| (!input.contains(text)).then(|| text.len().div_ceil(1024));

@@ -9,7 +9,7 @@ use crate::gate::SHORT_PAUSE;
 use crate::journal::{Fault, Purpose, State};
 use crate::plan::ModelChoice;
 use crate::ports::ModelFaultKind;
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 
 /// How often a used-up quota is tried when the provider does not say when it resets.
 const QUOTA_PROBE: Duration = Duration::from_secs(300);
@@ -22,6 +22,9 @@ const QUICK_RETRIES: u32 = 3;
 
 /// After so many faults that cost money or that no other run meets, waiting is no cure.
 const MAX_OWN_FAULTS: u32 = 10;
+
+/// One answered check could be luck, at a provider that comes and goes.
+const CONCLUSIVE_CHECKS: u32 = 2;
 
 /// `place` is that of the model that failed, among the run's.
 pub(super) fn next(
@@ -59,7 +62,7 @@ pub(super) fn next(
         },
         ModelFaultKind::Quota => fall_back
             .or_else(await_earlier)
-            .unwrap_or_else(|| await_quota(fault, model, &error, state, facts)),
+            .unwrap_or_else(|| await_quota(fault.retry_after, model, &error, state, facts)),
         ModelFaultKind::Unreachable
         | ModelFaultKind::Busy
         | ModelFaultKind::Silent
@@ -114,7 +117,12 @@ fn give_time(
     if facts.spec.policy.retries.is_some() {
         return Step::End(RunOutcome::of_an_outage(Reason::Provider, error));
     }
-    if state.faults.of(model).own_faults < MAX_OWN_FAULTS {
+    let faults = state.faults.of(model);
+    if faults.answered_checks >= CONCLUSIVE_CHECKS {
+        let error = format!("{error}\nIt keeps failing this request, and answers a tiny one.");
+        return Step::End(RunOutcome::failed(Reason::Provider, error));
+    }
+    if faults.own_faults < MAX_OWN_FAULTS {
         return outage::await_models(facts.models, error, state, facts);
     }
     Step::End(match fault.kind {
@@ -131,20 +139,20 @@ fn give_time(
     })
 }
 
-fn await_quota(
-    fault: &Fault,
+pub(super) fn await_quota(
+    resets_in: Option<Duration>,
     model: &ModelChoice,
     error: &str,
     state: &State,
     facts: Facts<'_>,
 ) -> Step {
-    let delay = fault.retry_after.unwrap_or(QUOTA_PROBE).max(Duration::from_secs(1));
+    let delay = resets_in.unwrap_or(QUOTA_PROBE).max(Duration::from_secs(1));
     let until = later(facts.now, delay);
     if until <= facts.too_late_at {
         let cause = WaitCause::Quota { provider: model.provider.clone() };
         return Step::Wait(Wait { cause, until });
     }
-    let status = if state.rounds == 0 { Status::Skipped } else { Status::Failed };
+    let status = if state.rounds == 0 { EndStatus::Skipped } else { EndStatus::Failed };
     let error = format!("{error}\nIt does not reset within policy.max_late.");
     Step::End(RunOutcome { is_outage: true, ..RunOutcome::explained(status, Reason::Quota, error) })
 }

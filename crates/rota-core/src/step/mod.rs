@@ -30,7 +30,7 @@ use crate::firing::later;
 use crate::journal::{CallState, Decision, Event, Purpose, ShellRole, State};
 use crate::plan::{ModelChoice, PlanSpec, RunAs};
 use crate::ports::Answers;
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 use crate::settings::Settings;
 use crate::tool_set::ToolSet;
 
@@ -71,6 +71,8 @@ pub struct Facts<'a> {
     pub is_message: bool,
     /// What the event that started the run carried.
     pub payload: Option<&'a Payload>,
+    /// Whether it is an event, whose work no later slot would do.
+    pub must_run: bool,
     pub now: Timestamp,
     /// Past this, the run no longer waits for a provider.
     pub too_late_at: Timestamp,
@@ -97,7 +99,7 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
         };
         return Step::Record(vec![Event::Decided { by: None, decision }]);
     }
-    if let Some(outcome) = state.outcome.as_ref().filter(|end| end.status == Status::Uncertain) {
+    if let Some(outcome) = state.outcome.as_ref().filter(|end| end.status == EndStatus::Uncertain) {
         return Step::End(outcome.clone());
     }
     if let (CallState::Sent { repeatable: false, error }, Some(call)) =
@@ -107,15 +109,15 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
         return facts.wait_for_a_person(WaitCause::InDoubt { call: call.clone(), error });
     }
     let step = outage::past_deferrals(work(state, facts), state, facts);
-    match step {
+    match outage::with_check(step, state, facts) {
         Step::End(outcome) => Step::End(excerpt::noted(outcome, state, facts.payload)),
-        Step::Record(_) => step,
+        step @ Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
         _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(RunOutcome::failed(
             Reason::Limit,
             format!("rota stopped {MAX_IDLE_RESUMES} times during the same step of this run."),
         )),
-        _ => step,
+        step => step,
     }
 }
 
@@ -128,7 +130,7 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
         return Step::Shell(ShellRole::Precheck);
     }
     if let Some(outcome) = state.outcome.as_ref().filter(|_| state.batch.is_empty()) {
-        let needs_proof = outcome.status == Status::Succeeded && spec.policy.verify.is_some();
+        let needs_proof = outcome.status == EndStatus::Succeeded && spec.policy.verify.is_some();
         // A rehearsal did none of the work that a verifier looks for.
         return if needs_proof && !facts.rehearsal && !facts.is_message {
             Step::Shell(ShellRole::Verify)
@@ -188,7 +190,7 @@ pub fn cancelled(state: &State, reason: Option<Reason>) -> RunOutcome {
         }
         _ => None,
     };
-    RunOutcome { reason, error, ..RunOutcome::plain(Status::Cancelled) }
+    RunOutcome { reason, error, ..RunOutcome::plain(EndStatus::Cancelled) }
         .with_output(partial_output(state))
 }
 
@@ -204,6 +206,6 @@ pub fn over_limit(setting: &str, limit: u32) -> RunOutcome {
 }
 
 /// 1, 3, 9… seconds after the first, second, third… failure, and at most five minutes.
-fn back_off(failures: u32) -> Duration {
+pub(crate) fn back_off(failures: u32) -> Duration {
     Duration::from_secs(3_u64.saturating_pow(failures.saturating_sub(1)).min(300))
 }

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::{Facts, Step};
 use crate::firing::later;
 use crate::gate::{Closed, Service};
-use crate::journal::State;
+use crate::journal::{Purpose, State};
 use crate::money::Usd;
-use crate::plan::{ModelChoice, Overlap, PlanSpec};
+use crate::plan::{ModelChoice, PlanSpec};
 use crate::ports::ToolFault;
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 
 /// However late a run is, it waits this long for a fault to pass.
 const LEAST_PATIENCE: Duration = Duration::from_secs(15);
@@ -59,6 +59,19 @@ pub(super) fn past_deferrals(step: Step, state: &State, facts: Facts<'_>) -> Ste
     }
 }
 
+/// A request that a provider always fails looks like an outage, unless some other call succeeds.
+/// So now and then a tiny request goes first.
+pub(super) fn with_check(step: Step, state: &State, facts: Facts<'_>) -> Step {
+    match step {
+        Step::CallModel(model, _)
+            if facts.spec.policy.retries.is_none() && state.faults.of(&model).needs_a_check() =>
+        {
+            Step::CallModel(model, Purpose::Check)
+        }
+        step => step,
+    }
+}
+
 /// Waits for other runs' calls. That is no fault, so even a late run has its whole timeout for it.
 fn wait_in_line(cause: WaitCause, outcome: RunOutcome, state: &State, facts: Facts<'_>) -> Step {
     wait_or_end(cause, outcome, gives_up_at(facts.spec.policy.timeout.get(), state, facts), facts)
@@ -103,10 +116,9 @@ pub fn may_send_again(fault: &ToolFault, is_repeatable: bool, state: &State) -> 
 /// An event has no next slot to do its work, so it waits for a refused key to be mended.
 pub(super) fn await_key(model: &ModelChoice, error: &str, facts: Facts<'_>) -> Option<Step> {
     const GAP: Duration = Duration::from_secs(60);
-    let must_run = facts.payload.is_some() && facts.spec.policy.overlap == Overlap::All;
     let cause = WaitCause::Auth { provider: model.provider.clone(), error: error.into() };
     let until = later(facts.now, GAP);
-    (must_run && until <= facts.too_late_at).then_some(Step::Wait(Wait { cause, until }))
+    (facts.must_run && until <= facts.too_late_at).then_some(Step::Wait(Wait { cause, until }))
 }
 
 pub(super) fn has_patience(state: &State, facts: Facts<'_>) -> bool {
@@ -137,7 +149,7 @@ pub fn superseded(state: &State) -> RunOutcome {
     let has_done_nothing = state.rounds == 0 && state.inputs.len() <= 1;
     if has_done_nothing {
         let error = "It waited for an outage to end, until the plan's next slot took its place.";
-        return RunOutcome::explained(Status::Skipped, Reason::Replaced, error);
+        return RunOutcome::explained(EndStatus::Skipped, Reason::Replaced, error);
     }
     super::cancelled(state, Some(Reason::Replaced))
 }

@@ -5,7 +5,7 @@ use crate::firing::later;
 use crate::journal::{Shell, ShellRole, State};
 use crate::plan::{Permission, PlanSpec, RunAs};
 use crate::ports::{Exit, Limit};
-use crate::run::{Reason, RunOutcome, Status, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 use crate::text::tail;
 
 const TAIL_BYTES: usize = 2000;
@@ -26,7 +26,7 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         }
         // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
         (ShellRole::Precheck, Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
-            const WHY: &str = "Status 1 means that nothing is new only if nothing is written to \
+            const WHY: &str = "EndStatus 1 means that nothing is new only if nothing is written to \
                                standard error. If that is harmless, send it to /dev/null.";
             RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }
@@ -41,7 +41,7 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         (ShellRole::Script, Exit::Lost) => {
             let error = "rota stopped while the script ran, and does not run a script twice.";
             let error = with_output_so_far(error, state);
-            RunOutcome::explained(Status::Uncertain, Reason::Interrupted, error)
+            RunOutcome::explained(EndStatus::Uncertain, Reason::Interrupted, error)
                 .with_output(shell.stdout.clone())
         }
         (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries.unwrap_or(0) => {

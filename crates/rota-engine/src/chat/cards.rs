@@ -115,7 +115,7 @@ impl CardUpdate {
         id: &RunId,
     ) -> Result<Option<Self>> {
         let Some(row) = tx.run(id)? else { return Ok(None) };
-        let (run, posted) = (row.run, tx.card(channel, id)?);
+        let (run, posted) = (row.view(), tx.card(channel, id)?);
         let spec = tx.revision(&run.plan_id, run.plan_revision)?;
         let chat = tx.chat_of(&spec, run.thread_id.as_ref())?;
         let is_due = run.status == Status::Running && Card::is_followed(&run, &spec, &chat);

@@ -20,15 +20,15 @@ impl Driver {
     pub(super) async fn catch_up(&self) -> Result<String, Interruption> {
         let chat_targets = &self.setup.settings.chat_targets;
         let has_chat = self.lease.spec.deliver.iter().any(|name| !chat_targets.of(name).is_empty());
-        if !has_chat || self.row.input.is_some() {
+        if !has_chat || self.run.trigger.message().is_some() {
             return Ok(String::new());
         }
         let read = || {
-            let (row, spec) = (self.row.clone(), self.lease.spec.clone());
+            let (run, spec) = (self.run.clone(), self.lease.spec.clone());
             self.engine.store.read(move |tx| {
-                let created = tx.plan(&row.run.plan_id)?.map(|plan| plan.created_at);
-                let since = tx.last_success_start(&row)?.or(created);
-                Ok((tx.chat_of(&spec, row.run.thread_id.as_ref())?, since))
+                let created = tx.plan(&run.plan_id)?.map(|plan| plan.created_at);
+                let since = tx.last_success_start(&run)?.or(created);
+                Ok((tx.chat_of(&spec, run.thread_id.as_ref())?, since))
             })
         };
         let fail = |why: &str| {
@@ -42,7 +42,7 @@ impl Driver {
             return Ok(text);
         }
         // Each run's time ends where the next one's begins, so no message is heard twice or never.
-        let until = self.row.run.started_at.unwrap_or(self.row.ready_at);
+        let until = self.run.started_at.unwrap_or(self.run.ready_at);
         for (name, room) in chat_targets.chosen(&self.lease.spec.deliver, chat.chat_id.as_deref()) {
             if let Some(channel) = self.setup.channels.get(name).filter(|_| !room.is_private) {
                 let history = history(&**channel, &room.id, since.unwrap_or(until)..until);

@@ -16,14 +16,15 @@ use jiff::Timestamp;
 use rota_core::coding::AgentConversation;
 use rota_core::define::ModelResolver;
 use rota_core::error::Result;
-use rota_core::event::Payload;
+use rota_core::event::{self, Payload};
 use rota_core::firing::later;
 use rota_core::journal::{Event, Purpose, State, Transcript};
+use rota_core::lifecycle::{Action, Advance, Advanced, Claim, Lease, MemoryEdit};
 use rota_core::plan::{Memory, ModelChoice, PlanSpec};
-use rota_core::run::{Reason, RunOutcome, Status, Trigger, Wait};
+use rota_core::run::{EndStatus, Reason, RunOutcome, RunRecord, StopRequest, Trigger, Wait};
 use rota_core::settings::Project;
 use rota_core::step::{self, Deferral, Facts, Step};
-use rota_store::{Action, Advance, Advanced, Cancel, Claim, Lease, RunRow, Tx};
+use rota_store::Tx;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -31,13 +32,13 @@ use tracing::Instrument;
 use self::workspace::Workspace;
 use crate::discovery::ToolDiscovery;
 use crate::engine::Shutdown;
-use crate::{Engine, Setup, schema};
+use crate::{Engine, Setup, commands, schema};
 
 struct Driver {
     engine: Engine,
     lease: Lease,
     /// As it was when claimed.
-    row: RunRow,
+    run: RunRecord,
     history: PlanHistory,
     state: State,
     /// The configuration that this step runs under, and the tools that it gives.
@@ -52,7 +53,7 @@ struct Driver {
     /// Whether a model has counted a turn's input with the tools of `discovery`.
     are_tools_counted: bool,
     has_input: bool,
-    cancel: Option<Cancel>,
+    cancel: Option<StopRequest>,
     cancel_signal: CancellationToken,
     shutdown: Shutdown,
 }
@@ -89,11 +90,11 @@ pub(crate) async fn drive(
     cancel: CancellationToken,
     shutdown: Shutdown,
 ) {
-    let run = &claim.row.run;
-    let span = tracing::info_span!("run", run_id = %run.run_id, plan_id = %run.plan_id);
+    let run = &claim.run;
+    let span = tracing::info_span!("run", run_id = %run.id, plan_id = %run.plan_id);
     let load = || {
-        let (row, spec) = (claim.row.clone(), claim.lease.spec.clone());
-        engine.store.read(move |tx| recall(tx, &row, &spec))
+        let (run, spec) = (claim.run.clone(), claim.lease.spec.clone());
+        engine.store.read(move |tx| recall(tx, &run, &spec))
     };
     let (state, history) = match Engine::retry_write(&shutdown.forced, load).await {
         Ok(loaded) => loaded,
@@ -103,8 +104,8 @@ pub(crate) async fn drive(
         setup: engine.setup(),
         engine,
         lease: claim.lease,
-        cancel: claim.row.cancel,
-        row: claim.row,
+        cancel: claim.run.state.stop(),
+        run: claim.run,
         history,
         state,
         discovery: None,
@@ -120,25 +121,25 @@ pub(crate) async fn drive(
     driver.run().instrument(span).await;
 }
 
-fn recall(tx: &mut Tx<'_>, row: &RunRow, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
-    let thread = row.run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
+fn recall(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
+    let thread = run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
     let earlier = match &thread {
         // A rehearsal takes no turn, and sees all that was said.
         Some(thread) if thread.conversation.is_none() => {
-            tx.transcript(thread, row.turn.unwrap_or(thread.turns))?
+            tx.transcript(thread, run.turn.unwrap_or(thread.turns))?
         }
         _ => Transcript::default(),
     };
-    let own_model = spec.model.clone().filter(|_| row.input.is_none());
+    let own_model = spec.model.clone().filter(|_| run.trigger.message().is_none());
     let history = PlanHistory {
-        memory: tx.memory(&row.run.plan_id)?,
-        payload: tx.payload(&row.run)?,
-        is_leader: !tx.followers(&row.run.plan_id)?.is_empty(),
-        last_success_at: tx.plan(&row.run.plan_id)?.and_then(|plan| plan.last_success_at),
+        memory: tx.memory(&run.plan_id)?,
+        payload: tx.payload(run)?,
+        is_leader: !tx.followers(&run.plan_id)?.is_empty(),
+        last_success_at: tx.plan(&run.plan_id)?.and_then(|plan| plan.last_success_at),
         conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         model: own_model.or(thread.map(|thread| thread.model)),
     };
-    Ok((tx.state(row.seq, earlier)?, history))
+    Ok((tx.state(run.seq, earlier)?, history))
 }
 
 /// A run that cannot be read or written must still not stay running for ever. After a shutdown it
@@ -147,7 +148,7 @@ async fn give_up(engine: &Engine, lease: &Lease, error: rota_api::Error, shutdow
     if !shutdown.forced.is_cancelled() {
         let fail_damaged_run = || {
             let (id, error) = (lease.run_id.clone(), error.message.clone());
-            engine.write(move |tx, now| tx.fail_damaged_run(&id, &error, now))
+            engine.write(move |tx, now| commands::fail_damaged_run(tx, &id, &error, now))
         };
         let _ = Engine::retry_write(&shutdown.forced, fail_damaged_run).await;
     }
@@ -155,7 +156,7 @@ async fn give_up(engine: &Engine, lease: &Lease, error: rota_api::Error, shutdow
 
 impl Driver {
     async fn run(mut self) {
-        tracing::info!(trigger = %self.row.run.trigger, resumed = self.state.len > 0, "run started");
+        tracing::info!(trigger = %self.run.trigger.kind(), resumed = self.state.len > 0, "run started");
         loop {
             let mut result = self.step().await;
             while let Err(interruption) = result {
@@ -203,15 +204,17 @@ impl Driver {
 
     async fn wait(&mut self, mut wait: Wait) -> Result<(), Interruption> {
         self.setup.settings.secrets.mask_wait(&mut wait);
-        tracing::info!(reason = %wait.cause.status().1, until = %wait.until, "run waits");
-        self.commit(Action::Wait(wait)).await
+        let reason = wait.cause.status().1;
+        tracing::info!(%reason, until = %wait.until, "run waits");
+        let is_repeat = self.state.faults.waited_for.contains(&reason);
+        self.commit(Action::Wait { wait, is_repeat }).await
     }
 
     /// Asks the core, with all that its decisions depend on.
     fn decide<T>(&self, decision: impl FnOnce(&State, Facts<'_>) -> T) -> T {
-        let (spec, run) = (&*self.lease.spec, &self.row.run);
+        let (spec, run) = (&*self.lease.spec, &self.run);
         let counted_from =
-            if run.trigger == Trigger::Backfill { self.row.ready_at } else { run.due_at };
+            if run.trigger == Trigger::Backfill { self.run.ready_at } else { run.due_at };
         decision(
             &self.state,
             Facts {
@@ -220,8 +223,9 @@ impl Driver {
                 models: &self.models(),
                 tool_set: self.discovery.as_ref().map(|discovery| &discovery.tool_set),
                 deferred: &self.deferred,
-                rehearsal: run.rehearsal,
-                is_message: self.row.input.is_some(),
+                rehearsal: run.is_rehearsal(),
+                must_run: event::must_run(&run.trigger, spec),
+                is_message: self.run.trigger.message().is_some(),
                 payload: self.history.payload.as_ref(),
                 now: self.engine.now(),
                 too_late_at: later(counted_from, spec.policy.max_late.get()),
@@ -277,8 +281,8 @@ impl Driver {
         let (status, reason) = (outcome.status, outcome.reason.map(Reason::as_str));
         let can_go_on = self.state.rounds < self.lease.spec.policy.max_rounds;
         let action = Action::End {
-            unless_input: status == Status::Succeeded && can_go_on,
-            precheck_state: self.state.prechecked.as_ref().and_then(|(_, state)| state.clone()),
+            unless_input: status == EndStatus::Succeeded && can_go_on,
+            memory: MemoryEdit::after_success(&self.state, &self.history.memory),
             outcome,
         };
         self.commit(action).await.inspect_err(|_| tracing::info!(%status, reason, "run ended"))
@@ -298,16 +302,16 @@ impl Driver {
     }
 
     async fn commit(&mut self, action: Action) -> Result<(), Interruption> {
-        let (lease, executed) = (self.lease.clone(), self.row.executed + self.began.elapsed());
+        let (lease, executed) = (self.lease.clone(), self.run.executed + self.began.elapsed());
         let advance = Advance { lease, seen: self.state.len, executed, action };
         let attempt = || {
             let (advance, setup) = (advance.clone(), self.setup.clone());
-            self.engine.write(move |tx, now| tx.advance(advance, &setup.settings, now))
+            self.engine.write(move |tx, now| commands::advance(tx, advance, &setup.settings, now))
         };
         match Engine::retry_write(&self.shutdown.forced, attempt).await {
-            Ok(Advanced::Going { entries, has_input, cancel }) => {
+            Ok(Advanced::Going { entries, has_input, stop }) => {
                 entries.into_iter().for_each(|entry| self.state.apply(entry));
-                (self.has_input, self.cancel) = (has_input, cancel);
+                (self.has_input, self.cancel) = (has_input, stop);
                 Ok(())
             }
             Ok(Advanced::Deferred(model, why)) => {
@@ -324,7 +328,7 @@ impl Driver {
 
     /// The run's one deadline. It is on the runtime's timer, which stands still during sleep.
     fn deadline(&self) -> Instant {
-        let left: Duration = self.lease.spec.policy.timeout.get().saturating_sub(self.row.executed);
+        let left: Duration = self.lease.spec.policy.timeout.get().saturating_sub(self.run.executed);
         self.began + left
     }
 

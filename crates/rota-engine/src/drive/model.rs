@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rota_core::gate::Service;
 use rota_core::journal::{Event, Purpose};
+use rota_core::lifecycle::Action;
 use rota_core::plan::ModelChoice;
 use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, SilenceLimits};
 use rota_core::settings::Settings;
 use rota_core::step::{self, Prompt};
-use rota_store::Action;
 use tokio::time::Instant;
 
 use super::{Driver, Interruption};
@@ -46,14 +46,14 @@ impl Driver {
         let prompt = self.prompt(&model, &purpose);
         let request = ModelRequest {
             model: &model.model,
-            effort: model.effort.as_deref(),
+            effort: model.effort.as_deref().filter(|_| purpose != Purpose::Check),
             service_tier: model.service_tier.as_deref(),
             max_output_tokens,
             system: prompt.system,
             messages: &prompt.messages,
             tools: prompt.tools,
             tool_choice: prompt.tool_choice,
-            cache_key: self.row.run.plan_id.as_str(),
+            cache_key: self.run.plan_id.as_str(),
             patience,
             has_output: &has_output,
         };

@@ -29,7 +29,9 @@ impl Driver {
         self.are_tools_counted = false;
         let is_needed = |server: &str| {
             let is_called = |call: &ToolCall| named_server(&call.tool) == Some(server);
-            spec.tools.required().any(|it| it == server) || self.state.batch.iter().any(is_called)
+            self.history.memory.used_servers.iter().any(|it| it == server)
+                || spec.tools.required().any(|it| it == server)
+                || self.state.batch.iter().any(is_called)
         };
         let away = discovery.away.iter().find(|away| is_needed(&away.server));
         if let Some(MissingServer { server, error }) = away {
@@ -57,7 +59,7 @@ impl Driver {
             missing_servers: missing.clone(),
             deliver: spec.deliver.clone(),
         };
-        let text = self.row.input.clone();
+        let text = self.run.trigger.message().map(str::to_owned);
         let sizes = self.models().first().map(|model| self.sized().sizes(model));
         let text =
             text.unwrap_or_else(|| step::agent_opening(&spec.instructions, &self.state, sizes));
@@ -69,7 +71,7 @@ impl Driver {
     pub(super) fn run_context(&self) -> RunContext<'_> {
         RunContext {
             spec: &self.lease.spec,
-            run: &self.row.run,
+            run: &self.run,
             memory: &self.history.memory,
             last_success_at: self.history.last_success_at,
             now: self.engine.now(),

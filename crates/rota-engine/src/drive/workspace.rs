@@ -8,7 +8,6 @@ use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
 use rota_core::run::{Reason, RunOutcome, Wait, WaitCause};
 use rota_core::settings::DEFAULT_PROJECT;
 use rota_core::workspace::{self, Writes};
-use rota_store::Action;
 
 use super::{Driver, Interruption};
 
@@ -67,14 +66,14 @@ impl Driver {
     /// A rehearsal writes nothing, so it reads the project itself.
     fn worktree(&self) -> Option<PathBuf> {
         let path = self.setup.settings.worktrees().join(self.lease.run_id.as_str());
-        Some(path).filter(|_| self.lease.spec.policy.worktree && !self.row.run.rehearsal)
+        Some(path).filter(|_| self.lease.spec.policy.worktree && !self.run.is_rehearsal())
     }
 
     /// Returns when it is time to try again what the machine had no room for. The run gives up
     /// its driver meanwhile, unless it is inside a tool call, which would then be in doubt.
     pub(super) async fn await_room(&mut self, error: String) -> Result<(), Interruption> {
         let (now, max_late) = (self.engine.now(), self.lease.spec.policy.max_late.get());
-        let due_at = self.row.run.due_at.max(self.row.ready_at);
+        let due_at = self.run.due_at.max(self.run.ready_at);
         let Some(until) = workspace::next_start(due_at, now, max_late) else {
             let error = format!("It could not start within policy.max_late, because {error}.");
             return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
@@ -83,7 +82,7 @@ impl Driver {
             let pause = until.duration_since(now).unsigned_abs();
             return self.bounded(tokio::time::sleep(pause)).await;
         }
-        self.commit(Action::Wait(Wait { cause: WaitCause::Retry { error }, until })).await?;
+        self.wait(Wait { cause: WaitCause::Retry { error }, until }).await?;
         // Only a request to cancel keeps a run from waiting.
         Err(Interruption::Cancelled)
     }
@@ -116,11 +115,11 @@ impl Driver {
         only_reads: bool,
     ) -> Result<Option<Confinement>, Interruption> {
         let (project, git) = (self.project()?, self.workspace().await?.git_paths);
-        let (spec, run, settings) = (&self.lease.spec, &self.row.run, &self.setup.settings);
+        let (spec, run, settings) = (&self.lease.spec, &self.run, &self.setup.settings);
         if spec.permission == Permission::Full {
             return Ok(None);
         }
-        let writes = workspace::writes(spec.permission, run.rehearsal, only_reads);
+        let writes = workspace::writes(spec.permission, run.is_rehearsal(), only_reads);
         let granted = settings.projects.values().flat_map(|project| {
             project.dir.iter().chain(&project.read_paths).chain(&project.write_paths)
         });

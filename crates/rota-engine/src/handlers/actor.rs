@@ -73,11 +73,11 @@ pub(super) fn unknown_token() -> Error {
 }
 
 pub(super) fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
-    let Some(row) = tx.run(id)?.filter(|row| row.run.status == Status::Running) else {
+    let Some(run) = tx.run(id)?.filter(|run| run.status() == Status::Running) else {
         return Err(Error::new(Code::Unauthorized, "the run is not running"));
     };
-    let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
-    let thread = row.run.thread_id.map(|id| tx.thread(&id)).transpose()?.flatten();
+    let spec = tx.revision(&run.plan_id, run.plan_revision)?;
+    let thread = run.thread_id.map(|id| tx.thread(&id)).transpose()?.flatten();
     Ok(Actor {
         name: format!("run:{id}"),
         max_permission: spec.permission,
@@ -89,6 +89,6 @@ pub(super) fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
             audience: Some((spec.deliver.clone(), spec.chat.clone())),
             conversation: None,
         }),
-        role: Role::Run(row.run.plan_id, Box::new(spec)),
+        role: Role::Run(run.plan_id, Box::new(spec)),
     })
 }

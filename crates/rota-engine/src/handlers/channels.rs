@@ -11,7 +11,7 @@ use rota_core::notice_body::NoticeBody;
 use rota_core::ports::{ChatAddress, Outgoing, Vault};
 use rota_core::random;
 use rota_core::text::listed;
-use rota_store::{RunRow, Tx};
+use rota_store::Tx;
 
 use super::{ActiveRequest, Audit, Committed, Handlers, RequestContext, damage, runs};
 
@@ -85,18 +85,18 @@ fn redeliver(
     let actor = cx.actor;
     let deliveries = match op.run {
         Some(given) => {
-            let (row, spec) = runs::within_reach(tx, cx, &given)?;
-            actor.check_change(&row.run.plan_id, &spec)?;
-            tx.redeliver(Some(row.seq), cx.now)?
+            let (run, spec) = runs::within_reach(tx, cx, &given)?;
+            actor.check_change(&run.plan_id, &spec)?;
+            tx.redeliver(Some(run.seq), cx.now)?
         }
         None if actor.has_no_ceiling() => tx.redeliver(None, cx.now)?,
         // A notice that belongs to no run is left to a caller with no ceiling.
         None => {
             let mut deliveries = 0;
-            for RunRow { seq, run, .. } in tx.runs_with_unsent_deliveries()? {
+            for run in tx.runs_with_unsent_deliveries()? {
                 let spec = damage::unless_damaged(tx.revision(&run.plan_id, run.plan_revision))?;
                 if spec.is_some_and(|spec| actor.check_change(&run.plan_id, &spec).is_ok()) {
-                    deliveries += tx.redeliver(Some(seq), cx.now)?;
+                    deliveries += tx.redeliver(Some(run.seq), cx.now)?;
                 }
             }
             deliveries

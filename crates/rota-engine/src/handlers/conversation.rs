@@ -82,7 +82,7 @@ pub(super) fn adopt(tx: &mut Tx<'_>, cx: RequestContext<'_>, plan: &Plan) -> Res
     let thread = tx.thread(&id)?.unwrap_or_else(new);
     thread.check_active()?;
     tx.put_thread(&Thread { model, conversation: Some(conversation), ..thread })?;
-    tx.tie_thread(&id, cx.settings.node.as_deref())
+    tx.place_thread(&id, cx.settings.node.as_deref())
 }
 
 /// Whatever a run's agent starts acts as that run, whoever it claims to be.

@@ -8,12 +8,14 @@ use rota_core::mask::Secrets;
 use rota_core::plan::Plan;
 use rota_core::random;
 use rota_core::rights::Role;
-use rota_core::run::Status;
+use rota_core::run::{RunRecord, Status};
 use rota_core::token::Scope;
-use rota_store::{RunRow, Tx, event_key};
+use rota_core::{event, lifecycle};
+use rota_store::{Tx, load};
 
 use super::{Audit, Handlers, RequestContext, lookup, view};
 use crate::Engine;
+use crate::commands;
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.anonymous(receive);
@@ -26,8 +28,8 @@ async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
     let id = plan_id.clone();
     let secret = engine.store.read(move |tx| tx.hook_secret(&id)).await?.ok_or_else(no_hook)?;
     let key = match request.verify(&secret, engine.now())? {
-        Some(id) => event_key(id),
-        None => event_key(&random::text::<32>()),
+        Some(id) => event::key(id),
+        None => event::key(&random::text::<32>()),
     };
     let mut body = request.body;
     Secrets::new([secret.clone()]).mask(&mut body);
@@ -35,7 +37,7 @@ async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
         // The plan may have changed since it was read.
         let is_in_force = tx.hook_secret(&plan_id)? == Some(secret);
         let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
-        take(tx, plan, key, &Payload::Request(body), now)
+        take(tx, plan, key, Payload::Request(body), now)
     };
     engine.write(command).await?
 }
@@ -44,20 +46,29 @@ fn take(
     tx: &mut Tx<'_>,
     plan: Plan,
     key: String,
-    payload: &Payload,
+    payload: Payload,
     now: Timestamp,
 ) -> Result<Result<HookReceipt>> {
-    let receipt = |RunRow { run, .. }, replayed| HookReceipt {
-        replayed,
-        accepted: run.status != Status::Skipped,
-        run_id: run.run_id,
-        status: run.status,
-        reason: run.reason,
+    let receipt = |run: RunRecord, replayed| {
+        let (status, reason) = run.state.status();
+        HookReceipt {
+            replayed,
+            accepted: status != Status::Skipped,
+            run_id: run.id,
+            status,
+            reason,
+        }
     };
     if let Some(first) = tx.run_of_event(&plan.id, &key)? {
         return Ok(Ok(receipt(first, true)));
     }
-    Ok(tx.accept_event(plan, key, payload, now)?.map(|row| receipt(row, false)))
+    let (changes, accepted) =
+        lifecycle::accept_event(load::accept_event(tx, plan, now)?, key, payload, now);
+    commands::commit(tx, changes)?;
+    match accepted {
+        Ok(id) => Ok(Ok(receipt(lookup::run(tx, id.as_str())?, false))),
+        Err(refusal) => Ok(Err(refusal)),
+    }
 }
 
 fn no_hook() -> Error {

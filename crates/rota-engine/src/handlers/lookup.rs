@@ -3,9 +3,10 @@
 use rota_api::{Code, Error, Result};
 use rota_core::define::unknown_project;
 use rota_core::plan::Plan;
+use rota_core::run::RunRecord;
 use rota_core::text::listed;
 use rota_core::thread::Thread;
-use rota_store::{RunRow, Tx};
+use rota_store::Tx;
 
 use super::RequestContext;
 
@@ -29,9 +30,9 @@ pub(super) fn plan(tx: &mut Tx<'_>, given: &str) -> Result<Plan> {
     the_one(found, "plan", |plan| plan.id.short())
 }
 
-pub(super) fn run(tx: &mut Tx<'_>, given: &str) -> Result<RunRow> {
+pub(super) fn run(tx: &mut Tx<'_>, given: &str) -> Result<RunRecord> {
     let found = as_prefix(given).map(|prefix| tx.runs_with_prefix(&prefix, CHOICES)).transpose()?;
-    the_one(found.unwrap_or_default(), "run", |row| row.run.run_id.as_str())
+    the_one(found.unwrap_or_default(), "run", |run| run.id.as_str())
 }
 
 /// By its own id, or by that of a run in it.
@@ -39,8 +40,7 @@ pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
     let Some(prefix) = as_prefix(given) else { return Err(missing("thread")) };
     let mut found = tx.threads_with_prefix(&prefix, CHOICES)?;
     if found.is_empty() {
-        for id in
-            tx.runs_with_prefix(&prefix, CHOICES)?.into_iter().filter_map(|row| row.run.thread_id)
+        for id in tx.runs_with_prefix(&prefix, CHOICES)?.into_iter().filter_map(|run| run.thread_id)
         {
             found.extend(tx.thread(&id)?);
         }

@@ -12,8 +12,9 @@ use rota_api::{Error, Result};
 use rota_core::firing;
 use rota_core::id::PlanId;
 use rota_core::plan::Plan;
+use rota_core::run::RunRecord;
 use rota_core::run::{RunDetail, Status};
-use rota_store::{PlanFilter, RunRow, RunsOf, Tx};
+use rota_store::{PlanFilter, RunsOf, Tx};
 
 use super::{Handlers, RequestContext, damage, usage};
 
@@ -56,10 +57,10 @@ fn overview(
     let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
     let mut failures = tx.runs_failed_since(since, SEARCHED)?;
     let mut seen = BTreeSet::new();
-    failures.retain(|row| seen.insert(row.run.plan_id.clone()));
+    failures.retain(|run| seen.insert(run.plan_id.clone()));
     failures.truncate(MOST_FAILURES);
 
-    let plan_of = |row: &RunRow| row.run.plan_id.clone();
+    let plan_of = |run: &RunRecord| run.plan_id.clone();
     let mut candidates: Vec<_> = waiting.iter().chain(&failures).map(plan_of).collect();
     candidates.truncate(MOST_LANES / 2);
     candidates.extend(tx.list_plans(&PlanFilter::default(), MOST_LANES)?.into_iter().map(|p| p.id));
@@ -74,8 +75,8 @@ fn overview(
     })
 }
 
-fn without_output(tx: &mut Tx<'_>, rows: Vec<RunRow>) -> Result<Vec<RunDetail>> {
-    rows.into_iter().map(|row| Ok(RunDetail { output: None, ..tx.detail(row)? })).collect()
+fn without_output(tx: &mut Tx<'_>, rows: Vec<RunRecord>) -> Result<Vec<RunDetail>> {
+    rows.into_iter().map(|run| Ok(RunDetail { output: None, ..tx.detail(&run)? })).collect()
 }
 
 /// The first candidates that have anything to show, by name, so that lanes keep their places.

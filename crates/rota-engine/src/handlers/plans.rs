@@ -7,6 +7,7 @@ use rota_api::ops::{
 use rota_api::{Code, Error, Result};
 use rota_core::define::{Context, Defined, PlanPatch, define};
 use rota_core::id::{PlanId, RunId};
+use rota_core::lifecycle::{self, Command, Save};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
 use rota_core::rights::MAX_DESCENDANTS;
 use rota_core::text::listed;
@@ -18,6 +19,7 @@ use super::{
     ActiveRequest, Audit, Committed, Handlers, RequestContext, conversation, damage, hooks,
     leaders, lookup, paging, view,
 };
+use crate::commands;
 
 /// The most stranded plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
@@ -116,7 +118,11 @@ fn create(
     }
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
-    tx.save_plan(&plan, None, (&actor.name, settings))?;
+    commands::save_plan(
+        tx,
+        Save { plan: &plan, old: None, author: &actor.name, moves_here: false },
+        settings,
+    )?;
     conversation::adopt(tx, cx, &plan)?;
     let mut reply = view::reply(tx, cx, plan, warnings)?;
     hooks::tell_maker(tx, cx, &mut reply)?;
@@ -170,13 +176,9 @@ fn update(
     let Defined { mut spec, mut warnings } = define(draft, context)?;
     leaders::tie(tx, cx, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
-    if let Some(node) = moves_to
-        && tx.node_of_project(&plan.id)?.as_ref() != Some(node)
-    {
-        tx.move_plan(&plan.id, node, now)?;
-        if !changed.iter().any(|field| field == "project") {
-            changed.push("project".into());
-        }
+    let moves_here = moves_to.is_some() && tx.node_of_project(&plan.id)?.as_ref() != moves_to;
+    if moves_here && !changed.iter().any(|field| field == "project") {
+        changed.push("project".into());
     }
     warnings.extend(owned::update(tx, &plan.id, &changed, switch)?);
     if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
@@ -195,7 +197,11 @@ fn update(
             ),
             _ => {}
         }
-        tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
+        commands::save_plan(
+            tx,
+            Save { plan: &plan, old: Some(&old), author: &actor.name, moves_here },
+            settings,
+        )?;
         // Skipping what was queued gives back its share of `max_runs`.
         plan = tx.plan(&plan.id)?.unwrap_or(plan);
     }
@@ -228,7 +234,7 @@ fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(De
         format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
     };
     let mut warnings: Vec<_> = tx.followers(&id)?.iter().map(orphaned).collect();
-    tx.delete_plan(&id, cx.now)?;
+    commands::execute(tx, Command::DeletePlan(id.clone()), cx.now)?;
     let running_run_ids = tx.started_runs(&id)?;
     warnings.extend(still_running(&running_run_ids));
     let audit = Audit::new("delete_plan").plan(&id).detail(&name);
@@ -253,7 +259,7 @@ fn changeable(
     let plan = lookup::plan(tx, given)?;
     cx.actor.check_change(&plan.id, &plan.spec)?;
     lookup::check_revision(&plan, revision)?;
-    tx.fire_if_due(plan, cx.now)
+    commands::fire_if_due(tx, plan, cx.now)
 }
 
 fn still_running(runs: &[RunId]) -> Option<String> {
@@ -307,9 +313,8 @@ fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<(RearmRep
     let mut plans = Vec::new();
     let is_in_reach = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
     for plan in stranded.into_iter().filter(|plan| plan.stranded && is_in_reach(plan)) {
-        let mut plan = tx.fire_if_due(plan, cx.now)?;
-        plan.arm(cx.now);
-        tx.put_plan_state(&plan)?;
+        let mut plan = commands::fire_if_due(tx, plan, cx.now)?;
+        commands::commit(tx, lifecycle::rearm(&mut plan, cx.now))?;
         plans.push(view::summary(tx, cx, &plan)?);
     }
     Ok((RearmReply { plans }, Audit::new("rearm")))
@@ -330,7 +335,7 @@ fn reset_memory(
     op: ResetMemory,
 ) -> Result<(MemoryReply, Audit)> {
     let plan = changeable(tx, cx, &op.plan, None)?;
-    tx.change_memory(&plan.id, |memory| *memory = Memory::default())?;
+    commands::commit(tx, lifecycle::reset_memory(plan.id.clone(), cx.now))?;
     let audit = Audit::new("reset_memory").plan(&plan.id);
     Ok((MemoryReply { memory: Memory::default(), plan_id: plan.id }, audit))
 }

@@ -14,8 +14,8 @@ pub(super) fn thread(tx: &mut Tx<'_>, actor: &Actor, thread: &Thread) -> Result<
     for plan in tx.plans_of_thread(&thread.id)? {
         actor.check(&plan.spec)?;
     }
-    for row in tx.open_runs_in(&thread.id)? {
-        actor.check(&tx.revision(&row.run.plan_id, row.run.plan_revision)?)?;
+    for run in tx.open_runs_in(&thread.id)? {
+        actor.check(&tx.revision(&run.plan_id, run.plan_revision)?)?;
     }
     Ok(())
 }
@@ -27,7 +27,7 @@ pub(super) fn may_read(tx: &mut Tx<'_>, actor: &Actor, item: &InboxItem) -> Resu
     }
     let spec = match &item.run_id {
         Some(id) => match tx.run(id)? {
-            Some(row) => Some(tx.revision(&row.run.plan_id, row.run.plan_revision)?),
+            Some(run) => Some(tx.revision(&run.plan_id, run.plan_revision)?),
             None => None,
         },
         None => tx.last_revision(&item.plan_id)?,

@@ -1,5 +1,6 @@
 //! Starting, stopping, deciding on and reading runs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rota_api::ops::{
@@ -10,18 +11,20 @@ use rota_api::{Code, Error, Result, to_json};
 use rota_core::coding::NO_REHEARSAL;
 use rota_core::firing::{self, MAX_BACKLOG};
 use rota_core::journal::{Decision, Entry};
+use rota_core::lifecycle::{self, Command, StopCause};
 use rota_core::mask::Secrets;
 use rota_core::plan::{Plan, PlanSpec, RunAs};
 use rota_core::retention;
-use rota_core::run::{Run, Trigger, WaitCause};
+use rota_core::run::{RunRecord, Trigger, WaitCause};
 use rota_core::text::head;
 use rota_schedule::parse_stretch;
-use rota_store::{RunRow, RunsOf, Tx, slot_key};
+use rota_store::{RunsOf, Tx, load};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::files::owned;
 use super::{ActiveRequest, Audit, Handlers, RequestContext, drain, lookup, paging, view};
+use crate::commands;
 use crate::schema;
 
 /// How long a reader of events waits for news: well within a call's time.
@@ -63,9 +66,9 @@ pub(super) fn obstacle(
     } else {
         tx.first_open_run(&plan.id)?
     };
-    Ok(in_the_way.map(|RunRow { run, .. }| {
+    Ok(in_the_way.map(|run| {
         let message =
-            format!("run {} is still {}; wait for it, or cancel it", run.run_id, run.status);
+            format!("run {} is still {}; wait for it, or cancel it", run.id, run.status());
         Error::new(Code::RunInProgress, message)
     }))
 }
@@ -85,21 +88,22 @@ fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<(RunRe
     if let Some(refusal) = obstacle(tx, cx, &plan)?.filter(is_in_force) {
         return Err(refusal);
     }
-    let run = Run { rehearsal: op.rehearse, ..Run::queued(&plan, Trigger::Manual, cx.now) };
-    let receipt = accept(tx, RunRow::new(run, &plan.spec, cx.now), &plan.spec, cx)?;
+    let trigger = if op.rehearse { Trigger::Rehearsal } else { Trigger::Manual };
+    let receipt = accept(tx, RunRecord::new(&plan, trigger, cx.now), &plan.spec, cx)?;
     let audit = Audit::new(if op.rehearse { "rehearse" } else { "run_now" }).run(&receipt.run.run);
     Ok((receipt, audit))
 }
 
 pub(super) fn accept(
     tx: &mut Tx<'_>,
-    row: RunRow,
+    run: RunRecord,
     spec: &PlanSpec,
     cx: RequestContext<'_>,
 ) -> Result<RunReceipt> {
-    let row = tx.enqueue(row, spec, cx.now)?;
-    let run_id = row.run.run_id.clone();
-    Ok(RunReceipt { replayed: false, accepted: true, run_id, run: tx.summary(row)? })
+    let run_id = run.id.clone();
+    commands::execute(tx, Command::Enqueue(run.into(), spec.clone().into()), cx.now)?;
+    let run = lookup::run(tx, run_id.as_str())?;
+    Ok(RunReceipt { replayed: false, accepted: true, run_id, run: tx.summary(&run)? })
 }
 
 fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
@@ -154,15 +158,18 @@ fn backfill(
         return Err(Error::invalid("to", message));
     }
     let mut reply = BackfillReply { run_ids: Vec::new(), already_run: 0 };
+    let (already_run, spec) = (
+        tx.slots_run(&plan.id, from..firing::later(to, firing::ON_TIME))?,
+        Arc::new(plan.spec.clone()),
+    );
     for slot in slots {
-        let key = slot_key(slot);
-        if tx.was_run(&plan.id, &key)? {
+        if already_run.contains(&slot) {
             reply.already_run += 1;
             continue;
         }
-        let row = RunRow::new(Run::queued(&plan, Trigger::Backfill, slot), &plan.spec, cx.now);
-        let row = tx.enqueue(RunRow { trigger_key: Some(key), ..row }, &plan.spec, cx.now)?;
-        reply.run_ids.push(row.run.run_id);
+        let run = RunRecord { due_at: slot, ..RunRecord::new(&plan, Trigger::Backfill, cx.now) };
+        reply.run_ids.push(run.id.clone());
+        commands::execute(tx, Command::Enqueue(run.into(), spec.clone()), cx.now)?;
     }
     Ok((reply, Audit::new("backfill").plan(&plan.id)))
 }
@@ -172,22 +179,23 @@ pub(super) fn within_reach(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     given: &str,
-) -> Result<(RunRow, PlanSpec)> {
-    let row = lookup::run(tx, given)?;
-    let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
+) -> Result<(RunRecord, PlanSpec)> {
+    let run = lookup::run(tx, given)?;
+    let spec = tx.revision(&run.plan_id, run.plan_revision)?;
     cx.actor.check(&spec)?;
-    Ok((row, spec))
+    Ok((run, spec))
 }
 
-fn whole(tx: &mut Tx<'_>, row: RunRow) -> Result<RunReply> {
-    Ok(RunReply { replayed: false, run: tx.detail(row)?, next_cursor: None })
+fn whole(tx: &mut Tx<'_>, run: RunRecord) -> Result<RunReply> {
+    Ok(RunReply { replayed: false, run: tx.detail(&run)?, next_cursor: None })
 }
 
 fn cancel(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: CancelRun) -> Result<(RunReply, Audit)> {
-    let (row, spec) = within_reach(tx, cx, &op.run)?;
-    cx.actor.check_change(&row.run.plan_id, &spec)?;
-    let row = tx.cancel(row, None, cx.now)?;
-    let mut reply = whole(tx, row)?;
+    let (run, spec) = within_reach(tx, cx, &op.run)?;
+    cx.actor.check_change(&run.plan_id, &spec)?;
+    commands::execute(tx, Command::Stop(run.id.clone(), StopCause::Cancel(None)), cx.now)?;
+    let run = lookup::run(tx, run.id.as_str())?;
+    let mut reply = whole(tx, run)?;
     // A receipt is kept for days, and `view_run` has the output.
     reply.run.output = None;
     let audit = Audit::new("cancel_run").run(&reply.run.run);
@@ -203,8 +211,8 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         Decision::Retry => ("resolve", Some("retry")),
         Decision::Abandon => ("resolve", Some("abandon")),
     };
-    let (row, _) = within_reach(tx, cx, &op.run)?;
-    let decision = match (row.wait.as_ref().map(|wait| &wait.cause), op.decision) {
+    let (run, _) = within_reach(tx, cx, &op.run)?;
+    let decision = match (run.state.wait().map(|wait| &wait.cause), op.decision) {
         (
             Some(WaitCause::Question { schema, .. }),
             given @ (Decision::Approve { .. } | Decision::Answer { .. }),
@@ -218,15 +226,20 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         }
         (_, decision) => decision,
     };
-    let row = tx.decide(row, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?;
-    let reply = whole(tx, row)?;
+    let (id, facts) = (run.id.clone(), load::decide(tx, run)?);
+    commands::commit(
+        tx,
+        lifecycle::decide(facts, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?,
+    )?;
+    let run = lookup::run(tx, id.as_str())?;
+    let reply = whole(tx, run)?;
     let audit = Audit::new(action).run(&reply.run.run).detail_if_any(detail);
     Ok((reply, audit))
 }
 
 fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply> {
-    let (row, _) = within_reach(tx, cx, &op.run)?;
-    let mut reply = whole(tx, row)?;
+    let (run, _) = within_reach(tx, cx, &op.run)?;
+    let mut reply = whole(tx, run)?;
     let start = paging::number::<usize>(op.cursor.as_deref())?.unwrap_or(0);
     if let Some(output) = &mut reply.run.output {
         let rest = &output[output.ceil_char_boundary(start)..];
@@ -253,7 +266,7 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListRuns) -> Result<RunsRep
     let limit = paging::limit(op.limit)?;
     let mut rows = tx.list_runs(&of, paging::number(op.cursor.as_deref())?, limit + 1)?;
     let next_cursor = paging::cut(&mut rows, limit, |last| last.seq.to_string());
-    let runs = rows.into_iter().map(|row| tx.summary(row)).collect::<Result<_>>()?;
+    let runs = rows.into_iter().map(|run| tx.summary(&run)).collect::<Result<_>>()?;
     Ok(RunsReply { runs, next_cursor })
 }
 
@@ -292,14 +305,14 @@ fn masked(events: &[Entry], secrets: &Secrets) -> Result<Vec<Entry>> {
 }
 
 fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Result<EventsReply> {
-    let (row, _) = within_reach(tx, cx, given)?;
+    let (run, _) = within_reach(tx, cx, given)?;
     let mut bytes = 0;
-    let page = tx.events(row.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
+    let page = tx.events(run.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
         let has_room = bytes < EVENT_PAGE_BYTES;
         bytes += serde_json::to_string(entry).map_or(0, |json| json.len());
         has_room
     });
     let events: Vec<_> = page.collect();
     let next = events.last().map_or(from, |last| last.index + 1);
-    Ok(EventsReply { events, next, more: next < row.events, run: tx.detail(row)? })
+    Ok(EventsReply { events, next, more: next < run.events, run: tx.detail(&run)? })
 }

@@ -4,12 +4,14 @@ use jiff::Timestamp;
 use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, ThreadsReply};
 use rota_api::{Error, Result};
 use rota_core::define::MAX_INSTRUCTIONS_BYTES;
-use rota_core::run::{Run, Trigger};
+use rota_core::lifecycle;
+use rota_core::run::{RunRecord, Trigger};
 use rota_core::thread::{ThreadAction, ThreadView};
-use rota_store::{RunRow, Tx};
+use rota_store::{Tx, load};
 
 use super::files::owned;
 use super::{Audit, Handlers, RequestContext, damage, lookup, paging, reach, runs};
+use crate::commands;
 
 /// How many threads one page looks through for those that the caller may use.
 const SEARCHED: usize = 500;
@@ -74,7 +76,9 @@ fn change(
         }
     }
     let thread_id = thread.id.clone();
-    let plan_ids = tx.change_thread(thread, op.action, cx.now)?;
+    let (changes, plan_ids) =
+        lifecycle::change_thread(load::change_thread(tx, thread)?, op.action, cx.now)?;
+    commands::commit(tx, changes)?;
     let action = match op.action {
         ThreadAction::Archive => "archive_thread",
         ThreadAction::Restore => "restore_thread",
@@ -96,11 +100,13 @@ fn say(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Say) -> Result<(RunReceipt, 
     reach::thread(tx, cx.actor, &thread)?;
     thread.check_active()?;
     let spec = tx.spec_of(&thread)?;
-    let run =
-        Run::of_revision(&thread.plan_id, thread.plan_revision, &spec, Trigger::Manual, cx.now);
-    let row = RunRow::new(Run { thread_id: Some(thread.id), ..run }, &spec, cx.now);
-    let receipt =
-        runs::accept(tx, RunRow { steers: true, input: Some(op.text), ..row }, &spec, cx)?;
+    let run = RunRecord::of_revision(
+        (&thread.plan_id, thread.plan_revision),
+        &spec,
+        Trigger::Message(op.text),
+        cx.now,
+    );
+    let receipt = runs::accept(tx, RunRecord { thread_id: Some(thread.id), ..run }, &spec, cx)?;
     let audit = Audit::new("say").run(&receipt.run.run);
     Ok((receipt, audit))
 }

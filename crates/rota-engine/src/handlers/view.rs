@@ -46,7 +46,7 @@ fn summary_with(
         target_binding_id: spec.target.thread().cloned(),
         can_run_now: runs::obstacle(tx, cx, plan)?.is_none(),
         source: tx.declaration(&plan.id)?.map(Declaration::source),
-        latest_run: latest.map(|row| tx.summary(row)).transpose()?,
+        latest_run: latest.map(|run| tx.summary(&run)).transpose()?,
     })
 }
 
@@ -86,7 +86,7 @@ pub(super) fn reply(
     let from = plan.next_due_at().map_or(cx.now, firing::just_before);
     let so_far = match plan.spec.policy.max_runs_per_day {
         Some(most) => {
-            tx.slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
+            tx.count_slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
         }
         None => 0,
     };

@@ -8,14 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rota_core::error::Result;
+use rota_core::lifecycle::{self, Attempt};
+use rota_core::notice_body::NoticeBody;
 use rota_core::ports::{Outgoing, SendFault, Sent};
-use rota_store::{Attempt, DueDeliveries};
+use rota_store::DueDeliveries;
 use tokio::task::{Id, JoinError, JoinSet};
 
 use super::node::{fenced, while_leading};
 use super::{try_again_soon, until_ringing};
 use crate::engine::Shutdown;
-use crate::{Engine, Setup, chat};
+use crate::{Engine, Setup, chat, commands};
 
 /// Messages on their way to one channel at once. More would flood a receiver.
 const WIDTH: usize = 64;
@@ -155,7 +157,15 @@ async fn send(
     }
     let settle = || {
         let (attempt, outcome) = (attempt.clone(), outcome.clone());
-        engine.write(move |tx, now| tx.settle_delivery(&attempt, &outcome, now))
+        engine.write(move |tx, now| {
+            let changes = match outcome {
+                Ok(sent) => lifecycle::delivery_sent(&attempt, sent, now),
+                Err(fault) => {
+                    lifecycle::delivery_failed(&attempt, fault, tx.body_of_pending(&attempt)?, now)
+                }
+            };
+            commands::commit(tx, changes)
+        })
     };
     let is_stored = Engine::retry_write(&shutdown.forced, settle).await.is_ok();
     // This task holds the channel's one place for as long as it rests.
@@ -180,6 +190,8 @@ async fn hand_over(
     let (name, settings) = (attempt.channel.as_str(), &setup.settings);
     let gone = || SendFault::passing("the channel is no longer configured");
     let channel = &**setup.channels.get(name).ok_or_else(gone)?;
+    // A webhook is sent the bytes as they are, so nothing else would notice that they are damaged.
+    NoticeBody::read(body)?;
     let notice = Outgoing {
         part: attempt.part,
         public_url: settings.public_url.as_deref(),

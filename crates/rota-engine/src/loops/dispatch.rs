@@ -5,14 +5,15 @@ use std::pin::pin;
 
 use rota_core::error::Result;
 use rota_core::id::RunId;
+use rota_store::load;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::node::fenced;
 use super::{try_again_soon, until_ringing};
-use crate::Engine;
 use crate::drive::drive;
 use crate::engine::Shutdown;
+use crate::{Engine, commands};
 
 #[derive(Default)]
 struct Drivers {
@@ -59,12 +60,11 @@ impl Drivers {
         }
         if !self.are_all {
             let node = engine.setup().settings.node.clone();
-            let mut driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
+            let driven: HashSet<_> = self.runs.values().map(|(id, _)| id.clone()).collect();
             let recover = engine.write(move |tx, now| {
-                if let Some(node) = node {
-                    driven.extend(tx.driven_elsewhere(&node)?);
-                }
-                tx.recover_runs(&driven, now)
+                let mut orphans = tx.runs_driven_on(node.as_deref())?;
+                orphans.retain(|id| !driven.contains(id));
+                commands::recover(tx, &orphans, now).map(|()| orphans.len())
             });
             let resumed = recover.await?;
             if resumed > 0 {
@@ -76,15 +76,17 @@ impl Drivers {
         let room = setup.settings.max_concurrent_runs.saturating_sub(self.runs.len());
         let claim = engine.write(move |tx, now| {
             let is_drained = tx.waits_for_drain(setup.settings.node.as_deref(), now)?;
-            Ok((tx.claim(if is_drained { 0 } else { room }, &setup.settings, now)?, is_drained))
+            let claims =
+                commands::claim(tx, if is_drained { 0 } else { room }, &setup.settings, now)?;
+            Ok((claims, load::stopping_runs(tx)?, is_drained))
         });
-        let (claimed, is_drained) = claim.await?;
+        let (claims, stopping, is_drained) = claim.await?;
         if let Some(give_way) = self.give_way.take_if(|_| is_drained) {
             give_way.cancel();
         }
         let begun = self.give_way.get_or_insert_with(|| shutdown.begun.child_token()).clone();
         let shutdown = Shutdown { begun, ..shutdown.clone() };
-        for claim in claimed.claims {
+        for claim in claims {
             let (id, cancel) = (claim.lease.run_id.clone(), CancellationToken::new());
             let (engine, cancelled, shutdown) = (engine.clone(), cancel.clone(), shutdown.clone());
             let task = self.tasks.spawn(async move {
@@ -93,8 +95,8 @@ impl Drivers {
             });
             self.runs.insert(task.id(), (id, cancel));
         }
-        if !claimed.cancelling.is_empty() {
-            let cancelled = self.runs.values().filter(|(id, _)| claimed.cancelling.contains(id));
+        if !stopping.is_empty() {
+            let cancelled = self.runs.values().filter(|(id, _)| stopping.contains(id));
             cancelled.for_each(|(_, cancel)| cancel.cancel());
         }
         Ok(())

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rota_core::firing::{ON_TIME, later};
 
 use super::{try_again_soon, wait_for_wakeup};
-use crate::Engine;
 use crate::engine::Shutdown;
+use crate::{Engine, commands};
 
 pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
     let alarm = &engine.store.wake_signals().slots;
@@ -19,7 +19,7 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
         if latest <= later(now, ON_TIME) {
             latest = latest.max(now);
         } else {
-            match engine.write(|tx, now| tx.check_clock(now)).await {
+            match engine.write(commands::check_clock).await {
                 Ok(false) => latest = now,
                 Ok(true) => alarm.ring(),
                 Err(_) => try_again_soon(alarm).await,
@@ -28,10 +28,9 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
         if is_due {
             engine.check_files().await;
             alarm.clear();
-            let fire =
-                engine.write(
-                    |tx, now| if tx.waits_for_drain(None, now)? { Ok(()) } else { tx.fire(now) },
-                );
+            let fire = engine.write(|tx, now| {
+                if tx.waits_for_drain(None, now)? { Ok(()) } else { commands::fire(tx, now) }
+            });
             if fire.await.is_err() {
                 try_again_soon(alarm).await;
             }
@@ -41,9 +40,10 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
 
 /// The store logs a fault, and the next start tries again.
 async fn check_event_plans(engine: &Engine) {
-    if engine.store.read(|tx| tx.has_unchecked_event_plans()).await == Ok(true) {
+    if engine.store.read(|tx| tx.unchecked_event_plans()).await.is_ok_and(|plans| !plans.is_empty())
+    {
         // A plan that a file declares takes the present default from that file.
         engine.check_files().await;
-        let _ = engine.write(|tx, now| tx.check_event_plans(now)).await;
+        let _ = engine.write(commands::check_event_plans).await;
     }
 }

@@ -12,8 +12,8 @@ use rota_store::{Beat, Heartbeat, Member, Place, Term};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::Engine;
 use crate::engine::Shutdown;
+use crate::{Engine, commands};
 
 /// How often a node that misses nobody looks for runs whose node has stopped or never came.
 const ROUND: Duration = Duration::from_secs(3);
@@ -122,7 +122,7 @@ impl Membership<'_> {
             let _ = timeout(ROUND, self.missed.notified()).await;
             let judge = self.member();
             // The store reports its own faults.
-            let away = self.engine.write(move |tx, now| tx.take_over(&judge, now)).await;
+            let away = self.engine.write(move |tx, now| commands::take_over(tx, &judge, now)).await;
             for node in away.unwrap_or_default() {
                 tracing::warn!(
                     node = node.as_str(),

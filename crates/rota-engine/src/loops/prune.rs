@@ -20,6 +20,9 @@ const BREATH: Duration = Duration::from_millis(20);
 /// A walk over the old runs reads all that are kept, so it is made less often.
 const LONGEST_BETWEEN_WALKS: Duration = Duration::from_secs(24 * 3600);
 
+/// Longer than any period for which a notice is sent only once. The longest is a month of credit.
+const SENT_NOTICES: Duration = Duration::from_hours(62 * 24);
+
 pub(crate) async fn prune(engine: &Engine, shutdown: &Shutdown) {
     let forever = async {
         let mut walked_at = None;
@@ -40,6 +43,8 @@ async fn round(engine: &Engine, walked_at: &mut Option<Timestamp>) -> Result<()>
     let Retention { transcripts, runs, receipts, audit } = engine.setup().settings.retention;
     in_batches(engine, receipts, |tx, horizon| tx.prune_receipts(horizon, BATCH)).await?;
     in_batches(engine, receipts, |tx, horizon| tx.prune_arrivals(horizon, BATCH)).await?;
+    in_batches(engine, Some(SENT_NOTICES), |tx, horizon| tx.prune_sent_notices(horizon, BATCH))
+        .await?;
     in_batches(engine, audit, |tx, horizon| tx.prune_audit(horizon, BATCH)).await?;
 
     let Some(shortest) = transcripts.into_iter().chain(runs).min() else { return Ok(()) };

@@ -1,13 +1,87 @@
-//! A plan whose record cannot be read.
+//! A record that cannot be read fails alone.
 
 use rota_api::Code;
-use rota_api::ops::{DeletePlan, ListPlans, ListThreads, Overview, ViewUsage};
+use rota_api::ops::{CreatePlan, DeletePlan, ListPlans, ListThreads, Overview, ViewUsage};
+use rota_core::run::{DeliveryStatus, Status};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;
 use serde_json::json;
 
-on_both_databases!(a_damaged_plan_is_named_hides_no_other_and_can_be_deleted);
+use crate::triggers::{hook, send};
+
+on_both_databases!(
+    a_damaged_plan_is_named_hides_no_other_and_can_be_deleted,
+    a_damaged_run_or_journal_fails_that_run_alone,
+    a_damaged_run_in_line_fails_alone,
+    a_damaged_delivery_is_given_up_and_the_next_is_sent,
+    a_damaged_receipt_refuses_only_its_own_repeat,
+    a_damaged_gate_stops_no_run,
+);
+
+async fn damage(rig: &Rig, sql: &'static str) {
+    assert!(rig.store().write(|tx| tx.execute(sql, &[])).await.unwrap() > 0, "{sql}");
+}
+
+async fn a_damaged_run_or_journal_fails_that_run_alone(rig: &mut Rig) {
+    rig.model.take_seconds(10);
+    for sql in [
+        "UPDATE events SET event = '{' WHERE position = 0 AND run_seq = (SELECT MAX(seq) FROM runs)",
+        "UPDATE runs SET cancel = '{' WHERE seq = (SELECT MAX(seq) FROM runs)",
+        "UPDATE runs SET status = 'waiting' WHERE seq = (SELECT MAX(seq) FROM runs)",
+    ] {
+        let whole = rig.run_now(&rig.create(json!({})).await).await;
+        let damaged = rig.run_now(&rig.create(json!({})).await).await;
+        rig.pass(1).await;
+        damage(rig, sql).await;
+        rig.restart().await;
+        assert_eq!(rig.finished(&whole).await.run.status, Status::Succeeded, "{sql}");
+        let damaged = rig.run(&damaged).await;
+        assert_eq!(damaged.run.status, Status::Failed, "{sql}");
+        assert!(damaged.error.unwrap().contains("cannot be read"), "{sql}");
+    }
+    assert_eq!(rig.channel.texts("run.finished").len(), 6);
+    // The promises are read off every journal.
+    damage(rig, r#"UPDATE events SET event = '{"type":"resumed"}' WHERE event = '{'"#).await;
+}
+
+async fn a_damaged_run_in_line_fails_alone(rig: &mut Rig) {
+    rig.model.take_seconds(10);
+    let plan = hook(rig, json!({})).await;
+    for id in ["a", "b", "c"] {
+        send(rig, &plan, id, "").await.unwrap();
+    }
+    damage(rig, "UPDATE runs SET hold = '{' WHERE seq = 2").await;
+    rig.pass(30).await;
+    let statuses: Vec<_> = rig.runs(&plan).await.into_iter().map(|run| run.status).collect();
+    assert_eq!(statuses, [Status::Succeeded, Status::Failed, Status::Succeeded]);
+}
+
+async fn a_damaged_delivery_is_given_up_and_the_next_is_sent(rig: &mut Rig) {
+    rig.channel.fail(2);
+    let first = rig.run_plan(json!({})).await.run.run_id;
+    let second = rig.run_plan(json!({})).await.run.run_id;
+    damage(rig, "UPDATE deliveries SET body = '{' WHERE seq = 1").await;
+    rig.pass(5).await;
+    let given_up = rig.run(&first).await.deliveries.remove(0);
+    assert_eq!(given_up.status, DeliveryStatus::Failed);
+    assert!(given_up.error.unwrap().contains("damaged"));
+    assert_eq!(rig.run(&second).await.deliveries[0].status, DeliveryStatus::Sent);
+}
+
+async fn a_damaged_receipt_refuses_only_its_own_repeat(rig: &mut Rig) {
+    let create = |id: &str| CreatePlan { request_id: Some(id.into()), ..Rig::creation(json!({})) };
+    rig.ask(create("a")).await.unwrap();
+    damage(rig, "UPDATE receipts SET reply = '{'").await;
+    assert_eq!(rig.ask(create("a")).await.unwrap_err().code, Code::InternalError);
+    rig.ask(create("b")).await.unwrap();
+    assert_eq!(rig.ask(ListPlans::default()).await.unwrap().plans.len(), 2);
+}
+
+async fn a_damaged_gate_stops_no_run(rig: &mut Rig) {
+    damage(rig, "INSERT INTO gates VALUES ('provider mock', '{')").await;
+    assert_eq!(rig.run_plan(json!({})).await.run.status, Status::Succeeded);
+}
 
 async fn a_damaged_plan_is_named_hides_no_other_and_can_be_deleted(rig: &mut Rig) {
     let damaged = rig.create(json!({"name": "bad", "when": "2089-01-01 09:00"})).await;

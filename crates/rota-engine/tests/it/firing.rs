@@ -3,7 +3,7 @@
 use rota_api::Code;
 use rota_api::ops::Backfill;
 use rota_core::id::PlanId;
-use rota_core::run::{Status, Trigger};
+use rota_core::run::{Status, TriggerKind};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;
 use serde_json::{Value, json};
@@ -215,7 +215,7 @@ async fn backfill_runs_in_order_what_has_not_run(rig: &mut Rig) {
     assert_eq!((reply.run_ids.len(), reply.already_run), (2, 1));
     let (first, second) =
         (rig.finished(&reply.run_ids[0]).await.run, rig.finished(&reply.run_ids[1]).await.run);
-    assert_eq!((first.trigger, first.due_at), (Trigger::Backfill, at("2027-01-02T09:00:00")));
+    assert_eq!((first.trigger, first.due_at), (TriggerKind::Backfill, at("2027-01-02T09:00:00")));
     assert_eq!((second.status, second.started_at), (Status::Succeeded, first.finished_at));
     assert_eq!(next_due(rig, &plan).await, Some(at("2027-01-05T09:00:00")));
 

@@ -4,7 +4,7 @@ use rota_api::Code;
 use rota_api::ops::{CancelRun, DeletePlan, Inbox, RunNow};
 use rota_core::notice::NoticeKind;
 use rota_core::plan::{PlanState, Suspension};
-use rota_core::run::{Status, Trigger};
+use rota_core::run::{Status, TriggerKind};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;
@@ -35,7 +35,7 @@ async fn run_now_works_on_any_plan_and_changes_nothing_in_it(rig: &mut Rig) {
     {
         let before = rig.plan(&plan).await.plan;
         let run = rig.finished(&rig.run_now(&plan).await).await.run;
-        assert_eq!((run.status, run.trigger), (Status::Succeeded, Trigger::Manual));
+        assert_eq!((run.status, run.trigger), (Status::Succeeded, TriggerKind::Manual));
         let mut after = rig.plan(&plan).await.plan;
         after.summary.latest_run.clone_from(&before.summary.latest_run);
         assert_eq!((after.summary.state, &after), (state, &before));

@@ -9,7 +9,7 @@ use rota_api::ops::{CancelRun, DeletePlan, ListPlans, Rearm, RunNow};
 use rota_core::id::{PlanId, RunId};
 use rota_core::money::Usd;
 use rota_core::ports::{Clock, ModelFaultKind};
-use rota_core::run::{Run, Status};
+use rota_core::run::{RunRecord, Status};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Dice, Outage, Rig, TestDatabase, fault, says, usd};
@@ -28,12 +28,23 @@ async fn every_due_slot_has_one_answer(rig: &mut Rig) {
     }
 }
 
-#[tokio::test(start_paused = true)]
-#[ignore = "takes minutes"]
-async fn many_more_seeds() {
-    for seed in 4..150 {
+/// `.ci/run` runs the other seeds. They are two tests so that they can use two cores.
+async fn more_seeds(seeds: std::ops::Range<u64>) {
+    for seed in seeds {
         Rig::test(TestDatabase::sqlite(), async |rig| simulate(rig, seed).await).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "takes minutes"]
+async fn more_seeds_up_to_77() {
+    more_seeds(4..77).await;
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "takes minutes"]
+async fn more_seeds_up_to_150() {
+    more_seeds(77..150).await;
 }
 
 /// A rule whose slots are the multiples of a period.
@@ -116,7 +127,7 @@ impl Model {
     }
 
     /// `records` are the scheduled runs that were made in this step, in order.
-    fn check(&mut self, records: &[&Run]) {
+    fn check(&mut self, records: &[&RunRecord]) {
         let due = std::mem::take(&mut self.due);
         let told: Vec<_> =
             records.iter().map(|run| (run.due_at.as_second(), run.missed_count.max(1))).collect();
@@ -166,8 +177,7 @@ async fn simulate(rig: &mut Rig, seed: u64) {
         seen = rows.last().map_or(seen, |row| row.seq);
         for plan in &mut plans {
             plan.reach(rig.clock.now().as_second());
-            let runs = rows.iter().map(|row| &row.run);
-            plan.check(&runs.filter(|run| run.plan_id == plan.id).collect::<Vec<_>>());
+            plan.check(&rows.iter().filter(|run| run.plan_id == plan.id).collect::<Vec<_>>());
         }
         rig.check_promises().await;
         // A fault that has just passed may still count against the store, but no slot is late.

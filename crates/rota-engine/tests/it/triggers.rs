@@ -9,7 +9,7 @@ use rota_core::event::hook::HookRequest;
 use rota_core::event::leader::MAX_CHAIN;
 use rota_core::id::PlanId;
 use rota_core::plan::{Permission, PlanState, Suspension};
-use rota_core::run::{Reason, Status, Trigger};
+use rota_core::run::{Reason, Status, TriggerKind};
 use rota_core::token::Scope;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Outage, Rig, calls, object, says};
@@ -230,7 +230,7 @@ async fn a_follower_awaits_its_status_and_no_rehearsal(rig: &mut Rig) {
     rig.pass(2).await;
     assert_eq!(rig.runs(&on_success).await, []);
     let run = rig.run(&rig.runs(&on_failure).await[0].run_id).await;
-    assert_eq!(run.run.trigger, Trigger::After);
+    assert_eq!(run.run.trigger, TriggerKind::After);
     assert_eq!(run.output.as_deref(), Some("half\nThe script ended with exit status 3."));
 
     let agent = rig.create(json!({})).await;

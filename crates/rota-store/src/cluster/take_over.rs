@@ -1,105 +1,106 @@
-//! Declares silent nodes away, and sees to the runs that they leave behind.
+//! Declares silent nodes away, and finds the runs that they leave behind.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::error::{Code, Result};
+use rota_core::error::Result;
 use rota_core::id::RunId;
-use rota_core::journal::Transcript;
-use rota_core::node::{self, PATIENCE, REMEMBERED, SILENCE, STEADY};
+use rota_core::node::{PATIENCE, REMEMBERED, SILENCE, STEADY};
 
 use crate::sql::{Row, Value};
-use crate::{Member, RunRow, Tx, params};
+use crate::{Member, Tx, params};
 
-/// The most runs of each kind that one command sees to.
+/// The most runs of each kind that one look finds.
 const BATCH: usize = 1024;
 
+const UP: &str = "SELECT name FROM nodes WHERE state = 'up'";
+
+/// A reading of the server's clock. Silence is measured between two of them: another node's last
+/// beat, and this one of the judge's.
+#[derive(Clone, Copy)]
+pub struct LastBeat(i64);
+
+impl LastBeat {
+    fn less(self, span: Duration) -> i64 {
+        self.0 - span.as_micros() as i64
+    }
+}
+
 impl Tx<'_> {
-    /// Silence is measured between two readings of the server's clock: the other node's last beat
-    /// and the judge's own. Returns the nodes that are away as of now.
-    pub fn take_over(&mut self, judge: &Member, now: Timestamp) -> Result<Vec<String>> {
+    /// `None` unless the node has been up for long enough to judge the others.
+    pub fn last_steady_beat(&mut self, judge: &Member) -> Result<Option<LastBeat>> {
         let sql = "SELECT beat_at FROM nodes
                    WHERE name = $1 AND life = $2 AND state = 'up' AND beat_at - steady_since >= $3";
-        let Some(heard) = self.value::<i64>(sql, params![judge.name, judge.life, STEADY])? else {
-            return Ok(Vec::new());
-        };
-        let ago = |span: Duration| heard - span.as_micros() as i64;
+        Ok(self.value(sql, params![judge.name, judge.life, STEADY])?.map(LastBeat))
+    }
+
+    /// Returns the nodes that are away as of now. Whatever lived only in their processes is gone.
+    pub fn mark_away(&mut self, beat: LastBeat, now: Timestamp) -> Result<Vec<String>> {
         // A beat that comes at this moment meets this on the node's row, and one of them wins.
         let sql =
             "UPDATE nodes SET state = 'away' WHERE state = 'up' AND beat_at <= $1 RETURNING name";
-        let away = self.all(sql, params![ago(SILENCE)], Row::take)?;
-        let sql = "DELETE FROM nodes WHERE state <> 'up' AND beat_at < $1";
-        self.execute(sql, params![ago(REMEMBERED)])?;
-
-        let is_owned = "COALESCE(node, '') IN (SELECT name FROM nodes WHERE state = 'up')";
-        if !self.running_on(&format!("NOT {is_owned}"), &[])?.is_empty() {
-            let owned = self.running_on(is_owned, &[])?;
-            self.recover_runs(&owned, now)?;
-        }
-        let untied = self.execute(
-            "UPDATE runs SET tie = NULL WHERE finished_at IS NULL AND tie = 'process'
-               AND node NOT IN (SELECT name FROM nodes WHERE state = 'up')",
-            &[],
+        let away = self.all(sql, params![beat.less(SILENCE)], Row::take)?;
+        self.execute(
+            "DELETE FROM nodes WHERE state <> 'up' AND beat_at < $1",
+            params![beat.less(REMEMBERED)],
         )?;
-        self.wakeups.runs.add((untied > 0).then_some(now));
-
-        // A node that is only being restarted is back before anybody is told.
-        let stranded = "tie = 'files' AND wake_at <= $1 AND error IS NULL
-            AND node NOT IN (SELECT name FROM nodes WHERE state = 'up' OR beat_at > $2)";
-        self.each_open_run(stranded, params![now, ago(SILENCE)], now, |tx, row, node| {
-            let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
-            let (why, notice) = node::absence(&spec, &row.run, node);
-            tx.execute("UPDATE runs SET error = $2 WHERE seq = $1", params![row.seq, why])?;
-            tx.wakeups.run_changed = true;
-            if row.run.rehearsal { Ok(()) } else { tx.add_run_notice(notice, row, now) }
-        })?;
-        let hopeless = "tie = 'files' AND error IS NOT NULL AND wake_at < $1";
-        self.each_open_run(hopeless, params![ago(PATIENCE)], now, |tx, row, node| {
-            let spec = tx.revision(&row.run.plan_id, row.run.plan_revision)?;
-            let outcome = node::given_up(&tx.state(row.seq, Transcript::default())?, node);
-            tx.finish(row, &spec, outcome, now).map(drop)
-        })?;
+        let sql = format!(
+            "UPDATE runs SET tie = NULL WHERE finished_at IS NULL AND tie = 'process' AND node NOT IN ({UP})"
+        );
+        let freed = self.execute(&sql, &[])?;
+        self.wakeups.runs.add((freed > 0).then_some(now));
         Ok(away)
     }
 
-    /// The runs that other nodes than this one are driving.
-    pub fn driven_elsewhere(&mut self, node: &str) -> Result<HashSet<RunId>> {
-        self.running_on("node <> $1", params![node])
+    /// The runs that should have a driver on `node`, or with no name on any.
+    pub fn runs_driven_on(&mut self, node: Option<&str>) -> Result<Vec<RunId>> {
+        match node {
+            Some(node) => self.driven_runs("COALESCE(node, $1) = $1", params![node]),
+            None => self.driven_runs("1 = 1", &[]),
+        }
+    }
+
+    /// The runs whose driver was on a node that is not up.
+    pub fn runs_without_a_node(&mut self) -> Result<Vec<RunId>> {
+        self.driven_runs(&format!("COALESCE(node, '') NOT IN ({UP})"), &[])
     }
 
     /// A coding agent's run keeps its driver while it waits.
-    fn running_on(&mut self, nodes: &str, params: &[Value]) -> Result<HashSet<RunId>> {
+    fn driven_runs(&mut self, nodes: &str, params: &[Value]) -> Result<Vec<RunId>> {
         let sql = format!(
-            "SELECT run_id FROM runs
-             WHERE finished_at IS NULL AND status <> 'queued' AND wake_at IS NULL AND {nodes}"
+            "SELECT run_id FROM runs WHERE finished_at IS NULL AND status <> 'queued' AND wake_at IS NULL AND {nodes}"
         );
-        Ok(self.all(&sql, params, Row::take::<RunId>)?.into_iter().collect())
+        self.all(&sql, params, Row::take)
     }
 
-    /// `see_to` is also given the run's node. One run that cannot be read stops no other.
-    fn each_open_run(
+    /// The runs that need an absent node and do not say so yet, each with that node. One that is
+    /// only being restarted is back before it counts as absent.
+    pub fn runs_of_absent_nodes(
+        &mut self,
+        beat: LastBeat,
+        now: Timestamp,
+    ) -> Result<Vec<(RunId, String)>> {
+        let clause =
+            format!("wake_at <= $1 AND error IS NULL AND node NOT IN ({UP} OR beat_at > $2)");
+        self.runs_that_need_files(&clause, params![now, beat.less(SILENCE)])
+    }
+
+    /// Those of them that have waited for too long.
+    pub fn runs_of_lost_nodes(&mut self, beat: LastBeat) -> Result<Vec<(RunId, String)>> {
+        self.runs_that_need_files(
+            "error IS NOT NULL AND wake_at < $1",
+            params![beat.less(PATIENCE)],
+        )
+    }
+
+    fn runs_that_need_files(
         &mut self,
         clause: &str,
         params: &[Value],
-        now: Timestamp,
-        see_to: impl Fn(&mut Tx<'_>, RunRow, &str) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Vec<(RunId, String)>> {
         let sql = format!(
-            "SELECT run_id, node FROM runs WHERE finished_at IS NULL AND {clause} LIMIT {BATCH}"
+            "SELECT run_id, node FROM runs WHERE finished_at IS NULL AND tie = 'files' AND {clause} LIMIT {BATCH}"
         );
-        let read = |row: &mut Row| Ok((row.take::<RunId>()?, row.take::<String>()?));
-        for (id, node) in self.all(&sql, params, read)? {
-            let open = |row: &RunRow| row.run.finished_at.is_none();
-            let one = |tx: &mut Tx<'_>| {
-                tx.run(&id)?.filter(open).map_or(Ok(()), |row| see_to(tx, row, &node))
-            };
-            match self.attempt(one)? {
-                Ok(()) => {}
-                Err(error) if error.code == Code::Unavailable => return Err(error),
-                Err(error) => self.fail_damaged_run(&id, &error.message, now)?,
-            }
-        }
-        Ok(())
+        self.all(&sql, params, |row| Ok((row.take()?, row.take()?)))
     }
 }

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use rota_core::error::{Code, Error};
 pub(crate) use sqlite::explain;
+pub(crate) use value::damaged;
 pub use value::*;
 
 /// Says what is wrong with the database and what to do, and holds none of its data.
@@ -106,4 +107,10 @@ impl Database for Location {
 /// A database that lives only as long as this connection.
 pub(crate) fn in_memory() -> Result<Box<dyn Connection>, StoreError> {
     Ok(Box::new(sqlite::Sqlite::open(":memory:".as_ref(), Role::Writer)?))
+}
+
+/// `($1, $2)`, counting on from `before`.
+pub(crate) fn places(before: usize, count: usize) -> String {
+    let each: Vec<_> = (1..=count).map(|place| format!("${}", before + place)).collect();
+    format!("({})", each.join(", "))
 }

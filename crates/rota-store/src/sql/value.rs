@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::budget::CapWarning;
 use rota_core::error::{Code, Error, Result};
-use rota_core::event::EventLoss;
 use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::money::Usd;
 use rota_core::node::{NodeAffinity, NodeState};
 use rota_core::notice::NoticeKind;
 use rota_core::plan::{Permission, PlanState, Suspension, TargetKind};
-use rota_core::run::{DeliveryStatus, Disposition, Reason, Status, Trigger};
+use rota_core::run::{DeliveryStatus, Disposition, Reason, Status, TriggerKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -39,11 +37,7 @@ impl Row {
     }
 
     pub fn take<T: FromColumn>(&mut self) -> Result<T> {
-        self.0.next().and_then(T::from_column).ok_or_else(|| {
-            let what = std::any::type_name::<T>();
-            let message = format!("a stored record ({what}) cannot be read; restore a backup");
-            Error::new(Code::InternalError, message)
-        })
+        self.0.next().and_then(T::from_column).ok_or_else(damaged::<T>)
     }
 
     pub fn take_json<T: DeserializeOwned>(&mut self) -> Result<T> {
@@ -53,6 +47,14 @@ impl Row {
     pub fn take_optional_json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         Ok(self.take::<Option<Json<T>>>()?.map(|json| json.0))
     }
+}
+
+pub(crate) fn damaged<T>() -> Error {
+    let what = std::any::type_name::<T>();
+    Error::new(
+        Code::InternalError,
+        format!("a stored record ({what}) cannot be read; restore a backup"),
+    )
 }
 
 pub trait ToColumn {
@@ -156,13 +158,13 @@ macro_rules! ids {
     };
 }
 
-macro_rules! string_enum {
+macro_rules! string_enums {
     ($($type:ty),+) => {
         columns! { Text: $($type => |w| w.as_str().to_column(), |w: String| w.parse().ok();)+ }
     };
 }
 
 ids!(PlanId, RunId, ThreadId);
-string_enum!(CapWarning, DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
-string_enum!(NodeState, NodeAffinity);
-string_enum!(EventLoss, Reason, Status, Suspension, TargetKind, Trigger);
+string_enums!(DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
+string_enums!(NodeState, NodeAffinity);
+string_enums!(Reason, Status, Suspension, TargetKind, TriggerKind);

@@ -1,42 +1,15 @@
 use jiff::civil::Date;
-use rota_core::budget::{self, Credit};
+use rota_core::budget::{self, Balance, Credit, Reservation};
 use rota_core::conversation::Tokens;
 use rota_core::error::Result;
 use rota_core::id::PlanId;
 use rota_core::money::Usd;
 use rota_core::settings::Budget;
-use serde::{Deserialize, Serialize};
 
 use crate::{Tx, params};
 
 /// The account of all spending.
 pub const INSTANCE: &str = "instance";
-
-/// The money that is set aside for a run's open model call.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reservation {
-    /// `None` when the model has no price.
-    pub usd: Option<Usd>,
-    /// `provider/model`.
-    pub model: String,
-    /// The instance's day.
-    pub day: Date,
-    /// The run's plan and those that it descends from, each with its own day.
-    pub plan_days: Vec<(PlanId, Date)>,
-    /// Whether the call is for a summary that replaces the thread's earlier turns.
-    pub compacts: bool,
-    /// Whether it counts against a cap that other runs share, and so may keep them waiting.
-    #[serde(default)]
-    pub is_capped: bool,
-}
-
-/// One day of one account.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Balance {
-    pub spent: Usd,
-    pub reserved: Usd,
-    pub lifted: bool,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum SpendingBy {
@@ -65,7 +38,7 @@ impl Tx<'_> {
         Ok(balance.unwrap_or_default())
     }
 
-    /// Adds to every account that a hold draws on.
+    /// Adds to every account that a reservation draws on.
     pub(crate) fn post(
         &mut self,
         reservation: &Reservation,

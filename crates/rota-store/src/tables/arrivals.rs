@@ -6,14 +6,14 @@ use rota_core::event::{Payload, RATE_WINDOW, Recent};
 use rota_core::firing::{earlier, later};
 use rota_core::id::{PlanId, RunId};
 use rota_core::plan::Plan;
-use rota_core::run::Run;
+use rota_core::run::RunRecord;
 
-use crate::sql::Json;
-use crate::{RunRow, Tx, params};
+use crate::sql::{Json, Row};
+use crate::{Tx, params};
 
 impl Tx<'_> {
     /// The run, or the record of a skip, that an event has had already.
-    pub fn run_of_event(&mut self, plan: &PlanId, key: &str) -> Result<Option<RunRow>> {
+    pub fn run_of_event(&mut self, plan: &PlanId, key: &str) -> Result<Option<RunRecord>> {
         let noted = "run_id IN (SELECT run_id FROM arrivals WHERE plan_id = $1 AND event_key = $2)";
         // A run outlasts the note of its arrival.
         let run = "plan_id = $1 AND trigger_key = $2 AND trigger_key IS NOT NULL
@@ -58,32 +58,42 @@ impl Tx<'_> {
     }
 
     /// What the event that started an unfinished run carried.
-    pub fn payload(&mut self, run: &Run) -> Result<Option<Payload>> {
+    pub fn payload(&mut self, run: &RunRecord) -> Result<Option<Payload>> {
         if !run.trigger.is_event() {
             return Ok(None);
         }
         let sql = "SELECT payload FROM arrivals WHERE run_id = $1";
-        Ok(self.first(sql, params![run.run_id], |row| row.take_optional_json())?.flatten())
+        Ok(self.first(sql, params![run.id], |row| row.take_optional_json())?.flatten())
     }
 
     pub(crate) fn put_arrival(
         &mut self,
-        run: &Run,
-        key: &str,
+        (plan, key): (&PlanId, &str),
+        run: &RunId,
         payload: Option<&Payload>,
+        now: Timestamp,
     ) -> Result<()> {
         self.execute(
             "INSERT INTO arrivals (plan_id, event_key, run_id, at, payload)
              VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (plan_id, event_key) DO UPDATE
                SET run_id = excluded.run_id, at = excluded.at, payload = excluded.payload",
-            params![run.plan_id, key, run.run_id, run.due_at, payload.map(Json)],
+            params![plan, key, run, now, payload.map(Json)],
         )
         .map(drop)
     }
 
     pub(crate) fn drop_payload(&mut self, run: &RunId) -> Result<()> {
         self.execute("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]).map(drop)
+    }
+
+    /// The event plans of schema 1 that nobody has looked at yet.
+    pub fn unchecked_event_plans(&mut self) -> Result<Vec<PlanId>> {
+        self.all("SELECT plan_id FROM unchecked_event_plans", &[], Row::take)
+    }
+
+    pub fn forget_unchecked_event_plans(&mut self) -> Result<()> {
+        self.submit("DELETE FROM unchecked_event_plans", &[])
     }
 
     /// Forgets up to `limit` events that are older than `horizon`, and returns how many.

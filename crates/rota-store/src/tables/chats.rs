@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::id::{RunId, ThreadId};
 use rota_core::plan::{Chat, PlanSpec};
+use rota_core::run::RunRecord;
 
 use crate::sql::Row;
-use crate::{RunRow, Tx, params};
+use crate::{Tx, params};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TopicKey {
@@ -50,11 +51,11 @@ impl Tx<'_> {
     }
 
     /// When the last run started that did its plan's work with success, before this one.
-    pub fn last_success_start(&mut self, row: &RunRow) -> Result<Option<Timestamp>> {
+    pub fn last_success_start(&mut self, run: &RunRecord) -> Result<Option<Timestamp>> {
         self.value(
             "SELECT started_at FROM runs WHERE plan_id = $1 AND seq < $2 AND status = 'succeeded'
                AND turn IS NOT NULL AND input IS NULL ORDER BY seq DESC LIMIT 1",
-            params![row.run.plan_id, row.seq],
+            params![run.plan_id, run.seq],
         )
     }
 

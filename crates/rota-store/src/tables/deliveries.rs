@@ -2,27 +2,14 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::firing::later;
-use rota_core::notice::{NoticeKind, redelivery_delay};
-use rota_core::ports::{SendFault, Sent};
+use rota_core::lifecycle::{Attempt, DeliveryUpdate};
+use rota_core::notice::{NoticeKind, StuckChannel};
 use rota_core::random;
-use rota_core::run::{Delivery, DeliveryStatus};
+use rota_core::run::{Delivery, DeliveryStatus, RunRecord};
 
 use crate::meter::Metered;
+use crate::wake_signal::Soonest;
 use crate::{Tx, params};
-
-/// One attempt at a delivery.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Attempt {
-    pub seq: u64,
-    pub id: String,
-    pub channel: String,
-    pub created_at: Timestamp,
-    /// This one included.
-    pub attempts: u32,
-    pub part: u32,
-    pub body: String,
-}
 
 #[derive(Debug, Default)]
 pub struct DueDeliveries {
@@ -89,7 +76,8 @@ impl Tx<'_> {
             AND next_at IS NOT NULL AND is_alert = 1 ORDER BY next_at, seq LIMIT $2";
         const ROUTINE: &str = "SELECT seq, next_at FROM deliveries WHERE channel = $1
             AND next_at IS NOT NULL AND is_alert = 0 ORDER BY next_at, seq LIMIT $2";
-        let (mut due, mut channel) = (DueDeliveries::default(), String::new());
+        let (mut attempts, mut soonest, mut channel) =
+            (Vec::new(), Soonest::default(), String::new());
         while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
             channel = next;
             // A channel with no room left is looked at again when one of its attempts ends.
@@ -104,15 +92,15 @@ impl Tx<'_> {
                 for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room)
                 {
                     if at > now {
-                        due.next_at = due.next_at.into_iter().chain([at]).min();
+                        soonest.add(Some(at));
                         break;
                     }
-                    due.attempts.extend(self.next_attempt(seq)?);
+                    attempts.extend(self.next_attempt(seq)?);
                     room -= 1;
                 }
             }
         }
-        Ok(due)
+        Ok(DueDeliveries { attempts, next_at: soonest.get() })
     }
 
     fn next_attempt(&mut self, seq: u64) -> Result<Option<Attempt>> {
@@ -132,60 +120,77 @@ impl Tx<'_> {
         })
     }
 
-    /// Records how an attempt went, and returns the delivery's status.
-    pub fn settle_delivery(
-        &mut self,
-        attempt: &Attempt,
-        outcome: &Result<Sent, SendFault>,
-        now: Timestamp,
-    ) -> Result<DeliveryStatus> {
+    /// The delivery's body, unless it has been sent or given a new day since the attempt began.
+    pub fn body_of_pending(&mut self, attempt: &Attempt) -> Result<Option<String>> {
+        let sql =
+            "SELECT body FROM deliveries WHERE seq = $1 AND status = 'pending' AND created_at = $2";
+        self.value(sql, params![attempt.seq, attempt.created_at])
+    }
+
+    pub(crate) fn update_delivery(&mut self, seq: u64, update: DeliveryUpdate) -> Result<()> {
         self.wakeups.run_changed = true;
-        let fault = match outcome {
-            // The next part keeps the notice's place at the head of its channel's queue.
-            Ok(sent) if sent.has_more => {
-                self.wakeups.deliveries.add(Some(now));
-                self.submit(
+        let status = match update {
+            DeliveryUpdate::NextPart { sent, at, url } => {
+                self.wakeups.deliveries.add(Some(at));
+                let sql =
                     "UPDATE deliveries SET part = part + 1, attempts = 0, next_at = $3, url = $4,
-                       error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'",
-                    params![attempt.seq, attempt.part, attempt.created_at.min(now), sent.url],
-                )?;
-                self.meter(Metered::Attempted(DeliveryStatus::Pending));
-                return Ok(DeliveryStatus::Pending);
+                             error = NULL WHERE seq = $1 AND part = $2 AND status = 'pending'";
+                self.submit(sql, params![seq, sent, at, url])?;
+                DeliveryStatus::Pending
             }
-            Ok(sent) => {
-                self.submit(
-                    "UPDATE deliveries SET status = 'sent', next_at = NULL, url = $2, attempts = $3,
-                       error = NULL, body = '' WHERE seq = $1",
-                    params![attempt.seq, sent.url, attempt.attempts],
-                )?;
-                self.meter(Metered::Attempted(DeliveryStatus::Sent));
-                return Ok(DeliveryStatus::Sent);
+            DeliveryUpdate::Sent { attempts, url } => {
+                let sql = "UPDATE deliveries SET status = 'sent', next_at = NULL, url = $2, attempts = $3,
+                             error = NULL, body = '' WHERE seq = $1";
+                self.submit(sql, params![seq, url, attempts])?;
+                DeliveryStatus::Sent
             }
-            Err(fault) => fault,
+            DeliveryUpdate::Failed { attempts, error, next_at } => {
+                self.wakeups.deliveries.add(next_at);
+                let status = next_at.map_or(DeliveryStatus::Failed, |_| DeliveryStatus::Pending);
+                let sql =
+                    "UPDATE deliveries SET status = $2, next_at = $3, error = $4, attempts = $5
+                           WHERE seq = $1";
+                self.submit(sql, params![seq, status, next_at, error, attempts])?;
+                status
+            }
         };
-        let age = now.duration_since(attempt.created_at).try_into().unwrap_or_default();
-        let delay = redelivery_delay(attempt.attempts, age, fault.retry_after);
-        let next_at = delay.filter(|_| fault.passes).map(|delay| later(now, delay));
-        let status =
-            if next_at.is_some() { DeliveryStatus::Pending } else { DeliveryStatus::Failed };
-        self.wakeups.deliveries.add(next_at);
-        // One that was given a new day meanwhile stays due.
-        let settled = self.execute(
-            "UPDATE deliveries SET status = $2, next_at = $3, error = $4, attempts = $5
-             WHERE seq = $1 AND status = 'pending' AND created_at = $6",
-            params![
-                attempt.seq,
-                status,
-                next_at,
-                fault.message,
-                attempt.attempts,
-                attempt.created_at
-            ],
-        )?;
-        if settled > 0 && status == DeliveryStatus::Failed {
-            self.note_undelivered(attempt, &fault.message, now)?;
-        }
         self.meter(Metered::Attempted(status));
-        Ok(status)
+        Ok(())
+    }
+
+    /// Makes what is not sent yet due now, under the same id and with a new day to get through:
+    /// that of one run, or all. Returns how many messages those are.
+    pub fn redeliver(&mut self, run_seq: Option<u64>, now: Timestamp) -> Result<u64> {
+        const AGAIN: &str =
+            "UPDATE deliveries SET status = 'pending', attempts = 0, created_at = $1,
+            next_at = $1 WHERE status <> 'sent'";
+        self.wakeups.deliveries.add(Some(now));
+        self.wakeups.run_changed = true;
+        match run_seq {
+            Some(seq) => self.execute(&format!("{AGAIN} AND run_seq = $2"), params![now, seq]),
+            None => self.execute(AGAIN, params![now]),
+        }
+    }
+
+    pub fn runs_with_unsent_deliveries(&mut self) -> Result<Vec<RunRecord>> {
+        let clause = "seq IN (SELECT run_seq FROM deliveries WHERE status = 'failed' UNION ALL
+                              SELECT run_seq FROM deliveries WHERE next_at IS NOT NULL)";
+        self.runs_where(clause, &[])
+    }
+
+    /// The channels with messages that have failed, for now or for good.
+    pub fn stuck_channels(&mut self) -> Result<Vec<StuckChannel>> {
+        self.all(
+            "SELECT stuck.channel, stuck.messages, newest.error FROM (
+               SELECT channel, COUNT(*) AS messages, MAX(seq) AS seq FROM (
+                 SELECT channel, seq FROM deliveries WHERE status = 'failed' UNION ALL
+                 SELECT channel, seq FROM deliveries WHERE next_at IS NOT NULL AND error IS NOT NULL
+               ) unsent GROUP BY channel
+             ) stuck JOIN deliveries newest ON newest.seq = stuck.seq ORDER BY stuck.channel",
+            &[],
+            |row| {
+                Ok(StuckChannel { channel: row.take()?, messages: row.take()?, error: row.take()? })
+            },
+        )
     }
 }

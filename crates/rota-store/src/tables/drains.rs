@@ -58,6 +58,11 @@ impl Tx<'_> {
         Ok(ended)
     }
 
+    /// Has dispatch woken at this time.
+    pub fn wake_dispatch(&mut self, at: Option<Timestamp>) {
+        self.wakeups.runs.add(at);
+    }
+
     fn wake_loops(&mut self, now: Timestamp) {
         self.wakeups.slots.add(Some(now));
         self.wakeups.runs.add(Some(now));

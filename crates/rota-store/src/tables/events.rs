@@ -1,12 +1,7 @@
-use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::id::RunId;
 use rota_core::journal::{Entry, Event, State, Transcript};
-use rota_core::notice::{Notice, NoticeKind};
 use rota_core::thread::Thread;
-use rota_core::workspace::kept_worktree_notice;
 
-use super::RunRow;
 use crate::sql::{Json, Row};
 use crate::{Tx, params};
 
@@ -21,53 +16,16 @@ impl Tx<'_> {
         )
     }
 
-    /// Adds to a run's journal. The caller stores `row` afterwards.
-    pub(crate) fn append(
-        &mut self,
-        row: &mut RunRow,
-        event: Event,
-        at: Timestamp,
-    ) -> Result<Entry> {
-        let entry = Entry { index: row.events, at, event };
+    pub(crate) fn put_event(&mut self, run_seq: u64, entry: &Entry) -> Result<()> {
         self.submit(
             "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
-            params![row.seq, entry.index, at, Json(&entry.event)],
-        )?;
-        self.retie(row.seq, &entry.event)?;
-        row.events += 1;
-        Ok(entry)
+            params![run_seq, entry.index, entry.at, Json(&entry.event)],
+        )
     }
 
     pub fn has_kept_worktree(&mut self, run_seq: u64) -> Result<bool> {
         let journal = self.events(run_seq, 0, usize::MAX)?;
         Ok(journal.iter().any(|entry| matches!(entry.event, Event::WorktreeKept { .. })))
-    }
-
-    /// Says where the work is of a run that ended with no driver to say so.
-    pub fn keep_worktree(&mut self, run: &RunId, path: String, now: Timestamp) -> Result<()> {
-        let Some(mut row) = self.run(run)? else { return Ok(()) };
-        self.tell_inbox_of_run(kept_worktree_notice(&path), &row, now)?;
-        self.append(&mut row, Event::WorktreeKept { path }, now)?;
-        // Storing the whole row would erase what the run said at its end.
-        self.put_progress(&row)
-    }
-
-    /// Adds to the journal of a run that has ended, and to the inbox.
-    pub fn note_on_ended_run(&mut self, run: &RunId, text: String, now: Timestamp) -> Result<()> {
-        let Some(mut row) = self.run(run)? else { return Ok(()) };
-        self.tell_inbox_of_run(text.clone(), &row, now)?;
-        self.append(&mut row, Event::Notified { message: text }, now)?;
-        self.put_progress(&row)
-    }
-
-    pub(crate) fn tell_inbox_of_run(
-        &mut self,
-        text: String,
-        row: &RunRow,
-        now: Timestamp,
-    ) -> Result<()> {
-        let notice = Notice { kind: NoticeKind::RunMessage, text, channels: Vec::new() };
-        self.add_run_notice(notice, row.clone(), now)
     }
 
     /// Folds a run's journal on top of what its thread had said before it.

@@ -1,9 +1,10 @@
-//! Reading and writing rows, a file to a table. Rules that span rows are in `commands`.
+//! Reading and writing rows, a file to a table.
 
 mod accounts;
 mod arrivals;
 mod audit;
 mod chats;
+mod clock;
 mod declarations;
 mod deliveries;
 mod diagnosis;
@@ -17,6 +18,7 @@ mod overview;
 mod passes;
 mod plans;
 mod receipts;
+mod run_rows;
 mod runs;
 mod tallies;
 mod threads;

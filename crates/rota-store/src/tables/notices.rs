@@ -1,7 +1,16 @@
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::notice::InboxItem;
+use rota_core::id::PlanId;
+use rota_core::notice::{InboxItem, Notice};
+use rota_core::notice_body::NoticeBody;
+use rota_core::run::RunDetail;
 use rota_core::text::head;
 
+use crate::sql::Row;
+use crate::tx::past_prefix;
+use crate::writer::bug;
 use crate::{Tx, params};
 
 /// The run keeps the whole of a longer text.
@@ -43,6 +52,48 @@ impl Tx<'_> {
         let sql = "UPDATE notices SET is_read = 1 WHERE is_read = 0 AND seq >= $1 AND seq <= $2";
         let marked = self.execute(sql, params![from, through])?;
         self.tally_unread(-marked.cast_signed())
+    }
+
+    /// Puts a notice in the inbox, and in the outbox for each of its channels. The body is fixed
+    /// here, so that every attempt sends the same bytes under the same id.
+    pub(crate) fn add_notice(
+        &mut self,
+        mut notice: Notice,
+        plan: (&PlanId, &str),
+        run: Option<(u64, &RunDetail)>,
+        now: Timestamp,
+    ) -> Result<()> {
+        let (channels, (run_seq, run)) = (std::mem::take(&mut notice.channels), run.unzip());
+        let (run_id, status) = run.map(|it| (it.run.run_id.clone(), it.run.status)).unzip();
+        let item = InboxItem { run_id, status, ..InboxItem::new(notice, plan, now) };
+        if !channels.is_empty() {
+            let body = serde_json::to_string(&NoticeBody::new(&item, run)).map_err(|_| bug())?;
+            for channel in &channels {
+                self.put_delivery(
+                    run_seq,
+                    (channel, item.kind, item.kind.is_alert(status)),
+                    &body,
+                    now,
+                )?;
+            }
+        }
+        self.put_notice(item)
+    }
+
+    /// The keys that begin with `subject`, of the notices that were sent after `since`.
+    pub fn sent_notices(&mut self, subject: &str, since: Timestamp) -> Result<BTreeSet<String>> {
+        let sql = "SELECT notice_key FROM sent_notices WHERE notice_key >= $1 AND notice_key < $2 AND at > $3";
+        Ok(self
+            .all(sql, params![subject, past_prefix(subject), since], Row::take)?
+            .into_iter()
+            .collect())
+    }
+
+    /// Forgets up to `limit` of those that were sent before `horizon`, and returns how many.
+    pub fn prune_sent_notices(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
+        let sql = "DELETE FROM sent_notices
+                   WHERE notice_key IN (SELECT notice_key FROM sent_notices WHERE at < $1 LIMIT $2)";
+        self.execute(sql, params![horizon, limit])
     }
 
     /// Gives the item the next id, whatever its own.

@@ -5,9 +5,9 @@ use jiff::civil::Date;
 use rota_core::error::Result;
 use rota_core::id::{PlanId, RunId};
 use rota_core::money::Usd;
-use rota_core::run::Status;
+use rota_core::run::{RunRecord, Status};
 
-use crate::{RunRow, Tx, params};
+use crate::{Tx, params};
 
 /// Spelled as in `runs_waiting`, or the index is not used.
 const FOR_PERSON: &str = "status = 'waiting' AND reason NOT IN ('quota', 'outage', 'budget')";
@@ -16,7 +16,7 @@ const FAILED_SINCE: &str = "status IN ('failed', 'uncertain') AND finished_at >=
 
 impl Tx<'_> {
     /// Oldest first.
-    pub fn runs_waiting_for_person(&mut self, limit: usize) -> Result<Vec<RunRow>> {
+    pub fn runs_waiting_for_person(&mut self, limit: usize) -> Result<Vec<RunRecord>> {
         self.runs_where(&format!("{FOR_PERSON} ORDER BY seq LIMIT $1"), params![limit])
     }
 
@@ -25,7 +25,7 @@ impl Tx<'_> {
     }
 
     /// Newest first.
-    pub fn runs_failed_since(&mut self, since: Timestamp, limit: usize) -> Result<Vec<RunRow>> {
+    pub fn runs_failed_since(&mut self, since: Timestamp, limit: usize) -> Result<Vec<RunRecord>> {
         let clause = format!("{FAILED_SINCE} ORDER BY finished_at DESC LIMIT $2");
         self.runs_where(&clause, params![since, limit])
     }

@@ -2,21 +2,23 @@ use jiff::Timestamp;
 use rota_core::error::{Code, Error, Result};
 use rota_core::event::leader;
 use rota_core::id::{PlanId, ThreadId};
-use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, TargetKind};
+use rota_core::lifecycle::MemoryEdit;
+use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension, TargetKind};
 
 use crate::sql::{Json, Row, ToColumn, Value};
 use crate::tx::{containing, past_prefix};
 use crate::{Tx, params};
 
-const COLUMNS: &str = "p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
+pub(crate) const COLUMNS: &str =
+    "p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
     p.stranded, p.run_count, p.failures, p.last_success_at, p.source_thread_id, p.created_at,
     p.updated_at";
 
 /// A plan whose revision is missing still has a row, and reads as damaged.
-const TABLES: &str =
+pub(crate) const TABLES: &str =
     "plans p LEFT JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
 
-fn read(row: &mut Row) -> Result<Plan> {
+pub(crate) fn read_plan(row: &mut Row) -> Result<Plan> {
     Ok(Plan {
         id: row.take()?,
         revision: row.take()?,
@@ -70,14 +72,14 @@ impl Tx<'_> {
     /// Whether there is such a plan, and its record cannot be read.
     pub fn is_plan_damaged(&mut self, id: &PlanId) -> Result<bool> {
         let sql = format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1");
-        Ok(self.first(&sql, params![id], |row| Ok(read(row).is_err()))? == Some(true))
+        Ok(self.first(&sql, params![id], |row| Ok(read_plan(row).is_err()))? == Some(true))
     }
 
     pub fn plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
         self.first(
             &format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1"),
             params![id],
-            read,
+            read_plan,
         )
     }
 
@@ -85,7 +87,7 @@ impl Tx<'_> {
     fn plans_where(&mut self, clause: &str, params: &[Value]) -> Result<Vec<Plan>> {
         let plans =
             self.all(&format!("SELECT {COLUMNS} FROM {TABLES} WHERE {clause}"), params, |row| {
-                Ok(read(row).ok())
+                Ok(read_plan(row).ok())
             })?;
         Ok(plans.into_iter().flatten().collect())
     }
@@ -97,8 +99,9 @@ impl Tx<'_> {
         );
         let (mut damaged, mut after) = (Vec::new(), PlanId::from(String::new()));
         loop {
-            let page = self
-                .all(&sql, params![after], |row| Ok((row.take::<PlanId>()?, read(row).is_err())))?;
+            let page = self.all(&sql, params![after], |row| {
+                Ok((row.take::<PlanId>()?, read_plan(row).is_err()))
+            })?;
             let Some((last, _)) = page.last() else { return Ok(damaged) };
             after = last.clone();
             damaged
@@ -165,7 +168,7 @@ impl Tx<'_> {
         );
         self.all(&sql, &params, |row| {
             let (sort_key, id, name) = (row.take()?, row.take()?, row.take()?);
-            Ok(ListedPlan { sort_key, id, name, plan: read(row).ok() })
+            Ok(ListedPlan { sort_key, id, name, plan: read_plan(row).ok() })
         })
     }
 
@@ -183,6 +186,13 @@ impl Tx<'_> {
 
     pub fn stranded_count(&mut self) -> Result<u64> {
         self.count("SELECT COUNT(*) FROM plans WHERE stranded = 1", &[])
+    }
+
+    /// Has the loop that fires woken when the next plan is due.
+    pub fn wake_at_next_slot(&mut self) -> Result<()> {
+        let next = self.next_slot()?;
+        self.wakeups.slots.add(next);
+        Ok(())
     }
 
     pub fn next_slot(&mut self) -> Result<Option<Timestamp>> {
@@ -222,13 +232,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Stores what changes without a new revision.
-    pub fn put_plan_state(&mut self, plan: &Plan) -> Result<()> {
-        let stored = self.stored_state(&plan.id)?;
-        stored.map_or(Ok(()), |stored| self.put_plan_state_over(plan, stored))
-    }
-
-    pub(crate) fn put_plan_state_over(&mut self, plan: &Plan, stored: PlanState) -> Result<()> {
+    /// Stores what changes without a new revision, in a plan whose state was `stored`.
+    pub(crate) fn put_plan_state(&mut self, plan: &Plan, stored: PlanState) -> Result<()> {
         self.tally_plan(Some(stored), Some(plan.state()))?;
         self.wakeups.slots.add(plan.next_due_at());
         let sql = "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5,
@@ -246,6 +251,24 @@ impl Tx<'_> {
             plan.failures
         ];
         self.submit(sql, values)
+    }
+
+    pub(crate) fn suspend_unreadable(&mut self, id: &PlanId) -> Result<()> {
+        let old = self.stored_state(id)?;
+        self.tally_plan(old, old.and(Some(PlanState::Suspended)))?;
+        let sql = "UPDATE plans SET state = $2, suspended = $3, due_at = $4 WHERE plan_id = $1";
+        self.submit(sql, params![id, PlanState::Suspended, Suspension::Broken, i64::MAX])
+    }
+
+    pub(crate) fn drop_plan(&mut self, id: &PlanId) -> Result<()> {
+        if let Some(old) = self.stored_state(id)? {
+            self.tally_plan(Some(old), None)?;
+            self.tally_deleted(id)?;
+        }
+        let tables = ["plans", "plan_memory", "alerts", "hooks", "declarations"];
+        tables.iter().try_for_each(|table| {
+            self.submit(&format!("DELETE FROM {table} WHERE plan_id = $1"), params![id])
+        })
     }
 
     /// The definition that a run or a thread refers to.
@@ -269,9 +292,9 @@ impl Tx<'_> {
     }
 
     /// A deleted plan remembers nothing.
-    pub fn change_memory(&mut self, id: &PlanId, change: impl FnOnce(&mut Memory)) -> Result<()> {
+    pub(crate) fn change_memory(&mut self, id: &PlanId, edit: MemoryEdit) -> Result<()> {
         let mut memory = self.memory(id)?;
-        change(&mut memory);
+        edit.apply(&mut memory);
         self.submit(
             "INSERT INTO plan_memory (plan_id, memory) SELECT plan_id, $2 FROM plans WHERE plan_id = $1
              ON CONFLICT (plan_id) DO UPDATE SET memory = excluded.memory",

@@ -57,6 +57,17 @@ impl Tx<'_> {
         self.revision(&thread.plan_id, thread.plan_revision)
     }
 
+    pub(crate) fn drop_thread(&mut self, id: &ThreadId) -> Result<()> {
+        let statements = [
+            "DELETE FROM events
+             WHERE run_seq IN (SELECT seq FROM runs WHERE thread_id = $1 AND turn IS NOT NULL)",
+            "UPDATE runs SET events = 0 WHERE thread_id = $1 AND turn IS NOT NULL",
+            "DELETE FROM topics WHERE owner_id = $1",
+            "DELETE FROM threads WHERE thread_id = $1",
+        ];
+        statements.into_iter().try_for_each(|sql| self.submit(sql, params![id]))
+    }
+
     pub fn put_thread(&mut self, thread: &Thread) -> Result<()> {
         let PlanSpec { name, project, chat, .. } = self.spec_of(thread)?;
         let chat = chat.chat_id.unwrap_or_default();

@@ -57,11 +57,8 @@ async fn the_old_default_of_retries_becomes_the_new_and_skipping_plans_are_told_
         assert_eq!((spec.policy.retries, spec.policy.overlap), (retries, Overlap::Skip), "{id}");
         assert_eq!(spec.instructions, r#"Keep "retries":3, as is."#);
     }
-    let told = store.write(|tx| {
-        tx.check_event_plans(jiff::Timestamp::UNIX_EPOCH)?;
-        tx.all("SELECT plan_id FROM notices", &[], |row| row.take::<String>())
-    });
-    assert_eq!(told.await.unwrap(), ["hook"]);
+    let unchecked = store.read(|tx| tx.unchecked_event_plans()).await.unwrap();
+    assert_eq!(unchecked, [PlanId::from("hook".to_owned())]);
 }
 
 #[tokio::test]

@@ -104,7 +104,8 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
 
     let (mut held, mut steered) = (Usd::ZERO, Vec::new());
     for row in tx.runs_where("events > 0", &[])? {
-        held = held + row.reservation.and_then(|reservation| reservation.usd).unwrap_or_default();
+        held = held
+            + row.state.running().and_then(|it| it.reservation.as_ref()?.usd).unwrap_or_default();
         let (mut is_open, mut lacks_approval) = (false, false);
         for entry in tx.events(row.seq, 0, usize::MAX)? {
             lacks_approval = match &entry.event {
@@ -116,11 +117,10 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
             };
             match entry.event {
                 Event::ToolCalled { .. } if lacks_approval => {
-                    broken
-                        .push(format!("a call was made that nobody approved: {}", row.run.run_id));
+                    broken.push(format!("a call was made that nobody approved: {}", row.id));
                 }
                 Event::ToolCalled { .. } if is_open => {
-                    broken.push(format!("an unsafe call was repeated: {}", row.run.run_id));
+                    broken.push(format!("an unsafe call was repeated: {}", row.id));
                 }
                 Event::ToolCalled { repeatable, .. } => is_open = !repeatable,
                 Event::ToolReturned { .. }

@@ -58,6 +58,7 @@ fn check(set: fn(&mut Fixture), cases: &[(&[&[Event]], &str)]) {
         rehearsal: fixture.rehearsal,
         is_message: false,
         payload: None,
+        must_run: false,
         now: later(START, Duration::from_secs(fixture.seconds_later)),
         too_late_at: later(START, Duration::from_secs(DAY)),
         out_of_time: fixture.out_of_time,

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rota_core::coding::{self, AgentConversation, AgentKind};
 use rota_core::conversation::ToolOutput;
 use rota_core::journal::{AgentEvent, Event};
+use rota_core::lifecycle::Action;
 use rota_core::plan::{ModelChoice, Permission};
 use rota_core::ports::{
     AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig, TurnProgress, TurnUsage,
@@ -17,7 +18,7 @@ use rota_core::run::{Reason, RunOutcome};
 use rota_core::step;
 use rota_core::text::head;
 use rota_core::tool_set::{ToolRights, ToolSet};
-use rota_store::{Action, TurnUpdates};
+use rota_store::load;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::{Driver, Interruption};
@@ -29,6 +30,14 @@ const GLANCE: Duration = Duration::from_millis(250);
 
 /// How much of a call or a result the journal keeps. The agent's own conversation has all of it.
 const LOGGED_BYTES: usize = 8 << 10;
+
+/// What a driver looks for in the store while it follows a turn.
+struct TurnUpdates {
+    /// The length of the journal.
+    events: u32,
+    /// The `seq` of the newest run that is queued to steer the turn.
+    newest_input: Option<u64>,
+}
 
 enum TurnSignal {
     Progress(TurnProgress),
@@ -153,7 +162,7 @@ impl Driver {
         let given = self.state.turn.inputs_given;
         let input = self.state.inputs[given..].join("\n\n");
         let prompt = match &self.state.system {
-            Some(run_context) if given == 0 && self.row.input.is_none() => {
+            Some(run_context) if given == 0 && self.run.trigger.message().is_none() => {
                 format!(
                     "From rota: {}\n\n{run_context}\nInstructions:\n{input}",
                     self.lease.spec.name
@@ -277,13 +286,17 @@ impl Driver {
     async fn turn_updates(&self) -> Result<TurnUpdates, Interruption> {
         let look = || {
             let (lease, now) = (self.lease.clone(), self.engine.now());
-            self.engine.store.read(move |tx| tx.turn_updates(&lease, now))
+            self.engine.store.read(move |tx| {
+                let run = tx.run(&lease.run_id)?.filter(|run| run.is_driven_under(lease.epoch));
+                let Some(run) = run else { return Ok(None) };
+                let newest_input = load::queued_input(tx, &run, now)?.last().map(|input| input.seq);
+                Ok(Some(TurnUpdates { events: run.events, newest_input }))
+            })
         };
         match Engine::retry_write(&self.shutdown.forced, look).await {
-            Ok(TurnUpdates { events: None, .. }) => Err(Interruption::Over),
-            Ok(turn_updates) => Ok(turn_updates),
+            Ok(updates) => updates.ok_or(Interruption::Over),
             // The next write meets the same fault, and deals with it.
-            Err(_) => Ok(TurnUpdates { events: Some(self.state.len), newest_input: None }),
+            Err(_) => Ok(TurnUpdates { events: self.state.len, newest_input: None }),
         }
     }
 

@@ -5,10 +5,10 @@ use rota_core::coding;
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::firing::later;
 use rota_core::journal::{AgentEvent, Decision, Event};
+use rota_core::lifecycle::Action;
 use rota_core::run::{Wait, WaitCause};
 use rota_core::tool_set::Route;
 use rota_core::{digest, step};
-use rota_store::Action;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -61,9 +61,9 @@ impl Driver {
         let mut wait = Wait { cause: WaitCause::Approval { calls, digest }, until };
         self.setup.settings.secrets.mask_wait(&mut wait);
         self.state.approved = None;
-        self.commit(Action::WaitInTurn(wait)).await?;
+        self.commit(Action::Ask(wait)).await?;
         while self.state.wait.is_some() {
-            let napped_at = Instant::now();
+            let slept_at = Instant::now();
             let interruption = tokio::select! {
                 biased;
                 () = self.cancel_signal.cancelled() => Some(Interruption::Cancelled),
@@ -72,14 +72,14 @@ impl Driver {
             };
             let turn_updates = self.turn_updates().await?;
             // Waiting does not count towards the run's timeout.
-            self.began += napped_at.elapsed();
+            self.began += slept_at.elapsed();
             if let Some(interruption) = interruption {
                 return Err(interruption);
             }
             // If a person's answer is stored, either write brings that back instead.
             if self.engine.now() >= until {
                 self.record(vec![Event::Decided { by: None, decision: Decision::Deny }]).await?;
-            } else if turn_updates.events > Some(self.state.len) {
+            } else if turn_updates.events > self.state.len {
                 self.record(Vec::new()).await?;
             }
         }
@@ -87,7 +87,7 @@ impl Driver {
             return Err(Interruption::Cancelled);
         }
         // The answer may have been for good. If that cannot be read, the person is asked again.
-        let plan = self.row.run.plan_id.clone();
+        let plan = self.run.plan_id.clone();
         if let Ok(memory) = self.engine.store.read(move |tx| tx.memory(&plan)).await {
             self.history.memory.approved_tools = memory.approved_tools;
         }

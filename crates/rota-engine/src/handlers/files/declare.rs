@@ -9,13 +9,15 @@ use rota_core::define::Defined;
 use rota_core::digest;
 use rota_core::file::{Declaration, Declared, Fault, Folder, Found, PlanFile};
 use rota_core::id::PlanId;
+use rota_core::lifecycle;
 use rota_core::plan::{PlanSpec, RunAs, Suspension};
 use rota_core::rights::Actor;
 use rota_core::settings::{DEFAULT_PROJECT, Settings};
-use rota_store::Tx;
+use rota_store::{Tx, load};
 use serde_json::json;
 
 use super::{is_about_leader, judge, leaders_first, save};
+use crate::commands;
 use crate::handlers::{ActiveRequest, RequestContext, damage, leaders};
 use crate::{Engine, Setup};
 
@@ -125,7 +127,9 @@ fn declare(
             home.folders.iter().any(|it| it.plugin_name() == declaration.plugin.as_deref());
         let why = if is_watched { Suspension::FileRemoved } else { Suspension::PluginDisabled };
         if declaration.disarmed != Some(why) && !tx.is_plan_damaged(&declaration.plan_id)? {
-            tx.file_is_gone(declaration, why, cx.now)?;
+            tracing::info!(file = declaration.path, %why, "a plan file is no longer in force");
+            let facts = load::file(tx, declaration)?;
+            commands::commit(tx, lifecycle::file_is_gone(facts, why, cx.now))?;
         }
     }
     let mut report = FileReport::default();
@@ -141,7 +145,18 @@ fn declare(
         } else {
             let (fault, actor) = (entry.fault(error), entry.folder.actor(entry.found));
             report.faults.push(fault.message.clone());
-            tx.file_is_broken(entry.located(), fault, (&actor, cx.settings), cx.now)?;
+            if entry.declaration.fault.as_ref().is_none_or(|known| known.key != fault.key) {
+                tracing::warn!(
+                    file = entry.found.path,
+                    fault = fault.message,
+                    "a plan file is broken"
+                );
+            }
+            let facts = load::file(tx, entry.located())?;
+            commands::commit(
+                tx,
+                lifecycle::file_is_broken(facts, fault, (&actor, cx.settings), cx.now),
+            )?;
         }
     }
     Ok(report)
@@ -245,7 +260,8 @@ impl Entry<'_> {
         for warning in warnings.into_iter().chain(twin) {
             tracing::warn!(file = file.path, warning, "a plan file may not do what is meant");
         }
-        tx.file_is_good(declaration, cx.now)
+        let facts = load::file(tx, declaration)?;
+        commands::commit(tx, lifecycle::file_is_good(facts, cx.now))
     }
 
     fn fault(&self, error: Error) -> Fault {

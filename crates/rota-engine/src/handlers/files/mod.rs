@@ -10,10 +10,12 @@ use rota_api::{Code, Error, Result};
 use rota_core::define::{Context, Defined, define_whole};
 use rota_core::file::PlanFile;
 use rota_core::id::PlanId;
+use rota_core::lifecycle::Save;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 
 use super::{Audit, RequestContext, plans};
+use crate::commands;
 
 /// The definition in a file. Its leader, if it has one, is not tied yet.
 fn judge(
@@ -43,7 +45,11 @@ fn save(
     let Some(mut plan) = stored else {
         let twin = tx.duplicate_of(&spec)?;
         let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
-        tx.save_plan(&plan, None, (&actor.name, settings))?;
+        commands::save_plan(
+            tx,
+            Save { plan: &plan, old: None, author: &actor.name, moves_here: false },
+            settings,
+        )?;
         record(tx, cx, "create_plan", &plan, &[])?;
         return Ok(twin.map(|twin| format!("Plan {twin} already does the same at the same times.")));
     };
@@ -54,10 +60,14 @@ fn save(
     }
     // Other timing would lose a slot that is due. The same timing keeps it, for the new version.
     if spec.enabled && (&old.schedule, &old.timezone) != (&spec.schedule, &spec.timezone) {
-        plan = tx.fire_if_due(plan, now)?;
+        plan = commands::fire_if_due(tx, plan, now)?;
     }
     plan.revise(spec, false, now);
-    tx.save_plan(&plan, Some(&old), (&actor.name, settings))?;
+    commands::save_plan(
+        tx,
+        Save { plan: &plan, old: Some(&old), author: &actor.name, moves_here: false },
+        settings,
+    )?;
     record(tx, cx, "update_plan", &plan, &changed).map(|()| None)
 }
 

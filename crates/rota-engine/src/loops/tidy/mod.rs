@@ -9,11 +9,15 @@ use std::time::{Duration, SystemTime};
 
 use rota_core::error::Result;
 use rota_core::id::RunId;
-use rota_core::workspace::{MAX_KEPT_WORKTREES, archive_branch, archived_worktree_notice};
+use rota_core::journal::Event;
+use rota_core::lifecycle;
+use rota_core::workspace::{
+    MAX_KEPT_WORKTREES, archive_branch, archived_worktree_notice, kept_worktree_notice,
+};
 use rota_store::Tx;
 
-use crate::Engine;
 use crate::engine::Shutdown;
+use crate::{Engine, commands};
 
 /// A sweep follows any change to a run, but no sooner than this after the last.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -46,7 +50,7 @@ async fn sweep(engine: &Engine, kept: &mut HashMap<RunId, Kept>) -> Result<()> {
     let settings = &engine.setup().settings;
     for (id, folder) in folders_in::<RunId>(settings.precheck_states()).await {
         let run = engine.store.read(move |tx| tx.run(&id)).await?;
-        if run.is_none_or(|row| row.run.status.is_finished()) {
+        if run.is_none_or(|run| run.status().is_finished()) {
             _ = tokio::fs::remove_dir_all(folder).await;
         }
     }
@@ -67,8 +71,8 @@ async fn sweep(engine: &Engine, kept: &mut HashMap<RunId, Kept>) -> Result<()> {
         let folder = settings.worktrees().join(id.as_str());
         match engine.ports.sandbox.archive_worktree(&folder, &archive_branch(id)).await {
             Ok(true) => {
-                let (id, text) = (id.clone(), archived_worktree_notice(id));
-                engine.write(move |tx, now| tx.note_on_ended_run(&id, text, now)).await?;
+                let text = archived_worktree_notice(id);
+                note(engine, id.clone(), Event::Notified { message: text.clone() }, text).await?;
             }
             Ok(false) => {}
             Err(fault) => tracing::warn!(run_id = %id, %fault, "an old worktree stays"),
@@ -86,8 +90,8 @@ enum Owner {
 
 fn owner(tx: &mut Tx<'_>, id: &RunId) -> Result<Owner> {
     Ok(match tx.run(id)? {
-        Some(row) if !row.run.status.is_finished() => Owner::Run,
-        Some(row) if !tx.has_kept_worktree(row.seq)? => Owner::Nobody,
+        Some(run) if !run.status().is_finished() => Owner::Run,
+        Some(run) if !tx.has_kept_worktree(run.seq)? => Owner::Nobody,
         _ => Owner::Person,
     })
 }
@@ -104,7 +108,16 @@ async fn release(engine: &Engine, id: &RunId, folder: PathBuf) -> Result<bool> {
         return Ok(false);
     }
     let path = folder.to_string_lossy().into_owned();
-    engine.write(move |tx, now| tx.keep_worktree(&id, path, now)).await.map(|()| true)
+    let text = kept_worktree_notice(&path);
+    note(engine, id, Event::WorktreeKept { path }, text).await.map(|()| true)
+}
+
+async fn note(engine: &Engine, id: RunId, event: Event, text: String) -> Result<()> {
+    let note = move |tx: &mut Tx<'_>, now| {
+        let changes = tx.run(&id)?.map(|run| lifecycle::note_on_ended_run(run, event, text, now));
+        changes.map_or(Ok(()), |changes| commands::commit(tx, changes))
+    };
+    engine.write(note).await
 }
 
 /// The folders in `parent`, each of which is named for a run or a plan.

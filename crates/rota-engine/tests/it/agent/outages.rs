@@ -26,6 +26,9 @@ on_both_databases!(
     a_silent_or_retired_model_gives_way_to_the_fallback,
     a_fallback_that_is_out_of_use_does_not_end_the_wait_for_the_plans_model,
     a_request_that_always_fails_holds_up_no_other_and_ends,
+    a_request_that_always_fails_ends_although_no_other_run_calls_its_model,
+    a_long_outage_fails_its_checks_too_and_is_waited_out,
+    a_server_that_the_plan_has_used_is_waited_for_although_only_a_wildcard_reaches_it,
     a_used_up_quota_is_told_of_once_for_all_runs,
     a_safe_call_that_its_server_dropped_is_made_again_but_not_for_ever,
     a_silent_provider_stops_no_script,
@@ -256,6 +259,43 @@ async fn a_request_that_always_fails_holds_up_no_other_and_ends(rig: &mut Rig) {
     rig.pass(2).await;
     let all = standings(rig, &healthy).await;
     assert!(all.len() > 5 && all.iter().all(|it| it == "succeeded"), "{all:?}");
+}
+
+async fn a_request_that_always_fails_ends_although_no_other_run_calls_its_model(rig: &mut Rig) {
+    outage_of(rig, DAY, |seen| seen.mentions("cursed"));
+    let plan = crate::triggers::hook(rig, json!({})).await;
+    let first = crate::triggers::send(rig, &plan, "a", "cursed").await.unwrap().run_id;
+    crate::triggers::send(rig, &plan, "b", "harmless").await.unwrap();
+    rig.pass(25 * 60).await;
+    assert_eq!(standings(rig, &plan).await, ["failed provider", "succeeded"]);
+    assert_says(rig.run(&first).await.error.unwrap(), "answers a tiny one");
+    let checks = rig.model.seen().into_iter().filter(|seen| seen.mentions("Reply with OK"));
+    let checks: Vec<_> = checks.map(|seen| (seen.tools.len(), seen.messages.len())).collect();
+    assert_eq!(checks, [(0, 1); 2]);
+}
+
+async fn a_long_outage_fails_its_checks_too_and_is_waited_out(rig: &mut Rig) {
+    outage(rig, 3600);
+    let run = start(rig, json!({})).await;
+    rig.pass(3600 + 31).await;
+    let run = rig.run(&run).await;
+    assert_eq!((standing(&run), run.output.as_deref()), ("succeeded".into(), Some("Done.")));
+    assert!(rig.model.seen().iter().any(|seen| seen.mentions("Reply with OK")));
+}
+
+async fn a_server_that_the_plan_has_used_is_waited_for_although_only_a_wildcard_reaches_it(
+    rig: &mut Rig,
+) {
+    let (user, other) = (rig.create(json!({})).await, rig.create(json!({})).await);
+    rig.model.queue([one(read())]);
+    rig.finished(&rig.run_now(&user).await).await;
+    rig.tools.set_away(true);
+    assert_eq!(standing(&rig.finished(&rig.run_now(&other).await).await), "succeeded");
+    let run = rig.run_now(&user).await;
+    assert_eq!(standing(&rig.waiting(&run).await), "waiting outage");
+    rig.tools.set_away(false);
+    assert_eq!(standing(&rig.finished(&run).await), "succeeded");
+    assert!(rig.model.seen().last().unwrap().tools.contains(&"box__read".into()));
 }
 
 async fn a_used_up_quota_is_told_of_once_for_all_runs(rig: &mut Rig) {

@@ -175,7 +175,7 @@ async fn a_damaged_run_is_told_of_and_gives_up_its_reservation(rig: &mut Rig) {
         let (id, now) = (run.clone(), rota_core::ports::Clock::now(&*rig.clock));
         let fail_damaged_run = rig.store().write(move |tx| {
             tx.execute(damage, params![id])?;
-            tx.fail_damaged_run(&id, "its record is damaged", now)
+            rota_engine::fail_damaged_run(tx, &id, "its record is damaged", now)
         });
         fail_damaged_run.await.unwrap();
         rig.pass(1).await;

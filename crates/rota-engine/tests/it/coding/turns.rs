@@ -19,6 +19,7 @@ on_both_databases!(
     always_covers_the_command_that_was_shown_and_no_other,
     a_run_waits_out_an_outage_and_goes_on_in_its_conversation,
     an_outage_past_max_late_fails_the_run_and_suspends_no_plan,
+    a_run_waits_for_a_used_up_subscription_and_says_so_once,
     at_auto_an_acp_agent_edits_plain_files_unasked_and_no_others,
     a_turn_that_is_cut_off_is_never_repeated,
     a_hung_or_cancelled_turn_is_still_charged,
@@ -125,6 +126,18 @@ async fn a_run_waits_out_an_outage_and_goes_on_in_its_conversation(rig: &mut Rig
     assert_eq!(heard[17], format!("{AFTER_AN_OUTAGE}\n\n{}", heard[0]));
     assert_eq!(openings[17].resume.as_deref(), Some("talk-1"));
     assert_eq!(told(rig).await.iter().filter(|text| text.contains("no answer from")).count(), 1);
+}
+
+async fn a_run_waits_for_a_used_up_subscription_and_says_so_once(rig: &mut Rig) {
+    let used_up =
+        || Act::Tell(TurnProgress::Ended(Err(AgentFault::new(AgentFaultKind::Quota, "limit"))));
+    let acts = [Act::Tell(TurnProgress::Called(shell())), used_up(), used_up(), says("Done.")];
+    let run = begin(rig, json!({}), acts).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::Quota));
+    rig.pass(601).await;
+    assert_eq!(rig.run(&run).await.output.as_deref(), Some("Done."));
+    assert_eq!(rig.agent.openings()[2].resume.as_deref(), Some("talk-0"));
+    assert_eq!(told(rig).await.iter().filter(|text| text.contains("is used up")).count(), 1);
 }
 
 async fn an_outage_past_max_late_fails_the_run_and_suspends_no_plan(rig: &mut Rig) {

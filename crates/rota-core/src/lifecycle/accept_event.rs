@@ -1,0 +1,82 @@
+//! Turns an event into a run or the record of a skip, as firing does with a slot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::fire::replacement;
+use super::{Change, Changes, Command, OnceNotice};
+use crate::error::Result;
+use crate::event::{self, EventLoss, Payload, Recent};
+use crate::firing::{self, Firing, Unfinished};
+use crate::id::{PlanId, RunId};
+use crate::plan::{Plan, PlanSpec};
+use crate::run::{EventKind, Reason, RunOutcome, RunRecord, Trigger};
+
+pub struct EventFacts {
+    pub plan: Plan,
+    pub recent: Recent,
+    pub unfinished: Unfinished,
+}
+
+/// The caller knows that no event has come under `key` before. The error is the refusal of a
+/// request, whose changes must still be applied.
+pub fn accept_event(
+    EventFacts { mut plan, recent, unfinished }: EventFacts,
+    key: String,
+    payload: Payload,
+    now: Timestamp,
+) -> (Changes, Result<RunId>) {
+    let (mut changes, spec) = (Changes::at(now), Arc::new(plan.spec.clone()));
+    let firing = event::admit(&plan, recent, unfinished, now);
+    let is_full = firing == Firing::Skip(Reason::Overlap) && firing::is_full(&spec, unfinished);
+    if is_full {
+        changes.then.push(loss_notice(EventLoss::Full, &plan.id, &spec, now));
+    }
+    let kind = match payload {
+        Payload::Request(_) => EventKind::Webhook,
+        Payload::Output(_) => EventKind::After,
+    };
+    // A sender can try again, and an upstream plan's end cannot.
+    let room = if is_full { Err(event::full()) } else { event::check_rate(&spec, recent, now) };
+    if let (EventKind::Webhook, Err(refusal)) = (kind, room) {
+        return (changes, Err(refusal));
+    }
+    let run = RunRecord::new(&plan, Trigger::Event(kind, Some(key.clone())), now);
+    let id = run.id.clone();
+    let payload = Some(payload).filter(|_| !matches!(firing, Firing::Skip(_)));
+    changes.write(Change::Arrival { run: id.clone(), plan: plan.id.clone(), key, payload });
+    if let Firing::Skip(reason) = firing {
+        changes.finish(run, &spec, RunOutcome::skipped(reason));
+    } else {
+        changes.change_plan(&mut plan, |plan| plan.run_count = plan.run_count.saturating_add(1));
+        changes.then.extend(replacement(&plan, firing));
+        let run = RunRecord { ready_at: event::ready_at(&plan, recent, now), ..run };
+        changes.then.push(Command::Enqueue(run.into(), spec));
+    }
+    (changes, Ok(id))
+}
+
+/// Tells of the plans that skip events because that was the default when they were stored.
+pub fn warn_of_skipping(plans: Vec<Plan>, now: Timestamp) -> Changes {
+    let skipping = plans.into_iter().filter(|plan| event::skips_events(&plan.spec));
+    let then =
+        skipping.map(|plan| loss_notice(EventLoss::Skips, &plan.id, &Arc::new(plan.spec), now));
+    Changes { then: then.collect(), ..Changes::at(now) }
+}
+
+pub(super) fn loss_notice(
+    loss: EventLoss,
+    plan: &PlanId,
+    spec: &Arc<PlanSpec>,
+    now: Timestamp,
+) -> Command {
+    Command::NotifyOnce(OnceNotice {
+        subject: format!("events {plan} {loss}"),
+        forgotten_at: firing::earlier(now, Duration::from_hours(24)),
+        notice: loss.notice(plan, spec),
+        plan: plan.clone(),
+        spec: spec.clone(),
+    })
+}

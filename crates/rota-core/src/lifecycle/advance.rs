@@ -1,0 +1,221 @@
+//! What a run's driver writes: events, an intent, a wait, or the end.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::input::take_input;
+use super::record::record;
+use super::spend::{self, Charge, Refusal};
+use super::wait::{ask, requeue, wait};
+use super::{Change, Changes, Gates, Input, Lease, MemoryEdit};
+use crate::budget::{self, A_TURN, Accounts, BudgetScope, Reservation};
+use crate::gate::Service;
+use crate::journal::{AgentEvent, Entry, Event, Purpose};
+use crate::plan::ModelChoice;
+use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, StopRequest, Wait};
+use crate::settings::Settings;
+use crate::step::Deferral;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Record(Vec<Event>),
+    /// Records what the driver is about to do, unless the run is cancelled, or a budget or a gate
+    /// forbids it.
+    Intend(Event),
+    /// Releases the reservation of a call that was given up before any output.
+    ReleaseReservation,
+    /// Adds the input that is queued for the run's thread.
+    TakeInput,
+    Wait {
+        wait: Wait,
+        /// Whether the run has waited for the same reason before.
+        is_repeat: bool,
+    },
+    /// Waits for a person, and keeps the run.
+    Ask(Wait),
+    End {
+        outcome: RunOutcome,
+        /// Whether queued input keeps the run going instead.
+        unless_input: bool,
+        /// What the plan remembers if the run has succeeded in its work.
+        memory: Vec<MemoryEdit>,
+    },
+    /// Gives the run back to the queue.
+    Release,
+}
+
+impl Action {
+    /// Whether it announces a call that costs money.
+    pub fn spends(&self) -> bool {
+        matches!(
+            self,
+            Self::Intend(Event::ModelCalled { .. } | Event::Agent(AgentEvent::Started { .. }))
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Advance {
+    pub lease: Lease,
+    /// How many events the driver has seen.
+    pub seen: u32,
+    pub executed: Duration,
+    pub action: Action,
+}
+
+pub struct AdvanceFacts {
+    pub run: RunRecord,
+    /// The stored events that the driver has not seen.
+    pub unseen: Vec<Entry>,
+    pub inputs: Vec<Input>,
+    pub gates: Gates,
+    /// These matter only to an action that [spends](Action::spends).
+    pub accounts: Accounts,
+}
+
+#[derive(Clone, Debug)]
+pub enum Advanced {
+    /// The events that were added.
+    Going { entries: Vec<Entry>, has_input: bool, stop: Option<StopRequest> },
+    /// The call to this model was put off, and nothing was added.
+    Deferred(ModelChoice, Deferral),
+    /// The run is no longer this driver's.
+    Over,
+}
+
+pub fn advance(
+    facts: AdvanceFacts,
+    step: Advance,
+    settings: &Settings,
+    now: Timestamp,
+) -> (Changes, Advanced) {
+    let mut changes = Changes::at(now);
+    let advanced = act(facts, step, settings, &mut changes);
+    (changes, advanced)
+}
+
+fn act(facts: AdvanceFacts, step: Advance, settings: &Settings, changes: &mut Changes) -> Advanced {
+    let AdvanceFacts { mut run, unseen, mut inputs, mut gates, accounts } = facts;
+    let (Advance { lease, executed, action, .. }, stop) = (step, run.state.stop());
+    if !run.is_driven_under(lease.epoch) {
+        return Advanced::Over;
+    }
+    let (spec, status) = (&lease.spec, run.status());
+    run.executed = executed;
+    let entries = match action {
+        // Either this action was applied already and its reply was lost, or a person has answered.
+        _ if !unseen.is_empty() => unseen,
+        Action::Intend(_)
+        | Action::TakeInput
+        | Action::Wait { .. }
+        | Action::Ask(_)
+        | Action::Release
+            if stop.is_some() =>
+        {
+            Vec::new()
+        }
+        Action::Record(events) => {
+            // Had the server still been away, the run would have waited instead.
+            if let Some(server) =
+                lease.pass.as_ref().filter(|it| it.is_a_server() && !events.is_empty())
+            {
+                gates.change(server, changes, |gate| gate.note_success(server));
+            }
+            events
+                .into_iter()
+                .map(|event| record((&mut run, spec), event, &mut gates, changes))
+                .collect()
+        }
+        Action::Intend(event) => {
+            match permit((&mut run, &lease), &event, (&mut gates, accounts), settings, changes) {
+                Ok(()) => vec![changes.journal(&mut run, event)],
+                Err(Refusal::Defers(model, why)) => return Advanced::Deferred(*model, why),
+                Err(Refusal::Ends(outcome)) => {
+                    changes.finish(run, spec, outcome);
+                    return Advanced::Over;
+                }
+            }
+        }
+        Action::ReleaseReservation => {
+            spend::settle(&mut run, Charge::Nothing, changes);
+            Vec::new()
+        }
+        Action::TakeInput => take_input((&mut run, spec), &mut inputs, changes),
+        Action::Wait { wait: what, is_repeat } => {
+            wait((run, spec), (what, is_repeat), &mut gates, changes);
+            return Advanced::Over;
+        }
+        Action::Ask(wait) => vec![ask(&mut run, spec, wait, changes)],
+        Action::End { outcome, unless_input, memory } => {
+            let may_go_on = unless_input && stop.is_none();
+            let input = if may_go_on {
+                take_input((&mut run, spec), &mut inputs, changes)
+            } else {
+                Vec::new()
+            };
+            if input.is_empty() {
+                if outcome.status == EndStatus::Succeeded && run.trigger.is_plans_own() {
+                    changes.writes.extend(
+                        memory.into_iter().map(|edit| Change::Memory(run.plan_id.clone(), edit)),
+                    );
+                }
+                changes.finish(run, spec, outcome);
+                return Advanced::Over;
+            }
+            input
+        }
+        Action::Release => {
+            requeue(run, changes);
+            return Advanced::Over;
+        }
+    };
+    let store = if run.status() == status { Change::Progress } else { Change::Run };
+    changes.write(store(run.into()));
+    Advanced::Going { entries, has_input: !inputs.is_empty(), stop }
+}
+
+/// Reserves what the call that `intent` announces could cost, unless a cap or a gate forbids it.
+fn permit(
+    (run, Lease { spec, pass, .. }): (&mut RunRecord, &Lease),
+    intent: &Event,
+    (gates, accounts): (&mut Gates, Accounts),
+    settings: &Settings,
+    changes: &mut Changes,
+) -> Result<(), Refusal> {
+    let (purpose, model, usd) = match intent {
+        Event::ModelCalled { purpose, model, reserved_usd } => {
+            (Some(purpose), model, *reserved_usd)
+        }
+        // Nobody knows what a coding agent's turn could cost, so nothing is held for it.
+        Event::Agent(AgentEvent::Started { model, .. }) => (None, model, None),
+        _ => return Ok(()),
+    };
+    let caps = spend::caps(run, spec, &accounts);
+    if usd.is_none() && !caps.is_empty() && !settings.knows_cost(model) {
+        let outcome = RunOutcome::failed(Reason::Budget, budget::no_price(&model.provider));
+        return Err(Refusal::Ends(outcome));
+    }
+    let needs_usd = if purpose.is_some() { usd.unwrap_or_default() } else { A_TURN };
+    spend::check_room((run, spec), &caps, (model, needs_usd), changes)?;
+    let (service, now) = (Service::from(model), changes.now);
+    if purpose.is_some() && pass.as_ref() != Some(&service) {
+        let caller = (&run.id, spec.policy.retries.is_none());
+        let entry = gates.change(&service, changes, |gate| gate.enter(&service, caller, now));
+        entry.map_err(|closed| Refusal::Defers(model.clone().into(), Deferral::Gate(closed)))?;
+    }
+    let reservation = Reservation {
+        usd,
+        model: model.to_string(),
+        day: accounts.day,
+        plan_days: accounts.plan_days,
+        compacts: purpose == Some(&Purpose::Compact),
+        is_capped: caps.iter().any(|cap| cap.scope != BudgetScope::Run),
+    };
+    spend::reserve(run, reservation, changes);
+    run.served_by = Some(model.clone()).into();
+    if let Event::Agent(AgentEvent::Started { open_command, .. }) = intent {
+        run.open_command.clone_from(open_command);
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Says how a run ended, leaving out what its channels know already.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Change, Changes, OnceNotice};
+use crate::event::leader;
+use crate::notice::Notice;
+use crate::plan::{PlanSpec, RunAs};
+use crate::run::{Delivery, DeliveryStatus, RunDetail, RunRecord, Status};
+use crate::{alert, plain};
+
+#[derive(Default)]
+pub struct AnnounceFacts {
+    /// Each way in which the plan has failed since it last succeeded, and how often.
+    pub failures: Vec<(String, u64)>,
+    /// What the run has sent to its channels with `rota__notify`.
+    pub messages: Vec<String>,
+    /// The definition of the plan that this one runs after.
+    pub upstream: Option<PlanSpec>,
+}
+
+/// Returns the notices of a run's end, and adds their deliveries to `detail`.
+pub(super) fn announce(
+    AnnounceFacts { failures, messages, upstream }: AnnounceFacts,
+    (run, spec): (&RunRecord, &PlanSpec),
+    detail: &mut RunDetail,
+    changes: &mut Changes,
+) -> Vec<Notice> {
+    let (mut ending, mut recovery) = (Notice::of_outcome(spec, detail), None);
+    let mut count = |failure, runs| {
+        changes.write(Change::FailureCount { plan: run.plan_id.clone(), failure, runs })
+    };
+    if run.trigger.is_plans_own() && !spec.deliver.is_empty() {
+        if let Some(prefix) = alert::ended_by(&detail.run) {
+            let mut total = 0;
+            for (failure, runs) in failures.into_iter().filter(|it| it.0.starts_with(&prefix)) {
+                count(failure, 0);
+                total += runs;
+            }
+            recovery = (total > 0).then(|| alert::recovery(spec, total));
+        } else if let Some(notice) = ending.as_mut().filter(|it| !it.channels.is_empty())
+            && let Some(failure) = alert::failure_key(detail)
+        {
+            let earlier = failures.iter().find(|it| it.0 == failure).map_or(0, |it| it.1);
+            count(failure, earlier + 1);
+            notice.channels.retain(|_| earlier == 0);
+        }
+    }
+    if let Some(notice) = &mut ending {
+        if alert::repeats_a_message(detail, &messages) {
+            notice.channels.clear();
+        }
+        let passes_on = spec.run_as == RunAs::Notify && leader::awaits(spec, Status::Succeeded);
+        notice.plain = plain::part_of_outcome(
+            &notice.text,
+            spec,
+            detail,
+            upstream.as_ref().filter(|_| passes_on),
+        );
+    }
+    let notices: Vec<_> = recovery.into_iter().chain(ending).collect();
+    for Notice { kind, channels, .. } in &notices {
+        detail.deliveries.extend(channels.iter().map(|channel| Delivery {
+            channel: channel.clone(),
+            kind: *kind,
+            status: DeliveryStatus::Pending,
+            url: None,
+            error: None,
+        }));
+    }
+    notices
+}
+
+/// `sent` holds the keys that begin with the notice's subject and still count.
+pub fn notify_once(once: OnceNotice, mut sent: BTreeSet<String>, now: Timestamp) -> Changes {
+    let mut changes = Changes::at(now);
+    let notice = once.notice.unless_sent(&once.subject, &once.spec, |key| {
+        let is_new = sent.insert(key.clone());
+        changes.writes.extend(is_new.then_some(Change::Sent(key)));
+        is_new
+    });
+    notice.into_iter().for_each(|notice| changes.plan_notice(&once.plan, &once.spec.name, notice));
+    changes
+}

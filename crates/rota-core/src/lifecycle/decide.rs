@@ -1,0 +1,85 @@
+//! Ends a run's wait for a person.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::wait::requeue;
+use super::{Change, Changes, MemoryEdit};
+use crate::decision;
+use crate::error::{Code, Error, Result};
+use crate::journal::{Decision, Event};
+use crate::plan::{Plan, PlanSpec};
+use crate::run::{RunRecord, WaitCause};
+use crate::tool_set::approved_for_good;
+
+pub struct DecideFacts {
+    pub run: RunRecord,
+    /// The definition that the run began with.
+    pub spec: PlanSpec,
+    pub plan: Option<Plan>,
+}
+
+/// `digest` names the wait that the person was shown.
+pub fn decide(
+    DecideFacts { mut run, spec, plan }: DecideFacts,
+    (by, decision): (&str, Decision),
+    digest: Option<&str>,
+    now: Timestamp,
+) -> Result<Changes> {
+    let not_waiting = |message: &str| Error::new(Code::NotWaiting, message);
+    let Some(wait) = run.state.wait().filter(|wait| now < wait.until) else {
+        return Err(not_waiting(&format!(
+            "the run waits for no answer; its status is {}",
+            run.status()
+        )));
+    };
+    if digest.is_some_and(|digest| !decision::names(digest, wait)) {
+        return Err(not_waiting("the run now waits for something else; look at it first"));
+    }
+    check_fit(&wait.cause, &decision).map_err(not_waiting)?;
+    let mut changes = Changes::at(now);
+    if let (WaitCause::Approval { calls, .. }, Decision::Approve { always: true }) =
+        (&wait.cause, &decision)
+    {
+        if !plan.is_some_and(|plan| plan.spec.is_same_work(&spec)) {
+            let message =
+                "the plan was changed or deleted after this run began; approve these calls once";
+            return Err(Error::invalid("always", message));
+        }
+        let edit = MemoryEdit::Approve(approved_for_good(calls).collect());
+        changes.write(Change::Memory(run.plan_id.clone(), edit));
+    }
+    // A call is often in doubt because it used up the deadline, and going on needs a new one.
+    if run.executed >= spec.policy.timeout.get() {
+        run.executed = Duration::ZERO;
+    }
+    changes.journal(&mut run, Event::Decided { by: Some(by.to_owned()), decision });
+    match run.state.running_mut() {
+        Some(running) => {
+            running.asking = None;
+            changes.run(run);
+        }
+        None => requeue(run, &mut changes),
+    }
+    Ok(changes)
+}
+
+/// Refuses a decision that does not answer what the run waits for.
+fn check_fit(cause: &WaitCause, decision: &Decision) -> Result<(), &'static str> {
+    match (cause, decision) {
+        (WaitCause::Approval { .. }, Decision::Approve { .. } | Decision::Deny)
+        | (WaitCause::Question { .. }, Decision::Answer { .. } | Decision::Deny)
+        | (WaitCause::InDoubt { .. }, Decision::Happened | Decision::Retry | Decision::Abandon) => {
+            Ok(())
+        }
+        (WaitCause::Approval { .. }, _) => Err("the run waits for an approval: approve or deny it"),
+        (WaitCause::Question { .. }, _) => {
+            Err("the run has a question: approve with an answer, or deny")
+        }
+        (WaitCause::InDoubt { .. }, _) => {
+            Err("the run has a call in doubt: answer with `rota resolve`")
+        }
+        _ => Err("the run waits to try again, and needs nobody"),
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns a plan's due slots into runs or records of skips, and moves the plan on to its next slot.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rota_schedule::Schedule;
+
+use super::plans::suspend;
+use super::{Change, Changes, Command, Selection, StopCause};
+use crate::firing::{self, Due, DuringOutage, Firing, Unfinished};
+use crate::plan::{Missed, Plan, PlanSpec, Policy, Suspension};
+use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, Trigger};
+
+pub struct FireFacts {
+    pub plan: Plan,
+    pub unfinished: Unfinished,
+    /// The plan's oldest unfinished run, if any has started.
+    pub oldest: Option<RunRecord>,
+    /// When each run in [`slots_to_know`] was due, less those that were skipped. After the clock
+    /// went back and the plan was re-armed, a slot can come round again.
+    pub already_run: Vec<Timestamp>,
+}
+
+/// The slots whose runs bear on firing a plan now.
+pub fn slots_to_know(plan: &Plan, now: Timestamp) -> Range<Timestamp> {
+    let pending = plan.next_slot.unwrap_or(now);
+    match plan.spec.policy.max_runs_per_day.map(|_| plan.spec.zone()) {
+        Some(zone) => zone.day(pending).start..zone.day(now).end,
+        None => pending..firing::later(now, firing::ON_TIME),
+    }
+}
+
+pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
+    let FireFacts { mut plan, mut unfinished, oldest, mut already_run } = facts;
+    let mut changes = Changes::at(now);
+    let (Some(pending), Ok(schedule)) = (plan.next_slot, plan.spec.compile()) else {
+        suspend(plan, Suspension::Broken, &mut changes);
+        return changes;
+    };
+    let (spec, was) = (Arc::new(plan.spec.clone()), plan.state());
+    let (policy, zone) = (&spec.policy, schedule.zone());
+    let due = firing::due(&schedule, policy, pending, now);
+    let run_of =
+        |plan: &Plan, due_at| RunRecord { due_at, ..RunRecord::new(plan, Trigger::Slot, now) };
+
+    let missed_count = count_missed(&due, &schedule, pending, &already_run);
+    if missed_count > 0 {
+        let record = RunRecord { missed_count, ..run_of(&plan, pending) };
+        changes.finish(record, &spec, missed(&spec, &due));
+    }
+
+    let (mut superseded, mut catching_up) = (None, due.catching_up);
+    match oldest.and_then(|run| Some((outage_rule(&run, &spec, unfinished)?, run.id))) {
+        Some((DuringOutage::TakesItsPlace, run)) => {
+            (superseded, unfinished) = (Some(run), Unfinished::default())
+        }
+        Some((DuringOutage::Queues, _)) => catching_up = true,
+        None => {}
+    }
+    for slot in due.slots {
+        if plan.runs_left() == 0 || already_run.contains(&slot) {
+            continue;
+        }
+        let is_day_full = policy.max_runs_per_day.is_some_and(|most| {
+            let day = zone.day(slot);
+            already_run.iter().filter(|at| day.contains(at)).count() >= most as usize
+        });
+        let firing = if !firing::in_active_hours(policy, zone, slot, now) {
+            Firing::Skip(Reason::InactiveHours)
+        } else if is_day_full {
+            Firing::Skip(Reason::MaxRunsPerDay)
+        } else {
+            firing::on_overlap(&spec, catching_up, unfinished)
+        };
+        if let Firing::Skip(reason) = firing {
+            changes.finish(run_of(&plan, slot), &spec, RunOutcome::skipped(reason));
+            continue;
+        }
+        plan.run_count = plan.run_count.saturating_add(1);
+        unfinished.unstarted += 1;
+        already_run.push(slot);
+        changes.then.extend(superseded.take().map(|run| Command::Stop(run, StopCause::Superseded)));
+        changes.then.extend(replacement(&plan, firing));
+        let run =
+            RunRecord { ready_at: firing::jittered(&plan.id, policy, slot), ..run_of(&plan, slot) };
+        changes.then.push(Command::Enqueue(run.into(), spec.clone()));
+    }
+    plan.next_slot = due.next.filter(|_| plan.runs_left() > 0);
+    (plan.armed_at, plan.stranded) = (now, false);
+    changes.write(Change::PlanState { plan: plan.into(), was });
+    changes
+}
+
+/// What cancels the runs that a new one replaces, if it does.
+pub(super) fn replacement(plan: &Plan, firing: Firing) -> Option<Command> {
+    let cause = StopCause::Cancel(Some(Reason::Replaced));
+    (firing == Firing::CancelThenQueue)
+        .then(|| Command::StopRuns(plan.id.clone(), Selection::All, cause))
+}
+
+/// What becomes of a new slot, if the plan's one started run waits for an outage to end.
+fn outage_rule(run: &RunRecord, spec: &PlanSpec, unfinished: Unfinished) -> Option<DuringOutage> {
+    let rule = firing::during_outage(spec, &run.trigger, &run.state.wait()?.cause)?;
+    (unfinished.started == 1 && (rule == DuringOutage::Queues || unfinished.unstarted == 0))
+        .then_some(rule)
+}
+
+/// How many of the missed slots have had no run. An earlier rule's runs may lie between them.
+fn count_missed(
+    due: &Due,
+    schedule: &Schedule,
+    pending: Timestamp,
+    already_run: &[Timestamp],
+) -> u64 {
+    let missed = pending..due.slots.first().copied().or(due.next).unwrap_or(Timestamp::MAX);
+    let is_a_slot = |at: Timestamp| schedule.next_after(firing::just_before(at)) == Some(at);
+    let ran = already_run.iter().filter(|at| missed.contains(at) && is_a_slot(**at));
+    due.missed.saturating_sub(ran.count() as u64)
+}
+
+/// Missed slots are news if no later slot does their work, unless the owner chose to skip late ones.
+fn missed(spec: &PlanSpec, due: &Due) -> RunOutcome {
+    let is_chosen = spec.policy.missed == Missed::Skip
+        || spec.policy.max_late.get() < Policy::default_for(spec.run_as).max_late.get();
+    if is_chosen || !due.slots.is_empty() || due.next.is_none() {
+        return RunOutcome::skipped(Reason::Missed);
+    }
+    let why = format!("rota could not start it within policy.max_late, {}.", spec.policy.max_late);
+    RunOutcome::explained(EndStatus::Skipped, Reason::Missed, why)
+}

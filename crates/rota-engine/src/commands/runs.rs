@@ -1,0 +1,138 @@
+//! The commands that begin with a run.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::id::RunId;
+use rota_core::lifecycle::{self, Advance, Advanced, Changes, Claim, Command, StopCause};
+use rota_core::run::RunRecord;
+use rota_core::settings::Settings;
+use rota_core::workers::{self, Turn};
+use rota_store::{Member, Tx, load};
+
+use super::{commit, execute, isolated};
+
+/// The most queued runs that one transaction looks at.
+const BATCH: usize = 256;
+
+/// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
+pub fn claim(
+    tx: &mut Tx<'_>,
+    room: usize,
+    settings: &Settings,
+    now: Timestamp,
+) -> Result<Vec<Claim>> {
+    let (node, mut claims, mut seen) = (settings.node.as_deref(), Vec::new(), 0);
+    let (mut turn, mut places) = (Turn::Manual, room);
+    while claims.len() < room && seen < BATCH {
+        let ids = load::ready_runs(tx, turn, places.min(BATCH - seen), node, now)?;
+        if ids.is_empty() && turn != Turn::Manual {
+            break;
+        }
+        seen += ids.len();
+        for id in ids {
+            claims.extend(
+                unless_damaged(tx, &id, now, |tx| {
+                    let Some(facts) = load::claim(tx, &id, settings, now)? else { return Ok(None) };
+                    let (changes, claim) = lifecycle::claim(facts, settings, now);
+                    commit(tx, changes).map(|()| claim)
+                })?
+                .flatten(),
+            );
+        }
+        (turn, places) = workers::next_turn(room - claims.len(), settings.max_concurrent_runs);
+    }
+    // A run that is ready and was passed over is looked at again when another run ends.
+    if claims.len() < room {
+        let next = if seen < BATCH { load::next_ready_at(tx, node, now)? } else { Some(now) };
+        tx.wake_dispatch(next);
+    }
+    Ok(claims)
+}
+
+pub fn advance(
+    tx: &mut Tx<'_>,
+    step: Advance,
+    settings: &Settings,
+    now: Timestamp,
+) -> Result<Advanced> {
+    let Some(facts) = load::advance(tx, &step, settings, now)? else { return Ok(Advanced::Over) };
+    let (plan, spec) = (facts.run.plan_id.clone(), step.lease.spec.clone());
+    let may_near_a_cap = lifecycle::may_near_a_cap(&facts.run, &step.action);
+    let (changes, advanced) = lifecycle::advance(facts, step, settings, now);
+    commit(tx, changes)?;
+    if may_near_a_cap {
+        let accounts = load::accounts(tx, &plan, &spec, settings, now)?;
+        commit(tx, lifecycle::warn_of_caps(&accounts, &plan, &spec, now))?;
+    }
+    Ok(advanced)
+}
+
+/// Takes back runs whose driver has died.
+pub fn recover(tx: &mut Tx<'_>, runs: &[RunId], now: Timestamp) -> Result<()> {
+    runs.iter()
+        .try_for_each(|id| change_open_run(tx, id, now, |_, run| Ok(lifecycle::recover(run, now))))
+}
+
+/// Sees to what silent nodes have left behind. Returns the nodes that are away as of now.
+pub fn take_over(tx: &mut Tx<'_>, judge: &Member, now: Timestamp) -> Result<Vec<String>> {
+    let Some(beat) = tx.last_steady_beat(judge)? else { return Ok(Vec::new()) };
+    let away = tx.mark_away(beat, now)?;
+    let orphans = tx.runs_without_a_node()?;
+    recover(tx, &orphans, now)?;
+    for (id, node) in tx.runs_of_absent_nodes(beat, now)? {
+        change_open_run(tx, &id, now, |tx, run| {
+            Ok(lifecycle::note_absent_node(
+                &run,
+                &tx.revision(&run.plan_id, run.plan_revision)?,
+                &node,
+                now,
+            ))
+        })?;
+    }
+    for (id, node) in tx.runs_of_lost_nodes(beat)? {
+        unless_damaged(tx, &id, now, |tx| {
+            execute(tx, Command::Stop(id.clone(), StopCause::NodeAway(node)), now)
+        })?;
+    }
+    Ok(away)
+}
+
+/// Ends a run whose records cannot be read or written. It fails as any other does if enough of it
+/// can be read, and otherwise by its id alone.
+pub fn fail_damaged_run(tx: &mut Tx<'_>, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
+    tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
+    let error = format!("rota could not go on with it: {error}");
+    let stop = Command::Stop(id.clone(), StopCause::Damage(error.clone()));
+    isolated(tx, |tx| execute(tx, stop, now))?.or_else(|_| match load::fail_unreadable(tx, id)? {
+        Some(run) => commit(tx, lifecycle::fail_unreadable(run, error, now)),
+        None => Ok(()),
+    })
+}
+
+fn change_open_run(
+    tx: &mut Tx<'_>,
+    id: &RunId,
+    now: Timestamp,
+    decide: impl FnOnce(&mut Tx<'_>, RunRecord) -> Result<Changes>,
+) -> Result<()> {
+    let change = |tx: &mut Tx<'_>| {
+        let Some(run) = tx.run(id)?.filter(|run| run.state.ended_at().is_none()) else {
+            return Ok(());
+        };
+        let changes = decide(tx, run)?;
+        commit(tx, changes)
+    };
+    unless_damaged(tx, id, now, change).map(drop)
+}
+
+/// Does something to one run. If that fails, so does the run, and no other.
+fn unless_damaged<T>(
+    tx: &mut Tx<'_>,
+    id: &RunId,
+    now: Timestamp,
+    part: impl FnOnce(&mut Tx<'_>) -> Result<T>,
+) -> Result<Option<T>> {
+    isolated(tx, part)?
+        .map(Some)
+        .or_else(|error| fail_damaged_run(tx, id, &error.message, now).map(|()| None))
+}

@@ -1,0 +1,103 @@
+//! Stores the changes that a decision has made.
+
+use jiff::Timestamp;
+use rota_core::error::Result;
+use rota_core::lifecycle::Change;
+use rota_core::run::Status;
+
+use crate::meter::Metered;
+use crate::sql::Json;
+use crate::{Tx, params};
+
+pub fn apply(tx: &mut Tx<'_>, changes: Vec<Change>, now: Timestamp) -> Result<()> {
+    changes.into_iter().try_for_each(|change| apply_one(tx, change, now))
+}
+
+fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
+    match change {
+        Change::Run(mut run) => tx.put_run(&mut run, None, now),
+        Change::Progress(run) => tx.put_progress(&run),
+        Change::Unblock { run_seq, wake_at } => {
+            tx.wake_dispatch(Some(wake_at));
+            tx.submit("UPDATE runs SET wake_at = $2 WHERE seq = $1", params![run_seq, wake_at])
+        }
+        Change::Started(ready_at) => {
+            tx.meter(Metered::Started { lag: now.duration_since(ready_at.min(now)).unsigned_abs() });
+            Ok(())
+        }
+        Change::Ended(mut run, detail, notices) => {
+            tx.put_run(&mut run, Some(&detail), now)?;
+            tx.meter(Metered::Ended(run.status()));
+            let (plan, run) = ((&run.plan_id, run.plan_name.as_str()), Some((run.seq, &*detail)));
+            notices.into_iter().try_for_each(|notice| tx.add_notice(notice, plan, run, now))
+        }
+        Change::Journal { run_seq, entry } => tx.put_event(run_seq, &entry),
+        Change::AwaitsNode { run_seq, why } => {
+            tx.wakeups.run_changed = true;
+            tx.submit("UPDATE runs SET error = $2 WHERE seq = $1", params![run_seq, why])
+        }
+        Change::Wake { reason, most } => tx.wake_waiting(reason, most, now),
+        Change::FailUnreadable { run, error } => {
+            tx.meter(Metered::Ended(Status::Failed));
+            tx.fail_unreadable(&run, &error, now)
+        }
+        Change::Unplace(plan) => tx.unplace(&plan, now),
+        Change::Arrival { run, plan, key, payload } => tx.put_arrival((&plan, &key), &run, payload.as_ref(), now),
+        Change::DropPayload(run) => tx.drop_payload(&run),
+
+        Change::Revision { plan, author, node } => tx.put_plan(&plan, &author, node.as_deref()),
+        Change::PlanState { plan, was } => tx.put_plan_state(&plan, was),
+        Change::Succeeded { plan, resets_failures } => {
+            let reset = if resets_failures { ", failures = 0" } else { "" };
+            tx.submit(&format!("UPDATE plans SET last_success_at = $2{reset} WHERE plan_id = $1"), params![plan, now])
+        }
+        Change::SuspendUnreadable(plan) => tx.suspend_unreadable(&plan),
+        Change::DeletePlan(plan) => tx.drop_plan(&plan),
+        Change::Memory(plan, edit) => tx.change_memory(&plan, edit),
+        Change::RenewHookSecret(plan) => tx.renew_hook_secret(&plan),
+        Change::DropHookSecret(plan) => tx.drop_hook_secret(&plan),
+        Change::Declaration(declaration) => tx.put_declaration(&declaration),
+        Change::DropDeclaration(plan) => tx.drop_declaration(&plan),
+        Change::FailureCount { plan, failure, runs: 0 } => {
+            tx.submit("DELETE FROM alerts WHERE plan_id = $1 AND failure = $2", params![plan, failure])
+        }
+        Change::FailureCount { plan, failure, runs } => tx.submit(
+            "INSERT INTO alerts (plan_id, failure, runs) VALUES ($1, $2, $3)
+             ON CONFLICT (plan_id, failure) DO UPDATE SET runs = $3",
+            params![plan, failure, runs],
+        ),
+
+        Change::Thread(thread) => tx.put_thread(&thread),
+        Change::FreeThread(thread, run) => tx.submit(
+            "UPDATE threads SET active_run_id = NULL, updated_at = $3 WHERE thread_id = $1 AND active_run_id = $2",
+            params![thread, run, now],
+        ),
+        Change::Compacted(thread, turn) => {
+            tx.submit("UPDATE threads SET first_turn = $2 WHERE thread_id = $1", params![thread, turn])
+        }
+        Change::Conversation(thread, conversation) => {
+            tx.submit("UPDATE threads SET conversation = $2 WHERE thread_id = $1", params![thread, Json(conversation)])
+        }
+        Change::DeleteThread(thread) => tx.drop_thread(&thread),
+
+        Change::Post { reservation, spent, reserved } => tx.post(&reservation, spent, reserved),
+        Change::Spending { plan, reservation, tokens, cost, presumed } => {
+            tx.add_spending((&plan, &reservation), tokens, (cost, presumed))?;
+            tx.meter(Metered::Spent { model: reservation.model, tokens, cost: cost.unwrap_or_default() });
+            Ok(())
+        }
+        Change::Gate(key, gate) => tx.put_gate(&key, &gate),
+
+        Change::PlanNotice { plan, name, notice } => tx.add_notice(notice, (&plan, &name), None, now),
+        Change::RunNotice(run, notice) => {
+            let detail = tx.detail(&run)?;
+            tx.add_notice(notice, (&run.plan_id, &run.plan_name), Some((run.seq, &detail)), now)
+        }
+        Change::Inbox(item) => tx.put_notice(item),
+        Change::Sent(key) => tx.submit(
+            "INSERT INTO sent_notices (notice_key, at) VALUES ($1, $2) ON CONFLICT (notice_key) DO UPDATE SET at = $2",
+            params![key, now],
+        ),
+        Change::Delivery { seq, update } => tx.update_delivery(seq, update),
+    }
+}

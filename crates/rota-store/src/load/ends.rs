@@ -1,0 +1,106 @@
+//! The facts for ending a run, or its wait.
+
+use rota_core::error::Result;
+use rota_core::event::leader;
+use rota_core::id::{PlanId, RunId};
+use rota_core::journal::{Event, State, Transcript};
+use rota_core::lifecycle::{
+    AnnounceFacts, DecideFacts, FinishFacts, StopCause, StopFacts, UnreadableFacts, UnreadableRun,
+};
+use rota_core::notice::NoticeKind;
+use rota_core::plan::{PlanSpec, RunAs};
+use rota_core::run::{EndStatus, Reason, RunOutcome, RunRecord, Status};
+
+use crate::{Tx, params};
+
+pub fn finish(
+    tx: &mut Tx<'_>,
+    run: &RunRecord,
+    spec: &PlanSpec,
+    outcome: &RunOutcome,
+) -> Result<FinishFacts> {
+    let counts = run.trigger.is_by_rule() && outcome.status != EndStatus::Succeeded;
+    let plan = if counts { tx.plan(&run.plan_id)? } else { None };
+    let ends_failures =
+        outcome.reason == Some(Reason::Precheck) && plan.as_ref().is_some_and(|it| it.failures > 0);
+    let deliveries = if run.seq > 0 { tx.deliveries_of(run.seq)? } else { Vec::new() };
+    let has_spoken = deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
+    let upstream = leader::of(spec).filter(|_| spec.run_as == RunAs::Notify);
+    Ok(FinishFacts {
+        follows_a_failed_precheck: ends_failures && follows_a_failed_precheck(tx, run)?,
+        dependents: tx.followers(&run.plan_id)?,
+        announce: AnnounceFacts {
+            failures: if spec.deliver.is_empty() {
+                Vec::new()
+            } else {
+                failures(tx, &run.plan_id)?
+            },
+            messages: if has_spoken { messages(tx, run)? } else { Vec::new() },
+            upstream: upstream.map(|id| tx.plan(&id)).transpose()?.flatten().map(|plan| plan.spec),
+        },
+        plan,
+        deliveries,
+    })
+}
+
+fn follows_a_failed_precheck(tx: &mut Tx<'_>, run: &RunRecord) -> Result<bool> {
+    let sql = "SELECT status, reason FROM runs WHERE plan_id = $1 AND seq < $2
+               AND started_at IS NOT NULL ORDER BY seq DESC LIMIT 1";
+    let before =
+        tx.first(sql, params![run.plan_id, run.seq], |row| Ok((row.take()?, row.take()?)))?;
+    Ok(before == Some((Status::Failed, Some(Reason::Precheck))))
+}
+
+fn failures(tx: &mut Tx<'_>, plan: &PlanId) -> Result<Vec<(String, u64)>> {
+    let sql = "SELECT failure, runs FROM alerts WHERE plan_id = $1";
+    tx.all(sql, params![plan], |row| Ok((row.take()?, row.take()?)))
+}
+
+fn messages(tx: &mut Tx<'_>, run: &RunRecord) -> Result<Vec<String>> {
+    let events = tx.events(run.seq, 0, usize::MAX)?.into_iter().map(|entry| entry.event);
+    Ok(events
+        .filter_map(|it| if let Event::Notified { message } = it { Some(message) } else { None })
+        .collect())
+}
+
+pub fn stop(tx: &mut Tx<'_>, run: RunRecord, cause: &StopCause) -> Result<StopFacts> {
+    Ok(StopFacts {
+        spec: tx.revision(&run.plan_id, run.plan_revision)?.into(),
+        state: if cause.needs_journal(&run) {
+            tx.state(run.seq, Transcript::default())?
+        } else {
+            State::default()
+        },
+        run,
+    })
+}
+
+pub fn decide(tx: &mut Tx<'_>, run: RunRecord) -> Result<DecideFacts> {
+    Ok(DecideFacts {
+        spec: tx.revision(&run.plan_id, run.plan_revision)?,
+        plan: tx.plan(&run.plan_id)?,
+        run,
+    })
+}
+
+/// `None` if the run has ended.
+pub fn fail_unreadable(tx: &mut Tx<'_>, id: &RunId) -> Result<Option<UnreadableRun>> {
+    let sql = "SELECT plan_id, plan_name, hold FROM runs WHERE run_id = $1 AND finished_at IS NULL";
+    tx.first(sql, params![id], |row| {
+        let (plan_id, plan_name) = (row.take()?, row.take()?);
+        Ok(UnreadableRun {
+            id: id.clone(),
+            plan_id,
+            plan_name,
+            reservation: row.take_optional_json().ok().flatten(),
+        })
+    })
+}
+
+pub fn announce_unreadable(tx: &mut Tx<'_>, run: &RunId, plan: &PlanId) -> Result<UnreadableFacts> {
+    Ok(UnreadableFacts {
+        run: tx.run(run).ok().flatten(),
+        plan: tx.plan(plan).ok().flatten(),
+        dependents: tx.followers(plan)?,
+    })
+}
