@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use rota_api::socket::Client;
 use rota_api::{Caller, Code, Effect, Error, Reply, Request, Result, Service};
+use rota_config::host::Host;
 use tokio::sync::OnceCell;
 
 use crate::daemon::launch::Launcher;
 use crate::daemon::{read_only_engine, status_of, variables};
-use crate::host::Host;
 
 /// Outlasts any restart of the daemon.
 ///

@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use rota_api::BearerText;
 use rota_api::socket::Client;
+use rota_config::host::Host;
 use rota_core::coding::TOKEN_VARIABLE;
 use rota_server::mcp::{leave_note, serve_turn};
 use serde_json::Value;
 
-use crate::host::Host;
-
-/// The first argument that makes this binary the MCP server of a run's agent.
-pub const RUN_TOOLS: &str = "__run-tools";
-
-/// The one that makes it Claude Code's hook.
+/// The first argument that makes this binary Claude Code's hook.
 pub const CLAUDE_HOOK: &str = "__claude-hook";
 
 pub fn main(role: fn(&Host) -> io::Result<()>) -> ExitCode {

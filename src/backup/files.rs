@@ -6,9 +6,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use rota_api::Result;
+use rota_config::home::{self, Home, cannot};
 use rota_store::backup::HomeFile;
-
-use crate::home::{self, Home, cannot};
 
 /// These files, and what is in these folders.
 const SAVED: [&str; 4] = ["config.toml", "secrets.json", "node", "plans"];

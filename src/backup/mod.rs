@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rota_api::{Code, Error, Result};
+use rota_config::Config;
+use rota_config::home::{self, Home, cannot};
+use rota_config::host::Host;
 use rota_core::id::RunId;
 use rota_store::Location;
 use rota_store::backup::{self, Contents, HomeFile, Unpacked};
 use serde::Serialize;
 
-use crate::config::Config;
 use crate::daemon::launch::Launcher;
 use crate::daemon::{lock, node};
-use crate::home::{self, Home, cannot};
-use crate::host::Host;
 
 #[derive(Serialize)]
 pub struct Restored {

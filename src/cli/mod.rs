@@ -17,13 +17,13 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use rota_api::{Code, Error, Result, envelope};
+use rota_config::host::Host;
 use serde_json::json;
 
 use self::commands::Command;
 use self::report::Report;
 use self::session::Session;
 use self::show::text::Text;
-use crate::host::Host;
 
 const WRONG_USAGE: u8 = 2;
 

@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 
 use rota_api::ops::{ListPlans, MAX_PAGE, PlansReply};
 use rota_api::{Caller, Identity, Operation, Result, ask};
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::display;
 use rota_core::ports::Clock;
 use rota_schedule::Zone;
@@ -11,9 +13,8 @@ use rota_schedule::Zone;
 use super::console;
 use super::show::text::Text;
 use super::show::time::Times;
-use crate::config::Config;
-use crate::host::{self, Host, SystemClock};
 use crate::link::Link;
+use crate::process::SystemClock;
 
 pub struct Session {
     pub host: Host,
@@ -32,7 +33,12 @@ impl Session {
 
     /// Asks as the home's owner, from the present folder.
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
-        ask(&self.link, Caller { place: host::place(), ..Identity::Owner.into() }, operation).await
+        ask(
+            &self.link,
+            Caller { place: crate::process::place(), ..Identity::Owner.into() },
+            operation,
+        )
+        .await
     }
 
     /// Every plan that matches, from all pages.

@@ -10,9 +10,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use rota_api::Result;
+use rota_config::home::cannot;
 use rota_store::StoreError;
-
-use crate::home::cannot;
 
 /// How often an idle daemon looks. The store looks at every transaction.
 const PERIOD: Duration = Duration::from_millis(500);

@@ -8,6 +8,9 @@ use std::time::Duration;
 use rota_api::ops::HealthReply;
 use rota_api::socket::Client;
 use rota_api::{Code, Error, Result};
+use rota_config::home::{self, Home, cannot};
+use rota_config::host::{self, Host};
+use rota_config::{Config, read_text};
 use rota_sandbox::{Program, spawn_daemon};
 use rustix::process::{Signal, kill_process};
 use serde::Deserialize;
@@ -15,9 +18,6 @@ use tokio::time::{Instant, sleep};
 
 use super::service::Service;
 use super::{lock, status_of, variables};
-use crate::config::{Config, read_text};
-use crate::home::{self, Home, cannot};
-use crate::host::{self, Host};
 
 /// Long enough for a daemon to drain, or to back its database up and migrate it.
 const PATIENCE: Duration = Duration::from_secs(60);

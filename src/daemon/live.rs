@@ -11,6 +11,9 @@ use rota_api::ops::{
 };
 use rota_api::{Caller, Identity, Reply, Request, Result, Service};
 use rota_channels::Ping;
+use rota_config::home::Home;
+use rota_config::host::Host;
+use rota_config::{Config, Fixed};
 use rota_core::ports::Clock;
 use rota_engine::{Engine, Watcher};
 use tokio::sync::Mutex;
@@ -18,10 +21,8 @@ use tokio::sync::Mutex;
 use super::service::warning;
 use super::variables::digests;
 use super::wiring::ToolServers;
-use crate::config::{Config, Fixed};
-use crate::home::Home;
-use crate::host::{Host, SystemClock};
 use crate::plan_files::Folders;
+use crate::process::SystemClock;
 
 /// How long changed files must stay as they are before they are read. Shorter risks reading one
 /// that is half written; longer delays the command that follows an edit.

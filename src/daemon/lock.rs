@@ -6,11 +6,10 @@
 use std::fs::File;
 
 use rota_api::{Code, Error, Result};
+use rota_config::home::{self, Home, cannot};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 use rustix::process::{FlockType, Pid, fcntl_getlk};
-
-use crate::home::{self, Home, cannot};
 
 pub struct Holder {
     /// `None` for a process that this one cannot see, as in another container.

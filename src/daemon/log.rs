@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use rota_api::Result;
+use rota_config::home::{self, cannot};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::layer::SubscriberExt;
-
-use crate::home::{self, cannot};
 
 /// The most that the log and its one predecessor each hold.
 const MAX_BYTES: u64 = 8 << 20;

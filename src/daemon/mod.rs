@@ -16,7 +16,7 @@ pub use live::{MOST_SPELLS, QUIET};
 use rota_api::ops::{Health, HealthReply};
 use rota_api::{Identity, Result, Service, ask};
 pub use serve::{Options, Record, serve};
-pub use wiring::{read_only_engine, supervisor, tool_servers};
+pub use wiring::{read_only_engine, tool_servers};
 
 /// Asks as the owner, who is also told about the daemon's own process.
 pub async fn status_of(service: &dyn Service) -> Result<HealthReply> {

@@ -7,7 +7,7 @@ use rota_core::ports::Clock as _;
 use tokio::time::MissedTickBehavior;
 
 use super::live::Live;
-use crate::host::SystemClock;
+use crate::process::SystemClock;
 
 const PERIOD: Duration = Duration::from_secs(60);
 

@@ -3,9 +3,8 @@
 use std::{fs, io};
 
 use rota_api::{Code, Error, Result};
+use rota_config::home::{self, Home, cannot};
 use rota_core::random;
-
-use crate::home::{self, Home, cannot};
 
 const MAX_CHARS: usize = 64;
 

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use rota_api::ops::DaemonState;
 use rota_api::{Code, Error, Result};
+use rota_config::Config;
+use rota_config::home::{self, cannot};
+use rota_config::host::Host;
 use rota_core::ports::Clock;
 use rota_store::{Location, Store};
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -22,10 +25,8 @@ use super::live::{Live, Loaded, Stamp, log_problems};
 use super::service::Service;
 use super::variables::digests;
 use super::{lock, log, monitor, wiring};
-use crate::config::Config;
-use crate::home::{self, cannot};
-use crate::host::{Host, SystemClock};
 use crate::plan_files::Folders;
+use crate::process::SystemClock;
 
 const DEFAULT_PORT: u16 = 7682;
 /// How often an idle daemon looks for an edit.

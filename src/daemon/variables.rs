@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rota_api::ops::VariableDigests;
+use rota_config::KEY_VARIABLES;
+use rota_config::host::Host;
 use rota_core::digest;
 use rota_core::text::head;
-
-use crate::config::KEY_VARIABLES;
-use crate::host::Host;
 
 /// The whole environment of a detached daemon. It outlives the shell or agent that starts it, so
 /// it gets nothing that it was not meant to have.

@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use rota_agent::mcp::{ServerConfig, Servers};
 use rota_api::Result;
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::ports::{CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
 use rota_engine::{Engine, Ports, Setup};
 use rota_sandbox::Supervisor;
 use rota_store::Store;
 
-use crate::config::Config;
-use crate::host::{self, Host, SystemClock};
+use crate::process::SystemClock;
 
 /// An engine that has started nothing, and its MCP servers, of which none is configured yet.
 pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<ToolServers>)> {
-    let supervisor = supervisor(host)?;
+    let supervisor = host.supervisor()?;
     let tools = tool_servers(host, supervisor.clone())?;
     let ports = Ports {
         clock: store.clock().unwrap_or_else(|| Arc::new(SystemClock)),
@@ -27,18 +28,8 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
     Ok((Engine::new(store, ports, setup), tools))
 }
 
-pub fn supervisor(host: &Host) -> Result<Supervisor> {
-    Ok(Supervisor::new(rota_sandbox::Host {
-        supervisor: host::running_program()?,
-        supervisor_args: vec![crate::SUPERVISE.to_owned()],
-        env: host.env.clone(),
-        user_home: host.user_home.clone(),
-        rota_home: host.home.dir().to_owned(),
-    }))
-}
-
 pub fn tool_servers(host: &Host, supervisor: Supervisor) -> Result<Arc<ToolServers>> {
-    let servers = Servers::new(supervisor, crate::http::client()?, host.home.logins());
+    let servers = Servers::new(supervisor, rota_config::http::client()?, host.home.logins());
     Ok(Arc::new(ToolServers { servers, out_of_use: Mutex::default() }))
 }
 

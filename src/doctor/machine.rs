@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
 use rota_core::workspace::MAX_KEPT_WORKTREES;
 use rota_schedule::Zone;
 
 use super::Check;
-use crate::config::Config;
-use crate::daemon::supervisor;
-use crate::host::{Host, SystemClock};
+use crate::process::SystemClock;
 
 const TOO_FULL_MB: u64 = 50;
 const NEARLY_FULL_MB: u64 = 500;
@@ -52,7 +52,7 @@ pub async fn sandbox(host: &Host) -> Check {
 }
 
 async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
-    let sandbox = supervisor(host).map_err(|error| SandboxFault(error.message))?;
+    let sandbox = host.supervisor().map_err(|error| SandboxFault(error.message))?;
     sandbox.can_confine()?;
     let job = Job {
         script: r#": > "$TMPDIR/trial""#.into(),

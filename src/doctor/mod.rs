@@ -9,13 +9,13 @@ use std::fmt::Display;
 
 use rota_api::Result;
 use rota_api::ops::{DaemonState, HealthReply};
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::string_enum;
 use serde::Serialize;
 
-use crate::config::Config;
 use crate::daemon::service::Service;
 use crate::daemon::{status_of, variables};
-use crate::host::Host;
 use crate::link::Link;
 
 string_enum! {

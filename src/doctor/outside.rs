@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rota_api::ops::DaemonState;
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
 use rota_core::settings::Provider;
 use rota_core::text::listed;
@@ -13,9 +15,7 @@ use tokio::time::timeout;
 
 use super::store::Troubles;
 use super::{Check, Verdict};
-use crate::config::Config;
-use crate::daemon::{supervisor, tool_servers};
-use crate::host::Host;
+use crate::daemon::tool_servers;
 
 /// Enough for a server that a package manager must fetch first.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ pub async fn examine(
     daemon: Option<&DaemonState>,
     troubles: &Troubles,
 ) -> Vec<Check> {
-    let tools = match supervisor(host).and_then(|supervisor| tool_servers(host, supervisor)) {
+    let tools = match host.supervisor().and_then(|supervisor| tool_servers(host, supervisor)) {
         Ok(tools) => tools,
         Err(error) => return vec![Check::failed("providers", error, "install rota again")],
     };

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use rota_api::Result;
 use rota_api::ops::HealthReply;
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_core::firing::{ON_TIME, later};
 use rota_core::plan::PlanState;
 use rota_core::ports::Clock;
 use rota_store::{Location, Store, Tx};
 
 use super::Check;
-use crate::config::Config;
-use crate::host::{Host, SystemClock};
+use crate::process::SystemClock;
 
 /// Clocks that are kept in step differ by far less.
 const MOST_SKEW: SignedDuration = SignedDuration::from_secs(5);

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use rota_api::Result;
+use rota_config::home::cannot;
+use rota_config::host::{Host, resolved};
+use rota_config::{Setting, Source, read_text};
 use rota_core::fields::Object;
 use rota_core::file::PlanFile;
 use serde_json::Value;
 
 use super::stamps::Stamps;
-use crate::config::{Setting, Source, read_text};
-use crate::home::cannot;
-use crate::host::{Host, resolved};
 
 static SCHEMA: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(super::SCHEMA).unwrap_or_default());

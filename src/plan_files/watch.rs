@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use rota_config::PluginDir;
+use rota_config::home::cannot;
+use rota_config::host::Host;
 use rota_core::file::{Declared, Folder, Found};
 use rota_engine::{AwaitingModels, Engine, FileReport, ModelLists};
 use tokio::time::timeout;
 
 use super::read;
 use super::stamps::Stamps;
-use crate::config::PluginDir;
 use crate::daemon::{MOST_SPELLS, QUIET};
-use crate::home::cannot;
-use crate::host::Host;
 
 /// How long an edit holds everything up for a provider's list of models. A file that needs a slower
 /// provider's list is taken up when that comes.

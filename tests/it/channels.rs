@@ -76,7 +76,10 @@ async fn a_channel_that_cannot_work_is_refused_by_key_and_never_by_value() {
         ("kind = 'slack', token = 'hunter2', chats = ['#general']", "not its name"),
         ("kind = 'discord', url = 'hunter2'", "c.url"),
         ("kind = 'email', host = 'a.test', from = 'hunter2', to = 'a@a.test'", "c.from"),
-        ("kind = 'email', host = 'a.test', password = 'hunter2'", "both username and password"),
+        (
+            "kind = 'email', host = 'a.test', from = 'a@a.test', to = 'a@a.test', password = 'hunter2'",
+            "both username and password",
+        ),
     ] {
         home.configure(format!("channels.c = {{ {keys} }}"));
         let message = home.json(&["list"]).await["error"]["message"].to_string();

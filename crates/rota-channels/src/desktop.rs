@@ -1,21 +1,29 @@
 //! A notification on this machine's desktop, shown by the system's own program.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use rota_sandbox::{Program, run_program};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size, escape_html, utf16_units};
 use crate::post::TIME_LIMIT;
+use crate::settings::{ChannelSettings, Machine};
 
 const FORMAT: Format = Format {
     dialect: Dialect::PLAIN,
     size: Size { measure: utf16_units, limit: 700, parts: 1 },
     has_title: true,
 };
+
+/// What a notifier needs of the environment to find the user's session.
+const SESSION_VARIABLES: &[&str] =
+    &["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notifier {
@@ -41,16 +49,33 @@ impl Notifier {
     }
 }
 
+/// This machine's notifications.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct DesktopSettings {
+    /// The notifier, if it is not the usual one.
+    command: Option<String>,
+}
+
+impl ChannelSettings for DesktopSettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        SESSION_VARIABLES.iter().for_each(|name| machine.keep_variable(name));
+        let names = SESSION_VARIABLES.iter().chain(&["HOME", "LANG", "PATH"]);
+        let env = names.filter_map(|&name| Some((name.into(), machine.variable(name)?)));
+        let expanded = |command: &str| {
+            machine.expand(command).ok_or("command: starts with ~, and HOME is not set")
+        };
+        let command = self.command.as_deref().map(expanded).transpose()?;
+        let command = command.as_ref().map(|path| path.to_string_lossy());
+        Ok(Arc::new(Desktop::new(Notifier::NATIVE, command.as_deref(), env.collect())))
+    }
+}
+
 pub struct Desktop {
     notifier: Notifier,
     program: Program,
 }
 
 impl Desktop {
-    /// What a notifier needs of the environment to find the user's session.
-    pub const SESSION_VARIABLES: &[&str] =
-        &["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
-
     /// `command` stands in for the notifier's own program, and gets the same arguments.
     pub fn new(notifier: Notifier, command: Option<&str>, env: BTreeMap<String, String>) -> Self {
         let command = command.unwrap_or(match notifier {

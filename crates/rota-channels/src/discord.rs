@@ -1,15 +1,19 @@
 //! A Discord webhook.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size, utf16_units};
-use crate::{post, setting};
+use crate::settings::{ChannelSettings, Machine, Secret};
+use crate::{check, post};
 
 const FORMAT: Format = Format {
     dialect: Dialect::COMMON_MARK,
@@ -19,6 +23,19 @@ const FORMAT: Format = Format {
 
 const SUPPRESS_EMBEDS: u32 = 4;
 
+/// A Discord webhook.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct DiscordSettings {
+    /// The webhook's address; env:NAME and secret:NAME work.
+    url: Secret,
+}
+
+impl ChannelSettings for DiscordSettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        Ok(Arc::new(Discord::new(machine.http(), &self.url)?))
+    }
+}
+
 pub struct Discord {
     http: Client,
     url: Url,
@@ -26,7 +43,7 @@ pub struct Discord {
 
 impl Discord {
     pub fn new(http: Client, url: &str) -> Result<Self, String> {
-        let mut url = setting::http_url("url", url)?;
+        let mut url = check::http_url("url", url)?;
         // Without this, Discord answers before it knows whether the message was saved.
         url.query_pairs_mut().append_pair("wait", "true");
         Ok(Self { http, url })
@@ -36,7 +53,7 @@ impl Discord {
 #[async_trait]
 impl Channel for Discord {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.url)
+        check::server_of(&self.url)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

@@ -1,6 +1,7 @@
 //! Mail over SMTP, as plain text and HTML.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
@@ -11,9 +12,12 @@ use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::transport::smtp::{self, AsyncSmtpTransport};
 use lettre::{AsyncTransport as _, Message, Tokio1Executor};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
 
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size};
+use crate::settings::{ChannelSettings, Machine, Secret};
 
 const SIZE: Size = Size { measure: str::len, limit: 256 << 10, parts: 1 };
 const PLAIN: Format = Format { dialect: Dialect::PLAIN, size: SIZE, has_title: true };
@@ -22,26 +26,69 @@ const HTML: Format = Format { dialect: Dialect::HTML, size: SIZE, has_title: tru
 /// For the whole exchange. Servers that scan mail are slow to take it.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Security {
-    /// TLS after the greeting, and never without it.
+    // TLS after the greeting, and never without it.
+    #[default]
     StartTls,
-    /// TLS from the first byte.
+    // TLS from the first byte.
+    #[serde(rename = "implicit")]
     Tls,
-    /// Only for a relay on this machine.
+    // Only for a relay on this machine.
     None,
 }
 
+/// Mail over SMTP.
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct EmailSettings {
+    /// The server.
     pub host: String,
+    /// Its port.
     pub port: Option<u16>,
-    pub security: Security,
-    /// The user's name and password.
-    pub login: Option<(String, String)>,
-    /// Certificates to trust besides the system's, in PEM.
-    pub roots: Option<Vec<u8>>,
+    /// starttls by default.
+    #[serde(default)]
+    pub tls: Security,
+    /// Goes with password.
+    pub username: Option<String>,
+    /// Goes with username; env:NAME and secret:NAME work.
+    pub password: Option<Secret>,
+    /// More certificates to trust.
+    pub ca_file: Option<String>,
+    /// The sender's address.
     pub from: String,
+    /// One address, or several.
+    #[serde(deserialize_with = "one_or_several")]
+    #[schemars(extend("type" = ["string", "array"]), example = &"me@example.com")]
     pub to: Vec<String>,
+}
+
+fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "must be an address in quotes, or a list of them")]
+    enum Addresses {
+        One(String),
+        Several(Vec<String>),
+    }
+    Ok(match Addresses::deserialize(deserializer)? {
+        Addresses::One(address) => vec![address],
+        Addresses::Several(addresses) => addresses,
+    })
+}
+
+impl ChannelSettings for EmailSettings {
+    fn check(&self) -> Result<(), String> {
+        if self.username.is_some() != self.password.is_some() {
+            return Err("give both username and password, or neither".into());
+        }
+        Ok(())
+    }
+
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        let roots = self.ca_file.as_deref().map(|path| machine.read_file(path)).transpose();
+        let roots = roots.map_err(|why| format!("ca_file: {why}"))?;
+        Ok(Arc::new(Email::new(self.clone(), roots.as_deref())?))
+    }
 }
 
 pub struct Email {
@@ -55,8 +102,10 @@ pub struct Email {
 }
 
 impl Email {
-    pub fn new(settings: EmailSettings) -> Result<Self, String> {
-        let EmailSettings { host, port, security, login, roots, from, to } = settings;
+    /// `roots` is the text of `ca_file`: certificates to trust besides the system's, in PEM.
+    pub fn new(settings: EmailSettings, roots: Option<&str>) -> Result<Self, String> {
+        let EmailSettings { host, port, tls: security, username, password, from, to, .. } =
+            settings;
         let ip = host.parse::<IpAddr>().ok();
         let is_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         if ip.is_none() && (host.is_empty() || !host.chars().all(is_name)) {
@@ -72,9 +121,9 @@ impl Email {
         let mailbox = |key: &str, text: &str| {
             text.parse().map_err(|_| format!("{key}: not an address such as ada@example.com"))
         };
-        let certificate = |pem: Vec<u8>| {
-            let has_one = String::from_utf8_lossy(&pem).contains("BEGIN CERTIFICATE");
-            let roots = Certificate::from_pem(&pem).ok().filter(|_| has_one);
+        let certificate = |pem: &str| {
+            let has_one = pem.contains("BEGIN CERTIFICATE");
+            let roots = Certificate::from_pem(pem.as_bytes()).ok().filter(|_| has_one);
             roots.ok_or("ca_file: holds no certificate in PEM form")
         };
         Ok(Self {
@@ -85,7 +134,9 @@ impl Email {
                 Security::None => 25,
             }),
             security,
-            login: login.map(|(user, password)| Credentials::new(user, password)),
+            login: username
+                .zip(password)
+                .map(|(user, password)| Credentials::new(user, password.0)),
             roots: roots.map(certificate).transpose()?,
             from: mailbox("from", &from)?,
             to: to.iter().map(|to| mailbox("to", to)).collect::<Result<_, _>>()?,

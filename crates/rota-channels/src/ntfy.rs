@@ -1,16 +1,20 @@
 //! A topic on an ntfy server.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
 use rota_core::notice_body::NoticeBody;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size};
-use crate::{post, setting};
+use crate::settings::{ChannelSettings, Machine, Secret};
+use crate::{check, post};
 
 /// A longer message would become an attachment, and each further part another buzz.
 const FORMAT: Format = Format {
@@ -25,6 +29,24 @@ const PLAIN: Format = Format { dialect: Dialect::PLAIN, ..FORMAT };
 /// The request has a limit too, of twice the message's.
 fn json_bytes(text: &str) -> usize {
     text.len() + text.matches(['"', '\\', '\n', '\t']).count()
+}
+
+/// An ntfy topic.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct NtfySettings {
+    /// The topic.
+    topic: String,
+    /// An access token; env:NAME and secret:NAME work.
+    token: Option<Secret>,
+    /// The service's address, if it is not the usual one.
+    base_url: Option<String>,
+}
+
+impl ChannelSettings for NtfySettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        let (base_url, token) = (self.base_url.as_deref(), self.token.as_deref());
+        Ok(Arc::new(Ntfy::new(machine.http(), base_url, &self.topic, token)?))
+    }
 }
 
 pub struct Ntfy {
@@ -43,9 +65,9 @@ impl Ntfy {
     ) -> Result<Self, String> {
         Ok(Self {
             http,
-            url: setting::http_url("base_url", base_url.unwrap_or("https://ntfy.sh"))?,
-            topic: setting::id("topic", topic)?,
-            token: token.map(|token| setting::token("token", token)).transpose()?,
+            url: check::http_url("base_url", base_url.unwrap_or("https://ntfy.sh"))?,
+            topic: check::id("topic", topic)?,
+            token: token.map(|token| check::token("token", token)).transpose()?,
         })
     }
 }
@@ -53,7 +75,7 @@ impl Ntfy {
 #[async_trait]
 impl Channel for Ntfy {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.url)
+        check::server_of(&self.url)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use reqwest::{Client, Url};
 use rota_core::ports::SendFault;
 
-use crate::{post, setting};
+use crate::{check, post};
 
 #[derive(Clone)]
 pub struct Ping {
@@ -14,7 +14,7 @@ pub struct Ping {
 
 impl Ping {
     pub fn new(http: Client, url: &str) -> Result<Self, String> {
-        Ok(Self { http, url: setting::http_url("ping_url", url)? })
+        Ok(Self { http, url: check::http_url("ping_url", url)? })
     }
 
     pub async fn call(&self, now: Timestamp) -> Result<(), SendFault> {

@@ -1,16 +1,20 @@
 //! A Telegram bot that writes to one chat.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
+use crate::check;
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size, escape_html, utf16_units};
 use crate::post::{self, Answer};
-use crate::setting;
+use crate::settings::{ChannelSettings, Machine, Secret};
 
 const FORMAT: Format = Format {
     // Telegram finds `@name` in any text, and a word joiner hides it.
@@ -21,6 +25,40 @@ const FORMAT: Format = Format {
     size: Size { measure: utf16_units, limit: 4096, parts: 4 },
     has_title: false,
 };
+
+/// A Telegram bot.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct TelegramSettings {
+    /// The bot's token; env:NAME and secret:NAME work.
+    token: Secret,
+    /// The chat.
+    #[schemars(with = "String", extend("type" = ["string", "integer"]), example = 1234)]
+    chat_id: ChatId,
+    /// The service's address, if it is not the usual one.
+    base_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be a whole number, or text in quotes")]
+enum ChatId {
+    Number(i64),
+    Text(String),
+}
+
+impl ChannelSettings for TelegramSettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        let chat_id = match &self.chat_id {
+            ChatId::Number(number) => number.to_string(),
+            ChatId::Text(text) => text.clone(),
+        };
+        Ok(Arc::new(Telegram::new(
+            machine.http(),
+            self.base_url.as_deref(),
+            &self.token,
+            &chat_id,
+        )?))
+    }
+}
 
 pub struct Telegram {
     http: Client,
@@ -35,10 +73,10 @@ impl Telegram {
         token: &str,
         chat_id: &str,
     ) -> Result<Self, String> {
-        let base = setting::http_url("base_url", base_url.unwrap_or("https://api.telegram.org"))?;
-        let bot = format!("bot{}", setting::token("token", token)?);
-        setting::id("chat_id", chat_id.strip_prefix('@').unwrap_or(chat_id))?;
-        let url = setting::below(&base, &[&bot, "sendMessage"]);
+        let base = check::http_url("base_url", base_url.unwrap_or("https://api.telegram.org"))?;
+        let bot = format!("bot{}", check::token("token", token)?);
+        check::id("chat_id", chat_id.strip_prefix('@').unwrap_or(chat_id))?;
+        let url = check::below(&base, &[&bot, "sendMessage"]);
         Ok(Self { http, url, chat_id: chat_id.into() })
     }
 }
@@ -46,7 +84,7 @@ impl Telegram {
 #[async_trait]
 impl Channel for Telegram {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.url)
+        check::server_of(&self.url)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

@@ -1,12 +1,32 @@
 //! A notice as JSON, posted with the Standard Webhooks headers.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
+use crate::settings::{ChannelSettings, Machine, Secret};
 use crate::signature::Signer;
-use crate::{post, setting};
+use crate::{check, post};
+
+/// Signed JSON over HTTP.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct WebhookSettings {
+    /// Where to post; env:NAME and secret:NAME work.
+    url: String,
+    /// Signs each request; env:NAME and secret:NAME work.
+    secret: Option<Secret>,
+}
+
+impl ChannelSettings for WebhookSettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        Ok(Arc::new(Webhook::new(machine.http(), &self.url, self.secret.as_deref())?))
+    }
+}
 
 /// Posts each notice to one URL, signed if there is a secret.
 pub struct Webhook {
@@ -17,7 +37,7 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn new(http: Client, url: &str, secret: Option<&str>) -> Result<Self, String> {
-        let url = setting::http_url("url", url)?;
+        let url = check::http_url("url", url)?;
         Ok(Self { http, url, signer: secret.map(Signer::new).transpose()? })
     }
 }
@@ -25,7 +45,7 @@ impl Webhook {
 #[async_trait]
 impl Channel for Webhook {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.url)
+        check::server_of(&self.url)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

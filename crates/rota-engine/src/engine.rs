@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
@@ -6,8 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_core::error::{Code, Result};
-use rota_core::ports::{Channel, Clock, CodingAgent, Model, Sandbox, Tools, Vault};
-use rota_core::settings::Settings;
+use rota_core::ports::{Clock, Sandbox, Setup, Tools, Vault};
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
@@ -24,15 +22,6 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// How long a loop waits before it tries a store that failed again.
 pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
-
-/// What the configuration gives, and a reload replaces.
-#[derive(Clone)]
-pub struct Setup {
-    pub settings: Settings,
-    pub models: BTreeMap<String, Arc<dyn Model>>,
-    pub agents: BTreeMap<String, Arc<dyn CodingAgent>>,
-    pub channels: BTreeMap<String, Arc<dyn Channel>>,
-}
 
 /// What lasts as long as the daemon.
 pub struct Ports {

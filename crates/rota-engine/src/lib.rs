@@ -17,5 +17,6 @@ mod schema;
 mod turns;
 
 pub use commands::fail_damaged_run;
-pub use engine::{Engine, Ports, Setup};
+pub use engine::{Engine, Ports};
 pub use handlers::{AwaitingModels, FileReport, ModelLists, Watcher, preview};
+pub use rota_core::ports::Setup;

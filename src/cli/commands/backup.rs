@@ -16,7 +16,7 @@ use crate::cli::show::table::labelled;
 use crate::cli::show::text::{caution, dim, plain};
 use crate::cli::show::{count, warnings};
 use crate::daemon::launch::Launcher;
-use crate::host::SystemClock;
+use crate::process::SystemClock;
 
 /// How many unfinished runs are named.
 const NAMED: usize = 10;

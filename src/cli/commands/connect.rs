@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use rota_api::{Code, Error, Result};
+use rota_config::home::{self, cannot};
+use rota_config::host::{self, Host, resolved};
+use rota_config::{Config, read_text};
 use rota_core::text::tail;
 use rota_sandbox::{Finished, Program, run_program};
 use serde_json::json;
@@ -16,9 +19,6 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::text::{accent, plain};
-use crate::config::{Config, read_text};
-use crate::home::{self, cannot};
-use crate::host::{self, Host, resolved};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

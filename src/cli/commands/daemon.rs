@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use rota_api::ops::{DaemonState, HealthReply};
 use rota_api::{Code, Error, Result, envelope};
+use rota_config::{Config, parse_listen};
 use rota_server::mcp::{Local, serve_stdio};
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
@@ -15,10 +16,8 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::text::dim;
 use crate::cli::show::{status, warnings};
-use crate::config::{Config, parse_listen};
 use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, status_of, variables};
-use crate::host;
 use crate::link::Link;
 
 /// Say whether the daemon runs, what is due, and what is wrong
@@ -188,7 +187,7 @@ pub struct Mcp {}
 impl Mcp {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let link = Link::new(session.host.clone(), console::note);
-        let local = Local { place: host::place(), env: session.host.env.clone() };
+        let local = Local { place: crate::process::place(), env: session.host.env.clone() };
         serve_stdio(Arc::new(link), local).await.map_err(|error| {
             Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))
         })?;

@@ -10,6 +10,7 @@ use rota_api::Result;
 use rota_api::ops::{
     ApplyPlans, DiffPlans, ListPlans, PlanSummary, PlanView, PlansReply, ViewPlan,
 };
+use rota_config::home::cannot;
 use rota_core::plan::Suspension;
 use serde_json::{Value, json};
 
@@ -17,7 +18,6 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::{applied, warnings};
-use crate::home::cannot;
 use crate::plan_files::{self, Exported};
 
 /// Write plans as TOML, for `rota apply` or the folder plans/
@@ -157,9 +157,9 @@ enum SchemaOf {
 impl Schema {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let text = match self.of {
-            SchemaOf::Plan => plan_files::SCHEMA,
-            SchemaOf::Config => crate::config::SCHEMA,
+            SchemaOf::Plan => plan_files::SCHEMA.into(),
+            SchemaOf::Config => format!("{:#}\n", rota_config::schema()),
         };
-        verbatim(session, &json!({"schema": serde_json::from_str::<Value>(text).ok()}), text)
+        verbatim(session, &json!({"schema": serde_json::from_str::<Value>(&text).ok()}), &text)
     }
 }

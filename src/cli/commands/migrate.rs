@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use rota_api::{Code, Error, Result};
+use rota_config::home;
+use rota_config::host::{Host, resolved};
+use rota_config::{Config, read_text, secrets};
 use rota_core::ports::Vault;
 use rota_store::{Location, Store};
 use serde_json::json;
@@ -12,11 +15,8 @@ use toml_edit::DocumentMut;
 use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::count;
-use crate::config::{Config, read_text, secrets};
 use crate::daemon::launch::Launcher;
 use crate::daemon::node;
-use crate::home;
-use crate::host::{Host, resolved};
 
 /// Where a URL that was written out is kept, since it may hold a password.
 const SECRET: &str = "database";

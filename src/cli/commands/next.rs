@@ -3,6 +3,7 @@
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::Preview;
+use rota_config::Config;
 use rota_core::display;
 use rota_core::ports::Clock;
 use rota_schedule::Zone;
@@ -13,8 +14,7 @@ use crate::cli::session::Session;
 use crate::cli::show::plan;
 use crate::cli::show::text::{bold, dim};
 use crate::cli::show::time::Times;
-use crate::config::Config;
-use crate::host::SystemClock;
+use crate::process::SystemClock;
 
 /// Show when a schedule would run, without saving it
 #[derive(Args)]

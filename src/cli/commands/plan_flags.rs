@@ -5,12 +5,12 @@
 
 use clap::Args;
 use rota_api::{Error, Result};
+use rota_config::host::{Host, resolved};
 use rota_core::fields::Object;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::policy_flags::PolicyFlags;
-use crate::host::{Host, resolved};
 
 #[derive(Args, Serialize)]
 pub struct PlanFlags {

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::{Args, Subcommand};
 use rota_api::{Error, Result};
+use rota_config::secrets;
 use rota_core::ports::Vault as _;
 use serde_json::json;
 
@@ -12,7 +13,6 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::text::plain;
-use crate::config::secrets;
 
 /// Keep credentials for the configuration to name as secret:NAME
 #[derive(Args)]

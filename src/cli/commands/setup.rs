@@ -6,6 +6,8 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use rota_agent::mcp::{Transport, login};
 use rota_api::{Code, Error, Result};
+use rota_config::home::{self, cannot};
+use rota_config::{Config, TEMPLATE};
 use rota_core::text::listed;
 use serde_json::json;
 
@@ -13,8 +15,6 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::text::{accent, plain};
 use crate::cli::{Arguments, console};
-use crate::config::{Config, TEMPLATE};
-use crate::home::{self, cannot};
 
 /// Write a commented config.toml, unless there is one
 #[derive(Args)]
@@ -74,7 +74,7 @@ impl Login {
                     + "\n\n"),
             );
         };
-        login(crate::http::client()?, &home.logins(), name, url, show)
+        login(rota_config::http::client()?, &home.logins(), name, url, show)
             .await
             .map_err(|why| Error::new(Code::Unavailable, why))?;
         let text = format!("Logged in to {name}. `rota tools` shows what it offers.");

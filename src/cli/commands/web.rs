@@ -6,15 +6,15 @@ use std::io::IsTerminal;
 use clap::Args;
 use rota_api::ops::{CloseSession, CreateLoginCode, Pass};
 use rota_api::{Code, Error, Result};
+use rota_config::Config;
+use rota_config::host::Host;
 use rota_sandbox::{Program, spawn_daemon};
 use serde_json::json;
 
 use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::text::{accent, dim};
-use crate::config::Config;
 use crate::daemon::status_of;
-use crate::host::Host;
 
 /// Open the web pages, through a link that signs one browser in
 #[derive(Args)]

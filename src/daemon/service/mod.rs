@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rota_api::{Code, Error, Result};
+use rota_config::Config;
+use rota_config::home::{self, cannot};
+use rota_config::host::{self, Host, resolved};
 use rota_core::digest;
 use rota_core::text::{head, tail};
 use rota_sandbox::{Program, run_program};
 
 use super::variables;
-use crate::config::Config;
-use crate::home::{self, cannot};
-use crate::host::{self, Host, resolved};
 
 /// Stopping a service waits for its daemon to drain.
 const PATIENCE: Duration = Duration::from_secs(45);

@@ -155,6 +155,6 @@ async fn the_schemas_accept_the_examples_and_the_template() {
             assert!(!accepts("plan", &format!("{STRANGE} = 1\n{toml}")), "{path:?}");
         }
     }
-    let template = source("src/config/template.toml").replace("\n# ", "\n");
+    let template = source("crates/rota-config/src/template.toml").replace("\n# ", "\n");
     assert!(template.contains("\n[providers.") && accepts("config", &template));
 }

@@ -1,21 +1,26 @@
 //! An app with a bot, on the open platform's API.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, Method, Url};
+use rota_core::chat::ChatTarget;
 use rota_core::ports::{
     Channel, ChatAddress, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{FORMAT, STALE_TOKEN, card, checked, history};
+use crate::check;
 use crate::post::{self, Answer};
-use crate::setting;
+use crate::settings::{ChannelSettings, Chats, Machine, Secret};
 
 const BUSY: &str = "OnIt";
 
@@ -24,6 +29,32 @@ const TOKEN_MARGIN: Duration = Duration::from_secs(600);
 
 /// The topic's first message was recalled or deleted, or this chat has no topics.
 const NO_TOPIC: &[i64] = &[230_011, 230_019, 230_071, 231_003];
+
+/// A Feishu app.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FeishuAppSettings {
+    /// The app's id.
+    app_id: String,
+    /// The app's secret; env:NAME and secret:NAME work.
+    app_secret: Secret,
+    chats: Chats,
+    /// The person to mention.
+    owner_id: Option<String>,
+    /// The service's address, if it is not the usual one.
+    base_url: Option<String>,
+}
+
+impl ChannelSettings for FeishuAppSettings {
+    fn chats(&self) -> Vec<ChatTarget> {
+        self.chats.targets(FeishuApp::is_private)
+    }
+
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        let (base_url, owner_id) = (self.base_url.as_deref(), self.owner_id.as_deref());
+        let login = (&*self.app_id, &*self.app_secret);
+        Ok(Arc::new(FeishuApp::new(machine.http(), base_url, login, owner_id)?))
+    }
+}
 
 pub struct FeishuApp {
     http: Client,
@@ -47,10 +78,10 @@ impl FeishuApp {
         }
         Ok(Self {
             http,
-            base: setting::http_url("base_url", base_url.unwrap_or("https://open.feishu.cn"))?,
-            app_id: setting::id("app_id", app_id)?,
-            app_secret: setting::token("app_secret", app_secret)?,
-            owner_id: owner_id.map(|id| setting::id("owner_id", id)).transpose()?,
+            base: check::http_url("base_url", base_url.unwrap_or("https://open.feishu.cn"))?,
+            app_id: check::id("app_id", app_id)?,
+            app_secret: check::token("app_secret", app_secret)?,
+            owner_id: owner_id.map(|id| check::id("owner_id", id)).transpose()?,
             token: Mutex::default(),
         })
     }
@@ -68,7 +99,7 @@ impl FeishuApp {
         }
         let path = ["open-apis", "auth", "v3", "tenant_access_token", "internal"];
         let login = json!({"app_id": self.app_id, "app_secret": self.app_secret});
-        let request = self.http.post(setting::below(&self.base, &path)).json(&login);
+        let request = self.http.post(check::below(&self.base, &path)).json(&login);
         let granted = checked(post::ask(request).await?)?;
         let token = granted["tenant_access_token"].as_str().unwrap_or_default().to_owned();
         let life = Duration::from_secs(granted["expire"].as_u64().unwrap_or(0).min(7200));
@@ -78,7 +109,7 @@ impl FeishuApp {
     }
 
     fn messages(&self, path: &[&str]) -> Url {
-        setting::below(&self.base, &[&["open-apis", "im", "v1", "messages"], path].concat())
+        check::below(&self.base, &[&["open-apis", "im", "v1", "messages"], path].concat())
     }
 
     /// A token can expire early, as after a laptop's sleep, so a refused one is replaced once.
@@ -156,7 +187,7 @@ fn has_code(answer: &Answer, codes: &[i64]) -> bool {
 #[async_trait]
 impl Channel for FeishuApp {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.base)
+        check::server_of(&self.base)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

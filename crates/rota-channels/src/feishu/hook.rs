@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -6,11 +7,29 @@ use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit as _, Mac as _};
 use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 use sha2::Sha256;
 
 use super::{FORMAT, card, checked};
-use crate::{post, setting};
+use crate::settings::{ChannelSettings, Machine, Secret};
+use crate::{check, post};
+
+/// A Feishu webhook.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FeishuHookSettings {
+    /// The webhook's address; env:NAME and secret:NAME work.
+    url: Secret,
+    /// Signs each request; env:NAME and secret:NAME work.
+    secret: Option<Secret>,
+}
+
+impl ChannelSettings for FeishuHookSettings {
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        Ok(Arc::new(FeishuHook::new(machine.http(), &self.url, self.secret.as_deref())?))
+    }
+}
 
 /// A group's custom bot, which writes to that group and has no topics.
 pub struct FeishuHook {
@@ -21,15 +40,15 @@ pub struct FeishuHook {
 
 impl FeishuHook {
     pub fn new(http: Client, url: &str, secret: Option<&str>) -> Result<Self, String> {
-        let secret = secret.map(|secret| setting::token("secret", secret)).transpose()?;
-        Ok(Self { http, url: setting::http_url("url", url)?, secret })
+        let secret = secret.map(|secret| check::token("secret", secret)).transpose()?;
+        Ok(Self { http, url: check::http_url("url", url)?, secret })
     }
 }
 
 #[async_trait]
 impl Channel for FeishuHook {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.url)
+        check::server_of(&self.url)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

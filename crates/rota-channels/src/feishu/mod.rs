@@ -5,7 +5,9 @@ mod history;
 mod hook;
 
 pub use app::FeishuApp;
+pub(crate) use app::FeishuAppSettings;
 pub use hook::FeishuHook;
+pub(crate) use hook::FeishuHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
 

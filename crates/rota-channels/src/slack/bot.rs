@@ -1,23 +1,51 @@
 //! A bot on Slack's Web API. A message's id is its conversation and its time, with `/` between.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, Url};
+use rota_core::chat::ChatTarget;
 use rota_core::ports::{
     Channel, ChatAddress, ChatMessage, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{FORMAT, PACE, message, refusal};
-use crate::{post, setting};
+use crate::settings::{ChannelSettings, Chats, Machine, Secret};
+use crate::{check, post};
 
 const BUSY: &str = "hourglass_flowing_sand";
 
 /// Errors which say that what was asked for is so already.
 const DONE_ALREADY: &[&str] = &["already_reacted", "no_reaction"];
+
+/// A Slack bot.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SlackBotSettings {
+    /// The bot's token; env:NAME and secret:NAME work.
+    token: Secret,
+    chats: Chats,
+    /// The person to mention.
+    owner_id: Option<String>,
+    /// The service's address, if it is not the usual one.
+    base_url: Option<String>,
+}
+
+impl ChannelSettings for SlackBotSettings {
+    fn chats(&self) -> Vec<ChatTarget> {
+        self.chats.targets(SlackBot::is_private)
+    }
+
+    fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
+        let (base_url, owner_id) = (self.base_url.as_deref(), self.owner_id.as_deref());
+        Ok(Arc::new(SlackBot::new(machine.http(), base_url, &self.token, owner_id)?))
+    }
+}
 
 pub struct SlackBot {
     http: Client,
@@ -35,9 +63,9 @@ impl SlackBot {
     ) -> Result<Self, String> {
         Ok(Self {
             http,
-            base: setting::http_url("base_url", base_url.unwrap_or("https://slack.com/api"))?,
-            token: setting::token("token", token)?,
-            owner_id: owner_id.map(|id| setting::id("owner_id", id)).transpose()?,
+            base: check::http_url("base_url", base_url.unwrap_or("https://slack.com/api"))?,
+            token: check::token("token", token)?,
+            owner_id: owner_id.map(|id| check::id("owner_id", id)).transpose()?,
         })
     }
 
@@ -47,12 +75,12 @@ impl SlackBot {
     }
 
     async fn write(&self, method: &str, arguments: Value) -> Result<Value, SendFault> {
-        self.call(self.http.post(setting::below(&self.base, &[method])).json(&arguments)).await
+        self.call(self.http.post(check::below(&self.base, &[method])).json(&arguments)).await
     }
 
     /// Methods that only read take no JSON.
     async fn read(&self, method: &str, arguments: &[(&str, &str)]) -> Result<Value, SendFault> {
-        let mut url = setting::below(&self.base, &[method]);
+        let mut url = check::below(&self.base, &[method]);
         url.query_pairs_mut().extend_pairs(arguments);
         self.call(self.http.get(url)).await
     }
@@ -89,7 +117,7 @@ impl SlackBot {
 #[async_trait]
 impl Channel for SlackBot {
     fn destination(&self) -> Option<Destination> {
-        setting::server_of(&self.base)
+        check::server_of(&self.base)
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {

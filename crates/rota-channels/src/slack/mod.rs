@@ -6,7 +6,9 @@ mod hook;
 use std::time::Duration;
 
 pub use bot::SlackBot;
+pub(crate) use bot::SlackBotSettings;
 pub use hook::SlackHook;
+pub(crate) use hook::SlackHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
 

@@ -10,9 +10,10 @@ fn settings(port: u16, security: Security) -> EmailSettings {
     EmailSettings {
         host: "127.0.0.1".into(),
         port: Some(port),
-        security,
-        login: None,
-        roots: None,
+        tls: security,
+        username: None,
+        password: None,
+        ca_file: None,
         from: "rota <rota@a.test>".into(),
         to: vec!["ada@a.test".into()],
     }
@@ -40,7 +41,8 @@ async fn serve(listener: TcpListener, verdict: &str) -> String {
 
 async fn mail(security: Security, verdict: &str, name: &str) -> (Option<(bool, String)>, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let email = Email::new(settings(listener.local_addr().unwrap().port(), security)).unwrap();
+    let email =
+        Email::new(settings(listener.local_addr().unwrap().port(), security), None).unwrap();
     let mut notice = result("**Hi** <script>\n.\nBcc: eve@a.test");
     notice["plan"]["name"] = name.into();
     let (sent, heard) =
@@ -73,5 +75,5 @@ async fn only_a_4xx_is_tried_again() {
 #[test]
 fn only_a_relay_on_this_machine_may_go_without_tls() {
     let remote = EmailSettings { host: "smtp.a.test".into(), ..settings(25, Security::None) };
-    assert!(Email::new(remote).err().unwrap().starts_with("tls:"));
+    assert!(Email::new(remote, None).err().unwrap().starts_with("tls:"));
 }

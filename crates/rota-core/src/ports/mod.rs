@@ -9,6 +9,7 @@ mod clock;
 mod coding;
 mod model;
 mod sandbox;
+mod setup;
 mod tools;
 mod vault;
 
@@ -18,5 +19,6 @@ pub use clock::*;
 pub use coding::*;
 pub use model::*;
 pub use sandbox::*;
+pub use setup::*;
 pub use tools::*;
 pub use vault::*;

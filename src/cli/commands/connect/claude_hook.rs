@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use rota_agent::coding::quoted;
 use rota_api::Result;
+use rota_config::home::{self, cannot};
+use rota_config::host::{self, Host, resolved};
+use rota_config::read_text;
 use serde_json::{Value, json};
 
-use crate::config::read_text;
-use crate::home::{self, cannot};
-use crate::host::{self, Host, resolved};
 use crate::within::CLAUDE_HOOK;
 
 /// Puts the hook in the user's settings, in place of any earlier one. Returns the file, and the

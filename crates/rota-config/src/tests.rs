@@ -33,7 +33,8 @@ fn the_template_is_sound_as_written_and_with_every_line_in_force() {
 
 #[test]
 fn the_manuals_examples_are_sound() {
-    let examples: Vec<_> = include_str!("../../docs/configuration.md").split("```toml").collect();
+    let examples: Vec<_> =
+        include_str!("../../../docs/configuration.md").split("```toml").collect();
     assert!(examples.len() > 1);
     for example in &examples[1..] {
         load(example.split("```").next().unwrap(), &[]).map(drop).unwrap();
@@ -247,5 +248,41 @@ fn what_would_be_misread_is_refused() {
     ] {
         let error = load(toml, &[]).map(drop).unwrap_err();
         assert!(error.message.contains(advice), "{toml}: {error}");
+    }
+}
+
+/// `rota schema config > schemas/config.json` writes it anew.
+#[test]
+fn the_published_schema_is_the_derived_one() {
+    let published = include_str!("../../../schemas/config.json");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(published).unwrap(), schema());
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_named_by_its_line_and_key() {
+    for (toml, fault) in [
+        ("\n[[budget]]\nday_usd = 5", "line 2: budget: must be a table"),
+        ("limits.memory_mb = 'hunter2'", "limits.memory_mb: must be a whole number"),
+        ("pass_env = 'hunter2'", "pass_env: must be a list"),
+        ("pass_env = [\n'A',\n1]", "line 3: pass_env: must be text"),
+        ("budget.day_usd = 'hunter2'", "budget.day_usd: must be an amount of dollars"),
+        ("plugins.a = { dir = '/a', enabled = 'hunter2' }", "plugins.a.enabled: must be true or"),
+        ("mcp_callers.max_permission = 'hunter2'", "read-only, ask"),
+        ("EMAIL tls = 'hunter2'", "line 6: channels.a.tls: must be one of: starttls, implicit"),
+        ("EMAIL port = 65536", "channels.a.port: must be a whole number from 1 to 65535"),
+        ("EMAIL password = 'env:UNSET'", "channels.a: give both username and password"),
+        ("SLACK chats = ['#hunter2']", "channels.a.chats: takes each conversation's id"),
+        ("SLACK chats = [{ id = 'C1', privat = true }]", "did you mean private?"),
+        ("SLACK chats = []", "channels.a.chats: give at least one"),
+        ("SLACK url = 'hunter2'", "needs either url or token"),
+    ] {
+        let toml = toml
+            .replace(
+                "EMAIL ",
+                "[channels.a]\nkind = 'email'\nhost = 'h'\nfrom = 'a@h'\nto = 'b@h'\n",
+            )
+            .replace("SLACK ", "[channels.a]\nkind = 'slack'\ntoken = 'hunter2'\n");
+        let message = load(&toml, &[]).err().expect(&toml).message;
+        assert!(message.contains(fault) && !message.contains("hunter2"), "{toml}: {message}");
     }
 }

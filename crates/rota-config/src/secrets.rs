@@ -7,8 +7,8 @@ use rota_core::ports::Vault;
 use rota_core::text::listed;
 use serde_json::json;
 
-use super::read_text;
 use crate::home::{self, Home, cannot};
+use crate::read_text;
 
 pub const MAX_BYTES: u64 = 64 << 10;
 
@@ -64,7 +64,7 @@ pub fn read(home: &Home) -> Result<BTreeMap<String, String>> {
         // The error's own text may quote a value.
         text => serde_json::from_str(text).map_err(|error| {
             let (path, line) = (path.display(), error.line());
-            let advice = "it must be a JSON object of names and texts; mend it or delete it";
+            let advice = "it must be a JSON object of names and texts; correct it or delete it";
             Error::new(Code::InvalidRequest, format!("{path}, line {line}: {advice}"))
         }),
     }

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use jiff::Timestamp;
-use rota_api::{Code, Error, Place, Result};
-use rota_core::ports::Clock;
+use rota_api::{Code, Error, Result};
+use rota_sandbox::Supervisor;
 use rota_schedule::Zone;
 
 use crate::home::Home;
+
+/// The first argument that makes rota's binary a job's supervisor.
+pub const SUPERVISE: &str = "__supervise";
+
+/// The one that makes it the MCP server of a run's agent.
+pub const RUN_TOOLS: &str = "__run-tools";
 
 /// Not `Debug`, because `env` holds keys.
 #[derive(Clone)]
@@ -58,6 +62,17 @@ impl Host {
         expand(path, self.user_home.as_deref())
     }
 
+    /// What starts processes on this machine.
+    pub fn supervisor(&self) -> Result<Supervisor> {
+        Ok(Supervisor::new(rota_sandbox::Host {
+            supervisor: running_program()?,
+            supervisor_args: vec![SUPERVISE.to_owned()],
+            env: self.env.clone(),
+            user_home: self.user_home.clone(),
+            rota_home: self.home.dir().to_owned(),
+        }))
+    }
+
     /// `None` when the host's zone has no IANA name. A host that sets no zone at all keeps UTC.
     pub fn zone(&self) -> Option<Zone> {
         let unset = self.variable("TZ").is_none() && !Path::new("/etc/localtime").exists();
@@ -80,15 +95,6 @@ pub fn running_program() -> Result<PathBuf> {
     if link.is_symlink() { Ok(link) } else { executable() }
 }
 
-/// Where this process works. `None` if that folder is gone, or its name is not text.
-pub fn place() -> Option<Place> {
-    let dir = resolved(&std::env::current_dir().ok()?);
-    dir.to_str()?;
-    // In a linked worktree or a submodule `.git` is a file.
-    let repository = dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
-    Some(Place { dir, repository })
-}
-
 /// An absolute path, with links resolved as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
@@ -103,20 +109,6 @@ fn expand(path: &str, user_home: Option<&Path>) -> Option<PathBuf> {
     match Path::new(path).strip_prefix("~") {
         Ok(rest) => Some(user_home?.components().chain(rest.components()).collect()),
         Err(_) => Some(path.into()),
-    }
-}
-
-pub struct SystemClock;
-
-impl Clock for SystemClock {
-    fn now(&self) -> Timestamp {
-        #[expect(clippy::disallowed_methods, reason = "this is the home of the clock")]
-        let now = Timestamp::now();
-        Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
-    }
-
-    fn pause(&self, span: Duration) {
-        std::thread::sleep(span);
     }
 }
 

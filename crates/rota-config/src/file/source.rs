@@ -22,7 +22,7 @@ const LOOKALIKES: [(&str, &str); 3] = [
     ("＝＂＇［］｛｝，＃", "it has full-width punctuation; retype that in ASCII"),
 ];
 
-/// A file's text, from UTF-8 or UTF-16, without a byte-order mark and with `\n` for `\r\n`.
+/// A file's text, from UTF-8, or from UTF-16 with a byte-order mark, and with `\n` for `\r\n`.
 /// A file that does not exist is empty.
 pub fn read_text(path: &Path) -> Result<String> {
     let read = || {
@@ -34,29 +34,20 @@ pub fn read_text(path: &Path) -> Result<String> {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(io::Error::other("it is larger than 4 MiB"));
         }
-        decode(&bytes).ok_or_else(|| {
-            let line =
-                1 + bytes.utf8_chunks().next().map_or(0, |it| it.valid().matches('\n').count());
+        decode(&bytes).map_err(|line| {
             io::Error::other(format!("line {line} is not Unicode text; save it as UTF-8"))
         })
     };
     read().map_err(cannot("read", path))
 }
 
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-        }
-        _ => None,
-    };
-    // Without a mark, UTF-16 shows in the zero byte of its first ASCII character.
-    let text: String = match bytes {
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, ..] => utf16(u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).ok()?.to_owned(),
-    };
-    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+/// The error is the first line that is not text.
+fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
+        Some(at) => Err(1 + text[..at].matches('\n').count()),
+        None => Ok(text.replace("\r\n", "\n")),
+    }
 }
 
 pub struct Source {
@@ -114,18 +105,19 @@ mod tests {
 
     #[test]
     fn every_encoding_that_editors_save_reads_the_same() {
-        for text in ["a = \"é\"\r\nb = 1\r\n", "\u{feff}a = \"é\"\r\nb = 1\n"] {
-            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.as_bytes(), &little, &big] {
-                assert_eq!(decode(bytes).as_deref(), Some("a = \"é\"\nb = 1\n"));
-            }
+        let (plain, marked) = ("a = \"é\"\r\nb = 1\r\n", "\u{feff}a = \"é\"\r\nb = 1\n");
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [plain.as_bytes(), marked.as_bytes(), &little, &big] {
+            assert_eq!(decode(bytes).as_deref(), Ok("a = \"é\"\nb = 1\n"));
         }
     }
 
     #[test]
     fn other_bytes_are_refused() {
-        assert_eq!(decode(b"a = \"\xe9\""), None);
-        assert_eq!(decode(b"\xff\xfea\0b"), None);
+        assert_eq!(decode(b"\na = \"\xe9\""), Err(2));
+        assert_eq!(decode(b"\xff\xfea\0b"), Err(1));
+        assert_eq!(decode(b"a\0=\0"), Err(1));
+        assert_eq!(decode(b"\0a\0="), Err(1));
     }
 }

@@ -1,0 +1,12 @@
+//! TOML files: their text, the place of each value, and decoding those into types.
+
+mod decoder;
+pub mod references;
+mod setting;
+mod source;
+mod values;
+
+pub use decoder::{Mode, decode, decode_kind};
+pub use setting::Setting;
+pub use source::{Source, read_text};
+pub use values::{Arguments, Day, Dollars, Filled, LocalPath, Variables};

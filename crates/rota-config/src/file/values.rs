@@ -1,0 +1,57 @@
+//! The kinds of value that several sections have. The decoder knows the first four by their names.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::civil::Date;
+use rota_core::money::Usd;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Text in which `env:NAME`, `secret:NAME` and `${NAME}` are filled in.
+#[derive(Deserialize, JsonSchema)]
+pub struct Filled(pub String);
+
+/// A path with `~` expanded and links resolved.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(description = "A path from / or ~/.")]
+pub struct LocalPath(pub PathBuf);
+
+/// Variables or headers, filled in.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Variables(pub BTreeMap<String, String>);
+
+/// A program's arguments as they are written, since filling them in depends on the program.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Arguments(pub Vec<String>);
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "f64", extend("minimum" = 0, "maximum" = 1_000_000))]
+pub struct Dollars(pub Usd);
+
+impl TryFrom<Value> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(given: Value) -> Result<Self, Self::Error> {
+        let amount = given.as_f64().and_then(Usd::from_dollars);
+        amount.map(Self).ok_or("must be an amount of dollars, such as 10 or 0.25, without quotes")
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "String")]
+pub struct Day(pub Date);
+
+impl TryFrom<Value> for Day {
+    type Error = &'static str;
+
+    fn try_from(given: Value) -> Result<Self, Self::Error> {
+        let text = given.as_str().filter(|text| text.len() == "2027-01-31".len());
+        text.and_then(|text| text.parse().ok())
+            .map(Self)
+            .ok_or("must be a date, such as 2027-01-31")
+    }
+}

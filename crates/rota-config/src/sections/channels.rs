@@ -1,0 +1,169 @@
+//! `[channels]`, and the addresses that go with them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rota_api::Result;
+use rota_channels::{ChannelSettings, KindVisitor, Machine, Ping};
+use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+
+use super::Reader;
+use crate::credentials::Credentials;
+use crate::file::{self, Mode, Setting, read_text};
+
+/// One of the declarations in `rota-channels`.
+struct Kind {
+    name: &'static str,
+    chosen_by: Option<&'static str>,
+    decode: fn(&Setting, &mut Credentials) -> Result<Box<dyn ChannelSettings>>,
+    schema: fn(&mut SchemaGenerator) -> Schema,
+}
+
+struct Kinds(Vec<Kind>);
+
+impl KindVisitor for Kinds {
+    fn visit<S>(&mut self, name: &'static str, chosen_by: Option<&'static str>)
+    where
+        S: ChannelSettings + DeserializeOwned + JsonSchema + 'static,
+    {
+        self.0.push(Kind {
+            name,
+            chosen_by,
+            decode: |at, credentials| {
+                Ok(Box::new(file::decode_kind::<S>(at, credentials, Mode::Filled)?))
+            },
+            schema: S::json_schema,
+        });
+    }
+}
+
+impl Kinds {
+    fn all() -> Self {
+        let mut kinds = Self(Vec::new());
+        rota_channels::visit_kinds(&mut kinds);
+        kinds
+    }
+
+    fn of(&self, table: &Setting) -> Result<&Kind> {
+        let mut names: Vec<_> = self.0.iter().map(|kind| kind.name).collect();
+        names.dedup();
+        let name = table.kind(&names)?;
+        let named = self.0.iter().filter(|kind| kind.name == name);
+        let is_chosen = |kind: &&Kind| kind.chosen_by.is_none_or(|key| table.get(key).is_some());
+        if let [chosen] = Vec::from_iter(named.clone().filter(is_chosen))[..] {
+            return Ok(chosen);
+        }
+        let keys = Vec::from_iter(named.filter_map(|kind| kind.chosen_by)).join(" or ");
+        Err(table.fault(format_args!("needs either {keys}, and not both")))
+    }
+}
+
+pub fn schema(generator: &mut SchemaGenerator) -> Schema {
+    crate::schema::of_kinds(Kinds::all().0.iter().map(|it| (vec![it.name], (it.schema)(generator))))
+}
+
+pub fn read<'a>(
+    reader: &mut Reader,
+    at: &Setting,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let kinds = Kinds::all();
+    for name in names {
+        let at = at.named(name)?;
+        if name == "inbox" {
+            return Err(at.fault("the built-in inbox has this name; choose another"));
+        }
+        let kind = kinds.of(&at)?;
+        let table = (kind.decode)(&at, &mut reader.credentials)?;
+        table.check().map_err(|fault| at.adapter_fault(&fault))?;
+        let built = table.build(reader);
+        let channel = match reader.missing_credential(&format!("channel {name}"), &at.path) {
+            Some(why) => Err(why),
+            None => usable(reader, &format!("channel {name}"), &at, built)?,
+        };
+        let channel = channel.unwrap_or_else(|why| Arc::new(UnusableChannel(why)));
+        reader.setup.channels.insert(name.clone(), channel);
+        reader.setup.settings.channels.insert(name.clone(), kind.name.into());
+        let chats = table.chats();
+        if !chats.is_empty() {
+            reader.setup.settings.chat_targets.0.insert(name.clone(), chats);
+        }
+    }
+    Ok(())
+}
+
+pub fn ping(reader: &mut Reader, root: &Setting, url: Option<&str>) -> Result<Option<Ping>> {
+    let Some(url) = url else { return Ok(None) };
+    if reader.missing_credential("the ping", &["ping_url"]).is_some() {
+        return Ok(None);
+    }
+    let built = Ping::new(reader.http.clone(), url);
+    Ok(usable(reader, "the ping", root, built)?.ok())
+}
+
+/// What an adapter built, or why it cannot be used. A wrong value that the file only names is no
+/// fault of the file's, so storing a wrong secret cannot keep the daemon from starting.
+fn usable<T>(
+    reader: &mut Reader,
+    what: &str,
+    table: &Setting,
+    built: Result<T, String>,
+) -> Result<Result<T, String>> {
+    let Err(fault) = built else { return Ok(built) };
+    let written = fault.split_once(": ").and_then(|(key, _)| table.get(key)?.text().ok());
+    let is_reference =
+        |text: &&str| ["secret:", "env:", "${"].iter().any(|it| text.starts_with(it));
+    let Some(text) = written.filter(is_reference) else { return Err(table.adapter_fault(&fault)) };
+    let first = text.split_inclusive('}').next().unwrap_or(text);
+    let name = first.split(":-").next().unwrap_or(first);
+    Ok(Err(reader.report(format!("{what} cannot be used: {name} is no good as {fault}"))))
+}
+
+pub fn public_url(text: &str) -> Result<String, &'static str> {
+    let is_plain = |url: &reqwest::Url| {
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        matches!(url.scheme(), "http" | "https")
+            && !has_login
+            && url.query().or(url.fragment()).is_none()
+    };
+    let url = reqwest::Url::parse(text).ok().filter(is_plain);
+    let url = url.ok_or("must be an address such as https://rota.example.com")?;
+    Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
+impl Machine for Reader<'_> {
+    fn http(&self) -> reqwest::Client {
+        self.http.clone()
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.host.variable(name).map(String::from)
+    }
+
+    fn keep_variable(&mut self, name: &str) {
+        self.credentials.want(name);
+    }
+
+    fn expand(&self, path: &str) -> Option<PathBuf> {
+        self.host.expand(path)
+    }
+
+    fn read_file(&self, path: &str) -> Result<String, String> {
+        let path = self.expand(path).filter(|path| path.is_absolute());
+        read_text(&path.ok_or("must be a path that starts with / or ~/")?).map_err(|it| it.message)
+    }
+}
+
+/// Stands in for a channel that lacks a credential, and says which.
+struct UnusableChannel(String);
+
+#[async_trait]
+impl Channel for UnusableChannel {
+    async fn send(&self, _: Outgoing<'_>) -> Result<Sent, SendFault> {
+        // The outbox keeps trying, so the message arrives once the credential is supplied.
+        Err(SendFault::passing(&self.0))
+    }
+}

@@ -1,0 +1,180 @@
+//! The sections of `config.toml`. Each file declares its keys as a type, whose comments become the
+//! schema's descriptions, and checks what a type cannot say.
+
+mod agents;
+mod budget;
+mod channels;
+mod limits;
+mod model_choice;
+mod plugins;
+mod program;
+mod projects;
+mod providers;
+mod retention;
+mod servers;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use rota_api::Result;
+use rota_channels::Secret;
+use rota_core::plan::Permission;
+use rota_core::ports::Setup;
+use rota_core::settings::Settings;
+use rota_schedule::Zone;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub use self::plugins::PluginDir;
+pub use self::providers::KEY_VARIABLES;
+use crate::credentials::Credentials;
+use crate::file::{self, Setting, references};
+use crate::host::Host;
+use crate::{Config, Fixed, secrets};
+
+/// Every setting is optional.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "rota's config.toml")]
+pub struct ConfigFile {
+    /// The IANA zone of plans that name none; by default this machine's.
+    timezone: Option<String>,
+    /// The address for HTTP; 127.0.0.1:7682 by default.
+    listen: Option<String>,
+    /// A postgres:// address; by default SQLite in the home.
+    database: Option<Secret>,
+    /// Agent and script runs at once on this node; 32 by default.
+    max_concurrent_runs: Option<u32>,
+    /// More variables for a daemon that starts in the background.
+    pass_env: Vec<String>,
+    /// Where messages link to a run's page.
+    public_url: Option<String>,
+    /// Called each minute while rota is healthy.
+    ping_url: Option<Secret>,
+    defaults: projects::DefaultsTable,
+    /// What carries out agent runs.
+    #[schemars(schema_with = "providers::schema")]
+    providers: BTreeMap<String, IgnoredAny>,
+    /// Tools for agent runs.
+    mcp_servers: BTreeMap<String, servers::ServerTable>,
+    /// Where people are told.
+    #[schemars(schema_with = "channels::schema")]
+    channels: BTreeMap<String, IgnoredAny>,
+    /// Folders that plans work in.
+    projects: BTreeMap<String, projects::ProjectTable>,
+    budget: budget::BudgetTable,
+    limits: limits::LimitsTable,
+    retention: retention::RetentionTable,
+    mcp_callers: projects::CallersTable,
+    /// More folders whose files declare plans.
+    plugins: BTreeMap<String, plugins::PluginTable>,
+}
+
+/// A configuration as far as it has been read.
+struct Reader<'a> {
+    host: &'a Host,
+    http: reqwest::Client,
+    credentials: Credentials<'a>,
+    setup: Setup,
+    problems: Vec<String>,
+    pass_env: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// Why `what` cannot be used, if a credential at or below `path` is missing.
+    fn missing_credential(&mut self, what: &str, path: &[&str]) -> Option<String> {
+        let missing = self.credentials.missing(path)?;
+        Some(self.report(format!("{what} cannot be used: {missing}")))
+    }
+
+    fn report(&mut self, problem: String) -> String {
+        self.problems.push(problem.clone());
+        problem
+    }
+}
+
+pub fn read(host: &Host, root: &Setting) -> Result<Config> {
+    let mut credentials = Credentials::new(host, secrets::read(&host.home)?);
+    let file: ConfigFile = file::decode(root, &mut credentials)?;
+    let listen = file.listen.as_deref().map(parse_listen).transpose();
+    let fixed = Fixed {
+        listen: listen.map_err(|why| root.at("listen").fault(why))?,
+        database: database(&root.at("database"), file.database.as_deref(), &credentials)?,
+    };
+    file.pass_env.iter().for_each(|name| credentials.want(name));
+    let setup = Setup {
+        settings: instance_settings(host, root, &file)?,
+        models: BTreeMap::new(),
+        agents: BTreeMap::new(),
+        channels: BTreeMap::new(),
+    };
+    let (http, pass_env) = (crate::http::client()?, file.pass_env);
+    let mut reader = Reader { host, http, credentials, setup, problems: Vec::new(), pass_env };
+    providers::read(&mut reader, &root.at("providers"), file.providers.keys())?;
+    let servers = servers::read(&mut reader, &root.at("mcp_servers"), file.mcp_servers)?;
+    channels::read(&mut reader, &root.at("channels"), file.channels.keys())?;
+    let ping = channels::ping(&mut reader, root, file.ping_url.as_deref())?;
+    projects::read_defaults(&mut reader, &root.at("defaults"), file.defaults)?;
+    projects::read(&mut reader, &root.at("projects"), file.projects)?;
+
+    let Reader { credentials, mut setup, problems, .. } = reader;
+    projects::read_callers(&mut setup.settings, &root.at("mcp_callers"), file.mcp_callers)?;
+    let plugins = plugins::read(&mut setup.settings, &root.at("plugins"), file.plugins)?;
+    let (secrets, variables) = credentials.finish();
+    setup.settings.secrets = secrets;
+    Ok(Config { setup, ping, servers, fixed, plugins, variables, problems })
+}
+
+/// An address to listen on, as the configuration and `--listen` give it.
+pub fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim().replacen("localhost:", "127.0.0.1:", 1);
+    text.parse().map_err(|_| "must be an IP address and a port, such as 127.0.0.1:7682")
+}
+
+fn database(at: &Setting, url: Option<&str>, credentials: &Credentials) -> Result<Option<String>> {
+    let Some(url) = url else { return Ok(None) };
+    if let Some(missing) = credentials.missing(&at.path) {
+        Err(at.fault(missing))
+    } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+        Ok(Some(url.into()))
+    } else {
+        Err(at.fault("must start with postgres://; leave it out to use SQLite"))
+    }
+}
+
+/// The settings that refer to no other section.
+fn instance_settings(host: &Host, root: &Setting, file: &ConfigFile) -> Result<Settings> {
+    if let Some(index) = file.pass_env.iter().position(|name| !references::is_variable_name(name)) {
+        let item = root.at("pass_env").item(index);
+        return Err(item.fault("each is one variable's whole name, such as HTTPS_PROXY"));
+    }
+    let mut settings = Settings::new(host.home.dir().to_owned());
+    settings.user_home.clone_from(&host.user_home);
+    let zone = file.timezone.as_deref().map(Zone::chosen).transpose();
+    let zone = zone.map_err(|refusal| root.at("timezone").fault(refusal.message))?;
+    settings.zone = zone.or_else(|| host.zone());
+    if let Some(most) = file.max_concurrent_runs {
+        settings.max_concurrent_runs = most as usize;
+    }
+    let public_url = file.public_url.as_deref().map(channels::public_url).transpose();
+    settings.public_url = public_url.map_err(|why| root.at("public_url").fault(why))?;
+    settings.budget = file.budget.read(&root.at("budget"))?;
+    settings.retention = file.retention.read(&root.at("retention"))?;
+    settings.limits = file.limits.of_jobs(&root.at("limits"))?;
+    settings.caller_limits = file.limits.of_callers();
+    Ok(settings)
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", extend("enum" = Vec::from_iter(Permission::ALL.iter().map(ToString::to_string))))]
+struct MaxPermission(Permission);
+
+impl TryFrom<String> for MaxPermission {
+    type Error = <Permission as std::str::FromStr>::Err;
+
+    fn try_from(word: String) -> Result<Self, Self::Error> {
+        word.parse().map(Self)
+    }
+}

@@ -1,0 +1,136 @@
+//! `[defaults]`, `[projects]` and `[mcp_callers]`: the sections that refer to the others.
+
+use std::collections::BTreeMap;
+
+use rota_api::Result;
+use rota_core::plan::ModelFields;
+use rota_core::settings::{DEFAULT_PROJECT, Project, Settings};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{MaxPermission, Reader, model_choice, providers};
+use crate::file::{LocalPath, Setting, Variables};
+
+/// What a plan gets when it says nothing.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DefaultsTable {
+    /// A provider's name.
+    provider: Option<String>,
+    /// A model's name.
+    model: Option<String>,
+    /// The reasoning effort, if the model has any.
+    effort: Option<String>,
+    /// The service tier, if the model has any.
+    service_tier: Option<String>,
+    /// Channel names.
+    deliver: Vec<String>,
+}
+
+/// One project.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProjectTable {
+    /// Its folder, from / or ~/.
+    dir: Option<LocalPath>,
+    /// Those that it may use; by default all.
+    providers: Option<Vec<String>>,
+    /// false refuses its plans.
+    enabled: Option<bool>,
+    /// What its sandbox may read besides.
+    read_paths: Vec<LocalPath>,
+    /// What its sandbox may write besides.
+    write_paths: Vec<LocalPath>,
+    /// Variables for its scripts.
+    env: Variables,
+    /// A provider's name.
+    provider: Option<String>,
+    /// A model's name.
+    model: Option<String>,
+    /// The reasoning effort, if the model has any.
+    effort: Option<String>,
+    /// The service tier, if the model has any.
+    service_tier: Option<String>,
+}
+
+/// Agents that manage plans.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CallersTable {
+    /// The most that they may give a plan; ask by default.
+    max_permission: MaxPermission,
+    /// The projects that they may name besides their own.
+    projects: Vec<String>,
+}
+
+pub fn read_defaults(reader: &mut Reader, at: &Setting, table: DefaultsTable) -> Result<()> {
+    let provider = providers::obvious_provider(reader);
+    let model = provider.as_deref().and_then(|provider| providers::obvious_model(reader, provider));
+    reader.setup.settings.default_model = ModelFields { provider, model, ..Default::default() };
+    let DefaultsTable { provider, model, effort, service_tier, mut deliver } = table;
+    let given = ModelFields { provider, model, effort, service_tier };
+    if let Some(chosen) = model_choice::read(reader, at, given)? {
+        reader.setup.settings.default_model = chosen;
+    }
+    let channels = reader.setup.channels.keys().map(String::as_str).chain(["inbox"]);
+    at.at("deliver").check_each_known(&deliver, "channel", &Vec::from_iter(channels))?;
+    // Results always reach the inbox.
+    deliver.retain(|channel| channel != "inbox");
+    reader.setup.settings.default_deliver = deliver;
+    Ok(())
+}
+
+pub fn read(
+    reader: &mut Reader,
+    at: &Setting,
+    tables: BTreeMap<String, ProjectTable>,
+) -> Result<()> {
+    for (name, table) in tables {
+        let project = project(reader, &at.named(&name)?, &name, table)?;
+        if let Some(dir) = project.dir.as_ref().filter(|dir| project.enabled && !dir.is_dir()) {
+            reader.report(format!("project {name}: there is no folder {}", dir.display()));
+        }
+        reader.setup.settings.projects.insert(name, project);
+    }
+    Ok(())
+}
+
+fn project(reader: &mut Reader, at: &Setting, name: &str, table: ProjectTable) -> Result<Project> {
+    if table.env.0.contains_key("TZ") {
+        return Err(at
+            .at("env")
+            .at("TZ")
+            .fault("rota sets this to each plan's timezone; set that instead"));
+    }
+    if table.dir.is_none() && name != DEFAULT_PROJECT {
+        return Err(at.fault("needs the key dir"));
+    }
+    for (index, provider) in table.providers.iter().flatten().enumerate() {
+        providers::check_named(reader, &at.at("providers").item(index), provider)?;
+    }
+    let ProjectTable { provider, model, effort, service_tier, .. } = table;
+    let given = ModelFields { provider, model, effort, service_tier };
+    let paths = |paths: Vec<LocalPath>| paths.into_iter().map(|path| path.0).collect();
+    let project = Project {
+        dir: table.dir.map(|dir| dir.0),
+        providers: table.providers,
+        enabled: table.enabled.unwrap_or(true),
+        default_model: model_choice::read(reader, at, given)?.unwrap_or_default(),
+        read_paths: paths(table.read_paths),
+        write_paths: paths(table.write_paths),
+        env: table.env.0,
+        env_fault: reader.missing_credential(&format!("the env of project {name}"), &at.path),
+    };
+    if project.default_model.provider.as_ref().is_some_and(|it| !project.allows(it)) {
+        return Err(at.at("providers").fault("must include the provider of the project's model"));
+    }
+    Ok(project)
+}
+
+pub fn read_callers(settings: &mut Settings, at: &Setting, table: CallersTable) -> Result<()> {
+    let configured = Vec::from_iter(settings.project_names());
+    at.at("projects").check_each_known(&table.projects, "project", &configured)?;
+    settings.mcp_callers.projects = table.projects;
+    settings.mcp_callers.max_permission = table.max_permission.0;
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! `[retention]`.
+
+use std::time::Duration;
+
+use rota_api::Result;
+use rota_core::retention::{LEAST_FOR_RECEIPTS, LEAST_FOR_RUNS, Retention};
+use rota_schedule::Period;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::file::Setting;
+
+/// Below this, `0` would be taken for "never prune" and do the opposite.
+const LEAST: Duration = Duration::from_secs(3600);
+
+/// How long records are kept: each is "forever", or a length of time such as "90d".
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct RetentionTable {
+    /// Runs' journals.
+    transcripts: Option<String>,
+    /// Runs' records.
+    runs: Option<String>,
+    /// Requests' receipts.
+    receipts: Option<String>,
+    /// The audit trail.
+    audit: Option<String>,
+}
+
+impl RetentionTable {
+    pub fn read(&self, at: &Setting) -> Result<Retention> {
+        let default = Retention::default();
+        let read = |key, text: &Option<String>, least, default| {
+            text.as_deref().map_or(Ok(default), |text| life(&at.at(key), text, least))
+        };
+        Ok(Retention {
+            transcripts: read("transcripts", &self.transcripts, LEAST, default.transcripts)?,
+            runs: read("runs", &self.runs, LEAST_FOR_RUNS, default.runs)?,
+            receipts: read("receipts", &self.receipts, LEAST_FOR_RECEIPTS, default.receipts)?,
+            audit: read("audit", &self.audit, LEAST, default.audit)?,
+        })
+    }
+}
+
+fn life(setting: &Setting, text: &str, least: Duration) -> Result<Option<Duration>> {
+    match text.parse().map(Period::get) {
+        _ if text == "forever" => Ok(None),
+        Ok(life) if life >= least => Ok(Some(life)),
+        _ => Err(setting.fault(format_args!(
+            "must be \"forever\", or a length of time from {} to ten years, such as \"90d\"",
+            Period::from_secs(least.as_secs())
+        ))),
+    }
+}

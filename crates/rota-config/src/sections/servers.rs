@@ -1,0 +1,111 @@
+//! `[mcp_servers]`.
+
+use std::collections::BTreeMap;
+
+use rota_agent::mcp::{ServerConfig, Transport};
+use rota_api::Result;
+use rota_core::plan::TOOL_SEPARATOR;
+use rota_core::settings::ServerRules;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Reader, program};
+use crate::file::{Arguments, Filled, Setting, Variables};
+
+/// One MCP server.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServerTable {
+    /// The program to start.
+    command: Option<Filled>,
+    /// Its arguments.
+    args: Arguments,
+    /// Its variables.
+    env: Variables,
+    /// Its address, instead of a command.
+    url: Option<Filled>,
+    /// Headers for its address.
+    headers: Variables,
+    /// Globs over tools that change nothing.
+    read_tools: Vec<String>,
+    /// Globs over tools that are safe to repeat.
+    idempotent_tools: Vec<String>,
+    /// Globs over tools that always wait for a person.
+    approve_tools: Vec<String>,
+    /// Take the classes from the server's own hints.
+    trust_annotations: bool,
+    /// Let the server ask for model calls.
+    sampling: bool,
+}
+
+/// Each server, or why it cannot be used.
+pub fn read(
+    reader: &mut Reader,
+    at: &Setting,
+    tables: BTreeMap<String, ServerTable>,
+) -> Result<BTreeMap<String, Result<ServerConfig, String>>> {
+    let mut servers = BTreeMap::new();
+    for (name, table) in tables {
+        let at = at.named(&name)?;
+        if name == "rota" {
+            return Err(at.fault("rota's own tools have this name; choose another"));
+        }
+        if name.contains(TOOL_SEPARATOR) || name.ends_with('_') {
+            return Err(at.fault(
+                "tools are called server__tool, so a name must not hold `__` or end in `_`",
+            ));
+        }
+        let globs = |key, globs| tool_globs(&at.at(key), globs, &name);
+        let rules = ServerRules {
+            read_tools: globs("read_tools", &table.read_tools)?,
+            idempotent_tools: globs("idempotent_tools", &table.idempotent_tools)?,
+            approve_tools: globs("approve_tools", &table.approve_tools)?,
+            trust_annotations: table.trust_annotations,
+        };
+        let server =
+            ServerConfig { sampling: table.sampling, transport: transport(reader, &at, table)? };
+        let missing = reader.missing_credential(&format!("MCP server {name}"), &at.path);
+        servers.insert(name.clone(), missing.map_or(Ok(server), Err));
+        reader.setup.settings.servers.insert(name, rules);
+    }
+    Ok(servers)
+}
+
+fn transport(reader: &mut Reader, at: &Setting, table: ServerTable) -> Result<Transport> {
+    match (table.command, table.url) {
+        (Some(command), None) => {
+            if let Some(headers) = at.get("headers") {
+                return Err(headers.fault("goes with url; a command takes env"));
+            }
+            let (command, env) = (program::command(reader.host, at, command)?, table.env.0);
+            let args = program::arguments(reader, at, (&command, &env), table.args)?;
+            Ok(Transport::Stdio { command, args, env })
+        }
+        (None, Some(Filled(url))) => {
+            if let Some(stray) = at.get("args").or(at.get("env")) {
+                return Err(stray.fault("goes with command; a url takes headers"));
+            }
+            let at = at.at("url");
+            let is_http =
+                reqwest::Url::parse(&url).is_ok_and(|it| matches!(it.scheme(), "http" | "https"));
+            if !is_http && reader.credentials.missing(&at.path).is_none() {
+                return Err(at.fault("not an HTTP address; write one like https://example.com/mcp"));
+            }
+            Ok(Transport::Http { url, headers: table.headers.0 })
+        }
+        _ => Err(at.fault("needs either command or url, and not both")),
+    }
+}
+
+/// Globs over a server's own names for its tools. Plans write `server__tool`, so that is taken too.
+fn tool_globs(at: &Setting, written: &[String], server: &str) -> Result<Vec<String>> {
+    let (prefix, mut globs) = (format!("{server}{TOOL_SEPARATOR}"), Vec::new());
+    for (index, glob) in written.iter().map(|glob| glob.trim()).enumerate() {
+        if glob.starts_with('!') || glob.contains([',', '|', '[']) {
+            let message = "each is one tool's name, in which only * and ? stand for others";
+            return Err(at.item(index).fault(message));
+        }
+        globs.extend([glob].into_iter().chain(glob.strip_prefix(&prefix)).map(String::from));
+    }
+    Ok(globs)
+}
