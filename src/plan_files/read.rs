@@ -102,7 +102,7 @@ impl Reader<'_> {
 
     fn instructions(&mut self, setting: &Setting) -> Result<String> {
         let path = self.beside(setting)?;
-        self.stamps.note(&path);
+        self.stamps.note_instructions(&path);
         if self.within.is_some_and(|dir| !resolved(&path).starts_with(dir)) {
             Err(setting.fault("must be within the plugin's folder"))
         } else if !path.is_file() {

@@ -85,6 +85,7 @@ impl Folders {
             }
             scan = self.scan(host);
         }
+        host.instruction_files.replace(scan.stamps.instruction_files.clone());
         let (node, is_alone) = (self.node.clone(), self.is_alone);
         let home = Arc::new(Declared { node, is_alone, folders: scan.folders });
         let (lists, listing) = match late_lists {

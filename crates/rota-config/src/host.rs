@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rota_api::{Code, Error, Result};
-use rota_sandbox::Supervisor;
+use rota_sandbox::{InstructionFiles, Supervisor};
 use rota_schedule::Zone;
 
 use crate::home::Home;
@@ -22,6 +22,8 @@ pub struct Host {
     /// With links resolved.
     pub user_home: Option<PathBuf>,
     pub home: Home,
+    /// The daemon keeps these up to date as it reads the plan files.
+    pub instruction_files: InstructionFiles,
 }
 
 impl Host {
@@ -40,7 +42,12 @@ impl Host {
         let dir = dir.ok_or_else(|| {
             Error::new(Code::Unavailable, "HOME is not set; set ROTA_HOME to a folder for rota")
         })?;
-        Ok(Self { env, user_home, home: Home::new(resolved(&dir)) })
+        Ok(Self {
+            env,
+            user_home,
+            home: Home::new(resolved(&dir)),
+            instruction_files: InstructionFiles::default(),
+        })
     }
 
     /// A variable's value. A blank one counts as not set.
@@ -69,6 +76,7 @@ impl Host {
             supervisor_args: vec![SUPERVISE.to_owned()],
             env: self.env.clone(),
             user_home: self.user_home.clone(),
+            instruction_files: self.instruction_files.clone(),
             rota_home: self.home.dir().to_owned(),
         }))
     }

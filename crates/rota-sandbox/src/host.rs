@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -15,6 +16,22 @@ pub struct Host {
     pub env: BTreeMap<String, String>,
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,
+    pub instruction_files: InstructionFiles,
+}
+
+/// The files from which declared plans take their instructions, which are protected from jobs.
+/// Clones share one list, so a job starts with the latest.
+#[derive(Clone, Default)]
+pub struct InstructionFiles(Arc<Mutex<Vec<PathBuf>>>);
+
+impl InstructionFiles {
+    pub fn replace(&self, paths: Vec<PathBuf>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = paths;
+    }
+
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 impl Host {

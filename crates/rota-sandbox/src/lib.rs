@@ -22,7 +22,7 @@ mod user;
 mod worktree;
 
 pub use confine::ProtectedFiles;
-pub use host::Host;
+pub use host::{Host, InstructionFiles};
 pub use lineage::lineage;
 pub use program::{Finished, Program, run_program, spawn_daemon};
 pub use server::{AgentRestrictions, Server, ServerGuard};

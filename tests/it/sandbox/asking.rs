@@ -100,3 +100,20 @@ async fn no_job_changes_the_files_that_declare_plans() {
     }
     output(&bench.script("touch other.toml ops/notes", &[]).await);
 }
+
+#[tokio::test]
+async fn no_job_changes_the_instructions_of_a_declared_plan() {
+    let home = crate::home();
+    let script = home.work_dir().join("jobs/nightly.sh");
+    put(script.clone(), "echo own");
+    let plan =
+        format!("when = '2090-01-01 09:00'\nrun_as = 'script'\ninstructions_file = {script:?}");
+    put(home.dir().join("plans/nightly.toml"), &plan);
+    let bench = Bench::with(home, "").await;
+    for attempt in ["echo planted >> jobs/nightly.sh", "mv jobs old"] {
+        let run = bench.script(attempt, &[]).await;
+        assert!(text(&run["error"]).contains("the sandbox protects"), "{run:#}");
+    }
+    output(&bench.script("touch jobs/other.sh", &[]).await);
+    assert_eq!(fs::read_to_string(script).unwrap(), "echo own");
+}

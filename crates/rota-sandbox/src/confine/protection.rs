@@ -35,6 +35,7 @@ pub(crate) fn protection(
     for start in protected.clone().iter().chain(&own) {
         find_link_targets(start, 1, &mut protected)?;
     }
+    protected.extend(host.instruction_files.paths());
     protected.extend(host.path().split(':').map(PathBuf::from).filter(|dir| dir.is_absolute()));
     let mut granted = confinement.granted_paths.clone();
     for root in &roots {

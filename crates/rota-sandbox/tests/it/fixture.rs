@@ -128,6 +128,7 @@ pub fn host(root: &Path) -> Host {
     Host {
         supervisor: std::env::current_exe().unwrap(),
         supervisor_args: vec!["__supervise".into()],
+        instruction_files: Default::default(),
         env: env(&[
             ("PATH", PATH),
             ("TMPDIR", root.join("tmp").to_str().unwrap()),

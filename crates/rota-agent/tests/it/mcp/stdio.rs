@@ -24,6 +24,7 @@ pub fn supervisor(home: &std::path::Path) -> Supervisor {
     Supervisor::new(Host {
         supervisor: std::env::current_exe().unwrap(),
         supervisor_args: SUPERVISOR_ARGS.map(String::from).into(),
+        instruction_files: Default::default(),
         env: Default::default(),
         user_home: Some(home.into()),
         rota_home: home.join("rota"),
