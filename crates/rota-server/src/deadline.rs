@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use rota_api::{Caller, Code, Error, Reply, Request, Result, Service};
 use tokio::sync::Semaphore;
 
-/// Shorter than the patience of MCP hosts, so that the model hears from rota what to do next.
+/// Shorter than the timeouts of MCP hosts, so that the model hears from rota what to do next.
 pub const CALL_TIME: Duration = Duration::from_secs(15);
 
 /// Counts calls whose callers have given up, which would otherwise pile up behind a stuck store.
@@ -18,23 +18,23 @@ const MAX_CALLS: usize = 1024;
 #[derive(Clone)]
 pub struct Deadline {
     service: Arc<dyn Service>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Deadline {
     pub fn new(service: Arc<dyn Service>) -> Self {
-        Self { service, turns: Arc::new(Semaphore::new(MAX_CALLS)) }
+        Self { service, permits: Arc::new(Semaphore::new(MAX_CALLS)) }
     }
 }
 
 #[async_trait]
 impl Service for Deadline {
     async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
-        let Self { service, turns } = self.clone();
+        let Self { service, permits } = self.clone();
         let call = async {
-            let turn = turns.acquire_owned().await;
+            let permit = permits.acquire_owned().await;
             let task = tokio::spawn(async move {
-                let _turn = turn;
+                let _permit = permit;
                 service.call(caller, request).await
             });
             task.await

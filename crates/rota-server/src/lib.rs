@@ -1,6 +1,6 @@
-//! The doors: MCP, REST, the web pages and the local socket.
+//! The interfaces: MCP, REST, the web pages and the local socket.
 //!
-//! A door finds out who is calling, turns what it received into a request, and hands both to a
+//! An interface finds out who is calling, turns what it received into a request, and hands both to a
 //! [`rota_api::Service`]. It bounds sizes and waits, and holds no rule about plans or rights.
 
 mod accept;

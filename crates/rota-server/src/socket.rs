@@ -17,11 +17,15 @@ pub async fn serve_socket(
     service: Arc<dyn Service>,
     shutdown: CancellationToken,
 ) {
-    let serve = |stream| converse(stream, service.clone(), shutdown.clone());
+    let serve = |stream| serve_connection(stream, service.clone(), shutdown.clone());
     accept::each(listener, &shutdown, serve).await;
 }
 
-async fn converse(stream: UnixStream, service: Arc<dyn Service>, shutdown: CancellationToken) {
+async fn serve_connection(
+    stream: UnixStream,
+    service: Arc<dyn Service>,
+    shutdown: CancellationToken,
+) {
     let owner = rustix::process::geteuid().as_raw();
     let Some(peer) = stream.peer_cred().ok().filter(|peer| peer.uid() == owner) else {
         tracing::warn!("refused another user's connection to the local socket");

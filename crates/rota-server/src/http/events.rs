@@ -14,28 +14,28 @@ use rota_core::run::{Reason, Status};
 use serde_json::json;
 
 use super::failure::Failure;
-use super::rest::Call;
+use super::rest::RestRequest;
 use crate::deadline::Deadline;
 
 pub(super) async fn follow(
     endpoint: Arc<Endpoint>,
     headers: HeaderMap,
-    call: Call,
+    rest: RestRequest,
 ) -> Result<Response, Failure> {
-    let Call { door, caller, mut arguments } = call;
+    let RestRequest { state, caller, mut arguments } = rest;
     let RunEvents { run, from, .. } = endpoint.read(&mut arguments).into_typed()?;
     arguments.fields.finish()?;
     let from = resumed_from(&headers)?.unwrap_or(from);
     // The first page is read before the stream begins, so that a refusal has its own status.
-    let first = ask(&door.service, caller.clone(), RunEvents { run, from, wait: false }).await?;
-    let mut follower = Follower { service: door.service, caller, next: None, shown: None };
-    let opening = follower.show(first);
-    let later = stream::unfold(follower, |mut follower| async {
-        Some((stream::iter(follower.read_on().await?), follower))
+    let first = ask(&state.service, caller.clone(), RunEvents { run, from, wait: false }).await?;
+    let mut journal = JournalStream { service: state.service, caller, next: None, shown: None };
+    let first_events = journal.show(first);
+    let later = stream::unfold(journal, |mut journal| async {
+        Some((stream::iter(journal.next_page().await?), journal))
     });
-    let events = stream::iter(opening)
+    let events = stream::iter(first_events)
         .chain(later.flatten())
-        .take_until(door.shutdown.cancelled_owned())
+        .take_until(state.shutdown.cancelled_owned())
         .map(Ok::<_, Infallible>);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
@@ -49,7 +49,7 @@ fn resumed_from(headers: &HeaderMap) -> Result<Option<u32>, Error> {
 }
 
 /// Every page is asked for as the caller, so a revoked token ends its streams.
-struct Follower {
+struct JournalStream {
     service: Deadline,
     caller: Caller,
     /// `None` once the stream is over.
@@ -57,8 +57,8 @@ struct Follower {
     shown: Option<(Status, Option<Reason>)>,
 }
 
-impl Follower {
-    async fn read_on(&mut self) -> Option<Vec<Event>> {
+impl JournalStream {
+    async fn next_page(&mut self) -> Option<Vec<Event>> {
         let next = self.next.take()?;
         Some(match ask(&self.service, self.caller.clone(), next).await {
             Ok(page) => self.show(page),

@@ -13,7 +13,7 @@ use futures_util::StreamExt;
 use rota_api::ops::Authenticate;
 use rota_api::{BearerText, Code, Identity, Service};
 
-use super::Door;
+use super::HttpState;
 use super::failure::Failure;
 use crate::MAX_MESSAGE_BYTES;
 use crate::deadline::CALL_TIME;
@@ -52,12 +52,12 @@ pub fn names_loopback(headers: &HeaderMap) -> bool {
 /// Lets in the holder of a known token, and leaves the token for the route. Its scopes are the
 /// engine's to check.
 pub async fn token(
-    State(door): State<Door>,
+    State(state): State<HttpState>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
     let token = bearer(request.headers())?;
-    door.service.call(Identity::Bearer(token.clone()).into(), Authenticate {}.into()).await?;
+    state.service.call(Identity::Bearer(token.clone()).into(), Authenticate {}.into()).await?;
     // rmcp logs whole requests at the debug level.
     request.headers_mut().remove(AUTHORIZATION);
     request.extensions_mut().insert(token);

@@ -28,15 +28,15 @@ pub(crate) use self::guard::names_loopback;
 use self::rest::mount;
 use crate::accept;
 use crate::deadline::Deadline;
-use crate::mcp::{Handler, mend_body};
+use crate::mcp::{Handler, repair_body};
 
 /// How long a connection may take to send a request's headers, and so how long it may sit idle.
 const HEADER_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
-/// What every route can reach.
+/// What every route shares.
 #[derive(Clone)]
-struct Door {
+struct HttpState {
     service: Deadline,
     shutdown: CancellationToken,
 }
@@ -48,19 +48,19 @@ pub async fn serve_http(
     shutdown: CancellationToken,
 ) {
     let is_public = listener.local_addr().is_ok_and(|address| !address.ip().is_loopback());
-    let door = Door { service: Deadline::new(service), shutdown: shutdown.clone() };
-    let router = router(door, is_public);
-    let serve = |stream| converse(stream, router.clone(), shutdown.clone());
+    let state = HttpState { service: Deadline::new(service), shutdown: shutdown.clone() };
+    let router = router(state, is_public);
+    let serve = |stream| serve_connection(stream, router.clone(), shutdown.clone());
     accept::each(listener, &shutdown, serve).await;
 }
 
 /// A request passes the layers from the last to the first.
-fn router(door: Door, is_public: bool) -> Router {
-    let pages = crate::web::routes(door.service.clone(), is_public);
+fn router(state: HttpState, is_public: bool) -> Router {
+    let pages = crate::web::routes(state.service.clone(), is_public);
     let with_token = mount(|operation| operation.access != Access::Open)
-        .route("/mcp", any_service(mcp(&door)).layer(middleware::from_fn(mend_body)))
+        .route("/mcp", any_service(mcp(&state)).layer(middleware::from_fn(repair_body)))
         .route_layer(middleware::from_fn(guard::whole_body))
-        .route_layer(middleware::from_fn_with_state(door.clone(), guard::token));
+        .route_layer(middleware::from_fn_with_state(state.clone(), guard::token));
     let hooks = mount(|operation| operation == CallHook::INFO)
         .route_layer(middleware::from_fn(guard::whole_body));
     let api = mount(|operation| operation == Probe::INFO)
@@ -68,14 +68,14 @@ fn router(door: Door, is_public: bool) -> Router {
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))
         .merge(hooks)
         .layer(middleware::map_response(failure::as_envelope))
-        .with_state(door);
+        .with_state(state);
     // The last router that is merged answers for unknown paths.
     pages.merge(api)
 }
 
 /// Keeps no sessions in either era: every request carries its token, and a restart loses nothing.
-fn mcp(door: &Door) -> StreamableHttpService<Handler, NeverSessionManager> {
-    let handler = Handler::new(door.service.clone(), None);
+fn mcp(state: &HttpState) -> StreamableHttpService<Handler, NeverSessionManager> {
+    let handler = Handler::new(state.service.clone(), None);
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -84,7 +84,7 @@ fn mcp(door: &Door) -> StreamableHttpService<Handler, NeverSessionManager> {
     StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)
 }
 
-async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken) {
+async fn serve_connection(stream: TcpStream, router: Router, shutdown: CancellationToken) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
     let connection = http1::Builder::new()

@@ -8,20 +8,20 @@ use rota_api::ops::{Probe, ViewMetrics};
 use rota_api::{BearerText, Identity, Service, ask};
 use serde_json::{Value, json};
 
-use super::Door;
+use super::HttpState;
 use super::failure::Failure;
 
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(super) async fn probe(State(door): State<Door>) -> Result<Json<Value>, Failure> {
-    door.service.call(Identity::Stranger.into(), Probe {}.into()).await?;
+pub(super) async fn probe(State(state): State<HttpState>) -> Result<Json<Value>, Failure> {
+    state.service.call(Identity::Stranger.into(), Probe {}.into()).await?;
     Ok(Json(json!({"ok": true})))
 }
 
 pub(super) async fn scrape(
-    State(door): State<Door>,
+    State(state): State<HttpState>,
     Extension(token): Extension<BearerText>,
 ) -> Result<impl IntoResponse, Failure> {
-    let reply = ask(&door.service, Identity::Bearer(token).into(), ViewMetrics {}).await?;
+    let reply = ask(&state.service, Identity::Bearer(token).into(), ViewMetrics {}).await?;
     Ok(([(CONTENT_TYPE, PROMETHEUS_TEXT)], reply.text))
 }

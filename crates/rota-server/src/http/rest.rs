@@ -15,14 +15,14 @@ use rota_core::fields::Object;
 use serde_json::Value;
 
 use super::failure::Failure;
-use super::{Door, events, hooks, monitoring, openapi};
+use super::{HttpState, events, hooks, monitoring, openapi};
 
 pub fn endpoints() -> impl Iterator<Item = Endpoint> {
     ops::all().flat_map(|descriptor| (descriptor.endpoints)())
 }
 
 /// The routes of the operations that `is_wanted` picks.
-pub(super) fn mount(is_wanted: impl Fn(Info) -> bool) -> Router<Door> {
+pub(super) fn mount(is_wanted: impl Fn(Info) -> bool) -> Router<HttpState> {
     let wanted = endpoints().filter(|endpoint| is_wanted(endpoint.operation));
     wanted.map(Arc::new).fold(Router::new(), |router, endpoint| {
         let (path, method) = (endpoint.route.path, method_of(endpoint.route.verb));
@@ -32,8 +32,8 @@ pub(super) fn mount(is_wanted: impl Fn(Info) -> bool) -> Router<Door> {
             CallHook::INFO => on(method, hooks::receive),
             Probe::INFO => on(method, monitoring::probe),
             ViewMetrics::INFO => on(method, monitoring::scrape),
-            RunEvents::INFO => on(method, |headers, call| events::follow(endpoint, headers, call)),
-            _ => on(method, |call| send(endpoint, call)),
+            RunEvents::INFO => on(method, |headers, rest| events::follow(endpoint, headers, rest)),
+            _ => on(method, |rest| send(endpoint, rest)),
         };
         router.route(path, handler)
     })
@@ -58,38 +58,38 @@ pub fn success_status(success: Success) -> StatusCode {
 }
 
 /// Refuses whatever the route did not read, and otherwise carries out the request.
-async fn send(endpoint: Arc<Endpoint>, call: Call) -> Result<Response, Failure> {
-    let Call { door, caller, mut arguments } = call;
+async fn send(endpoint: Arc<Endpoint>, rest: RestRequest) -> Result<Response, Failure> {
+    let RestRequest { state, caller, mut arguments } = rest;
     let request = endpoint.read(&mut arguments);
     arguments.fields.finish()?;
     let caller = Caller { request_id: arguments.callers_request_id, ..caller };
-    let reply = door.service.call(caller, request).await?;
+    let reply = state.service.call(caller, request).await?;
     let status = success_status(if reply.replayed { Success::Ok } else { endpoint.route.success });
     Ok((status, Json(envelope(Ok(reply.into_json()?)))).into_response())
 }
 
 /// One request to a REST route: who makes it, and its arguments.
-pub(super) struct Call {
-    pub door: Door,
+pub(super) struct RestRequest {
+    pub state: HttpState,
     pub caller: Caller,
     pub arguments: Arguments,
 }
 
-impl FromRequest<Door> for Call {
+impl FromRequest<HttpState> for RestRequest {
     type Rejection = Failure;
 
-    async fn from_request(mut request: Request, door: &Door) -> Result<Self, Failure> {
+    async fn from_request(mut request: Request, state: &HttpState) -> Result<Self, Failure> {
         let Some(token) = request.extensions_mut().remove::<BearerText>() else {
             return Err(Failure::new(Code::Unauthorized, "send `Authorization: Bearer TOKEN`"));
         };
         let id = placeholder(&mut request).await?;
         let uri = request.uri().clone();
-        let body = Bytes::from_request(request, door).await;
+        let body = Bytes::from_request(request, state).await;
         let mut arguments = object(&body.map_err(|_| Error::invalid("body", "broke off"))?)?;
         add_query(&uri, &mut arguments)?;
         let caller = Identity::Bearer(token).into();
         let arguments = Arguments::new(id, uri.query().is_some(), arguments);
-        Ok(Self { door: door.clone(), caller, arguments })
+        Ok(Self { state: state.clone(), caller, arguments })
     }
 }
 

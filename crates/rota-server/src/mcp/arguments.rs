@@ -14,18 +14,18 @@ use serde_json::{Value, json};
 use crate::MAX_MESSAGE_BYTES;
 
 /// The message with an object as its arguments, if it is a call that had something else.
-pub(super) fn mended(mut message: Value) -> Option<Value> {
+pub(super) fn repaired(mut message: Value) -> Option<Value> {
     (message.get("method")? == "tools/call").then_some(())?;
     let arguments = message.pointer_mut("/params/arguments").filter(|sent| !sent.is_object())?;
     *arguments = Some(unquoted(arguments.take())).filter(Value::is_object).unwrap_or(json!({}));
     Some(message)
 }
 
-/// Mends the body of a request to `/mcp`, which the guards have read and bounded already.
-pub async fn mend_body(request: Request, next: Next) -> Response {
+/// Repairs the body of a request to `/mcp`, which the guards have read and bounded already.
+pub async fn repair_body(request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let mut body = axum::body::to_bytes(body, MAX_MESSAGE_BYTES).await.unwrap_or_default();
-    if let Some(message) = serde_json::from_slice(&body).ok().and_then(mended) {
+    if let Some(message) = serde_json::from_slice(&body).ok().and_then(repaired) {
         head.headers.remove(CONTENT_LENGTH);
         body = Bytes::from(message.to_string());
     }

@@ -18,19 +18,19 @@ const NOTES: &str = "calls";
 /// A call that the user refused never comes for its note.
 const KEPT: Duration = Duration::from_secs(24 * 3600);
 
-/// Keeps what the hook was told, until the call comes.
-pub fn leave_note(home: &Path, told: &Value) -> io::Result<()> {
+/// Keeps the hook's input, until the call comes.
+pub fn leave_note(home: &Path, input: &Value) -> io::Result<()> {
     let word =
         |value: &Value| value.as_str().filter(|it| super::context::is_word(it)).map(String::from);
-    let (Some(call), Some(id)) = (word(&told["tool_use_id"]), word(&told["session_id"])) else {
+    let (Some(call), Some(id)) = (word(&input["tool_use_id"]), word(&input["session_id"])) else {
         return Err(io::Error::other("the input has no tool_use_id or session_id"));
     };
     let conversation = Conversation {
         client: AgentKind::ClaudeCode.to_string(),
         id,
         // A subagent's model is not the conversation's.
-        model: word(&told["model"]).filter(|_| told["agent_id"].is_null()),
-        effort: word(&told["effort"]["level"]).filter(|_| told["agent_id"].is_null()),
+        model: word(&input["model"]).filter(|_| input["agent_id"].is_null()),
+        effort: word(&input["effort"]["level"]).filter(|_| input["agent_id"].is_null()),
     };
     fs::create_dir_all(home.join(NOTES))?;
     let note = path(home, &call);
@@ -44,7 +44,7 @@ pub fn leave_note(home: &Path, told: &Value) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn take_note(home: &Path, call: &str) -> Option<Conversation> {
+pub(super) fn take_conversation(home: &Path, call: &str) -> Option<Conversation> {
     let note = path(home, call);
     let written = fs::read(&note).ok()?;
     _ = fs::remove_file(note);

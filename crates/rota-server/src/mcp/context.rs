@@ -28,18 +28,20 @@ impl Reported {
         let turn = match meta.get(CODEX_TURN).cloned().map(unquoted) {
             None | Some(Value::Null) => Object::new(),
             Some(Value::Object(turn)) => turn,
-            Some(_) => return Err(broken(&format!("{CODEX_TURN} is not a JSON object"))),
+            Some(_) => return Err(invalid_context(&format!("{CODEX_TURN} is not a JSON object"))),
         };
         let id = match (word(meta, "threadId")?, word(&turn, "thread_id")?) {
             (Some(outer), Some(inner)) if outer != inner => {
-                return Err(broken(&format!("threadId and {CODEX_TURN} name different threads")));
+                return Err(invalid_context(&format!(
+                    "threadId and {CODEX_TURN} name different threads"
+                )));
             }
             (outer, inner) => outer.or(inner),
         };
         let (model, effort) = (word(&turn, "model")?, word(&turn, "reasoning_effort")?);
         Ok(Self {
             conversation: id.map(|id| Conversation { client: "codex".into(), id, model, effort }),
-            sandbox: word(&turn, "sandbox_mode")?.as_deref().map(ceiling),
+            sandbox: word(&turn, "sandbox_mode")?.as_deref().map(max_permission),
             workspaces: workspaces(&turn),
             claude_call: word(meta, CLAUDE_CALL)?,
         })
@@ -52,13 +54,13 @@ impl Reported {
     pub fn local_caller(mut self, local: &Local) -> Caller {
         let place = self.place(local);
         // `rota connect` gives the hook and this server the same home.
-        let noted = || {
-            claude_hook::take_note(
+        let from_hook = || {
+            claude_hook::take_conversation(
                 Path::new(local.env.get("ROTA_HOME")?),
                 self.claude_call.as_ref()?,
             )
         };
-        self.conversation = self.conversation.or_else(noted).or_else(|| {
+        self.conversation = self.conversation.or_else(from_hook).or_else(|| {
             let (client, id) = match local.env.get(CLAUDE_SESSION).filter(|id| is_word(id)) {
                 Some(id) => ("claude-code", id.clone()),
                 None => local.env.get(GEMINI_MARK).map(|_| ("gemini", String::new()))?,
@@ -81,7 +83,7 @@ impl Reported {
 }
 
 /// A mode that rota does not know may be a strict one.
-fn ceiling(sandbox_mode: &str) -> Permission {
+fn max_permission(sandbox_mode: &str) -> Permission {
     match sandbox_mode {
         "danger-full-access" => Permission::Full,
         "workspace-write" | "external-sandbox" => Permission::Auto,
@@ -103,7 +105,7 @@ fn word(object: &Object, key: &str) -> Result<Option<String>> {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) if text.is_empty() => Ok(None),
         Some(Value::String(text)) if is_word(text) => Ok(Some(text.clone())),
-        Some(_) => Err(broken(&format!("{key} is not a short text"))),
+        Some(_) => Err(invalid_context(&format!("{key} is not a short text"))),
     }
 }
 
@@ -111,7 +113,7 @@ pub(super) fn is_word(text: &str) -> bool {
     !text.trim().is_empty() && text.len() <= MAX_WORD_BYTES && !text.contains(char::is_control)
 }
 
-fn broken(fault: &str) -> Error {
+fn invalid_context(fault: &str) -> Error {
     let advice = "no argument can fix this; restart the client, or use the `rota` command";
     Error::new(Code::InvalidCallContext, format!("in the client's _meta, {fault}; {advice}"))
 }

@@ -57,7 +57,7 @@ impl Handler {
 }
 
 /// The handshake of the 2025 revisions.
-pub(super) fn agree(
+pub(super) fn negotiate(
     server: &impl ServerHandler,
     mut request: InitializeRequestParams,
     context: &RequestContext<RoleServer>,
@@ -81,7 +81,7 @@ impl ServerHandler for Handler {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        agree(self, request, &context)
+        negotiate(self, request, &context)
     }
 
     async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {

@@ -12,7 +12,7 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, Empty};
 
-use super::arguments::mended;
+use super::arguments::repaired;
 use crate::{MAX_MESSAGE_BYTES, json_fault};
 
 type Incoming = RxJsonRpcMessage<RoleServer>;
@@ -105,7 +105,7 @@ fn read(line: &[u8]) -> Result<Incoming, String> {
     // rmcp takes a request that it cannot read for a custom one.
     let is_unread = matches!(&message, JsonRpcMessage::Request(sent)
         if matches!(sent.request, ClientRequest::CustomRequest(_)));
-    let reread = || serde_json::from_value(mended(serde_json::from_slice(line).ok()?)?).ok();
+    let reread = || serde_json::from_value(repaired(serde_json::from_slice(line).ok()?)?).ok();
     Ok(is_unread.then(reread).flatten().unwrap_or(message))
 }
 

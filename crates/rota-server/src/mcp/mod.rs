@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-pub(crate) use arguments::mend_body;
+pub(crate) use arguments::repair_body;
 pub use claude_hook::leave_note;
 pub(crate) use handler::Handler;
 use rmcp::ServerHandler;

@@ -32,7 +32,7 @@ impl ServerHandler for TurnHandler {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        handler::agree(self, request, &context)
+        handler::negotiate(self, request, &context)
     }
 
     async fn list_tools(

@@ -16,7 +16,7 @@ pub struct Flash {
 pub struct Flashes(Arc<Mutex<VecDeque<(String, Flash)>>>);
 
 impl Flashes {
-    pub fn leave(&self, session: &str, flash: Flash) {
+    pub fn push(&self, session: &str, flash: Flash) {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if all.len() == MOST {
             all.pop_front();

@@ -40,7 +40,7 @@ pub async fn every_page(State(is_public): State<bool>, request: Request, next: N
 }
 
 /// Another port of this machine is another origin, though `SameSite` lets its forms carry cookies.
-/// The browser's own verdict comes first, since a proxy may have rewritten `Host`.
+/// The browser's own answer comes first, since a proxy may have rewritten `Host`.
 fn is_same_origin(headers: &HeaderMap) -> bool {
     if let Some(site) = headers.get("sec-fetch-site") {
         return site == "same-origin";

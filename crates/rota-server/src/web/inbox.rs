@@ -7,9 +7,9 @@ use rota_api::ops::{Inbox, MarkRead};
 use rota_core::notice::InboxItem;
 
 use super::frame::Frame;
-use super::markdown::Prose;
+use super::markdown::SafeHtml;
 use super::problem::{Page, render};
-use super::visit::{Submission, Visit};
+use super::request::{Submission, WebRequest};
 
 /// The run's page has the whole of a longer text.
 const SHOWN_BYTES: usize = 1500;
@@ -18,22 +18,22 @@ const SHOWN_BYTES: usize = 1500;
 #[template(path = "inbox.html")]
 struct InboxPage {
     frame: Frame,
-    items: Vec<(InboxItem, Prose)>,
+    items: Vec<(InboxItem, SafeHtml)>,
     only_unread: bool,
     next_cursor: Option<String>,
 }
 
-pub async fn show(visit: Visit) -> Page {
-    let only_unread = visit.query.get("show") != Some("all");
-    let cursor = visit.query.owned("cursor");
-    let reply = visit.ask(Inbox { unread: only_unread, cursor, ..Inbox::default() }).await?;
+pub async fn show(request: WebRequest) -> Page {
+    let only_unread = request.query.get("show") != Some("all");
+    let cursor = request.query.owned("cursor");
+    let reply = request.ask(Inbox { unread: only_unread, cursor, ..Inbox::default() }).await?;
     let items = reply.items.into_iter().map(|item| {
         let more = if item.text.len() > SHOWN_BYTES { "…" } else { "" };
-        let prose = Prose::new(&format!("{}{more}", item.to_markdown(SHOWN_BYTES)));
-        (item, prose)
+        let html = SafeHtml::new(&format!("{}{more}", item.to_markdown(SHOWN_BYTES)));
+        (item, html)
     });
     Ok(render(&InboxPage {
-        frame: visit.frame("inbox", "Inbox"),
+        frame: request.frame("inbox", "Inbox"),
         items: items.collect(),
         only_unread,
         next_cursor: reply.next_cursor,
@@ -42,8 +42,8 @@ pub async fn show(visit: Visit) -> Page {
 
 pub async fn mark_read(sent: Submission) -> Response {
     let outcome = match (sent.form.parsed("from"), sent.form.parsed("through")) {
-        (Some(from), Some(through)) => sent.visit.ask(MarkRead { from, through }).await.map(drop),
+        (Some(from), Some(through)) => sent.request.ask(MarkRead { from, through }).await.map(drop),
         _ => Err(Error::invalid("through", "must be the id of an item")),
     };
-    sent.conclude(outcome.map(|()| None))
+    sent.redirect_after(outcome.map(|()| None))
 }

@@ -7,22 +7,22 @@ use axum::response::{IntoResponse, Redirect};
 use rota_api::ops::{CloseSession, Glance, OpenSession};
 use rota_api::{BearerText, Identity, ask};
 
-use super::Site;
+use super::WebState;
 use super::problem::Page;
+use super::request::{Parameters, Submission};
 use super::session::Session;
-use super::visit::{Submission, Values};
 
-pub async fn sign_in(State(site): State<Site>, headers: HeaderMap, uri: Uri) -> Page {
-    let code = BearerText(Values::of_query(&uri).text("code"));
-    let pass = ask(&site.service, Identity::Stranger.into(), OpenSession { code }).await?;
+pub async fn sign_in(State(state): State<WebState>, headers: HeaderMap, uri: Uri) -> Page {
+    let code = BearerText(Parameters::of_query(&uri).text("code"));
+    let pass = ask(&state.service, Identity::Stranger.into(), OpenSession { code }).await?;
     let browser = Identity::Browser(pass.secret.clone());
-    let now = ask(&site.service, browser.into(), Glance {}).await?.now;
+    let now = ask(&state.service, browser.into(), Glance {}).await?.now;
     let session = Session::new(&pass.secret);
     let cookie = session.cookie(&headers, now.duration_until(pass.expires_at).as_secs());
     Ok(([(SET_COOKIE, cookie)], Redirect::to(&format!("{}/", session.root()))).into_response())
 }
 
-pub async fn sign_out(headers: HeaderMap, Submission { visit, .. }: Submission) -> Page {
-    visit.ask(CloseSession {}).await?;
-    Ok(([(SET_COOKIE, visit.session.cookie(&headers, 0))], visit.redirect("/")).into_response())
+pub async fn sign_out(headers: HeaderMap, Submission { request, .. }: Submission) -> Page {
+    request.ask(CloseSession {}).await?;
+    Ok(([(SET_COOKIE, request.session.cookie(&headers, 0))], request.redirect("/")).into_response())
 }

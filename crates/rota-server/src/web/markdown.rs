@@ -38,7 +38,7 @@ const TAGS: [&str; 25] = [
 ];
 
 const DIALECT: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
-const GIST_BYTES: usize = 400;
+const EXCERPT_BYTES: usize = 400;
 
 /// Cleaning takes time with the square of the depth, so deeper text is shown as it was written.
 const MAX_DEPTH: usize = 64;
@@ -55,11 +55,11 @@ static CLEANER: LazyLock<Builder<'static>> = LazyLock::new(|| {
 });
 
 /// The only outside text that a template writes without escaping it.
-pub struct Prose(String);
+pub struct SafeHtml(String);
 
-impl Prose {
+impl SafeHtml {
     pub fn new(markdown: &str) -> Self {
-        let mut events: Vec<_> = Parser::new_ext(markdown, DIALECT).map(defuse).collect();
+        let mut events: Vec<_> = Parser::new_ext(markdown, DIALECT).map(neutralize).collect();
         if is_too_deep(&events) {
             let block = Tag::CodeBlock(CodeBlockKind::Indented);
             let end = Event::End(TagEnd::CodeBlock);
@@ -71,16 +71,16 @@ impl Prose {
     }
 }
 
-impl fmt::Display for Prose {
+impl fmt::Display for SafeHtml {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl HtmlSafe for Prose {}
+impl HtmlSafe for SafeHtml {}
 
 /// HTML stays text, and an image becomes a link: loading one would send its address out unasked.
-fn defuse(event: Event<'_>) -> Event<'_> {
+fn neutralize(event: Event<'_>) -> Event<'_> {
     match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
@@ -107,8 +107,8 @@ fn is_too_deep(events: &[Event<'_>]) -> bool {
 }
 
 /// How a notice begins, on one line and without its marks.
-pub fn gist(item: &InboxItem) -> String {
-    let markdown = item.to_markdown(GIST_BYTES);
+pub fn excerpt(item: &InboxItem) -> String {
+    let markdown = item.to_markdown(EXCERPT_BYTES);
     let words = Parser::new_ext(&markdown, DIALECT).map(|event| match event {
         Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => text,
         Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) | Event::Start(_) => "".into(),
@@ -117,7 +117,7 @@ pub fn gist(item: &InboxItem) -> String {
     words.map(|word| word.into_string()).collect()
 }
 
-/// JSON for a person to judge. What would be invisible, or would reorder its line, is spelled out.
+/// JSON for a person to review. What would be invisible, or would reorder its line, is spelled out.
 pub fn exact_json(value: &Value) -> String {
     let spell = |c: char| match c {
         '\u{7f}'..='\u{9f}'
@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn markdown_keeps_its_shape_and_loses_its_powers() {
+    fn markdown_keeps_its_structure_and_can_run_or_load_nothing() {
         const REL: &str = r#"rel="noopener noreferrer nofollow""#;
         for (markdown, expected) in [
             ("**a** `b`", "<p><strong>a</strong> <code>b</code></p>".to_owned()),
@@ -148,13 +148,13 @@ mod tests {
             ("[a](javascript:x)", format!("<p><a {REL}>a</a></p>")),
             ("[a](/logout)", format!("<p><a {REL}>a</a></p>")),
         ] {
-            assert_eq!(Prose::new(markdown).0.trim_end(), expected);
+            assert_eq!(SafeHtml::new(markdown).0.trim_end(), expected);
         }
     }
 
     #[test]
     fn endless_nesting_is_shown_as_written() {
-        assert!(Prose::new(&"> ".repeat(5000)).0.starts_with("<pre><code>&gt; &gt;"));
+        assert!(SafeHtml::new(&"> ".repeat(5000)).0.starts_with("<pre><code>&gt; &gt;"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The web pages.
 //!
-//! A page's handler takes a [`visit::Visit`], which is a signed-in browser, asks for operations and
-//! fills a template. A form's handler takes a [`visit::Submission`], which has also proved that it
+//! A page's handler takes a [`request::WebRequest`], which is a signed-in browser, asks for operations and
+//! fills a template. A form's handler takes a [`request::Submission`], which has also proved that it
 //! came from one of these pages. `app.js` only improves on what works without it.
 
 mod assets;
@@ -16,11 +16,11 @@ mod login;
 mod markdown;
 mod plans;
 mod problem;
+mod request;
 mod run;
 mod session;
 mod timeline;
 mod usage;
-mod visit;
 
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
@@ -29,9 +29,9 @@ use axum::{Router, middleware};
 use crate::MAX_MESSAGE_BYTES;
 use crate::deadline::Deadline;
 
-/// What every page can reach.
+/// What every page shares.
 #[derive(Clone)]
-struct Site {
+struct WebState {
     service: Deadline,
     flashes: flash::Flashes,
 }
@@ -58,5 +58,5 @@ pub(crate) fn routes(service: Deadline, is_public: bool) -> Router {
         .route("/assets/{name}", get(assets::serve))
         .route_layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .route_layer(middleware::from_fn_with_state(is_public, guard::every_page))
-        .with_state(Site { service, flashes: flash::Flashes::default() })
+        .with_state(WebState { service, flashes: flash::Flashes::default() })
 }

@@ -14,7 +14,7 @@ use rota_core::plan::PlanState;
 
 use super::frame::{Frame, capital};
 use super::problem::{Page, render};
-use super::visit::{Subject, Submission, Visit};
+use super::request::{PathId, Submission, WebRequest};
 
 const PAGE: u32 = 25;
 
@@ -36,7 +36,7 @@ struct PlanPage {
     plan: PlanSummary,
     view: PlanView,
     /// Why it does not run, where that was not a person's choice.
-    halt: Option<String>,
+    stop_reason: Option<String>,
     next: Vec<jiff::Timestamp>,
     record: Record,
     /// The settings that are not at their defaults.
@@ -51,24 +51,24 @@ struct Record {
     cost: Option<Usd>,
 }
 
-async fn records(visit: &Visit, plans: &[PlanSummary]) -> Result<Vec<Record>> {
+async fn records(request: &WebRequest, plans: &[PlanSummary]) -> Result<Vec<Record>> {
     let plans = plans.iter().map(|plan| plan.plan_id.clone()).collect();
-    let trends = visit.ask(Trends { plans, days: Some(30) }).await?.trends.into_iter();
+    let trends = request.ask(Trends { plans, days: Some(30) }).await?.trends.into_iter();
     let cost = |trend: &Trend| trend.days.iter().map(|day| day.cost_usd).sum();
     let record = |trend| Record { cost: Some(cost(&trend)).filter(|it| *it > Usd::ZERO), trend };
     Ok(trends.map(record).collect())
 }
 
-pub async fn list(visit: Visit) -> Page {
-    let query = &visit.query;
+pub async fn list(request: WebRequest) -> Page {
+    let query = &request.query;
     let (search, state) = (query.text("q").trim().to_owned(), query.parsed::<PlanState>("state"));
     let name = Some(search.clone()).filter(|name| !name.is_empty());
     let (cursor, limit) = (query.owned("cursor"), Some(PAGE));
     let list = ListPlans { all: true, name, state, cursor, limit, ..ListPlans::default() };
-    let reply = visit.ask(list).await?;
-    let records = records(&visit, &reply.plans).await?;
+    let reply = request.ask(list).await?;
+    let records = records(&request, &reply.plans).await?;
     Ok(render(&PlansPage {
-        frame: visit.frame("plans", "Plans"),
+        frame: request.frame("plans", "Plans"),
         search,
         state: state.map_or("", PlanState::as_str),
         rows: reply.plans.into_iter().zip(records).collect(),
@@ -77,18 +77,18 @@ pub async fn list(visit: Visit) -> Page {
     }))
 }
 
-pub async fn show(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Page {
-    let PlanReply { plan: view, preview, .. } = visit.ask(ViewPlan { plan }).await?;
+pub async fn show(Path(PathId { id: plan }): Path<PathId>, request: WebRequest) -> Page {
+    let PlanReply { plan: view, preview, .. } = request.ask(ViewPlan { plan }).await?;
     let plan = view.summary.clone();
-    let (id, cursor) = (Some(plan.plan_id.to_string()), visit.query.owned("cursor"));
-    let runs = visit.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
-    let record = records(&visit, std::slice::from_ref(&plan)).await?.pop();
+    let (id, cursor) = (Some(plan.plan_id.to_string()), request.query.owned("cursor"));
+    let runs = request.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
+    let record = records(&request, std::slice::from_ref(&plan)).await?.pop();
     let defaults = rota_core::plan::Policy::default_on(plan.run_as, &view.schedule);
     let settings = display::settings(&view.policy, &defaults).into_iter();
     let is_active = plan.state == PlanState::Active;
     Ok(render(&PlanPage {
-        frame: visit.frame("plans", &plan.name),
-        halt: display::halt(plan.state, plan.suspended_reason, plan.stranded)
+        frame: request.frame("plans", &plan.name),
+        stop_reason: display::halt(plan.state, plan.suspended_reason, plan.stranded)
             .map(|why| format!("This plan does not run by itself, because {why}.")),
         next: preview.iter().filter(|_| is_active).map(|slot| slot.utc).collect(),
         record: record.ok_or_else(|| Error::invalid("plan", "has no record"))?,
@@ -99,38 +99,39 @@ pub async fn show(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Pa
     }))
 }
 
-pub async fn act(Path(Subject { id: plan }): Path<Subject>, sent: Submission) -> Response {
-    sent.conclude(carry_out(plan, &sent).await)
+pub async fn act(Path(PathId { id: plan }): Path<PathId>, sent: Submission) -> Response {
+    sent.redirect_after(perform(plan, &sent).await)
 }
 
-async fn carry_out(
+async fn perform(
     plan: String,
-    Submission { visit, form }: &Submission,
+    Submission { request, form }: &Submission,
 ) -> Result<Option<String>> {
     let (action, expected_revision) = (form.text("action"), form.parsed("revision"));
     let (done, warnings, onward) = match action.as_str() {
         "run" | "rehearse" => {
             let rehearse = action == "rehearse";
             let run = RunNow { plan, expected_revision, rehearse, ..RunNow::default() };
-            return Ok(Some(format!("/runs/{}", visit.ask(run).await?.run_id)));
+            return Ok(Some(format!("/runs/{}", request.ask(run).await?.run_id)));
         }
         "pause" | "resume" => {
             let fields = [("enabled".into(), (action == "resume").into())].into_iter().collect();
-            let reply = visit.ask(UpdatePlan { plan, fields, ..UpdatePlan::default() }).await?;
+            let reply = request.ask(UpdatePlan { plan, fields, ..UpdatePlan::default() }).await?;
             let PlanSummary { name, state, .. } = reply.plan.summary;
             (format!("“{name}” is {state}"), reply.warnings, None)
         }
         "rearm" => {
-            visit.ask(Rearm { plan: Some(plan) }).await?;
+            request.ask(Rearm { plan: Some(plan) }).await?;
             ("the plan starts again from now".into(), Vec::new(), None)
         }
         "delete" => {
-            let reply = visit.ask(DeletePlan { plan, expected_revision, request_id: None }).await?;
+            let reply =
+                request.ask(DeletePlan { plan, expected_revision, request_id: None }).await?;
             (format!("“{}” is deleted", reply.name), reply.warnings, Some("/plans".into()))
         }
         _ => return Err(Error::invalid("action", "is none that a plan has")),
     };
-    visit.flash("good", &done);
-    warnings.iter().for_each(|warning| visit.flash("caution", warning));
+    request.flash("good", &done);
+    warnings.iter().for_each(|warning| request.flash("caution", warning));
     Ok(onward)
 }

@@ -5,7 +5,7 @@ use rota_api::ops::{Lane, MARK_MINUTES, OverviewReply, TIMELINE_HOURS};
 use rota_core::display::Times;
 use rota_core::id::PlanId;
 
-const REACH_SECONDS: f64 = (TIMELINE_HOURS * 3600) as f64;
+const RANGE_SECONDS: f64 = (TIMELINE_HOURS * 3600) as f64;
 const SPAN_SECONDS: f64 = (MARK_MINUTES * 60) as f64;
 const HOURS_BETWEEN_TICKS: i8 = 6;
 
@@ -66,7 +66,7 @@ fn row(lane: &Lane, times: &Times) -> Row {
 }
 
 fn place(seconds_ahead: f64) -> f64 {
-    50.0 + 50.0 * seconds_ahead / REACH_SECONDS
+    50.0 + 50.0 * seconds_ahead / RANGE_SECONDS
 }
 
 fn ticks(times: &Times) -> Vec<(String, String)> {

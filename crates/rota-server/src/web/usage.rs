@@ -6,7 +6,7 @@ use rota_api::ops::{Trends, UsageReply, ViewUsage};
 use super::chart::{Chart, NAMED_PLANS};
 use super::frame::Frame;
 use super::problem::{Page, render};
-use super::visit::Visit;
+use super::request::WebRequest;
 
 const PERIODS: [u32; 3] = [7, 30, 90];
 
@@ -21,13 +21,13 @@ struct UsagePage {
     usage: UsageReply,
 }
 
-pub async fn show(visit: Visit) -> Page {
-    let days = visit.query.parsed("days").unwrap_or(PERIODS[1]);
-    let usage = visit.ask(ViewUsage { days: Some(days) }).await?;
+pub async fn show(request: WebRequest) -> Page {
+    let days = request.query.parsed("days").unwrap_or(PERIODS[1]);
+    let usage = request.ask(ViewUsage { days: Some(days) }).await?;
     let plans = usage.by_plan.iter().take(NAMED_PLANS).map(|line| line.key.clone().into());
-    let trends = visit.ask(Trends { plans: plans.collect(), days: Some(days) }).await?.trends;
+    let trends = request.ask(Trends { plans: plans.collect(), days: Some(days) }).await?.trends;
     Ok(render(&UsagePage {
-        frame: visit.frame("usage", "Usage"),
+        frame: request.frame("usage", "Usage"),
         days,
         periods: PERIODS.map(|period| (period, period == days)),
         chart: Chart::new(&usage, &trends),

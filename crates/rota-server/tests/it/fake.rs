@@ -1,4 +1,4 @@
-//! A service that the test scripts, and an HTTP door in front of it.
+//! A service that the test scripts, and an HTTP server in front of it.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;

@@ -161,7 +161,7 @@ async fn a_call_that_hangs_is_answered_with_how_to_retry() {
 }
 
 #[tokio::test]
-async fn the_conversation_and_ceiling_come_from_the_client() {
+async fn the_conversation_and_highest_permission_come_from_the_client() {
     let env = [("CLAUDE_CODE_SESSION_ID".into(), "s".into())].into();
     let mut agent = Agent::start(mirror(), Local { place: None, env });
     assert_eq!(
@@ -169,7 +169,7 @@ async fn the_conversation_and_ceiling_come_from_the_client() {
         json!({"identity": "local_agent", "place": null, "sandbox": null, "conversation":
             {"client": "claude-code", "id": "s", "model": null, "effort": null}})
     );
-    for (mode, ceiling) in [
+    for (mode, highest) in [
         ("read-only", "read-only"),
         ("workspace-write", "auto"),
         ("danger-full-access", "full"),
@@ -179,7 +179,7 @@ async fn the_conversation_and_ceiling_come_from_the_client() {
         for turn in [turn.to_string().into(), turn] {
             let caller = agent.list_as(json!({"threadId": "t", TURN: turn})).await["caller"].take();
             let codex = json!({"client": "codex", "id": "t", "model": "m", "effort": "low"});
-            assert_eq!((&caller["conversation"], &caller["sandbox"]), (&codex, &json!(ceiling)));
+            assert_eq!((&caller["conversation"], &caller["sandbox"]), (&codex, &json!(highest)));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The plan form's fields, in the order of the page. What they may hold is the engine's to judge.
+//! The plan form's fields, in the order of the page. What they may hold is for the engine to validate.
 
 use std::sync::LazyLock;
 
@@ -45,7 +45,7 @@ impl Field {
     }
 
     /// Whether the engine's error for `path` belongs beside it.
-    pub fn answers_for(&self, path: &str) -> bool {
+    pub fn shows_errors_of(&self, path: &str) -> bool {
         match path.split('.').next() {
             Some("schedule") => self.name == "when",
             Some("provider") => self.name == "model",

@@ -1,7 +1,7 @@
 //! Creating and editing a plan.
 
 mod fields;
-mod sheet;
+mod values;
 
 use askama::Template;
 use axum::extract::Path;
@@ -14,10 +14,10 @@ use rota_core::{display, random};
 use serde_json::json;
 
 use self::fields::{Control, FIELDS, Field};
-use self::sheet::{COMMA, Sheet};
+use self::values::{COMMA, FormValues};
 use super::frame::{Frame, capital, sentence};
 use super::problem::{Page, render, status_of};
-use super::visit::{Subject, Submission, Visit};
+use super::request::{PathId, Submission, WebRequest};
 
 /// Before the name of a field as it was first shown.
 const WAS: &str = "was.";
@@ -70,89 +70,91 @@ struct NextTimes {
 }
 
 /// A form as it stands.
-struct Draft {
-    sheet: Sheet,
-    was: Sheet,
+struct FormState {
+    values: FormValues,
+    was: FormValues,
     plan: Option<PlanView>,
     error: Option<Error>,
 }
 
-pub async fn blank(visit: Visit) -> Page {
-    let options = visit.ask(Options::default()).await?;
-    let sheet = Sheet::blank(&options);
-    show(&visit, &options, Draft { was: sheet.clone(), sheet, plan: None, error: None }).await
+pub async fn blank(request: WebRequest) -> Page {
+    let options = request.ask(Options::default()).await?;
+    let values = FormValues::blank(&options);
+    show(&request, &options, FormState { was: values.clone(), values, plan: None, error: None })
+        .await
 }
 
-pub async fn filled(Path(Subject { id: plan }): Path<Subject>, visit: Visit) -> Page {
-    let plan = visit.ask(ViewPlan { plan }).await?.plan;
-    let sheet = Sheet::of_plan(&plan);
-    let draft = Draft { was: sheet.clone(), sheet, plan: Some(plan), error: None };
-    show(&visit, &visit.ask(Options::default()).await?, draft).await
+pub async fn filled(Path(PathId { id: plan }): Path<PathId>, request: WebRequest) -> Page {
+    let plan = request.ask(ViewPlan { plan }).await?.plan;
+    let values = FormValues::of_plan(&plan);
+    let state = FormState { was: values.clone(), values, plan: Some(plan), error: None };
+    show(&request, &request.ask(Options::default()).await?, state).await
 }
 
 pub async fn create(sent: Submission) -> Page {
     save(None, sent).await
 }
 
-pub async fn update(Path(Subject { id: plan }): Path<Subject>, sent: Submission) -> Page {
+pub async fn update(Path(PathId { id: plan }): Path<PathId>, sent: Submission) -> Page {
     save(Some(plan), sent).await
 }
 
-async fn save(id: Option<String>, Submission { visit, form }: Submission) -> Page {
-    let (mut sheet, mut was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
+async fn save(id: Option<String>, Submission { request, form }: Submission) -> Page {
+    let (mut values, mut was) = (FormValues::sent(&form, ""), FormValues::sent(&form, WAS));
     let (request_id, expected_revision) = (form.owned("request_id"), form.parsed("revision"));
-    let saved = match (sheet.changes(&was, id.is_none()), id.clone()) {
-        (Ok(fields), None) => visit.ask(CreatePlan { request_id, fields }).await,
-        (Ok(fields), Some(plan)) if fields.is_empty() => visit.ask(ViewPlan { plan }).await,
+    let saved = match (values.changes(&was, id.is_none()), id.clone()) {
+        (Ok(fields), None) => request.ask(CreatePlan { request_id, fields }).await,
+        (Ok(fields), Some(plan)) if fields.is_empty() => request.ask(ViewPlan { plan }).await,
         (Ok(fields), Some(plan)) => {
-            visit.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await
+            request.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await
         }
         (Err(error), _) => Err(error),
     };
     let mut error = match saved {
         Ok(reply) => {
             let plan = reply.plan.summary;
-            visit.flash("good", &format!("“{}” is saved", plan.name));
-            reply.warnings.iter().for_each(|warning| visit.flash("caution", warning));
-            return Ok(visit.redirect(&format!("/plans/{}", plan.plan_id)));
+            request.flash("good", &format!("“{}” is saved", plan.name));
+            reply.warnings.iter().for_each(|warning| request.flash("caution", warning));
+            return Ok(request.redirect(&format!("/plans/{}", plan.plan_id)));
         }
         Err(error) => error,
     };
     let plan = match id {
-        Some(plan) => Some(visit.ask(ViewPlan { plan }).await?.plan),
+        Some(plan) => Some(request.ask(ViewPlan { plan }).await?.plan),
         None => None,
     };
     // The form that is shown next carries the plan's present revision, so it must start from that.
     if let Some(plan) = plan.as_ref().filter(|it| Some(it.summary.revision) != expected_revision) {
-        let stored = Sheet::of_plan(plan);
-        let clashes = sheet.rebase(&was, &stored);
+        let stored = FormValues::of_plan(plan);
+        let clashes = values.rebase(&was, &stored);
         error = Error { fields: clashes, ..Error::revision_conflict(plan.summary.revision) };
         was = stored;
     }
-    let (status, options) = (status_of(&error), visit.ask(Options::default()).await?);
-    let page = show(&visit, &options, Draft { sheet, was, plan, error: Some(error) }).await?;
+    let (status, options) = (status_of(&error), request.ask(Options::default()).await?);
+    let page =
+        show(&request, &options, FormState { values, was, plan, error: Some(error) }).await?;
     Ok((status, page).into_response())
 }
 
-async fn show(visit: &Visit, options: &OptionsReply, draft: Draft) -> Page {
-    let is_new = draft.plan.is_none();
-    let rule = draft.plan.as_ref().map(|plan| json!(plan.schedule).to_string()).unwrap_or_default();
+async fn show(request: &WebRequest, options: &OptionsReply, state: FormState) -> Page {
+    let is_new = state.plan.is_none();
+    let rule = state.plan.as_ref().map(|plan| json!(plan.schedule).to_string()).unwrap_or_default();
     let shown = FIELDS.iter().filter(|field| is_new || field.name != "target_kind");
-    let inputs: Vec<_> = shown.map(|field| input(field, &draft, options)).collect();
+    let inputs: Vec<_> = shown.map(|field| input(field, &state, options)).collect();
     Ok(render(&FormPage {
-        frame: visit.frame("plans", if is_new { "New plan" } else { "Edit plan" }),
+        frame: request.frame("plans", if is_new { "New plan" } else { "Edit plan" }),
         request_id: random::text::<16>(),
-        preview: next_times(visit, &draft.sheet, &draft.was, &rule).await,
-        is_refused: draft.error.is_some(),
-        faults: draft.error.map(|error| unplaced(&error, &inputs)).unwrap_or_default(),
-        plan: draft.plan,
+        preview: next_times(request, &state.values, &state.was, &rule).await,
+        is_refused: state.error.is_some(),
+        faults: state.error.map(|error| errors_without_field(&error, &inputs)).unwrap_or_default(),
+        plan: state.plan,
         rule,
         inputs,
     }))
 }
 
-fn input(field: &'static Field, draft: &Draft, options: &OptionsReply) -> Input {
-    let (value, was) = (draft.sheet.get(field.name), draft.was.get(field.name));
+fn input(field: &'static Field, state: &FormState, options: &OptionsReply) -> Input {
+    let (value, was) = (state.values.get(field.name), state.was.get(field.name));
     let mut offered: Vec<String> = match field.name {
         "project" => options.projects.clone(),
         "deliver" => options.channels.iter().map(|channel| channel.name.clone()).collect(),
@@ -170,13 +172,13 @@ fn input(field: &'static Field, draft: &Draft, options: &OptionsReply) -> Input 
     let choice = |choice: &str, label: &str| {
         (choice.to_owned(), label.to_owned(), value.split(COMMA).any(|it| it == choice))
     };
-    let mut faults = draft.error.iter().flat_map(|error| &error.fields);
+    let mut faults = state.error.iter().flat_map(|error| &error.fields);
     let kinds = RunAs::ALL.iter().filter(|kind| field.applies(**kind));
     Input {
         field,
         value: value.to_owned(),
         was: was.to_owned(),
-        error: faults.find(|it| field.answers_for(&it.field)).map(|it| sentence(&it.message)),
+        error: faults.find(|it| field.shows_errors_of(&it.field)).map(|it| sentence(&it.message)),
         kinds: kinds.map(|kind| kind.as_str()).collect::<Vec<_>>().join(" "),
         choices: match field.control {
             Control::Select(all) | Control::Radios(all) => {
@@ -187,7 +189,7 @@ fn input(field: &'static Field, draft: &Draft, options: &OptionsReply) -> Input 
     }
 }
 
-fn unplaced(error: &Error, inputs: &[Input]) -> Vec<String> {
+fn errors_without_field(error: &Error, inputs: &[Input]) -> Vec<String> {
     if error.code == Code::RevisionConflict {
         let advice = "The plan was changed after you opened this form, which now shows your \
                       changes on top of that. Check it, and save again.";
@@ -196,29 +198,34 @@ fn unplaced(error: &Error, inputs: &[Input]) -> Vec<String> {
     if error.fields.is_empty() {
         return vec![sentence(&error.message)];
     }
-    let is_placed = |path: &str| inputs.iter().any(|input| input.field.answers_for(path));
-    let others = error.fields.iter().filter(|fault| !is_placed(&fault.field));
+    let has_field = |path: &str| inputs.iter().any(|input| input.field.shows_errors_of(path));
+    let others = error.fields.iter().filter(|fault| !has_field(&fault.field));
     others.map(|fault| format!("{}: {}", fault.field, fault.message)).collect()
 }
 
 /// The part of the form that follows what is typed.
-pub async fn preview(Submission { visit, form }: Submission) -> Page {
-    let (sheet, was) = (Sheet::sent(&form, ""), Sheet::sent(&form, WAS));
-    Ok(render(&next_times(&visit, &sheet, &was, &form.text("rule")).await))
+pub async fn preview(Submission { request, form }: Submission) -> Page {
+    let (values, was) = (FormValues::sent(&form, ""), FormValues::sent(&form, WAS));
+    Ok(render(&next_times(&request, &values, &was, &form.text("rule")).await))
 }
 
-async fn next_times(visit: &Visit, sheet: &Sheet, was: &Sheet, rule: &str) -> NextTimes {
+async fn next_times(
+    request: &WebRequest,
+    values: &FormValues,
+    was: &FormValues,
+    rule: &str,
+) -> NextTimes {
     // The words for a stored rule need not read back as that rule.
-    let schedule = match sheet.get("when") {
+    let schedule = match values.get("when") {
         "" => return NextTimes::default(),
         when if when == was.get("when") => rule,
         when => when,
     };
-    let fields = [("schedule", schedule), ("timezone", sheet.get("timezone"))];
+    let fields = [("schedule", schedule), ("timezone", values.get("timezone"))];
     let fields: Object = fields.into_iter().map(|(name, it)| (name.into(), it.into())).collect();
-    match visit.ask(Preview { fields, ..Preview::default() }).await {
+    match request.ask(Preview { fields, ..Preview::default() }).await {
         Ok(reply) => {
-            let times = visit.times().in_zone(&reply.timezone);
+            let times = request.times().in_zone(&reply.timezone);
             let slots =
                 reply.preview.iter().map(|it| (times.zoned(it.utc), times.relative(it.utc)));
             NextTimes {

@@ -16,9 +16,9 @@ use rota_core::text::head;
 pub(super) use self::question::inputs as question_inputs;
 use self::transcript::Step;
 use super::frame::Frame;
-use super::markdown::Prose;
+use super::markdown::SafeHtml;
 use super::problem::{Page, render};
-use super::visit::{Subject, Submission, Visit};
+use super::request::{PathId, Submission, WebRequest};
 
 /// How many pages of the journal one web page holds. A link leads on from there.
 const JOURNAL_PAGES: usize = 10;
@@ -38,7 +38,7 @@ struct RunPage {
     run: Run,
     detail: RunDetail,
     /// The output of a run that a model served. Any other is shown as it is.
-    prose: Option<Prose>,
+    html: Option<SafeHtml>,
     is_cut: bool,
     steps: Vec<Step>,
     /// The index after the last event that is shown, and whether more are stored.
@@ -46,62 +46,53 @@ struct RunPage {
     more: bool,
 }
 
-pub async fn list(visit: Visit) -> Page {
-    let cursor = visit.query.owned("cursor");
+pub async fn list(request: WebRequest) -> Page {
+    let cursor = request.query.owned("cursor");
     let runs =
-        visit.ask(ListRuns { all: true, cursor, limit: Some(30), ..ListRuns::default() }).await?;
-    Ok(render(&RunsPage { frame: visit.frame("runs", "Runs"), runs }))
+        request.ask(ListRuns { all: true, cursor, limit: Some(30), ..ListRuns::default() }).await?;
+    Ok(render(&RunsPage { frame: request.frame("runs", "Runs"), runs }))
 }
 
-pub async fn show(Path(Subject { id }): Path<Subject>, mut visit: Visit) -> Page {
+pub async fn show(Path(PathId { id }): Path<PathId>, mut request: WebRequest) -> Page {
     let events = |from, wait| RunEvents { run: id.clone(), from, wait };
-    if let Some(seen) = visit.refresh.as_ref().and_then(|seen| seen.parse().ok()) {
-        visit.ask(events(seen, true)).await?;
-        visit.glance_again().await?;
+    if let Some(seen) = request.refresh.as_ref().and_then(|seen| seen.parse().ok()) {
+        request.ask(events(seen, true)).await?;
+        request.refresh_summary().await?;
     }
-    let mut journal = visit.ask(events(visit.query.parsed("from").unwrap_or(0), false)).await?;
+    let mut journal = request.ask(events(request.query.parsed("from").unwrap_or(0), false)).await?;
     for _ in 1..JOURNAL_PAGES {
         if journal.more {
-            let mut page = visit.ask(events(journal.next, false)).await?;
+            let mut page = request.ask(events(journal.next, false)).await?;
             journal.events.append(&mut page.events);
             journal = EventsReply { events: journal.events, ..page };
         }
     }
     let EventsReply { events, next, more, run: mut detail } = journal;
-    let frame = visit.frame("runs", &detail.run.plan_name);
+    let frame = request.frame("runs", &detail.run.plan_name);
     let steps = transcript::steps(&events, &detail, &frame.times);
     let is_cut = detail.output.as_ref().is_some_and(|output| output.len() > RESULT_BYTES);
     let output = detail.output.take().filter(|output| !output.trim().is_empty());
     detail.output = output.map(|output| head(&output, RESULT_BYTES).to_owned());
-    let is_prose = detail.run.served_by.provider.is_some();
-    let prose = detail.output.as_deref().filter(|_| is_prose).map(Prose::new);
-    Ok(render(&RunPage {
-        frame,
-        run: detail.run.clone(),
-        detail,
-        prose,
-        is_cut,
-        steps,
-        next,
-        more,
-    }))
+    let is_markdown = detail.run.served_by.provider.is_some();
+    let html = detail.output.as_deref().filter(|_| is_markdown).map(SafeHtml::new);
+    Ok(render(&RunPage { frame, run: detail.run.clone(), detail, html, is_cut, steps, next, more }))
 }
 
-pub async fn act(Path(Subject { id: run }): Path<Subject>, sent: Submission) -> Response {
-    sent.conclude(carry_out(run, &sent).await)
+pub async fn act(Path(PathId { id: run }): Path<PathId>, sent: Submission) -> Response {
+    sent.redirect_after(perform(run, &sent).await)
 }
 
-async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
-    let Submission { visit, form } = sent;
+async fn perform(run: String, sent: &Submission) -> Result<Option<String>> {
+    let Submission { request, form } = sent;
     let view = ViewRun { run: run.clone(), max_bytes: Some(0), cursor: None };
     let decision = match form.text("action").as_str() {
-        "cancel" => return visit.ask(CancelRun { run, request_id: None }).await.map(|_| None),
+        "cancel" => return request.ask(CancelRun { run, request_id: None }).await.map(|_| None),
         "reply" => {
-            let is_over = visit.ask(view).await?.run.run.status.is_finished();
+            let is_over = request.ask(view).await?.run.run.status.is_finished();
             let reply =
-                visit.ask(Say { thread: run, text: form.text("text"), request_id: None }).await?;
+                request.ask(Say { thread: run, text: form.text("text"), request_id: None }).await?;
             if !is_over {
-                visit.flash("good", "sent; the run takes it at its next step");
+                request.flash("good", "sent; the run takes it at its next step");
             }
             return Ok(is_over.then(|| format!("/runs/{}", reply.run_id)));
         }
@@ -112,11 +103,11 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
         "retry" => Decision::Retry,
         "abandon" => Decision::Abandon,
         "answer" => {
-            let schema = match visit.ask(view.clone()).await?.run.waiting_for.map(|wait| wait.cause)
-            {
-                Some(WaitCause::Question { schema, .. }) => schema,
-                _ => serde_json::Value::Null,
-            };
+            let schema =
+                match request.ask(view.clone()).await?.run.waiting_for.map(|wait| wait.cause) {
+                    Some(WaitCause::Question { schema, .. }) => schema,
+                    _ => serde_json::Value::Null,
+                };
             Decision::Answer { content: question::answer(&schema, form) }
         }
         _ => return Err(Error::invalid("action", "is none that a run has")),
@@ -129,10 +120,10 @@ async fn carry_out(run: String, sent: &Submission) -> Result<Option<String>> {
     let digest = Some(form.text("digest"));
     // Back on the home page another run's buttons would take the place of these, under the pointer.
     // That holds after a refusal too, which is what the second of two quick clicks gets.
-    let own_page = format!("/runs/{}", visit.ask(view).await?.run.run.run_id);
-    match visit.ask(Decide { run, decision, digest, request_id: None }).await {
-        Ok(_) => visit.flash("good", &done),
-        Err(error) => visit.flash("bad", &error.message),
+    let own_page = format!("/runs/{}", request.ask(view).await?.run.run.run_id);
+    match request.ask(Decide { run, decision, digest, request_id: None }).await {
+        Ok(_) => request.flash("good", &done),
+        Err(error) => request.flash("bad", &error.message),
     }
     Ok(Some(own_page))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::web::visit::Values;
+use crate::web::request::Parameters;
 
 pub struct Input {
     pub name: String,
@@ -40,8 +40,8 @@ pub fn inputs(schema: &Value) -> Vec<Input> {
     properties(schema).map(input).collect()
 }
 
-/// What is not text is read as JSON. The engine judges whether it fits.
-pub fn answer(schema: &Value, form: &Values) -> Value {
+/// What is not text is read as JSON. The engine checks whether it fits.
+pub fn answer(schema: &Value, form: &Parameters) -> Value {
     let given = properties(schema).filter_map(|(key, property)| {
         let text = form.get(&name_of(key))?;
         let parsed = serde_json::from_str(text).ok().filter(|_| property["type"] != "string");

@@ -10,11 +10,11 @@ use rota_core::text::{head, listed, tail};
 use serde_json::json;
 
 use crate::web::frame::{capital, grouped};
-use crate::web::markdown::{Prose, exact_json};
+use crate::web::markdown::{SafeHtml, exact_json};
 
 /// Of any one text. `rota log` has the whole.
 const SHOWN_BYTES: usize = 32 << 10;
-const GIST_BYTES: usize = 160;
+const EXCERPT_BYTES: usize = 160;
 
 #[derive(Default)]
 pub struct Step {
@@ -26,10 +26,10 @@ pub struct Step {
     pub tone: &'static str,
     pub title: String,
     /// A line beside the title.
-    pub gist: String,
+    pub excerpt: String,
     /// How long it took, and what it cost.
     pub figures: Vec<String>,
-    pub prose: Option<Prose>,
+    pub html: Option<SafeHtml>,
     /// Each with its label, which may be empty.
     pub texts: Vec<(&'static str, String)>,
     pub is_folded: bool,
@@ -75,7 +75,7 @@ impl<'a> Transcript<'a> {
         match &entry.event {
             Event::Briefed { system, tools, missing_servers, .. } => {
                 let step = self.begin(entry, "note", "Briefing");
-                step.gist = display::count(tools.len() as u64, "tool");
+                step.excerpt = display::count(tools.len() as u64, "tool");
                 step.is_folded = missing_servers.is_empty();
                 for missing in missing_servers {
                     step.tone = "waiting";
@@ -91,7 +91,7 @@ impl<'a> Transcript<'a> {
             }
             Event::ModelCalled { purpose, model, .. } => {
                 let step = self.begin(entry, "agent", "Model");
-                (step.tone, step.gist) =
+                (step.tone, step.excerpt) =
                     ("running", format!("{model}{}", display::purpose(purpose)));
             }
             Event::ModelReplied { reply, tokens, cost_usd, .. } => {
@@ -104,7 +104,7 @@ impl<'a> Transcript<'a> {
                 step.figures.extend(cost_usd.map(|usd| usd.to_string()));
                 step.end("", at);
                 let said = Some(reply.text.trim()).filter(|said| !said.is_empty());
-                step.prose = said.map(|said| Prose::new(head(said, SHOWN_BYTES)));
+                step.html = said.map(|said| SafeHtml::new(head(said, SHOWN_BYTES)));
                 // The page shows the result once already.
                 step.is_folded = said == run.output.as_deref().map(str::trim);
             }
@@ -144,7 +144,7 @@ impl<'a> Transcript<'a> {
             Event::ShellEnded { exit, .. } => {
                 let step = self.open(entry, "script", "Script");
                 step.end(if *exit == Exit::Code(0) { "" } else { "failed" }, at);
-                step.gist = format!("ended {}", display::ended(*exit));
+                step.excerpt = format!("ended {}", display::ended(*exit));
                 step.is_folded = step.texts.first().map(|it| &it.1) == run.output.as_ref();
             }
             Event::Waited { wait, .. } => {
@@ -153,27 +153,29 @@ impl<'a> Transcript<'a> {
             }
             Event::Decided { by, decision, .. } => {
                 let step = self.begin(entry, "person", display::decided(decision));
-                step.gist = display::decider(by.as_deref());
+                step.excerpt = display::decider(by.as_deref());
             }
-            Event::ToolNeeds { .. } => self.plainly(entry).title = "The tool asks for input".into(),
-            Event::Agent(event) => self.agent_did(entry, event),
-            _ => _ = self.plainly(entry),
+            Event::ToolNeeds { .. } => {
+                self.generic_step(entry).title = "The tool asks for input".into()
+            }
+            Event::Agent(event) => self.add_agent_event(entry, event),
+            _ => _ = self.generic_step(entry),
         }
     }
 
-    fn agent_did(&mut self, entry: &Entry, event: &AgentEvent) {
+    fn add_agent_event(&mut self, entry: &Entry, event: &AgentEvent) {
         let (label, text) = event.describe();
         match event {
             _ if text.is_empty() => {}
             AgentEvent::Said { .. } => {
-                self.begin(entry, "agent", "Agent").prose =
-                    Some(Prose::new(head(&text, SHOWN_BYTES)))
+                self.begin(entry, "agent", "Agent").html =
+                    Some(SafeHtml::new(head(&text, SHOWN_BYTES)))
             }
-            AgentEvent::Started { .. } => self.begin(entry, "agent", "Agent").gist = text,
+            AgentEvent::Started { .. } => self.begin(entry, "agent", "Agent").excerpt = text,
             AgentEvent::Called { call } => {
                 let step = self.begin(entry, "tool", &call.tool);
-                (step.gist, step.is_folded) =
-                    (head(&call.arguments.to_string(), GIST_BYTES).to_owned(), true);
+                (step.excerpt, step.is_folded) =
+                    (head(&call.arguments.to_string(), EXCERPT_BYTES).to_owned(), true);
                 step.add("Arguments", &exact_json(&call.arguments));
             }
             _ => {
@@ -186,7 +188,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Any other event, under its own name and with its own fields.
-    fn plainly(&mut self, entry: &Entry) -> &mut Step {
+    fn generic_step(&mut self, entry: &Entry) -> &mut Step {
         let mut fields = json!(entry.event).as_object().cloned().unwrap_or_default();
         let name = fields.shift_remove("type").unwrap_or_default();
         let title = capital(&name.as_str().unwrap_or_default().replace('_', " "));
@@ -231,7 +233,7 @@ impl<'a> Transcript<'a> {
         if let Some(call) = call {
             let arguments = call.arguments.as_object().into_iter().flatten();
             let arguments: Vec<_> = arguments.map(|(name, it)| format!("{name}: {it}")).collect();
-            step.gist = head(&arguments.join(", "), GIST_BYTES).to_owned();
+            step.excerpt = head(&arguments.join(", "), EXCERPT_BYTES).to_owned();
             step.add("Arguments", &exact_json(&call.arguments));
         }
         step

@@ -15,18 +15,18 @@ use serde_json::{Value, json};
 
 use super::fields::{Control, FIELDS, Field};
 use crate::web::frame::model_name;
-use crate::web::visit::Values;
+use crate::web::request::Parameters;
 
 /// Between the items of a list.
 pub const COMMA: &str = ", ";
 
 #[derive(Clone, Default)]
-pub struct Sheet(BTreeMap<&'static str, String>);
+pub struct FormValues(BTreeMap<&'static str, String>);
 
-impl Sheet {
+impl FormValues {
     pub fn blank(options: &OptionsReply) -> Self {
-        let mut sheet = Self::of_policy(&options.policy_defaults, &options.policy_defaults);
-        sheet.0.extend([
+        let mut values = Self::of_policy(&options.policy_defaults, &options.policy_defaults);
+        values.0.extend([
             ("run_as", RunAs::default().to_string()),
             ("timezone", options.timezone.clone().unwrap_or_default()),
             ("model", model_name(&options.default_model)),
@@ -34,7 +34,7 @@ impl Sheet {
             ("target_kind", TargetKind::default().to_string()),
             ("deliver", options.default_deliver.join(COMMA)),
         ]);
-        sheet
+        values
     }
 
     pub fn of_plan(view: &PlanView) -> Self {
@@ -45,8 +45,8 @@ impl Sheet {
             globs => globs.join(COMMA),
         };
         let defaults = Policy::default_on(plan.run_as, &view.schedule);
-        let mut sheet = Self::of_policy(&view.policy, &defaults);
-        sheet.0.extend([
+        let mut values = Self::of_policy(&view.policy, &defaults);
+        values.0.extend([
             ("run_as", plan.run_as.to_string()),
             ("name", plan.name.clone()),
             ("instructions", view.instructions.clone()),
@@ -59,7 +59,7 @@ impl Sheet {
             ("tools", tools),
             ("deliver", view.deliver.join(COMMA)),
         ]);
-        sheet
+        values
     }
 
     /// A setting at its default is blank, unless it is a choice with no blank option.
@@ -78,7 +78,7 @@ impl Sheet {
     }
 
     /// The fields whose names in the form start with `prefix`.
-    pub fn sent(form: &Values, prefix: &str) -> Self {
+    pub fn sent(form: &Parameters, prefix: &str) -> Self {
         let value = |field: &Field| form.all(&format!("{prefix}{}", field.name)).join(COMMA);
         Self(FIELDS.iter().map(|field| (field.name, value(field))).collect())
     }
@@ -151,10 +151,10 @@ mod tests {
 
     fn edit(pairs: &[(&'static str, &str)]) -> Result<Value> {
         let was = [("name", "a"), ("deliver", "x, y"), ("policy.timeout", "5m")];
-        let was = Sheet(was.map(|(name, value)| (name, value.to_owned())).into());
-        let mut sheet = was.clone();
-        sheet.0.extend(pairs.iter().map(|(name, value)| (*name, (*value).to_owned())));
-        sheet.changes(&was, false).map(Value::Object)
+        let was = FormValues(was.map(|(name, value)| (name, value.to_owned())).into());
+        let mut values = was.clone();
+        values.0.extend(pairs.iter().map(|(name, value)| (*name, (*value).to_owned())));
+        values.changes(&was, false).map(Value::Object)
     }
 
     #[test]
@@ -169,9 +169,9 @@ mod tests {
             ("deliver", ["a", "", "a, c"], "c", false),
             ("deliver", ["", "b", ""], "b", false),
         ] {
-            let sheet = |value: &str| Sheet([(name, value.to_owned())].into());
-            let mut own = sheet(own);
-            let found = own.rebase(&sheet(was), &sheet(stored));
+            let values = |value: &str| FormValues([(name, value.to_owned())].into());
+            let mut own = values(own);
+            let found = own.rebase(&values(was), &values(stored));
             assert_eq!((own.get(name), !found.is_empty()), (expected, clashes));
         }
     }

@@ -12,7 +12,7 @@ use rota_core::token;
 use rota_schedule::Zone;
 use serde::Deserialize;
 
-use super::Site;
+use super::WebState;
 use super::flash::Flash;
 use super::frame::{Frame, sentence};
 use super::problem::Problem;
@@ -24,34 +24,34 @@ const REFRESH: &str = "rota-refresh";
 
 /// The plan or run that a page's address names.
 #[derive(Deserialize)]
-pub struct Subject {
+pub struct PathId {
     pub id: String,
 }
 
-pub struct Visit {
-    site: Site,
+pub struct WebRequest {
+    state: WebState,
     pub session: Session,
-    glance: GlanceReply,
+    summary: GlanceReply,
     uri: Uri,
-    pub query: Values,
+    pub query: Parameters,
     /// For a refresh: how far the page on show has got.
     pub refresh: Option<String>,
 }
 
-impl Visit {
+impl WebRequest {
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
-        ask(&self.site.service, Identity::Browser(self.session.secret()).into(), operation).await
+        ask(&self.state.service, Identity::Browser(self.session.secret()).into(), operation).await
     }
 
     /// Catches up after a wait.
-    pub async fn glance_again(&mut self) -> Result<()> {
-        self.glance = self.ask(Glance {}).await?;
+    pub async fn refresh_summary(&mut self) -> Result<()> {
+        self.summary = self.ask(Glance {}).await?;
         Ok(())
     }
 
     pub fn times(&self) -> Times {
-        let zone = self.glance.timezone.as_deref().and_then(|name| Zone::named(name).ok());
-        Times { zone: zone.unwrap_or_else(Zone::utc), now: self.glance.now }
+        let zone = self.summary.timezone.as_deref().and_then(|name| Zone::named(name).ok());
+        Times { zone: zone.unwrap_or_else(Zone::utc), now: self.summary.now }
     }
 
     pub fn frame(&self, section: &'static str, title: &str) -> Frame {
@@ -64,12 +64,12 @@ impl Visit {
             flashes: if self.refresh.is_some() {
                 Vec::new()
             } else {
-                self.site.flashes.take(&csrf)
+                self.state.flashes.take(&csrf)
             },
             csrf,
             times: self.times(),
-            waiting: self.glance.waiting_for_person,
-            unread: self.glance.unread,
+            waiting: self.summary.waiting_for_person,
+            unread: self.summary.unread,
         }
     }
 
@@ -80,7 +80,7 @@ impl Visit {
 
     /// Says something on the next page.
     pub fn flash(&self, tone: &'static str, text: &str) {
-        self.site.flashes.leave(&self.csrf(), Flash { tone, text: sentence(text) });
+        self.state.flashes.push(&self.csrf(), Flash { tone, text: sentence(text) });
     }
 
     /// What forms carry. It follows from the secret, which does not follow from it.
@@ -93,19 +93,19 @@ impl Visit {
     }
 }
 
-impl FromRequestParts<Site> for Visit {
+impl FromRequestParts<WebState> for WebRequest {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, state: &WebState) -> Result<Self, Problem> {
         let session = Session::of_request(parts)
             .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
         Ok(Self {
-            glance: ask(&site.service, Identity::Browser(session.secret()).into(), Glance {})
+            summary: ask(&state.service, Identity::Browser(session.secret()).into(), Glance {})
                 .await?,
-            site: site.clone(),
+            state: state.clone(),
             session,
             uri: parts.uri.clone(),
-            query: Values::of_query(&parts.uri),
+            query: Parameters::of_query(&parts.uri),
             refresh: parts.headers.get(REFRESH).and_then(|it| Some(it.to_str().ok()?.to_owned())),
         })
     }
@@ -113,19 +113,19 @@ impl FromRequestParts<Site> for Visit {
 
 /// A form that one of this session's own pages sent.
 pub struct Submission {
-    pub visit: Visit,
-    pub form: Values,
+    pub request: WebRequest,
+    pub form: Parameters,
 }
 
 impl Submission {
     /// Leads on to the page that `outcome` names, or else back to the form's own with any error.
-    pub fn conclude(&self, outcome: Result<Option<String>>) -> Response {
+    pub fn redirect_after(&self, outcome: Result<Option<String>>) -> Response {
         let onward = outcome.unwrap_or_else(|error| {
-            self.visit.flash("bad", &error.message);
+            self.request.flash("bad", &error.message);
             None
         });
         let back = self.form.get("back").filter(|path| is_local(path)).unwrap_or("/");
-        self.visit.redirect(onward.as_deref().unwrap_or(back))
+        self.request.redirect(onward.as_deref().unwrap_or(back))
     }
 }
 
@@ -136,30 +136,30 @@ fn is_local(path: &str) -> bool {
         && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
 }
 
-impl FromRequest<Site> for Submission {
+impl FromRequest<WebState> for Submission {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, site: &Site) -> Result<Self, Problem> {
-        let (mut parts, body) = request.into_parts();
-        let visit = Visit::from_request_parts(&mut parts, site).await?;
-        let read = Form::<Vec<_>>::from_request(Request::from_parts(parts, body), site);
+    async fn from_request(http: Request, state: &WebState) -> Result<Self, Problem> {
+        let (mut parts, body) = http.into_parts();
+        let request = WebRequest::from_request_parts(&mut parts, state).await?;
+        let read = Form::<Vec<_>>::from_request(Request::from_parts(parts, body), state);
         let Ok(Ok(Form(pairs))) = tokio::time::timeout(CALL_TIME, read).await else {
             let message = "the form was too long or broke off; go back and send it again";
             return Err(Error::new(Code::InvalidRequest, message).into());
         };
-        let form = Values::new(pairs);
-        if !token::matches(&visit.csrf_source(), &form.text("csrf")) {
+        let form = Parameters::new(pairs);
+        if !token::matches(&request.csrf_source(), &form.text("csrf")) {
             return Err(Problem::denied("that form is not of this session; reload its page"));
         }
-        Ok(Self { visit, form })
+        Ok(Self { request, form })
     }
 }
 
 /// The names and values of a form or a query string.
 #[derive(Clone, Default)]
-pub struct Values(Vec<(String, String)>);
+pub struct Parameters(Vec<(String, String)>);
 
-impl Values {
+impl Parameters {
     /// Browsers send every line break as CRLF, which a shell would take for part of a word.
     pub fn new(pairs: Vec<(String, String)>) -> Self {
         Self(pairs.into_iter().map(|(name, value)| (name, value.replace("\r\n", "\n"))).collect())
