@@ -10,8 +10,8 @@ mod operation;
 pub mod ops;
 mod place;
 pub mod rest;
+pub mod schema;
 mod service;
-pub mod shape;
 pub mod socket;
 pub mod tool;
 

@@ -1,14 +1,17 @@
 //! The audit trail: who changed or approved what.
 
 use jiff::Timestamp;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{PlanId, RunId};
 
 /// It holds ids and the names of things, and never instructions, arguments or a secret.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AuditEntry {
     pub id: u64,
+    #[schemars(with = "TimestampSchema")]
     pub at: Timestamp,
     /// Such as `owner`, `token:ID`, `mcp:PROJECT` or `run:ID`.
     pub actor: String,

@@ -1,7 +1,8 @@
 //! A drain: a time during which no slot fires and no run starts.
 
 use jiff::Timestamp;
-use rota_schedule::Period;
+use rota_schedule::{Period, TimestampSchema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
@@ -12,12 +13,14 @@ const USUAL: Period = Period::from_secs(15 * 60);
 const SHORTEST: Period = Period::from_secs(1);
 const LONGEST: Period = Period::from_secs(24 * 3600);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Drain {
     /// Null for every node.
     pub node: Option<String>,
+    #[schemars(with = "TimestampSchema")]
     pub since: Timestamp,
     /// When it ends by itself. Null for the hold after a restore, which only the owner ends.
+    #[schemars(with = "Option<TimestampSchema>")]
     pub until: Option<Timestamp>,
 }
 

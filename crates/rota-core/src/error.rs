@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::string_enum;
@@ -30,17 +31,19 @@ string_enum! {
 
 /// Says what happened and what to do next. It never repeats a submitted value or an unknown
 /// field's name, since either may hold a secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Error {
     pub code: Code,
     pub message: String,
     #[serde(default)]
     pub fields: Vec<FieldError>,
+    /// Only with `revision_conflict`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     pub current_revision: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FieldError {
     /// A path such as `schedule.at`. An unknown field is filed under the one that it resembles, or
     /// else under its parent.

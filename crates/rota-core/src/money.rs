@@ -4,6 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::conversation::Tokens;
@@ -11,7 +12,8 @@ use crate::conversation::Tokens;
 const NANOS_PER_DOLLAR: f64 = 1e9;
 
 /// US dollars, exact to a billionth. JSON and TOML show it as a number of dollars.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "f64", inline, description = "")]
 pub struct Usd(i64);
 
 impl Usd {

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::Builtin;
@@ -47,11 +49,12 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub name: String,
     pub state: NodeState,
     pub version: String,
+    #[schemars(with = "TimestampSchema")]
     pub last_seen_at: Timestamp,
     pub running: u64,
     pub max_concurrent_runs: u64,

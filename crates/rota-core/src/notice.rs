@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_schedule::Rule;
+use rota_schedule::{Rule, TimestampSchema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::ToolCall;
@@ -44,12 +45,13 @@ impl NoticeKind {
 }
 
 /// A notice as the inbox keeps it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InboxItem {
     /// Rises with time.
     pub id: u64,
     #[serde(rename = "type")]
     pub kind: NoticeKind,
+    #[schemars(with = "TimestampSchema")]
     pub at: Timestamp,
     pub plan_id: PlanId,
     pub plan_name: String,
@@ -307,7 +309,7 @@ pub(crate) fn local(spec: &PlanSpec, at: Timestamp) -> String {
 pub const LONGEST_REDELIVERY_DELAY: Duration = Duration::from_secs(24 * 3600);
 
 /// A channel with messages that have not got through.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StuckChannel {
     pub channel: String,
     pub messages: u64,

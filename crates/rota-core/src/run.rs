@@ -4,6 +4,8 @@ mod record;
 
 use jiff::Timestamp;
 pub use record::*;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -114,7 +116,7 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub run_id: RunId,
     pub plan_id: PlanId,
@@ -124,8 +126,11 @@ pub struct Run {
     pub trigger: TriggerKind,
     pub rehearsal: bool,
     /// Its slot, or the first of the slots that it records as missed.
+    #[schemars(with = "TimestampSchema")]
     pub due_at: Timestamp,
+    #[schemars(with = "Option<TimestampSchema>")]
     pub started_at: Option<Timestamp>,
+    #[schemars(with = "Option<TimestampSchema>")]
     pub finished_at: Option<Timestamp>,
     pub status: Status,
     pub reason: Option<Reason>,
@@ -139,7 +144,7 @@ pub struct Run {
     pub open_command: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub input_tokens: u64,
     /// The part of the input that came from a provider's cache.
@@ -209,10 +214,11 @@ impl RunOutcome {
 }
 
 /// What a waiting run waits for, and until when.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Wait {
     #[serde(flatten)]
     pub cause: WaitCause,
+    #[schemars(with = "TimestampSchema")]
     pub until: Timestamp,
 }
 
@@ -226,7 +232,7 @@ impl Wait {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum WaitCause {
     /// A person must approve these exact calls, which `digest` names.
@@ -301,7 +307,7 @@ string_enum! {
 }
 
 /// One message about a run to one channel.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     pub channel: String,
     #[serde(rename = "type")]
@@ -313,7 +319,7 @@ pub struct Delivery {
 }
 
 /// A run as lists show it: without anything that it said.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
     #[serde(flatten)]
     pub run: Run,
@@ -321,7 +327,7 @@ pub struct RunSummary {
 }
 
 /// A run, whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
     pub run: Run,

@@ -1,6 +1,10 @@
 //! Enums that are spelled as fixed words in JSON, in SQL and on the command line.
 
-/// Declares such an enum, with `ALL`, `WORDS`, `as_str`, `Display`, `FromStr` and serde.
+// A crate that declares such an enum need not depend on schemars itself.
+#[doc(hidden)]
+pub use schemars;
+
+/// Declares such an enum, with `ALL`, `WORDS`, `as_str`, `Display`, `FromStr`, serde and a schema.
 #[macro_export]
 macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
@@ -21,6 +25,16 @@ macro_rules! string_enum {
                 match self {
                     $(Self::$variant => $word,)+
                 }
+            }
+        }
+
+        impl $crate::string_enum::schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut $crate::string_enum::schemars::SchemaGenerator) -> $crate::string_enum::schemars::Schema {
+                $crate::string_enum::schemars::json_schema!({"type": "string", "enum": Self::WORDS})
             }
         }
 

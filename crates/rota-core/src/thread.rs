@@ -1,6 +1,8 @@
 //! A thread: a conversation with a model, which one run at a time continues.
 
 use jiff::Timestamp;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::coding::AgentConversation;
@@ -68,7 +70,7 @@ impl Thread {
 }
 
 /// A thread as results show it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ThreadView {
     pub thread_id: ThreadId,
     /// The name of the plan that opened it.
@@ -82,5 +84,6 @@ pub struct ThreadView {
     pub archived: bool,
     pub active_run_id: Option<RunId>,
     pub turns: u32,
+    #[schemars(with = "TimestampSchema")]
     pub updated_at: Timestamp,
 }

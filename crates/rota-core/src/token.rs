@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -20,12 +22,13 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Token {
     pub token_id: String,
     pub name: String,
     pub scopes: Vec<Scope>,
     pub max_permission: Permission,
+    #[schemars(with = "TimestampSchema")]
     pub created_at: Timestamp,
     /// The id of the token that made it. `None` if the owner did.
     pub made_by: Option<String>,

@@ -57,4 +57,4 @@ impl fmt::Display for ActiveHours {
     }
 }
 
-crate::serde_as_text!(ActiveHours);
+crate::serde_as_text!(ActiveHours, "08:00-22:00");

@@ -20,6 +20,7 @@ mod refusal;
 mod rrule;
 mod rule;
 mod schedule;
+mod schema;
 mod slots;
 mod time_of_day;
 mod wall;
@@ -35,13 +36,16 @@ pub use period::Period;
 pub use refusal::Refusal;
 pub use rule::{Every, Rule};
 pub use schedule::{Schedule, Span};
+pub use schema::{DateSchema, TimestampSchema};
 pub use time_of_day::TimeOfDay;
 pub use when::{parse_stretch, parse_when, with_end};
 pub use zone::Zone;
 
 /// Stores a type as the text that its `Display` writes and its `FromStr` reads.
 macro_rules! serde_as_text {
-    ($name:ty) => {
+    ($name:ty, $example:literal) => {
+        $crate::schema::string_schema!($name, "examples": [$example]);
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)

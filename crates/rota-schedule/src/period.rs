@@ -105,4 +105,4 @@ impl fmt::Display for Period {
     }
 }
 
-crate::serde_as_text!(Period);
+crate::serde_as_text!(Period, "30m");

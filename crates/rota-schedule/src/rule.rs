@@ -1,27 +1,31 @@
 //! A rule as it is stored and shown.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, TimeOfDay};
+use crate::{Outcome, TimeOfDay, TimestampSchema};
 
 /// When a plan is due: the `schedule` object. `end_at` is inclusive.
 ///
 /// A rule leaves nothing to be filled in later, so its slots depend on its zone alone.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Rule {
     Once {
+        #[schemars(with = "TimestampSchema")]
         at: Timestamp,
     },
     Daily {
         at: TimeOfDay,
+        #[schemars(with = "Option<TimestampSchema>")]
         end_at: Option<Timestamp>,
     },
     Weekly {
         at: TimeOfDay,
         /// Ascending. Monday is 0.
         weekdays: Vec<u8>,
+        #[schemars(with = "Option<TimestampSchema>")]
         end_at: Option<Timestamp>,
     },
     Interval {
@@ -29,15 +33,18 @@ pub enum Rule {
         every: Every,
         /// Epoch seconds. The first slot is one period later.
         anchor: i64,
+        #[schemars(with = "Option<TimestampSchema>")]
         end_at: Option<Timestamp>,
     },
     Cron {
         expr: String,
+        #[schemars(with = "Option<TimestampSchema>")]
         end_at: Option<Timestamp>,
     },
     Rrule {
         /// RFC 5545 lines, with a DTSTART.
         expr: String,
+        #[schemars(with = "Option<TimestampSchema>")]
         end_at: Option<Timestamp>,
     },
     Webhook,
@@ -49,7 +56,7 @@ pub enum Rule {
 }
 
 /// The period of an interval, in the unit that it was given in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Every {
     #[serde(rename = "every_minutes")]
     Minutes(u64),

@@ -60,7 +60,7 @@ impl fmt::Display for TimeOfDay {
     }
 }
 
-crate::serde_as_text!(TimeOfDay);
+crate::serde_as_text!(TimeOfDay, "09:00");
 
 /// A number with no sign, which `str::parse` would let through.
 pub(crate) fn digits(text: &str) -> Option<u32> {

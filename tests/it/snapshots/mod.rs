@@ -120,3 +120,8 @@ fn the_manual_lists_each_policy_field_with_its_default() {
     let declared = Policy::default().to_object().into_iter().map(|(key, it)| (key, spelled(it)));
     assert_eq!(listed, declared.collect());
 }
+
+#[test]
+fn the_schema_of_plan_files() {
+    check_json("schemas/plan.json", &rota_api::schema::plan_file());
+}

@@ -2,12 +2,13 @@ use rota_core::fields::{Fields, says_nothing, unquoted};
 use rota_core::file::PlanFile;
 use rota_core::id::PlanId;
 use rota_core::string_enum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::data;
 use crate::rest::Verb::Post;
-use crate::rest::{Arguments, Route, plan_schemas};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Arguments, Route};
+use crate::{Access, Descriptor, Info, Operation, declare, schema};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[declare::<ApplyPlans>(), declare::<DiffPlans>()];
 
@@ -19,38 +20,19 @@ string_enum! {
     }
 }
 
-data! {
-    /// Makes ordinary plans what these files say: all of them, or none.
-    pub struct ApplyPlans {
-        files: Vec<PlanFile>,
-    }
+/// They are saved in one transaction, during which nothing else is written.
+const MAX_PLANS: usize = 200;
 
-    /// What [`ApplyPlans`] would do.
-    pub struct DiffPlans {
-        files: Vec<PlanFile>,
-    }
+fn example() -> Value {
+    json!({"plans": [
+        {"name": "Water", "run_as": "notify", "when": "daily at 08:00", "instructions": "The ferns."}
+    ]})
+}
 
-    pub struct ApplyReply {
-        dry_run: bool,
-        warnings: Vec<String>,
-        plans: Vec<Applied>,
-    }
-
-    pub struct Applied {
-        /// Null for a plan that a dry run would create.
-        plan_id: Option<PlanId>,
-        name: String,
-        file: String,
-        action: ApplyAction,
-        schedule_text: String,
-        changes: Vec<FieldChange>,
-    }
-
-    pub struct FieldChange {
-        field: String,
-        old: Value,
-        new: Value,
-    }
+/// Makes ordinary plans what these files say: all of them, or none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApplyPlans {
+    pub files: Vec<PlanFile>,
 }
 
 impl Operation for ApplyPlans {
@@ -59,7 +41,13 @@ impl Operation for ApplyPlans {
     const ROUTES: &[Route<Self>] =
         &[Route::new(Post, "/v1/apply", "apply_plans", |given| Self { files: plans(given) })
             .about("Create or replace several plans, found by `plan_id` or name: all, or none")
-            .example(EXAMPLE)];
+            .example(example)];
+}
+
+/// What [`ApplyPlans`] would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiffPlans {
+    pub files: Vec<PlanFile>,
 }
 
 impl Operation for DiffPlans {
@@ -68,27 +56,49 @@ impl Operation for DiffPlans {
     const ROUTES: &[Route<Self>] =
         &[Route::new(Post, "/v1/diff", "diff_plans", |given| Self { files: plans(given) })
             .about("Show what `/v1/apply` would change")
-            .example(EXAMPLE)];
+            .example(example)];
 }
 
-/// They are saved in one transaction, during which nothing else is written.
-const MAX_PLANS: usize = 200;
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ApplyReply {
+    pub dry_run: bool,
+    pub warnings: Vec<String>,
+    pub plans: Vec<Applied>,
+}
 
-const EXAMPLE: &str = r#"{"plans": [
-    {"name": "Water", "run_as": "notify", "when": "daily at 08:00", "instructions": "The ferns."}
-]}"#;
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Applied {
+    /// Null for a plan that a dry run would create.
+    pub plan_id: Option<PlanId>,
+    pub name: String,
+    pub file: String,
+    pub action: ApplyAction,
+    pub schedule_text: String,
+    pub changes: Vec<FieldChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FieldChange {
+    pub field: String,
+    pub old: Value,
+    pub new: Value,
+}
 
 /// The plans are in the body, so no file is ever read.
 fn plans(given: &mut Arguments) -> Vec<PlanFile> {
-    given.note("plans", "Whole definitions: a field that is left out is reset", || {
-        let plan = json!({
-            "type": "object",
-            "additionalProperties": false,
-            "required": ["name", "instructions"],
-            "properties": plan_schemas(),
-        });
-        json!({"type": "array", "minItems": 1, "maxItems": MAX_PLANS, "items": plan})
-    });
+    given.note_with::<Vec<Value>>(
+        "plans",
+        "Whole definitions: a field that is left out is reset",
+        || {
+            let plan = json!({
+                "type": "object",
+                "additionalProperties": false,
+                "required": ["name", "instructions"],
+                "properties": schema::plan_fields(),
+            });
+            json!({"minItems": 1, "maxItems": MAX_PLANS, "items": plan})
+        },
+    );
     let plans = given.required("plans", |it, name| it.fields.value(name).map(unquoted));
     match plans {
         None => Vec::new(),

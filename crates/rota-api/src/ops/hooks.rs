@@ -1,45 +1,22 @@
 use rota_core::event::hook::HookRequest;
 use rota_core::id::{PlanId, RunId};
 use rota_core::run::{Reason, Status};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{PlanReply, data};
+use super::PlanReply;
 use crate::rest::Verb::Post;
 use crate::rest::{Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[declare::<CallHook>(), declare::<RotateHook>()];
 
-data! {
-    /// A request to a plan's webhook, which carries its own proof.
-    pub struct CallHook {
-        /// The whole id: a stranger cannot look plans up by name.
-        plan_id: PlanId,
-        request: HookRequest,
-    }
-
-    /// Gives a webhook a new secret. The old one stops working at once.
-    pub struct RotateHook {
-        plan: String,
-    }
-
-    /// All that a sender learns.
-    pub struct HookReceipt {
-        /// This event had come before, and the rest is about its first coming.
-        replayed: bool,
-        /// False if it was recorded as skipped.
-        accepted: bool,
-        run_id: RunId,
-        status: Status,
-        reason: Option<Reason>,
-    }
-
-    pub struct Webhook {
-        /// Only the path, while the daemon is down.
-        url: String,
-        /// Null for a caller who could not change the plan, for every run, and for an agent
-        /// except as it makes the plan.
-        secret: Option<String>,
-    }
+/// A request to a plan's webhook, which carries its own proof.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallHook {
+    /// The whole id: a stranger cannot look plans up by name.
+    pub plan_id: PlanId,
+    pub request: HookRequest,
 }
 
 impl Operation for CallHook {
@@ -53,6 +30,12 @@ impl Operation for CallHook {
     .status(Success::Accepted)];
 }
 
+/// Gives a webhook a new secret. The old one stops working at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RotateHook {
+    pub plan: String,
+}
+
 impl Operation for RotateHook {
     type Reply = PlanReply;
     const INFO: Info = Info::write("RotateHook", Access::WRITE_NO_MODEL);
@@ -61,4 +44,25 @@ impl Operation for RotateHook {
             plan: given.id(),
         })
         .about("Give a webhook plan a new secret. The old one stops working at once")];
+}
+
+/// All that a sender learns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HookReceipt {
+    /// This event had come before, and the rest is about its first coming.
+    pub replayed: bool,
+    /// False if it was recorded as skipped.
+    pub accepted: bool,
+    pub run_id: RunId,
+    pub status: Status,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Webhook {
+    /// Only the path, while the daemon is down.
+    pub url: String,
+    /// Null for a caller who could not change the plan, for every run, and for an agent
+    /// except as it makes the plan.
+    pub secret: Option<String>,
 }

@@ -5,11 +5,14 @@ use rota_core::node::Node;
 use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
 use rota_core::token::{Scope, Token};
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{DaemonState, Done, data};
+use super::{DaemonState, Done};
 use crate::rest::Verb::{Delete, Get, Post};
-use crate::rest::{Arguments, Content, Route, Success, choice};
+use crate::rest::{Arguments, Content, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[
@@ -22,101 +25,12 @@ pub(super) const OPERATIONS: &[Descriptor] = &[
     declare::<RevokeToken>(),
 ];
 
-data! {
-    /// Succeeds if the caller is known, and is `unauthorized` otherwise.
-    pub struct Authenticate {}
+/// The largest whole number that every JSON reader keeps exact.
+const MAX_ITEM_ID: u64 = (1 << 53) - 1;
 
-    pub struct Health {}
-
-    /// Newest first.
-    #[derive(Default)]
-    pub struct Inbox {
-        unread: bool,
-        cursor: Option<String>,
-        limit: Option<u32>,
-    }
-
-    /// Marks the items with ids from `from` through `through`.
-    pub struct MarkRead {
-        from: u64,
-        through: u64,
-    }
-
-    pub struct CreateToken {
-        name: String,
-        scopes: Vec<Scope>,
-        max_permission: Permission,
-    }
-
-    pub struct ListTokens {}
-
-    pub struct RevokeToken {
-        /// Its name or id.
-        token: String,
-    }
-
-    pub struct HealthReply {
-        version: String,
-        /// Why the daemon is unhealthy, as `/healthz` judges it. Null while it is healthy.
-        health_error: Option<String>,
-        plans: PlanCounts,
-        runs: RunCounts,
-        /// Those in force, the last to end first.
-        drains: Vec<Drain>,
-        next_due_at: Option<Timestamp>,
-        /// The first few of `plans.stranded`.
-        stranded_plan_ids: Vec<PlanId>,
-        unread: u64,
-        pending_deliveries: u64,
-        failed_deliveries: u64,
-        stuck_channels: Vec<StuckChannel>,
-        /// The name of the node that answers, and every node. Null and empty on SQLite.
-        node: Option<String>,
-        nodes: Vec<Node>,
-        providers: Vec<String>,
-        default_model: ModelFields,
-        /// Why the configuration file is not the one in force.
-        config_error: Option<String>,
-        /// Why the store refuses writes.
-        store_error: Option<String>,
-        /// Only the owner is told, and only by a daemon that runs.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        daemon: Option<DaemonState>,
-    }
-
-    #[derive(Default)]
-    pub struct PlanCounts {
-        active: u64,
-        paused: u64,
-        suspended: u64,
-        ended: u64,
-        stranded: u64,
-    }
-
-    #[derive(Default)]
-    pub struct RunCounts {
-        queued: u64,
-        running: u64,
-        waiting: u64,
-    }
-
-    pub struct InboxReply {
-        items: Vec<InboxItem>,
-        unread: u64,
-        next_cursor: Option<String>,
-    }
-
-    pub struct NewToken {
-        /// Shown this once.
-        token: String,
-        #[serde(flatten)]
-        about: Token,
-    }
-
-    pub struct TokensReply {
-        tokens: Vec<Token>,
-    }
-}
+/// Succeeds if the caller is known, and is `unauthorized` otherwise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Authenticate {}
 
 impl Operation for Authenticate {
     type Reply = Done;
@@ -131,11 +45,22 @@ impl Operation for Authenticate {
     .about("This document")];
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Health {}
+
 impl Operation for Health {
     type Reply = HealthReply;
     const INFO: Info = Info::read("Health", Access::READ_SETTINGS);
     const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/status", "view_status", |_| Self {})
         .about("Show what is due, what runs and what is wrong")];
+}
+
+/// Newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inbox {
+    pub unread: bool,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
 }
 
 impl Operation for Inbox {
@@ -145,11 +70,37 @@ impl Operation for Inbox {
         .about("List notices, newest first, less those about plans out of the token's reach")];
 }
 
+fn inbox(given: &mut Arguments) -> Inbox {
+    let unread = given.flag("unread", "Only those that are unread").unwrap_or(false);
+    Inbox { unread, cursor: given.cursor(), limit: given.limit() }
+}
+
+/// Marks the items with ids from `from` through `through`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MarkRead {
+    pub from: u64,
+    pub through: u64,
+}
+
 impl Operation for MarkRead {
     type Reply = Done;
     const INFO: Info = Info::write("MarkRead", Access::WRITE_SETTINGS);
     const ROUTES: &[Route<Self>] =
         &[Route::new(Post, "/v1/inbox/read", "mark_read", mark_read).about("Mark notices as read")];
+}
+
+fn mark_read(given: &mut Arguments) -> MarkRead {
+    let from = given.count("from", "The lowest id; by default the first", MAX_ITEM_ID);
+    let through =
+        given.required("through", |it, name| it.count(name, "The highest id", MAX_ITEM_ID));
+    MarkRead { from: from.unwrap_or(0), through: through.unwrap_or(0) }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CreateToken {
+    pub name: String,
+    pub scopes: Vec<Scope>,
+    pub max_permission: Permission,
 }
 
 impl Operation for CreateToken {
@@ -158,14 +109,39 @@ impl Operation for CreateToken {
     const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/tokens", "create_token", create_token)
         .about("Make a token that is no stronger than the caller's. It is shown only here")
         .status(Success::Created)
-        .example(r#"{"name": "ci", "scopes": ["plans.read"], "max_permission": "read-only"}"#)];
+        .example(
+            || json!({"name": "ci", "scopes": ["plans.read"], "max_permission": "read-only"}),
+        )];
 }
+
+fn create_token(given: &mut Arguments) -> CreateToken {
+    let name = given.required_word("name", "One line, which no other token has");
+    let scopes = given.required("scopes", scopes).unwrap_or_default();
+    let about = "The strongest plan within its reach; `ask` by default";
+    let max_permission = given.one_of("max_permission", about);
+    CreateToken { name, scopes, max_permission: max_permission.unwrap_or(Permission::Ask) }
+}
+
+fn scopes(given: &mut Arguments, name: &'static str) -> Option<Vec<Scope>> {
+    given.note_with::<Vec<Scope>>(name, "What it may do", || json!({"minItems": 1}));
+    let scopes: Result<_, String> = given.fields.list(name)?.iter().map(|it| it.parse()).collect();
+    scopes.map_err(|fault| given.fields.refuse(name, format!("each {fault}"))).ok()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListTokens {}
 
 impl Operation for ListTokens {
     type Reply = TokensReply;
     const INFO: Info = Info::read("ListTokens", Access::READ_SETTINGS);
     const ROUTES: &[Route<Self>] =
         &[Route::new(Get, "/v1/tokens", "list_tokens", |_| Self {}).about("List tokens")];
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RevokeToken {
+    /// Its name or id.
+    pub token: String,
 }
 
 impl Operation for RevokeToken {
@@ -178,32 +154,70 @@ impl Operation for RevokeToken {
         .about("Revoke a token that is no stronger than the caller's")];
 }
 
-/// The largest whole number that every JSON reader keeps exact.
-const MAX_ITEM_ID: u64 = (1 << 53) - 1;
-
-fn inbox(given: &mut Arguments) -> Inbox {
-    let unread = given.flag("unread", "Only those that are unread").unwrap_or(false);
-    Inbox { unread, cursor: given.cursor(), limit: given.limit() }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthReply {
+    pub version: String,
+    /// Why the daemon is unhealthy, as `/healthz` judges it. Null while it is healthy.
+    pub health_error: Option<String>,
+    pub plans: PlanCounts,
+    pub runs: RunCounts,
+    /// Those in force, the last to end first.
+    pub drains: Vec<Drain>,
+    #[schemars(with = "Option<TimestampSchema>")]
+    pub next_due_at: Option<Timestamp>,
+    /// The first few of `plans.stranded`.
+    pub stranded_plan_ids: Vec<PlanId>,
+    pub unread: u64,
+    pub pending_deliveries: u64,
+    pub failed_deliveries: u64,
+    pub stuck_channels: Vec<StuckChannel>,
+    /// The name of the node that answers, and every node. Null and empty on SQLite.
+    pub node: Option<String>,
+    pub nodes: Vec<Node>,
+    pub providers: Vec<String>,
+    pub default_model: ModelFields,
+    /// Why the configuration file is not the one in force.
+    pub config_error: Option<String>,
+    /// Why the store refuses writes.
+    pub store_error: Option<String>,
+    /// Only the owner is told, and only by a daemon that runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub daemon: Option<DaemonState>,
 }
 
-fn mark_read(given: &mut Arguments) -> MarkRead {
-    let from = given.count("from", "The lowest id; by default the first", MAX_ITEM_ID);
-    let through =
-        given.required("through", |it, name| it.count(name, "The highest id", MAX_ITEM_ID));
-    MarkRead { from: from.unwrap_or(0), through: through.unwrap_or(0) }
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanCounts {
+    pub active: u64,
+    pub paused: u64,
+    pub suspended: u64,
+    pub ended: u64,
+    pub stranded: u64,
 }
 
-fn create_token(given: &mut Arguments) -> CreateToken {
-    let name = given.required_word("name", "One line, which no other token has");
-    let scopes = given.required("scopes", scopes).unwrap_or_default();
-    let about = "The strongest plan within its reach; `ask` by default";
-    let max_permission = given.one_of("max_permission", about, Permission::ALL);
-    CreateToken { name, scopes, max_permission: max_permission.unwrap_or(Permission::Ask) }
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunCounts {
+    pub queued: u64,
+    pub running: u64,
+    pub waiting: u64,
 }
 
-fn scopes(given: &mut Arguments, name: &'static str) -> Option<Vec<Scope>> {
-    let schema = || json!({"type": "array", "minItems": 1, "items": choice(Scope::ALL)});
-    given.note(name, "What it may do", schema);
-    let scopes: Result<_, String> = given.fields.list(name)?.iter().map(|it| it.parse()).collect();
-    scopes.map_err(|fault| given.fields.refuse(name, format!("each {fault}"))).ok()
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InboxReply {
+    pub items: Vec<InboxItem>,
+    pub unread: u64,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NewToken {
+    /// Shown this once.
+    pub token: String,
+    #[serde(flatten)]
+    pub about: Token,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TokensReply {
+    pub tokens: Vec<Token>,
 }

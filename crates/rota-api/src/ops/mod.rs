@@ -36,6 +36,9 @@ pub use threads::*;
 pub use turns::*;
 pub use usage::*;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::Descriptor;
 
 pub const DEFAULT_PAGE: u32 = 20;
@@ -62,32 +65,6 @@ pub fn all() -> impl Iterator<Item = &'static Descriptor> {
     .flatten()
 }
 
-/// Declares requests and replies, which are all plain data with public fields.
-macro_rules! data {
-    ($($(#[doc = $about:literal])* $(#[derive($derived:ident)])? pub struct $name:ident {
-        $($(#[doc = $field_about:literal])* $(#[serde($how:ident $(= $with:literal)?)])? $field:ident: $type:ty,)*
-    })+) => {$(
-        $(#[doc = $about])*
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize $(, $derived)?)]
-        pub struct $name {
-            $($(#[doc = $field_about])* $(#[serde($how $(= $with)?)])? pub $field: $type,)*
-        }
-
-        // `for<'any>` puts each bound off until a route asks, so only what routes show needs a shape.
-        impl $crate::shape::Shape for $name where $(for<'any> $type: $crate::shape::Shape,)* {
-            fn schema(components: &mut $crate::shape::Components) -> serde_json::Value {
-                let object = components.object(concat!($($about),*), &[$(
-                    $crate::shape::Field::of::<$type>(stringify!($field), concat!($($field_about),*))
-                        $(.$how())?
-                ),*]);
-                components.name(stringify!($name), object)
-            }
-        }
-    )+};
-}
-use data;
-
-data! {
-    /// A reply with nothing to add.
-    pub struct Done {}
-}
+/// A reply with nothing to add.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Done {}

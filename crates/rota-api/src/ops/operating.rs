@@ -1,6 +1,8 @@
 use rota_core::audit::AuditEntry;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Done, data};
+use super::Done;
 use crate::rest::Verb::Get;
 use crate::rest::{Arguments, Content, Route};
 use crate::{Access, Descriptor, Info, Operation, declare};
@@ -8,31 +10,9 @@ use crate::{Access, Descriptor, Info, Operation, declare};
 pub(super) const OPERATIONS: &[Descriptor] =
     &[declare::<Probe>(), declare::<ViewMetrics>(), declare::<ListAudit>()];
 
-data! {
-    /// Succeeds if the daemon is healthy.
-    pub struct Probe {}
-
-    pub struct ViewMetrics {}
-
-    /// Newest first.
-    #[derive(Default)]
-    pub struct ListAudit {
-        /// A deleted plan is still found by its full id.
-        plan: Option<String>,
-        cursor: Option<String>,
-        limit: Option<u32>,
-    }
-
-    pub struct MetricsReply {
-        /// In Prometheus's text format.
-        text: String,
-    }
-
-    pub struct AuditReply {
-        entries: Vec<AuditEntry>,
-        next_cursor: Option<String>,
-    }
-}
+/// Succeeds if the daemon is healthy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {}
 
 impl Operation for Probe {
     type Reply = Done;
@@ -40,6 +20,9 @@ impl Operation for Probe {
     const ROUTES: &[Route<Self>] = &[Route::new(Get, "/healthz", "probe", |_| Self {})
         .about("Succeeds if the store works and slots fire when they are due")];
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ViewMetrics {}
 
 impl Operation for ViewMetrics {
     type Reply = MetricsReply;
@@ -54,6 +37,15 @@ impl Operation for ViewMetrics {
     .about("Metrics in Prometheus's text format")];
 }
 
+/// Newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListAudit {
+    /// A deleted plan is still found by its full id.
+    pub plan: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
 impl Operation for ListAudit {
     type Reply = AuditReply;
     const INFO: Info = Info::read("ListAudit", Access::READ_SETTINGS);
@@ -64,4 +56,16 @@ impl Operation for ListAudit {
 fn list_audit(given: &mut Arguments) -> ListAudit {
     let plan = given.word("plan_id", "Only this plan's. A deleted plan is found by its whole id");
     ListAudit { plan, cursor: given.cursor(), limit: given.limit() }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MetricsReply {
+    /// In Prometheus's text format.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AuditReply {
+    pub entries: Vec<AuditEntry>,
+    pub next_cursor: Option<String>,
 }

@@ -4,84 +4,23 @@ use rota_core::journal::MissingServer;
 use rota_core::plan::{ModelFields, Permission, Policy};
 use rota_core::thread::ThreadView;
 use rota_core::tool_set::ToolClass;
+use rota_schedule::TimestampSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::data;
 use crate::rest::Verb::Get;
 use crate::rest::{Arguments, Route};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[declare::<Options>(), declare::<ListTools>()];
 
-data! {
-    /// What the caller may choose from.
-    #[derive(Default)]
-    pub struct Options {
-        binding_query: Option<String>,
-        /// Start no coding agent to ask for its models.
-        quick: bool,
-    }
-
-    /// What a run of this plan, or of a plan with the defaults, would be offered.
-    pub struct ListTools {
-        plan: Option<String>,
-    }
-
-    pub struct OptionsReply {
-        now: Timestamp,
-        local_time: String,
-        timezone: Option<String>,
-        max_permission: Permission,
-        /// The caller's own.
-        project: String,
-        projects: Vec<String>,
-        /// What a plan gets when it names no model.
-        default_model: ModelFields,
-        providers: Vec<ProviderOption>,
-        channels: Vec<ChannelOption>,
-        default_deliver: Vec<String>,
-        mcp_servers: Vec<String>,
-        policy_defaults: Policy,
-        source_binding_id: Option<ThreadId>,
-        binding_targets: Vec<ThreadView>,
-        bindings_truncated: bool,
-    }
-
-    pub struct ProviderOption {
-        name: String,
-        kind: String,
-        /// The variable that it was taken from, if it is not in the configuration.
-        found_in: Option<String>,
-        models: Vec<ModelOption>,
-        models_truncated: bool,
-    }
-
-    pub struct ModelOption {
-        name: String,
-        /// Null where the provider does not say.
-        efforts: Option<Vec<String>>,
-        service_tiers: Option<Vec<String>>,
-    }
-
-    pub struct ChannelOption {
-        name: String,
-        kind: String,
-        /// What `chat_id` may be, the default first.
-        chats: Vec<String>,
-    }
-
-    pub struct ToolsReply {
-        tools: Vec<ToolOption>,
-        missing_servers: Vec<MissingServer>,
-    }
-
-    pub struct ToolOption {
-        name: String,
-        description: String,
-        class: ToolClass,
-        needs_approval: bool,
-        input_schema: Value,
-    }
+/// What the caller may choose from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub binding_query: Option<String>,
+    /// Start no coding agent to ask for its models.
+    pub quick: bool,
 }
 
 impl Operation for Options {
@@ -89,6 +28,17 @@ impl Operation for Options {
     const INFO: Info = Info::read("Options", Access::READ);
     const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/options", "options", options)
         .about("List the providers, models, projects, channels and threads to choose from")];
+}
+
+fn options(given: &mut Arguments) -> Options {
+    let about = "Filters `binding_targets` by id, project or chat";
+    Options { binding_query: given.word("binding_query", about), quick: false }
+}
+
+/// What a run of this plan, or of a plan with the defaults, would be offered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListTools {
+    pub plan: Option<String>,
 }
 
 impl Operation for ListTools {
@@ -100,7 +50,65 @@ impl Operation for ListTools {
     .about("List the tools that a run would be offered")];
 }
 
-fn options(given: &mut Arguments) -> Options {
-    let about = "Filters `binding_targets` by id, project or chat";
-    Options { binding_query: given.word("binding_query", about), quick: false }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OptionsReply {
+    #[schemars(with = "TimestampSchema")]
+    pub now: Timestamp,
+    pub local_time: String,
+    pub timezone: Option<String>,
+    pub max_permission: Permission,
+    /// The caller's own.
+    pub project: String,
+    pub projects: Vec<String>,
+    /// What a plan gets when it names no model.
+    pub default_model: ModelFields,
+    pub providers: Vec<ProviderOption>,
+    pub channels: Vec<ChannelOption>,
+    pub default_deliver: Vec<String>,
+    pub mcp_servers: Vec<String>,
+    pub policy_defaults: Policy,
+    pub source_binding_id: Option<ThreadId>,
+    pub binding_targets: Vec<ThreadView>,
+    pub bindings_truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProviderOption {
+    pub name: String,
+    pub kind: String,
+    /// The variable that it was taken from, if it is not in the configuration.
+    pub found_in: Option<String>,
+    pub models: Vec<ModelOption>,
+    pub models_truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelOption {
+    pub name: String,
+    /// Null where the provider does not say.
+    pub efforts: Option<Vec<String>>,
+    pub service_tiers: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChannelOption {
+    pub name: String,
+    pub kind: String,
+    /// What `chat_id` may be, the default first.
+    pub chats: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolsReply {
+    pub tools: Vec<ToolOption>,
+    pub missing_servers: Vec<MissingServer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolOption {
+    pub name: String,
+    pub description: String,
+    pub class: ToolClass,
+    pub needs_approval: bool,
+    pub input_schema: Value,
 }

@@ -6,10 +6,12 @@ use rota_core::plan::{
     ContextMode, Memory, ModelFields, Permission, PlanState, Policy, RunAs, Suspension, TargetKind,
 };
 use rota_core::run::RunSummary;
-use rota_schedule::Rule;
-use serde_json::json;
+use rota_schedule::{Rule, TimestampSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Webhook, data};
+use super::Webhook;
 use crate::rest::Verb::{Delete, Get, Patch, Post};
 use crate::rest::{Arguments, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
@@ -26,181 +28,15 @@ pub(super) const OPERATIONS: &[Descriptor] = &[
     declare::<ResetMemory>(),
 ];
 
-data! {
-    #[derive(Default)]
-    pub struct CreatePlan {
-        request_id: Option<String>,
-        /// The plan's fields, exactly as they were sent. The engine reads and judges them.
-        fields: Object,
-    }
+fn example() -> Value {
+    json!({"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."})
+}
 
-    #[derive(Default)]
-    pub struct UpdatePlan {
-        plan: String,
-        request_id: Option<String>,
-        expected_revision: Option<u64>,
-        /// As in [`CreatePlan`], and `clear`. `enabled: true` also ends a suspension for failures.
-        fields: Object,
-    }
-
-    #[derive(Default)]
-    pub struct DeletePlan {
-        plan: String,
-        request_id: Option<String>,
-        expected_revision: Option<u64>,
-    }
-
-    pub struct ViewPlan {
-        plan: String,
-    }
-
-    #[derive(Default)]
-    pub struct ListPlans {
-        /// Every project, rather than the caller's project and conversation.
-        all: bool,
-        project: Option<String>,
-        /// Part of the name, in any letter case.
-        name: Option<String>,
-        state: Option<PlanState>,
-        enabled: Option<bool>,
-        ended: Option<bool>,
-        target_kind: Option<TargetKind>,
-        target_binding_id: Option<String>,
-        cursor: Option<String>,
-        limit: Option<u32>,
-    }
-
-    /// The next slots of a rule that is not saved.
-    #[derive(Default)]
-    pub struct Preview {
-        /// `schedule` or `when`, and `timezone`.
-        fields: Object,
-        /// A time that stands for now.
-        after: Option<String>,
-        /// From 1 to 1000; 5 by default.
-        count: Option<u32>,
-    }
-
-    /// Starts stranded plans again from now: one, or all.
-    pub struct Rearm {
-        plan: Option<String>,
-    }
-
-    pub struct ViewMemory {
-        plan: String,
-    }
-
-    pub struct ResetMemory {
-        plan: String,
-    }
-
-    pub struct PlanReply {
-        replayed: bool,
-        warnings: Vec<String>,
-        plan: PlanView,
-        /// The next three times at which it would run.
-        preview: Vec<Slot>,
-        /// The fields that an update changed.
-        changed: Vec<String>,
-        /// Runs that have started, and go on until they end or are cancelled.
-        running_run_ids: Vec<RunId>,
-    }
-
-    pub struct DeleteReply {
-        replayed: bool,
-        warnings: Vec<String>,
-        deleted: bool,
-        plan_id: PlanId,
-        name: String,
-        running_run_ids: Vec<RunId>,
-    }
-
-    pub struct PlansReply {
-        plans: Vec<PlanSummary>,
-        /// One for each plan of this page that is left out because its record cannot be read.
-        warnings: Vec<String>,
-        next_cursor: Option<String>,
-    }
-
-    pub struct PreviewReply {
-        schedule: Rule,
-        timezone: String,
-        schedule_text: String,
-        preview: Vec<Slot>,
-    }
-
-    pub struct RearmReply {
-        plans: Vec<PlanSummary>,
-    }
-
-    pub struct MemoryReply {
-        plan_id: PlanId,
-        memory: Memory,
-    }
-
-    pub struct Slot {
-        utc: Timestamp,
-        local: String,
-    }
-
-    pub struct PlanSummary {
-        plan_id: PlanId,
-        revision: u64,
-        name: String,
-        run_as: RunAs,
-        project: String,
-        timezone: String,
-        schedule_text: String,
-        next_due_at: Option<Timestamp>,
-        state: PlanState,
-        enabled: bool,
-        ended: bool,
-        suspended_reason: Option<Suspension>,
-        /// The clock went back after this plan was armed: see `rota rearm`.
-        stranded: bool,
-        /// As it will take effect, whether pinned or not.
-        #[serde(flatten)]
-        model: ModelFields,
-        permission: Permission,
-        target_kind: TargetKind,
-        target_binding_id: Option<ThreadId>,
-        can_run_now: bool,
-        /// The file that declares it, if one does.
-        source: Option<Source>,
-        latest_run: Option<RunSummary>,
-    }
-
-    pub struct PlanView {
-        #[serde(flatten)]
-        summary: PlanSummary,
-        instructions: String,
-        schedule: Rule,
-        webhook: Option<Webhook>,
-        tools: Vec<String>,
-        deliver: Vec<String>,
-        chat_id: Option<String>,
-        session_settings: SessionSettings,
-        policy: Policy,
-        /// The plan whose run made this one.
-        parent_plan_id: Option<PlanId>,
-        created_at: Timestamp,
-        updated_at: Timestamp,
-    }
-
-    pub struct SessionSettings {
-        /// Null while the plan follows its thread's model or the default.
-        turn_settings: Option<TurnSettings>,
-        progress_card_enabled: bool,
-        reaction_pulse_enabled: bool,
-        completion_mention_enabled: bool,
-        message_context_mode: ContextMode,
-    }
-
-    pub struct TurnSettings {
-        model_id: String,
-        effort_id: Option<String>,
-        service_tier_id: Option<String>,
-    }
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CreatePlan {
+    pub request_id: Option<String>,
+    /// The plan's fields, exactly as they were sent. The engine reads and judges them.
+    pub fields: Object,
 }
 
 impl Operation for CreatePlan {
@@ -209,11 +45,27 @@ impl Operation for CreatePlan {
     const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/plans", "create_plan", create_plan)
         .about("Create a plan. It needs `instructions`, and `when` or `schedule`")
         .status(Success::Created)
-        .example(EXAMPLE)];
+        .example(example)];
 
     fn request_id(&self) -> Option<&str> {
         self.request_id.as_deref()
     }
+}
+
+fn create_plan(given: &mut Arguments) -> CreatePlan {
+    CreatePlan {
+        request_id: given.request_id(),
+        fields: given.plan_fields(&["request_id"], |name| name != "plan_id"),
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UpdatePlan {
+    pub plan: String,
+    pub request_id: Option<String>,
+    pub expected_revision: Option<u64>,
+    /// As in [`CreatePlan`], and `clear`. `enabled: true` also ends a suspension for failures.
+    pub fields: Object,
 }
 
 impl Operation for UpdatePlan {
@@ -222,11 +74,28 @@ impl Operation for UpdatePlan {
     const ROUTES: &[Route<Self>] =
         &[Route::new(Patch, "/v1/plans/{id}", "update_plan", update_plan)
             .about("Change the fields that are sent. `enabled` pauses and resumes")
-            .example(r#"{"enabled": false}"#)];
+            .example(|| json!({"enabled": false}))];
 
     fn request_id(&self) -> Option<&str> {
         self.request_id.as_deref()
     }
+}
+
+fn update_plan(given: &mut Arguments) -> UpdatePlan {
+    given.note::<Vec<String>>("clear", "The fields or policy keys to reset");
+    UpdatePlan {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        fields: given.plan_fields(&["request_id", "expected_revision"], |name| name != "plan_id"),
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeletePlan {
+    pub plan: String,
+    pub request_id: Option<String>,
+    pub expected_revision: Option<u64>,
 }
 
 impl Operation for DeletePlan {
@@ -245,12 +114,33 @@ impl Operation for DeletePlan {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ViewPlan {
+    pub plan: String,
+}
+
 impl Operation for ViewPlan {
     type Reply = PlanReply;
     const INFO: Info = Info::read("ViewPlan", Access::READ);
     const ROUTES: &[Route<Self>] =
         &[Route::new(Get, "/v1/plans/{id}", "view_plan", |given| Self { plan: given.id() })
             .about("Show a plan, and its next times")];
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListPlans {
+    /// Every project, rather than the caller's project and conversation.
+    pub all: bool,
+    pub project: Option<String>,
+    /// Part of the name, in any letter case.
+    pub name: Option<String>,
+    pub state: Option<PlanState>,
+    pub enabled: Option<bool>,
+    pub ended: Option<bool>,
+    pub target_kind: Option<TargetKind>,
+    pub target_binding_id: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
 }
 
 impl Operation for ListPlans {
@@ -260,12 +150,55 @@ impl Operation for ListPlans {
         .about("List plans, the next to run first")];
 }
 
+fn list_plans(given: &mut Arguments) -> ListPlans {
+    given.flag("all", "Has no effect: a token works in no project of its own");
+    let project = given.word("project", "By default, every project");
+    ListPlans {
+        all: project.is_none(),
+        project,
+        name: given.word("name", "Part of the name, in any letter case"),
+        state: given.one_of("state", "Only plans in this state"),
+        enabled: given.flag("enabled", "false: only paused plans; true: only the others"),
+        ended: given.flag("ended", "true: only ended plans; false: only the others"),
+        target_kind: given.one_of("target_kind", "Only plans of this kind"),
+        target_binding_id: given.word("target_binding_id", "Only plans that continue this thread"),
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
+}
+
+/// The next slots of a rule that is not saved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    /// `schedule` or `when`, and `timezone`.
+    pub fields: Object,
+    /// A time that stands for now.
+    pub after: Option<String>,
+    /// From 1 to 1000; 5 by default.
+    pub count: Option<u32>,
+}
+
 impl Operation for Preview {
     type Reply = PreviewReply;
     const INFO: Info = Info::read("Preview", Access::READ);
     const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/preview", "preview", preview)
         .about("Show the next times of a schedule, and save nothing")
-        .example(r#"{"when": "weekdays at 09:00", "timezone": "Europe/Berlin"}"#)];
+        .example(|| json!({"when": "weekdays at 09:00", "timezone": "Europe/Berlin"}))];
+}
+
+fn preview(given: &mut Arguments) -> Preview {
+    let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
+    Preview {
+        after: given.word("after", "A time that stands for now"),
+        count: given.positive("count", "How many times; 5 by default", 1000),
+        fields: given.plan_fields(&["after", "count"], is_timing),
+    }
+}
+
+/// Starts stranded plans again from now: one, or all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rearm {
+    pub plan: Option<String>,
 }
 
 impl Operation for Rearm {
@@ -275,6 +208,11 @@ impl Operation for Rearm {
         plan: given.word("plan_id", "By default, all that are within the token's reach"),
     })
     .about("Start plans from now that were stranded when the clock went back")];
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ViewMemory {
+    pub plan: String,
 }
 
 impl Operation for ViewMemory {
@@ -287,6 +225,11 @@ impl Operation for ViewMemory {
         .about("Show what a plan keeps from run to run")];
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResetMemory {
+    pub plan: String,
+}
+
 impl Operation for ResetMemory {
     type Reply = MemoryReply;
     const INFO: Info = Info::write("ResetMemory", Access::WRITE);
@@ -297,49 +240,125 @@ impl Operation for ResetMemory {
         .about("Forget what a plan keeps from run to run")];
 }
 
-const EXAMPLE: &str =
-    r#"{"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."}"#;
-
-fn create_plan(given: &mut Arguments) -> CreatePlan {
-    CreatePlan {
-        request_id: given.request_id(),
-        fields: given.plan_fields(&["request_id"], |name| name != "plan_id"),
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanReply {
+    pub replayed: bool,
+    pub warnings: Vec<String>,
+    pub plan: PlanView,
+    /// The next three times at which it would run.
+    pub preview: Vec<Slot>,
+    /// The fields that an update changed.
+    pub changed: Vec<String>,
+    /// Runs that have started, and go on until they end or are cancelled.
+    pub running_run_ids: Vec<RunId>,
 }
 
-fn update_plan(given: &mut Arguments) -> UpdatePlan {
-    let names = || json!({"type": "array", "items": {"type": "string"}});
-    given.note("clear", "The fields or policy keys to reset", names);
-    UpdatePlan {
-        plan: given.id(),
-        request_id: given.request_id(),
-        expected_revision: given.expected_revision(),
-        fields: given.plan_fields(&["request_id", "expected_revision"], |name| name != "plan_id"),
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DeleteReply {
+    pub replayed: bool,
+    pub warnings: Vec<String>,
+    pub deleted: bool,
+    pub plan_id: PlanId,
+    pub name: String,
+    pub running_run_ids: Vec<RunId>,
 }
 
-fn list_plans(given: &mut Arguments) -> ListPlans {
-    given.flag("all", "Has no effect: a token works in no project of its own");
-    let project = given.word("project", "By default, every project");
-    ListPlans {
-        all: project.is_none(),
-        project,
-        name: given.word("name", "Part of the name, in any letter case"),
-        state: given.one_of("state", "Only plans in this state", PlanState::ALL),
-        enabled: given.flag("enabled", "false: only paused plans; true: only the others"),
-        ended: given.flag("ended", "true: only ended plans; false: only the others"),
-        target_kind: given.one_of("target_kind", "Only plans of this kind", TargetKind::ALL),
-        target_binding_id: given.word("target_binding_id", "Only plans that continue this thread"),
-        cursor: given.cursor(),
-        limit: given.limit(),
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlansReply {
+    pub plans: Vec<PlanSummary>,
+    /// One for each plan of this page that is left out because its record cannot be read.
+    pub warnings: Vec<String>,
+    pub next_cursor: Option<String>,
 }
 
-fn preview(given: &mut Arguments) -> Preview {
-    let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
-    Preview {
-        after: given.word("after", "A time that stands for now"),
-        count: given.positive("count", "How many times; 5 by default", 1000),
-        fields: given.plan_fields(&["after", "count"], is_timing),
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PreviewReply {
+    pub schedule: Rule,
+    pub timezone: String,
+    pub schedule_text: String,
+    pub preview: Vec<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RearmReply {
+    pub plans: Vec<PlanSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MemoryReply {
+    pub plan_id: PlanId,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Slot {
+    #[schemars(with = "TimestampSchema")]
+    pub utc: Timestamp,
+    pub local: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanSummary {
+    pub plan_id: PlanId,
+    pub revision: u64,
+    pub name: String,
+    pub run_as: RunAs,
+    pub project: String,
+    pub timezone: String,
+    pub schedule_text: String,
+    #[schemars(with = "Option<TimestampSchema>")]
+    pub next_due_at: Option<Timestamp>,
+    pub state: PlanState,
+    pub enabled: bool,
+    pub ended: bool,
+    pub suspended_reason: Option<Suspension>,
+    /// The clock went back after this plan was armed: see `rota rearm`.
+    pub stranded: bool,
+    /// As it will take effect, whether pinned or not.
+    #[serde(flatten)]
+    pub model: ModelFields,
+    pub permission: Permission,
+    pub target_kind: TargetKind,
+    pub target_binding_id: Option<ThreadId>,
+    pub can_run_now: bool,
+    /// The file that declares it, if one does.
+    pub source: Option<Source>,
+    pub latest_run: Option<RunSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanView {
+    #[serde(flatten)]
+    pub summary: PlanSummary,
+    pub instructions: String,
+    pub schedule: Rule,
+    pub webhook: Option<Webhook>,
+    pub tools: Vec<String>,
+    pub deliver: Vec<String>,
+    pub chat_id: Option<String>,
+    pub session_settings: SessionSettings,
+    pub policy: Policy,
+    /// The plan whose run made this one.
+    pub parent_plan_id: Option<PlanId>,
+    #[schemars(with = "TimestampSchema")]
+    pub created_at: Timestamp,
+    #[schemars(with = "TimestampSchema")]
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SessionSettings {
+    /// Null while the plan follows its thread's model or the default.
+    pub turn_settings: Option<TurnSettings>,
+    pub progress_card_enabled: bool,
+    pub reaction_pulse_enabled: bool,
+    pub completion_mention_enabled: bool,
+    pub message_context_mode: ContextMode,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnSettings {
+    pub model_id: String,
+    pub effort_id: Option<String>,
+    pub service_tier_id: Option<String>,
 }

@@ -2,11 +2,12 @@ use rota_core::fields::unquoted;
 use rota_core::id::RunId;
 use rota_core::journal::{Decision, Entry};
 use rota_core::run::{RunDetail, RunSummary};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::data;
 use crate::rest::Verb::{Get, Post};
-use crate::rest::{Arguments, Content, Route, Success, choice};
+use crate::rest::{Arguments, Content, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[
@@ -19,103 +20,13 @@ pub(super) const OPERATIONS: &[Descriptor] = &[
     declare::<RunEvents>(),
 ];
 
-data! {
-    #[derive(Default)]
-    pub struct RunNow {
-        plan: String,
-        request_id: Option<String>,
-        expected_revision: Option<u64>,
-        /// Reads are real. Every other call is recorded and not made, and nobody is told.
-        rehearse: bool,
-    }
-
-    /// Runs, in order, the plan's past slots from `from` through `to` that have not been run.
-    pub struct Backfill {
-        plan: String,
-        from: String,
-        to: String,
-    }
-
-    /// Cancelling a run that has ended changes nothing.
-    #[derive(Default)]
-    pub struct CancelRun {
-        run: String,
-        request_id: Option<String>,
-    }
-
-    /// Ends a run's wait for a person.
-    pub struct Decide {
-        run: String,
-        request_id: Option<String>,
-        decision: Decision,
-        /// If given, only the calls with this digest are decided.
-        digest: Option<String>,
-    }
-
-    #[derive(Default)]
-    pub struct ViewRun {
-        run: String,
-        /// Reads on in a long output.
-        cursor: Option<String>,
-        /// Cuts the output. By default it is whole.
-        max_bytes: Option<usize>,
-    }
-
-    #[derive(Default)]
-    pub struct ListRuns {
-        /// A deleted plan is still found by its full id.
-        plan: Option<String>,
-        project: Option<String>,
-        /// Without `plan` or `project`: every project, rather than the caller's.
-        all: bool,
-        cursor: Option<String>,
-        limit: Option<u32>,
-    }
-
-    /// A run's journal from the index `from`.
-    #[derive(Default)]
-    pub struct RunEvents {
-        run: String,
-        from: u32,
-        /// If there is no such event yet and the run is unfinished, waits a few seconds for one or
-        /// for a change of status.
-        wait: bool,
-    }
-
-    /// The run is accepted, which is not yet its result.
-    pub struct RunReceipt {
-        replayed: bool,
-        accepted: bool,
-        run_id: RunId,
-        run: RunSummary,
-    }
-
-    pub struct BackfillReply {
-        run_ids: Vec<RunId>,
-        /// Slots in the range that had a run already.
-        already_run: u32,
-    }
-
-    pub struct RunReply {
-        replayed: bool,
-        run: RunDetail,
-        /// Set when the output was cut.
-        next_cursor: Option<String>,
-    }
-
-    pub struct RunsReply {
-        runs: Vec<RunSummary>,
-        next_cursor: Option<String>,
-    }
-
-    pub struct EventsReply {
-        events: Vec<Entry>,
-        /// What to send as `from` next.
-        next: u32,
-        /// Whether further events are stored already.
-        more: bool,
-        run: RunDetail,
-    }
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunNow {
+    pub plan: String,
+    pub request_id: Option<String>,
+    pub expected_revision: Option<u64>,
+    /// Reads are real. Every other call is recorded and not made, and nobody is told.
+    pub rehearse: bool,
 }
 
 impl Operation for RunNow {
@@ -130,13 +41,46 @@ impl Operation for RunNow {
     }
 }
 
+fn run_now(given: &mut Arguments) -> RunNow {
+    let about = "Reads are real. Every other call is recorded and not made, and nobody is told";
+    RunNow {
+        plan: given.id(),
+        request_id: given.request_id(),
+        expected_revision: given.expected_revision(),
+        rehearse: given.flag("rehearse", about).unwrap_or(false),
+    }
+}
+
+/// Runs, in order, the plan's past slots from `from` through `to` that have not been run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backfill {
+    pub plan: String,
+    pub from: String,
+    pub to: String,
+}
+
 impl Operation for Backfill {
     type Reply = BackfillReply;
     const INFO: Info = Info::write("Backfill", Access::WRITE_NO_MODEL);
     const ROUTES: &[Route<Self>] =
         &[Route::new(Post, "/v1/plans/{id}/backfill", "backfill", backfill)
             .about("Run, in order, the past slots in a range that have no run")
-            .example(r#"{"from": "yesterday", "to": "now"}"#)];
+            .example(|| json!({"from": "yesterday", "to": "now"}))];
+}
+
+fn backfill(given: &mut Arguments) -> Backfill {
+    Backfill {
+        plan: given.id(),
+        from: given.required_word("from", "A date or time, in the plan's zone"),
+        to: given.required_word("to", "The same; inclusive"),
+    }
+}
+
+/// Cancelling a run that has ended changes nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CancelRun {
+    pub run: String,
+    pub request_id: Option<String>,
 }
 
 impl Operation for CancelRun {
@@ -152,6 +96,16 @@ impl Operation for CancelRun {
     fn request_id(&self) -> Option<&str> {
         self.request_id.as_deref()
     }
+}
+
+/// Ends a run's wait for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decide {
+    pub run: String,
+    pub request_id: Option<String>,
+    pub decision: Decision,
+    /// If given, only the calls with this digest are decided.
+    pub digest: Option<String>,
 }
 
 impl Operation for Decide {
@@ -171,55 +125,9 @@ impl Operation for Decide {
     }
 }
 
-impl Operation for ViewRun {
-    type Reply = RunReply;
-    const INFO: Info = Info::read("ViewRun", Access::READ);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Get, "/v1/runs/{id}", "view_run", view_run)
-            .about("Show a run, with its output")];
-}
-
-impl Operation for ListRuns {
-    type Reply = RunsReply;
-    const INFO: Info = Info::read("ListRuns", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/runs", "list_runs", list_runs)
-        .about("List runs, newest first and without their output")];
-}
-
-impl Operation for RunEvents {
-    type Reply = EventsReply;
-    const INFO: Info = Info::read("RunEvents", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::with_content(
-        Get,
-        "/v1/runs/{id}/events",
-        "follow_run",
-        run_events,
-        Content::Other("text/event-stream"),
-    )
-    .about("Follow a run's journal as server-sent events, until the event `end` or `error`")];
-}
-
-fn run_now(given: &mut Arguments) -> RunNow {
-    let about = "Reads are real. Every other call is recorded and not made, and nobody is told";
-    RunNow {
-        plan: given.id(),
-        request_id: given.request_id(),
-        expected_revision: given.expected_revision(),
-        rehearse: given.flag("rehearse", about).unwrap_or(false),
-    }
-}
-
-fn backfill(given: &mut Arguments) -> Backfill {
-    Backfill {
-        plan: given.id(),
-        from: given.required_word("from", "A date or time, in the plan's zone"),
-        to: given.required_word("to", "The same; inclusive"),
-    }
-}
-
 fn approve(given: &mut Arguments) -> Decide {
     let always = given.flag("always", "Remembers the tools for this plan").unwrap_or(false);
-    given.note("answer", "To a tool's question; it must fit the question's schema", || json!({}));
+    given.note::<Value>("answer", "To a tool's question; it must fit the question's schema");
     let answer = given.fields.value("answer").map(unquoted);
     if always && answer.is_some() {
         given.fields.refuse("always", "has no effect on an answer; leave it out");
@@ -233,7 +141,7 @@ fn approve(given: &mut Arguments) -> Decide {
 fn resolve(given: &mut Arguments) -> Decide {
     const OUTCOMES: [&str; 3] = ["happened", "retry", "abandon"];
     let about = "It took effect; it did not, and may be sent again; or the run is to end";
-    given.note("outcome", about, || choice(&OUTCOMES));
+    given.note_with::<String>("outcome", about, || json!({"enum": OUTCOMES}));
     let decision = given.required("outcome", |it, name| match it.fields.word(name).as_deref() {
         Some("happened") => Some(Decision::Happened),
         Some("retry") => Some(Decision::Retry),
@@ -253,9 +161,44 @@ fn decide(decision: Decision, given: &mut Arguments) -> Decide {
     Decide { run: given.id(), request_id: given.request_id(), decision, digest }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ViewRun {
+    pub run: String,
+    /// Reads on in a long output.
+    pub cursor: Option<String>,
+    /// Cuts the output. By default it is whole.
+    pub max_bytes: Option<usize>,
+}
+
+impl Operation for ViewRun {
+    type Reply = RunReply;
+    const INFO: Info = Info::read("ViewRun", Access::READ);
+    const ROUTES: &[Route<Self>] =
+        &[Route::new(Get, "/v1/runs/{id}", "view_run", view_run)
+            .about("Show a run, with its output")];
+}
+
 fn view_run(given: &mut Arguments) -> ViewRun {
     let max_bytes = given.positive("max_bytes", "Cuts the output into pages", u32::MAX);
     ViewRun { run: given.id(), cursor: given.cursor(), max_bytes: max_bytes.map(|it| it as usize) }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListRuns {
+    /// A deleted plan is still found by its full id.
+    pub plan: Option<String>,
+    pub project: Option<String>,
+    /// Without `plan` or `project`: every project, rather than the caller's.
+    pub all: bool,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListRuns {
+    type Reply = RunsReply;
+    const INFO: Info = Info::read("ListRuns", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/runs", "list_runs", list_runs)
+        .about("List runs, newest first and without their output")];
 }
 
 fn list_runs(given: &mut Arguments) -> ListRuns {
@@ -266,6 +209,69 @@ fn list_runs(given: &mut Arguments) -> ListRuns {
         cursor: given.cursor(),
         limit: given.limit(),
     }
+}
+
+/// A run's journal from the index `from`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunEvents {
+    pub run: String,
+    pub from: u32,
+    /// If there is no such event yet and the run is unfinished, waits a few seconds for one or
+    /// for a change of status.
+    pub wait: bool,
+}
+
+impl Operation for RunEvents {
+    type Reply = EventsReply;
+    const INFO: Info = Info::read("RunEvents", Access::READ);
+    const ROUTES: &[Route<Self>] = &[Route::with_content(
+        Get,
+        "/v1/runs/{id}/events",
+        "follow_run",
+        run_events,
+        Content::Other("text/event-stream"),
+    )
+    .about("Follow a run's journal as server-sent events, until the event `end` or `error`")];
+}
+
+/// The run is accepted, which is not yet its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunReceipt {
+    pub replayed: bool,
+    pub accepted: bool,
+    pub run_id: RunId,
+    pub run: RunSummary,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BackfillReply {
+    pub run_ids: Vec<RunId>,
+    /// Slots in the range that had a run already.
+    pub already_run: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunReply {
+    pub replayed: bool,
+    pub run: RunDetail,
+    /// Set when the output was cut.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunsReply {
+    pub runs: Vec<RunSummary>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EventsReply {
+    pub events: Vec<Entry>,
+    /// What to send as `from` next.
+    pub next: u32,
+    /// Whether further events are stored already.
+    pub more: bool,
+    pub run: RunDetail,
 }
 
 fn run_events(given: &mut Arguments) -> RunEvents {

@@ -1,33 +1,25 @@
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::{Done, data};
+use super::Done;
 use crate::{Access, BearerText, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] =
     &[declare::<CreateLoginCode>(), declare::<OpenSession>(), declare::<CloseSession>()];
 
-data! {
-    /// Makes a code that opens one session of the web pages, once and soon.
-    pub struct CreateLoginCode {}
-
-    /// Uses a login code up.
-    pub struct OpenSession {
-        code: BearerText,
-    }
-
-    /// Ends the caller's own session, or from the command line every session and code.
-    pub struct CloseSession {}
-
-    /// A login code, or a session's cookie.
-    pub struct Pass {
-        secret: BearerText,
-        expires_at: Timestamp,
-    }
-}
+/// Makes a code that opens one session of the web pages, once and soon.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CreateLoginCode {}
 
 impl Operation for CreateLoginCode {
     type Reply = Pass;
     const INFO: Info = Info::write("CreateLoginCode", Access::Owner).without_receipt();
+}
+
+/// Uses a login code up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenSession {
+    pub code: BearerText,
 }
 
 impl Operation for OpenSession {
@@ -35,7 +27,18 @@ impl Operation for OpenSession {
     const INFO: Info = Info::write("OpenSession", Access::Open).without_receipt();
 }
 
+/// Ends the caller's own session, or from the command line every session and code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CloseSession {}
+
 impl Operation for CloseSession {
     type Reply = Done;
     const INFO: Info = Info::write("CloseSession", Access::Owner);
+}
+
+/// A login code, or a session's cookie.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    pub secret: BearerText,
+    pub expires_at: Timestamp,
 }

@@ -1,9 +1,11 @@
 use rota_core::define::MAX_INSTRUCTIONS_BYTES;
 use rota_core::id::{PlanId, ThreadId};
 use rota_core::thread::{ThreadAction, ThreadView};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{RunReceipt, data};
+use super::RunReceipt;
 use crate::rest::Verb::{Delete, Get, Post};
 use crate::rest::{Arguments, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
@@ -11,42 +13,15 @@ use crate::{Access, Descriptor, Info, Operation, declare};
 pub(super) const OPERATIONS: &[Descriptor] =
     &[declare::<ListThreads>(), declare::<ChangeThread>(), declare::<Say>()];
 
-data! {
-    /// The most recently used first.
-    #[derive(Default)]
-    pub struct ListThreads {
-        /// Part of a thread's id, name, project or chat.
-        query: Option<String>,
-        /// Archived ones too.
-        archived: bool,
-        cursor: Option<String>,
-        limit: Option<u32>,
-    }
-
-    pub struct ChangeThread {
-        /// The id of one of its runs works too.
-        thread: String,
-        action: ThreadAction,
-    }
-
-    /// Starts a turn in the thread, or steers the one that is running.
-    pub struct Say {
-        /// The id of one of its runs works too.
-        thread: String,
-        text: String,
-        request_id: Option<String>,
-    }
-
-    pub struct ThreadsReply {
-        threads: Vec<ThreadView>,
-        next_cursor: Option<String>,
-    }
-
-    pub struct ThreadReply {
-        thread_id: ThreadId,
-        /// The plans that were suspended, resumed or deleted with it.
-        plan_ids: Vec<PlanId>,
-    }
+/// The most recently used first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListThreads {
+    /// Part of a thread's id, name, project or chat.
+    pub query: Option<String>,
+    /// Archived ones too.
+    pub archived: bool,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
 }
 
 impl Operation for ListThreads {
@@ -54,6 +29,22 @@ impl Operation for ListThreads {
     const INFO: Info = Info::read("ListThreads", Access::READ);
     const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/threads", "list_threads", list_threads)
         .about("List threads, the most recently used first")];
+}
+
+fn list_threads(given: &mut Arguments) -> ListThreads {
+    ListThreads {
+        query: given.word("query", "Part of a thread's id, name, project or chat"),
+        archived: given.flag("archived", "Archived ones too").unwrap_or(false),
+        cursor: given.cursor(),
+        limit: given.limit(),
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangeThread {
+    /// The id of one of its runs works too.
+    pub thread: String,
+    pub action: ThreadAction,
 }
 
 impl Operation for ChangeThread {
@@ -78,6 +69,15 @@ impl Operation for ChangeThread {
     ];
 }
 
+/// Starts a turn in the thread, or steers the one that is running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Say {
+    /// The id of one of its runs works too.
+    pub thread: String,
+    pub text: String,
+    pub request_id: Option<String>,
+}
+
 impl Operation for Say {
     type Reply = RunReceipt;
     const INFO: Info = Info::write("Say", Access::WRITE_NO_MODEL).receipt_name("say");
@@ -90,17 +90,21 @@ impl Operation for Say {
     }
 }
 
-fn list_threads(given: &mut Arguments) -> ListThreads {
-    ListThreads {
-        query: given.word("query", "Part of a thread's id, name, project or chat"),
-        archived: given.flag("archived", "Archived ones too").unwrap_or(false),
-        cursor: given.cursor(),
-        limit: given.limit(),
-    }
-}
-
 fn say(given: &mut Arguments) -> Say {
-    given.note("text", "The message; up to 48 KiB", || json!({"type": "string", "minLength": 1}));
+    given.note_with::<String>("text", "The message; up to 48 KiB", || json!({"minLength": 1}));
     let text = given.required("text", |it, name| it.fields.text(name, MAX_INSTRUCTIONS_BYTES));
     Say { thread: given.id(), text: text.unwrap_or_default(), request_id: given.request_id() }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ThreadsReply {
+    pub threads: Vec<ThreadView>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ThreadReply {
+    pub thread_id: ThreadId,
+    /// The plans that were suspended, resumed or deleted with it.
+    pub plan_ids: Vec<PlanId>,
 }

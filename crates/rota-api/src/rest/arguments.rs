@@ -3,25 +3,15 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
 use rota_core::fields::{Fields, Object};
+use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::Endpoint;
 use crate::arguments::plan_fields;
 use crate::ops::{DEFAULT_PAGE, MAX_PAGE};
-
-/// The schemas of a plan's fields, as those of a plan file.
-static PLAN_FIELDS: LazyLock<Object> = LazyLock::new(|| {
-    let file = include_str!("../../../../schemas/plan.json");
-    let file: Value = serde_json::from_str(file).unwrap_or_default();
-    let mut fields =
-        file["definitions"]["plan"]["properties"].as_object().cloned().unwrap_or_default();
-    fields.shift_remove("instructions_file");
-    fields["name"]["description"] = "One line; it need not be unique".into();
-    fields
-});
+use crate::schema;
 
 pub struct Arguments {
     /// What stands in the path's placeholder.
@@ -68,10 +58,23 @@ impl Arguments {
         self.id.clone()
     }
 
-    /// Describes an argument that the route reads from `fields` by itself.
-    pub fn note(&mut self, name: &str, about: &str, schema: impl FnOnce() -> Value) {
+    /// Describes an argument of the type `T` that the route reads from `fields` by itself.
+    pub fn note<T: JsonSchema>(&mut self, name: &str, about: &str) {
+        self.note_with::<T>(name, about, || json!({}));
+    }
+
+    /// As [`Self::note`], with schema keywords that the type does not give.
+    pub fn note_with<T: JsonSchema>(
+        &mut self,
+        name: &str,
+        about: &str,
+        keywords: impl FnOnce() -> Value,
+    ) {
         if let Some(described) = &mut self.described {
-            let mut schema = schema();
+            let mut schema = schema::of_input::<T>();
+            for (keyword, value) in keywords().as_object().into_iter().flatten() {
+                schema[keyword] = value.clone();
+            }
             schema["description"] = about.into();
             described.schemas.insert(name.into(), schema);
         }
@@ -93,7 +96,7 @@ impl Arguments {
     }
 
     pub fn word(&mut self, name: &'static str, about: &str) -> Option<String> {
-        self.note(name, about, || json!({"type": "string"}));
+        self.note::<String>(name, about);
         self.fields.word(name)
     }
 
@@ -101,16 +104,16 @@ impl Arguments {
         self.required(name, |it, name| it.word(name, about)).unwrap_or_default()
     }
 
-    pub fn one_of<T>(&mut self, name: &'static str, about: &str, all: &[T]) -> Option<T>
+    pub fn one_of<T>(&mut self, name: &'static str, about: &str) -> Option<T>
     where
-        T: FromStr<Err: Display> + Display,
+        T: FromStr<Err: Display> + JsonSchema,
     {
-        self.note(name, about, || choice(all));
+        self.note::<T>(name, about);
         self.fields.parsed(name)
     }
 
     pub fn flag(&mut self, name: &'static str, about: &str) -> Option<bool> {
-        self.note(name, about, || json!({"type": "boolean"}));
+        self.note::<bool>(name, about);
         self.fields.flag(name)
     }
 
@@ -118,12 +121,12 @@ impl Arguments {
     where
         T: Copy + TryFrom<u64> + Into<u64>,
     {
-        self.note(name, about, || json!({"type": "integer", "minimum": 0, "maximum": max.into()}));
+        self.note_with::<u64>(name, about, || json!({"maximum": max.into()}));
         self.fields.count(name, max)
     }
 
     pub fn positive(&mut self, name: &'static str, about: &str, max: u32) -> Option<u32> {
-        self.note(name, about, || json!({"type": "integer", "minimum": 1, "maximum": max}));
+        self.note_with::<u64>(name, about, || json!({"minimum": 1, "maximum": max}));
         self.fields.positive(name, max)
     }
 
@@ -162,19 +165,9 @@ impl Arguments {
     /// `is_meant` picks. `own` are the route's other arguments.
     pub fn plan_fields(&mut self, own: &[&str], is_meant: fn(&str) -> bool) -> Object {
         if let Some(described) = &mut self.described {
-            let meant = plan_schemas().into_iter().filter(|(name, _)| is_meant(name));
+            let meant = schema::plan_fields().into_iter().filter(|(name, _)| is_meant(name));
             described.schemas.extend(meant);
         }
         plan_fields(&mut self.fields, own)
     }
-}
-
-/// A plan's fields, and `plan_id`.
-pub fn plan_schemas() -> Object {
-    PLAN_FIELDS.clone()
-}
-
-pub fn choice(all: &[impl Display]) -> Value {
-    let words: Vec<_> = all.iter().map(ToString::to_string).collect();
-    json!({"type": "string", "enum": words})
 }

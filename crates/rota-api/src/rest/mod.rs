@@ -2,11 +2,10 @@
 
 mod arguments;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
 pub use self::arguments::{Arguments, Described};
-pub(crate) use self::arguments::{choice, plan_schemas};
-use crate::shape::{Components, Shape};
 use crate::{Effect, Info, Operation, Request};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +29,7 @@ pub enum Success {
 #[derive(Clone, Copy)]
 pub enum Content {
     /// The operation's reply, after `ok`.
-    Reply(fn(&mut Components) -> Value),
+    Reply(fn(&mut SchemaGenerator) -> Schema),
     /// Something of this media type, which the server has a handler of its own for.
     Other(&'static str),
 }
@@ -45,8 +44,8 @@ pub struct RouteInfo {
     pub summary: &'static str,
     pub success: Success,
     pub content: Content,
-    /// A body, as JSON.
-    pub example: Option<&'static str>,
+    /// A request's body.
+    pub example: Option<fn() -> Value>,
 }
 
 /// Makes an operation of a request's arguments.
@@ -65,9 +64,15 @@ impl<O: Operation> Route<O> {
         read: Reader<O>,
     ) -> Self
     where
-        O::Reply: Shape,
+        O::Reply: JsonSchema,
     {
-        Self::with_content(verb, path, name, read, Content::Reply(<O::Reply>::schema))
+        Self::with_content(
+            verb,
+            path,
+            name,
+            read,
+            Content::Reply(SchemaGenerator::subschema_for::<O::Reply>),
+        )
     }
 
     pub(crate) const fn with_content(
@@ -94,7 +99,7 @@ impl<O: Operation> Route<O> {
         self
     }
 
-    pub(crate) const fn example(mut self, body: &'static str) -> Self {
+    pub(crate) const fn example(mut self, body: fn() -> Value) -> Self {
         self.info.example = Some(body);
         self
     }

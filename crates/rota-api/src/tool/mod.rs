@@ -2,6 +2,7 @@
 //!
 //! The MCP server offers them to agents, and the engine offers `cron_manage` to runs.
 
+mod arguments;
 mod guide;
 mod mode;
 mod request;

@@ -1,5 +1,6 @@
 //! The tie between a plan and the file that owns it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
@@ -38,7 +39,7 @@ pub struct Fault {
 }
 
 /// A declaration as results show it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     pub file: String,
     pub plugin: Option<String>,

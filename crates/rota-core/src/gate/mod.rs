@@ -14,6 +14,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::firing::{ON_TIME, earlier, later};
@@ -41,7 +42,7 @@ const PACED_FOR: Duration = Duration::from_secs(10);
 const STALE: Duration = Duration::from_secs(900);
 
 /// What a run waits for: a provider's model, or with no model an MCP server.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Service {
     pub name: String,
     pub model: Option<String>,

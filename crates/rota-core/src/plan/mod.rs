@@ -6,6 +6,7 @@ mod tool_filter;
 
 use jiff::Timestamp;
 pub use policy::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use spec::*;
 pub use tool_filter::*;
@@ -63,7 +64,7 @@ pub struct Plan {
 }
 
 /// What a plan keeps from run to run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Memory {
     /// Written by `rota__remember`.

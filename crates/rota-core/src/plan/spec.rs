@@ -1,6 +1,7 @@
 use std::fmt;
 
 use rota_schedule::{Refusal, Rule, Schedule, Zone};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use serde_json::json;
@@ -194,7 +195,7 @@ impl fmt::Display for ModelChoice {
 }
 
 /// A [`ModelChoice`] as results show it: four fields, null where there is none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelFields {
     pub provider: Option<String>,
     pub model: Option<String>,

@@ -8,10 +8,10 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use rota_api::ops::{CallHook, Probe};
 use rota_api::rest::{Arguments, Content, Described, Endpoint, Verb};
-use rota_api::shape::{Components, Shape};
-use rota_api::{Access, Code, Effect, Error, Info, Operation};
+use rota_api::{Access, Code, Effect, Error, Info, Operation, schema};
 use rota_core::fields::Object;
 use rota_core::text::listed;
+use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
 use super::failure::status_of;
@@ -32,7 +32,7 @@ pub(super) async fn serve() -> impl IntoResponse {
 }
 
 fn document() -> Value {
-    let (mut paths, mut components) = (json!({}), Components::default());
+    let (mut paths, mut generator) = (json!({}), schema::reply_generator());
     for endpoint in endpoints() {
         let verb = match endpoint.route.verb {
             Verb::Get => "get",
@@ -41,14 +41,17 @@ fn document() -> Value {
             Verb::Patch => "patch",
             Verb::Delete => "delete",
         };
-        paths[endpoint.route.path][verb] = operation(&endpoint, &mut components);
+        paths[endpoint.route.path][verb] = operation(&endpoint, &mut generator);
     }
     let failure = json!({
         "type": "object",
         "required": ["ok", "error"],
-        "properties": {"ok": {"const": false}, "error": Error::schema(&mut components)},
+        "properties": {"ok": {"const": false}, "error": generator.subschema_for::<Error>()},
     });
-    let failure = components.name("Failure", failure);
+    let mut schemas = generator.take_definitions(true);
+    schemas.insert("Failure".into(), failure);
+    schemas.sort_keys();
+    let failure = json!({"$ref": "#/components/schemas/Failure"});
     let failures = failures().into_iter().map(|(status, codes)| {
         let about = listed(codes.iter().map(|code| code.as_str()));
         (status.as_str().to_owned(), json!({"description": about, "content": body(&failure)}))
@@ -60,7 +63,7 @@ fn document() -> Value {
         "info": {"title": "rota", "version": env!("CARGO_PKG_VERSION"), "description": INTRODUCTION},
         "paths": paths,
         "components": {
-            "schemas": components.0,
+            "schemas": schemas,
             "responses": failures,
             "securitySchemes": {
                 "token": bearer("From `rota token create`. Each route names the scope that it needs."),
@@ -82,7 +85,7 @@ fn failures() -> BTreeMap<StatusCode, Vec<Code>> {
     failures
 }
 
-fn operation(endpoint: &Endpoint, components: &mut Components) -> Value {
+fn operation(endpoint: &Endpoint, generator: &mut SchemaGenerator) -> Value {
     let (route, info) = (endpoint.route, endpoint.operation);
     let Described { schemas, required } = Arguments::describe(endpoint);
     let mut operation = json!({
@@ -91,7 +94,7 @@ fn operation(endpoint: &Endpoint, components: &mut Components) -> Value {
         "tags": [route.path.strip_prefix("/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("daemon")],
         "x-operation": info.name,
         "security": security(info),
-        "responses": responses(endpoint, components),
+        "responses": responses(endpoint, generator),
     });
     let mut parameters = Vec::from_iter(placeholder(route.path));
     if info == CallHook::INFO {
@@ -111,7 +114,7 @@ fn operation(endpoint: &Endpoint, components: &mut Components) -> Value {
             "properties": schemas,
         }));
         if let Some(example) = route.example {
-            content[JSON]["example"] = serde_json::from_str(example).unwrap_or_default();
+            content[JSON]["example"] = example();
         }
         operation["requestBody"] = json!({"required": !required.is_empty(), "content": content});
     }
@@ -147,13 +150,16 @@ fn placeholder(path: &str) -> Option<Value> {
     }))
 }
 
-fn responses(Endpoint { route, operation, .. }: &Endpoint, components: &mut Components) -> Value {
+fn responses(
+    Endpoint { route, operation, .. }: &Endpoint,
+    generator: &mut SchemaGenerator,
+) -> Value {
     let content = match route.content {
         Content::Reply(schema) => body(&json!({
             "type": "object",
             "required": ["ok"],
             "properties": {"ok": {"const": true}},
-            "allOf": [schema(components)],
+            "allOf": [schema(generator)],
         })),
         Content::Other(media_type) => json!({media_type: {}}),
     };

@@ -18,7 +18,7 @@ macro_rules! policy {
         $(=> $($option:ident $arguments:tt).+)?;
     )+) => {
         /// A revision that was stored before a field existed has that field's default.
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default)]
         pub struct Policy {
             $($(#[doc = $about])+ pub $name: $type,)+
