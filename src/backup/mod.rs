@@ -47,20 +47,20 @@ pub async fn make(host: &Host, to: Option<PathBuf>, now: Timestamp) -> Result<(P
         return Err(Error::invalid("file", "exists already; name a new one, or a folder"));
     }
     let files = files::gather(&host.home)?;
-    let draft = Draft::create(path.with_added_extension("partial"))?;
-    let to = draft.0.clone();
+    let temporary = TempBackup::create(path.with_added_extension("partial"))?;
+    let to = temporary.0.clone();
     let contents = blocking(move || backup::pack(&location, &to, &files, now)).await?;
-    draft.keep_as(&path)?;
+    temporary.keep_as(&path)?;
     Ok((path, contents))
 }
 
 /// Leaves the daemon stopped and firing held. If it fails, the home's data is as it was.
 pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) -> Result<Restored> {
     let (launcher, home) = (Launcher::take(host).await?, &host.home);
-    let draft = Draft::create(home.database().with_extension("restoring"))?;
-    let copy = || io::copy(&mut File::open(from)?, &mut home::private().open(&draft.0)?);
+    let temporary = TempBackup::create(home.database().with_extension("restoring"))?;
+    let copy = || io::copy(&mut File::open(from)?, &mut home::private().open(&temporary.0)?);
     copy().map_err(cannot("copy", from))?;
-    let path = draft.0.clone();
+    let path = temporary.0.clone();
     let Unpacked { contents, files, unfinished, is_of_a_cluster } =
         blocking(move || backup::unpack(&path, now)).await?;
     if !replace && (home.database().exists() || lock::holder(home).is_some()) {
@@ -69,7 +69,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     }
     launcher.stop().await?;
     let _lock = lock::hold(home)?;
-    let (old, new) = (home.database(), draft.0.clone());
+    let (old, new) = (home.database(), temporary.0.clone());
     let carried_over = blocking(move || backup::carry_over(&old, &new)).await?;
 
     let mut restored = Restored {
@@ -84,7 +84,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     let placing = async {
         // The configuration comes first, because it says where the database is.
         put_files(home, files, &mut restored, &mut written)?;
-        put_database(host, draft, is_of_a_cluster, now).await
+        put_database(host, temporary, is_of_a_cluster, now).await
     };
     let replaced = placing.await.inspect_err(|_| {
         written.iter().for_each(|path| _ = home::remove(path));
@@ -117,13 +117,13 @@ fn put_files(
 
 async fn put_database(
     host: &Host,
-    draft: Draft,
+    temporary: TempBackup,
     is_of_a_cluster: bool,
     now: Timestamp,
 ) -> Result<Option<PathBuf>> {
     match Config::load(host)?.location(host) {
         Location::Postgres(url) => {
-            let path = draft.0.clone();
+            let path = temporary.0.clone();
             let node = (!is_of_a_cluster).then(|| node::name(&host.home)).transpose()?;
             blocking(move || rota_store::transfer(&path, &url, node.as_deref())).await.map(|_| None)
         }
@@ -137,21 +137,24 @@ async fn put_database(
                     fs::rename(&from, to).map_err(cannot("move", &from))?;
                 }
             }
-            draft.keep_as(&path)?;
+            temporary.keep_as(&path)?;
             Ok(had_one.then_some(aside))
         }
     }
 }
 
 /// A private database file that is removed unless it is kept.
-struct Draft(PathBuf);
+struct TempBackup(PathBuf);
 
-impl Draft {
+impl TempBackup {
     fn create(path: PathBuf) -> Result<Self> {
-        let draft = Self(path);
-        draft.remove();
-        home::private().create_new(true).open(&draft.0).map_err(cannot("write", &draft.0))?;
-        Ok(draft)
+        let temporary = Self(path);
+        temporary.remove();
+        home::private()
+            .create_new(true)
+            .open(&temporary.0)
+            .map_err(cannot("write", &temporary.0))?;
+        Ok(temporary)
     }
 
     fn keep_as(self, path: &Path) -> Result<()> {
@@ -170,7 +173,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempBackup {
     fn drop(&mut self) {
         self.remove();
     }

@@ -20,10 +20,10 @@ use super::service::Service;
 use super::{lock, status_of, variables};
 
 /// Long enough for a daemon to drain, or to back its database up and migrate it.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long a service may take to run its daemon at all.
-const SERVICE_PATIENCE: Duration = Duration::from_secs(20);
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(20);
 
 const READY: &str = "the daemon to be ready; see daemon.log in rota's home";
 
@@ -38,11 +38,11 @@ impl<'a> Launcher<'a> {
         host.home.prepare()?;
         let path = host.home.launch_lock();
         let lock = home::private().open(&path).map_err(cannot("open", &path))?;
-        let wait = Wait::for_("another command to finish starting or stopping the daemon");
+        let wait = Poll::new("another command to finish starting or stopping the daemon");
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(Self { host, _lock: lock }),
-                Err(TryLockError::WouldBlock) => wait.a_moment().await?,
+                Err(TryLockError::WouldBlock) => wait.pause().await?,
                 Err(TryLockError::Error(error)) => return Err(cannot("lock", &path)(error)),
             }
         }
@@ -58,7 +58,7 @@ impl<'a> Launcher<'a> {
         {
             return Ok(true);
         }
-        let wait = Wait::for_(READY);
+        let wait = Poll::new(READY);
         let mut child: Option<Child> = None;
         while Client::connect(home.dir()).await.is_err() {
             // A daemon that holds the home and does not listen is starting or stopping.
@@ -67,12 +67,12 @@ impl<'a> Launcher<'a> {
                     None => child = Some(self.spawn()?),
                     Some(child) => {
                         if let Ok(Some(exit)) = child.try_wait() {
-                            return Err(why_it_ended(home, exit));
+                            return Err(start_error(home, exit));
                         }
                     }
                 }
             }
-            wait.a_moment().await?;
+            wait.pause().await?;
         }
         let Some(mut child) = child else { return Ok(false) };
         // `rota mcp` may outlive the daemon, which would then linger as a zombie.
@@ -86,16 +86,16 @@ impl<'a> Launcher<'a> {
         Config::load(self.host)?;
         home::remove(&home.stop_mark())?;
         service.start().await?;
-        let wait = Wait::for_(READY);
+        let wait = Poll::new(READY);
         while Client::connect(home.dir()).await.is_err() {
-            if wait.since.elapsed() > SERVICE_PATIENCE && lock::holder(home).is_none() {
+            if wait.since.elapsed() > SERVICE_TIMEOUT && lock::holder(home).is_none() {
                 let message = format!(
                     "{} did not start the daemon; `rota serve` shows why",
                     service.manager()
                 );
                 return Err(Error::new(Code::Unavailable, message));
             }
-            wait.a_moment().await?;
+            wait.pause().await?;
         }
         Ok(())
     }
@@ -104,9 +104,9 @@ impl<'a> Launcher<'a> {
     pub async fn stop(&self) -> Result<bool> {
         let home = &self.host.home;
         let was_running = signal(home, Signal::TERM)?;
-        let wait = Wait::for_("the daemon to stop");
+        let wait = Poll::new("the daemon to stop");
         while lock::holder(home).is_some() {
-            wait.a_moment().await?;
+            wait.pause().await?;
         }
         Ok(was_running)
     }
@@ -149,13 +149,13 @@ pub async fn reload(home: &Home) -> Result<HealthReply> {
     })?;
     let before = reloads(&status_of(&daemon).await?);
     signal(home, Signal::HUP)?;
-    let wait = Wait::for_("the daemon to reload");
+    let wait = Poll::new("the daemon to reload");
     loop {
         let status = status_of(&daemon).await?;
         if reloads(&status) != before {
             return Ok(status);
         }
-        wait.a_moment().await?;
+        wait.pause().await?;
     }
 }
 
@@ -171,7 +171,7 @@ fn signal(home: &Home, signal: Signal) -> Result<bool> {
     }
 }
 
-fn why_it_ended(home: &Home, exit: ExitStatus) -> Error {
+fn start_error(home: &Home, exit: ExitStatus) -> Error {
     #[derive(Deserialize)]
     struct Refusal {
         error: Error,
@@ -192,19 +192,19 @@ fn why_it_ended(home: &Home, exit: ExitStatus) -> Error {
 }
 
 /// A bounded wait for something that can only be polled.
-struct Wait {
+struct Poll {
     what: &'static str,
     since: Instant,
 }
 
-impl Wait {
-    fn for_(what: &'static str) -> Self {
+impl Poll {
+    fn new(what: &'static str) -> Self {
         Self { what, since: Instant::now() }
     }
 
-    async fn a_moment(&self) -> Result<()> {
+    async fn pause(&self) -> Result<()> {
         let waited = self.since.elapsed();
-        if waited > PATIENCE {
+        if waited > TIMEOUT {
             return Err(Error::new(Code::Timeout, format!("gave up waiting for {}", self.what)));
         }
         sleep((waited / 10).clamp(Duration::from_millis(1), Duration::from_millis(50))).await;

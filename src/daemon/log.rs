@@ -19,7 +19,8 @@ const MAX_BYTES: u64 = 8 << 20;
 pub fn start(level: LevelFilter, file: Option<PathBuf>) -> Result<()> {
     let writer = match file {
         Some(path) => {
-            let file = Bounded::open(path.clone(), MAX_BYTES).map_err(cannot("open", &path))?;
+            let file =
+                RotatingFile::open(path.clone(), MAX_BYTES).map_err(cannot("open", &path))?;
             BoxMakeWriter::new(Mutex::new(file))
         }
         None => BoxMakeWriter::new(io::stderr),
@@ -30,7 +31,7 @@ pub fn start(level: LevelFilter, file: Option<PathBuf>) -> Result<()> {
         .with_span_list(false)
         .log_internal_errors(false)
         .with_writer(writer);
-    // Libraries log payloads and addresses, so only rota's own crates are heard.
+    // Libraries log payloads and addresses, so only rota's own crates are logged.
     let ours = Targets::new().with_target("rota", level);
     _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(lines).with(ours),
@@ -43,21 +44,21 @@ pub fn start(level: LevelFilter, file: Option<PathBuf>) -> Result<()> {
 }
 
 /// A file that moves aside to `NAME.1` when it is full.
-struct Bounded {
+struct RotatingFile {
     path: PathBuf,
     file: File,
     bytes: u64,
     max_bytes: u64,
 }
 
-impl Bounded {
+impl RotatingFile {
     fn open(path: PathBuf, max_bytes: u64) -> io::Result<Self> {
         let file = home::private().append(true).open(&path)?;
         Ok(Self { bytes: file.metadata()?.len(), path, file, max_bytes })
     }
 }
 
-impl Write for Bounded {
+impl Write for RotatingFile {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if self.bytes + line.len() as u64 > self.max_bytes {
             // This fails if someone has deleted the log, and a new one is then all that is needed.
@@ -83,7 +84,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("daemon.log");
         for lines in [["a\n", "b\n", "c\n"], ["d\n", "e\n", "f\n"]] {
-            let mut log = Bounded::open(path.clone(), 5).unwrap();
+            let mut log = RotatingFile::open(path.clone(), 5).unwrap();
             lines.iter().for_each(|line| log.write_all(line.as_bytes()).unwrap());
         }
         assert_eq!(fs::read_to_string(&path).unwrap(), "e\nf\n");

@@ -2,17 +2,17 @@
 
 mod home_guard;
 pub mod launch;
-mod live;
 pub mod lock;
 mod log;
 mod monitor;
 pub mod node;
+mod reload;
 mod serve;
 pub mod service;
 pub mod variables;
 mod wiring;
 
-pub use live::{MOST_SPELLS, QUIET};
+pub use reload::{MAX_SETTLE_WAITS, SETTLE_TIME};
 use rota_api::ops::{Health, HealthReply};
 use rota_api::{Identity, Result, Service, ask};
 pub use serve::{Options, Record, serve};

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use super::home_guard::HomeGuard;
-use super::live::{Live, Loaded, Stamp, log_problems};
+use super::reload::{Loaded, ReloadingService, Stamp, log_problems};
 use super::service::Service;
 use super::variables::digests;
 use super::{lock, log, monitor, wiring};
@@ -66,7 +66,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     log::start(options.log_level, is_unseen.then(|| home.daemon_log()))?;
     raise_open_file_limit();
 
-    let Started { live, store, guard, http, record } = tokio::select! {
+    let Started { reloading, store, guard, http, record } = tokio::select! {
         started = start(host, &options, guard) => started?,
         () = signals.stop.recv() => return Err(Error::new(Code::Unavailable, "stopped while starting")),
     };
@@ -84,9 +84,9 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     let shutdown = CancellationToken::new();
     let work = async {
         tokio::join!(
-            live.engine.run(shutdown.clone()),
-            rota_server::serve_socket(socket, live.clone(), shutdown.clone()),
-            rota_server::serve_http(http, live.clone(), shutdown.clone()),
+            reloading.engine.run(shutdown.clone()),
+            rota_server::serve_socket(socket, reloading.clone(), shutdown.clone()),
+            rota_server::serve_http(http, reloading.clone(), shutdown.clone()),
         );
         if let Err(error) = store.checkpoint().await {
             tracing::warn!(%error, "the latest changes are still in store.db-wal");
@@ -95,8 +95,8 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     let control = async {
         tokio::select! {
             () = signals.stop.recv() => {}
-            () = watch(&live, &mut signals.hangup) => {}
-            () = monitor::watch_health(&live) => {}
+            () = watch(&reloading, &mut signals.hangup) => {}
+            () = monitor::watch_health(&reloading) => {}
         }
         tracing::info!("stopping");
         shutdown.cancel();
@@ -116,7 +116,7 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
 }
 
 struct Started {
-    live: Arc<Live>,
+    reloading: Arc<ReloadingService>,
     store: Store,
     guard: Arc<HomeGuard>,
     http: TcpListener,
@@ -156,11 +156,18 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
     };
     let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
     let (service_files, loaded) = (Service::files(&host), Loaded { stamp, ping, state, folders });
-    let live = Arc::new(Live { host, engine, tools, fixed, service_files, loaded: loaded.into() });
-    live.engine.watched_by(Arc::<Live>::downgrade(&live));
+    let reloading = Arc::new(ReloadingService {
+        host,
+        engine,
+        tools,
+        fixed,
+        service_files,
+        loaded: loaded.into(),
+    });
+    reloading.engine.watched_by(Arc::<ReloadingService>::downgrade(&reloading));
     // Before any run starts, since a file may have gone while the daemon was down.
-    live.refresh().await;
-    Ok(Started { live, store, guard, http, record })
+    reloading.refresh().await;
+    Ok(Started { reloading, store, guard, http, record })
 }
 
 /// The listener, and the URL at which this machine reaches it.
@@ -189,11 +196,11 @@ async fn listen(wanted: Option<SocketAddr>) -> Result<(TcpListener, String)> {
     Ok((listener, format!("http://{address}")))
 }
 
-async fn watch(live: &Live, hangup: &mut Signal) {
+async fn watch(reloading: &ReloadingService, hangup: &mut Signal) {
     loop {
         match tokio::time::timeout(WATCH, hangup.recv()).await {
-            Ok(_) => live.reload().await,
-            Err(_) => live.refresh().await,
+            Ok(_) => reloading.reload().await,
+            Err(_) => reloading.refresh().await,
         }
     }
 }

@@ -30,7 +30,7 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
 
 pub fn tool_servers(host: &Host, supervisor: Supervisor) -> Result<Arc<ToolServers>> {
     let servers = Servers::new(supervisor, rota_config::http::client()?, host.home.logins());
-    Ok(Arc::new(ToolServers { servers, out_of_use: Mutex::default() }))
+    Ok(Arc::new(ToolServers { servers, unusable: Mutex::default() }))
 }
 
 /// An engine that answers reads while the daemon is down.
@@ -43,26 +43,26 @@ pub async fn read_only_engine(host: &Host) -> Result<Engine> {
 /// The configured MCP servers. One that lacks a credential says which, and is never started.
 pub struct ToolServers {
     servers: Servers,
-    out_of_use: Mutex<BTreeMap<String, String>>,
+    unusable: Mutex<BTreeMap<String, String>>,
 }
 
 impl ToolServers {
     pub fn configure(&self, configured: BTreeMap<String, Result<ServerConfig, String>>) {
-        let mut out_of_use = self.out_of_use.lock().unwrap_or_else(PoisonError::into_inner);
-        out_of_use.clear();
+        let mut unusable = self.unusable.lock().unwrap_or_else(PoisonError::into_inner);
+        unusable.clear();
         let mut usable = BTreeMap::new();
         for (name, server) in configured {
             match server {
                 Ok(server) => _ = usable.insert(name, server),
-                Err(why) => _ = out_of_use.insert(name, why),
+                Err(why) => _ = unusable.insert(name, why),
             }
         }
         self.servers.configure(usable);
     }
 
     fn usable(&self, server: &str) -> Result<&Servers, ToolFault> {
-        let out_of_use = self.out_of_use.lock().unwrap_or_else(PoisonError::into_inner);
-        out_of_use.get(server).map_or(Ok(&self.servers), |why| Err(ToolFault::NotSent(why.clone())))
+        let unusable = self.unusable.lock().unwrap_or_else(PoisonError::into_inner);
+        unusable.get(server).map_or(Ok(&self.servers), |why| Err(ToolFault::NotSent(why.clone())))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::process::SystemClock;
 const TOO_FULL_MB: u64 = 50;
 const NEARLY_FULL_MB: u64 = 500;
 
-const SANDBOX_PATIENCE: Duration = Duration::from_secs(30);
+const SANDBOX_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Some country changes its clocks' rules nearly every year.
 const ZONE_DATA_YEARS: i16 = 2;
@@ -44,7 +44,7 @@ pub async fn sandbox(host: &Host) -> Check {
     const NAME: &str = "sandbox";
     let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
                or give plans the permission `full`";
-    match tokio::time::timeout(SANDBOX_PATIENCE, confined_trial(host)).await {
+    match tokio::time::timeout(SANDBOX_TIMEOUT, confined_trial(host)).await {
         Ok(Ok(Exit::Code(0))) => Check::ok(NAME, "a confined script runs"),
         Ok(Err(fault)) => Check::failed(NAME, fault, fix),
         Ok(Ok(_)) | Err(_) => Check::failed(NAME, "a confined script did not run to its end", fix),

@@ -79,9 +79,9 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     checks.extend(configuration(&config, daemon));
     checks.push(machine::zones(&config));
     checks.extend(machine::worktrees(&config));
-    let (of_store, troubles) = store::examine(host, &config, status).await;
+    let (of_store, delivery_errors) = store::examine(host, &config, status).await;
     checks.extend(of_store);
-    checks.extend(outside::examine(host, &config, daemon, &troubles).await);
+    checks.extend(outside::examine(host, &config, daemon, &delivery_errors).await);
     for check in &mut checks {
         for text in check.fix.iter_mut().chain([&mut check.message]) {
             config.setup.settings.secrets.mask(text);

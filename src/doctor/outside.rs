@@ -13,12 +13,12 @@ use rota_core::text::listed;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::store::Troubles;
+use super::store::DeliveryErrors;
 use super::{Check, Verdict};
 use crate::daemon::tool_servers;
 
 /// Enough for a server that a package manager must fetch first.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
 
@@ -28,7 +28,7 @@ pub async fn examine(
     host: &Host,
     config: &Config,
     daemon: Option<&DaemonState>,
-    troubles: &Troubles,
+    delivery_errors: &DeliveryErrors,
 ) -> Vec<Check> {
     let tools = match host.supervisor().and_then(|supervisor| tool_servers(host, supervisor)) {
         Ok(tools) => tools,
@@ -49,7 +49,7 @@ pub async fn examine(
         trials.push((format!("MCP server {name}"), Box::pin(server(name, &*tools))));
     }
     for (name, it) in &setup.channels {
-        let trial = channel(host, name, &**it, troubles.get(name));
+        let trial = channel(host, name, &**it, delivery_errors.get(name));
         trials.push((format!("channel {name}"), Box::pin(trial)));
     }
     let run = async |(name, trial): (String, Trial<'_>)| {
@@ -60,8 +60,8 @@ pub async fn examine(
             let message = "not tried, since this shell lacks a variable that the daemon has";
             return only_here.then(|| Check::warning(&name, message, "export it, and ask again"));
         }
-        let check = timeout(PATIENCE, trial).await.unwrap_or_else(|_| {
-            let message = format!("no answer in {} s", PATIENCE.as_secs());
+        let check = timeout(TIMEOUT, trial).await.unwrap_or_else(|_| {
+            let message = format!("no answer in {} s", TIMEOUT.as_secs());
             Check::failed("", message, "check that it runs, and its address in config.toml")
         });
         Some(Check { name, ..check })

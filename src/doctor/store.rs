@@ -16,16 +16,16 @@ use super::Check;
 use crate::process::SystemClock;
 
 /// Clocks that are kept in step differ by far less.
-const MOST_SKEW: SignedDuration = SignedDuration::from_secs(5);
+const MAX_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 /// For each channel that has deliveries that went wrong and are still unsent, the latest error.
-pub type Troubles = BTreeMap<String, String>;
+pub type DeliveryErrors = BTreeMap<String, String>;
 
 pub async fn examine(
     host: &Host,
     config: &Config,
     status: Option<&HealthReply>,
-) -> (Vec<Check>, Troubles) {
+) -> (Vec<Check>, DeliveryErrors) {
     let location = config.location(host);
     let store_error = status.and_then(|status| status.store_error.clone());
     let look = async {
@@ -40,7 +40,7 @@ pub async fn examine(
     };
     look.await.unwrap_or_else(|error| {
         let fix = "check `database` in config.toml, and its server";
-        (vec![Check::of_error("database", &error.message, fix)], Troubles::new())
+        (vec![Check::of_error("database", &error.message, fix)], DeliveryErrors::new())
     })
 }
 
@@ -75,10 +75,10 @@ fn judge_clock(
     now: Timestamp,
     server: Option<Timestamp>,
     written: Option<Timestamp>,
-    stranded: u64,
+    ahead_of_clock: u64,
 ) -> Check {
     const NAME: &str = "clock";
-    let skew = server.map(|server| now.duration_since(server).abs()).filter(|it| *it > MOST_SKEW);
+    let skew = server.map(|server| now.duration_since(server).abs()).filter(|it| *it > MAX_SKEW);
     if let Some(skew) = skew {
         let message = format!("it is {} s from PostgreSQL's", skew.as_secs());
         Check::failed(NAME, message, "keep both machines' clocks in step with NTP")
@@ -89,8 +89,8 @@ fn judge_clock(
             message,
             "set the clock, or if it is right, `rota start` and `rota rearm`",
         )
-    } else if stranded > 0 {
-        let message = format!("it went back, and stranded plans: {stranded}");
+    } else if ahead_of_clock > 0 {
+        let message = format!("it went back, and plans that are ahead of it: {ahead_of_clock}");
         Check::failed(NAME, message, "set the clock, or if it is right, run `rota rearm`")
     } else {
         Check::ok(NAME, format_args!("{now:.0}, and not behind the database"))
@@ -117,13 +117,16 @@ mod tests {
     #[test]
     fn a_clock_fails_when_it_is_behind_the_store_or_apart_from_its_server() {
         let at = |second| Some(Timestamp::from_second(second).unwrap());
-        for (server, written, stranded, verdict) in [
+        for (server, written, ahead_of_clock, verdict) in [
             (at(1003), at(1030), 0, Verdict::Ok),
             (at(990), None, 0, Verdict::Failed),
             (None, at(2000), 0, Verdict::Failed),
             (None, at(900), 1, Verdict::Failed),
         ] {
-            assert_eq!(judge_clock(at(1000).unwrap(), server, written, stranded).status, verdict);
+            assert_eq!(
+                judge_clock(at(1000).unwrap(), server, written, ahead_of_clock).status,
+                verdict
+            );
         }
     }
 }

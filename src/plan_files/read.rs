@@ -1,4 +1,4 @@
-//! From a file to the fields of its plans. The engine judges those, as it does for every door.
+//! From a file to the fields of its plans. The engine judges those, as it does for every interface.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

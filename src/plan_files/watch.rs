@@ -16,11 +16,11 @@ use tokio::time::timeout;
 
 use super::read;
 use super::stamps::Stamps;
-use crate::daemon::{MOST_SPELLS, QUIET};
+use crate::daemon::{MAX_SETTLE_WAITS, SETTLE_TIME};
 
 /// How long an edit holds everything up for a provider's list of models. A file that needs a slower
 /// provider's list is taken up when that comes.
-const LISTING_PATIENCE: Duration = Duration::from_secs(1);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Listing = Shared<BoxFuture<'static, ModelLists>>;
 
@@ -61,7 +61,7 @@ impl Folders {
         }
     }
 
-    /// A new configuration may mend or break any file.
+    /// A new configuration may fix or break any file.
     pub fn configure(&mut self, plugins: Vec<PluginDir>) {
         (self.plugins, self.declared) = (plugins, false);
     }
@@ -77,9 +77,9 @@ impl Folders {
         };
         let mut scan = self.scan(host);
         // An editor that saves may leave a file missing or half written for a moment.
-        let spells = if is_edited { MOST_SPELLS } else { 0 };
-        for _ in 0..spells {
-            tokio::time::sleep(QUIET).await;
+        let waits = if is_edited { MAX_SETTLE_WAITS } else { 0 };
+        for _ in 0..waits {
+            tokio::time::sleep(SETTLE_TIME).await;
             if scan.stamps.are_current() {
                 break;
             }
@@ -94,7 +94,7 @@ impl Folders {
                 let (engine, home) = (engine.clone(), home.clone());
                 let listing = async move { engine.list_models(home).await }.boxed().shared();
                 tokio::spawn(listing.clone());
-                (timeout(LISTING_PATIENCE, listing.clone()).await.ok(), Some(listing))
+                (timeout(LISTING_TIMEOUT, listing.clone()).await.ok(), Some(listing))
             }
         };
         match engine.declare(home, lists).await {

@@ -31,10 +31,10 @@ impl Exported {
         {
             *day = json!(day.as_u64().and_then(|number| WEEKDAYS.get(number as usize)));
         }
-        let mut session = unusual(json!(view.session_settings), &json!(Chat::default()));
+        let mut session = without_defaults(json!(view.session_settings), &json!(Chat::default()));
         session.remove("turn_settings");
         // A bound plan would take the network from its thread.
-        let usual = Policy {
+        let defaults = Policy {
             network: is_bound && !view.policy.network,
             ..Policy::default_on(plan.run_as, &view.schedule)
         };
@@ -57,18 +57,18 @@ impl Exported {
             "deliver": view.deliver,
             "chat_id": view.chat_id.as_ref().filter(|_| !is_bound),
             "instructions": view.instructions,
-            "schedule": unusual(schedule, &Value::Null),
+            "schedule": without_defaults(schedule, &Value::Null),
             "session_settings": Some(session).filter(|it| !it.is_empty() && !is_bound),
-            "policy": Some(unusual(json!(view.policy), &json!(usual))).filter(|it| !it.is_empty()),
+            "policy": Some(without_defaults(json!(view.policy), &json!(defaults))).filter(|it| !it.is_empty()),
         });
-        Self(unusual(fields, &Value::Null))
+        Self(without_defaults(fields, &Value::Null))
     }
 }
 
-/// The fields of `object` that say something, and something other than `usual` does.
-fn unusual(object: Value, usual: &Value) -> Object {
+/// The fields of `object` that say something, and something other than `defaults` does.
+fn without_defaults(object: Value, defaults: &Value) -> Object {
     let Value::Object(mut object) = object else { return Object::new() };
-    object.retain(|key, value| !value.is_null() && usual[key] != *value);
+    object.retain(|key, value| !value.is_null() && defaults[key] != *value);
     object
 }
 

@@ -108,12 +108,12 @@ pub fn private() -> OpenOptions {
 /// Replaces a file, so that a reader sees all of the old text or all of the new. The caller must
 /// be the file's only writer.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let draft = path.with_extension("new");
+    let temporary = path.with_extension("new");
     let write = || {
-        let mut file: File = private().truncate(true).open(&draft)?;
+        let mut file: File = private().truncate(true).open(&temporary)?;
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
-        fs::rename(&draft, path)
+        fs::rename(&temporary, path)
     };
     write().map_err(cannot("write", path))
 }

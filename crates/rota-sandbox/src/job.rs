@@ -11,11 +11,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 use crate::confine::{Grants, git_identity};
+use crate::handle::{Streams, SupervisorHandle};
 use crate::output::Decoder;
-use crate::protocol::{Order, Temp};
+use crate::protocol::{SpawnRequest, TempFolder};
 use crate::shortage::start_fault;
 use crate::supervisor::blocking;
-use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
 
 /// Any process can read another's arguments but not its environment, so the script travels there.
@@ -39,9 +39,9 @@ const LAST_ERROR_BYTES: usize = 4096;
 const LINGER: Duration = Duration::from_secs(2);
 
 pub(crate) struct RunningJob {
-    tether: Tether,
-    stdout: Outlet,
-    stderr: Outlet,
+    handle: SupervisorHandle,
+    stdout: OutputPipe,
+    stderr: OutputPipe,
 }
 
 impl RunningJob {
@@ -59,30 +59,30 @@ impl RunningJob {
         job: Job,
         adjust: fn(Grants) -> Grants,
     ) -> Result<Self, StartFault> {
-        let (mut order, job) = blocking({
+        let (mut spawn_request, job) = blocking({
             let host = host.clone();
-            move || Ok::<_, StartFault>((order(&host, &job)?, job))
+            move || Ok::<_, StartFault>((spawn_request(&host, &job)?, job))
         })
         .await?;
-        order.grants = order.grants.map(adjust);
-        let (tether, streams) = Tether::launch(host, order).await?;
+        spawn_request.grants = spawn_request.grants.map(adjust);
+        let (handle, streams) = SupervisorHandle::launch(host, spawn_request).await?;
         let Streams { mut stdin, stdout, stderr } = streams;
         // A job need not read its input, so a failed write is no fault.
         tokio::spawn(async move { _ = stdin.write_all(job.stdin.as_bytes()).await });
-        let outlet = |stream, pipe, end_bytes| Outlet {
+        let output_pipe = |stream, pipe, end_bytes| OutputPipe {
             stream,
             pipe: Some(pipe),
             decoder: Decoder::new(job.limits.output_bytes, end_bytes),
         };
         Ok(Self {
-            tether,
-            stdout: outlet(Stream::Stdout, stdout, 0),
-            stderr: outlet(Stream::Stderr, stderr, LAST_ERROR_BYTES),
+            handle,
+            stdout: output_pipe(Stream::Stdout, stdout, 0),
+            stderr: output_pipe(Stream::Stderr, stderr, LAST_ERROR_BYTES),
         })
     }
 }
 
-fn order(host: &Host, job: &Job) -> Result<Order, StartFault> {
+fn spawn_request(host: &Host, job: &Job) -> Result<SpawnRequest, StartFault> {
     let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
     let mut files = Vec::new();
     let (grants, mut env) = match &job.confinement {
@@ -128,12 +128,12 @@ fn order(host: &Host, job: &Job) -> Result<Order, StartFault> {
     };
     let args = args.into_iter().map(String::from).collect();
     let program = Program { command: "/bin/sh".into(), args, env, dir: Some(job.dir.clone()) };
-    Ok(Order {
+    Ok(SpawnRequest {
         program,
-        temp: Some(Temp { path: temp, files }),
+        temp: Some(TempFolder { path: temp, files }),
         limits: Some(job.limits),
         grants,
-        ..Order::default()
+        ..SpawnRequest::default()
     })
 }
 
@@ -147,9 +147,9 @@ fn interpreter(script: &str) -> Option<Vec<&str>> {
 #[async_trait]
 impl Process for RunningJob {
     async fn next(&mut self) -> Progress {
-        let Self { tether, stdout, stderr } = self;
+        let Self { handle, stdout, stderr } = self;
         let lingered = async {
-            tether.exit().await;
+            handle.exit().await;
             tokio::time::sleep(LINGER).await;
         };
         let output = tokio::select! {
@@ -160,20 +160,20 @@ impl Process for RunningJob {
             return output;
         }
         (stdout.pipe, stderr.pipe) = (None, None);
-        Progress::Exit(tether.exit().await)
+        Progress::Exit(handle.exit().await)
     }
 
     async fn stop(&mut self) {
-        self.tether.stop().await;
+        self.handle.stop().await;
     }
 
     fn left_processes(&self) -> bool {
-        self.tether.left_processes()
+        self.handle.left_processes()
     }
 }
 
 /// The next text from either stream, or `None` when both have ended.
-async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<Progress> {
+async fn either(stdout: &mut OutputPipe, stderr: &mut OutputPipe) -> Option<Progress> {
     tokio::select! {
         Some(output) = stdout.next() => Some(output),
         Some(output) = stderr.next() => Some(output),
@@ -181,14 +181,14 @@ async fn either(stdout: &mut Outlet, stderr: &mut Outlet) -> Option<Progress> {
     }
 }
 
-struct Outlet {
+struct OutputPipe {
     stream: Stream,
     /// `None` after its end.
     pipe: Option<pipe::Receiver>,
     decoder: Decoder,
 }
 
-impl Outlet {
+impl OutputPipe {
     /// The next text, or `None` at the end. Safe to cancel.
     async fn next(&mut self) -> Option<Progress> {
         let mut chunk = [0; 8192];

@@ -7,6 +7,7 @@
 mod command;
 mod confine;
 mod files;
+mod handle;
 mod host;
 mod job;
 mod lineage;
@@ -17,7 +18,6 @@ mod server;
 mod shortage;
 mod supervise;
 mod supervisor;
-mod tether;
 mod user;
 mod worktree;
 

@@ -1,6 +1,6 @@
 //! What the daemon and a supervisor say over the socket that is the supervisor's standard input.
 //!
-//! The daemon sends the child's standard input as a descriptor, then an [`Order`], then nothing:
+//! The daemon sends the child's standard input as a descriptor, then a [`SpawnRequest`], then nothing:
 //! the end of the stream means "stop". The supervisor answers with [`Report`]s. Each is a JSON line.
 
 use std::io::{self, IoSlice, IoSliceMut};
@@ -24,9 +24,9 @@ use crate::confine::{Grants, HiddenHome, ProtectedFiles};
 const LINE_BYTES: u64 = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct SpawnRequest {
     pub program: Program,
-    pub temp: Option<Temp>,
+    pub temp: Option<TempFolder>,
     pub limits: Option<Limits>,
     pub grants: Option<Grants>,
     pub hidden_home: Option<HiddenHome>,
@@ -35,7 +35,7 @@ pub(crate) struct Order {
 
 /// A private folder to make first and remove last.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Temp {
+pub(crate) struct TempFolder {
     pub path: PathBuf,
     /// What it holds at the start: each file's name and text.
     pub files: Vec<(String, String)>,
@@ -49,11 +49,11 @@ pub(crate) enum Report {
         group: i32,
     },
     /// No process is left, and the private folder is gone.
-    Ended(End),
+    Ended(TreeExit),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct End {
+pub(crate) struct TreeExit {
     pub exit: Exit,
     /// Whether processes outlived the first one, and so were ended.
     pub left_processes: bool,
@@ -61,7 +61,7 @@ pub(crate) struct End {
     pub withheld: Vec<String>,
 }
 
-impl From<Exit> for End {
+impl From<Exit> for TreeExit {
     fn from(exit: Exit) -> Self {
         Self { exit, left_processes: false, withheld: Vec::new() }
     }

@@ -8,9 +8,9 @@ use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
 use crate::confine::{HiddenHome, ProtectedFiles};
-use crate::protocol::Order;
+use crate::handle::{Streams, SupervisorHandle};
+use crate::protocol::SpawnRequest;
 use crate::supervisor::blocking;
-use crate::tether::{Streams, Tether};
 use crate::{Host, Program};
 
 const TAIL_BYTES: usize = 4096;
@@ -33,7 +33,7 @@ pub struct AgentRestrictions {
 
 /// Dropping it, or the death of this process, ends the server and every process that it started.
 pub struct ServerGuard {
-    tether: Tether,
+    handle: SupervisorHandle,
     tail: watch::Receiver<Vec<u8>>,
 }
 
@@ -46,26 +46,28 @@ impl Server {
         let mut env = host.user_env();
         env.extend(program.env.clone());
         let program = Program { env, ..program.clone() };
-        let mut order = Order { program: program.clone(), ..Order::default() };
+        let mut spawn_request =
+            SpawnRequest { program: program.clone(), ..SpawnRequest::default() };
         if let Some(AgentRestrictions { rota_home, visible, protected_files }) = restrictions {
-            order.protected_files = protected_files;
-            order.hidden_home = blocking(move || {
+            spawn_request.protected_files = protected_files;
+            spawn_request.hidden_home = blocking(move || {
                 HiddenHome::for_agent(&rota_home, &program, &visible)
                     .map_err(|error| SandboxFault(format!("cannot list rota's home: {error}")))
             })
             .await?;
         }
-        let (tether, Streams { stdin, stdout, stderr }) = Tether::launch(host, order).await?;
+        let (handle, Streams { stdin, stdout, stderr }) =
+            SupervisorHandle::launch(host, spawn_request).await?;
         let (kept, tail) = watch::channel(Vec::new());
         tokio::spawn(keep_tail(stderr, kept));
-        Ok(Self { stdin, stdout, guard: ServerGuard { tether, tail } })
+        Ok(Self { stdin, stdout, guard: ServerGuard { handle, tail } })
     }
 }
 
 impl ServerGuard {
     /// The process from which all of the server's descend.
     pub fn supervisor_id(&self) -> Option<i32> {
-        self.tether.supervisor_id
+        self.handle.supervisor_id
     }
 
     /// The last 4 KiB that the server wrote to its standard error.
@@ -75,12 +77,12 @@ impl ServerGuard {
 
     /// After the end: what became of the protected files that had appeared, a line for each.
     pub fn withheld(&self) -> Vec<String> {
-        self.tether.withheld()
+        self.handle.withheld()
     }
 
     /// Ends the server and waits, for a bounded time, until none of its processes is left.
     pub async fn stop(&mut self) {
-        self.tether.stop().await;
+        self.handle.stop().await;
     }
 }
 

@@ -21,7 +21,7 @@ use rota_sandbox::{Program, run_program};
 use super::variables;
 
 /// Stopping a service waits for its daemon to drain.
-const PATIENCE: Duration = Duration::from_secs(45);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Init {
@@ -177,7 +177,7 @@ impl<'a> Service<'a> {
             env: self.host.env.clone(),
             dir: None,
         };
-        let said = match run_program(&program, PATIENCE).await {
+        let said = match run_program(&program, COMMAND_TIMEOUT).await {
             Ok(finished) if finished.code == Some(0) => return Ok(()),
             Ok(finished) => finished.stdout + &finished.stderr,
             Err(fault) => fault.0,

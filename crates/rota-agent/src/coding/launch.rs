@@ -9,7 +9,7 @@ use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
 use rota_sandbox::{AgentRestrictions, Program, ProtectedFiles, Server, Supervisor};
 use tokio::io::AsyncReadExt;
 
-use super::wire::Wire;
+use super::process::AgentProcess;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const PROGRAM_COPY: &str = "running-rota";
@@ -40,11 +40,11 @@ impl Launcher {
 
     /// The launcher for one turn. Where rota's home is hidden, the daemon's entries in `/proc` are
     /// closed too, so the run's server needs a path of its own.
-    pub async fn for_turn(&self, opening: &TurnConfig) -> Result<Self, AgentFault> {
+    pub async fn for_turn(&self, turn_config: &TurnConfig) -> Result<Self, AgentFault> {
         let mut launcher = self.clone();
         let link = Path::new(&self.run_server.command);
-        if opening.permission < Permission::Full && link.starts_with("/proc") {
-            let program = file_behind(link, &opening.rota_home).await.map_err(|error| {
+        if turn_config.permission < Permission::Full && link.starts_with("/proc") {
+            let program = file_behind(link, &turn_config.rota_home).await.map_err(|error| {
                 let message = format!("rota's own program cannot be read: {error}; restart rota.");
                 AgentFault::new(AgentFaultKind::Missing, message)
             })?;
@@ -53,13 +53,13 @@ impl Launcher {
         Ok(launcher)
     }
 
-    /// Without an `opening` it starts in the root folder, where no project's settings apply.
+    /// Without a `turn_config` it starts in the root folder, where no project's settings apply.
     pub async fn start(
         &self,
         args: &[String],
-        opening: Option<&TurnConfig>,
-    ) -> Result<Wire, AgentFault> {
-        Ok(Wire::new(self.name(), self.spawn(args, opening, None).await?))
+        turn_config: Option<&TurnConfig>,
+    ) -> Result<AgentProcess, AgentFault> {
+        Ok(AgentProcess::new(self.name(), self.spawn(args, turn_config, None).await?))
     }
 
     /// Starts an agent whose sandbox writes the turn's folders unasked, and returns the paths that
@@ -67,12 +67,15 @@ impl Launcher {
     pub async fn start_writing(
         &self,
         args: &[String],
-        opening: &TurnConfig,
-    ) -> Result<(Wire, Vec<String>), AgentFault> {
-        let listed = self.supervisor.protected_files(&folders(opening)).await;
+        turn_config: &TurnConfig,
+    ) -> Result<(AgentProcess, Vec<String>), AgentFault> {
+        let listed = self.supervisor.protected_files(&folders(turn_config)).await;
         let files = listed.map_err(|fault| AgentFault::new(AgentFaultKind::Failed, fault.0))?;
         let read_only = files.read_only().to_vec();
-        Ok((Wire::new(self.name(), self.spawn(args, Some(opening), Some(files)).await?), read_only))
+        Ok((
+            AgentProcess::new(self.name(), self.spawn(args, Some(turn_config), Some(files)).await?),
+            read_only,
+        ))
     }
 
     /// Runs a subcommand to its end, and returns its output and the end of its errors.
@@ -96,24 +99,25 @@ impl Launcher {
     async fn spawn(
         &self,
         args: &[String],
-        opening: Option<&TurnConfig>,
+        turn_config: Option<&TurnConfig>,
         protected_files: Option<ProtectedFiles>,
     ) -> Result<Server, AgentFault> {
         let config = &self.config;
         // With the server's variables, a `rota` that the agent runs finds this daemon too.
         let mut env = self.run_server.env.clone();
         env.extend(config.env.clone());
-        env.extend(opening.into_iter().flat_map(|opening| opening.env.clone()));
+        env.extend(turn_config.into_iter().flat_map(|turn_config| turn_config.env.clone()));
         let program = Program {
             command: config.command.clone(),
             args: config.args.iter().chain(args).cloned().collect(),
             env,
-            dir: Some(opening.map_or("/".into(), |opening| opening.dir.clone())),
+            dir: Some(turn_config.map_or("/".into(), |turn_config| turn_config.dir.clone())),
         };
-        let restricted = opening.filter(|opening| opening.permission < Permission::Full);
-        let restrictions = restricted.map(|opening| AgentRestrictions {
-            rota_home: opening.rota_home.clone(),
-            visible: folders(opening)
+        let restricted =
+            turn_config.filter(|turn_config| turn_config.permission < Permission::Full);
+        let restrictions = restricted.map(|turn_config| AgentRestrictions {
+            rota_home: turn_config.rota_home.clone(),
+            visible: folders(turn_config)
                 .into_iter()
                 .chain([(&self.run_server.command).into()])
                 .collect(),
@@ -140,8 +144,8 @@ async fn file_behind(link: &Path, rota_home: &Path) -> std::io::Result<PathBuf> 
     copied.map(|()| copy)
 }
 
-fn folders(opening: &TurnConfig) -> Vec<PathBuf> {
-    opening.write_paths.iter().chain([&opening.dir]).cloned().collect()
+fn folders(turn_config: &TurnConfig) -> Vec<PathBuf> {
+    turn_config.write_paths.iter().chain([&turn_config.dir]).cloned().collect()
 }
 
 pub(super) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {

@@ -1,15 +1,15 @@
 //! Coding agents as providers: Codex, Claude Code and any agent that speaks ACP.
 //!
 //! Each speaks JSON lines on its standard streams. A driver opens a conversation with plain
-//! requests, and then hands the [`wire::Wire`] to a [`turn::Dialect`], which does no I/O.
+//! requests, and then hands the [`process::AgentProcess`] to a [`turn::Protocol`], which does no I/O.
 
 mod acp;
 mod claude;
 mod codex;
 mod fault;
 mod launch;
+mod process;
 mod turn;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -48,12 +48,12 @@ impl CodingAgent for Agent {
         }
     }
 
-    async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
-        let launcher = self.launcher.for_turn(&opening).await?;
+    async fn open(&self, turn_config: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
+        let launcher = self.launcher.for_turn(&turn_config).await?;
         match self.kind {
-            AgentKind::Codex => codex::open(&launcher, opening).await,
-            AgentKind::ClaudeCode => claude::open(&launcher, opening).await,
-            AgentKind::Acp => acp::open(&launcher, opening).await,
+            AgentKind::Codex => codex::open(&launcher, turn_config).await,
+            AgentKind::ClaudeCode => claude::open(&launcher, turn_config).await,
+            AgentKind::Acp => acp::open(&launcher, turn_config).await,
         }
     }
 

@@ -1,4 +1,4 @@
-//! A turn, whatever its agent's dialect.
+//! A turn, whatever its agent's protocol.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,19 +8,19 @@ use rota_core::conversation::{Tokens, ToolCall, ToolOutput};
 use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher, Turn, TurnProgress, TurnUsage};
 use serde_json::Value;
 
-use super::wire::{Outbox, Wire};
+use super::process::{AgentProcess, Outbox};
 
 /// How long an agent gets to stop its tools and say what it used.
-const INTERRUPTION: Duration = Duration::from_secs(3);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What an agent is told when it had ended its turn before its subagents.
 const REPORT_NOW: &str = "The work that you left running in the background has ended. Look at its \
                           results, and give your whole final report.";
 
 /// One protocol's side of a turn.
-pub(super) trait Dialect: Send + 'static {
+pub(super) trait Protocol: Send + 'static {
     fn say(&mut self, text: &str, outbox: &mut Outbox);
-    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News);
+    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents);
     fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox);
     fn interrupt(&mut self, outbox: &mut Outbox);
     /// Whether the agent has dealt with all that was said.
@@ -35,9 +35,9 @@ pub(super) trait Dialect: Send + 'static {
     }
 }
 
-/// What a dialect has learnt.
+/// What a protocol has read from the agent's messages.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct TurnEvents {
     /// The agent's name, for faults.
     pub program: String,
     pub used: TurnUsage,
@@ -45,7 +45,7 @@ pub(super) struct News {
     fault: Option<AgentFault>,
 }
 
-impl News {
+impl TurnEvents {
     pub fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
             self.progress.push_back(TurnProgress::Said(text.into()));
@@ -84,66 +84,74 @@ impl News {
     }
 }
 
-struct Live<D> {
-    wire: Wire,
-    dialect: D,
+struct RunningTurn<D> {
+    agent: AgentProcess,
+    protocol: D,
     conversation: String,
-    news: News,
-    /// The agent stopped while work went on in the background, so its last words are no result.
-    owes_report: bool,
+    events: TurnEvents,
+    /// The agent stopped while work went on in the background, so its last message is no result.
+    needs_report: bool,
 }
 
-pub(super) fn live(
-    wire: Wire,
-    dialect: impl Dialect,
+pub(super) fn start(
+    agent: AgentProcess,
+    protocol: impl Protocol,
     conversation: &str,
     model: Option<&str>,
 ) -> Box<dyn Turn> {
     let used = TurnUsage { model: model.map(String::from), ..TurnUsage::default() };
-    let news = News { program: wire.program.clone(), used, ..News::default() };
-    Box::new(Live { wire, dialect, conversation: conversation.into(), news, owes_report: false })
+    let events = TurnEvents { program: agent.program.clone(), used, ..TurnEvents::default() };
+    Box::new(RunningTurn {
+        agent,
+        protocol,
+        conversation: conversation.into(),
+        events,
+        needs_report: false,
+    })
 }
 
-impl<D: Dialect> Live<D> {
+impl<D: Protocol> RunningTurn<D> {
     /// Safe to cancel.
     async fn receive(&mut self) {
-        match self.wire.receive().await {
-            Ok(message) => self.dialect.hear(&message, &mut self.wire.outbox, &mut self.news),
-            Err(fault) => self.news.failed(fault),
+        match self.agent.receive().await {
+            Ok(message) => {
+                self.protocol.handle_message(&message, &mut self.agent.outbox, &mut self.events)
+            }
+            Err(fault) => self.events.failed(fault),
         }
     }
 }
 
 #[async_trait]
-impl<D: Dialect> Turn for Live<D> {
+impl<D: Protocol> Turn for RunningTurn<D> {
     fn conversation(&self) -> &str {
         &self.conversation
     }
 
     fn family(&self) -> ProcessMatcher {
-        self.wire.family()
+        self.agent.family()
     }
 
     fn say(&mut self, text: &str) {
-        self.dialect.say(text, &mut self.wire.outbox);
+        self.protocol.say(text, &mut self.agent.outbox);
     }
 
     fn answer(&mut self, call_id: &str, allow: bool) {
-        self.dialect.answer(call_id, allow, &mut self.wire.outbox);
+        self.protocol.answer(call_id, allow, &mut self.agent.outbox);
     }
 
     async fn next(&mut self) -> TurnProgress {
         loop {
-            if let Some(progress) = self.news.progress.pop_front() {
+            if let Some(progress) = self.events.progress.pop_front() {
                 return progress;
             }
-            if let Some(fault) = &self.news.fault {
+            if let Some(fault) = &self.events.fault {
                 return TurnProgress::Ended(Err(fault.clone()));
             }
-            if self.dialect.is_idle() {
-                if self.dialect.has_background_work() {
-                    self.owes_report = true;
-                } else if std::mem::take(&mut self.owes_report) {
+            if self.protocol.is_idle() {
+                if self.protocol.has_background_work() {
+                    self.needs_report = true;
+                } else if std::mem::take(&mut self.needs_report) {
                     self.say(REPORT_NOW);
                 } else {
                     return TurnProgress::Ended(Ok(()));
@@ -154,35 +162,36 @@ impl<D: Dialect> Turn for Live<D> {
     }
 
     async fn close(&mut self) -> TurnUsage {
-        if !self.dialect.is_idle() {
-            self.dialect.interrupt(&mut self.wire.outbox);
+        if !self.protocol.is_idle() {
+            self.protocol.interrupt(&mut self.agent.outbox);
             let settle = async {
-                while !self.dialect.is_idle() && !self.news.has_failed() {
+                while !self.protocol.is_idle() && !self.events.has_failed() {
                     self.receive().await;
                 }
             };
-            let _ = tokio::time::timeout(INTERRUPTION, settle).await;
+            let _ = tokio::time::timeout(INTERRUPT_TIMEOUT, settle).await;
         }
-        if let Some((method, params)) = self.dialect.last_request() {
+        if let Some((method, params)) = self.protocol.last_request() {
             let refusal =
                 |program: &str, _: &Value| AgentFault::new(AgentFaultKind::Failed, program);
             let reply =
-                tokio::time::timeout(INTERRUPTION, self.wire.call(method, params, refusal)).await;
+                tokio::time::timeout(INTERRUPT_TIMEOUT, self.agent.call(method, params, refusal))
+                    .await;
             if !matches!(reply, Ok(Ok(_))) {
                 tracing::warn!(method, "the agent did not take the request that ends its turn");
             }
         }
-        self.wire.close().await;
-        self.news.used.clone()
+        self.agent.close().await;
+        self.events.used.clone()
     }
 
     fn notice(&self) -> Option<String> {
-        let withheld = self.wire.withheld();
+        let withheld = self.agent.withheld();
         (!withheld.is_empty()).then(|| {
             format!(
                 "Files that git, a shell, an editor or a coding agent would run appeared while {} \
                  worked, so rota withheld them: {}. Read each before you rename it back.",
-                self.wire.program,
+                self.agent.program,
                 withheld.join("; ")
             )
         })

@@ -1,4 +1,4 @@
-//! A connection that has shaken hands.
+//! A connection whose handshake is done.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,33 +11,33 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::catalog::Catalog;
 use super::fault::Fault;
 use super::handler::Handler;
-use super::roster::Roster;
-use super::wire::Signals;
+use super::open_calls::OpenCalls;
+use super::tool_cache::ToolCache;
+use super::transport::ConnectionState;
 use super::{ServerConfig, Transport, lock};
 
 /// How long an HTTP server's last answer stands as proof that it still knows this client.
-const PROOF_LASTS: Duration = Duration::from_secs(30);
+const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 
 /// How long a call queues behind one that waits for input, before it takes a new connection.
-const PATIENCE: Duration = Duration::from_secs(30);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection {
     service: RunningService<RoleClient, Handler>,
-    signals: Arc<Signals>,
-    catalog: Catalog,
-    old_era: bool,
+    state: Arc<ConnectionState>,
+    tool_cache: ToolCache,
+    is_legacy: bool,
     over_http: bool,
     /// Set where calls must go one at a time, so that a request for sampling has one owner.
-    single_file: Option<Arc<Semaphore>>,
+    one_at_a_time: Option<Arc<Semaphore>>,
     last_success: Mutex<Option<Instant>>,
     _subscription: Option<AbortOnDropHandle<()>>,
 }
 
-/// Leave to send one call.
-pub(super) struct Turn {
+/// The right to send one call.
+pub(super) struct CallPermit {
     pub connection: Arc<Connection>,
     pub exclusive: Option<OwnedSemaphorePermit>,
 }
@@ -45,24 +45,24 @@ pub(super) struct Turn {
 impl Connection {
     pub async fn new(
         service: RunningService<RoleClient, Handler>,
-        signals: Arc<Signals>,
+        state: Arc<ConnectionState>,
         config: &ServerConfig,
     ) -> Self {
         // rmcp's cache would go on listing the tools of a server that is gone.
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
         let info = service.peer_info();
-        let old_era = info.as_ref().is_none_or(|info| info.protocol_version.has_initialize());
+        let is_legacy = info.as_ref().is_none_or(|info| info.protocol_version.has_initialize());
         let announces_changes =
             info.and_then(|info| info.capabilities.tools.as_ref()?.list_changed) == Some(true);
-        let subscription = (announces_changes && !old_era)
+        let subscription = (announces_changes && !is_legacy)
             .then(|| AbortOnDropHandle::new(tokio::spawn(subscribe(service.peer().clone()))));
         Self {
             service,
-            signals,
-            catalog: Catalog::default(),
-            old_era,
+            state,
+            tool_cache: ToolCache::default(),
+            is_legacy,
             over_http: matches!(config.transport, Transport::Http { .. }),
-            single_file: (old_era && config.sampling).then(|| Arc::new(Semaphore::new(1))),
+            one_at_a_time: (is_legacy && config.sampling).then(|| Arc::new(Semaphore::new(1))),
             last_success: Mutex::default(),
             _subscription: subscription,
         }
@@ -72,12 +72,12 @@ impl Connection {
         self.service.peer()
     }
 
-    pub fn roster(&self) -> &Roster {
-        &self.signals.roster
+    pub fn open_calls(&self) -> &OpenCalls {
+        &self.state.open_calls
     }
 
-    pub fn is_old_era(&self) -> bool {
-        self.old_era
+    pub fn is_legacy(&self) -> bool {
+        self.is_legacy
     }
 
     pub fn may_sample(&self) -> bool {
@@ -85,25 +85,25 @@ impl Connection {
     }
 
     pub fn is_retired(&self) -> bool {
-        self.signals.retired.is_cancelled()
+        self.state.retired.is_cancelled()
     }
 
     pub async fn tools(&self) -> Result<Vec<ServerTool>, Fault> {
-        let listed = self.catalog.tools(self.peer(), || self.signals.edition()).await;
+        let listed = self.tool_cache.tools(self.peer(), || self.state.tools_version()).await;
         match &listed {
             Ok((_, fetched_at)) => self.succeeded_at(*fetched_at),
             Err(Fault::RateLimited) => {}
-            Err(_) => self.signals.retired.cancel(),
+            Err(_) => self.state.retired.cancel(),
         }
         listed.map(|(tools, _)| tools)
     }
 
-    /// Lets a harmless request find out that a session or a token has lapsed, since a call cannot
+    /// Lets a harmless request find out that a session or a token has expired, since a call cannot
     /// be sent twice. The list also tells rmcp which arguments a server wants as headers.
     pub async fn probe(&self) -> Result<(), Fault> {
-        let proven = lock(&self.last_success).is_some_and(|at| at.elapsed() < PROOF_LASTS);
+        let proven = lock(&self.last_success).is_some_and(|at| at.elapsed() < PROBE_INTERVAL);
         if self.over_http && !proven {
-            self.signals.outdate_tools();
+            self.state.invalidate_tools();
             self.tools().await?;
         }
         Ok(())
@@ -115,43 +115,43 @@ impl Connection {
     }
 
     /// Makes the next user find out for itself whether the server is still there.
-    pub fn doubt(&self) {
+    pub fn require_probe(&self) {
         *lock(&self.last_success) = None;
-        self.signals.outdate_tools();
+        self.state.invalidate_tools();
     }
 
     /// Notes a call that the server may still be working on, and so may still ask about.
-    pub fn leave_stray(&self) {
-        self.roster().note_stray();
-        if self.single_file.is_some() {
-            self.signals.retired.cancel();
+    pub fn note_abandoned_call(&self) {
+        self.open_calls().note_abandoned();
+        if self.one_at_a_time.is_some() {
+            self.state.retired.cancel();
         }
     }
 
     /// `None` if the connection is retired first.
-    pub async fn turn(self: Arc<Self>) -> Option<Turn> {
-        let exclusive = match self.single_file.clone() {
+    pub async fn permit(self: Arc<Self>) -> Option<CallPermit> {
+        let exclusive = match self.one_at_a_time.clone() {
             Some(queue) => tokio::select! {
                 permit = queue.acquire_owned() => permit.ok(),
-                () = self.signals.retired.cancelled() => None,
-                () = self.lose_patience() => None,
+                () = self.state.retired.cancelled() => None,
+                () = self.retire_if_blocked() => None,
             },
             None => None,
         };
-        (!self.is_retired()).then_some(Turn { connection: self, exclusive })
+        (!self.is_retired()).then_some(CallPermit { connection: self, exclusive })
     }
 
-    /// A call that waits for a person may hold the turn all day, so it is left the connection.
-    async fn lose_patience(&self) {
-        sleep(PATIENCE).await;
-        while !self.roster().has_asker() {
-            sleep(PATIENCE).await;
+    /// A call that waits for a person may hold the permit all day, so others take a new connection.
+    async fn retire_if_blocked(&self) {
+        sleep(QUEUE_TIMEOUT).await;
+        while !self.open_calls().has_call_awaiting_input() {
+            sleep(QUEUE_TIMEOUT).await;
         }
-        self.signals.retired.cancel();
+        self.state.retired.cancel();
     }
 }
 
-/// A new-era server announces changes only to a subscriber. The wire takes note of them.
+/// A current server announces changes only to a subscriber. The transport takes note of them.
 async fn subscribe(peer: Peer<RoleClient>) {
     let mut filter = SubscriptionFilter::default();
     filter.tools_list_changed = Some(true);

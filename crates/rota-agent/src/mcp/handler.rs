@@ -1,4 +1,4 @@
-//! What rota tells a server about itself, and how it answers an old-era server's requests.
+//! What rota tells a server about itself, and how it answers a legacy server's requests.
 
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientResult, CustomResult, ErrorCode, Implementation,
@@ -10,8 +10,8 @@ use rota_core::ports::{Answer, InputRequest};
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::needs::{self, Unmet};
-use super::roster::{Ask, Owner};
+use super::input_requests::{self, Unsupported};
+use super::open_calls::{Owner, PendingRequest};
 
 /// The code that MCP gives to a request for sampling that was turned down.
 const REJECTED: ErrorCode = ErrorCode(-1);
@@ -29,23 +29,24 @@ impl Service<RoleClient> for Handler {
         if matches!(request, ServerRequest::PingRequest(_)) {
             return Ok(ClientResult::empty(()));
         }
-        let need = needs::read(&json!(request), self.sampling).map_err(|unmet| {
-            let code = match unmet {
-                Unmet::Sampling | Unmet::Method => ErrorCode::METHOD_NOT_FOUND,
-                Unmet::Form => ErrorCode::INVALID_PARAMS,
-            };
-            ErrorData::new(code, unmet.to_string(), None)
-        })?;
-        let is_sample = matches!(need, InputRequest::Sample { .. });
-        match ask_owner(need, &context).await.unwrap_or(Answer::Declined) {
+        let input =
+            input_requests::read(&json!(request), self.sampling).map_err(|unsupported| {
+                let code = match unsupported {
+                    Unsupported::Sampling | Unsupported::Method => ErrorCode::METHOD_NOT_FOUND,
+                    Unsupported::Form => ErrorCode::INVALID_PARAMS,
+                };
+                ErrorData::new(code, unsupported.to_string(), None)
+            })?;
+        let is_sample = matches!(input, InputRequest::Sample { .. });
+        match ask_owner(input, &context).await.unwrap_or(Answer::Declined) {
             Answer::Declined if is_sample => {
                 Err(ErrorData::new(REJECTED, "the request for sampling was declined", None))
             }
-            answer => Ok(ClientResult::CustomResult(CustomResult(needs::write(&answer)))),
+            answer => Ok(ClientResult::CustomResult(CustomResult(input_requests::write(&answer)))),
         }
     }
 
-    /// The wire has already taken note of those that matter.
+    /// The transport has already taken note of those that matter.
     async fn handle_notification(
         &self,
         _: ServerNotification,
@@ -67,9 +68,9 @@ impl Service<RoleClient> for Handler {
     }
 }
 
-async fn ask_owner(need: InputRequest, context: &RequestContext<RoleClient>) -> Option<Answer> {
-    let Owner(asks) = context.extensions.get()?;
+async fn ask_owner(input: InputRequest, context: &RequestContext<RoleClient>) -> Option<Answer> {
+    let Owner(requests) = context.extensions.get()?;
     let (reply, answer) = oneshot::channel();
-    asks.try_send(Ask { need, reply }).ok()?;
+    requests.try_send(PendingRequest { input, reply }).ok()?;
     context.ct.run_until_cancelled(answer).await?.ok()
 }

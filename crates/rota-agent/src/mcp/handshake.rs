@@ -1,4 +1,4 @@
-//! Opening a connection, in whichever era the server speaks.
+//! Opening a connection, in whichever version of the protocol the server speaks.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,14 +17,14 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::handler::Handler;
 use super::login::Tokens;
-use super::wire::{Signals, Wire};
+use super::transport::{ConnectionState, ObservedTransport};
 use super::{MAX_MESSAGE_BYTES, ServerConfig, Transport, http};
 
 /// How many servers start side by side. Many at once starve each other of the processor.
-const PLACES: usize = 8;
+const MAX_PARALLEL_STARTS: usize = 8;
 
-/// How long one start holds its place. A slower one goes on without, and so delays nobody.
-const PLACE_HELD: Duration = Duration::from_secs(2);
+/// How long one start holds its permit. A slower one goes on without, and so delays nobody.
+const START_PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Long enough for a package runner to fetch a server on first use.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -34,11 +34,11 @@ const SHORTEST_SECRET: usize = 6;
 
 const STDERR_BYTES_SHOWN: usize = 400;
 
-pub(super) struct Dialer {
+pub(super) struct Connector {
     supervisor: Supervisor,
     http: reqwest::Client,
     logins_dir: PathBuf,
-    places: Semaphore,
+    start_permits: Semaphore,
 }
 
 /// What outlives a server's connections.
@@ -54,9 +54,9 @@ struct Failure {
     otherwise: Option<ClientLifecycleMode>,
 }
 
-impl Dialer {
+impl Connector {
     pub fn new(supervisor: Supervisor, http: reqwest::Client, logins_dir: PathBuf) -> Self {
-        Self { supervisor, http, logins_dir, places: Semaphore::new(PLACES) }
+        Self { supervisor, http, logins_dir, start_permits: Semaphore::new(MAX_PARALLEL_STARTS) }
     }
 
     pub fn target(&self, name: String, config: ServerConfig) -> Target {
@@ -65,12 +65,12 @@ impl Dialer {
     }
 
     pub async fn connect(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
-        let place = self.places.acquire().await;
+        let permit = self.start_permits.acquire().await;
         let mut connecting = Box::pin(timeout(CONNECT_TIMEOUT, self.negotiate(target)));
-        let ended = match timeout(PLACE_HELD, &mut connecting).await {
+        let ended = match timeout(START_PERMIT_TIMEOUT, &mut connecting).await {
             Ok(ended) => ended,
             Err(_) => {
-                drop(place);
+                drop(permit);
                 connecting.await
             }
         };
@@ -78,9 +78,9 @@ impl Dialer {
     }
 
     async fn negotiate(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
-        let either_era =
+        let either_version =
             ClientLifecycleMode::Auto { preferred_versions: new_versions(), legacy_version: None };
-        match self.open(target, either_era).await {
+        match self.open(target, either_version).await {
             Err(Failure { otherwise: Some(mode), .. }) => self.open(target, mode).await,
             opened => opened,
         }
@@ -92,12 +92,12 @@ impl Dialer {
         target: &Arc<Target>,
         mode: ClientLifecycleMode,
     ) -> Result<Connection, Failure> {
-        let signals = Arc::new(Signals::default());
+        let state = Arc::new(ConnectionState::default());
         match &target.config.transport {
             Transport::Http { url, headers } => {
                 let transport =
-                    http::transport(self.http.clone(), target, url, headers, &signals.retired)?;
-                shake_hands(Wire::new(transport, signals, ()), target, mode).await
+                    http::transport(self.http.clone(), target, url, headers, &state.retired)?;
+                handshake(ObservedTransport::new(transport, state, ()), target, mode).await
             }
             Transport::Stdio { command, args, env } => {
                 let program = Program {
@@ -111,15 +111,15 @@ impl Dialer {
                 let guard = Arc::new(server.guard);
                 let transport = AsyncRwTransport::new_client(server.stdout, server.stdin)
                     .with_max_line_length(MAX_MESSAGE_BYTES);
-                let wire = Wire::new(transport, signals, guard.clone());
-                let mut opened = shake_hands(wire, target, mode).await;
+                let observed = ObservedTransport::new(transport, state, guard.clone());
+                let mut opened = handshake(observed, target, mode).await;
                 if let Err(Failure { fault: fault @ Fault::Broken, .. }) = &mut opened
                     && let Some(mut guard) = Arc::into_inner(guard)
                 {
                     // Its output can close before the last of its errors has been read.
                     guard.stop().await;
                     let settings = args.iter().chain(env.values()).map(String::as_str);
-                    *fault = Fault::Exited(last_words(&guard.stderr_tail(), settings));
+                    *fault = Fault::Exited(exit_message(&guard.stderr_tail(), settings));
                 }
                 opened
             }
@@ -127,15 +127,15 @@ impl Dialer {
     }
 }
 
-async fn shake_hands<T: rmcp::transport::Transport<RoleClient> + 'static>(
-    wire: Wire<T>,
+async fn handshake<T: rmcp::transport::Transport<RoleClient> + 'static>(
+    observed: ObservedTransport<T>,
     target: &Target,
     mode: ClientLifecycleMode,
 ) -> Result<Connection, Failure> {
-    let signals = wire.signals();
+    let state = observed.state();
     let handler = Handler { sampling: target.config.sampling };
-    let service = handler.serve_with_lifecycle(wire, mode).await?;
-    Ok(Connection::new(service, signals, &target.config).await)
+    let service = handler.serve_with_lifecycle(observed, mode).await?;
+    Ok(Connection::new(service, state, &target.config).await)
 }
 
 fn new_versions() -> Vec<ProtocolVersion> {
@@ -164,14 +164,14 @@ impl From<ClientInitializeError> for Failure {
             Error::ResponseTooLarge { .. } => Fault::TooLarge,
             _ => Fault::Unreadable,
         };
-        // Some old servers exit, or answer wildly, unless `initialize` is the first that they hear.
+        // Some old servers exit, or answer wrongly, unless `initialize` is their first request.
         let otherwise = (!fault.is_before_the_tool()).then_some(ClientLifecycleMode::Initialize);
         Self { fault, otherwise }
     }
 }
 
 /// Why a server exited at its start, on one line and without its settings.
-fn last_words<'a>(stderr: &str, settings: impl Iterator<Item = &'a str>) -> String {
+fn exit_message<'a>(stderr: &str, settings: impl Iterator<Item = &'a str>) -> String {
     let mut secrets: Vec<&str> = settings
         .flat_map(|setting| setting.split(['=', ' ', '\n', ':', '@']).chain([setting]))
         .filter(|secret| secret.len() >= SHORTEST_SECRET)
@@ -191,9 +191,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn last_words_hold_no_setting_and_no_control_character() {
+    fn an_exit_message_holds_no_setting_and_no_control_character() {
         let settings = ["--key=sk-12345", "postgres://me:hunter2@db", "-y"];
-        let said = last_words("bad key sk-12345\n\x1bfor hunter2; try -y\n", settings.into_iter());
+        let said =
+            exit_message("bad key sk-12345\n\x1bfor hunter2; try -y\n", settings.into_iter());
         assert_eq!(said, "it exited, saying: bad key *** for ***; try -y");
     }
 }

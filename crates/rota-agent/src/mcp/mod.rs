@@ -1,15 +1,14 @@
 //! The MCP client: [`Servers`] gives the engine the tools of stdio and HTTP servers.
 //!
-//! Servers of the *new* protocol era (2026-07-28 and later) keep no session, and end a call early
-//! to ask for input. Those of the *old* era shake hands first, and ask while the call is open.
+//! *Current* servers (protocol 2026-07-28 and later) keep no session, and end a call early
+//! to ask for input. *Legacy* servers need a handshake first, and ask while the call is open.
 //!
-//! `Servers` holds a `Link` for each configured server, which holds its present `Connection`.
-//! A connection that is broken or in doubt is *retired*: it takes no new calls, and closes when
+//! `Servers` holds a `ServerSlot` for each configured server, which holds its present `Connection`.
+//! A connection that is broken or suspect is *retired*: it takes no new calls, and closes when
 //! its last `OpenCall` ends.
 //!
 //! rmcp logs payloads and tokens at its lower levels, so a log filter should turn it off.
 
-mod catalog;
 mod config;
 mod connection;
 mod content;
@@ -17,15 +16,16 @@ mod fault;
 mod handler;
 mod handshake;
 mod http;
-mod link;
+mod input_requests;
 mod login;
-mod needs;
 mod open_call;
+mod open_calls;
 mod parked;
-mod roster;
 mod rounds;
+mod server_slot;
 mod servers;
-mod wire;
+mod tool_cache;
+mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

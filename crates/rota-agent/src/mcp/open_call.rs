@@ -13,9 +13,9 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use super::connection::{Connection, Turn};
+use super::connection::{CallPermit, Connection};
 use super::fault::Fault;
-use super::roster::{Ask, Ticket};
+use super::open_calls::{CallKey, PendingRequest};
 use super::rounds;
 
 /// How long a cancellation may keep its connection from closing.
@@ -23,24 +23,24 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct OpenCall {
     connection: Arc<Connection>,
-    ticket: Ticket,
-    asks: mpsc::Receiver<Ask>,
+    call_key: CallKey,
+    requests: mpsc::Receiver<PendingRequest>,
     /// Set while the server may be at work on the call.
     request: Option<RequestHandle<RoleClient>>,
 }
 
 pub(super) enum Step {
     Ended(CallOutcome),
-    Asked(Ask),
+    Asked(PendingRequest),
 }
 
 impl OpenCall {
-    pub async fn send(turn: Turn, params: CallToolRequestParams) -> Result<Self, Fault> {
-        let Turn { connection, exclusive } = turn;
-        let (ticket, asks) = connection.roster().open(exclusive);
-        let mut call = Self { connection, ticket, asks, request: None };
+    pub async fn send(permit: CallPermit, params: CallToolRequestParams) -> Result<Self, Fault> {
+        let CallPermit { connection, exclusive } = permit;
+        let (call_key, requests) = connection.open_calls().open(exclusive);
+        let mut call = Self { connection, call_key, requests, request: None };
         let mut request = CallToolRequest::new(params);
-        request.extensions.insert(ticket);
+        request.extensions.insert(call_key);
         let (request, options) = (ClientRequest::from(request), PeerRequestOptions::no_options());
         let queued = call.connection.peer().send_cancellable_request(request, options).await;
         call.request = Some(queued.map_err(|_| Fault::Closed)?);
@@ -53,10 +53,10 @@ impl OpenCall {
             tokio::select! {
                 biased;
                 answer = &mut request.rx => break answer,
-                Some(ask) = self.asks.recv() => {
-                    // The server may have tired of waiting while the ask was queued.
-                    if !ask.reply.is_closed() {
-                        return Ok(Step::Asked(ask));
+                Some(pending) = self.requests.recv() => {
+                    // The server may have stopped waiting while its request was queued.
+                    if !pending.reply.is_closed() {
+                        return Ok(Step::Asked(pending));
                     }
                 }
             }
@@ -73,14 +73,14 @@ impl OpenCall {
             }
             Err(error) => error,
         };
-        // Some servers report a lapsed session as the error of whatever was asked.
-        self.connection.doubt();
+        // Some servers report an expired session as the error of whatever was asked.
+        self.connection.require_probe();
         if let ServiceError::McpError(error) = error {
             self.request = None;
             let text = format!("{} (JSON-RPC error {})", error.message, error.code.0);
             return Ok(CallOutcome::Done(ToolOutput::error(text)));
         }
-        let unsent = self.connection.roster().is_unsent(self.ticket);
+        let unsent = self.connection.open_calls().is_unsent(self.call_key);
         let fault = if unsent { Fault::Closed } else { Fault::from(error) };
         if fault.is_before_the_tool() {
             self.request = None;
@@ -91,19 +91,19 @@ impl OpenCall {
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        let roster = self.connection.roster();
-        if let Some(request) = self.request.take().filter(|_| roster.is_open(self.ticket)) {
-            // Before the turn passes on, lest the next call be asked what this one should be.
-            self.connection.leave_stray();
+        let open_calls = self.connection.open_calls();
+        if let Some(request) = self.request.take().filter(|_| open_calls.is_open(self.call_key)) {
+            // This comes before the permit is released, so that the next call gets none of this one's requests.
+            self.connection.note_abandoned_call();
             let connection = self.connection.clone();
             if let Ok(runtime) = Handle::try_current() {
                 runtime.spawn(async move {
-                    // A server that cannot be told is past caring.
+                    // A server that cannot be told has gone anyway.
                     let _ = timeout(CANCEL_TIMEOUT, request.cancel(None)).await;
                     drop(connection);
                 });
             }
         }
-        roster.close(self.ticket);
+        open_calls.close(self.call_key);
     }
 }

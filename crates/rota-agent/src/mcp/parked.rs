@@ -1,4 +1,4 @@
-//! Old-era calls that stay open while the engine fetches what their server asked for.
+//! Legacy calls that stay open while the engine fetches what their server asked for.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::fault::Fault;
 use super::open_call::OpenCall;
-use super::roster::Ask;
+use super::open_calls::PendingRequest;
 use super::{lock, rounds};
 
 /// Each may keep a server's process alive. What is asked beyond this is declined.
@@ -20,8 +20,8 @@ const MAX_PARKED: usize = 64;
 
 /// A run that ends never comes back for its call, so each is cancelled in the end. A person has a
 /// day to answer by default.
-const QUESTION_WAITS: Duration = Duration::from_hours(25);
-const SAMPLE_WAITS: Duration = Duration::from_hours(1);
+const QUESTION_TIMEOUT: Duration = Duration::from_hours(25);
+const SAMPLE_TIMEOUT: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 pub(super) struct Parked(Arc<Mutex<HashMap<String, Entry>>>);
@@ -34,26 +34,26 @@ struct Entry {
 }
 
 impl Parked {
-    /// If there is no room, declines the ask and hands the call back.
+    /// If there is no room, declines the request and hands the call back.
     pub fn park(
         &self,
         server: &str,
         call: OpenCall,
-        ask: Ask,
+        pending: PendingRequest,
     ) -> Result<InputRequests, Box<OpenCall>> {
         let mut entries = lock(&self.0);
         if entries.len() >= MAX_PARKED {
             return Err(Box::new(call));
         }
         let handle = random::text::<26>();
-        let waits = match ask.need {
-            InputRequest::Question { .. } => QUESTION_WAITS,
-            InputRequest::Sample { .. } => SAMPLE_WAITS,
+        let waits = match pending.input {
+            InputRequest::Question { .. } => QUESTION_TIMEOUT,
+            InputRequest::Sample { .. } => SAMPLE_TIMEOUT,
         };
         let expiry = self.expire(handle.clone(), Instant::now() + waits);
-        let entry = Entry { server: server.into(), call, reply: ask.reply, _expiry: expiry };
+        let entry = Entry { server: server.into(), call, reply: pending.reply, _expiry: expiry };
         entries.insert(handle.clone(), entry);
-        Ok(rounds::parked_needs(handle, ask.need))
+        Ok(rounds::parked_requests(handle, pending.input))
     }
 
     pub fn resume(&self, server: &str, handle: &str, answer: Answer) -> Result<OpenCall, Fault> {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fault::Fault;
-use super::{content, needs};
+use super::{content, input_requests};
 
-/// An old-era server's requests have no keys, and are put to the engine one by one.
+/// A legacy server's requests have no keys, and are put to the engine one by one.
 const SOLE_KEY: &str = "request";
 
 /// Stored in the journal as [`InputRequests::state`]: a change to its JSON needs a migration.
@@ -46,7 +46,8 @@ pub(super) fn next(call: ServerCall<'_>) -> Result<Next, Fault> {
             if samples.iter().any(|key| *answer(key) == Answer::Declined) {
                 return Ok(Next::End(unfinished("its request for sampling was declined")));
             }
-            let responses = given.answers.iter().map(|(key, to)| (key.clone(), needs::write(to)));
+            let responses =
+                given.answers.iter().map(|(key, to)| (key.clone(), input_requests::write(to)));
             params.input_responses = (!given.answers.is_empty()).then(|| responses.collect());
             params.request_state = request_state;
             Ok(Next::Send(Box::new(params)))
@@ -67,9 +68,9 @@ pub(super) fn outcome(result: Value, may_sample: bool) -> Result<CallOutcome, Fa
 fn input_required(result: &Value, may_sample: bool) -> CallOutcome {
     let mut requests = BTreeMap::new();
     for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
-        match needs::read(request, may_sample) {
-            Ok(need) => requests.insert(key.clone(), need),
-            Err(unmet) => return CallOutcome::Done(unfinished(&unmet.to_string())),
+        match input_requests::read(request, may_sample) {
+            Ok(input) => requests.insert(key.clone(), input),
+            Err(unsupported) => return CallOutcome::Done(unfinished(&unsupported.to_string())),
         };
     }
     let request_state = result["requestState"].as_str().map(str::to_owned);
@@ -77,15 +78,15 @@ fn input_required(result: &Value, may_sample: bool) -> CallOutcome {
     if requests.is_empty() && request_state.is_none() {
         return CallOutcome::Done(unfinished("it needs input, and did not say what"));
     }
-    let samples = requests.iter().filter(|(_, need)| matches!(need, InputRequest::Sample { .. }));
+    let samples = requests.iter().filter(|(_, input)| matches!(input, InputRequest::Sample { .. }));
     let samples = samples.map(|(key, _)| key.clone()).collect();
     let state = json!(State::InputRequired { request_state, samples });
     CallOutcome::Needs(InputRequests { requests, state })
 }
 
-pub(super) fn parked_needs(handle: String, need: InputRequest) -> InputRequests {
+pub(super) fn parked_requests(handle: String, input: InputRequest) -> InputRequests {
     InputRequests {
-        requests: [(SOLE_KEY.into(), need)].into(),
+        requests: [(SOLE_KEY.into(), input)].into(),
         state: json!(State::Parked { handle }),
     }
 }

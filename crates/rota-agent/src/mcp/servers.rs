@@ -9,17 +9,17 @@ use rota_core::ports::{CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
 use rota_sandbox::Supervisor;
 
 use super::fault::Fault;
-use super::handshake::Dialer;
-use super::link::Link;
+use super::handshake::Connector;
 use super::open_call::{OpenCall, Step};
 use super::parked::Parked;
 use super::rounds::{self, Next};
+use super::server_slot::ServerSlot;
 use super::{ServerConfig, lock};
 
 /// One client for all servers, shared by all runs. Nothing connects until it is used.
 pub struct Servers {
-    dialer: Arc<Dialer>,
-    links: Mutex<BTreeMap<String, Arc<Link>>>,
+    connector: Arc<Connector>,
+    slots: Mutex<BTreeMap<String, Arc<ServerSlot>>>,
     parked: Parked,
 }
 
@@ -28,8 +28,8 @@ impl Servers {
     /// and must leave the time that a whole request may take to the engine.
     pub fn new(supervisor: Supervisor, http: reqwest::Client, logins_dir: PathBuf) -> Self {
         Self {
-            dialer: Arc::new(Dialer::new(supervisor, http, logins_dir)),
-            links: Mutex::default(),
+            connector: Arc::new(Connector::new(supervisor, http, logins_dir)),
+            slots: Mutex::default(),
             parked: Parked::default(),
         }
     }
@@ -37,22 +37,22 @@ impl Servers {
     /// Unchanged servers keep their connection. Removed or changed ones take no more calls, and
     /// close once those in flight have finished.
     pub fn configure(&self, servers: BTreeMap<String, ServerConfig>) {
-        let mut links = lock(&self.links);
-        links.retain(|name, link| {
-            let unchanged = servers.get(name) == Some(link.config());
+        let mut slots = lock(&self.slots);
+        slots.retain(|name, slot| {
+            let unchanged = servers.get(name) == Some(slot.config());
             if !unchanged {
-                link.remove();
+                slot.remove();
             }
             unchanged
         });
         for (name, config) in servers {
-            let link = || Arc::new(Link::new(self.dialer.clone(), name.clone(), config));
-            links.entry(name.clone()).or_insert_with(link);
+            let slot = || Arc::new(ServerSlot::new(self.connector.clone(), name.clone(), config));
+            slots.entry(name.clone()).or_insert_with(slot);
         }
     }
 
-    fn link(&self, server: &str) -> Result<Arc<Link>, Fault> {
-        lock(&self.links).get(server).cloned().ok_or(Fault::Unknown)
+    fn slot(&self, server: &str) -> Result<Arc<ServerSlot>, Fault> {
+        lock(&self.slots).get(server).cloned().ok_or(Fault::Unknown)
     }
 
     /// Waits until the server answers, or asks for something.
@@ -60,7 +60,7 @@ impl Servers {
         loop {
             match call.next().await? {
                 Step::Ended(outcome) => return Ok(outcome),
-                Step::Asked(ask) => match self.parked.park(server, call, ask) {
+                Step::Asked(pending) => match self.parked.park(server, call, pending) {
                     Ok(needs) => return Ok(CallOutcome::Needs(needs)),
                     Err(no_room) => call = *no_room,
                 },
@@ -72,7 +72,7 @@ impl Servers {
 #[async_trait]
 impl Tools for Servers {
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
-        let tools = async { self.link(server)?.tools().await };
+        let tools = async { self.slot(server)?.tools().await };
         tools.await.map_err(|fault| fault.not_sent(server))
     }
 
@@ -85,13 +85,13 @@ impl Tools for Servers {
                 self.parked.resume(server, &handle, answer).map_err(of_call)?
             }
             Next::Send(params) => {
-                let turn = async { self.link(server)?.turn().await };
-                let turn = turn.await.map_err(|fault| fault.not_sent(server))?;
+                let permit = async { self.slot(server)?.permit().await };
+                let permit = permit.await.map_err(|fault| fault.not_sent(server))?;
                 // An old server would ignore the answers and start the tool afresh.
-                if call.answers.is_some() && turn.connection.is_old_era() {
+                if call.answers.is_some() && permit.connection.is_legacy() {
                     return Err(of_call(Fault::Forgotten));
                 }
-                OpenCall::send(turn, *params).await.map_err(of_call)?
+                OpenCall::send(permit, *params).await.map_err(of_call)?
             }
         };
         self.follow(server, open).await.map_err(of_call)

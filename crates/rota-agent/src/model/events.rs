@@ -14,7 +14,7 @@ pub(super) enum Event {
 }
 
 #[derive(Default)]
-pub(super) struct Splitter {
+pub(super) struct EventParser {
     form: Form,
     /// The unfinished line, or the document so far.
     bytes: Vec<u8>,
@@ -30,7 +30,7 @@ enum Form {
     Document,
 }
 
-impl Splitter {
+impl EventParser {
     /// The events that `chunk` completes.
     pub(super) fn push(&mut self, chunk: &[u8]) -> Vec<Event> {
         chunk.iter().filter_map(|&byte| self.push_byte(byte)).collect()
@@ -91,10 +91,10 @@ mod tests {
     /// The events must not depend on where the network cuts the body.
     fn check(body: &str, expected: &[Event]) {
         for size in 1..=body.len() {
-            let mut splitter = Splitter::default();
+            let mut parser = EventParser::default();
             let mut events: Vec<_> =
-                body.as_bytes().chunks(size).flat_map(|chunk| splitter.push(chunk)).collect();
-            events.extend(splitter.finish());
+                body.as_bytes().chunks(size).flat_map(|chunk| parser.push(chunk)).collect();
+            events.extend(parser.finish());
             assert_eq!(events, expected, "{body:?} in chunks of {size}");
         }
     }
@@ -132,10 +132,10 @@ mod tests {
         let bodies =
             (proptest::collection::vec(proptest::sample::select(pieces), 0..20), 1..8_usize);
         let events = |body: &[u8], size| {
-            let mut splitter = Splitter::default();
-            let events: Vec<_> = body.chunks(size).flat_map(|chunk| splitter.push(chunk)).collect();
-            assert!(splitter.pending() <= 3 * body.len());
-            (events, splitter.finish())
+            let mut parser = EventParser::default();
+            let events: Vec<_> = body.chunks(size).flat_map(|chunk| parser.push(chunk)).collect();
+            assert!(parser.pending() <= 3 * body.len());
+            (events, parser.finish())
         };
         let fuzzed =
             proptest::test_runner::TestRunner::deterministic().run(&bodies, |(body, size)| {

@@ -15,36 +15,38 @@ use super::reset;
 
 /// A failure that the provider did not put into words.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Lapse {
+pub(super) enum TransportFailure {
     NoConnection,
     Silent(Duration),
-    BrokeOff,
-    Nonsense,
+    Truncated,
+    Malformed,
     TooLarge,
 }
 
-impl From<Lapse> for ModelFault {
-    fn from(lapse: Lapse) -> Self {
-        let message = match lapse {
-            Lapse::NoConnection => {
+impl From<TransportFailure> for ModelFault {
+    fn from(failure: TransportFailure) -> Self {
+        let message = match failure {
+            TransportFailure::NoConnection => {
                 "cannot connect to the provider; check its base_url, the network and its certificate"
             }
-            Lapse::Silent(time) => &format!("the provider sent nothing for {} s", time.as_secs()),
-            Lapse::BrokeOff => "the provider's reply broke off before its end",
-            Lapse::Nonsense => {
+            TransportFailure::Silent(time) => {
+                &format!("the provider sent nothing for {} s", time.as_secs())
+            }
+            TransportFailure::Truncated => "the provider's reply broke off before its end",
+            TransportFailure::Malformed => {
                 "the provider's reply is not in this API's format; check its kind and base_url"
             }
-            Lapse::TooLarge => {
+            TransportFailure::TooLarge => {
                 "the provider's reply is too large (the limits are 64 MiB, 16 MiB in one event and \
                  4096 tool calls); lower max_output_tokens"
             }
         };
         // Whoever has seen output by then makes any of these `Interrupted`.
-        let kind = match lapse {
-            Lapse::NoConnection => Kind::Unreachable,
-            Lapse::Silent(_) => Kind::Silent,
-            Lapse::BrokeOff | Lapse::Nonsense => Kind::Busy,
-            Lapse::TooLarge => Kind::Interrupted,
+        let kind = match failure {
+            TransportFailure::NoConnection => Kind::Unreachable,
+            TransportFailure::Silent(_) => Kind::Silent,
+            TransportFailure::Truncated | TransportFailure::Malformed => Kind::Busy,
+            TransportFailure::TooLarge => Kind::Interrupted,
         };
         Self { kind, message: message.into(), retry_after: None }
     }
@@ -93,7 +95,7 @@ impl<'a> Refusal<'a> {
         let codes =
             [&self.error["type"], &self.error["code"], &self.error["details"]["error_code"]];
         let codes = codes.map(text);
-        let status = self.meant_status(&codes);
+        let status = self.implied_status(&codes);
         let wait = reset::wait(status, self.headers, self.error, &words);
         let kind = match classify(status, &codes, &words) {
             Kind::Busy if status == 429 && wait > Some(LONGEST_RATE_LIMIT) => Kind::Quota,
@@ -123,7 +125,7 @@ impl<'a> Refusal<'a> {
     }
 
     /// The status that an error inside a 2xx response would have had on its own.
-    fn meant_status(&self, codes: &[&str]) -> u16 {
+    fn implied_status(&self, codes: &[&str]) -> u16 {
         let number = self.error["code"].as_u64().and_then(|code| code.try_into().ok());
         match (self.status, number) {
             (300.., _) => self.status,
@@ -168,7 +170,7 @@ fn classify(status: u16, codes: &[&str], words: &str) -> Kind {
 
 /// `clues` is all that the provider said.
 fn advice(kind: Kind, status: u16, clues: &str) -> &'static str {
-    const BY_CLUE: &[(&[&str], &str)] = &[
+    const BY_KEYWORD: &[(&[&str], &str)] = &[
         (&["effort"], "check that the model takes this effort on this API"),
         (&["service_tier"], "check that the model and the account have this service_tier"),
         (&["max_tokens", "max_completion_tokens", "max_output_tokens"], "check max_output_tokens"),
@@ -195,7 +197,7 @@ fn advice(kind: Kind, status: u16, clues: &str) -> &'static str {
         (_, 404 | 405 | 501) => {
             "check the model's name, the provider's kind, and its base_url, which often ends in /v1"
         }
-        _ => BY_CLUE
+        _ => BY_KEYWORD
             .iter()
             .find(|(phrases, _)| any_has(&[clues], phrases))
             .map_or("check the model's name and settings", |(_, advice)| advice),

@@ -10,8 +10,8 @@ use rota_core::conversation::{Content, Message, ToolOutput};
 use serde_json::Value;
 
 use super::endpoint::Api;
-use super::offer::Offer;
-use super::spelling::Spelling;
+use super::names::NameRules;
+use super::tool_set::WireTools;
 
 const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -60,13 +60,13 @@ pub(super) struct Image<'a> {
 pub(super) fn turns<'a>(
     api: Api,
     messages: &'a [Message],
-    offer: &Offer,
+    tools: &WireTools,
     origin: &str,
 ) -> Vec<Turn<'a>> {
     let id_spelling = match api {
-        Api::OpenaiChat => Spelling::CHAT_CALL_ID,
-        Api::OpenaiResponses => Spelling::RESPONSES_CALL_ID,
-        Api::Anthropic => Spelling::ANTHROPIC_CALL_ID,
+        Api::OpenaiChat => NameRules::CHAT_CALL_ID,
+        Api::OpenaiResponses => NameRules::RESPONSES_CALL_ID,
+        Api::Anthropic => NameRules::ANTHROPIC_CALL_ID,
     };
     let mut taken_ids = HashSet::new();
     let mut latest_ids: HashMap<&str, String> = HashMap::new();
@@ -78,12 +78,12 @@ pub(super) fn turns<'a>(
                 let mut native = reply.native.as_ref().filter(|native| native.origin == origin);
                 let mut calls = Vec::new();
                 for call in &reply.calls {
-                    let id = id_spelling.spell(&call.id, &taken_ids);
+                    let id = id_spelling.conform_among(&call.id, &taken_ids);
                     // Native blocks hold the old id, which would no longer match its result.
                     native = native.filter(|_| id == call.id || !api.native_holds_call_ids());
                     taken_ids.insert(id.clone());
                     latest_ids.insert(&call.id, id.clone());
-                    let (name, arguments) = offer.to_wire(&call.tool, &call.arguments);
+                    let (name, arguments) = tools.to_wire(&call.tool, &call.arguments);
                     calls.push(PastCall { id, name, arguments });
                 }
                 let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());

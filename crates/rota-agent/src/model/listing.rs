@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::endpoint::Api;
-use super::fault::Lapse;
+use super::fault::TransportFailure;
 use super::transport::Transport;
 
 /// For all pages together. A person is usually waiting.
@@ -21,7 +21,9 @@ const OUTPUT: &[&str] =
     &["/max_tokens", "/top_provider/max_completion_tokens", "/max_completion_tokens"];
 
 pub(super) async fn list(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, ModelFault> {
-    timeout(TIME_LIMIT, all_pages(transport, api)).await.map_err(|_| Lapse::Silent(TIME_LIMIT))?
+    timeout(TIME_LIMIT, all_pages(transport, api))
+        .await
+        .map_err(|_| TransportFailure::Silent(TIME_LIMIT))?
 }
 
 async fn all_pages(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, ModelFault> {
@@ -30,15 +32,17 @@ async fn all_pages(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, 
     for _ in 0..MAX_PAGES {
         let page = transport.get(url).await?;
         // Ollama sends null when it has no model, and Together sends the array alone.
-        let entries =
-            page.get("data").or(page.is_array().then_some(&page)).ok_or(Lapse::Nonsense)?;
+        let entries = page
+            .get("data")
+            .or(page.is_array().then_some(&page))
+            .ok_or(TransportFailure::Malformed)?;
         models.extend(super::json::list(entries).filter_map(listed));
         let more = api == Api::Anthropic && page["has_more"] == true;
         let Some(last) = page["last_id"].as_str().filter(|_| more) else { return Ok(models) };
         url = transport.url("models");
         url.query_pairs_mut().append_pair("after_id", last);
     }
-    Err(Lapse::Nonsense.into())
+    Err(TransportFailure::Malformed.into())
 }
 
 fn listed(entry: &Value) -> Option<ListedModel> {

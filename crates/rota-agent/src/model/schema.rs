@@ -30,7 +30,7 @@ pub(super) fn adapt(original: &Value) -> Value {
     }
     let mut adapted = Value::Object(root);
     let flattened = adapted.clone();
-    mend(&mut adapted, &flattened);
+    repair_schema(&mut adapted, &flattened);
     adapted
 }
 
@@ -91,9 +91,9 @@ impl Shape {
     }
 }
 
-/// Mends what providers refuse at any depth: `true` for a schema, an array without `items`, and a
+/// Repairs what providers refuse at any depth: `true` for a schema, an array without `items`, and a
 /// reference that leads nowhere.
-fn mend(schema: &mut Value, root: &Value) {
+fn repair_schema(schema: &mut Value, root: &Value) {
     if *schema == true {
         *schema = json!({});
     }
@@ -112,13 +112,13 @@ fn mend(schema: &mut Value, root: &Value) {
                 "properties" | "patternProperties" | "$defs" | "definitions",
                 Value::Object(named),
             ) => {
-                named.values_mut().for_each(|schema| mend(schema, root));
+                named.values_mut().for_each(|schema| repair_schema(schema, root));
             }
             ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                listed.iter_mut().for_each(|schema| mend(schema, root));
+                listed.iter_mut().for_each(|schema| repair_schema(schema, root));
             }
             ("additionalProperties", Value::Bool(_)) => {}
-            ("items" | "additionalProperties", schema) => mend(schema, root),
+            ("items" | "additionalProperties", schema) => repair_schema(schema, root),
             _ => {}
         }
     }

@@ -10,10 +10,10 @@ use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, SilenceLimits};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
-use super::draft::{Draft, Fold, Progress};
 use super::endpoint::Endpoint;
-use super::events::{Event, Splitter};
-use super::fault::{Lapse, Refusal};
+use super::events::{Event, EventParser};
+use super::fault::{Refusal, TransportFailure};
+use super::partial_reply::{PartialReply, Progress, ReplyBuilder};
 
 /// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
 const MAX_STREAM_BYTES: usize = 64 << 20;
@@ -49,24 +49,24 @@ impl Transport {
         let answer = self.send(self.http.get(url), SilenceLimits::LONGEST.start).await?;
         let mut response = answer.map_err(|no| self.fault(&no))?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
-        Ok(serde_json::from_slice(&body).map_err(|_| Lapse::Nonsense)?)
+        Ok(serde_json::from_slice(&body).map_err(|_| TransportFailure::Malformed)?)
     }
 
-    /// Posts `body`, and folds the answer until the reply is complete.
+    /// Posts `body`, and reads the answer until the reply is complete.
     pub(super) async fn post(
         &self,
         path: &str,
         body: Value,
-        fold: impl Fold,
+        builder: impl ReplyBuilder,
         request: &ModelRequest<'_>,
-    ) -> Result<Draft, ModelFault> {
-        let ModelRequest { patience, has_output, .. } = *request;
-        let response = self.send_body(path, body, patience.start).await?;
+    ) -> Result<PartialReply, ModelFault> {
+        let ModelRequest { patience: silence, has_output, .. } = *request;
+        let response = self.send_body(path, body, silence.start).await?;
         let mut received = Received::default();
-        let reading =
-            Reading { fold, received: &mut received, has_output, key: self.key.as_deref() };
-        match reading.all(response, patience).await {
-            Ok(draft) => Ok(Draft { service_tier: received.service_tier, ..draft }),
+        let reader =
+            ReplyReader { builder, received: &mut received, has_output, key: self.key.as_deref() };
+        match reader.all(response, silence).await {
+            Ok(partial) => Ok(PartialReply { service_tier: received.service_tier, ..partial }),
             // What was written before the fault may be billed.
             Err(fault) if has_output.load(Ordering::Relaxed) && fault.kind.passes() => {
                 Err(ModelFault { kind: ModelFaultKind::Interrupted, ..fault })
@@ -80,11 +80,11 @@ impl Transport {
         &self,
         path: &str,
         body: Value,
-        patience: Duration,
+        silence: Duration,
     ) -> Result<Response, ModelFault> {
         let post = |text: Vec<u8>| {
             let request = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
-            self.send(request.body(text), patience)
+            self.send(request.body(text), silence)
         };
         // As a tree it would take ten times the memory for as long as the model thinks.
         let text = serde_json::to_vec(&body).unwrap_or_default();
@@ -103,16 +103,16 @@ impl Transport {
     async fn send(
         &self,
         request: RequestBuilder,
-        patience: Duration,
-    ) -> Result<Result<Response, Refused>, Lapse> {
-        let sending = timeout(patience, request.headers(self.headers.clone()).send());
+        silence: Duration,
+    ) -> Result<Result<Response, Refused>, TransportFailure> {
+        let sending = timeout(silence, request.headers(self.headers.clone()).send());
         // The client's own errors are left out of faults because they hold the URL.
         let mut response = match sending.await {
             Ok(Ok(response)) if response.status().is_success() => return Ok(Ok(response)),
             Ok(Ok(response)) => response,
-            Ok(Err(error)) if error.is_connect() => return Err(Lapse::NoConnection),
-            Ok(Err(_)) => return Err(Lapse::BrokeOff),
-            Err(_) => return Err(Lapse::Silent(patience)),
+            Ok(Err(error)) if error.is_connect() => return Err(TransportFailure::NoConnection),
+            Ok(Err(_)) => return Err(TransportFailure::Truncated),
+            Err(_) => return Err(TransportFailure::Silent(silence)),
         };
         let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
         let body =
@@ -137,9 +137,9 @@ impl Refused {
     }
 }
 
-/// A fold, with the handling of errors inside a 2xx response that every API shares.
-struct Reading<'a, F> {
-    fold: F,
+/// A builder, with the handling of errors inside a 2xx response that every API shares.
+struct ReplyReader<'a, F> {
+    builder: F,
     received: &'a mut Received,
     /// Whether the model has written anything, reasoning included.
     has_output: &'a AtomicBool,
@@ -153,45 +153,47 @@ struct Received {
     service_tier: Option<String>,
 }
 
-impl<F: Fold> Reading<'_, F> {
+impl<F: ReplyBuilder> ReplyReader<'_, F> {
     async fn all(
         mut self,
         mut response: Response,
-        patience: SilenceLimits,
-    ) -> Result<Draft, ModelFault> {
-        let mut splitter = Splitter::default();
+        silence: SilenceLimits,
+    ) -> Result<PartialReply, ModelFault> {
+        let mut parser = EventParser::default();
         let mut size = 0;
-        let lapse = loop {
-            let patience = if size == 0 { patience.start } else { patience.gap };
-            let chunk = match next_chunk(&mut response, patience).await {
+        let failure = loop {
+            let silence = if size == 0 { silence.start } else { silence.gap };
+            let chunk = match next_chunk(&mut response, silence).await {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => break None,
-                Err(lapse) => break Some(lapse),
+                Err(failure) => break Some(failure),
             };
             size += chunk.as_ref().len();
-            if size > MAX_STREAM_BYTES || splitter.pending() > MAX_EVENT_BYTES {
-                return Err(Lapse::TooLarge.into());
+            if size > MAX_STREAM_BYTES || parser.pending() > MAX_EVENT_BYTES {
+                return Err(TransportFailure::TooLarge.into());
             }
-            for event in splitter.push(chunk.as_ref()) {
+            for event in parser.push(chunk.as_ref()) {
                 if self.take(event, &response)? == Progress::Done {
-                    return self.finish(Lapse::Nonsense);
+                    return self.finish(TransportFailure::Malformed);
                 }
             }
         };
-        let last = splitter.finish().filter(|_| lapse.is_none());
+        let last = parser.finish().filter(|_| failure.is_none());
         let streamed = self.received.has_events || matches!(last, Some(Event::Data(_)));
         match last.map(|event| self.take(event, &response)) {
             // An event that was cut short says nothing; those before it decide.
-            Some(Err(fault)) if !(streamed && fault == Lapse::Nonsense.into()) => Err(fault),
-            _ if streamed => self.finish(lapse.unwrap_or(Lapse::BrokeOff)),
-            _ => self.finish(lapse.unwrap_or(Lapse::Nonsense)),
+            Some(Err(fault)) if !(streamed && fault == TransportFailure::Malformed.into()) => {
+                Err(fault)
+            }
+            _ if streamed => self.finish(failure.unwrap_or(TransportFailure::Truncated)),
+            _ => self.finish(failure.unwrap_or(TransportFailure::Malformed)),
         }
     }
 
     fn take(&mut self, event: Event, response: &Response) -> Result<Progress, ModelFault> {
         let (Event::Data(text) | Event::Document(text)) = &event;
         if text == "[DONE]" {
-            self.fold.done();
+            self.builder.done();
             return Ok(Progress::Done);
         }
         let value = serde_json::from_str::<Value>(text);
@@ -201,37 +203,40 @@ impl<F: Fold> Reading<'_, F> {
         // A reply that comes whole was written before it was sent, whether or not it can be read.
         let is_whole = matches!(event, Event::Document(_)) && text.starts_with('{');
         self.has_output.fetch_or(is_whole, Ordering::Relaxed);
-        let value = value.map_err(|_| Lapse::Nonsense)?;
+        let value = value.map_err(|_| TransportFailure::Malformed)?;
         self.received.has_events = true;
         self.has_output.fetch_or(F::is_output(&value), Ordering::Relaxed);
         if let Some(tier) = F::service_tier(&value).as_str() {
             self.received.service_tier = Some(tier.into());
         }
         Ok(match event {
-            Event::Data(_) => self.fold.event(&value)?,
-            Event::Document(_) => self.fold.document(&value).map(|()| Progress::Done)?,
+            Event::Data(_) => self.builder.event(&value)?,
+            Event::Document(_) => self.builder.document(&value).map(|()| Progress::Done)?,
         })
     }
 
-    fn finish(self, otherwise: Lapse) -> Result<Draft, ModelFault> {
-        self.fold.finish().ok_or_else(|| otherwise.into())
+    fn finish(self, otherwise: TransportFailure) -> Result<PartialReply, ModelFault> {
+        self.builder.finish().ok_or_else(|| otherwise.into())
     }
 }
 
 async fn next_chunk(
     response: &mut Response,
-    patience: Duration,
-) -> Result<Option<impl AsRef<[u8]> + use<>>, Lapse> {
-    let chunk = timeout(patience, response.chunk()).await;
-    chunk.map_err(|_| Lapse::Silent(patience))?.map_err(|_| Lapse::BrokeOff)
+    silence: Duration,
+) -> Result<Option<impl AsRef<[u8]> + use<>>, TransportFailure> {
+    let chunk = timeout(silence, response.chunk()).await;
+    chunk.map_err(|_| TransportFailure::Silent(silence))?.map_err(|_| TransportFailure::Truncated)
 }
 
-async fn whole_body(response: &mut Response, max_bytes: usize) -> Result<Vec<u8>, Lapse> {
+async fn whole_body(
+    response: &mut Response,
+    max_bytes: usize,
+) -> Result<Vec<u8>, TransportFailure> {
     let mut body = Vec::new();
     while let Some(chunk) = next_chunk(response, SilenceLimits::LONGEST.gap).await? {
         body.extend_from_slice(chunk.as_ref());
         if body.len() > max_bytes {
-            return Err(Lapse::TooLarge);
+            return Err(TransportFailure::TooLarge);
         }
     }
     Ok(body)

@@ -142,7 +142,12 @@ impl FeishuApp {
     }
 
     /// Feishu drops a second message with the same `uuid` for an hour.
-    async fn say(&self, place: ChatAddress<'_>, uuid: &str, text: &str) -> Result<Sent, SendFault> {
+    async fn post_message(
+        &self,
+        place: ChatAddress<'_>,
+        uuid: &str,
+        text: &str,
+    ) -> Result<Sent, SendFault> {
         let content = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
             Some(owner) => card(&format!("<at id={owner}></at>\n{text}")),
             None => card(text),
@@ -193,7 +198,7 @@ impl Channel for FeishuApp {
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
         let (part, uuid) = (FORMAT.part(notice)?, format!("{}-{}", notice.id, notice.part));
-        Ok(Sent { has_more: part.has_more, ..self.say(place, &uuid, &part.text).await? })
+        Ok(Sent { has_more: part.has_more, ..self.post_message(place, &uuid, &part.text).await? })
     }
 
     /// A chat takes five messages a second, from all of its bots together.
@@ -212,7 +217,7 @@ impl ChatService for FeishuApp {
         self.owner_id.is_some()
     }
     async fn post(&self, place: ChatAddress<'_>, id: &str, text: &str) -> Result<Sent, SendFault> {
-        self.say(place, id, &FORMAT.card(text)).await
+        self.post_message(place, id, &FORMAT.card(text)).await
     }
 
     async fn edit(&self, message: &str, text: &str) -> Result<(), SendFault> {
@@ -249,7 +254,7 @@ impl ChatService for FeishuApp {
         let page = self.call(Method::GET, url, None).await?;
         let messages = (page["items"].as_array().into_iter().flatten())
             .filter(|item| item["sender"]["id"] != self.app_id)
-            .filter_map(history::said)
+            .filter_map(history::chat_message)
             .filter(|said| during.contains(&said.at));
         Ok(History { messages: messages.collect(), has_more: page["has_more"] == true })
     }

@@ -5,12 +5,12 @@ use rota_core::ports::ChatMessage;
 use serde_json::Value;
 
 /// `None` for a message that was recalled, or that is the system's own.
-pub(super) fn said(item: &Value) -> Option<ChatMessage> {
+pub(super) fn chat_message(item: &Value) -> Option<ChatMessage> {
     let kind = item["msg_type"].as_str().filter(|k| *k != "system" && item["deleted"] != true)?;
     let at = Timestamp::from_millisecond(item["create_time"].as_str()?.parse().ok()?).ok()?;
     let sender = ["sender_name", "id"].iter().find_map(|key| item["sender"][key].as_str())?;
     let content = serde_json::from_str(item["body"]["content"].as_str()?).unwrap_or_default();
-    let mut text = words(&content).join(" ");
+    let mut text = texts(&content).join(" ");
     // From the last, since `@_user_1` is also the start of `@_user_10`.
     for mention in item["mentions"].as_array().into_iter().flatten().rev() {
         if let (Some(key), Some(name)) = (mention["key"].as_str(), mention["name"].as_str()) {
@@ -24,13 +24,13 @@ pub(super) fn said(item: &Value) -> Option<ChatMessage> {
 }
 
 /// Plain messages, rich text and cards all keep their words under these two keys.
-fn words(content: &Value) -> Vec<&str> {
+fn texts(content: &Value) -> Vec<&str> {
     match content {
-        Value::Array(items) => items.iter().flat_map(words).collect(),
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
         Value::Object(fields) => (fields.iter())
             .flat_map(|(key, value)| match (key.as_str(), value.as_str()) {
                 ("title" | "text", Some(text)) if !text.is_empty() => vec![text],
-                _ => words(value),
+                _ => texts(value),
             })
             .collect(),
         _ => Vec::new(),

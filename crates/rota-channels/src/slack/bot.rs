@@ -95,7 +95,7 @@ impl SlackBot {
         Err(refusal(&answer, error))
     }
 
-    async fn say(&self, place: ChatAddress<'_>, text: &str) -> Result<Sent, SendFault> {
+    async fn post_message(&self, place: ChatAddress<'_>, text: &str) -> Result<Sent, SendFault> {
         let mut arguments = match self.owner_id.as_ref().filter(|_| place.mentions_owner) {
             Some(owner) => message(&format!("<@{owner}> {text}")),
             None => message(text),
@@ -123,7 +123,7 @@ impl Channel for SlackBot {
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let place = notice.place.ok_or_else(|| SendFault::lasting("the channel has no chats"))?;
         let part = FORMAT.part(notice)?;
-        Ok(Sent { has_more: part.has_more, ..self.say(place, &part.text).await? })
+        Ok(Sent { has_more: part.has_more, ..self.post_message(place, &part.text).await? })
     }
 
     fn pace(&self) -> Option<Duration> {
@@ -141,7 +141,7 @@ impl ChatService for SlackBot {
         self.owner_id.is_some()
     }
     async fn post(&self, place: ChatAddress<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
-        self.say(place, &FORMAT.card(text)).await
+        self.post_message(place, &FORMAT.card(text)).await
     }
 
     async fn edit(&self, id: &str, text: &str) -> Result<(), SendFault> {
@@ -177,8 +177,8 @@ impl ChatService for SlackBot {
         let page = self.read("conversations.history", &arguments).await?;
         let messages = (page["messages"].as_array().into_iter().flatten())
             .filter(|message| !own["bot_id"].is_string() || message["bot_id"] != own["bot_id"])
-            .filter_map(said)
-            .filter(|said| during.contains(&said.at));
+            .filter_map(chat_message)
+            .filter(|chat_message| during.contains(&chat_message.at));
         Ok(History { messages: messages.collect(), has_more: page["has_more"] == true })
     }
 }
@@ -192,7 +192,7 @@ fn reaction(message: &str, name: &str) -> Value {
     json!({"channel": channel, "timestamp": ts, "name": name})
 }
 
-fn said(message: &Value) -> Option<ChatMessage> {
+fn chat_message(message: &Value) -> Option<ChatMessage> {
     let micros = message["ts"].as_str()?.replace('.', "").parse().ok()?;
     let sender = ["user", "username", "bot_id"].iter().find_map(|key| message[key].as_str())?;
     let text = message["text"].as_str().filter(|text| !text.is_empty())?;

@@ -64,15 +64,18 @@ impl Source {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             // The error's `Display` would quote the line, which may hold a credential.
-            self.fault(offset, self.slip(offset, error.message()).unwrap_or(error.message()))
+            self.fault(
+                offset,
+                self.likely_mistake(offset, error.message()).unwrap_or(error.message()),
+            )
         })?;
         Ok(DeValue::Table(table.into_inner()))
     }
 
-    /// The usual slip behind a syntax error, which the parser's words would not point to.
-    fn slip(&self, offset: usize, complaint: &str) -> Option<&'static str> {
+    /// The usual mistake behind a syntax error, which the parser's words would not point to.
+    fn likely_mistake(&self, offset: usize, parser_message: &str) -> Option<&'static str> {
         let line = self.text.lines().nth(self.line_of(offset) - 1)?;
-        if complaint.contains("escape") || complaint.contains("unicode") {
+        if parser_message.contains("escape") || parser_message.contains("unicode") {
             return Some("a backslash starts an escape within \"…\"; use '…', or write \\\\");
         }
         if line.starts_with("```") {
@@ -81,7 +84,7 @@ impl Source {
         if line.contains('\r') {
             return Some("its lines end in CR alone; save it with LF or CRLF");
         }
-        if complaint.contains("duplicate") {
+        if parser_message.contains("duplicate") {
             return None;
         }
         let lookalike = LOOKALIKES.iter().find(|(signs, _)| line.contains(|c| signs.contains(c)));

@@ -101,7 +101,7 @@ fn around_each(
     Ok(parts)
 }
 
-/// Leaves out links, since access depends on where they lead, and names that an order cannot carry.
+/// Leaves out links, since access depends on where they lead, and names that a request to a supervisor cannot carry.
 /// A shortage of descriptors must not make a folder look as if it held nothing private.
 fn entries(folder: &Path) -> io::Result<impl Iterator<Item = fs::DirEntry> + use<>> {
     let listing = match fs::read_dir(folder) {

@@ -7,21 +7,21 @@ use std::time::Duration;
 use rota_core::ports::{Exit, Limit, Limits};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::tree::{Member, proportional_memory};
+use super::tree::{ProcessInfo, proportional_memory};
 
 /// Threads use up process ids too, so they count, but ordinary runtimes start a dozen each.
 const THREADS_PER_PROCESS: u64 = 32;
 
 /// What a tree uses at one moment.
 pub(super) struct Usage {
-    pub members: Vec<Member>,
+    pub members: Vec<ProcessInfo>,
     /// The CPU time of processes that the supervisor itself has reaped.
     pub reaped_cpu: Duration,
 }
 
 impl Usage {
     pub fn exceeds(&self, limits: &Limits) -> Option<Limit> {
-        let total = |part: fn(&Member) -> u64| self.members.iter().map(part).sum::<u64>();
+        let total = |part: fn(&ProcessInfo) -> u64| self.members.iter().map(part).sum::<u64>();
         let cpu = self.reaped_cpu + self.members.iter().map(|member| member.cpu).sum();
         let processes = u64::from(limits.processes);
         if total(|_| 1) > processes || total(|m| m.threads) > processes * THREADS_PER_PROCESS {
@@ -48,7 +48,7 @@ pub(super) fn impose(limits: &Limits) -> io::Result<()> {
 }
 
 /// If memory runs out between two measurements, Linux should pick the job and not the daemon.
-pub(super) fn volunteer_for_oom(pid: i32) {
+pub(super) fn raise_oom_score(pid: i32) {
     _ = std::fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
 }
 

@@ -21,7 +21,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
 use crate::confine::{self, ProtectedFiles};
-use crate::protocol::{self, End, Order, Report};
+use crate::protocol::{self, Report, SpawnRequest, TreeExit};
 use crate::shortage::start_fault;
 use temp::PrivateFolder;
 use tree::Tree;
@@ -31,7 +31,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// The time between `SIGTERM` and `SIGKILL`, enough to remove a lock file.
 const GRACE: Duration = Duration::from_millis(500);
 /// How long helpers that are already on their way out, such as a `tee`, get to end by themselves.
-const SETTLING: Duration = Duration::from_millis(500);
+const EXIT_GRACE: Duration = Duration::from_millis(500);
 
 /// The supervisor's `main`. Call it before any thread or runtime starts.
 pub fn supervise() -> ExitCode {
@@ -53,13 +53,13 @@ async fn serve() -> io::Result<()> {
     let stdin = protocol::receive_descriptor(&socket)?;
     socket.set_nonblocking(true)?;
     let mut daemon = BufReader::new(UnixStream::from_std(socket)?);
-    let order: Order = protocol::receive(&mut daemon).await?;
+    let spawn_request: SpawnRequest = protocol::receive(&mut daemon).await?;
     let mut signals = Signals::listen()?;
 
-    let last = match Running::start(order, stdin) {
+    let last = match Running::start(spawn_request, stdin) {
         Err(fault) => Report::Refused(fault),
         Ok(running) => {
-            // If the daemon is gone already, watching finds that out and still tidies up.
+            // If the daemon is gone already, watching finds that out and still cleans up.
             _ = protocol::send(&mut daemon, &Report::Started { group: running.tree.group() }).await;
             Report::Ended(running.watch(&mut daemon, &mut signals).await)
         }
@@ -94,8 +94,9 @@ struct Running {
 }
 
 impl Running {
-    fn start(order: Order, stdin: OwnedFd) -> Result<Self, StartFault> {
-        let Order { program, temp, limits, grants, hidden_home, protected_files } = order;
+    fn start(spawn_request: SpawnRequest, stdin: OwnedFd) -> Result<Self, StartFault> {
+        let SpawnRequest { program, temp, limits, grants, hidden_home, protected_files } =
+            spawn_request;
         let temp = temp.map(PrivateFolder::create).transpose()?;
         let mut command = match grants {
             None => program.to_command(),
@@ -112,16 +113,20 @@ impl Running {
         unsafe {
             command.pre_exec(move || limits.as_ref().map_or(Ok(()), limits::impose));
         }
-        let tree = Tree::plant(command)
+        let tree = Tree::spawn(command)
             .map_err(|error| start_fault(&error, program.start_fault(&error).0))?;
         if limits.is_some() {
-            limits::volunteer_for_oom(tree.group());
+            limits::raise_oom_score(tree.group());
         }
         Ok(Self { tree, limits, protected_files, _temp: temp })
     }
 
     /// Returns once nothing of the job is left.
-    async fn watch(mut self, daemon: &mut BufReader<UnixStream>, signals: &mut Signals) -> End {
+    async fn watch(
+        mut self,
+        daemon: &mut BufReader<UnixStream>,
+        signals: &mut Signals,
+    ) -> TreeExit {
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.
@@ -143,11 +148,11 @@ impl Running {
             }
         }
         let is_finished_job = self.limits.is_some() && self.tree.exit().is_some();
-        let left_processes = is_finished_job && !self.tree.empties_within(SETTLING).await;
+        let left_processes = is_finished_job && !self.tree.empties_within(EXIT_GRACE).await;
         self.tree.end(GRACE).await;
         let exit = self.tree.exit().unwrap_or(Exit::Lost);
         let exit = if self.limits.is_some() { limits::explain(exit) } else { exit };
         let withheld = self.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect();
-        End { exit, left_processes, withheld }
+        TreeExit { exit, left_processes, withheld }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::limits::Usage;
-use super::tree::{self, Member};
+use super::tree::{self, ProcessInfo};
 
-pub(super) struct Census {
+pub(super) struct ProcessScanner {
     me: i32,
     born: u64,
     /// Processes older than the supervisor, which need not be read again. The inode tells a
@@ -16,9 +16,9 @@ pub(super) struct Census {
     elders: HashSet<(i32, u64)>,
 }
 
-impl Census {
+impl ProcessScanner {
     /// Also adopts orphans from now on, so that no process can leave the tree.
-    pub fn begin() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let me = rustix::process::getpid();
         rustix::process::set_child_subreaper(Some(me))?;
         let me = me.as_raw_pid();
@@ -59,7 +59,7 @@ pub(crate) fn descends_from(process: i32, ancestor: rustix::process::Pid) -> boo
 }
 
 /// A process's memory, with each shared page divided among those that share it.
-pub(super) fn proportional_memory(member: &Member) -> u64 {
+pub(super) fn proportional_memory(member: &ProcessInfo) -> u64 {
     let rollup = fs::read_to_string(format!("/proc/{}/smaps_rollup", member.pid));
     let kibibytes = rollup.ok().and_then(|rollup| {
         let line = rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?;
@@ -69,7 +69,7 @@ pub(super) fn proportional_memory(member: &Member) -> u64 {
 }
 
 pub(crate) struct Stat {
-    pub member: Member,
+    pub member: ProcessInfo,
     reaped_cpu: Duration,
     /// In clock ticks since the machine started.
     born: u64,
@@ -90,7 +90,7 @@ impl Stat {
             Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
         };
         let reaped_cpu = time(field(16)? + field(17)?);
-        let member = Member {
+        let member = ProcessInfo {
             pid,
             parent: field(4)?.try_into().ok()?,
             group: field(5)?.try_into().ok()?,

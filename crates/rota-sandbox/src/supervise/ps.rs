@@ -7,15 +7,15 @@ use std::io;
 use std::time::Duration;
 
 use super::limits::Usage;
-use super::tree::{self, Member};
+use super::tree::{self, ProcessInfo};
 use crate::command;
 
-pub(super) struct Census {
+pub(super) struct ProcessScanner {
     seen: HashSet<i32>,
 }
 
-impl Census {
-    pub fn begin() -> io::Result<Self> {
+impl ProcessScanner {
+    pub fn new() -> io::Result<Self> {
         listing().map(|_| Self { seen: HashSet::new() })
     }
 
@@ -24,7 +24,7 @@ impl Census {
         Usage { members, reaped_cpu: Duration::ZERO }
     }
 
-    fn pick(&mut self, listing: &str, group: i32) -> Vec<Member> {
+    fn pick(&mut self, listing: &str, group: i32) -> Vec<ProcessInfo> {
         let all = listing.lines().filter_map(parse).collect();
         let members = tree::below(all, |one| one.group == group || self.seen.contains(&one.pid));
         self.seen = members.iter().map(|member| member.pid).collect();
@@ -32,7 +32,7 @@ impl Census {
     }
 }
 
-pub(super) fn proportional_memory(member: &Member) -> u64 {
+pub(super) fn proportional_memory(member: &ProcessInfo) -> u64 {
     member.resident_bytes
 }
 
@@ -42,7 +42,7 @@ fn listing() -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn parse(line: &str) -> Option<Member> {
+fn parse(line: &str) -> Option<ProcessInfo> {
     let mut fields = line.split_whitespace();
     let mut id = || fields.next()?.parse().ok();
     let (pid, parent, group) = (id()?, id()?, id()?);
@@ -50,7 +50,7 @@ fn parse(line: &str) -> Option<Member> {
     let mut clock = fields.next()?.split(':');
     let seconds = clock.try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
     let cpu = Duration::try_from_secs_f64(seconds).ok()?;
-    Some(Member { pid, parent, group, threads: 1, cpu, resident_bytes })
+    Some(ProcessInfo { pid, parent, group, threads: 1, cpu, resident_bytes })
 }
 
 #[cfg(test)]
@@ -59,14 +59,14 @@ mod tests {
 
     #[test]
     fn a_process_seen_once_still_belongs_after_it_is_orphaned() {
-        let mut census = Census { seen: HashSet::new() };
-        let before = census.pick("10 9 10 4 0:00.50\n11 10 11 8 1:01.25\n12 1 12 4 0:00.00", 10);
+        let mut scanner = ProcessScanner { seen: HashSet::new() };
+        let before = scanner.pick("10 9 10 4 0:00.50\n11 10 11 8 1:01.25\n12 1 12 4 0:00.00", 10);
         assert_eq!(before.iter().map(|member| member.pid).collect::<Vec<_>>(), [10, 11]);
         assert_eq!(
             (before[1].cpu, before[1].resident_bytes),
             (Duration::from_millis(61_250), 8192)
         );
-        let after = census.pick("11 1 11 8 1:01.25\n12 1 12 4 0:00.00", 10);
+        let after = scanner.pick("11 1 11 8 1:01.25\n12 1 12 4 0:00.00", 10);
         assert_eq!(after.iter().map(|member| member.pid).collect::<Vec<_>>(), [11]);
     }
 }

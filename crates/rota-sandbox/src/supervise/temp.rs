@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rota_core::ports::StartFault;
 
-use crate::protocol::Temp;
+use crate::protocol::TempFolder;
 use crate::shortage::start_fault;
 
 const OWNER_ONLY: u32 = 0o700;
@@ -15,7 +15,7 @@ const OWNER_ONLY: u32 = 0o700;
 pub(super) struct PrivateFolder(PathBuf);
 
 impl PrivateFolder {
-    pub fn create(Temp { path, files }: Temp) -> Result<Self, StartFault> {
+    pub fn create(TempFolder { path, files }: TempFolder) -> Result<Self, StartFault> {
         let fault = |error| {
             start_fault(
                 &error,

@@ -12,11 +12,11 @@ use tokio::time::Instant;
 
 use super::limits::Usage;
 #[cfg(target_os = "linux")]
-use super::procfs::Census;
+use super::procfs::ProcessScanner;
 #[cfg(target_os = "linux")]
 pub(super) use super::procfs::proportional_memory;
 #[cfg(not(target_os = "linux"))]
-use super::ps::Census;
+use super::ps::ProcessScanner;
 #[cfg(not(target_os = "linux"))]
 pub(super) use super::ps::proportional_memory;
 
@@ -25,7 +25,7 @@ const ROUND: Duration = Duration::from_millis(2);
 
 /// One process.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Member {
+pub(crate) struct ProcessInfo {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
@@ -38,14 +38,14 @@ pub(crate) struct Member {
 pub(super) struct Tree {
     leader: Pid,
     exit: Option<Exit>,
-    census: Census,
+    scanner: ProcessScanner,
 }
 
 impl Tree {
-    pub fn plant(mut command: Command) -> io::Result<Self> {
-        let census = Census::begin()?;
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let scanner = ProcessScanner::new()?;
         let leader = Pid::from_child(&command.spawn()?);
-        Ok(Self { leader, exit: None, census })
+        Ok(Self { leader, exit: None, scanner })
     }
 
     pub fn group(&self) -> i32 {
@@ -58,7 +58,7 @@ impl Tree {
     }
 
     pub fn measure(&mut self) -> Usage {
-        self.census.take(self.group())
+        self.scanner.take(self.group())
     }
 
     /// Collects the dead. Returns whether any child is left.
@@ -76,9 +76,9 @@ impl Tree {
         }
     }
 
-    /// Whether every process ends by itself within `patience`.
-    pub async fn empties_within(&mut self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    /// Whether every process ends by itself within `limit`.
+    pub async fn empties_within(&mut self, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
         while self.is_alive() {
             if Instant::now() >= deadline {
                 return false;
@@ -96,7 +96,7 @@ impl Tree {
         }
         while self.is_alive() {
             if Instant::now() >= deadline {
-                // A group is signalled at once, so that its members cannot fork ahead of the census.
+                // A group is signalled at once, so that its members cannot fork ahead of the scan.
                 if self.exit.is_none() {
                     _ = rustix::process::kill_process_group(self.leader, Signal::KILL);
                 }
@@ -128,9 +128,12 @@ impl Tree {
 }
 
 /// Those of `all` that `is_root` picks, and everything below them.
-pub(super) fn below(all: Vec<Member>, is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
+pub(super) fn below(
+    all: Vec<ProcessInfo>,
+    is_root: impl Fn(&ProcessInfo) -> bool,
+) -> Vec<ProcessInfo> {
     let (mut found, rest): (Vec<_>, Vec<_>) = all.into_iter().partition(is_root);
-    let mut children = HashMap::<i32, Vec<Member>>::new();
+    let mut children = HashMap::<i32, Vec<ProcessInfo>>::new();
     for member in rest {
         children.entry(member.parent).or_default().push(member);
     }

@@ -10,7 +10,7 @@ use rota_sandbox::{Host, Program, Supervisor};
 use tempfile::TempDir;
 
 /// Only a test that has already failed waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

@@ -44,6 +44,6 @@ fn main() -> ExitCode {
 fn trial<F: Future<Output = ()> + 'static>(name: &str, test: fn() -> F) -> Trial {
     Trial::test(name.trim_start_matches("it::"), move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(runtime.block_on(async { tokio::time::timeout(fixture::PATIENCE, test()).await })?)
+        Ok(runtime.block_on(async { tokio::time::timeout(fixture::TIME_LIMIT, test()).await })?)
     })
 }

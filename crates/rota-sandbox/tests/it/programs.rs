@@ -7,7 +7,7 @@ use std::time::Duration;
 use rota_sandbox::{Program, Server, run_program, spawn_daemon};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::fixture::{Machine, PATIENCE, env, gone, shell};
+use crate::fixture::{Machine, TIME_LIMIT, env, gone, shell};
 
 trials![
     a_server_talks_over_its_streams_and_sees_only_its_own_variables,
@@ -57,7 +57,7 @@ async fn a_missing_program_or_folder_is_named() {
     {
         let served = machine.sandbox().spawn_server(&program).await.err().unwrap();
         assert!(served.0.contains(cause) && !served.0.contains("hunter2"), "{served}");
-        assert_eq!(run_program(&program, PATIENCE).await, Err(served));
+        assert_eq!(run_program(&program, TIME_LIMIT).await, Err(served));
     }
 }
 
@@ -79,7 +79,7 @@ async fn a_daemon_has_its_own_session_and_none_of_the_callers_descriptors() {
 
 async fn a_program_gives_its_status_and_bounded_output() {
     let program = shell("printf '%02000000d' 0; echo oops >&2; exit 3");
-    let finished = run_program(&program, PATIENCE).await.unwrap();
+    let finished = run_program(&program, TIME_LIMIT).await.unwrap();
     assert_eq!((finished.code, finished.stdout.len()), (Some(3), 1 << 20));
     assert_eq!(finished.stderr, "oops\n");
 }

@@ -1,6 +1,6 @@
 //! Any agent that speaks the Agent Client Protocol, such as Gemini CLI.
 
-mod dialect;
+mod protocol;
 mod setting;
 
 use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER};
@@ -9,10 +9,10 @@ use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
 use rota_core::settings::ModelInfo;
 use serde_json::{Value, json};
 
-use self::dialect::Acp;
+use self::protocol::Acp;
 use self::setting::{Category, Setting};
 use super::launch::Launcher;
-use super::wire::{Wire, text};
+use super::process::{AgentProcess, text};
 use super::{Models, fault, turn};
 
 const AUTH_REQUIRED: i64 = -32000;
@@ -22,16 +22,17 @@ const AUTH_REQUIRED: i64 = -32000;
 const ASKING_MODES: [&str; 4] = ["default", "ask", "manual", "read-only"];
 
 /// Returns the agent's capabilities.
-async fn initialize(wire: &mut Wire) -> Result<Value, AgentFault> {
+async fn initialize(agent: &mut AgentProcess) -> Result<Value, AgentFault> {
     let client = json!({"name": "rota", "version": env!("CARGO_PKG_VERSION")});
     let params = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
-    Ok(wire.call("initialize", params, explain).await?["agentCapabilities"].clone())
+    Ok(agent.call("initialize", params, read_error).await?["agentCapabilities"].clone())
 }
 
 pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
-    let mut wire = launcher.start(&[], None).await?;
-    initialize(&mut wire).await?;
-    let session = wire.call("session/new", json!({"cwd": "/", "mcpServers": []}), explain).await?;
+    let mut agent = launcher.start(&[], None).await?;
+    initialize(&mut agent).await?;
+    let session =
+        agent.call("session/new", json!({"cwd": "/", "mcpServers": []}), read_error).await?;
     let efforts = Setting::of(&session, Category::Effort).map(|effort| effort.choices);
     let info = ModelInfo {
         efforts: Some(efforts.unwrap_or_default()),
@@ -44,87 +45,87 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    mut opening: TurnConfig,
+    mut turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     // The agent may be an adapter around Claude Code, and ACP does not tell of background work.
-    opening.env.insert(super::claude::NO_BACKGROUND_TASKS.into(), "1".into());
-    let mut wire = launcher.start(&[], Some(&opening)).await?;
-    let can = initialize(&mut wire).await?;
-    let server = launcher.run_server(&opening.token);
+    turn_config.env.insert(super::claude::NO_BACKGROUND_TASKS.into(), "1".into());
+    let mut agent = launcher.start(&[], Some(&turn_config)).await?;
+    let capabilities = initialize(&mut agent).await?;
+    let server = launcher.run_server(&turn_config.token);
     let env: Vec<_> =
         server.env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     let server =
         json!({"name": RUN_SERVER, "command": server.command, "args": server.args, "env": env});
-    let mut params = json!({"cwd": opening.dir.to_string_lossy(), "mcpServers": [server]});
-    let method = match &opening.resume {
+    let mut params = json!({"cwd": turn_config.dir.to_string_lossy(), "mcpServers": [server]});
+    let method = match &turn_config.resume {
         None => "session/new",
-        Some(_) if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
-        Some(_) if can["loadSession"] == true => "session/load",
+        Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => "session/resume",
+        Some(_) if capabilities["loadSession"] == true => "session/load",
         Some(_) => {
             return Err(unsupported(
-                &wire,
+                &agent,
                 "cannot continue a conversation; use target_kind new_topic",
             ));
         }
     };
-    if let Some(id) = &opening.resume {
+    if let Some(id) = &turn_config.resume {
         params["sessionId"] = json!(id);
     }
-    let session = wire.call(method, params, explain).await?;
-    let Some(id) = opening.resume.as_deref().or(session["sessionId"].as_str()) else {
-        return Err(wire.fault(AgentFaultKind::Failed, "a session without an id"));
+    let session = agent.call(method, params, read_error).await?;
+    let Some(id) = turn_config.resume.as_deref().or(session["sessionId"].as_str()) else {
+        return Err(agent.fault(AgentFaultKind::Failed, "a session without an id"));
     };
-    let model = configure(&mut wire, id, session.clone(), &opening).await?;
-    Ok(turn::live(wire, Acp::new(id, opening.resume.is_none()), id, model.as_deref()))
+    let model = configure(&mut agent, id, session.clone(), &turn_config).await?;
+    Ok(turn::start(agent, Acp::new(id, turn_config.resume.is_none()), id, model.as_deref()))
 }
 
 /// Sets the mode, model and effort, and returns the model in effect.
 async fn configure(
-    wire: &mut Wire,
+    agent: &mut AgentProcess,
     id: &str,
     mut session: Value,
-    opening: &TurnConfig,
+    turn_config: &TurnConfig,
 ) -> Result<Option<String>, AgentFault> {
     // At `full` every request gets a yes, so any mode will do.
-    if opening.permission < Permission::Full {
+    if turn_config.permission < Permission::Full {
         let found = Setting::of(&session, Category::Mode).and_then(|setting| {
             let mode = ASKING_MODES.iter().find(|mode| setting.offers(mode))?;
             Some((setting, mode))
         });
         let Some((setting, mode)) = found else {
             let why = "has no mode in which it is known to ask before it acts, so it needs permission full";
-            return Err(unsupported(wire, why));
+            return Err(unsupported(agent, why));
         };
-        setting.choose(wire, id, mode).await?;
+        setting.choose(agent, id, mode).await?;
     }
     let mut model = Setting::of(&session, Category::Model).and_then(|setting| setting.current);
-    if opening.model.model != AGENTS_CHOICE {
+    if turn_config.model.model != AGENTS_CHOICE {
         let Some(setting) = Setting::of(&session, Category::Model) else {
-            return Err(unsupported(wire, "has no choice of model; use the model default"));
+            return Err(unsupported(agent, "has no choice of model; use the model default"));
         };
-        let changed = setting.choose(wire, id, &opening.model.model).await?;
+        let changed = setting.choose(agent, id, &turn_config.model.model).await?;
         // Each model has efforts of its own.
         if changed["configOptions"].is_array() {
             session = changed;
         }
-        model = Some(opening.model.model.clone());
+        model = Some(turn_config.model.model.clone());
     }
-    if let Some(effort) = &opening.model.effort {
+    if let Some(effort) = &turn_config.model.effort {
         let Some(setting) = Setting::of(&session, Category::Effort).filter(|s| s.offers(effort))
         else {
-            return Err(unsupported(wire, "does not take the plan's effort; clear it"));
+            return Err(unsupported(agent, "does not take the plan's effort; clear it"));
         };
-        setting.choose(wire, id, effort).await?;
+        setting.choose(agent, id, effort).await?;
     }
     Ok(model)
 }
 
-fn unsupported(wire: &Wire, why: &str) -> AgentFault {
-    AgentFault::new(AgentFaultKind::Unsupported, format!("{} {why}.", wire.program))
+fn unsupported(agent: &AgentProcess, why: &str) -> AgentFault {
+    AgentFault::new(AgentFaultKind::Unsupported, format!("{} {why}.", agent.program))
 }
 
 /// Gemini CLI passes its model API's status on as the code.
-fn explain(program: &str, error: &Value) -> AgentFault {
+fn read_error(program: &str, error: &Value) -> AgentFault {
     let kind = match error["code"].as_i64() {
         Some(AUTH_REQUIRED) => AgentFaultKind::Auth,
         code => fault::of_status(code),

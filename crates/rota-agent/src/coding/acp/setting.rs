@@ -3,7 +3,7 @@
 use rota_core::ports::AgentFault;
 use serde_json::{Value, json};
 
-use crate::coding::wire::{Wire, items};
+use crate::coding::process::{AgentProcess, items};
 
 #[derive(Clone, Copy)]
 pub(super) enum Category {
@@ -72,13 +72,13 @@ impl Setting {
 
     pub async fn choose(
         mut self,
-        wire: &mut Wire,
+        agent: &mut AgentProcess,
         session: &str,
         value: &str,
     ) -> Result<Value, AgentFault> {
         self.params["sessionId"] = json!(session);
         self.params[self.key] = json!(value);
-        wire.call(self.method, self.params, super::explain).await
+        agent.call(self.method, self.params, super::read_error).await
     }
 }
 

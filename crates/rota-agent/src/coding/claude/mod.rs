@@ -1,6 +1,6 @@
 //! Claude Code, through its stream-JSON mode.
 
-mod dialect;
+mod protocol;
 mod rules;
 
 use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER, TOKEN_VARIABLE};
@@ -10,9 +10,9 @@ use rota_core::settings::ModelInfo;
 use rota_core::{digest, random};
 use serde_json::{Value, json};
 
-use self::dialect::Claude;
+use self::protocol::Claude;
 use super::launch::{Launcher, words};
-use super::wire::{Wire, items, text};
+use super::process::{AgentProcess, items, text};
 use super::{Models, fault, turn};
 
 const STREAMING: [&str; 4] =
@@ -27,9 +27,9 @@ pub(super) const NO_BACKGROUND_TASKS: &str = "CLAUDE_CODE_DISABLE_BACKGROUND_TAS
 pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
     let mut args = words(STREAMING);
     args.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
-    let mut wire = launcher.start(&args, None).await?;
+    let mut agent = launcher.start(&args, None).await?;
     let mut found = Models::new();
-    for model in items(&initialize(&mut wire).await?["models"]) {
+    for model in items(&initialize(&mut agent).await?["models"]) {
         let efforts =
             items(&model["supportedEffortLevels"]).iter().map(|effort| text(effort).into());
         let info = ModelInfo {
@@ -49,26 +49,26 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 
 pub(super) async fn open(
     launcher: &Launcher,
-    mut opening: TurnConfig,
+    mut turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
-    let mut args = arguments(launcher, &opening);
-    let denied = rules::denied(&opening).await?;
+    let mut args = arguments(launcher, &turn_config);
+    let denied = rules::denied(&turn_config).await?;
     args.extend(denied.iter().map(|rule| format!("--disallowedTools={rule}")));
-    let session = opening.resume.clone().unwrap_or_else(uuid);
-    if opening.resume.is_some() {
+    let session = turn_config.resume.clone().unwrap_or_else(uuid);
+    if turn_config.resume.is_some() {
         check_closed(launcher, &session).await?;
         args.push(format!("--resume={session}"));
     } else {
         args.push(format!("--session-id={session}"));
     }
-    opening.env.insert(TOKEN_VARIABLE.into(), opening.token.clone());
-    opening.env.insert(NO_BACKGROUND_TASKS.into(), "1".into());
-    let mut wire = launcher.start(&args, Some(&opening)).await?;
-    initialize(&mut wire).await?;
-    Ok(turn::live(wire, Claude::default(), &session, None))
+    turn_config.env.insert(TOKEN_VARIABLE.into(), turn_config.token.clone());
+    turn_config.env.insert(NO_BACKGROUND_TASKS.into(), "1".into());
+    let mut agent = launcher.start(&args, Some(&turn_config)).await?;
+    initialize(&mut agent).await?;
+    Ok(turn::start(agent, Claude::default(), &session, None))
 }
 
-fn arguments(launcher: &Launcher, opening: &TurnConfig) -> Vec<String> {
+fn arguments(launcher: &Launcher, turn_config: &TurnConfig) -> Vec<String> {
     // Any user can read a process's arguments, so Claude Code fills the token in by itself.
     let server = launcher.run_server(&format!("${{{TOKEN_VARIABLE}}}"));
     let servers = json!({"mcpServers": {RUN_SERVER: {
@@ -82,7 +82,7 @@ fn arguments(launcher: &Launcher, opening: &TurnConfig) -> Vec<String> {
         &format!("--allowedTools=mcp__{RUN_SERVER}"),
         &format!("--disallowedTools={UNUSABLE_TOOLS}"),
     ]));
-    args.extend(match opening.permission {
+    args.extend(match turn_config.permission {
         // The user's own allow rules would reach any other tool.
         Permission::ReadOnly => {
             words(["--permission-mode=default", "--tools=Read,Glob,Grep", "--strict-mcp-config"])
@@ -91,10 +91,10 @@ fn arguments(launcher: &Launcher, opening: &TurnConfig) -> Vec<String> {
         // At `full` every request gets a yes: the mode that never asks refuses to run as root.
         Permission::Auto | Permission::Full => words(["--permission-mode=acceptEdits"]),
     });
-    let model = Some(&opening.model.model).filter(|model| *model != AGENTS_CHOICE);
+    let model = Some(&turn_config.model.model).filter(|model| *model != AGENTS_CHOICE);
     args.extend(model.map(|model| format!("--model={model}")));
-    args.extend(opening.model.effort.iter().map(|effort| format!("--effort={effort}")));
-    args.extend(opening.write_paths.iter().map(|path| format!("--add-dir={}", path.display())));
+    args.extend(turn_config.model.effort.iter().map(|effort| format!("--effort={effort}")));
+    args.extend(turn_config.write_paths.iter().map(|path| format!("--add-dir={}", path.display())));
     args
 }
 
@@ -113,13 +113,15 @@ async fn check_closed(launcher: &Launcher, session: &str) -> Result<(), AgentFau
     Err(fault::reported(launcher.name(), kind, &said))
 }
 
-async fn initialize(wire: &mut Wire) -> Result<Value, AgentFault> {
-    wire.outbox.send(&control("initialize"));
+async fn initialize(agent: &mut AgentProcess) -> Result<Value, AgentFault> {
+    agent.outbox.send(&control("initialize"));
     loop {
-        let mut message = wire.receive().await?;
+        let mut message = agent.receive().await?;
         match text(&message["type"]) {
             "control_response" if message["response"]["subtype"] == "error" => {
-                return Err(wire.fault(AgentFaultKind::Failed, text(&message["response"]["error"])));
+                return Err(
+                    agent.fault(AgentFaultKind::Failed, text(&message["response"]["error"]))
+                );
             }
             "control_response" => {
                 return Ok(message
@@ -129,7 +131,7 @@ async fn initialize(wire: &mut Wire) -> Result<Value, AgentFault> {
             }
             // Before any input, only a failure has a result.
             "result" => {
-                return Err(wire.fault(AgentFaultKind::Failed, &dialect::complaint(&message)));
+                return Err(agent.fault(AgentFaultKind::Failed, &protocol::error_text(&message)));
             }
             _ => {}
         }

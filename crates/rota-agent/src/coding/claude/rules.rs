@@ -7,24 +7,24 @@ use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
 use rota_core::protection::PROTECTED_NAMES;
 
 /// A rule that denies wins over any that allows, the user's own included.
-pub(super) async fn denied(opening: &TurnConfig) -> Result<Vec<String>, AgentFault> {
-    if opening.permission == Permission::Full {
+pub(super) async fn denied(turn_config: &TurnConfig) -> Result<Vec<String>, AgentFault> {
+    if turn_config.permission == Permission::Full {
         return Ok(Vec::new());
     }
-    let hidden = hidden(opening).await.map_err(|error| {
-        let message = format!("{} cannot be listed: {error}", opening.rota_home.display());
+    let hidden = hidden(turn_config).await.map_err(|error| {
+        let message = format!("{} cannot be listed: {error}", turn_config.rota_home.display());
         AgentFault::new(AgentFaultKind::Unsupported, message)
     })?;
     let unread = hidden.iter().map(|it| format!("Read({it})"));
-    let protected = protected(opening);
+    let protected = protected(turn_config);
     Ok(unread.chain(hidden.iter().chain(&protected).map(|it| format!("Edit({it})"))).collect())
 }
 
 /// A name that `write_paths` has is left to Claude Code's own rules.
-fn protected(opening: &TurnConfig) -> Vec<String> {
+fn protected(turn_config: &TurnConfig) -> Vec<String> {
     let mut protected = Vec::new();
-    for root in opening.write_paths.iter().chain([&opening.dir]) {
-        let named = opening.write_paths.iter().filter_map(|path| path.strip_prefix(root).ok());
+    for root in turn_config.write_paths.iter().chain([&turn_config.dir]) {
+        let named = turn_config.write_paths.iter().filter_map(|path| path.strip_prefix(root).ok());
         let opened: Vec<_> = named.flatten().collect();
         let names = PROTECTED_NAMES.iter().chain(&[".git"]);
         for name in names.filter(|name| !opened.iter().any(|it| it == *name)) {
@@ -37,9 +37,9 @@ fn protected(opening: &TurnConfig) -> Vec<String> {
 
 /// Nothing can be allowed within what is denied, so a home that holds the workspace is denied entry
 /// by entry.
-async fn hidden(opening: &TurnConfig) -> std::io::Result<Vec<String>> {
-    let home = &opening.rota_home;
-    let open: Vec<&PathBuf> = opening.write_paths.iter().chain([&opening.dir]).collect();
+async fn hidden(turn_config: &TurnConfig) -> std::io::Result<Vec<String>> {
+    let home = &turn_config.rota_home;
+    let open: Vec<&PathBuf> = turn_config.write_paths.iter().chain([&turn_config.dir]).collect();
     let holds_open = |folder: &Path| open.iter().any(|path| path.starts_with(folder));
     if !holds_open(home) {
         return Ok(vec![format!("{}/**", pattern(home))]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::coding::wire::{items, text};
+use crate::coding::process::{items, text};
 
 /// The tool and its arguments, if the item is a call.
 pub(super) fn call(item: &Value) -> Option<(String, Value)> {
@@ -29,8 +29,8 @@ pub(super) fn result(item: &Value) -> (String, bool) {
     (if said.is_empty() { status.into() } else { said }, matches!(status, "failed" | "declined"))
 }
 
-/// What a request for leave is about, and the replies that say yes and no.
-pub(super) struct Leave {
+/// What a request for permission is about, and the replies that say yes and no.
+pub(super) struct PermissionRequest {
     pub tool: String,
     pub arguments: Value,
     pub yes: Value,
@@ -38,7 +38,11 @@ pub(super) struct Leave {
 }
 
 /// `changes` are those of the edit that the request names. `None` if no yes or no answers it.
-pub(super) fn leave(method: &str, params: &Value, changes: Option<&Value>) -> Option<Leave> {
+pub(super) fn permission_request(
+    method: &str,
+    params: &Value,
+    changes: Option<&Value>,
+) -> Option<PermissionRequest> {
     let shown = |keys: &[&str]| -> Value {
         let given = keys.iter().filter(|key| !params[key].is_null());
         given.map(|key| (*key, params[key].clone())).collect()
@@ -76,5 +80,5 @@ pub(super) fn leave(method: &str, params: &Value, changes: Option<&Value>) -> Op
         }
         _ => return None,
     };
-    Some(Leave { tool, arguments, yes, no })
+    Some(PermissionRequest { tool, arguments, yes, no })
 }

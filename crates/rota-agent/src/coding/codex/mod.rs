@@ -1,8 +1,8 @@
 //! Codex, through `codex app-server`.
 
-mod dialect;
 mod item;
 mod profile;
+mod protocol;
 
 use rota_core::coding::{AGENTS_CHOICE, MAX_APPROVAL_TIMEOUT, RUN_SERVER};
 use rota_core::plan::Permission;
@@ -10,29 +10,29 @@ use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
 use rota_core::settings::ModelInfo;
 use serde_json::{Value, json};
 
-use self::dialect::Codex;
+use self::protocol::Codex;
 use super::launch::{Launcher, words};
-use super::wire::{Wire, items, text};
+use super::process::{AgentProcess, items, text};
 use super::{Models, fault, turn};
 
 const SERVE: [&str; 1] = ["app-server"];
 
-async fn initialize(mut wire: Wire) -> Result<Wire, AgentFault> {
+async fn initialize(mut agent: AgentProcess) -> Result<AgentProcess, AgentFault> {
     let client = json!({
         "clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")},
         // A thread's permission profile is chosen and reported only in this part of the protocol.
         "capabilities": {"experimentalApi": true},
     });
-    wire.call("initialize", client, explain).await?;
-    wire.outbox.notify("initialized", json!({}));
-    Ok(wire)
+    agent.call("initialize", client, read_error).await?;
+    agent.outbox.notify("initialized", json!({}));
+    Ok(agent)
 }
 
 pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
-    let mut wire = initialize(launcher.start(&words(SERVE), None).await?).await?;
-    let list = wire.call("model/list", json!({"limit": 500}), explain).await?;
-    let settings = wire.call("config/read", json!({}), explain).await?;
-    let (mut found, mut usual) = (Models::new(), ModelInfo::default());
+    let mut agent = initialize(launcher.start(&words(SERVE), None).await?).await?;
+    let list = agent.call("model/list", json!({"limit": 500}), read_error).await?;
+    let settings = agent.call("config/read", json!({}), read_error).await?;
+    let (mut found, mut default_model) = (Models::new(), ModelInfo::default());
     for model in items(&list["data"]) {
         let all = |list: &str, key: &str| {
             Some(items(&model[list]).iter().map(|option| text(&option[key]).into()).collect())
@@ -43,83 +43,84 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
             ..ModelInfo::default()
         };
         if model["isDefault"] == true {
-            usual = info.clone();
+            default_model = info.clone();
         }
         found.insert(text(&model["model"]).into(), info);
     }
     // The user's own choice may be another provider's model, which Codex does not list.
     if let Some(chosen) = settings["config"]["model"].as_str() {
-        usual = found.entry(chosen.into()).or_default().clone();
+        default_model = found.entry(chosen.into()).or_default().clone();
     }
-    found.insert(AGENTS_CHOICE.into(), usual);
+    found.insert(AGENTS_CHOICE.into(), default_model);
     Ok(found)
 }
 
 pub(super) async fn open(
     launcher: &Launcher,
-    opening: TurnConfig,
+    turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
-    let (wire, protected) = if opening.writes_unasked && opening.permission < Permission::Full {
-        launcher.start_writing(&words(SERVE), &opening).await?
-    } else {
-        (launcher.start(&words(SERVE), Some(&opening)).await?, Vec::new())
-    };
-    let mut wire = initialize(wire).await?;
-    let login = wire.call("account/read", json!({}), explain).await?;
+    let (agent, protected) =
+        if turn_config.writes_unasked && turn_config.permission < Permission::Full {
+            launcher.start_writing(&words(SERVE), &turn_config).await?
+        } else {
+            (launcher.start(&words(SERVE), Some(&turn_config)).await?, Vec::new())
+        };
+    let mut agent = initialize(agent).await?;
+    let login = agent.call("account/read", json!({}), read_error).await?;
     if login["requiresOpenaiAuth"] == true && login["account"].is_null() {
-        return Err(wire.fault(AgentFaultKind::Auth, "no account"));
+        return Err(agent.fault(AgentFaultKind::Auth, "no account"));
     }
 
-    let dir = opening.dir.to_string_lossy();
-    let users = wire.call("config/read", json!({"cwd": dir}), explain).await?;
-    let mut config = overrides(launcher, &opening);
-    let permissions = match opening.permission {
+    let dir = turn_config.dir.to_string_lossy();
+    let users = agent.call("config/read", json!({"cwd": dir}), read_error).await?;
+    let mut config = overrides(launcher, &turn_config);
+    let permissions = match turn_config.permission {
         Permission::Full => profile::UNCONFINED,
         _ => {
             config[format!("permissions.{}", profile::NAME)] =
-                profile::of(&opening, &users["config"], &protected);
+                profile::of(&turn_config, &users["config"], &protected);
             profile::NAME
         }
     };
-    let model = Some(&opening.model.model).filter(|model| *model != AGENTS_CHOICE);
+    let model = Some(&turn_config.model.model).filter(|model| *model != AGENTS_CHOICE);
     let mut settings = json!({
         "cwd": dir,
         "model": model,
-        "approvalPolicy": if opening.permission == Permission::ReadOnly { "never" } else { "on-request" },
+        "approvalPolicy": if turn_config.permission == Permission::ReadOnly { "never" } else { "on-request" },
         // The user's settings may hand approvals to a model.
         "approvalsReviewer": "user",
         "permissions": permissions,
         "config": config,
     });
-    let opened = match &opening.resume {
+    let opened = match &turn_config.resume {
         Some(id) => {
             (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
-            wire.call("thread/resume", settings, explain).await?
+            agent.call("thread/resume", settings, read_error).await?
         }
-        None => wire.call("thread/start", settings, explain).await?,
+        None => agent.call("thread/start", settings, read_error).await?,
     };
     let Some(thread) = opened["thread"]["id"].as_str() else {
-        return Err(wire.fault(AgentFaultKind::Failed, "a thread without an id"));
+        return Err(agent.fault(AgentFaultKind::Failed, "a thread without an id"));
     };
     if opened["activePermissionProfile"]["id"] != permissions {
         let message =
-            format!("{} did not take the run's permission profile; update it.", wire.program);
+            format!("{} did not take the run's permission profile; update it.", agent.program);
         return Err(AgentFault::new(AgentFaultKind::Unsupported, message));
     }
     // A resumed thread has forgotten its model and effort, so every turn names them.
     let each_turn = json!({
         "threadId": thread,
         "model": model,
-        "effort": opening.model.effort,
-        "serviceTierForTurn": opening.model.service_tier,
+        "effort": turn_config.model.effort,
+        "serviceTierForTurn": turn_config.model.service_tier,
     });
     let users_settings = profile::users_own(&users["config"], &dir);
-    let dialect = Codex::new(each_turn, users_settings, dir.into_owned());
-    Ok(turn::live(wire, dialect, thread, opened["model"].as_str()))
+    let protocol = Codex::new(each_turn, users_settings, dir.into_owned());
+    Ok(turn::start(agent, protocol, thread, opened["model"].as_str()))
 }
 
-fn overrides(launcher: &Launcher, opening: &TurnConfig) -> Value {
-    let server = launcher.run_server(&opening.token);
+fn overrides(launcher: &Launcher, turn_config: &TurnConfig) -> Value {
+    let server = launcher.run_server(&turn_config.token);
     let mut config = json!({format!("mcp_servers.{RUN_SERVER}"): {
         "command": server.command,
         "args": server.args,
@@ -129,7 +130,7 @@ fn overrides(launcher: &Launcher, opening: &TurnConfig) -> Value {
         "default_tools_approval_mode": "approve",
         "tool_timeout_sec": MAX_APPROVAL_TIMEOUT.get().as_secs() + 60,
     }});
-    if !opening.network {
+    if !turn_config.network {
         config["web_search"] = json!("disabled");
     }
     config
@@ -146,7 +147,7 @@ pub(super) async fn queue(launcher: &Launcher, thread: &str, text: &str) -> Resu
 }
 
 /// Reads a request's error or a turn's.
-fn explain(program: &str, error: &Value) -> AgentFault {
+fn read_error(program: &str, error: &Value) -> AgentFault {
     let (said, info) = (text(&error["message"]), &error["codexErrorInfo"]);
     let kind = match info.as_str() {
         Some("unauthorized") => AgentFaultKind::Auth,

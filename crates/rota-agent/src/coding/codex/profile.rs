@@ -10,7 +10,7 @@ use rota_core::plan::Permission;
 use rota_core::ports::TurnConfig;
 use serde_json::{Map, Value, json};
 
-use crate::coding::wire::items;
+use crate::coding::process::items;
 
 pub(super) const NAME: &str = "rota_run";
 pub(super) const UNCONFINED: &str = ":danger-full-access";
@@ -28,8 +28,9 @@ const MAX_ANCESTORS: usize = 32;
 
 /// `settings` are the user's, as `config/read` gives them. `protected` are the protected files
 /// that exist, since a profile takes no pattern for what is read-only.
-pub(super) fn of(opening: &TurnConfig, settings: &Value, protected: &[String]) -> Value {
-    let (is_read_only, users) = (opening.permission == Permission::ReadOnly, users_rules(settings));
+pub(super) fn of(turn_config: &TurnConfig, settings: &Value, protected: &[String]) -> Value {
+    let (is_read_only, users) =
+        (turn_config.permission == Permission::ReadOnly, users_rules(settings));
     let mut rules: Map<_, _> =
         users.iter().map(|(path, it)| (path.clone(), without_writes(it))).collect();
     for (folder, exclusion) in TEMPORARY {
@@ -47,18 +48,18 @@ pub(super) fn of(opening: &TurnConfig, settings: &Value, protected: &[String]) -
             if path.contains(['*', '?', '[', ']']) { json!({".": access}) } else { json!(access) };
         rules.insert(path.into(), rule);
     };
-    set(&opening.rota_home, "deny");
+    set(&turn_config.rota_home, "deny");
     protected.iter().for_each(|path| set(path.as_ref(), "read"));
-    if opening.writes_unasked && !opening.dir.starts_with(&opening.rota_home) {
-        let reserved = RESERVED.map(|name| opening.dir.join(name));
+    if turn_config.writes_unasked && !turn_config.dir.starts_with(&turn_config.rota_home) {
+        let reserved = RESERVED.map(|name| turn_config.dir.join(name));
         // Codex refuses a rule for a link in a writable folder, since a command could replace it.
         reserved.iter().filter(|path| !path.is_symlink()).for_each(|path| set(path, "read"));
     }
     // Even `read` must be said, since a folder may be within rota's home or a temporary folder.
-    for path in opening.write_paths.iter().chain([&opening.dir]) {
-        set(path, if opening.writes_unasked { "write" } else { "read" });
+    for path in turn_config.write_paths.iter().chain([&turn_config.dir]) {
+        set(path, if turn_config.writes_unasked { "write" } else { "read" });
     }
-    json!({"filesystem": rules, "network": {"enabled": opening.network && !is_read_only}})
+    json!({"filesystem": rules, "network": {"enabled": turn_config.network && !is_read_only}})
 }
 
 /// The permissions that a thread in `dir` has under the user's `settings`, as a thread takes them.

@@ -64,7 +64,7 @@ async fn authorize(
     let (mut authority, store) = oauth::authority(http, url.as_str()).await?;
     let metadata = authority.resolve_metadata_from_challenge(challenge).await?.metadata;
     let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
-    if !endpoints.iter().all(|url| Url::parse(url).is_ok_and(|url| oauth::is_private_way(&url))) {
+    if !endpoints.iter().all(|url| Url::parse(url).is_ok_and(|url| oauth::is_secure_url(&url))) {
         return Err(Failed("its authorization server does not use https"));
     }
     authority.set_metadata(metadata.clone());

@@ -26,7 +26,7 @@ pub(super) async fn authority(
 }
 
 /// Whether nobody on the network can read what is sent to `url`.
-pub(super) fn is_private_way(url: &Url) -> bool {
+pub(super) fn is_secure_url(url: &Url) -> bool {
     let is_loopback = |host: &str| {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         host == "localhost" || address.is_ok_and(|address| address.is_loopback())
@@ -89,7 +89,7 @@ mod tests {
             ("http://localhost.example/token", false),
             ("javascript:alert(1)", false),
         ] {
-            assert_eq!(is_private_way(&Url::parse(url).unwrap()), private, "{url}");
+            assert_eq!(is_secure_url(&Url::parse(url).unwrap()), private, "{url}");
         }
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Redirect {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Return {
+pub(super) struct Callback {
     state: String,
     /// Absent if access was refused.
     pub code: Option<String>,
@@ -45,9 +45,9 @@ impl Redirect {
     }
 
     /// The first return that knows `state`. Any other is turned away, and ends nothing.
-    pub async fn wait(self, state: String) -> Option<Return> {
+    pub async fn wait(self, state: String) -> Option<Callback> {
         let (arrived, mut arrivals) = mpsc::channel(1);
-        let page = move |Query(back): Query<Return>| async move {
+        let page = move |Query(back): Query<Callback>| async move {
             if back.state == state && arrived.try_send(back).is_ok() {
                 (StatusCode::OK, "You can close this page and go back to rota.")
             } else {

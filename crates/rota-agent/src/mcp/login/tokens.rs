@@ -42,7 +42,7 @@ impl Tokens {
             let stored = file.read().await.map_err(|_| NO_FILE)?;
             let Some(mut login) = stored.filter(|login| login.url == url) else { return Ok(None) };
             let before = json!(login.credentials);
-            match freshen(http, &mut login, refused).await {
+            match refresh(http, &mut login, refused).await {
                 Ok(token) if json!(login.credentials) == before => Ok(Some(token)),
                 Ok(token) => file.write(login).await.map(|()| Some(token)).map_err(|_| NO_FILE),
                 Err(error) if is_final(&error) => Ok(None),
@@ -53,7 +53,7 @@ impl Tokens {
     }
 }
 
-async fn freshen(
+async fn refresh(
     http: reqwest::Client,
     login: &mut Login,
     refused: Option<String>,

@@ -6,19 +6,20 @@ mod request;
 
 use rota_core::ports::{ModelFault, ModelRequest};
 
-use super::draft::Draft;
 use super::history::Turn;
-use super::offer::Offer;
+use super::partial_reply::PartialReply;
+use super::tool_set::WireTools;
 use super::transport::Transport;
 
-pub(super) async fn ask(
+pub(super) async fn complete(
     transport: &Transport,
     request: &ModelRequest<'_>,
-    offer: &Offer,
+    tools: &WireTools,
     turns: &[Turn<'_>],
-) -> Result<Draft, ModelFault> {
-    let (body, prefix) = request::body(request, offer, turns);
-    let mut draft = transport.post("messages", body, reply::Blocks::default(), request).await?;
-    draft.native = draft.native.map(|content| prefix.seal(content));
-    Ok(draft)
+) -> Result<PartialReply, ModelFault> {
+    let (body, prefix) = request::body(request, tools, turns);
+    let mut partial =
+        transport.post("messages", body, reply::AnthropicReply::default(), request).await?;
+    partial.native = partial.native.map(|content| prefix.seal(content));
+    Ok(partial)
 }

@@ -8,7 +8,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use crate::model::spelling::hex;
+use crate::model::names::hex;
 
 /// A digest of a request so far, without its cache marks.
 #[derive(Default)]

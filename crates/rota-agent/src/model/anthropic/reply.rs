@@ -4,12 +4,14 @@ use rota_core::conversation::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 
-use crate::model::draft::{Draft, DraftCall, Fold, Progress, arguments_text};
-use crate::model::fault::Lapse;
+use crate::model::fault::TransportFailure;
 use crate::model::json::{append, list, text};
+use crate::model::partial_reply::{
+    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text,
+};
 
 #[derive(Default)]
-pub(super) struct Blocks {
+pub(super) struct AnthropicReply {
     by_index: BTreeMap<u64, Block>,
     stop: Option<Stop>,
     usage: Usage,
@@ -30,14 +32,17 @@ struct Usage {
     output: Option<u64>,
 }
 
-impl Fold for Blocks {
-    fn event(&mut self, event: &Value) -> Result<Progress, Lapse> {
+impl ReplyBuilder for AnthropicReply {
+    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure> {
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
             "message_start" => self.usage.update(&event["message"]["usage"]),
             "content_block_start" => self.start(index, &event["content_block"])?,
             "content_block_delta" => {
-                self.by_index.get_mut(&index).ok_or(Lapse::Nonsense)?.add(&event["delta"]);
+                self.by_index
+                    .get_mut(&index)
+                    .ok_or(TransportFailure::Malformed)?
+                    .add(&event["delta"]);
             }
             "message_delta" => {
                 self.usage.update(&event["usage"]);
@@ -52,9 +57,9 @@ impl Fold for Blocks {
         Ok(Progress::More)
     }
 
-    fn document(&mut self, message: &Value) -> Result<(), Lapse> {
+    fn document(&mut self, message: &Value) -> Result<(), TransportFailure> {
         if !message["content"].is_array() {
-            return Err(Lapse::Nonsense);
+            return Err(TransportFailure::Malformed);
         }
         self.usage.update(&message["usage"]);
         self.stop = Some(stop(text(&message["stop_reason"])));
@@ -69,7 +74,7 @@ impl Fold for Blocks {
         &event.get("message").unwrap_or(event)["usage"]["service_tier"]
     }
 
-    fn finish(self) -> Option<Draft> {
+    fn finish(self) -> Option<PartialReply> {
         let stop = self.stop?;
         let (mut said, mut calls, mut content) = (String::new(), Vec::new(), Vec::new());
         let mut has_more = false;
@@ -89,7 +94,7 @@ impl Fold for Blocks {
             content.push(block.value);
         }
         let native = has_more.then(|| content.into());
-        Some(Draft {
+        Some(PartialReply {
             text: said,
             calls,
             native,
@@ -100,11 +105,11 @@ impl Fold for Blocks {
     }
 }
 
-impl Blocks {
-    fn start(&mut self, index: u64, value: &Value) -> Result<(), Lapse> {
+impl AnthropicReply {
+    fn start(&mut self, index: u64, value: &Value) -> Result<(), TransportFailure> {
         let block = Block { value: value.clone(), partial_json: String::new() };
         let is_new = self.by_index.insert(index, block).is_none();
-        if is_new && value.is_object() { Ok(()) } else { Err(Lapse::Nonsense) }
+        if is_new && value.is_object() { Ok(()) } else { Err(TransportFailure::Malformed) }
     }
 }
 
@@ -120,14 +125,14 @@ impl Block {
     }
 
     /// Also puts the streamed input into the block, which goes back with an object there.
-    fn finish_call(&mut self) -> DraftCall {
+    fn finish_call(&mut self) -> PartialCall {
         let arguments = match std::mem::take(&mut self.partial_json) {
             streamed if streamed.is_empty() => arguments_text(&self.value["input"]),
             streamed => streamed,
         };
         self.value["input"] = Value::Object(serde_json::from_str(&arguments).unwrap_or_default());
         let (id, name) = (text(&self.value["id"]).into(), text(&self.value["name"]).into());
-        DraftCall { id, name, arguments }
+        PartialCall { id, name, arguments }
     }
 }
 

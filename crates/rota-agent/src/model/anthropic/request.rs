@@ -3,13 +3,13 @@ use serde_json::{Value, json};
 
 use super::prefix::Prefix;
 use crate::model::history::{Image, Part, PastCall, PastReply, PastResult, Turn};
-use crate::model::offer::{Offer, Offered};
+use crate::model::tool_set::{WireTool, WireTools};
 
 /// The body, and the prefix that the reply will follow.
-pub(super) fn body(request: &ModelRequest, offer: &Offer, turns: &[Turn]) -> (Value, Prefix) {
+pub(super) fn body(request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> (Value, Prefix) {
     let mut body =
         json!({"model": request.model, "stream": true, "max_tokens": request.max_output_tokens});
-    let mut tools: Vec<Value> = offer.tools.iter().map(tool).collect();
+    let mut tools: Vec<Value> = tools.tools.iter().map(tool).collect();
     let mut prefix = Prefix::default();
     prefix.extend(&json!([request.system, tools]));
     body["messages"] = messages(turns, &mut prefix);
@@ -73,7 +73,7 @@ fn assistant(reply: &PastReply, prefix: &Prefix) -> Vec<Value> {
     }
 }
 
-fn tool(Offered { name, description, schema, .. }: &Offered) -> Value {
+fn tool(WireTool { name, description, schema, .. }: &WireTool) -> Value {
     json!({"name": name, "description": description, "input_schema": schema})
 }
 

@@ -5,17 +5,17 @@ mod request;
 
 use rota_core::ports::{ModelFault, ModelRequest};
 
-use super::draft::Draft;
 use super::history::Turn;
-use super::offer::Offer;
+use super::partial_reply::PartialReply;
+use super::tool_set::WireTools;
 use super::transport::Transport;
 
-pub(super) async fn ask(
+pub(super) async fn complete(
     transport: &Transport,
     request: &ModelRequest<'_>,
-    offer: &Offer,
+    tools: &WireTools,
     turns: &[Turn<'_>],
-) -> Result<Draft, ModelFault> {
-    let body = request::body(transport.host(), request, offer, turns);
-    transport.post("chat/completions", body, reply::Chunks::default(), request).await
+) -> Result<PartialReply, ModelFault> {
+    let body = request::body(transport.host(), request, tools, turns);
+    transport.post("chat/completions", body, reply::ChatReply::default(), request).await
 }

@@ -4,17 +4,19 @@ use rota_core::ports::Stop;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::model::draft::{Draft, DraftCall, Fold, Progress, arguments_text, openai_tokens};
-use crate::model::fault::Lapse;
+use crate::model::fault::TransportFailure;
 use crate::model::json::{append, list, text};
+use crate::model::partial_reply::{
+    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
+};
 
 /// Far more than a run may make. It bounds the search for the call that a piece belongs to.
 const MAX_CALLS: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct Chunks {
+pub(super) struct ChatReply {
     text: String,
-    calls: Vec<Call>,
+    calls: Vec<ToolCallChunks>,
     /// DeepSeek and llama-server want it back.
     reasoning_content: String,
     /// OpenRouter wants them back.
@@ -26,15 +28,15 @@ pub(super) struct Chunks {
 }
 
 #[derive(Default)]
-struct Call {
+struct ToolCallChunks {
     index: Option<u64>,
-    draft: DraftCall,
+    partial: PartialCall,
     /// Gemini's signature, which it wants back.
     extra_content: Value,
 }
 
-impl Fold for Chunks {
-    fn event(&mut self, chunk: &Value) -> Result<Progress, Lapse> {
+impl ReplyBuilder for ChatReply {
+    fn event(&mut self, chunk: &Value) -> Result<Progress, TransportFailure> {
         let usage = openai_tokens(&chunk["usage"], "prompt_tokens", "completion_tokens");
         self.tokens = usage.or(self.tokens);
         let choice = &chunk["choices"][0];
@@ -48,16 +50,18 @@ impl Fold for Chunks {
             "" => self.stop,
             "length" | "model_length" => Some(Stop::Truncated),
             "content_filter" => Some(Stop::Refused),
-            "error" | "abort" | "insufficient_system_resource" => return Err(Lapse::BrokeOff),
+            "error" | "abort" | "insufficient_system_resource" => {
+                return Err(TransportFailure::Truncated);
+            }
             _ => Some(Stop::Complete),
         };
         // Usage follows the reason for stopping.
         Ok(Progress::More)
     }
 
-    fn document(&mut self, document: &Value) -> Result<(), Lapse> {
+    fn document(&mut self, document: &Value) -> Result<(), TransportFailure> {
         if !document["choices"][0]["message"].is_object() {
-            return Err(Lapse::Nonsense);
+            return Err(TransportFailure::Malformed);
         }
         self.event(document)?;
         self.done();
@@ -80,7 +84,7 @@ impl Fold for Chunks {
         self.stop = self.stop.or(self.has_choice.then_some(Stop::Complete));
     }
 
-    fn finish(self) -> Option<Draft> {
+    fn finish(self) -> Option<PartialReply> {
         let stop = self.stop.map(|stop| if self.refused { Stop::Refused } else { stop })?;
         let mut message = Map::new();
         if !self.reasoning_content.is_empty() {
@@ -95,16 +99,16 @@ impl Fold for Chunks {
             message.insert("content".into(), self.text.into());
         }
         let (calls, extras): (_, Vec<_>) =
-            self.calls.into_iter().map(|call| (call.draft, call.extra_content)).unzip();
+            self.calls.into_iter().map(|call| (call.partial, call.extra_content)).unzip();
         let native = (!message.is_empty() || extras.iter().any(Value::is_object))
             .then(|| json!({"message": message, "extra_content": extras}));
-        Some(Draft { text, calls, native, stop, tokens: self.tokens, service_tier: None })
+        Some(PartialReply { text, calls, native, stop, tokens: self.tokens, service_tier: None })
     }
 }
 
-impl Chunks {
+impl ChatReply {
     /// Adds a whole message, or a piece of one.
-    fn add(&mut self, message: &Value, is_piece: bool) -> Result<(), Lapse> {
+    fn add(&mut self, message: &Value, is_piece: bool) -> Result<(), TransportFailure> {
         self.text.push_str(text(&message["content"]));
         let parts = list(&message["content"]).filter(|part| part["type"] == "text");
         self.text.extend(parts.map(|part| text(&part["text"])));
@@ -123,24 +127,24 @@ impl Chunks {
             match open.filter(|call| is_piece && call.is_continued_by(piece)) {
                 Some(call) => call.add(piece),
                 None => {
-                    let mut call = Call { index, ..Call::default() };
+                    let mut call = ToolCallChunks { index, ..ToolCallChunks::default() };
                     call.add(piece);
                     self.calls.push(call);
                 }
             }
             if self.calls.len() > MAX_CALLS {
-                return Err(Lapse::TooLarge);
+                return Err(TransportFailure::TooLarge);
             }
         }
         Ok(())
     }
 }
 
-impl Call {
+impl ToolCallChunks {
     /// Some servers give every call the same index, or none, and some repeat the name in every
     /// piece. So a piece starts a call if it has a name, and either a new id or a second object.
     fn is_continued_by(&self, piece: &Value) -> bool {
-        let DraftCall { id, name, arguments } = &self.draft;
+        let PartialCall { id, name, arguments } = &self.partial;
         let (new_id, function) = (text(&piece["id"]), &piece["function"]);
         if name.is_empty() || text(&function["name"]).is_empty() {
             return true;
@@ -153,7 +157,7 @@ impl Call {
     }
 
     fn add(&mut self, piece: &Value) {
-        let DraftCall { id, name, arguments } = &mut self.draft;
+        let PartialCall { id, name, arguments } = &mut self.partial;
         for (field, value) in [(id, &piece["id"]), (name, &piece["function"]["name"])] {
             if field.is_empty() {
                 field.push_str(text(value));

@@ -2,10 +2,10 @@ use rota_core::ports::ModelRequest;
 use serde_json::{Value, json};
 
 use crate::model::history::{Image, Part, PastReply, PastResult, Turn};
-use crate::model::offer::{Offer, Offered};
-use crate::model::spelling::Spelling;
+use crate::model::names::NameRules;
+use crate::model::tool_set::{WireTool, WireTools};
 
-pub(super) fn body(host: &str, request: &ModelRequest, offer: &Offer, turns: &[Turn]) -> Value {
+pub(super) fn body(host: &str, request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> Value {
     let mut body = json!({
         "model": request.model,
         "stream": true,
@@ -17,7 +17,7 @@ pub(super) fn body(host: &str, request: &ModelRequest, offer: &Offer, turns: &[T
     if is_openai(host, request.model) {
         body["max_completion_tokens"] = request.max_output_tokens.into();
         if !request.cache_key.is_empty() {
-            body["prompt_cache_key"] = Spelling::CACHE_KEY.spell_alone(request.cache_key).into();
+            body["prompt_cache_key"] = NameRules::CACHE_KEY.conform(request.cache_key).into();
         }
     } else {
         body["max_tokens"] = request.max_output_tokens.into();
@@ -28,8 +28,8 @@ pub(super) fn body(host: &str, request: &ModelRequest, offer: &Offer, turns: &[T
     if let Some(tier) = request.service_tier {
         body["service_tier"] = tier.into();
     }
-    if !offer.tools.is_empty() {
-        body["tools"] = offer.tools.iter().map(tool).collect();
+    if !tools.tools.is_empty() {
+        body["tools"] = tools.tools.iter().map(tool).collect();
         body["tool_choice"] = json!(request.tool_choice);
     }
     body
@@ -42,8 +42,8 @@ fn is_openai(host: &str, model: &str) -> bool {
         || [".openai.com", ".openai.azure.com"].iter().any(|domain| host.ends_with(domain))
 }
 
-fn tool(tool: &Offered) -> Value {
-    let Offered { name, description, schema, .. } = tool;
+fn tool(tool: &WireTool) -> Value {
+    let WireTool { name, description, schema, .. } = tool;
     let function = json!({"name": name, "description": description, "parameters": schema});
     json!({"type": "function", "function": function})
 }

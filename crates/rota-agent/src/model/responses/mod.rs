@@ -5,24 +5,25 @@ mod request;
 
 use rota_core::ports::{ModelFault, ModelRequest, Stop};
 
-use super::draft::Draft;
 use super::history::Turn;
-use super::offer::Offer;
+use super::partial_reply::PartialReply;
+use super::tool_set::WireTools;
 use super::transport::Transport;
 
-pub(super) async fn ask(
+pub(super) async fn complete(
     transport: &Transport,
     request: &ModelRequest<'_>,
-    offer: &Offer,
+    tools: &WireTools,
     turns: &[Turn<'_>],
-) -> Result<Draft, ModelFault> {
-    let body = request::body(request, offer, turns);
-    let mut draft = transport.post("responses", body, reply::Items::default(), request).await?;
+) -> Result<PartialReply, ModelFault> {
+    let body = request::body(request, tools, turns);
+    let mut partial =
+        transport.post("responses", body, reply::ResponsesReply::default(), request).await?;
     // llama-server calls a reply completed even when it cut it off.
     let at_limit =
-        draft.tokens.is_some_and(|used| used.output == u64::from(request.max_output_tokens));
-    if at_limit && draft.stop == Stop::Complete {
-        draft.stop = Stop::Truncated;
+        partial.tokens.is_some_and(|used| used.output == u64::from(request.max_output_tokens));
+    if at_limit && partial.stop == Stop::Complete {
+        partial.stop = Stop::Truncated;
     }
-    Ok(draft)
+    Ok(partial)
 }

@@ -2,33 +2,35 @@ use rota_core::conversation::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 
-use crate::model::draft::{Draft, DraftCall, Fold, Progress, arguments_text, openai_tokens};
-use crate::model::fault::Lapse;
+use crate::model::fault::TransportFailure;
 use crate::model::json::{list, text};
+use crate::model::partial_reply::{
+    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
+};
 
 /// Finished items repeat all that their deltas said, so deltas are not read.
 #[derive(Default)]
-pub(super) struct Items {
+pub(super) struct ResponsesReply {
     output: Vec<Value>,
     stop: Option<Stop>,
     tokens: Option<Tokens>,
 }
 
-impl Fold for Items {
-    fn event(&mut self, event: &Value) -> Result<Progress, Lapse> {
+impl ReplyBuilder for ResponsesReply {
+    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure> {
         match text(&event["type"]) {
             "response.output_item.done" => self.output.push(event["item"].clone()),
             "response.completed" => return self.end(&event["response"], "completed"),
             "response.incomplete" => return self.end(&event["response"], "incomplete"),
-            "response.failed" => return Err(Lapse::BrokeOff),
+            "response.failed" => return Err(TransportFailure::Truncated),
             _ => {}
         }
         Ok(Progress::More)
     }
 
-    fn document(&mut self, response: &Value) -> Result<(), Lapse> {
+    fn document(&mut self, response: &Value) -> Result<(), TransportFailure> {
         if !response["output"].is_array() {
-            return Err(Lapse::Nonsense);
+            return Err(TransportFailure::Malformed);
         }
         self.end(response, "completed").map(drop)
     }
@@ -42,7 +44,7 @@ impl Fold for Items {
         &event.get("response").unwrap_or(event)["service_tier"]
     }
 
-    fn finish(self) -> Option<Draft> {
+    fn finish(self) -> Option<PartialReply> {
         let of_type =
             |kind: &'static str| self.output.iter().filter(move |item| item["type"] == kind);
         // Commentary is what the model says on the way. It is the text only for want of an answer.
@@ -50,13 +52,13 @@ impl Fold for Items {
             of_type("message").partition(|message| message["phase"] == "commentary");
         let said = if answers.is_empty() { commentary } else { answers };
         let refused = said.iter().flat_map(|message| list(&message["content"])).any(is_refusal);
-        let calls = of_type("function_call").map(|call| DraftCall {
+        let calls = of_type("function_call").map(|call| PartialCall {
             id: text(&call["call_id"]).into(),
             name: text(&call["name"]).into(),
             arguments: arguments_text(&call["arguments"]),
         });
         let has_more = |item: &Value| item["type"] == "reasoning" || item["phase"].is_string();
-        Some(Draft {
+        Some(PartialReply {
             stop: self.stop.map(|stop| if refused { Stop::Refused } else { stop })?,
             text: said.into_iter().map(words).collect::<Vec<_>>().join("\n\n"),
             calls: calls.collect(),
@@ -67,9 +69,9 @@ impl Fold for Items {
     }
 }
 
-impl Items {
+impl ResponsesReply {
     /// `status` holds if the response gives none.
-    fn end(&mut self, response: &Value, status: &str) -> Result<Progress, Lapse> {
+    fn end(&mut self, response: &Value, status: &str) -> Result<Progress, TransportFailure> {
         // Some servers leave the output out of the last event, and others send no event for an item.
         if let Some(output) =
             response["output"].as_array().filter(|all| all.len() > self.output.len())
@@ -83,7 +85,7 @@ impl Items {
                 Stop::Refused
             }
             "incomplete" => Stop::Truncated,
-            _ => return Err(Lapse::BrokeOff),
+            _ => return Err(TransportFailure::Truncated),
         });
         Ok(Progress::Done)
     }

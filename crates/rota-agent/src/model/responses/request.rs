@@ -3,10 +3,10 @@ use rota_core::prices;
 use serde_json::{Value, json};
 
 use crate::model::history::{Part, PastCall, PastReply, PastResult, Turn};
-use crate::model::offer::{Offer, Offered};
-use crate::model::spelling::Spelling;
+use crate::model::names::NameRules;
+use crate::model::tool_set::{WireTool, WireTools};
 
-pub(super) fn body(request: &ModelRequest, offer: &Offer, turns: &[Turn]) -> Value {
+pub(super) fn body(request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> Value {
     let mut body = json!({
         "model": request.model,
         "stream": true,
@@ -28,17 +28,17 @@ pub(super) fn body(request: &ModelRequest, offer: &Offer, turns: &[Turn]) -> Val
         body["service_tier"] = tier.into();
     }
     if !request.cache_key.is_empty() {
-        body["prompt_cache_key"] = Spelling::CACHE_KEY.spell_alone(request.cache_key).into();
+        body["prompt_cache_key"] = NameRules::CACHE_KEY.conform(request.cache_key).into();
     }
-    if !offer.tools.is_empty() {
-        body["tools"] = offer.tools.iter().map(tool).collect();
+    if !tools.tools.is_empty() {
+        body["tools"] = tools.tools.iter().map(tool).collect();
         body["tool_choice"] = json!(request.tool_choice);
     }
     body
 }
 
-fn tool(tool: &Offered) -> Value {
-    let Offered { name, description, schema, .. } = tool;
+fn tool(tool: &WireTool) -> Value {
+    let WireTool { name, description, schema, .. } = tool;
     // Strict mode would make the model fill in every optional parameter.
     json!({"type": "function", "name": name, "description": description, "parameters": schema,
            "strict": false})

@@ -21,14 +21,14 @@ const ENDS: &str =
 #[tokio::test]
 async fn replayed_history_is_no_part_of_a_resumed_turn() {
     let mut agent = StandIn::new(Acp, &[HELLO, CHUNK, WITH_MODES, CHUNK, CHUNK, ENDS]);
-    agent.opening.resume = Some("S".into());
+    agent.turn_config.resume = Some("S".into());
     let mut turn = agent.begin().await;
     assert_eq!(follow(&mut *turn, true).await, ["said HiHi", "ended"]);
     assert_eq!(
         turn.close().await.tokens.map(|tokens| (tokens.input, tokens.output)),
         Some((10, 2))
     );
-    assert_eq!(agent.heard("session/load")["params"]["mcpServers"][0]["name"], "rota_run");
+    assert_eq!(agent.received("session/load")["params"]["mcpServers"][0]["name"], "rota_run");
 }
 
 #[tokio::test]
@@ -39,9 +39,9 @@ async fn the_mode_is_never_above_the_permission() {
         (Permission::Auto, "default"),
     ] {
         let mut agent = StandIn::new(Acp, &[HELLO, WITH_MODES]);
-        agent.opening.permission = permission;
+        agent.turn_config.permission = permission;
         agent.begin().await;
-        assert_eq!(agent.heard("set_mode")["params"]["modeId"], mode);
+        assert_eq!(agent.received("set_mode")["params"]["modeId"], mode);
     }
 }
 
@@ -49,7 +49,7 @@ async fn the_mode_is_never_above_the_permission() {
 async fn what_an_agent_cannot_be_told_is_refused() {
     let mut agent = StandIn::new(Acp, &[HELLO, r#"> {"id":2,"result":{"sessionId":"S"}}"#]);
     assert!(agent.refusal().await.message.contains("needs permission full"));
-    (agent.opening.permission, agent.opening.model.effort) =
+    (agent.turn_config.permission, agent.turn_config.model.effort) =
         (Permission::Full, Some("high".into()));
     let refusal = agent.refusal().await;
     assert!(
@@ -67,12 +67,13 @@ async fn config_options_are_found_by_their_category() {
         < depth
         > {"id":4,"result":{}}"#;
     let mut agent = StandIn::new(Acp, &[HELLO, options]);
-    agent.opening.permission = Permission::Full;
-    (agent.opening.model.model, agent.opening.model.effort) = ("big".into(), Some("high".into()));
+    agent.turn_config.permission = Permission::Full;
+    (agent.turn_config.model.model, agent.turn_config.model.effort) =
+        ("big".into(), Some("high".into()));
     agent.begin().await;
-    assert_eq!(agent.heard("brain")["params"]["value"], "big");
+    assert_eq!(agent.received("brain")["params"]["value"], "big");
     assert_eq!(
-        agent.heard("depth")["params"],
+        agent.received("depth")["params"],
         json!({"configId": "depth", "sessionId": "S", "value": "high"})
     );
 }
@@ -91,7 +92,7 @@ async fn only_the_runs_own_tools_are_allowed_unasked_and_nothing_for_good() {
     let agent = StandIn::new(Acp, &[HELLO, WITH_MODES, &own, &command, ENDS]);
     let seen = follow(&mut *agent.begin().await, true).await;
     assert_eq!(seen, [r#"asked execute {"title":"mcp__rota_run__finish"}"#, "ended"]);
-    assert_eq!(agent.heard("outcome")["result"]["outcome"]["optionId"], "once");
+    assert_eq!(agent.received("outcome")["result"]["outcome"]["optionId"], "once");
 }
 
 #[tokio::test]

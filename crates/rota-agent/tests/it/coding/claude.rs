@@ -23,8 +23,9 @@ fn claude(turn: &[&str]) -> StandIn {
 #[tokio::test]
 async fn a_resumed_turn_names_its_model_and_costs_only_its_own_share() {
     let mut claude = claude(&[SAYS, RESULT]);
-    claude.opening.resume = Some("closed".into());
-    (claude.opening.model.model, claude.opening.model.effort) = ("opus".into(), Some("max".into()));
+    claude.turn_config.resume = Some("closed".into());
+    (claude.turn_config.model.model, claude.turn_config.model.effort) =
+        ("opus".into(), Some("max".into()));
     let mut turn = claude.begin().await;
     assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
 
@@ -40,7 +41,7 @@ async fn a_resumed_turn_names_its_model_and_costs_only_its_own_share() {
 #[tokio::test]
 async fn a_conversation_that_is_open_is_never_resumed() {
     let mut claude = claude(&[]);
-    claude.opening.resume = Some("open".into());
+    claude.turn_config.resume = Some("open".into());
     assert_eq!(claude.refusal().await.kind, AgentFaultKind::Held);
     assert_eq!(claude.file("arguments"), "agents\n--json\n");
     let refusal = claude.agent.hand_over("open", "Go.").await.unwrap_err();
@@ -50,7 +51,7 @@ async fn a_conversation_that_is_open_is_never_resumed() {
 #[tokio::test]
 async fn read_only_takes_away_every_tool_that_changes_things() {
     let mut claude = claude(&[RESULT]);
-    claude.opening.permission = Permission::ReadOnly;
+    claude.turn_config.permission = Permission::ReadOnly;
     claude.begin().await;
     assert!(claude.file("arguments").contains("--tools=Read,Glob,Grep\n--strict-mcp-config\n"));
 }
@@ -80,8 +81,8 @@ async fn rotas_home_is_denied_below_full_apart_from_a_workspace_within_it() {
         (Permission::Full, "/".into(), vec![]),
     ] {
         let mut claude = claude(&[]);
-        (claude.opening.permission, claude.opening.dir) = (permission, dir);
-        claude.opening.rota_home = home.path().into();
+        (claude.turn_config.permission, claude.turn_config.dir) = (permission, dir);
+        claude.turn_config.rota_home = home.path().into();
         claude.begin().await;
         let start = format!("--disallowedTools=Read(/{}/", home.path().display());
         let arguments = claude.file("arguments");
@@ -101,7 +102,7 @@ async fn a_request_for_leave_gets_its_answer() {
         let claude = claude(&[asks, RESULT]);
         let seen = follow(&mut *claude.begin().await, allow).await;
         assert_eq!(seen, [r#"asked Bash {"command":"x"}"#, "got out", "ended"]);
-        let response = &claude.heard("behavior")["response"];
+        let response = &claude.received("behavior")["response"];
         assert_eq!(
             (&response["request_id"], &response["response"]["behavior"]),
             (&json!("r"), &json!(behavior))
@@ -116,7 +117,7 @@ async fn input_that_comes_too_late_to_steer_is_awaited_and_is_no_command() {
     turn.say("/clear");
     assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
     assert_eq!(turn.close().await.cost_usd, Usd::from_dollars(1.0));
-    assert_eq!(claude.heard("clear")["message"]["content"], " /clear");
+    assert_eq!(claude.received("clear")["message"]["content"], " /clear");
 }
 
 #[tokio::test]

@@ -30,17 +30,18 @@ fn codex(turn: &[&str]) -> StandIn {
 #[tokio::test]
 async fn a_resumed_turn_names_its_model_and_counts_only_its_own_tokens_once() {
     let mut codex = codex(&[SAYS, USES, USES, COMPLETES]);
-    codex.opening.resume = Some("T".into());
-    (codex.opening.model.model, codex.opening.model.effort) = ("big".into(), Some("high".into()));
+    codex.turn_config.resume = Some("T".into());
+    (codex.turn_config.model.model, codex.turn_config.model.effort) =
+        ("big".into(), Some("high".into()));
     let mut turn = codex.begin().await;
     assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
 
     let used = turn.close().await;
     assert_eq!(used.tokens.map(|tokens| (tokens.input, tokens.output)), Some((10, 2)));
     assert_eq!(used.model.as_deref(), Some("served"));
-    let start = &codex.heard("turn/start")["params"];
+    let start = &codex.received("turn/start")["params"];
     assert_eq!((&start["model"], &start["effort"]), (&json!("big"), &json!("high")));
-    let server = &codex.heard("thread/resume")["params"]["config"]["mcp_servers.rota_run"];
+    let server = &codex.received("thread/resume")["params"]["config"]["mcp_servers.rota_run"];
     assert_eq!(server["env"]["ROTA_RUN_TOKEN"], "the-token");
 }
 
@@ -50,11 +51,11 @@ async fn settings(permission: Permission, writes_unasked: bool, config: Value) -
     let profile = if permission == Permission::Full { ":danger-full-access" } else { "rota_run" };
     let mut codex =
         StandIn::new(Codex, &[HELLO, &logged_in, &STARTED.replace("rota_run", profile)]);
-    (codex.opening.permission, codex.opening.writes_unasked) = (permission, writes_unasked);
+    (codex.turn_config.permission, codex.turn_config.writes_unasked) = (permission, writes_unasked);
     let work = tempfile::tempdir().unwrap();
-    (codex.opening.dir, codex.opening.network) = (work.path().into(), true);
+    (codex.turn_config.dir, codex.turn_config.network) = (work.path().into(), true);
     codex.begin().await;
-    let sent = codex.heard("thread/start")["params"].to_string();
+    let sent = codex.received("thread/start")["params"].to_string();
     let mut settings: Value =
         serde_json::from_str(&sent.replace(work.path().to_str().unwrap(), "/work")).unwrap();
     if let Some(Value::Object(rules)) =
@@ -119,11 +120,11 @@ async fn protected_files_at_any_depth_are_read_only_and_new_ones_are_withheld() 
         std::fs::create_dir(dir.join(folder)).unwrap();
         std::fs::write(dir.join(folder).join(".envrc"), "own").unwrap();
     }
-    (codex.opening.dir, codex.opening.writes_unasked) = (dir.clone(), true);
+    (codex.turn_config.dir, codex.turn_config.writes_unasked) = (dir.clone(), true);
     let mut turn = codex.begin().await;
     follow(&mut *turn, true).await;
     turn.close().await;
-    let rules = &codex.heard("thread/start")["params"]["config"]["permissions.rota_run"];
+    let rules = &codex.received("thread/start")["params"]["config"]["permissions.rota_run"];
     let rule = |path: &str| &rules["filesystem"][dir.join(path).to_str().unwrap()];
     assert_eq!((rule("web/.envrc"), rule("[id]/.envrc")), (&json!("read"), &json!({".": "read"})));
     assert!(turn.notice().unwrap().contains("web/.mcp.json.withheld-"));
@@ -149,7 +150,7 @@ async fn a_thread_is_left_with_the_users_own_permissions() {
         let mut turn = codex.begin().await;
         follow(&mut *turn, true).await;
         turn.close().await;
-        assert_eq!(codex.heard("settings/update")["params"].pointer(field), Some(&expected));
+        assert_eq!(codex.received("settings/update")["params"].pointer(field), Some(&expected));
     }
 }
 
@@ -187,7 +188,7 @@ async fn a_request_to_edit_shows_the_edit_and_gets_its_answer() {
         let codex = codex(&[asks, COMPLETES]);
         let seen = follow(&mut *codex.begin().await, allow).await;
         assert_eq!(seen, ["called edit", r#"asked edit {"changes":["x"]}"#, "ended"]);
-        assert_eq!(codex.heard("decision")["result"]["decision"], decision);
+        assert_eq!(codex.received("decision")["result"]["decision"], decision);
     }
 }
 
@@ -201,7 +202,7 @@ async fn input_that_comes_too_late_to_steer_starts_another_turn() {
     let mut turn = codex.begin().await;
     turn.say("Also this.");
     assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
-    assert_eq!(codex.heard("turn/start")["params"]["input"][0]["text"], "Also this.");
+    assert_eq!(codex.received("turn/start")["params"]["input"][0]["text"], "Also this.");
 }
 
 #[tokio::test]
@@ -273,6 +274,6 @@ async fn an_agent_that_ignores_an_interruption_is_ended() {
     let mut turn = codex.begin().await;
     assert_eq!(turn.next().await, TurnProgress::Said("Hi".into()));
     turn.close().await;
-    assert_eq!(codex.heard("turn/interrupt")["params"]["turnId"], "U");
+    assert_eq!(codex.received("turn/interrupt")["params"]["turnId"], "U");
     assert_eq!(rota_sandbox::lineage(codex.file("pid").trim().parse().unwrap()), [0; 0]);
 }

@@ -28,7 +28,7 @@ hear() {
 
 pub struct StandIn {
     pub agent: Agent,
-    pub opening: TurnConfig,
+    pub turn_config: TurnConfig,
     home: TempDir,
 }
 
@@ -49,7 +49,7 @@ impl StandIn {
         let supervisor = supervisor(home.path());
         let config = AgentConfig { kind, command: command.into(), args, env: BTreeMap::new() };
         let run_server = Program { command: "rota".into(), ..Program::default() };
-        let opening = TurnConfig {
+        let turn_config = TurnConfig {
             resume: None,
             dir: home.path().into(),
             model: ModelChoice {
@@ -66,18 +66,18 @@ impl StandIn {
             env: BTreeMap::new(),
             token: "the-token".into(),
         };
-        Self { agent: Agent::new(config, supervisor, run_server), opening, home }
+        Self { agent: Agent::new(config, supervisor, run_server), turn_config, home }
     }
 
     /// Opens the conversation, and says "Go."
     pub async fn begin(&self) -> Box<dyn Turn> {
-        let mut turn = self.agent.open(self.opening.clone()).await.unwrap();
+        let mut turn = self.agent.open(self.turn_config.clone()).await.unwrap();
         turn.say("Go.");
         turn
     }
 
     pub async fn refusal(&self) -> AgentFault {
-        self.agent.open(self.opening.clone()).await.err().unwrap()
+        self.agent.open(self.turn_config.clone()).await.err().unwrap()
     }
 
     pub fn file(&self, name: &str) -> String {
@@ -85,13 +85,13 @@ impl StandIn {
     }
 
     /// The last message to the agent that holds `text`.
-    pub fn heard(&self, text: &str) -> Value {
+    pub fn received(&self, text: &str) -> Value {
         serde_json::from_str(self.file("heard").lines().rfind(|line| line.contains(text)).unwrap())
             .unwrap()
     }
 }
 
-/// The rest of a turn, a line for each step. Every request for leave gets the answer `allow`.
+/// The rest of a turn, a line for each step. Every request for permission gets the answer `allow`.
 pub async fn follow(turn: &mut dyn Turn, allow: bool) -> Vec<String> {
     let mut seen = Vec::new();
     loop {

@@ -3,7 +3,7 @@ use rota_core::conversation::{Message, ToolSpec};
 use rota_core::ports::{ModelRequest, Stop};
 use serde_json::{Value, json};
 
-use super::stage::{Answer, KEY, Stage, full_request, mixed_round, request, round, tool};
+use super::fixture::{Answer, KEY, MockProvider, full_request, mixed_round, request, round, tool};
 
 /// Says "Grüße 日本" and makes two calls. The last two events are the stop and the end.
 pub fn stream() -> Vec<Value> {
@@ -35,9 +35,9 @@ pub fn stream() -> Vec<Value> {
 
 #[tokio::test]
 async fn a_request_carries_every_setting_and_kind_of_message() {
-    let stage = Stage::new(Api::Anthropic).await;
+    let provider = MockProvider::new(Api::Anthropic).await;
     let messages = [mixed_round(), vec![Message::user("Also this.")]].concat();
-    let seen = stage.sent(full_request(&messages, &[tool("s__look")])).await;
+    let seen = provider.sent(full_request(&messages, &[tool("s__look")])).await;
     assert!(seen.head.contains(&format!("x-api-key: {KEY}\r\n")));
     assert!(seen.head.contains("anthropic-version: 2026-10-21\r\n"));
     let mark = json!({"type": "ephemeral"});
@@ -62,7 +62,7 @@ async fn a_request_carries_every_setting_and_kind_of_message() {
     assert_eq!(seen.body, expected);
 
     let long = [mixed_round(), mixed_round(), mixed_round()].concat();
-    let body = stage.sent(full_request(&long, &[tool("s__look")])).await.body;
+    let body = provider.sent(full_request(&long, &[tool("s__look")])).await.body;
     assert_eq!(body.to_string().matches("cache_control").count(), 4);
 }
 
@@ -73,26 +73,28 @@ async fn the_base_url_may_have_the_version_or_not() {
         ("/v1/", "/v1/messages"),
         ("/gate?team=1", "/gate/v1/messages?team=1"),
     ] {
-        let seen =
-            Stage::at(Api::Anthropic, path).await.sent(request(&[Message::user("hi")], &[])).await;
+        let seen = MockProvider::at(Api::Anthropic, path)
+            .await
+            .sent(request(&[Message::user("hi")], &[]))
+            .await;
         assert!(seen.head.starts_with(&format!("post {target} ")), "{}", seen.head);
     }
 }
 
 #[tokio::test]
 async fn thinking_goes_back_verbatim_round_after_round_and_through_storage() {
-    let stage = Stage::new(Api::Anthropic).await;
-    let mut messages = round(stage.read(Answer::events(&stream())).await.unwrap().reply);
+    let provider = MockProvider::new(Api::Anthropic).await;
+    let mut messages = round(provider.read(Answer::events(&stream())).await.unwrap().reply);
     let again = [
         json!({"type": "thinking", "thinking": "", "signature": "later"}),
         json!({"type": "text", "text": "So."}),
     ];
     let answer = Answer::json(200, &json!({"content": again, "stop_reason": "end_turn"}));
-    let reply = stage.exchange(request(&messages, &[]), answer).await.0.unwrap().reply;
+    let reply = provider.exchange(request(&messages, &[]), answer).await.0.unwrap().reply;
     messages.extend([Message::Assistant(reply), Message::user("Go on.")]);
 
     let stored: Vec<Message> = serde_json::from_str(&json!(messages).to_string()).unwrap();
-    let body = stage.sent(request(&stored, &[])).await.body;
+    let body = provider.sent(request(&stored, &[])).await.body;
     let first = json!([
         {"type": "thinking", "thinking": "Hmm.", "signature": "signed"},
         {"type": "redacted_thinking", "data": "opaque"},
@@ -105,8 +107,8 @@ async fn thinking_goes_back_verbatim_round_after_round_and_through_storage() {
 
 #[tokio::test]
 async fn thinking_is_left_out_once_the_provider_would_refuse_it() {
-    let stage = Stage::new(Api::Anthropic).await;
-    let messages = round(stage.read(Answer::events(&stream())).await.unwrap().reply);
+    let provider = MockProvider::new(Api::Anthropic).await;
+    let messages = round(provider.read(Answer::events(&stream())).await.unwrap().reply);
     let edited = |from, to| -> Vec<Message> {
         serde_json::from_str(&json!(messages).to_string().replace(from, to)).unwrap()
     };
@@ -117,7 +119,7 @@ async fn thinking_is_left_out_once_the_provider_would_refuse_it() {
         request(&edited("\"hi\"", "\"ho\""), &[]),
         request(&edited("Hmm.", "[masked]"), &[]),
     ] {
-        let body = stage.sent(changed).await.body;
+        let body = provider.sent(changed).await.body;
         let blocks = body["messages"][1]["content"].as_array().unwrap();
         let kinds: Vec<_> = blocks.iter().map(|block| &block["type"]).collect();
         assert_eq!(kinds, ["text", "tool_use", "tool_use"]);
@@ -126,10 +128,10 @@ async fn thinking_is_left_out_once_the_provider_would_refuse_it() {
 
 #[tokio::test]
 async fn a_parameter_with_a_forbidden_name_is_renamed_both_ways() {
-    let stage = Stage::new(Api::Anthropic).await;
+    let provider = MockProvider::new(Api::Anthropic).await;
     let input_schema = json!({"properties": {"$filter": {}, "top": {}}, "required": ["$filter"]});
     let (tools, hi) = ([ToolSpec { input_schema, ..tool("s__find") }], [Message::user("hi")]);
-    let schema = &stage.sent(request(&hi, &tools)).await.body["tools"][0]["input_schema"];
+    let schema = &provider.sent(request(&hi, &tools)).await.body["tools"][0]["input_schema"];
     let wire = schema["required"][0].as_str().unwrap();
     assert!(wire.starts_with("_filter_"), "{wire}");
     assert_eq!(schema["properties"], json!({wire: {"title": "$filter"}, "top": {}}));
@@ -137,17 +139,17 @@ async fn a_parameter_with_a_forbidden_name_is_renamed_both_ways() {
     let input = json!({wire: "x", "top": 1});
     let content = json!([{"type": "tool_use", "id": "a", "name": "s__find", "input": input}]);
     let answer = Answer::json(200, &json!({"content": content}));
-    let reply = stage.exchange(request(&hi, &tools), answer).await.0.unwrap().reply;
+    let reply = provider.exchange(request(&hi, &tools), answer).await.0.unwrap().reply;
     assert_eq!(reply.calls[0].arguments, json!({"$filter": "x", "top": 1}));
     assert_eq!(
-        stage.sent(request(&round(reply), &tools)).await.body["messages"][1]["content"],
+        provider.sent(request(&round(reply), &tools)).await.body["messages"][1]["content"],
         content
     );
 }
 
 #[tokio::test]
 async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
-    let stage = Stage::new(Api::Anthropic).await;
+    let provider = MockProvider::new(Api::Anthropic).await;
     for (reason, stop) in [
         ("max_tokens", Stop::Truncated),
         ("model_context_window_exceeded", Stop::Truncated),
@@ -155,7 +157,7 @@ async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
     ] {
         let mut events = stream();
         events.iter_mut().rev().nth(1).unwrap()["delta"]["stop_reason"] = reason.into();
-        let completion = stage.read(Answer::events(&events)).await.unwrap();
+        let completion = provider.read(Answer::events(&events)).await.unwrap();
         assert_eq!((completion.stop, completion.reply.calls), (stop, vec![]));
         assert_eq!(completion.tokens.unwrap().output, 7);
     }

@@ -6,8 +6,8 @@ use rota_core::ports::{ModelFaultKind, ModelRequest, Stop};
 use rota_testkit::model_server::{self, Gate, ModelServer};
 use serde_json::{Value, json};
 
-use super::stage::{
-    Answer, KEY, Stage, call, endpoint, full_request, mixed_round, request, round, tool,
+use super::fixture::{
+    Answer, KEY, MockProvider, call, endpoint, full_request, mixed_round, request, round, tool,
 };
 
 fn delta(delta: Value) -> Value {
@@ -41,8 +41,8 @@ pub fn stream() -> Vec<Value> {
 
 #[tokio::test]
 async fn a_request_carries_every_setting_and_kind_of_message() {
-    let stage = Stage::new(Api::OpenaiChat).await;
-    let seen = stage.sent(full_request(&mixed_round(), &[tool("s__look")])).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
+    let seen = provider.sent(full_request(&mixed_round(), &[tool("s__look")])).await;
     assert!(seen.head.starts_with("post /v1/chat/completions "), "{}", seen.head);
     assert!(seen.head.contains(&format!("authorization: bearer {KEY}\r\n")));
     let function = |arguments| json!({"name": "s__look", "arguments": arguments});
@@ -67,13 +67,13 @@ async fn a_request_carries_every_setting_and_kind_of_message() {
 
 #[tokio::test]
 async fn only_openai_is_sent_its_newer_fields() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     let (messages, cache_key) = ([Message::user("hi")], &"k".repeat(100));
     for (model, is_openai) in
         [("gpt-5.5", true), ("o3", true), ("gpt-oss:20b", false), ("olmo", false)]
     {
         let body =
-            stage.sent(ModelRequest { model, cache_key, ..request(&messages, &[]) }).await.body;
+            provider.sent(ModelRequest { model, cache_key, ..request(&messages, &[]) }).await.body;
         assert_eq!(body["max_completion_tokens"] == 500, is_openai, "{model}");
         assert_eq!(body["max_tokens"] == 500, !is_openai, "{model}");
         assert_eq!(body["prompt_cache_key"].as_str().map(str::len), is_openai.then_some(64));
@@ -89,7 +89,7 @@ async fn a_plain_reply_needs_no_ids_usage_or_reason() {
         {"id": "call_1", "function": function(json!("[2]"))}]);
     let body = json!({"choices": [{"message": {"content": null, "tool_calls": calls}}]});
     let completion =
-        Stage::new(Api::OpenaiChat).await.read(Answer::json(200, &body)).await.unwrap();
+        MockProvider::new(Api::OpenaiChat).await.read(Answer::json(200, &body)).await.unwrap();
     let expected = [
         call("call_2", "t", json!({"n": 1})),
         call("call_1", "t", json!("{oops")),
@@ -101,7 +101,7 @@ async fn a_plain_reply_needs_no_ids_usage_or_reason() {
 
 #[tokio::test]
 async fn calls_are_told_apart_however_a_server_numbers_them() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     for (index, first, second) in [
         (Some(0), Some("a"), Some("b")),
         (None, Some("a"), Some("b")),
@@ -115,7 +115,7 @@ async fn calls_are_told_apart_however_a_server_numbers_them() {
             piece(index, None, None, "2}"),
             finish("stop"),
         ];
-        let calls = stage.read(Answer::events(&events)).await.unwrap().reply.calls;
+        let calls = provider.read(Answer::events(&events)).await.unwrap().reply.calls;
         let arguments: Vec<_> = calls.into_iter().map(|call| call.arguments).collect();
         assert_eq!(arguments, [json!({"n": {}}), json!({"n": 2})], "{index:?} {first:?}");
     }
@@ -123,23 +123,23 @@ async fn calls_are_told_apart_however_a_server_numbers_them() {
 
 #[tokio::test]
 async fn done_ends_a_stream_that_gave_no_reason_but_not_one_that_gave_nothing() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     let said = format!("data: {}\n\ndata: [DONE]\n\n", delta(json!({"content": "hi"})));
-    assert_eq!(stage.read(Answer::text(said)).await.unwrap().reply.text, "hi");
-    let fault = stage.read(Answer::text("data: [DONE]\n\n")).await.unwrap_err();
+    assert_eq!(provider.read(Answer::text(said)).await.unwrap().reply.text, "hi");
+    let fault = provider.read(Answer::text("data: [DONE]\n\n")).await.unwrap_err();
     assert_eq!(fault.kind, ModelFaultKind::Busy);
 }
 
 #[tokio::test]
 async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     for (said, reason, stop) in [
         (json!({"content": "So"}), "length", Stop::Truncated),
         (json!({"content": "So"}), "content_filter", Stop::Refused),
         (json!({"refusal": "So"}), "stop", Stop::Refused),
     ] {
         let events = [delta(said), piece(Some(0), Some("a"), Some("t"), ""), finish(reason)];
-        let completion = stage.read(Answer::events(&events)).await.unwrap();
+        let completion = provider.read(Answer::events(&events)).await.unwrap();
         assert_eq!((completion.stop, completion.reply.text.as_str()), (stop, "So"));
         assert_eq!(completion.reply.calls, []);
     }
@@ -147,19 +147,19 @@ async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
 
 #[tokio::test]
 async fn usage_is_never_read_as_less_than_was_billed() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     for (input, output, total, expected) in [(0, 0, 0, None), (10, 2, 50, Some(40))] {
         let usage =
             json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": total});
         let events = [finish("stop"), json!({"usage": usage})];
-        let tokens = stage.read(Answer::events(&events)).await.unwrap().tokens;
+        let tokens = provider.read(Answer::events(&events)).await.unwrap().tokens;
         assert_eq!(tokens.map(|tokens| tokens.output), expected);
     }
 }
 
 #[tokio::test]
 async fn reasoning_goes_back_only_to_the_model_that_wrote_it() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     let detail = |text, signature| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
     let signed = json!({"google": {"thought_signature": "g"}});
     let events = [
@@ -168,13 +168,16 @@ async fn reasoning_goes_back_only_to_the_model_that_wrote_it() {
         delta(json!({"tool_calls": [{"function": {"name": "t"}, "extra_content": signed}]})),
         finish("tool_calls"),
     ];
-    let messages = round(stage.read(Answer::events(&events)).await.unwrap().reply);
-    let own = &stage.sent(request(&messages, &[])).await.body["messages"][1];
+    let messages = round(provider.read(Answer::events(&events)).await.unwrap().reply);
+    let own = &provider.sent(request(&messages, &[])).await.body["messages"][1];
     assert_eq!((&own["reasoning_content"], &own["content"]), (&json!("ab"), &json!("")));
     assert_eq!(own["reasoning_details"], json!([detail("ab", Some("s"))]));
     assert_eq!(own["tool_calls"][0]["extra_content"], signed);
-    let other =
-        stage.sent(ModelRequest { model: "n", ..request(&messages, &[]) }).await.body.to_string();
+    let other = provider
+        .sent(ModelRequest { model: "n", ..request(&messages, &[]) })
+        .await
+        .body
+        .to_string();
     assert!(!other.contains("reasoning") && !other.contains("signature"), "{other}");
 }
 
@@ -208,34 +211,34 @@ async fn the_scripted_server_speaks_this_api() {
 
 #[tokio::test]
 async fn thinking_at_the_start_of_the_text_is_replayed_and_is_no_part_of_the_answer() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     for (written, answer) in [
         ("\n<think>Hm.</think>\n\nYes.", "Yes."),
         ("Write <think>so</think>.", "Write <think>so</think>."),
     ] {
         let events = [delta(json!({"content": written})), finish("stop")];
-        let reply = stage.read(Answer::events(&events)).await.unwrap().reply;
+        let reply = provider.read(Answer::events(&events)).await.unwrap().reply;
         assert_eq!(reply.text, answer);
-        let sent = stage.sent(request(&round(reply), &[])).await;
+        let sent = provider.sent(request(&round(reply), &[])).await;
         assert_eq!(sent.body["messages"][1]["content"], written);
     }
 }
 
 #[tokio::test]
 async fn a_server_that_refuses_to_stream_is_asked_once_more_without() {
-    let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
+    let (provider, messages) = (MockProvider::new(Api::OpenaiChat).await, [Message::user("hi")]);
     for refusal in [
         json!({"error": {"message": "Streaming is not supported"}}),
         json!({"detail": [{"type": "extra_forbidden", "loc": ["body", "stream_options"]}]}),
     ] {
         let (completion, again) =
-            tokio::join!(stage.model.complete(request(&messages, &[])), async {
-                stage.serve(Answer::json(400, &refusal)).await;
-                stage.serve(Answer::ok()).await.body
+            tokio::join!(provider.model.complete(request(&messages, &[])), async {
+                provider.serve(Answer::json(400, &refusal)).await;
+                provider.serve(Answer::ok()).await.body
             });
         assert_eq!(completion.unwrap().reply.text, "ok");
         assert!(again["model"] == "m" && !again.to_string().contains("stream"), "{again}");
     }
     let other = Answer::json(400, &json!({"error": "upstream said no"}));
-    assert_eq!(stage.read(other).await.unwrap_err().kind, ModelFaultKind::Rejected);
+    assert_eq!(provider.read(other).await.unwrap_err().kind, ModelFaultKind::Rejected);
 }

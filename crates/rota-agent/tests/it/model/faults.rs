@@ -10,7 +10,7 @@ use rota_testkit::http::{ClosedPort, client};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt as _;
 
-use super::stage::{APIS, Answer, KEY, Stage, endpoint, request};
+use super::fixture::{APIS, Answer, KEY, MockProvider, endpoint, request};
 
 fn error(kind: &str, code: &str, message: &str) -> Value {
     json!({"error": {"type": kind, "code": code, "message": message}})
@@ -20,7 +20,7 @@ fn error(kind: &str, code: &str, message: &str) -> Value {
 async fn an_error_is_classified_by_its_status_codes_and_phrases() {
     let invalid = |message| error("invalid_request_error", "", message);
     let capped = json!({"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}});
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     for (status, body, kind, says) in [
         (
             401,
@@ -54,7 +54,7 @@ async fn an_error_is_classified_by_its_status_codes_and_phrases() {
         ),
         (400, invalid("m does not support tools"), Rejected, "can call tools"),
     ] {
-        let fault = stage.read(Answer::json(status, &body)).await.unwrap_err();
+        let fault = provider.read(Answer::json(status, &body)).await.unwrap_err();
         assert_eq!(fault.kind, kind, "{body}");
         assert!(fault.message.contains(says), "{body}: {fault}");
     }
@@ -62,7 +62,7 @@ async fn an_error_is_classified_by_its_status_codes_and_phrases() {
 
 #[tokio::test]
 async fn an_error_inside_a_reply_is_a_fault_and_may_be_billed_once_output_has_begun() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
     let failed = |code| json!({"type": "response.failed", "response": error("", code, "")});
     for (event, at_once, later) in [
         (error("overloaded_error", "", ""), Busy, Interrupted),
@@ -73,19 +73,19 @@ async fn an_error_inside_a_reply_is_a_fault_and_may_be_billed_once_output_has_be
         (failed("invalid_prompt"), Rejected, Rejected),
     ] {
         let events = [json!({"type": "response.created"}), event];
-        assert_eq!(stage.read(Answer::json(200, &events[1])).await.unwrap_err().kind, at_once);
-        assert_eq!(stage.read(Answer::events(&events[1..])).await.unwrap_err().kind, at_once);
-        assert_eq!(stage.read(Answer::events(&events)).await.unwrap_err().kind, at_once);
+        assert_eq!(provider.read(Answer::json(200, &events[1])).await.unwrap_err().kind, at_once);
+        assert_eq!(provider.read(Answer::events(&events[1..])).await.unwrap_err().kind, at_once);
+        assert_eq!(provider.read(Answer::events(&events)).await.unwrap_err().kind, at_once);
         let output = json!({"type": "response.output_text.delta", "delta": "Hel"});
         let [created, event] = events;
         let events = [created, output, event];
-        assert_eq!(stage.read(Answer::events(&events)).await.unwrap_err().kind, later);
+        assert_eq!(provider.read(Answer::events(&events)).await.unwrap_err().kind, later);
     }
 }
 
 #[tokio::test]
 async fn the_time_to_come_back_is_read_in_each_providers_form() {
-    let stage = Stage::new(Api::Anthropic).await;
+    let provider = MockProvider::new(Api::Anthropic).await;
     let limits = "You have reached your specified API usage limits. You will regain access on 2027-01-16 at 00:00 UTC.";
     let openai = "x-ratelimit-remaining-tokens: 0\r\nx-ratelimit-reset-tokens: 6m0.5s\r\n\
                   x-ratelimit-remaining-requests: 9\r\nx-ratelimit-reset-requests: 50m";
@@ -114,7 +114,7 @@ async fn the_time_to_come_back_is_read_in_each_providers_form() {
     ] {
         let headers = format!("date: Fri, 15 Jan 2027 08:00:00 GMT\r\n{headers}\r\n");
         let answer = Answer { headers: headers.clone(), ..Answer::json(429, &body) };
-        let fault = stage.read(answer).await.unwrap_err();
+        let fault = provider.read(answer).await.unwrap_err();
         assert_eq!(
             (fault.kind, fault.retry_after),
             (kind, seconds.map(Duration::from_secs_f64)),
@@ -125,9 +125,9 @@ async fn the_time_to_come_back_is_read_in_each_providers_form() {
 
 #[tokio::test]
 async fn a_fault_repeats_neither_the_key_nor_the_providers_prose() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     let body = json!({"error": {"type": "the secret plan", "code": KEY, "param": "AKIA0123456789", "message": "secret"}});
-    let fault = stage.read(Answer::json(400, &body)).await.unwrap_err();
+    let fault = provider.read(Answer::json(400, &body)).await.unwrap_err();
     assert_eq!(
         fault.message,
         "the provider answered HTTP 400; check the model's name and settings"
@@ -142,26 +142,26 @@ async fn only_a_request_that_never_left_is_unreachable() {
         let fault = model.complete(request(&messages, &[])).await.unwrap_err();
         assert!(fault.kind == Unreachable && !fault.message.contains(KEY), "{fault}");
 
-        let stage = Stage::new(api).await;
-        let hang_up = async { drop(stage.accept().await) };
-        let (outcome, ()) = tokio::join!(stage.model.complete(request(&messages, &[])), hang_up);
+        let provider = MockProvider::new(api).await;
+        let hang_up = async { drop(provider.accept().await) };
+        let (outcome, ()) = tokio::join!(provider.model.complete(request(&messages, &[])), hang_up);
         assert_eq!(outcome.unwrap_err().kind, Busy);
     }
 }
 
 #[tokio::test]
 async fn a_provider_that_takes_the_request_and_sends_nothing_is_silent() {
-    let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
+    let (provider, messages) = (MockProvider::new(Api::OpenaiChat).await, [Message::user("hi")]);
     let patience = SilenceLimits { start: Duration::from_millis(200), ..SilenceLimits::LONGEST };
     for head in ["", "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"] {
         let stay_silent = async {
-            let (mut stream, _) = stage.accept().await;
+            let (mut stream, _) = provider.accept().await;
             stream.write_all(head.as_bytes()).await.unwrap();
             std::future::pending().await
         };
         let request = ModelRequest { patience, ..request(&messages, &[]) };
         let outcome = tokio::select! {
-            outcome = stage.model.complete(request) => outcome,
+            outcome = provider.model.complete(request) => outcome,
             never = stay_silent => never,
         };
         assert_eq!(outcome.unwrap_err().kind, Silent);

@@ -6,7 +6,7 @@ use rota_agent::model::Api;
 use rota_core::conversation::{Content, Message, Native, Reply, ToolOutput};
 use serde_json::{Value, json};
 
-use super::stage::{APIS, Answer, Stage, call, request, result, round, tool};
+use super::fixture::{APIS, Answer, MockProvider, call, request, result, round, tool};
 
 /// Every string under one of `keys`, at any depth, in order.
 fn strings<'a>(value: &'a Value, keys: &[&str]) -> Vec<&'a str> {
@@ -34,8 +34,8 @@ async fn any_tool_name_is_offered_and_called_and_keeps_its_spelling_when_withdra
     let tools = ["s__a_b", "s__a.b", "文件__读", "文件__写", &long].map(tool);
     let hi = [Message::user("hi")];
     for api in APIS {
-        let stage = Stage::new(api).await;
-        let body = stage.sent(request(&hi, &tools)).await.body;
+        let provider = MockProvider::new(api).await;
+        let body = provider.sent(request(&hi, &tools)).await.body;
         let names = strings(&body["tools"], &["name"]);
         assert_eq!(names.iter().collect::<HashSet<_>>().len(), tools.len());
         assert_eq!(strings(&body["tools"], &["description"])[2], "Also called 文件__读. Does it.");
@@ -46,10 +46,10 @@ async fn any_tool_name_is_offered_and_called_and_keeps_its_spelling_when_withdra
                 "output": [{"type": "function_call", "name": name}],
                 "content": [{"type": "tool_use", "name": name}]});
             let (completion, _) =
-                stage.exchange(request(&hi, &tools), Answer::json(200, &answer)).await;
+                provider.exchange(request(&hi, &tools), Answer::json(200, &answer)).await;
             let reply = completion.unwrap().reply;
             assert_eq!(reply.calls, [call("call_1", &tool.name, json!({}))]);
-            let later = stage.sent(request(&round(reply), &[])).await.body;
+            let later = provider.sent(request(&round(reply), &[])).await.body;
             assert_eq!(strings(&later, &["name"]), [name]);
             assert!(later.get("tools").is_none() && later.get("tool_choice").is_none());
         }
@@ -63,7 +63,7 @@ async fn another_providers_calls_get_ids_that_are_allowed_unique_and_matched() {
     let once = round(Reply { text: String::new(), calls, native });
     let messages = [once.clone(), once.clone(), once].concat();
     for api in APIS {
-        let body = Stage::new(api).await.sent(request(&messages, &[])).await.body;
+        let body = MockProvider::new(api).await.sent(request(&messages, &[])).await.body;
         let ids = strings(&body, &["id", "call_id", "tool_call_id", "tool_use_id"]);
         assert_eq!((ids.len(), ids.iter().collect::<HashSet<_>>().len()), (12, 6), "{ids:?}");
         assert!(ids.chunks(4).all(|round| round[..2] == round[2..]), "{ids:?}");
@@ -87,7 +87,7 @@ async fn nothing_blank_or_unshowable_is_sent() {
         result("c", ToolOutput { content: vec![svg], ..ToolOutput::default() }),
     ];
     for api in APIS {
-        let body = Stage::new(api).await.sent(request(&messages, &[])).await.body;
+        let body = MockProvider::new(api).await.sent(request(&messages, &[])).await.body;
         let expected =
             ["(empty)", "Now.", "(empty)", "{\"n\":1}", "[image/svg+xml, which cannot be shown]"];
         assert_eq!(strings(&body, &["content", "text", "output"]), expected, "{api:?}");

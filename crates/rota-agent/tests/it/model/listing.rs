@@ -2,7 +2,7 @@ use rota_agent::model::Api;
 use rota_core::ports::{ListedModel, ModelFaultKind};
 use serde_json::json;
 
-use super::stage::{Answer, Stage};
+use super::fixture::{Answer, MockProvider};
 
 fn listed(name: &str, context_tokens: Option<u32>, max_output_tokens: Option<u32>) -> ListedModel {
     ListedModel { name: name.into(), efforts: None, context_tokens, max_output_tokens }
@@ -10,14 +10,14 @@ fn listed(name: &str, context_tokens: Option<u32>, max_output_tokens: Option<u32
 
 #[tokio::test]
 async fn limits_are_read_wherever_a_server_puts_them() {
-    let stage = Stage::new(Api::OpenaiChat).await;
+    let provider = MockProvider::new(Api::OpenaiChat).await;
     let page = json!({"data": [
         {"id": "plain"},
         {"id": "vllm", "max_model_len": 8192},
         {"id": "routed", "context_length": 9000, "top_provider": {"max_completion_tokens": 100}},
         {"name": "no id"}]});
     let (models, seen) =
-        tokio::join!(stage.model.list_models(), stage.serve(Answer::json(200, &page)));
+        tokio::join!(provider.model.list_models(), provider.serve(Answer::json(200, &page)));
     assert!(seen.head.starts_with("get /v1/models "), "{}", seen.head);
     let expected = [
         listed("plain", None, None),
@@ -29,14 +29,14 @@ async fn limits_are_read_wherever_a_server_puts_them() {
 
 #[tokio::test]
 async fn anthropic_is_read_page_by_page_with_its_efforts() {
-    let stage = Stage::new(Api::Anthropic).await;
+    let provider = MockProvider::new(Api::Anthropic).await;
     let effort = json!({"supported": true, "low": {"supported": true}, "max": {"supported": false}, "xhigh": null});
     let model = json!({"id": "a", "max_input_tokens": 200, "max_tokens": 64, "capabilities": {"effort": effort}});
-    let (models, seen) = tokio::join!(stage.model.list_models(), async {
-        stage
+    let (models, seen) = tokio::join!(provider.model.list_models(), async {
+        provider
             .serve(Answer::json(200, &json!({"data": [model], "has_more": true, "last_id": "a"})))
             .await;
-        stage
+        provider
             .serve(Answer::json(
                 200,
                 &json!({"data": [{"id": "b"}], "has_more": false, "last_id": "b"}),
@@ -51,10 +51,12 @@ async fn anthropic_is_read_page_by_page_with_its_efforts() {
 
 #[tokio::test]
 async fn a_refusal_or_a_page_that_is_no_list_is_a_fault() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
     for (status, kind) in [(401, ModelFaultKind::Auth), (200, ModelFaultKind::Busy)] {
-        let (models, _) =
-            tokio::join!(stage.model.list_models(), stage.serve(Answer::json(status, &json!({}))));
+        let (models, _) = tokio::join!(
+            provider.model.list_models(),
+            provider.serve(Answer::json(status, &json!({})))
+        );
         assert_eq!(models.unwrap_err().kind, kind);
     }
 }

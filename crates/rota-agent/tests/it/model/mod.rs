@@ -3,8 +3,8 @@
 mod anthropic;
 mod chat;
 mod faults;
+mod fixture;
 mod history;
 mod listing;
 mod responses;
-mod stage;
 mod streams;

@@ -2,7 +2,7 @@ use rota_agent::model::Api;
 use rota_core::ports::{ModelRequest, Stop};
 use serde_json::{Value, json};
 
-use super::stage::{Answer, Stage, full_request, mixed_round, request, round, tool};
+use super::fixture::{Answer, MockProvider, full_request, mixed_round, request, round, tool};
 
 fn message(phase: &str, text: &str) -> Value {
     json!({"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": phase,
@@ -37,8 +37,8 @@ pub fn stream() -> Vec<Value> {
 
 #[tokio::test]
 async fn a_request_carries_every_setting_and_kind_of_message() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
-    let seen = stage.sent(full_request(&mixed_round(), &[tool("s__look")])).await;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
+    let seen = provider.sent(full_request(&mixed_round(), &[tool("s__look")])).await;
     assert!(seen.head.starts_with("post /v1/responses "), "{}", seen.head);
     let expected = json!({
         "model": "m", "stream": true, "store": false, "max_output_tokens": 500,
@@ -61,20 +61,21 @@ async fn a_request_carries_every_setting_and_kind_of_message() {
 
 #[tokio::test]
 async fn reasoning_goes_back_verbatim_and_only_to_the_model_that_wrote_it() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
-    let messages = round(stage.read(Answer::events(&stream())).await.unwrap().reply);
-    let own = stage.sent(request(&messages, &[])).await.body;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
+    let messages = round(provider.read(Answer::events(&stream())).await.unwrap().reply);
+    let own = provider.sent(request(&messages, &[])).await.body;
     assert_eq!(own["input"].as_array().unwrap()[1..5], output());
-    let other = stage.sent(ModelRequest { model: "gpt-4.1", ..request(&messages, &[]) }).await.body;
+    let other =
+        provider.sent(ModelRequest { model: "gpt-4.1", ..request(&messages, &[]) }).await.body;
     assert_eq!(other["input"][1]["content"], "Grüße 日本");
     assert!(!other.to_string().contains("encrypted"), "{other}");
 }
 
 #[tokio::test]
 async fn a_reply_whose_ids_were_used_before_goes_back_in_plain_form() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
-    let once = round(stage.read(Answer::events(&stream())).await.unwrap().reply);
-    let body = stage.sent(request(&[once.clone(), once].concat(), &[])).await.body;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
+    let once = round(provider.read(Answer::events(&stream())).await.unwrap().reply);
+    let body = provider.sent(request(&[once.clone(), once].concat(), &[])).await.body;
     assert_eq!(body.to_string().matches("sealed").count(), 1);
 }
 
@@ -82,35 +83,36 @@ async fn a_reply_whose_ids_were_used_before_goes_back_in_plain_form() {
 async fn the_answer_is_the_text_and_commentary_is_not() {
     let output = [message("commentary", "Let me see."), message("final_answer", "Four.")];
     let events = [json!({"type": "response.completed", "response": {"output": output}})];
-    let completion = Stage::new(Api::OpenaiResponses).await.read(Answer::events(&events)).await;
+    let completion =
+        MockProvider::new(Api::OpenaiResponses).await.read(Answer::events(&events)).await;
     assert_eq!(completion.unwrap().reply.text, "Four.");
 }
 
 #[tokio::test]
 async fn an_unfinished_reply_says_why_and_lets_out_no_call() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
     for (reason, stop) in
         [("max_output_tokens", Stop::Truncated), ("content_filter", Stop::Refused)]
     {
         let response = json!({"status": "incomplete", "incomplete_details": {"reason": reason}, "output": output()});
         let events = [json!({"type": "response.incomplete", "response": response})];
-        let completion = stage.read(Answer::events(&events)).await.unwrap();
+        let completion = provider.read(Answer::events(&events)).await.unwrap();
         assert_eq!(
             (completion.stop, completion.reply.calls, completion.reply.native),
             (stop, vec![], None)
         );
     }
     let refusal = json!({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]});
-    let completion = stage.read(Answer::json(200, &refusal)).await.unwrap();
+    let completion = provider.read(Answer::json(200, &refusal)).await.unwrap();
     assert_eq!((completion.stop, completion.reply.text.as_str()), (Stop::Refused, "No."));
 }
 
 #[tokio::test]
 async fn a_reply_that_stops_at_the_limit_is_truncated_whatever_its_status() {
-    let stage = Stage::new(Api::OpenaiResponses).await;
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
     for (output_tokens, stop) in [(499, Stop::Complete), (500, Stop::Truncated)] {
         let usage = json!({"input_tokens": 1, "output_tokens": output_tokens});
         let response = json!({"status": "completed", "output": output(), "usage": usage});
-        assert_eq!(stage.read(Answer::json(200, &response)).await.unwrap().stop, stop);
+        assert_eq!(provider.read(Answer::json(200, &response)).await.unwrap().stop, stop);
     }
 }

@@ -5,7 +5,7 @@ use rota_core::conversation::{Message, Tokens};
 use rota_core::ports::{ModelFaultKind, Stop};
 use serde_json::{Value, json};
 
-use super::stage::{APIS, Answer, Stage, call, request};
+use super::fixture::{APIS, Answer, MockProvider, call, request};
 use super::{anthropic, chat, responses};
 
 /// The same reply in each API, and how many events it takes to say that it is whole.
@@ -22,10 +22,10 @@ fn stream(api: Api) -> (Vec<Value>, usize) {
 #[tokio::test]
 async fn a_reply_is_the_same_wherever_it_is_split() {
     for api in APIS {
-        let stage = Stage::new(api).await;
+        let provider = MockProvider::new(api).await;
         for chunk_size in [1, 2, 7, 1000] {
             let answer = Answer { chunk_size, ..Answer::events(&stream(api).0) };
-            let completion = stage.read(answer).await.unwrap();
+            let completion = provider.read(answer).await.unwrap();
             assert_eq!(
                 (completion.stop, completion.reply.text.as_str()),
                 (Stop::Complete, "Grüße 日本")
@@ -43,14 +43,14 @@ async fn a_reply_is_the_same_wherever_it_is_split() {
 #[tokio::test]
 async fn a_stream_that_breaks_off_is_interrupted_until_the_reply_is_whole() {
     for api in APIS {
-        let (stage, (events, needed)) = (Stage::new(api).await, stream(api));
+        let (provider, (events, needed)) = (MockProvider::new(api).await, stream(api));
         for count in 1..events.len() {
             for (ends, torn) in
                 [(true, ""), (false, ""), (true, "data: {\"ty"), (false, "data: {\"ty")]
             {
                 let mut answer = Answer { ends, ..Answer::events(&events[..count]) };
                 answer.body.extend(torn.as_bytes());
-                let outcome = stage.read(answer).await;
+                let outcome = provider.read(answer).await;
                 if count < needed {
                     let fault = outcome.unwrap_err();
                     // The other two streams open with one event that holds no output.
@@ -70,9 +70,9 @@ async fn a_stream_that_breaks_off_is_interrupted_until_the_reply_is_whole() {
 #[tokio::test]
 async fn a_reply_in_another_format_points_at_the_settings() {
     for api in APIS {
-        let stage = Stage::new(api).await;
+        let provider = MockProvider::new(api).await;
         for body in ["", "<html>hello</html>", "{}", "[1]", "{\"choices\": [", "data: nope\n\n"] {
-            let fault = stage.read(Answer::text(body)).await.unwrap_err();
+            let fault = provider.read(Answer::text(body)).await.unwrap_err();
             let may_be_billed = fault.kind == ModelFaultKind::Interrupted;
             assert!(
                 fault.kind.passes() && may_be_billed == body.starts_with('{'),
@@ -88,7 +88,7 @@ async fn a_reply_in_another_format_points_at_the_settings() {
 #[tokio::test]
 async fn the_tier_that_served_is_read() {
     for api in APIS {
-        let (stage, (mut events, _)) = (Stage::new(api).await, stream(api));
+        let (provider, (mut events, _)) = (MockProvider::new(api).await, stream(api));
         let last = events.len() - 1;
         let place = match api {
             Api::OpenaiChat => &mut events[0],
@@ -96,7 +96,7 @@ async fn the_tier_that_served_is_read() {
             Api::Anthropic => &mut events[0]["message"]["usage"],
         };
         place["service_tier"] = "priority".into();
-        let completion = stage.read(Answer::events(&events)).await.unwrap();
+        let completion = provider.read(Answer::events(&events)).await.unwrap();
         assert_eq!(completion.service_tier.as_deref(), Some("priority"), "{api:?}");
     }
 }
@@ -117,12 +117,12 @@ async fn a_malformed_event_never_panics_or_yields_a_call_without_an_id() {
         below.chain([at.to_owned()]).collect()
     }
     for api in APIS {
-        let (stage, events) = (Stage::new(api).await, json!(stream(api).0));
+        let (provider, events) = (MockProvider::new(api).await, json!(stream(api).0));
         for pointer in pointers(&events, "").iter().filter(|pointer| !pointer.is_empty()) {
             for wrong in [json!(u64::MAX), json!([null])] {
                 let mut events = events.clone();
                 *events.pointer_mut(pointer).unwrap() = wrong;
-                match stage.read(Answer::events(events.as_array().unwrap())).await {
+                match provider.read(Answer::events(events.as_array().unwrap())).await {
                     Ok(done) => assert!(done.reply.calls.iter().all(|call| !call.id.is_empty())),
                     Err(fault) => assert_eq!(fault.kind, ModelFaultKind::Interrupted, "{pointer}"),
                 }
@@ -134,24 +134,25 @@ async fn a_malformed_event_never_panics_or_yields_a_call_without_an_id() {
 #[tokio::test]
 async fn an_endless_event_is_cut_off() {
     let answer = Answer::text(format!("data: {}", "x".repeat(17 << 20)));
-    let fault = Stage::new(Api::OpenaiChat).await.read(answer).await.unwrap_err();
+    let fault = MockProvider::new(Api::OpenaiChat).await.read(answer).await.unwrap_err();
     assert!(fault.message.contains("too large"), "{fault}");
 }
 
 #[tokio::test]
 async fn a_provider_that_falls_silent_is_given_up_on() {
-    let (stage, messages) = (Stage::new(Api::OpenaiChat).await, [Message::user("hi")]);
+    let (provider, messages) = (MockProvider::new(Api::OpenaiChat).await, [Message::user("hi")]);
     for (begins, kind) in [(false, ModelFaultKind::Silent), (true, ModelFaultKind::Interrupted)] {
-        let (outcome, _open) = tokio::join!(stage.model.complete(request(&messages, &[])), async {
-            let (mut stream, _) = stage.accept().await;
-            if begins {
-                Answer { ends: false, ..Answer::events(&chat::stream()[..1]) }
-                    .write(&mut stream)
-                    .await;
-            }
-            tokio::time::pause();
-            stream
-        });
+        let (outcome, _open) =
+            tokio::join!(provider.model.complete(request(&messages, &[])), async {
+                let (mut stream, _) = provider.accept().await;
+                if begins {
+                    Answer { ends: false, ..Answer::events(&chat::stream()[..1]) }
+                        .write(&mut stream)
+                        .await;
+                }
+                tokio::time::pause();
+                stream
+            });
         tokio::time::resume();
         let fault = outcome.unwrap_err();
         assert_eq!(fault.kind, kind);

@@ -75,7 +75,7 @@ impl Filter {
         Some(Self(program))
     }
 
-    /// Binds the calling thread. Returns the descriptor on which the broker hears of calls.
+    /// Binds the calling thread. Returns the descriptor on which the broker receives calls.
     pub fn install(&self) -> io::Result<OwnedFd> {
         let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         // Since Linux 5.19 a call that the broker has taken up can be kept from being interrupted.

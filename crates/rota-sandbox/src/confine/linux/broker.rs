@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::process::getpid;
 
-use super::caller::Call;
+use super::caller::Syscall;
 use super::changes::{self, Changes};
 use super::proc_files::ProcFiles;
 use super::{syscalls, times};
@@ -67,7 +67,7 @@ impl Broker {
         }
     }
 
-    fn judge(&self, call: &Call) -> io::Result<Answer> {
+    fn judge(&self, call: &Syscall) -> io::Result<Answer> {
         const WRITES: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
         let [first, second, third, ..] = call.arguments;
         let answer = match call.number {
@@ -124,21 +124,21 @@ fn still_waits(listener: &OwnedFd, id: u64) -> bool {
 
 /// `None` if the caller was interrupted or has died.
 #[expect(unsafe_code, reason = "no safe wrapper reads a seccomp listener")]
-fn receive(listener: &OwnedFd) -> Option<(u64, Call)> {
+fn receive(listener: &OwnedFd) -> Option<(u64, Syscall)> {
     let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
     let mut notice = seccomp_notif { id: 0, pid: 0, flags: 0, data };
     let request = libc::SECCOMP_IOCTL_NOTIF_RECV;
     // SAFETY: the request writes one `seccomp_notif`, and `notice` is one.
     let status = unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw mut notice) };
     let call =
-        Call { thread: notice.pid, number: notice.data.nr.into(), arguments: notice.data.args };
+        Syscall { thread: notice.pid, number: notice.data.nr.into(), arguments: notice.data.args };
     (status == 0).then(|| (notice.id, changes::normalize(call)))
 }
 
 /// Gives the caller a copy of `file`, and returns its number there. The broker's own is closed
 /// before the caller goes on, or a program that the caller has just written could not be run.
 #[expect(unsafe_code, reason = "no safe wrapper writes to a seccomp listener")]
-fn hand_over(listener: &OwnedFd, id: u64, file: OwnedFd, flags: OFlags) -> io::Result<i64> {
+fn send_file(listener: &OwnedFd, id: u64, file: OwnedFd, flags: OFlags) -> io::Result<i64> {
     let (srcfd, newfd_flags) = (file.as_raw_fd().cast_unsigned(), (flags & OFlags::CLOEXEC).bits());
     let request = seccomp_notif_addfd { id, flags: 0, srcfd, newfd: 0, newfd_flags };
     let send = || {
@@ -155,7 +155,7 @@ fn hand_over(listener: &OwnedFd, id: u64, file: OwnedFd, flags: OFlags) -> io::R
 fn reply(listener: &OwnedFd, id: u64, answer: io::Result<Answer>) {
     let outcome = answer.and_then(|answer| match answer {
         Answer::Done => Ok((0, 0)),
-        Answer::File { file, flags } => Ok((hand_over(listener, id, file, flags)?, 0)),
+        Answer::File { file, flags } => Ok((send_file(listener, id, file, flags)?, 0)),
         Answer::Proceed => Ok((0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32)),
         Answer::Later => Err(Errno::AGAIN.into()),
     });

@@ -22,7 +22,7 @@ const MAX_LINKS: usize = 40;
 pub(super) const SHARED_MEMORY: &str = "/dev/shm";
 
 /// A call that waits for its answer.
-pub(super) struct Call {
+pub(super) struct Syscall {
     pub thread: u32,
     pub number: c_long,
     pub arguments: [u64; 6],
@@ -37,7 +37,7 @@ pub(super) struct Entry {
     pub path: PathBuf,
 }
 
-impl Call {
+impl Syscall {
     /// The text at `address` in the caller's memory.
     pub fn text(&self, address: u64) -> io::Result<PathBuf> {
         let mut bytes = [0; libc::PATH_MAX as usize];

@@ -19,7 +19,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::broker::Answer;
-use super::caller::{self, Call, Entry, SHARED_MEMORY};
+use super::caller::{self, Entry, SHARED_MEMORY, Syscall};
 use super::checkouts::Checkouts;
 use super::git_files::{self, SettingsEdits};
 use super::times::NewTimes;
@@ -51,7 +51,7 @@ impl Changes {
     }
 
     /// `None` leaves the call to the kernel. `call` is in its form that starts from a descriptor.
-    pub fn make(&self, call: &Call) -> Option<io::Result<Answer>> {
+    pub fn make(&self, call: &Syscall) -> Option<io::Result<Answer>> {
         self.refused.set(None);
         let answer = self.make_if_allowed(call);
         let mut checkouts = self.checkouts.borrow_mut();
@@ -64,7 +64,7 @@ impl Changes {
         answer.or(pretends.then_some(Ok(Answer::Done)))
     }
 
-    fn make_if_allowed(&self, call: &Call) -> Option<io::Result<Answer>> {
+    fn make_if_allowed(&self, call: &Syscall) -> Option<io::Result<Answer>> {
         let [a, b, c, d, e, _] = call.arguments;
         let created =
             |new: &Entry| self.checkouts.borrow_mut().note_created(call.thread, &new.path);
@@ -165,7 +165,7 @@ impl Changes {
             || shared.is_ok_and(|rest| self.private.iter().any(|folder| is_in(folder, rest)))
     }
 
-    fn open(&self, call: &Call) -> Option<io::Result<Answer>> {
+    fn open(&self, call: &Syscall) -> Option<io::Result<Answer>> {
         let [from, address, flags, bits, ..] = call.arguments;
         let flags = OFlags::from_bits_retain(flags as u32);
         if flags.contains(OFlags::TMPFILE) {
@@ -212,8 +212,8 @@ impl Changes {
             if seen == Some(FileType::Symlink) && !self.is_private(&to.path) {
                 return Some(Err(Errno::XDEV.into()));
             }
-            return (!swaps && self.allows(&to.path, arrival(seen)))
-                .then(|| bring_in(from, seen, to, flags));
+            return (!swaps && self.allows(&to.path, placement_of(seen)))
+                .then(|| move_in(from, seen, to, flags));
         }
         self.allows(&from.path, Change::Remove).then_some(())?;
         if self.undo_refused_checkout(&from.path) {
@@ -297,7 +297,7 @@ impl Changes {
 
     /// In a private folder the job can swap a file for something else at any moment.
     fn placing(&self, from: &Entry) -> Change {
-        arrival(kind(from).filter(|_| !self.is_private(&from.path)))
+        placement_of(kind(from).filter(|_| !self.is_private(&from.path)))
     }
 
     fn allows(&self, path: &Path, change: Change) -> bool {
@@ -338,7 +338,7 @@ impl Changes {
 }
 
 /// The same call in its form that starts from a descriptor, which alone exists on Arm.
-pub(super) fn normalize(call: Call) -> Call {
+pub(super) fn normalize(call: Syscall) -> Syscall {
     let [a, b, c, d, ..] = call.arguments;
     let (number, [a, b, c, d, e]): (c_long, _) = match call.number {
         libc::SYS_renameat => (libc::SYS_renameat2, [a, b, c, d, 0]),
@@ -363,11 +363,11 @@ pub(super) fn normalize(call: Call) -> Call {
         #[cfg(not(target_arch = "x86_64"))]
         _ => return call,
     };
-    Call { thread: call.thread, number, arguments: [a, b, c, d, e, 0] }
+    Syscall { thread: call.thread, number, arguments: [a, b, c, d, e, 0] }
 }
 
 /// The mode of something new. The kernel applies the caller's mask, unless an access list rules.
-fn mode(call: &Call, bits: u64) -> io::Result<Mode> {
+fn mode(call: &Syscall, bits: u64) -> io::Result<Mode> {
     let mask = u32::from_str_radix(&call.status("Umask")?, 8).map_err(io::Error::other)?;
     rustix::process::umask(Mode::from_raw_mode(mask));
     Ok(Mode::from_raw_mode(bits as u32 & ALLOWED_BITS))
@@ -385,19 +385,14 @@ fn is_unread_fifo(error: &io::Error, entry: &Entry) -> bool {
     Errno::from_io_error(error) == Some(Errno::NXIO) && kind(entry) == Some(FileType::Fifo)
 }
 
-fn arrival(kind: Option<FileType>) -> Change {
+fn placement_of(kind: Option<FileType>) -> Change {
     if kind == Some(FileType::RegularFile) { Change::PlaceFile } else { Change::PlaceOther }
 }
 
 /// Moves a file in from a private folder, if it is still of the kind that was `seen`. A folder may
 /// hold anything, and a hard link cannot take one. Programs answer `EXDEV` by copying, which is
 /// judged file by file.
-fn bring_in(
-    from: &Entry,
-    seen: Option<FileType>,
-    to: &Entry,
-    flags: RenameFlags,
-) -> io::Result<()> {
+fn move_in(from: &Entry, seen: Option<FileType>, to: &Entry, flags: RenameFlags) -> io::Result<()> {
     stage(to, flags, |name| {
         let linked = fs::linkat(&from.folder, &from.name, &to.folder, name, AtFlags::empty());
         linked.map_err(|error| if error == Errno::PERM { Errno::XDEV } else { error })?;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rota_core::protection::{Protection, SPARSE_SETTINGS, is_harmless_edit};
 use rustix::fs::{self, Mode, OFlags};
 
-use super::caller::{Call, Entry};
+use super::caller::{Entry, Syscall};
 
 /// Bounds the broker's memory. Forgetting a repository only refuses more.
 const MAX_REMEMBERED: usize = 32;
@@ -48,7 +48,7 @@ impl SettingsEdits {
 
 /// If `git clone` has just made `folder` as its `.git`, makes the clone a sparse checkout.
 pub(super) fn prepare_clone(
-    call: &Call,
+    call: &Syscall,
     folder: &Entry,
     protection: &Protection,
 ) -> io::Result<()> {

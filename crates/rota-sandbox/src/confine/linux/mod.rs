@@ -32,13 +32,14 @@ use crate::shortage::start_fault;
 use crate::{Program, protocol};
 use broker::Broker;
 pub(crate) use hidden_home::hide_home;
-use ruleset::Gaps;
+use ruleset::MissingFeatures;
 
 /// Tries every layer on a thread that then ends, which is the only proof that they work here.
 pub(crate) fn check() -> Result<(), StartFault> {
-    let walls = Walls::build(&Grants::default(), Gaps::of_this_kernel())?;
+    let confinement =
+        LinuxConfinement::build(&Grants::default(), MissingFeatures::of_this_kernel())?;
     check_memory_access()?;
-    let trial = std::thread::Builder::new().spawn(move || walls.enter().map(drop));
+    let trial = std::thread::Builder::new().spawn(move || confinement.enter().map(drop));
     let outcome = trial.and_then(|trial| trial.join().map_err(|_| io::ErrorKind::Other)?);
     outcome.map_err(|error| {
         start_fault(&error, unavailable(format!("a seccomp filter was refused ({error})")).0)
@@ -55,11 +56,15 @@ fn check_memory_access() -> Result<(), SandboxFault> {
 
 /// A command that runs `program` within `grants`. Its broker is a thread of the calling process.
 pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, StartFault> {
-    command_covering(Gaps::of_this_kernel(), grants, program)
+    command_covering(MissingFeatures::of_this_kernel(), grants, program)
 }
 
-fn command_covering(gaps: Gaps, grants: &Grants, program: &Program) -> Result<Command, StartFault> {
-    let walls = Walls::build(grants, gaps)?;
+fn command_covering(
+    missing: MissingFeatures,
+    grants: &Grants,
+    program: &Program,
+) -> Result<Command, StartFault> {
+    let confinement = LinuxConfinement::build(grants, missing)?;
     check_memory_access()?;
     let fault = |error: io::Error| start_fault(&error, unavailable(&error).0);
     let broker = Broker::new(grants).map_err(fault)?;
@@ -73,23 +78,23 @@ fn command_covering(gaps: Gaps, grants: &Grants, program: &Program) -> Result<Co
 
     let mut command = program.to_command();
     shared_memory::provide(&mut command, grants).map_err(fault)?;
-    #[expect(unsafe_code, reason = "the walls must bind the child and not its supervisor")]
+    #[expect(unsafe_code, reason = "the confinement must bind the child and not its supervisor")]
     // SAFETY: everything was built beforehand. The closure only makes system calls, and
     // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
     unsafe {
-        command.pre_exec(move || protocol::send_descriptor(&inside, walls.enter()?));
+        command.pre_exec(move || protocol::send_descriptor(&inside, confinement.enter()?));
     }
     Ok(command)
 }
 
-struct Walls {
+struct LinuxConfinement {
     ruleset: RulesetCreated,
     filter: bpf::Filter,
 }
 
-impl Walls {
-    fn build(grants: &Grants, gaps: Gaps) -> Result<Self, StartFault> {
-        let filter = bpf::Filter::compile(&syscalls::rules(grants.network, gaps))
+impl LinuxConfinement {
+    fn build(grants: &Grants, missing: MissingFeatures) -> Result<Self, StartFault> {
+        let filter = bpf::Filter::compile(&syscalls::rules(grants.network, missing))
             .ok_or_else(|| unavailable("its processor is neither x86-64 nor 64-bit Arm"))?;
         Ok(Self { ruleset: ruleset::build(grants)?, filter })
     }

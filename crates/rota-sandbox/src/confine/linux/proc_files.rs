@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::process::{getpid, getppid};
 
 use super::broker::Answer;
-use super::caller::{self, Call};
+use super::caller::{self, Syscall};
 use crate::supervise::procfs::descends_from;
 
 /// What `ps`, `top` and the tests for a container read of any process.
@@ -41,7 +41,7 @@ impl ProcFiles {
     }
 
     /// Answers an `openat` that only reads. `None` leaves it to the kernel.
-    pub fn open(&self, call: &Call) -> Option<io::Result<Answer>> {
+    pub fn open(&self, call: &Syscall) -> Option<io::Result<Answer>> {
         let [from, address, flags, ..] = call.arguments;
         let path = call.path(from, address).ok()?;
         // Nearly every call ends here, so this test comes first and is cheap.
@@ -70,7 +70,7 @@ impl ProcFiles {
 }
 
 /// A link such as `/etc/mtab` goes through `/proc/self`, which took the supervisor to its own files.
-fn as_callers(call: &Call, asked: &Path, place: PathBuf) -> Option<PathBuf> {
+fn as_callers(call: &Syscall, asked: &Path, place: PathBuf) -> Option<PathBuf> {
     let supervisor = getpid().as_raw_pid().to_string();
     match place.strip_prefix(Path::new("/proc").join(&supervisor)) {
         Ok(rest) if !asked.iter().any(|name| name == supervisor.as_str()) => {

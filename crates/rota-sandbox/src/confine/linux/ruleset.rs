@@ -21,14 +21,14 @@ const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urand
 
 /// What this kernel's Landlock cannot stop.
 #[derive(Clone, Copy)]
-pub(super) struct Gaps {
+pub(super) struct MissingFeatures {
     /// Before Linux 6.2.
     pub truncation: bool,
     /// Before Linux 6.12.
     pub signals: bool,
 }
 
-impl Gaps {
+impl MissingFeatures {
     pub fn of_this_kernel() -> Self {
         Self {
             truncation: required().handle_access(AccessFs::Truncate).is_err(),

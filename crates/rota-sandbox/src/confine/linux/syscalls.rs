@@ -4,7 +4,7 @@ use libc::*;
 
 use super::bpf::Verdict::{Allow, AskBroker, Fail, Ignore};
 use super::bpf::{Condition, Rule, Verdict};
-use super::ruleset::Gaps;
+use super::ruleset::MissingFeatures;
 use super::times;
 
 /// Ways to other processes, to the kernel's shared state, or to another view of the files.
@@ -62,7 +62,7 @@ pub(super) const SIGNAL: &[c_long] =
 pub(super) const SCHEDULE: &[c_long] =
     &[SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler];
 
-pub(super) fn rules(network: bool, gaps: Gaps) -> Vec<Rule> {
+pub(super) fn rules(network: bool, missing: MissingFeatures) -> Vec<Rule> {
     let mut rules = Rules::default();
     rules.each(FORBIDDEN, Fail(EPERM));
     rules.each(OPAQUE, Fail(ENOSYS));
@@ -73,10 +73,10 @@ pub(super) fn rules(network: bool, gaps: Gaps) -> Vec<Rule> {
     rules.sockets(network);
     rules.metadata();
     rules.priorities();
-    if gaps.truncation {
+    if missing.truncation {
         rules.truncation();
     }
-    if gaps.signals {
+    if missing.signals {
         rules.signals();
     }
     rules.files();

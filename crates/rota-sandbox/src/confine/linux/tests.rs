@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::*;
 
-const OLDEST: Gaps = Gaps { truncation: true, signals: true };
+const OLDEST: MissingFeatures = MissingFeatures { truncation: true, signals: true };
 
 fn under_filter(test: impl FnOnce() + Send) {
     let filter = bpf::Filter::compile(&syscalls::rules(true, OLDEST)).unwrap();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use libc::c_long;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 
-use super::caller::Call;
+use super::caller::Syscall;
 
 #[rustfmt::skip]
 pub(super) const CALLS: &[c_long] = &[
@@ -22,7 +22,7 @@ pub(super) struct NewTimes {
     pub times: Timestamps,
 }
 
-pub(super) fn read(call: &Call) -> io::Result<NewTimes> {
+pub(super) fn read(call: &Syscall) -> io::Result<NewTimes> {
     let [a, b, c, flags, ..] = call.arguments;
     // The last number is how many nanoseconds the second half of each time counts, if it has one.
     let (from, path, times, flags, unit) = match call.number {

@@ -6,15 +6,15 @@ use rota_core::conversation::ToolSpec;
 use serde_json::{Map, Value};
 
 use super::endpoint::Api;
+use super::names::{NameRules, Renames};
 use super::schema;
-use super::spelling::{Renames, Spelling};
 
-pub(super) struct Offer {
-    pub(super) tools: Vec<Offered>,
+pub(super) struct WireTools {
+    pub(super) tools: Vec<WireTool>,
     names: Renames,
 }
 
-pub(super) struct Offered {
+pub(super) struct WireTool {
     pub(super) name: String,
     pub(super) description: String,
     pub(super) schema: Value,
@@ -23,53 +23,53 @@ pub(super) struct Offered {
 
 /// A run offers the same tools in every round, and most runs offer the same as others.
 #[derive(Default)]
-pub(super) struct LastOffer(Mutex<Option<(Vec<ToolSpec>, Arc<Offer>)>>);
+pub(super) struct WireToolsCache(Mutex<Option<(Vec<ToolSpec>, Arc<WireTools>)>>);
 
-impl LastOffer {
-    pub(super) fn of(&self, api: Api, specs: &[ToolSpec]) -> Arc<Offer> {
+impl WireToolsCache {
+    pub(super) fn of(&self, api: Api, specs: &[ToolSpec]) -> Arc<WireTools> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|(its_specs, _)| its_specs != specs);
-        last.get_or_insert_with(|| (specs.to_vec(), Arc::new(Offer::new(api, specs)))).1.clone()
+        last.get_or_insert_with(|| (specs.to_vec(), Arc::new(WireTools::new(api, specs)))).1.clone()
     }
 }
 
-impl Offer {
+impl WireTools {
     pub(super) fn new(api: Api, specs: &[ToolSpec]) -> Self {
-        let names = Renames::new(Spelling::TOOL, specs.iter().map(|spec| spec.name.as_str()));
-        let tools = specs.iter().map(|spec| Offered::new(api, spec, names.to_wire(&spec.name)));
+        let names = Renames::new(NameRules::TOOL, specs.iter().map(|spec| spec.name.as_str()));
+        let tools = specs.iter().map(|spec| WireTool::new(api, spec, names.to_wire(&spec.name)));
         Self { tools: tools.collect(), names }
     }
 
     /// A past call's name and arguments on the wire. The tool need not be on offer any more.
     pub(super) fn to_wire(&self, tool: &str, arguments: &Value) -> (String, Value) {
-        let name = Spelling::TOOL.spell_alone(self.names.to_wire(tool));
+        let name = NameRules::TOOL.conform(self.names.to_wire(tool));
         // Servers parse past arguments, and refuse the whole request if they are not an object.
         let mut arguments =
             if arguments.is_object() { arguments.clone() } else { Map::new().into() };
-        if let Some(offered) = self.find(&name) {
-            rename_keys(&mut arguments, |key| offered.parameters.to_wire(key).into());
+        if let Some(wire_tool) = self.find(&name) {
+            rename_keys(&mut arguments, |key| wire_tool.parameters.to_wire(key).into());
         }
         (name, arguments)
     }
 
     /// A new call's name and arguments as rota knows them.
     pub(super) fn to_own(&self, name: &str, mut arguments: Value) -> (String, Value) {
-        if let Some(offered) = self.find(name) {
-            rename_keys(&mut arguments, |key| offered.parameters.to_own(key).into());
+        if let Some(wire_tool) = self.find(name) {
+            rename_keys(&mut arguments, |key| wire_tool.parameters.to_own(key).into());
         }
         (self.names.to_own(name).into(), arguments)
     }
 
-    fn find(&self, name: &str) -> Option<&Offered> {
+    fn find(&self, name: &str) -> Option<&WireTool> {
         self.tools.iter().find(|tool| tool.name == name)
     }
 }
 
-impl Offered {
+impl WireTool {
     fn new(api: Api, spec: &ToolSpec, name: &str) -> Self {
         let mut schema = schema::adapt(&spec.input_schema);
         let parameters = match api {
-            Api::Anthropic => rename_parameters(&mut schema, Spelling::ANTHROPIC_PARAMETER),
+            Api::Anthropic => rename_parameters(&mut schema, NameRules::ANTHROPIC_PARAMETER),
             Api::OpenaiChat | Api::OpenaiResponses => Renames::default(),
         };
         // A plan's instructions know the tool by its own name.
@@ -82,9 +82,9 @@ impl Offered {
     }
 }
 
-fn rename_parameters(schema: &mut Value, spelling: Spelling) -> Renames {
+fn rename_parameters(schema: &mut Value, rules: NameRules) -> Renames {
     let keys = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-    let renames = Renames::new(spelling, keys.map(String::as_str));
+    let renames = Renames::new(rules, keys.map(String::as_str));
     for (key, property) in schema["properties"].as_object_mut().into_iter().flatten() {
         if let (true, Value::Object(property)) = (renames.to_wire(key) != key, property) {
             property.insert("title".into(), key.as_str().into());

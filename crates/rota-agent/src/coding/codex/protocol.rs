@@ -6,9 +6,9 @@ use rota_core::conversation::Tokens;
 use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
-use super::item::{self, Leave};
-use crate::coding::turn::{Dialect, News};
-use crate::coding::wire::{Outbox, Rpc, count, items, text};
+use super::item::{self, PermissionRequest};
+use crate::coding::process::{Outbox, Rpc, count, items, text};
+use crate::coding::turn::{Protocol, TurnEvents};
 
 #[derive(PartialEq)]
 enum Phase {
@@ -29,7 +29,7 @@ pub(super) struct Codex {
     unsent: Vec<String>,
     /// Steering input, by the id of the request that has yet to be answered.
     steers: HashMap<u64, String>,
-    asked: HashMap<String, (Value, Leave)>,
+    asked: HashMap<String, (Value, PermissionRequest)>,
     /// A request to approve an edit does not say what the edit is.
     edits: HashMap<String, Value>,
     /// Each thread's running total, by which a repeated report is known.
@@ -62,12 +62,12 @@ impl Codex {
         }
     }
 
-    fn replied(
+    fn handle_reply(
         &mut self,
         id: u64,
         outcome: Result<&Value, &Value>,
         outbox: &mut Outbox,
-        news: &mut News,
+        events: &mut TurnEvents,
     ) {
         match outcome {
             Ok(started) if self.phase == Phase::Starting(id) => {
@@ -77,13 +77,13 @@ impl Codex {
                 }
             }
             Err(error) if self.phase == Phase::Starting(id) => {
-                news.failed(super::explain(&news.program, error));
+                events.failed(super::read_error(&events.program, error));
             }
             _ => self.unsent.extend(self.steers.remove(&id).filter(|_| outcome.is_err())),
         }
     }
 
-    fn noted(&mut self, method: &str, params: &Value, news: &mut News) {
+    fn handle_notification(&mut self, method: &str, params: &Value, events: &mut TurnEvents) {
         // Subagents have threads of their own.
         let is_own = params["threadId"] == self.each_turn["threadId"];
         let is_this_turn = |id: &Value| is_own && self.phase == Phase::Running(text(id).into());
@@ -91,7 +91,7 @@ impl Codex {
         match (method, item::call(item)) {
             ("item/started", Some((tool, arguments))) => {
                 self.edits.extend(item.get("changes").map(|changes| (id.into(), changes.clone())));
-                news.called(id, &tool, arguments);
+                events.called(id, &tool, arguments);
             }
             ("item/completed", Some(_)) => {
                 self.edits.remove(id);
@@ -101,10 +101,10 @@ impl Codex {
                     self.subagents.entry(text(thread).into()).or_insert(true);
                 }
                 let (output, is_error) = item::result(item);
-                news.returned(&output, is_error);
+                events.returned(&output, is_error);
             }
             ("item/completed", None) if is_own && item["type"] == "agentMessage" => {
-                news.said(text(&item["text"]));
+                events.said(text(&item["text"]));
             }
             ("thread/tokenUsage/updated", _) => {
                 let (usage, thread) = (&params["tokenUsage"], text(&params["threadId"]));
@@ -112,11 +112,11 @@ impl Codex {
                 let is_ours = !is_own || is_this_turn(&params["turnId"]);
                 let total = count(&usage["total"]["totalTokens"]);
                 if self.totals.insert(thread.into(), total) != Some(total) && is_ours {
-                    news.spent(tokens(&usage["last"]));
+                    events.spent(tokens(&usage["last"]));
                 }
             }
             ("model/rerouted", _) if is_own => {
-                news.used.model = params["toModel"].as_str().map(String::from);
+                events.used.model = params["toModel"].as_str().map(String::from);
             }
             ("turn/started" | "turn/completed" | "thread/closed", _) if !is_own => {
                 self.subagents.insert(text(&params["threadId"]).into(), method == "turn/started");
@@ -126,10 +126,10 @@ impl Codex {
                 match text(&params["turn"]["status"]) {
                     "completed" => {}
                     "failed" => {
-                        news.failed(super::explain(&news.program, &params["turn"]["error"]))
+                        events.failed(super::read_error(&events.program, &params["turn"]["error"]))
                     }
                     other => {
-                        news.reported(AgentFaultKind::Failed, &format!("the turn was {other}"))
+                        events.reported(AgentFaultKind::Failed, &format!("the turn was {other}"))
                     }
                 }
             }
@@ -138,7 +138,7 @@ impl Codex {
     }
 }
 
-impl Dialect for Codex {
+impl Protocol for Codex {
     fn say(&mut self, text: &str, outbox: &mut Outbox) {
         if let Phase::Running(turn) = &self.phase {
             let thread = &self.each_turn["threadId"];
@@ -150,34 +150,44 @@ impl Dialect for Codex {
         }
     }
 
-    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News) {
+    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
         match Rpc::of(message) {
             Rpc::Reply { id, outcome } => {
-                self.replied(id.unwrap_or_default(), outcome, outbox, news)
+                self.handle_reply(id.unwrap_or_default(), outcome, outbox, events)
             }
-            Rpc::Notification { method, params } => self.noted(method, params, news),
+            Rpc::Notification { method, params } => {
+                self.handle_notification(method, params, events)
+            }
             Rpc::Request { id, method, params } => {
-                match item::leave(method, params, self.edits.get(text(&params["itemId"]))) {
-                    Some(mut leave) => {
+                match item::permission_request(
+                    method,
+                    params,
+                    self.edits.get(text(&params["itemId"])),
+                ) {
+                    Some(mut permission_request) => {
                         // Each run may have a worktree of its own, and is to ask for the same thing.
-                        if let Some(shown) = leave.arguments.as_object_mut() {
+                        if let Some(shown) = permission_request.arguments.as_object_mut() {
                             shown.retain(|name, value| name != "cwd" || *value != self.dir);
                         }
-                        news.asks(&id.to_string(), &leave.tool, leave.arguments.clone());
-                        self.asked.insert(id.to_string(), (id.clone(), leave));
+                        events.asks(
+                            &id.to_string(),
+                            &permission_request.tool,
+                            permission_request.arguments.clone(),
+                        );
+                        self.asked.insert(id.to_string(), (id.clone(), permission_request));
                     }
                     None => outbox.refuse(id),
                 }
             }
         }
-        if !news.has_failed() {
+        if !events.has_failed() {
             self.start_if_idle(outbox);
         }
     }
 
     fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
-        if let Some((id, leave)) = self.asked.remove(call_id) {
-            outbox.reply(&id, if allow { leave.yes } else { leave.no });
+        if let Some((id, permission_request)) = self.asked.remove(call_id) {
+            outbox.reply(&id, if allow { permission_request.yes } else { permission_request.no });
         }
     }
 

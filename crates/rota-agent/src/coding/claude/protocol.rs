@@ -8,8 +8,8 @@ use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
 use crate::coding::fault;
-use crate::coding::turn::{Dialect, News};
-use crate::coding::wire::{Outbox, count, items, text};
+use crate::coding::process::{Outbox, count, items, text};
+use crate::coding::turn::{Protocol, TurnEvents};
 
 const DENIED: &str =
     "This was not approved. Do not try it again or another way; report what could not be done.";
@@ -20,14 +20,14 @@ pub(super) struct Claude {
     untaken: HashSet<String>,
     awaits_result: bool,
     has_background_tasks: bool,
-    /// The input of each call that waits for leave, which a yes must repeat.
+    /// The input of each call that waits for permission, which a yes must repeat.
     asked: HashMap<String, Value>,
     /// Only the message before a failed result says what kind of fault it was.
     fault_kind: Option<AgentFaultKind>,
 }
 
 impl Claude {
-    fn spoke(&mut self, message: &Value, news: &mut News) {
+    fn handle_assistant_message(&mut self, message: &Value, events: &mut TurnEvents) {
         if let Some(error) = message["error"].as_str() {
             self.fault_kind = match error {
                 "authentication_failed" => Some(AgentFaultKind::Auth),
@@ -39,20 +39,20 @@ impl Claude {
         }
         let is_own = message["parent_tool_use_id"].is_null();
         if let Some(model) = message["message"]["model"].as_str().filter(|_| is_own) {
-            news.used.model = Some(model.into());
+            events.used.model = Some(model.into());
         }
         for block in items(&message["message"]["content"]) {
             match text(&block["type"]) {
-                "text" if is_own => news.said(text(&block["text"])),
+                "text" if is_own => events.said(text(&block["text"])),
                 "tool_use" => {
-                    news.called(text(&block["id"]), text(&block["name"]), block["input"].clone())
+                    events.called(text(&block["id"]), text(&block["name"]), block["input"].clone())
                 }
                 _ => {}
             }
         }
     }
 
-    fn ended(&mut self, result: &Value, news: &mut News) {
+    fn ended(&mut self, result: &Value, events: &mut TurnEvents) {
         self.awaits_result = false;
         // `total_cost_usd` would include every earlier turn of the conversation.
         match result["model_usage_since_last_result"].as_object() {
@@ -63,9 +63,9 @@ impl Claude {
                     "cacheCreationInputTokens",
                     "outputTokens",
                 ];
-                news.spent(tokens(usage, fields));
+                events.spent(tokens(usage, fields));
                 if let Some(cost) = usage["costUSD"].as_f64().and_then(Usd::from_dollars) {
-                    news.used.cost_usd = Some(news.used.cost_usd.unwrap_or_default() + cost);
+                    events.used.cost_usd = Some(events.used.cost_usd.unwrap_or_default() + cost);
                 }
             }),
             None if result["usage"].is_object() => {
@@ -75,19 +75,19 @@ impl Claude {
                     "cache_creation_input_tokens",
                     "output_tokens",
                 ];
-                news.spent(tokens(&result["usage"], fields));
+                events.spent(tokens(&result["usage"], fields));
             }
             None => {}
         }
         // An API error has the subtype `success`.
         if result["is_error"] == true || result["subtype"] != "success" {
             let by_status = fault::of_status(result["api_error_status"].as_i64());
-            news.reported(self.fault_kind.unwrap_or(by_status), &complaint(result));
+            events.reported(self.fault_kind.unwrap_or(by_status), &error_text(result));
         }
     }
 }
 
-impl Dialect for Claude {
+impl Protocol for Claude {
     fn say(&mut self, text: &str, outbox: &mut Outbox) {
         let uuid = super::uuid();
         // A leading slash would make it a command.
@@ -97,10 +97,10 @@ impl Dialect for Claude {
         self.untaken.insert(uuid);
     }
 
-    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News) {
+    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
         let (id, request) = (text(&message["request_id"]), &message["request"]);
         match text(&message["type"]) {
-            "assistant" => self.spoke(message, news),
+            "assistant" => self.handle_assistant_message(message, events),
             "user" => {
                 self.awaits_result |= self.untaken.remove(text(&message["uuid"]));
                 let blocks = items(&message["message"]["content"]).iter();
@@ -108,12 +108,12 @@ impl Dialect for Claude {
                     let parts = items(&block["content"]).iter().map(|part| &part["text"]);
                     let parts: Vec<_> =
                         parts.chain([&block["content"]]).filter_map(Value::as_str).collect();
-                    news.returned(&parts.join("\n"), block["is_error"] == true);
+                    events.returned(&parts.join("\n"), block["is_error"] == true);
                 }
             }
             "control_request" if request["subtype"] == "can_use_tool" => {
                 self.asked.insert(id.into(), request["input"].clone());
-                news.asks(id, text(&request["tool_name"]), request["input"].clone());
+                events.asks(id, text(&request["tool_name"]), request["input"].clone());
             }
             "control_request" => {
                 let error = "nobody is there to answer this";
@@ -127,7 +127,7 @@ impl Dialect for Claude {
                 for uuid in items(&message["user_message_uuids"]) {
                     self.untaken.remove(text(uuid));
                 }
-                self.ended(message, news);
+                self.ended(message, events);
             }
             _ => {}
         }
@@ -172,7 +172,7 @@ fn tokens(usage: &Value, fields: [&str; 4]) -> Tokens {
 }
 
 /// What a failed result says.
-pub(super) fn complaint(result: &Value) -> String {
+pub(super) fn error_text(result: &Value) -> String {
     let said = items(&result["errors"]).iter().chain([&result["result"]]).filter_map(Value::as_str);
     let said = said.collect::<Vec<_>>().join(" ");
     if said.is_empty() { text(&result["subtype"]).into() } else { said }

@@ -26,9 +26,9 @@ use crate::process::SystemClock;
 
 /// How long changed files must stay as they are before they are read. Shorter risks reading one
 /// that is half written; longer delays the command that follows an edit.
-pub const QUIET: Duration = Duration::from_millis(100);
-/// After this many spells, files that never stop changing are read as they are.
-pub const MOST_SPELLS: usize = 10;
+pub const SETTLE_TIME: Duration = Duration::from_millis(100);
+/// After this many waits, files that never stop changing are read as they are.
+pub const MAX_SETTLE_WAITS: usize = 10;
 
 /// Changes whenever the configuration or the secrets do.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,8 +44,8 @@ impl Stamp {
     }
 }
 
-/// The service behind the daemon's doors. A request that follows an edit sees the edit.
-pub struct Live {
+/// The service behind the daemon's socket and HTTP port. A request that follows an edit sees the edit.
+pub struct ReloadingService {
     pub host: Host,
     pub engine: Engine,
     pub tools: Arc<ToolServers>,
@@ -71,7 +71,7 @@ impl Loaded {
     }
 }
 
-impl Live {
+impl ReloadingService {
     /// Reloads if the files have changed.
     pub async fn refresh(&self) {
         let mut loaded = self.loaded.lock().await;
@@ -102,9 +102,9 @@ impl Live {
     }
 
     async fn settle(&self) {
-        for _ in 0..MOST_SPELLS {
+        for _ in 0..MAX_SETTLE_WAITS {
             let before = Stamp::of(&self.host.home);
-            tokio::time::sleep(QUIET).await;
+            tokio::time::sleep(SETTLE_TIME).await;
             if Stamp::of(&self.host.home) == before {
                 break;
             }
@@ -147,14 +147,14 @@ pub fn log_problems(problems: &[String]) {
 }
 
 #[async_trait]
-impl Watcher for Live {
+impl Watcher for ReloadingService {
     async fn catch_up(&self) {
         self.refresh().await;
     }
 }
 
 #[async_trait]
-impl Service for Live {
+impl Service for ReloadingService {
     async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
         self.refresh().await;
         let started = request.get::<RunNow>().map(|op| &op.plan);

@@ -18,8 +18,8 @@ use super::fault;
 /// One message may hold images, or a whole conversation.
 const MAX_LINE_BYTES: usize = 64 << 20;
 
-/// How long an agent gets to save its conversation and leave. Some never leave by themselves.
-const FAREWELL: Duration = Duration::from_secs(3);
+/// How long an agent gets to save its conversation and exit. Some never exit by themselves.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Messages that have yet to be written.
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl<'a> Rpc<'a> {
     }
 }
 
-pub(super) struct Wire {
+pub(super) struct AgentProcess {
     pub program: String,
     pub outbox: Outbox,
     stdin: Option<pipe::Sender>,
@@ -85,7 +85,7 @@ pub(super) struct Wire {
     guard: ServerGuard,
 }
 
-impl Wire {
+impl AgentProcess {
     pub fn new(program: &str, Server { stdin, stdout, guard }: Server) -> Self {
         let lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         Self {
@@ -143,13 +143,13 @@ impl Wire {
         &mut self,
         method: &str,
         params: Value,
-        explain: fn(&str, &Value) -> AgentFault,
+        read_error: fn(&str, &Value) -> AgentFault,
     ) -> Result<Value, AgentFault> {
         let sent = self.outbox.request(method, params);
         loop {
             match Rpc::of(&self.receive().await?) {
                 Rpc::Reply { id, outcome } if id == Some(sent) => {
-                    return outcome.cloned().map_err(|error| explain(&self.program, error));
+                    return outcome.cloned().map_err(|error| read_error(&self.program, error));
                 }
                 Rpc::Request { id, .. } => self.outbox.refuse(id),
                 Rpc::Reply { .. } | Rpc::Notification { .. } => {}
@@ -167,7 +167,7 @@ impl Wire {
 
     pub async fn close(&mut self) {
         self.stdin = None;
-        let _ = timeout(FAREWELL, async { while self.receive().await.is_ok() {} }).await;
+        let _ = timeout(EXIT_TIMEOUT, async { while self.receive().await.is_ok() {} }).await;
         self.guard.stop().await;
     }
 }

@@ -1,4 +1,4 @@
-//! The daemon's hold on one supervisor.
+//! The daemon's handle on one supervisor.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -13,19 +13,19 @@ use tokio::process::Child;
 use tokio::sync::watch;
 
 use crate::confine::ProtectedFiles;
-use crate::protocol::{self, End, Order, Report};
+use crate::protocol::{self, Report, SpawnRequest, TreeExit};
 use crate::shortage::start_fault;
 use crate::supervise::temp;
 use crate::{Host, command};
 
 /// Far longer than a supervisor needs to start or to stop, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(30);
+const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Dropping it ends the supervised tree.
-pub(crate) struct Tether {
+pub(crate) struct SupervisorHandle {
     pub supervisor_id: Option<i32>,
-    line: Option<OwnedWriteHalf>,
-    exit: watch::Receiver<Option<End>>,
+    requests: Option<OwnedWriteHalf>,
+    exit: watch::Receiver<Option<TreeExit>>,
 }
 
 /// The supervised program's standard streams.
@@ -35,8 +35,11 @@ pub(crate) struct Streams {
     pub stderr: pipe::Receiver,
 }
 
-impl Tether {
-    pub async fn launch(host: &Host, order: Order) -> Result<(Tether, Streams), StartFault> {
+impl SupervisorHandle {
+    pub async fn launch(
+        host: &Host,
+        spawn_request: SpawnRequest,
+    ) -> Result<(SupervisorHandle, Streams), StartFault> {
         let message = |cause: &dyn std::fmt::Display| {
             format!(
                 "cannot start the supervisor {}: {cause}; if rota was moved or upgraded, restart it",
@@ -45,10 +48,10 @@ impl Tether {
         };
         let (mut child, socket, streams) =
             spawn(host).map_err(|error| start_fault(&error, message(&error)))?;
-        let (reports, mut line) = socket.into_split();
+        let (reports, mut requests) = socket.into_split();
         let mut reports = BufReader::new(reports);
-        let answer = tokio::time::timeout(PATIENCE, async {
-            protocol::send(&mut line, &order).await?;
+        let answer = tokio::time::timeout(SUPERVISOR_TIMEOUT, async {
+            protocol::send(&mut requests, &spawn_request).await?;
             protocol::receive(&mut reports).await
         });
         let group = match answer.await {
@@ -62,9 +65,9 @@ impl Tether {
         let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
-            ended.send_replace(Some(follow(child, reports, group, order).await));
+            ended.send_replace(Some(follow(child, reports, group, spawn_request).await));
         });
-        Ok((Tether { supervisor_id, line: Some(line), exit }, streams))
+        Ok((SupervisorHandle { supervisor_id, requests: Some(requests), exit }, streams))
     }
 
     /// Waits until the tree has ended. Safe to cancel, and to call again.
@@ -82,8 +85,8 @@ impl Tether {
     }
 
     pub async fn stop(&mut self) {
-        self.line = None;
-        if tokio::time::timeout(PATIENCE, self.exit()).await.is_err() {
+        self.requests = None;
+        if tokio::time::timeout(SUPERVISOR_TIMEOUT, self.exit()).await.is_err() {
             tracing::warn!("a stopped job still has processes; its supervisor keeps killing them");
         }
     }
@@ -91,7 +94,7 @@ impl Tether {
 
 /// A supervisor, or the loader before it, ends with these statuses only before the program starts.
 async fn failed_to_set_up(supervisor: &mut Child) -> bool {
-    let status = tokio::time::timeout(PATIENCE, supervisor.wait()).await;
+    let status = tokio::time::timeout(SUPERVISOR_TIMEOUT, supervisor.wait()).await;
     matches!(status, Ok(Ok(status)) if matches!(status.code(), Some(1 | 127)))
 }
 
@@ -118,25 +121,25 @@ fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
     Ok((child, ours, streams))
 }
 
-/// Waits for the last report. If the supervisor dies without one, tidies up in its place.
+/// Waits for the last report. If the supervisor dies without one, cleans up in its place.
 async fn follow(
     mut supervisor: Child,
     mut reports: BufReader<OwnedReadHalf>,
     group: i32,
-    order: Order,
-) -> End {
+    spawn_request: SpawnRequest,
+) -> TreeExit {
     let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
         exit
     } else {
         if let Some(group) = Pid::from_raw(group) {
             _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
-        let tidy = move || {
-            order.temp.iter().for_each(|folder| temp::remove(&folder.path));
-            order.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
+        let clean_up = move || {
+            spawn_request.temp.iter().for_each(|folder| temp::remove(&folder.path));
+            spawn_request.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
         };
-        let withheld = tokio::task::spawn_blocking(tidy).await.unwrap_or_default();
-        End { withheld, ..Exit::Lost.into() }
+        let withheld = tokio::task::spawn_blocking(clean_up).await.unwrap_or_default();
+        TreeExit { withheld, ..Exit::Lost.into() }
     };
     _ = supervisor.wait().await;
     exit

@@ -17,51 +17,51 @@ use rmcp::service::InboundStreamOrigin;
 use rmcp::transport::Transport;
 use tokio_util::sync::CancellationToken;
 
-use super::roster::{Roster, Ticket};
+use super::open_calls::{CallKey, OpenCalls};
 
-/// What the wire has learnt about its connection.
+/// What the transport has observed of its connection.
 #[derive(Default)]
-pub(super) struct Signals {
-    pub roster: Roster,
+pub(super) struct ConnectionState {
+    pub open_calls: OpenCalls,
     pub retired: CancellationToken,
-    edition: AtomicU64,
+    tools_version: AtomicU64,
 }
 
-impl Signals {
+impl ConnectionState {
     /// Changes whenever the list of tools may have.
-    pub fn edition(&self) -> u64 {
-        self.edition.load(Ordering::SeqCst)
+    pub fn tools_version(&self) -> u64 {
+        self.tools_version.load(Ordering::SeqCst)
     }
 
-    pub fn outdate_tools(&self) {
-        self.edition.fetch_add(1, Ordering::SeqCst);
+    pub fn invalidate_tools(&self) {
+        self.tools_version.fetch_add(1, Ordering::SeqCst);
     }
 }
 
-pub(super) struct Wire<T> {
+pub(super) struct ObservedTransport<T> {
     transport: T,
-    signals: Arc<Signals>,
+    state: Arc<ConnectionState>,
     _process: Box<dyn Send>,
 }
 
-impl<T> Wire<T> {
+impl<T> ObservedTransport<T> {
     /// `process` is kept until the transport has closed.
-    pub fn new(transport: T, signals: Arc<Signals>, process: impl Send + 'static) -> Self {
-        Self { transport, signals, _process: Box::new(process) }
+    pub fn new(transport: T, state: Arc<ConnectionState>, process: impl Send + 'static) -> Self {
+        Self { transport, state, _process: Box::new(process) }
     }
 
-    pub fn signals(&self) -> Arc<Signals> {
-        self.signals.clone()
+    pub fn state(&self) -> Arc<ConnectionState> {
+        self.state.clone()
     }
 
     /// Marks a server's request with the call that it belongs to, if that is beyond doubt.
     fn attribute(&self, request: &mut ServerRequest) {
-        let roster = &self.signals.roster;
+        let open_calls = &self.state.open_calls;
         let owner = match request.extensions().get::<InboundStreamOrigin>() {
-            Some(InboundStreamOrigin::OutboundRequest(id)) => roster.owner_by_id(id),
+            Some(InboundStreamOrigin::OutboundRequest(id)) => open_calls.owner_by_id(id),
             // No such request could ever be attributed on this connection again.
-            _ if roster.has_stray() => return self.signals.retired.cancel(),
-            _ => roster.sole_owner(),
+            _ if open_calls.has_abandoned() => return self.state.retired.cancel(),
+            _ => open_calls.sole_owner(),
         };
         if let Some(owner) = owner {
             request.extensions_mut().insert(owner);
@@ -69,7 +69,7 @@ impl<T> Wire<T> {
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for ObservedTransport<T> {
     type Error = T::Error;
 
     fn send(
@@ -77,16 +77,16 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(sent) = &message
-            && let Some(ticket) = sent.request.extensions().get::<Ticket>()
+            && let Some(call_key) = sent.request.extensions().get::<CallKey>()
         {
-            self.signals.roster.note_sent(*ticket, sent.id.clone());
+            self.state.open_calls.note_sent(*call_key, sent.id.clone());
         }
-        let (sending, signals) = (self.transport.send(message), self.signals.clone());
+        let (sending, state) = (self.transport.send(message), self.state.clone());
         async move {
             let sent = sending.await;
             // A pipe that has failed once is finished. HTTP's errors are of another type.
             if sent.as_ref().is_err_and(|error| (error as &dyn Any).is::<io::Error>()) {
-                signals.retired.cancel();
+                state.retired.cancel();
             }
             sent
         }
@@ -95,11 +95,11 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let mut message = self.transport.receive().await;
         match &mut message {
-            None => self.signals.retired.cancel(),
+            None => self.state.retired.cancel(),
             // An error is left to its call, because rmcp makes some up when a stream breaks.
             Some(JsonRpcMessage::Error(_)) => {}
             Some(JsonRpcMessage::Response(response)) => {
-                self.signals.roster.note_answered(&response.id);
+                self.state.open_calls.note_answered(&response.id);
             }
             Some(JsonRpcMessage::Request(asked)) => {
                 if !matches!(asked.request, ServerRequest::PingRequest(_)) {
@@ -108,7 +108,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
             }
             Some(JsonRpcMessage::Notification(told)) => {
                 if matches!(told.notification, ServerNotification::ToolListChangedNotification(_)) {
-                    self.signals.outdate_tools();
+                    self.state.invalidate_tools();
                 }
             }
         }
@@ -116,7 +116,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
     }
 
     async fn close(&mut self) -> Result<(), Self::Error> {
-        self.signals.retired.cancel();
+        self.state.retired.cancel();
         self.transport.close().await
     }
 }

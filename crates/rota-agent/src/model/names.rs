@@ -8,13 +8,13 @@ const DIGEST_DIGITS: usize = 8;
 
 /// What one kind of name may be made of.
 #[derive(Clone, Copy)]
-pub(super) struct Spelling {
+pub(super) struct NameRules {
     max_length: usize,
     /// Allowed besides ASCII letters and digits. It always includes `_`.
     punctuation: &'static str,
 }
 
-impl Spelling {
+impl NameRules {
     pub(super) const TOOL: Self = Self { max_length: 64, punctuation: "_-" };
     pub(super) const ANTHROPIC_PARAMETER: Self = Self { max_length: 64, punctuation: "_-." };
     pub(super) const ANTHROPIC_CALL_ID: Self = Self { max_length: 64, punctuation: "_-" };
@@ -25,7 +25,7 @@ impl Spelling {
 
     /// `name` itself if it is allowed and not `taken`; or else what can be kept of it, with a
     /// digest. The result depends on other names only if they clash, so prompt caches survive.
-    pub(super) fn spell(self, name: &str, taken: &HashSet<String>) -> String {
+    pub(super) fn conform_among(self, name: &str, taken: &HashSet<String>) -> String {
         if self.allows(name) && !taken.contains(name) {
             return name.into();
         }
@@ -33,16 +33,16 @@ impl Spelling {
         let stem: String = kept.take(self.max_length - DIGEST_DIGITS - 1).collect();
         let mut digest = Sha256::digest(name);
         loop {
-            let spelled = format!("{stem}_{}", hex(&digest[..DIGEST_DIGITS / 2]));
-            if !taken.contains(&spelled) {
-                return spelled;
+            let conformed = format!("{stem}_{}", hex(&digest[..DIGEST_DIGITS / 2]));
+            if !taken.contains(&conformed) {
+                return conformed;
             }
             digest = Sha256::digest(digest);
         }
     }
 
-    pub(super) fn spell_alone(self, name: &str) -> String {
-        self.spell(name, &HashSet::new())
+    pub(super) fn conform(self, name: &str) -> String {
+        self.conform_among(name, &HashSet::new())
     }
 
     fn allows(self, name: &str) -> bool {
@@ -59,12 +59,12 @@ impl Spelling {
 pub(super) struct Renames(Vec<(String, String)>);
 
 impl Renames {
-    pub(super) fn new<'a>(spelling: Spelling, names: impl Iterator<Item = &'a str>) -> Self {
-        let (allowed, mut others): (Vec<_>, Vec<_>) = names.partition(|name| spelling.allows(name));
+    pub(super) fn new<'a>(rules: NameRules, names: impl Iterator<Item = &'a str>) -> Self {
+        let (allowed, mut others): (Vec<_>, Vec<_>) = names.partition(|name| rules.allows(name));
         let mut taken: HashSet<String> = allowed.into_iter().map(Into::into).collect();
         others.sort_unstable();
         let renames = others.into_iter().map(|name| {
-            let wire = spelling.spell(name, &taken);
+            let wire = rules.conform_among(name, &taken);
             taken.insert(wire.clone());
             (name.to_owned(), wire)
         });
@@ -92,13 +92,13 @@ mod tests {
     fn awkward_names_become_distinct_allowed_names_and_come_back() {
         let long = "x".repeat(70);
         let (long_a, long_b) = (format!("{long}a"), format!("{long}b"));
-        let clash = Spelling::TOOL.spell_alone("s__a.b");
+        let clash = NameRules::TOOL.conform("s__a.b");
         let names = ["s__a_b", "s__a.b", "s__a/b", &clash, "s__读", "s__写", &long_a, &long_b, ""];
-        let renames = Renames::new(Spelling::TOOL, names.into_iter());
-        let reversed = Renames::new(Spelling::TOOL, names.into_iter().rev());
+        let renames = Renames::new(NameRules::TOOL, names.into_iter());
+        let reversed = Renames::new(NameRules::TOOL, names.into_iter().rev());
         for name in names {
             let wire = renames.to_wire(name);
-            assert!(Spelling::TOOL.allows(wire), "{wire}");
+            assert!(NameRules::TOOL.allows(wire), "{wire}");
             assert_eq!(renames.to_own(wire), name);
             assert_eq!(reversed.to_wire(name), wire);
         }

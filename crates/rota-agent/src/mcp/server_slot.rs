@@ -10,13 +10,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::connection::{Connection, Turn};
+use super::connection::{CallPermit, Connection};
 use super::fault::Fault;
-use super::handshake::{Dialer, Target};
+use super::handshake::{Connector, Target};
 use super::{ServerConfig, lock};
 
 /// How long a failed attempt answers for later callers. Any shorter, and a broken server is
-/// started over and over; any longer, and a mended one stays missing.
+/// started over and over; any longer, and a repaired one stays missing.
 const BACK_OFF: Duration = Duration::from_secs(2);
 
 /// How many connections a call waits on. Each that it loses was retired by some other call.
@@ -25,17 +25,17 @@ const MAX_CONNECTIONS_PER_CALL: usize = 64;
 /// Runs as a task of its own, so that it goes on when a caller gives up.
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Connection>, (Fault, Instant)>>>;
 
-pub(super) struct Link {
-    dialer: Arc<Dialer>,
+pub(super) struct ServerSlot {
+    connector: Arc<Connector>,
     target: Arc<Target>,
     attempt: Mutex<Option<Attempt>>,
     removed: CancellationToken,
 }
 
-impl Link {
-    pub fn new(dialer: Arc<Dialer>, name: String, config: ServerConfig) -> Self {
-        let target = Arc::new(dialer.target(name, config));
-        Self { dialer, target, attempt: Mutex::default(), removed: CancellationToken::new() }
+impl ServerSlot {
+    pub fn new(connector: Arc<Connector>, name: String, config: ServerConfig) -> Self {
+        let target = Arc::new(connector.target(name, config));
+        Self { connector, target, attempt: Mutex::default(), removed: CancellationToken::new() }
     }
 
     pub fn config(&self) -> &ServerConfig {
@@ -51,14 +51,14 @@ impl Link {
         self.unless_removed(self.on_live_connection(|live| async move { live.tools().await })).await
     }
 
-    /// A connection that is believed to be alive, and leave to send one call on it.
-    pub async fn turn(&self) -> Result<Turn, Fault> {
+    /// A connection that is believed to be alive, and the right to send one call on it.
+    pub async fn permit(&self) -> Result<CallPermit, Fault> {
         self.unless_removed(async {
             for _ in 0..MAX_CONNECTIONS_PER_CALL {
                 let probed =
                     |live: Arc<Connection>| async move { live.probe().await.map(|()| live) };
-                if let Some(turn) = self.on_live_connection(probed).await?.turn().await {
-                    return Ok(turn);
+                if let Some(permit) = self.on_live_connection(probed).await?.permit().await {
+                    return Ok(permit);
                 }
             }
             Err(Fault::Closed)
@@ -96,16 +96,16 @@ impl Link {
     async fn connection(&self) -> Result<Arc<Connection>, Fault> {
         let attempt = {
             let mut slot = lock(&self.attempt);
-            slot.take_if(|attempt| is_spent(attempt));
+            slot.take_if(|attempt| is_stale(attempt));
             slot.get_or_insert_with(|| self.start_attempt()).clone()
         };
         attempt.await.map_err(|(fault, _)| fault)
     }
 
     fn start_attempt(&self) -> Attempt {
-        let (dialer, target) = (self.dialer.clone(), self.target.clone());
+        let (connector, target) = (self.connector.clone(), self.target.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            dialer.connect(&target).await.map(Arc::new).map_err(|fault| {
+            connector.connect(&target).await.map(Arc::new).map_err(|fault| {
                 tracing::warn!("MCP server {} {fault}", target.name);
                 (fault, Instant::now())
             })
@@ -116,7 +116,7 @@ impl Link {
     }
 }
 
-fn is_spent(attempt: &Attempt) -> bool {
+fn is_stale(attempt: &Attempt) -> bool {
     match attempt.clone().now_or_never() {
         None => false,
         Some(Ok(connection)) => connection.is_retired(),

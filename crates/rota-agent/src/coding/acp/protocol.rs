@@ -8,8 +8,8 @@ use rota_core::money::Usd;
 use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
-use crate::coding::turn::{Dialect, News};
-use crate::coding::wire::{Outbox, Rpc, count, items, text};
+use crate::coding::process::{Outbox, Rpc, count, items, text};
+use crate::coding::turn::{Protocol, TurnEvents};
 
 /// A message that grows past this is passed on in parts.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -24,7 +24,7 @@ pub(super) struct Acp {
     /// ACP cannot steer, so further input is the next prompt.
     unsent: Vec<String>,
     message: String,
-    /// Unfinished calls. A request for leave may name one by its id alone.
+    /// Unfinished calls. A request for permission may name one by its id alone.
     calls: HashMap<String, Value>,
     /// Each open request's id and options.
     asked: HashMap<String, (Value, Value)>,
@@ -45,20 +45,20 @@ impl Acp {
         }
     }
 
-    fn updated(&mut self, update: &Value, news: &mut News) {
+    fn handle_update(&mut self, update: &Value, events: &mut TurnEvents) {
         self.has_system_error |= is_system_error(update);
         let id = text(&update["toolCallId"]);
         match text(&update["sessionUpdate"]) {
             "agent_message_chunk" => {
                 self.message += text(&update["content"]["text"]);
                 if self.message.len() > MAX_MESSAGE_BYTES {
-                    news.said(&std::mem::take(&mut self.message));
+                    events.said(&std::mem::take(&mut self.message));
                 }
             }
             kind @ ("tool_call" | "tool_call_update") => {
                 if kind == "tool_call" {
-                    news.said(&std::mem::take(&mut self.message));
-                    news.called(id, tool(update), arguments(update));
+                    events.said(&std::mem::take(&mut self.message));
+                    events.called(id, tool(update), arguments(update));
                     self.calls.insert(id.into(), update.clone());
                 }
                 if let status @ ("completed" | "failed") = text(&update["status"]) {
@@ -67,17 +67,19 @@ impl Acp {
                         .iter()
                         .filter_map(|p| p["content"]["text"].as_str());
                     let said = parts.collect::<Vec<_>>().join("\n");
-                    news.returned(if said.is_empty() { status } else { &said }, status == "failed");
+                    events
+                        .returned(if said.is_empty() { status } else { &said }, status == "failed");
                 }
             }
             "usage_update" if self.is_new && update["cost"]["currency"] == "USD" => {
-                news.used.cost_usd = update["cost"]["amount"].as_f64().and_then(Usd::from_dollars);
+                events.used.cost_usd =
+                    update["cost"]["amount"].as_f64().and_then(Usd::from_dollars);
             }
             _ => {}
         }
     }
 
-    fn asks(&mut self, id: &Value, params: &Value, outbox: &mut Outbox, news: &mut News) {
+    fn asks(&mut self, id: &Value, params: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
         let given = &params["toolCall"];
         let known = self.calls.get(text(&given["toolCallId"]));
         let fields = known.into_iter().chain([given]).filter_map(Value::as_object).flatten();
@@ -88,11 +90,11 @@ impl Acp {
         if is_for_the_run(&call) {
             self.answer(&key, true, outbox);
         } else {
-            news.asks(&key, tool(&call), arguments(&call));
+            events.asks(&key, tool(&call), arguments(&call));
         }
     }
 
-    fn ended(&mut self, result: &Value, news: &mut News) {
+    fn ended(&mut self, result: &Value, events: &mut TurnEvents) {
         let usage = &result["usage"];
         if usage.is_object() {
             let output =
@@ -103,48 +105,49 @@ impl Acp {
                 .max(count(&usage["inputTokens"]));
             let (cached, cache_write) =
                 (count(&usage["cachedReadTokens"]), count(&usage["cachedWriteTokens"]));
-            news.spent(Tokens { input, cached, cache_write, output });
+            events.spent(Tokens { input, cached, cache_write, output });
         }
         if let [only] = items(&result["_meta"]["quota"]["model_usage"]) {
-            news.used.model = only["model"].as_str().map(String::from).or(news.used.model.take());
+            events.used.model =
+                only["model"].as_str().map(String::from).or(events.used.model.take());
         }
         let message = std::mem::take(&mut self.message);
         if self.has_system_error || is_system_error(result) {
-            return news.reported(AgentFaultKind::Failed, &format!("a system error. {message}"));
+            return events.reported(AgentFaultKind::Failed, &format!("a system error. {message}"));
         }
-        news.said(&message);
+        events.said(&message);
         match text(&result["stopReason"]) {
             "end_turn" => {}
             other => {
-                news.reported(AgentFaultKind::Failed, &format!("the turn stopped early: {other}"))
+                events.reported(AgentFaultKind::Failed, &format!("the turn stopped early: {other}"))
             }
         }
     }
 }
 
-impl Dialect for Acp {
+impl Protocol for Acp {
     fn say(&mut self, text: &str, outbox: &mut Outbox) {
         self.unsent.push(text.into());
         self.prompt_if_idle(outbox);
     }
 
-    fn hear(&mut self, message: &Value, outbox: &mut Outbox, news: &mut News) {
+    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
         match Rpc::of(message) {
             Rpc::Reply { id, outcome } if id.is_some() && id == self.prompt => {
                 self.prompt = None;
                 match outcome {
-                    Ok(result) => self.ended(result, news),
-                    Err(error) => news.failed(super::explain(&news.program, error)),
+                    Ok(result) => self.ended(result, events),
+                    Err(error) => events.failed(super::read_error(&events.program, error)),
                 }
-                if !news.has_failed() {
+                if !events.has_failed() {
                     self.prompt_if_idle(outbox);
                 }
             }
             Rpc::Notification { method: "session/update", params } => {
-                self.updated(&params["update"], news)
+                self.handle_update(&params["update"], events)
             }
             Rpc::Request { id, method: "session/request_permission", params } => {
-                self.asks(id, params, outbox, news)
+                self.asks(id, params, outbox, events)
             }
             Rpc::Request { id, .. } => outbox.refuse(id),
             Rpc::Reply { .. } | Rpc::Notification { .. } => {}

@@ -7,16 +7,16 @@ use rota_core::ports::{Completion, Stop};
 use serde_json::{Map, Value};
 
 use super::endpoint::Api;
-use super::fault::Lapse;
-use super::offer::Offer;
+use super::fault::TransportFailure;
+use super::tool_set::WireTools;
 
 /// Builds a reply from a provider's answer. Errors in the answer never reach it.
-pub(super) trait Fold: Send {
+pub(super) trait ReplyBuilder: Send {
     /// Takes one event of a stream, ignoring kinds that it does not know.
-    fn event(&mut self, event: &Value) -> Result<Progress, Lapse>;
+    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure>;
 
     /// Takes a reply that came whole.
-    fn document(&mut self, document: &Value) -> Result<(), Lapse>;
+    fn document(&mut self, document: &Value) -> Result<(), TransportFailure>;
 
     /// Whether an event of a stream holds something that the model wrote.
     fn is_output(event: &Value) -> bool;
@@ -28,7 +28,7 @@ pub(super) trait Fold: Send {
     fn done(&mut self) {}
 
     /// `None` unless the provider marked the reply's end.
-    fn finish(self) -> Option<Draft>;
+    fn finish(self) -> Option<PartialReply>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +37,9 @@ pub(super) enum Progress {
     Done,
 }
 
-pub(super) struct Draft {
+pub(super) struct PartialReply {
     pub(super) text: String,
-    pub(super) calls: Vec<DraftCall>,
+    pub(super) calls: Vec<PartialCall>,
     /// What the provider needs back beyond `text` and `calls`, if anything.
     pub(super) native: Option<Value>,
     pub(super) stop: Stop,
@@ -49,7 +49,7 @@ pub(super) struct Draft {
 }
 
 #[derive(Default)]
-pub(super) struct DraftCall {
+pub(super) struct PartialCall {
     /// May be empty or repeated.
     pub(super) id: String,
     pub(super) name: String,
@@ -57,8 +57,8 @@ pub(super) struct DraftCall {
     pub(super) arguments: String,
 }
 
-impl Draft {
-    pub(super) fn into_completion(self, api: Api, offer: &Offer, origin: String) -> Completion {
+impl PartialReply {
+    pub(super) fn into_completion(self, api: Api, tools: &WireTools, origin: String) -> Completion {
         let Self { text, calls, mut native, stop, tokens, service_tier } = self;
         // The calls of an unfinished reply may be half written, so none is let out to be run.
         if stop != Stop::Complete {
@@ -72,13 +72,13 @@ impl Draft {
         let given: HashSet<String> = calls.iter().map(|call| call.id.clone()).collect();
         let mut spare = (1_u64..).map(|n| format!("call_{n}")).filter(|id| !given.contains(id));
         let mut seen = HashSet::new();
-        let calls = calls.into_iter().map(|DraftCall { mut id, name, arguments }| {
+        let calls = calls.into_iter().map(|PartialCall { mut id, name, arguments }| {
             if id.is_empty() || !seen.insert(id.clone()) {
                 id = spare.next().unwrap_or_default();
                 // The native form would disagree with the id under which the result goes back.
                 native.take_if(|_| api.native_holds_call_ids());
             }
-            let (tool, arguments) = offer.to_own(&name, parse_arguments(arguments));
+            let (tool, arguments) = tools.to_own(&name, parse_arguments(arguments));
             ToolCall { id, tool, arguments }
         });
         let calls = calls.collect();

@@ -1,4 +1,4 @@
-//! A server's requests for sampling and its questions, and the answers. Both eras write them alike.
+//! A server's requests for sampling and its questions, and the answers. Both versions write them alike.
 
 use rota_core::conversation::{Content, Message, Reply, ToolCall, ToolOutput, ToolSpec};
 use rota_core::ports::{Answer, InputRequest, Stop, ToolChoice};
@@ -9,7 +9,7 @@ use super::content;
 
 /// Why a request is not put to the engine.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Unmet {
+pub(super) enum Unsupported {
     #[error("the server asked for sampling, which needs `sampling = true` in its configuration")]
     Sampling,
     #[error("the server asked for something that rota does not offer")]
@@ -49,15 +49,15 @@ struct SamplingChoice {
 }
 
 /// Reads a request's `method` and `params`.
-pub(super) fn read(request: &Value, may_sample: bool) -> Result<InputRequest, Unmet> {
+pub(super) fn read(request: &Value, may_sample: bool) -> Result<InputRequest, Unsupported> {
     let params = &request["params"];
     match request["method"].as_str() {
-        Some("sampling/createMessage") if may_sample => sample(params).ok_or(Unmet::Form),
-        Some("sampling/createMessage") => Err(Unmet::Sampling),
+        Some("sampling/createMessage") if may_sample => sample(params).ok_or(Unsupported::Form),
+        Some("sampling/createMessage") => Err(Unsupported::Sampling),
         Some("elicitation/create") if params["mode"].as_str().is_none_or(|it| it == "form") => {
-            question(params).ok_or(Unmet::Form)
+            question(params).ok_or(Unsupported::Form)
         }
-        _ => Err(Unmet::Method),
+        _ => Err(Unsupported::Method),
     }
 }
 
@@ -225,16 +225,20 @@ mod tests {
             json!([uses(&["a"]), uses(&["b"]), results(&["b"])]),
             json!([uses(&["a", "a"]), results(&["a", "a"])]),
         ] {
-            assert_eq!(read(&sampling(messages.clone()), true), Err(Unmet::Form), "{messages}");
+            assert_eq!(
+                read(&sampling(messages.clone()), true),
+                Err(Unsupported::Form),
+                "{messages}"
+            );
         }
     }
 
     #[test]
     fn only_what_was_declared_is_offered() {
         let by_url = json!({"method": "elicitation/create", "params": {"mode": "url"}});
-        assert_eq!(read(&by_url, true), Err(Unmet::Method));
-        assert_eq!(read(&json!({"method": "roots/list"}), true), Err(Unmet::Method));
-        assert_eq!(read(&sampling(json!([])), false), Err(Unmet::Sampling));
+        assert_eq!(read(&by_url, true), Err(Unsupported::Method));
+        assert_eq!(read(&json!({"method": "roots/list"}), true), Err(Unsupported::Method));
+        assert_eq!(read(&sampling(json!([])), false), Err(Unsupported::Sampling));
     }
 
     #[test]

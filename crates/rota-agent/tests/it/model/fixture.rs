@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 pub const APIS: [Api; 3] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic];
 pub const KEY: &str = "hunter_two";
 
-pub struct Stage {
+pub struct MockProvider {
     listener: TcpListener,
     pub model: Arc<dyn Model>,
 }
@@ -75,7 +75,7 @@ impl Answer {
     }
 }
 
-impl Stage {
+impl MockProvider {
     pub async fn new(api: Api) -> Self {
         Self::at(api, "/v1").await
     }

@@ -21,29 +21,31 @@ const MAX_TOOLS: usize = 5_000;
 const MAX_AGE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-pub(super) struct Catalog(Mutex<Option<Listing>>);
+pub(super) struct ToolCache(Mutex<Option<Listing>>);
 
 struct Listing {
     tools: Vec<ServerTool>,
-    edition: u64,
+    tools_version: u64,
     fetched_at: Instant,
     keeps: Duration,
 }
 
-impl Catalog {
-    /// The tools, and when they were fetched. `edition` changes whenever they may have.
+impl ToolCache {
+    /// The tools, and when they were fetched. `tools_version` changes whenever they may have.
     pub async fn tools(
         &self,
         peer: &Peer<RoleClient>,
-        edition: impl Fn() -> u64,
+        tools_version: impl Fn() -> u64,
     ) -> Result<(Vec<ServerTool>, Instant), Fault> {
         let listed = timeout(LIST_TIMEOUT, async {
             let mut kept = self.0.lock().await;
-            let edition = edition();
-            kept.take_if(|kept| kept.edition != edition || kept.fetched_at.elapsed() >= kept.keeps);
+            let tools_version = tools_version();
+            kept.take_if(|kept| {
+                kept.tools_version != tools_version || kept.fetched_at.elapsed() >= kept.keeps
+            });
             let listing = match &mut *kept {
                 Some(listing) => listing,
-                None => kept.insert(fetch(peer, edition).await?),
+                None => kept.insert(fetch(peer, tools_version).await?),
             };
             Ok((listing.tools.clone(), listing.fetched_at))
         });
@@ -51,9 +53,9 @@ impl Catalog {
     }
 }
 
-async fn fetch(peer: &Peer<RoleClient>, edition: u64) -> Result<Listing, Fault> {
+async fn fetch(peer: &Peer<RoleClient>, tools_version: u64) -> Result<Listing, Fault> {
     let mut listing =
-        Listing { tools: Vec::new(), edition, fetched_at: Instant::now(), keeps: MAX_AGE };
+        Listing { tools: Vec::new(), tools_version, fetched_at: Instant::now(), keeps: MAX_AGE };
     let mut names = HashSet::new();
     let mut params = PaginatedRequestParams::default();
     for _ in 0..MAX_PAGES {

@@ -1,6 +1,6 @@
 //! The calls that are open on one connection, and which of them a server's request belongs to.
 //!
-//! An old-era request does not name its call. Giving it to the wrong one would show it to the
+//! A legacy request does not name its call. Giving it to the wrong one would show it to the
 //! wrong person, or spend the wrong budget, so in any doubt it has no owner.
 
 use std::collections::HashMap;
@@ -13,31 +13,31 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use super::lock;
 
 /// How many requests may wait for one call's attention. More are declined.
-const MAX_ASKS: usize = 16;
+const MAX_PENDING_REQUESTS: usize = 16;
 
 /// A request that a server made in mid-call. Dropping it declines it.
-pub(super) struct Ask {
-    pub need: InputRequest,
+pub(super) struct PendingRequest {
+    pub input: InputRequest,
     pub reply: oneshot::Sender<Answer>,
 }
 
 /// The way to the call that a request belongs to.
 #[derive(Clone)]
-pub(super) struct Owner(pub mpsc::Sender<Ask>);
+pub(super) struct Owner(pub mpsc::Sender<PendingRequest>);
 
 /// Names a call from before rmcp has given it an id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Ticket(u64);
+pub(super) struct CallKey(u64);
 
 #[derive(Default)]
-pub(super) struct Roster(Mutex<State>);
+pub(super) struct OpenCalls(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     issued: u64,
-    open: HashMap<Ticket, Entry>,
+    open: HashMap<CallKey, Entry>,
     /// Whether a call was ever left unanswered. A server need not say when it has stopped one.
-    stray: bool,
+    has_abandoned: bool,
 }
 
 struct Entry {
@@ -45,7 +45,7 @@ struct Entry {
     id: Option<RequestId>,
     owner: Owner,
     has_asked: bool,
-    _turn: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Entry {
@@ -59,20 +59,23 @@ impl Entry {
     }
 }
 
-impl Roster {
-    /// `turn` is given up when the call is answered or closed.
-    pub fn open(&self, turn: Option<OwnedSemaphorePermit>) -> (Ticket, mpsc::Receiver<Ask>) {
-        let (owner, asks) = mpsc::channel(MAX_ASKS);
+impl OpenCalls {
+    /// `permit` is given up when the call is answered or closed.
+    pub fn open(
+        &self,
+        permit: Option<OwnedSemaphorePermit>,
+    ) -> (CallKey, mpsc::Receiver<PendingRequest>) {
+        let (owner, requests) = mpsc::channel(MAX_PENDING_REQUESTS);
         let mut state = lock(&self.0);
         state.issued += 1;
-        let ticket = Ticket(state.issued);
-        let entry = Entry { id: None, owner: Owner(owner), has_asked: false, _turn: turn };
-        state.open.insert(ticket, entry);
-        (ticket, asks)
+        let call_key = CallKey(state.issued);
+        let entry = Entry { id: None, owner: Owner(owner), has_asked: false, _permit: permit };
+        state.open.insert(call_key, entry);
+        (call_key, requests)
     }
 
-    pub fn note_sent(&self, ticket: Ticket, id: RequestId) {
-        if let Some(entry) = lock(&self.0).open.get_mut(&ticket) {
+    pub fn note_sent(&self, call_key: CallKey, id: RequestId) {
+        if let Some(entry) = lock(&self.0).open.get_mut(&call_key) {
             entry.id = Some(id);
         }
     }
@@ -81,27 +84,27 @@ impl Roster {
         lock(&self.0).open.retain(|_, entry| !entry.is(id));
     }
 
-    pub fn note_stray(&self) {
-        lock(&self.0).stray = true;
+    pub fn note_abandoned(&self) {
+        lock(&self.0).has_abandoned = true;
     }
 
-    pub fn close(&self, ticket: Ticket) {
-        lock(&self.0).open.remove(&ticket);
+    pub fn close(&self, call_key: CallKey) {
+        lock(&self.0).open.remove(&call_key);
     }
 
-    pub fn is_open(&self, ticket: Ticket) -> bool {
-        lock(&self.0).open.contains_key(&ticket)
+    pub fn is_open(&self, call_key: CallKey) -> bool {
+        lock(&self.0).open.contains_key(&call_key)
     }
 
-    pub fn is_unsent(&self, ticket: Ticket) -> bool {
-        lock(&self.0).open.get(&ticket).is_some_and(|entry| entry.id.is_none())
+    pub fn is_unsent(&self, call_key: CallKey) -> bool {
+        lock(&self.0).open.get(&call_key).is_some_and(|entry| entry.id.is_none())
     }
 
-    pub fn has_stray(&self) -> bool {
-        lock(&self.0).stray
+    pub fn has_abandoned(&self) -> bool {
+        lock(&self.0).has_abandoned
     }
 
-    pub fn has_asker(&self) -> bool {
+    pub fn has_call_awaiting_input(&self) -> bool {
         lock(&self.0).open.values().any(|entry| entry.has_asked)
     }
 
@@ -115,7 +118,7 @@ impl Roster {
         let state = &mut *lock(&self.0);
         let mut sent = state.open.values_mut().filter(|entry| entry.id.is_some());
         match (sent.next(), sent.next()) {
-            (Some(only), None) if !state.stray => Some(only.claim()),
+            (Some(only), None) if !state.has_abandoned => Some(only.claim()),
             _ => None,
         }
     }
