@@ -138,7 +138,9 @@ async fn follow(
             spawn_request.temp.iter().for_each(|folder| temp::remove(&folder.path));
             spawn_request.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
         };
-        let withheld = tokio::task::spawn_blocking(clean_up).await.unwrap_or_default();
+        let withheld = tokio::task::spawn_blocking(clean_up).await;
+        let withheld =
+            withheld.unwrap_or_else(|_| vec!["the search for them was interrupted".into()]);
         TreeExit { withheld, ..Exit::Lost.into() }
     };
     _ = supervisor.wait().await;

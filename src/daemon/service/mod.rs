@@ -149,9 +149,9 @@ impl<'a> Service<'a> {
 
     /// Whether it would start this very program.
     pub fn runs_this_program(&self) -> bool {
-        let script = fs::read_to_string(self.host.home.service_script()).unwrap_or_default();
-        let program = host::executable().unwrap_or_default();
-        script.ends_with(&definition::last_line(&program.to_string_lossy()))
+        let Ok(script) = fs::read_to_string(self.host.home.service_script()) else { return false };
+        host::executable()
+            .is_ok_and(|it| script.ends_with(&definition::last_line(&it.to_string_lossy())))
     }
 
     fn remove_files(&self) -> Result<()> {

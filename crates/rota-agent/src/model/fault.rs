@@ -13,6 +13,13 @@ use serde_json::Value;
 use super::json::text;
 use super::reset;
 
+/// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
+pub(super) const MAX_STREAM_BYTES: usize = 64 << 20;
+/// For one event or document, which takes several times its size once parsed.
+pub(super) const MAX_EVENT_BYTES: usize = 16 << 20;
+/// Far more than a run may make. It bounds the search for the call that a piece belongs to.
+pub(super) const MAX_CALLS: usize = 4096;
+
 /// A failure that the provider did not put into words.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum TransportFailure {
@@ -36,10 +43,12 @@ impl From<TransportFailure> for ModelFault {
             TransportFailure::Malformed => {
                 "the provider's reply is not in this API's format; check its kind and base_url"
             }
-            TransportFailure::TooLarge => {
-                "the provider's reply is too large (the limits are 64 MiB, 16 MiB in one event and \
-                 4096 tool calls); lower max_output_tokens"
-            }
+            TransportFailure::TooLarge => &format!(
+                "the provider's reply is too large (the limits are {} MiB, {} MiB in one event and \
+                 {MAX_CALLS} tool calls); lower max_output_tokens",
+                MAX_STREAM_BYTES >> 20,
+                MAX_EVENT_BYTES >> 20,
+            ),
         };
         // Whoever has seen output by then makes any of these `Interrupted`.
         let kind = match failure {

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
-use reqwest::header::HeaderMap;
+use bytes::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, Response, Url};
 use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, SilenceLimits};
 use serde_json::{Map, Value};
@@ -12,13 +12,9 @@ use tokio::time::timeout;
 
 use super::endpoint::Endpoint;
 use super::events::{Event, EventParser};
-use super::fault::{Refusal, TransportFailure};
+use super::fault::{MAX_EVENT_BYTES, MAX_STREAM_BYTES, Refusal, TransportFailure};
 use super::partial_reply::{PartialReply, Progress, ReplyBuilder};
 
-/// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
-const MAX_STREAM_BYTES: usize = 64 << 20;
-/// For one event or document, which takes several times its size once parsed.
-const MAX_EVENT_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub(super) struct Transport {
@@ -82,19 +78,19 @@ impl Transport {
         body: Value,
         silence: Duration,
     ) -> Result<Response, ModelFault> {
-        let post = |text: Vec<u8>| {
+        let post = |text: Bytes| {
             let request = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
             self.send(request.body(text), silence)
         };
         // As a tree it would take ten times the memory for as long as the model thinks.
-        let text = serde_json::to_vec(&body).unwrap_or_default();
+        let text = Bytes::from(body.to_string());
         drop(body);
         let mut answer = post(text.clone()).await?;
         if answer.as_ref().is_err_and(|no| no.refusal().is_of_streaming())
             && let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(&text)
         {
             fields.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
-            answer = post(serde_json::to_vec(&fields).unwrap_or_default()).await?;
+            answer = post(Value::Object(fields).to_string().into()).await?;
         }
         answer.map_err(|no| self.fault(&no))
     }
@@ -168,11 +164,11 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
                 Ok(None) => break None,
                 Err(failure) => break Some(failure),
             };
-            size += chunk.as_ref().len();
+            size += chunk.len();
             if size > MAX_STREAM_BYTES || parser.pending() > MAX_EVENT_BYTES {
                 return Err(TransportFailure::TooLarge.into());
             }
-            for event in parser.push(chunk.as_ref()) {
+            for event in parser.push(&chunk) {
                 if self.take(event, &response)? == Progress::Done {
                     return self.finish(TransportFailure::Malformed);
                 }
@@ -223,7 +219,7 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
 async fn next_chunk(
     response: &mut Response,
     silence: Duration,
-) -> Result<Option<impl AsRef<[u8]> + use<>>, TransportFailure> {
+) -> Result<Option<Bytes>, TransportFailure> {
     let chunk = timeout(silence, response.chunk()).await;
     chunk.map_err(|_| TransportFailure::Silent(silence))?.map_err(|_| TransportFailure::Truncated)
 }
@@ -234,7 +230,7 @@ async fn whole_body(
 ) -> Result<Vec<u8>, TransportFailure> {
     let mut body = Vec::new();
     while let Some(chunk) = next_chunk(response, SilenceLimits::LONGEST.gap).await? {
-        body.extend_from_slice(chunk.as_ref());
+        body.extend_from_slice(&chunk);
         if body.len() > max_bytes {
             return Err(TransportFailure::TooLarge);
         }

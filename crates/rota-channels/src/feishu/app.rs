@@ -101,7 +101,8 @@ impl FeishuApp {
         let login = json!({"app_id": self.app_id, "app_secret": self.app_secret});
         let request = self.http.post(check::below(&self.base, &path)).json(&login);
         let granted = checked(post::ask(request).await?)?;
-        let token = granted["tenant_access_token"].as_str().unwrap_or_default().to_owned();
+        let token = granted["tenant_access_token"].as_str().map(String::from);
+        let token = token.ok_or_else(|| SendFault::passing("Feishu answered without a token"))?;
         let life = Duration::from_secs(granted["expire"].as_u64().unwrap_or(0).min(7200));
         let until = Instant::now() + life.saturating_sub(TOKEN_MARGIN);
         *self.token.lock().await = Some((token.clone(), until));

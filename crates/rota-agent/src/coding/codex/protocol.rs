@@ -152,9 +152,8 @@ impl Protocol for Codex {
 
     fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
         match Rpc::of(message) {
-            Rpc::Reply { id, outcome } => {
-                self.handle_reply(id.unwrap_or_default(), outcome, outbox, events)
-            }
+            Rpc::Reply { id: Some(id), outcome } => self.handle_reply(id, outcome, outbox, events),
+            Rpc::Reply { id: None, .. } => {}
             Rpc::Notification { method, params } => {
                 self.handle_notification(method, params, events)
             }

@@ -4,14 +4,11 @@ use rota_core::ports::Stop;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::model::fault::TransportFailure;
+use crate::model::fault::{MAX_CALLS, TransportFailure};
 use crate::model::json::{append, list, text};
 use crate::model::partial_reply::{
     PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
 };
-
-/// Far more than a run may make. It bounds the search for the call that a piece belongs to.
-const MAX_CALLS: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct ChatReply {
