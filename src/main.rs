@@ -19,7 +19,7 @@ use rota_config::host::{RUN_TOOLS, SUPERVISE};
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
     match arguments.get(1).and_then(|first| first.to_str()) {
-        Some(SUPERVISE) => rota_sandbox::supervise(),
+        Some(SUPERVISE) => rota_exec::supervise(),
         Some(RUN_TOOLS) => within::main(within::run_tools),
         Some(within::CLAUDE_HOOK) => within::main(within::claude_hook),
         _ => cli::main(&arguments),

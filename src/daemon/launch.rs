@@ -11,7 +11,7 @@ use rota_api::{Code, Error, Result};
 use rota_config::home::{self, Home, cannot};
 use rota_config::host::{self, Host};
 use rota_config::{Config, read_text};
-use rota_sandbox::{Program, spawn_daemon};
+use rota_exec::{Program, spawn_daemon};
 use rustix::process::{Signal, kill_process};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use rota_agent::mcp::{ServerConfig, Servers};
 use rota_api::Result;
 use rota_config::Config;
 use rota_config::host::Host;
 use rota_core::ports::{CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
 use rota_engine::{Engine, Ports, Setup};
-use rota_sandbox::Supervisor;
+use rota_exec::Supervisor;
+use rota_mcp_client::{ServerConfig, Servers};
 use rota_store::Store;
 
 use crate::process::SystemClock;

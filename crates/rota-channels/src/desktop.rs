@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
-use rota_sandbox::{Program, run_program};
+use rota_exec::{Program, run_program};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rota_api::{Code, Error, Result};
-use rota_sandbox::{InstructionFiles, Supervisor};
+use rota_exec::{InstructionFiles, Supervisor};
 use rota_schedule::Zone;
 
 use crate::home::Home;
@@ -71,7 +71,7 @@ impl Host {
 
     /// What starts processes on this machine.
     pub fn supervisor(&self) -> Result<Supervisor> {
-        Ok(Supervisor::new(rota_sandbox::Host {
+        Ok(Supervisor::new(rota_exec::Host {
             supervisor: running_program()?,
             supervisor_args: vec![SUPERVISE.to_owned()],
             env: self.env.clone(),

@@ -18,10 +18,10 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
-use rota_agent::mcp::ServerConfig;
 use rota_api::Result;
 use rota_channels::Ping;
 use rota_core::ports::Setup;
+use rota_mcp_client::ServerConfig;
 use rota_store::Location;
 
 pub use self::file::{Setting, Source, read_text};

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use rota_agent::mcp::Transport;
 use rota_core::money::Usd;
 use rota_core::plan::Permission;
 use rota_core::prices;
+use rota_mcp_client::Transport;
 
 use super::*;
 
@@ -147,7 +147,7 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
     config.setup.settings.secrets.mask(&mut text);
     assert_eq!(text, "[secret] [secret] [secret] [secret] production");
     let headers = [("Authorization".to_owned(), "Bearer from-the-env".to_owned())].into();
-    let transport = rota_agent::mcp::Transport::Http { url: "http://a".into(), headers };
+    let transport = rota_mcp_client::Transport::Http { url: "http://a".into(), headers };
     assert!(config.servers["a"].as_ref().unwrap().transport == transport);
 }
 

@@ -7,3 +7,5 @@ pub mod model_server;
 #[cfg(feature = "rig")]
 pub mod rig;
 pub mod sink;
+#[cfg(feature = "supervisor")]
+pub mod supervisor;

@@ -11,7 +11,7 @@ use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_config::{Config, read_text};
 use rota_core::text::tail;
-use rota_sandbox::{Finished, Program, run_program};
+use rota_exec::{Finished, Program, run_program};
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Value};
 

@@ -4,11 +4,11 @@ use std::io::{ErrorKind, Write};
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
-use rota_agent::mcp::{Transport, login};
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::{Config, TEMPLATE};
 use rota_core::text::listed;
+use rota_mcp_client::{Transport, login};
 use serde_json::json;
 
 use crate::cli::report::Report;

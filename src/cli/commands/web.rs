@@ -8,7 +8,7 @@ use rota_api::ops::{CloseSession, CreateLoginCode, Pass};
 use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::host::Host;
-use rota_sandbox::{Program, spawn_daemon};
+use rota_exec::{Program, spawn_daemon};
 use serde_json::json;
 
 use crate::cli::report::Report;

@@ -16,7 +16,7 @@ use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_core::digest;
 use rota_core::text::{head, tail};
-use rota_sandbox::{Program, run_program};
+use rota_exec::{Program, run_program};
 
 use super::variables;
 

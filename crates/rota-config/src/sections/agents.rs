@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rota_agent::coding::{Agent, AgentConfig};
 use rota_api::Result;
 use rota_core::coding::AgentKind;
 use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig};
 use rota_core::settings::{ModelInfo, Provider};
-use rota_sandbox::Program;
+use rota_exec::Program;
+use rota_providers::coding::{Agent, AgentConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

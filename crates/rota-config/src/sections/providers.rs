@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rota_agent::model::{Api, Endpoint, connect};
 use rota_api::Result;
 use rota_channels::Secret;
 use rota_core::coding::{AGENTS_CHOICE, AgentKind};
@@ -12,6 +11,7 @@ use rota_core::money::{Price, Usd};
 use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest};
 use rota_core::prices;
 use rota_core::settings::{ModelInfo, Provider};
+use rota_providers::model::{Api, Endpoint, connect};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 

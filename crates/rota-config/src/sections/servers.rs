@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rota_agent::mcp::{ServerConfig, Transport};
 use rota_api::Result;
 use rota_core::plan::TOOL_SEPARATOR;
 use rota_core::settings::ServerRules;
+use rota_mcp_client::{ServerConfig, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

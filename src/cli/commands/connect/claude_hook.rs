@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use rota_agent::coding::quoted;
 use rota_api::Result;
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_config::read_text;
+use rota_providers::coding::quoted;
 use serde_json::{Value, json};
 
 use crate::within::CLAUDE_HOOK;

@@ -1,5 +1,0 @@
-//! Model APIs, the MCP client and coding agents.
-
-pub mod coding;
-pub mod mcp;
-pub mod model;

@@ -1,3 +1,0 @@
-mod coding;
-mod mcp;
-mod model;

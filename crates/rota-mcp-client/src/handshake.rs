@@ -1,0 +1,200 @@
+//! Opening a connection, in whichever version of the protocol the server speaks.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rota_core::text;
+use rota_exec::{Program, Supervisor};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::connection::Connection;
+use super::fault::Fault;
+use super::handler::Handler;
+use super::login::Tokens;
+use super::transport::{ConnectionState, ObservedTransport};
+use super::{MAX_MESSAGE_BYTES, ServerConfig, Transport, http};
+
+/// How many servers start side by side. Many at once starve each other of the processor.
+const MAX_PARALLEL_STARTS: usize = 8;
+
+/// How long one start holds its permit. A slower one goes on without, and so delays nobody.
+const START_PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Long enough for a package runner to fetch a server on first use.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// Shorter settings are words such as `true` or `-y`, and hiding them would garble a message.
+const SHORTEST_SECRET: usize = 6;
+
+const STDERR_BYTES_SHOWN: usize = 400;
+
+pub(super) struct Connector {
+    supervisor: Supervisor,
+    http: reqwest::Client,
+    logins_dir: PathBuf,
+    start_permits: Semaphore,
+}
+
+/// What outlives a server's connections.
+pub(super) struct Target {
+    pub name: String,
+    pub config: ServerConfig,
+    pub tokens: Tokens,
+}
+
+/// A handshake that failed, and another way to begin that might not.
+struct Failure {
+    fault: Fault,
+    otherwise: Option<ClientLifecycleMode>,
+}
+
+impl Connector {
+    pub fn new(supervisor: Supervisor, http: reqwest::Client, logins_dir: PathBuf) -> Self {
+        Self { supervisor, http, logins_dir, start_permits: Semaphore::new(MAX_PARALLEL_STARTS) }
+    }
+
+    pub fn target(&self, name: String, config: ServerConfig) -> Target {
+        let tokens = Tokens::new(self.http.clone(), &self.logins_dir, &name);
+        Target { name, config, tokens }
+    }
+
+    pub async fn connect(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
+        let permit = self.start_permits.acquire().await;
+        let mut connecting = Box::pin(timeout(CONNECT_TIMEOUT, self.negotiate(target)));
+        let ended = match timeout(START_PERMIT_TIMEOUT, &mut connecting).await {
+            Ok(ended) => ended,
+            Err(_) => {
+                drop(permit);
+                connecting.await
+            }
+        };
+        ended.unwrap_or(Err(Fault::Silent(CONNECT_TIMEOUT.as_secs())))
+    }
+
+    async fn negotiate(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
+        let either_version =
+            ClientLifecycleMode::Auto { preferred_versions: new_versions(), legacy_version: None };
+        match self.open(target, either_version).await {
+            Err(Failure { otherwise: Some(mode), .. }) => self.open(target, mode).await,
+            opened => opened,
+        }
+        .map_err(|failure| failure.fault)
+    }
+
+    async fn open(
+        &self,
+        target: &Arc<Target>,
+        mode: ClientLifecycleMode,
+    ) -> Result<Connection, Failure> {
+        let state = Arc::new(ConnectionState::default());
+        match &target.config.transport {
+            Transport::Http { url, headers } => {
+                let transport =
+                    http::transport(self.http.clone(), target, url, headers, &state.retired)?;
+                handshake(ObservedTransport::new(transport, state, ()), target, mode).await
+            }
+            Transport::Stdio { command, args, env } => {
+                let program = Program {
+                    command: command.clone(),
+                    args: args.clone(),
+                    env: env.clone(),
+                    dir: None,
+                };
+                let server = self.supervisor.spawn_server(&program).await;
+                let server = server.map_err(|fault| Fault::Start(fault.to_string()))?;
+                let guard = Arc::new(server.guard);
+                let transport = AsyncRwTransport::new_client(server.stdout, server.stdin)
+                    .with_max_line_length(MAX_MESSAGE_BYTES);
+                let observed = ObservedTransport::new(transport, state, guard.clone());
+                let mut opened = handshake(observed, target, mode).await;
+                if let Err(Failure { fault: fault @ Fault::Broken, .. }) = &mut opened
+                    && let Some(mut guard) = Arc::into_inner(guard)
+                {
+                    // Its output can close before the last of its errors has been read.
+                    guard.stop().await;
+                    let settings = args.iter().chain(env.values()).map(String::as_str);
+                    *fault = Fault::Exited(exit_message(&guard.stderr_tail(), settings));
+                }
+                opened
+            }
+        }
+    }
+}
+
+async fn handshake<T: rmcp::transport::Transport<RoleClient> + 'static>(
+    observed: ObservedTransport<T>,
+    target: &Target,
+    mode: ClientLifecycleMode,
+) -> Result<Connection, Failure> {
+    let state = observed.state();
+    let handler = Handler { sampling: target.config.sampling };
+    let service = handler.serve_with_lifecycle(observed, mode).await?;
+    Ok(Connection::new(service, state, &target.config).await)
+}
+
+fn new_versions() -> Vec<ProtocolVersion> {
+    vec![ProtocolVersion::V_2026_07_28]
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self { fault, otherwise: None }
+    }
+}
+
+impl From<ClientInitializeError> for Failure {
+    fn from(error: ClientInitializeError) -> Self {
+        use ClientInitializeError as Error;
+        let fault = match error {
+            Error::LegacyFallbackFailed { fallback, .. } => Self::from(*fallback).fault,
+            // A new server that starts slowly is taken for an old one, and refuses that handshake.
+            Error::JsonRpcError(error) => {
+                let mode = ClientLifecycleMode::Discover { preferred_versions: new_versions() };
+                return Self { fault: Fault::Rpc(error.code.0), otherwise: Some(mode) };
+            }
+            Error::TransportError { error, .. } => Fault::from(&error),
+            Error::ConnectionClosed(_) | Error::Cancelled => Fault::Broken,
+            Error::NoCompatibleProtocolVersion { .. } => Fault::Version,
+            Error::ResponseTooLarge { .. } => Fault::TooLarge,
+            _ => Fault::Unreadable,
+        };
+        // Some old servers exit, or answer wrongly, unless `initialize` is their first request.
+        let otherwise = (!fault.is_before_the_tool()).then_some(ClientLifecycleMode::Initialize);
+        Self { fault, otherwise }
+    }
+}
+
+/// Why a server exited at its start, on one line and without its settings.
+fn exit_message<'a>(stderr: &str, settings: impl Iterator<Item = &'a str>) -> String {
+    let mut secrets: Vec<&str> = settings
+        .flat_map(|setting| setting.split(['=', ' ', '\n', ':', '@']).chain([setting]))
+        .filter(|secret| secret.len() >= SHORTEST_SECRET)
+        .collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let masked = secrets.iter().fold(stderr.to_owned(), |text, secret| text.replace(secret, "***"));
+    let words = masked.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match text::tail(&line, STDERR_BYTES_SHOWN) {
+        "" => "it exited in silence; check its command and args".into(),
+        said => format!("it exited, saying: {said}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exit_message_holds_no_setting_and_no_control_character() {
+        let settings = ["--key=sk-12345", "postgres://me:hunter2@db", "-y"];
+        let said =
+            exit_message("bad key sk-12345\n\x1bfor hunter2; try -y\n", settings.into_iter());
+        assert_eq!(said, "it exited, saying: bad key *** for ***; try -y");
+    }
+}

@@ -1,0 +1,175 @@
+//! Starting an agent's program.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rota_core::coding::{AgentKind, TOKEN_VARIABLE};
+use rota_core::plan::Permission;
+use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
+use rota_exec::{AgentRestrictions, Program, ProtectedFiles, Server, Supervisor};
+use tokio::io::AsyncReadExt;
+
+use super::process::AgentProcess;
+
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+const PROGRAM_COPY: &str = "running-rota";
+
+/// How to start an agent. Any part may hold a credential, so it is not `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct AgentConfig {
+    pub kind: AgentKind,
+    pub command: String,
+    /// These come before any that rota adds.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Launcher {
+    pub config: AgentConfig,
+    pub supervisor: Supervisor,
+    pub run_server: Program,
+}
+
+impl Launcher {
+    /// The program's name, for messages.
+    pub fn name(&self) -> &str {
+        let command = &self.config.command;
+        Path::new(command).file_name().and_then(|name| name.to_str()).unwrap_or(command)
+    }
+
+    /// The launcher for one turn. Where rota's home is hidden, the daemon's entries in `/proc` are
+    /// closed too, so the run's server needs a path of its own.
+    pub async fn for_turn(&self, turn_config: &TurnConfig) -> Result<Self, AgentFault> {
+        let mut launcher = self.clone();
+        let link = Path::new(&self.run_server.command);
+        if turn_config.permission < Permission::Full && link.starts_with("/proc") {
+            let program = file_behind(link, &turn_config.rota_home).await.map_err(|error| {
+                let message = format!("rota's own program cannot be read: {error}; restart rota.");
+                AgentFault::new(AgentFaultKind::Missing, message)
+            })?;
+            launcher.run_server.command = program.to_string_lossy().into();
+        }
+        Ok(launcher)
+    }
+
+    /// Without a `turn_config` it starts in the root folder, where no project's settings apply.
+    pub async fn start(
+        &self,
+        args: &[String],
+        turn_config: Option<&TurnConfig>,
+    ) -> Result<AgentProcess, AgentFault> {
+        Ok(AgentProcess::new(self.name(), self.spawn(args, turn_config, None).await?))
+    }
+
+    /// Starts an agent whose sandbox writes the turn's folders unasked, and returns the paths that
+    /// the sandbox must keep. Protected files that appear meanwhile are withheld when it ends.
+    pub async fn start_writing(
+        &self,
+        args: &[String],
+        turn_config: &TurnConfig,
+    ) -> Result<(AgentProcess, Vec<String>), AgentFault> {
+        let listed = self.supervisor.protected_files(&folders(turn_config)).await;
+        let files = listed.map_err(|fault| AgentFault::new(AgentFaultKind::Failed, fault.0))?;
+        let read_only = files.read_only().to_vec();
+        Ok((
+            AgentProcess::new(self.name(), self.spawn(args, Some(turn_config), Some(files)).await?),
+            read_only,
+        ))
+    }
+
+    /// Runs a subcommand to its end, and returns its output and the end of its errors.
+    pub async fn output(&self, args: &[String]) -> Result<(String, String), AgentFault> {
+        let Server { stdin, stdout, mut guard } = self.spawn(args, None, None).await?;
+        drop(stdin);
+        let mut output = Vec::new();
+        // Its callers judge what was read, and a broken pipe leaves them too little.
+        let _ = stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await;
+        guard.stop().await;
+        Ok((String::from_utf8_lossy(&output).into_owned(), guard.stderr_tail()))
+    }
+
+    /// The run's MCP server, with `token` in its environment.
+    pub fn run_server(&self, token: &str) -> Program {
+        let mut server = self.run_server.clone();
+        server.env.insert(TOKEN_VARIABLE.into(), token.into());
+        server
+    }
+
+    async fn spawn(
+        &self,
+        args: &[String],
+        turn_config: Option<&TurnConfig>,
+        protected_files: Option<ProtectedFiles>,
+    ) -> Result<Server, AgentFault> {
+        let config = &self.config;
+        // With the server's variables, a `rota` that the agent runs finds this daemon too.
+        let mut env = self.run_server.env.clone();
+        env.extend(config.env.clone());
+        env.extend(turn_config.into_iter().flat_map(|turn_config| turn_config.env.clone()));
+        let program = Program {
+            command: config.command.clone(),
+            args: config.args.iter().chain(args).cloned().collect(),
+            env,
+            dir: Some(turn_config.map_or("/".into(), |turn_config| turn_config.dir.clone())),
+        };
+        let restricted =
+            turn_config.filter(|turn_config| turn_config.permission < Permission::Full);
+        let restrictions = restricted.map(|turn_config| AgentRestrictions {
+            rota_home: turn_config.rota_home.clone(),
+            visible: folders(turn_config)
+                .into_iter()
+                .chain([(&self.run_server.command).into()])
+                .collect(),
+            protected_files,
+        });
+        let started = self.supervisor.spawn_agent(&program, restrictions).await;
+        started.map_err(|fault| AgentFault::new(AgentFaultKind::Missing, fault.0))
+    }
+}
+
+/// The program that a link in `/proc` leads to, or a copy if an upgrade has removed or replaced it.
+async fn file_behind(link: &Path, rota_home: &Path) -> std::io::Result<PathBuf> {
+    if let Ok(file) = tokio::fs::canonicalize(link).await {
+        return Ok(file);
+    }
+    let copy = rota_home.join(PROGRAM_COPY);
+    let partial = copy.with_extension(rota_core::random::text::<8>());
+    let copied = async {
+        tokio::fs::copy(link, &partial).await?;
+        tokio::fs::rename(&partial, &copy).await
+    };
+    let copied = copied.await;
+    _ = tokio::fs::remove_file(&partial).await;
+    copied.map(|()| copy)
+}
+
+fn folders(turn_config: &TurnConfig) -> Vec<PathBuf> {
+    turn_config.write_paths.iter().chain([&turn_config.dir]).cloned().collect()
+}
+
+pub(super) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).into()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_program_that_an_upgrade_replaced_is_copied() {
+        let home = tempfile::tempdir().unwrap();
+        let program = home.path().canonicalize().unwrap().join("rota");
+        std::fs::write(&program, "old").unwrap();
+        let running = std::fs::File::open(&program).unwrap();
+        let link = PathBuf::from(format!("/proc/self/fd/{}", running.as_raw_fd()));
+        assert_eq!(file_behind(&link, home.path()).await.unwrap(), program);
+
+        std::fs::remove_file(&program).unwrap();
+        std::fs::write(&program, "new").unwrap();
+        let copy = file_behind(&link, home.path()).await.unwrap();
+        assert_eq!(std::fs::read_to_string(copy).unwrap(), "old");
+    }
+}
