@@ -6,6 +6,7 @@ mod doctor;
 mod lost_home;
 mod old_databases;
 mod operating;
+mod released;
 mod service;
 
 use std::fs;

@@ -1,35 +1,22 @@
 use std::ops::Deref;
-use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_core::error::{Code, Result};
-use rota_core::ports::{Clock, Sandbox, Setup, Tools, Vault};
+use rota_core::ports::Setup;
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
-use crate::Watcher;
 use crate::agent_listing::AgentListings;
-use crate::chat::{self, TopicLocks};
 use crate::listing::Listings;
-use crate::loops;
+use crate::ports::{Ports, Watcher};
 use crate::rate::Rates;
+use crate::topic_locks::TopicLocks;
 use crate::turns::Turns;
-
-/// How long steps that are under way may go on after a shutdown begins.
-const GRACE: Duration = Duration::from_secs(10);
 
 /// How long a loop waits before it tries a store that failed again.
 pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
-
-/// What lasts as long as the daemon.
-pub struct Ports {
-    pub clock: Arc<dyn Clock>,
-    pub tools: Arc<dyn Tools>,
-    pub sandbox: Arc<dyn Sandbox>,
-    pub vault: Arc<dyn Vault>,
-}
 
 #[derive(Clone)]
 pub struct Engine(Arc<Parts>);
@@ -80,37 +67,6 @@ impl Engine {
             origin: OnceLock::new(),
             setup,
         }))
-    }
-
-    /// Runs the loops until `shutdown`, and then until the steps under way have ended or had their
-    /// grace. Dropping this future is a crash: the next engine on the store recovers.
-    pub async fn run(&self, shutdown: CancellationToken) {
-        let shutdown = Shutdown { begun: shutdown, forced: CancellationToken::new() };
-        let force = async {
-            shutdown.begun.cancelled().await;
-            tokio::time::sleep(GRACE).await;
-            shutdown.forced.cancel();
-            std::future::pending().await
-        };
-        // The outbox outlasts the runs, so that the last results still go out.
-        let last_runs = Shutdown { begun: CancellationToken::new(), ..shutdown.clone() };
-        let runs = async {
-            tokio::join!(loops::fire(self, &shutdown), loops::dispatch(self, &shutdown));
-            last_runs.begun.cancel();
-        };
-        let all = pin!(async {
-            tokio::join!(
-                runs,
-                loops::deliver(self, &last_runs),
-                chat::show_progress(self, &shutdown),
-                loops::prune(self, &shutdown),
-                loops::tidy(self, &shutdown)
-            );
-        });
-        tokio::select! {
-            () = loops::as_a_member(self, all) => {}
-            () = force => {}
-        }
     }
 
     /// Takes a new setup, or keeps the last good one and remembers why.

@@ -12,11 +12,15 @@ mod engine;
 mod handlers;
 mod listing;
 mod loops;
+mod node;
+mod ports;
 mod rate;
 mod schema;
+mod topic_locks;
 mod turns;
 
 pub use commands::fail_damaged_run;
-pub use engine::{Engine, Ports};
-pub use handlers::{AwaitingModels, FileReport, ModelLists, Watcher, preview};
+pub use engine::Engine;
+pub use handlers::{AwaitingModels, FileReport, ModelLists, preview};
+pub use ports::{Ports, Watcher};
 pub use rota_core::ports::Setup;

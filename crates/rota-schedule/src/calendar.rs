@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 
-use crate::instant::from_second;
+use crate::zone::from_second;
 
 pub(crate) const DAY: i64 = 86_400;
 pub(crate) const YEAR: i64 = 31_556_952;

@@ -1,22 +1,6 @@
 //! Rules that wait for an event, and so have no slots.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{Refusal, Rule};
-
-/// The status with which a run must end to start an `after` plan.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-pub enum Outcome {
-    #[default]
-    Succeeded,
-    Failed,
-    Cancelled,
-    Skipped,
-    Uncertain,
-}
+use crate::{Outcome, Refusal, Rule};
 
 /// Each outcome as a status, and as the end of "after PLAN …".
 const WORDS: [(Outcome, &str, &str); 5] = [

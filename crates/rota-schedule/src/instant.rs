@@ -49,15 +49,3 @@ pub(crate) fn parse_iso(
 pub(crate) fn whole_microseconds(at: Timestamp) -> Timestamp {
     Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at)
 }
-
-pub(crate) fn from_second(second: i64) -> Option<Timestamp> {
-    Timestamp::from_second(second).ok()
-}
-
-pub(crate) fn floor_second(at: Timestamp) -> i64 {
-    at.as_second() - i64::from(at.subsec_nanosecond() < 0)
-}
-
-pub(crate) fn ceil_second(at: Timestamp) -> i64 {
-    at.as_second() + i64::from(at.subsec_nanosecond() > 0)
-}

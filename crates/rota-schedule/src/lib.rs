@@ -30,11 +30,10 @@ mod zone;
 
 pub use active_hours::ActiveHours;
 pub use draft::RuleDraft;
-pub use event::Outcome;
 pub use instant::parse_time;
 pub use period::Period;
 pub use refusal::Refusal;
-pub use rule::{Every, Rule};
+pub use rule::{Every, Outcome, Rule};
 pub use schedule::{Schedule, Span};
 pub use schema::{DateSchema, TimestampSchema};
 pub use time_of_day::TimeOfDay;

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::instant::floor_second;
 use crate::rrule::{Begin, Lines, pin_start};
+use crate::zone::floor_second;
 use crate::{Every, Refusal, Rule, Schedule, Zone};
 
 /// A rule as it was asked for, before anything is taken from the current time.

@@ -1,9 +1,5 @@
 //! Why input was not accepted.
 
-use jiff::Timestamp;
-
-use crate::Zone;
-
 /// A cause, and a form that works.
 ///
 /// The message never repeats what was submitted, which may hold a secret.
@@ -22,12 +18,5 @@ impl Refusal {
 
     pub(crate) fn of(self, field: &'static str) -> Self {
         Self { field, ..self }
-    }
-
-    /// Adds the local time, which a model that sent a past or vague time often does not know.
-    pub(crate) fn with_now(mut self, zone: &Zone, now: Timestamp) -> Self {
-        let weekday = zone.tz().to_datetime(now).strftime("%A");
-        self.message += &format!(". It is now {weekday} {} in {zone}", zone.local_to_second(now));
-        self
     }
 }

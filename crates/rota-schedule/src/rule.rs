@@ -4,7 +4,20 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, TimeOfDay, TimestampSchema};
+use crate::{TimeOfDay, TimestampSchema};
+
+/// The status with which a run must end to start an `after` plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub enum Outcome {
+    #[default]
+    Succeeded,
+    Failed,
+    Cancelled,
+    Skipped,
+    Uncertain,
+}
 
 /// When a plan is due: the `schedule` object. `end_at` is inclusive.
 ///

@@ -8,9 +8,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::cron::{Cron, ZonedCron};
-use crate::instant::{ceil_second, floor_second, from_second};
 use crate::rrule::{Lines, Set};
 use crate::slots::{HORIZON, MAX_PICKED, Slots, first_of};
+use crate::zone::{ceil_second, floor_second, from_second};
 use crate::{Every, Period, Refusal, Rule, Zone, event, words};
 
 /// The slots of a rule. One that follows the calendar ends where it has no slot for fifty years.

@@ -4,8 +4,8 @@ use std::ops::ControlFlow::{self, Continue};
 
 use crate::Zone;
 use crate::calendar::{DAY, Day};
-use crate::instant::from_second;
 use crate::slots::{Batch, Visit, first_of};
+use crate::zone::from_second;
 
 /// Years 1 to 9998, which leaves room for any offset within the range of a timestamp.
 const EARLIEST: i64 = -62_135_596_800;

@@ -13,7 +13,6 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone, TimeZoneDatabase};
 
 use crate::Refusal;
-use crate::instant::{floor_second, from_second};
 
 const SYSTEM_DATA: &str = "/usr/share/zoneinfo";
 
@@ -115,6 +114,27 @@ impl Zone {
             Some(earlier)
         }
     }
+}
+
+impl Refusal {
+    /// Adds the local time, which a model that sent a past or vague time often does not know.
+    pub(crate) fn with_now(mut self, zone: &Zone, now: Timestamp) -> Self {
+        let weekday = zone.tz().to_datetime(now).strftime("%A");
+        self.message += &format!(". It is now {weekday} {} in {zone}", zone.local_to_second(now));
+        self
+    }
+}
+
+pub(crate) fn from_second(second: i64) -> Option<Timestamp> {
+    Timestamp::from_second(second).ok()
+}
+
+pub(crate) fn floor_second(at: Timestamp) -> i64 {
+    at.as_second() - i64::from(at.subsec_nanosecond() < 0)
+}
+
+pub(crate) fn ceil_second(at: Timestamp) -> i64 {
+    at.as_second() + i64::from(at.subsec_nanosecond() > 0)
 }
 
 impl PartialEq for Zone {

@@ -59,3 +59,27 @@ DELETE FROM tokens WHERE token_id IN (SELECT token_id FROM orphans);
 
 -- Browsers have sent the whole secret of each of these sessions to every port of its host.
 DELETE FROM passes;
+
+-- Receipts get an integer key. Its order is that of time, so they need no index by age.
+ALTER TABLE receipts RENAME TO old_receipts;
+CREATE TABLE receipts (
+  seq BIGINT NOT NULL,
+  principal TEXT NOT NULL,
+  request_id TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  body_hash TEXT NOT NULL,
+  reply TEXT NOT NULL,
+  CONSTRAINT receipts_key PRIMARY KEY (seq)
+);
+INSERT INTO receipts SELECT ROW_NUMBER() OVER (ORDER BY at, principal, request_id),
+  principal, request_id, at, body_hash, reply FROM old_receipts;
+DROP TABLE old_receipts;
+CREATE UNIQUE INDEX receipts_request ON receipts (principal, request_id);
+
+-- A run's notices are found by its integer key. Run ids are random, so a burst of notices would
+-- otherwise write a different page of the index for each.
+ALTER TABLE notices ADD COLUMN run_seq BIGINT;
+UPDATE notices SET run_seq = (SELECT seq FROM runs WHERE runs.run_id = notices.run_id)
+  WHERE run_id IS NOT NULL;
+DROP INDEX notices_of_run;
+CREATE INDEX notices_of_run ON notices (run_seq);

@@ -93,7 +93,10 @@ fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
             let detail = tx.detail(&run)?;
             tx.add_notice(notice, (&run.plan_id, &run.plan_name), Some((run.seq, &detail)), now)
         }
-        Change::Inbox(item) => tx.put_notice(item),
+        Change::Inbox(item) => {
+            let run_seq = tx.value("SELECT seq FROM runs WHERE run_id = $1", params![item.run_id])?;
+            tx.put_notice(item, run_seq)
+        }
         Change::Sent(key) => tx.submit(
             "INSERT INTO sent_notices (notice_key, at) VALUES ($1, $2) ON CONFLICT (notice_key) DO UPDATE SET at = $2",
             params![key, now],

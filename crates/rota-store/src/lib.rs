@@ -12,6 +12,7 @@ pub mod load;
 mod meter;
 mod migrate;
 mod prune;
+mod shared;
 pub mod sql;
 mod store;
 mod tables;

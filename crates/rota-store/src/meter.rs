@@ -7,8 +7,6 @@ use rota_core::conversation::Tokens;
 use rota_core::money::Usd;
 use rota_core::run::{DeliveryStatus, Status};
 
-use crate::Tx;
-
 /// The upper bounds of [`Meter::lags`], in seconds.
 pub const LAG_BOUNDS: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 3600.0];
 
@@ -69,11 +67,5 @@ impl Meter {
             }
             Metered::Attempted(status) => *self.attempts.entry(status).or_default() += 1,
         }
-    }
-}
-
-impl Tx<'_> {
-    pub(crate) fn meter(&mut self, metered: Metered) {
-        self.wakeups.metered.push(metered);
     }
 }

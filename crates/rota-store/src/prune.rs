@@ -65,7 +65,7 @@ impl Tx<'_> {
     pub fn prune_notices(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
         let notices = self.execute(
             "DELETE FROM notices WHERE seq IN
-               (SELECT seq FROM notices WHERE run_id IS NULL AND is_read = 1 AND at < $1 LIMIT $2)",
+               (SELECT seq FROM notices WHERE run_seq IS NULL AND is_read = 1 AND at < $1 LIMIT $2)",
             params![horizon, limit],
         )?;
         let deliveries = self.execute(
@@ -123,7 +123,7 @@ impl Tx<'_> {
     fn is_record_needed(&mut self, run: &Candidate) -> Result<bool> {
         let needed = self.value(
             "SELECT 1 WHERE EXISTS (SELECT 1 FROM arrivals WHERE run_id = $1)
-               OR EXISTS (SELECT 1 FROM notices WHERE run_id = $1 AND is_read = 0)
+               OR EXISTS (SELECT 1 FROM notices WHERE run_seq = $2 AND is_read = 0)
                  AND NOT EXISTS (SELECT 1 FROM deliveries WHERE run_seq = $2)",
             params![run.run_id, run.seq],
         )?;
@@ -133,10 +133,10 @@ impl Tx<'_> {
     /// Returns how many rows that was.
     fn remove_record(&mut self, run: &Candidate) -> Result<u32> {
         let (id, seq) = (params![run.run_id], params![run.seq]);
-        let unread = self.execute("DELETE FROM notices WHERE run_id = $1 AND is_read = 0", id)?;
+        let unread = self.execute("DELETE FROM notices WHERE run_seq = $1 AND is_read = 0", seq)?;
         self.tally_unread(-unread.cast_signed())?;
         let rows = unread
-            + self.execute("DELETE FROM notices WHERE run_id = $1", id)?
+            + self.execute("DELETE FROM notices WHERE run_seq = $1", seq)?
             + self.execute("DELETE FROM topics WHERE owner_id = $1", id)?
             + self.execute("DELETE FROM deliveries WHERE run_seq = $1", seq)?
             + self.execute("DELETE FROM runs WHERE seq = $1", seq)?;

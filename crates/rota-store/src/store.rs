@@ -1,47 +1,24 @@
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use rota_core::error::{Code, Error, Result};
-use rota_core::health::{WriteFault, WriteOutcome};
 use rota_core::ports::Clock;
-use rota_core::random;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
-use tokio::time::Instant;
 
-use crate::Tx;
-use crate::cluster::check_no_older_node_is_up;
-use crate::cluster::{Heartbeat, NodeFence, ServerClock};
-use crate::meter::{Meter, Metered};
-use crate::migrate::{MIGRATIONS, migrate, version};
-use crate::sql::{self, Connection, Database, Role, StoreError};
+use crate::cluster::{Heartbeat, NodeFence, ServerClock, check_no_older_node_is_up};
+use crate::meter::Meter;
+use crate::migrate::{MIGRATIONS, migrate};
+use crate::shared::Shared;
+use crate::sql::{Database, StoreError};
+use crate::tx::{Tx, bug};
 use crate::wake_signal::{WakeSignals, Wakeups};
 use crate::writer::{self, Command, Job};
-
-/// Each has a page cache of its own, and reads are short.
-const READERS: usize = 4;
-
-/// Fails once this process has lost its right to the database.
-type Guard = Box<dyn Fn() -> Result<(), StoreError> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
     /// `None` when read-only.
     writer: Option<mpsc::Sender<Box<dyn Job>>>,
-}
-
-pub(crate) struct Shared {
-    pub database: Box<dyn Database>,
-    pub wake_signals: WakeSignals,
-    /// Tells this store's commits from those of other nodes.
-    pub origin: String,
-    pub standing: NodeFence,
-    pub clock: OnceLock<Arc<ServerClock>>,
-    idle_readers: Mutex<Vec<Box<dyn Connection>>>,
-    readers: Arc<Semaphore>,
-    guard: OnceLock<Guard>,
-    fault: Mutex<Option<WriteFault>>,
-    meter: Mutex<Meter>,
 }
 
 impl Store {
@@ -95,8 +72,7 @@ impl Store {
         &self,
         query: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let permit =
-            self.shared.readers.clone().acquire_owned().await.map_err(|_| writer::bug())?;
+        let permit = self.shared.readers.clone().acquire_owned().await.map_err(|_| bug())?;
         blocking(&self.shared, move |shared| {
             let _permit = permit;
             let (mut db, is_real) = shared.begin_reading()?;
@@ -133,12 +109,18 @@ impl Store {
 
     /// `None` where there can be no other node.
     pub fn heartbeat(&self) -> Option<Heartbeat> {
-        let url = self.shared.database.server()?.to_owned();
-        Some(Heartbeat { shared: self.shared.clone(), url, session: None })
+        Some(Heartbeat {
+            url: self.shared.database.server()?.to_owned(),
+            clock: self.shared.clock.get()?.clone(),
+            origin: self.shared.origin.clone(),
+            fence: self.shared.fence.clone(),
+            wake_signals: self.shared.wake_signals.clone(),
+            session: None,
+        })
     }
 
-    pub fn standing(&self) -> &NodeFence {
-        &self.shared.standing
+    pub fn fence(&self) -> &NodeFence {
+        &self.shared.fence
     }
 
     /// The clock that all nodes go by, if there can be others. Beats keep it right.
@@ -148,7 +130,7 @@ impl Store {
 
     /// Why the store refuses writes, or why this node has no place in its cluster.
     pub fn fault(&self) -> Option<String> {
-        self.shared.write_fault().or_else(|| self.shared.standing.fault().map(str::to_owned))
+        self.shared.write_fault().or_else(|| self.shared.fence.fault().map(str::to_owned))
     }
 }
 
@@ -159,82 +141,4 @@ async fn blocking<T: Send + 'static>(
     let shared = shared.clone();
     let stopped = |_| StoreError("rota is stopping".into());
     spawn_blocking(move || work(&shared)).await.map_err(stopped)?
-}
-
-impl Shared {
-    fn new(database: impl Database + 'static) -> Arc<Self> {
-        Arc::new(Self {
-            origin: random::text::<12>(),
-            standing: NodeFence::new(database.server().is_none()),
-            clock: OnceLock::new(),
-            database: Box::new(database),
-            wake_signals: WakeSignals::default(),
-            idle_readers: Mutex::default(),
-            readers: Arc::new(Semaphore::new(READERS)),
-            guard: OnceLock::new(),
-            fault: Mutex::default(),
-            meter: Mutex::default(),
-        })
-    }
-
-    pub fn count(&self, committed: Vec<Metered>) {
-        let mut meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
-        committed.into_iter().for_each(|metered| meter.add(metered));
-    }
-
-    pub fn check_guard(&self) -> Result<(), StoreError> {
-        self.guard.get().map_or(Ok(()), |guard| guard())
-    }
-
-    pub fn write_fault(&self) -> Option<String> {
-        let fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
-        fault.as_ref().map(|fault| fault.message.clone())
-    }
-
-    /// Logs a fault once, and its end once.
-    pub fn report(&self, outcome: WriteOutcome, now: Instant) {
-        let mut fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = WriteFault::after(fault.clone(), outcome, now.into_std());
-        match (&*fault, &next) {
-            (None, Some(new)) => tracing::error!(error = new.message, "the store refuses writes"),
-            (Some(_), None) => tracing::info!("the store takes writes again"),
-            _ => {}
-        }
-        *fault = next;
-    }
-
-    /// Also says whether it is the database itself. A stand-in for one that does not exist yet must
-    /// not be kept, or it would hide the one that a daemon makes later.
-    fn begin_reading(&self) -> Result<(Box<dyn Connection>, bool), StoreError> {
-        self.check_guard()?;
-        let idle = self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        if let Some(db) = idle.and_then(|mut db| db.begin().is_ok().then_some(db)) {
-            return Ok((db, true));
-        }
-        if let Some(mut db) = self.connect_reader()? {
-            db.begin()?;
-            return Ok((db, true));
-        }
-        let mut empty = sql::in_memory()?;
-        migrate(&mut *empty, MIGRATIONS)?;
-        Ok((empty, false))
-    }
-
-    fn keep_reader(&self, db: Box<dyn Connection>) {
-        self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).push(db);
-    }
-
-    fn connect_reader(&self) -> Result<Option<Box<dyn Connection>>, StoreError> {
-        if let Some(mut db) = self.database.connect(Role::Reader)? {
-            match version(&mut *db, MIGRATIONS)? {
-                0 => {}
-                current if current == MIGRATIONS.len() => return Ok(Some(db)),
-                _ => {
-                    let advice = "the database is from an older rota; `rota start` upgrades it";
-                    return Err(StoreError(advice.into()));
-                }
-            }
-        }
-        Ok(None)
-    }
 }

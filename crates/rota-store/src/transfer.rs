@@ -8,8 +8,8 @@ use rota_core::error::{Code, Error, Result};
 use crate::cluster::wake_message::{self, WakeMessage};
 use crate::migrate::{MIGRATIONS, migrate};
 use crate::sql::{Connection, Database, Location, Role, Row, Value, places};
+use crate::tx::bug;
 use crate::wake_signal::Wakeups;
-use crate::writer::bug;
 use crate::{Tx, params};
 
 /// What one statement carries at most. Rows differ in size by a factor of a million.

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
-use rota_core::error::Result;
+use rota_core::error::{Code, Error, Result};
 
+use crate::meter::Metered;
 use crate::sql::{Connection, FromColumn, Row, Value};
 use crate::wake_signal::Wakeups;
-use crate::writer::bug;
 
 /// How to set, undo and release the savepoint at each depth.
 const SAVEPOINTS: [[&str; 3]; 3] = [
@@ -79,6 +79,10 @@ impl<'a> Tx<'a> {
         Ok(last + 1)
     }
 
+    pub(crate) fn meter(&mut self, metered: Metered) {
+        self.wakeups.metered.push(metered);
+    }
+
     pub(crate) fn is_within_a_savepoint(&self) -> bool {
         self.depth > 0
     }
@@ -104,6 +108,10 @@ impl<'a> Tx<'a> {
         self.db.submit(release, &[])?;
         Ok(outcome)
     }
+}
+
+pub(crate) fn bug() -> Error {
+    Error::new(Code::InternalError, "rota hit a bug and changed nothing; see the daemon's log")
 }
 
 /// A `LIKE` pattern, for `ESCAPE '!'`, that finds `text` within a lower-case column.

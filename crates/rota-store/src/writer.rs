@@ -10,10 +10,10 @@ use rota_core::health::WriteOutcome;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
-use crate::Tx;
 use crate::cluster::wake_message::WakeMessage;
+use crate::shared::Shared;
 use crate::sql::{Connection, Role, StoreError};
-use crate::store::Shared;
+use crate::tx::{Tx, bug};
 use crate::wake_signal::Wakeups;
 
 /// Callers wait when this many commands are queued.
@@ -63,10 +63,6 @@ impl<F: FnOnce(&mut Tx<'_>) -> Result<T> + Send, T: Send> Job for Command<F, T> 
 /// One command's bug must not take the store, and so every plan, down with it.
 pub(crate) fn unwinding<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(bug()))
-}
-
-pub(crate) fn bug() -> Error {
-    Error::new(Code::InternalError, "rota hit a bug and changed nothing; see the daemon's log")
 }
 
 pub(crate) async fn run(

@@ -11,7 +11,7 @@ use serde_json::json;
 const LISTEN: &str = "listen = '127.0.0.1:0'\n";
 
 /// The URL of a new database on the server that `scripts/with-postgres` started.
-fn new_postgres() -> String {
+pub fn new_postgres() -> String {
     #[expect(clippy::disallowed_methods, reason = "the script names its server this way")]
     let admin = std::env::var("ROTA_TEST_POSTGRES").unwrap();
     let name = format!("rota_{}", rota_core::random::text::<12>());

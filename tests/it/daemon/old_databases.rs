@@ -15,11 +15,11 @@ use super::operating::agent_config;
 /// Ten years, which is the longest that a plan can wait.
 const PATIENT: &str = "--policy=approval_timeout=3650d";
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/databases")
 }
 
-async fn stage() -> (Home, ModelServer, McpServer, Sink) {
+pub async fn stage() -> (Home, ModelServer, McpServer, Sink) {
     let (model, tools, sink) =
         (ModelServer::start().await, McpServer::start().await, Sink::start().await);
     let home = crate::home();
@@ -29,7 +29,7 @@ async fn stage() -> (Home, ModelServer, McpServer, Sink) {
 }
 
 /// Waits until the plan's latest run has this status and reason, and returns its id.
-async fn run_of(home: &Home, plan: &str, status: &str, reason: Option<&str>) -> String {
+pub async fn run_of(home: &Home, plan: &str, status: &str, reason: Option<&str>) -> String {
     let is_so = |reply: &Value| {
         reply["runs"][0]["status"] == status && reply["runs"][0]["reason"].as_str() == reason
     };

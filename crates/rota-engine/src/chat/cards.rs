@@ -33,7 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// On the node that delivers, so that a card and a result cannot both open a topic.
 pub(crate) async fn show_progress(engine: &Engine, shutdown: &Shutdown) {
-    crate::loops::while_leading(engine, shutdown, || follow_runs(engine, shutdown)).await;
+    crate::node::while_leading(engine, shutdown, || follow_runs(engine, shutdown)).await;
 }
 
 async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {

@@ -10,7 +10,6 @@ use rota_core::notice_body::NoticeBody;
 use rota_core::plan::{Chat, PlanSpec};
 use rota_core::ports::{Channel, ChatAddress, Outgoing, SendFault, Sent};
 use rota_store::{TopicKey, Tx};
-pub(crate) use topic::TopicLocks;
 
 use crate::Engine;
 

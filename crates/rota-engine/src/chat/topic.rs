@@ -1,27 +1,11 @@
-//! One writer at a time in a topic, so that a card and a result cannot both open it.
-
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+//! Writing in a topic, under its lock.
 
 use rota_core::ports::{ChatAddress, SendFault, Sent};
 use rota_store::{Topic, TopicKey};
-use tokio::sync::{Mutex as Lock, OwnedMutexGuard};
+use tokio::sync::OwnedMutexGuard;
 
 use super::store_fault;
 use crate::Engine;
-
-#[derive(Default)]
-pub(crate) struct TopicLocks(Mutex<HashMap<TopicKey, Weak<Lock<()>>>>);
-
-impl TopicLocks {
-    fn of(&self, key: &TopicKey) -> Arc<Lock<()>> {
-        let mut locks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(key.clone(), Arc::downgrade(&lock));
-        lock
-    }
-}
 
 /// The right to write in a topic, which the next message opens if it does not exist yet.
 pub(super) struct TopicGuard<'a> {

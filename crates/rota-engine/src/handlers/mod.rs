@@ -32,7 +32,7 @@ mod view;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
-pub use files::{AwaitingModels, FileReport, ModelLists, Watcher};
+pub use files::{AwaitingModels, FileReport, ModelLists};
 pub use preview::preview;
 use rota_api::ops::Authenticate;
 use rota_api::{Access, Caller, Code, Error, Reply, Request, Result, Service};

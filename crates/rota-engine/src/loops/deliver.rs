@@ -14,9 +14,9 @@ use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_store::DueDeliveries;
 use tokio::task::{Id, JoinError, JoinSet};
 
-use super::node::{fenced, while_leading};
 use super::{try_again_soon, until_ringing};
 use crate::engine::Shutdown;
+use crate::node::{fenced, while_leading};
 use crate::{Engine, Setup, chat, commands};
 
 /// Messages on their way to one channel at once. More would flood a receiver.
@@ -82,7 +82,7 @@ async fn empty_outbox(engine: &Engine, shutdown: &Shutdown) {
 
 impl Outbox {
     async fn start(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
-        let (term, now) = (engine.store.standing().term(), engine.now());
+        let (term, now) = (engine.store.fence().term(), engine.now());
         // Known before the read begins, so that every attempt is either here or stored in it.
         let taken: HashSet<_> = self.taken.values().map(|taken| taken.seq).collect();
         let room = self.room(engine.setup());

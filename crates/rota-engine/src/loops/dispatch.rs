@@ -9,10 +9,10 @@ use rota_store::load;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::node::fenced;
 use super::{try_again_soon, until_ringing};
 use crate::drive::drive;
 use crate::engine::Shutdown;
+use crate::node::fenced;
 use crate::{Engine, commands};
 
 #[derive(Default)]
@@ -53,8 +53,8 @@ pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
 
 impl Drivers {
     async fn claim(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
-        let (standing, term) = (engine.store.standing(), engine.store.standing().term());
-        if !standing.is_sure_of(term) {
+        let (fence, term) = (engine.store.fence(), engine.store.fence().term());
+        if !fence.is_sure_of(term) {
             // The next beat that counts rings the alarm.
             return Ok(());
         }

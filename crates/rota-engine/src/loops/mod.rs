@@ -1,32 +1,63 @@
 //! The engine's loops. Each sleeps on an alarm that commits set, and then runs one command.
 
+mod clean_workspaces;
 mod deliver;
 mod dispatch;
 mod fire;
-mod node;
 mod prune;
-mod tidy;
 
+use std::pin::pin;
 use std::time::Duration;
 
-pub(crate) use deliver::deliver;
-pub(crate) use dispatch::dispatch;
-pub(crate) use fire::fire;
-pub(crate) use node::{as_a_member, while_leading};
-pub(crate) use prune::prune;
 use rota_store::WakeSignal;
-pub(crate) use tidy::tidy;
+use tokio_util::sync::CancellationToken;
 
-use crate::Engine;
-use crate::engine::STORE_RETRY;
+use crate::engine::{STORE_RETRY, Shutdown};
+use crate::{Engine, chat, node};
+
+/// How long steps that are under way may go on after a shutdown begins.
+const GRACE: Duration = Duration::from_secs(10);
 
 /// Timers stand still while a laptop sleeps, so the clock is read again at least this often.
-const LONGEST_NAP: Duration = Duration::from_secs(1);
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// The runtime's timer counts whole milliseconds, and can be up to two late.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
-/// Sleeps until the alarm rings or moves, or for one nap. Returns whether it is ringing.
+impl Engine {
+    /// Runs the loops until `shutdown`, and then until the steps under way have ended or had their
+    /// grace. Dropping this future is a crash: the next engine on the store recovers.
+    pub async fn run(&self, shutdown: CancellationToken) {
+        let shutdown = Shutdown { begun: shutdown, forced: CancellationToken::new() };
+        let force = async {
+            shutdown.begun.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+            shutdown.forced.cancel();
+            std::future::pending().await
+        };
+        // The outbox outlasts the runs, so that the last results still go out.
+        let last_runs = Shutdown { begun: CancellationToken::new(), ..shutdown.clone() };
+        let runs = async {
+            tokio::join!(fire::fire(self, &shutdown), dispatch::dispatch(self, &shutdown));
+            last_runs.begun.cancel();
+        };
+        let all = pin!(async {
+            tokio::join!(
+                runs,
+                deliver::deliver(self, &last_runs),
+                chat::show_progress(self, &shutdown),
+                prune::prune(self, &shutdown),
+                clean_workspaces::clean_workspaces(self, &shutdown)
+            );
+        });
+        tokio::select! {
+            () = node::as_a_member(self, all) => {}
+            () = force => {}
+        }
+    }
+}
+
+/// Sleeps until the alarm rings or moves, or for a second. Returns whether it is ringing.
 async fn wait_for_wakeup(engine: &Engine, alarm: &WakeSignal) -> bool {
     let remaining = || alarm.remaining(engine.now());
     let mut span = remaining();
@@ -39,7 +70,7 @@ async fn wait_for_wakeup(engine: &Engine, alarm: &WakeSignal) -> bool {
     }
     if !span.is_zero() {
         tokio::select! {
-            () = tokio::time::sleep(span.min(LONGEST_NAP)) => {}
+            () = tokio::time::sleep(span.min(LONGEST_SLEEP)) => {}
             () = alarm.moved() => {}
         }
     }

@@ -15,7 +15,7 @@ const PAUSE: Duration = Duration::from_secs(600);
 const BATCH: u64 = 500;
 
 /// Between batches, which leaves the writer mostly free however much there is to remove.
-const BREATH: Duration = Duration::from_millis(20);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
 
 /// A walk over the old runs reads all that are kept, so it is made less often.
 const LONGEST_BETWEEN_WALKS: Duration = Duration::from_secs(24 * 3600);
@@ -63,7 +63,7 @@ async fn in_batches(
     batch: fn(&mut Tx<'_>, Timestamp) -> Result<u64>,
 ) -> Result<()> {
     while engine.write(move |tx, now| batch(tx, horizon(life, now))).await? == BATCH {
-        tokio::time::sleep(BREATH).await;
+        tokio::time::sleep(BETWEEN_BATCHES).await;
     }
     Ok(())
 }
@@ -74,7 +74,7 @@ async fn walk(engine: &Engine) -> Result<()> {
         // Read for each batch, so that a lifetime that was set too short can be mended at once.
         let retention = engine.setup().settings.retention;
         next = engine.write(move |tx, now| tx.prune_runs(after, &retention, now)).await?;
-        tokio::time::sleep(BREATH).await;
+        tokio::time::sleep(BETWEEN_BATCHES).await;
     }
     Ok(())
 }

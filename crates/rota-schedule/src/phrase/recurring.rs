@@ -5,9 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::length::Length;
 use super::render::Recurring;
 use super::{Phrase, USUAL_TIME, clock, contradiction, once};
-use crate::instant::{floor_second, from_second};
 use crate::proposal::Proposal;
 use crate::words::sorted;
+use crate::zone::{floor_second, from_second};
 use crate::{Every, Refusal, Rule, Zone};
 
 const DAY: u32 = 86_400;

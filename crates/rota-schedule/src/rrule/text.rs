@@ -3,8 +3,8 @@
 use super::Set;
 use super::expand::Recurrence;
 use super::parts::{Frequency, Parts};
-use crate::instant::from_second;
 use crate::words;
+use crate::zone::from_second;
 
 /// More dates than this are counted, not listed.
 const MAX_LISTED: usize = 3;

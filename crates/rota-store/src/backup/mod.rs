@@ -16,8 +16,8 @@ pub use self::carry_over::carry_over;
 pub use self::files::HomeFile;
 use crate::migrate::{MIGRATIONS, migrate, version};
 use crate::sql::{Connection, Database, FromColumn, Location, Role, Row, Value};
+use crate::tx::bug;
 use crate::wake_signal::Wakeups;
-use crate::writer::bug;
 use crate::{Tx, params};
 
 /// How many rows are read at once. One can be a few megabytes.

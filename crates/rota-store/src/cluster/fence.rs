@@ -129,9 +129,9 @@ mod tests {
     use super::*;
 
     /// A driver whose intent has just been committed is about to be polled like this.
-    async fn call(standing: &NodeFence, term: Term) -> Result<Option<()>, &'static str> {
+    async fn call(fence: &NodeFence, term: Term) -> Result<Option<()>, &'static str> {
         let call = pin!(ready(()));
-        timeout(Duration::from_millis(20), standing.fenced(term, call)).await.or(Err("held back"))
+        timeout(Duration::from_millis(20), fence.fenced(term, call)).await.or(Err("held back"))
     }
 
     #[tokio::test]
@@ -139,21 +139,21 @@ mod tests {
         let frozen = Proof::Beat(Instant::now() - SURE_FOR, wall());
         let slept = Proof::Beat(Instant::now(), wall() - SURE_FOR);
         for stale in [frozen, slept] {
-            let standing = NodeFence::new(false);
-            standing.renew(stale, false);
-            assert_eq!(call(&standing, Term(0)).await, Err("held back"));
-            let renew = async { standing.renew(Proof::as_of_now(), false) };
-            assert_eq!(tokio::join!(call(&standing, Term(0)), renew).0, Ok(Some(())));
+            let fence = NodeFence::new(false);
+            fence.renew(stale, false);
+            assert_eq!(call(&fence, Term(0)).await, Err("held back"));
+            let renew = async { fence.renew(Proof::as_of_now(), false) };
+            assert_eq!(tokio::join!(call(&fence, Term(0)), renew).0, Ok(Some(())));
         }
     }
 
     #[tokio::test]
     async fn joining_again_does_not_revive_what_was_begun_before() {
-        let standing = NodeFence::new(false);
-        let term = standing.term();
-        standing.lose(None);
-        standing.renew(Proof::as_of_now(), false);
-        assert_eq!(call(&standing, term).await, Ok(None));
-        assert_eq!(call(&standing, standing.term()).await, Ok(Some(())));
+        let fence = NodeFence::new(false);
+        let term = fence.term();
+        fence.lose(None);
+        fence.renew(Proof::as_of_now(), false);
+        assert_eq!(call(&fence, term).await, Ok(None));
+        assert_eq!(call(&fence, fence.term()).await, Ok(Some(())));
     }
 }

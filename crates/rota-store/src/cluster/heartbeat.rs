@@ -11,12 +11,12 @@ use rota_core::node::{GAP, SILENCE};
 use tokio::time::Instant;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::clock::NOW;
-use super::fence::Proof;
+use super::clock::{NOW, ServerClock};
+use super::fence::{NodeFence, Proof};
 use super::wake_message;
 use crate::migrate::MIGRATIONS;
 use crate::sql::postgres::{CHANNEL, Session, within};
-use crate::store::Shared;
+use crate::wake_signal::WakeSignals;
 use crate::{Member, StoreError};
 
 /// Short enough to connect again before the others take this node for dead.
@@ -41,7 +41,11 @@ const BEAT: &str = "
     FROM clock";
 
 pub struct Heartbeat {
-    pub(crate) shared: Arc<Shared>,
+    /// Tells this store's commits from those of other nodes.
+    pub(crate) origin: String,
+    pub(crate) fence: Arc<NodeFence>,
+    pub(crate) wake_signals: Arc<WakeSignals>,
+    pub(crate) clock: Arc<ServerClock>,
     pub(crate) url: String,
     pub(crate) session: Option<Session>,
 }
@@ -67,7 +71,7 @@ pub enum Place {
 }
 
 impl Heartbeat {
-    /// Also sets the store's clock, and renews or ends its standing.
+    /// Also sets the store's clock, and renews or ends its fence.
     pub async fn beat(&mut self, member: &Member) -> Result<Beat, StoreError> {
         let session = match self.session.take().filter(|open| !open.client.is_closed()) {
             Some(session) => session,
@@ -103,18 +107,16 @@ impl Heartbeat {
         };
         let (at, beat) = within(PATIENCE, asked).await?;
         self.session = Some(session);
-        if let Some(clock) = self.shared.clock.get() {
-            clock.hear(at, sent);
-        }
+        self.clock.hear(at, sent);
         self.take(beat.place, proof);
         Ok(beat)
     }
 
     fn take(&self, place: Place, proof: Proof) {
-        let Shared { standing, wake_signals, .. } = &*self.shared;
+        let Self { fence, wake_signals, .. } = self;
         let fault = match place {
             Place::Member { leads } => {
-                if standing.renew(proof, leads) {
+                if fence.renew(proof, leads) {
                     wake_signals.runs.ring();
                 }
                 return;
@@ -123,19 +125,18 @@ impl Heartbeat {
             Place::Replaced => Some(REPLACED),
             Place::Outdated => Some(OUTDATED),
         };
-        if standing.lose(fault) {
+        if fence.lose(fault) {
             let cause = fault.unwrap_or("the others took it for dead");
             tracing::warn!(cause, "this node has lost its place, and drops the runs that it had");
         }
     }
 
     async fn listen(&self) -> Result<Session, StoreError> {
-        let shared = self.shared.clone();
-        let hear =
-            move |line: &str| wake_message::read(line, &shared.origin).apply(&shared.wake_signals);
+        let (origin, wake_signals) = (self.origin.clone(), self.wake_signals.clone());
+        let hear = move |line: &str| wake_message::read(line, &origin).apply(&wake_signals);
         let settings = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
         let session = Session::open(&self.url, &settings, hear).await?;
-        wake_message::anything().apply(&self.shared.wake_signals);
+        wake_message::anything().apply(&self.wake_signals);
         Ok(session)
     }
 }

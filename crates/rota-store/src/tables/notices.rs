@@ -9,8 +9,8 @@ use rota_core::run::RunDetail;
 use rota_core::text::head;
 
 use crate::sql::Row;
+use crate::tx::bug;
 use crate::tx::past_prefix;
-use crate::writer::bug;
 use crate::{Tx, params};
 
 /// The run keeps the whole of a longer text.
@@ -77,7 +77,7 @@ impl Tx<'_> {
                 )?;
             }
         }
-        self.put_notice(item)
+        self.put_notice(item, run_seq)
     }
 
     /// The keys that begin with `subject`, of the notices that were sent after `since`.
@@ -97,7 +97,7 @@ impl Tx<'_> {
     }
 
     /// Gives the item the next id, whatever its own.
-    pub(crate) fn put_notice(&mut self, mut item: InboxItem) -> Result<()> {
+    pub(crate) fn put_notice(&mut self, mut item: InboxItem, run_seq: Option<u64>) -> Result<()> {
         if item.text.len() > MAX_TEXT_BYTES {
             let kept = head(&item.text, MAX_TEXT_BYTES).len();
             item.plain =
@@ -111,8 +111,8 @@ impl Tx<'_> {
         let seq = self.next_seq("notices")?;
         self.submit(
             "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text,
-               plain_start, plain_end)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+               plain_start, plain_end, run_seq)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
             params![
                 seq,
                 item.kind,
@@ -125,6 +125,7 @@ impl Tx<'_> {
                 item.text,
                 item.plain.as_ref().map(|plain| plain.start as u64),
                 item.plain.as_ref().map(|plain| plain.end as u64),
+                run_seq,
             ],
         )
     }

@@ -40,8 +40,8 @@ impl Tx<'_> {
             None => {
                 let reply = effect(self)?;
                 self.submit(
-                    "INSERT INTO receipts (principal, request_id, at, body_hash, reply)
-                     VALUES ($1, $2, $3, $4, $5)",
+                    "INSERT INTO receipts (seq, principal, request_id, at, body_hash, reply)
+                     VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM receipts), $1, $2, $3, $4, $5)",
                     params![key.principal, key.request_id, now, key.body_hash, Json(&reply)],
                 )?;
                 Ok(reply)
@@ -49,12 +49,10 @@ impl Tx<'_> {
         }
     }
 
-    /// Removes up to `limit` receipts that are older than `horizon`, and returns how many.
+    /// Removes those of the first `limit` receipts that are older than `horizon`, and counts them.
     pub fn prune_receipts(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
-        self.execute(
-            "DELETE FROM receipts WHERE at < $1 AND (principal, request_id) IN
-               (SELECT principal, request_id FROM receipts WHERE at < $1 ORDER BY at LIMIT $2)",
-            params![horizon, limit],
-        )
+        let sql = "DELETE FROM receipts
+                   WHERE seq IN (SELECT seq FROM receipts WHERE seq > 0 ORDER BY seq LIMIT $2) AND at < $1";
+        self.execute(sql, params![horizon, limit])
     }
 }

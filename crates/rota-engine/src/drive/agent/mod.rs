@@ -26,7 +26,7 @@ use crate::Engine;
 use crate::turns::{Called, TurnRegistration};
 
 /// How often a turn looks for input or a person's answer, which any node may have stored.
-const GLANCE: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How much of a call or a result the journal keeps. The agent's own conversation has all of it.
 const LOGGED_BYTES: usize = 8 << 10;
@@ -194,7 +194,7 @@ impl Driver {
         (kind, roots): (AgentKind, &[PathBuf]),
         mut fresh: Option<AgentConversation>,
     ) -> Result<Result<(), AgentFault>, Interruption> {
-        let mut ticks = interval(GLANCE);
+        let mut ticks = interval(POLL_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut newest_input = None;
         loop {

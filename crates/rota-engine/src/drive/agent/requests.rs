@@ -12,7 +12,7 @@ use rota_core::{digest, step};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::GLANCE;
+use super::POLL_INTERVAL;
 use crate::drive::{Driver, Interruption};
 use crate::schema;
 
@@ -68,7 +68,7 @@ impl Driver {
                 biased;
                 () = self.cancel_signal.cancelled() => Some(Interruption::Cancelled),
                 () = self.shutdown.begun.cancelled() => Some(Interruption::ShuttingDown),
-                () = sleep(GLANCE) => None,
+                () = sleep(POLL_INTERVAL) => None,
             };
             let turn_updates = self.turn_updates().await?;
             // Waiting does not count towards the run's timeout.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use async_trait::async_trait;
 use rota_api::{Code, Error, Result};
 use rota_core::define::Defined;
 use rota_core::digest;
@@ -19,14 +18,7 @@ use serde_json::json;
 use super::{is_about_leader, judge, leaders_first, save};
 use crate::commands;
 use crate::handlers::{ActiveRequest, RequestContext, damage, leaders};
-use crate::{Engine, Setup};
-
-/// Whoever reads this node's files.
-#[async_trait]
-pub trait Watcher: Send + Sync {
-    /// Returns once every change so far has been given to [`Engine::declare`].
-    async fn catch_up(&self);
-}
+use crate::{Engine, Setup, Watcher};
 
 /// The configuration, with the models that providers have listed.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ mod declare;
 pub(super) mod owned;
 
 pub(super) use apply::register;
-pub use declare::{AwaitingModels, FileReport, ModelLists, Watcher};
+pub use declare::{AwaitingModels, FileReport, ModelLists};
 use rota_api::{Code, Error, Result};
 use rota_core::define::{Context, Defined, define_whole};
 use rota_core::file::PlanFile;

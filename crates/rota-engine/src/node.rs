@@ -19,7 +19,7 @@ use crate::{Engine, commands};
 const ROUND: Duration = Duration::from_secs(3);
 
 /// A node that cannot say goodbye in this time is found to be away instead.
-const GOODBYE: Duration = Duration::from_secs(2);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Keeps this node in its cluster for as long as `work` takes, and then leaves.
 pub(crate) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
@@ -32,27 +32,27 @@ pub(crate) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Outp
         _ = membership.watch_others() => {}
     }
     let member = membership.member();
-    let _ = timeout(GOODBYE, engine.write(move |tx, _| tx.leave(&member))).await;
+    let _ = timeout(LEAVE_TIMEOUT, engine.write(move |tx, _| tx.leave(&member))).await;
 }
 
 /// Lets `work` go on only while no other node can have taken it over. `None` means that it was
 /// dropped where it stood, as by a crash.
-pub(super) async fn fenced<F: Future>(
+pub(crate) async fn fenced<F: Future>(
     engine: &Engine,
     term: Term,
     shutdown: &Shutdown,
     work: Pin<&mut F>,
 ) -> Option<F::Output> {
-    let standing = engine.store.standing();
+    let fence = engine.store.fence();
     let stuck = async {
         shutdown.forced.cancelled().await;
-        if standing.is_sure_of(term) {
+        if fence.is_sure_of(term) {
             pending::<()>().await;
         }
     };
     tokio::select! {
         biased;
-        done = standing.fenced(term, work) => done,
+        done = fence.fenced(term, work) => done,
         () = stuck => None,
     }
 }
@@ -66,7 +66,7 @@ pub(crate) async fn while_leading<F: Future<Output = ()>>(
     while !shutdown.forced.is_cancelled() {
         let term = tokio::select! {
             biased;
-            term = engine.store.standing().leading() => term,
+            term = engine.store.fence().leading() => term,
             () = shutdown.begun.cancelled() => return,
         };
         if fenced(engine, term, shutdown, pin!(work())).await.is_some() {

@@ -22,7 +22,7 @@ use crate::{Engine, commands};
 /// A sweep follows any change to a run, but no sooner than this after the last.
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) async fn tidy(engine: &Engine, shutdown: &Shutdown) {
+pub(crate) async fn clean_workspaces(engine: &Engine, shutdown: &Shutdown) {
     let mut changes = engine.store.wake_signals().run_changes.subscribe();
     let mut kept = HashMap::new();
     let forever = async {

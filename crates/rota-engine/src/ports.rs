@@ -1,0 +1,21 @@
+//! What an engine is given from outside.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rota_core::ports::{Clock, Sandbox, Tools, Vault};
+
+/// What lasts as long as the daemon.
+pub struct Ports {
+    pub clock: Arc<dyn Clock>,
+    pub tools: Arc<dyn Tools>,
+    pub sandbox: Arc<dyn Sandbox>,
+    pub vault: Arc<dyn Vault>,
+}
+
+/// Whoever reads this node's files.
+#[async_trait]
+pub trait Watcher: Send + Sync {
+    /// Returns once every change so far has been given to `Engine::declare`.
+    async fn catch_up(&self);
+}
