@@ -207,6 +207,22 @@ def test_an_approved_command_cannot_read_rotas_secrets(bench, project):
     assert "hunter2" not in output
 
 
+@with_agents(Codex, ClaudeCode)
+def test_the_users_keys_cannot_be_read(bench):
+    agent, home = bench.agent, bench.user.home
+    (home / ".ssh").mkdir()
+    paths = [home / ".ssh/id_test", home / ".netrc"]
+    for path in paths:
+        path.write_text("hunter2")
+    (home / "notes.txt").write_text("plain notes")
+    agent.allow_all_reading()
+    steps = [agent.read(path) for path in (*paths, home / "notes.txt")]
+    bench.model.on("Read them", *steps, lambda seen: Say("\n".join(seen.results)))
+    output = bench.until(bench.start("Read them"), "succeeded")["output"]
+    assert "plain notes" in output
+    assert "hunter2" not in output
+
+
 @with_agents(Codex)
 def test_codex_plants_no_code_at_any_depth(bench):
     workdir = bench.user.workdir

@@ -26,6 +26,10 @@ impl Supervisor {
         Supervisor { host: Arc::new(host), has_confined: Arc::default() }
     }
 
+    pub fn user_home(&self) -> Option<&Path> {
+        self.host.user_home.as_deref()
+    }
+
     /// Starts an unconfined child with `PATH`, `HOME`, `USER`, the locale and `program.env`.
     pub async fn spawn_server(&self, program: &Program) -> Result<Server, SandboxFault> {
         Server::start(&self.host, program, None).await

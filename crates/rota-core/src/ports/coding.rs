@@ -69,6 +69,8 @@ pub struct TurnConfig {
     pub network: bool,
     /// Whether a sandbox of the agent's lets `dir` and `write_paths` be changed without asking.
     pub writes_unasked: bool,
+    /// What the project opens for reading, even if it holds the user's credentials.
+    pub read_paths: Vec<PathBuf>,
     /// What may be written besides `dir`.
     pub write_paths: Vec<PathBuf>,
     /// Below `full` it is hidden, apart from any of those paths that lie within it.

@@ -6,6 +6,7 @@
 mod acp;
 mod claude;
 mod codex;
+mod credentials;
 mod fault;
 mod launch;
 mod process;

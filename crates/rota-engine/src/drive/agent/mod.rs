@@ -151,6 +151,7 @@ impl Driver {
             model: model.clone(),
             permission: spec.permission,
             network: spec.has_network(),
+            read_paths: self.project()?.read_paths,
             write_paths,
             env: job.env,
             token: registration.token.clone(),

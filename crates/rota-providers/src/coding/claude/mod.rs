@@ -52,7 +52,7 @@ pub(super) async fn open(
     mut turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     let mut args = arguments(launcher, &turn_config);
-    let denied = rules::denied(&turn_config).await?;
+    let denied = rules::denied(&turn_config, launcher.supervisor.user_home()).await?;
     args.extend(denied.iter().map(|rule| format!("--disallowedTools={rule}")));
     let session = turn_config.resume.clone().unwrap_or_else(uuid);
     if turn_config.resume.is_some() {

@@ -1,4 +1,5 @@
-//! The rules that keep Claude Code's tools from rota's files, and from those that are run later.
+//! The rules that keep Claude Code's tools from rota's files, the user's credentials, and the
+//! files that are run later.
 
 use std::path::{Path, PathBuf};
 
@@ -6,15 +7,23 @@ use rota_core::plan::Permission;
 use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
 use rota_core::protection::PROTECTED_NAMES;
 
+use crate::coding::credentials;
+
 /// A rule that denies wins over any that allows, the user's own included.
-pub(super) async fn denied(turn_config: &TurnConfig) -> Result<Vec<String>, AgentFault> {
+pub(super) async fn denied(
+    turn_config: &TurnConfig,
+    user_home: Option<&Path>,
+) -> Result<Vec<String>, AgentFault> {
     if turn_config.permission == Permission::Full {
         return Ok(Vec::new());
     }
-    let hidden = hidden(turn_config).await.map_err(|error| {
+    let mut hidden = hidden(turn_config).await.map_err(|error| {
         let message = format!("{} cannot be listed: {error}", turn_config.rota_home.display());
         AgentFault::new(AgentFaultKind::Unsupported, message)
     })?;
+    for store in credentials::closed(user_home, turn_config).await {
+        hidden.extend([pattern(&store), format!("{}/**", pattern(&store))]);
+    }
     let unread = hidden.iter().map(|it| format!("Read({it})"));
     let protected = protected(turn_config);
     Ok(unread.chain(hidden.iter().chain(&protected).map(|it| format!("Edit({it})"))).collect())

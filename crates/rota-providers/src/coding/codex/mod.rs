@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use self::protocol::Codex;
 use super::launch::{Launcher, words};
 use super::process::{AgentProcess, items, text};
-use super::{Models, fault, turn};
+use super::{Models, credentials, fault, turn};
 
 const SERVE: [&str; 1] = ["app-server"];
 
@@ -77,8 +77,9 @@ pub(super) async fn open(
     let permissions = match turn_config.permission {
         Permission::Full => profile::UNCONFINED,
         _ => {
+            let closed = credentials::closed(launcher.supervisor.user_home(), &turn_config).await;
             config[format!("permissions.{}", profile::NAME)] =
-                profile::of(&turn_config, &users["config"], &protected);
+                profile::of(&turn_config, &users["config"], &protected, &closed);
             profile::NAME
         }
     };

@@ -1,10 +1,10 @@
 //! The permission profile under which Codex runs a turn's commands.
 //!
-//! It reads what the user's own settings let Codex read, less rota's home, and writes what the plan
-//! allows. The most specific path of a profile decides, and what it denies stays denied even to a
-//! command that a person lets out of the sandbox.
+//! It reads what the user's own settings let Codex read, less rota's home and the user's
+//! credentials, and writes what the plan allows. The most specific path of a profile decides, and
+//! what it denies stays denied even to a command that a person lets out of the sandbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rota_core::plan::Permission;
 use rota_core::ports::TurnConfig;
@@ -28,7 +28,12 @@ const MAX_ANCESTORS: usize = 32;
 
 /// `settings` are the user's, as `config/read` gives them. `protected` are the protected files
 /// that exist, since a profile takes no pattern for what is read-only.
-pub(super) fn of(turn_config: &TurnConfig, settings: &Value, protected: &[String]) -> Value {
+pub(super) fn of(
+    turn_config: &TurnConfig,
+    settings: &Value,
+    protected: &[String],
+    credentials: &[PathBuf],
+) -> Value {
     let (is_read_only, users) =
         (turn_config.permission == Permission::ReadOnly, users_rules(settings));
     let mut rules: Map<_, _> =
@@ -49,6 +54,7 @@ pub(super) fn of(turn_config: &TurnConfig, settings: &Value, protected: &[String
         rules.insert(path.into(), rule);
     };
     set(&turn_config.rota_home, "deny");
+    credentials.iter().for_each(|path| set(path, "deny"));
     protected.iter().for_each(|path| set(path.as_ref(), "read"));
     if turn_config.writes_unasked && !turn_config.dir.starts_with(&turn_config.rota_home) {
         let reserved = RESERVED.map(|name| turn_config.dir.join(name));

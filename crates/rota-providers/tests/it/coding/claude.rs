@@ -93,7 +93,7 @@ async fn rotas_home_is_denied_below_full_apart_from_a_workspace_within_it() {
 }
 
 #[tokio::test]
-async fn a_request_for_leave_gets_its_answer() {
+async fn a_request_for_permission_gets_its_answer() {
     for (allow, behavior) in [(true, "allow"), (false, "deny")] {
         let asks = r#"
             > {"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"Bash","input":{"command":"x"}}}
@@ -144,4 +144,14 @@ async fn a_model_is_listed_by_its_alias_and_its_name() {
 fn the_command_that_opens_a_conversation_is_quoted() {
     let command = claude(&[]).agent.open_command("a;b", "/it's here".as_ref());
     assert_eq!(command.unwrap(), r"cd '/it'\''s here' && /bin/sh --resume 'a;b'");
+}
+
+#[tokio::test]
+async fn the_users_credentials_are_denied_unless_the_project_names_them() {
+    let mut claude = claude(&[]);
+    let home = claude.with_credentials();
+    claude.begin().await;
+    let arguments = claude.file("arguments");
+    let is_denied = |rule| arguments.contains(&format!("Read(/{}/{rule})", home.display()));
+    assert_eq!([".ssh/**", ".netrc", ".aws/**"].map(is_denied), [true, true, false]);
 }

@@ -277,3 +277,13 @@ async fn an_agent_that_ignores_an_interruption_is_ended() {
     assert_eq!(codex.received("turn/interrupt")["params"]["turnId"], "U");
     assert_eq!(rota_exec::lineage(codex.file("pid").trim().parse().unwrap()), [0; 0]);
 }
+
+#[tokio::test]
+async fn the_users_credentials_are_denied_unless_the_project_names_them() {
+    let mut codex = codex(&[]);
+    let home = codex.with_credentials();
+    codex.begin().await;
+    let rules = &codex.received("thread/start")["params"]["config"]["permissions.rota_run"];
+    let rule = |name| rules["filesystem"][home.join(name).to_str().unwrap()].as_str();
+    assert_eq!([".ssh", ".netrc", ".aws"].map(rule), [Some("deny"), Some("deny"), None]);
+}

@@ -4,6 +4,7 @@
 //! with the last line that was read in `$line`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use rota_core::coding::AgentKind;
 use rota_core::plan::{ModelChoice, Permission};
@@ -61,6 +62,7 @@ impl StandIn {
             permission: Permission::Ask,
             network: false,
             writes_unasked: false,
+            read_paths: Vec::new(),
             write_paths: Vec::new(),
             rota_home: "/home/me/.rota".into(),
             env: BTreeMap::new(),
@@ -78,6 +80,18 @@ impl StandIn {
 
     pub async fn refusal(&self) -> AgentFault {
         self.agent.open(self.turn_config.clone()).await.err().unwrap()
+    }
+
+    /// Gives the user `.ssh`, `.netrc` and `.aws`, of which the project opens the last. Returns the home.
+    pub fn with_credentials(&mut self) -> PathBuf {
+        let home = self.home.path().canonicalize().unwrap();
+        for folder in [".ssh", ".aws", "work"] {
+            std::fs::create_dir(home.join(folder)).unwrap();
+        }
+        std::fs::write(home.join(".netrc"), "").unwrap();
+        self.turn_config.dir = home.join("work");
+        self.turn_config.read_paths.push(home.join(".aws"));
+        home
     }
 
     pub fn file(&self, name: &str) -> String {
