@@ -15,11 +15,11 @@ pub fn part_of_outcome(
     leader: Option<&PlanSpec>,
 ) -> Option<Range<usize>> {
     let passes_on_a_report = spec.policy.precheck.is_none()
-        && leader.is_some_and(|leader| leader.run_as == RunAs::Agent);
-    let part = match (run.run.status, spec.run_as) {
+        && leader.is_some_and(|leader| leader.run_as() == RunAs::Agent);
+    let part = match (run.run.status, spec.run_as()) {
         (Status::Succeeded, RunAs::Script) => 0..text.len(),
         (Status::Succeeded, RunAs::Notify) if !passes_on_a_report => {
-            spec.instructions.len()..text.len()
+            spec.instructions().len()..text.len()
         }
         (Status::Succeeded, _) => return None,
         // This error is the agent's own words.

@@ -152,7 +152,7 @@ impl Actor {
 /// Whether input from a plan may steer a running turn, and so act with that turn's rights.
 pub fn may_steer(input: &PlanSpec, turn: &PlanSpec) -> bool {
     input.permission >= turn.permission
-        && input.tools.covers(&turn.tools)
+        && input.tools().covers(turn.tools())
         && (input.has_network() || !turn.has_network())
 }
 
@@ -164,11 +164,11 @@ fn denied(fields: Vec<FieldError>) -> Result<()> {
 fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
     let mut excess = Vec::new();
     let mut refuse = |field: &str, message: String| excess.push(FieldError::new(field, message));
-    if other.run_as == RunAs::Agent {
-        if !own.tools.covers(&other.tools) {
+    if other.run_as() == RunAs::Agent {
+        if !own.tools().covers(other.tools()) {
             refuse(
                 "tools",
-                format!("must be within this run's own: {}", listed(own.tools.globs())),
+                format!("must be within this run's own: {}", listed(own.tools().globs())),
             );
         }
         for field in raised_caps(own, other) {
@@ -176,10 +176,11 @@ fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
         }
     }
     // Shell text in a plan is `rota__run_command` by another name.
-    let own_shell = own.permission > Permission::ReadOnly && own.tools.allows("rota__run_command");
+    let own_shell =
+        own.permission > Permission::ReadOnly && own.tools().allows("rota__run_command");
     let policy = &other.policy;
     for (field, is_new_shell) in [
-        ("run_as", other.run_as == RunAs::Script),
+        ("run_as", other.run_as() == RunAs::Script),
         ("policy.precheck", policy.precheck.is_some() && policy.precheck != own.policy.precheck),
         ("policy.verify", policy.verify.is_some() && policy.verify != own.policy.verify),
     ] {

@@ -65,7 +65,7 @@ impl RunContext<'_> {
             let _ = writeln!(text, "\nYour notes from earlier runs:\n{}", self.memory.notes);
         }
         // A continued thread holds the last output already.
-        if !self.memory.last_output.is_empty() && spec.target == Target::NewTopic {
+        if !self.memory.last_output.is_empty() && *spec.target() == Target::NewTopic {
             let _ = writeln!(text, "\nThe last run's result:\n{}", self.memory.last_output);
         }
         text

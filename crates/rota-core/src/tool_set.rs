@@ -49,7 +49,7 @@ pub struct ToolRights<'a> {
 impl<'a> ToolRights<'a> {
     pub fn of(spec: &'a PlanSpec, settings: &Settings, approved: &'a [String]) -> Self {
         let in_users_folder = is_users_folder(spec, settings);
-        Self { permission: spec.permission, filter: &spec.tools, approved, in_users_folder }
+        Self { permission: spec.permission, filter: spec.tools(), approved, in_users_folder }
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::firing::later;
 use crate::id::{PlanId, RunId};
-use crate::plan::{Permission, PlanSpec, RunAs};
+use crate::plan::{Permission, PlanSpec};
 use crate::settings::Settings;
 
 /// More would fill the disk with checkouts, and fewer would take away last week's work too soon.
@@ -52,9 +52,7 @@ pub fn home_of(plan: &PlanId, settings: &Settings) -> PathBuf {
 
 /// Whether a plan's own shell text is confined and names the home, which is then not the user's.
 pub fn uses_its_home(spec: &PlanSpec) -> bool {
-    let script = Some(&spec.instructions).filter(|_| spec.run_as == RunAs::Script);
-    let mut texts = script.into_iter().chain(&spec.policy.precheck).chain(&spec.policy.verify);
-    spec.permission < Permission::Full && texts.any(|text| names_the_home(text))
+    spec.permission < Permission::Full && spec.scripts().any(|text| names_the_home(text))
 }
 
 fn names_the_home(text: &str) -> bool {

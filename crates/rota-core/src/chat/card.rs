@@ -82,7 +82,7 @@ fn is_shown(chat: &Chat) -> bool {
 }
 
 fn has_progress(spec: &PlanSpec) -> bool {
-    spec.run_as != RunAs::Notify && spec.policy.deliver_on == DeliverOn::Always
+    spec.run_as() != RunAs::Notify && spec.policy.deliver_on == DeliverOn::Always
 }
 
 fn ends_with_mention(run: &Run, chat: &Chat) -> bool {

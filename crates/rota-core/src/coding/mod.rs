@@ -91,7 +91,7 @@ pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<Fie
         let named = glob.trim_start_matches('!').parse::<Builtin>();
         glob == "*" || named.is_ok_and(|tool| !WORKSPACE_TOOLS.contains(&tool))
     };
-    let globs = spec.tools.globs();
+    let globs = spec.tools().globs();
     let mut misfits = Vec::new();
     let mut refuse = |field: &str, why: &str| {
         misfits.push(FieldError::new(field, format!("the coding agent {} {why}", model.provider)));
@@ -114,7 +114,7 @@ pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<Fie
             refuse(field, "makes its model calls itself, so this cannot hold; leave it out");
         }
     }
-    if policy.worktree && spec.target.thread().is_some() {
+    if policy.worktree && spec.target().thread().is_some() {
         refuse("policy.worktree", "keeps a conversation in one folder; use target_kind new_topic");
     }
     if kind != AgentKind::Codex {

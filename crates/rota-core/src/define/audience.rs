@@ -12,7 +12,7 @@ pub(super) fn settle(
     cx: Context<'_>,
     found: &mut Diagnostics,
 ) {
-    let audience = |spec: &PlanSpec| (spec.deliver.clone(), spec.chat.clone(), spec.run_as);
+    let audience = |spec: &PlanSpec| (spec.deliver.clone(), spec.chat.clone(), spec.run_as());
     if cx.stored.is_some_and(|old| audience(&old.spec) == audience(spec)) {
         return;
     }
@@ -37,7 +37,9 @@ pub(super) fn settle(
     let deaf = match chosen.iter().all(|(_, room)| room.is_private) {
         _ if chosen.is_empty() => None,
         true => Some("catch-up needs a group, and this chat is private; use current-only"),
-        false if spec.run_as != RunAs::Agent => Some("only an agent catches up; use current-only"),
+        false if spec.run_as() != RunAs::Agent => {
+            Some("only an agent catches up; use current-only")
+        }
         false => None,
     };
     let has_chat = !chosen.is_empty();

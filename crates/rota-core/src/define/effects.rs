@@ -7,7 +7,7 @@ use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::builtin::{Builtin, OWN_SERVER};
 use crate::firing;
 use crate::plan::{
-    Overlap, POLICY_FIELDS, Permission, PlanSpec, Policy, RunAs, Target, ToolFilter, glob_matches,
+    Overlap, POLICY_FIELDS, Permission, PlanSpec, Policy, RunAs, ToolFilter, glob_matches,
     named_server,
 };
 use crate::rights::Role;
@@ -29,7 +29,7 @@ pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
     if spec.is_bound() {
         binding(draft, spec, found);
     }
-    if old.is_none_or(|old| (&old.tools, old.permission) != (&spec.tools, spec.permission)) {
+    if old.is_none_or(|old| (old.tools(), old.permission) != (spec.tools(), spec.permission)) {
         tools(spec, cx, found);
     }
     let reach = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
@@ -46,19 +46,19 @@ pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
         found.warn(home_warning(cx.settings));
     }
     let spending = |s: &PlanSpec| {
-        (s.model.clone(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
+        (s.model().cloned(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
     };
-    if spec.run_as == RunAs::Agent && old.is_none_or(|old| spending(old) != spending(spec)) {
+    if spec.run_as() == RunAs::Agent && old.is_none_or(|old| spending(old) != spending(spec)) {
         money(spec, cx, found);
     }
     let pace = |s: &PlanSpec| {
-        (s.schedule.clone(), s.timezone.clone(), s.run_as, s.policy.active_hours, s.policy.jitter)
+        (s.schedule.clone(), s.timezone.clone(), s.run_as(), s.policy.active_hours, s.policy.jitter)
     };
     if old.is_none_or(|old| pace(old) != pace(spec)) {
         timing(draft, spec, cx, found);
     }
     if let (Role::Run(_, own), None) = (&cx.actor.role, old)
-        && own.instructions.trim() == spec.instructions.trim()
+        && own.instructions().trim() == spec.instructions().trim()
         && !matches!(spec.schedule, rota_schedule::Rule::Once { .. })
     {
         found.refuse("instructions", "this run's own plan already does this; just do the work");
@@ -66,23 +66,15 @@ pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
 }
 
 fn kind_of_run(spec: &PlanSpec, found: &mut Diagnostics) {
-    let run_as = spec.run_as;
-    if run_as != RunAs::Agent {
-        let why = format!("has no effect when run_as is {run_as}; leave it out");
-        if spec.tools != ToolFilter::default() {
-            found.refuse("tools", &why);
-        }
-        if spec.target != Target::NewTopic {
-            found.refuse("target_kind", "only a plan with run_as agent has a thread");
-        }
-        let defaults = Policy::default_for(run_as);
-        for field in POLICY_FIELDS.iter().filter(|field| !field.applies(run_as)) {
-            if field.differs(&spec.policy, &defaults) {
-                found.refuse(field.path, &why);
-            }
+    let run_as = spec.run_as();
+    let defaults = Policy::default_for(run_as);
+    for field in POLICY_FIELDS.iter().filter(|field| !field.applies(run_as)) {
+        if field.differs(&spec.policy, &defaults) {
+            found
+                .refuse(field.path, format!("has no effect when run_as is {run_as}; leave it out"));
         }
     }
-    if spec.schedule.is_event() && spec.policy.missed != Policy::default_for(run_as).missed {
+    if spec.schedule.is_event() && spec.policy.missed != defaults.missed {
         found.refuse("policy.missed", "has no effect on a plan that events start; leave it out");
     }
     if spec.policy.network && spec.permission < Permission::Auto {
@@ -115,7 +107,7 @@ fn binding(draft: &PlanPatch, spec: &PlanSpec, found: &mut Diagnostics) {
 
 fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let servers = || cx.settings.servers.keys().map(String::as_str).chain([OWN_SERVER]);
-    for glob in spec.tools.globs() {
+    for glob in spec.tools().globs() {
         let glob = glob.strip_prefix('!').unwrap_or(glob);
         let alone = ToolFilter::new(vec![glob.to_owned()]);
         let names_a_tool = glob.contains("__") || glob.contains(['*', '?']);
@@ -131,7 +123,7 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     }
     let writes = |glob: &&str| matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::CronManage));
     if let Some(tool) =
-        spec.tools.included().find(writes).filter(|_| spec.permission == Permission::ReadOnly)
+        spec.tools().included().find(writes).filter(|_| spec.permission == Permission::ReadOnly)
     {
         found
             .refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
@@ -190,7 +182,7 @@ fn timing(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagn
                        zone; send when or schedule with it";
         found.refuse("timezone", message);
     }
-    let is_limited = cx.actor.is_model() && spec.run_as == RunAs::Agent;
+    let is_limited = cx.actor.is_model() && spec.run_as() == RunAs::Agent;
     let gap = (is_limited || spec.policy.jitter.is_some()).then(|| schedule.shortest_gap(cx.now));
     if let Some(gap) = gap.flatten() {
         if is_limited && gap < LEAST_AGENT_GAP {

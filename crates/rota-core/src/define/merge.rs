@@ -8,8 +8,8 @@ use super::patch::Session;
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::id::ThreadId;
 use crate::plan::{
-    Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyPatch, RunAs, Target,
-    TargetKind, ToolFilter,
+    AgentWork, Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyPatch, RunAs,
+    Target, TargetKind, ToolFilter, Work,
 };
 use crate::rights::Role;
 use crate::settings::Settings;
@@ -27,9 +27,9 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
     let source = cx.binding.map(|(_, under)| under).or(parent.map(|(_, spec)| spec));
     let (source_deliver, source_chat) = audience(cx);
 
-    let run_as = draft.run_as.or(stored.map(|spec| spec.run_as)).unwrap_or_default();
-    let instructions = draft.instructions.as_ref().or(stored.map(|spec| &spec.instructions));
-    let instructions = instructions.cloned().unwrap_or_else(|| {
+    let run_as = draft.run_as.or(stored.map(PlanSpec::run_as)).unwrap_or_default();
+    let instructions = draft.instructions.as_deref().or(stored.map(PlanSpec::instructions));
+    let instructions = instructions.map(str::to_owned).unwrap_or_else(|| {
         found.refuse("instructions", "is missing; give the prompt, the shell text or the message");
         String::new()
     });
@@ -46,10 +46,10 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
         // No tools at all is just what a script or a message has.
         (Some(globs), _) if run_as != RunAs::Agent && globs.is_empty() => ToolFilter::default(),
         (Some(globs), _) => ToolFilter::new(globs.clone()),
-        (None, Some(spec)) if spec.run_as == RunAs::Agent => spec.tools.clone(),
+        (None, Some(spec)) if spec.run_as() == RunAs::Agent => spec.tools().clone(),
         (None, _) => match (cx.binding, parent) {
-            (Some((_, under)), _) => under.tools.clone(),
-            (None, Some((_, own))) => own.tools.without_scheduling(),
+            (Some((_, under)), _) => under.tools().clone(),
+            (None, Some((_, own))) => own.tools().without_scheduling(),
             (None, None) => ToolFilter::default(),
         },
     };
@@ -69,31 +69,37 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
     let model = model(draft, (run_as, &target, &project), cx, found);
     let (schedule, timezone) = timing.unwrap_or((Rule::Once { at: cx.now }, "UTC".into()));
     let throttled = match stored {
-        Some(spec) if (&spec.schedule, spec.run_as) == (&schedule, run_as) => spec.throttled,
-        _ => cx.actor.is_model() && run_as == RunAs::Agent && schedule.is_event(),
+        Some(PlanSpec { work: Work::Agent(old), schedule: rule, .. }) if *rule == schedule => {
+            old.throttled
+        }
+        _ => cx.actor.is_model() && schedule.is_event(),
     };
     let policy = policy(draft, (run_as, permission, &schedule), stored, source);
+    let name = draft.name.clone().or(stored.map(|spec| spec.name.clone()));
+    let name = name.unwrap_or(name_for(&instructions));
+    if run_as != RunAs::Agent && tools != ToolFilter::default() {
+        found.refuse("tools", format!("has no effect when run_as is {run_as}; leave it out"));
+    }
+    if run_as != RunAs::Agent && target != Target::NewTopic {
+        found.refuse("target_kind", "only a plan with run_as agent has a thread");
+    }
+    let work = match run_as {
+        RunAs::Notify => Work::Notify { instructions },
+        RunAs::Script => Work::Script { instructions },
+        RunAs::Agent => Work::Agent(AgentWork { instructions, model, target, tools, throttled }),
+    };
     PlanSpec {
-        name: draft
-            .name
-            .clone()
-            .or(stored.map(|s| s.name.clone()))
-            .unwrap_or(name_for(&instructions)),
-        run_as,
-        instructions,
+        name,
+        work,
         schedule,
         timezone,
         enabled: draft.enabled.or(stored.map(|spec| spec.enabled)).unwrap_or(true),
         project,
-        model,
-        target,
-        tools,
         permission,
         deliver: deliver.unwrap_or(source_deliver),
         chat,
         policy,
         ancestors,
-        throttled,
     }
 }
 
@@ -138,7 +144,7 @@ fn timing(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option
 
 fn target(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target {
     let named = draft.target_binding_id.as_deref();
-    if let Some(stored) = cx.stored.map(|plan| &plan.spec.target) {
+    if let Some(stored) = cx.stored.map(|plan| plan.spec.target()) {
         const FIXED: &str = "is fixed when a plan is made; create another plan instead";
         if draft.target_kind.is_some_and(|kind| kind != stored.kind()) {
             found.refuse("target_kind", FIXED);
@@ -212,10 +218,10 @@ fn model(
         return None;
     }
 
-    let stored = cx.stored.map(|plan| &plan.spec).filter(|spec| spec.run_as == RunAs::Agent);
+    let stored = cx.stored.map(|plan| &plan.spec).filter(|spec| spec.run_as() == RunAs::Agent);
     let mut inherited = match stored {
         Some(_) if draft.clears("model") || draft.session.unpin && given.is_empty() => None,
-        Some(spec) => spec.model.clone(),
+        Some(spec) => spec.model().cloned(),
         None => cx.actor.thread.as_ref().and_then(|thread| thread.model.clone()),
     };
     if let Some(choice) = &mut inherited {
@@ -229,7 +235,7 @@ fn model(
             found.refuse("provider", "the new project does not allow this plan's; choose another");
         }
         let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
-        let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model.is_some());
+        let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model().is_some());
         if is_unpinned && resolver.choose(&ModelFields::default(), None).is_err() {
             found.refuse("model", "there is no default model to follow; name one instead");
         }
@@ -280,7 +286,7 @@ fn policy(
             let was_usual =
                 !field.differs(&stored.policy, &old_usual) && field.differs(&stored.policy, &usual);
             let outlived =
-                stored.run_as != run_as && (field.name == "retries" || !field.applies(run_as));
+                stored.run_as() != run_as && (field.name == "retries" || !field.applies(run_as));
             !outlived && !was_usual && !draft.clears(field.path)
         });
         kept.apply_to(&mut policy);

@@ -59,7 +59,7 @@ impl<'a> ModelResolver<'a> {
 
     /// The model that a plan's next run would use, unless it follows a thread.
     pub fn in_effect(self, spec: &PlanSpec) -> Result<ModelChoice, FieldError> {
-        spec.model.clone().map_or_else(|| self.choose(&ModelFields::default(), None), Ok)
+        spec.model().cloned().map_or_else(|| self.choose(&ModelFields::default(), None), Ok)
     }
 
     fn allowed(self) -> impl Iterator<Item = (&'a String, &'a Provider)> {

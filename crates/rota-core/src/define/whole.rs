@@ -2,7 +2,7 @@
 
 use super::{Context, Defined, PlanPatch, define};
 use crate::error::{Error, Result};
-use crate::plan::{ModelFields, PlanSpec};
+use crate::plan::{ModelFields, PlanSpec, Work};
 
 impl PlanPatch {
     /// What it says of `enabled`.
@@ -36,8 +36,11 @@ pub fn define_whole(mut draft: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> 
     let project = cx.settings.project(&spec.project).unwrap_or_default();
     let has_default =
         project.default_model.model.is_some() || cx.settings.default_model.model.is_some();
-    if !names_model && (has_default || old.is_some_and(|old| old.model.is_none())) {
-        spec.model = None;
+    if let Work::Agent(agent) = &mut spec.work
+        && !names_model
+        && (has_default || old.is_some_and(|old| old.model().is_none()))
+    {
+        agent.model = None;
     }
     if let Some(old) = old {
         carry_over(old, spec)?;
@@ -47,20 +50,24 @@ pub fn define_whole(mut draft: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> 
 
 fn carry_over(old: &PlanSpec, spec: &mut PlanSpec) -> Result<()> {
     const ANOTHER: &str = "make another plan instead, under another name and file name";
-    if spec.target.kind() != old.target.kind() || spec.is_bound() && spec.target != old.target {
+    if spec.target().kind() != old.target().kind()
+        || spec.is_bound() && spec.target() != old.target()
+    {
         return Err(Error::invalid(
             "target_kind",
             format!("is fixed when a plan is made; {ANOTHER}"),
         ));
     }
-    if old.target.thread().is_some() && spec.project != old.project {
+    if old.target().thread().is_some() && spec.project != old.project {
         return Err(Error::invalid("project", format!("a thread stays in its project; {ANOTHER}")));
     }
     if spec.is_bound() {
         spec.chat.clone_from(&old.chat);
     }
-    spec.target.clone_from(&old.target);
     spec.ancestors.clone_from(&old.ancestors);
-    spec.throttled = old.throttled && spec.run_as == old.run_as && spec.schedule.is_event();
+    if let Work::Agent(agent) = &mut spec.work {
+        agent.target = old.target().clone();
+        agent.throttled = old.agent().is_some_and(|old| old.throttled) && spec.schedule.is_event();
+    }
     Ok(())
 }

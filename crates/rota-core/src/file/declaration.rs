@@ -79,7 +79,7 @@ impl Declaration {
     /// changed because it does harm, and rights may have been taken away.
     pub fn may_go_on(&self, last_good: &PlanSpec, actor: &Actor) -> bool {
         self.disarmed.is_none()
-            && last_good.run_as != RunAs::Script
+            && last_good.run_as() != RunAs::Script
             && actor.check(last_good).is_ok()
     }
 

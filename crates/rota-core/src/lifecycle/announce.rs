@@ -52,7 +52,7 @@ pub(super) fn announce(
         if alert::repeats_a_message(detail, &messages) {
             notice.channels.clear();
         }
-        let passes_on = spec.run_as == RunAs::Notify && leader::awaits(spec, Status::Succeeded);
+        let passes_on = spec.run_as() == RunAs::Notify && leader::awaits(spec, Status::Succeeded);
         notice.plain = plain::part_of_outcome(
             &notice.text,
             spec,

@@ -134,7 +134,7 @@ fn admit(
     if pending.awaits_its_plan {
         return Err(Obstacle::PutOff(later(now, HELD_EVENT_CHECK)));
     }
-    if pending.spec.run_as == RunAs::Agent {
+    if pending.spec.run_as() == RunAs::Agent {
         take_turn(pending, thread, settings, changes)?;
     }
     start(&mut pending.run, changes);

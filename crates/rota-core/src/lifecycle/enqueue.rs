@@ -62,8 +62,8 @@ pub fn enqueue(facts: EnqueueFacts, now: Timestamp) -> Changes {
     if spec.is_plain_message() && is_ready && !is_behind && !awaits_its_plan && !facts.is_drained {
         start(&mut run, &mut changes);
         let text = match facts.payload {
-            Some(payload) => payload.for_people(&spec.instructions),
-            None => spec.instructions.clone(),
+            Some(payload) => payload.for_people(spec.instructions()),
+            None => spec.instructions().to_owned(),
         };
         changes.finish(run, &spec, RunOutcome::succeeded(text));
         return changes;

@@ -89,7 +89,7 @@ fn count_success(
     let plan = run.plan_id.clone();
     changes
         .write(Change::Succeeded { plan: plan.clone(), resets_failures: run.trigger.is_by_rule() });
-    let is_read_again = spec.run_as != RunAs::Notify && outcome.reason.is_none();
+    let is_read_again = spec.run_as() != RunAs::Notify && outcome.reason.is_none();
     if let Some(output) = outcome.output.as_ref().filter(|_| is_read_again) {
         changes.write(Change::Memory(
             plan,

@@ -122,7 +122,7 @@ fn count_missed(
 /// Missed slots are news if no later slot does their work, unless the owner chose to skip late ones.
 fn missed(spec: &PlanSpec, due: &Due) -> RunOutcome {
     let is_chosen = spec.policy.missed == Missed::Skip
-        || spec.policy.max_late.get() < Policy::default_for(spec.run_as).max_late.get();
+        || spec.policy.max_late.get() < Policy::default_for(spec.run_as()).max_late.get();
     if is_chosen || !due.slots.is_empty() || due.next.is_none() {
         return RunOutcome::skipped(Reason::Missed);
     }

@@ -35,8 +35,8 @@ pub(super) fn take_input(
             continue;
         }
         let text = match payload {
-            Some(payload) => payload.for_agent(&pending.spec.instructions),
-            None => message.unwrap_or(&pending.spec.instructions).to_owned(),
+            Some(payload) => payload.for_agent(pending.spec.instructions()),
+            None => message.unwrap_or(pending.spec.instructions()).to_owned(),
         };
         entries.push(
             changes.journal(run, Event::Input { text, steered_by: Some(pending.run.id.clone()) }),

@@ -47,7 +47,7 @@ pub fn save_plan(
         }
     };
     changes.write(Change::Revision { plan: plan.clone().into(), author: author.into(), node });
-    if let Target::OwnThread(thread_id) = &spec.target {
+    if let Target::OwnThread(thread_id) = spec.target() {
         let thread = match (facts.thread, model_in_effect(spec, settings).ok()) {
             (Some(thread), model) => {
                 Some(Thread { model: model.unwrap_or(thread.model), ..thread })
@@ -104,7 +104,7 @@ pub fn review_runs(
     // A run that its provider has kept from doing anything goes on under the edited plan.
     for StalledRun { run, spec, state, thread } in stalled {
         if step::may_follow_edit(&state, &spec, &plan.spec) {
-            let thread = thread.zip(plan.spec.model.clone());
+            let thread = thread.zip(plan.spec.model().cloned());
             changes
                 .writes
                 .extend(thread.map(|(it, model)| Change::Thread(Thread { model, ..it }.into())));

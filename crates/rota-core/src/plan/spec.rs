@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::LazyLock;
 
 use rota_schedule::{Refusal, Rule, Schedule, Zone};
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use crate::fields::Object;
 use crate::id::{PlanId, ThreadId};
 use crate::string_enum;
 
-/// The limit for instructions, a message to a thread, and shell text in a policy.
+/// The limit for instructions, a message to a thread, and a script in a policy.
 pub const MAX_INSTRUCTIONS_BYTES: usize = 48 << 10;
 
 string_enum! {
@@ -59,28 +60,82 @@ string_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanSpec {
     pub name: String,
-    pub run_as: RunAs,
-    pub instructions: String,
+    #[serde(flatten)]
+    pub work: Work,
     pub schedule: Rule,
     pub timezone: String,
     pub enabled: bool,
     pub project: String,
-    /// `None` follows the thread of a bound plan, and otherwise the defaults.
-    pub model: Option<ModelChoice>,
-    pub target: Target,
-    pub tools: ToolFilter,
     pub permission: Permission,
     pub deliver: Vec<String>,
     pub chat: Chat,
     pub policy: Policy,
     /// The plans whose runs made this one, the first of them first. It spends from their budgets.
     pub ancestors: Vec<PlanId>,
-    /// A model chose the events that start this agent plan, so it runs at most once a minute.
+}
+
+/// What each run of a plan does. Only an agent has a model, tools and a thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "run_as", rename_all = "snake_case")]
+pub enum Work {
+    Notify { instructions: String },
+    Script { instructions: String },
+    Agent(AgentWork),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentWork {
+    pub instructions: String,
+    /// `None` follows the thread of a bound plan, and otherwise the defaults.
+    pub model: Option<ModelChoice>,
+    pub target: Target,
+    pub tools: ToolFilter,
+    /// A model chose the events that start this plan, so it runs at most once a minute.
     #[serde(default)]
     pub throttled: bool,
 }
 
 impl PlanSpec {
+    pub fn run_as(&self) -> RunAs {
+        match self.work {
+            Work::Notify { .. } => RunAs::Notify,
+            Work::Script { .. } => RunAs::Script,
+            Work::Agent(_) => RunAs::Agent,
+        }
+    }
+
+    pub fn instructions(&self) -> &str {
+        let (Work::Notify { instructions }
+        | Work::Script { instructions }
+        | Work::Agent(AgentWork { instructions, .. })) = &self.work;
+        instructions
+    }
+
+    pub fn agent(&self) -> Option<&AgentWork> {
+        if let Work::Agent(agent) = &self.work { Some(agent) } else { None }
+    }
+
+    pub fn model(&self) -> Option<&ModelChoice> {
+        self.agent()?.model.as_ref()
+    }
+
+    pub fn target(&self) -> &Target {
+        self.agent().map_or(&Target::NewTopic, |agent| &agent.target)
+    }
+
+    /// A script or a message calls no tool, so its filter is the default, as if it had not been set.
+    pub fn tools(&self) -> &ToolFilter {
+        static UNSET: LazyLock<ToolFilter> = LazyLock::new(ToolFilter::default);
+        self.agent().map_or(&UNSET, |agent| &agent.tools)
+    }
+
+    /// The scripts of the plan's own that a run may start.
+    pub fn scripts(&self) -> impl Iterator<Item = &String> {
+        let main =
+            if let Work::Script { instructions } = &self.work { Some(instructions) } else { None };
+        main.into_iter().chain(&self.policy.precheck).chain(&self.policy.verify)
+    }
+
     /// The rule, ready to give slots. This fails only if the zone data has lost the plan's zone.
     pub fn compile(&self) -> Result<Schedule, Refusal> {
         Schedule::new(&self.schedule, &Zone::named(&self.timezone)?)
@@ -97,7 +152,8 @@ impl PlanSpec {
         if let Some(anchor) = rule.get_mut("anchor") {
             anchor.take();
         }
-        let Self { run_as, instructions, timezone, project, .. } = self;
+        let (run_as, instructions) = (self.run_as(), self.instructions());
+        let Self { timezone, project, .. } = self;
         let work = format!("{run_as}\0{}\0{rule}\0{timezone}\0{project}", instructions.trim());
         crate::digest::number(&work).cast_signed()
     }
@@ -113,12 +169,12 @@ impl PlanSpec {
 
     /// Each field that callers can set, with a policy's keys as `policy.KEY`.
     pub fn named_fields(&self) -> Object {
-        let ModelFields { provider, model, effort, service_tier } = self.model.clone().into();
+        let ModelFields { provider, model, effort, service_tier } = self.model().cloned().into();
         let fields = json!({
-            "name": self.name, "run_as": self.run_as, "instructions": self.instructions,
+            "name": self.name, "run_as": self.run_as(), "instructions": self.instructions(),
             "schedule": self.schedule, "timezone": self.timezone, "enabled": self.enabled,
             "project": self.project, "provider": provider, "model": model, "effort": effort,
-            "service_tier": service_tier, "tools": self.tools, "permission": self.permission,
+            "service_tier": service_tier, "tools": self.tools(), "permission": self.permission,
             "deliver": self.deliver, "chat_id": self.chat.chat_id,
             "session_settings": Chat { chat_id: None, ..self.chat.clone() },
         });
@@ -129,24 +185,21 @@ impl PlanSpec {
     /// Whether a standing approval, given for this work with these tools, holds for `other` too.
     /// A precheck's output is part of the prompt.
     pub fn is_same_work(&self, other: &Self) -> bool {
-        (&self.instructions, &self.policy.precheck, &self.tools)
-            == (&other.instructions, &other.policy.precheck, &other.tools)
+        (self.instructions(), &self.policy.precheck, self.tools())
+            == (other.instructions(), &other.policy.precheck, other.tools())
     }
 
-    /// Whether any run of it starts shell text of the plan's own.
     pub fn has_shell(&self) -> bool {
-        self.run_as == RunAs::Script
-            || self.policy.precheck.is_some()
-            || self.policy.verify.is_some()
+        self.scripts().next().is_some()
     }
 
     /// Whether it has no effect but its delivery.
     pub fn is_plain_message(&self) -> bool {
-        self.run_as == RunAs::Notify && !self.has_shell()
+        self.run_as() == RunAs::Notify && !self.has_shell()
     }
 
     pub fn is_bound(&self) -> bool {
-        matches!(self.target, Target::Binding(_))
+        matches!(self.target(), Target::Binding(_))
     }
 
     pub fn has_network(&self) -> bool {
@@ -237,5 +290,24 @@ impl Default for Chat {
             completion_mention_enabled: true,
             message_context_mode: ContextMode::CurrentOnly,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_is_read_from_the_fields_of_a_stored_revision() {
+        let read = |run_as| {
+            let stored = json!({
+                "run_as": run_as, "instructions": "Go.", "model": null, "tools": ["*"],
+                "target": {"kind": "new_topic"}, "throttled": false,
+            });
+            serde_json::from_value::<Work>(stored).unwrap()
+        };
+        assert_eq!(read("script"), Work::Script { instructions: "Go.".into() });
+        assert_eq!(read("notify"), Work::Notify { instructions: "Go.".into() });
+        assert!(matches!(read("agent"), Work::Agent(agent) if agent.tools.globs() == ["*"]));
     }
 }

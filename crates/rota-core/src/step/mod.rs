@@ -138,7 +138,7 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
             Step::End(outcome.clone())
         };
     }
-    match (spec.run_as, facts.tool_set) {
+    match (spec.run_as(), facts.tool_set) {
         (RunAs::Notify, _) => Step::End(RunOutcome::succeeded(message(state, facts))),
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
 
@@ -169,9 +169,9 @@ pub fn script_input<'a>(state: &'a State, payload: Option<&'a Payload>) -> Optio
 
 /// As for a script, what a precheck found takes the event's place.
 fn message(state: &State, facts: Facts<'_>) -> String {
-    let text = opening(&facts.spec.instructions, state);
+    let text = opening(facts.spec.instructions(), state);
     match facts.payload {
-        Some(payload) if text == facts.spec.instructions => payload.for_people(&text),
+        Some(payload) if text == facts.spec.instructions() => payload.for_people(&text),
         _ => text,
     }
 }

@@ -172,13 +172,13 @@ pub fn timed_out_in_silence(model: &ModelChoice, state: &State, spec: &PlanSpec)
 pub fn may_follow_edit(state: &State, old: &PlanSpec, new: &PlanSpec) -> bool {
     let waits_by = |spec: &PlanSpec| {
         (
-            spec.model.clone(),
+            spec.model().cloned(),
             spec.policy.fallbacks.clone(),
             spec.policy.retries,
             spec.policy.max_late,
         )
     };
-    let place = |spec: &PlanSpec| (spec.run_as, spec.project.clone(), spec.policy.worktree);
+    let place = |spec: &PlanSpec| (spec.run_as(), spec.project.clone(), spec.policy.worktree);
     state.rounds == 0
         && old.is_same_work(new)
         && place(old) == place(new)

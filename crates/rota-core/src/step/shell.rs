@@ -3,7 +3,7 @@
 use super::{Facts, Step, back_off};
 use crate::firing::later;
 use crate::journal::{Shell, ShellRole, State};
-use crate::plan::{Permission, PlanSpec, RunAs};
+use crate::plan::{Permission, PlanSpec};
 use crate::ports::{Exit, Limit};
 use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 use crate::text::tail;
@@ -115,10 +115,8 @@ fn ended(what: &str, exit: Exit, said: &str, hint: Option<&str>) -> String {
 /// Whether a plan's shell text has no network, and names a program that does nothing without.
 pub fn uses_the_network_in_vain(spec: &PlanSpec) -> bool {
     const PROGRAMS: &[&str] = &["curl", "gh", "scp", "ssh", "wget"];
-    let script = Some(&spec.instructions).filter(|_| spec.run_as == RunAs::Script);
-    let texts = script.into_iter().chain(&spec.policy.precheck).chain(&spec.policy.verify);
     let is_gap = |c: char| c.is_whitespace() || ";|&(`".contains(c);
-    let mut words = texts.flat_map(|text| text.split(is_gap));
+    let mut words = spec.scripts().flat_map(|text| text.split(is_gap));
     !spec.has_network() && words.any(|word| PROGRAMS.contains(&word))
 }
 

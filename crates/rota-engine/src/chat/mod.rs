@@ -48,7 +48,7 @@ fn settings(tx: &mut Tx<'_>, notice_body: &NoticeBody) -> Result<Option<(PlanSpe
         None => tx.plan(&plan.plan_id)?.map(|plan| plan.spec),
     };
     let Some(spec) = spec else { return Ok(None) };
-    let chat = tx.chat_of(&spec, spec.target.thread())?;
+    let chat = tx.chat_of(&spec, spec.target().thread())?;
     Ok(Some((spec, chat)))
 }
 

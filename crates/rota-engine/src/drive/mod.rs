@@ -130,7 +130,7 @@ fn recall(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, P
         }
         _ => Transcript::default(),
     };
-    let own_model = spec.model.clone().filter(|_| run.trigger.message().is_none());
+    let own_model = spec.model().cloned().filter(|_| run.trigger.message().is_none());
     let history = PlanHistory {
         memory: tx.memory(&run.plan_id)?,
         payload: tx.payload(run)?,

@@ -30,7 +30,7 @@ impl Driver {
         let is_needed = |server: &str| {
             let is_called = |call: &ToolCall| named_server(&call.tool) == Some(server);
             self.history.memory.used_servers.iter().any(|it| it == server)
-                || spec.tools.required().any(|it| it == server)
+                || spec.tools().required().any(|it| it == server)
                 || self.state.batch.iter().any(is_called)
         };
         let away = discovery.away.iter().find(|away| is_needed(&away.server));
@@ -62,7 +62,7 @@ impl Driver {
         let text = self.run.trigger.message().map(str::to_owned);
         let sizes = self.models().first().map(|model| self.sized().sizes(model));
         let text =
-            text.unwrap_or_else(|| step::agent_opening(&spec.instructions, &self.state, sizes));
+            text.unwrap_or_else(|| step::agent_opening(spec.instructions(), &self.state, sizes));
         let text = self.history.payload.iter().fold(text, |text, event| event.for_agent(&text));
         let text = text + &self.catch_up().await?;
         self.record(vec![briefed, Event::Input { text, steered_by: None }]).await

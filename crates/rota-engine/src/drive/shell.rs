@@ -42,17 +42,20 @@ impl Driver {
         let spec = self.lease.spec.clone();
         let payload = self.history.payload.as_ref();
         let (script, stdin) = match role {
-            ShellRole::Precheck => (spec.policy.precheck.as_ref(), payload.map(Payload::text)),
+            ShellRole::Precheck => (spec.policy.precheck.as_deref(), payload.map(Payload::text)),
             ShellRole::Script => {
-                (Some(&spec.instructions), step::script_input(&self.state, payload))
+                (Some(spec.instructions()), step::script_input(&self.state, payload))
             }
             ShellRole::Verify => {
                 let outcome = self.state.outcome.as_ref();
-                (spec.policy.verify.as_ref(), outcome.and_then(|outcome| outcome.output.as_deref()))
+                (
+                    spec.policy.verify.as_deref(),
+                    outcome.and_then(|outcome| outcome.output.as_deref()),
+                )
             }
         };
         let stdin = stdin.unwrap_or_default().to_owned();
-        let mut job = self.job(script.map_or("", String::as_str), stdin).await?;
+        let mut job = self.job(script.unwrap_or_default(), stdin).await?;
         let state_file = match role {
             ShellRole::Precheck => Some(self.lend_state(&mut job).await?),
             _ => None,

@@ -72,7 +72,7 @@ pub(super) fn calling_thread(
 
 /// Gives the calling conversation a thread, once a plan is bound to it.
 pub(super) fn adopt(tx: &mut Tx<'_>, cx: RequestContext<'_>, plan: &Plan) -> Result<()> {
-    let own = cx.actor.thread.as_ref().filter(|own| plan.spec.target.thread() == Some(&own.id));
+    let own = cx.actor.thread.as_ref().filter(|own| plan.spec.target().thread() == Some(&own.id));
     let Some(CallingThread { id, model: Some(model), conversation: Some(conversation), .. }) =
         own.cloned()
     else {
@@ -90,7 +90,7 @@ pub(super) fn descendant(tx: &mut Tx<'_>, run: &RunId, effect: Effect) -> Result
     let actor = actor::of_run(tx, run)?;
     let Role::Run(plan, spec) = &actor.role else { return Ok(actor) };
     let approved = tx.memory(plan)?.approved_tools;
-    let (permission, filter) = (spec.permission, &spec.tools);
+    let (permission, filter) = (spec.permission, spec.tools());
     // A coding agent has none of the tools on which the folder bears.
     let rights = ToolRights { permission, filter, approved: &approved, in_users_folder: false };
     let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);

@@ -110,10 +110,10 @@ impl ActiveRequest {
             };
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
-            let has_tools = plan.spec.run_as == RunAs::Agent;
+            let has_tools = plan.spec.run_as() == RunAs::Agent;
             let is_an_agents = view::is_a_coding_agents(tx, cx, &plan)?;
             let is_users = is_users_folder(&plan.spec, cx.settings);
-            let (permission, filter) = (plan.spec.permission, plan.spec.tools);
+            let (permission, filter) = (plan.spec.permission, plan.spec.tools().clone());
             Ok(has_tools.then_some((permission, filter, approved, is_an_agents, is_users)))
         });
         let Some((permission, filter, approved, is_an_agents, in_users_folder)) = rights.await?

@@ -168,7 +168,7 @@ fn update(
     let (resumes, switch) = (draft.resumes(), draft.switch());
     // Programs send fields back unchanged, and to any node. The owner means the one at hand.
     let moves_to = settings.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
-    let thread = plan.spec.target.thread().filter(|_| plan.spec.is_bound());
+    let thread = plan.spec.target().thread().filter(|_| plan.spec.is_bound());
     let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
     let bound_to = thread.as_ref().map(|thread| &thread.model);
     let context =

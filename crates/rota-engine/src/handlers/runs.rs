@@ -53,7 +53,7 @@ pub(super) fn obstacle(
     plan: &Plan,
 ) -> Result<Option<Error>> {
     let spec = &plan.spec;
-    let thread = spec.target.thread().map(|id| tx.thread(id)).transpose()?.flatten();
+    let thread = spec.target().thread().map(|id| tx.thread(id)).transpose()?.flatten();
     let allowed = cx.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
         return Ok(Some(refusal));
@@ -107,7 +107,7 @@ pub(super) fn accept(
 }
 
 fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
-    let what = if spec.run_as == RunAs::Script {
+    let what = if spec.run_as() == RunAs::Script {
         "a script"
     } else if spec.policy.precheck.is_some() && spec.has_network() {
         "a precheck that has the network"

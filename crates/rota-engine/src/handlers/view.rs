@@ -30,7 +30,7 @@ fn summary_with(
         plan_id: plan.id.clone(),
         revision: plan.revision,
         name: spec.name.clone(),
-        run_as: spec.run_as,
+        run_as: spec.run_as(),
         project: spec.project.clone(),
         timezone: spec.timezone.clone(),
         schedule_text: schedule.map_or("a schedule that cannot be read".into(), Schedule::text),
@@ -42,8 +42,8 @@ fn summary_with(
         stranded: plan.stranded,
         model: model_in_effect(tx, cx, plan)?.into(),
         permission: spec.permission,
-        target_kind: spec.target.kind(),
-        target_binding_id: spec.target.thread().cloned(),
+        target_kind: spec.target().kind(),
+        target_binding_id: spec.target().thread().cloned(),
         can_run_now: runs::obstacle(tx, cx, plan)?.is_none(),
         source: tx.declaration(&plan.id)?.map(Declaration::source),
         latest_run: latest.map(|run| tx.summary(&run)).transpose()?,
@@ -55,7 +55,7 @@ fn model_in_effect(
     cx: RequestContext<'_>,
     plan: &Plan,
 ) -> Result<Option<ModelChoice>> {
-    Ok(match (&plan.spec.target, plan.spec.run_as) {
+    Ok(match (plan.spec.target(), plan.spec.run_as()) {
         (Target::Binding(thread), _) => tx.thread(thread)?.map(|thread| thread.model),
         (_, RunAs::Agent) => {
             let project = cx.settings.project(&plan.spec.project).unwrap_or_default();
@@ -109,17 +109,19 @@ pub(super) fn reply(
     let running_run_ids = tx.started_runs(&plan.id)?;
     let webhook = hooks::webhook(tx, cx, &plan)?;
     let Plan { spec, created_at, updated_at, .. } = plan;
-    let turn_settings = spec.model.map(|choice| TurnSettings {
+    let turn_settings = spec.model().cloned().map(|choice| TurnSettings {
         model_id: choice.model,
         effort_id: choice.effort,
         service_tier_id: choice.service_tier,
     });
+    let (instructions, agent) = (spec.instructions().to_owned(), spec.agent());
+    let tools = agent.map(|agent| agent.tools.globs().to_vec()).unwrap_or_default();
     let plan = PlanView {
         summary,
-        instructions: spec.instructions,
+        instructions,
         schedule: spec.schedule,
         webhook,
-        tools: if spec.run_as == RunAs::Agent { spec.tools.globs().to_vec() } else { Vec::new() },
+        tools,
         deliver: spec.deliver,
         chat_id: spec.chat.chat_id,
         session_settings: SessionSettings {

@@ -25,7 +25,7 @@ pub fn finish(
         outcome.reason == Some(Reason::Precheck) && plan.as_ref().is_some_and(|it| it.failures > 0);
     let deliveries = if run.seq > 0 { tx.deliveries_of(run.seq)? } else { Vec::new() };
     let has_spoken = deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
-    let upstream = leader::of(spec).filter(|_| spec.run_as == RunAs::Notify);
+    let upstream = leader::of(spec).filter(|_| spec.run_as() == RunAs::Notify);
     Ok(FinishFacts {
         follows_a_failed_precheck: ends_failures && follows_a_failed_precheck(tx, run)?,
         dependents: tx.followers(&run.plan_id)?,

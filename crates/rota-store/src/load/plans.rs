@@ -74,7 +74,7 @@ pub fn save_plan(tx: &mut Tx<'_>, save: &Save<'_>) -> Result<SaveFacts> {
     let sql = "SELECT node FROM plans WHERE plan_id = $1";
     Ok(SaveFacts {
         node: if save.old.is_some() { tx.value(sql, params![save.plan.id])? } else { None },
-        thread: thread(tx, save.plan.spec.target.thread())?,
+        thread: thread(tx, save.plan.spec.target().thread())?,
     })
 }
 
@@ -105,7 +105,7 @@ pub fn file(tx: &mut Tx<'_>, declaration: Declaration) -> Result<FileFacts> {
     let plan = tx.plan(&declaration.plan_id)?;
     let spec = plan.as_ref().map(|plan| &plan.spec);
     let upstream = spec.and_then(leader::of).map(|id| tx.stored_state(&id)).transpose()?;
-    let thread = thread(tx, spec.and_then(|spec| spec.target.thread()))?;
+    let thread = thread(tx, spec.and_then(|spec| spec.target().thread()))?;
     Ok(FileFacts {
         is_thread_archived: thread.is_some_and(|thread| thread.archived),
         is_upstream_deleted: upstream == Some(None),

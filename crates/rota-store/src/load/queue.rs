@@ -148,7 +148,7 @@ pub fn advance(
         } else {
             Vec::new()
         },
-        gates: if spec.run_as == RunAs::Agent { tx.gates()? } else { Gates::default() },
+        gates: if spec.run_as() == RunAs::Agent { tx.gates()? } else { Gates::default() },
         accounts: if step.action.spends() {
             accounts(tx, &run.plan_id, spec, settings, now)?
         } else {

@@ -31,8 +31,11 @@ impl Tx<'_> {
             "SELECT COUNT(*) FROM arrivals WHERE plan_id = $1 AND at >= $2 AND at < $3",
             params![plan.id, window.start, window.end],
         )?;
-        let last_ready_at =
-            if plan.spec.throttled { self.last_ready_at(&plan.id, window.end)? } else { None };
+        let last_ready_at = if plan.spec.agent().is_some_and(|agent| agent.throttled) {
+            self.last_ready_at(&plan.id, window.end)?
+        } else {
+            None
+        };
         let run_today = match plan.spec.policy.max_runs_per_day {
             Some(_) => self.events_run(&plan.id, plan.spec.zone().day(now))?,
             None => 0,

@@ -224,7 +224,7 @@ impl Tx<'_> {
                $18, $19, $20, $21, $22, $23)",
             params![
                 plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
-                spec.target.kind(), spec.target.thread(), spec.ancestors.first(), spec.duplicate_key(),
+                spec.target().kind(), spec.target().thread(), spec.ancestors.first(), spec.duplicate_key(),
                 plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
                 plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
                 plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec), node,

@@ -55,7 +55,7 @@ async fn the_old_default_of_retries_becomes_the_new_and_skipping_plans_are_told_
         let plan = PlanId::from(id.to_owned());
         let spec = store.read(move |tx| tx.plan(&plan)).await.unwrap().unwrap().spec;
         assert_eq!((spec.policy.retries, spec.policy.overlap), (retries, Overlap::Skip), "{id}");
-        assert_eq!(spec.instructions, r#"Keep "retries":3, as is."#);
+        assert_eq!(spec.instructions(), r#"Keep "retries":3, as is."#);
     }
     let unchecked = store.read(|tx| tx.unchecked_event_plans()).await.unwrap();
     assert_eq!(unchecked, [PlanId::from("hook".to_owned())]);

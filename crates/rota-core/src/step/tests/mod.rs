@@ -7,7 +7,7 @@ use serde_json::json;
 use super::*;
 use crate::conversation::{Reply, ToolOutput, ToolSpec};
 use crate::journal::Entry;
-use crate::plan::{Chat, Permission, Policy, Target, ToolFilter};
+use crate::plan::{AgentWork, Chat, Permission, Policy, Target, ToolFilter, Work};
 use crate::ports::ModelFaultKind::{self, Auth, Busy, Quota, Rejected, TooLong};
 use crate::ports::{Exit, InputRequest, InputRequests, ServerTool, Stop, ToolChoice};
 use crate::settings::ServerRules;
@@ -29,21 +29,22 @@ const DAY: u64 = 24 * 3600;
 fn check(set: fn(&mut Fixture), cases: &[(&[&[Event]], &str)]) {
     let spec = PlanSpec {
         name: "plan".into(),
-        run_as: RunAs::Agent,
-        instructions: "Do it.".into(),
+        work: Work::Agent(AgentWork {
+            instructions: "Do it.".into(),
+            model: None,
+            target: Target::NewTopic,
+            tools: ToolFilter::default(),
+            throttled: false,
+        }),
         schedule: serde_json::from_value(json!({"kind": "daily", "at": "09:00"})).unwrap(),
         timezone: "UTC".into(),
         enabled: true,
         project: "default".into(),
-        model: None,
-        target: Target::NewTopic,
-        tools: ToolFilter::default(),
         permission: Permission::Ask,
         deliver: Vec::new(),
         chat: Chat::default(),
         policy: Policy::default_for(RunAs::Agent),
         ancestors: Vec::new(),
-        throttled: false,
     };
     let models = vec![model("a")];
     let mut fixture =
@@ -422,7 +423,10 @@ fn a_precheck_comes_before_the_work_and_a_verifier_after_its_success() {
 #[test]
 fn a_script_is_one_effect_that_a_crash_leaves_uncertain() {
     check(
-        |fixture| (fixture.spec.run_as, fixture.spec.policy.retries) = (RunAs::Script, Some(0)),
+        |fixture| {
+            fixture.spec.work = Work::Script { instructions: "Do it.".into() };
+            fixture.spec.policy.retries = Some(0);
+        },
         &[
             (&[], "Shell(Script)"),
             (&[&shell(ShellRole::Script, 3)], "failed exit_status"),

@@ -167,7 +167,7 @@ fn follows_new(spec: &PlanSpec, done: &[&PlanFile], reply: &ApplyReply) -> bool 
 
 /// The fields that differ. A new plan differs from nothing, except in the usual settings.
 fn changes(old: Option<&PlanSpec>, new: &PlanSpec) -> Vec<FieldChange> {
-    let policy = Policy::default_on(new.run_as, &new.schedule);
+    let policy = Policy::default_on(new.run_as(), &new.schedule);
     let usual = PlanSpec { policy, chat: <_>::default(), ..new.clone() };
     let before = old.unwrap_or(&usual).named_fields();
     let change = |(field, new): (String, Value)| {

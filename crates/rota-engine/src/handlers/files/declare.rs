@@ -228,11 +228,11 @@ impl Entry<'_> {
         let Defined { mut spec, warnings } =
             judge(tx, cx, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
         let keeps_models = |old: &PlanSpec| {
-            (old.run_as, &old.model, &old.policy.fallbacks)
-                == (spec.run_as, &spec.model, &spec.policy.fallbacks)
+            (old.run_as(), old.model(), &old.policy.fallbacks)
+                == (spec.run_as(), spec.model(), &spec.policy.fallbacks)
         };
         if !checks.has_lists
-            && spec.run_as == RunAs::Agent
+            && spec.run_as() == RunAs::Agent
             && !stored.as_ref().is_some_and(|plan| keeps_models(&plan.spec))
         {
             return Err(Error::new(Code::Timeout, "its provider has not listed its models yet"));
