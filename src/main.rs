@@ -1,16 +1,16 @@
 //! The `rota` binary: the daemon's wiring and life cycle, and the command line.
 //!
 //! No rule about plans or runs lives here. A command turns its arguments into an operation, sends
-//! that through [`link::Link`], and shows the reply.
+//! that through [`daemon_client::DaemonClient`], and shows the reply.
 
 mod backup;
 mod cli;
 mod daemon;
+mod daemon_client;
 mod doctor;
-mod link;
+mod internal_commands;
 mod plan_files;
 mod process;
-mod within;
 
 use std::process::ExitCode;
 
@@ -20,8 +20,10 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(SUPERVISE) => rota_exec::supervise(),
-        Some(RUN_TOOLS) => within::main(within::run_tools),
-        Some(within::CLAUDE_HOOK) => within::main(within::claude_hook),
+        Some(RUN_TOOLS) => internal_commands::main(internal_commands::run_tools),
+        Some(internal_commands::CLAUDE_HOOK) => {
+            internal_commands::main(internal_commands::claude_hook)
+        }
         _ => cli::main(&arguments),
     }
 }

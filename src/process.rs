@@ -4,17 +4,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_api::Place;
+use rota_api::CallerFolder;
 use rota_config::host::resolved;
 use rota_core::ports::Clock;
 
 /// Where this process works. `None` if that folder is gone, or its name is not text.
-pub fn place() -> Option<Place> {
+pub fn folder() -> Option<CallerFolder> {
     let dir = resolved(&std::env::current_dir().ok()?);
     dir.to_str()?;
     // In a linked worktree or a submodule `.git` is a file.
     let repository = dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
-    Some(Place { dir, repository })
+    Some(CallerFolder { dir, repository })
 }
 
 pub struct SystemClock;

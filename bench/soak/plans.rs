@@ -11,7 +11,7 @@ pub struct Plans {
     /// Each webhook plan, with its secret.
     pub hooks: Vec<(PlanId, String)>,
     /// Each `after` plan, with the plan that it follows.
-    pub followers: Vec<(PlanId, PlanId)>,
+    pub dependents: Vec<(PlanId, PlanId)>,
     /// Those whose script always fails.
     pub broken: Vec<PlanId>,
     pub day_usd: Usd,
@@ -34,7 +34,7 @@ pub async fn create(rig: &mut Rig, tens: usize) -> Plans {
         settings.budget = Budget { day_usd: Some(day_usd), ..Budget::default() };
     });
     let mut plans =
-        Plans { all: vec![], hooks: vec![], followers: vec![], broken: vec![], day_usd };
+        Plans { all: vec![], hooks: vec![], dependents: vec![], broken: vec![], day_usd };
     for ten in 0..tens {
         let script = |when: &str, text: &str| json!({"when": when, "run_as": "script", "instructions": text});
         let fields = [
@@ -56,15 +56,15 @@ pub async fn create(rig: &mut Rig, tens: usize) -> Plans {
             fields["name"] = format!("plan {ten}.{place}").into();
             ids.push(rig.create(fields).await);
         }
-        let follower =
+        let dependent =
             rig.create(script(&format!("after {} succeeds", ids[7]), "sleep 30; cat")).await;
         for hook in &ids[7..] {
             let secret = rig.plan(hook).await.plan.webhook.unwrap().secret.unwrap();
             plans.hooks.push((hook.clone(), secret));
         }
         plans.broken.extend((ten % 3 == 0).then(|| ids[6].clone()));
-        plans.followers.push((follower.clone(), ids[7].clone()));
-        plans.all.extend(ids.into_iter().chain([follower]));
+        plans.dependents.push((dependent.clone(), ids[7].clone()));
+        plans.all.extend(ids.into_iter().chain([dependent]));
     }
     plans
 }

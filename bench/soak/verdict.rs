@@ -61,9 +61,9 @@ fn every_event_ran_once_and_in_order(rig: &Rig, plans: &Plans, history: &History
         let is_a_script = run.served_by.model.is_none();
         assert_eq!(scripts.get(body).copied(), is_a_script.then_some(1), "{run:#?}");
     }
-    for (follower, leader) in &plans.followers {
-        assert_eq!(runs[follower].len(), runs[leader].len());
-        assert!(runs[follower].iter().all(has_run), "{:#?}", runs[follower]);
+    for (dependent, upstream) in &plans.dependents {
+        assert_eq!(runs[dependent].len(), runs[upstream].len());
+        assert!(runs[dependent].iter().all(has_run), "{:#?}", runs[dependent]);
     }
     for runs in
         runs.values().filter(|runs| runs.iter().all(|run| run.trigger != TriggerKind::Scheduled))

@@ -11,16 +11,16 @@ use super::show::text::{Text, bad, caution, dim, is_unprintable};
 const ERASE_LINE: &[u8] = b"\r\x1b[2K";
 
 /// Whether standard error ends in a line that the next write must erase.
-static PASSING: AtomicBool = AtomicBool::new(false);
+static HAS_STATUS_LINE: AtomicBool = AtomicBool::new(false);
 
 /// Colour is kept only for a terminal, and only without `NO_COLOR`.
 pub fn print(text: &Text) -> io::Result<()> {
-    erase_passing();
+    erase_status_line();
     anstream::stdout().write_all(text.render().as_bytes())
 }
 
 pub fn json(object: &Value) -> io::Result<()> {
-    erase_passing();
+    erase_status_line();
     // JSON allows some control characters as they are, and a terminal would obey them.
     let mut line = String::new();
     for c in object.to_string().chars() {
@@ -29,35 +29,35 @@ pub fn json(object: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }
 
-pub fn say(text: &Text) {
-    erase_passing();
+pub fn eprint(text: &Text) {
+    erase_status_line();
     _ = anstream::stderr().write_all(text.render().as_bytes());
 }
 
 pub fn note(message: &str) {
-    say(&dim(format_args!("note: {message}")));
+    eprint(&dim(format_args!("note: {message}")));
 }
 
 pub fn warn(message: &str) {
-    say(&(caution("warning: ") + message));
+    eprint(&(caution("warning: ") + message));
 }
 
 pub fn error(message: &str) {
-    say(&(bad("error: ") + Text::from(message).hanging("error: ".len())));
+    eprint(&(bad("error: ") + Text::from(message).hanging("error: ".len())));
 }
 
 /// Shows one line until the next write. Returns false if standard error is no terminal.
-pub fn passing(text: Text) -> bool {
+pub fn status_line(text: Text) -> bool {
     let Some((width, _)) = terminal_size_of(io::stderr()) else { return false };
     let line = text.one_line().cut(usize::from(width.0).saturating_sub(1)).render();
-    erase_passing();
+    erase_status_line();
     _ = anstream::stderr().write_all(line.trim_end_matches('\n').as_bytes());
-    PASSING.store(true, Ordering::Relaxed);
+    HAS_STATUS_LINE.store(true, Ordering::Relaxed);
     true
 }
 
-fn erase_passing() {
-    if PASSING.swap(false, Ordering::Relaxed) {
+fn erase_status_line() {
+    if HAS_STATUS_LINE.swap(false, Ordering::Relaxed) {
         _ = io::stderr().write_all(ERASE_LINE);
     }
 }

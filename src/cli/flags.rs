@@ -54,8 +54,8 @@ mod tests {
             ("show", "plan_id", "PLAN"),
             ("show", "other", "other"),
         ] {
-            let error = Error::invalid(field, "is wrong: mend it");
-            assert_eq!(in_terms_of(command, &error), format!("{called}: is wrong: mend it"));
+            let error = Error::invalid(field, "is wrong: fix it");
+            assert_eq!(in_terms_of(command, &error), format!("{called}: is wrong: fix it"));
         }
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::console;
 use super::report::Report;
-use super::session::{Session, gather};
+use super::session::{Session, collect_pages};
 use super::show::journal::Progress;
 use super::show::run;
 use super::show::text::dim;
@@ -20,14 +20,14 @@ use super::show::text::dim;
 const RECHECK: Duration = Duration::from_millis(250);
 
 /// Reads a run's journal in order.
-pub struct Follower<'a> {
+pub struct JournalReader<'a> {
     session: &'a Session,
     next: RunEvents,
     follow: bool,
     done: bool,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> JournalReader<'a> {
     /// With `follow` it reads until the run ends, and otherwise only what is stored.
     pub fn new(session: &'a Session, run: String, follow: bool) -> Self {
         Self { session, next: RunEvents { run, from: 0, wait: false }, follow, done: false }
@@ -38,9 +38,9 @@ impl<'a> Follower<'a> {
     }
 
     pub async fn next(&mut self) -> Result<EventsReply> {
-        if self.next.wait && self.session.link.is_down() {
+        if self.next.wait && self.session.client.is_down() {
             sleep(RECHECK).await;
-            self.next.wait = self.session.link.daemon().await.is_some();
+            self.next.wait = self.session.client.daemon().await.is_some();
         }
         let reply = self.session.ask(self.next.clone()).await?;
         self.done = !reply.more && (!self.follow || reply.run.run.status.is_finished());
@@ -59,11 +59,11 @@ pub async fn result(session: &Session, run_id: &RunId) -> Result<Report> {
         detail = watch(session, &steered).await?;
     }
     let report = Report::new(&json!({"run": detail}), detail.output.as_deref().unwrap_or_default());
-    Ok(report.aside(run::ending(&detail)).failed_if(!went_well(&detail.run)))
+    Ok(report.footer(run::ending(&detail)).failed_if(!is_success(&detail.run)))
 }
 
 /// A precheck that finds nothing to do has done its job.
-pub fn went_well(run: &Run) -> bool {
+pub fn is_success(run: &Run) -> bool {
     matches!(
         (run.status, run.reason),
         (Status::Succeeded, _) | (Status::Skipped, Some(Reason::Precheck))
@@ -71,19 +71,19 @@ pub fn went_well(run: &Run) -> bool {
 }
 
 async fn watch(session: &Session, run_id: &RunId) -> Result<RunDetail> {
-    let mut follower = Follower::new(session, run_id.to_string(), true);
+    let mut reader = JournalReader::new(session, run_id.to_string(), true);
     let mut progress = Progress::default();
     let mut waiting_for = None;
     loop {
-        let EventsReply { events, run, .. } = follower.next().await?;
+        let EventsReply { events, run, .. } = reader.next().await?;
         if !session.json {
             events.iter().for_each(|entry| progress.show(&entry.event));
         }
-        if follower.is_done() {
+        if reader.is_done() {
             return Ok(run);
         }
         if run.waiting_for != waiting_for {
-            console::say(&run::waiting(&run, &session.times()));
+            console::eprint(&run::waiting(&run, &session.times()));
             waiting_for = run.waiting_for;
         }
     }
@@ -104,7 +104,7 @@ async fn steered_run(session: &Session, detail: &RunDetail) -> Result<Option<Run
 pub async fn first_run(session: &Session, plan: &PlanId) -> Result<RunId> {
     loop {
         let summary = session.ask(ViewPlan { plan: plan.to_string() }).await?.plan.summary;
-        let (runs, _) = gather(u32::MAX, None, async |cursor, limit| {
+        let (runs, _) = collect_pages(u32::MAX, None, async |cursor, limit| {
             let plan = Some(plan.to_string());
             let page = session.ask(ListRuns { plan, cursor, limit, ..Default::default() }).await?;
             Ok((page.runs, page.next_cursor))
@@ -121,9 +121,11 @@ pub async fn first_run(session: &Session, plan: &PlanId) -> Result<RunId> {
         let left = Duration::try_from(times.now.duration_until(due)).unwrap_or_default();
         if !session.json && left > RECHECK {
             let until = times.relative(due);
-            console::passing(dim(format_args!("First run {until}; Ctrl-C stops only the waiting")));
+            console::status_line(dim(format_args!(
+                "First run {until}; Ctrl-C stops only the waiting"
+            )));
         }
-        let soonest = if session.link.is_down() { RECHECK } else { Duration::from_millis(20) };
+        let soonest = if session.client.is_down() { RECHECK } else { Duration::from_millis(20) };
         sleep(left.clamp(soonest, Duration::from_secs(1))).await;
     }
 }

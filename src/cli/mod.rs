@@ -102,7 +102,7 @@ fn usage(refusal: &clap::Error, words: &[OsString]) -> ExitCode {
         }
         // clap quotes the offending word as it is.
         _ if words.iter().any(|word| word.to_string_lossy().contains(char::is_control)) => {
-            console::say(&Text::from(text));
+            console::eprint(&Text::from(text));
         }
         _ => _ = refusal.print(),
     }

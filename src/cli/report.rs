@@ -15,7 +15,7 @@ pub struct Report {
     reply: Option<Value>,
     text: Text,
     /// A remark for standard error, after the text.
-    aside: Text,
+    footer: Text,
     failed: bool,
 }
 
@@ -25,11 +25,11 @@ impl Report {
     }
 
     pub fn nothing() -> Self {
-        Self { reply: None, text: Text::default(), aside: Text::default(), failed: false }
+        Self { reply: None, text: Text::default(), footer: Text::default(), failed: false }
     }
 
-    pub fn aside(self, aside: impl Into<Text>) -> Self {
-        Self { aside: aside.into(), ..self }
+    pub fn footer(self, footer: impl Into<Text>) -> Self {
+        Self { footer: footer.into(), ..self }
     }
 
     /// The request was answered, and the answer is bad news.
@@ -52,7 +52,7 @@ impl Report {
         let printed = match self.reply {
             None => Ok(()),
             Some(reply) if json => console::json(&envelope(Ok(reply))),
-            Some(_) => console::print(&self.text).map(|()| console::say(&self.aside)),
+            Some(_) => console::print(&self.text).map(|()| console::eprint(&self.footer)),
         };
         match printed {
             // A reader that has seen enough, such as `head`, is no failure.

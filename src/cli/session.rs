@@ -13,12 +13,12 @@ use rota_schedule::Zone;
 use super::console;
 use super::show::text::Text;
 use super::show::time::Times;
-use crate::link::Link;
+use crate::daemon_client::DaemonClient;
 use crate::process::SystemClock;
 
 pub struct Session {
     pub host: Host,
-    pub link: Link,
+    pub client: DaemonClient,
     pub json: bool,
     zone: OnceCell<Zone>,
 }
@@ -28,14 +28,19 @@ pub type Page<T> = (Vec<T>, Option<String>);
 
 impl Session {
     pub fn new(host: Host, json: bool) -> Self {
-        Self { link: Link::new(host.clone(), console::note), host, json, zone: OnceCell::new() }
+        Self {
+            client: DaemonClient::new(host.clone(), console::note),
+            host,
+            json,
+            zone: OnceCell::new(),
+        }
     }
 
     /// Asks as the home's owner, from the present folder.
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
         ask(
-            &self.link,
-            Caller { place: crate::process::place(), ..Identity::Owner.into() },
+            &self.client,
+            Caller { folder: crate::process::folder(), ..Identity::Owner.into() },
             operation,
         )
         .await
@@ -59,7 +64,7 @@ impl Session {
     /// Shows how a command is getting on, unless a program is reading.
     pub fn progress(&self, text: &Text) {
         if !self.json {
-            console::say(text);
+            console::eprint(text);
         }
     }
 
@@ -74,7 +79,7 @@ impl Session {
 }
 
 /// Up to `most` items from `cursor`, over as many pages as that takes.
-pub async fn gather<T>(
+pub async fn collect_pages<T>(
     most: u32,
     mut cursor: Option<String>,
     page: impl AsyncFn(Option<String>, Option<u32>) -> Result<Page<T>>,

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use crate::daemon::service::Service;
 use crate::daemon::{status_of, variables};
-use crate::link::Link;
+use crate::daemon_client::DaemonClient;
 
 string_enum! {
     pub enum Verdict {
@@ -59,7 +59,7 @@ impl Check {
 }
 
 pub async fn examine(host: &Host) -> Vec<Check> {
-    let answer = match Link::new(host.clone(), |_| ()).daemon().await {
+    let answer = match DaemonClient::new(host.clone(), |_| ()).daemon().await {
         Some(daemon) => Some(status_of(&daemon).await),
         None => None,
     };
@@ -109,7 +109,7 @@ fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Check {
     {
         Check { status: Verdict::Warning, ..Check::of_error(NAME, &advice, daemon.renewal()) }
     } else if !health.drains.is_empty() {
-        Check::warning(NAME, "drained or held; `rota status` has more", "run `rota release`")
+        Check::warning(NAME, "drained or paused; `rota status` has more", "run `rota release`")
     } else {
         Check::ok(NAME, format_args!("running (pid {}, {})", daemon.pid, daemon.url))
     }

@@ -68,7 +68,7 @@ fn clock(tx: &mut Tx<'_>, location: &Location) -> Result<Check> {
     let server = matches!(location, Location::Postgres(_)).then(|| tx.postgres_clock());
     let server = server.transpose()?.flatten();
     let now = SystemClock.now();
-    Ok(judge_clock(now, server, tx.last_armed()?, tx.stranded_count()?))
+    Ok(judge_clock(now, server, tx.last_armed()?, tx.count_ahead_of_clock()?))
 }
 
 fn judge_clock(

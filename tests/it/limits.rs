@@ -1,4 +1,4 @@
-//! Input past a stated limit is refused by name, stores nothing, and leaves the door working.
+//! Input past a stated limit is refused by name, stores nothing, and leaves the interface working.
 
 use rota_testkit::home::Home;
 use rota_testkit::http::client;

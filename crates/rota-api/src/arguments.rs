@@ -1,12 +1,13 @@
-//! Reading a plan's fields and filters from a door's arguments.
+//! What the arguments of REST routes and MCP tools have in common.
 
 use rota_core::fields::{Fields, Object};
 use rota_core::plan::PolicyField;
 use rota_core::text::nearest;
 
-use crate::ops::{ListPlans, MAX_PAGE};
+pub const DEFAULT_PAGE: u32 = 20;
+pub const MAX_PAGE: u32 = 50;
 
-/// The names alone, for hints. What they may hold is the engine's to judge.
+/// The names alone, for hints. What they may hold is for the engine to validate.
 pub(crate) const PLAN_FIELDS: &[&str] = &[
     "name",
     "run_as",
@@ -34,7 +35,7 @@ const SCHEDULE_KEYS: &[&str] =
     &["kind", "at", "weekdays", "every_minutes", "every_seconds", "anchor", "expr", "end_at"];
 
 /// Takes every unread field, for the engine. Two slips are refused here, with a better hint than
-/// "unknown": a key that lost its object, and a misspelling of one of the door's `own` arguments.
+/// "unknown": a key that lost its object, and a misspelling of one of the interface's `own` arguments.
 pub fn plan_fields(fields: &mut Fields, own: &[&str]) -> Object {
     let rest = fields.rest();
     let unknown = rest.iter().filter(|(name, value)| {
@@ -51,19 +52,4 @@ pub fn plan_fields(fields: &mut Fields, own: &[&str]) -> Object {
         }
     }
     rest
-}
-
-pub fn plan_filter(fields: &mut Fields) -> ListPlans {
-    ListPlans {
-        all: fields.flag("all").unwrap_or(false),
-        project: fields.word("project"),
-        name: fields.word("name"),
-        state: fields.parsed("state"),
-        enabled: fields.flag("enabled"),
-        ended: fields.flag("ended"),
-        target_kind: fields.parsed("target_kind"),
-        target_binding_id: fields.word("target_binding_id"),
-        cursor: fields.word("cursor"),
-        limit: fields.positive("limit", MAX_PAGE),
-    }
 }

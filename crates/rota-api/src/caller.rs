@@ -1,7 +1,7 @@
-//! Who is asking. A door fills this in from the connection: no argument bears on rights.
+//! Who is asking. An interface fills this in from the connection: no argument bears on rights.
 
-use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use rota_core::id::RunId;
 use rota_core::plan::Permission;
@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 pub struct Caller {
     pub identity: Identity,
     /// Known only for callers on this machine.
-    pub place: Option<Place>,
+    // A `rota mcp` that was started before an upgrade goes on sending this name.
+    #[serde(rename = "place")]
+    pub folder: Option<CallerFolder>,
     pub conversation: Option<Conversation>,
     /// The most that the client's own sandbox allows, where it says.
     pub sandbox: Option<Permission>,
@@ -27,7 +29,7 @@ impl From<Identity> for Caller {
     fn from(identity: Identity) -> Self {
         Self {
             identity,
-            place: None,
+            folder: None,
             conversation: None,
             sandbox: None,
             process: None,
@@ -52,7 +54,7 @@ pub enum Identity {
     /// A run, through `rota__cron_manage`.
     Run(RunId),
     /// Whoever calls a webhook or brings a login code. It may do nothing else.
-    Stranger,
+    Anonymous,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -66,10 +68,23 @@ impl fmt::Debug for BearerText {
 
 /// Where a caller works, with links resolved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct CallerFolder {
     pub dir: PathBuf,
     /// The root of the git repository that holds `dir`.
     pub repository: Option<PathBuf>,
+}
+
+impl CallerFolder {
+    /// Where a caller in `dir` works. Git is not run: a repository's settings can make it run code.
+    pub fn of(dir: &Path) -> io::Result<Self> {
+        let dir = dir.canonicalize()?;
+        if dir.to_str().is_none() {
+            return Err(io::Error::other("the working directory's name is not UTF-8"));
+        }
+        // In a worktree or a submodule, `.git` is a file.
+        let repository = dir.ancestors().find(|dir| dir.join(".git").exists()).map(Path::to_owned);
+        Ok(Self { dir, repository })
+    }
 }
 
 /// A coding agent's conversation, as the agent itself reports it.
@@ -81,4 +96,26 @@ pub struct Conversation {
     pub id: String,
     pub model: Option<String>,
     pub effort: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_nearest_repository_is_found_through_links() {
+        let temp = tempfile::tempdir().unwrap();
+        let root = temp.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join(".git")).unwrap();
+        fs::create_dir_all(root.join("inner/src")).unwrap();
+        fs::write(root.join("inner/.git"), "gitdir: elsewhere").unwrap();
+        std::os::unix::fs::symlink(root.join("inner/src"), root.join("link")).unwrap();
+
+        let folder = CallerFolder::of(&root.join("link")).unwrap();
+        assert_eq!(folder.dir, root.join("inner/src"));
+        assert_eq!(folder.repository, Some(root.join("inner")));
+        assert!(CallerFolder::of(&root.join("missing")).is_err());
+    }
 }

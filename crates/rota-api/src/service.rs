@@ -1,4 +1,4 @@
-//! The one service behind every door.
+//! The one service behind every interface.
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ pub async fn ask<O: Operation>(service: &dyn Service, caller: Caller, op: O) -> 
     service.call(caller, op.into()).await?.into_typed()
 }
 
-/// An outcome as every door shows it: the reply's fields, or the error, after `ok`.
+/// An outcome as every interface shows it: the reply's fields, or the error, after `ok`.
 pub fn envelope(outcome: Result<Value>) -> Value {
     match outcome {
         Ok(Value::Object(reply)) => {

@@ -19,7 +19,7 @@ pub struct Drain {
     pub node: Option<String>,
     #[schemars(with = "TimestampSchema")]
     pub since: Timestamp,
-    /// When it ends by itself. Null for the hold after a restore, which only the owner ends.
+    /// When it ends by itself. Null for the pause after a restore, which only the owner ends.
     #[schemars(with = "Option<TimestampSchema>")]
     pub until: Option<Timestamp>,
 }

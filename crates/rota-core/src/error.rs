@@ -1,4 +1,4 @@
-//! The one error that every door returns.
+//! The one error that every interface returns.
 
 use std::fmt;
 

@@ -30,7 +30,7 @@ pub fn judge(facts: HealthFacts, now: Timestamp) -> Option<String> {
     let why = match facts.drain {
         // A drain ends by itself, and the hold after a restore does not.
         Some(Drain { until: Some(_), .. }) => return None,
-        Some(Drain { until: None, .. }) => "is held after a restore; run `rota release`",
+        Some(Drain { until: None, .. }) => "is paused after a restore; run `rota release`",
         None => "has not fired; see daemon.log in rota's home, and run `rota restart`",
     };
     Some(format!("the slot of {due:.0} {why}"))

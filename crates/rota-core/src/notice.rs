@@ -23,7 +23,7 @@ string_enum! {
         RunMessage = "run.message",
         PlanRecovered = "plan.recovered",
         PlanSuspended = "plan.suspended",
-        PlanStranded = "plan.stranded",
+        PlanAheadOfClock = "plan.stranded",
         FileBroken = "plan.file_broken",
         EventsSkipped = "plan.events_skipped",
         ServiceOutage = "service.outage",
@@ -227,7 +227,7 @@ impl Notice {
             Suspension::TargetInactive => {
                 format!("\"{name}\" is suspended because its thread is archived.")
             }
-            Suspension::LeaderDeleted => format!(
+            Suspension::UpstreamDeleted => format!(
                 "\"{name}\" is suspended because the plan that it runs after was deleted. Give it \
                  another schedule with `rota edit {id} --when`."
             ),
@@ -258,7 +258,7 @@ impl Notice {
         Self::new(NoticeKind::PlanSuspended, text, Vec::new())
     }
 
-    pub fn of_stranding(plan: &Plan) -> Self {
+    pub fn of_plan_ahead_of_clock(plan: &Plan) -> Self {
         let (name, id) = (&plan.spec.name, plan.id.short());
         let until = plan.next_slot.map(|next| format!(" before {}", plan.spec.zone().local(next)));
         let text = format!(
@@ -266,7 +266,7 @@ impl Notice {
              rearm {id}` starts it again from the present.",
             until.unwrap_or_default()
         );
-        Self::alert(NoticeKind::PlanStranded, &plan.spec, text)
+        Self::alert(NoticeKind::PlanAheadOfClock, &plan.spec, text)
     }
 
     /// The notice for those of its channels that have not heard of `subject`, unless all have and

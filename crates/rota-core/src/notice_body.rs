@@ -84,7 +84,7 @@ impl NoticeBody {
             (NoticeKind::RunFinished, Some(run)) if self.is_alert() => run.status.as_str(),
             (NoticeKind::RunWaiting, _) => "waiting",
             (NoticeKind::PlanSuspended, _) => "suspended",
-            (NoticeKind::PlanStranded, _) => "stranded",
+            (NoticeKind::PlanAheadOfClock, _) => "ahead of the clock",
             (NoticeKind::FileBroken, _) => "broken file",
             (NoticeKind::EventsSkipped, _) => "events skipped",
             (NoticeKind::ServiceOutage, _) => "outage",

@@ -6,16 +6,16 @@ use crate::notice::NoticeKind;
 use crate::plan::{PlanSpec, RunAs};
 use crate::run::{Reason, RunDetail, Status};
 
-/// The bytes of `text`, the notice of a run's end, that are plain. `leader` is the plan whose
+/// The bytes of `text`, the notice of a run's end, that are plain. `upstream` is the plan whose
 /// success started the run, if any.
 pub fn part_of_outcome(
     text: &str,
     spec: &PlanSpec,
     run: &RunDetail,
-    leader: Option<&PlanSpec>,
+    upstream: Option<&PlanSpec>,
 ) -> Option<Range<usize>> {
     let passes_on_a_report = spec.policy.precheck.is_none()
-        && leader.is_some_and(|leader| leader.run_as() == RunAs::Agent);
+        && upstream.is_some_and(|upstream| upstream.run_as() == RunAs::Agent);
     let part = match (run.run.status, spec.run_as()) {
         (Status::Succeeded, RunAs::Script) => 0..text.len(),
         (Status::Succeeded, RunAs::Notify) if !passes_on_a_report => {

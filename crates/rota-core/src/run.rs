@@ -150,7 +150,7 @@ pub struct Usage {
     /// The part of the input that came from a provider's cache.
     pub cached_tokens: u64,
     pub output_tokens: u64,
-    /// `None` once any call had no price.
+    /// Null once any call had no price.
     pub cost_usd: Option<Usd>,
     /// The part of the cost that was charged for calls whose provider gave no count.
     #[serde(default)]

@@ -30,7 +30,7 @@ pub struct Token {
     pub max_permission: Permission,
     #[schemars(with = "TimestampSchema")]
     pub created_at: Timestamp,
-    /// The id of the token that made it. `None` if the owner did.
+    /// The id of the token that made it. Null if the owner did.
     pub made_by: Option<String>,
 }
 
@@ -51,14 +51,14 @@ pub fn ended_by_revoking<'a>(name_or_id: &str, all: &'a [Token]) -> Vec<&'a str>
 }
 
 string_enum! {
-    pub enum PassKind {
+    pub enum WebCredentialKind {
         /// What a link from `rota web` holds. It opens one session.
         Code = "code",
         Session = "session",
     }
 }
 
-impl PassKind {
+impl WebCredentialKind {
     pub fn life(self) -> Duration {
         match self {
             // Long enough to paste a link into another machine's browser.

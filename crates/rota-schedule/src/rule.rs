@@ -70,6 +70,7 @@ pub enum Rule {
 
 /// The period of an interval, in the unit that it was given in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub enum Every {
     #[serde(rename = "every_minutes")]
     Minutes(u64),

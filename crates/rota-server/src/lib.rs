@@ -5,7 +5,9 @@
 
 mod accept;
 mod deadline;
+mod failure;
 mod http;
+mod loopback;
 pub mod mcp;
 mod socket;
 mod web;

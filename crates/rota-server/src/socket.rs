@@ -59,7 +59,7 @@ async fn answer(service: &dyn Service, process: Option<i32>, call: &[u8]) -> Res
         | Identity::Bearer(_)
         | Identity::RemoteAgent(_)
         | Identity::Run(_)
-        | Identity::Stranger => Err(Error::new(
+        | Identity::Anonymous => Err(Error::new(
             Code::Unauthorized,
             "the local socket serves only the command line and `rota mcp`",
         )),

@@ -4,9 +4,10 @@ use clap::Args;
 use rota_api::Result;
 use rota_api::ops::{AuditReply, ListAudit};
 
+use super::{Paging, more};
 use crate::cli::console;
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::table::table;
 use crate::cli::show::text::{dim, plain};
 
@@ -16,19 +17,14 @@ use crate::cli::show::text::{dim, plain};
 pub struct Audit {
     /// Only this plan and its runs. A deleted plan goes by its full id
     plan: Option<String>,
-    /// How many to show
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    limit: u32,
-    /// Go on from a `next_cursor` of --json
-    #[arg(long)]
-    cursor: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 impl Audit {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { plan, limit, cursor } = self;
-        let (entries, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+        let Self { plan, paging: Paging { limit, cursor } } = self;
+        let (entries, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
             let page = session.ask(ListAudit { plan: plan.clone(), cursor, limit }).await?;
             Ok((page.entries, page.next_cursor))
         })
@@ -50,7 +46,7 @@ impl Audit {
                 table(["WHEN", "WHO", "DID", "PLAN", "RUN", "DESCRIPTION"], rows, console::width())
             }
         };
-        let more = dim(next_cursor.as_ref().map_or("", |_| "There are older ones; -n shows more."));
-        Ok(Report::new(&AuditReply { entries, next_cursor }, text).aside(more))
+        let more = more(next_cursor.as_ref());
+        Ok(Report::new(&AuditReply { entries, next_cursor }, text).footer(more))
     }
 }

@@ -32,14 +32,14 @@ pub struct Backup {
 impl Backup {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let (path, contents) = backup::make(&session.host, self.file, SystemClock.now()).await?;
-        let text = format!("Saved {} in {}", tally(&contents), path.display());
+        let text = format!("Saved {} in {}", counts(&contents), path.display());
         Ok(Report::new(&contents, text)
             .after(&json!({"path": path.to_string_lossy()}))
-            .aside(dim("It holds your secrets, unencrypted.")))
+            .footer(dim("It holds your secrets, unencrypted.")))
     }
 }
 
-/// Restore a backup, and start the daemon with firing held until `rota release`
+/// Restore a backup, and start the daemon with everything paused until `rota release`
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  rota restore monday.backup\n  rota restore monday.backup --replace"
@@ -59,7 +59,7 @@ impl Restore {
         let started = async { Launcher::take(host).await?.start().await }.await;
         let problems = Vec::from_iter(started.err().map(|error| error.message));
 
-        let mut text = plain(format_args!("Restored {} from ", tally(&restored.contents)))
+        let mut text = plain(format_args!("Restored {} from ", counts(&restored.contents)))
             + session.times().full(restored.contents.made_at);
         let names = |names: &[String]| plain(names.join(", "));
         text.line(labelled([
@@ -68,7 +68,8 @@ impl Restore {
             ("Old database", restored.replaced.iter().fold(plain(""), |_, it| plain(it.display()))),
         ]));
         text.paragraph(
-            caution("Firing is held.") + " Whatever ran after the backup was made may run again.",
+            caution("Everything is paused.")
+                + " Whatever ran after the backup was made may run again.",
         );
         let unfinished = &restored.unfinished_run_ids;
         if !unfinished.is_empty() {
@@ -82,10 +83,10 @@ impl Restore {
         text.line("Look at `rota list`, pause what must not be repeated, then run `rota release`.");
         Ok(Report::new(&restored, text)
             .after(&json!({"held": true, "warnings": problems}))
-            .aside(warnings(&problems)))
+            .footer(warnings(&problems)))
     }
 }
 
-fn tally(contents: &Contents) -> String {
+fn counts(contents: &Contents) -> String {
     format!("{} and {}", count(contents.plans, "plan"), count(contents.runs, "run"))
 }

@@ -8,7 +8,7 @@ use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::count;
 
-/// Check a place where people are told
+/// Test a channel that messages are delivered to
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota channel test team")]
 pub struct Channel {
@@ -36,7 +36,7 @@ impl Channel {
         let Action::Test { name, chat_id } = self.action;
         let reply = session.ask(TestChannel { channel: name, chat_id }).await?;
         let url = reply.url.as_ref().map(|url| format!(" {url}")).unwrap_or_default();
-        Ok(Report::new(&reply, format!("{} took the sample.{url}", reply.channel)))
+        Ok(Report::new(&reply, format!("{} accepted the test message.{url}", reply.channel)))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::cli::session::Session;
 use crate::cli::show::table::lines;
 use crate::cli::show::text::{accent, plain};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Give a coding agent rota's tools, so that it can schedule work
 #[derive(Args)]
@@ -83,7 +83,7 @@ impl Connect {
         let mut text = plain("Ran:\n") + lines(commands.iter().map(accent)).indented(2);
         let mut edited = None;
         if agent == Agent::Codex {
-            let (path, settings) = tune_codex(host, variables.iter().collect())?;
+            let (path, settings) = configure_codex(host, variables.iter().collect())?;
             text.line(format!("Set under [mcp_servers.rota] in {}:", path.display()));
             text.line(lines(settings.iter().map(accent)).indented(2));
             edited = Some(json!({"path": path.to_string_lossy(), "settings": settings}));
@@ -112,7 +112,7 @@ async fn call(host: &Host, agent: Agent, args: &[&str]) -> Result<Finished> {
         env: host.env.clone(),
         dir: None,
     };
-    run_program(&program, PATIENCE).await.map_err(|fault| Error::new(Code::Unavailable, fault.0))
+    run_program(&program, TIMEOUT).await.map_err(|fault| Error::new(Code::Unavailable, fault.0))
 }
 
 fn succeeded(agent: Agent, finished: &Finished) -> Result<()> {
@@ -139,7 +139,7 @@ fn quoted(agent: Agent, args: &[&str]) -> String {
 }
 
 /// Adds the settings for which `codex mcp add` has no flag. Returns the file, and the lines set.
-fn tune_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String>)> {
+fn configure_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String>)> {
     let settings: [(&str, Value); 3] = [
         // Without it Codex starts the first turn before a slow server has listed its tools.
         ("required", true.into()),

@@ -18,7 +18,7 @@ use crate::cli::show::text::dim;
 use crate::cli::show::{status, warnings};
 use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, status_of, variables};
-use crate::link::Link;
+use crate::daemon_client::DaemonClient;
 
 /// Say whether the daemon runs, what is due, and what is wrong
 #[derive(Args)]
@@ -29,7 +29,7 @@ impl Status {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let host = &session.host;
         // The reply itself says whether the daemon is down.
-        let status = status_of(&Link::new(host.clone(), |_| ())).await?;
+        let status = status_of(&DaemonClient::new(host.clone(), |_| ())).await?;
         let problems = match &status.daemon {
             Some(daemon) => {
                 let advice = variables::compare(&daemon.variables, host).advice(daemon.renewal());
@@ -60,7 +60,7 @@ impl Start {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let started = Launcher::take(&session.host).await?.start().await?;
         if !started {
-            session.link.compare().await?;
+            session.client.compare().await?;
         }
         running(
             session,
@@ -78,7 +78,7 @@ pub struct Restart {}
 
 impl Restart {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        if let Some(daemon) = session.link.daemon().await
+        if let Some(daemon) = session.client.daemon().await
             && status_of(&daemon)
                 .await
                 .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached && !it.service))
@@ -92,12 +92,12 @@ impl Restart {
 }
 
 async fn running(session: &Session, started: bool, lead: &str) -> Result<Report> {
-    let state = status_of(&session.link).await?.daemon.ok_or_else(|| {
+    let state = status_of(&session.client).await?.daemon.ok_or_else(|| {
         Error::new(Code::Unavailable, "the daemon has stopped again; see daemon.log in rota's home")
     })?;
     let DaemonState { pid, url, problems, .. } = state;
     let reply = json!({"started": started, "pid": pid, "url": url, "warnings": problems});
-    Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).aside(warnings(&problems)))
+    Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).footer(warnings(&problems)))
 }
 
 /// Stop the daemon, and keep it stopped until `rota start`
@@ -108,7 +108,7 @@ pub struct Stop {}
 impl Stop {
     pub async fn run(self, session: &Session) -> Result<Report> {
         if !session.json {
-            console::passing(dim("Letting running steps end…"));
+            console::status_line(dim("Letting running steps end…"));
         }
         let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
         let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
@@ -117,19 +117,19 @@ impl Stop {
     }
 }
 
-/// Have the daemon read its configuration again, and say whether it is sound
+/// Have the daemon read its configuration again, and say whether it is valid
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota reload")]
 pub struct Reload {}
 
 impl Reload {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        if session.link.daemon().await.is_none() {
+        if session.client.daemon().await.is_none() {
             let problems = Config::load(&session.host)?.problems;
             let text =
-                "The configuration is sound. The daemon is not running; `rota start` starts it.";
+                "The configuration is valid. The daemon is not running; `rota start` starts it.";
             let reply = json!({"reloaded": false, "warnings": problems});
-            return Ok(Report::new(&reply, text).aside(warnings(&problems)));
+            return Ok(Report::new(&reply, text).footer(warnings(&problems)));
         }
         let status = launch::reload(&session.host.home).await?;
         if let Some(error) = status.config_error {
@@ -138,7 +138,7 @@ impl Reload {
         }
         let problems = status.daemon.map(|daemon| daemon.problems).unwrap_or_default();
         let reply = json!({"reloaded": true, "warnings": problems});
-        Ok(Report::new(&reply, "Reloaded the configuration.").aside(warnings(&problems)))
+        Ok(Report::new(&reply, "Reloaded the configuration.").footer(warnings(&problems)))
     }
 }
 
@@ -186,9 +186,9 @@ pub struct Mcp {}
 
 impl Mcp {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let link = Link::new(session.host.clone(), console::note);
-        let local = Local { place: crate::process::place(), env: session.host.env.clone() };
-        serve_stdio(Arc::new(link), local).await.map_err(|error| {
+        let client = DaemonClient::new(session.host.clone(), console::note);
+        let local = Local { folder: crate::process::folder(), env: session.host.env.clone() };
+        serve_stdio(Arc::new(client), local).await.map_err(|error| {
             Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))
         })?;
         Ok(Report::nothing())

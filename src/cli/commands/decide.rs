@@ -33,11 +33,11 @@ pub struct Approve {
     #[arg(value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     answer: Option<Value>,
     #[command(flatten)]
-    seen: Seen,
+    flag: DigestFlag,
 }
 
 #[derive(Args)]
-struct Seen {
+struct DigestFlag {
     /// Refuse unless the run still waits for what had this digest, in a notice or in `rota log`
     #[arg(long)]
     digest: Option<String>,
@@ -49,7 +49,7 @@ impl Approve {
             Some(content) => Decision::Answer { content },
             None => Decision::Approve { always: self.always },
         };
-        decide(session, self.run, decision, self.seen.digest).await
+        decide(session, self.run, decision, self.flag.digest).await
     }
 }
 
@@ -60,12 +60,12 @@ pub struct Deny {
     #[command(flatten)]
     run: RunName,
     #[command(flatten)]
-    seen: Seen,
+    flag: DigestFlag,
 }
 
 impl Deny {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        decide(session, self.run, Decision::Deny, self.seen.digest).await
+        decide(session, self.run, Decision::Deny, self.flag.digest).await
     }
 }
 
@@ -86,7 +86,7 @@ pub struct Resolve {
     #[arg(long, group = "outcome")]
     abandon: bool,
     #[command(flatten)]
-    seen: Seen,
+    flag: DigestFlag,
 }
 
 impl Resolve {
@@ -96,7 +96,7 @@ impl Resolve {
             Self { retry: true, .. } => Decision::Retry,
             _ => Decision::Abandon,
         };
-        decide(session, self.run, decision, self.seen.digest).await
+        decide(session, self.run, decision, self.flag.digest).await
     }
 }
 
@@ -107,7 +107,7 @@ async fn decide(
     decision: Decision,
     digest: Option<String>,
 ) -> Result<Report> {
-    session.link.ensure_daemon().await?;
+    session.client.ensure_daemon().await?;
     let seen = session.ask(ViewRun { run: run.run, ..Default::default() }).await?.run;
     let shown_digest = seen.waiting_for.as_ref().map(Wait::digest).unwrap_or_default();
     let subject = match seen.waiting_for.map(|wait| wait.cause) {
@@ -126,5 +126,5 @@ async fn decide(
         session.ask(Decide { run: id.to_string(), request_id: None, decision, digest }).await?;
     let hint = format!("Follow it with `rota log {} -f`.", id.short());
     let hint = if reply.run.run.status.is_finished() { Text::default() } else { dim(hint) };
-    Ok(Report::new(&reply, text).aside(hint))
+    Ok(Report::new(&reply, text).footer(hint))
 }

@@ -20,7 +20,7 @@ pub struct Doctor {}
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<Report> {
         if !session.json {
-            console::passing(dim("Checking…"));
+            console::status_line(dim("Checking…"));
         }
         let checks = doctor::examine(&session.host).await;
         let those = |verdict| checks.iter().filter(|check| check.status == verdict).count() as u64;

@@ -37,7 +37,7 @@ pub struct Drain {
 impl Drain {
     pub async fn run(self, session: &Session) -> Result<Report> {
         // Starting a daemon for this would fire overdue work before the drain is taken.
-        if session.link.daemon().await.is_none() {
+        if session.client.daemon().await.is_none() {
             let message = "the daemon is not running, so there is nothing to drain";
             return Err(Error::new(Code::Unavailable, message));
         }
@@ -46,14 +46,14 @@ impl Drain {
         while reply.running > 0 && !self.no_wait {
             if !session.json {
                 let runs = count(reply.running, "run");
-                console::passing(dim(format_args!("Waiting for {runs} to end a step…")));
+                console::status_line(dim(format_args!("Waiting for {runs} to end a step…")));
             }
             tokio::time::sleep(POLL).await;
             let health = session.ask(Health {}).await?;
             reply.running =
                 match health.nodes.iter().find(|it| Some(&it.name) == self.node.as_ref()) {
                     Some(node) => node.running,
-                    None if session.link.is_down() => 0,
+                    None if session.client.is_down() => 0,
                     None => health.runs.running,
                 };
             if reply.running > 0 && health.drains.is_empty() {
@@ -72,7 +72,7 @@ impl Drain {
     }
 }
 
-/// End a drain, or the hold after a restore
+/// End a drain, or the pause after a restore
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota release\n  rota release --node ash-4k2p")]
 pub struct Release {
@@ -86,7 +86,7 @@ impl Release {
         let reply = session.ask(ops::Release { node: self.node.clone() }).await?;
         let text = match reply.released.as_slice() {
             [] if self.node.is_some() => "The node had no drain of its own.",
-            [] => "Nothing was drained or held.",
+            [] => "Nothing was drained or paused.",
             _ if self.node.is_some() => "The node's own drain has ended.",
             _ => "Released. Due slots fire now, and unfinished runs go on.",
         };

@@ -137,7 +137,7 @@ impl Apply {
             true => session.ask(DiffPlans { files }).await?,
             false => session.ask(ApplyPlans { files }).await?,
         };
-        Ok(Report::new(&reply, applied::all(&reply)).aside(warnings(&reply.warnings)))
+        Ok(Report::new(&reply, applied::all(&reply)).footer(warnings(&reply.warnings)))
     }
 }
 

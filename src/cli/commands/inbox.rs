@@ -10,7 +10,7 @@ use rota_core::notice::{InboxItem, NoticeKind};
 use super::{Paging, more};
 use crate::cli::console;
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::run;
 use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, good, plain};
 use crate::cli::show::time::Times;
@@ -30,7 +30,7 @@ impl Inbox {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let Self { unread, paging: Paging { limit, cursor } } = self;
         let all_unread = Cell::new(0);
-        let (items, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+        let (items, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
             let page = session.ask(ops::Inbox { unread, cursor, limit }).await?;
             all_unread.set(page.unread);
             Ok((page.items, page.next_cursor))
@@ -51,7 +51,7 @@ impl Inbox {
         }
         let more = more(next_cursor.as_ref());
         let reply = InboxReply { items, unread: all_unread.get(), next_cursor };
-        Ok(Report::new(&reply, text).aside(more))
+        Ok(Report::new(&reply, text).footer(more))
     }
 }
 
@@ -59,7 +59,7 @@ impl Inbox {
 async fn mark_read(session: &Session, items: &[InboxItem]) {
     let unread = || items.iter().filter(|item| !item.read).map(|item| item.id);
     if let (Some(from), Some(through)) = (unread().min(), unread().max())
-        && let Some(daemon) = session.link.daemon().await
+        && let Some(daemon) = session.client.daemon().await
         && let Err(error) = ask(&daemon, Identity::Owner.into(), MarkRead { from, through }).await
     {
         console::warn(&format!("cannot mark these as read: {error}"));
@@ -70,7 +70,7 @@ fn item(item: &InboxItem, times: &Times) -> Text {
     let what = match item.kind {
         NoticeKind::RunFinished | NoticeKind::RunWaiting => item.status.map(run::status_word),
         NoticeKind::PlanSuspended => Some(bad("suspended")),
-        NoticeKind::PlanStranded => Some(bad("stranded")),
+        NoticeKind::PlanAheadOfClock => Some(bad("ahead of clock")),
         NoticeKind::FileBroken => Some(bad("broken file")),
         NoticeKind::EventsSkipped => Some(bad("events skipped")),
         NoticeKind::ServiceOutage => Some(caution("outage")),

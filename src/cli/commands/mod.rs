@@ -123,7 +123,7 @@ struct RunName {
 
 /// What makes a change safe for a program to send.
 #[derive(Args)]
-struct Guard {
+struct ChangeOptions {
     /// Sending the same id again, within seven days, has no second effect
     #[arg(long, value_name = "ID", help_heading = "For scripts")]
     request_id: Option<String>,

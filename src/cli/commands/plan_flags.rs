@@ -1,6 +1,6 @@
 //! The flags that `add` and `edit` share, as a plan's fields.
 //!
-//! Values go to the engine as they were typed, and it judges them. Each flag's id is its field's
+//! Values go to the engine as they were typed, and it validates them. Each flag's id is its field's
 //! name, so that an error can name the flag.
 
 use clap::Args;
@@ -17,7 +17,7 @@ pub struct PlanFlags {
     /// What lists call it; by default the start of the instructions
     #[arg(long)]
     name: Option<String>,
-    /// Run the instructions as shell text, in the sandbox
+    /// Run the instructions as a shell script, in the sandbox
     #[arg(long, group = "kind")]
     #[serde(skip)]
     script: bool,

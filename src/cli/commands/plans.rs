@@ -7,7 +7,7 @@ use rota_core::fields::Object;
 use rota_core::plan::PlanState;
 
 use super::plan_flags::project_name;
-use super::{Guard, PlanName};
+use super::{ChangeOptions, PlanName};
 use crate::cli::console;
 use crate::cli::report::Report;
 use crate::cli::session::Session;
@@ -51,7 +51,7 @@ impl List {
         } else {
             plain("No plan matches. `rota list` shows them all.")
         };
-        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
     }
 }
 
@@ -67,7 +67,7 @@ impl Show {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let reply = session.ask(ViewPlan { plan: self.plan.plan }).await?;
         let text = plan::whole(&reply, &session.times());
-        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
     }
 }
 
@@ -78,12 +78,12 @@ pub struct Pause {
     #[command(flatten)]
     plan: PlanName,
     #[command(flatten)]
-    guard: Guard,
+    options: ChangeOptions,
 }
 
 impl Pause {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        switch(session, self.plan, self.guard, false).await
+        set_enabled(session, self.plan, self.options, false).await
     }
 }
 
@@ -94,17 +94,22 @@ pub struct Resume {
     #[command(flatten)]
     plan: PlanName,
     #[command(flatten)]
-    guard: Guard,
+    options: ChangeOptions,
 }
 
 impl Resume {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        switch(session, self.plan, self.guard, true).await
+        set_enabled(session, self.plan, self.options, true).await
     }
 }
 
-async fn switch(session: &Session, plan: PlanName, guard: Guard, enabled: bool) -> Result<Report> {
-    let Guard { request_id, expected_revision } = guard;
+async fn set_enabled(
+    session: &Session,
+    plan: PlanName,
+    options: ChangeOptions,
+    enabled: bool,
+) -> Result<Report> {
+    let ChangeOptions { request_id, expected_revision } = options;
     let fields = Object::from_iter([("enabled".to_owned(), enabled.into())]);
     let reply =
         session.ask(UpdatePlan { plan: plan.plan, request_id, expected_revision, fields }).await?;
@@ -113,7 +118,7 @@ async fn switch(session: &Session, plan: PlanName, guard: Guard, enabled: bool) 
     if let Some(next) = summary.next_due_at {
         text += plain("; next ") + session.times().in_zone(&summary.timezone).full(next);
     }
-    Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+    Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
 }
 
 /// Delete a plan
@@ -123,17 +128,17 @@ pub struct Remove {
     #[command(flatten)]
     plan: PlanName,
     #[command(flatten)]
-    guard: Guard,
+    options: ChangeOptions,
 }
 
 impl Remove {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let Guard { request_id, expected_revision } = self.guard;
+        let ChangeOptions { request_id, expected_revision } = self.options;
         let reply =
             session.ask(DeletePlan { plan: self.plan.plan, request_id, expected_revision }).await?;
         let text =
             plain("Deleted ") + bold(&reply.name) + dim(format_args!(" ({})", reply.plan_id));
-        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
     }
 }
 
@@ -141,7 +146,7 @@ impl Remove {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota rearm\n  rota rearm digest")]
 pub struct Rearm {
-    /// One plan; by default every stranded one
+    /// One plan; by default every one that is ahead of the clock
     plan: Option<String>,
 }
 
@@ -150,8 +155,8 @@ impl Rearm {
         let is_named = self.plan.is_some();
         let reply = session.ask(ops::Rearm { plan: self.plan }).await?;
         let text = match reply.plans.as_slice() {
-            [] if is_named => plain("That plan is not stranded."),
-            [] => plain("No plan is stranded."),
+            [] if is_named => plain("That plan is not ahead of the clock."),
+            [] => plain("No plan is ahead of the clock."),
             plans => plain("Re-armed:\n") + plan::list(plans, &session.times(), console::width()),
         };
         Ok(Report::new(&reply, text))

@@ -8,11 +8,11 @@ use rota_core::run::{RunDetail, Status};
 use serde_json::json;
 
 use super::plan_flags::project_name;
-use super::{Guard, Paging, PlanName, RunName, more};
+use super::{ChangeOptions, Paging, PlanName, RunName, more};
 use crate::cli::console;
-use crate::cli::follow::{self, Follower};
+use crate::cli::follow::{self, JournalReader};
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::table::lines;
 use crate::cli::show::text::{Text, bold, dim, plain};
 use crate::cli::show::{count, journal, rehearsal, run};
@@ -30,13 +30,13 @@ pub struct Run {
     #[arg(long)]
     rehearse: bool,
     #[command(flatten)]
-    guard: Guard,
+    options: ChangeOptions,
 }
 
 impl Run {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { plan: PlanName { plan }, wait, rehearse, guard } = self;
-        let Guard { request_id, expected_revision } = guard;
+        let Self { plan: PlanName { plan }, wait, rehearse, options } = self;
+        let ChangeOptions { request_id, expected_revision } = options;
         let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
         if rehearse {
             return rehearsed(session, &receipt).await;
@@ -53,7 +53,7 @@ async fn rehearsed(session: &Session, receipt: &ops::RunReceipt) -> Result<Repor
     text.paragraph(rehearsal::summary(&detail.run, &plan, &held_back));
     let reply =
         json!({"run": detail, "events": events, "held_back": held_back, "deliver": plan.deliver});
-    Ok(Report::new(&reply, text).after(receipt).failed_if(!follow::went_well(&detail.run)))
+    Ok(Report::new(&reply, text).after(receipt).failed_if(!follow::is_success(&detail.run)))
 }
 
 /// Reports a run that was accepted: its result if the user waits, and otherwise where to find it.
@@ -63,7 +63,7 @@ pub async fn started(session: &Session, receipt: &ops::RunReceipt, wait: bool) -
     }
     let id = receipt.run_id.short();
     let text = plain(format_args!("Queued run {id} of ")) + bold(&receipt.run.run.plan_name);
-    Ok(Report::new(receipt, text).aside(dim(format_args!("Follow it with `rota log {id} -f`."))))
+    Ok(Report::new(receipt, text).footer(dim(format_args!("Follow it with `rota log {id} -f`."))))
 }
 
 /// List runs, the newest first
@@ -88,7 +88,7 @@ impl Runs {
             ..Default::default()
         };
         let Paging { limit, cursor } = self.paging;
-        let (runs, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+        let (runs, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
             let list = ListRuns { cursor, limit, ..filter.clone() };
             let page = session.ask(list).await?;
             Ok((page.runs, page.next_cursor))
@@ -101,7 +101,7 @@ impl Runs {
             runs => run::list(runs, &session.times(), console::width()),
         };
         let more = more(next_cursor.as_ref());
-        Ok(Report::new(&RunsReply { runs, next_cursor }, text).aside(more))
+        Ok(Report::new(&RunsReply { runs, next_cursor }, text).footer(more))
     }
 }
 
@@ -129,10 +129,10 @@ async fn transcript(
     run: String,
     follow: bool,
 ) -> Result<(RunDetail, Vec<Entry>)> {
-    let mut follower = Follower::new(session, run, follow);
+    let mut reader = JournalReader::new(session, run, follow);
     let (mut all, mut waiting_for, mut headed) = (Vec::new(), None, false);
     loop {
-        let EventsReply { events, run: detail, more, .. } = follower.next().await?;
+        let EventsReply { events, run: detail, more, .. } = reader.next().await?;
         let times = session.times();
         let mut text = Text::default();
         if !std::mem::replace(&mut headed, true) {
@@ -146,7 +146,7 @@ async fn transcript(
         all.extend(events);
         // The report's own write fails in the same way, and deals with it.
         let is_unread = !session.json && console::print(&text).is_err();
-        if is_unread || follower.is_done() {
+        if is_unread || reader.is_done() {
             return Ok((detail, all));
         }
     }

@@ -7,7 +7,7 @@ use rota_core::fields::Object;
 use serde_json::{Value, json};
 
 use super::plan_flags::{PlanFlags, field_name};
-use super::{Guard, PlanName};
+use super::{ChangeOptions, PlanName};
 use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::text::{Text, plain};
@@ -28,7 +28,7 @@ Examples:
 pub struct Add {
     /// A phrase, a cron line, an RRULE or a schedule object in JSON; try it with `rota next`
     when: String,
-    /// The prompt, the shell text or the message; - reads standard input
+    /// The prompt, the script or the message; - reads standard input
     instructions: String,
     /// Wait for the first run and print its result
     #[arg(long)]
@@ -56,7 +56,7 @@ impl Add {
         let reply = session.ask(CreatePlan { request_id: self.request_id, fields }).await?;
         let text = describe(session, "Added", &reply).await;
         if !self.wait {
-            return Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)));
+            return Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)));
         }
         session.progress(&text);
         session.progress(&(warnings(&reply.warnings) + "\n"));
@@ -79,7 +79,7 @@ pub struct Edit {
     /// A new schedule, which replaces the whole rule
     #[arg(long)]
     when: Option<String>,
-    /// A new prompt, shell text or message; - reads standard input
+    /// A new prompt, script or message; - reads standard input
     #[arg(long, value_name = "TEXT")]
     instructions: Option<String>,
     /// Fields or policy keys to reset to their defaults
@@ -88,12 +88,13 @@ pub struct Edit {
     #[command(flatten)]
     flags: PlanFlags,
     #[command(flatten)]
-    guard: Guard,
+    options: ChangeOptions,
 }
 
 impl Edit {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let (plan, Guard { request_id, expected_revision }) = (self.plan.plan, self.guard);
+        let (plan, ChangeOptions { request_id, expected_revision }) =
+            (self.plan.plan, self.options);
         self.flags.check()?;
         let mut fields = self.flags.fields(&session.host);
         if let Some(instructions) = self.instructions {
@@ -115,7 +116,7 @@ impl Edit {
         let reply = session.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await?;
         let lead = if reply.changed.is_empty() { "Nothing changed in" } else { "Saved" };
         let text = describe(session, lead, &reply).await;
-        Ok(Report::new(&reply, text).aside(warnings(&reply.warnings)))
+        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
     }
 }
 

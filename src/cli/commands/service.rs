@@ -60,7 +60,7 @@ async fn install(session: &Session) -> Result<Report> {
     }
     let reply = json!({"manager": manager, "name": name, "path": path, "variables": variables,
                        "warnings": problems});
-    Ok(Report::new(&reply, text).aside(warnings(&problems)))
+    Ok(Report::new(&reply, text).footer(warnings(&problems)))
 }
 
 async fn uninstall(session: &Session) -> Result<Report> {

@@ -68,7 +68,7 @@ impl Login {
         };
         home.prepare()?;
         let show = |address: &str| {
-            console::say(
+            console::eprint(
                 &(plain("Open this in a browser on this machine:\n\n  ")
                     + accent(address)
                     + "\n\n"),

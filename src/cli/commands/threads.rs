@@ -8,7 +8,7 @@ use rota_core::thread::{ThreadAction, ThreadView};
 use super::{Paging, more, runs, save};
 use crate::cli::console;
 use crate::cli::report::Report;
-use crate::cli::session::{Session, gather};
+use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::table::table;
 use crate::cli::show::text::{Text, accent, dim, plain};
 use crate::cli::show::time::Times;
@@ -85,7 +85,7 @@ impl Threads {
 impl List {
     async fn run(self, session: &Session) -> Result<Report> {
         let Self { query, archived, paging: Paging { limit, cursor } } = self;
-        let (threads, next_cursor) = gather(limit, cursor, async |cursor, limit| {
+        let (threads, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
             let page =
                 session.ask(ListThreads { query: query.clone(), archived, cursor, limit }).await?;
             Ok((page.threads, page.next_cursor))
@@ -101,7 +101,7 @@ impl List {
             threads => table(headings, threads.iter().map(|it| row(it, &times)), console::width()),
         };
         let more = more(next_cursor.as_ref());
-        Ok(Report::new(&ThreadsReply { threads, next_cursor }, text).aside(more))
+        Ok(Report::new(&ThreadsReply { threads, next_cursor }, text).footer(more))
     }
 }
 

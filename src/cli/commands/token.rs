@@ -57,7 +57,7 @@ impl Token {
             Action::Create { name, scopes, max_permission } => {
                 let reply = session.ask(CreateToken { name, scopes, max_permission }).await?;
                 let advice = "It is not shown again. Send it as `Authorization: Bearer TOKEN`.";
-                Ok(Report::new(&reply, reply.token.as_str()).aside(dim(advice)))
+                Ok(Report::new(&reply, reply.token.as_str()).footer(dim(advice)))
             }
             Action::List => list(session).await,
             Action::Revoke { token } => Ok(Report::new(

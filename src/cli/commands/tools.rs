@@ -36,6 +36,6 @@ impl Tools {
         let missing = reply.missing_servers.iter();
         let missing: Vec<_> =
             missing.map(|it| format!("no tools from {}: {}", it.server, it.error)).collect();
-        Ok(Report::new(&reply, text).aside(warnings(&missing)))
+        Ok(Report::new(&reply, text).footer(warnings(&missing)))
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::IsTerminal;
 
 use clap::Args;
-use rota_api::ops::{CloseSession, CreateLoginCode, Pass};
+use rota_api::ops::{CloseSession, CreateLoginCode, WebCredential};
 use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::host::Host;
@@ -37,8 +37,8 @@ impl Web {
             let reply = session.ask(CloseSession {}).await?;
             return Ok(Report::new(&reply, "Every browser is signed out."));
         }
-        let Pass { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
-        let Some(daemon) = status_of(&session.link).await?.daemon else {
+        let WebCredential { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
+        let Some(daemon) = status_of(&session.client).await?.daemon else {
             return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
         };
         let config = self.public.then(|| Config::load(&session.host).ok()).flatten();

@@ -41,7 +41,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
                 text.line(caution(format_args!("Without {}: {}", missing.server, missing.error)));
             }
             text.line(bold("Channels: ") + listed(deliver));
-            ("briefed", text)
+            ("context", text)
         }
         Event::Input { text, steered_by: None } => ("input", plain(text.trim_end())),
         Event::Input { text, .. } => ("steered", plain(text.trim_end())),
@@ -75,7 +75,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         }
         Event::ToolReturned { output, .. } => ("result", plain(output.to_text().trim_end())),
         Event::Remembered { notes } => ("noted", plain(notes.trim_end())),
-        Event::Notified { message } => ("told", plain(message.trim_end())),
+        Event::Notified { message } => ("notified", plain(message.trim_end())),
         Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
         Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
         Event::Decided { by, decision } => {
@@ -110,19 +110,19 @@ impl Progress {
         let brief = |text: Text| text.one_line().cut(BRIEF);
         match event {
             Event::ShellStarted { role: ShellRole::Script } => {
-                _ = console::passing(dim("Running…"))
+                _ = console::status_line(dim("Running…"))
             }
             Event::ShellStarted { role: ShellRole::Precheck } => {
-                console::say(&dim("Running the precheck…"))
+                console::eprint(&dim("Running the precheck…"))
             }
             Event::ShellStarted { role: ShellRole::Verify } => {
-                console::say(&dim("Running the verifier…"))
+                console::eprint(&dim("Running the verifier…"))
             }
             Event::Output { stream, text } => {
                 let last = text.trim_end().lines().next_back().unwrap_or_default();
                 // A terminal gets standard output once more, as the result.
-                if *stream == Stream::Stderr || !console::passing(dim(head(last, 1000))) {
-                    console::say(&lines(text.lines().map(|line| dim(format_args!("│ {line}")))));
+                if *stream == Stream::Stderr || !console::status_line(dim(head(last, 1000))) {
+                    console::eprint(&lines(text.lines().map(|line| dim(format_args!("│ {line}")))));
                 }
             }
             Event::Briefed { missing_servers, .. } => {
@@ -135,27 +135,27 @@ impl Progress {
             }
             Event::ModelCalled { model, .. } | Event::Agent(AgentEvent::Started { model, .. }) => {
                 let asking = dim(format_args!("Asking {model}…"));
-                if !console::passing(asking.clone()) {
-                    console::say(&asking);
+                if !console::status_line(asking.clone()) {
+                    console::eprint(&asking);
                 }
             }
             Event::ModelReplied { reply: Reply { text, calls, .. }, .. } if !calls.is_empty() => {
-                console::say(&brief(dim(text.trim())));
+                console::eprint(&brief(dim(text.trim())));
                 self.calls.clone_from(calls);
             }
             Event::ToolCalled { call_id, tool, .. } => {
                 let made = self.calls.iter().find(|call| call.id == *call_id);
-                console::say(&brief(made.map_or_else(|| plain("→ ") + bold(tool), call)));
+                console::eprint(&brief(made.map_or_else(|| plain("→ ") + bold(tool), call)));
             }
-            Event::Agent(AgentEvent::Called { call: made }) => console::say(&brief(call(made))),
+            Event::Agent(AgentEvent::Called { call: made }) => console::eprint(&brief(call(made))),
             Event::ToolReturned { output, .. } | Event::Agent(AgentEvent::Returned { output })
                 if output.is_error =>
             {
-                console::say(&brief(plain("  ") + bad(output.to_text())));
+                console::eprint(&brief(plain("  ") + bad(output.to_text())));
             }
-            Event::Resumed => console::say(&caution("Resumed after the daemon had died")),
-            Event::Decided { .. } => console::say(&describe(event).1),
-            Event::WorktreeKept { .. } => console::say(&(plain("Kept ") + describe(event).1)),
+            Event::Resumed => console::eprint(&caution("Resumed after the daemon had died")),
+            Event::Decided { .. } => console::eprint(&describe(event).1),
+            Event::WorktreeKept { .. } => console::eprint(&(plain("Kept ") + describe(event).1)),
             _ => {}
         }
     }

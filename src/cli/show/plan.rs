@@ -24,7 +24,7 @@ pub fn list(plans: &[PlanSummary], times: &Times, width: Option<usize>) -> Text 
             plain(project.unwrap_or_default()),
             plain(schedule),
             plan.next_due_at
-                .filter(|_| !plan.stranded)
+                .filter(|_| !plan.ahead_of_clock)
                 .map_or(state(plan), |at| plain(times.relative(at))),
             last.unwrap_or_default(),
         ]
@@ -135,7 +135,7 @@ fn deliver(channels: &[String]) -> Text {
 
 fn state(plan: &PlanSummary) -> Text {
     match plan.state {
-        PlanState::Active if plan.stranded => bad("stranded"),
+        PlanState::Active if plan.ahead_of_clock => bad("ahead of clock"),
         PlanState::Active => good(plan.state),
         PlanState::Paused => caution(plan.state),
         PlanState::Suspended => bad(plan.state),
@@ -143,24 +143,26 @@ fn state(plan: &PlanSummary) -> Text {
     }
 }
 
-/// The state, with its cause and the way out of it.
+/// The state, with its cause and what to do about it.
 pub fn explained_state(plan: &PlanSummary) -> Text {
     let id = plan.plan_id.short();
-    let way_out = match (plan.state, plan.suspended_reason) {
-        (PlanState::Active, _) if plan.stranded => format!("`rota rearm {id}` starts it from now"),
+    let remedy = match (plan.state, plan.suspended_reason) {
+        (PlanState::Active, _) if plan.ahead_of_clock => {
+            format!("`rota rearm {id}` starts it from now")
+        }
         (PlanState::Active, _) => return state(plan),
         (PlanState::Paused, _) => format!("`rota resume {id}` starts it from now"),
         (PlanState::Ended, _) => format!("`rota run {id}` runs it again"),
         (_, Some(Suspension::TargetInactive)) => "see `rota threads --archived`".into(),
         (_, Some(Suspension::Broken)) => format!("give another with `rota edit {id} --when`"),
-        (_, Some(Suspension::LeaderDeleted)) => format!("see `rota edit {id} --when`"),
-        (_, Some(Suspension::FileBroken)) => "mend it".into(),
+        (_, Some(Suspension::UpstreamDeleted)) => format!("see `rota edit {id} --when`"),
+        (_, Some(Suspension::FileBroken)) => "fix it".into(),
         (_, Some(Suspension::FileRemoved)) => format!("bring it back, or `rota rm {id}`"),
         (_, Some(Suspension::PluginDisabled)) => "see config.toml".into(),
         (PlanState::Suspended, _) => format!("see `rota runs {id}`, then `rota resume {id}`"),
     };
-    let why = display::halt(plan.state, plan.suspended_reason, plan.stranded);
-    state(plan) + why.map(|why| format!(": {why}")).unwrap_or_default() + format!("; {way_out}")
+    let why = display::halt(plan.state, plan.suspended_reason, plan.ahead_of_clock);
+    state(plan) + why.map(|why| format!(": {why}")).unwrap_or_default() + format!("; {remedy}")
 }
 
 /// The settings that are not at their defaults.

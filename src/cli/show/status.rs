@@ -32,18 +32,20 @@ pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Ti
     let deliveries = [(health.pending_deliveries, "pending"), (health.failed_deliveries, "failed")];
     let no_model = || match health.providers.as_slice() {
         [] => dim("none; export ANTHROPIC_API_KEY or OPENAI_API_KEY, or see `rota init`"),
-        providers => dim(format_args!("no default; providers: {}", providers.join(", "))),
+        providers => {
+            dim(format_args!("none set in config.toml; providers: {}", providers.join(", ")))
+        }
     };
     let model = Some(plan::model(&health.default_model)).filter(|model| !model.is_empty());
     text.line(labelled([
         ("Home", plain(home.display())),
         ("Address", plain(daemon.as_ref().map_or("", |daemon| &daemon.url))),
         ("Firing", lines(health.drains.iter().map(|it| drain(it, times)))),
-        ("Plans", tally(&plans).unwrap_or(dim("none"))),
+        ("Plans", counts(&plans).unwrap_or(dim("none"))),
         ("Next", health.next_due_at.map(|at| times.full(at)).unwrap_or_default()),
-        ("Runs", tally(&runs).unwrap_or_default()),
-        ("Inbox", tally(&[(health.unread, "unread")]).unwrap_or_default()),
-        ("Deliveries", tally(&deliveries).unwrap_or_default()),
+        ("Runs", counts(&runs).unwrap_or_default()),
+        ("Inbox", counts(&[(health.unread, "unread")]).unwrap_or_default()),
+        ("Deliveries", counts(&deliveries).unwrap_or_default()),
         ("Model", model.unwrap_or_else(no_model)),
     ]));
     text.paragraph(nodes(&health.nodes, &health.drains, health.node.as_deref(), times));
@@ -54,10 +56,10 @@ pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Ti
             .map(|it| format!("{it}\nThe last good configuration is in force.")),
         health.health_error.clone().filter(|_| daemon.is_some()),
     ];
-    let stranded = (health.plans.stranded > 0).then(|| {
+    let ahead_of_clock = (health.plans.ahead_of_clock > 0).then(|| {
         format!(
-            "the clock went back and stranded {}; run `rota rearm`",
-            count(health.plans.stranded, "plan")
+            "the clock went back, which left {} ahead of it; run `rota rearm`",
+            count(health.plans.ahead_of_clock, "plan")
         )
     });
     let errors = errors.into_iter().flatten().map(|error| bad("error: ") + plain(error).hanging(7));
@@ -67,8 +69,11 @@ pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Ti
         format!("{messages} did not reach {channel}: {error}. `rota redeliver --all` tries now")
     });
     let stuck: Vec<_> = stuck.collect();
-    let warnings =
-        problems.iter().chain(&stuck).chain(&stranded).map(|it| caution("warning: ") + it.as_str());
+    let warnings = problems
+        .iter()
+        .chain(&stuck)
+        .chain(&ahead_of_clock)
+        .map(|it| caution("warning: ") + it.as_str());
     text.paragraph(lines(errors.chain(warnings)));
     text
 }
@@ -82,12 +87,12 @@ pub fn drain(drain: &Drain, times: &Times) -> Text {
                 + times.full(until)
                 + ", or `rota release`"
         }
-        None => caution("held after a restore") + ", until `rota release`",
+        None => caution("paused after a restore") + ", until `rota release`",
     }
 }
 
 /// `2 active, 1 paused`, unless all are zero.
-fn tally(counts: &[(u64, &str)]) -> Option<Text> {
+fn counts(counts: &[(u64, &str)]) -> Option<Text> {
     let some = counts.iter().filter(|(count, _)| *count > 0);
     let parts: Vec<_> = some.map(|(count, word)| format!("{count} {word}")).collect();
     (!parts.is_empty()).then(|| plain(parts.join(", ")))

@@ -10,9 +10,13 @@ use super::text::{Text, bold, caution, dim, plain};
 
 pub fn usage(reply: &UsageReply, width: Option<usize>) -> Text {
     let total = &reply.total;
-    let mut text =
-        bold(format_args!("{} since {}", charged(total.cost_usd, total.presumed_usd), reply.from))
-            + format!(", in {}", count(total.calls, "model call"));
+    let cost = match charged(total.cost_usd, total.presumed_usd) {
+        cost if total.unpriced_calls == 0 => cost,
+        _ if total.cost_usd == Usd::ZERO => "An unknown cost".into(),
+        cost => format!("At least {cost}"),
+    };
+    let mut text = bold(format_args!("{cost} since {}", reply.from))
+        + format!(", in {}", count(total.calls, "model call"));
     let unpriced = (total.unpriced_calls > 0).then(|| {
         caution(count(total.unpriced_calls, "call")) + ", whose cost is in none of these figures"
     });

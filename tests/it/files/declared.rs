@@ -143,7 +143,7 @@ async fn a_file_that_is_renamed_keeps_its_plan() {
 async fn files_form_a_workflow_in_any_order_and_never_a_cycle() {
     let home = crate::home();
     home.configure(LISTEN);
-    let after = |leader| NOTE.replace("2090-01-01 09:00", &format!("after {leader} succeeds"));
+    let after = |upstream| NOTE.replace("2090-01-01 09:00", &format!("after {upstream} succeeds"));
     declare(&home, "a", &after("b"));
     declare(&home, "b", &after("c"));
     declare(&home, "c", NOTE);

@@ -55,8 +55,8 @@ async fn the_file_is_checked_again_when_the_plan_before_it_ends() {
     let home = with_plugin("plans/first.toml", &plan).await;
     configure(&home, "max_permission = 'full'");
     home.ok(&["reload"]).await;
-    let follower = NOTE.replace("2090-01-01 09:00", "after first succeeds");
-    put(home.user_dir().join("ops/plans/second.toml"), &follower);
+    let dependent = NOTE.replace("2090-01-01 09:00", "after first succeeds");
+    put(home.user_dir().join("ops/plans/second.toml"), &dependent);
     home.ok(&["run", "first", "--wait"]).await;
     let run = all(&home, &["runs", "second"], "runs").await.remove(0);
     assert_eq!(run["status"], "skipped");

@@ -1,6 +1,6 @@
 //! One scenario that asks for each operation, over REST where it has a route.
 
-use rota_api::ops::{CallTurnTool, Glance, OpenSession, Overview, Trends, TurnTools};
+use rota_api::ops::{CallTurnTool, OpenSession, Overview, PageSummary, Trends, TurnTools};
 use rota_api::socket::Client;
 use rota_api::{BearerText, Identity, Operation, ask};
 use rota_core::fields::Object;
@@ -248,7 +248,7 @@ async fn instance(scenario: &mut Scenario) {
     scenario.without_body(&lines).await;
     scenario.command(&["status"]).await;
     scenario.command(&["usage", "--lift"]).await;
-    scenario.internal("page summary", Glance {}).await;
+    scenario.internal("page summary", PageSummary {}).await;
     scenario.internal("overview", Overview {}).await;
 
     let link = scenario.home.ok(&["web", "--print"]).await;

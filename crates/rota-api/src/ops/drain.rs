@@ -36,7 +36,7 @@ fn start_drain(given: &mut Arguments) -> StartDrain {
     }
 }
 
-/// Ends a drain early. From the owner, it also ends the hold after a restore.
+/// Ends a drain early. From the owner, it also ends the pause after a restore.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     /// Only the drain of this node of a cluster.

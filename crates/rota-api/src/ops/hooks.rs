@@ -14,7 +14,7 @@ pub(super) const OPERATIONS: &[Descriptor] = &[declare::<CallHook>(), declare::<
 /// A request to a plan's webhook, which carries its own proof.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallHook {
-    /// The whole id: a stranger cannot look plans up by name.
+    /// The whole id: an anonymous caller cannot look plans up by name.
     pub plan_id: PlanId,
     pub request: HookRequest,
 }

@@ -67,7 +67,7 @@ impl Operation for Inbox {
     type Reply = InboxReply;
     const INFO: Info = Info::read("Inbox", Access::READ_NO_MODEL);
     const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/inbox", "list_inbox", inbox)
-        .about("List notices, newest first, less those about plans out of the token's reach")];
+        .about("List notices, newest first, except those about plans that the token may not read")];
 }
 
 fn inbox(given: &mut Arguments) -> Inbox {
@@ -117,7 +117,7 @@ impl Operation for CreateToken {
 fn create_token(given: &mut Arguments) -> CreateToken {
     let name = given.required_word("name", "One line, which no other token has");
     let scopes = given.required("scopes", scopes).unwrap_or_default();
-    let about = "The strongest plan within its reach; `ask` by default";
+    let about = "The highest permission of a plan that it may use; `ask` by default";
     let max_permission = given.one_of("max_permission", about);
     CreateToken { name, scopes, max_permission: max_permission.unwrap_or(Permission::Ask) }
 }
@@ -157,7 +157,7 @@ impl Operation for RevokeToken {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HealthReply {
     pub version: String,
-    /// Why the daemon is unhealthy, as `/healthz` judges it. Null while it is healthy.
+    /// Why the daemon is unhealthy, as `/healthz` sees it. Null while it is healthy.
     pub health_error: Option<String>,
     pub plans: PlanCounts,
     pub runs: RunCounts,
@@ -166,7 +166,8 @@ pub struct HealthReply {
     #[schemars(with = "Option<TimestampSchema>")]
     pub next_due_at: Option<Timestamp>,
     /// The first few of `plans.stranded`.
-    pub stranded_plan_ids: Vec<PlanId>,
+    #[serde(rename = "stranded_plan_ids")]
+    pub plan_ids_ahead_of_clock: Vec<PlanId>,
     pub unread: u64,
     pub pending_deliveries: u64,
     pub failed_deliveries: u64,
@@ -192,7 +193,8 @@ pub struct PlanCounts {
     pub paused: u64,
     pub suspended: u64,
     pub ended: u64,
-    pub stranded: u64,
+    #[serde(rename = "stranded")]
+    pub ahead_of_clock: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

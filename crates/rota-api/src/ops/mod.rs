@@ -20,6 +20,8 @@ mod threads;
 mod turns;
 mod usage;
 
+use std::collections::BTreeMap;
+
 pub use channels::*;
 pub use daemon::*;
 pub use drain::*;
@@ -37,12 +39,11 @@ pub use turns::*;
 pub use usage::*;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
 
-use crate::Descriptor;
-
-pub const DEFAULT_PAGE: u32 = 20;
-pub const MAX_PAGE: u32 = 50;
+pub use crate::arguments::{DEFAULT_PAGE, MAX_PAGE};
+use crate::{Descriptor, Request};
 
 pub fn all() -> impl Iterator<Item = &'static Descriptor> {
     [
@@ -63,6 +64,17 @@ pub fn all() -> impl Iterator<Item = &'static Descriptor> {
     ]
     .into_iter()
     .flatten()
+}
+
+impl<'de> Deserialize<'de> for Request {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut named = BTreeMap::<String, Value>::deserialize(deserializer)?;
+        let (name, fields) = (named.pop_first().filter(|_| named.is_empty()))
+            .ok_or_else(|| de::Error::custom("a request names exactly one operation"))?;
+        let descriptor = (all().find(|descriptor| descriptor.info.name == name))
+            .ok_or_else(|| de::Error::custom("there is no such operation"))?;
+        (descriptor.decode)(fields).map_err(de::Error::custom)
+    }
 }
 
 /// A reply with nothing to add.

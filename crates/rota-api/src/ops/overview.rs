@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] =
-    &[declare::<Glance>(), declare::<Overview>(), declare::<Trends>()];
+    &[declare::<PageSummary>(), declare::<Overview>(), declare::<Trends>()];
 
 /// How far the timeline reaches each way.
 pub const TIMELINE_HOURS: i64 = 24;
@@ -17,11 +17,11 @@ pub const MARK_MINUTES: i64 = 30;
 
 /// The little that every page shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Glance {}
+pub struct PageSummary {}
 
-impl Operation for Glance {
-    type Reply = GlanceReply;
-    const INFO: Info = Info::read("Glance", Access::Owner);
+impl Operation for PageSummary {
+    type Reply = PageSummaryReply;
+    const INFO: Info = Info::read("PageSummary", Access::Owner);
 }
 
 /// What needs a person, what went wrong lately, and what runs around now.
@@ -48,7 +48,7 @@ impl Operation for Trends {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GlanceReply {
+pub struct PageSummaryReply {
     pub now: Timestamp,
     pub timezone: Option<String>,
     /// Runs that wait for an approval, an answer or a verdict on a call in doubt.
@@ -74,13 +74,13 @@ pub struct Lane {
     pub plan_id: PlanId,
     pub name: String,
     /// In the order of time. Of runs that share a span, the one that most needs attention.
-    pub runs: Vec<Outcome>,
+    pub runs: Vec<RunMark>,
     /// The first slot of each span that has one.
     pub slots: Vec<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct RunMark {
     pub run_id: RunId,
     pub due_at: Timestamp,
     pub status: Status,
@@ -96,7 +96,7 @@ pub struct TrendsReply {
 pub struct Trend {
     pub plan_id: PlanId,
     /// Its last runs, less rehearsals. Oldest first.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<RunMark>,
     /// The days on which it called a model.
     pub days: Vec<DaySpend>,
 }

@@ -35,7 +35,7 @@ fn example() -> Value {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CreatePlan {
     pub request_id: Option<String>,
-    /// The plan's fields, exactly as they were sent. The engine reads and judges them.
+    /// The plan's fields, exactly as they were sent. The engine reads and validates them.
     pub fields: Object,
 }
 
@@ -195,7 +195,7 @@ fn preview(given: &mut Arguments) -> Preview {
     }
 }
 
-/// Starts stranded plans again from now: one, or all.
+/// Starts plans that are ahead of the clock again from now: one, or all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rearm {
     pub plan: Option<String>,
@@ -205,9 +205,9 @@ impl Operation for Rearm {
     type Reply = RearmReply;
     const INFO: Info = Info::write("Rearm", Access::WRITE_NO_MODEL);
     const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/rearm", "rearm", |given| Self {
-        plan: given.word("plan_id", "By default, all that are within the token's reach"),
+        plan: given.word("plan_id", "By default, all that the token may change"),
     })
-    .about("Start plans from now that were stranded when the clock went back")];
+    .about("Start plans from now that are ahead of the clock because it went back")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -313,7 +313,8 @@ pub struct PlanSummary {
     pub ended: bool,
     pub suspended_reason: Option<Suspension>,
     /// The clock went back after this plan was armed: see `rota rearm`.
-    pub stranded: bool,
+    #[serde(rename = "stranded")]
+    pub ahead_of_clock: bool,
     /// As it will take effect, whether pinned or not.
     #[serde(flatten)]
     pub model: ModelFields,

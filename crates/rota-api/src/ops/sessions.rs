@@ -12,7 +12,7 @@ pub(super) const OPERATIONS: &[Descriptor] =
 pub struct CreateLoginCode {}
 
 impl Operation for CreateLoginCode {
-    type Reply = Pass;
+    type Reply = WebCredential;
     const INFO: Info = Info::write("CreateLoginCode", Access::Owner).without_receipt();
 }
 
@@ -23,7 +23,7 @@ pub struct OpenSession {
 }
 
 impl Operation for OpenSession {
-    type Reply = Pass;
+    type Reply = WebCredential;
     const INFO: Info = Info::write("OpenSession", Access::Open).without_receipt();
 }
 
@@ -38,7 +38,7 @@ impl Operation for CloseSession {
 
 /// A login code, or a session's cookie.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pass {
+pub struct WebCredential {
     pub secret: BearerText,
     pub expires_at: Timestamp,
 }

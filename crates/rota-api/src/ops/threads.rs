@@ -1,5 +1,5 @@
-use rota_core::define::MAX_INSTRUCTIONS_BYTES;
 use rota_core::id::{PlanId, ThreadId};
+use rota_core::plan::MAX_INSTRUCTIONS_BYTES;
 use rota_core::thread::{ThreadAction, ThreadView};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -59,9 +59,9 @@ struct PlanInput {
     name: Option<String>,
     /// For `rota apply`: which plan, where several have the name
     plan_id: Option<String>,
-    /// agent: a model works. script: shell text runs. notify: the text is sent
+    /// agent: a model works. script: a shell script runs. notify: the text is sent
     run_as: Option<RunAs>,
-    /// The prompt, the shell text or the message; up to 48 KiB
+    /// The prompt, the script or the message; up to 48 KiB
     instructions: Option<String>,
     /// A file that holds the instructions, from this file's folder or from ~
     instructions_file: Option<String>,

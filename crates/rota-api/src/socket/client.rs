@@ -31,7 +31,7 @@ pub struct Client {
     /// A call holds its connection until the reply is read, so one that is abandoned halfway
     /// closes it, and leaves no reply for the next call to mistake for its own.
     idle: Mutex<Vec<Connection>>,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Client {
@@ -41,7 +41,7 @@ impl Client {
         Ok(Self {
             home: home.to_owned(),
             idle: Mutex::new(vec![first]),
-            turns: Semaphore::new(MAX_CONNECTIONS),
+            permits: Semaphore::new(MAX_CONNECTIONS),
         })
     }
 
@@ -54,23 +54,23 @@ impl Client {
             return Ok(Err(Error::invalid("arguments", message)));
         };
         let waits_for_a_person = request.is::<CallTurnTool>();
-        let patience =
+        let time_limit =
             if waits_for_a_person { CALL_TIME + MAX_APPROVAL_TIMEOUT.get() } else { CALL_TIME };
-        timeout(patience, self.exchange(request, &frame)).await.unwrap_or_else(|_| {
+        timeout(time_limit, self.exchange(request, &frame)).await.unwrap_or_else(|_| {
             let message = "the daemon did not answer in time; retry with the same request_id";
             Ok(Err(Error::new(Code::Timeout, message)))
         })
     }
 
     async fn exchange(&self, request: &Request, frame: &[u8]) -> io::Result<Result<Reply>> {
-        let _turn = self.turns.acquire().await;
+        let _permit = self.permits.acquire().await;
         let mut connection = self.send(frame).await?;
         let Ok(reply) = frame::read(&mut connection, MAX_REPLY_BYTES).await else {
             let message = "the daemon stopped before it answered; retry with the same request_id";
             return Ok(Err(Error::new(Code::Unavailable, message)));
         };
         self.idle().push(connection);
-        Ok(request.decode_outcome(&reply))
+        Ok(request.decode_outcome(&reply).map_err(frame::other_version).flatten())
     }
 
     /// The daemon acts only on a whole frame, so a write that failed is safe to repeat.

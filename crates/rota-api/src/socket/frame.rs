@@ -35,8 +35,10 @@ pub async fn read(from: &mut (impl AsyncRead + Unpin), max_bytes: u32) -> io::Re
 }
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(|_| {
-        let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
-        Error::new(Code::InternalError, advice)
-    })
+    serde_json::from_slice(json).map_err(other_version)
+}
+
+pub(super) fn other_version(_: serde_json::Error) -> Error {
+    let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
+    Error::new(Code::InternalError, advice)
 }

@@ -30,7 +30,7 @@ pub struct ToolArguments {
     run_id: Option<String>,
     /// Short title. list: part of it
     name: Option<String>,
-    /// Self-contained prompt, shell text or message
+    /// Self-contained prompt, script or message
     instructions: Option<String>,
     /// agent (default): a model works. notify: sends the text
     run_as: Option<RunAs>,

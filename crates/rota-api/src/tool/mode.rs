@@ -93,7 +93,7 @@ impl Mode {
     }
 
     /// Whether the argument has no effect, and its sender cannot have hoped for one.
-    pub fn overlooks(self, name: &str) -> bool {
+    pub fn ignores(self, name: &str) -> bool {
         match name {
             "request_id" | "expected_revision" | "limit" | "all" => self.only_reads(),
             "plan_id" => matches!(self, Self::ViewRun | Self::Cancel),

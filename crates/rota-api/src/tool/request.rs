@@ -5,7 +5,7 @@ use rota_core::text::listed;
 use serde_json::Value;
 
 use super::mode::Mode;
-use crate::arguments::{plan_fields, plan_filter};
+use crate::arguments::plan_fields;
 use crate::ops::*;
 use crate::{FieldError, Request, Result};
 
@@ -106,12 +106,12 @@ fn take_misplaced(mode: Mode, arguments: &mut Object) -> Vec<FieldError> {
         if mode.takes(name) {
             return true;
         }
-        let homes: Vec<_> =
+        let modes: Vec<_> =
             Mode::ALL.iter().filter(|mode| mode.takes(name)).map(|mode| mode.as_str()).collect();
-        let unknown = homes.is_empty();
-        if !unknown && !mode.overlooks(name) && !is_filler(name, value) {
-            let homes = listed(homes);
-            let hint = format!("has no effect in mode {mode}; leave it out, or use mode: {homes}");
+        let unknown = modes.is_empty();
+        if !unknown && !mode.ignores(name) && !is_filler(name, value) {
+            let modes = listed(modes);
+            let hint = format!("has no effect in mode {mode}; leave it out, or use mode: {modes}");
             faults.push(FieldError::new(name, hint));
         }
         unknown
@@ -136,4 +136,19 @@ fn is_filler(name: &str, value: &Value) -> bool {
 
 fn is_zero(value: &Value) -> bool {
     value.as_f64() == Some(0.0) || value == "0"
+}
+
+fn plan_filter(fields: &mut Fields) -> ListPlans {
+    ListPlans {
+        all: fields.flag("all").unwrap_or(false),
+        project: fields.word("project"),
+        name: fields.word("name"),
+        state: fields.parsed("state"),
+        enabled: fields.flag("enabled"),
+        ended: fields.flag("ended"),
+        target_kind: fields.parsed("target_kind"),
+        target_binding_id: fields.word("target_binding_id"),
+        cursor: fields.word("cursor"),
+        limit: fields.positive("limit", MAX_PAGE),
+    }
 }

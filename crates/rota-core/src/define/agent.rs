@@ -6,20 +6,20 @@ use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, Target};
 
 /// Also gives the plan an `approval_timeout` that a waiting process can afford.
 pub(super) fn check(
-    draft: &PlanPatch,
+    patch: &PlanPatch,
     spec: &mut PlanSpec,
     cx: Context<'_>,
     found: &mut Diagnostics,
 ) {
     let old = cx.stored.map(|plan| &plan.spec);
-    let bearing = |s: &PlanSpec| {
+    let relevant = |s: &PlanSpec| {
         (s.run_as(), s.model().cloned(), s.policy.clone(), s.tools().clone(), s.permission)
     };
     let is_model_refused = found.faults.iter().any(|fault| {
         ["provider", "model", "effort", "service_tier", "target_binding_id"]
             .contains(&&*fault.field)
     });
-    let is_untouched = old.is_some_and(|old| bearing(old) == bearing(spec));
+    let is_untouched = old.is_some_and(|old| relevant(old) == relevant(spec));
     if spec.run_as() != RunAs::Agent || is_model_refused || is_untouched {
         return;
     }
@@ -46,12 +46,12 @@ pub(super) fn check(
     }
     let Some(kind) = kind_of(&model) else { return };
 
-    let patience = &mut spec.policy.approval_timeout;
-    if *patience == Policy::default_for(RunAs::Agent).approval_timeout
-        && draft.policy.approval_timeout.is_none()
+    let timeout = &mut spec.policy.approval_timeout;
+    if *timeout == Policy::default_for(RunAs::Agent).approval_timeout
+        && patch.policy.approval_timeout.is_none()
     {
-        *patience = USUAL_APPROVAL_TIMEOUT;
-    } else if patience.get() > MAX_APPROVAL_TIMEOUT.get() {
+        *timeout = USUAL_APPROVAL_TIMEOUT;
+    } else if timeout.get() > MAX_APPROVAL_TIMEOUT.get() {
         let why = format!("may be at most {MAX_APPROVAL_TIMEOUT}, since the agent's process waits");
         found.refuse("policy.approval_timeout", why);
     }
@@ -67,9 +67,9 @@ pub(super) fn check(
     if old.is_none_or(|old| (old.model(), old.permission) != (spec.model(), spec.permission))
         && let Some(what) = asks_before(kind, spec.permission)
     {
-        let (name, patience) = (&model.provider, spec.policy.approval_timeout);
+        let (name, timeout) = (&model.provider, spec.policy.approval_timeout);
         found.warn(format!(
-            "{name} asks before it {what}. With no approval in {patience}, the answer is no."
+            "{name} asks before it {what}. With no approval in {timeout}, the answer is no."
         ));
     }
 }

@@ -6,8 +6,8 @@ use crate::plan::{Chat, ContextMode, PlanSpec, RunAs};
 use crate::text::listed;
 
 /// Refuses what was asked for and cannot hold, and drops what was only inherited.
-pub(super) fn settle(
-    draft: &PlanPatch,
+pub(super) fn resolve(
+    patch: &PlanPatch,
     spec: &mut PlanSpec,
     cx: Context<'_>,
     found: &mut Diagnostics,
@@ -34,7 +34,7 @@ pub(super) fn settle(
             },
         );
     }
-    let deaf = match chosen.iter().all(|(_, room)| room.is_private) {
+    let no_catch_up = match chosen.iter().all(|(_, room)| room.is_private) {
         _ if chosen.is_empty() => None,
         true => Some("catch-up needs a group, and this chat is private; use current-only"),
         false if spec.run_as() != RunAs::Agent => {
@@ -43,13 +43,15 @@ pub(super) fn settle(
         false => None,
     };
     let has_chat = !chosen.is_empty();
-    if let Some(why) = deaf.filter(|_| spec.chat.message_context_mode == ContextMode::CatchUp) {
-        match draft.session.message_context_mode {
+    if let Some(why) =
+        no_catch_up.filter(|_| spec.chat.message_context_mode == ContextMode::CatchUp)
+    {
+        match patch.session.message_context_mode {
             Some(_) => found.refuse("session_settings.message_context_mode", why),
             None => spec.chat.message_context_mode = ContextMode::CurrentOnly,
         }
     }
-    let asks = [draft.session.progress_card_enabled, draft.session.reaction_pulse_enabled];
+    let asks = [patch.session.progress_card_enabled, patch.session.reaction_pulse_enabled];
     if !has_chat && spec.chat != Chat::default() {
         found.warn("session_settings take effect only in a chat channel, and this plan has none.");
     } else if has_chat && asks.contains(&Some(true)) && !Card::is_wanted(spec, &spec.chat) {

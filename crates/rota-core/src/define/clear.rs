@@ -5,30 +5,30 @@ use crate::plan::POLICY_FIELDS;
 use crate::text::listed;
 
 /// Refuses what cannot be cleared, and leaves each other name in one spelling.
-pub(super) fn check(draft: &mut PlanPatch, is_update: bool, found: &mut Diagnostics) {
-    let names = std::mem::take(&mut draft.clear);
+pub(super) fn check(patch: &mut PlanPatch, is_update: bool, found: &mut Diagnostics) {
+    let names = std::mem::take(&mut patch.clear);
     if names.is_empty() {
         return;
     }
     if !is_update {
         return found.refuse("clear", "is for updates; a new plan has nothing to reset");
     }
-    let model = &draft.model;
+    let model = &patch.model;
     let mut clearable = vec![
         ("model", model.model.is_some() || model.provider.is_some()),
         ("effort", model.effort.is_some()),
         ("service_tier", model.service_tier.is_some()),
-        ("timezone", draft.timing.names_zone()),
+        ("timezone", patch.timing.names_zone()),
         ("schedule.end_at", false),
-        ("project", draft.project.is_some()),
-        ("tools", draft.tools.is_some()),
-        ("permission", draft.permission.is_some()),
-        ("deliver", draft.deliver.is_some()),
-        ("chat_id", draft.chat_id.is_some()),
+        ("project", patch.project.is_some()),
+        ("tools", patch.tools.is_some()),
+        ("permission", patch.permission.is_some()),
+        ("deliver", patch.deliver.is_some()),
+        ("chat_id", patch.chat_id.is_some()),
         ("session_settings", false),
         ("policy", false),
     ];
-    clearable.extend(POLICY_FIELDS.iter().map(|field| (field.path, draft.policy.has(field))));
+    clearable.extend(POLICY_FIELDS.iter().map(|field| (field.path, patch.policy.has(field))));
 
     for name in names {
         let name = match name.as_str() {
@@ -38,7 +38,7 @@ pub(super) fn check(draft: &mut PlanPatch, is_update: bool, found: &mut Diagnost
         let is_meant =
             |path: &str| path == name || path.split_once('.').is_some_and(|p| p.1 == name);
         match clearable.iter().find(|(path, _)| is_meant(path)) {
-            Some((path, false)) => draft.clear.push((*path).into()),
+            Some((path, false)) => patch.clear.push((*path).into()),
             Some((path, true)) => {
                 found.refuse("clear", format!("{path} is both given and cleared"))
             }

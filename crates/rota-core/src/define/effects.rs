@@ -18,7 +18,7 @@ use crate::workspace::{home_warning, uses_its_home};
 /// The least time between two runs of an agent plan that a model makes.
 const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
 
-pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
+pub(super) fn check(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let old = cx.stored.map(|plan| &plan.spec);
     kind_of_run(spec, found);
     let asks_for_more = spec.policy.max_runs.is_some_and(|most| most > 1)
@@ -27,18 +27,18 @@ pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
         found.refuse("policy.max_runs", "a one-off runs once; leave it out, or use a rule that repeats, such as `every 5 minutes`");
     }
     if spec.is_bound() {
-        binding(draft, spec, found);
+        binding(patch, spec, found);
     }
     if old.is_none_or(|old| (old.tools(), old.permission) != (spec.tools(), spec.permission)) {
         tools(spec, cx, found);
     }
-    let reach = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
-    if old.is_none_or(|old| reach(old) != reach(spec)) {
+    let access = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
+    if old.is_none_or(|old| access(old) != access(spec)) {
         workspace(spec, cx, found);
     }
     if uses_the_network_in_vain(spec) && !old.is_some_and(uses_the_network_in_vain) {
         found.warn(
-            "Its shell text seems to need the network, and the sandbox has none. policy.network, \
+            "Its script seems to need the network, and the sandbox has none. policy.network, \
              with permission auto, allows it.",
         );
     }
@@ -51,11 +51,11 @@ pub(super) fn check(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
     if spec.run_as() == RunAs::Agent && old.is_none_or(|old| spending(old) != spending(spec)) {
         money(spec, cx, found);
     }
-    let pace = |s: &PlanSpec| {
+    let timing_of = |s: &PlanSpec| {
         (s.schedule.clone(), s.timezone.clone(), s.run_as(), s.policy.active_hours, s.policy.jitter)
     };
-    if old.is_none_or(|old| pace(old) != pace(spec)) {
-        timing(draft, spec, cx, found);
+    if old.is_none_or(|old| timing_of(old) != timing_of(spec)) {
+        timing(patch, spec, cx, found);
     }
     if let (Role::Run(_, own), None) = (&cx.actor.role, old)
         && own.instructions().trim() == spec.instructions().trim()
@@ -84,12 +84,12 @@ fn kind_of_run(spec: &PlanSpec, found: &mut Diagnostics) {
     }
 }
 
-fn binding(draft: &PlanPatch, spec: &PlanSpec, found: &mut Diagnostics) {
+fn binding(patch: &PlanPatch, spec: &PlanSpec, found: &mut Diagnostics) {
     const FOLLOWS: &str = "a bound plan follows its thread's model and chat; leave it out";
-    if draft.chat_id.is_some() {
+    if patch.chat_id.is_some() {
         found.refuse("chat_id", FOLLOWS);
     }
-    if (Session { unpin: false, ..draft.session.clone() }) != Session::default() {
+    if (Session { unpin: false, ..patch.session.clone() }) != Session::default() {
         found.refuse("session_settings", FOLLOWS);
     }
     let policy = &spec.policy;
@@ -144,7 +144,7 @@ fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
         found.refuse("project", message);
     }
     if let Some(why) = cx.no_sandbox.filter(|_| spec.has_shell()) {
-        found.refuse("permission", format!("below full, shell text needs a sandbox, and {why}"));
+        found.refuse("permission", format!("below full, a script needs a sandbox, and {why}"));
     }
 }
 
@@ -170,14 +170,14 @@ fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     }
 }
 
-fn timing(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
+fn timing(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let schedule = match spec.compile() {
         Ok(schedule) => schedule,
-        Err(refusal) => return found.add(draft.timing.blame(refusal)),
+        Err(refusal) => return found.add(patch.timing.field_error(refusal)),
     };
     let is_rezoned = cx.stored.is_some_and(|old| old.spec.timezone != spec.timezone);
     let has_fixed_slots = || !schedule.follows_its_zone() && schedule.next_after(cx.now).is_some();
-    if is_rezoned && !draft.timing.names_rule() && has_fixed_slots() {
+    if is_rezoned && !patch.timing.names_rule() && has_fixed_slots() {
         let message = "alone it would not move a one-off, an interval, or a rule that names a \
                        zone; send when or schedule with it";
         found.refuse("timezone", message);
@@ -188,7 +188,7 @@ fn timing(draft: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagn
         if is_limited && gap < LEAST_AGENT_GAP {
             let message = "an agent plan made over MCP may fire at most once a minute; use a \
                            longer period";
-            found.refuse(draft.timing.field(), message);
+            found.refuse(patch.timing.field(), message);
         }
         if spec.policy.jitter.is_some_and(|jitter| jitter.get() > gap) {
             found.warn("The jitter is longer than the time between slots, so runs may overlap.");

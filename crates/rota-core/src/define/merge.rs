@@ -15,10 +15,10 @@ use crate::rights::Role;
 use crate::settings::Settings;
 use crate::text::listed;
 
-/// A field that is refused gets a stand-in, so that the others can still be judged.
-pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> PlanSpec {
+/// A field that is refused gets a stand-in, so that the others can still be validated.
+pub(super) fn merge(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> PlanSpec {
     let stored = cx.stored.map(|plan| &plan.spec);
-    let kept = |field: &str| stored.filter(|_| !draft.clears(field));
+    let kept = |field: &str| stored.filter(|_| !patch.clears(field));
     // The plan whose rights this one starts from: its thread's, or that of the run that makes it.
     let parent = match &cx.actor.role {
         Role::Run(id, spec) => Some((id, &**spec)),
@@ -27,21 +27,21 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
     let source = cx.binding.map(|(_, under)| under).or(parent.map(|(_, spec)| spec));
     let (source_deliver, source_chat) = audience(cx);
 
-    let run_as = draft.run_as.or(stored.map(PlanSpec::run_as)).unwrap_or_default();
-    let instructions = draft.instructions.as_deref().or(stored.map(PlanSpec::instructions));
+    let run_as = patch.run_as.or(stored.map(PlanSpec::run_as)).unwrap_or_default();
+    let instructions = patch.instructions.as_deref().or(stored.map(PlanSpec::instructions));
     let instructions = instructions.map(str::to_owned).unwrap_or_else(|| {
-        found.refuse("instructions", "is missing; give the prompt, the shell text or the message");
+        found.refuse("instructions", "is missing; give the prompt, the script or the message");
         String::new()
     });
-    let timing = timing(draft, cx, found);
-    let target = target(draft, cx, found);
-    let project = project(draft, &target, cx, found);
-    let permission = draft.permission.or(kept("permission").map(|spec| spec.permission));
+    let timing = timing(patch, cx, found);
+    let target = target(patch, cx, found);
+    let project = project(patch, &target, cx, found);
+    let permission = patch.permission.or(kept("permission").map(|spec| spec.permission));
     let permission = permission.unwrap_or_else(|| {
         let inherited = source.map_or(Permission::default(), |spec| spec.permission);
         inherited.min(cx.actor.max_permission)
     });
-    let tools = match (&draft.tools, kept("tools")) {
+    let tools = match (&patch.tools, kept("tools")) {
         (None, _) if run_as != RunAs::Agent => ToolFilter::default(),
         // No tools at all is just what a script or a message has.
         (Some(globs), _) if run_as != RunAs::Agent && globs.is_empty() => ToolFilter::default(),
@@ -53,20 +53,20 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
             (None, None) => ToolFilter::default(),
         },
     };
-    let mut deliver = draft.deliver.clone().or(kept("deliver").map(|spec| spec.deliver.clone()));
+    let mut deliver = patch.deliver.clone().or(kept("deliver").map(|spec| spec.deliver.clone()));
     // Every result reaches the inbox, so naming it adds nothing.
     deliver.iter_mut().for_each(|channels| channels.retain(|channel| channel != "inbox"));
-    let mut chat = chat(&draft.session, kept("session_settings").map_or(&source_chat, |s| &s.chat));
-    chat.chat_id = draft.chat_id.clone().or(match stored {
+    let mut chat = chat(&patch.session, kept("session_settings").map_or(&source_chat, |s| &s.chat));
+    chat.chat_id = patch.chat_id.clone().or(match stored {
         Some(_) => kept("chat_id").and_then(|spec| spec.chat.chat_id.clone()),
-        None => source_chat.chat_id.filter(|_| draft.deliver.is_none()),
+        None => source_chat.chat_id.filter(|_| patch.deliver.is_none()),
     });
     let ancestors = match (stored, parent) {
         (Some(spec), _) => spec.ancestors.clone(),
         (None, Some((id, spec))) => spec.ancestors.iter().chain([id]).cloned().collect(),
         (None, None) => Vec::new(),
     };
-    let model = model(draft, (run_as, &target, &project), cx, found);
+    let model = model(patch, (run_as, &target, &project), cx, found);
     let (schedule, timezone) = timing.unwrap_or((Rule::Once { at: cx.now }, "UTC".into()));
     let throttled = match stored {
         Some(PlanSpec { work: Work::Agent(old), schedule: rule, .. }) if *rule == schedule => {
@@ -74,8 +74,8 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
         }
         _ => cx.actor.is_model() && schedule.is_event(),
     };
-    let policy = policy(draft, (run_as, permission, &schedule), stored, source);
-    let name = draft.name.clone().or(stored.map(|spec| spec.name.clone()));
+    let policy = policy(patch, (run_as, permission, &schedule), stored, source);
+    let name = patch.name.clone().or(stored.map(|spec| spec.name.clone()));
     let name = name.unwrap_or(name_for(&instructions));
     if run_as != RunAs::Agent && tools != ToolFilter::default() {
         found.refuse("tools", format!("has no effect when run_as is {run_as}; leave it out"));
@@ -93,7 +93,7 @@ pub(super) fn merge(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
         work,
         schedule,
         timezone,
-        enabled: draft.enabled.or(stored.map(|spec| spec.enabled)).unwrap_or(true),
+        enabled: patch.enabled.or(stored.map(|spec| spec.enabled)).unwrap_or(true),
         project,
         permission,
         deliver: deliver.unwrap_or(source_deliver),
@@ -122,18 +122,18 @@ fn name_for(instructions: &str) -> String {
     }
 }
 
-fn timing(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option<(Rule, String)> {
+fn timing(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option<(Rule, String)> {
     let stored = cx.stored.map(|plan| &plan.spec);
-    let rule = stored.map(|spec| match draft.clears("schedule.end_at") {
+    let rule = stored.map(|spec| match patch.clears("schedule.end_at") {
         true => spec.schedule.clone().ending_at(None),
         false => spec.schedule.clone(),
     });
-    let zone = stored.filter(|_| !draft.clears("timezone")).map(|spec| spec.timezone.as_str());
-    if let (Some(rule), Some(zone), false) = (&rule, zone, draft.timing.is_given()) {
+    let zone = stored.filter(|_| !patch.clears("timezone")).map(|spec| spec.timezone.as_str());
+    if let (Some(rule), Some(zone), false) = (&rule, zone, patch.timing.is_given()) {
         return Some((rule.clone(), zone.to_owned()));
     }
     let zone = zone.or(cx.settings.zone.as_ref().map(|zone| zone.name()));
-    match draft.timing.resolve(rule.as_ref(), zone, cx.now) {
+    match patch.timing.resolve(rule.as_ref(), zone, cx.now) {
         Ok((rule, zone)) => Some((rule, zone.name().to_owned())),
         Err(faults) => {
             faults.into_iter().for_each(|fault| found.add(fault));
@@ -142,11 +142,11 @@ fn timing(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option
     }
 }
 
-fn target(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target {
-    let named = draft.target_binding_id.as_deref();
+fn target(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target {
+    let named = patch.target_binding_id.as_deref();
     if let Some(stored) = cx.stored.map(|plan| plan.spec.target()) {
         const FIXED: &str = "is fixed when a plan is made; create another plan instead";
-        if draft.target_kind.is_some_and(|kind| kind != stored.kind()) {
+        if patch.target_kind.is_some_and(|kind| kind != stored.kind()) {
             found.refuse("target_kind", FIXED);
         }
         if named.is_some_and(|id| !stored.thread().is_some_and(|t| t.as_str().starts_with(id))) {
@@ -154,12 +154,12 @@ fn target(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target
         }
         return stored.clone();
     }
-    if let Some(own) = draft.binds_conversation(cx.actor) {
+    if let Some(own) = patch.binds_conversation(cx.actor) {
         return Target::Binding(own.id.clone());
     }
-    match (cx.binding, draft.target_kind) {
+    match (cx.binding, patch.target_kind) {
         (Some((thread, _)), _) => return Target::Binding(thread.id.clone()),
-        _ if draft.binding().is_some() => found.refuse(
+        _ if patch.binding().is_some() => found.refuse(
             "target_binding_id",
             "names no thread that rota can continue; choose one of binding_targets from the mode \
              options, or use target_kind own_thread",
@@ -171,18 +171,18 @@ fn target(draft: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target
     Target::NewTopic
 }
 
-fn project(draft: &PlanPatch, target: &Target, cx: Context<'_>, found: &mut Diagnostics) -> String {
+fn project(patch: &PlanPatch, target: &Target, cx: Context<'_>, found: &mut Diagnostics) -> String {
     let stored = cx.stored.map(|plan| &plan.spec.project);
     let of_thread = cx.binding.map(|(_, under)| &under.project);
-    let present = stored.filter(|_| !draft.clears("project")).or(of_thread);
-    let name = draft.project.as_ref().or(present).unwrap_or(&cx.actor.project);
-    if matches!(target, Target::Binding(_)) && draft.project.is_some() {
+    let present = stored.filter(|_| !patch.clears("project")).or(of_thread);
+    let name = patch.project.as_ref().or(present).unwrap_or(&cx.actor.project);
+    if matches!(target, Target::Binding(_)) && patch.project.is_some() {
         found.refuse("project", "a bound plan follows its thread's project; leave it out");
     } else if stored.is_some_and(|stored| stored != name) && target.thread().is_some() {
         found.refuse("project", "a thread stays in its project; create another plan instead");
     } else if stored != Some(name) {
-        let roundabout = Path::new(name).components().any(|part| part == Component::ParentDir);
-        match cx.settings.project(name).filter(|_| !roundabout) {
+        let has_parent_dir = Path::new(name).components().any(|part| part == Component::ParentDir);
+        match cx.settings.project(name).filter(|_| !has_parent_dir) {
             Some(project) if project.enabled => {}
             Some(_) => found.refuse("project", "is disabled in config.toml"),
             None => found.refuse("project", unknown_project(cx.settings)),
@@ -196,12 +196,12 @@ pub fn unknown_project(settings: &Settings) -> String {
 }
 
 fn model(
-    draft: &PlanPatch,
+    patch: &PlanPatch,
     (run_as, target, project): (RunAs, &Target, &str),
     cx: Context<'_>,
     found: &mut Diagnostics,
 ) -> Option<ModelChoice> {
-    let ModelFields { provider, model, effort, service_tier } = &draft.model;
+    let ModelFields { provider, model, effort, service_tier } = &patch.model;
     let given = [
         ("provider", provider),
         ("model", model),
@@ -220,13 +220,13 @@ fn model(
 
     let stored = cx.stored.map(|plan| &plan.spec).filter(|spec| spec.run_as() == RunAs::Agent);
     let mut inherited = match stored {
-        Some(_) if draft.clears("model") || draft.session.unpin && given.is_empty() => None,
+        Some(_) if patch.clears("model") || patch.session.unpin && given.is_empty() => None,
         Some(spec) => spec.model().cloned(),
         None => cx.actor.thread.as_ref().and_then(|thread| thread.model.clone()),
     };
     if let Some(choice) = &mut inherited {
-        choice.effort.take_if(|_| draft.clears("effort"));
-        choice.service_tier.take_if(|_| draft.clears("service_tier"));
+        choice.effort.take_if(|_| patch.clears("effort"));
+        choice.service_tier.take_if(|_| patch.clears("service_tier"));
     }
     let project_rules = cx.settings.project(project)?;
     if stored.is_some() && given.is_empty() {
@@ -237,12 +237,15 @@ fn model(
         let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
         let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model().is_some());
         if is_unpinned && resolver.choose(&ModelFields::default(), None).is_err() {
-            found.refuse("model", "there is no default model to follow; name one instead");
+            found.refuse(
+                "model",
+                "config.toml sets no default model to follow; set one there, or name one here",
+            );
         }
         return inherited;
     }
     let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
-    let choice = resolver.choose(&draft.model, inherited).map_err(|fault| found.add(fault)).ok()?;
+    let choice = resolver.choose(&patch.model, inherited).map_err(|fault| found.add(fault)).ok()?;
     // A coding agent serves its own choice, and the model of the conversation that asks.
     let is_in_doubt = cx.settings.agent_kind(&choice.provider).is_none()
         || given.iter().any(|field| *field != "provider");
@@ -268,7 +271,7 @@ fn chat(given: &Session, base: &Chat) -> Chat {
 }
 
 fn policy(
-    draft: &PlanPatch,
+    patch: &PlanPatch,
     (run_as, permission, rule): (RunAs, Permission, &Rule),
     stored: Option<&PlanSpec>,
     source: Option<&PlanSpec>,
@@ -279,7 +282,7 @@ fn policy(
         policy.day_usd = source.policy.day_usd;
         policy.network = source.policy.network && permission >= Permission::Auto;
     }
-    if let Some(stored) = stored.filter(|_| !draft.clears("policy")) {
+    if let Some(stored) = stored.filter(|_| !patch.clears("policy")) {
         // What was a default under the old kind of rule gives way to the new kind's.
         let [old_usual, usual] = [&stored.schedule, rule].map(|it| Policy::default_on(run_as, it));
         let kept = PolicyPatch::from(stored.policy.clone()).filter(|field| {
@@ -287,14 +290,14 @@ fn policy(
                 !field.differs(&stored.policy, &old_usual) && field.differs(&stored.policy, &usual);
             let outlived =
                 stored.run_as() != run_as && (field.name == "retries" || !field.applies(run_as));
-            !outlived && !was_usual && !draft.clears(field.path)
+            !outlived && !was_usual && !patch.clears(field.path)
         });
         kept.apply_to(&mut policy);
     }
     // A zero where nothing is counted is true as it stands, so it is filler.
-    let given = draft.policy.clone();
+    let given = patch.policy.clone();
     given
-        .filter(|field| field.applies(run_as) || !draft.zeros.contains(&field.name))
+        .filter(|field| field.applies(run_as) || !patch.zeros.contains(&field.name))
         .apply_to(&mut policy);
     policy
 }

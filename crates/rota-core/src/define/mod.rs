@@ -1,7 +1,7 @@
 //! From the fields that a caller sent to a plan's definition.
 //!
-//! [`define`] is the only way in, for every door and for both creating and updating. It reports
-//! every fault at once, and judges only what the request touches, so that a plan whose model or
+//! [`define`] is the only way in, for every interface and for both creating and updating. It reports
+//! every fault at once, and validates only what the request touches, so that a plan whose model or
 //! channel has gone can still be renamed or paused.
 
 mod agent;
@@ -15,7 +15,6 @@ mod timing;
 mod whole;
 mod zero;
 
-pub use crate::plan::MAX_INSTRUCTIONS_BYTES;
 use jiff::Timestamp;
 pub use merge::unknown_project;
 pub use model::ModelResolver;
@@ -49,7 +48,7 @@ pub struct Defined {
     pub warnings: Vec<String>,
 }
 
-/// What judging a draft has found.
+/// What validating a patch has found.
 #[derive(Default)]
 struct Diagnostics {
     faults: Vec<FieldError>,
@@ -57,7 +56,7 @@ struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// Keeps the first fault of each field: a second is usually its echo.
+    /// Keeps the first fault of each field: a second is usually a consequence of it.
     fn add(&mut self, fault: FieldError) {
         if !self.faults.iter().any(|known| known.field == fault.field) {
             self.faults.push(fault);
@@ -73,7 +72,7 @@ impl Diagnostics {
     }
 }
 
-pub fn define(mut draft: PlanPatch, cx: Context<'_>) -> Result<Defined> {
+pub fn define(mut patch: PlanPatch, cx: Context<'_>) -> Result<Defined> {
     if let Some(stored) = cx.stored {
         cx.actor.check_change(&stored.id, &stored.spec)?;
     }
@@ -85,13 +84,13 @@ pub fn define(mut draft: PlanPatch, cx: Context<'_>) -> Result<Defined> {
     }
 
     let mut found =
-        Diagnostics { faults: std::mem::take(&mut draft.faults), ..Diagnostics::default() };
-    zero::check(&mut draft, cx, &mut found);
-    clear::check(&mut draft, cx.stored.is_some(), &mut found);
-    let mut spec = merge::merge(&draft, cx, &mut found);
-    audience::settle(&draft, &mut spec, cx, &mut found);
-    agent::check(&draft, &mut spec, cx, &mut found);
-    effects::check(&draft, &spec, cx, &mut found);
+        Diagnostics { faults: std::mem::take(&mut patch.faults), ..Diagnostics::default() };
+    zero::check(&mut patch, cx, &mut found);
+    clear::check(&mut patch, cx.stored.is_some(), &mut found);
+    let mut spec = merge::merge(&patch, cx, &mut found);
+    audience::resolve(&patch, &mut spec, cx, &mut found);
+    agent::check(&patch, &mut spec, cx, &mut found);
+    effects::check(&patch, &spec, cx, &mut found);
     if !found.faults.is_empty() {
         return Err(Error::of_fields(Code::InvalidRequest, found.faults));
     }

@@ -38,18 +38,18 @@ impl<'a> ModelResolver<'a> {
         let inherited = ModelFields::from(inherited);
         let mut below: Vec<ModelFields> = Vec::new();
         for layer in [&self.settings.default_model, &self.project.default_model, &inherited] {
-            let layer = self.lay_over(layer, &below);
+            let layer = self.overlay(layer, &below);
             if layer.provider.as_ref().is_some_and(|name| self.provider(name).is_some()) {
                 below.push(layer);
             }
         }
-        self.check(self.lay_over(given, &below))
+        self.check(self.overlay(given, &below))
     }
 
     /// The model that `name`, as `provider/model`, stands for among a plan's fallbacks.
     pub fn fallback(self, name: &str) -> Result<ModelChoice, FieldError> {
         let given = ModelFields { model: Some(name.into()), ..ModelFields::default() };
-        self.check(self.lay_over(&given, &[])).map_err(|fault| {
+        self.check(self.overlay(&given, &[])).map_err(|fault| {
             FieldError::new(
                 "policy.fallbacks",
                 format!("each is provider/model; {}", fault.message),
@@ -71,9 +71,9 @@ impl<'a> ModelResolver<'a> {
     }
 
     /// Fills what `top` omits from the nearest layer below it that can say.
-    fn lay_over(self, top: &ModelFields, below: &[ModelFields]) -> ModelFields {
+    fn overlay(self, top: &ModelFields, below: &[ModelFields]) -> ModelFields {
         let nearest = below.last();
-        let (provider, model) = self.place(top, nearest.and_then(|layer| layer.provider.as_ref()));
+        let (provider, model) = self.locate(top, nearest.and_then(|layer| layer.provider.as_ref()));
         let model = model.or_else(|| {
             let same_provider = below.iter().rev().filter(|layer| layer.provider == provider);
             let models = &self.provider(provider.as_ref()?)?.models;
@@ -90,7 +90,7 @@ impl<'a> ModelResolver<'a> {
     }
 
     /// The provider that `top` means, and its model's name there.
-    fn place(self, top: &ModelFields, usual: Option<&String>) -> (Option<String>, Option<String>) {
+    fn locate(self, top: &ModelFields, usual: Option<&String>) -> (Option<String>, Option<String>) {
         let usual = usual.or_else(|| the_only(self.allowed().map(|(name, _)| name)));
         let Some(model) = &top.model else {
             return (top.provider.as_ref().or(usual).cloned(), None);

@@ -1,4 +1,4 @@
-//! A plan's fields as they were sent: read, but not yet judged.
+//! A plan's fields as they were sent: read, but not yet validated.
 
 use super::timing::Timing;
 use crate::error::FieldError;
@@ -49,7 +49,7 @@ impl PlanPatch {
     pub fn read(object: Object) -> Self {
         let mut fields = Fields::new(object);
         let mut zeros = Vec::new();
-        let mut draft = Self {
+        let mut patch = Self {
             name: read_name(&mut fields),
             run_as: fields.parsed("run_as"),
             instructions: fields.text("instructions", MAX_INSTRUCTIONS_BYTES),
@@ -79,7 +79,7 @@ impl PlanPatch {
             clear: fields.list("clear").unwrap_or_default(),
             faults: Vec::new(),
         };
-        let (plain, turn) = (&mut draft.model, std::mem::take(&mut draft.session.model));
+        let (plain, turn) = (&mut patch.model, std::mem::take(&mut patch.session.model));
         for (name, plain, turn) in [
             ("model", &mut plain.model, turn.model),
             ("effort", &mut plain.effort, turn.effort),
@@ -90,8 +90,8 @@ impl PlanPatch {
             }
             *plain = plain.take().or(turn);
         }
-        draft.faults = fields.faults();
-        draft
+        patch.faults = fields.faults();
+        patch
     }
 
     /// The thread that a new plan asks to continue, as it was named. `Some(None)` is the caller's.
@@ -104,7 +104,7 @@ impl PlanPatch {
         }
     }
 
-    /// Whether judging it may need to know a provider's models.
+    /// Whether validating it may need to know a provider's models.
     pub fn may_choose_model(&self, is_new: bool) -> bool {
         let names_one = self.model != ModelFields::default() || self.policy.fallbacks.is_some();
         match self.run_as {

@@ -14,7 +14,7 @@ pub struct Timing {
     end_at: Option<String>,
     /// From beside the schedule and from within it.
     zones: Vec<String>,
-    /// The zone that the plan has already, which is not judged again.
+    /// The zone that the plan has already, which is not validated again.
     kept_zone: Option<String>,
     /// One of these fields was refused as it was read, so what is left proves nothing.
     unreadable: bool,
@@ -85,7 +85,7 @@ impl Timing {
         !self.zones.is_empty()
     }
 
-    /// The field to blame for the rule as a whole.
+    /// The field that is named in an error about the rule as a whole.
     pub fn field(&self) -> &'static str {
         match self.rule {
             Some(Given::Text(field, _) | Given::Kept(field, _)) => field,
@@ -105,12 +105,12 @@ impl Timing {
             stored.filter(|_| self.end_at.is_some()).map(|it| it.clone().ending_at(None));
         let rule = match (&self.rule, stored) {
             // A kind that does not exist is why its fields are unknown.
-            (Some(Given::Object(draft)), _) if self.unreadable && draft.kind.is_some() => {
-                let refusals = draft.resolve(&zone, now, stored).err().unwrap_or_default();
+            (Some(Given::Object(patch)), _) if self.unreadable && patch.kind.is_some() => {
+                let refusals = patch.resolve(&zone, now, stored).err().unwrap_or_default();
                 Err(refusals.into_iter().filter(|refusal| refusal.field == "kind").collect())
             }
             _ if self.unreadable => Err(Vec::new()),
-            (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
+            (Some(Given::Object(patch)), _) => patch.resolve(&zone, now, stored),
             (Some(Given::Text(_, text)), _) => {
                 parse_when(text, &zone, now, open_ended.as_ref().or(stored))
                     .map_err(|refusal| vec![refusal])
@@ -122,7 +122,8 @@ impl Timing {
                 return Err(vec![FieldError::new("schedule", message)]);
             }
         };
-        let rule = rule.map_err(|all| Vec::from_iter(all.into_iter().map(|it| self.blame(it))))?;
+        let rule =
+            rule.map_err(|all| Vec::from_iter(all.into_iter().map(|it| self.field_error(it))))?;
         let ended = match (&self.end_at, &self.rule) {
             (None, _) | (_, Some(Given::Kept(..))) => Ok(rule),
             (Some(_), Some(_)) if rule.end_at().is_some() => {
@@ -133,7 +134,7 @@ impl Timing {
         Ok((ended.map_err(|message| vec![FieldError::new("schedule.end_at", message)])?, zone))
     }
 
-    pub fn blame(&self, Refusal { field, message }: Refusal) -> FieldError {
+    pub fn field_error(&self, Refusal { field, message }: Refusal) -> FieldError {
         match (&self.rule, field) {
             (_, "timezone") => FieldError::new(field, message),
             (Some(Given::Text(..)), _) | (_, "") => FieldError::new(self.field(), message),

@@ -6,30 +6,30 @@ use crate::plan::{ModelFields, PlanSpec, Work};
 
 impl PlanPatch {
     /// What it says of `enabled`.
-    pub fn switch(&self) -> Option<bool> {
+    pub fn enabled(&self) -> Option<bool> {
         self.enabled
     }
 }
 
 /// Defines a plan as if it were new, and then carries over what `cx.stored` can never change.
 ///
-/// With `keeps_rule` the stored rule stands for the draft's, whose words have been read before:
+/// With `keeps_rule` the stored rule stands for the patch's, whose words have been read before:
 /// "in 2 hours" must not start again at every edit.
-pub fn define_whole(mut draft: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
+pub fn define_whole(mut patch: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
     let old = cx.stored.map(|plan| &plan.spec);
     if let Some(old) = old {
-        draft.timing.keep_zone(&old.timezone);
+        patch.timing.keep_zone(&old.timezone);
         let zone = cx.settings.zone.as_ref().map(|zone| zone.name());
-        let repeats = draft.timing.resolve(Some(&old.schedule), zone, cx.now);
+        let repeats = patch.timing.resolve(Some(&old.schedule), zone, cx.now);
         // A plan to follow is looked up by its name again.
         if keeps_rule && !old.schedule.is_event()
-            || draft.timing.names_rule() && repeats.is_ok_and(|(rule, _)| rule == old.schedule)
+            || patch.timing.names_rule() && repeats.is_ok_and(|(rule, _)| rule == old.schedule)
         {
-            draft.timing.keep(old.schedule.clone());
+            patch.timing.keep(old.schedule.clone());
         }
     }
-    let names_model = draft.model != ModelFields::default();
-    let mut defined = define(draft, Context { stored: None, ..cx })?;
+    let names_model = patch.model != ModelFields::default();
+    let mut defined = define(patch, Context { stored: None, ..cx })?;
     let spec = &mut defined.spec;
 
     // The file does not say, so the configuration goes on saying.

@@ -24,15 +24,15 @@ fn is_zero(value: &Value) -> bool {
         || text.parse::<Period>().is_ok_and(|period| period.get().is_zero())
 }
 
-pub(super) fn check(draft: &mut PlanPatch, cx: Context<'_>, found: &mut Diagnostics) {
+pub(super) fn check(patch: &mut PlanPatch, cx: Context<'_>, found: &mut Diagnostics) {
     let has_jitter = cx.stored.is_some_and(|plan| plan.spec.policy.jitter.is_some());
-    if draft.zeros.contains(&JITTER) && has_jitter {
+    if patch.zeros.contains(&JITTER) && has_jitter {
         match cx.actor.is_model() {
             true => found.warn("policy.jitter was 0, so it was left out. Clear it to have none."),
-            false => draft.clear.push(JITTER.into()),
+            false => patch.clear.push(JITTER.into()),
         }
     }
-    for field in POLICY_FIELDS.iter().filter(|field| draft.zeros.contains(&field.name)) {
+    for field in POLICY_FIELDS.iter().filter(|field| patch.zeros.contains(&field.name)) {
         match field.zero_advice {
             None => {}
             Some(_) if cx.actor.is_model() => {

@@ -10,14 +10,18 @@ pub fn schedule(text: &str, zone: &str) -> String {
 }
 
 /// Why a plan does not run, unless it does or a person paused it.
-pub fn halt(state: PlanState, why: Option<Suspension>, stranded: bool) -> Option<&'static str> {
+pub fn halt(
+    state: PlanState,
+    why: Option<Suspension>,
+    ahead_of_clock: bool,
+) -> Option<&'static str> {
     Some(match (state, why) {
-        (PlanState::Active, _) if stranded => "the clock went back after it was armed",
+        (PlanState::Active, _) if ahead_of_clock => "the clock went back after it was armed",
         (PlanState::Active | PlanState::Paused, _) => return None,
         (PlanState::Ended, _) => "it has no more slots",
         (PlanState::Suspended, Some(Suspension::TargetInactive)) => "its thread is archived",
         (PlanState::Suspended, Some(Suspension::Broken)) => "its rule cannot be read",
-        (PlanState::Suspended, Some(Suspension::LeaderDeleted)) => {
+        (PlanState::Suspended, Some(Suspension::UpstreamDeleted)) => {
             "the plan that it runs after was deleted"
         }
         (PlanState::Suspended, Some(Suspension::FileBroken)) => "its file is broken",

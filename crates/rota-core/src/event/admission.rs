@@ -73,7 +73,7 @@ pub fn key(id: &str) -> String {
 
 /// Whether the events that a plan has accepted must wait for it to be resumed.
 pub fn holds_its_events(plan: &Plan) -> bool {
-    !plan.spec.enabled || plan.suspended.is_some_and(|why| why != Suspension::LeaderDeleted)
+    !plan.spec.enabled || plan.suspended.is_some_and(|why| why != Suspension::UpstreamDeleted)
 }
 
 pub fn admit(plan: &Plan, recent: Recent, runs: Unfinished, now: Timestamp) -> Firing {

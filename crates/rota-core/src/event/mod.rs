@@ -2,9 +2,9 @@
 
 mod admission;
 pub mod hook;
-pub mod leader;
 mod loss;
 mod payload;
+pub mod upstream;
 
 pub use admission::*;
 pub use loss::{EventLoss, skips_events};

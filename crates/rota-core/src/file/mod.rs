@@ -38,7 +38,7 @@ impl PlanFile {
         given.filter(|name| !name.is_empty()).unwrap_or(&self.stem)
     }
 
-    pub fn draft(&self) -> PlanPatch {
+    pub fn patch(&self) -> PlanPatch {
         let mut fields = self.fields.clone();
         if fields.get("name").is_none_or(Value::is_string) {
             fields.insert("name".into(), self.name().into());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{Change, Changes, OnceNotice};
-use crate::event::leader;
+use crate::event::upstream;
 use crate::notice::Notice;
 use crate::plan::{PlanSpec, RunAs};
 use crate::run::{Delivery, DeliveryStatus, RunDetail, RunRecord, Status};
@@ -52,7 +52,7 @@ pub(super) fn announce(
         if alert::repeats_a_message(detail, &messages) {
             notice.channels.clear();
         }
-        let passes_on = spec.run_as() == RunAs::Notify && leader::awaits(spec, Status::Succeeded);
+        let passes_on = spec.run_as() == RunAs::Notify && upstream::awaits(spec, Status::Succeeded);
         notice.plain = plain::part_of_outcome(
             &notice.text,
             spec,

@@ -23,9 +23,9 @@ pub fn clock_went_back(
 ) -> Changes {
     let mut changes = Changes::at(now);
     let is_stopped = !plan.spec.enabled || plan.suspended.is_some();
-    if !plan.stranded && !is_stopped && would_miss_a_slot(&plan, already_run, now) {
-        changes.change_plan(&mut plan, |plan| plan.stranded = true);
-        changes.plan_notice(&plan.id, &plan.spec.name, Notice::of_stranding(&plan));
+    if !plan.ahead_of_clock && !is_stopped && would_miss_a_slot(&plan, already_run, now) {
+        changes.change_plan(&mut plan, |plan| plan.ahead_of_clock = true);
+        changes.plan_notice(&plan.id, &plan.spec.name, Notice::of_plan_ahead_of_clock(&plan));
     }
     changes
 }

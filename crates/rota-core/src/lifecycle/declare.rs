@@ -25,7 +25,7 @@ pub fn file_is_good(facts: FileFacts, now: Timestamp) -> Changes {
     if let (Some(_), Some(mut plan)) = (declaration.disarmed.take(), facts.plan) {
         let other_causes = [
             (facts.is_thread_archived, Suspension::TargetInactive),
-            (facts.is_upstream_deleted, Suspension::LeaderDeleted),
+            (facts.is_upstream_deleted, Suspension::UpstreamDeleted),
             (plan.keeps_failing(), Suspension::Failures),
         ];
         changes.change_plan(&mut plan, |plan| {

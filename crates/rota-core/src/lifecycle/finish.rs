@@ -10,7 +10,7 @@ use super::announce::announce;
 use super::plans::suspend;
 use super::spend::{Charge, settle};
 use super::{AnnounceFacts, Change, Changes, Command, MemoryEdit};
-use crate::event::{self, EventLoss, Payload, leader};
+use crate::event::{self, EventLoss, Payload, upstream};
 use crate::id::RunId;
 use crate::plan::{Plan, PlanSpec, PlanState, RunAs, Suspension};
 use crate::run::{Delivery, EndStatus, Reason, RunDetail, RunOutcome, RunRecord, RunState, Status};
@@ -139,7 +139,7 @@ pub(super) fn trigger_dependents(
     (output, error): (Option<&str>, Option<&str>),
     changes: &mut Changes,
 ) {
-    for plan in dependents.into_iter().filter(|plan| leader::awaits(&plan.spec, status)) {
+    for plan in dependents.into_iter().filter(|plan| upstream::awaits(&plan.spec, status)) {
         let (key, payload) = (event::key(run.as_str()), Payload::of_run(output, error));
         changes.then.push(Command::AcceptEvent { plan: plan.id, key, payload });
     }

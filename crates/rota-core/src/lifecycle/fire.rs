@@ -87,7 +87,7 @@ pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
         changes.then.push(Command::Enqueue(run.into(), spec.clone()));
     }
     plan.next_slot = due.next.filter(|_| plan.runs_left() > 0);
-    (plan.armed_at, plan.stranded) = (now, false);
+    (plan.armed_at, plan.ahead_of_clock) = (now, false);
     changes.write(Change::PlanState { plan: plan.into(), was });
     changes
 }

@@ -123,7 +123,9 @@ pub fn review_runs(
 pub fn delete_plan(id: PlanId, dependents: Vec<Plan>, now: Timestamp) -> Changes {
     let mut changes = Changes::at(now);
     changes.write(Change::DeletePlan(id.clone()));
-    dependents.into_iter().for_each(|plan| suspend(plan, Suspension::LeaderDeleted, &mut changes));
+    dependents
+        .into_iter()
+        .for_each(|plan| suspend(plan, Suspension::UpstreamDeleted, &mut changes));
     let all = Selection::Unstarted { spares_manual: false, spares_events: false };
     changes.then.push(Command::StopRuns(id, all, StopCause::Skip(Reason::Deleted)));
     changes

@@ -22,7 +22,7 @@ string_enum! {
         /// Its rule or zone can no longer be read.
         Broken = "broken",
         /// The plan that it runs after was deleted.
-        LeaderDeleted = "leader_deleted",
+        UpstreamDeleted = "leader_deleted",
         /// These three come from the file that declares it, and only that file ends them.
         FileBroken = "file_broken",
         FileRemoved = "file_removed",
@@ -51,7 +51,7 @@ pub struct Plan {
     /// What the clock read when `next_slot` was worked out.
     pub armed_at: Timestamp,
     /// The clock has since gone back, and slots before `next_slot` would pass unseen.
-    pub stranded: bool,
+    pub ahead_of_clock: bool,
     /// Slots that were run or are queued to be, for `max_runs`.
     pub run_count: u32,
     /// Scheduled runs that have failed in a row.
@@ -87,7 +87,7 @@ impl Plan {
             suspended: None,
             next_slot: None,
             armed_at: now,
-            stranded: false,
+            ahead_of_clock: false,
             run_count: 0,
             failures: 0,
             last_success_at: None,
@@ -131,7 +131,7 @@ impl Plan {
             Err(_) => self.suspended = Some(Suspension::Broken),
         }
         self.armed_at = now;
-        self.stranded = false;
+        self.ahead_of_clock = false;
     }
 
     /// Takes a new definition. The pending slot stays unless the timing changed or the plan resumes.
@@ -141,7 +141,7 @@ impl Plan {
         let cleared = match self.suspended {
             Some(Suspension::Failures) => resume,
             Some(Suspension::Broken) => resume || retimed,
-            Some(Suspension::LeaderDeleted) => old.schedule != self.spec.schedule,
+            Some(Suspension::UpstreamDeleted) => old.schedule != self.spec.schedule,
             Some(
                 Suspension::TargetInactive
                 | Suspension::FileBroken

@@ -71,7 +71,7 @@ policy! {
             ("skip", "Skip them"),
         ]);
 
-    /// Skip a slot that is older than this
+    /// Skip a slot or event that is older than this; by default 24h for slots and 7d for events
     max_late: Period = DAY
         => if_zero("set missed to skip to leave out late slots, or give a longer period");
 
@@ -99,7 +99,7 @@ policy! {
             .in_tool("Such as 30m")
             .in_form(3, "Timeout").placeholder("30m");
 
-    /// Further tries after a fault that passes; by default an agent waits it out, and a script has 0
+    /// Further tries after a temporary fault; by default an agent waits it out, and a script has 0
     retries: Option<u32> = None, 0..=100, for Agent | Script
         => in_form(4, "Retries").placeholder("Wait out an outage; 0 for a script");
 
@@ -133,14 +133,14 @@ policy! {
     approval_timeout: Period = DAY, for Agent
         => without_flag().if_zero("every wait has a deadline, so give a period such as 7d");
 
-    /// Shell text that runs first: status 0 goes on with its output as context, 1 skips the run
+    /// A script that runs first: status 0 goes on with its output as context, 1 skips the run
     precheck: Option<String> = None
-        => in_tool("Shell text; exit 1 skips the run")
-            .in_form(9, "Precheck").hint("Shell text run first. Exit 0 goes on, and 1 skips the run.");
+        => in_tool("A script; exit 1 skips the run")
+            .in_form(9, "Precheck").hint("A script that runs first. Exit 0 goes on, and 1 skips the run.");
 
-    /// Shell text that gets the output on standard input, and fails the run unless its status is 0
+    /// A script that gets the output on standard input, and fails the run unless its status is 0
     verify: Option<String> = None, for Agent | Script
-        => in_form(10, "Verify").hint("Shell text given the output. Any exit but 0 fails the run.");
+        => in_form(10, "Verify").hint("A script that is given the output. Any exit but 0 fails the run.");
 
     /// Let the sandbox use the network; needs permission auto
     network: bool = false => in_form(11, "Allow the network in the sandbox");

@@ -249,6 +249,7 @@ impl fmt::Display for ModelChoice {
 
 /// A [`ModelChoice`] as results show it: four fields, null where there is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub struct ModelFields {
     pub provider: Option<String>,
     pub model: Option<String>,

@@ -61,7 +61,7 @@ fn decide(tx: &mut Tx<'_>, command: Command, now: Timestamp) -> Result<Option<Ch
             lifecycle::review_runs(load::review_runs(tx, plan)?, now)
         }
         Command::DeletePlan(plan) => {
-            let dependents = tx.followers(&plan)?;
+            let dependents = tx.dependents(&plan)?;
             lifecycle::delete_plan(plan, dependents, now)
         }
     }))

@@ -67,7 +67,7 @@ struct PlanHistory {
     conversation: Option<AgentConversation>,
     payload: Option<Payload>,
     /// Whether other plans run after this one.
-    is_leader: bool,
+    has_dependents: bool,
 }
 
 /// Why a step did not run to its end.
@@ -134,7 +134,7 @@ fn recall(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, P
     let history = PlanHistory {
         memory: tx.memory(&run.plan_id)?,
         payload: tx.payload(run)?,
-        is_leader: !tx.followers(&run.plan_id)?.is_empty(),
+        has_dependents: !tx.dependents(&run.plan_id)?.is_empty(),
         last_success_at: tx.plan(&run.plan_id)?.and_then(|plan| plan.last_success_at),
         conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         model: own_model.or(thread.map(|thread| thread.model)),
@@ -272,7 +272,7 @@ impl Driver {
         let mut outcome = step::excused(outcome, is_a_server_away);
         self.leave_workspace().await?;
         // This end fires the plans that follow it, and a file may declare those.
-        if self.history.is_leader {
+        if self.history.has_dependents {
             self.shutdown.forced.run_until_cancelled(self.engine.check_files()).await;
         }
         for text in outcome.output.iter_mut().chain(&mut outcome.error) {

@@ -1,4 +1,4 @@
-//! From what a door knows of a caller to that caller's rights and defaults.
+//! From what an interface knows of a caller to that caller's rights and defaults.
 
 use rota_api::{BearerText, Caller, Code, Effect, Error, Identity, Result};
 use rota_core::id::RunId;
@@ -14,19 +14,19 @@ use crate::Engine;
 /// What comes before a token's id in the name of its holder.
 pub(super) const TOKEN: &str = "token:";
 
-pub(super) async fn establish(
+pub(super) async fn identify(
     engine: &Engine,
     settings: &Settings,
     caller: Caller,
     effect: Effect,
 ) -> Result<Actor> {
-    let Caller { identity, place, conversation, sandbox, process, request_id: _ } = caller;
+    let Caller { identity, folder, conversation, sandbox, process, request_id: _ } = caller;
     if let Some(process) = process
         && let Some(run) = engine.turns.run_of(process).await?
     {
         return engine.store.read(move |tx| conversation::descendant(tx, &run, effect)).await;
     }
-    let project = conversation::project(settings, place.as_ref(), conversation.as_ref());
+    let project = conversation::project(settings, folder.as_ref(), conversation.as_ref());
     let agent = |name, scopes, project| Actor {
         name,
         role: Role::Agent(scopes),
@@ -53,13 +53,13 @@ pub(super) async fn establish(
                 agent(format!("{TOKEN}{}", token.token_id), token.scopes, DEFAULT_PROJECT.into());
             Actor { max_permission: agent.max_permission.min(token.max_permission), ..agent }
         }
-        Identity::Stranger => return Err(Error::new(Code::Unauthorized, "send a token")),
+        Identity::Anonymous => return Err(Error::new(Code::Unauthorized, "send a token")),
         Identity::Run(id) => return engine.store.read(move |tx| of_run(tx, &id)).await,
     };
     actor.max_permission =
         sandbox.map_or(actor.max_permission, |own| own.min(actor.max_permission));
     actor.thread = conversation.map(|conversation| {
-        conversation::calling_thread(conversation, place, settings, &actor.project)
+        conversation::calling_thread(conversation, folder, settings, &actor.project)
     });
     Ok(actor)
 }

@@ -85,12 +85,12 @@ fn redeliver(
     let actor = cx.actor;
     let deliveries = match op.run {
         Some(given) => {
-            let (run, spec) = runs::within_reach(tx, cx, &given)?;
+            let (run, spec) = runs::visible_run(tx, cx, &given)?;
             actor.check_change(&run.plan_id, &spec)?;
             tx.redeliver(Some(run.seq), cx.now)?
         }
         None if actor.has_no_ceiling() => tx.redeliver(None, cx.now)?,
-        // A notice that belongs to no run is left to a caller with no ceiling.
+        // A notice that belongs to no run is left to a caller with every right.
         None => {
             let mut deliveries = 0;
             for run in tx.runs_with_unsent_deliveries()? {

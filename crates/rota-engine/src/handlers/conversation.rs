@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rota_api::{Code, Conversation, Effect, Error, Place, Result};
+use rota_api::{CallerFolder, Code, Conversation, Effect, Error, Result};
 use rota_core::builtin::Builtin;
 use rota_core::coding::{self, AgentConversation};
 use rota_core::define::{ModelResolver, PlanPatch};
@@ -30,16 +30,17 @@ fn agent_of<'a>(client: &str, settings: &'a Settings, project: &Project) -> Opti
 /// A caller's project. A coding agent's plans work where it does, even outside a repository.
 pub(super) fn project(
     settings: &Settings,
-    place: Option<&Place>,
+    folder: Option<&CallerFolder>,
     within: Option<&Conversation>,
 ) -> String {
-    let Some(Place { dir, repository }) = place else { return DEFAULT_PROJECT.into() };
+    let Some(CallerFolder { dir, repository }) = folder else { return DEFAULT_PROJECT.into() };
     let name = settings.project_at(dir, repository.as_deref());
     let project = settings.project(&name).unwrap_or_default();
-    let is_an_agents = within.is_some_and(|it| agent_of(&it.client, settings, &project).is_some());
+    let is_for_coding_agent =
+        within.is_some_and(|it| agent_of(&it.client, settings, &project).is_some());
     let is_usable = !settings.exposes_a_home(dir) && !dir.starts_with(settings.workspaces());
     match dir.to_str() {
-        Some(dir) if project.dir.is_none() && is_an_agents && is_usable => dir.into(),
+        Some(dir) if project.dir.is_none() && is_for_coding_agent && is_usable => dir.into(),
         _ => name,
     }
 }
@@ -47,15 +48,15 @@ pub(super) fn project(
 /// A conversation lends new plans its agent, or else its model where a provider serves that.
 pub(super) fn calling_thread(
     Conversation { client, id, model, effort }: Conversation,
-    place: Option<Place>,
+    folder: Option<CallerFolder>,
     settings: &Settings,
     project: &str,
 ) -> CallingThread {
     let known_as = if id.is_empty() { project } else { &id };
     let thread = digest::of_text(&format!("{client} {known_as}"))[..16].to_owned().into();
     let project = settings.project(project).unwrap_or_default();
-    // Only a caller with a place is on this machine.
-    let provider = agent_of(&client, settings, &project).filter(|_| place.is_some()).cloned();
+    // Only a caller with a folder is on this machine.
+    let provider = agent_of(&client, settings, &project).filter(|_| folder.is_some()).cloned();
     let is_served =
         |name: &String| settings.providers.values().any(|p| p.models.contains_key(name));
     let model = model.filter(|name| provider.is_some() || is_served(name));
@@ -65,13 +66,17 @@ pub(super) fn calling_thread(
     let resolver = ModelResolver { settings, project: &project };
     let model = (choices.iter().filter(|given| given.provider.is_some() || given.model.is_some()))
         .find_map(|given| resolver.choose(given, None).ok());
-    let conversation = (provider.zip(place).filter(|_| !id.is_empty()))
-        .map(|(provider, place)| AgentConversation { provider, id, dir: place.dir });
+    let conversation = (provider.zip(folder).filter(|_| !id.is_empty()))
+        .map(|(provider, folder)| AgentConversation { provider, id, dir: folder.dir });
     CallingThread { id: thread, model, audience: None, conversation }
 }
 
 /// Gives the calling conversation a thread, once a plan is bound to it.
-pub(super) fn adopt(tx: &mut Tx<'_>, cx: RequestContext<'_>, plan: &Plan) -> Result<()> {
+pub(super) fn create_thread_if_bound(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+) -> Result<()> {
     let own = cx.actor.thread.as_ref().filter(|own| plan.spec.target().thread() == Some(&own.id));
     let Some(CallingThread { id, model: Some(model), conversation: Some(conversation), .. }) =
         own.cloned()
@@ -107,11 +112,11 @@ pub(super) fn descendant(tx: &mut Tx<'_>, run: &RunId, effect: Effect) -> Result
 }
 
 impl ActiveRequest {
-    /// Asks coding agents for their models, if judging `drafts` needs them.
-    pub(super) async fn list_agents_for(&mut self, drafts: &[&PlanPatch]) {
+    /// Asks coding agents for their models, if validating `patches` needs them.
+    pub(super) async fn list_agents_for(&mut self, patches: &[&PlanPatch]) {
         let mut wanted = BTreeSet::new();
-        for draft in drafts {
-            let ModelFields { provider, model, effort, service_tier } = draft.model_fields();
+        for patch in patches {
+            let ModelFields { provider, model, effort, service_tier } = patch.model_fields();
             if model.is_some() || effort.is_some() || service_tier.is_some() {
                 let prefix = model.as_deref().and_then(|model| Some(model.split_once('/')?.0));
                 let prefix =

@@ -35,7 +35,7 @@ fn release(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Release) -> Result<(Rele
     if let Some(name) = &op.node {
         node(tx, cx, name)?;
     } else if tx.is_held()? && !cx.actor.is_owner() {
-        let message = "only the owner may end the hold after a restore, with `rota release`";
+        let message = "only the owner may end the pause after a restore, with `rota release`";
         return Err(Error::new(Code::PermissionDenied, message));
     }
     let released = tx.release(op.node.as_deref(), cx.now)?;

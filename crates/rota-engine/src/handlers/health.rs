@@ -1,4 +1,4 @@
-//! Gathers what the judgement of health needs.
+//! Gathers what the health check needs.
 
 use jiff::Timestamp;
 use rota_api::ops::{Done, Probe};
@@ -17,8 +17,8 @@ impl Engine {
     /// Why this daemon is unhealthy. `None` if it is healthy.
     pub async fn health_error(&self) -> Option<String> {
         let (store_error, now) = (self.store.fault(), self.now());
-        let judged = self.store.read(move |tx| error(tx, store_error, now)).await;
-        judged.unwrap_or_else(|unreadable| Some(unreadable.message))
+        let checked = self.store.read(move |tx| error(tx, store_error, now)).await;
+        checked.unwrap_or_else(|unreadable| Some(unreadable.message))
     }
 }
 

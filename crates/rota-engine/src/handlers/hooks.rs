@@ -24,7 +24,7 @@ pub(super) fn register(handlers: &mut Handlers) {
 
 async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
     let CallHook { plan_id, request } = op;
-    // A stranger's request is turned away without ever taking the write lock.
+    // A request without the secret is turned away without ever taking the write lock.
     let id = plan_id.clone();
     let secret = engine.store.read(move |tx| tx.hook_secret(&id)).await?.ok_or_else(no_hook)?;
     let key = match request.verify(&secret, engine.now())? {
@@ -37,12 +37,12 @@ async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
         // The plan may have changed since it was read.
         let is_in_force = tx.hook_secret(&plan_id)? == Some(secret);
         let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
-        take(tx, plan, key, Payload::Request(body), now)
+        accept(tx, plan, key, Payload::Request(body), now)
     };
     engine.write(command).await?
 }
 
-fn take(
+fn accept(
     tx: &mut Tx<'_>,
     plan: Plan,
     key: String,
@@ -93,7 +93,7 @@ pub(super) fn webhook(
 
 /// An agent that makes a webhook is told its secret this once, so that it can set the sender up. A
 /// run is not: whatever it is told stays in its transcript.
-pub(super) fn tell_maker(
+pub(super) fn reveal_secret_to_creator(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     reply: &mut PlanReply,

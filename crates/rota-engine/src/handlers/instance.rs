@@ -13,7 +13,9 @@ use rota_core::text::listed;
 use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 
-use super::{ActiveRequest, Audit, Handlers, RequestContext, actor, damage, health, paging, reach};
+use super::{
+    ActiveRequest, Audit, Handlers, RequestContext, actor, damage, health, paging, visibility,
+};
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.async_read(authenticate);
@@ -46,11 +48,12 @@ fn status(
         paused: tx.plans_in(PlanState::Paused)?,
         suspended: tx.plans_in(PlanState::Suspended)?,
         ended: tx.plans_in(PlanState::Ended)?,
-        stranded: tx.stranded_count()?,
+        ahead_of_clock: tx.count_ahead_of_clock()?,
     };
     let open = tx.open_run_counts()?;
     let count = |wanted| open.iter().filter(|(status, _)| *status == wanted).map(|(_, n)| n).sum();
-    let stranded = if plans.stranded > 0 { tx.stranded_plans(10)? } else { Vec::new() };
+    let ahead_of_clock =
+        if plans.ahead_of_clock > 0 { tx.plans_ahead_of_clock(10)? } else { Vec::new() };
     let (pending_deliveries, failed_deliveries) = tx.delivery_counts()?;
     let project = settings.project(DEFAULT_PROJECT).unwrap_or_default();
     let default_model =
@@ -66,7 +69,7 @@ fn status(
         },
         drains: tx.drains(now)?,
         next_due_at: tx.next_slot()?,
-        stranded_plan_ids: stranded.into_iter().map(|plan| plan.id).collect(),
+        plan_ids_ahead_of_clock: ahead_of_clock.into_iter().map(|plan| plan.id).collect(),
         unread: tx.unread()?,
         pending_deliveries,
         failed_deliveries,
@@ -87,7 +90,7 @@ fn inbox(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Inbox) -> Result<InboxRepl
     let next_cursor = paging::cut(&mut items, limit, |last| last.id.to_string());
     let mut readable = Vec::new();
     for item in items {
-        if damage::unless_damaged(reach::may_read(tx, cx.actor, &item))? == Some(true) {
+        if damage::unless_damaged(visibility::may_read(tx, cx.actor, &item))? == Some(true) {
             readable.push(item);
         }
     }
@@ -109,7 +112,7 @@ fn create_token(
     op: CreateToken,
 ) -> Result<(NewToken, Audit)> {
     let CreateToken { name, mut scopes, max_permission } = op;
-    reach::token(cx.actor, max_permission)?;
+    visibility::token(cx.actor, max_permission)?;
     if name.trim().is_empty() || name.chars().count() > 100 || name.contains(char::is_control) {
         return Err(Error::invalid("name", "must be one line of 1 to 100 characters"));
     }
@@ -148,7 +151,7 @@ fn list_tokens(tx: &mut Tx<'_>, _: RequestContext<'_>, _: ListTokens) -> Result<
 
 fn revoke_token(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RevokeToken) -> Result<(Done, Audit)> {
     for token in tx.tokens()?.iter().filter(|it| it.name == op.token || it.token_id == op.token) {
-        reach::token(cx.actor, token.max_permission)?;
+        visibility::token(cx.actor, token.max_permission)?;
     }
     if tx.revoke_token(&op.token)? {
         // It named a token, so it is no secret that was pasted by mistake.

@@ -88,7 +88,7 @@ fn gauges(
     page.gauge("inbox_unread", "Unread notices.").is(tx.unread()?);
     page.gauge("spent_today_usd", "What all plans have spent today.")
         .is(tx.balance(INSTANCE, settings.day_of(now))?.spent.dollars());
-    page.gauge("drains", "Drains in force, with the hold after a restore.")
+    page.gauge("drains", "Drains in force, with the pause after a restore.")
         .is(tx.drains(now)?.len());
     Ok(())
 }

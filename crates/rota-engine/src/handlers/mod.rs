@@ -6,12 +6,12 @@ mod audit;
 mod channels;
 mod conversation;
 mod damage;
+mod dependencies;
 mod drain;
 mod files;
 mod health;
 mod hooks;
 mod instance;
-mod leaders;
 mod lookup;
 mod metrics;
 mod options;
@@ -19,7 +19,6 @@ mod overview;
 mod paging;
 mod plans;
 mod preview;
-mod reach;
 mod registry;
 mod request;
 mod runs;
@@ -28,6 +27,7 @@ mod threads;
 mod turns;
 mod usage;
 mod view;
+mod visibility;
 
 use std::sync::{Arc, LazyLock};
 
@@ -90,7 +90,7 @@ impl Service for Engine {
 async fn admit(engine: &Engine, caller: Caller, request: &Request) -> Result<ActiveRequest> {
     let (setup, info) = (engine.setup(), request.info());
     let callers_id = caller.request_id.clone();
-    let actor = actor::establish(engine, &setup.settings, caller, info.effect).await?;
+    let actor = actor::identify(engine, &setup.settings, caller, info.effect).await?;
     // A server that checks a token first would otherwise count each request twice.
     if !request.is::<Authenticate>() {
         engine.rates.count(&actor, setup.settings.caller_limits, engine.now())?;

@@ -25,7 +25,7 @@ use crate::discovery::{SERVER_PATIENCE, ToolDiscovery};
 const MOST_MODELS: usize = 60;
 
 /// Saving a plan does not wait long for a server, only to word a warning.
-const WARNING_PATIENCE: Duration = Duration::from_secs(2);
+const WARNING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.async_read(list_options);
@@ -62,7 +62,7 @@ impl ActiveRequest {
         }
         let plan = Some(reply.plan.summary.plan_id.to_string());
         let Ok(ToolDiscovery { tool_set, missing, idle_globs, .. }) =
-            self.discovery(plan, WARNING_PATIENCE).await
+            self.discovery(plan, WARNING_TIMEOUT).await
         else {
             return;
         };
@@ -97,7 +97,7 @@ impl ActiveRequest {
         }
     }
 
-    async fn discovery(&self, plan: Option<String>, patience: Duration) -> Result<ToolDiscovery> {
+    async fn discovery(&self, plan: Option<String>, timeout: Duration) -> Result<ToolDiscovery> {
         let rights = self.read(move |tx, cx| {
             let Some(given) = plan else {
                 return Ok(Some((
@@ -111,22 +111,23 @@ impl ActiveRequest {
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
             let has_tools = plan.spec.run_as() == RunAs::Agent;
-            let is_an_agents = view::is_a_coding_agents(tx, cx, &plan)?;
+            let is_for_coding_agent = view::uses_coding_agent(tx, cx, &plan)?;
             let is_users = is_users_folder(&plan.spec, cx.settings);
             let (permission, filter) = (plan.spec.permission, plan.spec.tools().clone());
-            Ok(has_tools.then_some((permission, filter, approved, is_an_agents, is_users)))
+            Ok(has_tools.then_some((permission, filter, approved, is_for_coding_agent, is_users)))
         });
-        let Some((permission, filter, approved, is_an_agents, in_users_folder)) = rights.await?
+        let Some((permission, filter, approved, is_for_coding_agent, in_users_folder)) =
+            rights.await?
         else {
             return Ok(ToolDiscovery::default());
         };
         let rights =
             ToolRights { permission, filter: &filter, approved: &approved, in_users_folder };
-        if is_an_agents {
+        if is_for_coding_agent {
             let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);
             return Ok(ToolDiscovery { tool_set, ..ToolDiscovery::default() });
         }
-        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, &self.setup.settings, rights, patience)
+        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, &self.setup.settings, rights, timeout)
             .await)
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_api::ops::{
-    DaySpend, Glance, GlanceReply, Lane, MARK_MINUTES, MAX_PAGE, Outcome, Overview, OverviewReply,
-    TIMELINE_HOURS, Trend, Trends, TrendsReply,
+    DaySpend, Lane, MARK_MINUTES, MAX_PAGE, Overview, OverviewReply, PageSummary, PageSummaryReply,
+    RunMark, TIMELINE_HOURS, Trend, Trends, TrendsReply,
 };
 use rota_api::{Error, Result};
 use rota_core::firing;
@@ -18,7 +18,7 @@ use rota_store::{PlanFilter, RunsOf, Tx};
 
 use super::{Handlers, RequestContext, damage, usage};
 
-const REACH: Duration = Duration::from_secs(TIMELINE_HOURS as u64 * 3600);
+const RANGE: Duration = Duration::from_secs(TIMELINE_HOURS as u64 * 3600);
 const SPAN: Duration = Duration::from_secs(MARK_MINUTES as u64 * 60);
 
 const MOST_WAITING: usize = 20;
@@ -34,13 +34,17 @@ const SEARCHED: usize = 200;
 const LANE_RUNS: [usize; 2] = [50, 2880];
 
 pub(super) fn register(handlers: &mut Handlers) {
-    handlers.read(glance);
+    handlers.read(page_summary);
     handlers.read(overview);
     handlers.read(trends);
 }
 
-fn glance(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: Glance) -> Result<GlanceReply> {
-    Ok(GlanceReply {
+fn page_summary(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    _: PageSummary,
+) -> Result<PageSummaryReply> {
+    Ok(PageSummaryReply {
         now: cx.now,
         timezone: cx.settings.zone.as_ref().map(|zone| zone.name().into()),
         waiting_for_person: tx.count_waiting_for_person()?,
@@ -53,7 +57,7 @@ fn overview(
     RequestContext { now, .. }: RequestContext<'_>,
     _: Overview,
 ) -> Result<OverviewReply> {
-    let since = firing::earlier(now, REACH);
+    let since = firing::earlier(now, RANGE);
     let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
     let mut failures = tx.runs_failed_since(since, SEARCHED)?;
     let mut seen = BTreeSet::new();
@@ -98,8 +102,8 @@ fn lanes(tx: &mut Tx<'_>, mut candidates: Vec<PlanId>, now: Timestamp) -> Result
     Ok(lanes)
 }
 
-fn past(tx: &mut Tx<'_>, plan: &PlanId, now: Timestamp) -> Result<Vec<Outcome>> {
-    let since = firing::earlier(now, REACH);
+fn past(tx: &mut Tx<'_>, plan: &PlanId, now: Timestamp) -> Result<Vec<RunMark>> {
+    let since = firing::earlier(now, RANGE);
     let [few, many] = LANE_RUNS;
     let mut runs = outcomes(tx, plan, few)?;
     if runs.len() == few && runs.iter().all(|run| run.due_at > since) {
@@ -122,7 +126,7 @@ fn future(plan: &Plan, now: Timestamp) -> Vec<Timestamp> {
         after(firing::just_before(firing::later(now, SPAN.checked_mul(spans)?)))
     };
     std::iter::successors(after(firing::just_before(due).max(now)), in_next_span)
-        .take_while(|slot| *slot < firing::later(now, REACH))
+        .take_while(|slot| *slot < firing::later(now, RANGE))
         .take(plan.runs_left() as usize)
         .collect()
 }
@@ -142,9 +146,9 @@ fn urgency(status: Status) -> u8 {
     }
 }
 
-fn outcomes(tx: &mut Tx<'_>, plan: &PlanId, limit: usize) -> Result<Vec<Outcome>> {
+fn outcomes(tx: &mut Tx<'_>, plan: &PlanId, limit: usize) -> Result<Vec<RunMark>> {
     let rows = tx.outcomes(plan, limit)?.into_iter().rev();
-    Ok(rows.map(|(run_id, due_at, status)| Outcome { run_id, due_at, status }).collect())
+    Ok(rows.map(|(run_id, due_at, status)| RunMark { run_id, due_at, status }).collect())
 }
 
 fn trends(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Trends) -> Result<TrendsReply> {

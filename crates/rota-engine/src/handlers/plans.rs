@@ -16,12 +16,12 @@ use rota_store::{ListedPlan, PlanFilter, Tx};
 
 use super::files::owned;
 use super::{
-    ActiveRequest, Audit, Committed, Handlers, RequestContext, conversation, damage, hooks,
-    leaders, lookup, paging, view,
+    ActiveRequest, Audit, Committed, Handlers, RequestContext, conversation, damage, dependencies,
+    hooks, lookup, paging, view,
 };
 use crate::commands;
 
-/// The most stranded plans that one request re-arms.
+/// The most plans that one request re-arms.
 const MAX_REARMED: usize = 10_000;
 
 pub(super) fn register(handlers: &mut Handlers) {
@@ -36,10 +36,10 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 async fn create_plan(mut request: ActiveRequest, op: CreatePlan) -> Result<Committed<PlanReply>> {
-    let draft = PlanPatch::read(op.fields);
-    let no_sandbox = request.prepare(&[&draft], true).await;
+    let patch = PlanPatch::read(op.fields);
+    let no_sandbox = request.prepare(&[&patch], true).await;
     let mut saved =
-        request.write(move |tx, cx| create(tx, cx, draft, no_sandbox.as_deref())).await?;
+        request.write(move |tx, cx| create(tx, cx, patch, no_sandbox.as_deref())).await?;
     request.warn_of_approvals(&mut saved.reply).await;
     Ok(saved)
 }
@@ -48,10 +48,10 @@ async fn update_plan(
     mut request: ActiveRequest,
     mut op: UpdatePlan,
 ) -> Result<Committed<PlanReply>> {
-    let draft = PlanPatch::read(std::mem::take(&mut op.fields));
-    let no_sandbox = request.prepare(&[&draft], false).await;
+    let patch = PlanPatch::read(std::mem::take(&mut op.fields));
+    let no_sandbox = request.prepare(&[&patch], false).await;
     let mut saved =
-        request.write(move |tx, cx| update(tx, cx, &op, draft, no_sandbox.as_deref())).await?;
+        request.write(move |tx, cx| update(tx, cx, &op, patch, no_sandbox.as_deref())).await?;
     let bears_on_tools = |field: &String| {
         matches!(field.as_str(), "tools" | "permission" | "instructions" | "run_as")
     };
@@ -62,16 +62,16 @@ async fn update_plan(
 }
 
 impl ActiveRequest {
-    /// Learns what judging drafts needs and cannot wait for under the lock. Returns why there is
+    /// Learns what validating patches needs and cannot wait for under the lock. Returns why there is
     /// no sandbox, if there is none.
-    pub(super) async fn prepare(&mut self, drafts: &[&PlanPatch], is_new: bool) -> Option<String> {
-        self.list_models_for(drafts, is_new).await;
+    pub(super) async fn prepare(&mut self, patches: &[&PlanPatch], is_new: bool) -> Option<String> {
+        self.list_models_for(patches, is_new).await;
         self.no_sandbox()
     }
 
-    /// Each provider is asked once, however many drafts there are.
-    pub(super) async fn list_models_for(&mut self, drafts: &[&PlanPatch], is_new: bool) {
-        let choosing = drafts.iter().copied().filter(|draft| draft.may_choose_model(is_new));
+    /// Each provider is asked once, however many patches there are.
+    pub(super) async fn list_models_for(&mut self, patches: &[&PlanPatch], is_new: bool) {
+        let choosing = patches.iter().copied().filter(|patch| patch.may_choose_model(is_new));
         let choosing: Vec<_> = choosing.collect();
         if !choosing.is_empty() {
             self.setup = self.engine.listings.complete(self.setup.clone()).await;
@@ -87,12 +87,12 @@ impl ActiveRequest {
 fn create(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
-    draft: PlanPatch,
+    patch: PlanPatch,
     no_sandbox: Option<&str>,
 ) -> Result<(PlanReply, Audit)> {
     let RequestContext { settings, actor, now, .. } = cx;
-    let own = draft.binds_conversation(actor);
-    let binding = if own.is_some() { None } else { binding(tx, cx, &draft)? };
+    let own = patch.binds_conversation(actor);
+    let binding = if own.is_some() { None } else { binding(tx, cx, &patch)? };
     let bound_to = own
         .and_then(|own| own.model.as_ref())
         .or(binding.as_ref().map(|(thread, _)| &thread.model));
@@ -105,15 +105,15 @@ fn create(
         bound_to,
         no_sandbox,
     };
-    let Defined { mut spec, mut warnings } = define(draft, context)?;
-    leaders::tie(tx, cx, &mut spec, None)?;
+    let Defined { mut spec, mut warnings } = define(patch, context)?;
+    dependencies::link(tx, cx, &mut spec, None)?;
     check_descendant_limit(tx, &spec)?;
     if !actor.is_owner() {
         settings.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
     }
-    if let Some(twin) = tx.duplicate_of(&spec)? {
+    if let Some(duplicate) = tx.duplicate_of(&spec)? {
         warnings.push(format!(
-            "Plan {twin} already does the same at the same times. Delete one, unless both are wanted."
+            "Plan {duplicate} already does the same at the same times. Delete one, unless both are wanted."
         ));
     }
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
@@ -123,21 +123,21 @@ fn create(
         Save { plan: &plan, old: None, author: &actor.name, moves_here: false },
         settings,
     )?;
-    conversation::adopt(tx, cx, &plan)?;
+    conversation::create_thread_if_bound(tx, cx, &plan)?;
     let mut reply = view::reply(tx, cx, plan, warnings)?;
-    hooks::tell_maker(tx, cx, &mut reply)?;
+    hooks::reveal_secret_to_creator(tx, cx, &mut reply)?;
     let audit = Audit::new("create_plan").saved(&reply);
     Ok((reply, audit))
 }
 
-/// The thread that a draft asks to continue, if there is such a thread.
+/// The thread that a patch asks to continue, if there is such a thread.
 pub(super) fn binding(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
-    draft: &PlanPatch,
+    patch: &PlanPatch,
 ) -> Result<Option<(Thread, PlanSpec)>> {
     let own = cx.actor.thread.as_ref().map(|thread| thread.id.as_str());
-    let Some(id) = draft.binding().and_then(|named| named.or(own)) else { return Ok(None) };
+    let Some(id) = patch.binding().and_then(|named| named.or(own)) else { return Ok(None) };
     match lookup::thread(tx, id) {
         Ok(thread) => Ok(Some((thread.clone(), tx.spec_of(&thread)?))),
         Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => Ok(None),
@@ -160,21 +160,21 @@ fn update(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     op: &UpdatePlan,
-    draft: PlanPatch,
+    patch: PlanPatch,
     no_sandbox: Option<&str>,
 ) -> Result<(PlanReply, Audit)> {
     let RequestContext { settings, actor, now, .. } = cx;
     let mut plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
-    let (resumes, switch) = (draft.resumes(), draft.switch());
+    let (resumes, switch) = (patch.resumes(), patch.enabled());
     // Programs send fields back unchanged, and to any node. The owner means the one at hand.
-    let moves_to = settings.node.as_ref().filter(|_| draft.names_a_path() && actor.is_owner());
+    let moves_to = settings.node.as_ref().filter(|_| patch.names_a_path() && actor.is_owner());
     let thread = plan.spec.target().thread().filter(|_| plan.spec.is_bound());
     let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
     let bound_to = thread.as_ref().map(|thread| &thread.model);
     let context =
         Context { settings, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
-    let Defined { mut spec, mut warnings } = define(draft, context)?;
-    leaders::tie(tx, cx, &mut spec, Some(&plan))?;
+    let Defined { mut spec, mut warnings } = define(patch, context)?;
+    dependencies::link(tx, cx, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
     let moves_here = moves_to.is_some() && tx.node_of_project(&plan.id)?.as_ref() != moves_to;
     if moves_here && !changed.iter().any(|field| field == "project") {
@@ -208,7 +208,7 @@ fn update(
     if resumes && plan.suspended == Some(Suspension::TargetInactive) {
         warnings.push("The plan stays suspended until its thread is restored.".into());
     }
-    if resumes && plan.suspended == Some(Suspension::LeaderDeleted) {
+    if resumes && plan.suspended == Some(Suspension::UpstreamDeleted) {
         warnings.push("The plan stays suspended until it has another schedule.".into());
     }
     let mut reply = view::reply(tx, cx, plan, warnings)?;
@@ -230,10 +230,10 @@ fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(De
         owned::check_delete(tx, &plan.id)?;
         (plan.id, plan.spec.name)
     };
-    let orphaned = |follower: &Plan| {
-        format!("Plan {} ran after this one, and is suspended now.", follower.id.short())
+    let suspension_warning = |dependent: &Plan| {
+        format!("Plan {} ran after this one, and is suspended now.", dependent.id.short())
     };
-    let mut warnings: Vec<_> = tx.followers(&id)?.iter().map(orphaned).collect();
+    let mut warnings: Vec<_> = tx.dependents(&id)?.iter().map(suspension_warning).collect();
     commands::execute(tx, Command::DeletePlan(id.clone()), cx.now)?;
     let running_run_ids = tx.started_runs(&id)?;
     warnings.extend(still_running(&running_run_ids));
@@ -302,17 +302,17 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansR
 }
 
 fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<(RearmReply, Audit)> {
-    let stranded = match op.plan {
+    let ahead_of_clock = match op.plan {
         Some(given) => {
             let plan = lookup::plan(tx, &given)?;
             cx.actor.check_change(&plan.id, &plan.spec)?;
             vec![plan]
         }
-        None => tx.stranded_plans(MAX_REARMED)?,
+        None => tx.plans_ahead_of_clock(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
-    let is_in_reach = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
-    for plan in stranded.into_iter().filter(|plan| plan.stranded && is_in_reach(plan)) {
+    let may_change = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
+    for plan in ahead_of_clock.into_iter().filter(|plan| plan.ahead_of_clock && may_change(plan)) {
         let mut plan = commands::fire_if_due(tx, plan, cx.now)?;
         commands::commit(tx, lifecycle::rearm(&mut plan, cx.now))?;
         plans.push(view::summary(tx, cx, &plan)?);

@@ -29,8 +29,8 @@ pub fn preview(op: Preview, zone: Option<&Zone>, now: Timestamp) -> Result<Previ
     let after = op.after.map(|text| parse_time(&text, &zone)).transpose();
     let now = after.map_err(|refusal| Error::invalid("after", refusal.message))?.unwrap_or(now);
     let (rule, zone) = timing.resolve(None, Some(zone.name()), now).map_err(invalid)?;
-    let schedule =
-        Schedule::new(&rule, &zone).map_err(|refusal| invalid(vec![timing.blame(refusal)]))?;
+    let schedule = Schedule::new(&rule, &zone)
+        .map_err(|refusal| invalid(vec![timing.field_error(refusal)]))?;
     Ok(PreviewReply {
         preview: slots(schedule.slots_after(now).take(count as usize), &zone),
         schedule_text: schedule.text(),

@@ -27,11 +27,11 @@ use super::{ActiveRequest, Audit, Handlers, RequestContext, drain, lookup, pagin
 use crate::commands;
 use crate::schema;
 
-/// How long a reader of events waits for news: well within a call's time.
+/// How long a reader of events waits for a change: well within a call's time.
 const EVENT_WAIT: Duration = Duration::from_secs(5);
 
 /// On a busy daemon every commit changes some run, so a reader looks no more often than this.
-const EVENT_PACE: Duration = Duration::from_millis(25);
+const EVENT_POLL_GAP: Duration = Duration::from_millis(25);
 
 const EVENT_PAGE: usize = 100;
 const EVENT_PAGE_BYTES: usize = 1 << 20;
@@ -47,7 +47,7 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 /// Why this caller cannot run the plan right now, if it cannot.
-pub(super) fn obstacle(
+pub(super) fn run_now_refusal(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     plan: &Plan,
@@ -79,13 +79,13 @@ fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<(RunRe
     lookup::check_revision(&plan, op.expected_revision)?;
     if op.rehearse {
         check_rehearsal(&plan.spec)?;
-        if view::is_a_coding_agents(tx, cx, &plan)? {
+        if view::uses_coding_agent(tx, cx, &plan)? {
             return Err(Error::invalid("rehearse", NO_REHEARSAL));
         }
     }
     // A rehearsal has no effect, so no other run is in its way.
     let is_in_force = |refusal: &Error| !op.rehearse || refusal.code != Code::RunInProgress;
-    if let Some(refusal) = obstacle(tx, cx, &plan)?.filter(is_in_force) {
+    if let Some(refusal) = run_now_refusal(tx, cx, &plan)?.filter(is_in_force) {
         return Err(refusal);
     }
     let trigger = if op.rehearse { Trigger::Rehearsal } else { Trigger::Manual };
@@ -175,7 +175,7 @@ fn backfill(
 }
 
 /// A run, if it is within the caller's rights under the definition that it ran with.
-pub(super) fn within_reach(
+pub(super) fn visible_run(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     given: &str,
@@ -186,16 +186,16 @@ pub(super) fn within_reach(
     Ok((run, spec))
 }
 
-fn whole(tx: &mut Tx<'_>, run: RunRecord) -> Result<RunReply> {
+fn full_reply(tx: &mut Tx<'_>, run: RunRecord) -> Result<RunReply> {
     Ok(RunReply { replayed: false, run: tx.detail(&run)?, next_cursor: None })
 }
 
 fn cancel(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: CancelRun) -> Result<(RunReply, Audit)> {
-    let (run, spec) = within_reach(tx, cx, &op.run)?;
+    let (run, spec) = visible_run(tx, cx, &op.run)?;
     cx.actor.check_change(&run.plan_id, &spec)?;
     commands::execute(tx, Command::Stop(run.id.clone(), StopCause::Cancel(None)), cx.now)?;
     let run = lookup::run(tx, run.id.as_str())?;
-    let mut reply = whole(tx, run)?;
+    let mut reply = full_reply(tx, run)?;
     // A receipt is kept for days, and `view_run` has the output.
     reply.run.output = None;
     let audit = Audit::new("cancel_run").run(&reply.run.run);
@@ -211,7 +211,7 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         Decision::Retry => ("resolve", Some("retry")),
         Decision::Abandon => ("resolve", Some("abandon")),
     };
-    let (run, _) = within_reach(tx, cx, &op.run)?;
+    let (run, _) = visible_run(tx, cx, &op.run)?;
     let decision = match (run.state.wait().map(|wait| &wait.cause), op.decision) {
         (
             Some(WaitCause::Question { schema, .. }),
@@ -232,14 +232,14 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         lifecycle::decide(facts, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?,
     )?;
     let run = lookup::run(tx, id.as_str())?;
-    let reply = whole(tx, run)?;
+    let reply = full_reply(tx, run)?;
     let audit = Audit::new(action).run(&reply.run.run).detail_if_any(detail);
     Ok((reply, audit))
 }
 
 fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply> {
-    let (run, _) = within_reach(tx, cx, &op.run)?;
-    let mut reply = whole(tx, run)?;
+    let (run, _) = visible_run(tx, cx, &op.run)?;
+    let mut reply = full_reply(tx, run)?;
     let start = paging::number::<usize>(op.cursor.as_deref())?.unwrap_or(0);
     if let Some(output) = &mut reply.run.output {
         let rest = &output[output.ceil_char_boundary(start)..];
@@ -278,16 +278,16 @@ async fn run_events(request: ActiveRequest, op: RunEvents) -> Result<EventsReply
         let (given, from) = (op.run.clone(), op.from);
         let reply = request.read(move |tx, cx| events(tx, cx, &given, from)).await?;
         let status = reply.run.run.status;
-        let is_news = !reply.events.is_empty() || *first_status.get_or_insert(status) != status;
+        let has_changed = !reply.events.is_empty() || *first_status.get_or_insert(status) != status;
         if !op.wait
-            || is_news
+            || has_changed
             || status.is_finished()
             || timeout_at(until, changes.changed()).await.is_err()
         {
             let events = masked(&reply.events, &request.setup.settings.secrets)?;
             return Ok(EventsReply { events, ..reply });
         }
-        sleep(EVENT_PACE).await;
+        sleep(EVENT_POLL_GAP).await;
     }
 }
 
@@ -305,7 +305,7 @@ fn masked(events: &[Entry], secrets: &Secrets) -> Result<Vec<Entry>> {
 }
 
 fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Result<EventsReply> {
-    let (run, _) = within_reach(tx, cx, given)?;
+    let (run, _) = visible_run(tx, cx, given)?;
     let mut bytes = 0;
     let page = tx.events(run.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
         let has_room = bytes < EVENT_PAGE_BYTES;

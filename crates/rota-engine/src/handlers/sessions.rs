@@ -1,10 +1,10 @@
 //! Login codes and the sessions of the web pages. They are in the store, so any node knows them.
 
 use jiff::Timestamp;
-use rota_api::ops::{CloseSession, CreateLoginCode, Done, OpenSession, Pass};
+use rota_api::ops::{CloseSession, CreateLoginCode, Done, OpenSession, WebCredential};
 use rota_api::{BearerText, Code, Error, Result};
 use rota_core::firing::later;
-use rota_core::token::PassKind;
+use rota_core::token::WebCredentialKind;
 use rota_store::Tx;
 
 use super::{Audit, Handlers, RequestContext};
@@ -23,27 +23,30 @@ fn create_login_code(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     _: CreateLoginCode,
-) -> Result<(Pass, Audit)> {
-    Ok((issue(tx, PassKind::Code, cx.now)?, Audit::new("create_login_code")))
+) -> Result<(WebCredential, Audit)> {
+    Ok((issue(tx, WebCredentialKind::Code, cx.now)?, Audit::new("create_login_code")))
 }
 
-fn issue(tx: &mut Tx<'_>, kind: PassKind, now: Timestamp) -> Result<Pass> {
+fn issue(tx: &mut Tx<'_>, kind: WebCredentialKind, now: Timestamp) -> Result<WebCredential> {
     let expires_at = later(now, kind.life());
-    Ok(Pass { secret: BearerText(tx.issue_pass(kind, expires_at)?), expires_at })
+    Ok(WebCredential { secret: BearerText(tx.issue_web_credential(kind, expires_at)?), expires_at })
 }
 
-async fn open(engine: Engine, OpenSession { code: BearerText(code) }: OpenSession) -> Result<Pass> {
+async fn open(
+    engine: Engine,
+    OpenSession { code: BearerText(code) }: OpenSession,
+) -> Result<WebCredential> {
     let id_of = move |tx: &mut Tx<'_>, now| {
-        tx.pass(PassKind::Code, &code, now)?
+        tx.web_credential(WebCredentialKind::Code, &code, now)?
             .ok_or_else(|| Error::new(Code::Unauthorized, "this link has been used or has expired"))
     };
-    // Anybody may ask, and a stranger must not take the write lock.
+    // Anybody may ask, and an anonymous caller must not take the write lock.
     let (check, now) = (id_of.clone(), engine.now());
     engine.store.read(move |tx| check(tx, now)).await?;
     let exchange = move |tx: &mut Tx<'_>, now| {
         let id = id_of(tx, now)?;
-        tx.drop_pass(&id)?;
-        issue(tx, PassKind::Session, now)
+        tx.drop_web_credential(&id)?;
+        issue(tx, WebCredentialKind::Session, now)
     };
     engine.write(exchange).await
 }
@@ -51,15 +54,18 @@ async fn open(engine: Engine, OpenSession { code: BearerText(code) }: OpenSessio
 /// What the record calls the session that has this secret.
 pub(super) async fn name_of(engine: &Engine, BearerText(secret): BearerText) -> Result<String> {
     let now = engine.now();
-    let id = engine.store.read(move |tx| tx.pass(PassKind::Session, &secret, now)).await?;
+    let id = engine
+        .store
+        .read(move |tx| tx.web_credential(WebCredentialKind::Session, &secret, now))
+        .await?;
     id.map(|id| format!("{NAMED}{id}"))
         .ok_or_else(|| Error::new(Code::Unauthorized, "this browser's session has ended"))
 }
 
 fn close(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: CloseSession) -> Result<(Done, Audit)> {
     match cx.actor.name.strip_prefix(NAMED) {
-        Some(id) => tx.drop_pass(id)?,
-        None => tx.drop_passes()?,
+        Some(id) => tx.drop_web_credential(id)?,
+        None => tx.drop_web_credentials()?,
     }
     Ok((Done {}, Audit::new("close_session")))
 }

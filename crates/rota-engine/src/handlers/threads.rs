@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, ThreadsReply};
 use rota_api::{Error, Result};
-use rota_core::define::MAX_INSTRUCTIONS_BYTES;
 use rota_core::lifecycle;
+use rota_core::plan::MAX_INSTRUCTIONS_BYTES;
 use rota_core::run::{RunRecord, Trigger};
 use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{Tx, load};
 
 use super::files::owned;
-use super::{Audit, Handlers, RequestContext, damage, lookup, paging, reach, runs};
+use super::{Audit, Handlers, RequestContext, damage, lookup, paging, runs, visibility};
 use crate::commands;
 
 /// How many threads one page looks through for those that the caller may use.
@@ -69,7 +69,7 @@ fn change(
     op: ChangeThread,
 ) -> Result<(ThreadReply, Audit)> {
     let thread = lookup::thread(tx, &op.thread)?;
-    reach::thread(tx, cx.actor, &thread)?;
+    visibility::thread(tx, cx.actor, &thread)?;
     if op.action == ThreadAction::Delete {
         for plan in tx.plans_of_thread(&thread.id)? {
             owned::check_delete(tx, &plan.id)?;
@@ -97,7 +97,7 @@ fn say(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Say) -> Result<(RunReceipt, 
         ));
     }
     let thread = lookup::thread(tx, &op.thread)?;
-    reach::thread(tx, cx.actor, &thread)?;
+    visibility::thread(tx, cx.actor, &thread)?;
     thread.check_active()?;
     let spec = tx.spec_of(&thread)?;
     let run = RunRecord::of_revision(

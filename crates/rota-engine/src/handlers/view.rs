@@ -39,12 +39,12 @@ fn summary_with(
         enabled: spec.enabled,
         ended: plan.state() == PlanState::Ended,
         suspended_reason: plan.suspended,
-        stranded: plan.stranded,
+        ahead_of_clock: plan.ahead_of_clock,
         model: model_in_effect(tx, cx, plan)?.into(),
         permission: spec.permission,
         target_kind: spec.target().kind(),
         target_binding_id: spec.target().thread().cloned(),
-        can_run_now: runs::obstacle(tx, cx, plan)?.is_none(),
+        can_run_now: runs::run_now_refusal(tx, cx, plan)?.is_none(),
         source: tx.declaration(&plan.id)?.map(Declaration::source),
         latest_run: latest.map(|run| tx.summary(&run)).transpose()?,
     })
@@ -65,7 +65,7 @@ fn model_in_effect(
     })
 }
 
-pub(super) fn is_a_coding_agents(
+pub(super) fn uses_coding_agent(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     plan: &Plan,
@@ -94,8 +94,8 @@ pub(super) fn reply(
         let runs = firing::further_runs(&schedule, &plan.spec.policy, from, so_far);
         preview::slots(runs.take(PREVIEWED.min(plan.runs_left()) as usize), schedule.zone())
     });
-    if plan.stranded {
-        warnings.push(rota_core::notice::Notice::of_stranding(&plan).text);
+    if plan.ahead_of_clock {
+        warnings.push(rota_core::notice::Notice::of_plan_ahead_of_clock(&plan).text);
     }
     if cx.settings.node.is_some()
         && !plan.spec.is_plain_message()

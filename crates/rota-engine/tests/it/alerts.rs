@@ -180,11 +180,11 @@ async fn only_what_a_program_printed_is_marked_as_plain(rig: &mut Rig) {
         rig.run_plan(fields).await;
         assert_eq!(plain(rig).as_deref(), part);
     }
-    for (leader, part) in [(script("echo *.tmp"), Some("*.tmp")), (json!({}), None)] {
-        let leader = rig.create(leader).await;
-        let schedule = json!({"kind": "after", "plan_id": leader, "on": "succeeded"});
+    for (upstream, part) in [(script("echo *.tmp"), Some("*.tmp")), (json!({}), None)] {
+        let upstream = rig.create(upstream).await;
+        let schedule = json!({"kind": "after", "plan_id": upstream, "on": "succeeded"});
         rig.create(json!({"schedule": schedule, "run_as": "notify", "instructions": "Hi"})).await;
-        rig.finished(&rig.run_now(&leader).await).await;
+        rig.finished(&rig.run_now(&upstream).await).await;
         assert!(rig.channel.texts("run.finished").pop().unwrap().starts_with("Hi\n\n"));
         assert_eq!(plain(rig).as_deref(), part);
     }

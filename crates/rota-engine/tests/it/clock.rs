@@ -19,7 +19,7 @@ on_both_databases!(
     two_seconds_awake_with_no_network_lose_no_run,
     a_clock_set_back_a_day_repeats_no_slot,
     a_slot_that_ran_is_never_reported_as_missed,
-    plans_stranded_by_a_year_ahead_are_told_once_and_rearmed,
+    plans_a_year_ahead_of_the_clock_are_told_once_and_rearmed,
     rearming_loses_no_slot_that_has_come_due,
     what_was_put_off_under_a_wrong_clock_goes_on,
 );
@@ -125,7 +125,7 @@ async fn a_slot_that_ran_is_never_reported_as_missed(rig: &mut Rig) {
     assert_eq!(history(rig, &plan).await, ["01-04 09:00 succeeded"]);
 }
 
-async fn plans_stranded_by_a_year_ahead_are_told_once_and_rearmed(rig: &mut Rig) {
+async fn plans_a_year_ahead_of_the_clock_are_told_once_and_rearmed(rig: &mut Rig) {
     let daily = rig.create(json!({"when": "daily at 09:00"})).await;
     let once = rig.create(json!({"when": "at 09:00"})).await;
     rig.create(json!({"name": "too far off to be touched"})).await;
@@ -134,12 +134,12 @@ async fn plans_stranded_by_a_year_ahead_are_told_once_and_rearmed(rig: &mut Rig)
     rig.restart().await;
     rig.pass(2).await;
     assert_eq!(rig.channel.texts("plan.stranded").len(), 2);
-    assert_eq!(rig.ask(Health {}).await.unwrap().plans.stranded, 2);
+    assert_eq!(rig.ask(Health {}).await.unwrap().plans.ahead_of_clock, 2);
     assert!(rig.plan(&daily).await.warnings.concat().contains("rota rearm"));
     assert_eq!(next_due(rig, &daily).await, Some(at("2028-01-04T09:00:00")));
 
     assert_eq!(rig.ask(Rearm { plan: None }).await.unwrap().plans.len(), 2);
-    assert_eq!(rig.ask(Health {}).await.unwrap().plans.stranded, 0);
+    assert_eq!(rig.ask(Health {}).await.unwrap().plans.ahead_of_clock, 0);
     wake_at(rig, "2027-01-04T09:00:00").await;
     for plan in [daily, once] {
         assert_eq!(history(rig, &plan).await.last().unwrap(), "01-04 09:00 succeeded");

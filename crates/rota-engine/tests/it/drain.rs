@@ -60,17 +60,17 @@ async fn a_run_stops_at_its_next_step_and_goes_on_after_the_release(rig: &mut Ri
 }
 
 async fn a_message_that_follows_a_run_waits_for_the_end_of_the_drain(rig: &mut Rig) {
-    let leader = rig.create(json!({"run_as": "script", "instructions": "sleep 5; echo a"})).await;
-    let after = json!({"kind": "after", "plan_id": leader, "on": "succeeded"});
-    let follower = rig.create(json!({"run_as": "notify", "schedule": after})).await;
-    let run = rig.run_now(&leader).await;
+    let upstream = rig.create(json!({"run_as": "script", "instructions": "sleep 5; echo a"})).await;
+    let after = json!({"kind": "after", "plan_id": upstream, "on": "succeeded"});
+    let dependent = rig.create(json!({"run_as": "notify", "schedule": after})).await;
+    let run = rig.run_now(&upstream).await;
     rig.pass(1).await;
     rig.ask(drain("1m")).await.unwrap();
     assert_eq!(rig.finished(&run).await.run.status, Status::Succeeded);
     assert_eq!(rig.channel.texts("run.finished"), ["a"]);
-    assert_eq!(rig.runs(&follower).await[0].status, Status::Queued);
+    assert_eq!(rig.runs(&dependent).await[0].status, Status::Queued);
     rig.pass(60).await;
-    assert_eq!(rig.runs(&follower).await[0].status, Status::Succeeded);
+    assert_eq!(rig.runs(&dependent).await[0].status, Status::Succeeded);
 }
 
 async fn a_drain_is_renewed_and_bounded(rig: &mut Rig) {

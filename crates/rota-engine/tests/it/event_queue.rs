@@ -13,7 +13,7 @@ use crate::triggers::{after, hook, script, send};
 
 on_both_databases!(
     a_burst_runs_one_at_a_time_and_in_order,
-    a_slow_follower_runs_for_every_end_of_its_leader,
+    a_slow_dependent_runs_for_every_end_of_its_upstream,
     a_full_plan_refuses_and_tells_its_owner_once,
     accepted_events_outlast_a_pause_and_a_suspension,
     an_event_that_waits_past_max_late_is_told_of,
@@ -41,13 +41,13 @@ async fn a_burst_runs_one_at_a_time_and_in_order(rig: &mut Rig) {
     assert!(runs.windows(2).all(|pair| pair[0].finished_at <= pair[1].started_at));
 }
 
-async fn a_slow_follower_runs_for_every_end_of_its_leader(rig: &mut Rig) {
+async fn a_slow_dependent_runs_for_every_end_of_its_upstream(rig: &mut Rig) {
     let fields = json!({"when": "every 1 second", "run_as": "notify", "policy": {"max_runs": 5}});
-    let mut follower = after(&rig.create(fields).await, "succeeded");
-    follower["instructions"] = "sleep 10; cat".into();
-    let follower = rig.create(follower).await;
+    let mut dependent = after(&rig.create(fields).await, "succeeded");
+    dependent["instructions"] = "sleep 10; cat".into();
+    let dependent = rig.create(dependent).await;
     rig.pass(60).await;
-    let statuses: Vec<_> = rig.runs(&follower).await.iter().map(|run| run.status).collect();
+    let statuses: Vec<_> = rig.runs(&dependent).await.iter().map(|run| run.status).collect();
     assert_eq!(statuses, [Status::Succeeded; 5]);
 }
 

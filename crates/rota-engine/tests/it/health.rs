@@ -18,7 +18,7 @@ on_both_databases!(
 /// Why the daemon is unhealthy, once every way of asking has agreed.
 pub async fn error(rig: &Rig) -> Option<String> {
     let error = rig.ask(Health {}).await.unwrap().health_error;
-    assert_eq!(rig.ask_as(Identity::Stranger, Probe {}).await.is_ok(), error.is_none());
+    assert_eq!(rig.ask_as(Identity::Anonymous, Probe {}).await.is_ok(), error.is_none());
     let gauge = format!("\nrota_healthy {}\n", u8::from(error.is_none()));
     assert!(rig.ask(ViewMetrics {}).await.unwrap().text.contains(&gauge));
     assert_eq!(rig.engine().health_error().await, error);

@@ -109,11 +109,11 @@ async fn what_was_not_committed_is_not_counted_and_the_probe_says_so(rig: &mut R
     rig.pass(1).await;
     rig.database.plan(Outage::Before(1));
     rig.ask(RunNow { plan: plan.to_string(), ..RunNow::default() }).await.unwrap_err();
-    let refusal = rig.ask_as(Identity::Stranger, Probe {}).await.unwrap_err();
+    let refusal = rig.ask_as(Identity::Anonymous, Probe {}).await.unwrap_err();
     assert_eq!((refusal.code, metric(rig, "store_ok").await), (Code::Unavailable, 0.0));
 
     rig.database.restore();
     rig.run_now(&plan).await;
-    rig.ask_as(Identity::Stranger, Probe {}).await.unwrap();
+    rig.ask_as(Identity::Anonymous, Probe {}).await.unwrap();
     assert_eq!(metric(rig, "runs_finished_total{status=\"succeeded\"}").await, 1.0);
 }

@@ -4,7 +4,7 @@ use rota_api::ops::{
     CancelRun, CreateToken, Decide, DeletePlan, Health, Inbox, LiftDayLimit, ListPlans, ListRuns,
     Options, RevokeToken, RunEvents, RunNow, UpdatePlan, ViewMemory, ViewRun,
 };
-use rota_api::{BearerText, Caller, Code, Identity, Place, Result};
+use rota_api::{BearerText, Caller, CallerFolder, Code, Identity, Result};
 use rota_core::id::PlanId;
 use rota_core::journal::Decision;
 use rota_core::plan::Permission;
@@ -47,9 +47,11 @@ async fn token(rig: &Rig, scope: Scope, max_permission: Permission) -> BearerTex
 }
 
 fn agent_in(repository: &str) -> Caller {
-    let place =
-        Place { dir: format!("{repository}/src").into(), repository: Some(repository.into()) };
-    Caller { place: Some(place), ..Identity::LocalAgent.into() }
+    let place = CallerFolder {
+        dir: format!("{repository}/src").into(),
+        repository: Some(repository.into()),
+    };
+    Caller { folder: Some(place), ..Identity::LocalAgent.into() }
 }
 
 async fn a_plan_above_the_ceiling_cannot_be_touched_or_read(rig: &mut Rig) {

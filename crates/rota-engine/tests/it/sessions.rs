@@ -1,6 +1,6 @@
 //! Signing in to the web pages.
 
-use rota_api::ops::{CloseSession, CreateLoginCode, Glance, OpenSession, Pass};
+use rota_api::ops::{CloseSession, CreateLoginCode, OpenSession, PageSummary, WebCredential};
 use rota_api::{BearerText, Code, Identity, Result};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;
@@ -16,8 +16,8 @@ async fn code(rig: &Rig) -> BearerText {
     rig.ask(CreateLoginCode {}).await.unwrap().secret
 }
 
-async fn open(rig: &Rig, code: &BearerText) -> Result<Pass> {
-    rig.ask_as(Identity::Stranger, OpenSession { code: code.clone() }).await
+async fn open(rig: &Rig, code: &BearerText) -> Result<WebCredential> {
+    rig.ask_as(Identity::Anonymous, OpenSession { code: code.clone() }).await
 }
 
 async fn session(rig: &Rig) -> BearerText {
@@ -25,8 +25,8 @@ async fn session(rig: &Rig) -> BearerText {
 }
 
 async fn admits(rig: &Rig, secret: &BearerText) -> bool {
-    let glance = rig.ask_as(Identity::Browser(secret.clone()), Glance {}).await;
-    glance.inspect_err(|error| assert_eq!(error.code, Code::Unauthorized)).is_ok()
+    let page_summary = rig.ask_as(Identity::Browser(secret.clone()), PageSummary {}).await;
+    page_summary.inspect_err(|error| assert_eq!(error.code, Code::Unauthorized)).is_ok()
 }
 
 async fn a_code_works_once_and_neither_it_nor_a_session_stands_for_the_other(rig: &mut Rig) {

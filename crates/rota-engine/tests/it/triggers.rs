@@ -6,7 +6,7 @@ use rota_api::ops::{
 };
 use rota_api::{BearerText, Code, Identity, Result};
 use rota_core::event::hook::HookRequest;
-use rota_core::event::leader::MAX_CHAIN;
+use rota_core::event::upstream::MAX_CHAIN;
 use rota_core::id::PlanId;
 use rota_core::plan::{Permission, PlanState, Suspension};
 use rota_core::run::{Reason, Status, TriggerKind};
@@ -24,11 +24,11 @@ on_both_databases!(
     failing_events_suspend_their_plan,
     a_precheck_reads_the_event_and_may_replace_it,
     only_who_could_change_a_plan_sees_its_secret,
-    a_follower_starts_once_wherever_the_daemon_dies,
-    a_follower_awaits_its_status_and_no_rehearsal,
+    a_dependent_starts_once_wherever_the_daemon_dies,
+    a_dependent_awaits_its_status_and_no_rehearsal,
     cycles_and_long_rows_are_refused,
     following_a_plan_needs_the_right_to_read_it,
-    deleting_a_leader_suspends_its_followers_aloud,
+    deleting_an_upstream_suspends_its_dependents_and_says_so,
 );
 
 pub async fn hook(rig: &Rig, mut fields: Value) -> PlanId {
@@ -40,8 +40,8 @@ pub fn script(text: &str, policy: Value) -> Value {
     json!({"run_as": "script", "instructions": text, "policy": policy})
 }
 
-pub fn after(leader: &PlanId, on: &str) -> Value {
-    let schedule = json!({"kind": "after", "plan_id": leader, "on": on});
+pub fn after(upstream: &PlanId, on: &str) -> Value {
+    let schedule = json!({"kind": "after", "plan_id": upstream, "on": on});
     json!({"schedule": schedule, "run_as": "script", "instructions": "cat"})
 }
 
@@ -53,7 +53,7 @@ pub async fn send(rig: &Rig, plan: &PlanId, id: &str, body: &str) -> Result<Hook
     let bearer = format!("Bearer {}", secret(rig, plan).await);
     let headers = [("authorization".into(), bearer), ("idempotency-key".into(), id.into())].into();
     let request = HookRequest { headers, body: body.into() };
-    rig.ask_as(Identity::Stranger, CallHook { plan_id: plan.clone(), request }).await
+    rig.ask_as(Identity::Anonymous, CallHook { plan_id: plan.clone(), request }).await
 }
 
 async fn state(rig: &Rig, plan: &PlanId) -> PlanState {
@@ -134,15 +134,15 @@ async fn an_agent_plan_made_over_mcp_takes_one_event_a_minute(rig: &mut Rig) {
     rig.finished(&run).await;
     assert_eq!(send(rig, &hooked, "b", "").await.unwrap_err().code, Code::RateLimited);
 
-    let leader = rig.create(json!({"when": "every 25 seconds", "run_as": "notify"})).await;
-    let when = format!("after {leader} succeeds");
-    let follower = make(json!({"when": when, "policy": {"overlap": "skip"}})).await;
+    let upstream = rig.create(json!({"when": "every 25 seconds", "run_as": "notify"})).await;
+    let when = format!("after {upstream} succeeds");
+    let dependent = make(json!({"when": when, "policy": {"overlap": "skip"}})).await;
     let queueing = make(json!({"when": when})).await;
     rig.pass(101).await;
-    let reasons: Vec<_> = rig.runs(&follower).await.iter().map(|run| run.reason).collect();
+    let reasons: Vec<_> = rig.runs(&dependent).await.iter().map(|run| run.reason).collect();
     assert_eq!(reasons, [None, Some(Reason::RateLimit), Some(Reason::RateLimit), None]);
 
-    rig.update(&leader, json!({"enabled": false})).await.unwrap();
+    rig.update(&upstream, json!({"enabled": false})).await.unwrap();
     rig.pass(120).await;
     let starts: Vec<_> =
         rig.runs(&queueing).await.iter().map(|run| run.started_at.unwrap().as_second()).collect();
@@ -201,12 +201,12 @@ async fn only_who_could_change_a_plan_sees_its_secret(rig: &mut Rig) {
     assert_eq!(timed.plan.webhook, None);
 }
 
-async fn a_follower_starts_once_wherever_the_daemon_dies(rig: &mut Rig) {
+async fn a_dependent_starts_once_wherever_the_daemon_dies(rig: &mut Rig) {
     let mut succeeded = 0;
     for outage in (1..=12).flat_map(|commit| [Outage::Before(commit), Outage::After(commit)]) {
-        let leader = rig.create(script("sleep 1; echo news", json!({}))).await;
-        let follower = rig.create(after(&leader, "succeeded")).await;
-        let run = rig.run_now(&leader).await;
+        let upstream = rig.create(script("sleep 1; echo news", json!({}))).await;
+        let dependent = rig.create(after(&upstream, "succeeded")).await;
+        let run = rig.run_now(&upstream).await;
         rig.database.plan(outage);
         rig.pass(5).await;
         rig.crash().await;
@@ -214,7 +214,7 @@ async fn a_follower_starts_once_wherever_the_daemon_dies(rig: &mut Rig) {
         rig.start().await;
         let is_owed = rig.finished(&run).await.run.status == Status::Succeeded;
         rig.pass(5).await;
-        assert_eq!(rig.runs(&follower).await.len(), usize::from(is_owed));
+        assert_eq!(rig.runs(&dependent).await.len(), usize::from(is_owed));
         succeeded += usize::from(is_owed);
     }
     let reads: Vec<_> = rig.sandbox.jobs().into_iter().filter(|job| job.script == "cat").collect();
@@ -222,11 +222,11 @@ async fn a_follower_starts_once_wherever_the_daemon_dies(rig: &mut Rig) {
     assert!((1..=succeeded).contains(&reads.len()) && succeeded < 24);
 }
 
-async fn a_follower_awaits_its_status_and_no_rehearsal(rig: &mut Rig) {
-    let leader = rig.create(script("echo half; exit 3", json!({}))).await;
-    let on_success = rig.create(after(&leader, "succeeded")).await;
-    let on_failure = rig.create(after(&leader, "failed")).await;
-    rig.run_now(&leader).await;
+async fn a_dependent_awaits_its_status_and_no_rehearsal(rig: &mut Rig) {
+    let upstream = rig.create(script("echo half; exit 3", json!({}))).await;
+    let on_success = rig.create(after(&upstream, "succeeded")).await;
+    let on_failure = rig.create(after(&upstream, "failed")).await;
+    rig.run_now(&upstream).await;
     rig.pass(2).await;
     assert_eq!(rig.runs(&on_success).await, []);
     let run = rig.run(&rig.runs(&on_failure).await[0].run_id).await;
@@ -234,22 +234,21 @@ async fn a_follower_awaits_its_status_and_no_rehearsal(rig: &mut Rig) {
     assert_eq!(run.output.as_deref(), Some("half\nThe script ended with exit status 3."));
 
     let agent = rig.create(json!({})).await;
-    let follower = rig.create(after(&agent, "succeeded")).await;
+    let dependent = rig.create(after(&agent, "succeeded")).await;
     let rehearsal = RunNow { plan: agent.to_string(), rehearse: true, ..RunNow::default() };
     let run = rig.finished(&rig.ask(rehearsal).await.unwrap().run_id).await;
-    assert_eq!((run.run.status, rig.runs(&follower).await), (Status::Succeeded, Vec::new()));
+    assert_eq!((run.run.status, rig.runs(&dependent).await), (Status::Succeeded, Vec::new()));
 }
 
 async fn cycles_and_long_rows_are_refused(rig: &mut Rig) {
-    let link =
-        |leader: &PlanId| json!({"when": format!("after {leader} succeeds"), "run_as": "notify"});
+    let link = |upstream: &PlanId| json!({"when": format!("after {upstream} succeeds"), "run_as": "notify"});
     let mut row = vec![rig.create(json!({"run_as": "notify"})).await];
     while row.len() < MAX_CHAIN {
         row.push(rig.create(link(&row[row.len() - 1])).await);
     }
     let (first, last) = (&row[0], &row[MAX_CHAIN - 1]);
-    for leader in [first, last] {
-        assert!(rig.update(first, link(leader)).await.unwrap_err().message.contains("cycle"));
+    for upstream in [first, last] {
+        assert!(rig.update(first, link(upstream)).await.unwrap_err().message.contains("cycle"));
     }
     let other = rig.create(json!({})).await;
     assert!(rig.update(first, link(&other)).await.unwrap_err().message.contains("at most"));
@@ -276,16 +275,16 @@ async fn following_a_plan_needs_the_right_to_read_it(rig: &mut Rig) {
     assert_eq!(change(object(json!({"enabled": false}))).await, Ok(()));
 }
 
-async fn deleting_a_leader_suspends_its_followers_aloud(rig: &mut Rig) {
-    let leader = rig.create(json!({})).await;
-    let follower = rig.create(after(&leader, "succeeded")).await;
-    let delete = DeletePlan { plan: leader.to_string(), ..DeletePlan::default() };
-    assert!(rig.ask(delete).await.unwrap().warnings[0].contains(follower.short()));
+async fn deleting_an_upstream_suspends_its_dependents_and_says_so(rig: &mut Rig) {
+    let upstream = rig.create(json!({})).await;
+    let dependent = rig.create(after(&upstream, "succeeded")).await;
+    let delete = DeletePlan { plan: upstream.to_string(), ..DeletePlan::default() };
+    assert!(rig.ask(delete).await.unwrap().warnings[0].contains(dependent.short()));
     rig.pass(1).await;
     assert!(rig.channel.texts("plan.suspended")[0].contains("was deleted"));
 
-    let resumed = rig.update(&follower, json!({"enabled": true})).await.unwrap();
-    assert_eq!(resumed.plan.summary.suspended_reason, Some(Suspension::LeaderDeleted));
-    rig.update(&follower, after(&rig.create(json!({})).await, "failed")).await.unwrap();
-    assert_eq!(state(rig, &follower).await, PlanState::Active);
+    let resumed = rig.update(&dependent, json!({"enabled": true})).await.unwrap();
+    assert_eq!(resumed.plan.summary.suspended_reason, Some(Suspension::UpstreamDeleted));
+    rig.update(&dependent, after(&rig.create(json!({})).await, "failed")).await.unwrap();
+    assert_eq!(state(rig, &dependent).await, PlanState::Active);
 }

@@ -13,9 +13,9 @@ use rota_api::{Caller, Error, ask, envelope};
 use rota_core::run::{Reason, Status};
 use serde_json::json;
 
-use super::failure::Failure;
 use super::rest::RestRequest;
 use crate::deadline::Deadline;
+use crate::failure::Failure;
 
 pub(super) async fn follow(
     endpoint: Arc<Endpoint>,

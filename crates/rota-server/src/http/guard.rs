@@ -1,11 +1,8 @@
 //! What a request must pass before a route sees it.
 
-use std::net::IpAddr;
-
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
-use axum::http::uri::Authority;
+use axum::http::header::{AUTHORIZATION, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -14,9 +11,10 @@ use rota_api::ops::Authenticate;
 use rota_api::{BearerText, Code, Identity, Service};
 
 use super::HttpState;
-use super::failure::Failure;
 use crate::MAX_MESSAGE_BYTES;
 use crate::deadline::CALL_TIME;
+use crate::failure::Failure;
+use crate::loopback::names_loopback;
 
 /// A body that is too long is read this far and dropped. Closing on a client that is still sending
 /// would reset the connection before it reads the refusal.
@@ -37,16 +35,6 @@ pub async fn no_browsers(
         return Err(Failure::new(Code::PermissionDenied, message));
     }
     Ok(next.run(request).await)
-}
-
-pub fn names_loopback(headers: &HeaderMap) -> bool {
-    let mut hosts = headers.get_all(HOST).iter();
-    let (Some(host), None) = (hosts.next(), hosts.next()) else { return false };
-    let Ok(authority) = Authority::try_from(host.as_bytes()) else { return false };
-    let name = authority.host().trim_matches(['[', ']']);
-    let is_loopback = name.eq_ignore_ascii_case("localhost")
-        || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    is_loopback && !authority.as_str().contains('@')
 }
 
 /// Lets in the holder of a known token, and leaves the token for the route. Its scopes are the

@@ -13,8 +13,8 @@ use rota_api::{Error, Identity, ask, envelope, to_json};
 use rota_core::event::hook::{HEADERS, HookRequest};
 
 use super::HttpState;
-use super::failure::Failure;
 use crate::MAX_MESSAGE_BYTES;
+use crate::failure::Failure;
 
 pub(super) async fn receive(
     State(state): State<HttpState>,
@@ -28,7 +28,7 @@ pub(super) async fn receive(
     let body = body.and_then(|bytes| String::from_utf8(bytes.into()).ok());
     let body = body.ok_or_else(|| Error::invalid("body", "must be UTF-8 text, not compressed"))?;
     let call = CallHook { plan_id: plan_id.into(), request: HookRequest { headers, body } };
-    let receipt = ask(&state.service, Identity::Stranger.into(), call).await?;
+    let receipt = ask(&state.service, Identity::Anonymous.into(), call).await?;
     let is_new_run = receipt.accepted && !receipt.replayed;
     let status = if is_new_run { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok((status, Json(envelope(Ok(to_json(&receipt)?)))).into_response())

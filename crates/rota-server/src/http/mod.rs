@@ -1,7 +1,6 @@
 //! The HTTP listener: `/healthz`, `/mcp`, `/hooks`, the REST routes and the web pages.
 
 mod events;
-mod failure;
 mod guard;
 mod hooks;
 mod monitoring;
@@ -23,12 +22,10 @@ use rota_api::{Access, Operation, Service};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::failure::Failure;
-pub(crate) use self::guard::names_loopback;
 use self::rest::mount;
-use crate::accept;
 use crate::deadline::Deadline;
 use crate::mcp::{Handler, repair_body};
+use crate::{accept, failure};
 
 /// How long a connection may take to send a request's headers, and so how long it may sit idle.
 const HEADER_TIME: Duration = Duration::from_secs(10);

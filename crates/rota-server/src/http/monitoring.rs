@@ -9,12 +9,12 @@ use rota_api::{BearerText, Identity, Service, ask};
 use serde_json::{Value, json};
 
 use super::HttpState;
-use super::failure::Failure;
+use crate::failure::Failure;
 
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) async fn probe(State(state): State<HttpState>) -> Result<Json<Value>, Failure> {
-    state.service.call(Identity::Stranger.into(), Probe {}.into()).await?;
+    state.service.call(Identity::Anonymous.into(), Probe {}.into()).await?;
     Ok(Json(json!({"ok": true})))
 }
 

@@ -14,16 +14,16 @@ use rota_core::text::listed;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
-use super::failure::status_of;
 use super::rest::{endpoints, success_status};
+use crate::failure::status_of;
 
 const JSON: &str = "application/json";
 
 const INTRODUCTION: &str = "A durable scheduler for unattended AI-agent work.\n\n\
     Arguments may go in the query string or in a JSON body, each once, and an unknown one is \
     refused. A number, flag or list may be sent as text, and null stands for a field that is left \
-    out. Besides its scopes a token has a highest permission, and a plan above that is out of its \
-    reach. The same token serves MCP, at `/mcp`.";
+    out. Besides its scopes a token has a highest permission, and may not use a plan above \
+    that. The same token serves MCP, at `/mcp`.";
 
 static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
 

@@ -14,8 +14,8 @@ use rota_api::{BearerText, Caller, Code, Error, Identity, Info, Operation, Servi
 use rota_core::fields::Object;
 use serde_json::Value;
 
-use super::failure::Failure;
 use super::{HttpState, events, hooks, monitoring, openapi};
+use crate::failure::Failure;
 
 pub fn endpoints() -> impl Iterator<Item = Endpoint> {
     ops::all().flat_map(|descriptor| (descriptor.endpoints)())

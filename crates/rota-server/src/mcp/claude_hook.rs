@@ -19,7 +19,7 @@ const NOTES: &str = "calls";
 const KEPT: Duration = Duration::from_secs(24 * 3600);
 
 /// Keeps the hook's input, until the call comes.
-pub fn leave_note(home: &Path, input: &Value) -> io::Result<()> {
+pub fn save_conversation(home: &Path, input: &Value) -> io::Result<()> {
     let word =
         |value: &Value| value.as_str().filter(|it| super::context::is_word(it)).map(String::from);
     let (Some(call), Some(id)) = (word(&input["tool_use_id"]), word(&input["session_id"])) else {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rota_api::{Caller, Code, Conversation, Error, Identity, Place, Result};
+use rota_api::{Caller, CallerFolder, Code, Conversation, Error, Identity, Result};
 use rota_core::fields::{Object, unquoted};
 use rota_core::plan::Permission;
 use serde_json::Value;
@@ -52,7 +52,7 @@ impl Reported {
     }
 
     pub fn local_caller(mut self, local: &Local) -> Caller {
-        let place = self.place(local);
+        let folder = self.folder(local);
         // `rota connect` gives the hook and this server the same home.
         let from_hook = || {
             claude_hook::take_conversation(
@@ -67,13 +67,14 @@ impl Reported {
             };
             Some(Conversation { client: client.into(), id, model: None, effort: None })
         });
-        Caller { place, ..self.caller(Identity::LocalAgent) }
+        Caller { folder, ..self.caller(Identity::LocalAgent) }
     }
 
     /// A host may start its servers outside the workspace, so the workspace that it names wins.
-    fn place(&self, local: &Local) -> Option<Place> {
-        let named: Vec<_> = self.workspaces.iter().filter_map(|dir| Place::of(dir).ok()).collect();
-        match &local.place {
+    fn folder(&self, local: &Local) -> Option<CallerFolder> {
+        let named: Vec<_> =
+            self.workspaces.iter().filter_map(|dir| CallerFolder::of(dir).ok()).collect();
+        match &local.folder {
             Some(own) if named.iter().any(|named| own.dir.starts_with(&named.dir)) => {
                 Some(own.clone())
             }

@@ -12,10 +12,10 @@ use std::io;
 use std::sync::Arc;
 
 pub(crate) use arguments::repair_body;
-pub use claude_hook::leave_note;
+pub use claude_hook::save_conversation;
 pub(crate) use handler::Handler;
 use rmcp::ServerHandler;
-use rota_api::{BearerText, Place, Service};
+use rota_api::{BearerText, CallerFolder, Service};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::deadline::Deadline;
@@ -23,7 +23,7 @@ use crate::deadline::Deadline;
 /// What the agent that started `rota mcp` gave it.
 #[derive(Clone, Default)]
 pub struct Local {
-    pub place: Option<Place>,
+    pub folder: Option<CallerFolder>,
     pub env: BTreeMap<String, String>,
 }
 

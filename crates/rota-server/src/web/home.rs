@@ -92,7 +92,7 @@ fn banners(health: &HealthReply, times: &Times) -> Vec<Banner> {
         let on = drain.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
         let text = match drain.until {
             Some(at) => format!("no run starts{on} until a drain ends {}", times.relative(at)),
-            None => "runs are held after a restore, until `rota release`".into(),
+            None => "runs are paused after a restore, until `rota release`".into(),
         };
         add(&text, None);
     }
@@ -100,9 +100,12 @@ fn banners(health: &HealthReply, times: &Times) -> Vec<Banner> {
         let plans = count(health.plans.suspended, "plan");
         add(&format!("rota has suspended {plans}"), Some("/plans?state=suspended"));
     }
-    if health.plans.stranded > 0 {
-        let plans = count(health.plans.stranded, "plan");
-        add(&format!("the clock went back and stranded {plans}"), Some("/plans?state=active"));
+    if health.plans.ahead_of_clock > 0 {
+        let plans = count(health.plans.ahead_of_clock, "plan");
+        add(
+            &format!("the clock went back, which left {plans} ahead of it"),
+            Some("/plans?state=active"),
+        );
     }
     for StuckChannel { channel, messages, error } in &health.stuck_channels {
         let messages = count(*messages, "message");

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::header::SET_COOKIE;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Redirect};
-use rota_api::ops::{CloseSession, Glance, OpenSession};
+use rota_api::ops::{CloseSession, OpenSession, PageSummary};
 use rota_api::{BearerText, Identity, ask};
 
 use super::WebState;
@@ -14,11 +14,11 @@ use super::session::Session;
 
 pub async fn sign_in(State(state): State<WebState>, headers: HeaderMap, uri: Uri) -> Page {
     let code = BearerText(Parameters::of_query(&uri).text("code"));
-    let pass = ask(&state.service, Identity::Stranger.into(), OpenSession { code }).await?;
-    let browser = Identity::Browser(pass.secret.clone());
-    let now = ask(&state.service, browser.into(), Glance {}).await?.now;
-    let session = Session::new(&pass.secret);
-    let cookie = session.cookie(&headers, now.duration_until(pass.expires_at).as_secs());
+    let credential = ask(&state.service, Identity::Anonymous.into(), OpenSession { code }).await?;
+    let browser = Identity::Browser(credential.secret.clone());
+    let now = ask(&state.service, browser.into(), PageSummary {}).await?.now;
+    let session = Session::new(&credential.secret);
+    let cookie = session.cookie(&headers, now.duration_until(credential.expires_at).as_secs());
     Ok(([(SET_COOKIE, cookie)], Redirect::to(&format!("{}/", session.root()))).into_response())
 }
 

@@ -6,7 +6,7 @@ use axum::response::{Html, IntoResponse, Response};
 use rota_api::{Code, Error};
 
 use super::frame::sentence;
-use crate::http::Failure;
+use crate::failure::status_of;
 
 pub type Page = Result<Response, Problem>;
 
@@ -42,12 +42,8 @@ impl IntoResponse for Problem {
         };
         let needs_login = self.0.code == Code::Unauthorized;
         let page = ProblemPage { title, message: sentence(&self.0.message), needs_login };
-        (status_of(&self.0), render(&page)).into_response()
+        (status_of(self.0.code), render(&page)).into_response()
     }
-}
-
-pub fn status_of(error: &Error) -> StatusCode {
-    Failure::from(error.clone()).into_response().status()
 }
 
 pub fn render(page: &impl Template) -> Response {

@@ -5,7 +5,7 @@ use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use rota_api::ops::{Glance, GlanceReply};
+use rota_api::ops::{PageSummary, PageSummaryReply};
 use rota_api::{Code, Error, Identity, Operation, Result, ask};
 use rota_core::display::Times;
 use rota_core::token;
@@ -31,7 +31,7 @@ pub struct PathId {
 pub struct WebRequest {
     state: WebState,
     pub session: Session,
-    summary: GlanceReply,
+    summary: PageSummaryReply,
     uri: Uri,
     pub query: Parameters,
     /// For a refresh: how far the page on show has got.
@@ -45,7 +45,7 @@ impl WebRequest {
 
     /// Catches up after a wait.
     pub async fn refresh_summary(&mut self) -> Result<()> {
-        self.summary = self.ask(Glance {}).await?;
+        self.summary = self.ask(PageSummary {}).await?;
         Ok(())
     }
 
@@ -100,8 +100,12 @@ impl FromRequestParts<WebState> for WebRequest {
         let session = Session::of_request(parts)
             .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
         Ok(Self {
-            summary: ask(&state.service, Identity::Browser(session.secret()).into(), Glance {})
-                .await?,
+            summary: ask(
+                &state.service,
+                Identity::Browser(session.secret()).into(),
+                PageSummary {},
+            )
+            .await?,
             state: state.clone(),
             session,
             uri: parts.uri.clone(),

@@ -9,7 +9,7 @@ use crate::fake::{Http, answer, mirror, refusal};
 const WITHOUT_ROUTE: &[(&[&str], &str)] = &[
     (&["LiftDayLimit"], "only the owner raises a cap"),
     (&["CreateLoginCode", "OpenSession", "CloseSession"], "a session has the owner's rights"),
-    (&["Glance", "Overview", "Trends"], "they lay out the web pages, and no command has them"),
+    (&["PageSummary", "Overview", "Trends"], "they lay out the web pages, and no command has them"),
     (&["TurnTools", "CallTurnTool"], "they serve a coding agent that runs on the daemon's machine"),
 ];
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use rota_api::{Place, Service};
+use rota_api::{CallerFolder, Service};
 use rota_server::mcp::{Local, serve_lines};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
@@ -163,7 +163,7 @@ async fn a_call_that_hangs_is_answered_with_how_to_retry() {
 #[tokio::test]
 async fn the_conversation_and_highest_permission_come_from_the_client() {
     let env = [("CLAUDE_CODE_SESSION_ID".into(), "s".into())].into();
-    let mut agent = Agent::start(mirror(), Local { place: None, env });
+    let mut agent = Agent::start(mirror(), Local { folder: None, env });
     assert_eq!(
         agent.list_as(json!({})).await["caller"],
         json!({"identity": "local_agent", "place": null, "sandbox": null, "conversation":
@@ -209,7 +209,7 @@ async fn a_named_workspace_is_the_place_unless_the_server_was_started_inside_it(
         std::fs::create_dir(dir).unwrap();
     }
     let mut agent =
-        Agent::start(mirror(), Local { place: Place::of(&own).ok(), ..Local::default() });
+        Agent::start(mirror(), Local { folder: CallerFolder::of(&own).ok(), ..Local::default() });
     for (workspace, place) in [(&root, &own), (&other, &other), (&root.join("gone"), &own)] {
         let meta = json!({TURN: {"workspaces": {workspace.to_str().unwrap(): {}}}});
         assert_eq!(agent.list_as(meta).await["caller"]["place"]["dir"], json!(place));

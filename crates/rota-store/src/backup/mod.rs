@@ -83,7 +83,7 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         tx.db.script("PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_files")?;
         let is_of_a_cluster = tx.execute("DELETE FROM nodes", &[])? > 0;
         // A browser that was signed out since must stay so.
-        tx.drop_passes()?;
+        tx.drop_web_credentials()?;
         tx.release(None, now)?;
         tx.put_drain(&Drain::after_restore(now))?;
         let detail = format!("the backup of {:.0}", contents.made_at);

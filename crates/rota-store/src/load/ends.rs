@@ -1,7 +1,7 @@
 //! The facts for ending a run, or its wait.
 
 use rota_core::error::Result;
-use rota_core::event::leader;
+use rota_core::event::upstream;
 use rota_core::id::{PlanId, RunId};
 use rota_core::journal::{Event, State, Transcript};
 use rota_core::lifecycle::{
@@ -25,10 +25,10 @@ pub fn finish(
         outcome.reason == Some(Reason::Precheck) && plan.as_ref().is_some_and(|it| it.failures > 0);
     let deliveries = if run.seq > 0 { tx.deliveries_of(run.seq)? } else { Vec::new() };
     let has_spoken = deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
-    let upstream = leader::of(spec).filter(|_| spec.run_as() == RunAs::Notify);
+    let upstream = upstream::of(spec).filter(|_| spec.run_as() == RunAs::Notify);
     Ok(FinishFacts {
         follows_a_failed_precheck: ends_failures && follows_a_failed_precheck(tx, run)?,
-        dependents: tx.followers(&run.plan_id)?,
+        dependents: tx.dependents(&run.plan_id)?,
         announce: AnnounceFacts {
             failures: if spec.deliver.is_empty() {
                 Vec::new()
@@ -101,6 +101,6 @@ pub fn announce_unreadable(tx: &mut Tx<'_>, run: &RunId, plan: &PlanId) -> Resul
     Ok(UnreadableFacts {
         run: tx.run(run).ok().flatten(),
         plan: tx.plan(plan).ok().flatten(),
-        dependents: tx.followers(plan)?,
+        dependents: tx.dependents(plan)?,
     })
 }

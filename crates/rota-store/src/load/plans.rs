@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::event::leader;
+use rota_core::event::upstream;
 use rota_core::file::Declaration;
 use rota_core::firing::Unfinished;
 use rota_core::id::{PlanId, ThreadId};
@@ -104,7 +104,7 @@ pub fn change_thread(tx: &mut Tx<'_>, thread: Thread) -> Result<ThreadFacts> {
 pub fn file(tx: &mut Tx<'_>, declaration: Declaration) -> Result<FileFacts> {
     let plan = tx.plan(&declaration.plan_id)?;
     let spec = plan.as_ref().map(|plan| &plan.spec);
-    let upstream = spec.and_then(leader::of).map(|id| tx.stored_state(&id)).transpose()?;
+    let upstream = spec.and_then(upstream::of).map(|id| tx.stored_state(&id)).transpose()?;
     let thread = thread(tx, spec.and_then(|spec| spec.target().thread()))?;
     Ok(FileFacts {
         is_thread_archived: thread.is_some_and(|thread| thread.archived),

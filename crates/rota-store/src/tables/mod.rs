@@ -15,7 +15,6 @@ mod hooks;
 mod nodes;
 mod notices;
 mod overview;
-mod passes;
 mod plans;
 mod receipts;
 mod run_rows;
@@ -23,6 +22,7 @@ mod runs;
 mod tallies;
 mod threads;
 mod tokens;
+mod web_credentials;
 
 pub use accounts::*;
 pub use chats::*;

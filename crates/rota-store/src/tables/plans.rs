@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use rota_core::error::{Code, Error, Result};
-use rota_core::event::leader;
+use rota_core::event::upstream;
 use rota_core::id::{PlanId, ThreadId};
 use rota_core::lifecycle::MemoryEdit;
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension, TargetKind};
@@ -26,7 +26,7 @@ pub(crate) fn read_plan(row: &mut Row) -> Result<Plan> {
         suspended: row.take()?,
         next_slot: row.take()?,
         armed_at: row.take()?,
-        stranded: row.take()?,
+        ahead_of_clock: row.take()?,
         run_count: row.take()?,
         failures: row.take()?,
         last_success_at: row.take()?,
@@ -124,11 +124,11 @@ impl Tx<'_> {
     }
 
     /// The plans that run after this one.
-    pub fn followers(&mut self, leader: &PlanId) -> Result<Vec<Plan>> {
-        self.plans_where("p.leader_id = $1 ORDER BY p.created_at, p.plan_id", params![leader])
+    pub fn dependents(&mut self, upstream: &PlanId) -> Result<Vec<Plan>> {
+        self.plans_where("p.leader_id = $1 ORDER BY p.created_at, p.plan_id", params![upstream])
     }
 
-    pub fn stranded_plans(&mut self, limit: usize) -> Result<Vec<Plan>> {
+    pub fn plans_ahead_of_clock(&mut self, limit: usize) -> Result<Vec<Plan>> {
         self.plans_where("p.stranded = 1 ORDER BY p.due_at LIMIT $1", params![limit])
     }
 
@@ -184,7 +184,7 @@ impl Tx<'_> {
         self.count(sql, params![root])
     }
 
-    pub fn stranded_count(&mut self) -> Result<u64> {
+    pub fn count_ahead_of_clock(&mut self) -> Result<u64> {
         self.count("SELECT COUNT(*) FROM plans WHERE stranded = 1", &[])
     }
 
@@ -226,8 +226,8 @@ impl Tx<'_> {
                 plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
                 spec.target().kind(), spec.target().thread(), spec.ancestors.first(), spec.duplicate_key(),
                 plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
-                plan.stranded, plan.run_count, plan.failures, plan.last_success_at,
-                plan.source_thread, plan.created_at, plan.updated_at, leader::of(spec), node,
+                plan.ahead_of_clock, plan.run_count, plan.failures, plan.last_success_at,
+                plan.source_thread, plan.created_at, plan.updated_at, upstream::of(spec), node,
             ],
         )
     }
@@ -246,7 +246,7 @@ impl Tx<'_> {
             plan.next_slot,
             sort_key(plan),
             plan.armed_at,
-            plan.stranded,
+            plan.ahead_of_clock,
             plan.run_count,
             plan.failures
         ];

@@ -9,7 +9,7 @@ use rota_config::read_text;
 use rota_providers::coding::quoted;
 use serde_json::{Value, json};
 
-use crate::within::CLAUDE_HOOK;
+use crate::internal_commands::CLAUDE_HOOK;
 
 /// Puts the hook in the user's settings, in place of any earlier one. Returns the file, and the
 /// hook's command.
@@ -22,7 +22,7 @@ pub fn install(host: &Host) -> Result<(PathBuf, String)> {
     // Resolved, so that a link into a repository of dotfiles stays a link.
     let path = resolved(&dir.join("settings.json"));
     let Some(settings) = with_hook(&read_text(&path)?, &command) else {
-        let advice = "it is not the JSON that Claude Code writes; mend it, and connect again";
+        let advice = "it is not the JSON that Claude Code writes; fix it, and connect again";
         return Err(cannot("add rota's hook to", &path)(std::io::Error::other(advice)));
     };
     std::fs::create_dir_all(&dir).map_err(cannot("create", &dir))?;

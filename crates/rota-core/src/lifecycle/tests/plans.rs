@@ -249,7 +249,7 @@ fn a_clock_that_went_back_past_a_slot_is_reported_once() {
     for (plan, time, expected) in [
         (usual(), "06:30", marked),
         (usual(), "08:10", ""),
-        (Plan { stranded: true, ..usual() }, "06:30", ""),
+        (Plan { ahead_of_clock: true, ..usual() }, "06:30", ""),
         (plan(json!({"enabled": false})), "06:30", ""),
     ] {
         check(clock_went_back(ClockFacts { plan, already_run: 0 }, at(time)), expected);

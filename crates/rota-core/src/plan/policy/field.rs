@@ -57,10 +57,11 @@ impl PolicyField {
         POLICY_FIELDS.iter().find(|field| field.name == name)
     }
 
-    /// Its description, with its default where that is a number or a period.
+    /// Its description, with its default where that is a number or a period that it does not give.
     pub fn description(&self) -> String {
         let about = self.about.trim();
         match (self.kind, self.value_in(&Policy::default())) {
+            _ if about.contains("default") => about.to_owned(),
             (ValueKind::Period, Value::String(period)) => format!("{about}; {period} by default"),
             (ValueKind::Whole { .. }, Value::Number(n)) => format!("{about}; {n} by default"),
             _ => about.to_owned(),

@@ -17,8 +17,8 @@ macro_rules! policy {
         $(, for $($run_as:ident)|+)?
         $(=> $($option:ident $arguments:tt).+)?;
     )+) => {
-        /// A revision that was stored before a field existed has that field's default.
         #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        // A revision that was stored before a field existed has that field's default.
         #[serde(default)]
         pub struct Policy {
             $($(#[doc = $about])+ pub $name: $type,)+

@@ -3,7 +3,7 @@
 use rota_api::ops::{Applied, ApplyAction, ApplyPlans, ApplyReply, DiffPlans, FieldChange};
 use rota_api::{Error, Result};
 use rota_core::define::Defined;
-use rota_core::event::leader;
+use rota_core::event::upstream;
 use rota_core::file::PlanFile;
 use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec, Policy};
@@ -12,8 +12,8 @@ use rota_core::text::listed;
 use rota_store::Tx;
 use serde_json::Value;
 
-use super::{is_about_leader, judge, leaders_first, save};
-use crate::handlers::{ActiveRequest, Committed, Handlers, RequestContext, leaders};
+use super::{define_file, is_about_upstream, save, upstream_first};
+use crate::handlers::{ActiveRequest, Committed, Handlers, RequestContext, dependencies};
 
 /// How many plans of one name are offered.
 const CHOICES: usize = 6;
@@ -39,8 +39,8 @@ async fn diff_plans(mut request: ActiveRequest, op: DiffPlans) -> Result<ApplyRe
 }
 
 async fn prepare(request: &mut ActiveRequest, files: &[PlanFile]) -> Option<String> {
-    let drafts = Vec::from_iter(files.iter().map(PlanFile::draft));
-    request.prepare(&Vec::from_iter(&drafts), true).await
+    let patches = Vec::from_iter(files.iter().map(PlanFile::patch));
+    request.prepare(&Vec::from_iter(&patches), true).await
 }
 
 fn apply_all(
@@ -52,7 +52,7 @@ fn apply_all(
 ) -> Result<ApplyReply> {
     let mut reply = ApplyReply { dry_run, warnings: Vec::new(), plans: Vec::new() };
     let mut done = Vec::new();
-    let refused = leaders_first(Vec::from_iter(files), |file: &&PlanFile| {
+    let refused = upstream_first(Vec::from_iter(files), |file: &&PlanFile| {
         apply(tx, cx, file, (&done, &mut reply), no_sandbox)?;
         done.push(*file);
         Ok(())
@@ -73,8 +73,8 @@ fn apply(
     (done, reply): (&[&PlanFile], &mut ApplyReply),
     no_sandbox: Option<&str>,
 ) -> Result<()> {
-    let stored = meant(tx, file, done)?;
-    // A whole definition is judged as if it were new, so the plan that it replaces is checked here.
+    let stored = plan_of_file(tx, file, done)?;
+    // A whole definition is validated as if it were new, so the plan that it replaces is checked here.
     if let Some(plan) = &stored {
         cx.actor.check_change(&plan.id, &plan.spec)?;
     }
@@ -82,17 +82,18 @@ fn apply(
     let project = stored.as_ref().map_or(&cx.actor.project, |plan| &plan.spec.project).clone();
     let actor = Actor { project, ..cx.actor.clone() };
     let cx = RequestContext { actor: &actor, ..cx };
-    let Defined { mut spec, warnings } = judge(tx, cx, file, (stored.as_ref(), false), no_sandbox)?;
+    let Defined { mut spec, warnings } =
+        define_file(tx, cx, file, (stored.as_ref(), false), no_sandbox)?;
     if let Some(plan) = &stored {
         actor.check_caps(&plan.spec, &spec)?;
     }
-    if let (Some(plan), None) = (&stored, file.draft().switch()) {
+    if let (Some(plan), None) = (&stored, file.patch().enabled()) {
         spec.enabled = plan.spec.enabled;
     }
-    match leaders::tie(tx, cx, &mut spec, stored.as_ref()) {
+    match dependencies::link(tx, cx, &mut spec, stored.as_ref()) {
         Err(error)
-            if is_about_leader(&error) && reply.dry_run && follows_new(&spec, done, reply) => {}
-        tied => tied?,
+            if is_about_upstream(&error) && reply.dry_run && follows_new(&spec, done, reply) => {}
+        linked => linked?,
     }
 
     let changes = changes(stored.as_ref().map(|plan| &plan.spec), &spec);
@@ -113,15 +114,16 @@ fn apply(
         schedule_text: spec.compile().map(|schedule| schedule.text()).unwrap_or_default(),
         changes,
     };
-    let twin = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
-    let warnings = warnings.into_iter().chain(twin).filter(|_| action != ApplyAction::Unchanged);
+    let duplicate = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
+    let warnings =
+        warnings.into_iter().chain(duplicate).filter(|_| action != ApplyAction::Unchanged);
     reply.warnings.extend(warnings.map(|warning| format!("{}: {warning}", applied.name)));
     reply.plans.push(applied);
     Ok(())
 }
 
 /// The plan that a file is about: the one with its `plan_id`, else the one with its name.
-fn meant(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<Option<Plan>> {
+fn plan_of_file(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<Option<Plan>> {
     let is_same = |other: &&PlanFile| match (&file.plan_id, &other.plan_id) {
         (Some(own), Some(other)) => own == other,
         _ => is_named(other, file.name()),
@@ -156,12 +158,12 @@ fn is_named(file: &PlanFile, name: &str) -> bool {
     file.name().to_lowercase() == name.to_lowercase()
 }
 
-/// Whether its leader is among the plans that a dry run would have created by now.
+/// Whether its upstream is among the plans that a dry run would have created by now.
 fn follows_new(spec: &PlanSpec, done: &[&PlanFile], reply: &ApplyReply) -> bool {
-    let Some(leader) = leader::of(spec) else { return false };
+    let Some(upstream) = upstream::of(spec) else { return false };
     let mut new = done.iter().zip(&reply.plans).filter(|(_, it)| it.action == ApplyAction::Create);
     new.any(|(file, _)| {
-        is_named(file, leader.as_str()) || file.plan_id.as_deref() == Some(leader.as_str())
+        is_named(file, upstream.as_str()) || file.plan_id.as_deref() == Some(upstream.as_str())
     })
 }
 

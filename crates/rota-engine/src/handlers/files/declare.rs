@@ -15,9 +15,9 @@ use rota_core::settings::{DEFAULT_PROJECT, Settings};
 use rota_store::{Tx, load};
 use serde_json::json;
 
-use super::{is_about_leader, judge, leaders_first, save};
+use super::{define_file, is_about_upstream, save, upstream_first};
 use crate::commands;
-use crate::handlers::{ActiveRequest, RequestContext, damage, leaders};
+use crate::handlers::{ActiveRequest, RequestContext, damage, dependencies};
 use crate::{Engine, Setup, Watcher};
 
 /// The configuration, with the models that providers have listed.
@@ -31,13 +31,13 @@ pub struct FileReport {
     pub awaiting: Vec<AwaitingModels>,
 }
 
-/// A plan whose file cannot be judged until its provider has listed its models.
+/// A plan whose file cannot be validated until its provider has listed its models.
 pub struct AwaitingModels {
     pub plan_id: PlanId,
     pub name: String,
 }
 
-/// What is known of this machine and its providers while files are judged.
+/// What is known of this machine and its providers while files are validated.
 #[derive(Clone, Copy)]
 struct Checks<'a> {
     no_sandbox: Option<&'a str>,
@@ -70,8 +70,8 @@ impl Engine {
         // If the store fails, `declare` says so.
         let known = request.read(move |tx, _| tx.declarations_of(&asked)).await.unwrap_or_default();
         let changed = changed(&home, known, &request.setup.settings);
-        let drafts = Vec::from_iter(changed.into_iter().map(PlanFile::draft));
-        request.list_models_for(&Vec::from_iter(&drafts), true).await;
+        let patches = Vec::from_iter(changed.into_iter().map(PlanFile::patch));
+        request.list_models_for(&Vec::from_iter(&patches), true).await;
         ModelLists(request.setup)
     }
 
@@ -125,13 +125,13 @@ fn declare(
         }
     }
     let mut report = FileReport::default();
-    for (entry, error) in leaders_first(entries, |entry| entry.take(tx, cx, checks))? {
+    for (entry, error) in upstream_first(entries, |entry| entry.accept(tx, cx, checks))? {
         let plan_id = entry.declaration.plan_id.clone();
         if tx.is_plan_damaged(&plan_id)? {
             report.faults.push(format!("{}: {}", entry.found.path, damage::advice(&plan_id)));
         } else if let Ok(file) = &entry.found.plan
             && !checks.has_lists
-            && lists_may_mend(file, &error)
+            && lists_may_fix(file, &error)
         {
             report.awaiting.push(AwaitingModels { plan_id, name: file.name().into() });
         } else {
@@ -154,10 +154,10 @@ fn declare(
     Ok(report)
 }
 
-/// A plan's leader may be in a file that itself waits for the lists.
-fn lists_may_mend(file: &PlanFile, error: &Error) -> bool {
+/// A plan's upstream may be in a file that itself waits for the lists.
+fn lists_may_fix(file: &PlanFile, error: &Error) -> bool {
     error.code != Code::PermissionDenied
-        && (file.draft().may_choose_model(true) || is_about_leader(error))
+        && (file.patch().may_choose_model(true) || is_about_upstream(error))
 }
 
 fn changed<'a>(
@@ -213,12 +213,12 @@ impl Entry<'_> {
     }
 
     /// Makes the plan what the file says. A refusal has changed nothing.
-    fn take(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, checks: Checks<'_>) -> Result<()> {
+    fn accept(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, checks: Checks<'_>) -> Result<()> {
         let file = self.found.plan.as_ref().map_err(|it| Error::new(Code::InvalidRequest, it))?;
         let stored = tx.plan(&self.declaration.plan_id)?;
-        let is_orphan =
-            stored.as_ref().is_some_and(|it| it.suspended == Some(Suspension::LeaderDeleted));
-        if self.is_in_force(cx.settings) && !is_orphan {
+        let has_lost_upstream =
+            stored.as_ref().is_some_and(|it| it.suspended == Some(Suspension::UpstreamDeleted));
+        if self.is_in_force(cx.settings) && !has_lost_upstream {
             return Ok(());
         }
         let actor = self.folder.actor(self.found);
@@ -226,7 +226,7 @@ impl Entry<'_> {
         let timing_digest = file.timing_digest();
         let keeps_rule = timing_digest == self.declaration.timing_digest;
         let Defined { mut spec, warnings } =
-            judge(tx, cx, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
+            define_file(tx, cx, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
         let keeps_models = |old: &PlanSpec| {
             (old.run_as(), old.model(), &old.policy.fallbacks)
                 == (spec.run_as(), spec.model(), &spec.policy.fallbacks)
@@ -237,7 +237,7 @@ impl Entry<'_> {
         {
             return Err(Error::new(Code::Timeout, "its provider has not listed its models yet"));
         }
-        leaders::tie(tx, cx, &mut spec, stored.as_ref())?;
+        dependencies::link(tx, cx, &mut spec, stored.as_ref())?;
 
         let declaration = Declaration {
             digest: file.digest(),
@@ -247,9 +247,9 @@ impl Entry<'_> {
             ..self.located()
         };
         spec.enabled &= !declaration.paused;
-        let twin = save(tx, cx, (&declaration.plan_id, stored), spec)?;
+        let duplicate = save(tx, cx, (&declaration.plan_id, stored), spec)?;
         tracing::info!(file = file.path, plan_id = %declaration.plan_id, "a plan file is in force");
-        for warning in warnings.into_iter().chain(twin) {
+        for warning in warnings.into_iter().chain(duplicate) {
             tracing::warn!(file = file.path, warning, "a plan file may not do what is meant");
         }
         let facts = load::file(tx, declaration)?;

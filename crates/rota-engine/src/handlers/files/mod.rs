@@ -17,8 +17,8 @@ use rota_store::Tx;
 use super::{Audit, RequestContext, plans};
 use crate::commands;
 
-/// The definition in a file. Its leader, if it has one, is not tied yet.
-fn judge(
+/// The definition in a file. Its upstream, if it has one, is not linked yet.
+fn define_file(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     file: &PlanFile,
@@ -26,12 +26,12 @@ fn judge(
     no_sandbox: Option<&str>,
 ) -> Result<Defined> {
     let RequestContext { settings, actor, now, .. } = cx;
-    let draft = file.draft();
-    let binding = plans::binding(tx, cx, &draft)?;
+    let patch = file.patch();
+    let binding = plans::binding(tx, cx, &patch)?;
     let bound_to = binding.as_ref().map(|(thread, _)| &thread.model);
     let context =
         Context { settings, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
-    define_whole(draft, keeps_rule, context)
+    define_whole(patch, keeps_rule, context)
 }
 
 /// Stores a definition under `id`, unless the plan has it already. Returns a warning, if any.
@@ -43,7 +43,7 @@ fn save(
 ) -> Result<Option<String>> {
     let RequestContext { settings, actor, now, .. } = cx;
     let Some(mut plan) = stored else {
-        let twin = tx.duplicate_of(&spec)?;
+        let duplicate = tx.duplicate_of(&spec)?;
         let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
         commands::save_plan(
             tx,
@@ -51,7 +51,9 @@ fn save(
             settings,
         )?;
         record(tx, cx, "create_plan", &plan, &[])?;
-        return Ok(twin.map(|twin| format!("Plan {twin} already does the same at the same times.")));
+        return Ok(duplicate.map(|duplicate| {
+            format!("Plan {duplicate} already does the same at the same times.")
+        }));
     };
     let old = plan.spec.clone();
     let changed = old.changes_in(&spec);
@@ -82,9 +84,9 @@ fn record(
     audit.revision(plan.revision, changed).detail("from a file").record(tx, cx)
 }
 
-/// Tries each item, and those whose leader is at fault again for as long as others get through,
-/// since one of those may be that leader. Returns the items that were refused.
-fn leaders_first<T>(
+/// Tries each item, and those whose upstream is at fault again for as long as others get through,
+/// since one of those may be that upstream. Returns the items that were refused.
+fn upstream_first<T>(
     mut items: Vec<T>,
     mut attempt: impl FnMut(&T) -> Result<()>,
 ) -> Result<Vec<(T, Error)>> {
@@ -95,7 +97,7 @@ fn leaders_first<T>(
             match attempt(&item) {
                 Ok(()) => {}
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-                Err(error) if is_about_leader(&error) => waiting.push((item, error)),
+                Err(error) if is_about_upstream(&error) => waiting.push((item, error)),
                 Err(error) => refused.push((item, error)),
             }
         }
@@ -107,6 +109,6 @@ fn leaders_first<T>(
     }
 }
 
-fn is_about_leader(error: &Error) -> bool {
+fn is_about_upstream(error: &Error) -> bool {
     error.fields.iter().any(|fault| fault.field == "schedule.plan_id")
 }

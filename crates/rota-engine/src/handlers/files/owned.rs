@@ -1,4 +1,4 @@
-//! What other doors may do to a plan that a file owns: pause it, resume it and run it.
+//! What requests may do to a plan that a file owns: pause it, resume it and run it.
 
 use rota_api::Result;
 use rota_core::id::PlanId;

@@ -112,9 +112,9 @@ async fn reasoning_is_never_delivered(rig: &mut Rig) {
 }
 
 async fn a_result_from_part_of_an_event_says_so(rig: &mut Rig) {
-    let leader = rig.create(json!({"run_as": "script", "instructions": "print 204800"})).await;
-    rig.create(json!({"schedule": {"kind": "after", "plan_id": leader}})).await;
-    rig.run_now(&leader).await;
+    let upstream = rig.create(json!({"run_as": "script", "instructions": "print 204800"})).await;
+    rig.create(json!({"schedule": {"kind": "after", "plan_id": upstream}})).await;
+    rig.run_now(&upstream).await;
     rig.pass(5).await;
     let note = "The event carried 200 KiB, and the model was shown only the start.";
     assert_eq!(heard(rig).pop().unwrap(), format!("Done.\n\n{note}"));

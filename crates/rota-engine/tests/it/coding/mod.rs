@@ -6,7 +6,7 @@ mod saving;
 mod turns;
 
 use rota_api::ops::Inbox;
-use rota_api::{Caller, Conversation, Identity, Place};
+use rota_api::{Caller, CallerFolder, Conversation, Identity};
 use rota_core::conversation::ToolCall;
 use rota_core::ports::TurnProgress;
 use rota_core::settings::Provider;
@@ -35,7 +35,7 @@ fn shell() -> ToolCall {
 fn inside(client: &str, dir: &std::path::Path) -> Caller {
     let (model, effort) = (Some("big".into()), Some("high".into()));
     Caller {
-        place: Some(Place { dir: dir.into(), repository: None }),
+        folder: Some(CallerFolder { dir: dir.into(), repository: None }),
         conversation: Some(Conversation {
             client: client.into(),
             id: "mine".into(),

@@ -105,7 +105,7 @@ const PLAN_FIELDS: &[Field] = fields! {
     "work" {
         "run_as": "Kind", KINDS, "", "";
         "name": "Name", Line, "Morning digest", "";
-        "instructions": "Instructions", Text, "", "An agent's prompt, a script's shell text, or the message itself.";
+        "instructions": "Instructions", Text, "", "An agent's prompt, a shell script, or the message itself.";
     }
     "schedule" {
         "when": "When", Line, "weekdays at 09:00", "A phrase, a cron line, an RRULE, or “webhook”.";

@@ -16,8 +16,9 @@ use serde_json::json;
 use self::fields::{Control, FIELDS, Field};
 use self::values::{COMMA, FormValues};
 use super::frame::{Frame, capital, sentence};
-use super::problem::{Page, render, status_of};
+use super::problem::{Page, render};
 use super::request::{PathId, Submission, WebRequest};
+use crate::failure::status_of;
 
 /// Before the name of a field as it was first shown.
 const WAS: &str = "was.";
@@ -130,7 +131,7 @@ async fn save(id: Option<String>, Submission { request, form }: Submission) -> P
         error = Error { fields: clashes, ..Error::revision_conflict(plan.summary.revision) };
         was = stored;
     }
-    let (status, options) = (status_of(&error), request.ask(Options::default()).await?);
+    let (status, options) = (status_of(error.code), request.ask(Options::default()).await?);
     let page =
         show(&request, &options, FormState { values, was, plan, error: Some(error) }).await?;
     Ok((status, page).into_response())

@@ -74,7 +74,7 @@ impl<'a> Transcript<'a> {
         let (at, run) = (entry.at, self.run);
         match &entry.event {
             Event::Briefed { system, tools, missing_servers, .. } => {
-                let step = self.begin(entry, "note", "Briefing");
+                let step = self.begin(entry, "note", "Context");
                 step.excerpt = display::count(tools.len() as u64, "tool");
                 step.is_folded = missing_servers.is_empty();
                 for missing in missing_servers {

@@ -8,15 +8,15 @@ use rota_api::BearerText;
 use rota_api::socket::Client;
 use rota_config::host::Host;
 use rota_core::coding::TOKEN_VARIABLE;
-use rota_server::mcp::{leave_note, serve_turn};
+use rota_server::mcp::{save_conversation, serve_turn};
 use serde_json::Value;
 
 /// The first argument that makes this binary Claude Code's hook.
 pub const CLAUDE_HOOK: &str = "__claude-hook";
 
-pub fn main(role: fn(&Host) -> io::Result<()>) -> ExitCode {
+pub fn main(command: fn(&Host) -> io::Result<()>) -> ExitCode {
     let host = Host::read().map_err(|error| io::Error::other(error.message));
-    match host.and_then(|host| role(&host)) {
+    match host.and_then(|host| command(&host)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             _ = writeln!(io::stderr(), "rota: {error}");
@@ -42,6 +42,6 @@ pub fn claude_hook(host: &Host) -> io::Result<()> {
     /// The input holds the call's arguments.
     const MAX_INPUT: u64 = 4 << 20;
     host.home.prepare().map_err(|error| io::Error::other(error.message))?;
-    let told: Value = serde_json::from_reader(io::stdin().lock().take(MAX_INPUT))?;
-    leave_note(host.home.dir(), &told)
+    let input: Value = serde_json::from_reader(io::stdin().lock().take(MAX_INPUT))?;
+    save_conversation(host.home.dir(), &input)
 }

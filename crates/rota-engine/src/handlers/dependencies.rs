@@ -1,7 +1,7 @@
-//! Ties an `after` plan to the plan that it names.
+//! Links an `after` plan to the plan that it names.
 
 use rota_api::{Code, Error, Result};
-use rota_core::event::leader::{self, MAX_CHAIN};
+use rota_core::event::upstream::{self, MAX_CHAIN};
 use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_schedule::Rule;
@@ -9,8 +9,8 @@ use rota_store::Tx;
 
 use super::{RequestContext, lookup};
 
-/// Puts the leader's id in place of the name or prefix that was given, and checks the tie.
-pub(super) fn tie(
+/// Puts the upstream's id in place of the name or prefix that was given, and checks the link.
+pub(super) fn link(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     spec: &mut PlanSpec,
@@ -19,7 +19,7 @@ pub(super) fn tie(
     let is_same_rule = stored.is_some_and(|plan| plan.spec.schedule == spec.schedule);
     let Rule::After { plan_id, .. } = &mut spec.schedule else { return Ok(()) };
     let found = match lookup::plan(tx, plan_id) {
-        // A plan whose leader has gone can still be renamed or paused.
+        // A plan whose upstream has gone can still be renamed or paused.
         Err(error) if error.code == Code::NotFound && is_same_rule => return Ok(()),
         Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => {
             let message = error.fields.first().map_or(&error.message, |field| &field.message);
@@ -32,27 +32,27 @@ pub(super) fn tie(
     if stored.is_some_and(only_switches) {
         return Ok(());
     }
-    leader::check_rights(cx.actor, &found.spec)?;
+    upstream::check_rights(cx.actor, &found.spec)?;
     let own = stored.map(|plan| &plan.id);
-    let below = own.map(|own| rows_below(tx, own)).transpose()?.unwrap_or(0);
-    leader::check_chain(own, &leaders_from(tx, found)?, below)
+    let below = own.map(|own| longest_chain_below(tx, own)).transpose()?.unwrap_or(0);
+    upstream::check_chain(own, &upstream_chain(tx, found)?, below)
 }
 
-/// This plan, its leader, and so on up.
-fn leaders_from(tx: &mut Tx<'_>, first: Plan) -> Result<Vec<PlanId>> {
+/// This plan, its upstream, and so on up.
+fn upstream_chain(tx: &mut Tx<'_>, first: Plan) -> Result<Vec<PlanId>> {
     let (mut ids, mut next) = (Vec::new(), Some(first));
     while let Some(plan) = next.filter(|_| ids.len() < MAX_CHAIN) {
-        next = leader::of(&plan.spec).map(|id| tx.plan(&id)).transpose()?.flatten();
+        next = upstream::of(&plan.spec).map(|id| tx.plan(&id)).transpose()?.flatten();
         ids.push(plan.id);
     }
     Ok(ids)
 }
 
-/// The length of the longest row of followers.
-fn rows_below(tx: &mut Tx<'_>, id: &PlanId) -> Result<usize> {
+/// The length of the longest chain of dependents.
+fn longest_chain_below(tx: &mut Tx<'_>, id: &PlanId) -> Result<usize> {
     let mut longest = 0;
-    for follower in tx.followers(id)? {
-        longest = longest.max(1 + rows_below(tx, &follower.id)?);
+    for dependent in tx.dependents(id)? {
+        longest = longest.max(1 + longest_chain_below(tx, &dependent.id)?);
     }
     Ok(longest)
 }

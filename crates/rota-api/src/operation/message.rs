@@ -1,14 +1,12 @@
 //! A request and a reply of any operation. Each holds its typed value until a transport needs JSON.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde::{Serialize, Serializer, ser};
 use serde_json::Value;
 
-use crate::socket::frame;
-use crate::{Code, Error, Info, Operation, Result, ops};
+use crate::{Code, Error, Info, Operation, Result};
 
 /// Its JSON is `{"NAME": FIELDS}`.
 #[derive(Debug)]
@@ -18,7 +16,7 @@ trait AnyOperation: Any + Debug + Send + Sync {
     fn info(&self) -> Info;
     fn request_id(&self) -> Option<&str>;
     fn fields(&self) -> Result<Value>;
-    fn decode_outcome(&self, json: &[u8]) -> Result<Reply>;
+    fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>>;
 }
 
 impl<O: Operation> AnyOperation for O {
@@ -34,8 +32,8 @@ impl<O: Operation> AnyOperation for O {
         to_json(self)
     }
 
-    fn decode_outcome(&self, json: &[u8]) -> Result<Reply> {
-        frame::decode::<Result<O::Reply>>(json)?.map(Reply::new)
+    fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>> {
+        Ok(serde_json::from_slice::<Result<O::Reply>>(json)?.map(Reply::new))
     }
 }
 
@@ -75,7 +73,7 @@ impl Request {
     }
 
     /// Reads the daemon's answer to this request.
-    pub(crate) fn decode_outcome(&self, json: &[u8]) -> Result<Reply> {
+    pub(crate) fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>> {
         self.0.decode_outcome(json)
     }
 }
@@ -83,17 +81,6 @@ impl Request {
 impl Serialize for Request {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map([(self.info().name, self.0.fields().map_err(ser::Error::custom)?)])
-    }
-}
-
-impl<'de> Deserialize<'de> for Request {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut named = BTreeMap::<String, Value>::deserialize(deserializer)?;
-        let (name, fields) = (named.pop_first().filter(|_| named.is_empty()))
-            .ok_or_else(|| de::Error::custom("a request names exactly one operation"))?;
-        let descriptor = (ops::all().find(|descriptor| descriptor.info.name == name))
-            .ok_or_else(|| de::Error::custom("there is no such operation"))?;
-        (descriptor.decode)(fields).map_err(de::Error::custom)
     }
 }
 

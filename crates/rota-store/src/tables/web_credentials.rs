@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
-use rota_core::token::{self, PassKind};
+use rota_core::token::{self, WebCredentialKind};
 
 use crate::{Tx, params};
 
@@ -9,7 +9,12 @@ const MOST_PASSES: usize = 64;
 
 impl Tx<'_> {
     /// The id of the pass whose text this is, unless it has expired.
-    pub fn pass(&mut self, kind: PassKind, text: &str, now: Timestamp) -> Result<Option<String>> {
+    pub fn web_credential(
+        &mut self,
+        kind: WebCredentialKind,
+        text: &str,
+        now: Timestamp,
+    ) -> Result<Option<String>> {
         let sql = "SELECT hash FROM passes WHERE pass_id = $1 AND kind = $2 AND expires_at > $3";
         let id = token::id_of(text);
         let hash = self.value::<String>(sql, params![id, kind.as_str(), now])?;
@@ -17,7 +22,11 @@ impl Tx<'_> {
     }
 
     /// Returns its text, which is not stored.
-    pub fn issue_pass(&mut self, kind: PassKind, expires_at: Timestamp) -> Result<String> {
+    pub fn issue_web_credential(
+        &mut self,
+        kind: WebCredentialKind,
+        expires_at: Timestamp,
+    ) -> Result<String> {
         self.execute(
             "DELETE FROM passes WHERE kind = $1 AND pass_id NOT IN
                (SELECT pass_id FROM passes WHERE kind = $1 ORDER BY expires_at DESC LIMIT $2)",
@@ -31,11 +40,11 @@ impl Tx<'_> {
         Ok(text)
     }
 
-    pub fn drop_pass(&mut self, id: &str) -> Result<()> {
+    pub fn drop_web_credential(&mut self, id: &str) -> Result<()> {
         self.execute("DELETE FROM passes WHERE pass_id = $1", params![id]).map(drop)
     }
 
-    pub fn drop_passes(&mut self) -> Result<()> {
+    pub fn drop_web_credentials(&mut self) -> Result<()> {
         self.execute("DELETE FROM passes", &[]).map(drop)
     }
 }

@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::Endpoint;
-use crate::arguments::plan_fields;
-use crate::ops::{DEFAULT_PAGE, MAX_PAGE};
+use crate::arguments::{DEFAULT_PAGE, MAX_PAGE, plan_fields};
 use crate::schema;
 
 pub struct Arguments {

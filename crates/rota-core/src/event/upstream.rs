@@ -1,4 +1,4 @@
-//! An `after` plan *follows* its *leader*. Each has one leader, so workflows are trees.
+//! An `after` plan is a *dependent* of its *upstream* plan. Each has only one, so workflows are trees.
 
 use rota_schedule::{Outcome, Rule};
 
@@ -21,7 +21,7 @@ pub fn of(spec: &PlanSpec) -> Option<PlanId> {
     }
 }
 
-/// Whether a run of its leader that ends with `status` is an event for this plan.
+/// Whether a run of its upstream that ends with `status` is an event for this plan.
 pub fn awaits(spec: &PlanSpec, status: Status) -> bool {
     let Rule::After { on, .. } = spec.schedule else { return false };
     let awaited = match on {
@@ -34,15 +34,15 @@ pub fn awaits(spec: &PlanSpec, status: Status) -> bool {
     status == awaited
 }
 
-/// A follower receives its leader's output, so whoever defines it must be able to read that.
-pub fn check_rights(actor: &Actor, leader: &PlanSpec) -> Result<()> {
-    if actor.has(Scope::PlansRead) && actor.check(leader).is_ok() {
+/// A dependent receives its upstream's output, so whoever defines it must be able to read that.
+pub fn check_rights(actor: &Actor, upstream: &PlanSpec) -> Result<()> {
+    if actor.has(Scope::PlansRead) && actor.check(upstream).is_ok() {
         return Ok(());
     }
     Err(Error::denied(FIELD, "this plan would receive output that this caller may not read"))
 }
 
-/// Refuses to put the plan `own`, which heads a row of `below` more, under the leaders `above`.
+/// Refuses to put the plan `own`, which heads a chain of `below` more, under the plans `above`.
 pub fn check_chain(own: Option<&PlanId>, above: &[PlanId], below: usize) -> Result<()> {
     if own.is_some_and(|own| above.contains(own)) {
         Err(Error::invalid(FIELD, "would make a cycle: that plan runs after this one, or is it"))

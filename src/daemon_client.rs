@@ -1,4 +1,4 @@
-//! The service as a command sees it: the daemon if one runs, and otherwise the next best thing.
+//! The service as a command sees it: the daemon if one runs, and otherwise the store alone.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,7 +15,7 @@ use crate::daemon::{read_only_engine, status_of, variables};
 ///
 /// A change starts the daemon if none runs. A read never does, because starting fires overdue
 /// work; it opens the store read-only.
-pub struct Link {
+pub struct DaemonClient {
     host: Host,
     /// Tells the user something that is no part of a reply.
     note: fn(&str),
@@ -23,17 +23,17 @@ pub struct Link {
     /// Set once the daemon has been compared with this process.
     compared: OnceCell<()>,
     /// Keeps its connections from one request to the next.
-    kept: OnceCell<Client>,
+    connection: OnceCell<Client>,
 }
 
-impl Link {
+impl DaemonClient {
     pub fn new(host: Host, note: fn(&str)) -> Self {
         Self {
             host,
             note,
             down: AtomicBool::new(false),
             compared: OnceCell::new(),
-            kept: OnceCell::new(),
+            connection: OnceCell::new(),
         }
     }
 
@@ -83,7 +83,8 @@ impl Link {
 
     /// `None` if no daemon received the request.
     async fn try_call(&self, caller: &Caller, request: &Request) -> Option<Result<Reply>> {
-        let daemon = self.kept.get_or_try_init(|| Client::connect(self.host.home.dir())).await;
+        let daemon =
+            self.connection.get_or_try_init(|| Client::connect(self.host.home.dir())).await;
         daemon.ok()?.try_call(caller, request).await.ok()
     }
 
@@ -143,7 +144,7 @@ impl Link {
 }
 
 #[async_trait]
-impl Service for Link {
+impl Service for DaemonClient {
     async fn call(&self, caller: Caller, request: Request) -> Result<Reply> {
         match request.info().effect {
             Effect::Reads => self.read(caller, request).await,

@@ -3,6 +3,9 @@
 //! An operation is a struct in [`crate::ops`] that implements [`Operation`] and is listed in its
 //! file's `OPERATIONS`. The socket, the REST routes and the OpenAPI document derive from that.
 
+mod message;
+pub mod rest;
+
 use std::fmt::Debug;
 
 use rota_core::token::Scope;
@@ -10,8 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Request;
-use crate::rest::{Endpoint, Route};
+pub use self::message::*;
+use self::rest::{Endpoint, Route};
 
 /// Receipts store a hash of an operation's name and fields, so neither may change once released.
 pub trait Operation: Debug + Serialize + DeserializeOwned + Send + Sync + 'static {

@@ -1,4 +1,4 @@
-//! Whether threads, notices and tokens are within a caller's ceiling.
+//! Whether threads, notices and tokens are within a caller's rights.
 
 use rota_api::{Error, Result};
 use rota_core::notice::InboxItem;
@@ -8,7 +8,7 @@ use rota_core::thread::Thread;
 use rota_store::Tx;
 
 /// A message steers whichever turn is running, with that turn's rights, and archiving or deleting a
-/// thread does the same to its plans. So all that may run in it must be within reach.
+/// thread does the same to its plans. So all that may run in it must be within the caller's rights.
 pub(super) fn thread(tx: &mut Tx<'_>, actor: &Actor, thread: &Thread) -> Result<()> {
     actor.check(&tx.spec_of(thread)?)?;
     for plan in tx.plans_of_thread(&thread.id)? {
@@ -35,7 +35,7 @@ pub(super) fn may_read(tx: &mut Tx<'_>, actor: &Actor, item: &InboxItem) -> Resu
     Ok(spec.is_some_and(|spec| actor.check(&spec).is_ok()))
 }
 
-/// Whoever may make or revoke tokens has every scope, so only the ceiling can be exceeded.
+/// Whoever may make or revoke tokens has every scope, so only its highest permission can be exceeded.
 pub(super) fn token(actor: &Actor, max_permission: Permission) -> Result<()> {
     if max_permission <= actor.max_permission {
         return Ok(());
