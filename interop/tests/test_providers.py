@@ -223,6 +223,23 @@ def test_the_users_keys_cannot_be_read(bench):
     assert "hunter2" not in output
 
 
+@with_agents(Codex, ClaudeCode)
+def test_a_cap_stops_a_turn_within_one_call(bench):
+    model, rota = bench.model, bench.rota
+    model.on("Work on", Say("Done"))
+    options = ["--permission", "full", "--target-kind", "own_thread", "--name", "Worker"]
+    one_call = bench.until(bench.start("Work on", *options), "succeeded")["usage"]["cost_usd"]
+
+    # The conversation is resumed, and what it cost before must count only once.
+    rota.configure_table("budget", day_usd=3.5 * one_call)
+    steps = [bench.agent.shell(f"sleep 1; echo {n}", full=True) for n in range(12)]
+    model.on("Work on", *steps, Say("Done"))
+    run = bench.until(rota.json("run", "Worker")["run_id"], "failed")
+    assert (run["reason"], "today's budget" in run["error"]) == ("budget", True)
+    assert 3 <= round(run["usage"]["cost_usd"] / one_call) <= 4
+    assert bench.processes() == []
+
+
 @with_agents(Codex)
 def test_codex_plants_no_code_at_any_depth(bench):
     workdir = bench.user.workdir

@@ -56,6 +56,27 @@ impl Accounts {
             reserved,
         })
     }
+
+    /// The cap with the least left, once the cost of the `turns` that are under way counts as spent.
+    pub fn nearest_cap(&self, turns: &[TurnCost]) -> Option<Cap> {
+        let with_turns = |cap: Cap| {
+            let counts = |turn: &&TurnCost| match &cap.scope {
+                BudgetScope::PlanDay(plan, _) => turn.plans.contains(plan),
+                _ => true,
+            };
+            let unbooked: Usd = turns.iter().filter(counts).map(|turn| turn.usd).sum();
+            Cap { spent: cap.spent + unbooked, ..cap }
+        };
+        self.caps().map(with_turns).min_by_key(Cap::left)
+    }
+}
+
+/// What a coding agent's turn has cost so far. It is booked only when the turn ends.
+#[derive(Clone, Debug, Default)]
+pub struct TurnCost {
+    /// The run's plan and those that it descends from.
+    pub plans: Vec<PlanId>,
+    pub usd: Usd,
 }
 
 /// What a cap limits.
@@ -123,6 +144,11 @@ impl Cap {
             _ if amount <= self.limit => Headroom::Spent,
             _ => Headroom::Never,
         }
+    }
+
+    /// What is not yet spent. It is negative once the cap has been passed.
+    pub fn left(&self) -> Usd {
+        self.limit - self.spent
     }
 
     /// Whether four fifths of it are spent.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rota_api::ops::{CallTurnTool, TurnToolReply, TurnTools, TurnToolsReply};
 use rota_api::{BearerText, Code, Error, Result};
+use rota_core::budget::TurnCost;
 use rota_core::conversation::{ToolCall, ToolOutput, ToolSpec};
 use rota_core::id::RunId;
 use rota_core::ports::ProcessMatcher;
@@ -27,6 +28,7 @@ struct Entry {
     tools: Vec<ToolSpec>,
     calls: mpsc::Sender<Called>,
     family: Option<ProcessMatcher>,
+    cost: TurnCost,
 }
 
 /// A driver's place among the turns, until it is dropped.
@@ -39,8 +41,13 @@ pub(crate) struct TurnRegistration {
 impl Turns {
     pub fn register(&self, run: RunId, tools: Vec<ToolSpec>) -> TurnRegistration {
         let (token, (sender, calls)) = (random::text::<40>(), mpsc::channel(QUEUED_CALLS));
-        self.all().insert(token::hash(&token), Entry { run, tools, calls: sender, family: None });
+        let entry = Entry { run, tools, calls: sender, family: None, cost: TurnCost::default() };
+        self.all().insert(token::hash(&token), entry);
         TurnRegistration { token, calls, turns: self.clone() }
+    }
+
+    pub fn costs(&self) -> Vec<TurnCost> {
+        self.all().values().map(|entry| entry.cost.clone()).collect()
     }
 
     pub fn tools(&self, op: &TurnTools) -> Result<TurnToolsReply> {
@@ -90,6 +97,12 @@ fn over() -> Error {
 }
 
 impl TurnRegistration {
+    pub fn set_cost(&self, cost: TurnCost) {
+        if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
+            entry.cost = cost;
+        }
+    }
+
     pub fn set_family(&self, family: ProcessMatcher) {
         if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
             entry.family = Some(family);

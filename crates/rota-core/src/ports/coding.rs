@@ -75,6 +75,8 @@ pub struct TurnConfig {
     pub write_paths: Vec<PathBuf>,
     /// Below `full` it is hidden, apart from any of those paths that lie within it.
     pub rota_home: PathBuf,
+    /// What the caps leave for this turn, for an agent that can stop by itself.
+    pub budget: Option<Usd>,
     pub env: BTreeMap<String, String>,
     /// What the agent shows to reach rota's tools for this run.
     pub token: String,
@@ -86,8 +88,11 @@ pub enum TurnProgress {
     Said(String),
     Called(ToolCall),
     Returned(ToolOutput),
-    /// The agent waits for leave to make this call.
+    /// The agent waits for permission to make this call.
     Asks(ToolCall),
+    /// What the turn has used so far. It comes only when a further model call would follow, so
+    /// that stopping the turn over it loses no answer that was paid for.
+    Used(TurnUsage),
     Ended(Result<(), AgentFault>),
 }
 

@@ -41,6 +41,8 @@ pub(super) struct TurnEvents {
     /// The agent's name, for faults.
     pub program: String,
     pub used: TurnUsage,
+    /// Its last act was a call, whose result it will give to its model.
+    will_go_on: bool,
     progress: VecDeque<TurnProgress>,
     fault: Option<AgentFault>,
 }
@@ -48,6 +50,7 @@ pub(super) struct TurnEvents {
 impl TurnEvents {
     pub fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
+            self.will_go_on = false;
             self.progress.push_back(TurnProgress::Said(text.into()));
         }
     }
@@ -55,6 +58,7 @@ impl TurnEvents {
     pub fn called(&mut self, id: &str, tool: &str, arguments: Value) {
         let call = ToolCall { id: id.into(), tool: tool.into(), arguments };
         self.progress.push_back(TurnProgress::Called(call));
+        self.will_go_on = true;
     }
 
     pub fn returned(&mut self, text: &str, is_error: bool) {
@@ -69,6 +73,18 @@ impl TurnEvents {
 
     pub fn spent(&mut self, tokens: Tokens) {
         self.used.tokens = Some(self.used.tokens.unwrap_or_default() + tokens);
+    }
+
+    /// Passes on what has been used so far, if the agent is about to use more.
+    pub fn report_usage(&mut self, so_far: TurnUsage) {
+        if self.will_go_on {
+            self.progress.push_back(TurnProgress::Used(so_far));
+        }
+    }
+
+    /// The agent has stopped by itself, at the turn's budget.
+    pub fn reached_budget(&mut self) {
+        self.progress.push_back(TurnProgress::Used(self.used.clone()));
     }
 
     pub fn failed(&mut self, fault: AgentFault) {

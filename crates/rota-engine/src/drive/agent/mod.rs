@@ -2,10 +2,12 @@
 
 mod edits;
 mod requests;
+mod spending;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rota_core::budget::A_TURN;
 use rota_core::coding::{self, AgentConversation, AgentKind};
 use rota_core::conversation::ToolOutput;
 use rota_core::journal::{AgentEvent, Event};
@@ -95,18 +97,11 @@ impl Driver {
         turn.say(&self.agent_prompt());
         let provider = model.provider.clone();
         let fresh = resumed.is_none().then_some(AgentConversation { provider, id, dir });
-        let followed = self.follow_turn(&mut *turn, &mut registration, (kind, &roots), fresh).await;
+        let followed =
+            self.follow_turn(&mut *turn, &mut registration, (kind, &model, &roots), fresh).await;
         registration.calls.close();
         let mut used = turn.close().await;
-        let served = ModelChoice {
-            model: used.model.clone().unwrap_or(model.model.clone()),
-            ..model.clone()
-        };
-        let settings = &self.setup.settings;
-        // The tokens are those of many calls, so they say nothing of any one call's length.
-        let price = settings.price(&served, 0).or(settings.price(&model, 0));
-        used.cost_usd =
-            used.cost_usd.or(price.zip(used.tokens).map(|(price, tokens)| price.of(tokens)));
+        used.cost_usd = self.cost_of(&used, &model);
         self.end_turn(used, turn.notice(), followed).await
     }
 
@@ -153,6 +148,7 @@ impl Driver {
             network: spec.has_network(),
             read_paths: self.project()?.read_paths,
             write_paths,
+            budget: self.nearest_cap().await?.map(|cap| cap.left().max(A_TURN)),
             env: job.env,
             token: registration.token.clone(),
         })
@@ -192,7 +188,7 @@ impl Driver {
         &mut self,
         turn: &mut dyn Turn,
         registration: &mut TurnRegistration,
-        (kind, roots): (AgentKind, &[PathBuf]),
+        (kind, model, roots): (AgentKind, &ModelChoice, &[PathBuf]),
         mut fresh: Option<AgentConversation>,
     ) -> Result<Result<(), AgentFault>, Interruption> {
         let mut ticks = interval(POLL_INTERVAL);
@@ -224,6 +220,11 @@ impl Driver {
                 }
                 TurnSignal::Progress(TurnProgress::Returned(output)) => {
                     self.log(AgentEvent::Returned { output }).await?;
+                }
+                TurnSignal::Progress(TurnProgress::Used(used)) => {
+                    if let Some(usd) = self.cost_of(&used, model) {
+                        self.check_caps(registration, usd).await?;
+                    }
                 }
                 TurnSignal::Progress(TurnProgress::Asks(call)) => {
                     // The other kinds edit unasked at `auto`, and so ask only for more than that.

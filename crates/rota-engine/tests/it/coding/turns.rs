@@ -4,7 +4,7 @@ use rota_core::coding::AFTER_AN_OUTAGE;
 use rota_core::conversation::ToolCall;
 use rota_core::id::RunId;
 use rota_core::journal::Decision;
-use rota_core::ports::{AgentFault, AgentFaultKind, TurnProgress};
+use rota_core::ports::{AgentFault, AgentFaultKind, TurnProgress, TurnUsage};
 use rota_core::run::{Reason, RunDetail, Status};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Act, FakeAgent, Rig, usd};
@@ -24,6 +24,7 @@ on_both_databases!(
     a_turn_that_is_cut_off_is_never_repeated,
     a_hung_or_cancelled_turn_is_still_charged,
     a_spent_cap_stops_the_next_turn,
+    turns_that_together_use_up_a_cap_are_stopped_in_mid_turn,
     a_token_gives_one_run_its_tools_while_it_lasts,
     what_an_agent_starts_has_only_its_runs_rights,
 );
@@ -203,6 +204,28 @@ async fn a_spent_cap_stops_the_next_turn(rig: &mut Rig) {
     assert_eq!(outcome(&first), (Status::Succeeded, None));
     assert_eq!(outcome(&second), (Status::Skipped, Some(Reason::Budget)));
     assert_eq!(rig.agent.heard().len(), 1);
+}
+
+async fn turns_that_together_use_up_a_cap_are_stopped_in_mid_turn(rig: &mut Rig) {
+    let used = |dollars| {
+        Act::Tell(TurnProgress::Used(TurnUsage {
+            cost_usd: Some(usd(dollars)),
+            ..TurnUsage::default()
+        }))
+    };
+    rig.configure(|settings| settings.budget.day_usd = Some(usd(5.0)));
+    // The first turn waits for a person, and so leaves the rest of the script to the second.
+    let first = begin(rig, json!({"name": "First"}), [used(3.0), asks()]).await;
+    rig.waiting(&first).await;
+    let acts = [used(1.0), says("Within it."), used(2.0), says("Past it.")];
+    let second = begin(rig, json!({"name": "Second"}), acts).await;
+    let stopped = rig.finished(&second).await;
+    assert_eq!(outcome(&stopped), (Status::Failed, Some(Reason::Budget)));
+    let log = format!("{:?}", rig.events(&second).await);
+    assert!(log.contains("Within it.") && !log.contains("Past it."), "{log}");
+    assert!(format!("{stopped:?}").contains("of today's budget"), "{stopped:?}");
+    let budgets: Vec<_> = rig.agent.openings().iter().map(|it| it.budget).collect();
+    assert_eq!(budgets, [Some(usd(5.0)), Some(usd(2.0))]);
 }
 
 async fn a_token_gives_one_run_its_tools_while_it_lasts(rig: &mut Rig) {

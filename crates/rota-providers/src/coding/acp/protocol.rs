@@ -74,6 +74,7 @@ impl Acp {
             "usage_update" if self.is_new && update["cost"]["currency"] == "USD" => {
                 events.used.cost_usd =
                     update["cost"]["amount"].as_f64().and_then(Usd::from_dollars);
+                events.report_usage(events.used.clone());
             }
             _ => {}
         }

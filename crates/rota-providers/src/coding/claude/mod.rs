@@ -94,6 +94,7 @@ fn arguments(launcher: &Launcher, turn_config: &TurnConfig) -> Vec<String> {
     let model = Some(&turn_config.model.model).filter(|model| *model != AGENTS_CHOICE);
     args.extend(model.map(|model| format!("--model={model}")));
     args.extend(turn_config.model.effort.iter().map(|effort| format!("--effort={effort}")));
+    args.extend(turn_config.budget.map(|left| format!("--max-budget-usd={:.9}", left.dollars())));
     args.extend(turn_config.write_paths.iter().map(|path| format!("--add-dir={}", path.display())));
     args
 }

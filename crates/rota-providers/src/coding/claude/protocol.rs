@@ -1,10 +1,11 @@
 //! A turn in Claude Code's stream-JSON mode.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Add;
 
 use rota_core::conversation::Tokens;
 use rota_core::money::Usd;
-use rota_core::ports::AgentFaultKind;
+use rota_core::ports::{AgentFaultKind, TurnUsage};
 use serde_json::{Value, json};
 
 use crate::coding::fault;
@@ -13,6 +14,9 @@ use crate::coding::turn::{Protocol, TurnEvents};
 
 const DENIED: &str =
     "This was not approved. Do not try it again or another way; report what could not be done.";
+
+const API_FIELDS: [&str; 4] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 
 #[derive(Default)]
 pub(super) struct Claude {
@@ -24,6 +28,9 @@ pub(super) struct Claude {
     asked: HashMap<String, Value>,
     /// Only the message before a failed result says what kind of fault it was.
     fault_kind: Option<AgentFaultKind>,
+    /// Each model call's tokens by its message, until a result gives the true count. A message is
+    /// passed on before its output has been counted, so these fall short.
+    calls: HashMap<String, Tokens>,
 }
 
 impl Claude {
@@ -50,9 +57,19 @@ impl Claude {
                 _ => {}
             }
         }
+        let (id, usage) = (text(&message["message"]["id"]), &message["message"]["usage"]);
+        if usage.is_object() {
+            self.calls.insert(id.into(), tokens(usage, API_FIELDS));
+            let so_far = self.calls.values().copied().chain(events.used.tokens).reduce(Add::add);
+            let model = events.used.model.clone();
+            if items(&message["message"]["content"]).iter().any(|it| it["type"] == "tool_use") {
+                events.report_usage(TurnUsage { model, tokens: so_far, cost_usd: None });
+            }
+        }
     }
 
     fn ended(&mut self, result: &Value, events: &mut TurnEvents) {
+        self.calls.clear();
         self.awaits_result = false;
         // `total_cost_usd` would include every earlier turn of the conversation.
         match result["model_usage_since_last_result"].as_object() {
@@ -69,15 +86,12 @@ impl Claude {
                 }
             }),
             None if result["usage"].is_object() => {
-                let fields = [
-                    "input_tokens",
-                    "cache_read_input_tokens",
-                    "cache_creation_input_tokens",
-                    "output_tokens",
-                ];
-                events.spent(tokens(&result["usage"], fields));
+                events.spent(tokens(&result["usage"], API_FIELDS))
             }
             None => {}
+        }
+        if result["subtype"] == "error_max_budget_usd" {
+            events.reached_budget();
         }
         // An API error has the subtype `success`.
         if result["is_error"] == true || result["subtype"] != "success" {

@@ -113,6 +113,7 @@ impl Codex {
                 let total = count(&usage["total"]["totalTokens"]);
                 if self.totals.insert(thread.into(), total) != Some(total) && is_ours {
                     events.spent(tokens(&usage["last"]));
+                    events.report_usage(events.used.clone());
                 }
             }
             ("model/rerouted", _) if is_own => {

@@ -155,3 +155,16 @@ async fn the_users_credentials_are_denied_unless_the_project_names_them() {
     let is_denied = |rule| arguments.contains(&format!("Read(/{}/{rule})", home.display()));
     assert_eq!([".ssh/**", ".netrc", ".aws/**"].map(is_denied), [true, true, false]);
 }
+
+#[tokio::test]
+async fn it_is_given_the_budget_and_reports_usage_as_it_goes() {
+    let calls = r#"> {"type":"assistant","message":{"id":"m","usage":{"input_tokens":7},"content":[{"type":"tool_use","name":"Bash"}]}}"#;
+    let mut claude = claude(&[calls, calls, &RESULT.replace("success", "error_max_budget_usd")]);
+    claude.turn_config.budget = Usd::from_dollars(0.25);
+    let seen = follow(&mut *claude.begin().await, true).await;
+    assert_eq!(
+        [&seen[1], &seen[3], &seen[4]],
+        ["used Some(7) None", "used Some(7) None", "used Some(15) Some(0.5)"]
+    );
+    assert!(claude.file("arguments").contains("--max-budget-usd=0.250000000\n"));
+}

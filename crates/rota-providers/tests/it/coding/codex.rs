@@ -287,3 +287,12 @@ async fn the_users_credentials_are_denied_unless_the_project_names_them() {
     let rule = |name| rules["filesystem"][home.join(name).to_str().unwrap()].as_str();
     assert_eq!([".ssh", ".netrc", ".aws"].map(rule), [Some("deny"), Some("deny"), None]);
 }
+
+#[tokio::test]
+async fn usage_is_reported_before_a_further_call_and_not_after_the_answer() {
+    let calls =
+        r#"> {"method":"item/started","params":{"item":{"type":"commandExecution","id":"i"}}}"#;
+    let codex = codex(&[calls, USES, SAYS, &USES.replace("912", "924"), COMPLETES]);
+    let seen = follow(&mut *codex.begin().await, true).await;
+    assert_eq!(seen, ["called shell", "used Some(10) None", "said Hi", "ended"]);
+}

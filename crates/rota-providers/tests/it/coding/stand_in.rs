@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rota_core::coding::AgentKind;
+use rota_core::money::Usd;
 use rota_core::plan::{ModelChoice, Permission};
 use rota_core::ports::{AgentFault, CodingAgent, Turn, TurnConfig, TurnProgress};
 use rota_exec::Program;
@@ -62,6 +63,7 @@ impl StandIn {
             permission: Permission::Ask,
             network: false,
             writes_unasked: false,
+            budget: None,
             read_paths: Vec::new(),
             write_paths: Vec::new(),
             rota_home: "/home/me/.rota".into(),
@@ -118,6 +120,11 @@ pub async fn follow(turn: &mut dyn Turn, allow: bool) -> Vec<String> {
                 turn.answer(&call.id, allow);
                 format!("asked {} {}", call.tool, call.arguments)
             }
+            TurnProgress::Used(used) => format!(
+                "used {:?} {:?}",
+                used.tokens.map(|it| it.input),
+                used.cost_usd.map(Usd::dollars)
+            ),
             TurnProgress::Ended(Ok(())) => "ended".into(),
             TurnProgress::Ended(Err(fault)) => format!("{:?}: {fault}", fault.kind),
         });

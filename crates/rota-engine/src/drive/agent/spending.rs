@@ -1,0 +1,57 @@
+//! Stops a turn once it has used up a cap, so that it passes the cap by one model call at most.
+
+use rota_core::budget::{A_TURN, Cap, TurnCost};
+use rota_core::money::Usd;
+use rota_core::plan::ModelChoice;
+use rota_core::ports::TurnUsage;
+use rota_core::run::{Reason, RunOutcome};
+use rota_store::load;
+
+use crate::Engine;
+use crate::drive::{Driver, Interruption};
+use crate::turns::TurnRegistration;
+
+impl Driver {
+    /// By the agent's own word, or else by its tokens.
+    pub(super) fn cost_of(&self, used: &TurnUsage, chosen: &ModelChoice) -> Option<Usd> {
+        let model = used.model.clone().unwrap_or(chosen.model.clone());
+        let (served, settings) = (ModelChoice { model, ..chosen.clone() }, &self.setup.settings);
+        // The tokens are those of many calls, so they say nothing of any one call's length.
+        let price = settings.price(&served, 0).or(settings.price(chosen, 0));
+        used.cost_usd.or(price.zip(used.tokens).map(|(price, tokens)| price.of(tokens)))
+    }
+
+    pub(super) async fn nearest_cap(&self) -> Result<Option<Cap>, Interruption> {
+        let read = || {
+            let (plan, spec) = (self.run.plan_id.clone(), self.lease.spec.clone());
+            let (setup, now) = (self.setup.clone(), self.engine.now());
+            self.engine.store.read(move |tx| load::accounts(tx, &plan, &spec, &setup.settings, now))
+        };
+        match Engine::retry_write(&self.shutdown.forced, read).await {
+            Ok(accounts) => Ok(accounts.nearest_cap(&self.engine.turns.costs())),
+            Err(error) => {
+                let error = format!("What is left of the caps cannot be read: {error}");
+                Err(Interruption::Ends(RunOutcome::failed(Reason::Budget, error)))
+            }
+        }
+    }
+
+    /// `usd` is what this turn has cost so far, which the node's other turns then count too.
+    pub(super) async fn check_caps(
+        &self,
+        registration: &TurnRegistration,
+        usd: Usd,
+    ) -> Result<(), Interruption> {
+        let plans = self.lease.spec.ancestors.iter().chain([&self.run.plan_id]).cloned().collect();
+        registration.set_cost(TurnCost { plans, usd });
+        match self.nearest_cap().await?.filter(|cap| usd > Usd::ZERO && cap.left() < A_TURN) {
+            Some(cap) => {
+                // The turn's own reservation is only a token amount.
+                let refusal = Cap { reserved: Usd::ZERO, ..cap }.refusal(A_TURN);
+                let error = format!("The agent was stopped in mid-turn: {refusal}");
+                Err(Interruption::Ends(RunOutcome::failed(Reason::Budget, error)))
+            }
+            None => Ok(()),
+        }
+    }
+}
