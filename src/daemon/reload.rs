@@ -1,7 +1,6 @@
 //! The engine, kept in step with the configuration's files and the plan files.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +20,7 @@ use tokio::sync::Mutex;
 use super::service::warning;
 use super::variables::digests;
 use super::wiring::ToolServers;
-use crate::plan_files::Folders;
+use crate::plan_files::{Folders, Stamps};
 use crate::process::SystemClock;
 
 /// How long changed files must stay as they are before they are read. Shorter risks reading one
@@ -30,18 +29,12 @@ pub const SETTLE_TIME: Duration = Duration::from_millis(100);
 /// After this many waits, files that never stop changing are read as they are.
 pub const MAX_SETTLE_WAITS: usize = 10;
 
-/// Changes whenever the configuration or the secrets do.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp([Option<(u64, u64, i64, i64)>; 2]);
-
-impl Stamp {
-    pub fn of(home: &Home) -> Self {
-        let stamp = |path: &Path| {
-            let file = path.metadata().ok()?;
-            Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
-        };
-        Self([stamp(&home.config()), stamp(&home.secrets())])
-    }
+/// The configuration and the secrets as they are now.
+pub fn stamps_of(home: &Home) -> Stamps {
+    let mut stamps = Stamps::default();
+    stamps.note(&home.config());
+    stamps.note(&home.secrets());
+    stamps
 }
 
 /// The service behind the daemon's socket and HTTP port. A request that follows an edit sees the edit.
@@ -57,7 +50,7 @@ pub struct ReloadingService {
 
 pub struct Loaded {
     /// Taken before the files were read, so that no edit goes unseen.
-    pub stamp: Stamp,
+    pub stamps: Stamps,
     pub state: DaemonState,
     pub folders: Folders,
     pub ping: Option<Ping>,
@@ -75,7 +68,7 @@ impl ReloadingService {
     /// Reloads if the files have changed.
     pub async fn refresh(&self) {
         let mut loaded = self.loaded.lock().await;
-        if Stamp::of(&self.host.home) != loaded.stamp {
+        if !loaded.stamps.are_current() {
             self.settle().await;
             self.load(&mut loaded);
         }
@@ -103,16 +96,16 @@ impl ReloadingService {
 
     async fn settle(&self) {
         for _ in 0..MAX_SETTLE_WAITS {
-            let before = Stamp::of(&self.host.home);
+            let before = stamps_of(&self.host.home);
             tokio::time::sleep(SETTLE_TIME).await;
-            if Stamp::of(&self.host.home) == before {
+            if before.are_current() {
                 break;
             }
         }
     }
 
     fn load(&self, loaded: &mut Loaded) {
-        loaded.stamp = Stamp::of(&self.host.home);
+        loaded.stamps = stamps_of(&self.host.home);
         loaded.state.reloads += 1;
         let Config { setup, ping, servers, fixed, plugins, variables, mut problems } =
             match Config::load(&self.host) {

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use super::home_guard::HomeGuard;
-use super::reload::{Loaded, ReloadingService, Stamp, log_problems};
+use super::reload::{Loaded, ReloadingService, log_problems, stamps_of};
 use super::service::Service;
 use super::variables::digests;
 use super::{lock, log, monitor, wiring};
@@ -124,7 +124,7 @@ struct Started {
 }
 
 async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<Started> {
-    let stamp = Stamp::of(&host.home);
+    let stamps = stamps_of(&host.home);
     let mut config = Config::load(&host)?;
     if config.fixed.database.is_some() {
         config.setup.settings.node = Some(super::node::name(&host.home)?);
@@ -155,7 +155,7 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
         variables: digests(&host, variables),
     };
     let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
-    let (service_files, loaded) = (Service::files(&host), Loaded { stamp, ping, state, folders });
+    let (service_files, loaded) = (Service::files(&host), Loaded { stamps, ping, state, folders });
     let reloading = Arc::new(ReloadingService {
         host,
         engine,

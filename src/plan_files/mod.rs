@@ -6,6 +6,7 @@ mod watch;
 mod write;
 
 pub use read::for_apply;
+pub use stamps::Stamps;
 pub use watch::Folders;
 pub use write::{Exported, document, file_name};
 

@@ -14,6 +14,7 @@ pub mod secrets;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod unusable;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;

@@ -1,4 +1,5 @@
 //! What carries out an agent run: model APIs, and coding agents.
 
 pub mod coding;
+mod json;
 pub mod model;

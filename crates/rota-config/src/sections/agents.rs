@@ -1,14 +1,12 @@
 //! The `[providers]` that are coding agents, or else the agents that are on `PATH`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use rota_api::Result;
 use rota_core::coding::AgentKind;
-use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig};
-use rota_core::settings::{ModelInfo, Provider};
+use rota_core::ports::CodingAgent;
+use rota_core::settings::Provider;
 use rota_exec::Program;
 use rota_providers::coding::{Agent, AgentConfig};
 use schemars::JsonSchema;
@@ -18,6 +16,7 @@ use super::providers::{ModelTable, models};
 use super::{Reader, program};
 use crate::file::{self, Arguments, Filled, Mode, Setting, Variables};
 use crate::host::{self, RUN_TOOLS};
+use crate::unusable::Unusable;
 
 /// A coding agent.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -120,32 +119,10 @@ fn add(reader: &mut Reader, name: &str, provider: Provider, config: AgentConfig)
     };
     let missing = reader.missing_credential(&format!("provider {name}"), &["providers", name]);
     let agent: Arc<dyn CodingAgent> = match missing {
-        Some(why) => Arc::new(UnusableAgent(AgentFault::new(AgentFaultKind::Auth, why))),
+        Some(why) => Arc::new(Unusable(why)),
         None => Arc::new(Agent::new(config, reader.host.supervisor()?, run_server)),
     };
     reader.setup.settings.providers.insert(name.to_owned(), provider);
     reader.setup.agents.insert(name.to_owned(), agent);
     Ok(())
-}
-
-/// Stands in for an agent that lacks a credential, and says which.
-struct UnusableAgent(AgentFault);
-
-#[async_trait]
-impl CodingAgent for UnusableAgent {
-    async fn list_models(&self) -> Result<BTreeMap<String, ModelInfo>, AgentFault> {
-        Err(self.0.clone())
-    }
-
-    async fn open(&self, _: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
-        Err(self.0.clone())
-    }
-
-    async fn hand_over(&self, _: &str, _: &str) -> Result<(), AgentFault> {
-        Err(self.0.clone())
-    }
-
-    fn open_command(&self, _: &str, _: &Path) -> Option<String> {
-        None
-    }
 }

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use rota_api::Result;
 use rota_channels::{ChannelSettings, KindVisitor, Machine, Ping};
-use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
 use super::Reader;
 use crate::credentials::Credentials;
 use crate::file::{self, Mode, Setting, read_text};
+use crate::unusable::Unusable;
 
 /// One of the declarations in `rota-channels`.
 struct Kind {
@@ -84,7 +83,7 @@ pub fn read<'a>(
             Some(why) => Err(why),
             None => usable(reader, &format!("channel {name}"), &at, built)?,
         };
-        let channel = channel.unwrap_or_else(|why| Arc::new(UnusableChannel(why)));
+        let channel = channel.unwrap_or_else(|why| Arc::new(Unusable(why)));
         reader.setup.channels.insert(name.clone(), channel);
         reader.setup.settings.channels.insert(name.clone(), kind.name.into());
         let chats = table.chats();
@@ -154,16 +153,5 @@ impl Machine for Reader<'_> {
     fn read_file(&self, path: &str) -> Result<String, String> {
         let path = self.expand(path).filter(|path| path.is_absolute());
         read_text(&path.ok_or("must be a path that starts with / or ~/")?).map_err(|it| it.message)
-    }
-}
-
-/// Stands in for a channel that lacks a credential, and says which.
-struct UnusableChannel(String);
-
-#[async_trait]
-impl Channel for UnusableChannel {
-    async fn send(&self, _: Outgoing<'_>) -> Result<Sent, SendFault> {
-        // The outbox keeps trying, so the message arrives once the credential is supplied.
-        Err(SendFault::passing(&self.0))
     }
 }

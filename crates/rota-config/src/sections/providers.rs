@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use rota_api::Result;
 use rota_channels::Secret;
 use rota_core::coding::{AGENTS_CHOICE, AgentKind};
 use rota_core::money::{Price, Usd};
-use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest};
+use rota_core::ports::Model;
 use rota_core::prices;
 use rota_core::settings::{ModelInfo, Provider};
 use rota_providers::model::{Api, Endpoint, connect};
@@ -19,6 +18,7 @@ use super::Reader;
 use super::agents::{self, AgentTable, KNOWN_AGENTS};
 use crate::file::{self, Dollars, Filled, Mode, Setting};
 use crate::host::Host;
+use crate::unusable::Unusable;
 
 const APIS: [Api; 3] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic];
 const AGENTS: [AgentKind; 3] = [AgentKind::Codex, AgentKind::ClaudeCode, AgentKind::Acp];
@@ -166,7 +166,7 @@ fn read_api(reader: &mut Reader, at: &Setting, name: &str, api: Api) -> Result<(
     let endpoint =
         Endpoint { name: name.into(), api, base_url, api_key: table.api_key.map(|key| key.0) };
     let model = match reader.missing_credential(&format!("provider {name}"), &at.path) {
-        Some(why) => Arc::new(UnusableModel(why)),
+        Some(why) => Arc::new(Unusable(why)),
         None => connect(reader.http.clone(), endpoint).map_err(|fault| at.adapter_fault(&fault))?,
     };
     let models = models(at, table.models)?;
@@ -195,12 +195,10 @@ fn add_detected(reader: &mut Reader, detected: &DetectedProvider) {
         api_key: (!keyless).then(|| reader.credentials.variable(&path, key)),
     };
     let model = match reader.missing_credential(&format!("provider {name}"), &path) {
-        Some(why) => Arc::new(UnusableModel(why)),
+        Some(why) => Arc::new(Unusable(why)),
         None => connect(reader.http.clone(), endpoint).unwrap_or_else(|fault| {
             let fault = fault.replacen("base_url", url, 1).replacen("api_key", key, 1);
-            Arc::new(UnusableModel(
-                reader.report(format!("provider {name} cannot be used: {fault}")),
-            ))
+            Arc::new(Unusable(reader.report(format!("provider {name} cannot be used: {fault}"))))
         }),
     };
     let found_in = Some(if keyless { url } else { key }.to_owned());
@@ -248,25 +246,5 @@ fn price(at: &Setting, table: &ModelTable) -> Result<Option<Price>> {
         })),
         (None, None) if cached.or(write).is_none() => Ok(None),
         _ => Err(at.fault("a price needs both input_usd_per_mtok and output_usd_per_mtok")),
-    }
-}
-
-/// Stands in for a provider that lacks a credential, and says which.
-struct UnusableModel(String);
-
-impl UnusableModel {
-    fn fault(&self) -> ModelFault {
-        ModelFault { kind: ModelFaultKind::Auth, message: self.0.clone(), retry_after: None }
-    }
-}
-
-#[async_trait]
-impl Model for UnusableModel {
-    async fn complete(&self, _: ModelRequest<'_>) -> Result<Completion, ModelFault> {
-        Err(self.fault())
-    }
-
-    async fn list_models(&self) -> Result<Vec<ListedModel>, ModelFault> {
-        Err(self.fault())
     }
 }

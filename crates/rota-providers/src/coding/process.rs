@@ -171,16 +171,3 @@ impl AgentProcess {
         self.guard.stop().await;
     }
 }
-
-/// A field's text. Agents leave out, or set to null, whatever they have nothing to say about.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
-}

@@ -10,8 +10,8 @@ use reqwest::header::HeaderMap;
 use rota_core::ports::{ModelFault, ModelFaultKind as Kind};
 use serde_json::Value;
 
-use super::json::text;
 use super::reset;
+use crate::json::text;
 
 /// A stream wraps each token in some 300 bytes, and the longest replies have 128,000 tokens.
 pub(super) const MAX_STREAM_BYTES: usize = 64 << 20;

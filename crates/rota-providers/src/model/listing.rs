@@ -36,7 +36,7 @@ async fn all_pages(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, 
             .get("data")
             .or(page.is_array().then_some(&page))
             .ok_or(TransportFailure::Malformed)?;
-        models.extend(super::json::list(entries).filter_map(listed));
+        models.extend(crate::json::items(entries).iter().filter_map(listed));
         let more = api == Api::Anthropic && page["has_more"] == true;
         let Some(last) = page["last_id"].as_str().filter(|_| more) else { return Ok(models) };
         url = transport.url("models");

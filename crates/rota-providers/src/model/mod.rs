@@ -10,7 +10,6 @@ mod endpoint;
 mod events;
 mod fault;
 mod history;
-mod json;
 mod listing;
 mod names;
 mod partial_reply;
@@ -23,9 +22,12 @@ mod transport;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelRequest};
+use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelRequest, Stop};
 
+use anthropic::reply::AnthropicReply;
+use chat::reply::ChatReply;
 pub use endpoint::{Api, Endpoint};
+use responses::reply::ResponsesReply;
 use tool_set::WireToolsCache;
 use transport::Transport;
 
@@ -53,13 +55,33 @@ impl Model for Provider {
         let origin = format!("{}:{}/{}", self.api.kind(), self.name, request.model);
         let tools = self.tools_cache.of(self.api, request.tools);
         let turns = history::turns(self.api, request.messages, &tools, &origin);
+        let transport = &self.transport;
         let partial = match self.api {
-            Api::OpenaiChat => chat::complete(&self.transport, &request, &tools, &turns).await,
-            Api::OpenaiResponses => {
-                responses::complete(&self.transport, &request, &tools, &turns).await
+            Api::OpenaiChat => {
+                let body = chat::request::body(transport.host(), &request, &tools, &turns);
+                transport.post::<ChatReply>("chat/completions", body, &request).await?
             }
-            Api::Anthropic => anthropic::complete(&self.transport, &request, &tools, &turns).await,
-        }?;
+            Api::OpenaiResponses => {
+                let body = responses::request::body(&request, &tools, &turns);
+                let mut partial =
+                    transport.post::<ResponsesReply>("responses", body, &request).await?;
+                // llama-server calls a reply completed even when it cut it off.
+                let limit = u64::from(request.max_output_tokens);
+                if partial.stop == Stop::Complete
+                    && partial.tokens.is_some_and(|used| used.output == limit)
+                {
+                    partial.stop = Stop::Truncated;
+                }
+                partial
+            }
+            Api::Anthropic => {
+                let (body, prefix) = anthropic::request::body(&request, &tools, &turns);
+                let mut partial =
+                    transport.post::<AnthropicReply>("messages", body, &request).await?;
+                partial.native = partial.native.map(|content| prefix.seal(content));
+                partial
+            }
+        };
         Ok(partial.into_completion(self.api, &tools, origin))
     }
 

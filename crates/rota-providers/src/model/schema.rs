@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::json::list;
+use crate::json::items;
 
 /// What providers refuse at the root.
 const NOT_AT_ROOT: &[&str] =
@@ -47,15 +47,19 @@ impl Shape {
         *branches_left = left;
         let mut shape = Self {
             properties: schema["properties"].as_object().cloned().unwrap_or_default(),
-            required: list(&schema["required"]).filter_map(Value::as_str).map(Into::into).collect(),
+            required: items(&schema["required"])
+                .iter()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect(),
         };
-        for part in target(schema, root).into_iter().chain(list(&schema["allOf"])) {
+        for part in target(schema, root).into_iter().chain(items(&schema["allOf"])) {
             let part = Self::of(part, root, branches_left);
             shape.add(part.properties, "allOf");
             shape.required.extend(part.required);
         }
         let conditional = schema.get("if").map(|_| vec![&schema["then"], &schema["else"]]);
-        let unions = ["anyOf", "oneOf"].map(|keyword| list(&schema[keyword]).collect());
+        let unions = ["anyOf", "oneOf"].map(|keyword| items(&schema[keyword]).iter().collect());
         for branches in unions.into_iter().chain(conditional) {
             let branches = branches.into_iter().map(|branch| Self::of(branch, root, branches_left));
             let mut either = branches.reduce(Self::or).unwrap_or_default();
@@ -98,7 +102,8 @@ fn repair_schema(schema: &mut Value, root: &Value) {
         *schema = json!({});
     }
     let dangles = schema["$ref"].is_string() && target(schema, root).is_none();
-    let is_array = schema["type"] == "array" || list(&schema["type"]).any(|name| name == "array");
+    let is_array =
+        schema["type"] == "array" || items(&schema["type"]).iter().any(|name| name == "array");
     let Value::Object(keywords) = schema else { return };
     if dangles {
         keywords.shift_remove("$ref");

@@ -49,18 +49,21 @@ impl Transport {
     }
 
     /// Posts `body`, and reads the answer until the reply is complete.
-    pub(super) async fn post(
+    pub(super) async fn post<B: ReplyBuilder + Default>(
         &self,
         path: &str,
         body: Value,
-        builder: impl ReplyBuilder,
         request: &ModelRequest<'_>,
     ) -> Result<PartialReply, ModelFault> {
         let ModelRequest { patience: silence, has_output, .. } = *request;
         let response = self.send_body(path, body, silence.start).await?;
         let mut received = Received::default();
-        let reader =
-            ReplyReader { builder, received: &mut received, has_output, key: self.key.as_deref() };
+        let reader = ReplyReader {
+            builder: B::default(),
+            received: &mut received,
+            has_output,
+            key: self.key.as_deref(),
+        };
         match reader.all(response, silence).await {
             Ok(partial) => Ok(PartialReply { service_tier: received.service_tier, ..partial }),
             // What was written before the fault may be billed.

@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use self::protocol::Acp;
 use self::setting::{Category, Setting};
 use super::launch::Launcher;
-use super::process::{AgentProcess, text};
+use super::process::AgentProcess;
 use super::{Models, fault, turn};
+use crate::json::text;
 
 const AUTH_REQUIRED: i64 = -32000;
 

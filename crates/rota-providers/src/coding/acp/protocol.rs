@@ -8,8 +8,9 @@ use rota_core::money::Usd;
 use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
-use crate::coding::process::{Outbox, Rpc, count, items, text};
+use crate::coding::process::{Outbox, Rpc};
 use crate::coding::turn::{Protocol, TurnEvents};
+use crate::json::{count, items, text};
 
 /// A message that grows past this is passed on in parts.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;

@@ -3,7 +3,8 @@
 use rota_core::ports::AgentFault;
 use serde_json::{Value, json};
 
-use crate::coding::process::{AgentProcess, items};
+use crate::coding::process::AgentProcess;
+use crate::json::items;
 
 #[derive(Clone, Copy)]
 pub(super) enum Category {

@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use self::protocol::Claude;
 use super::launch::{Launcher, words};
-use super::process::{AgentProcess, items, text};
+use super::process::AgentProcess;
 use super::{Models, fault, turn};
+use crate::json::{items, text};
 
 const STREAMING: [&str; 4] =
     ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"];

@@ -9,8 +9,9 @@ use rota_core::ports::{AgentFaultKind, TurnUsage};
 use serde_json::{Value, json};
 
 use crate::coding::fault;
-use crate::coding::process::{Outbox, count, items, text};
+use crate::coding::process::Outbox;
 use crate::coding::turn::{Protocol, TurnEvents};
+use crate::json::{count, items, text};
 
 const DENIED: &str =
     "This was not approved. Do not try it again or another way; report what could not be done.";

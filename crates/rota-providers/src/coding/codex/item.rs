@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::coding::process::{items, text};
+use crate::json::{items, text};
 
 /// The tool and its arguments, if the item is a call.
 pub(super) fn call(item: &Value) -> Option<(String, Value)> {

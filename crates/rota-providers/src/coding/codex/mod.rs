@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use self::protocol::Codex;
 use super::launch::{Launcher, words};
-use super::process::{AgentProcess, items, text};
+use super::process::AgentProcess;
 use super::{Models, credentials, fault, turn};
+use crate::json::{items, text};
 
 const SERVE: [&str; 1] = ["app-server"];
 

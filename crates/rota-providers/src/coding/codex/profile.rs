@@ -10,7 +10,7 @@ use rota_core::plan::Permission;
 use rota_core::ports::TurnConfig;
 use serde_json::{Map, Value, json};
 
-use crate::coding::process::items;
+use crate::json::items;
 
 pub(super) const NAME: &str = "rota_run";
 pub(super) const UNCONFINED: &str = ":danger-full-access";

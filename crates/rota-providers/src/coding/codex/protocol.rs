@@ -7,8 +7,9 @@ use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
 use super::item::{self, PermissionRequest};
-use crate::coding::process::{Outbox, Rpc, count, items, text};
+use crate::coding::process::{Outbox, Rpc};
 use crate::coding::turn::{Protocol, TurnEvents};
+use crate::json::{count, items, text};
 
 #[derive(PartialEq)]
 enum Phase {

@@ -12,20 +12,20 @@ use crate::model::names::hex;
 
 /// A digest of a request so far, without its cache marks.
 #[derive(Default)]
-pub(super) struct Prefix(Sha256);
+pub struct Prefix(Sha256);
 
 impl Prefix {
-    pub(super) fn extend(&mut self, part: &Value) {
+    pub fn extend(&mut self, part: &Value) {
         self.0.update(part.to_string());
     }
 
     /// The form in which to store `content`, written after this prefix.
-    pub(super) fn seal(&self, content: Value) -> Value {
+    pub fn seal(&self, content: Value) -> Value {
         json!({"seal": self.digest_with(&content), "content": content})
     }
 
     /// The content of `sealed`, if it was written after this prefix and is unchanged.
-    pub(super) fn unseal<'a>(&self, sealed: &'a Value) -> Option<&'a Vec<Value>> {
+    pub fn unseal<'a>(&self, sealed: &'a Value) -> Option<&'a Vec<Value>> {
         let content = &sealed["content"];
         content.as_array().filter(|_| sealed["seal"] == self.digest_with(content))
     }

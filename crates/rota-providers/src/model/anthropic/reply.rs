@@ -4,14 +4,14 @@ use rota_core::conversation::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 
+use crate::json::{append, items, text};
 use crate::model::fault::TransportFailure;
-use crate::model::json::{append, list, text};
 use crate::model::partial_reply::{
     PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text,
 };
 
 #[derive(Default)]
-pub(super) struct AnthropicReply {
+pub struct AnthropicReply {
     by_index: BTreeMap<u64, Block>,
     stop: Option<Stop>,
     usage: Usage,
@@ -63,7 +63,9 @@ impl ReplyBuilder for AnthropicReply {
         }
         self.usage.update(&message["usage"]);
         self.stop = Some(stop(text(&message["stop_reason"])));
-        (0..).zip(list(&message["content"])).try_for_each(|(index, block)| self.start(index, block))
+        (0..)
+            .zip(items(&message["content"]))
+            .try_for_each(|(index, block)| self.start(index, block))
     }
 
     fn is_output(event: &Value) -> bool {

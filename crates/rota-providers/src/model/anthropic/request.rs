@@ -6,7 +6,11 @@ use crate::model::history::{Image, Part, PastCall, PastReply, PastResult, Turn};
 use crate::model::tool_set::{WireTool, WireTools};
 
 /// The body, and the prefix that the reply will follow.
-pub(super) fn body(request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> (Value, Prefix) {
+pub(in crate::model) fn body(
+    request: &ModelRequest,
+    tools: &WireTools,
+    turns: &[Turn],
+) -> (Value, Prefix) {
     let mut body =
         json!({"model": request.model, "stream": true, "max_tokens": request.max_output_tokens});
     let mut tools: Vec<Value> = tools.tools.iter().map(tool).collect();

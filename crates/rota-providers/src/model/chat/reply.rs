@@ -4,14 +4,14 @@ use rota_core::ports::Stop;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
+use crate::json::{append, items, text};
 use crate::model::fault::{MAX_CALLS, TransportFailure};
-use crate::model::json::{append, list, text};
 use crate::model::partial_reply::{
     PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
 };
 
 #[derive(Default)]
-pub(super) struct ChatReply {
+pub struct ChatReply {
     text: String,
     calls: Vec<ToolCallChunks>,
     /// DeepSeek and llama-server want it back.
@@ -69,7 +69,8 @@ impl ReplyBuilder for ChatReply {
         let choice = &chunk["choices"][0];
         let fields =
             [&choice["delta"], &choice["message"]].into_iter().filter_map(Value::as_object);
-        let is_written = |value: &Value| !text(value).is_empty() || list(value).next().is_some();
+        let is_written =
+            |value: &Value| !text(value).is_empty() || items(value).iter().next().is_some();
         fields.flatten().any(|(name, value)| name != "role" && is_written(value))
     }
 
@@ -107,18 +108,18 @@ impl ChatReply {
     /// Adds a whole message, or a piece of one.
     fn add(&mut self, message: &Value, is_piece: bool) -> Result<(), TransportFailure> {
         self.text.push_str(text(&message["content"]));
-        let parts = list(&message["content"]).filter(|part| part["type"] == "text");
+        let parts = items(&message["content"]).iter().filter(|part| part["type"] == "text");
         self.text.extend(parts.map(|part| text(&part["text"])));
         self.text.push_str(text(&message["refusal"]));
         self.refused |= !text(&message["refusal"]).is_empty();
         self.reasoning_content.push_str(text(&message["reasoning_content"]));
-        for detail in list(&message["reasoning_details"]) {
+        for detail in items(&message["reasoning_details"]) {
             let last = self.reasoning_details.last_mut().filter(|_| is_piece);
             if !last.is_some_and(|last| extend_detail(last, detail)) {
                 self.reasoning_details.push(detail.clone());
             }
         }
-        for piece in list(&message["tool_calls"]) {
+        for piece in items(&message["tool_calls"]) {
             let index = piece["index"].as_u64();
             let open = self.calls.iter_mut().rfind(|call| index.is_none() || call.index == index);
             match open.filter(|call| is_piece && call.is_continued_by(piece)) {

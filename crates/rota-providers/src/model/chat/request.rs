@@ -5,7 +5,12 @@ use crate::model::history::{Image, Part, PastReply, PastResult, Turn};
 use crate::model::names::NameRules;
 use crate::model::tool_set::{WireTool, WireTools};
 
-pub(super) fn body(host: &str, request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> Value {
+pub(in crate::model) fn body(
+    host: &str,
+    request: &ModelRequest,
+    tools: &WireTools,
+    turns: &[Turn],
+) -> Value {
     let mut body = json!({
         "model": request.model,
         "stream": true,

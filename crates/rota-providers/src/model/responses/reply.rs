@@ -2,15 +2,15 @@ use rota_core::conversation::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 
+use crate::json::{items, text};
 use crate::model::fault::TransportFailure;
-use crate::model::json::{list, text};
 use crate::model::partial_reply::{
     PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
 };
 
 /// Finished items repeat all that their deltas said, so deltas are not read.
 #[derive(Default)]
-pub(super) struct ResponsesReply {
+pub struct ResponsesReply {
     output: Vec<Value>,
     stop: Option<Stop>,
     tokens: Option<Tokens>,
@@ -37,7 +37,9 @@ impl ReplyBuilder for ResponsesReply {
 
     fn is_output(event: &Value) -> bool {
         let output = &event["response"]["output"];
-        event["item"].is_object() || event["delta"].is_string() || list(output).next().is_some()
+        event["item"].is_object()
+            || event["delta"].is_string()
+            || items(output).iter().next().is_some()
     }
 
     fn service_tier(event: &Value) -> &Value {
@@ -51,7 +53,7 @@ impl ReplyBuilder for ResponsesReply {
         let (commentary, answers): (Vec<_>, Vec<_>) =
             of_type("message").partition(|message| message["phase"] == "commentary");
         let said = if answers.is_empty() { commentary } else { answers };
-        let refused = said.iter().flat_map(|message| list(&message["content"])).any(is_refusal);
+        let refused = said.iter().flat_map(|message| items(&message["content"])).any(is_refusal);
         let calls = of_type("function_call").map(|call| PartialCall {
             id: text(&call["call_id"]).into(),
             name: text(&call["name"]).into(),
@@ -97,5 +99,5 @@ fn is_refusal(part: &Value) -> bool {
 
 fn words(message: &Value) -> String {
     let field = |part| if is_refusal(part) { "refusal" } else { "text" };
-    list(&message["content"]).map(|part| text(&part[field(part)])).collect()
+    items(&message["content"]).iter().map(|part| text(&part[field(part)])).collect()
 }

@@ -6,7 +6,7 @@ use crate::model::history::{Part, PastCall, PastReply, PastResult, Turn};
 use crate::model::names::NameRules;
 use crate::model::tool_set::{WireTool, WireTools};
 
-pub(super) fn body(request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> Value {
+pub(in crate::model) fn body(request: &ModelRequest, tools: &WireTools, turns: &[Turn]) -> Value {
     let mut body = json!({
         "model": request.model,
         "stream": true,
