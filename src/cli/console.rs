@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::Value;
 use terminal_size::terminal_size_of;
 
-use super::show::text::{Text, bad, caution, dim, is_unprintable};
+use super::show::{Text, bad, caution, dim, is_unprintable};
 
 const ERASE_LINE: &[u8] = b"\r\x1b[2K";
 

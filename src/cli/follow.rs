@@ -14,7 +14,6 @@ use super::report::Report;
 use super::session::{Session, collect_pages};
 use super::show::journal::Progress;
 use super::show::run;
-use super::show::text::dim;
 
 /// How often the store is read while the daemon is down.
 const RECHECK: Duration = Duration::from_millis(250);
@@ -119,11 +118,9 @@ pub async fn first_run(session: &Session, plan: &PlanId) -> Result<RunId> {
         };
         let times = session.times();
         let left = Duration::try_from(times.now.duration_until(due)).unwrap_or_default();
-        if !session.json && left > RECHECK {
+        if left > RECHECK {
             let until = times.relative(due);
-            console::status_line(dim(format_args!(
-                "First run {until}; Ctrl-C stops only the waiting"
-            )));
+            session.status_line(&format!("First run {until}; Ctrl-C stops only the waiting"));
         }
         let soonest = if session.client.is_down() { RECHECK } else { Duration::from_millis(20) };
         sleep(left.clamp(soonest, Duration::from_secs(1))).await;

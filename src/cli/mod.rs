@@ -23,7 +23,7 @@ use serde_json::json;
 use self::commands::Command;
 use self::report::Report;
 use self::session::Session;
-use self::show::text::Text;
+use self::show::Text;
 
 const WRONG_USAGE: u8 = 2;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::console;
-use super::show::text::Text;
+use super::show::Text;
 
 pub struct Report {
     /// `None` from a command that has written its own output.

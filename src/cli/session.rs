@@ -6,13 +6,11 @@ use rota_api::ops::{ListPlans, MAX_PAGE, PlansReply};
 use rota_api::{Caller, Identity, Operation, Result, ask};
 use rota_config::Config;
 use rota_config::host::Host;
-use rota_core::display;
 use rota_core::ports::Clock;
 use rota_schedule::Zone;
 
 use super::console;
-use super::show::text::Text;
-use super::show::time::Times;
+use super::show::{Text, Times, dim};
 use crate::daemon_client::DaemonClient;
 use crate::process::SystemClock;
 
@@ -28,22 +26,14 @@ pub type Page<T> = (Vec<T>, Option<String>);
 
 impl Session {
     pub fn new(host: Host, json: bool) -> Self {
-        Self {
-            client: DaemonClient::new(host.clone(), console::note),
-            host,
-            json,
-            zone: OnceCell::new(),
-        }
+        let client = DaemonClient::new(host.clone(), console::note);
+        Self { host, client, json, zone: OnceCell::new() }
     }
 
     /// Asks as the home's owner, from the present folder.
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
-        ask(
-            &self.client,
-            Caller { folder: crate::process::folder(), ..Identity::Owner.into() },
-            operation,
-        )
-        .await
+        let caller = Caller { folder: crate::process::folder(), ..Identity::Owner.into() };
+        ask(&self.client, caller, operation).await
     }
 
     /// Every plan that matches, from all pages.
@@ -68,13 +58,20 @@ impl Session {
         }
     }
 
+    /// As [`Self::progress`], on a line that the next write erases.
+    pub fn status_line(&self, line: &str) {
+        if !self.json {
+            console::status_line(dim(line));
+        }
+    }
+
     /// Times in the instance's zone, from the present moment.
     pub fn times(&self) -> Times {
         let zone = self.zone.get_or_init(|| {
             let configured = Config::load(&self.host).ok().and_then(|it| it.setup.settings.zone);
             configured.or_else(|| self.host.zone()).unwrap_or_else(Zone::utc)
         });
-        Times(display::Times { zone: zone.clone(), now: SystemClock.now() })
+        Times { zone: zone.clone(), now: SystemClock.now() }
     }
 }
 

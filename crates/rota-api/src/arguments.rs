@@ -1,5 +1,7 @@
 //! What the arguments of REST routes and MCP tools have in common.
 
+use std::sync::LazyLock;
+
 use rota_core::fields::{Fields, Object};
 use rota_core::plan::PolicyField;
 use rota_core::text::nearest;
@@ -8,28 +10,10 @@ pub const DEFAULT_PAGE: u32 = 20;
 pub const MAX_PAGE: u32 = 50;
 
 /// The names alone, for hints. What they may hold is for the engine to validate.
-pub(crate) const PLAN_FIELDS: &[&str] = &[
-    "name",
-    "run_as",
-    "instructions",
-    "schedule",
-    "when",
-    "timezone",
-    "enabled",
-    "project",
-    "provider",
-    "model",
-    "effort",
-    "service_tier",
-    "target_kind",
-    "target_binding_id",
-    "tools",
-    "permission",
-    "deliver",
-    "chat_id",
-    "session_settings",
-    "policy",
-];
+pub(crate) static PLAN_FIELDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let names = crate::schema::plan_fields().into_iter().map(|(name, _)| name);
+    names.filter(|name| name != "plan_id").collect()
+});
 
 const SCHEDULE_KEYS: &[&str] =
     &["kind", "at", "weekdays", "every_minutes", "every_seconds", "anchor", "expr", "end_at"];
@@ -39,10 +23,11 @@ const SCHEDULE_KEYS: &[&str] =
 pub fn plan_fields(fields: &mut Fields, own: &[&str]) -> Object {
     let rest = fields.rest();
     let unknown = rest.iter().filter(|(name, value)| {
-        !PLAN_FIELDS.contains(&name.as_str()) && *name != "clear" && !value.is_null()
+        !PLAN_FIELDS.contains(name) && *name != "clear" && !value.is_null()
     });
     for (name, _) in unknown.take(20) {
-        let meant = nearest(name, own.iter().chain(PLAN_FIELDS).copied());
+        let meant =
+            nearest(name, own.iter().copied().chain(PLAN_FIELDS.iter().map(String::as_str)));
         if SCHEDULE_KEYS.contains(&name.as_str()) {
             fields.refuse("schedule", format!("{name} belongs inside schedule; or use when"));
         } else if PolicyField::named(name).is_some() {

@@ -38,7 +38,7 @@ const SYNONYMS: &[(&[&str], &str)] = &[
 ];
 
 /// An object that is being read field by field, and the faults found so far.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Fields {
     /// Empty at the root.
     path: String,
@@ -49,7 +49,7 @@ pub struct Fields {
 
 impl Fields {
     pub fn new(object: Object) -> Self {
-        Self { path: String::new(), unread: object, asked: Vec::new(), faults: Vec::new() }
+        Self { unread: object, ..Self::default() }
     }
 
     pub fn refuse(&mut self, name: &str, message: impl Into<String>) {
@@ -205,7 +205,7 @@ impl Fields {
         read
     }
 
-    /// Takes every unread field, for another reader to judge.
+    /// Takes every unread field, for another reader to validate.
     pub fn rest(&mut self) -> Object {
         std::mem::take(&mut self.unread)
     }

@@ -99,7 +99,7 @@ string_enum! {
 }
 
 string_enum! {
-    pub enum TriggerKind {
+    pub enum TriggerKind as "Trigger" {
         Scheduled = "scheduled",
         Manual = "manual",
         Backfill = "backfill",

@@ -5,9 +5,10 @@
 pub use schemars;
 
 /// Declares such an enum, with `ALL`, `WORDS`, `as_str`, `Display`, `FromStr`, serde and a schema.
+/// `pub enum NAME as "OTHER"` gives the schema another name.
 #[macro_export]
 macro_rules! string_enum {
-    ($(#[$meta:meta])* pub enum $name:ident {
+    ($(#[$meta:meta])* pub enum $name:ident $(as $schema_name:literal)? {
         $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
     }) => {
         $(#[$meta])*
@@ -30,7 +31,7 @@ macro_rules! string_enum {
 
         impl $crate::string_enum::schemars::JsonSchema for $name {
             fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
+                [$($schema_name,)? stringify!($name)][0].into()
             }
 
             fn json_schema(_: &mut $crate::string_enum::schemars::SchemaGenerator) -> $crate::string_enum::schemars::Schema {

@@ -5,11 +5,9 @@ use rota_api::Result;
 use rota_api::ops::{AuditReply, ListAudit};
 
 use super::{Paging, more};
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::{Session, collect_pages};
-use crate::cli::show::table::table;
-use crate::cli::show::text::{dim, plain};
+use crate::cli::show::{dim, plain, table};
+use crate::cli::{Report, console};
 
 /// Show who changed or approved what, the latest first
 #[derive(Args)]

@@ -10,11 +10,9 @@ use rota_store::backup::Contents;
 use serde_json::json;
 
 use crate::backup;
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::labelled;
-use crate::cli::show::text::{caution, dim, plain};
-use crate::cli::show::{count, warnings};
+use crate::cli::show::{caution, count, dim, labelled, moment, plain, warnings};
 use crate::daemon::launch::Launcher;
 use crate::process::SystemClock;
 
@@ -60,7 +58,7 @@ impl Restore {
         let problems = Vec::from_iter(started.err().map(|error| error.message));
 
         let mut text = plain(format_args!("Restored {} from ", counts(&restored.contents)))
-            + session.times().full(restored.contents.made_at);
+            + moment(&session.times(), restored.contents.made_at);
         let names = |names: &[String]| plain(names.join(", "));
         text.line(labelled([
             ("Files restored", names(&restored.files_written)),

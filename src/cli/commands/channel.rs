@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use rota_api::Result;
 use rota_api::ops::{self, TestChannel};
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
 use crate::cli::show::count;
 

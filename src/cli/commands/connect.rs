@@ -15,10 +15,9 @@ use rota_exec::{Finished, Program, run_program};
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Value};
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::lines;
-use crate::cli::show::text::{accent, plain};
+use crate::cli::show::{accent, lines, plain};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 

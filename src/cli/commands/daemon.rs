@@ -11,11 +11,9 @@ use rota_server::mcp::{Local, serve_stdio};
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
 
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::dim;
 use crate::cli::show::{status, warnings};
+use crate::cli::{Report, console};
 use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, status_of, variables};
 use crate::daemon_client::DaemonClient;
@@ -62,12 +60,8 @@ impl Start {
         if !started {
             session.client.compare().await?;
         }
-        running(
-            session,
-            started,
-            if started { "Started the daemon" } else { "The daemon is running already" },
-        )
-        .await
+        let lead = if started { "Started the daemon" } else { "The daemon is running already" };
+        running(session, started, lead).await
     }
 }
 
@@ -107,9 +101,7 @@ pub struct Stop {}
 
 impl Stop {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        if !session.json {
-            console::status_line(dim("Letting running steps end…"));
-        }
+        session.status_line("Letting running steps end…");
         let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
         let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
         let text = format!("{lead}. Nothing runs here until `rota start`.");

@@ -9,10 +9,9 @@ use rota_core::run::{Wait, WaitCause};
 use serde_json::Value;
 
 use super::RunName;
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::run;
-use crate::cli::show::text::{Text, bold, dim, plain};
+use crate::cli::show::{Text, bold, dim, plain, run};
 
 /// Let a waiting run make its calls, or answer its question
 #[derive(Args)]

@@ -4,12 +4,9 @@ use clap::Args;
 use rota_api::Result;
 use serde_json::json;
 
-use crate::cli::console;
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::count;
-use crate::cli::show::table::lines;
-use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, good, plain};
+use crate::cli::show::{Text, accent, bad, bold, caution, count, good, lines, plain};
 use crate::doctor::{self, Check, Verdict};
 
 /// Check everything that plans depend on, and say how to fix each fault
@@ -19,9 +16,7 @@ pub struct Doctor {}
 
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        if !session.json {
-            console::status_line(dim("Checking…"));
-        }
+        session.status_line("Checking…");
         let checks = doctor::examine(&session.host).await;
         let those = |verdict| checks.iter().filter(|check| check.status == verdict).count() as u64;
         let (faults, warnings) = (those(Verdict::Failed), those(Verdict::Warning));

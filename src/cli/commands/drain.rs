@@ -7,11 +7,9 @@ use rota_api::ops::{self, Health, StartDrain};
 use rota_api::{Code, Error, Result};
 use rota_schedule::Period;
 
-use crate::cli::console;
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::{dim, plain};
-use crate::cli::show::{count, status};
+use crate::cli::show::{count, plain, status};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -44,10 +42,8 @@ impl Drain {
         let mut reply =
             session.ask(StartDrain { duration: self.duration, node: self.node.clone() }).await?;
         while reply.running > 0 && !self.no_wait {
-            if !session.json {
-                let runs = count(reply.running, "run");
-                console::status_line(dim(format_args!("Waiting for {runs} to end a step…")));
-            }
+            let runs = count(reply.running, "run");
+            session.status_line(&format!("Waiting for {runs} to end a step…"));
             tokio::time::sleep(POLL).await;
             let health = session.ask(Health {}).await?;
             reply.running =

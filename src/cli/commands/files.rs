@@ -14,10 +14,9 @@ use rota_config::home::cannot;
 use rota_core::plan::Suspension;
 use serde_json::{Value, json};
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::lines;
-use crate::cli::show::{applied, warnings};
+use crate::cli::show::{applied, lines, warnings};
 use crate::plan_files::{self, Exported};
 
 /// Write plans as TOML, for `rota apply` or the folder plans/
@@ -156,10 +155,10 @@ enum SchemaOf {
 
 impl Schema {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        let text = match self.of {
-            SchemaOf::Plan => plan_files::SCHEMA.into(),
-            SchemaOf::Config => format!("{:#}\n", rota_config::schema()),
+        let schema = match self.of {
+            SchemaOf::Plan => rota_api::schema::plan_file(),
+            SchemaOf::Config => json!(rota_config::schema()),
         };
-        verbatim(session, &json!({"schema": serde_json::from_str::<Value>(&text).ok()}), &text)
+        verbatim(session, &json!({"schema": schema}), &format!("{schema:#}\n"))
     }
 }

@@ -8,12 +8,9 @@ use rota_api::{Identity, Result, ask};
 use rota_core::notice::{InboxItem, NoticeKind};
 
 use super::{Paging, more};
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::{Session, collect_pages};
-use crate::cli::show::run;
-use crate::cli::show::text::{Text, accent, bad, bold, caution, dim, good, plain};
-use crate::cli::show::time::Times;
+use crate::cli::show::{Text, Times, accent, bad, bold, caution, dim, good, plain, run};
+use crate::cli::{Report, console};
 
 /// Read the latest results and notices, and mark them read
 #[derive(Args)]

@@ -12,7 +12,7 @@ use rota_store::{Location, Store};
 use serde_json::json;
 use toml_edit::DocumentMut;
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
 use crate::cli::show::count;
 use crate::daemon::launch::Launcher;

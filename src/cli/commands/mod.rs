@@ -15,7 +15,6 @@ mod next;
 mod plan_flags;
 mod plans;
 mod policy_flags;
-mod rotate;
 mod runs;
 mod save;
 mod secret;
@@ -32,7 +31,7 @@ use rota_api::Result;
 
 use super::report::Report;
 use super::session::Session;
-use super::show::text::{Text, dim};
+use super::show::{Text, dim};
 
 /// Declares the commands, each a type with an `async fn run(self, &Session) -> Result<Report>`.
 macro_rules! commands {
@@ -66,7 +65,7 @@ commands! {
     Export(files::Export),
     Apply(files::Apply),
     Rearm(plans::Rearm),
-    Rotate(rotate::Rotate),
+    Rotate(plans::Rotate),
     Memory(plans::Memory),
     Run(runs::Run),
     Runs(runs::Runs),

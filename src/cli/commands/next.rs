@@ -4,16 +4,13 @@ use clap::Args;
 use rota_api::Result;
 use rota_api::ops::Preview;
 use rota_config::Config;
-use rota_core::display;
 use rota_core::ports::Clock;
 use rota_schedule::Zone;
 
 use super::save::timing;
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::plan;
-use crate::cli::show::text::{bold, dim};
-use crate::cli::show::time::Times;
+use crate::cli::show::{Times, bold, dim, plan};
 use crate::process::SystemClock;
 
 /// Show when a schedule would run, without saving it
@@ -46,7 +43,7 @@ impl Next {
         let (fields, now) = (timing(&self.when, self.timezone.as_deref())?, SystemClock.now());
         let preview = Preview { fields, after: self.after, count: self.count };
         let reply = rota_engine::preview(preview, zone.as_ref(), now)?;
-        let times = Times(display::Times { zone: Zone::utc(), now }).in_zone(&reply.timezone);
+        let times = Times { zone: Zone::utc(), now }.in_zone(&reply.timezone);
         let mut text = bold(&reply.schedule_text);
         text.line(match reply.preview.as_slice() {
             [] => dim("  It has no more slots."),

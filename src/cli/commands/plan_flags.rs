@@ -84,17 +84,15 @@ const AGENT: &str = "Agent plans";
 
 impl PlanFlags {
     /// Refuses a policy key that is given twice, since only one of its values could hold.
-    pub fn check(&self) -> Result<()> {
-        let mut keys = self.policy_flags.named.clone();
-        let mut pairs = self.policy_flags.pairs.iter();
-        match pairs.find(|(key, _)| keys.insert(key.clone(), Value::Null).is_some()) {
-            Some((key, _)) => Err(Error::invalid(&format!("policy.{key}"), "is given twice")),
-            None => Ok(()),
+    pub fn fields(&self, host: &Host) -> Result<Object> {
+        let PolicyFlags { named, pairs } = &self.policy_flags;
+        let mut policy = given(named);
+        for (key, value) in pairs {
+            if policy.insert(key.clone(), json!(value)).is_some() {
+                return Err(Error::invalid(&format!("policy.{key}"), "is given twice"));
+            }
         }
-    }
-
-    pub fn fields(&self, host: &Host) -> Object {
-        let mut fields = given(self, &[]);
+        let mut fields = given(self);
         let kinds = [(self.script, "script"), (self.notify, "notify"), (self.agent, "agent")];
         if let Some((_, kind)) = kinds.iter().find(|(chosen, _)| *chosen) {
             fields.insert("run_as".into(), json!(kind));
@@ -105,14 +103,13 @@ impl PlanFlags {
         if self.target_binding_id.is_some() {
             fields.entry("target_kind").or_insert("binding".into());
         }
-        let policy = given(&self.policy_flags.named, &self.policy_flags.pairs);
-        let session = given(&Object::new(), &self.session_settings);
-        for (name, object) in [("policy", policy), ("session_settings", session)] {
+        let session = self.session_settings.iter().map(|(key, value)| (key.clone(), json!(value)));
+        for (name, object) in [("policy", policy), ("session_settings", session.collect())] {
             if !object.is_empty() {
                 fields.insert(name.into(), object.into());
             }
         }
-        fields
+        Ok(fields)
     }
 }
 
@@ -123,14 +120,13 @@ pub fn project_name(given: &str, host: &Host) -> String {
     path.map_or_else(|| given.to_owned(), |path| resolved(&path).display().to_string())
 }
 
-/// The flags that were given, and then the pairs.
-fn given(flags: &impl Serialize, pairs: &[(String, String)]) -> Object {
+/// The flags that were given.
+fn given(flags: &impl Serialize) -> Object {
     let mut fields = json!(flags).as_object().cloned().unwrap_or_default();
     fields.retain(|_, value| !value.is_null());
     for list in fields.values_mut().filter_map(Value::as_array_mut) {
         list.retain(|item| item != "");
     }
-    fields.extend(pairs.iter().map(|(key, value)| (key.clone(), json!(value))));
     fields
 }
 
@@ -156,7 +152,7 @@ mod tests {
     fn fields(words: &[&str]) -> Value {
         let command = PlanFlags::augment_args(clap::Command::new("add").no_binary_name(true));
         let flags = PlanFlags::from_arg_matches(&command.get_matches_from(words)).unwrap();
-        flags.fields(&Host::new([].into(), Some("/nowhere".into())).unwrap()).into()
+        flags.fields(&Host::new([].into(), Some("/nowhere".into())).unwrap()).unwrap().into()
     }
 
     #[test]

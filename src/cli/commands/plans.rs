@@ -8,12 +8,9 @@ use rota_core::plan::PlanState;
 
 use super::plan_flags::project_name;
 use super::{ChangeOptions, PlanName};
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::{labelled, lines};
-use crate::cli::show::text::{Text, bold, dim, plain};
-use crate::cli::show::{plan, warnings};
+use crate::cli::show::{Text, bold, dim, labelled, lines, moment, plain, plan, warnings};
+use crate::cli::{Report, console};
 
 /// List plans, the next to run first
 #[derive(Args)]
@@ -116,7 +113,7 @@ async fn set_enabled(
     let summary = &reply.plan.summary;
     let mut text = plan::title(summary) + " is " + plan::explained_state(summary);
     if let Some(next) = summary.next_due_at {
-        text += plain("; next ") + session.times().in_zone(&summary.timezone).full(next);
+        text += plain("; next ") + moment(&session.times().in_zone(&summary.timezone), next);
     }
     Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
 }
@@ -191,5 +188,20 @@ impl Memory {
         ]);
         let text = if text.is_empty() { plain("The plan remembers nothing yet.") } else { text };
         Ok(Report::new(&reply, text))
+    }
+}
+
+/// Give a webhook a new secret; the old one stops working
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota rotate deploy")]
+pub struct Rotate {
+    #[command(flatten)]
+    plan: PlanName,
+}
+
+impl Rotate {
+    pub async fn run(self, session: &Session) -> Result<Report> {
+        let reply = session.ask(ops::RotateHook { plan: self.plan.plan }).await?;
+        Ok(Report::new(&reply, plan::webhook(&reply)))
     }
 }

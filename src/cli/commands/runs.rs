@@ -9,13 +9,10 @@ use serde_json::json;
 
 use super::plan_flags::project_name;
 use super::{ChangeOptions, Paging, PlanName, RunName, more};
-use crate::cli::console;
 use crate::cli::follow::{self, JournalReader};
-use crate::cli::report::Report;
 use crate::cli::session::{Session, collect_pages};
-use crate::cli::show::table::lines;
-use crate::cli::show::text::{Text, bold, dim, plain};
-use crate::cli::show::{count, journal, rehearsal, run};
+use crate::cli::show::{Text, bold, count, dim, journal, lines, plain, rehearsal, run};
+use crate::cli::{Report, console};
 
 /// Run a plan now, whatever its schedule says
 #[derive(Args)]

@@ -8,11 +8,9 @@ use serde_json::{Value, json};
 
 use super::plan_flags::{PlanFlags, field_name};
 use super::{ChangeOptions, PlanName};
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::{Text, plain};
-use crate::cli::show::{plan, warnings};
-use crate::cli::{console, follow};
+use crate::cli::show::{Text, plain, plan, warnings};
+use crate::cli::{Report, console, follow};
 
 /// Above the engine's own limit, so that it is the one to refuse a long text.
 const MAX_INPUT: u64 = 1 << 20;
@@ -45,8 +43,7 @@ pub struct Add {
 
 impl Add {
     pub async fn run(self, session: &Session) -> Result<Report> {
-        self.flags.check()?;
-        let mut fields = self.flags.fields(&session.host);
+        let mut fields = self.flags.fields(&session.host)?;
         fields.insert("instructions".into(), text("instructions", self.instructions)?.into());
         if self.paused {
             fields.insert("enabled".into(), false.into());
@@ -95,8 +92,7 @@ impl Edit {
     pub async fn run(self, session: &Session) -> Result<Report> {
         let (plan, ChangeOptions { request_id, expected_revision }) =
             (self.plan.plan, self.options);
-        self.flags.check()?;
-        let mut fields = self.flags.fields(&session.host);
+        let mut fields = self.flags.fields(&session.host)?;
         if let Some(instructions) = self.instructions {
             fields.insert("instructions".into(), text("instructions", instructions)?.into());
         }

@@ -8,11 +8,9 @@ use rota_config::secrets;
 use rota_core::ports::Vault as _;
 use serde_json::json;
 
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::lines;
-use crate::cli::show::text::plain;
+use crate::cli::show::{lines, plain};
+use crate::cli::{Report, console};
 
 /// Keep credentials for the configuration to name as secret:NAME
 #[derive(Args)]

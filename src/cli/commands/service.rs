@@ -4,10 +4,9 @@ use clap::{Args, Subcommand};
 use rota_api::Result;
 use serde_json::json;
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::plain;
-use crate::cli::show::warnings;
+use crate::cli::show::{plain, warnings};
 use crate::daemon::launch::Launcher;
 use crate::daemon::service;
 

@@ -11,10 +11,9 @@ use rota_core::text::listed;
 use rota_mcp_client::{Transport, login};
 use serde_json::json;
 
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::{accent, plain};
-use crate::cli::{Arguments, console};
+use crate::cli::show::{accent, plain};
+use crate::cli::{Arguments, Report, console};
 
 /// Write a commented config.toml, unless there is one
 #[derive(Args)]

@@ -6,13 +6,9 @@ use rota_api::ops::{self, ChangeThread, ListThreads, ThreadsReply};
 use rota_core::thread::{ThreadAction, ThreadView};
 
 use super::{Paging, more, runs, save};
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::{Session, collect_pages};
-use crate::cli::show::table::table;
-use crate::cli::show::text::{Text, accent, dim, plain};
-use crate::cli::show::time::Times;
-use crate::cli::show::{count, plan};
+use crate::cli::show::{Text, Times, accent, count, dim, plain, plan, table};
+use crate::cli::{Report, console};
 
 /// List conversations with models, or archive, restore or delete one
 #[derive(Args)]

@@ -7,11 +7,9 @@ use rota_core::plan::Permission;
 use rota_core::text::listed;
 use rota_core::token::Scope;
 
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::table;
-use crate::cli::show::text::{dim, plain};
+use crate::cli::show::{dim, plain, table};
+use crate::cli::{Report, console};
 
 /// Manage bearer tokens for REST and for MCP over HTTP
 #[derive(Args)]

@@ -4,12 +4,9 @@ use clap::Args;
 use rota_api::Result;
 use rota_api::ops::ListTools;
 
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
-use crate::cli::show::table::table;
-use crate::cli::show::text::{caution, dim, plain};
-use crate::cli::show::warnings;
+use crate::cli::show::{caution, dim, plain, table, warnings};
+use crate::cli::{Report, console};
 
 /// Show the tools that a run would be offered
 #[derive(Args)]

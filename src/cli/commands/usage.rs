@@ -4,10 +4,9 @@ use clap::Args;
 use rota_api::Result;
 use rota_api::ops::{LiftDayLimit, ViewUsage};
 
-use crate::cli::console;
-use crate::cli::report::Report;
 use crate::cli::session::Session;
 use crate::cli::show::usage::usage;
+use crate::cli::{Report, console};
 
 /// Show what models have cost, by plan, model and day
 #[derive(Args)]

@@ -11,9 +11,9 @@ use rota_config::host::Host;
 use rota_exec::{Program, spawn_daemon};
 use serde_json::json;
 
-use crate::cli::report::Report;
+use crate::cli::Report;
 use crate::cli::session::Session;
-use crate::cli::show::text::{accent, dim};
+use crate::cli::show::{accent, dim};
 use crate::daemon::status_of;
 
 /// Open the web pages, through a link that signs one browser in

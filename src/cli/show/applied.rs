@@ -3,8 +3,7 @@
 use rota_api::ops::{Applied, ApplyAction, ApplyReply, FieldChange};
 use serde_json::Value;
 
-use super::table::lines;
-use super::text::{Text, bad, bold, dim, good, plain};
+use super::{Text, bad, bold, dim, good, lines, plain};
 
 pub fn all(reply: &ApplyReply) -> Text {
     if reply.plans.is_empty() {

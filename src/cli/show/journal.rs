@@ -6,9 +6,7 @@ use rota_core::journal::{AgentEvent, Entry, Event, ShellRole};
 use rota_core::ports::{Exit, InputRequest, Stream};
 use rota_core::text::{head, listed};
 
-use super::table::lines;
-use super::text::{Text, accent, bad, bold, caution, dim, plain};
-use super::time::Times;
+use super::{Text, Times, accent, bad, bold, caution, dim, lines, plain};
 use crate::cli::console;
 
 /// The width of `09:00:05  `.

@@ -6,15 +6,21 @@ pub mod plan;
 pub mod rehearsal;
 pub mod run;
 pub mod status;
-pub mod table;
-pub mod text;
-pub mod time;
+mod table;
+mod text;
 pub mod usage;
 
-pub use rota_core::display::count;
+use jiff::Timestamp;
+pub use rota_core::display::{Times, count};
 
-use self::text::{Text, caution};
+pub use self::table::{labelled, lines, table};
+pub use self::text::*;
 
 pub fn warnings(warnings: &[String]) -> Text {
-    table::lines(warnings.iter().map(|warning| caution("warning: ") + warning.as_str()))
+    lines(warnings.iter().map(|warning| caution("warning: ") + warning.as_str()))
+}
+
+/// `Mon 4 Jan 09:00 CET (in 3h 5m)`.
+pub fn moment(times: &Times, at: Timestamp) -> Text {
+    plain(times.zoned(at)) + dim(format_args!(" ({})", times.relative(at)))
 }

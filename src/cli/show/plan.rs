@@ -4,10 +4,9 @@ use rota_api::ops::{PlanReply, PlanSummary, Slot};
 use rota_core::display;
 use rota_core::plan::{ModelFields, PlanState, Policy, RunAs, Suspension, TargetKind};
 
-use super::run;
-use super::table::{labelled, lines, table};
-use super::text::{Text, bad, bold, caution, dim, good, plain};
-use super::time::Times;
+use super::{
+    Text, Times, bad, bold, caution, dim, good, labelled, lines, moment, plain, run, table,
+};
 
 pub fn list(plans: &[PlanSummary], times: &Times, width: Option<usize>) -> Text {
     let several_projects = plans.windows(2).any(|pair| pair[0].project != pair[1].project);
@@ -46,15 +45,8 @@ pub fn saved(reply: &PlanReply, found_in: Option<&str>, times: &Times) -> Text {
     labelled([
         ("Changed", plain(reply.changed.join(", "))),
         ("Schedule", plain(&plan.schedule_text)),
-        ("State", if is_active { Text::default() } else { explained_state(plan) }),
-        (
-            "Next",
-            if is_active {
-                slots(&reply.preview, &times.in_zone(&plan.timezone))
-            } else {
-                Text::default()
-            },
-        ),
+        ("State", only_if(!is_active, explained_state(plan))),
+        ("Next", only_if(is_active, slots(&reply.preview, &times.in_zone(&plan.timezone)))),
         ("Webhook", webhook(reply)),
         ("Model", model(&plan.model) + source.unwrap_or_default()),
         ("Project", plain(&plan.project)),
@@ -66,7 +58,6 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
     let (view, plan) = (&reply.plan, &reply.plan.summary);
     let times = times.in_zone(&plan.timezone);
     let is_agent = plan.run_as == RunAs::Agent;
-    let only_if = |shown: bool, text: Text| if shown { text } else { Text::default() };
     let thread = match (plan.target_kind, &plan.target_binding_id) {
         (TargetKind::NewTopic, _) => plain("a new one for each run"),
         (TargetKind::OwnThread, None) => plain("its own"),
@@ -102,6 +93,10 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
     text
 }
 
+fn only_if(is_shown: bool, text: Text) -> Text {
+    if is_shown { text } else { Text::default() }
+}
+
 /// The file that declares it, and what is wrong there.
 fn source(plan: &PlanSummary) -> Text {
     let Some(source) = &plan.source else { return Text::default() };
@@ -117,12 +112,11 @@ pub fn webhook(reply: &PlanReply) -> Text {
 }
 
 pub fn slots(slots: &[Slot], times: &Times) -> Text {
-    lines(slots.iter().map(|slot| times.full(slot.utc)))
+    lines(slots.iter().map(|slot| moment(times, slot.utc)))
 }
 
 pub fn model(fields: &ModelFields) -> Text {
-    let name: Vec<_> = [&fields.provider, &fields.model].into_iter().flatten().cloned().collect();
-    let mut text = plain(name.join("/"));
+    let mut text = plain(fields.name());
     for (label, value) in [("effort", &fields.effort), ("tier", &fields.service_tier)] {
         text += value.as_ref().map(|value| format!(", {label} {value}")).unwrap_or_default();
     }

@@ -6,9 +6,7 @@ use rota_core::journal::{Entry, Event};
 use rota_core::plan::DeliverOn;
 use rota_core::run::Run;
 
-use super::plan;
-use super::table::{labelled, lines};
-use super::text::{Text, bold, plain};
+use super::{Text, bold, labelled, lines, plain, plan};
 
 /// The calls that got a result, and no refusal, without being made.
 pub fn held_back(journal: &[Entry]) -> Vec<ToolCall> {

@@ -7,10 +7,9 @@ use rota_core::run::{
     Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
 };
 
-use super::plan;
-use super::table::{labelled, lines, table};
-use super::text::{Text, accent, bad, bold, caution, dim, good, plain};
-use super::time::Times;
+use super::{
+    Text, Times, accent, bad, bold, caution, dim, good, labelled, lines, moment, plain, plan, table,
+};
 
 pub fn list(runs: &[RunSummary], times: &Times, width: Option<usize>) -> Text {
     let rows = runs.iter().map(|RunSummary { run, deliveries }| {
@@ -50,7 +49,7 @@ pub fn heading(run: &Run, times: &Times) -> Text {
     let mut text = bold(&run.plan_name) + dim(format_args!(" ({})", run.plan_id.short()));
     text.line(labelled([
         ("Run", plain(&run.run_id) + dim(format_args!(" ({})", run.trigger))),
-        ("Due", times.full(run.due_at)),
+        ("Due", moment(times, run.due_at)),
         ("Model", plan::model(&run.served_by)),
         ("Thread", plain(run.thread_id.as_ref().map_or("", |id| id.short()))),
     ]));

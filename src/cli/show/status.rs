@@ -6,10 +6,9 @@ use rota_api::ops::HealthReply;
 use rota_core::drain::Drain;
 use rota_core::node::{Node, NodeState};
 
-use super::table::{labelled, lines, table};
-use super::text::{Text, bad, bold, caution, dim, good, plain};
-use super::time::Times;
-use super::{count, plan};
+use super::{
+    Text, Times, bad, bold, caution, count, dim, good, labelled, lines, moment, plain, plan, table,
+};
 
 pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Times) -> Text {
     let daemon = &health.daemon;
@@ -42,7 +41,7 @@ pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Ti
         ("Address", plain(daemon.as_ref().map_or("", |daemon| &daemon.url))),
         ("Firing", lines(health.drains.iter().map(|it| drain(it, times)))),
         ("Plans", counts(&plans).unwrap_or(dim("none"))),
-        ("Next", health.next_due_at.map(|at| times.full(at)).unwrap_or_default()),
+        ("Next", health.next_due_at.map(|at| moment(times, at)).unwrap_or_default()),
         ("Runs", counts(&runs).unwrap_or_default()),
         ("Inbox", counts(&[(health.unread, "unread")]).unwrap_or_default()),
         ("Deliveries", counts(&deliveries).unwrap_or_default()),
@@ -84,7 +83,7 @@ pub fn drain(drain: &Drain, times: &Times) -> Text {
         Some(until) => {
             caution(format_args!("drained{node}"))
                 + " until "
-                + times.full(until)
+                + moment(times, until)
                 + ", or `rota release`"
         }
         None => caution("paused after a restore") + ", until `rota release`",

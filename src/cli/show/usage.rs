@@ -4,9 +4,7 @@ use rota_api::ops::{CreditView, Today, UsageLine, UsageReply};
 use rota_core::display::charged;
 use rota_core::money::Usd;
 
-use super::count;
-use super::table::{labelled, lines, table};
-use super::text::{Text, bold, caution, dim, plain};
+use super::{Text, bold, caution, count, dim, labelled, lines, plain, table};
 
 pub fn usage(reply: &UsageReply, width: Option<usize>) -> Text {
     let total = &reply.total;

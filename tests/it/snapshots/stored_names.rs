@@ -6,7 +6,7 @@
 use rota_api::ops::{ListAudit, RunNow};
 use rota_api::{Caller, Code, Error, Identity, Service};
 use rota_core::digest;
-use rota_core::ports::Clock;
+use rota_core::ports::{CallOutcome, Clock, InputRequest, InputRequests, ToolFault};
 use rota_store::RequestKey;
 use rota_testkit::rig::{Rig, TestDatabase, calls, usd};
 use serde_json::{Value, json};
@@ -44,12 +44,21 @@ async fn operations_with_a_request_id_of_their_own() {
         let run = rig.run_now(&rig.create(json!({})).await).await;
         waiting.push(rig.waiting(&run).await.run.run_id);
     }
+    let question = InputRequest::Question { message: "Which?".into(), schema: json!({}) };
+    let needs = InputRequests { requests: [("k".into(), question)].into(), state: json!(null) };
+    for outcome in [Err(ToolFault::Lost("cut off".into())), Ok(CallOutcome::Needs(needs))] {
+        rig.model.queue([calls([("box__send", json!({"to": "ann"}))])]);
+        rig.tools.queue([outcome]);
+        let run = rig.run_now(&rig.create(json!({"permission": "auto"})).await).await;
+        waiting.push(rig.waiting(&run).await.run.run_id);
+    }
     let note =
         json!({"name": "note", "run_as": "notify", "instructions": "Hi", "when": "in 1 hour"});
     let update = json!({"plan": "note", "expected_revision": 1, "fields": {"enabled": false}});
     let start = |rehearse| json!({"plan": "note", "expected_revision": null, "rehearse": rehearse});
     let decide = |run, decision| json!({"run": run, "decision": decision, "digest": null});
     let approve = json!({"kind": "approve", "always": false});
+    let answer = json!({"kind": "answer", "content": {}});
     for (name, hashed_name, action, mut body) in [
         ("CreatePlan", "create", "create_plan", json!({"fields": note})),
         ("UpdatePlan", "update", "update_plan", update),
@@ -59,6 +68,8 @@ async fn operations_with_a_request_id_of_their_own() {
         ("CancelRun", "cancel", "cancel_run", json!({"run": said.run_id})),
         ("Decide", "decide", "approve", decide(&waiting[0], approve)),
         ("Decide", "decide", "deny", decide(&waiting[1], json!({"kind": "deny"}))),
+        ("Decide", "decide", "resolve", decide(&waiting[2], json!({"kind": "abandon"}))),
+        ("Decide", "decide", "answer", decide(&waiting[3], answer)),
         ("Say", "say", "say", json!({"thread": said.thread_id, "text": "More"})),
     ] {
         body["request_id"] = action.into();

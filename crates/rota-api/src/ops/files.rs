@@ -86,19 +86,16 @@ pub struct FieldChange {
 
 /// The plans are in the body, so no file is ever read.
 fn plans(given: &mut Arguments) -> Vec<PlanFile> {
-    given.note_with::<Vec<Value>>(
-        "plans",
-        "Whole definitions: a field that is left out is reset",
-        || {
-            let plan = json!({
-                "type": "object",
-                "additionalProperties": false,
-                "required": ["name", "instructions"],
-                "properties": schema::plan_fields(),
-            });
-            json!({"minItems": 1, "maxItems": MAX_PLANS, "items": plan})
-        },
-    );
+    let about = "Whole definitions: a field that is left out is reset";
+    given.note_with::<Vec<Value>>("plans", about, || {
+        let plan = json!({
+            "type": "object",
+            "additionalProperties": false,
+            "required": ["name", "instructions"],
+            "properties": schema::plan_fields(),
+        });
+        json!({"minItems": 1, "maxItems": MAX_PLANS, "items": plan})
+    });
     let plans = given.required("plans", |it, name| it.fields.value(name).map(unquoted));
     match plans {
         None => Vec::new(),

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{DaemonState, Done};
 use crate::rest::Verb::{Delete, Get, Post};
-use crate::rest::{Arguments, Content, Route, Success};
+use crate::rest::{Arguments, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[
@@ -35,14 +35,9 @@ pub struct Authenticate {}
 impl Operation for Authenticate {
     type Reply = Done;
     const INFO: Info = Info::read("Authenticate", Access::Known);
-    const ROUTES: &[Route<Self>] = &[Route::with_content(
-        Get,
-        "/openapi.json",
-        "view_openapi",
-        |_| Self {},
-        Content::Other("application/json"),
-    )
-    .about("This document")];
+    const ROUTES: &[Route<Self>] =
+        &[Route::get_as("application/json", "/openapi.json", "view_openapi", |_| Self {})
+            .about("This document")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

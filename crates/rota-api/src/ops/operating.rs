@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Done;
 use crate::rest::Verb::Get;
-use crate::rest::{Arguments, Content, Route};
+use crate::rest::{Arguments, Route};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] =
@@ -27,14 +27,9 @@ pub struct ViewMetrics {}
 impl Operation for ViewMetrics {
     type Reply = MetricsReply;
     const INFO: Info = Info::read("ViewMetrics", Access::READ_SETTINGS);
-    const ROUTES: &[Route<Self>] = &[Route::with_content(
-        Get,
-        "/metrics",
-        "view_metrics",
-        |_| Self {},
-        Content::Other("text/plain"),
-    )
-    .about("Metrics in Prometheus's text format")];
+    const ROUTES: &[Route<Self>] =
+        &[Route::get_as("text/plain", "/metrics", "view_metrics", |_| Self {})
+            .about("Metrics in Prometheus's text format")];
 }
 
 /// Newest first.

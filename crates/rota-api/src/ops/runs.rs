@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::rest::Verb::{Get, Post};
-use crate::rest::{Arguments, Content, Route, Success};
+use crate::rest::{Arguments, Route, Success};
 use crate::{Access, Descriptor, Info, Operation, declare};
 
 pub(super) const OPERATIONS: &[Descriptor] = &[
@@ -224,14 +224,11 @@ pub struct RunEvents {
 impl Operation for RunEvents {
     type Reply = EventsReply;
     const INFO: Info = Info::read("RunEvents", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::with_content(
-        Get,
-        "/v1/runs/{id}/events",
-        "follow_run",
-        run_events,
-        Content::Other("text/event-stream"),
-    )
-    .about("Follow a run's journal as server-sent events, until the event `end` or `error`")];
+    const ROUTES: &[Route<Self>] =
+        &[Route::get_as("text/event-stream", "/v1/runs/{id}/events", "follow_run", run_events)
+            .about(
+                "Follow a run's journal as server-sent events, until the event `end` or `error`",
+            )];
 }
 
 /// The run is accepted, which is not yet its result.

@@ -89,7 +89,8 @@ impl Mode {
     pub fn takes(self, name: &str) -> bool {
         self.needs().contains(&name)
             || self.may_have().contains(&name)
-            || matches!(self, Self::Create | Self::Update) && PLAN_FIELDS.contains(&name)
+            || matches!(self, Self::Create | Self::Update)
+                && PLAN_FIELDS.iter().any(|it| it == name)
     }
 
     /// Whether the argument has no effect, and its sender cannot have hoped for one.

@@ -34,7 +34,7 @@ pub(super) fn resolve(
             },
         );
     }
-    let no_catch_up = match chosen.iter().all(|(_, room)| room.is_private) {
+    let no_catch_up = match chosen.iter().all(|(_, chat)| chat.is_private) {
         _ if chosen.is_empty() => None,
         true => Some("catch-up needs a group, and this chat is private; use current-only"),
         false if spec.run_as() != RunAs::Agent => {

@@ -229,12 +229,12 @@ fn model(
         choice.service_tier.take_if(|_| patch.clears("service_tier"));
     }
     let project_rules = cx.settings.project(project)?;
+    let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
     if stored.is_some() && given.is_empty() {
         let moved = stored.is_some_and(|spec| spec.project != project);
         if moved && inherited.as_ref().is_some_and(|c| !project_rules.allows(&c.provider)) {
             found.refuse("provider", "the new project does not allow this plan's; choose another");
         }
-        let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
         let is_unpinned = inherited.is_none() && stored.is_some_and(|spec| spec.model().is_some());
         if is_unpinned && resolver.choose(&ModelFields::default(), None).is_err() {
             found.refuse(
@@ -244,7 +244,6 @@ fn model(
         }
         return inherited;
     }
-    let resolver = ModelResolver { settings: cx.settings, project: &project_rules };
     let choice = resolver.choose(&patch.model, inherited).map_err(|fault| found.add(fault)).ok()?;
     // A coding agent serves its own choice, and the model of the conversation that asks.
     let is_in_doubt = cx.settings.agent_kind(&choice.provider).is_none()

@@ -128,9 +128,8 @@ impl PlanPatch {
         self.project.as_deref().is_some_and(crate::settings::is_a_path)
     }
 
-    /// Whether it asks for the plan to run again after a pause or a suspension.
-    pub fn resumes(&self) -> bool {
-        self.enabled == Some(true)
+    pub fn enabled(&self) -> Option<bool> {
+        self.enabled
     }
 
     pub(super) fn clears(&self, field: &str) -> bool {

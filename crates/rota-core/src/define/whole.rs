@@ -4,13 +4,6 @@ use super::{Context, Defined, PlanPatch, define};
 use crate::error::{Error, Result};
 use crate::plan::{ModelFields, PlanSpec, Work};
 
-impl PlanPatch {
-    /// What it says of `enabled`.
-    pub fn enabled(&self) -> Option<bool> {
-        self.enabled
-    }
-}
-
 /// Defines a plan as if it were new, and then carries over what `cx.stored` can never change.
 ///
 /// With `keeps_rule` the stored rule stands for the patch's, whose words have been read before:

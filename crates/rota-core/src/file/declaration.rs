@@ -12,7 +12,7 @@ use crate::rights::Actor;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Declaration {
     pub plan_id: PlanId,
-    /// The node whose home has the file. No other node can see it, so no other judges it.
+    /// The node whose home has the file. No other node can see it, so no other checks it.
     pub node: String,
     pub plugin: Option<String>,
     /// With `node` and `plugin`, what the file is known by, so that its folder may move.

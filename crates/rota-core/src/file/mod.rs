@@ -18,7 +18,7 @@ use crate::digest;
 use crate::error::{Error, FieldError};
 use crate::fields::Object;
 
-/// One plan as a file gives it: read, but not yet judged.
+/// One plan as a file gives it: read, but not yet validated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanFile {
     pub path: String,

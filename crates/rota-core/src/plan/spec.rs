@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 use rota_schedule::{Refusal, Rule, Schedule, Zone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
 use serde_json::json;
 
 use super::{Policy, ToolFilter};
@@ -148,7 +147,7 @@ impl PlanSpec {
 
     /// The same for plans that do the same work at the same times, whenever they were made.
     pub fn duplicate_key(&self) -> i64 {
-        let mut rule = serde_json::to_value(&self.schedule).unwrap_or_default();
+        let mut rule = json!(self.schedule);
         if let Some(anchor) = rule.get_mut("anchor") {
             anchor.take();
         }
@@ -259,15 +258,17 @@ pub struct ModelFields {
 
 impl From<Option<ModelChoice>> for ModelFields {
     fn from(choice: Option<ModelChoice>) -> Self {
-        choice.map_or_else(
-            Self::default,
-            |ModelChoice { provider, model, effort, service_tier }| Self {
-                provider: Some(provider),
-                model: Some(model),
-                effort,
-                service_tier,
-            },
-        )
+        let Some(choice) = choice else { return Self::default() };
+        let ModelChoice { provider, model, effort, service_tier } = choice;
+        Self { provider: Some(provider), model: Some(model), effort, service_tier }
+    }
+}
+
+impl ModelFields {
+    /// `provider/model`, or as much of that as is known.
+    pub fn name(&self) -> String {
+        let parts = [self.provider.as_deref(), self.model.as_deref()];
+        Vec::from_iter(parts.into_iter().flatten()).join("/")
     }
 }
 

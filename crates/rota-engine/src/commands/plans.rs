@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use rota_core::error::Result;
 use rota_core::firing::{ON_TIME, later};
-use rota_core::lifecycle::{self, Save};
+use rota_core::lifecycle;
 use rota_core::plan::Plan;
-use rota_core::settings::Settings;
 use rota_store::Tx;
 use rota_store::load::{self, DuePlan};
 
@@ -60,11 +59,6 @@ pub fn fire_if_due(tx: &mut Tx<'_>, plan: Plan, now: Timestamp) -> Result<Plan> 
     let facts = load::fire(tx, plan.clone(), unfinished, now)?;
     commit(tx, lifecycle::fire(facts, now))?;
     Ok(tx.plan(&plan.id)?.unwrap_or(plan))
-}
-
-pub fn save_plan(tx: &mut Tx<'_>, save: Save<'_>, settings: &Settings) -> Result<()> {
-    let facts = load::save_plan(tx, &save)?;
-    commit(tx, lifecycle::save_plan(facts, save, settings))
 }
 
 /// Looks at what was written "in the future". Returns whether there is more to look at.

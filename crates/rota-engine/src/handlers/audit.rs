@@ -63,11 +63,7 @@ impl Audit {
 }
 
 fn list(tx: &mut Tx<'_>, _: RequestContext<'_>, op: ListAudit) -> Result<AuditReply> {
-    let plan = match op.plan {
-        Some(id) if tx.last_revision(&id.clone().into())?.is_some() => Some(id.into()),
-        Some(given) => Some(lookup::plan(tx, &given)?.id),
-        None => None,
-    };
+    let plan = op.plan.map(|given| lookup::plan_id(tx, given)).transpose()?;
     let (limit, before) = (paging::limit(op.limit)?, paging::number(op.cursor.as_deref())?);
     let mut entries = tx.audit_trail(plan.as_ref(), before, limit + 1)?;
     let next_cursor = paging::cut(&mut entries, limit, |last| last.id.to_string());

@@ -30,14 +30,14 @@ async fn test_channel(request: ActiveRequest, op: TestChannel) -> Result<TestRep
         return Err(Error::new(Code::NotFound, format!("no such channel; configured: {known}")));
     };
     let chat_targets = request.setup.settings.chat_targets.of(&op.channel);
-    let room = chat_targets.iter().find(|room| op.chat_id.as_ref().is_none_or(|id| *id == room.id));
-    if op.chat_id.is_some() && room.is_none() {
-        let known = listed(chat_targets.iter().map(|room| &room.id));
+    let chat = chat_targets.iter().find(|chat| op.chat_id.as_ref().is_none_or(|id| *id == chat.id));
+    if op.chat_id.is_some() && chat.is_none() {
+        let known = listed(chat_targets.iter().map(|chat| &chat.id));
         return Err(Error::invalid("chat_id", format!("unknown chat; configured: {known}")));
     }
     let (id, body) = (format!("msg_{}", random::text::<24>()), NoticeBody::sample());
     let place =
-        room.map(|room| ChatAddress { chat_id: &room.id, topic: None, mentions_owner: true });
+        chat.map(|chat| ChatAddress { chat_id: &chat.id, topic: None, mentions_owner: true });
     let sent = channel.send(Outgoing { place, ..Outgoing::new(&id, &body, request.engine.now()) });
     let sent = sent.await.map_err(|fault| Error::new(Code::Unavailable, fault.message))?;
     Ok(TestReply { channel: op.channel, url: sent.url })
@@ -47,12 +47,9 @@ async fn list_secrets(request: ActiveRequest, _: ListSecrets) -> Result<SecretsR
     Ok(SecretsReply { secrets: in_vault(&request, |vault| vault.names()).await? })
 }
 
-async fn view_secret(
-    request: ActiveRequest,
-    ViewSecret { name }: ViewSecret,
-) -> Result<SecretReply> {
-    let stored = in_vault(&request, |vault| vault.names()).await?.contains(&name);
-    Ok(SecretReply { name, stored })
+async fn view_secret(request: ActiveRequest, op: ViewSecret) -> Result<SecretReply> {
+    let stored = in_vault(&request, |vault| vault.names()).await?.contains(&op.name);
+    Ok(SecretReply { name: op.name, stored })
 }
 
 async fn set_secret(request: ActiveRequest, op: SetSecret) -> Result<Committed<SecretReply>> {

@@ -41,8 +41,3 @@ fn release(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Release) -> Result<(Rele
     let released = tx.release(op.node.as_deref(), cx.now)?;
     Ok((ReleaseReply { released }, Audit::new("release")))
 }
-
-/// Why a run that somebody asks for now would not start, if it would not.
-pub(super) fn refusal(tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<Option<Error>> {
-    Ok(tx.drain_of(None, cx.now)?.as_ref().map(Drain::refusal))
-}

@@ -14,8 +14,7 @@ use rota_core::{event, lifecycle};
 use rota_store::{Tx, load};
 
 use super::{Audit, Handlers, RequestContext, lookup, view};
-use crate::Engine;
-use crate::commands;
+use crate::{Engine, commands};
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.anonymous(receive);
@@ -105,8 +104,7 @@ pub(super) fn reveal_secret_to_creator(
 }
 
 fn rotate(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RotateHook) -> Result<(PlanReply, Audit)> {
-    let plan = lookup::plan(tx, &op.plan)?;
-    cx.actor.check_change(&plan.id, &plan.spec)?;
+    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
     if tx.hook_secret(&plan.id)?.is_none() {
         return Err(Error::invalid("plan_id", "only a plan of the kind webhook has a secret"));
     }

@@ -18,18 +18,14 @@ use super::{
 };
 
 pub(super) fn register(handlers: &mut Handlers) {
-    handlers.async_read(authenticate);
+    // The pipeline has identified the caller by now, which is all that is asked.
+    handlers.async_read(|_, _: Authenticate| async { Ok(Done {}) });
     handlers.async_read(health);
     handlers.read(inbox);
     handlers.write(mark_read);
     handlers.write(create_token);
     handlers.read(list_tokens);
     handlers.write(revoke_token);
-}
-
-/// The pipeline has identified the caller by now, which is all that is asked.
-async fn authenticate(_: ActiveRequest, _: Authenticate) -> Result<Done> {
-    Ok(Done {})
 }
 
 async fn health(request: ActiveRequest, _: Health) -> Result<HealthReply> {
@@ -137,11 +133,8 @@ fn create_token(
             "another token has it; revoke that one or choose another",
         ));
     }
-    let audit = Audit::new("create_token").detail(&about.name).detail(format!(
-        "{}{}",
-        actor::TOKEN,
-        about.token_id
-    ));
+    let holder = format!("{}{}", actor::TOKEN, about.token_id);
+    let audit = Audit::new("create_token").detail(&about.name).detail(holder);
     Ok((NewToken { token, about }, audit))
 }
 

@@ -2,6 +2,7 @@
 
 use rota_api::{Code, Error, Result};
 use rota_core::define::unknown_project;
+use rota_core::id::PlanId;
 use rota_core::plan::Plan;
 use rota_core::run::RunRecord;
 use rota_core::text::listed;
@@ -28,6 +29,27 @@ pub(super) fn plan(tx: &mut Tx<'_>, given: &str) -> Result<Plan> {
         found.extend(by_id);
     }
     the_one(found, "plan", |plan| plan.id.short())
+}
+
+/// A plan that the caller may change, at the revision that it expects.
+pub(super) fn plan_to_change(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    given: &str,
+    revision: Option<u64>,
+) -> Result<Plan> {
+    let plan = plan(tx, given)?;
+    cx.actor.check_change(&plan.id, &plan.spec)?;
+    match revision {
+        Some(expected) if expected != plan.revision => Err(Error::revision_conflict(plan.revision)),
+        _ => Ok(plan),
+    }
+}
+
+/// A deleted plan is still found by its full id.
+pub(super) fn plan_id(tx: &mut Tx<'_>, given: String) -> Result<PlanId> {
+    let id = PlanId::from(given);
+    if tx.last_revision(&id)?.is_some() { Ok(id) } else { Ok(plan(tx, id.as_str())?.id) }
 }
 
 pub(super) fn run(tx: &mut Tx<'_>, given: &str) -> Result<RunRecord> {
@@ -59,14 +81,6 @@ pub(super) fn listed_project(
         return Err(Error::invalid("project", unknown_project(cx.settings)));
     }
     Ok(named.or_else(|| (!all).then(|| cx.actor.project.clone())))
-}
-
-/// A plan that the caller expects to be at a certain revision.
-pub(super) fn check_revision(plan: &Plan, expected: Option<u64>) -> Result<()> {
-    match expected {
-        Some(expected) if expected != plan.revision => Err(Error::revision_conflict(plan.revision)),
-        _ => Ok(()),
-    }
 }
 
 fn as_prefix(given: &str) -> Option<String> {

@@ -27,10 +27,7 @@ async fn metrics(request: ActiveRequest, _: ViewMetrics) -> Result<MetricsReply>
         .is(u8::from(engine.health_error().await.is_none()));
     counters(&mut page, &engine.store.meter());
     request
-        .read(|tx, cx| {
-            gauges(&mut page, tx, cx)?;
-            Ok(MetricsReply { text: page.text })
-        })
+        .read(|tx, cx| gauges(&mut page, tx, cx).map(|()| MetricsReply { text: page.text }))
         .await
 }
 
@@ -61,11 +58,8 @@ fn counters(page: &mut Page, meter: &Meter) {
         .by("model", spent().map(|(model, spent)| (model, spent.cost.dollars())));
 }
 
-fn gauges(
-    page: &mut Page,
-    tx: &mut Tx<'_>,
-    RequestContext { settings, now, .. }: RequestContext<'_>,
-) -> Result<()> {
+fn gauges(page: &mut Page, tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<()> {
+    let RequestContext { settings, now, .. } = cx;
     let age =
         |at: Option<Timestamp>| at.map_or(0.0, |at| now.duration_since(at.min(now)).as_secs_f64());
     let plans = PlanState::ALL.iter().map(|state| Ok((state, tx.plans_in(*state)?)));

@@ -29,7 +29,7 @@ mod usage;
 mod view;
 mod visibility;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 pub use files::{AwaitingModels, FileReport, ModelLists};
@@ -98,7 +98,7 @@ async fn admit(engine: &Engine, caller: Caller, request: &Request) -> Result<Act
     permit(&actor, info.access)?;
     let request_id = request.request_id().or(callers_id.as_deref()).filter(|_| info.can_replay);
     let receipt = request_id.map(|id| receipt_key(&actor, request, id)).transpose()?;
-    Ok(ActiveRequest { engine: engine.clone(), setup, actor: Arc::new(actor), receipt })
+    Ok(ActiveRequest { receipt, ..ActiveRequest::new(engine, setup, actor) })
 }
 
 fn permit(actor: &Actor, access: Access) -> Result<()> {

@@ -98,37 +98,25 @@ impl ActiveRequest {
     }
 
     async fn discovery(&self, plan: Option<String>, timeout: Duration) -> Result<ToolDiscovery> {
-        let rights = self.read(move |tx, cx| {
-            let Some(given) = plan else {
-                return Ok(Some((
-                    Permission::default(),
-                    ToolFilter::default(),
-                    Vec::new(),
-                    false,
-                    false,
-                )));
-            };
+        let plan = self.read(move |tx, cx| {
+            let Some(given) = plan else { return Ok(None) };
             let plan = lookup::plan(tx, &given)?;
             let approved = tx.memory(&plan.id)?.approved_tools;
-            let has_tools = plan.spec.run_as() == RunAs::Agent;
-            let is_for_coding_agent = view::uses_coding_agent(tx, cx, &plan)?;
-            let is_users = is_users_folder(&plan.spec, cx.settings);
-            let (permission, filter) = (plan.spec.permission, plan.spec.tools().clone());
-            Ok(has_tools.then_some((permission, filter, approved, is_for_coding_agent, is_users)))
+            Ok(Some((view::uses_coding_agent(tx, cx, &plan)?, approved, plan.spec)))
         });
-        let Some((permission, filter, approved, is_for_coding_agent, in_users_folder)) =
-            rights.await?
-        else {
-            return Ok(ToolDiscovery::default());
-        };
-        let rights =
-            ToolRights { permission, filter: &filter, approved: &approved, in_users_folder };
-        if is_for_coding_agent {
-            let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);
-            return Ok(ToolDiscovery { tool_set, ..ToolDiscovery::default() });
+        let (plan, settings) = (plan.await?, &self.setup.settings);
+        let (permission, filter) = (Permission::default(), &ToolFilter::default());
+        let mut rights = ToolRights { permission, filter, approved: &[], in_users_folder: false };
+        if let Some((is_for_coding_agent, approved, spec)) = &plan {
+            let Some(agent) = spec.agent() else { return Ok(ToolDiscovery::default()) };
+            let (permission, in_users_folder) = (spec.permission, is_users_folder(spec, settings));
+            rights = ToolRights { permission, filter: &agent.tools, approved, in_users_folder };
+            if *is_for_coding_agent {
+                let tool_set = coding::tool_set(rights, rota_api::tool::manage_spec);
+                return Ok(ToolDiscovery { tool_set, ..ToolDiscovery::default() });
+            }
         }
-        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, &self.setup.settings, rights, timeout)
-            .await)
+        Ok(ToolDiscovery::gather(&*self.engine.ports.tools, settings, rights, timeout).await)
     }
 }
 
@@ -168,7 +156,7 @@ fn options(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Options) -> Result<Optio
             .map(|(name, kind)| ChannelOption {
                 name: name.clone(),
                 kind: kind.clone(),
-                chats: settings.chat_targets.of(name).iter().map(|room| room.id.clone()).collect(),
+                chats: settings.chat_targets.of(name).iter().map(|chat| chat.id.clone()).collect(),
             })
             .collect(),
         default_deliver: settings.default_deliver.clone(),

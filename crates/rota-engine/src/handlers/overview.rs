@@ -12,8 +12,7 @@ use rota_api::{Error, Result};
 use rota_core::firing;
 use rota_core::id::PlanId;
 use rota_core::plan::Plan;
-use rota_core::run::RunRecord;
-use rota_core::run::{RunDetail, Status};
+use rota_core::run::{RunDetail, RunRecord, Status};
 use rota_store::{PlanFilter, RunsOf, Tx};
 
 use super::{Handlers, RequestContext, damage, usage};
@@ -52,12 +51,8 @@ fn page_summary(
     })
 }
 
-fn overview(
-    tx: &mut Tx<'_>,
-    RequestContext { now, .. }: RequestContext<'_>,
-    _: Overview,
-) -> Result<OverviewReply> {
-    let since = firing::earlier(now, RANGE);
+fn overview(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: Overview) -> Result<OverviewReply> {
+    let (now, since) = (cx.now, firing::earlier(cx.now, RANGE));
     let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
     let mut failures = tx.runs_failed_since(since, SEARCHED)?;
     let mut seen = BTreeSet::new();

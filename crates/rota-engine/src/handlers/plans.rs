@@ -12,7 +12,7 @@ use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
 use rota_core::rights::MAX_DESCENDANTS;
 use rota_core::text::listed;
 use rota_core::thread::Thread;
-use rota_store::{ListedPlan, PlanFilter, Tx};
+use rota_store::{ListedPlan, PlanFilter, Tx, load};
 
 use super::files::owned;
 use super::{
@@ -37,9 +37,8 @@ pub(super) fn register(handlers: &mut Handlers) {
 
 async fn create_plan(mut request: ActiveRequest, op: CreatePlan) -> Result<Committed<PlanReply>> {
     let patch = PlanPatch::read(op.fields);
-    let no_sandbox = request.prepare(&[&patch], true).await;
-    let mut saved =
-        request.write(move |tx, cx| create(tx, cx, patch, no_sandbox.as_deref())).await?;
+    request.prepare(&[&patch], true).await;
+    let mut saved = request.write(|tx, cx| create(tx, cx, patch)).await?;
     request.warn_of_approvals(&mut saved.reply).await;
     Ok(saved)
 }
@@ -49,9 +48,8 @@ async fn update_plan(
     mut op: UpdatePlan,
 ) -> Result<Committed<PlanReply>> {
     let patch = PlanPatch::read(std::mem::take(&mut op.fields));
-    let no_sandbox = request.prepare(&[&patch], false).await;
-    let mut saved =
-        request.write(move |tx, cx| update(tx, cx, &op, patch, no_sandbox.as_deref())).await?;
+    request.prepare(&[&patch], false).await;
+    let mut saved = request.write(move |tx, cx| update(tx, cx, &op, patch)).await?;
     let bears_on_tools = |field: &String| {
         matches!(field.as_str(), "tools" | "permission" | "instructions" | "run_as")
     };
@@ -62,49 +60,25 @@ async fn update_plan(
 }
 
 impl ActiveRequest {
-    /// Learns what validating patches needs and cannot wait for under the lock. Returns why there is
-    /// no sandbox, if there is none.
-    pub(super) async fn prepare(&mut self, patches: &[&PlanPatch], is_new: bool) -> Option<String> {
-        self.list_models_for(patches, is_new).await;
-        self.no_sandbox()
-    }
-
-    /// Each provider is asked once, however many patches there are.
-    pub(super) async fn list_models_for(&mut self, patches: &[&PlanPatch], is_new: bool) {
+    /// Learns what validating patches needs and cannot wait for under the lock. Each provider is
+    /// asked once, however many patches there are.
+    pub(super) async fn prepare(&mut self, patches: &[&PlanPatch], is_new: bool) {
         let choosing = patches.iter().copied().filter(|patch| patch.may_choose_model(is_new));
         let choosing: Vec<_> = choosing.collect();
         if !choosing.is_empty() {
             self.setup = self.engine.listings.complete(self.setup.clone()).await;
             self.list_agents_for(&choosing).await;
         }
-    }
-
-    pub(super) fn no_sandbox(&self) -> Option<String> {
-        self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0)
+        self.no_sandbox = self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0);
     }
 }
 
-fn create(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    patch: PlanPatch,
-    no_sandbox: Option<&str>,
-) -> Result<(PlanReply, Audit)> {
+fn create(tx: &mut Tx<'_>, cx: RequestContext<'_>, patch: PlanPatch) -> Result<(PlanReply, Audit)> {
     let RequestContext { settings, actor, now, .. } = cx;
     let own = patch.binds_conversation(actor);
     let binding = if own.is_some() { None } else { binding(tx, cx, &patch)? };
-    let bound_to = own
-        .and_then(|own| own.model.as_ref())
-        .or(binding.as_ref().map(|(thread, _)| &thread.model));
-    let context = Context {
-        settings,
-        actor,
-        now,
-        stored: None,
-        binding: binding.as_ref(),
-        bound_to,
-        no_sandbox,
-    };
+    let mut context = cx.for_plan(None, binding.as_ref());
+    context.bound_to = own.and_then(|own| own.model.as_ref()).or(context.bound_to);
     let Defined { mut spec, mut warnings } = define(patch, context)?;
     dependencies::link(tx, cx, &mut spec, None)?;
     check_descendant_limit(tx, &spec)?;
@@ -118,16 +92,24 @@ fn create(
     }
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
-    commands::save_plan(
-        tx,
-        Save { plan: &plan, old: None, author: &actor.name, moves_here: false },
-        settings,
-    )?;
+    save(tx, cx, &plan, None, false)?;
     conversation::create_thread_if_bound(tx, cx, &plan)?;
     let mut reply = view::reply(tx, cx, plan, warnings)?;
     hooks::reveal_secret_to_creator(tx, cx, &mut reply)?;
     let audit = Audit::new("create_plan").saved(&reply);
     Ok((reply, audit))
+}
+
+pub(super) fn save(
+    tx: &mut Tx<'_>,
+    cx: RequestContext<'_>,
+    plan: &Plan,
+    old: Option<&PlanSpec>,
+    moves_here: bool,
+) -> Result<()> {
+    let save = Save { plan, old, author: &cx.actor.name, moves_here };
+    let facts = load::save_plan(tx, &save)?;
+    commands::commit(tx, lifecycle::save_plan(facts, save, cx.settings))
 }
 
 /// The thread that a patch asks to continue, if there is such a thread.
@@ -161,18 +143,19 @@ fn update(
     cx: RequestContext<'_>,
     op: &UpdatePlan,
     patch: PlanPatch,
-    no_sandbox: Option<&str>,
 ) -> Result<(PlanReply, Audit)> {
     let RequestContext { settings, actor, now, .. } = cx;
-    let mut plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
-    let (resumes, switch) = (patch.resumes(), patch.enabled());
+    let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
+    // A slot that came before the change is fired first.
+    let mut plan = commands::fire_if_due(tx, plan, now)?;
+    let switch = patch.enabled();
+    let resumes = switch == Some(true);
     // Programs send fields back unchanged, and to any node. The owner means the one at hand.
     let moves_to = settings.node.as_ref().filter(|_| patch.names_a_path() && actor.is_owner());
     let thread = plan.spec.target().thread().filter(|_| plan.spec.is_bound());
     let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
     let bound_to = thread.as_ref().map(|thread| &thread.model);
-    let context =
-        Context { settings, actor, now, stored: Some(&plan), binding: None, bound_to, no_sandbox };
+    let context = Context { bound_to, ..cx.for_plan(Some(&plan), None) };
     let Defined { mut spec, mut warnings } = define(patch, context)?;
     dependencies::link(tx, cx, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
@@ -197,11 +180,7 @@ fn update(
             ),
             _ => {}
         }
-        commands::save_plan(
-            tx,
-            Save { plan: &plan, old: Some(&old), author: &actor.name, moves_here },
-            settings,
-        )?;
+        save(tx, cx, &plan, Some(&old), moves_here)?;
         // Skipping what was queued gives back its share of `max_runs`.
         plan = tx.plan(&plan.id)?.unwrap_or(plan);
     }
@@ -226,7 +205,8 @@ fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(De
     let (id, name) = if cx.actor.is_owner() && tx.is_plan_damaged(&given)? {
         (given, "a damaged plan".to_owned())
     } else {
-        let plan = changeable(tx, cx, &op.plan, op.expected_revision)?;
+        let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
+        let plan = commands::fire_if_due(tx, plan, cx.now)?;
         owned::check_delete(tx, &plan.id)?;
         (plan.id, plan.spec.name)
     };
@@ -247,19 +227,6 @@ fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(De
         running_run_ids,
     };
     Ok((reply, audit))
-}
-
-/// The plan that a change is for, once any slot that came before the change has been fired.
-fn changeable(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    given: &str,
-    revision: Option<u64>,
-) -> Result<Plan> {
-    let plan = lookup::plan(tx, given)?;
-    cx.actor.check_change(&plan.id, &plan.spec)?;
-    lookup::check_revision(&plan, revision)?;
-    commands::fire_if_due(tx, plan, cx.now)
 }
 
 fn still_running(runs: &[RunId]) -> Option<String> {
@@ -303,11 +270,7 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansR
 
 fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<(RearmReply, Audit)> {
     let ahead_of_clock = match op.plan {
-        Some(given) => {
-            let plan = lookup::plan(tx, &given)?;
-            cx.actor.check_change(&plan.id, &plan.spec)?;
-            vec![plan]
-        }
+        Some(given) => vec![lookup::plan_to_change(tx, cx, &given, None)?],
         None => tx.plans_ahead_of_clock(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
@@ -334,7 +297,8 @@ fn reset_memory(
     cx: RequestContext<'_>,
     op: ResetMemory,
 ) -> Result<(MemoryReply, Audit)> {
-    let plan = changeable(tx, cx, &op.plan, None)?;
+    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
+    let plan = commands::fire_if_due(tx, plan, cx.now)?;
     commands::commit(tx, lifecycle::reset_memory(plan.id.clone(), cx.now))?;
     let audit = Audit::new("reset_memory").plan(&plan.id);
     Ok((MemoryReply { memory: Memory::default(), plan_id: plan.id }, audit))

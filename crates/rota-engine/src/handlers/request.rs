@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rota_api::{Code, Error, Result, to_json};
+use rota_core::define;
+use rota_core::plan::{Plan, PlanSpec};
 use rota_core::rights::Actor;
 use rota_core::settings::Settings;
+use rota_core::thread::Thread;
 use rota_store::{RequestKey, Tx};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +23,8 @@ pub(super) struct ActiveRequest {
     pub actor: Arc<Actor>,
     /// What a repeat of it is recognised by, if it has a request id.
     pub receipt: Option<RequestKey>,
+    /// Why there is no sandbox, if there is none. [`Self::prepare`] finds out.
+    pub no_sandbox: Option<String>,
 }
 
 /// What a request sees inside its transaction.
@@ -30,6 +35,20 @@ pub(super) struct RequestContext<'a> {
     /// What comes before the path in this daemon's URLs.
     pub origin: &'a str,
     pub now: Timestamp,
+    pub no_sandbox: Option<&'a str>,
+}
+
+impl<'a> RequestContext<'a> {
+    /// What a plan's fields are validated in. `binding` is the thread that it asks to continue.
+    pub fn for_plan(
+        self,
+        stored: Option<&'a Plan>,
+        binding: Option<&'a (Thread, PlanSpec)>,
+    ) -> define::Context<'a> {
+        let Self { settings, actor, now, no_sandbox, .. } = self;
+        let bound_to = binding.map(|(thread, _)| &thread.model);
+        define::Context { settings, actor, now, stored, binding, bound_to, no_sandbox }
+    }
 }
 
 /// The reply to a change that is stored.
@@ -40,12 +59,17 @@ pub(super) struct Committed<T> {
 }
 
 impl ActiveRequest {
+    pub fn new(engine: &Engine, setup: Arc<Setup>, actor: Actor) -> Self {
+        Self { engine: engine.clone(), setup, actor: actor.into(), receipt: None, no_sandbox: None }
+    }
+
     pub fn context(&self, now: Timestamp) -> RequestContext<'_> {
         RequestContext {
             settings: &self.setup.settings,
             actor: &self.actor,
             origin: self.engine.origin(),
             now,
+            no_sandbox: self.no_sandbox.as_deref(),
         }
     }
 

@@ -23,9 +23,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::files::owned;
-use super::{ActiveRequest, Audit, Handlers, RequestContext, drain, lookup, paging, view};
-use crate::commands;
-use crate::schema;
+use super::{ActiveRequest, Audit, Handlers, RequestContext, lookup, paging, view};
+use crate::{commands, schema};
 
 /// How long a reader of events waits for a change: well within a call's time.
 const EVENT_WAIT: Duration = Duration::from_secs(5);
@@ -58,8 +57,8 @@ pub(super) fn run_now_refusal(
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
         return Ok(Some(refusal));
     }
-    if let Some(refusal) = drain::refusal(tx, cx)? {
-        return Ok(Some(refusal));
+    if let Some(drain) = tx.drain_of(None, cx.now)? {
+        return Ok(Some(drain.refusal()));
     }
     let in_the_way = if spec.is_bound() && tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
         None
@@ -74,9 +73,7 @@ pub(super) fn run_now_refusal(
 }
 
 fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<(RunReceipt, Audit)> {
-    let plan = lookup::plan(tx, &op.plan)?;
-    cx.actor.check_change(&plan.id, &plan.spec)?;
-    lookup::check_revision(&plan, op.expected_revision)?;
+    let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
     if op.rehearse {
         check_rehearsal(&plan.spec)?;
         if view::uses_coding_agent(tx, cx, &plan)? {
@@ -125,8 +122,7 @@ fn backfill(
     cx: RequestContext<'_>,
     op: Backfill,
 ) -> Result<(BackfillReply, Audit)> {
-    let plan = lookup::plan(tx, &op.plan)?;
-    cx.actor.check_change(&plan.id, &plan.spec)?;
+    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
     owned::check_run(tx, &plan.id)??;
     if plan.spec.schedule.is_event() {
         return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
@@ -158,10 +154,8 @@ fn backfill(
         return Err(Error::invalid("to", message));
     }
     let mut reply = BackfillReply { run_ids: Vec::new(), already_run: 0 };
-    let (already_run, spec) = (
-        tx.slots_run(&plan.id, from..firing::later(to, firing::ON_TIME))?,
-        Arc::new(plan.spec.clone()),
-    );
+    let already_run = tx.slots_run(&plan.id, from..firing::later(to, firing::ON_TIME))?;
+    let spec = Arc::new(plan.spec.clone());
     for slot in slots {
         if already_run.contains(&slot) {
             reply.already_run += 1;
@@ -227,10 +221,8 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         (_, decision) => decision,
     };
     let (id, facts) = (run.id.clone(), load::decide(tx, run)?);
-    commands::commit(
-        tx,
-        lifecycle::decide(facts, (&cx.actor.name, decision), op.digest.as_deref(), cx.now)?,
-    )?;
+    let decided = (cx.actor.name.as_str(), decision);
+    commands::commit(tx, lifecycle::decide(facts, decided, op.digest.as_deref(), cx.now)?)?;
     let run = lookup::run(tx, id.as_str())?;
     let reply = full_reply(tx, run)?;
     let audit = Audit::new(action).run(&reply.run.run).detail_if_any(detail);
@@ -257,8 +249,7 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListRuns) -> Result<RunsRep
         return Err(Error::invalid("project", "has no effect beside plan_id; leave one out"));
     }
     let of = match op.plan {
-        Some(id) if tx.last_revision(&id.clone().into())?.is_some() => RunsOf::Plan(id.into()),
-        Some(given) => RunsOf::Plan(lookup::plan(tx, &given)?.id),
+        Some(given) => RunsOf::Plan(lookup::plan_id(tx, given)?),
         None => {
             lookup::listed_project(cx, op.project, op.all)?.map_or(RunsOf::All, RunsOf::Project)
         }
@@ -309,7 +300,7 @@ fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Re
     let mut bytes = 0;
     let page = tx.events(run.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
         let has_room = bytes < EVENT_PAGE_BYTES;
-        bytes += serde_json::to_string(entry).map_or(0, |json| json.len());
+        bytes += json!(entry).to_string().len();
         has_room
     });
     let events: Vec<_> = page.collect();

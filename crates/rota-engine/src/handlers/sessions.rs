@@ -32,12 +32,9 @@ fn issue(tx: &mut Tx<'_>, kind: WebCredentialKind, now: Timestamp) -> Result<Web
     Ok(WebCredential { secret: BearerText(tx.issue_web_credential(kind, expires_at)?), expires_at })
 }
 
-async fn open(
-    engine: Engine,
-    OpenSession { code: BearerText(code) }: OpenSession,
-) -> Result<WebCredential> {
+async fn open(engine: Engine, op: OpenSession) -> Result<WebCredential> {
     let id_of = move |tx: &mut Tx<'_>, now| {
-        tx.web_credential(WebCredentialKind::Code, &code, now)?
+        tx.web_credential(WebCredentialKind::Code, &op.code.0, now)?
             .ok_or_else(|| Error::new(Code::Unauthorized, "this link has been used or has expired"))
     };
     // Anybody may ask, and an anonymous caller must not take the write lock.

@@ -28,12 +28,8 @@ pub(super) fn first_day(cx: RequestContext<'_>, days: Option<u32>) -> Result<Dat
     Ok(today.checked_sub(i64::from(days - 1).days()).unwrap_or(Date::MIN))
 }
 
-fn view(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    ViewUsage { days }: ViewUsage,
-) -> Result<UsageReply> {
-    let from = first_day(cx, days)?;
+fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewUsage) -> Result<UsageReply> {
+    let from = first_day(cx, op.days)?;
     let (budget, day) = (&cx.settings.budget, cx.settings.day_of(cx.now));
     let mut lines = |by, limit| -> Result<Vec<UsageLine>> {
         Ok(tx.spending(by, from, limit)?.into_iter().map(line).collect())
@@ -46,6 +42,7 @@ fn view(
         line.name = spec.flatten().map(|spec| spec.name);
     }
     let balance = tx.balance(INSTANCE, day)?;
+    let sum = |of: fn(&UsageLine) -> u64| by_day.iter().map(of).fold(0, u64::saturating_add);
     Ok(UsageReply {
         from,
         today: Today {
@@ -58,15 +55,12 @@ fn view(
         total: UsageLine {
             key: "total".into(),
             name: None,
-            calls: by_day.iter().map(|line| line.calls).sum(),
-            input_tokens: by_day.iter().map(|line| line.input_tokens).fold(0, u64::saturating_add),
-            output_tokens: by_day
-                .iter()
-                .map(|line| line.output_tokens)
-                .fold(0, u64::saturating_add),
+            calls: sum(|line| line.calls),
+            input_tokens: sum(|line| line.input_tokens),
+            output_tokens: sum(|line| line.output_tokens),
             cost_usd: by_day.iter().map(|line| line.cost_usd).sum(),
             presumed_usd: by_day.iter().map(|line| line.presumed_usd).sum(),
-            unpriced_calls: by_day.iter().map(|line| line.unpriced_calls).sum(),
+            unpriced_calls: sum(|line| line.unpriced_calls),
         },
         by_plan,
         by_model,

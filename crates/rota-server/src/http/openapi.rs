@@ -7,9 +7,10 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use rota_api::ops::{CallHook, Probe};
-use rota_api::rest::{Arguments, Content, Described, Endpoint, Verb};
+use rota_api::rest::{Arguments, Content, Described, Endpoint, RouteInfo, Verb};
 use rota_api::{Access, Code, Effect, Error, Info, Operation, schema};
 use rota_core::fields::Object;
+use rota_core::run::{Run, WaitCause};
 use rota_core::text::listed;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
@@ -34,15 +35,12 @@ pub(super) async fn serve() -> impl IntoResponse {
 fn document() -> Value {
     let (mut paths, mut generator) = (json!({}), schema::reply_generator());
     for endpoint in endpoints() {
-        let verb = match endpoint.route.verb {
-            Verb::Get => "get",
-            Verb::Post => "post",
-            Verb::Put => "put",
-            Verb::Patch => "patch",
-            Verb::Delete => "delete",
-        };
-        paths[endpoint.route.path][verb] = operation(&endpoint, &mut generator);
+        let RouteInfo { path, verb, .. } = endpoint.route;
+        paths[path][verb.as_str()] = operation(&endpoint, &mut generator);
     }
+    // Replies flatten these, so no schema refers to them, but generated clients use their names.
+    generator.subschema_for::<Run>();
+    generator.subschema_for::<WaitCause>();
     let failure = json!({
         "type": "object",
         "required": ["ok", "error"],

@@ -19,16 +19,15 @@ use crate::deadline::Deadline;
 const CACHE_MS: u64 = 3_600_000;
 
 static TOOLS: LazyLock<[model::Tool; 2]> = LazyLock::new(|| {
-    let titled = |title| ToolAnnotations::with_title(title).open_world(false);
-    [
-        listing(tool::manage_spec(), titled("Schedule work").read_only(false).open_world(true)),
-        listing(tool::view_spec(), titled("Read plans and runs").read_only(true)),
-    ]
+    let manage = ToolAnnotations::with_title("Schedule work").read_only(false).open_world(true);
+    let view = ToolAnnotations::with_title("Read plans and runs").read_only(true).open_world(false);
+    [(tool::manage_spec(), manage), (tool::view_spec(), view)]
+        .map(|(spec, annotations)| listing(spec).with_annotations(annotations))
 });
 
-fn listing(spec: ToolSpec, annotations: ToolAnnotations) -> model::Tool {
+pub(super) fn listing(spec: ToolSpec) -> model::Tool {
     let schema = spec.input_schema.as_object().cloned().unwrap_or_default();
-    model::Tool::new(spec.name, spec.description, schema).with_annotations(annotations)
+    model::Tool::new(spec.name, spec.description, schema)
 }
 
 #[derive(Clone)]

@@ -43,10 +43,7 @@ impl ServerHandler for TurnHandler {
         let op = TurnTools { token: self.token.clone() };
         let offered = ask(&*self.service, Identity::LocalAgent.into(), op).await;
         let offered = offered.map_err(|error| ErrorData::internal_error(error.message, None))?;
-        let tools = offered.tools.into_iter().map(|spec| {
-            let schema = spec.input_schema.as_object().cloned().unwrap_or_default();
-            model::Tool::new(spec.name, spec.description, schema)
-        });
+        let tools = offered.tools.into_iter().map(handler::listing);
         // Each run has its own.
         let tools = ListToolsResult::with_all_items(tools.collect());
         Ok(tools.with_ttl_ms(0).with_cache_scope(model::CacheScope::Private))

@@ -87,6 +87,7 @@ impl Frame {
     pub fn dash(&self, figure: Option<String>) -> String {
         figure.unwrap_or_else(|| "–".into())
     }
+
     pub fn relative(&self, at: &Timestamp) -> String {
         self.times.relative(*at)
     }
@@ -109,7 +110,7 @@ impl Frame {
 
     pub fn model(&self, fields: &ModelFields) -> String {
         let effort = fields.effort.as_ref().map(|effort| format!(", effort {effort}"));
-        model_name(fields) + &effort.unwrap_or_default()
+        fields.name() + &effort.unwrap_or_default()
     }
 
     /// `12,345`.
@@ -120,12 +121,6 @@ impl Frame {
     pub fn count(&self, number: &u64, noun: &str) -> String {
         display::count(*number, noun).replacen(&number.to_string(), &grouped(*number), 1)
     }
-}
-
-/// `provider/model`.
-pub fn model_name(fields: &ModelFields) -> String {
-    let name = [fields.provider.as_deref(), fields.model.as_deref()];
-    name.into_iter().flatten().collect::<Vec<_>>().join("/")
 }
 
 pub fn grouped(number: u64) -> String {

@@ -99,13 +99,9 @@ impl FromRequestParts<WebState> for WebRequest {
     async fn from_request_parts(parts: &mut Parts, state: &WebState) -> Result<Self, Problem> {
         let session = Session::of_request(parts)
             .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
+        let browser = Identity::Browser(session.secret());
         Ok(Self {
-            summary: ask(
-                &state.service,
-                Identity::Browser(session.secret()).into(),
-                PageSummary {},
-            )
-            .await?,
+            summary: ask(&state.service, browser.into(), PageSummary {}).await?,
             state: state.clone(),
             session,
             uri: parts.uri.clone(),

@@ -12,6 +12,7 @@ use super::Endpoint;
 use crate::arguments::{DEFAULT_PAGE, MAX_PAGE, plan_fields};
 use crate::schema;
 
+#[derive(Default)]
 pub struct Arguments {
     /// What stands in the path's placeholder.
     pub id: String,
@@ -34,21 +35,12 @@ pub struct Described {
 
 impl Arguments {
     pub fn new(id: String, has_query: bool, given: Object) -> Self {
-        let fields = Fields::new(given);
-        Self {
-            id,
-            has_query,
-            fields,
-            callers_request_id: None,
-            has_read_request_id: false,
-            described: None,
-        }
+        Self { id, has_query, fields: Fields::new(given), ..Self::default() }
     }
 
     /// Which arguments a route asks for when it is given none.
     pub fn describe(endpoint: &Endpoint) -> Described {
-        let none = Self::new(String::new(), false, Object::new());
-        let mut none = Self { described: Some(Described::default()), ..none };
+        let mut none = Self { described: Some(Described::default()), ..Self::default() };
         endpoint.read(&mut none);
         none.described.unwrap_or_default()
     }

@@ -8,13 +8,14 @@ use serde_json::Value;
 pub use self::arguments::{Arguments, Described};
 use crate::{Effect, Info, Operation, Request};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Get,
-    Post,
-    Put,
-    Patch,
-    Delete,
+rota_core::string_enum! {
+    pub enum Verb {
+        Get = "get",
+        Post = "post",
+        Put = "put",
+        Patch = "patch",
+        Delete = "delete",
+    }
 }
 
 /// The status of a request that is new. One that is replayed gets `Ok`.
@@ -66,27 +67,22 @@ impl<O: Operation> Route<O> {
     where
         O::Reply: JsonSchema,
     {
-        Self::with_content(
-            verb,
-            path,
-            name,
-            read,
-            Content::Reply(SchemaGenerator::subschema_for::<O::Reply>),
-        )
+        let mut route = Self::get_as("application/json", path, name, read);
+        route.info.verb = verb;
+        route.info.content = Content::Reply(SchemaGenerator::subschema_for::<O::Reply>);
+        route
     }
 
-    pub(crate) const fn with_content(
-        verb: Verb,
+    /// A route that gives something other than the operation's reply.
+    pub(crate) const fn get_as(
+        media_type: &'static str,
         path: &'static str,
         name: &'static str,
         read: Reader<O>,
-        content: Content,
     ) -> Self {
-        let success = Success::Ok;
-        Self {
-            info: RouteInfo { verb, path, name, summary: "", success, content, example: None },
-            read,
-        }
+        let (verb, success, content) = (Verb::Get, Success::Ok, Content::Other(media_type));
+        let info = RouteInfo { verb, path, name, summary: "", success, content, example: None };
+        Self { info, read }
     }
 
     pub(crate) const fn about(mut self, summary: &'static str) -> Self {

@@ -25,22 +25,13 @@ pub(in crate::handlers) fn register(handlers: &mut Handlers) {
 
 /// Each plan that changes gets its own audit entry as it is saved.
 async fn apply_plans(mut request: ActiveRequest, op: ApplyPlans) -> Result<Committed<ApplyReply>> {
-    let no_sandbox = prepare(&mut request, &op.files).await;
-    request
-        .write(move |tx, cx| {
-            Ok((apply_all(tx, cx, &op.files, false, no_sandbox.as_deref())?, None))
-        })
-        .await
+    request.prepare_for(&op.files).await;
+    request.write(move |tx, cx| Ok((apply_all(tx, cx, &op.files, false)?, None))).await
 }
 
 async fn diff_plans(mut request: ActiveRequest, op: DiffPlans) -> Result<ApplyReply> {
-    let no_sandbox = prepare(&mut request, &op.files).await;
-    request.read(move |tx, cx| apply_all(tx, cx, &op.files, true, no_sandbox.as_deref())).await
-}
-
-async fn prepare(request: &mut ActiveRequest, files: &[PlanFile]) -> Option<String> {
-    let patches = Vec::from_iter(files.iter().map(PlanFile::patch));
-    request.prepare(&Vec::from_iter(&patches), true).await
+    request.prepare_for(&op.files).await;
+    request.read(move |tx, cx| apply_all(tx, cx, &op.files, true)).await
 }
 
 fn apply_all(
@@ -48,12 +39,11 @@ fn apply_all(
     cx: RequestContext<'_>,
     files: &[PlanFile],
     dry_run: bool,
-    no_sandbox: Option<&str>,
 ) -> Result<ApplyReply> {
     let mut reply = ApplyReply { dry_run, warnings: Vec::new(), plans: Vec::new() };
     let mut done = Vec::new();
     let refused = upstream_first(Vec::from_iter(files), |file: &&PlanFile| {
-        apply(tx, cx, file, (&done, &mut reply), no_sandbox)?;
+        apply(tx, cx, file, (&done, &mut reply))?;
         done.push(*file);
         Ok(())
     })?;
@@ -71,7 +61,6 @@ fn apply(
     cx: RequestContext<'_>,
     file: &PlanFile,
     (done, reply): (&[&PlanFile], &mut ApplyReply),
-    no_sandbox: Option<&str>,
 ) -> Result<()> {
     let stored = plan_of_file(tx, file, done)?;
     // A whole definition is validated as if it were new, so the plan that it replaces is checked here.
@@ -82,8 +71,7 @@ fn apply(
     let project = stored.as_ref().map_or(&cx.actor.project, |plan| &plan.spec.project).clone();
     let actor = Actor { project, ..cx.actor.clone() };
     let cx = RequestContext { actor: &actor, ..cx };
-    let Defined { mut spec, warnings } =
-        define_file(tx, cx, file, (stored.as_ref(), false), no_sandbox)?;
+    let Defined { mut spec, warnings } = define_file(tx, cx, file, (stored.as_ref(), false))?;
     if let Some(plan) = &stored {
         actor.check_caps(&plan.spec, &spec)?;
     }
@@ -106,12 +94,13 @@ fn apply(
     if let Some(declaration) = tx.declaration(&id)?.filter(|_| action != ApplyAction::Unchanged) {
         return Err(declaration.edit_refusal());
     }
+    let schedule = spec.compile().map_err(|refusal| Error::invalid("schedule", refusal.message))?;
     let applied = Applied {
         plan_id: (stored.is_some() || !reply.dry_run).then(|| id.clone()),
         name: spec.name.clone(),
         file: file.path.clone(),
         action,
-        schedule_text: spec.compile().map(|schedule| schedule.text()).unwrap_or_default(),
+        schedule_text: schedule.text(),
         changes,
     };
     let duplicate = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
@@ -130,10 +119,8 @@ fn plan_of_file(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<
     };
     if let Some(other) = done.iter().copied().find(is_same) {
         let message = format!("another plan in {} has it too; give each its own", other.path);
-        return Err(Error::invalid(
-            if file.plan_id.is_some() { "plan_id" } else { "name" },
-            message,
-        ));
+        let field = if file.plan_id.is_some() { "plan_id" } else { "name" };
+        return Err(Error::invalid(field, message));
     }
     let Some(id) = file.plan_id.clone().map(PlanId::from) else {
         let mut named = tx.plans_named(file.name(), CHOICES)?;

@@ -16,9 +16,8 @@ use rota_store::{Tx, load};
 use serde_json::json;
 
 use super::{define_file, is_about_upstream, save, upstream_first};
-use crate::commands;
 use crate::handlers::{ActiveRequest, RequestContext, damage, dependencies};
-use crate::{Engine, Setup, Watcher};
+use crate::{Engine, Setup, Watcher, commands};
 
 /// The configuration, with the models that providers have listed.
 #[derive(Clone)]
@@ -35,13 +34,6 @@ pub struct FileReport {
 pub struct AwaitingModels {
     pub plan_id: PlanId,
     pub name: String,
-}
-
-/// What is known of this machine and its providers while files are validated.
-#[derive(Clone, Copy)]
-struct Checks<'a> {
-    no_sandbox: Option<&'a str>,
-    has_lists: bool,
 }
 
 /// A file, and what is remembered of it.
@@ -70,8 +62,7 @@ impl Engine {
         // If the store fails, `declare` says so.
         let known = request.read(move |tx, _| tx.declarations_of(&asked)).await.unwrap_or_default();
         let changed = changed(&home, known, &request.setup.settings);
-        let patches = Vec::from_iter(changed.into_iter().map(PlanFile::patch));
-        request.list_models_for(&Vec::from_iter(&patches), true).await;
+        request.prepare_for(changed).await;
         ModelLists(request.setup)
     }
 
@@ -83,27 +74,19 @@ impl Engine {
         lists: Option<ModelLists>,
     ) -> Result<FileReport> {
         let has_lists = lists.is_some();
-        let request = self.request_for_files(lists.map_or_else(|| self.setup(), |lists| lists.0));
+        let mut request =
+            self.request_for_files(lists.map_or_else(|| self.setup(), |lists| lists.0));
         let asked = home.clone();
         let known = request.read(move |tx, _| tx.declarations_of(&asked)).await?;
         if known.is_empty() && home.folders.iter().all(|folder| folder.files.is_empty()) {
             return Ok(FileReport::default());
         }
-        let no_sandbox = request.no_sandbox();
-        self.write(move |tx, now| {
-            declare(
-                tx,
-                request.context(now),
-                &home,
-                Checks { no_sandbox: no_sandbox.as_deref(), has_lists },
-            )
-        })
-        .await
+        request.prepare(&[], true).await;
+        self.write(move |tx, now| declare(tx, request.context(now), &home, has_lists)).await
     }
 
     fn request_for_files(&self, setup: Arc<Setup>) -> ActiveRequest {
-        let actor = Arc::new(Actor::owner(DEFAULT_PROJECT.into()));
-        ActiveRequest { engine: self.clone(), setup, actor, receipt: None }
+        ActiveRequest::new(self, setup, Actor::owner(DEFAULT_PROJECT.into()))
     }
 }
 
@@ -111,7 +94,7 @@ fn declare(
     tx: &mut Tx<'_>,
     cx: RequestContext<'_>,
     home: &Declared,
-    checks: Checks<'_>,
+    has_lists: bool,
 ) -> Result<FileReport> {
     let (entries, gone) = pair(home, tx.declarations_of(home)?);
     for declaration in gone {
@@ -125,12 +108,12 @@ fn declare(
         }
     }
     let mut report = FileReport::default();
-    for (entry, error) in upstream_first(entries, |entry| entry.accept(tx, cx, checks))? {
+    for (entry, error) in upstream_first(entries, |entry| entry.accept(tx, cx, has_lists))? {
         let plan_id = entry.declaration.plan_id.clone();
         if tx.is_plan_damaged(&plan_id)? {
             report.faults.push(format!("{}: {}", entry.found.path, damage::advice(&plan_id)));
         } else if let Ok(file) = &entry.found.plan
-            && !checks.has_lists
+            && !has_lists
             && lists_may_fix(file, &error)
         {
             report.awaiting.push(AwaitingModels { plan_id, name: file.name().into() });
@@ -145,10 +128,8 @@ fn declare(
                 );
             }
             let facts = load::file(tx, entry.located())?;
-            commands::commit(
-                tx,
-                lifecycle::file_is_broken(facts, fault, (&actor, cx.settings), cx.now),
-            )?;
+            let changes = lifecycle::file_is_broken(facts, fault, (&actor, cx.settings), cx.now);
+            commands::commit(tx, changes)?;
         }
     }
     Ok(report)
@@ -213,7 +194,7 @@ impl Entry<'_> {
     }
 
     /// Makes the plan what the file says. A refusal has changed nothing.
-    fn accept(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, checks: Checks<'_>) -> Result<()> {
+    fn accept(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, has_lists: bool) -> Result<()> {
         let file = self.found.plan.as_ref().map_err(|it| Error::new(Code::InvalidRequest, it))?;
         let stored = tx.plan(&self.declaration.plan_id)?;
         let has_lost_upstream =
@@ -226,12 +207,12 @@ impl Entry<'_> {
         let timing_digest = file.timing_digest();
         let keeps_rule = timing_digest == self.declaration.timing_digest;
         let Defined { mut spec, warnings } =
-            define_file(tx, cx, file, (stored.as_ref(), keeps_rule), checks.no_sandbox)?;
+            define_file(tx, cx, file, (stored.as_ref(), keeps_rule))?;
         let keeps_models = |old: &PlanSpec| {
             (old.run_as(), old.model(), &old.policy.fallbacks)
                 == (spec.run_as(), spec.model(), &spec.policy.fallbacks)
         };
-        if !checks.has_lists
+        if !has_lists
             && spec.run_as() == RunAs::Agent
             && !stored.as_ref().is_some_and(|plan| keeps_models(&plan.spec))
         {

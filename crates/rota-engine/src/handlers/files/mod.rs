@@ -7,15 +7,21 @@ pub(super) mod owned;
 pub(super) use apply::register;
 pub use declare::{AwaitingModels, FileReport, ModelLists};
 use rota_api::{Code, Error, Result};
-use rota_core::define::{Context, Defined, define_whole};
+use rota_core::define::{Defined, define_whole};
 use rota_core::file::PlanFile;
 use rota_core::id::PlanId;
-use rota_core::lifecycle::Save;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 
-use super::{Audit, RequestContext, plans};
+use super::{ActiveRequest, Audit, RequestContext, plans};
 use crate::commands;
+
+impl ActiveRequest {
+    async fn prepare_for(&mut self, files: impl IntoIterator<Item = &PlanFile>) {
+        let patches = Vec::from_iter(files.into_iter().map(PlanFile::patch));
+        self.prepare(&Vec::from_iter(&patches), true).await;
+    }
+}
 
 /// The definition in a file. Its upstream, if it has one, is not linked yet.
 fn define_file(
@@ -23,15 +29,10 @@ fn define_file(
     cx: RequestContext<'_>,
     file: &PlanFile,
     (stored, keeps_rule): (Option<&Plan>, bool),
-    no_sandbox: Option<&str>,
 ) -> Result<Defined> {
-    let RequestContext { settings, actor, now, .. } = cx;
     let patch = file.patch();
     let binding = plans::binding(tx, cx, &patch)?;
-    let bound_to = binding.as_ref().map(|(thread, _)| &thread.model);
-    let context =
-        Context { settings, actor, now, stored, binding: binding.as_ref(), bound_to, no_sandbox };
-    define_whole(patch, keeps_rule, context)
+    define_whole(patch, keeps_rule, cx.for_plan(stored, binding.as_ref()))
 }
 
 /// Stores a definition under `id`, unless the plan has it already. Returns a warning, if any.
@@ -41,16 +42,11 @@ fn save(
     (id, stored): (&PlanId, Option<Plan>),
     spec: PlanSpec,
 ) -> Result<Option<String>> {
-    let RequestContext { settings, actor, now, .. } = cx;
     let Some(mut plan) = stored else {
         let duplicate = tx.duplicate_of(&spec)?;
-        let plan = Plan { id: id.clone(), ..Plan::new(spec, now) };
-        commands::save_plan(
-            tx,
-            Save { plan: &plan, old: None, author: &actor.name, moves_here: false },
-            settings,
-        )?;
-        record(tx, cx, "create_plan", &plan, &[])?;
+        let plan = Plan { id: id.clone(), ..Plan::new(spec, cx.now) };
+        plans::save(tx, cx, &plan, None, false)?;
+        audit("create_plan", &plan, &[]).record(tx, cx)?;
         return Ok(duplicate.map(|duplicate| {
             format!("Plan {duplicate} already does the same at the same times.")
         }));
@@ -62,26 +58,16 @@ fn save(
     }
     // Other timing would lose a slot that is due. The same timing keeps it, for the new version.
     if spec.enabled && (&old.schedule, &old.timezone) != (&spec.schedule, &spec.timezone) {
-        plan = commands::fire_if_due(tx, plan, now)?;
+        plan = commands::fire_if_due(tx, plan, cx.now)?;
     }
-    plan.revise(spec, false, now);
-    commands::save_plan(
-        tx,
-        Save { plan: &plan, old: Some(&old), author: &actor.name, moves_here: false },
-        settings,
-    )?;
-    record(tx, cx, "update_plan", &plan, &changed).map(|()| None)
+    plan.revise(spec, false, cx.now);
+    plans::save(tx, cx, &plan, Some(&old), false)?;
+    audit("update_plan", &plan, &changed).record(tx, cx).map(|()| None)
 }
 
-fn record(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    action: &'static str,
-    plan: &Plan,
-    changed: &[String],
-) -> Result<()> {
+fn audit(action: &'static str, plan: &Plan, changed: &[String]) -> Audit {
     let audit = Audit::new(action).plan(&plan.id).detail(&plan.spec.name);
-    audit.revision(plan.revision, changed).detail("from a file").record(tx, cx)
+    audit.revision(plan.revision, changed).detail("from a file")
 }
 
 /// Tries each item, and those whose upstream is at fault again for as long as others get through,

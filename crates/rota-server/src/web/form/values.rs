@@ -14,7 +14,6 @@ use rota_core::plan::{Permission, Policy, RunAs, TargetKind, ToolFilter};
 use serde_json::{Value, json};
 
 use super::fields::{Control, FIELDS, Field};
-use crate::web::frame::model_name;
 use crate::web::request::Parameters;
 
 /// Between the items of a list.
@@ -29,7 +28,7 @@ impl FormValues {
         values.0.extend([
             ("run_as", RunAs::default().to_string()),
             ("timezone", options.timezone.clone().unwrap_or_default()),
-            ("model", model_name(&options.default_model)),
+            ("model", options.default_model.name()),
             ("permission", Permission::default().to_string()),
             ("target_kind", TargetKind::default().to_string()),
             ("deliver", options.default_deliver.join(COMMA)),
@@ -52,7 +51,7 @@ impl FormValues {
             ("instructions", view.instructions.clone()),
             ("when", display::schedule(&plan.schedule_text, &plan.timezone)),
             ("timezone", plan.timezone.clone()),
-            ("model", model_name(&plan.model)),
+            ("model", plan.model.name()),
             ("effort", plan.model.effort.clone().unwrap_or_default()),
             ("permission", plan.permission.to_string()),
             ("project", plan.project.clone()),
@@ -114,7 +113,10 @@ impl FormValues {
 
     /// The fields that turn `was` into this.
     pub fn changes(&self, was: &Self, is_new: bool) -> Result<Object> {
-        let run_as = self.get("run_as").parse().unwrap_or_default();
+        let run_as = match self.get("run_as") {
+            "" => RunAs::default(),
+            given => given.parse().map_err(|why| Error::invalid("run_as", why))?,
+        };
         let (mut fields, mut policy, mut clear) = (Object::new(), Object::new(), Vec::new());
         for field in FIELDS.iter().filter(|field| field.applies(run_as)) {
             let (name, value) = (field.name, self.get(field.name));
