@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rota_api::BearerText;
 use rota_api::socket::Client;
 use rota_config::host::Host;
-use rota_core::coding::TOKEN_VARIABLE;
+use rota_core::run::coding::TOKEN_VARIABLE;
 use rota_server::mcp::{save_conversation, serve_turn};
 use serde_json::Value;
 

@@ -1,8 +1,7 @@
 //! The plans, none of which changes a policy but to name a fallback.
 
-use rota_core::id::PlanId;
-use rota_core::money::{Price, Usd};
-use rota_core::settings::Budget;
+use rota_core::base::{PlanId, Price, Usd};
+use rota_core::budget::Budget;
 use rota_testkit::rig::{Rig, usd};
 use serde_json::json;
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use rota_core::conversation::Tokens;
-use rota_core::money::Usd;
+use rota_core::base::{Tokens, Usd};
 use rota_core::ports::{Clock, Completion, ModelFaultKind};
 use rota_testkit::rig::{Answer, RateLimit, Rig, Seen, calls, fault, says};
 use serde_json::json;

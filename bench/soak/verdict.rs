@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::plan::PlanState;
 use rota_core::run::{Run, Status, TriggerKind};
 use rota_testkit::rig::Rig;

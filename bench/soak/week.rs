@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use rota_api::Identity;
 use rota_api::ops::CallHook;
-use rota_core::event::hook::HookRequest;
-use rota_core::id::RunId;
+use rota_core::base::RunId;
 use rota_core::ports::{Clock, ModelFaultKind};
+use rota_core::trigger::event::hook::HookRequest;
 use rota_testkit::rig::{Dice, Rig};
 
 use crate::plans::Plans;

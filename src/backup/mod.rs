@@ -12,7 +12,7 @@ use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::home::{self, Home, cannot};
 use rota_config::host::Host;
-use rota_core::id::RunId;
+use rota_core::base::RunId;
 use rota_store::Location;
 use rota_store::backup::{self, Contents, HomeFile, Unpacked};
 use serde::Serialize;

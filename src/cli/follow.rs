@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rota_api::ops::{EventsReply, ListRuns, ListThreads, RunEvents, ViewPlan};
 use rota_api::{Code, Error, Result};
-use rota_core::id::{PlanId, RunId};
+use rota_core::base::{PlanId, RunId};
 use rota_core::run::{Disposition, Reason, Run, RunDetail, Status};
 use serde_json::json;
 use tokio::time::sleep;

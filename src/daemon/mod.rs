@@ -12,7 +12,6 @@ pub mod service;
 pub mod variables;
 mod wiring;
 
-pub use reload::{MAX_SETTLE_WAITS, SETTLE_TIME};
 use rota_api::ops::{Health, HealthReply};
 use rota_api::{Identity, Result, Service, ask};
 pub use serve::{Options, Record, serve};

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, Home, cannot};
-use rota_core::random;
+use rota_core::base::random;
 
 const MAX_CHARS: usize = 64;
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_api::ops::{
@@ -20,14 +19,8 @@ use tokio::sync::Mutex;
 use super::service::warning;
 use super::variables::digests;
 use super::wiring::ToolServers;
-use crate::plan_files::{Folders, Stamps};
+use crate::plan_files::{Folders, MAX_SETTLE_WAITS, SETTLE_TIME, Stamps};
 use crate::process::SystemClock;
-
-/// How long changed files must stay as they are before they are read. Shorter risks reading one
-/// that is half written; longer delays the command that follows an edit.
-pub const SETTLE_TIME: Duration = Duration::from_millis(100);
-/// After this many waits, files that never stop changing are read as they are.
-pub const MAX_SETTLE_WAITS: usize = 10;
 
 /// The configuration and the secrets as they are now.
 pub fn stamps_of(home: &Home) -> Stamps {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rota_api::ops::VariableDigests;
 use rota_config::KEY_VARIABLES;
 use rota_config::host::Host;
-use rota_core::digest;
-use rota_core::text::head;
+use rota_core::base::digest;
+use rota_core::base::text::head;
 
 /// The whole environment of a detached daemon. It outlives the shell or agent that starts it, so
 /// it gets nothing that it was not meant to have.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rota_config::Config;
 use rota_config::host::Host;
+use rota_core::access::workspace::MAX_KEPT_WORKTREES;
 use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
-use rota_core::workspace::MAX_KEPT_WORKTREES;
 use rota_schedule::Zone;
 
 use super::Check;

@@ -7,9 +7,9 @@ use futures_util::future::join_all;
 use rota_api::ops::DaemonState;
 use rota_config::Config;
 use rota_config::host::Host;
+use rota_core::base::text::listed;
 use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
 use rota_core::settings::Provider;
-use rota_core::text::listed;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 

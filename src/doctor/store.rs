@@ -7,7 +7,7 @@ use rota_api::Result;
 use rota_api::ops::HealthReply;
 use rota_config::Config;
 use rota_config::host::Host;
-use rota_core::firing::{ON_TIME, later};
+use rota_core::base::{ON_TIME, later};
 use rota_core::plan::PlanState;
 use rota_core::ports::Clock;
 use rota_store::{Location, Store, Tx};

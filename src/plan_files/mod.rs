@@ -5,10 +5,18 @@ mod stamps;
 mod watch;
 mod write;
 
+use std::time::Duration;
+
 pub use read::for_apply;
 pub use stamps::Stamps;
 pub use watch::Folders;
 pub use write::{Exported, document, file_name};
+
+/// How long changed files must stay as they are before they are read. Shorter risks reading one
+/// that is half written; longer delays the command that follows an edit.
+pub const SETTLE_TIME: Duration = Duration::from_millis(100);
+/// After this many waits, files that never stop changing are read as they are.
+pub const MAX_SETTLE_WAITS: usize = 10;
 
 /// The JSON Schema of a plan file. It also says which keys a file may have.
 pub const SCHEMA: &str = include_str!("../../schemas/plan.json");

@@ -8,8 +8,8 @@ use rota_api::{Code, Error, Result};
 use rota_config::home::cannot;
 use rota_config::host::{Host, resolved};
 use rota_config::{Setting, Source, read_text};
-use rota_core::fields::Object;
-use rota_core::file::PlanFile;
+use rota_core::base::Object;
+use rota_core::define::file::PlanFile;
 use serde_json::Value;
 
 use super::stamps::Stamps;

@@ -10,13 +10,13 @@ use futures_util::future::{BoxFuture, Shared};
 use rota_config::PluginDir;
 use rota_config::home::cannot;
 use rota_config::host::Host;
-use rota_core::file::{Declared, Folder, Found};
+use rota_core::define::file::{Declared, Folder, Found};
 use rota_engine::{AwaitingModels, Engine, FileReport, ModelLists};
 use tokio::time::timeout;
 
 use super::read;
 use super::stamps::Stamps;
-use crate::daemon::{MAX_SETTLE_WAITS, SETTLE_TIME};
+use super::{MAX_SETTLE_WAITS, SETTLE_TIME};
 
 /// How long an edit holds everything up for a provider's list of models. A file that needs a slower
 /// provider's list is taken up when that comes.

@@ -1,7 +1,7 @@
 //! From plans to files that give the same plans again.
 
 use rota_api::ops::PlanView;
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_core::plan::{Chat, Policy, RunAs, TargetKind, ToolFilter};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -88,7 +88,7 @@ pub fn document(plans: &[Exported]) -> String {
 pub fn file_name(plan_name: &str) -> String {
     let words = plan_name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = words.collect::<Vec<_>>().join("-").to_lowercase();
-    if name.is_empty() { "plan".into() } else { rota_core::text::head(&name, 100).to_owned() }
+    if name.is_empty() { "plan".into() } else { rota_core::base::text::head(&name, 100).to_owned() }
 }
 
 fn table(fields: &Object) -> Table {

@@ -12,7 +12,7 @@ mod tls;
 
 use std::time::Duration;
 
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_store::{Location, Store, Tx};
 use rota_testkit::home::Home;
 use rota_testkit::mcp_server::McpServer;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_store::sql::{Row, Value};
 use rota_store::{Location, Store, Tx};
 use rota_testkit::model_server::Answer;

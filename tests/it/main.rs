@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a fault in a test's set-up is a failed test")]
 
 mod agent_runs;
+mod architecture;
 mod channels;
 mod cli;
 mod cli_agents;

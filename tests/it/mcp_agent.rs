@@ -45,7 +45,7 @@ impl Served {
     }
 
     pub async fn token(&self, options: &[&str]) -> String {
-        let name = rota_core::random::text::<8>();
+        let name = rota_core::base::random::text::<8>();
         let made = self.home.ok(&[&["token", "create", &name], options].concat()).await;
         made["token"].as_str().unwrap().to_owned()
     }

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use rota_core::fields::{Fields, Object};
+use rota_core::base::text::nearest;
+use rota_core::base::{Fields, Object};
 use rota_core::plan::PolicyField;
-use rota_core::text::nearest;
 
 pub const DEFAULT_PAGE: u32 = 20;
 pub const MAX_PAGE: u32 = 50;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use rota_core::id::RunId;
+use rota_core::base::RunId;
 use rota_core::plan::Permission;
 use serde::{Deserialize, Serialize};
 

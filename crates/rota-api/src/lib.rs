@@ -14,5 +14,5 @@ pub mod tool;
 
 pub use caller::*;
 pub use operation::*;
-pub use rota_core::error::{Code, Error, FieldError, Result};
+pub use rota_core::base::{Code, Error, FieldError, Result};
 pub use service::*;

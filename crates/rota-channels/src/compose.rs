@@ -1,9 +1,9 @@
 //! From a notice to the text of one message.
 
-use rota_core::notice_body::{NoticeBody, RunLink};
-use rota_core::plain;
+use rota_core::base::text::head;
+use rota_core::notice::notice_body::{NoticeBody, RunLink};
+use rota_core::notice::plain;
 use rota_core::ports::{Outgoing, SendFault, Sent};
-use rota_core::text::head;
 
 use crate::markdown::{Block, Dialect, Size, literal, parse};
 

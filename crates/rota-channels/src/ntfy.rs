@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Client, Url};
-use rota_core::notice_body::NoticeBody;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -8,8 +8,8 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rota_core::chat::ChatTarget;
 use rota_core::ports::Channel;
+use rota_core::settings::chat_targets::ChatTarget;
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor};

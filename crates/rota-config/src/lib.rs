@@ -4,7 +4,6 @@
 //! A fault in the file refuses the whole file. A credential that is missing is no such fault: it
 //! makes only the provider, server or channel that needs it unusable.
 
-mod credentials;
 mod file;
 pub mod home;
 pub mod host;
@@ -14,6 +13,7 @@ pub mod secrets;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod text;
 mod unusable;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,14 +21,15 @@ use std::net::SocketAddr;
 
 use rota_api::Result;
 use rota_channels::Ping;
-use rota_core::ports::Setup;
+use rota_core::settings::Setup;
 use rota_mcp_client::ServerConfig;
 use rota_store::Location;
 
-pub use self::file::{Setting, Source, read_text};
+pub use self::file::{Setting, Source};
 use self::host::Host;
 pub use self::schema::schema;
 pub use self::sections::{KEY_VARIABLES, PluginDir, parse_listen};
+pub use self::text::read_text;
 
 /// What `rota init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");

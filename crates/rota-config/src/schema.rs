@@ -1,9 +1,9 @@
 //! The JSON Schema of `config.toml`, for editors, derived from the types that it is decoded into.
 
+use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{Schema, json_schema};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::sections::ConfigFile;
 
@@ -11,18 +11,6 @@ pub fn schema() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let generator = settings.with_transform(RecursiveTransform(match_the_decoder)).into_generator();
     generator.into_root_schema_for::<ConfigFile>().into()
-}
-
-/// The schema of a table such as `[channels]`, from each kind's names and the schema of its keys.
-pub fn of_kinds(kinds: impl IntoIterator<Item = (Vec<&'static str>, Schema)>) -> Schema {
-    let tables = kinds.into_iter().map(|(names, keys)| {
-        let mut table = keys.to_value();
-        table["properties"]["kind"] = json!({"enum": names});
-        let required = table["required"].as_array().into_iter().flatten().cloned();
-        table["required"] = ["kind".into()].into_iter().chain(required).collect();
-        table
-    });
-    json_schema!({"type": "object", "additionalProperties": {"oneOf": Vec::from_iter(tables)}})
 }
 
 /// TOML has no null, and the decoder refuses unknown keys and whole numbers below 1.

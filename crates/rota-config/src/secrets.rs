@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rota_api::{Code, Error, Result};
+use rota_core::base::text::listed;
 use rota_core::ports::Vault;
-use rota_core::text::listed;
 use serde_json::json;
 
 use crate::home::{self, Home, cannot};

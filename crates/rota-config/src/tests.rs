@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use rota_core::money::Usd;
+use rota_core::base::Usd;
+use rota_core::budget::prices;
 use rota_core::plan::Permission;
-use rota_core::prices;
 use rota_mcp_client::Transport;
 
 use super::*;

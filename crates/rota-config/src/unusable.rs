@@ -6,9 +6,8 @@ use std::path::Path;
 use async_trait::async_trait;
 use rota_core::ports::{
     AgentFault, AgentFaultKind, Channel, CodingAgent, Completion, ListedModel, Model, ModelFault,
-    ModelFaultKind, ModelRequest, Outgoing, SendFault, Sent, Turn, TurnConfig,
+    ModelFaultKind, ModelInfo, ModelRequest, Outgoing, SendFault, Sent, Turn, TurnConfig,
 };
-use rota_core::settings::ModelInfo;
 
 pub struct Unusable(pub String);
 

@@ -7,14 +7,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join_all};
 use rota_core::plan::ModelChoice;
-use rota_core::ports::CodingAgent;
-use rota_core::settings::ModelInfo;
+use rota_core::ports::{CodingAgent, ModelInfo};
 use tokio::time::{Instant, timeout};
 
 use crate::Setup;
 
 /// How long a request waits. With the wait for model APIs, it must stay within a call's time.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 
 /// How long the program gets. An answer that comes late still serves the next request.
 const LONGEST: Duration = Duration::from_secs(60);
@@ -51,7 +50,7 @@ impl AgentListings {
             return setup;
         }
         let answers =
-            join_all(wanted.iter().map(|(name, agent)| timeout(PATIENCE, self.ask(name, agent))));
+            join_all(wanted.iter().map(|(name, agent)| timeout(TIMEOUT, self.ask(name, agent))));
         let mut complete = Setup::clone(&setup);
         for ((name, _), answer) in wanted.iter().zip(answers.await) {
             if let (Ok(Some(models)), Some(provider)) =

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::journal::MissingServer;
+use rota_core::access::tool_set::{ToolRights, ToolSet};
 use rota_core::plan::{TOOL_SEPARATOR, ToolFilter, glob_matches};
 use rota_core::ports::{ServerTool, ToolFault, Tools};
+use rota_core::run::journal::MissingServer;
 use rota_core::settings::Settings;
-use rota_core::tool_set::{ToolRights, ToolSet};
 use tokio::time::timeout;
 
 /// How long a run waits for its servers.
-pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub(crate) struct ToolDiscovery {

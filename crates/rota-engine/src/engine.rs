@@ -3,8 +3,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::error::{Code, Result};
-use rota_core::ports::Setup;
+use rota_core::base::{Code, Result};
+use rota_core::settings::Setup;
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
@@ -80,7 +80,7 @@ impl Engine {
             Err(error) => current.1 = Some(error),
         }
         // There may be room for more runs now.
-        self.store.wake_signals().runs.ring();
+        self.store.wake_signals().runs.wake_now();
     }
 
     /// Says where HTTP reaches this engine, for the URLs of webhooks.

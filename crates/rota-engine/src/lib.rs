@@ -23,4 +23,4 @@ pub use commands::fail_damaged_run;
 pub use engine::Engine;
 pub use handlers::{AwaitingModels, FileReport, ModelLists, preview};
 pub use ports::{Ports, Watcher};
-pub use rota_core::ports::Setup;
+pub use rota_core::settings::Setup;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rota_core::ports::ListedModel;
-use rota_core::settings::{ModelInfo, Settings, ample_output};
+use rota_core::ports::{ListedModel, ModelInfo};
+use rota_core::settings::{Settings, ample_output};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use crate::Setup;
 
 /// Saving a plan waits for the answer, and must end well within a call's time.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const KEPT: Duration = Duration::from_secs(300);
 const KEPT_AFTER_A_FAULT: Duration = Duration::from_secs(15);
 
@@ -43,8 +43,7 @@ impl Listings {
             return listed.setup.clone();
         }
 
-        let answers =
-            join_all(unlisted.iter().map(|(_, api)| timeout(PATIENCE, api.list_models())));
+        let answers = join_all(unlisted.iter().map(|(_, api)| timeout(TIMEOUT, api.list_models())));
         let (mut settings, mut kept) = (setup.settings.clone(), KEPT);
         for ((name, _), answer) in unlisted.iter().zip(answers.await) {
             match (answer, settings.providers.get_mut(*name)) {

@@ -5,10 +5,9 @@ use std::future::pending;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use rota_core::error::Result;
-use rota_core::node::BEAT;
-use rota_core::random;
-use rota_store::{Beat, Heartbeat, Member, Place, Term};
+use rota_core::base::{Result, random};
+use rota_core::run::node::BEAT;
+use rota_store::{Beat, Heartbeat, Member, MemberStatus, Term};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -96,7 +95,7 @@ impl Membership<'_> {
             let next = Instant::now() + BEAT;
             let beat = self.beat(&mut heartbeat, &mut must_join).await;
             match &beat {
-                Ok(beat) if beat.place == Place::Outside => must_join = true,
+                Ok(beat) if beat.place == MemberStatus::Outside => must_join = true,
                 Ok(beat) if beat.misses_a_node => self.missed.notify_one(),
                 Err(error) if was_heard => tracing::warn!(%error, "a heartbeat did not go through"),
                 _ => {}

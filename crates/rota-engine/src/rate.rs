@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use rota_core::caller_limits::{CallerLimits, Window};
-use rota_core::error::Result;
-use rota_core::rights::Actor;
+use rota_core::access::rights::Actor;
+use rota_core::base::Result;
+use rota_core::settings::caller_limits::{CallerLimits, Window};
 
 #[derive(Default)]
 pub(crate) struct Rates(Mutex<HashMap<String, Window>>);

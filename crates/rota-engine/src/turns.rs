@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rota_api::ops::{CallTurnTool, TurnToolReply, TurnTools, TurnToolsReply};
 use rota_api::{BearerText, Code, Error, Result};
+use rota_core::access::token;
+use rota_core::base::{RunId, random};
 use rota_core::budget::TurnCost;
 use rota_core::conversation::{ToolCall, ToolOutput, ToolSpec};
-use rota_core::id::RunId;
 use rota_core::ports::ProcessMatcher;
-use rota_core::{random, token};
 use tokio::sync::{mpsc, oneshot};
 
 /// Further calls of one agent wait on their connections.
@@ -103,7 +103,7 @@ impl TurnRegistration {
         }
     }
 
-    pub fn set_family(&self, family: ProcessMatcher) {
+    pub fn set_process_matcher(&self, family: ProcessMatcher) {
         if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
             entry.family = Some(family);
         }

@@ -7,8 +7,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use rota_core::access::protection::{Change, Protection, Verdict};
 use rota_core::ports::{Confinement, FilePart, StartFault};
-use rota_core::protection::{Change, Protection, Verdict};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 

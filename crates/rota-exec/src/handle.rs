@@ -103,7 +103,7 @@ fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
     let (their_stdin, stdin) = io::pipe()?;
     let (stdout, their_stdout) = io::pipe()?;
     let (stderr, their_stderr) = io::pipe()?;
-    protocol::send_descriptor(&ours, their_stdin)?;
+    crate::descriptor::send(&ours, their_stdin)?;
     ours.set_nonblocking(true)?;
     let streams = Streams {
         stdin: pipe::Sender::from_owned_fd(stdin.into())?,

@@ -10,12 +10,12 @@ use rota_core::ports::{Job, Process, Progress, StartFault, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
+use crate::blocking::blocking;
 use crate::confine::{Grants, git_identity};
 use crate::handle::{Streams, SupervisorHandle};
 use crate::output::Decoder;
 use crate::protocol::{SpawnRequest, TempFolder};
 use crate::shortage::start_fault;
-use crate::supervisor::blocking;
 use crate::{Host, Program};
 
 /// Any process can read another's arguments but not its environment, so the script travels there.
@@ -83,7 +83,7 @@ impl RunningJob {
 }
 
 fn spawn_request(host: &Host, job: &Job) -> Result<SpawnRequest, StartFault> {
-    let temp = host.temp_root().join(format!("rota-{}", rota_core::random::text::<16>()));
+    let temp = host.temp_root().join(format!("rota-{}", rota_core::base::random::text::<16>()));
     let mut files = Vec::new();
     let (grants, mut env) = match &job.confinement {
         None => (None, host.user_env()),

@@ -4,14 +4,20 @@
 //! [`supervise`]. That process holds one end of a socket and the daemon the other. When the socket
 //! closes, for whatever reason, it ends the whole tree of processes below it.
 
+mod blocking;
 mod command;
 mod confine;
+mod descriptor;
 mod files;
+mod git_pointers;
 mod handle;
 mod host;
 mod job;
 mod lineage;
 mod output;
+#[cfg(target_os = "linux")]
+mod proc_stat;
+mod process_info;
 mod program;
 mod protocol;
 mod server;

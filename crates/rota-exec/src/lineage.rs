@@ -12,7 +12,7 @@ pub fn lineage(process: i32) -> Vec<i32> {
 
 #[cfg(target_os = "linux")]
 fn parent(process: i32) -> Option<i32> {
-    Some(crate::supervise::procfs::Stat::read(process)?.member.parent)
+    Some(crate::proc_stat::Stat::read(process)?.member.parent)
 }
 
 #[cfg(not(target_os = "linux"))]

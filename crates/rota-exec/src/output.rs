@@ -1,6 +1,6 @@
 //! A stream's bytes as text, up to a bound.
 
-use rota_core::text;
+use rota_core::base::text;
 
 /// Turns chunks of bytes into whole characters, and cuts the stream with a notice.
 pub(crate) struct Decoder {

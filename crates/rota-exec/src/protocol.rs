@@ -3,17 +3,10 @@
 //! The daemon sends the child's standard input as a descriptor, then a [`SpawnRequest`], then nothing:
 //! the end of the stream means "stop". The supervisor answers with [`Report`]s. Each is a JSON line.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io;
 use std::path::PathBuf;
 
 use rota_core::ports::{Exit, Limits, StartFault};
-use rustix::io::FdFlags;
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
-};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -83,31 +76,4 @@ pub(crate) async fn receive<T: DeserializeOwned>(
     socket.take(LINE_BYTES).read_until(b'\n', &mut line).await?;
     // serde's own message may quote the line, which holds secrets.
     serde_json::from_slice(&line).map_err(|_| io::ErrorKind::InvalidData.into())
-}
-
-pub(crate) fn send_descriptor(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
-    let descriptors = [descriptor.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
-    Ok(())
-}
-
-pub(crate) fn receive_descriptor(socket: impl AsFd) -> io::Result<OwnedFd> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(
-        socket,
-        &mut [IoSliceMut::new(&mut [0])],
-        &mut control,
-        RecvFlags::empty(),
-    )?;
-    let descriptor = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    let descriptor = descriptor.ok_or(io::ErrorKind::InvalidData)?;
-    rustix::io::fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
-    Ok(descriptor)
 }

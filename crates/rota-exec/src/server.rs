@@ -7,10 +7,10 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
+use crate::blocking::blocking;
 use crate::confine::{HiddenHome, ProtectedFiles};
 use crate::handle::{Streams, SupervisorHandle};
 use crate::protocol::SpawnRequest;
-use crate::supervisor::blocking;
 use crate::{Host, Program};
 
 const TAIL_BYTES: usize = 4096;

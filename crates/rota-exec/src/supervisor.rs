@@ -9,6 +9,7 @@ use rota_core::ports::{
     Confinement, FilePart, GitPaths, Job, Process, Sandbox, SandboxFault, StartFault,
 };
 
+use crate::blocking::blocking;
 use crate::job::RunningJob;
 use crate::supervise::temp;
 use crate::{AgentRestrictions, Host, Program, ProtectedFiles, Server, confine, files, worktree};
@@ -123,11 +124,4 @@ impl Sandbox for Supervisor {
         let path = path.to_owned();
         _ = tokio::task::spawn_blocking(move || temp::remove(&path)).await;
     }
-}
-
-pub(crate) async fn blocking<T: Send + 'static, E: From<SandboxFault> + Send + 'static>(
-    work: impl FnOnce() -> Result<T, E> + Send + 'static,
-) -> Result<T, E> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.map_err(|_| SandboxFault("a file operation was interrupted".into()))?
 }

@@ -2,22 +2,21 @@
 //! run has written, so rota's own git calls are confined jobs too.
 
 use std::fs;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rota_core::base::text;
 use rota_core::ports::{
     Confinement, Exit, GitPaths, Job, Limits, Process, Progress, SandboxFault, StartFault,
 };
-use rota_core::text;
 
 use crate::Host;
+use crate::blocking::blocking;
+use crate::git_pointers::follow;
 use crate::job::RunningJob;
 use crate::shortage::{is_shortage, start_fault};
 use crate::supervise::temp;
-use crate::supervisor::blocking;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
@@ -123,15 +122,6 @@ pub(crate) async fn archive(
         return Ok(false);
     }
     remove(path).await
-}
-
-/// The folder with the settings and hooks of the repository that is checked out at `top`. It is
-/// only protected and never granted, so a pointer need not point back.
-pub(crate) fn settings_folder(top: &Path) -> Option<PathBuf> {
-    let dot_git = top.join(".git");
-    let own =
-        if dot_git.is_dir() { dot_git.canonicalize().ok()? } else { follow(&dot_git, "gitdir: ")? };
-    Some(follow(&own.join("commondir"), "").unwrap_or(own))
 }
 
 /// Git's files also seem to be missing when there is no descriptor to read them with.
@@ -242,13 +232,4 @@ impl GitFolders {
         };
         Err(StartFault::Refused(format!("git failed on the worktree {}: {cause}", path.display())))
     }
-}
-
-/// The real path that a file names after `prefix`. The file may be anything, even a FIFO.
-fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let flags = libc::O_NONBLOCK | libc::O_NOFOLLOW;
-    let opened = fs::File::options().read(true).custom_flags(flags).open(file).ok()?;
-    let mut text = String::new();
-    opened.take(libc::PATH_MAX as u64).read_to_string(&mut text).ok()?;
-    file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches('\n')).canonicalize().ok()
 }

@@ -8,7 +8,7 @@ use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rota_core::text;
+use rota_core::base::text;
 use rota_exec::{Program, Supervisor};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;

@@ -5,7 +5,7 @@ use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use rota_api::{Code, Error, envelope};
-use rota_core::event::RATE_WINDOW;
+use rota_core::trigger::event::RATE_WINDOW;
 
 pub struct Failure {
     status: StatusCode,

@@ -1,7 +1,7 @@
 //! Stores the changes that a decision has made.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_core::lifecycle::Change;
 use rota_core::run::Status;
 

@@ -22,7 +22,7 @@ mod wake_signal;
 mod writer;
 
 pub use apply::apply;
-pub use cluster::{Beat, Heartbeat, NodeFence, Place, Term};
+pub use cluster::{Beat, Heartbeat, MemberStatus, NodeFence, Term};
 pub use meter::{LAG_BOUNDS, Meter, Spent};
 pub use sql::{Location, StoreError};
 pub use store::Store;

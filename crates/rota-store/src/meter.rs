@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rota_core::conversation::Tokens;
-use rota_core::money::Usd;
+use rota_core::base::{Tokens, Usd};
 use rota_core::run::{DeliveryStatus, Status};
 
 /// The upper bounds of [`Meter::lags`], in seconds.

@@ -1,9 +1,8 @@
 //! Removes the transcripts and the records of old runs.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::{RunId, ThreadId};
-use rota_core::retention::{Retention, horizon};
+use rota_core::base::{Result, RunId, ThreadId};
+use rota_core::settings::retention::{Retention, horizon};
 
 use crate::{Tx, params};
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rota_core::health::{WriteFault, WriteOutcome};
-use rota_core::random;
+use rota_core::base::random;
+use rota_core::daemon::health::{WriteFault, WriteOutcome};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 

@@ -1,6 +1,6 @@
 use std::sync::{Arc, PoisonError};
 
-use rota_core::error::{Code, Error, Result};
+use rota_core::base::{Code, Error, Result};
 use rota_core::ports::Clock;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rota_core::error::{Code, Error, Result};
+use rota_core::base::{Code, Error, Result};
 
 use crate::cluster::wake_message::{self, WakeMessage};
 use crate::migrate::{MIGRATIONS, migrate};

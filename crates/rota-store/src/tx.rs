@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use rota_core::error::{Code, Error, Result};
+use rota_core::base::{Code, Error, Result};
 
 use crate::meter::Metered;
 use crate::sql::{Connection, FromColumn, Row, Value};

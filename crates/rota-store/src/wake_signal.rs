@@ -7,7 +7,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::meter::Metered;
 
-/// The earliest time at which one loop has work. Ringing too early costs only a look.
+/// The earliest time at which one loop has work. Waking too early costs only a look.
 #[derive(Debug)]
 pub struct WakeSignal {
     micros: AtomicI64,
@@ -15,7 +15,7 @@ pub struct WakeSignal {
 }
 
 impl Default for WakeSignal {
-    /// Ringing, since nothing is known yet.
+    /// Due at once, since nothing is known yet.
     fn default() -> Self {
         Self { micros: AtomicI64::new(i64::MIN), moved: Notify::new() }
     }
@@ -29,7 +29,7 @@ impl WakeSignal {
         }
     }
 
-    pub fn ring(&self) {
+    pub fn wake_now(&self) {
         self.set(Timestamp::MIN);
     }
 
@@ -42,7 +42,7 @@ impl WakeSignal {
         self.micros.load(Ordering::SeqCst) == i64::MAX
     }
 
-    /// How long until it rings: zero if it is ringing.
+    /// How long until it is due: zero if it is due now.
     pub fn remaining(&self, now: Timestamp) -> std::time::Duration {
         let micros = self.micros.load(Ordering::SeqCst).saturating_sub(now.as_microsecond());
         std::time::Duration::from_micros(micros.max(0).cast_unsigned())
@@ -62,7 +62,7 @@ pub struct WakeSignals {
     pub run_changes: watch::Sender<()>,
 }
 
-/// What a transaction will do to the alarms and the meter if it commits.
+/// What a transaction will do to the wake signals and the meter if it commits.
 #[derive(Debug, Default)]
 pub(crate) struct Wakeups {
     pub slots: Soonest,
@@ -94,8 +94,8 @@ impl Wakeups {
             (self.runs, &wake_signals.runs),
             (self.deliveries, &wake_signals.deliveries),
         ];
-        for (soonest, alarm) in pairs {
-            soonest.0.into_iter().for_each(|at| alarm.set(at));
+        for (soonest, signal) in pairs {
+            soonest.0.into_iter().for_each(|at| signal.set(at));
         }
         if self.run_changed {
             wake_signals.run_changes.send_replace(());

@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rota_core::error::{Code, Error, Result};
-use rota_core::health::WriteOutcome;
+use rota_core::base::{Code, Error, Result};
+use rota_core::daemon::health::WriteOutcome;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rota_api::Result;
+use rota_core::base::text::listed;
 use rota_core::ports::Clock;
-use rota_core::text::listed;
 use rota_store::backup::Contents;
 use serde_json::json;
 

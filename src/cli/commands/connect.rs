@@ -10,7 +10,7 @@ use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_config::{Config, read_text};
-use rota_core::text::tail;
+use rota_core::base::text::tail;
 use rota_exec::{Finished, Program, run_program};
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Value};
@@ -151,7 +151,9 @@ fn configure_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String
     let dir = host.expand(host.variable("CODEX_HOME").unwrap_or("~/.codex")).unwrap_or_default();
     // Resolved, so that a link into a repository of dotfiles stays a link.
     let path = resolved(&dir.join("config.toml"));
-    let mut document = read_text(&path)?.parse::<DocumentMut>().unwrap_or_default();
+    // The parser's own message quotes the line, which may hold a key.
+    let is_no_toml = |_| cannot("finish", &path)(std::io::Error::other("it is not valid TOML"));
+    let mut document = read_text(&path)?.parse::<DocumentMut>().map_err(is_no_toml)?;
     let servers = document.get_mut("mcp_servers").and_then(|it| it.as_table_like_mut());
     let Some(entry) = servers.and_then(|it| it.get_mut("rota")?.as_table_like_mut()) else {
         let advice = format!("no [mcp_servers.rota]; add there by hand:\n{}", lines.join("\n"));

@@ -4,7 +4,7 @@ use clap::{ArgGroup, Args};
 use rota_api::Result;
 use rota_api::ops::{Decide, ViewRun};
 use rota_core::display;
-use rota_core::journal::Decision;
+use rota_core::run::journal::Decision;
 use rota_core::run::{Wait, WaitCause};
 use serde_json::Value;
 

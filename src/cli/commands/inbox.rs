@@ -5,7 +5,8 @@ use std::cell::Cell;
 use clap::Args;
 use rota_api::ops::{self, InboxReply, MarkRead};
 use rota_api::{Identity, Result, ask};
-use rota_core::notice::{InboxItem, NoticeKind};
+use rota_core::notice::InboxItem;
+use rota_core::run::NoticeKind;
 
 use super::{Paging, more};
 use crate::cli::session::{Session, collect_pages};

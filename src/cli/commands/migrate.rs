@@ -103,7 +103,7 @@ impl Migrate {
 /// Stores a URL as a secret, under a name that no other has, and returns the setting for it.
 fn keep(host: &Host, url: &str) -> Result<String> {
     let name = match secrets::read(&host.home)?.get(SECRET) {
-        Some(other) if other != url => format!("{SECRET}-{}", rota_core::random::text::<4>()),
+        Some(other) if other != url => format!("{SECRET}-{}", rota_core::base::random::text::<4>()),
         _ => SECRET.to_owned(),
     };
     host.home.set(&name, url).map(|()| format!("secret:{name}"))

@@ -6,7 +6,7 @@
 use clap::Args;
 use rota_api::{Error, Result};
 use rota_config::host::{Host, resolved};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::{self, DeletePlan, ListPlans, ResetMemory, UpdatePlan, ViewMemory, ViewPlan};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_core::plan::PlanState;
 
 use super::plan_flags::project_name;

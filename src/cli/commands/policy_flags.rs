@@ -1,7 +1,7 @@
 //! A flag for each declared policy field, and `--policy KEY=VALUE` for any of them.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_core::plan::{POLICY_FIELDS, PolicyField, ValueKind};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply, ViewPlan};
-use rota_core::journal::Entry;
+use rota_core::run::journal::Entry;
 use rota_core::run::{RunDetail, Status};
 use serde_json::json;
 

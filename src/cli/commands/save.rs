@@ -3,7 +3,7 @@
 use clap::Args;
 use rota_api::ops::{CreatePlan, Options, PlanReply, UpdatePlan};
 use rota_api::{Code, Error, Result};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use serde_json::{Value, json};
 
 use super::plan_flags::{PlanFlags, field_name};

@@ -7,7 +7,7 @@ use clap_complete::Shell;
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::{Config, TEMPLATE};
-use rota_core::text::listed;
+use rota_core::base::text::listed;
 use rota_mcp_client::{Transport, login};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use rota_api::Result;
 use rota_api::ops::{self, ChangeThread, ListThreads, ThreadsReply};
-use rota_core::thread::{ThreadAction, ThreadView};
+use rota_core::run::thread::{ThreadAction, ThreadView};
 
 use super::{Paging, more, runs, save};
 use crate::cli::session::{Session, collect_pages};

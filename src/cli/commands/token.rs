@@ -3,9 +3,9 @@
 use clap::{Args, Subcommand};
 use rota_api::Result;
 use rota_api::ops::{CreateToken, ListTokens, RevokeToken};
+use rota_core::access::token::Scope;
+use rota_core::base::text::listed;
 use rota_core::plan::Permission;
-use rota_core::text::listed;
-use rota_core::token::Scope;
 
 use crate::cli::session::Session;
 use crate::cli::show::{dim, plain, table};

@@ -1,10 +1,10 @@
 //! A run's journal: whole for `rota log`, and in brief for `--wait`.
 
+use rota_core::base::text::{head, listed};
 use rota_core::conversation::{Reply, ToolCall};
 use rota_core::display::{self, awaited, decided};
-use rota_core::journal::{AgentEvent, Entry, Event, ShellRole};
 use rota_core::ports::{Exit, InputRequest, Stream};
-use rota_core::text::{head, listed};
+use rota_core::run::journal::{AgentEvent, Entry, Event, ShellRole};
 
 use super::{Text, Times, accent, bad, bold, caution, dim, lines, plain};
 use crate::cli::console;

@@ -80,7 +80,7 @@ pub fn whole(reply: &PlanReply, times: &Times) -> Text {
         ("Runs as", plain(plan.run_as)),
         ("Model", model(&plan.model)),
         ("Thread", only_if(is_agent, thread)),
-        ("Tools", only_if(is_agent, plain(rota_core::text::listed(&view.tools)))),
+        ("Tools", only_if(is_agent, plain(rota_core::base::text::listed(&view.tools)))),
         ("Permission", only_if(plan.run_as != RunAs::Notify, plain(plan.permission))),
         ("Project", plain(&plan.project)),
         ("Deliver", deliver(&view.deliver)),

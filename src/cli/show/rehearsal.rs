@@ -2,9 +2,9 @@
 
 use rota_api::ops::PlanView;
 use rota_core::conversation::ToolCall;
-use rota_core::journal::{Entry, Event};
 use rota_core::plan::DeliverOn;
 use rota_core::run::Run;
+use rota_core::run::journal::{Entry, Event};
 
 use super::{Text, bold, labelled, lines, plain, plan};
 

@@ -1,10 +1,10 @@
 //! Runs.
 
 use rota_core::conversation::ToolCall;
-use rota_core::decision;
 use rota_core::display::{awaited, cost, remarks, took};
 use rota_core::run::{
     Delivery, DeliveryStatus, Reason, Run, RunDetail, RunSummary, Status, Usage, WaitCause,
+    decision,
 };
 
 use super::{

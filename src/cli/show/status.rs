@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use rota_api::ops::HealthReply;
-use rota_core::drain::Drain;
-use rota_core::node::{Node, NodeState};
+use rota_core::daemon::drain::Drain;
+use rota_core::run::node::{Node, NodeState};
 
 use super::{
     Text, Times, bad, bold, caution, count, dim, good, labelled, lines, moment, plain, plan, table,

@@ -1,8 +1,8 @@
 //! What has been spent.
 
 use rota_api::ops::{CreditView, Today, UsageLine, UsageReply};
+use rota_core::base::Usd;
 use rota_core::display::charged;
-use rota_core::money::Usd;
 
 use super::{Text, bold, caution, count, dim, labelled, lines, plain, table};
 

@@ -14,8 +14,8 @@ use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
-use rota_core::digest;
-use rota_core::text::{head, tail};
+use rota_core::base::digest;
+use rota_core::base::text::{head, tail};
 use rota_exec::{Program, run_program};
 
 use super::variables;

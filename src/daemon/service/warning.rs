@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rota_api::Reply;
 use rota_api::ops::{ApplyAction, ApplyReply, PlanReply, PlanView};
-use rota_core::firing::{ON_TIME, later};
+use rota_core::base::{ON_TIME, later};
 use rota_schedule::Rule;
 
 pub const NO_SERVICE: &str = "Nothing starts rota after a reboot. Run `rota service install`.";

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rota_core::journal::Event;
+use rota_core::run::journal::Event;
 use rota_core::run::{Disposition, Reason, Run, Status};
 
 use super::work::{CENTS, FEW, Work};

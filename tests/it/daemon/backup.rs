@@ -14,7 +14,7 @@ const LISTEN: &str = "listen = '127.0.0.1:0'\n";
 pub fn new_postgres() -> String {
     #[expect(clippy::disallowed_methods, reason = "the script names its server this way")]
     let admin = std::env::var("ROTA_TEST_POSTGRES").unwrap();
-    let name = format!("rota_{}", rota_core::random::text::<12>());
+    let name = format!("rota_{}", rota_core::base::random::text::<12>());
     let url = format!("{}/{name}", admin.rsplit_once('/').unwrap().0);
     // The client brings its own runtime, which cannot start on an async thread.
     let create = move || {

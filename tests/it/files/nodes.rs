@@ -7,7 +7,7 @@ use super::*;
 fn new_database() -> String {
     #[expect(clippy::disallowed_methods, reason = "the script names its server this way")]
     let url = std::env::var("ROTA_TEST_POSTGRES").unwrap();
-    let name = format!("rota_{}", rota_core::random::text::<12>());
+    let name = format!("rota_{}", rota_core::base::random::text::<12>());
     let own = format!("{}/{name}", url.rsplit_once('/').unwrap().0);
     // The client brings its own runtime, which cannot start on an async thread.
     let create = move || {

@@ -3,7 +3,7 @@
 use rota_api::ops::{CallTurnTool, OpenSession, Overview, PageSummary, Trends, TurnTools};
 use rota_api::socket::Client;
 use rota_api::{BearerText, Identity, Operation, ask};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_testkit::home::Home;
 use rota_testkit::http::client;
 use rota_testkit::model_server::{Answer, ModelServer};

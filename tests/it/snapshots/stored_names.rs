@@ -5,7 +5,7 @@
 
 use rota_api::ops::{ListAudit, RunNow};
 use rota_api::{Caller, Code, Error, Identity, Service};
-use rota_core::digest;
+use rota_core::base::digest;
 use rota_core::ports::{CallOutcome, Clock, InputRequest, InputRequests, ToolFault};
 use rota_store::RequestKey;
 use rota_testkit::rig::{Rig, TestDatabase, calls, usd};

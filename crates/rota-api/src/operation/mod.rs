@@ -8,7 +8,7 @@ pub mod rest;
 
 use std::fmt::Debug;
 
-use rota_core::token::Scope;
+use rota_core::access::token::Scope;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

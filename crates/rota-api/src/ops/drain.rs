@@ -1,4 +1,4 @@
-use rota_core::drain::Drain;
+use rota_core::daemon::drain::Drain;
 use rota_schedule::Period;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,5 @@
-use rota_core::fields::{Fields, says_nothing, unquoted};
-use rota_core::file::PlanFile;
-use rota_core::id::PlanId;
+use rota_core::base::{Fields, PlanId, says_nothing, unquoted};
+use rota_core::define::file::PlanFile;
 use rota_core::string_enum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

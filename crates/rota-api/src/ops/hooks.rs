@@ -1,6 +1,6 @@
-use rota_core::event::hook::HookRequest;
-use rota_core::id::{PlanId, RunId};
+use rota_core::base::{PlanId, RunId};
 use rota_core::run::{Reason, Status};
+use rota_core::trigger::event::hook::HookRequest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

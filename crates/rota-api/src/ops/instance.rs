@@ -1,10 +1,10 @@
 use jiff::Timestamp;
-use rota_core::drain::Drain;
-use rota_core::id::PlanId;
-use rota_core::node::Node;
+use rota_core::access::token::{Scope, Token};
+use rota_core::base::PlanId;
+use rota_core::daemon::drain::Drain;
 use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
-use rota_core::token::{Scope, Token};
+use rota_core::run::node::Node;
 use rota_schedule::TimestampSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

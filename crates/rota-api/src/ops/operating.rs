@@ -1,4 +1,4 @@
-use rota_core::audit::AuditEntry;
+use rota_core::access::audit::AuditEntry;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

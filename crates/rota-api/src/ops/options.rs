@@ -1,9 +1,9 @@
 use jiff::Timestamp;
-use rota_core::id::ThreadId;
-use rota_core::journal::MissingServer;
+use rota_core::access::tool_set::ToolClass;
+use rota_core::base::ThreadId;
 use rota_core::plan::{ModelFields, Permission, Policy};
-use rota_core::thread::ThreadView;
-use rota_core::tool_set::ToolClass;
+use rota_core::run::journal::MissingServer;
+use rota_core::run::thread::ThreadView;
 use rota_schedule::TimestampSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,6 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::id::{PlanId, RunId};
-use rota_core::money::Usd;
+use rota_core::base::{PlanId, RunId, Usd};
 use rota_core::run::{RunDetail, Status};
 use serde::{Deserialize, Serialize};
 

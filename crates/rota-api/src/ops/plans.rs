@@ -1,7 +1,6 @@
 use jiff::Timestamp;
-use rota_core::fields::Object;
-use rota_core::file::Source;
-use rota_core::id::{PlanId, RunId, ThreadId};
+use rota_core::base::{Object, PlanId, RunId, ThreadId};
+use rota_core::define::file::Source;
 use rota_core::plan::{
     ContextMode, Memory, ModelFields, Permission, PlanState, Policy, RunAs, Suspension, TargetKind,
 };

@@ -1,6 +1,5 @@
-use rota_core::fields::unquoted;
-use rota_core::id::RunId;
-use rota_core::journal::{Decision, Entry};
+use rota_core::base::{RunId, unquoted};
+use rota_core::run::journal::{Decision, Entry};
 use rota_core::run::{RunDetail, RunSummary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
-use rota_core::id::{PlanId, ThreadId};
+use rota_core::base::{PlanId, ThreadId};
 use rota_core::plan::MAX_INSTRUCTIONS_BYTES;
-use rota_core::thread::{ThreadAction, ThreadView};
+use rota_core::run::thread::{ThreadAction, ThreadView};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

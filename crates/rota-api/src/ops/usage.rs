@@ -1,5 +1,5 @@
 use jiff::civil::Date;
-use rota_core::money::Usd;
+use rota_core::base::Usd;
 use rota_schedule::DateSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_core::plan::{ContextMode, POLICY_FIELDS, Permission, RunAs, TargetKind, ValueKind};
 use rota_schedule::Outcome;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_core::coding::MAX_APPROVAL_TIMEOUT;
+use rota_core::run::coding::MAX_APPROVAL_TIMEOUT;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;

@@ -10,7 +10,7 @@ mod spec;
 #[cfg(test)]
 mod tests;
 
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use rota_core::string_enum;
 use serde_json::Value;
 pub use spec::{INSTRUCTIONS, manage_spec, view_spec};

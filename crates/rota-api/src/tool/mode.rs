@@ -1,8 +1,8 @@
 //! The modes, and the arguments that each one takes.
 
-use rota_core::fields::{Object, says_nothing};
+use rota_core::base::text::listed;
+use rota_core::base::{Object, says_nothing};
 use rota_core::string_enum;
-use rota_core::text::listed;
 
 use super::Tool;
 use crate::arguments::PLAN_FIELDS;

@@ -1,7 +1,7 @@
 //! From a mode and its arguments to an operation.
 
-use rota_core::fields::{Fields, Object, says_nothing, unquoted};
-use rota_core::text::listed;
+use rota_core::base::text::listed;
+use rota_core::base::{Fields, Object, says_nothing, unquoted};
 use serde_json::Value;
 
 use super::mode::Mode;

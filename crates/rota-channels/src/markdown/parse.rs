@@ -198,7 +198,7 @@ fn with_bare_links(span: Span) -> Vec<Span> {
     let piece = |text: &str, link| Span { text: text.into(), style: Style { link, ..span.style } };
     let (mut spans, mut done) = (Vec::new(), 0);
     for (start, _) in span.text.match_indices("http") {
-        let rest = rota_core::text::head(&span.text[start..], MAX_LINK_BYTES + 8);
+        let rest = rota_core::base::text::head(&span.text[start..], MAX_LINK_BYTES + 8);
         let word = rest.split(|c: char| !c.is_ascii_graphic() || "<>\"".contains(c)).next();
         let word = word.unwrap_or_default().trim_end_matches(['.', ',', ';', ':', '!', '?', '\'']);
         let word = if word.contains('(') { word } else { word.trim_end_matches(')') };

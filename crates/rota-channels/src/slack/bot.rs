@@ -7,10 +7,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, Url};
-use rota_core::chat::ChatTarget;
 use rota_core::ports::{
     Channel, ChatAddress, ChatMessage, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
+use rota_core::settings::chat_targets::ChatTarget;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

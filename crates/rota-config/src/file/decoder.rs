@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 
 use rota_api::{Error, Result};
-use rota_core::text::listed;
+use rota_core::base::text::listed;
 use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{
     self, DeserializeOwned, DeserializeSeed, Expected, IntoDeserializer, Unexpected, Visitor,
@@ -16,7 +16,7 @@ use toml::de::DeValue;
 
 use super::references::{self, Piece};
 use super::setting::{Setting, unknown_key};
-use crate::credentials::Credentials;
+use crate::file::Credentials;
 use crate::host::resolved;
 
 /// How a string is read. A wrapper such as [`super::Filled`] changes it for what it holds.

@@ -5,8 +5,8 @@
 use std::fmt::Display;
 
 use rota_api::{Error, Result};
-use rota_core::fields::meant_by;
-use rota_core::text::{listed, nearest};
+use rota_core::base::meant_by;
+use rota_core::base::text::{listed, nearest};
 use serde_json::Value;
 use toml::de::DeValue;
 

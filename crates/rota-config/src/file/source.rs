@@ -1,16 +1,12 @@
-//! A settings or plan file as text, however an editor saved it.
+//! A settings or plan file, and the line of each fault in it.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rota_api::{Code, Error, Result};
 use toml::de::{DeTable, DeValue};
 
-use crate::home::cannot;
-
-const MAX_BYTES: u64 = 4 << 20;
+use crate::read_text;
 
 /// Characters that pass for TOML's own, and what to say of them.
 const LOOKALIKES: [(&str, &str); 3] = [
@@ -21,34 +17,6 @@ const LOOKALIKES: [(&str, &str); 3] = [
     ),
     ("＝＂＇［］｛｝，＃", "it has full-width punctuation; retype that in ASCII"),
 ];
-
-/// A file's text, from UTF-8, or from UTF-16 with a byte-order mark, and with `\n` for `\r\n`.
-/// A file that does not exist is empty.
-pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
-            file => file?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?,
-        };
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(io::Error::other("it is larger than 4 MiB"));
-        }
-        decode(&bytes).map_err(|line| {
-            io::Error::other(format!("line {line} is not Unicode text; save it as UTF-8"))
-        })
-    };
-    read().map_err(cannot("read", path))
-}
-
-/// The error is the first line that is not text.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    match text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
-        Some(at) => Err(1 + text[..at].matches('\n').count()),
-        None => Ok(text.replace("\r\n", "\n")),
-    }
-}
 
 pub struct Source {
     path: PathBuf,
@@ -99,28 +67,5 @@ impl Source {
 
     pub(super) fn line_of(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_encoding_that_editors_save_reads_the_same() {
-        let (plain, marked) = ("a = \"é\"\r\nb = 1\r\n", "\u{feff}a = \"é\"\r\nb = 1\n");
-        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [plain.as_bytes(), marked.as_bytes(), &little, &big] {
-            assert_eq!(decode(bytes).as_deref(), Ok("a = \"é\"\nb = 1\n"));
-        }
-    }
-
-    #[test]
-    fn other_bytes_are_refused() {
-        assert_eq!(decode(b"\na = \"\xe9\""), Err(2));
-        assert_eq!(decode(b"\xff\xfea\0b"), Err(1));
-        assert_eq!(decode(b"a\0=\0"), Err(1));
-        assert_eq!(decode(b"\0a\0="), Err(1));
     }
 }

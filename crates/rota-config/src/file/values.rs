@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::civil::Date;
-use rota_core::money::Usd;
+use rota_core::base::Usd;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rota_api::Result;
-use rota_core::coding::AgentKind;
-use rota_core::ports::CodingAgent;
+use rota_core::ports::{AgentKind, CodingAgent};
 use rota_core::settings::Provider;
 use rota_exec::Program;
 use rota_providers::coding::{Agent, AgentConfig};

@@ -1,7 +1,7 @@
 //! `[budget]`.
 
 use rota_api::Result;
-use rota_core::settings::{Budget, Grant};
+use rota_core::budget::{Budget, Grant};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -9,8 +9,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::credentials::Credentials;
-use crate::file::{self, Mode, Setting, read_text};
+use crate::file::Credentials;
+use crate::file::{self, Mode, Setting};
+use crate::read_text;
 use crate::unusable::Unusable;
 
 /// One of the declarations in `rota-channels`.
@@ -61,7 +62,7 @@ impl Kinds {
 }
 
 pub fn schema(generator: &mut SchemaGenerator) -> Schema {
-    crate::schema::of_kinds(Kinds::all().0.iter().map(|it| (vec![it.name], (it.schema)(generator))))
+    super::kinds::schema(Kinds::all().0.iter().map(|it| (vec![it.name], (it.schema)(generator))))
 }
 
 pub fn read<'a>(

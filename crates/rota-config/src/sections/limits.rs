@@ -1,8 +1,8 @@
 //! `[limits]`: the bounds on each sandboxed job, and on each caller.
 
 use rota_api::Result;
-use rota_core::caller_limits::CallerLimits;
 use rota_core::ports::Limits;
+use rota_core::settings::caller_limits::CallerLimits;
 use rota_schedule::Period;
 use schemars::JsonSchema;
 use serde::Deserialize;

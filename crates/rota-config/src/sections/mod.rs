@@ -4,6 +4,7 @@
 mod agents;
 mod budget;
 mod channels;
+mod kinds;
 mod limits;
 mod model_choice;
 mod plugins;
@@ -19,8 +20,7 @@ use std::net::SocketAddr;
 use rota_api::Result;
 use rota_channels::Secret;
 use rota_core::plan::Permission;
-use rota_core::ports::Setup;
-use rota_core::settings::Settings;
+use rota_core::settings::{Settings, Setup};
 use rota_schedule::Zone;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,7 +28,7 @@ use serde::de::IgnoredAny;
 
 pub use self::plugins::PluginDir;
 pub use self::providers::KEY_VARIABLES;
-use crate::credentials::Credentials;
+use crate::file::Credentials;
 use crate::file::{self, Setting, references};
 use crate::host::Host;
 use crate::{Config, Fixed, secrets};

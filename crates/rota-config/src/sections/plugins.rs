@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rota_api::Result;
-use rota_core::file::Plugin;
+use rota_core::define::file::Plugin;
 use rota_core::settings::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;

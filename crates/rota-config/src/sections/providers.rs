@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use rota_api::Result;
 use rota_channels::Secret;
-use rota_core::coding::{AGENTS_CHOICE, AgentKind};
-use rota_core::money::{Price, Usd};
-use rota_core::ports::Model;
-use rota_core::prices;
-use rota_core::settings::{ModelInfo, Provider};
+use rota_core::base::{Price, Usd};
+use rota_core::budget::prices;
+use rota_core::ports::{AGENTS_CHOICE, AgentKind, Model, ModelInfo};
+use rota_core::settings::Provider;
 use rota_providers::model::{Api, Endpoint, connect};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
@@ -58,7 +57,7 @@ pub struct ModelTable {
 }
 
 pub fn schema(generator: &mut SchemaGenerator) -> Schema {
-    crate::schema::of_kinds([
+    super::kinds::schema([
         (APIS.map(Api::kind).into(), ApiTable::json_schema(generator)),
         (AGENTS.map(AgentKind::as_str).into(), AgentTable::json_schema(generator)),
     ])

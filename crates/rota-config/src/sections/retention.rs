@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rota_api::Result;
-use rota_core::retention::{LEAST_FOR_RECEIPTS, LEAST_FOR_RUNS, Retention};
+use rota_core::settings::retention::{LEAST_FOR_RECEIPTS, LEAST_FOR_RUNS, Retention};
 use rota_schedule::Period;
 use schemars::JsonSchema;
 use serde::Deserialize;

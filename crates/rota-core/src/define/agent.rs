@@ -1,8 +1,9 @@
 //! What a plan may set when a coding agent carries it out.
 
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
-use crate::coding::{self, AgentKind, MAX_APPROVAL_TIMEOUT, USUAL_APPROVAL_TIMEOUT};
 use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, Target};
+use crate::ports::AgentKind;
+use crate::run::coding::{self, MAX_APPROVAL_TIMEOUT, USUAL_APPROVAL_TIMEOUT};
 
 /// Also gives the plan an `approval_timeout` that a waiting process can afford.
 pub(super) fn check(

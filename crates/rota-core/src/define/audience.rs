@@ -1,9 +1,9 @@
 //! Whom a plan tells, and how it behaves in their chats.
 
 use super::{Context, Diagnostics, PlanPatch};
-use crate::chat::Card;
+use crate::base::text::listed;
+use crate::notice::chat::Card;
 use crate::plan::{Chat, ContextMode, PlanSpec, RunAs};
-use crate::text::listed;
 
 /// Refuses what was asked for and cannot hold, and drops what was only inherited.
 pub(super) fn resolve(

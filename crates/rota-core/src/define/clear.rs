@@ -1,8 +1,8 @@
 //! `clear`: the names of fields that an update resets.
 
 use super::{Diagnostics, PlanPatch};
+use crate::base::text::listed;
 use crate::plan::POLICY_FIELDS;
-use crate::text::listed;
 
 /// Refuses what cannot be cleared, and leaves each other name in one spelling.
 pub(super) fn check(patch: &mut PlanPatch, is_update: bool, found: &mut Diagnostics) {

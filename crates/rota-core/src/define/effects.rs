@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use super::patch::Session;
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
-use crate::builtin::{Builtin, OWN_SERVER};
-use crate::firing;
+use crate::access::rights::Role;
+use crate::access::workspace::{home_warning, uses_its_home};
+use crate::base::text::listed;
+use crate::conversation::builtin::{Builtin, OWN_SERVER};
 use crate::plan::{
     Overlap, POLICY_FIELDS, Permission, PlanSpec, Policy, RunAs, ToolFilter, glob_matches,
     named_server,
 };
-use crate::rights::Role;
-use crate::step::uses_the_network_in_vain;
-use crate::text::listed;
-use crate::workspace::{home_warning, uses_its_home};
+use crate::run::step::lacks_the_network;
+use crate::trigger::firing;
 
 /// The least time between two runs of an agent plan that a model makes.
 const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
@@ -36,7 +36,7 @@ pub(super) fn check(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
     if old.is_none_or(|old| access(old) != access(spec)) {
         workspace(spec, cx, found);
     }
-    if uses_the_network_in_vain(spec) && !old.is_some_and(uses_the_network_in_vain) {
+    if lacks_the_network(spec) && !old.is_some_and(lacks_the_network) {
         found.warn(
             "Its script seems to need the network, and the sandbox has none. policy.network, \
              with permission auto, allows it.",

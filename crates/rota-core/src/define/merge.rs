@@ -6,14 +6,14 @@ use rota_schedule::Rule;
 
 use super::patch::Session;
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
-use crate::id::ThreadId;
+use crate::access::rights::Role;
+use crate::base::ThreadId;
+use crate::base::text::listed;
 use crate::plan::{
     AgentWork, Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyPatch, RunAs,
     Target, TargetKind, ToolFilter, Work,
 };
-use crate::rights::Role;
 use crate::settings::Settings;
-use crate::text::listed;
 
 /// A field that is refused gets a stand-in, so that the others can still be validated.
 pub(super) fn merge(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> PlanSpec {

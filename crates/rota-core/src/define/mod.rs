@@ -8,6 +8,7 @@ mod agent;
 mod audience;
 mod clear;
 mod effects;
+pub mod file;
 mod merge;
 mod model;
 mod patch;
@@ -22,11 +23,11 @@ pub use patch::PlanPatch;
 pub use timing::Timing;
 pub use whole::define_whole;
 
-use crate::error::{Code, Error, FieldError, Result};
+use crate::access::rights::{Actor, MAX_DEPTH};
+use crate::base::{Code, Error, FieldError, Result};
 use crate::plan::{ModelChoice, Plan, PlanSpec};
-use crate::rights::{Actor, MAX_DEPTH};
+use crate::run::thread::Thread;
 use crate::settings::Settings;
-use crate::thread::Thread;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {

@@ -1,11 +1,11 @@
 //! Choosing a provider, model, effort and tier.
 
-use crate::coding::AGENTS_CHOICE;
-use crate::error::FieldError;
+use crate::base::FieldError;
+use crate::base::text::listed;
+use crate::budget::prices;
 use crate::plan::{ModelChoice, ModelFields, PlanSpec};
-use crate::prices;
-use crate::settings::{ModelInfo, Project, Provider, Settings};
-use crate::text::listed;
+use crate::ports::{AGENTS_CHOICE, ModelInfo};
+use crate::settings::{Project, Provider, Settings};
 
 /// What is accepted for a model of which nobody has said what it takes.
 const USUAL_EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];

@@ -1,12 +1,11 @@
 //! A plan's fields as they were sent: read, but not yet validated.
 
 use super::timing::Timing;
-use crate::error::FieldError;
-use crate::fields::{Fields, Object};
+use crate::access::rights::{Actor, CallingThread};
+use crate::base::{FieldError, Fields, Object};
 use crate::plan::{
     ContextMode, MAX_INSTRUCTIONS_BYTES, ModelFields, Permission, PolicyPatch, RunAs, TargetKind,
 };
-use crate::rights::{Actor, CallingThread};
 
 const MAX_NAME_CHARS: usize = 200;
 

@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when, with_end};
 use serde_json::Value;
 
-use crate::error::FieldError;
-use crate::fields::{Fields, is_hollow, unquoted};
+use crate::base::{FieldError, Fields, is_hollow, unquoted};
 
 #[derive(Clone, Debug)]
 pub struct Timing {

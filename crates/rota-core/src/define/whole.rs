@@ -1,7 +1,7 @@
 //! A definition that is given whole, as a file gives it: what it leaves out has its default.
 
 use super::{Context, Defined, PlanPatch, define};
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::plan::{ModelFields, PlanSpec, Work};
 
 /// Defines a plan as if it were new, and then carries over what `cx.stored` can never change.

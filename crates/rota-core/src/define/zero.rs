@@ -4,7 +4,7 @@ use rota_schedule::Period;
 use serde_json::Value;
 
 use super::{Context, Diagnostics, PlanPatch};
-use crate::fields::Fields;
+use crate::base::Fields;
 use crate::plan::{POLICY_FIELDS, ValueKind};
 
 /// No jitter is just what a jitter of zero says.

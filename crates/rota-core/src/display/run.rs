@@ -1,9 +1,9 @@
 //! A run and its events.
 
 use super::{count, length};
-use crate::journal::{Decision, Purpose};
-use crate::money::Usd;
+use crate::base::Usd;
 use crate::ports::{Exit, Limit};
+use crate::run::journal::{Decision, Purpose};
 use crate::run::{Disposition, Run, Usage, WaitCause};
 
 /// Whatever qualifies a run's status.

@@ -7,12 +7,13 @@ use jiff::Timestamp;
 
 use super::fire::replacement;
 use super::{Change, Changes, Command, OnceNotice};
-use crate::error::Result;
-use crate::event::{self, EventLoss, Payload, Recent};
-use crate::firing::{self, Firing, Unfinished};
-use crate::id::{PlanId, RunId};
+use crate::base::{PlanId, Result, RunId, earlier};
+use crate::notice::event_loss::{EventLoss, skips_events};
 use crate::plan::{Plan, PlanSpec};
+use crate::run::payload::Payload;
 use crate::run::{EventKind, Reason, RunOutcome, RunRecord, Trigger};
+use crate::trigger::event::{self, Recent};
+use crate::trigger::firing::{self, Firing, Unfinished};
 
 pub struct EventFacts {
     pub plan: Plan,
@@ -60,7 +61,7 @@ pub fn accept_event(
 
 /// Tells of the plans that skip events because that was the default when they were stored.
 pub fn warn_of_skipping(plans: Vec<Plan>, now: Timestamp) -> Changes {
-    let skipping = plans.into_iter().filter(|plan| event::skips_events(&plan.spec));
+    let skipping = plans.into_iter().filter(|plan| skips_events(&plan.spec));
     let then =
         skipping.map(|plan| loss_notice(EventLoss::Skips, &plan.id, &Arc::new(plan.spec), now));
     Changes { then: then.collect(), ..Changes::at(now) }
@@ -74,7 +75,7 @@ pub(super) fn loss_notice(
 ) -> Command {
     Command::NotifyOnce(OnceNotice {
         subject: format!("events {plan} {loss}"),
-        forgotten_at: firing::earlier(now, Duration::from_hours(24)),
+        forgotten_at: earlier(now, Duration::from_hours(24)),
         notice: loss.notice(plan, spec),
         plan: plan.clone(),
         spec: spec.clone(),

@@ -10,12 +10,12 @@ use super::spend::{self, Charge, Refusal};
 use super::wait::{ask, requeue, wait};
 use super::{Change, Changes, Gates, Input, Lease, MemoryEdit};
 use crate::budget::{self, A_TURN, Accounts, BudgetScope, Reservation};
-use crate::gate::Service;
-use crate::journal::{AgentEvent, Entry, Event, Purpose};
 use crate::plan::ModelChoice;
+use crate::run::gate::Service;
+use crate::run::journal::{AgentEvent, Entry, Event, Purpose};
+use crate::run::step::Deferral;
 use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, StopRequest, Wait};
 use crate::settings::Settings;
-use crate::step::Deferral;
 
 #[derive(Clone, Debug)]
 pub enum Action {

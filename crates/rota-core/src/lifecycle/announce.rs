@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{Change, Changes, OnceNotice};
-use crate::event::upstream;
-use crate::notice::Notice;
+use crate::notice::{Notice, alert, plain};
 use crate::plan::{PlanSpec, RunAs};
 use crate::run::{Delivery, DeliveryStatus, RunDetail, RunRecord, Status};
-use crate::{alert, plain};
+use crate::trigger::event::upstream;
 
 #[derive(Default)]
 pub struct AnnounceFacts {

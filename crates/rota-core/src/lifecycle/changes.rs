@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::base::{PlanId, RunId, ThreadId, Tokens, Usd};
 use crate::budget::Reservation;
-use crate::coding::AgentConversation;
-use crate::conversation::Tokens;
-use crate::event::Payload;
-use crate::file::Declaration;
-use crate::gate::Gate;
-use crate::id::{PlanId, RunId, ThreadId};
-use crate::journal::{Entry, Event, State};
-use crate::money::Usd;
-use crate::node::affinity_after;
+use crate::define::file::Declaration;
 use crate::notice::{InboxItem, Notice};
 use crate::plan::{Memory, Plan, PlanSpec, PlanState};
+use crate::ports::AgentConversation;
+use crate::run::gate::Gate;
+use crate::run::journal::{Entry, Event, State};
+use crate::run::node::affinity_after;
+use crate::run::payload::Payload;
+use crate::run::thread::Thread;
 use crate::run::{Reason, RunDetail, RunOutcome, RunRecord};
-use crate::thread::Thread;
 
 #[derive(Debug)]
 #[must_use]

@@ -8,19 +8,18 @@ use jiff::Timestamp;
 use super::enqueue::start;
 use super::wait::{Resumption, resumption};
 use super::{Change, Changes, Command, Gates, Pending};
+use crate::base::{ON_TIME, RunId, ThreadId, later};
 use crate::budget::Accounts;
 use crate::define::ModelResolver;
-use crate::firing::{ON_TIME, later};
-use crate::gate::Service;
-use crate::id::{RunId, ThreadId};
-use crate::node::NodeAffinity;
 use crate::plan::{ModelChoice, PlanSpec, RunAs};
+use crate::run::gate::Service;
+use crate::run::node::NodeAffinity;
+use crate::run::thread::Thread;
 use crate::run::{Disposition, Reason, RunOutcome, RunRecord, RunState, Running, Trigger, Usage};
 use crate::settings::Settings;
-use crate::thread::Thread;
 
 /// How often an event that waits for its plan is looked at. Resuming the plan wakes it at once.
-const HELD_EVENT_CHECK: Duration = Duration::from_secs(60);
+const WAITING_EVENT_CHECK: Duration = Duration::from_secs(60);
 
 pub struct ClaimFacts {
     pub pending: Pending,
@@ -132,7 +131,7 @@ fn admit(
         return Err(Obstacle::Blocked);
     }
     if pending.awaits_its_plan {
-        return Err(Obstacle::PutOff(later(now, HELD_EVENT_CHECK)));
+        return Err(Obstacle::PutOff(later(now, WAITING_EVENT_CHECK)));
     }
     if pending.spec.run_as() == RunAs::Agent {
         take_turn(pending, thread, settings, changes)?;

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::finish::trigger_dependents;
 use super::spend::{Charge, release};
 use super::{Change, Changes, Command};
+use crate::base::{PlanId, RunId};
 use crate::budget::Reservation;
-use crate::id::{PlanId, RunId};
-use crate::notice::{InboxItem, Notice, NoticeKind, failure_text};
+use crate::notice::{InboxItem, Notice, failure_text};
 use crate::plan::Plan;
-use crate::run::{RunRecord, Status, Usage};
+use crate::run::{NoticeKind, RunRecord, Status, Usage};
 
 pub fn suspend_unreadable(plan: &PlanId, name: &str, now: Timestamp) -> Changes {
     let mut changes = Changes::at(now);

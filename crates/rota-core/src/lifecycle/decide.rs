@@ -6,12 +6,11 @@ use jiff::Timestamp;
 
 use super::wait::requeue;
 use super::{Change, Changes, MemoryEdit};
-use crate::decision;
-use crate::error::{Code, Error, Result};
-use crate::journal::{Decision, Event};
+use crate::access::tool_set::approved_for_good;
+use crate::base::{Code, Error, Result};
 use crate::plan::{Plan, PlanSpec};
-use crate::run::{RunRecord, WaitCause};
-use crate::tool_set::approved_for_good;
+use crate::run::journal::{Decision, Event};
+use crate::run::{RunRecord, WaitCause, decision};
 
 pub struct DecideFacts {
     pub run: RunRecord,

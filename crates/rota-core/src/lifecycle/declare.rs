@@ -4,11 +4,11 @@ use jiff::Timestamp;
 
 use super::plans::skip_unstarted;
 use super::{Change, Changes, Command};
-use crate::file::{Declaration, Fault};
-use crate::notice::{Notice, NoticeKind};
+use crate::access::rights::Actor;
+use crate::define::file::{Declaration, Fault};
+use crate::notice::Notice;
 use crate::plan::{Plan, PlanState, Suspension};
-use crate::rights::Actor;
-use crate::run::Reason;
+use crate::run::{NoticeKind, Reason};
 use crate::settings::Settings;
 
 pub struct FileFacts {
@@ -63,7 +63,7 @@ pub fn file_is_broken(
         );
     }
     if let Some(plan) = plan.filter(|_| stops) {
-        disarm(plan, &mut declaration, Suspension::FileBroken, &mut changes);
+        suspend_for_file(plan, &mut declaration, Suspension::FileBroken, &mut changes);
     }
     changes.write(Change::Declaration(Declaration { fault: Some(fault), ..declaration }.into()));
     changes
@@ -84,12 +84,17 @@ pub fn file_is_gone(
     if plan.state() == PlanState::Active {
         changes.plan_notice(&plan.id, &plan.spec.name, Notice::of_suspension(&plan, why));
     }
-    disarm(plan, &mut declaration, why, &mut changes);
+    suspend_for_file(plan, &mut declaration, why, &mut changes);
     changes.write(Change::Declaration(Declaration { fault: None, ..declaration }.into()));
     changes
 }
 
-fn disarm(mut plan: Plan, declaration: &mut Declaration, why: Suspension, changes: &mut Changes) {
+fn suspend_for_file(
+    mut plan: Plan,
+    declaration: &mut Declaration,
+    why: Suspension,
+    changes: &mut Changes,
+) {
     if declaration.disarmed.replace(why) != Some(why) {
         changes.change_plan(&mut plan, |plan| plan.suspended = Some(why));
         changes.then.push(skip_unstarted(&plan, Reason::Suspended, false));

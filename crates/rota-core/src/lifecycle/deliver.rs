@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 
 use super::{Change, Changes, DeliveryUpdate};
-use crate::firing::later;
-use crate::notice::{InboxItem, Notice, NoticeKind, redelivery_delay, undelivered};
-use crate::notice_body::NoticeBody;
+use crate::base::later;
+use crate::notice::notice_body::NoticeBody;
+use crate::notice::{InboxItem, Notice, redelivery_delay, undelivered};
 use crate::ports::{SendFault, Sent};
+use crate::run::NoticeKind;
 
 /// One attempt at a delivery.
 #[derive(Clone, Debug, PartialEq)]

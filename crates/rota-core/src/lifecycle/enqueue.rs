@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Change, Changes};
-use crate::event::{self, Payload};
-use crate::firing::takes_turns;
 use crate::plan::{Plan, PlanSpec};
+use crate::run::payload::Payload;
 use crate::run::{RunOutcome, RunRecord, RunState, TriggerKind};
+use crate::trigger::event;
+use crate::trigger::firing::takes_turns;
 
 /// A run that has no driver, with the definition that it would run under.
 pub struct Pending {
@@ -23,7 +24,7 @@ impl Pending {
     /// For a run that [follows its plan](RunRecord::follows_its_plan).
     pub fn under(mut run: RunRecord, plan: Plan) -> Self {
         let awaits_its_plan =
-            event::must_run(&run.trigger, &plan.spec) && event::holds_its_events(&plan);
+            event::must_run(&run.trigger, &plan.spec) && event::keeps_events_waiting(&plan);
         (run.plan_revision, run.plan_name) = (plan.revision, plan.spec.name.clone());
         run.project.clone_from(&plan.spec.project);
         Self { run, spec: Arc::new(plan.spec), awaits_its_plan }

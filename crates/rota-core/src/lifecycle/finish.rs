@@ -10,11 +10,13 @@ use super::announce::announce;
 use super::plans::suspend;
 use super::spend::{Charge, settle};
 use super::{AnnounceFacts, Change, Changes, Command, MemoryEdit};
-use crate::event::{self, EventLoss, Payload, upstream};
-use crate::id::RunId;
+use crate::base::RunId;
+use crate::base::text::head;
+use crate::notice::event_loss::EventLoss;
 use crate::plan::{Plan, PlanSpec, PlanState, RunAs, Suspension};
+use crate::run::payload::Payload;
 use crate::run::{Delivery, EndStatus, Reason, RunDetail, RunOutcome, RunRecord, RunState, Status};
-use crate::text::head;
+use crate::trigger::event::{self, upstream};
 
 /// How much of its output a run passes on to the next.
 const LAST_OUTPUT_BYTES: usize = 4096;

@@ -8,9 +8,10 @@ use rota_schedule::Schedule;
 
 use super::plans::suspend;
 use super::{Change, Changes, Command, Selection, StopCause};
-use crate::firing::{self, Due, DuringOutage, Firing, Unfinished};
+use crate::base::{ON_TIME, just_before, later};
 use crate::plan::{Missed, Plan, PlanSpec, Policy, Suspension};
 use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, Trigger};
+use crate::trigger::firing::{self, Due, DuringOutage, Firing, Unfinished};
 
 pub struct FireFacts {
     pub plan: Plan,
@@ -27,7 +28,7 @@ pub fn slots_to_know(plan: &Plan, now: Timestamp) -> Range<Timestamp> {
     let pending = plan.next_slot.unwrap_or(now);
     match plan.spec.policy.max_runs_per_day.map(|_| plan.spec.zone()) {
         Some(zone) => zone.day(pending).start..zone.day(now).end,
-        None => pending..firing::later(now, firing::ON_TIME),
+        None => pending..later(now, ON_TIME),
     }
 }
 
@@ -114,7 +115,7 @@ fn count_missed(
     already_run: &[Timestamp],
 ) -> u64 {
     let missed = pending..due.slots.first().copied().or(due.next).unwrap_or(Timestamp::MAX);
-    let is_a_slot = |at: Timestamp| schedule.next_after(firing::just_before(at)) == Some(at);
+    let is_a_slot = |at: Timestamp| schedule.next_after(just_before(at)) == Some(at);
     let ran = already_run.iter().filter(|at| missed.contains(at) && is_a_slot(**at));
     due.missed.saturating_sub(ran.count() as u64)
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Change, Changes};
-use crate::gate::{Gate, Service};
 use crate::run::Reason;
+use crate::run::gate::{Gate, Service};
 
 /// The gate of every service that is in trouble, by [`Service::gate_key`].
 #[derive(Debug, Default)]

@@ -5,10 +5,10 @@
 
 use super::claim::too_late;
 use super::{Changes, Pending};
-use crate::event::Payload;
-use crate::journal::{Entry, Event};
+use crate::access::rights::may_steer;
 use crate::plan::PlanSpec;
-use crate::rights::may_steer;
+use crate::run::journal::{Entry, Event};
+use crate::run::payload::Payload;
 use crate::run::{Disposition, EndStatus, RunOutcome, RunRecord};
 
 pub struct Input {

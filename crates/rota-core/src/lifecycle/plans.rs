@@ -6,14 +6,14 @@ use rota_schedule::Rule;
 use super::claim::model_in_effect;
 use super::wait::requeue;
 use super::{Change, Changes, Command, MemoryEdit, Selection, StopCause};
-use crate::id::PlanId;
-use crate::journal::State;
+use crate::base::PlanId;
 use crate::notice::Notice;
 use crate::plan::{Plan, PlanSpec, Suspension, Target};
-use crate::run::{Reason, RunRecord, RunState};
+use crate::run::journal::State;
+use crate::run::thread::Thread;
+use crate::run::{Reason, RunRecord, RunState, step};
 use crate::settings::{Settings, is_a_path};
-use crate::thread::Thread;
-use crate::{event, step};
+use crate::trigger::event;
 
 /// A new plan, or the next revision of one.
 pub struct Save<'a> {

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::spend::{Charge, settle};
 use super::{Change, Changes, Gates, MemoryEdit};
-use crate::journal::{AgentEvent, Entry, Event};
-use crate::notice::{Notice, NoticeKind};
+use crate::access::workspace::kept_worktree_notice;
+use crate::notice::Notice;
 use crate::plan::PlanSpec;
 use crate::ports::{AgentFaultKind, ModelFaultKind, TurnUsage};
-use crate::run::{Disposition, RunRecord};
-use crate::workspace::kept_worktree_notice;
+use crate::run::journal::{AgentEvent, Entry, Event};
+use crate::run::{Disposition, NoticeKind, RunRecord};
 
 /// Appends an event. The caller stores `run` afterwards.
 pub(super) fn record(

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Action, Change, Changes, Command, OnceNotice};
+use crate::base::{PlanId, Tokens, Usd};
 use crate::budget::{self, Accounts, BudgetScope, Cap, CapWarning, Headroom, Reservation};
-use crate::conversation::Tokens;
-use crate::event;
-use crate::id::PlanId;
-use crate::journal::{AgentEvent, Event};
-use crate::money::Usd;
-use crate::notice::{Notice, NoticeKind};
+use crate::notice::Notice;
 use crate::plan::{ModelChoice, PlanSpec};
-use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, Usage};
-use crate::step::Deferral;
+use crate::run::journal::{AgentEvent, Event};
+use crate::run::step::Deferral;
+use crate::run::{EndStatus, NoticeKind, Reason, RunOutcome, RunRecord, Usage};
+use crate::trigger::event;
 
 /// How many waiting runs a released reservation wakes. More than one, since it may have been large.
 const WOKEN_BY_A_RELEASE: usize = 2;

@@ -6,10 +6,9 @@ use jiff::Timestamp;
 
 use super::wait::requeue;
 use super::{Changes, Command, Selection, StopCause};
-use crate::journal::{Event, State};
 use crate::plan::PlanSpec;
-use crate::run::{Reason, RunOutcome, RunRecord, RunState, StopRequest, Trigger};
-use crate::{node, step};
+use crate::run::journal::{Event, State};
+use crate::run::{Reason, RunOutcome, RunRecord, RunState, StopRequest, Trigger, node, step};
 
 pub struct StopFacts {
     pub run: RunRecord,

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Change, Changes, Command, StopCause};
-use crate::error::{Code, Error, Result};
-use crate::id::PlanId;
+use crate::base::{Code, Error, PlanId, Result};
 use crate::plan::{Plan, Suspension};
+use crate::run::thread::{Thread, ThreadAction};
 use crate::run::{Reason, RunRecord};
-use crate::thread::{Thread, ThreadAction};
 
 pub struct ThreadFacts {
     pub thread: Thread,

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 
 use super::spend::{Charge, room_to_wait_for, settle};
 use super::{Changes, Gates, Pending};
+use crate::base::later;
 use crate::budget::{Accounts, Headroom};
-use crate::firing::later;
-use crate::gate::{LONGEST_GAP, Service};
-use crate::journal::{Entry, Event};
 use crate::notice::Notice;
 use crate::plan::PlanSpec;
 use crate::ports::ModelFaultKind;
+use crate::run::gate::{Gate, LONGEST_GAP, Service};
+use crate::run::journal::{Entry, Event};
 use crate::run::{RunRecord, RunState, Wait, WaitCause};
 
 /// How often a run looks whether reservations have been released. A release also wakes some.
@@ -40,7 +40,7 @@ pub(super) fn wait(
             _,
         ) if is_repeat => None,
         (WaitCause::Quota { .. }, Some(model)) => notice
-            .and_then(|notice| gates.change(&model, changes, |gate| gate.untold(notice, spec))),
+            .and_then(|notice| gates.change(&model, changes, |gate| untold(notice, spec, gate))),
         _ => notice,
     };
     changes.journal(&mut run, Event::Waited { wait: wait.clone() });
@@ -126,8 +126,9 @@ fn next_look(
     let mut soonest = later(now, LONGEST_GAP);
     for service in services {
         let (look, notice) = gates.change(service, changes, |gate| {
-            let notice = (!run.is_rehearsal()).then(|| gate.outage_notice(service, spec, now));
-            (gate.next_look(service, now), notice.flatten())
+            let outage = gate.long_outage(service, now).filter(|_| !run.is_rehearsal());
+            let notice = outage.map(|outage| Notice::of_outage(spec, service, outage));
+            (gate.next_look(service, now), notice.and_then(|notice| untold(notice, spec, gate)))
         });
         soonest = soonest.min(look);
         notice.into_iter().for_each(|notice| changes.plan_notice(&run.plan_id, &spec.name, notice));
@@ -135,6 +136,12 @@ fn next_look(
     // The run that has had the fewest tries makes the next probe, so that one request which always
     // fails cannot keep the gate closed.
     later(soonest, Duration::from_micros(run.epoch.into()))
+}
+
+/// `notice` for those that have not heard of a service's present trouble.
+fn untold(notice: Notice, spec: &PlanSpec, gate: &mut Gate) -> Option<Notice> {
+    let subject = notice.kind.as_str();
+    notice.unless_sent(subject, spec, |key| gate.tell(key))
 }
 
 /// Puts a run that has started back in the queue. A model call that was open is charged in full.

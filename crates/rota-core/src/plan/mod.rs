@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use spec::*;
 pub use tool_filter::*;
 
-use crate::id::{PlanId, ThreadId};
+use crate::base::{PlanId, ThreadId};
 use crate::string_enum;
 
 string_enum! {

@@ -12,7 +12,7 @@ pub use self::field::{FormField, PolicyField, ValueKind};
 use self::field::{PolicyValue, choices};
 use self::macros::policy;
 use super::RunAs;
-use crate::money::Usd;
+use crate::base::Usd;
 use crate::string_enum;
 
 string_enum! {
@@ -180,7 +180,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fields::Fields;
+    use crate::base::Fields;
 
     #[test]
     fn a_stored_policy_that_lacks_a_field_has_its_default() {

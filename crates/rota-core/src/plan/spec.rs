@@ -1,14 +1,14 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use rota_schedule::{Refusal, Rule, Schedule, Zone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Policy, ToolFilter};
-use crate::fields::Object;
-use crate::id::{PlanId, ThreadId};
+use crate::base::{Object, PlanId, ThreadId};
 use crate::string_enum;
 
 /// The limit for instructions, a message to a thread, and a script in a policy.
@@ -140,6 +140,11 @@ impl PlanSpec {
         Schedule::new(&self.schedule, &Zone::named(&self.timezone)?)
     }
 
+    /// In the plan's zone, to the second.
+    pub fn local_time(&self, at: Timestamp) -> String {
+        self.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
+    }
+
     /// The zone to show times and count days in.
     pub fn zone(&self) -> Zone {
         Zone::named(&self.timezone).unwrap_or_else(|_| Zone::utc())
@@ -154,7 +159,7 @@ impl PlanSpec {
         let (run_as, instructions) = (self.run_as(), self.instructions());
         let Self { timezone, project, .. } = self;
         let work = format!("{run_as}\0{}\0{rule}\0{timezone}\0{project}", instructions.trim());
-        crate::digest::number(&work).cast_signed()
+        crate::base::digest::number(&work).cast_signed()
     }
 
     /// The fields, by the names that callers use, in which `new` differs.

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::builtin::{Builtin, OWN_SERVER};
+use crate::conversation::builtin::{Builtin, OWN_SERVER};
 
 /// What stands between a server's name and its tool's.
 pub const TOOL_SEPARATOR: &str = "__";

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Tokens, ToolCall, ToolOutput};
-use crate::money::Usd;
+use crate::base::{Tokens, Usd};
+use crate::conversation::{ToolCall, ToolOutput};
 use crate::plan::{ModelChoice, Permission};
-use crate::settings::ModelInfo;
+use crate::ports::ModelInfo;
+use crate::string_enum;
 
 /// A program that runs an agent loop of its own, with its own tools and login.
 #[async_trait]
 pub trait CodingAgent: Send + Sync {
     /// Starts the program to ask it. The engine owns the deadline. Among the models is
-    /// [`AGENTS_CHOICE`](crate::coding::AGENTS_CHOICE).
+    /// [`AGENTS_CHOICE`](crate::ports::AGENTS_CHOICE).
     async fn list_models(&self) -> Result<BTreeMap<String, ModelInfo>, AgentFault>;
 
     /// Starts the program and opens a conversation. No model is called yet, so this may be repeated.
@@ -136,4 +137,42 @@ pub enum AgentFaultKind {
     Lost,
     /// It reported an error, its model's or its own.
     Failed,
+}
+
+/// The model that leaves the choice to the agent's own settings.
+pub const AGENTS_CHOICE: &str = "default";
+
+string_enum! {
+    pub enum AgentKind {
+        Codex = "codex",
+        ClaudeCode = "claude-code",
+        Acp = "acp",
+    }
+}
+
+impl AgentKind {
+    /// Whether it takes input in mid-turn. Other input waits for the turn's end.
+    pub fn steers(self) -> bool {
+        self != Self::Acp
+    }
+
+    /// Whether input may be left for a conversation that a person has open. It then runs with that
+    /// terminal's rights, which only a plan at `full` is sure to have.
+    pub fn queues(self, permission: Permission) -> bool {
+        self == Self::Codex && permission == Permission::Full
+    }
+
+    /// Whether it says what a turn cost, so that a cap needs no price.
+    pub fn reports_cost(self) -> bool {
+        self == Self::ClaudeCode
+    }
+}
+
+/// A conversation that a coding agent keeps, and that a thread stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentConversation {
+    pub provider: String,
+    pub id: String,
+    /// Where it works.
+    pub dir: PathBuf,
 }

@@ -9,7 +9,6 @@ mod clock;
 mod coding;
 mod model;
 mod sandbox;
-mod setup;
 mod tools;
 mod vault;
 
@@ -19,6 +18,5 @@ pub use clock::*;
 pub use coding::*;
 pub use model::*;
 pub use sandbox::*;
-pub use setup::*;
 pub use tools::*;
 pub use vault::*;

@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::conversation::{Message, Reply, Tokens, ToolSpec};
+use crate::base::{Price, Tokens};
+use crate::conversation::{Message, Reply, ToolSpec};
 
 /// One provider's model API.
 #[async_trait]
@@ -131,4 +132,14 @@ impl ModelFaultKind {
     pub fn passes(self) -> bool {
         matches!(self, Self::Unreachable | Self::Busy | Self::Silent | Self::Interrupted)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelInfo {
+    /// `None` where nobody has said, and any of the usual words is then accepted.
+    pub efforts: Option<Vec<String>>,
+    pub service_tiers: Option<Vec<String>>,
+    pub max_output_tokens: Option<u32>,
+    pub context_tokens: Option<u32>,
+    pub price: Option<Price>,
 }

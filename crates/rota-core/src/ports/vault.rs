@@ -1,4 +1,4 @@
-use crate::error::Result;
+use crate::base::Result;
 
 /// Where the credentials are kept that the configuration names as `secret:NAME`. No value comes
 /// back out this way. Each call may block on a file.

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Disposition, EndStatus, Reason, Run, Status, TriggerKind, Usage, Wait};
+use crate::base::{PlanId, RunId, ThreadId};
 use crate::budget::Reservation;
-use crate::gate::Service;
-use crate::id::{PlanId, RunId, ThreadId};
-use crate::node::NodeAffinity;
 use crate::plan::{ModelFields, Plan, PlanSpec, RunAs};
+use crate::run::gate::Service;
+use crate::run::node::NodeAffinity;
 
 /// What started a run.
 #[derive(Clone, Debug, PartialEq)]

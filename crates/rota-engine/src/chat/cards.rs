@@ -6,14 +6,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rota_core::chat::{self, Activity, Card};
-use rota_core::error::Result;
-use rota_core::firing::later;
-use rota_core::id::RunId;
-use rota_core::notice::NoticeKind;
-use rota_core::notice_body::RunLink;
+use rota_core::base::{Result, RunId, later};
+use rota_core::notice::chat::{self, Activity, Card};
+use rota_core::notice::notice_body::RunLink;
 use rota_core::ports::{ChatAddress, ChatService, SendFault};
-use rota_core::run::{Delivery, Run, Status};
+use rota_core::run::{Delivery, NoticeKind, Run, Status};
 use rota_core::settings::Settings;
 use rota_store::{PostedCard, TopicKey, Tx};
 use tokio::task::JoinSet;
@@ -29,7 +26,7 @@ const GATHER: Duration = Duration::from_secs(1);
 const PACE: Duration = Duration::from_millis(1500);
 const AFTER_A_FAULT: Duration = Duration::from_secs(15);
 /// A card is left as it is once its run has been over for this long.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// On the node that delivers, so that a card and a result cannot both open a topic.
 pub(crate) async fn show_progress(engine: &Engine, shutdown: &Shutdown) {
@@ -71,7 +68,7 @@ async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {
 async fn sync_cards(engine: Engine, channel: String) {
     while let Err(fault) = sync_cards_once(&engine, &channel).await {
         tracing::warn!(channel, error = %fault, "progress cannot be shown for now");
-        sleep(fault.retry_after.unwrap_or_default().clamp(AFTER_A_FAULT, PATIENCE)).await;
+        sleep(fault.retry_after.unwrap_or_default().clamp(AFTER_A_FAULT, TIMEOUT)).await;
     }
 }
 
@@ -84,7 +81,7 @@ async fn sync_cards_once(engine: &Engine, channel: &str) -> Result<(), SendFault
         let read = engine.store.read(move |tx| CardUpdate::read(tx, &setup.settings, &name, &id));
         let Some(mut showing) = read.await.map_err(store_fault)? else { continue };
         let before = showing.posted.clone();
-        let is_stale = showing.run.finished_at.is_some_and(|at| engine.now() > later(at, PATIENCE));
+        let is_stale = showing.run.finished_at.is_some_and(|at| engine.now() > later(at, TIMEOUT));
         let outcome = if is_stale { Ok(()) } else { showing.update(engine, service).await };
         let CardUpdate { run, key, mut posted, .. } = showing;
         posted.take_if(|_| run.status.is_finished() && outcome.is_ok());
@@ -162,7 +159,7 @@ impl CardUpdate {
         mentions_owner: bool,
     ) -> Result<Option<String>, SendFault> {
         let what = if mentions_owner { "end" } else { "card" };
-        let channel = rota_core::digest::number(&self.key.channel);
+        let channel = rota_core::base::digest::number(&self.key.channel);
         let id = format!("{what}_{}_{channel}", self.run.run_id);
         let topic = topic::enter(engine, self.key.clone()).await?;
         let place = ChatAddress { mentions_owner, ..topic.place() };

@@ -4,11 +4,12 @@ mod cards;
 mod topic;
 
 pub(crate) use cards::show_progress;
-use rota_core::chat::{self, ChatTargets};
-use rota_core::error::{Error, Result};
-use rota_core::notice_body::NoticeBody;
+use rota_core::base::{Error, Result};
+use rota_core::notice::chat;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::plan::{Chat, PlanSpec};
 use rota_core::ports::{Channel, ChatAddress, Outgoing, SendFault, Sent};
+use rota_core::settings::chat_targets::ChatTargets;
 use rota_store::{TopicKey, Tx};
 
 use crate::Engine;

@@ -6,7 +6,7 @@ mod runs;
 
 use jiff::Timestamp;
 pub use plans::*;
-use rota_core::error::{Code, Error, Result};
+use rota_core::base::{Code, Error, Result};
 use rota_core::lifecycle::{self, Changes, Command};
 use rota_store::{Tx, load};
 pub use runs::*;

@@ -1,8 +1,7 @@
 //! The commands that begin with a plan.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::firing::{ON_TIME, later};
+use rota_core::base::{ON_TIME, Result, later};
 use rota_core::lifecycle;
 use rota_core::plan::Plan;
 use rota_store::Tx;

@@ -1,12 +1,11 @@
 //! The commands that begin with a run.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::RunId;
+use rota_core::base::{Result, RunId};
 use rota_core::lifecycle::{self, Advance, Advanced, Changes, Claim, Command, StopCause};
 use rota_core::run::RunRecord;
 use rota_core::settings::Settings;
-use rota_core::workers::{self, Turn};
+use rota_core::trigger::workers::{self, Turn};
 use rota_store::{Member, Tx, load};
 
 use super::{commit, execute, isolated};

@@ -2,12 +2,12 @@
 
 use rota_api::Identity;
 use rota_api::tool::{self, Tool};
-use rota_core::builtin::{Builtin, MAX_MESSAGES, read_only_hint};
+use rota_core::access::tool_set::ToolRules;
+use rota_core::conversation::builtin::{Builtin, MAX_MESSAGES, read_only_hint};
 use rota_core::conversation::{ToolCall, ToolOutput};
-use rota_core::journal::Event;
 use rota_core::ports::{Exit, FilePart, SandboxFault, StartFault, ToolFault};
-use rota_core::step;
-use rota_core::tool_set::ToolRules;
+use rota_core::run::journal::Event;
+use rota_core::run::step;
 use serde_json::Value;
 
 use super::shell::Followed;

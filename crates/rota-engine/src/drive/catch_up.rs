@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::chat;
+use rota_core::notice::chat;
 use rota_core::plan::ContextMode;
 use rota_core::ports::{Channel, History, SendFault};
 use rota_core::run::{Reason, RunOutcome};

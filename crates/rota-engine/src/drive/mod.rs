@@ -13,17 +13,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::coding::AgentConversation;
+use rota_core::base::{Result, later};
 use rota_core::define::ModelResolver;
-use rota_core::error::Result;
-use rota_core::event::{self, Payload};
-use rota_core::firing::later;
-use rota_core::journal::{Event, Purpose, State, Transcript};
 use rota_core::lifecycle::{Action, Advance, Advanced, Claim, Lease, MemoryEdit};
 use rota_core::plan::{Memory, ModelChoice, PlanSpec};
+use rota_core::ports::AgentConversation;
+use rota_core::run::journal::{Event, Purpose, State, Transcript};
+use rota_core::run::payload::Payload;
+use rota_core::run::step::{self, Deferral, Facts, Step};
 use rota_core::run::{EndStatus, Reason, RunOutcome, RunRecord, StopRequest, Trigger, Wait};
 use rota_core::settings::Project;
-use rota_core::step::{self, Deferral, Facts, Step};
+use rota_core::trigger::event;
 use rota_store::Tx;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -94,7 +94,7 @@ pub(crate) async fn drive(
     let span = tracing::info_span!("run", run_id = %run.id, plan_id = %run.plan_id);
     let load = || {
         let (run, spec) = (claim.run.clone(), claim.lease.spec.clone());
-        engine.store.read(move |tx| recall(tx, &run, &spec))
+        engine.store.read(move |tx| load_history(tx, &run, &spec))
     };
     let (state, history) = match Engine::retry_write(&shutdown.forced, load).await {
         Ok(loaded) => loaded,
@@ -121,7 +121,7 @@ pub(crate) async fn drive(
     driver.run().instrument(span).await;
 }
 
-fn recall(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
+fn load_history(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
     let thread = run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
     let earlier = match &thread {
         // A rehearsal takes no turn, and sees all that was said.
@@ -203,7 +203,7 @@ impl Driver {
     }
 
     async fn wait(&mut self, mut wait: Wait) -> Result<(), Interruption> {
-        self.setup.settings.secrets.mask_wait(&mut wait);
+        wait.mask(&self.setup.settings.secrets);
         let reason = wait.cause.status().1;
         tracing::info!(%reason, until = %wait.until, "run waits");
         let is_repeat = self.state.faults.waited_for.contains(&reason);
@@ -269,7 +269,7 @@ impl Driver {
 
     async fn end(&mut self, outcome: RunOutcome) -> Result<(), Interruption> {
         let is_a_server_away = self.discovery.as_ref().is_some_and(|it| !it.away.is_empty());
-        let mut outcome = step::excused(outcome, is_a_server_away);
+        let mut outcome = step::unless_server_was_away(outcome, is_a_server_away);
         self.leave_workspace().await?;
         // This end fires the plans that follow it, and a file may declare those.
         if self.history.has_dependents {

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rota_core::gate::Service;
-use rota_core::journal::{Event, Purpose};
 use rota_core::lifecycle::Action;
 use rota_core::plan::ModelChoice;
 use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, SilenceLimits};
+use rota_core::run::gate::Service;
+use rota_core::run::journal::{Event, Purpose};
+use rota_core::run::step::{self, Prompt};
 use rota_core::settings::Settings;
-use rota_core::step::{self, Prompt};
 use tokio::time::Instant;
 
 use super::{Driver, Interruption};
@@ -114,7 +114,7 @@ impl Driver {
         Ok(())
     }
 
-    /// The catalog to ask for a model's sizes.
+    /// The settings to ask for a model's sizes.
     pub(super) fn sized(&self) -> &Settings {
         &self.listed.as_ref().unwrap_or(&self.setup).settings
     }

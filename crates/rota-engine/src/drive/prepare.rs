@@ -1,15 +1,15 @@
-//! What comes before an agent run's calls: finding out its tools, and briefing it.
+//! What comes before an agent run's calls: finding out its tools, and writing its prompt.
 
+use rota_core::access::tool_set::ToolRights;
 use rota_core::conversation::ToolCall;
-use rota_core::journal::{Event, MissingServer};
 use rota_core::plan::named_server;
+use rota_core::run::journal::{Event, MissingServer};
+use rota_core::run::run_context::RunContext;
+use rota_core::run::step::{self, Step};
 use rota_core::run::{Reason, RunOutcome};
-use rota_core::run_context::RunContext;
-use rota_core::step::{self, Step};
-use rota_core::tool_set::ToolRights;
 
 use super::{Driver, Interruption};
-use crate::discovery::{SERVER_PATIENCE, ToolDiscovery};
+use crate::discovery::{SERVER_TIMEOUT, ToolDiscovery};
 
 impl Driver {
     pub(super) async fn connect(&mut self) -> Result<(), Interruption> {
@@ -24,7 +24,7 @@ impl Driver {
         let approved = &self.history.memory.approved_tools;
         let rights = ToolRights::of(spec, &self.setup.settings, approved);
         let tools = &*self.engine.ports.tools;
-        let gather = ToolDiscovery::gather(tools, &self.setup.settings, rights, SERVER_PATIENCE);
+        let gather = ToolDiscovery::gather(tools, &self.setup.settings, rights, SERVER_TIMEOUT);
         let discovery = self.bounded(gather).await?;
         self.are_tools_counted = false;
         let is_needed = |server: &str| {

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use rota_core::escapes::EscapeFilter;
-use rota_core::event::Payload;
-use rota_core::journal::{Event, ShellRole};
+use rota_core::access::workspace::LEFT_PROCESSES;
+use rota_core::base::EscapeFilter;
 use rota_core::ports::{Exit, Process, Progress, StartFault, Stream};
-use rota_core::run::{Reason, RunOutcome};
-use rota_core::step;
-use rota_core::workspace::LEFT_PROCESSES;
+use rota_core::run::journal::{Event, ShellRole};
+use rota_core::run::payload::Payload;
+use rota_core::run::{Reason, RunOutcome, step};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Driver, Interruption};
@@ -57,7 +56,7 @@ impl Driver {
         let stdin = stdin.unwrap_or_default().to_owned();
         let mut job = self.job(script.unwrap_or_default(), stdin).await?;
         let state_file = match role {
-            ShellRole::Precheck => Some(self.lend_state(&mut job).await?),
+            ShellRole::Precheck => Some(self.write_state_file(&mut job).await?),
             _ => None,
         };
         self.intend(Event::ShellStarted { role }).await?;

@@ -1,11 +1,11 @@
 //! One tool call: its intent, the call, and then its result or the loss of it.
 
-use rota_core::builtin::Builtin;
+use rota_core::access::tool_set::{Route, ToolRules};
+use rota_core::conversation::builtin::Builtin;
 use rota_core::conversation::{ToolCall, ToolOutput};
-use rota_core::journal::{Event, needs_bytes, result_bytes};
 use rota_core::ports::{Answers, CallOutcome, ServerCall, ToolFault};
-use rota_core::step::{self, returned};
-use rota_core::tool_set::{Route, ToolRules};
+use rota_core::run::journal::{Event, needs_bytes, result_bytes};
+use rota_core::run::step::{self, returned};
 
 use super::{Driver, Interruption};
 use crate::schema;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use rota_core::journal::{CallState, Event};
+use rota_core::access::workspace::{self, Writes};
 use rota_core::plan::Permission;
 use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
+use rota_core::run::journal::{CallState, Event};
 use rota_core::run::{Reason, RunOutcome, Wait, WaitCause};
 use rota_core::settings::DEFAULT_PROJECT;
-use rota_core::workspace::{self, Writes};
 
 use super::{Driver, Interruption};
 
@@ -149,7 +149,10 @@ impl Driver {
     }
 
     /// Gives a precheck a copy of its state, so that the original changes only with a success.
-    pub(super) async fn lend_state(&mut self, job: &mut Job) -> Result<PathBuf, Interruption> {
+    pub(super) async fn write_state_file(
+        &mut self,
+        job: &mut Job,
+    ) -> Result<PathBuf, Interruption> {
         let _ = tokio::fs::remove_dir_all(self.state_dir()).await;
         let dir = made(self.state_dir()).await?;
         loop {

@@ -1,11 +1,11 @@
 //! From what an interface knows of a caller to that caller's rights and defaults.
 
 use rota_api::{BearerText, Caller, Code, Effect, Error, Identity, Result};
-use rota_core::id::RunId;
-use rota_core::rights::{Actor, CallingThread, Role};
+use rota_core::access::rights::{Actor, CallingThread, Role};
+use rota_core::access::token::{Scope, Token};
+use rota_core::base::RunId;
 use rota_core::run::Status;
 use rota_core::settings::{DEFAULT_PROJECT, Settings};
-use rota_core::token::{Scope, Token};
 use rota_store::Tx;
 
 use super::{conversation, sessions};

@@ -2,10 +2,10 @@
 
 use rota_api::Result;
 use rota_api::ops::{AuditReply, ListAudit, PlanReply};
-use rota_core::audit::AuditEntry;
-use rota_core::id::{PlanId, RunId};
+use rota_core::access::audit::AuditEntry;
+use rota_core::base::text::listed;
+use rota_core::base::{PlanId, RunId};
 use rota_core::run::Run;
-use rota_core::text::listed;
 use rota_store::Tx;
 
 use super::{Handlers, RequestContext, lookup, paging};

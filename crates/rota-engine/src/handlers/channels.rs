@@ -7,10 +7,10 @@ use rota_api::ops::{
     TestChannel, TestReply, ViewSecret,
 };
 use rota_api::{Code, Error, Result};
-use rota_core::notice_body::NoticeBody;
+use rota_core::base::random;
+use rota_core::base::text::listed;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::ports::{ChatAddress, Outgoing, Vault};
-use rota_core::random;
-use rota_core::text::listed;
 use rota_store::Tx;
 
 use super::{ActiveRequest, Audit, Committed, Handlers, RequestContext, damage, runs};

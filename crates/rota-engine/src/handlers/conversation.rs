@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use rota_api::{CallerFolder, Code, Conversation, Effect, Error, Result};
-use rota_core::builtin::Builtin;
-use rota_core::coding::{self, AgentConversation};
+use rota_core::access::rights::{Actor, CallingThread, Role};
+use rota_core::access::tool_set::ToolRights;
+use rota_core::base::{RunId, digest};
+use rota_core::conversation::builtin::Builtin;
 use rota_core::define::{ModelResolver, PlanPatch};
-use rota_core::digest;
-use rota_core::id::RunId;
 use rota_core::plan::{ModelFields, Plan};
-use rota_core::rights::{Actor, CallingThread, Role};
+use rota_core::ports::AgentConversation;
+use rota_core::run::coding;
+use rota_core::run::thread::Thread;
 use rota_core::settings::{DEFAULT_PROJECT, Project, Provider, Settings};
-use rota_core::thread::Thread;
-use rota_core::tool_set::ToolRights;
 use rota_store::Tx;
 
 use super::{ActiveRequest, RequestContext, actor};

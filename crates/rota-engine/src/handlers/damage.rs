@@ -1,7 +1,7 @@
 //! Keeps a record that cannot be read from hiding the others in a list.
 
 use rota_api::{Code, Result};
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 
 /// `None` if the record is damaged. A fault of the database itself stays an error.
 pub(super) fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {

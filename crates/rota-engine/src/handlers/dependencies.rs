@@ -1,9 +1,9 @@
 //! Links an `after` plan to the plan that it names.
 
 use rota_api::{Code, Error, Result};
-use rota_core::event::upstream::{self, MAX_CHAIN};
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
+use rota_core::trigger::event::upstream::{self, MAX_CHAIN};
 use rota_schedule::Rule;
 use rota_store::Tx;
 

@@ -2,9 +2,9 @@
 
 use rota_api::ops::{DrainReply, Release, ReleaseReply, StartDrain};
 use rota_api::{Code, Error, Result};
-use rota_core::drain::Drain;
-use rota_core::node::Node;
+use rota_core::daemon::drain::Drain;
 use rota_core::run::Status;
+use rota_core::run::node::Node;
 use rota_store::Tx;
 
 use super::{Audit, Handlers, RequestContext};
@@ -34,7 +34,7 @@ fn node(tx: &mut Tx<'_>, cx: RequestContext<'_>, name: &str) -> Result<Node> {
 fn release(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Release) -> Result<(ReleaseReply, Audit)> {
     if let Some(name) = &op.node {
         node(tx, cx, name)?;
-    } else if tx.is_held()? && !cx.actor.is_owner() {
+    } else if tx.is_paused_by_restore()? && !cx.actor.is_owner() {
         let message = "only the owner may end the pause after a restore, with `rota release`";
         return Err(Error::new(Code::PermissionDenied, message));
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rota_api::ops::{Done, Probe};
 use rota_api::{Code, Error, Result};
-use rota_core::health::{HealthFacts, judge};
+use rota_core::daemon::health::{HealthFacts, judge};
 use rota_store::Tx;
 
 use super::Handlers;

@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 use rota_api::ops::{CallHook, HookReceipt, PlanReply, RotateHook, Webhook};
 use rota_api::{Code, Error, Result};
-use rota_core::event::Payload;
-use rota_core::mask::Secrets;
+use rota_core::access::rights::Role;
+use rota_core::access::token::Scope;
+use rota_core::base::random;
+use rota_core::lifecycle;
 use rota_core::plan::Plan;
-use rota_core::random;
-use rota_core::rights::Role;
+use rota_core::run::payload::Payload;
 use rota_core::run::{RunRecord, Status};
-use rota_core::token::Scope;
-use rota_core::{event, lifecycle};
+use rota_core::settings::mask::Secrets;
+use rota_core::trigger::event;
 use rota_store::{Tx, load};
 
 use super::{Audit, Handlers, RequestContext, lookup, view};

@@ -5,12 +5,12 @@ use rota_api::ops::{
     NewToken, PlanCounts, RevokeToken, RunCounts, TokensReply,
 };
 use rota_api::{Code, Error, Result};
+use rota_core::access::token::{self, Scope, Token};
+use rota_core::base::text::listed;
 use rota_core::define::ModelResolver;
 use rota_core::plan::{ModelFields, PlanState};
 use rota_core::run::Status;
 use rota_core::settings::DEFAULT_PROJECT;
-use rota_core::text::listed;
-use rota_core::token::{self, Scope, Token};
 use rota_store::Tx;
 
 use super::{

@@ -1,12 +1,12 @@
 //! Finds the plan, run or thread that a caller names.
 
 use rota_api::{Code, Error, Result};
+use rota_core::base::PlanId;
+use rota_core::base::text::listed;
 use rota_core::define::unknown_project;
-use rota_core::id::PlanId;
 use rota_core::plan::Plan;
 use rota_core::run::RunRecord;
-use rota_core::text::listed;
-use rota_core::thread::Thread;
+use rota_core::run::thread::Thread;
 use rota_store::Tx;
 
 use super::RequestContext;

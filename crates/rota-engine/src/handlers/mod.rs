@@ -36,8 +36,8 @@ pub use files::{AwaitingModels, FileReport, ModelLists};
 pub use preview::preview;
 use rota_api::ops::Authenticate;
 use rota_api::{Access, Caller, Code, Error, Reply, Request, Result, Service};
-use rota_core::digest;
-use rota_core::rights::Actor;
+use rota_core::access::rights::Actor;
+use rota_core::base::digest;
 use rota_store::RequestKey;
 
 use self::audit::Audit;

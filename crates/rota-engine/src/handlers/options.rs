@@ -7,19 +7,19 @@ use rota_api::ops::{
     ChannelOption, ListThreads, ListTools, ModelOption, Options, OptionsReply, PlanReply,
     ProviderOption, ToolOption, ToolsReply,
 };
-use rota_core::builtin::Builtin;
-use rota_core::coding;
+use rota_core::access::tool_set::ToolRights;
+use rota_core::access::workspace::is_users_folder;
+use rota_core::base::text::listed;
+use rota_core::conversation::builtin::Builtin;
 use rota_core::define::ModelResolver;
 use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
+use rota_core::run::coding;
 use rota_core::settings::Provider;
-use rota_core::text::listed;
-use rota_core::tool_set::ToolRights;
-use rota_core::workspace::is_users_folder;
 use rota_schedule::Zone;
 use rota_store::Tx;
 
 use super::{ActiveRequest, Handlers, RequestContext, lookup, threads, view};
-use crate::discovery::{SERVER_PATIENCE, ToolDiscovery};
+use crate::discovery::{SERVER_TIMEOUT, ToolDiscovery};
 
 /// A router serves hundreds of models, which would swamp the agent that asks.
 const MOST_MODELS: usize = 60;
@@ -42,7 +42,7 @@ async fn list_options(mut request: ActiveRequest, op: Options) -> Result<Options
 
 async fn list_tools(request: ActiveRequest, op: ListTools) -> Result<ToolsReply> {
     let ToolDiscovery { tool_set, missing, .. } =
-        request.discovery(op.plan, SERVER_PATIENCE).await?;
+        request.discovery(op.plan, SERVER_TIMEOUT).await?;
     let tools = tool_set.iter().map(|(spec, tool_rules)| ToolOption {
         name: spec.name.clone(),
         description: spec.description.clone(),

@@ -9,10 +9,10 @@ use rota_api::ops::{
     RunMark, TIMELINE_HOURS, Trend, Trends, TrendsReply,
 };
 use rota_api::{Error, Result};
-use rota_core::firing;
-use rota_core::id::PlanId;
+use rota_core::base::{PlanId, earlier, just_before, later};
 use rota_core::plan::Plan;
 use rota_core::run::{RunDetail, RunRecord, Status};
+use rota_core::trigger::firing;
 use rota_store::{PlanFilter, RunsOf, Tx};
 
 use super::{Handlers, RequestContext, damage, usage};
@@ -52,7 +52,7 @@ fn page_summary(
 }
 
 fn overview(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: Overview) -> Result<OverviewReply> {
-    let (now, since) = (cx.now, firing::earlier(cx.now, RANGE));
+    let (now, since) = (cx.now, earlier(cx.now, RANGE));
     let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
     let mut failures = tx.runs_failed_since(since, SEARCHED)?;
     let mut seen = BTreeSet::new();
@@ -98,7 +98,7 @@ fn lanes(tx: &mut Tx<'_>, mut candidates: Vec<PlanId>, now: Timestamp) -> Result
 }
 
 fn past(tx: &mut Tx<'_>, plan: &PlanId, now: Timestamp) -> Result<Vec<RunMark>> {
-    let since = firing::earlier(now, RANGE);
+    let since = earlier(now, RANGE);
     let [few, many] = LANE_RUNS;
     let mut runs = outcomes(tx, plan, few)?;
     if runs.len() == few && runs.iter().all(|run| run.due_at > since) {
@@ -118,10 +118,10 @@ fn future(plan: &Plan, now: Timestamp) -> Vec<Timestamp> {
     let after = |from| firing::runs_after(&schedule, &plan.spec.policy, from).next();
     let in_next_span = |slot: &Timestamp| {
         let spans = u32::try_from(span(*slot, now) + 1).ok()?;
-        after(firing::just_before(firing::later(now, SPAN.checked_mul(spans)?)))
+        after(just_before(later(now, SPAN.checked_mul(spans)?)))
     };
-    std::iter::successors(after(firing::just_before(due).max(now)), in_next_span)
-        .take_while(|slot| *slot < firing::later(now, RANGE))
+    std::iter::successors(after(just_before(due).max(now)), in_next_span)
+        .take_while(|slot| *slot < later(now, RANGE))
         .take(plan.runs_left() as usize)
         .collect()
 }

@@ -5,13 +5,13 @@ use rota_api::ops::{
     RearmReply, ResetMemory, UpdatePlan, ViewMemory, ViewPlan,
 };
 use rota_api::{Code, Error, Result};
+use rota_core::access::rights::MAX_DESCENDANTS;
+use rota_core::base::text::listed;
+use rota_core::base::{PlanId, RunId};
 use rota_core::define::{Context, Defined, PlanPatch, define};
-use rota_core::id::{PlanId, RunId};
 use rota_core::lifecycle::{self, Command, Save};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
-use rota_core::rights::MAX_DESCENDANTS;
-use rota_core::text::listed;
-use rota_core::thread::Thread;
+use rota_core::run::thread::Thread;
 use rota_store::{ListedPlan, PlanFilter, Tx, load};
 
 use super::files::owned;

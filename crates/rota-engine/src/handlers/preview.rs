@@ -1,8 +1,8 @@
 use jiff::Timestamp;
 use rota_api::ops::{Preview, PreviewReply, Slot};
 use rota_api::{Code, Error, Result};
+use rota_core::base::Fields;
 use rota_core::define::Timing;
-use rota_core::fields::Fields;
 use rota_schedule::{Schedule, Zone, parse_time};
 
 use super::Handlers;

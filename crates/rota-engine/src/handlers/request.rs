@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rota_api::{Code, Error, Result, to_json};
+use rota_core::access::rights::Actor;
 use rota_core::define;
 use rota_core::plan::{Plan, PlanSpec};
-use rota_core::rights::Actor;
+use rota_core::run::thread::Thread;
 use rota_core::settings::Settings;
-use rota_core::thread::Thread;
 use rota_store::{RequestKey, Tx};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -8,15 +8,16 @@ use rota_api::ops::{
     RunReceipt, RunReply, RunsReply, ViewRun,
 };
 use rota_api::{Code, Error, Result, to_json};
-use rota_core::coding::NO_REHEARSAL;
-use rota_core::firing::{self, MAX_BACKLOG};
-use rota_core::journal::{Decision, Entry};
+use rota_core::base::text::head;
+use rota_core::base::{ON_TIME, just_before, later};
 use rota_core::lifecycle::{self, Command, StopCause};
-use rota_core::mask::Secrets;
 use rota_core::plan::{Plan, PlanSpec, RunAs};
-use rota_core::retention;
+use rota_core::run::coding::NO_REHEARSAL;
+use rota_core::run::journal::{Decision, Entry};
 use rota_core::run::{RunRecord, Trigger, WaitCause};
-use rota_core::text::head;
+use rota_core::settings::mask::Secrets;
+use rota_core::settings::retention;
+use rota_core::trigger::firing::{self, MAX_BACKLOG};
 use rota_schedule::parse_stretch;
 use rota_store::{RunsOf, Tx, load};
 use serde_json::json;
@@ -144,9 +145,9 @@ fn backfill(
         return Err(Error::invalid("from", message));
     }
     // What is due and not yet fired is the scheduler's to run.
-    let to = to.min(plan.next_due_at().map_or(cx.now, firing::just_before)).min(cx.now);
+    let to = to.min(plan.next_due_at().map_or(cx.now, just_before)).min(cx.now);
     let room = MAX_BACKLOG.saturating_sub(tx.unfinished(&plan.id)?.unstarted);
-    let slots = firing::runs_after(&schedule, &plan.spec.policy, firing::just_before(from));
+    let slots = firing::runs_after(&schedule, &plan.spec.policy, just_before(from));
     let slots: Vec<_> = slots.take_while(|slot| *slot <= to).take(room + 1).collect();
     if slots.len() > room {
         let message =
@@ -154,7 +155,7 @@ fn backfill(
         return Err(Error::invalid("to", message));
     }
     let mut reply = BackfillReply { run_ids: Vec::new(), already_run: 0 };
-    let already_run = tx.slots_run(&plan.id, from..firing::later(to, firing::ON_TIME))?;
+    let already_run = tx.slots_run(&plan.id, from..later(to, ON_TIME))?;
     let spec = Arc::new(plan.spec.clone());
     for slot in slots {
         if already_run.contains(&slot) {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use rota_api::ops::{CloseSession, CreateLoginCode, Done, OpenSession, WebCredential};
 use rota_api::{BearerText, Code, Error, Result};
-use rota_core::firing::later;
-use rota_core::token::WebCredentialKind;
+use rota_core::access::token::WebCredentialKind;
+use rota_core::base::later;
 use rota_store::Tx;
 
 use super::{Audit, Handlers, RequestContext};

@@ -5,8 +5,8 @@ use rota_api::ops::{ChangeThread, ListThreads, RunReceipt, Say, ThreadReply, Thr
 use rota_api::{Error, Result};
 use rota_core::lifecycle;
 use rota_core::plan::MAX_INSTRUCTIONS_BYTES;
+use rota_core::run::thread::{ThreadAction, ThreadView};
 use rota_core::run::{RunRecord, Trigger};
-use rota_core::thread::{ThreadAction, ThreadView};
 use rota_store::{Tx, load};
 
 use super::files::owned;

@@ -4,8 +4,8 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use rota_api::ops::{CreditView, Expiring, LiftDayLimit, Today, UsageLine, UsageReply, ViewUsage};
 use rota_api::{Error, Result};
-use rota_core::money::Usd;
-use rota_core::settings::Budget;
+use rota_core::base::Usd;
+use rota_core::budget::Budget;
 use rota_store::{INSTANCE, Spending, SpendingBy, Tx};
 
 use super::{Audit, Handlers, RequestContext};

@@ -2,10 +2,11 @@
 
 use rota_api::Result;
 use rota_api::ops::{PlanReply, PlanSummary, PlanView, SessionSettings, TurnSettings};
+use rota_core::base::just_before;
 use rota_core::define::ModelResolver;
-use rota_core::file::Declaration;
-use rota_core::firing;
+use rota_core::define::file::Declaration;
 use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
+use rota_core::trigger::firing;
 use rota_schedule::Schedule;
 use rota_store::{RunsOf, Tx};
 
@@ -83,7 +84,7 @@ pub(super) fn reply(
     let schedule = plan.spec.compile().ok();
     let summary = summary_with(tx, cx, &plan, schedule.as_ref())?;
     // A plan that is held would start again from the present.
-    let from = plan.next_due_at().map_or(cx.now, firing::just_before);
+    let from = plan.next_due_at().map_or(cx.now, just_before);
     let so_far = match plan.spec.policy.max_runs_per_day {
         Some(most) => {
             tx.count_slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)

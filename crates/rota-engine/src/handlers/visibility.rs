@@ -1,10 +1,10 @@
 //! Whether threads, notices and tokens are within a caller's rights.
 
 use rota_api::{Error, Result};
+use rota_core::access::rights::Actor;
 use rota_core::notice::InboxItem;
 use rota_core::plan::Permission;
-use rota_core::rights::Actor;
-use rota_core::thread::Thread;
+use rota_core::run::thread::Thread;
 use rota_store::Tx;
 
 /// A message steers whichever turn is running, with that turn's rights, and archiving or deleting a

@@ -7,14 +7,14 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_core::lifecycle::{self, Attempt};
-use rota_core::notice_body::NoticeBody;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::ports::{Outgoing, SendFault, Sent};
 use rota_store::DueDeliveries;
 use tokio::task::{Id, JoinError, JoinSet};
 
-use super::{try_again_soon, until_ringing};
+use super::{try_again_soon, until_due};
 use crate::engine::Shutdown;
 use crate::node::{fenced, while_leading};
 use crate::{Engine, Setup, chat, commands};
@@ -52,21 +52,21 @@ pub(crate) async fn deliver(engine: &Engine, shutdown: &Shutdown) {
 }
 
 async fn empty_outbox(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.wake_signals().deliveries;
+    let signal = &engine.store.wake_signals().deliveries;
     let mut outbox = Outbox::default();
-    alarm.ring();
+    signal.wake_now();
     loop {
         tokio::select! {
             biased;
             Some(ended) = outbox.tasks.join_next_with_id() => {
                 outbox.forget(ended, shutdown);
-                alarm.ring();
+                signal.wake_now();
             }
             () = shutdown.begun.cancelled() => break,
-            () = until_ringing(engine, alarm) => {
-                alarm.clear();
+            () = until_due(engine, signal) => {
+                signal.clear();
                 if outbox.start(engine, shutdown).await.is_err() {
-                    try_again_soon(alarm).await;
+                    try_again_soon(signal).await;
                 }
             }
         }
@@ -88,7 +88,7 @@ impl Outbox {
         let room = self.room(engine.setup());
         let due = engine.store.read(move |tx| {
             // What a backup holds as pending has most likely been sent since.
-            if tx.is_held()? {
+            if tx.is_paused_by_restore()? {
                 return Ok(DueDeliveries::default());
             }
             tx.due_deliveries(room, &taken, now)
@@ -150,7 +150,7 @@ async fn send(
     let sending = hand_over(engine, &setup, &attempt, &body);
     let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return false };
     drop((body, on_its_way));
-    engine.store.wake_signals().deliveries.ring();
+    engine.store.wake_signals().deliveries.wake_now();
     if let Err(fault) = &outcome {
         let (channel, attempts) = (attempt.channel.as_str(), attempt.attempts);
         tracing::warn!(channel, attempts, error = %fault, "a delivery did not go through");

@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 
-use rota_core::error::Result;
-use rota_core::id::RunId;
+use rota_core::base::{Result, RunId};
 use rota_store::load;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::{try_again_soon, until_ringing};
+use super::{try_again_soon, until_due};
 use crate::drive::drive;
 use crate::engine::Shutdown;
 use crate::node::fenced;
@@ -28,7 +27,7 @@ struct Drivers {
 }
 
 pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.wake_signals().runs;
+    let signal = &engine.store.wake_signals().runs;
     let mut drivers = Drivers::default();
     loop {
         tokio::select! {
@@ -36,14 +35,14 @@ pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
             () = shutdown.begun.cancelled() => break,
             Some(ended) = drivers.tasks.join_next_with_id() => {
                 drivers.forget(ended);
-                alarm.ring();
+                signal.wake_now();
             }
-            () = until_ringing(engine, alarm) => {
-                alarm.clear();
+            () = until_due(engine, signal) => {
+                signal.clear();
                 if drivers.claim(engine, shutdown).await.is_err() {
                     // The claim may have committed, and left runs with no driver.
                     drivers.are_all = false;
-                    try_again_soon(alarm).await;
+                    try_again_soon(signal).await;
                 }
             }
         }
@@ -55,7 +54,7 @@ impl Drivers {
     async fn claim(&mut self, engine: &Engine, shutdown: &Shutdown) -> Result<()> {
         let (fence, term) = (engine.store.fence(), engine.store.fence().term());
         if !fence.is_sure_of(term) {
-            // The next beat that counts rings the alarm.
+            // The next beat that counts wakes dispatch.
             return Ok(());
         }
         if !self.are_all {

@@ -1,19 +1,19 @@
 //! Fires plans as their slots come due, and notices a clock that goes back.
 
 use jiff::Timestamp;
-use rota_core::firing::{ON_TIME, later};
+use rota_core::base::{ON_TIME, later};
 
 use super::{try_again_soon, wait_for_wakeup};
 use crate::engine::Shutdown;
 use crate::{Engine, commands};
 
 pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
-    let alarm = &engine.store.wake_signals().slots;
+    let signal = &engine.store.wake_signals().slots;
     shutdown.begun.run_until_cancelled(check_event_plans(engine)).await;
     // The latest time seen. At the start it could have been any.
     let mut latest = Timestamp::MAX;
     while let Some(is_due) =
-        shutdown.begun.run_until_cancelled(wait_for_wakeup(engine, alarm)).await
+        shutdown.begun.run_until_cancelled(wait_for_wakeup(engine, signal)).await
     {
         let now = engine.now();
         if latest <= later(now, ON_TIME) {
@@ -21,18 +21,18 @@ pub(crate) async fn fire(engine: &Engine, shutdown: &Shutdown) {
         } else {
             match engine.write(commands::check_clock).await {
                 Ok(false) => latest = now,
-                Ok(true) => alarm.ring(),
-                Err(_) => try_again_soon(alarm).await,
+                Ok(true) => signal.wake_now(),
+                Err(_) => try_again_soon(signal).await,
             }
         }
         if is_due {
             engine.check_files().await;
-            alarm.clear();
+            signal.clear();
             let fire = engine.write(|tx, now| {
                 if tx.waits_for_drain(None, now)? { Ok(()) } else { commands::fire(tx, now) }
             });
             if fire.await.is_err() {
-                try_again_soon(alarm).await;
+                try_again_soon(signal).await;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The engine's loops. Each sleeps on an alarm that commits set, and then runs one command.
+//! The engine's loops. Each sleeps on a signal that commits set, and then runs one command.
 
 mod clean_workspaces;
 mod deliver;
@@ -57,9 +57,9 @@ impl Engine {
     }
 }
 
-/// Sleeps until the alarm rings or moves, or for a second. Returns whether it is ringing.
-async fn wait_for_wakeup(engine: &Engine, alarm: &WakeSignal) -> bool {
-    let remaining = || alarm.remaining(engine.now());
+/// Sleeps until the signal is due or moves, or for a second. Returns whether it is due.
+async fn wait_for_wakeup(engine: &Engine, signal: &WakeSignal) -> bool {
+    let remaining = || signal.remaining(engine.now());
     let mut span = remaining();
     if span > TIMER_SLACK {
         span -= TIMER_SLACK;
@@ -71,24 +71,24 @@ async fn wait_for_wakeup(engine: &Engine, alarm: &WakeSignal) -> bool {
     if !span.is_zero() {
         tokio::select! {
             () = tokio::time::sleep(span.min(LONGEST_SLEEP)) => {}
-            () = alarm.moved() => {}
+            () = signal.moved() => {}
         }
     }
     remaining().is_zero()
 }
 
-async fn until_ringing(engine: &Engine, alarm: &WakeSignal) {
+async fn until_due(engine: &Engine, signal: &WakeSignal) {
     loop {
-        if alarm.is_clear() {
-            alarm.moved().await;
-        } else if wait_for_wakeup(engine, alarm).await {
+        if signal.is_clear() {
+            signal.moved().await;
+        } else if wait_for_wakeup(engine, signal).await {
             return;
         }
     }
 }
 
 /// After a command failed: the work is still there, and the store needs a moment.
-async fn try_again_soon(alarm: &WakeSignal) {
+async fn try_again_soon(signal: &WakeSignal) {
     tokio::time::sleep(STORE_RETRY).await;
-    alarm.ring();
+    signal.wake_now();
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::retention::{Retention, horizon};
+use rota_core::base::Result;
+use rota_core::settings::retention::{Retention, horizon};
 use rota_store::Tx;
 
 use crate::Engine;
@@ -37,7 +37,7 @@ pub(crate) async fn prune(engine: &Engine, shutdown: &Shutdown) {
 
 async fn round(engine: &Engine, walked_at: &mut Option<Timestamp>) -> Result<()> {
     // An old backup is often restored for the very history that would be pruned.
-    if engine.store.read(|tx| tx.is_held()).await? {
+    if engine.store.read(|tx| tx.is_paused_by_restore()).await? {
         return Ok(());
     }
     let Retention { transcripts, runs, receipts, audit } = engine.setup().settings.retention;
@@ -71,7 +71,7 @@ async fn in_batches(
 async fn walk(engine: &Engine) -> Result<()> {
     let mut next = Some(0);
     while let Some(after) = next {
-        // Read for each batch, so that a lifetime that was set too short can be mended at once.
+        // Read for each batch, so that a lifetime that was set too short can be corrected at once.
         let retention = engine.setup().settings.retention;
         next = engine.write(move |tx, now| tx.prune_runs(after, &retention, now)).await?;
         tokio::time::sleep(BETWEEN_BATCHES).await;

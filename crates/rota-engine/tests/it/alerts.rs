@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_api::ops::{Health, Inbox, Redeliver, RunNow};
-use rota_core::notice::NoticeKind;
-use rota_core::notice_body::NoticeBody;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::ports::{Channel, Outgoing, SendFault, Sent};
-use rota_core::run::{DeliveryStatus, Status};
+use rota_core::run::{DeliveryStatus, NoticeKind, Status};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Answer, Rig, calls, says};
 use serde_json::json;

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rota_core::chat::ChatTarget;
-use rota_core::notice_body::NoticeBody;
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::plan::ContextMode;
 use rota_core::ports::{
     Channel, ChatAddress, ChatMessage, ChatService, History, Outgoing, SendFault, Sent,
 };
 use rota_core::run::{DeliveryStatus, Reason, Status};
+use rota_core::settings::chat_targets::ChatTarget;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, says};
 use serde_json::{Value, json};

@@ -2,11 +2,11 @@
 
 use rota_api::ops::{Inbox, RunNow, ViewMemory};
 use rota_api::{Code, Result};
-use rota_core::id::PlanId;
-use rota_core::mask::Secrets;
+use rota_core::base::PlanId;
 use rota_core::plan::{Memory, PlanState};
 use rota_core::ports::ModelFaultKind;
 use rota_core::run::{Reason, RunDetail, Status};
+use rota_core::settings::mask::Secrets;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, fault, says, usd};
 use serde_json::json;

@@ -2,11 +2,11 @@
 
 use rota_api::ops::{CreateToken, Health, Release, RunNow, StartDrain};
 use rota_api::{BearerText, Code, Identity};
-use rota_core::drain::Drain;
+use rota_core::access::token::Scope;
+use rota_core::daemon::drain::Drain;
 use rota_core::plan::Permission;
 use rota_core::ports::Clock;
 use rota_core::run::Status;
-use rota_core::token::Scope;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, says};
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! By default every event runs, one at a time and in order.
 
 use rota_api::Code;
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::plan::{Overlap, PlanState};
 use rota_core::run::{Reason, Status};
 use rota_store::params;

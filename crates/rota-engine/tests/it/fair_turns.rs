@@ -1,7 +1,7 @@
 //! Plans share the workers, and alerts do not wait behind routine messages.
 
 use rota_api::ops::Backfill;
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::run::{Run, Status};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;

@@ -2,7 +2,7 @@
 
 use rota_api::Code;
 use rota_api::ops::Backfill;
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::run::{Status, TriggerKind};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;

@@ -7,11 +7,11 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use rota_core::access::rights::Actor;
 use rota_core::define::{Context, PlanPatch, define};
-use rota_core::event::hook::{HEADERS, HookRequest, new_secret};
 use rota_core::plan::PlanSpec;
-use rota_core::rights::Actor;
 use rota_core::settings::Settings;
+use rota_core::trigger::event::hook::{HEADERS, HookRequest, new_secret};
 use rota_testkit::rig::object;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use rota_api::Identity;
 use rota_api::ops::{Health, Probe, StartDrain, ViewMetrics};
-use rota_core::drain::Drain;
+use rota_core::daemon::drain::Drain;
 use rota_core::ports::Clock;
 use rota_core::run::Status;
 use rota_testkit::on_both_databases;

@@ -5,9 +5,9 @@ use rota_api::ops::{
     ViewMetrics,
 };
 use rota_api::{BearerText, Code, Identity};
-use rota_core::journal::Decision;
+use rota_core::access::token::Scope;
 use rota_core::plan::Permission;
-use rota_core::token::Scope;
+use rota_core::run::journal::Decision;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Outage, Rig, calls};
 use serde_json::json;

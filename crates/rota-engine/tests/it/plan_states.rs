@@ -2,9 +2,8 @@
 
 use rota_api::Code;
 use rota_api::ops::{CancelRun, DeletePlan, Inbox, RunNow};
-use rota_core::notice::NoticeKind;
 use rota_core::plan::{PlanState, Suspension};
-use rota_core::run::{Status, TriggerKind};
+use rota_core::run::{NoticeKind, Status, TriggerKind};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;

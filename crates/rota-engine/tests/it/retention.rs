@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use rota_api::ops::{Backfill, CreatePlan, Inbox, ListAudit, ListThreads, MarkRead, Say, ViewRun};
-use rota_core::drain::Drain;
-use rota_core::id::RunId;
+use rota_core::base::RunId;
+use rota_core::daemon::drain::Drain;
 use rota_core::ports::Clock;
-use rota_core::retention::Retention;
 use rota_core::run::Status;
+use rota_core::settings::retention::Retention;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, says};
 use serde_json::json;

@@ -5,13 +5,13 @@ use rota_api::ops::{
     Options, RevokeToken, RunEvents, RunNow, UpdatePlan, ViewMemory, ViewRun,
 };
 use rota_api::{BearerText, Caller, CallerFolder, Code, Identity, Result};
-use rota_core::id::PlanId;
-use rota_core::journal::Decision;
+use rota_core::access::rights::{MAX_DEPTH, MAX_DESCENDANTS};
+use rota_core::access::token::Scope;
+use rota_core::base::PlanId;
 use rota_core::plan::Permission;
-use rota_core::rights::{MAX_DEPTH, MAX_DESCENDANTS};
+use rota_core::run::journal::Decision;
 use rota_core::run::{Reason, Status};
 use rota_core::settings::Project;
-use rota_core::token::Scope;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, object, says, usd};
 use serde_json::{Value, json};

@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 
 use rota_api::Code;
 use rota_api::ops::{CancelRun, DeletePlan, ListPlans, Rearm, RunNow};
-use rota_core::id::{PlanId, RunId};
-use rota_core::money::Usd;
+use rota_core::base::{PlanId, RunId, Usd};
 use rota_core::ports::{Clock, ModelFaultKind};
 use rota_core::run::{RunRecord, Status};
 use rota_store::params;

@@ -1,7 +1,7 @@
 //! Ways to move through time, and to read what became of a plan's slots.
 
 use jiff::Timestamp;
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_testkit::rig::Rig;
 
 pub fn at(time: &str) -> Timestamp {

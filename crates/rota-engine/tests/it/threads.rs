@@ -2,11 +2,11 @@
 
 use rota_api::Code;
 use rota_api::ops::{ChangeThread, ListThreads, Options, RunNow, Say, ViewPlan};
-use rota_core::id::{PlanId, RunId, ThreadId};
+use rota_core::base::{PlanId, RunId, ThreadId};
 use rota_core::plan::Suspension;
 use rota_core::ports::ModelFaultKind;
+use rota_core::run::thread::ThreadAction;
 use rota_core::run::{Disposition, Reason, Status};
-use rota_core::thread::ThreadAction;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Rig, calls, fault, says};
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use rota_api::ops::{Authenticate, CreateToken, ListTokens, RevokeToken};
 use rota_api::{BearerText, Code, Identity};
+use rota_core::access::token::Scope;
 use rota_core::plan::Permission;
-use rota_core::token::Scope;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::Rig;
 

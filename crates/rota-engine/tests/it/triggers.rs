@@ -5,12 +5,12 @@ use rota_api::ops::{
     ViewPlan,
 };
 use rota_api::{BearerText, Code, Identity, Result};
-use rota_core::event::hook::HookRequest;
-use rota_core::event::upstream::MAX_CHAIN;
-use rota_core::id::PlanId;
+use rota_core::access::token::Scope;
+use rota_core::base::PlanId;
 use rota_core::plan::{Permission, PlanState, Suspension};
 use rota_core::run::{Reason, Status, TriggerKind};
-use rota_core::token::Scope;
+use rota_core::trigger::event::hook::HookRequest;
+use rota_core::trigger::event::upstream::MAX_CHAIN;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Outage, Rig, calls, object, says};
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use rota_core::access::protection::Protection;
 use rota_core::ports::{Confinement, PrivateHome, SandboxFault, StartFault};
-use rota_core::protection::Protection;
 use serde::{Deserialize, Serialize};
 
 use super::{protection, system, toolchains};

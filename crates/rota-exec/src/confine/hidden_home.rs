@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::real;
 use crate::Program;
-use crate::worktree::settings_folder;
+use crate::git_pointers::settings_folder;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct HiddenHome {

@@ -4,8 +4,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use rota_core::access::protection::{PACKAGE_FOLDERS, PROTECTED_NAMES, Protection};
 use rota_core::ports::StartFault;
-use rota_core::protection::{PACKAGE_FOLDERS, PROTECTED_NAMES, Protection};
 
 use super::{Grants, unavailable};
 use crate::Program;

@@ -10,8 +10,10 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rota_core::access::protection::{
+    Change, Protection, Verdict, is_harmless_edit, is_harmless_rebase,
+};
 use rota_core::ports::Confinement;
-use rota_core::protection::{Change, Protection, Verdict, is_harmless_edit, is_harmless_rebase};
 use serde::{Deserialize, Serialize};
 
 use super::protection::if_present;
@@ -78,7 +80,7 @@ impl ProtectedFiles {
                 return;
             }
             let mut name = found.path.clone().into_os_string();
-            name.push(format!(".withheld-{}", rota_core::random::text::<6>()));
+            name.push(format!(".withheld-{}", rota_core::base::random::text::<6>()));
             let folder = found.path.parent().unwrap_or(&found.path);
             let line = match with_access(folder, || fs::rename(&found.path, &name)) {
                 Ok(()) => format!("{:?} is now {name:?}", found.path),

@@ -5,14 +5,14 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rota_core::access::protection::{PROTECTED_NAMES, Protection};
 use rota_core::ports::Confinement;
-use rota_core::protection::{PROTECTED_NAMES, Protection};
 
 use super::git_identity::USER_SETTINGS;
 use super::grants::real;
 use crate::Host;
+use crate::git_pointers::settings_folder;
 use crate::shortage::is_shortage;
-use crate::worktree::settings_folder;
 
 /// Deep enough for `.claude/skills/NAME/FILE`, and no deeper, since every job's start waits for it.
 const LINK_DEPTH: usize = 3;

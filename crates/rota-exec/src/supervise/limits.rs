@@ -7,7 +7,8 @@ use std::time::Duration;
 use rota_core::ports::{Exit, Limit, Limits};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::tree::{ProcessInfo, proportional_memory};
+use super::tree::proportional_memory;
+use crate::process_info::ProcessInfo;
 
 /// Threads use up process ids too, so they count, but ordinary runtimes start a dozen each.
 const THREADS_PER_PROCESS: u64 = 32;

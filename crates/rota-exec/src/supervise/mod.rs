@@ -2,7 +2,7 @@
 
 mod limits;
 #[cfg(target_os = "linux")]
-pub(crate) mod procfs;
+mod procfs;
 #[cfg(any(test, not(target_os = "linux")))]
 mod ps;
 pub(crate) mod temp;
@@ -50,7 +50,7 @@ pub fn supervise() -> ExitCode {
 
 async fn serve() -> io::Result<()> {
     let socket = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let stdin = protocol::receive_descriptor(&socket)?;
+    let stdin = crate::descriptor::receive(&socket)?;
     socket.set_nonblocking(true)?;
     let mut daemon = BufReader::new(UnixStream::from_std(socket)?);
     let spawn_request: SpawnRequest = protocol::receive(&mut daemon).await?;

@@ -1,19 +1,20 @@
 //! Finding the supervisor's descendants on Linux.
 
 use std::collections::HashSet;
-use std::os::unix::fs::DirEntryExt;
 use std::time::Duration;
 use std::{fs, io};
 
 use super::limits::Usage;
-use super::tree::{self, ProcessInfo};
+use super::tree;
+use crate::proc_stat::{Stat, processes};
+use crate::process_info::ProcessInfo;
 
 pub(super) struct ProcessScanner {
     me: i32,
     born: u64,
     /// Processes older than the supervisor, which need not be read again. The inode tells a
     /// process from a later one with its id.
-    elders: HashSet<(i32, u64)>,
+    older: HashSet<(i32, u64)>,
 }
 
 impl ProcessScanner {
@@ -23,18 +24,18 @@ impl ProcessScanner {
         rustix::process::set_child_subreaper(Some(me))?;
         let me = me.as_raw_pid();
         let stat = Stat::read(me).ok_or_else(|| io::Error::other("/proc is not mounted"))?;
-        Ok(Self { me, born: stat.born, elders: HashSet::new() })
+        Ok(Self { me, born: stat.born, older: HashSet::new() })
     }
 
     pub fn take(&mut self, _group: i32) -> Usage {
-        let known = std::mem::take(&mut self.elders);
+        let known = std::mem::take(&mut self.older);
         let mut younger = Vec::new();
         for (pid, inode) in processes() {
             if known.contains(&(pid, inode)) {
-                self.elders.insert((pid, inode));
+                self.older.insert((pid, inode));
             } else if let Some(stat) = Stat::read(pid) {
                 if stat.born < self.born {
-                    self.elders.insert((pid, inode));
+                    self.older.insert((pid, inode));
                 } else {
                     younger.push(stat.member);
                 }
@@ -47,17 +48,6 @@ impl ProcessScanner {
     }
 }
 
-/// Every process's id, and its inode in `/proc`.
-pub(crate) fn processes() -> impl Iterator<Item = (i32, u64)> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.ino())))
-}
-
-pub(crate) fn descends_from(process: i32, ancestor: rustix::process::Pid) -> bool {
-    let mut line = std::iter::successors(Stat::read(process), |it| Stat::read(it.member.parent));
-    line.any(|stat| stat.member.parent == ancestor.as_raw_pid())
-}
-
 /// A process's memory, with each shared page divided among those that share it.
 pub(super) fn proportional_memory(member: &ProcessInfo) -> u64 {
     let rollup = fs::read_to_string(format!("/proc/{}/smaps_rollup", member.pid));
@@ -66,51 +56,4 @@ pub(super) fn proportional_memory(member: &ProcessInfo) -> u64 {
         line.split_whitespace().next()?.parse::<u64>().ok()
     });
     kibibytes.map_or(member.resident_bytes, |kibibytes| kibibytes << 10)
-}
-
-pub(crate) struct Stat {
-    pub member: ProcessInfo,
-    reaped_cpu: Duration,
-    /// In clock ticks since the machine started.
-    born: u64,
-}
-
-impl Stat {
-    pub fn read(pid: i32) -> Option<Self> {
-        Self::parse(pid, &fs::read(format!("/proc/{pid}/stat")).ok()?)
-    }
-
-    fn parse(pid: i32, line: &[u8]) -> Option<Self> {
-        // A process chooses its own name, which may hold brackets and need not be UTF-8.
-        let after_name = line.rsplit(|byte| *byte == b')').next()?;
-        let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
-        // Numbered as in proc_pid_stat(5).
-        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-        let time = |ticks: u64| {
-            Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
-        };
-        let reaped_cpu = time(field(16)? + field(17)?);
-        let member = ProcessInfo {
-            pid,
-            parent: field(4)?.try_into().ok()?,
-            group: field(5)?.try_into().ok()?,
-            threads: field(20)?,
-            cpu: time(field(14)? + field(15)?) + reaped_cpu,
-            resident_bytes: field(24)? * rustix::param::page_size() as u64,
-        };
-        Some(Self { member, reaped_cpu, born: field(22)? })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_process_cannot_hide_behind_its_name() {
-        let line = b"7 (\xff) S 1 1) R 5 6 6 0 -1 0 0 0 0 0 100 50 30 20 20 0 3 0 999 4096 2 0";
-        let Stat { member, born, .. } = Stat::parse(7, line).unwrap();
-        assert_eq!((member.parent, member.group, member.threads, born), (5, 6, 3, 999));
-        assert_eq!(member.cpu, Duration::from_secs(2));
-    }
 }

@@ -7,8 +7,9 @@ use std::io;
 use std::time::Duration;
 
 use super::limits::Usage;
-use super::tree::{self, ProcessInfo};
+use super::tree;
 use crate::command;
+use crate::process_info::ProcessInfo;
 
 pub(super) struct ProcessScanner {
     seen: HashSet<i32>,

@@ -19,21 +19,10 @@ pub(super) use super::procfs::proportional_memory;
 use super::ps::ProcessScanner;
 #[cfg(not(target_os = "linux"))]
 pub(super) use super::ps::proportional_memory;
+use crate::process_info::ProcessInfo;
 
 /// The pause between rounds of killing.
 const ROUND: Duration = Duration::from_millis(2);
-
-/// One process.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ProcessInfo {
-    pub pid: i32,
-    pub parent: i32,
-    pub group: i32,
-    pub threads: u64,
-    /// Its own, and that of the children that it has reaped.
-    pub cpu: Duration,
-    pub resident_bytes: u64,
-}
 
 pub(super) struct Tree {
     leader: Pid,

@@ -1,7 +1,7 @@
 //! An agent's own words about a fault, made fit for a log and an alert.
 
+use rota_core::base::text::head;
 use rota_core::ports::{AgentFault, AgentFaultKind};
-use rota_core::text::head;
 
 const MAX_QUOTED_BYTES: usize = 600;
 

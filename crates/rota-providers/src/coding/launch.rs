@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rota_core::coding::{AgentKind, TOKEN_VARIABLE};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
+use rota_core::ports::{AgentFault, AgentFaultKind, AgentKind, TurnConfig};
+use rota_core::run::coding::TOKEN_VARIABLE;
 use rota_exec::{AgentRestrictions, Program, ProtectedFiles, Server, Supervisor};
 use tokio::io::AsyncReadExt;
 
@@ -134,7 +134,7 @@ async fn file_behind(link: &Path, rota_home: &Path) -> std::io::Result<PathBuf> 
         return Ok(file);
     }
     let copy = rota_home.join(PROGRAM_COPY);
-    let partial = copy.with_extension(rota_core::random::text::<8>());
+    let partial = copy.with_extension(rota_core::base::random::text::<8>());
     let copied = async {
         tokio::fs::copy(link, &partial).await?;
         tokio::fs::rename(&partial, &copy).await

@@ -17,9 +17,9 @@ use std::path::Path;
 
 use async_trait::async_trait;
 pub use launch::AgentConfig;
-use rota_core::coding::AgentKind;
-use rota_core::ports::{AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig};
-use rota_core::settings::ModelInfo;
+use rota_core::ports::{
+    AgentFault, AgentFaultKind, AgentKind, CodingAgent, ModelInfo, Turn, TurnConfig,
+};
 use rota_exec::{Program, Supervisor};
 
 use self::launch::Launcher;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use rota_core::base::text::tail;
 use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher};
-use rota_core::text::tail;
 use rota_exec::{Server, ServerGuard};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;

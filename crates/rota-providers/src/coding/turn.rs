@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rota_core::conversation::{Tokens, ToolCall, ToolOutput};
+use rota_core::base::Tokens;
+use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher, Turn, TurnProgress, TurnUsage};
 use serde_json::Value;
 

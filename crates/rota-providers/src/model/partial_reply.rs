@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use rota_core::conversation::{Native, Reply, Tokens, ToolCall};
+use rota_core::base::Tokens;
+use rota_core::conversation::{Native, Reply, ToolCall};
 use rota_core::ports::{Completion, Stop};
 use serde_json::{Map, Value};
 

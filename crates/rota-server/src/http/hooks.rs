@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use rota_api::ops::CallHook;
 use rota_api::{Error, Identity, ask, envelope, to_json};
-use rota_core::event::hook::{HEADERS, HookRequest};
+use rota_core::trigger::event::hook::{HEADERS, HookRequest};
 
 use super::HttpState;
 use crate::MAX_MESSAGE_BYTES;

@@ -9,9 +9,9 @@ use axum::response::IntoResponse;
 use rota_api::ops::{CallHook, Probe};
 use rota_api::rest::{Arguments, Content, Described, Endpoint, RouteInfo, Verb};
 use rota_api::{Access, Code, Effect, Error, Info, Operation, schema};
-use rota_core::fields::Object;
+use rota_core::base::Object;
+use rota_core::base::text::listed;
 use rota_core::run::{Run, WaitCause};
-use rota_core::text::listed;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 

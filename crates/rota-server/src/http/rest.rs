@@ -11,7 +11,7 @@ use axum::{Json, RequestExt, Router};
 use rota_api::ops::{self, Authenticate, CallHook, Probe, RunEvents, ViewMetrics};
 use rota_api::rest::{Arguments, Endpoint, Success, Verb};
 use rota_api::{BearerText, Caller, Code, Error, Identity, Info, Operation, Service, envelope};
-use rota_core::fields::Object;
+use rota_core::base::Object;
 use serde_json::Value;
 
 use super::{HttpState, events, hooks, monitoring, openapi};

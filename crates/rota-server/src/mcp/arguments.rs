@@ -8,7 +8,7 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_LENGTH;
 use axum::middleware::Next;
 use axum::response::Response;
-use rota_core::fields::unquoted;
+use rota_core::base::unquoted;
 use serde_json::{Value, json};
 
 use crate::MAX_MESSAGE_BYTES;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use rota_api::Conversation;
-use rota_core::coding::AgentKind;
-use rota_core::digest;
+use rota_core::base::digest;
+use rota_core::ports::AgentKind;
 use serde_json::Value;
 
 /// The folder of notes, in rota's home.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rota_api::{Caller, CallerFolder, Code, Conversation, Error, Identity, Result};
-use rota_core::fields::{Object, unquoted};
+use rota_core::base::{Object, unquoted};
 use rota_core::plan::Permission;
 use serde_json::Value;
 

@@ -11,8 +11,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use rota_api::ops::{CallTurnTool, TurnTools};
 use rota_api::{BearerText, Identity, Service, ask};
-use rota_core::coding::RUN_SERVER;
 use rota_core::conversation::ToolOutput;
+use rota_core::run::coding::RUN_SERVER;
 
 use super::handler;
 

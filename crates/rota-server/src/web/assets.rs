@@ -6,7 +6,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use rota_core::digest;
+use rota_core::base::digest;
 
 const STYLE: &str = concat!(
     include_str!("../../assets/base.css"),

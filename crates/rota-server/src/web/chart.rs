@@ -3,8 +3,8 @@
 use jiff::ToSpan;
 use jiff::civil::Date;
 use rota_api::ops::{Trend, UsageReply};
+use rota_core::base::Usd;
 use rota_core::display::count;
-use rota_core::money::Usd;
 
 /// The dearest plans have a colour each, and the rest share one.
 pub const NAMED_PLANS: usize = 5;

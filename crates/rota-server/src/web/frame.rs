@@ -77,7 +77,7 @@ impl Frame {
             let count = trend.outcomes.iter().filter(|run| run.status == *status).count();
             (count > 0).then(|| format!("{count} {status}"))
         });
-        format!("Recent runs: {}", rota_core::text::listed(counts))
+        format!("Recent runs: {}", rota_core::base::text::listed(counts))
     }
 
     pub fn is_undelivered(&self, run: &RunSummary) -> bool {

@@ -6,9 +6,9 @@ use rota_api::ops::{
     ViewUsage,
 };
 use rota_core::display::{Times, count};
-use rota_core::notice::{InboxItem, NoticeKind, StuckChannel};
+use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::PlanState;
-use rota_core::run::Status;
+use rota_core::run::{NoticeKind, Status};
 
 use super::frame::{Frame, sentence};
 use super::problem::{Page, render};

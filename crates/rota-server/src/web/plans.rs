@@ -8,8 +8,8 @@ use rota_api::ops::{
     Trend, Trends, UpdatePlan, ViewPlan,
 };
 use rota_api::{Error, Result};
+use rota_core::base::Usd;
 use rota_core::display;
-use rota_core::money::Usd;
 use rota_core::plan::PlanState;
 
 use super::frame::{Frame, capital};

@@ -7,8 +7,8 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use rota_api::ops::{PageSummary, PageSummaryReply};
 use rota_api::{Code, Error, Identity, Operation, Result, ask};
+use rota_core::access::token;
 use rota_core::display::Times;
-use rota_core::token;
 use rota_schedule::Zone;
 use serde::Deserialize;
 

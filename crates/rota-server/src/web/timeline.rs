@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use rota_api::ops::{Lane, MARK_MINUTES, OverviewReply, TIMELINE_HOURS};
+use rota_core::base::PlanId;
 use rota_core::display::Times;
-use rota_core::id::PlanId;
 
 const RANGE_SECONDS: f64 = (TIMELINE_HOURS * 3600) as f64;
 const SPAN_SECONDS: f64 = (MARK_MINUTES * 60) as f64;

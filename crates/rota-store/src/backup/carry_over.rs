@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use rota_core::error::Result;
+use rota_core::base::Result;
 
 use super::{change, open};
 use crate::sql::{Database, Location, Role, Row, Value};

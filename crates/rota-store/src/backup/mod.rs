@@ -6,10 +6,9 @@ mod files;
 use std::path::Path;
 
 use jiff::Timestamp;
-use rota_core::audit::AuditEntry;
-use rota_core::drain::Drain;
-use rota_core::error::{Code, Error, Result};
-use rota_core::id::RunId;
+use rota_core::access::audit::AuditEntry;
+use rota_core::base::{Code, Error, Result, RunId};
+use rota_core::daemon::drain::Drain;
 use serde::Serialize;
 
 pub use self::carry_over::carry_over;

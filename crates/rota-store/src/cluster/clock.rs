@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use rota_core::firing::later;
+use rota_core::base::later;
 use rota_core::ports::Clock;
 use tokio::time::Instant;
 

@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::SystemTime;
 
-use rota_core::node::SURE_FOR;
+use rota_core::run::node::SURE_FOR;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -78,7 +78,7 @@ impl NodeFence {
         self.0.borrow().term
     }
 
-    /// Why the cluster does not have this node, if waiting will not mend that.
+    /// Why the cluster does not have this node, if waiting will not change that.
     pub(crate) fn fault(&self) -> Option<&'static str> {
         self.0.borrow().fault
     }

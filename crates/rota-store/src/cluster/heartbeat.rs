@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::node::{GAP, SILENCE};
+use rota_core::run::node::{GAP, SILENCE};
 use tokio::time::Instant;
 use tokio_postgres::types::{ToSql, Type};
 
@@ -20,7 +20,7 @@ use crate::wake_signal::WakeSignals;
 use crate::{Member, StoreError};
 
 /// Short enough to connect again before the others take this node for dead.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 const REPLACED: &str = "another daemon has joined under this node's name, so this one runs \
                         nothing; if its home is a copy, delete the file `node` there and restart it";
@@ -53,13 +53,13 @@ pub struct Heartbeat {
 /// The server's answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Beat {
-    pub place: Place,
+    pub place: MemberStatus,
     /// Whether another node has been silent for too long.
     pub misses_a_node: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum MemberStatus {
     /// The node that has been up the longest `leads`.
     Member { leads: bool },
     /// It has not joined, or the others have taken it for dead.
@@ -97,33 +97,34 @@ impl Heartbeat {
                 row = session.client.query_typed_one(&sql, &params).await?;
             }
             let place = match (row.try_get::<_, Option<bool>>(2)?, row.try_get::<_, bool>(3)?) {
-                _ if row.try_get::<_, i64>(1)? > MIGRATIONS.len() as i64 => Place::Outdated,
-                (Some(leads), _) => Place::Member { leads },
-                (None, true) => Place::Replaced,
-                (None, false) => Place::Outside,
+                _ if row.try_get::<_, i64>(1)? > MIGRATIONS.len() as i64 => MemberStatus::Outdated,
+                (Some(leads), _) => MemberStatus::Member { leads },
+                (None, true) => MemberStatus::Replaced,
+                (None, false) => MemberStatus::Outside,
             };
-            let at = Timestamp::from_microsecond(row.try_get(0)?).unwrap_or_default();
-            Ok((at, Beat { place, misses_a_node: row.try_get(4)? }))
+            Ok((row.try_get(0)?, Beat { place, misses_a_node: row.try_get(4)? }))
         };
-        let (at, beat) = within(PATIENCE, asked).await?;
+        let (at, beat) = within(TIMEOUT, asked).await?;
+        let at = Timestamp::from_microsecond(at)
+            .map_err(|_| StoreError("the server's clock is out of range".into()))?;
         self.session = Some(session);
         self.clock.hear(at, sent);
         self.take(beat.place, proof);
         Ok(beat)
     }
 
-    fn take(&self, place: Place, proof: Proof) {
+    fn take(&self, place: MemberStatus, proof: Proof) {
         let Self { fence, wake_signals, .. } = self;
         let fault = match place {
-            Place::Member { leads } => {
+            MemberStatus::Member { leads } => {
                 if fence.renew(proof, leads) {
-                    wake_signals.runs.ring();
+                    wake_signals.runs.wake_now();
                 }
                 return;
             }
-            Place::Outside => None,
-            Place::Replaced => Some(REPLACED),
-            Place::Outdated => Some(OUTDATED),
+            MemberStatus::Outside => None,
+            MemberStatus::Replaced => Some(REPLACED),
+            MemberStatus::Outdated => Some(OUTDATED),
         };
         if fence.lose(fault) {
             let cause = fault.unwrap_or("the others took it for dead");

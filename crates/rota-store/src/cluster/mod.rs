@@ -10,5 +10,5 @@ pub(crate) mod wake_message;
 
 pub(crate) use clock::ServerClock;
 pub use fence::{NodeFence, Term};
-pub use heartbeat::{Beat, Heartbeat, Place};
+pub use heartbeat::{Beat, Heartbeat, MemberStatus};
 pub(crate) use upgrade::check_no_older_node_is_up;

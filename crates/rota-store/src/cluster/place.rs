@@ -1,8 +1,7 @@
 //! Which node may carry a run out.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::{PlanId, ThreadId};
+use rota_core::base::{PlanId, Result, ThreadId};
 use rota_core::run::RunRecord;
 
 use crate::{Tx, params};

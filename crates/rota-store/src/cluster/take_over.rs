@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::RunId;
-use rota_core::node::{PATIENCE, REMEMBERED, SILENCE, STEADY};
+use rota_core::base::{Result, RunId};
+use rota_core::run::node::{LONGEST_ABSENCE, REMEMBERED, SILENCE, STEADY};
 
 use crate::sql::{Row, Value};
 use crate::{Member, Tx, params};
@@ -89,7 +88,7 @@ impl Tx<'_> {
     pub fn runs_of_lost_nodes(&mut self, beat: LastBeat) -> Result<Vec<(RunId, String)>> {
         self.runs_that_need_files(
             "error IS NOT NULL AND wake_at < $1",
-            params![beat.less(PATIENCE)],
+            params![beat.less(LONGEST_ABSENCE)],
         )
     }
 

@@ -1,6 +1,6 @@
 //! Keeps a migration from changing the database under nodes of an older version.
 
-use rota_core::node::SILENCE;
+use rota_core::run::node::SILENCE;
 
 use super::clock::NOW;
 use crate::migrate::{MIGRATIONS, version};

@@ -1,15 +1,13 @@
 //! The facts for ending a run, or its wait.
 
-use rota_core::error::Result;
-use rota_core::event::upstream;
-use rota_core::id::{PlanId, RunId};
-use rota_core::journal::{Event, State, Transcript};
+use rota_core::base::{PlanId, Result, RunId};
 use rota_core::lifecycle::{
     AnnounceFacts, DecideFacts, FinishFacts, StopCause, StopFacts, UnreadableFacts, UnreadableRun,
 };
-use rota_core::notice::NoticeKind;
 use rota_core::plan::{PlanSpec, RunAs};
-use rota_core::run::{EndStatus, Reason, RunOutcome, RunRecord, Status};
+use rota_core::run::journal::{Event, State, Transcript};
+use rota_core::run::{EndStatus, NoticeKind, Reason, RunOutcome, RunRecord, Status};
+use rota_core::trigger::event::upstream;
 
 use crate::{Tx, params};
 

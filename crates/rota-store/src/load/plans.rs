@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::event::upstream;
-use rota_core::file::Declaration;
-use rota_core::firing::Unfinished;
-use rota_core::id::{PlanId, ThreadId};
-use rota_core::journal::Transcript;
+use rota_core::base::{PlanId, Result, ThreadId};
+use rota_core::define::file::Declaration;
 use rota_core::lifecycle::{
     ClockFacts, EventFacts, FileFacts, FireFacts, ReviewFacts, Save, SaveFacts, StalledRun,
     ThreadFacts, slots_to_know,
 };
 use rota_core::plan::Plan;
-use rota_core::thread::Thread;
+use rota_core::run::journal::Transcript;
+use rota_core::run::thread::Thread;
+use rota_core::trigger::event::upstream;
+use rota_core::trigger::firing::Unfinished;
 
 use crate::tables::{COLUMNS, TABLES, UNFINISHED, read_plan, read_unfinished};
 use crate::{Tx, params};

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rota_core::base::{PlanId, Result, RunId, ThreadId};
 use rota_core::budget::{Accounts, Balance, BudgetScope};
-use rota_core::error::Result;
-use rota_core::id::{PlanId, RunId, ThreadId};
 use rota_core::lifecycle::{
     Advance, AdvanceFacts, ClaimFacts, EnqueueFacts, Gates, InLine, Input, Pending, UnblockFacts,
 };
 use rota_core::plan::{PlanSpec, RunAs};
 use rota_core::run::{Reason, RunRecord};
 use rota_core::settings::{Settings, day_in};
-use rota_core::workers::Turn;
+use rota_core::trigger::workers::Turn;
 
 use super::plans::thread;
 use crate::sql::{Row, Value};

@@ -8,7 +8,7 @@ mod value;
 
 use std::path::PathBuf;
 
-use rota_core::error::{Code, Error};
+use rota_core::base::{Code, Error};
 pub(crate) use sqlite::explain;
 pub(crate) use value::damaged;
 pub use value::*;

@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::error::{Code, Error, Result};
-use rota_core::id::{PlanId, RunId, ThreadId};
-use rota_core::money::Usd;
-use rota_core::node::{NodeAffinity, NodeState};
-use rota_core::notice::NoticeKind;
+use rota_core::base::{Code, Error, PlanId, Result, RunId, ThreadId, Usd};
 use rota_core::plan::{Permission, PlanState, Suspension, TargetKind};
-use rota_core::run::{DeliveryStatus, Disposition, Reason, Status, TriggerKind};
+use rota_core::run::node::{NodeAffinity, NodeState};
+use rota_core::run::{DeliveryStatus, Disposition, NoticeKind, Reason, Status, TriggerKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,10 +1,6 @@
 use jiff::civil::Date;
-use rota_core::budget::{self, Balance, Credit, Reservation};
-use rota_core::conversation::Tokens;
-use rota_core::error::Result;
-use rota_core::id::PlanId;
-use rota_core::money::Usd;
-use rota_core::settings::Budget;
+use rota_core::base::{PlanId, Result, Tokens, Usd};
+use rota_core::budget::{self, Balance, Budget, Credit, Reservation};
 
 use crate::{Tx, params};
 

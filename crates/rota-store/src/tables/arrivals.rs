@@ -1,12 +1,11 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::event::{Payload, RATE_WINDOW, Recent};
-use rota_core::firing::{earlier, later};
-use rota_core::id::{PlanId, RunId};
+use rota_core::base::{PlanId, Result, RunId, earlier, later};
 use rota_core::plan::Plan;
 use rota_core::run::RunRecord;
+use rota_core::run::payload::Payload;
+use rota_core::trigger::event::{RATE_WINDOW, Recent};
 
 use crate::sql::{Json, Row};
 use crate::{Tx, params};

@@ -1,7 +1,6 @@
 use jiff::Timestamp;
-use rota_core::audit::AuditEntry;
-use rota_core::error::Result;
-use rota_core::id::PlanId;
+use rota_core::access::audit::AuditEntry;
+use rota_core::base::{PlanId, Result};
 
 use crate::sql::Row;
 use crate::{Tx, params};

@@ -1,8 +1,7 @@
 //! What rota has put in chats: topics, and the cards of runs.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::{RunId, ThreadId};
+use rota_core::base::{Result, RunId, ThreadId};
 use rota_core::plan::{Chat, PlanSpec};
 use rota_core::run::RunRecord;
 

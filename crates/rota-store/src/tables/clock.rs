@@ -1,9 +1,7 @@
 //! Moves times back after the clock has. This changes when work is looked at, and no state.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::firing::later;
-use rota_core::id::PlanId;
+use rota_core::base::{PlanId, Result, later};
 use rota_core::notice::LONGEST_REDELIVERY_DELAY;
 use rota_core::run::Reason;
 

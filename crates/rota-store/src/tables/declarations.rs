@@ -1,6 +1,5 @@
-use rota_core::error::Result;
-use rota_core::file::{Declaration, Declared};
-use rota_core::id::PlanId;
+use rota_core::base::{PlanId, Result};
+use rota_core::define::file::{Declaration, Declared};
 
 use crate::sql::{Json, Row};
 use crate::{Tx, params};

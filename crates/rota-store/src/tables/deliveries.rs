@@ -1,11 +1,10 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
+use rota_core::base::{Result, random};
 use rota_core::lifecycle::{Attempt, DeliveryUpdate};
-use rota_core::notice::{NoticeKind, StuckChannel};
-use rota_core::random;
-use rota_core::run::{Delivery, DeliveryStatus, RunRecord};
+use rota_core::notice::StuckChannel;
+use rota_core::run::{Delivery, DeliveryStatus, NoticeKind, RunRecord};
 
 use crate::meter::Metered;
 use crate::wake_signal::Soonest;

@@ -1,7 +1,7 @@
 //! Checks of the database itself.
 
 use jiff::Timestamp;
-use rota_core::error::Result;
+use rota_core::base::Result;
 
 use crate::Tx;
 

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
-use rota_core::drain::Drain;
-use rota_core::error::Result;
+use rota_core::base::Result;
+use rota_core::daemon::drain::Drain;
 
 use crate::{Tx, params};
 
@@ -29,11 +29,11 @@ impl Tx<'_> {
     }
 
     /// Whether the store was restored and has not been released.
-    pub fn is_held(&mut self) -> Result<bool> {
+    pub fn is_paused_by_restore(&mut self) -> Result<bool> {
         Ok(self.count("SELECT COUNT(*) FROM drains WHERE until IS NULL", &[])? > 0)
     }
 
-    /// Replaces the node's earlier lease. No lease replaces the hold after a restore.
+    /// Replaces the node's earlier lease. No lease replaces the pause after a restore.
     pub fn put_drain(&mut self, drain: &Drain) -> Result<()> {
         self.execute(
             "DELETE FROM drains WHERE until IS NOT NULL

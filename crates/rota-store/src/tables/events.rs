@@ -1,6 +1,6 @@
-use rota_core::error::Result;
-use rota_core::journal::{Entry, Event, State, Transcript};
-use rota_core::thread::Thread;
+use rota_core::base::Result;
+use rota_core::run::journal::{Entry, Event, State, Transcript};
+use rota_core::run::thread::Thread;
 
 use crate::sql::{Json, Row};
 use crate::{Tx, params};

@@ -1,6 +1,6 @@
-use rota_core::error::Result;
-use rota_core::gate::Gate;
+use rota_core::base::Result;
 use rota_core::lifecycle::Gates;
+use rota_core::run::gate::Gate;
 
 use crate::sql::Json;
 use crate::{Tx, params};

@@ -1,6 +1,5 @@
-use rota_core::error::Result;
-use rota_core::event::hook::new_secret;
-use rota_core::id::PlanId;
+use rota_core::base::{PlanId, Result};
+use rota_core::trigger::event::hook::new_secret;
 
 use crate::{Tx, params};
 

@@ -1,7 +1,6 @@
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::firing::later;
-use rota_core::node::{Node, NodeState, SILENCE};
+use rota_core::base::{Result, later};
+use rota_core::run::node::{Node, NodeState, SILENCE};
 
 use crate::{Tx, params};
 

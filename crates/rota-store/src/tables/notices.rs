@@ -1,12 +1,11 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::PlanId;
+use rota_core::base::text::head;
+use rota_core::base::{PlanId, Result};
+use rota_core::notice::notice_body::NoticeBody;
 use rota_core::notice::{InboxItem, Notice};
-use rota_core::notice_body::NoticeBody;
 use rota_core::run::RunDetail;
-use rota_core::text::head;
 
 use crate::sql::Row;
 use crate::tx::bug;

@@ -2,9 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::error::Result;
-use rota_core::id::{PlanId, RunId};
-use rota_core::money::Usd;
+use rota_core::base::{PlanId, Result, RunId, Usd};
 use rota_core::run::{RunRecord, Status};
 
 use crate::{Tx, params};

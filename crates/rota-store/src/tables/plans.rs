@@ -1,9 +1,8 @@
 use jiff::Timestamp;
-use rota_core::error::{Code, Error, Result};
-use rota_core::event::upstream;
-use rota_core::id::{PlanId, ThreadId};
+use rota_core::base::{Code, Error, PlanId, Result, ThreadId};
 use rota_core::lifecycle::MemoryEdit;
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension, TargetKind};
+use rota_core::trigger::event::upstream;
 
 use crate::sql::{Json, Row, ToColumn, Value};
 use crate::tx::{containing, past_prefix};

@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use rota_core::error::{Code, Error, Result};
+use rota_core::base::{Code, Error, Result};
 
 use serde_json::Value;
 

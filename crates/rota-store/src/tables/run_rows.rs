@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_core::plan::ModelFields;
 use rota_core::run::{
     EventKind, RunDetail, RunRecord, RunState, Running, Status, Trigger, TriggerKind, Usage,

@@ -1,10 +1,9 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::firing::Unfinished;
-use rota_core::id::{PlanId, RunId, ThreadId};
+use rota_core::base::{PlanId, Result, RunId, ThreadId};
 use rota_core::run::{Reason, RunDetail, RunRecord, RunSummary, Status};
+use rota_core::trigger::firing::Unfinished;
 
 use super::run_rows::{SELECT, read, slot_key};
 use crate::sql::{Row, Value};

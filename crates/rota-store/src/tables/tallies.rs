@@ -1,7 +1,6 @@
 //! Counts that are kept as their rows change, because counting would read a million of them.
 
-use rota_core::error::Result;
-use rota_core::id::PlanId;
+use rota_core::base::{PlanId, Result};
 use rota_core::plan::PlanState;
 
 use crate::{Tx, params};

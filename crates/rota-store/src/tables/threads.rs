@@ -1,8 +1,7 @@
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::id::ThreadId;
+use rota_core::base::{Result, ThreadId};
 use rota_core::plan::PlanSpec;
-use rota_core::thread::Thread;
+use rota_core::run::thread::Thread;
 
 use crate::sql::{Json, Row};
 use crate::tx::{containing, past_prefix};

@@ -1,5 +1,5 @@
-use rota_core::error::Result;
-use rota_core::token::{self, Token};
+use rota_core::access::token::{self, Token};
+use rota_core::base::Result;
 
 use crate::sql::{Json, Row};
 use crate::{Tx, params};

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
-use rota_core::error::Result;
-use rota_core::token::{self, WebCredentialKind};
+use rota_core::access::token::{self, WebCredentialKind};
+use rota_core::base::Result;
 
 use crate::{Tx, params};
 

@@ -1,7 +1,7 @@
 //! Opening a database, and keeping it open.
 
 use futures_util::future::join_all;
-use rota_core::error::Code;
+use rota_core::base::Code;
 use rota_store::Store;
 use rota_store::sql::Location;
 

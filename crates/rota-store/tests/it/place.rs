@@ -1,6 +1,6 @@
 //! Throwaway databases.
 
-use rota_core::random;
+use rota_core::base::random;
 use rota_store::sql::{Database, Location, Role};
 use rota_store::{Store, params};
 
@@ -40,7 +40,7 @@ pub fn ask_directly(location: &Location, sql: &str) -> usize {
     std::thread::scope(|scope| scope.spawn(ask).join().unwrap())
 }
 
-pub fn put(tx: &mut rota_store::Tx<'_>, word: &str) -> rota_core::error::Result<u64> {
+pub fn put(tx: &mut rota_store::Tx<'_>, word: &str) -> rota_core::base::Result<u64> {
     tx.execute("INSERT INTO words VALUES ($1)", params![word])
 }
 

@@ -1,6 +1,6 @@
 //! Migrating what the first release stored.
 
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::plan::Overlap;
 use rota_store::sql::{Connection, Database, Role};
 use rota_store::{Store, params};

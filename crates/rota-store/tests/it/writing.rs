@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use rota_core::error::{Code, Error};
-use rota_core::firing::later;
+use rota_core::base::{Code, Error, later};
 use rota_core::plan::{Chat, Permission, Plan, Policy, RunAs, Target, ToolFilter};
 use rota_schedule::Rule;
 use rota_store::{PlanFilter, RequestKey, Store};

@@ -3,13 +3,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use rota_core::coding::AGENTS_CHOICE;
-use rota_core::conversation::Tokens;
+use rota_core::base::Tokens;
 use rota_core::ports::{
-    AgentFault, AgentFaultKind, CodingAgent, ProcessMatcher, Turn, TurnConfig, TurnProgress,
-    TurnUsage,
+    AGENTS_CHOICE, AgentFault, AgentFaultKind, CodingAgent, ModelInfo, ProcessMatcher, Turn,
+    TurnConfig, TurnProgress, TurnUsage,
 };
-use rota_core::settings::ModelInfo;
 
 /// One thing that a [`FakeAgent`] does. With nothing left to do, it ends its turn well.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use rota_core::random;
+use rota_core::base::random;
 use rota_store::sql::{Connection, Database, Location, Role, Row, StoreError, Value};
 
 /// A throwaway database, whose connections can be made to fail at a chosen commit.

@@ -35,13 +35,11 @@ use rota_api::ops::{
     CreatePlan, ListRuns, PlanReply, RunEvents, RunNow, UpdatePlan, ViewPlan, ViewRun,
 };
 use rota_api::{Caller, Identity, Operation, Result};
-use rota_core::fields::Object;
-use rota_core::id::{PlanId, RunId};
-use rota_core::journal::Event;
-use rota_core::money::{Price, Usd};
-use rota_core::ports::Channel;
+use rota_core::base::{Object, PlanId, Price, RunId, Usd};
+use rota_core::ports::{Channel, ModelInfo};
+use rota_core::run::journal::Event;
 use rota_core::run::{Run, RunDetail, Status};
-use rota_core::settings::{ModelInfo, Provider, ServerRules, Settings};
+use rota_core::settings::{Provider, ServerRules, Settings};
 use rota_engine::{Engine, Ports, Setup};
 use rota_store::Store;
 pub use sandbox::FakeSandbox;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rota_core::conversation::{Message, Reply, Tokens, ToolCall};
+use rota_core::base::Tokens;
+use rota_core::conversation::{Message, Reply, ToolCall};
 use rota_core::ports::{
     Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest, Stop,
 };

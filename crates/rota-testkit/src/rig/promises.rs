@@ -1,9 +1,8 @@
 //! The promises of `docs/architecture.md` that can be read off the store.
 
-use rota_core::error::Result;
-use rota_core::journal::{Decision, Event};
-use rota_core::markup;
-use rota_core::money::Usd;
+use rota_core::base::{Result, Usd};
+use rota_core::conversation::markup;
+use rota_core::run::journal::{Decision, Event};
 use rota_core::run::{Reason, WaitCause};
 use rota_store::sql::Row;
 use rota_store::{INSTANCE, Tx, params};

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use rota_core::error::Result;
+use rota_core::base::Result;
 use rota_core::ports::Vault;
 
 /// Keeps the names of secrets, in memory.

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use rota_core::fields::{Fields, Object};
+use rota_core::base::{Fields, Object};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 

@@ -1,10 +1,10 @@
 use super::*;
+use crate::base::Usd;
 use crate::budget::Reservation;
-use crate::journal::State;
-use crate::money::Usd;
-use crate::notice::{Notice, NoticeKind};
+use crate::notice::Notice;
 use crate::ports::SendFault;
-use crate::run::{Reason, RunOutcome, StopRequest};
+use crate::run::journal::State;
+use crate::run::{NoticeKind, Reason, RunOutcome, StopRequest};
 
 fn done() -> RunOutcome {
     RunOutcome::succeeded("Done.".into())

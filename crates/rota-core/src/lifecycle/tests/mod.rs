@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::plan::{ModelChoice, Plan, Policy, RunAs};
+use crate::run::thread::Thread;
 use crate::run::{RunRecord, RunState, Running, Trigger, Wait, WaitCause};
-use crate::thread::Thread;
 
 /// A time of day on 4 January 2027, in UTC.
 fn at(time: &str) -> Timestamp {

@@ -1,10 +1,11 @@
 use super::*;
-use crate::event::{Payload, Recent};
-use crate::file::Declaration;
-use crate::firing::{MAX_QUEUED_EVENTS, Unfinished};
+use crate::define::file::Declaration;
 use crate::plan::Suspension;
+use crate::run::payload::Payload;
+use crate::run::thread::ThreadAction;
 use crate::settings::Settings;
-use crate::thread::ThreadAction;
+use crate::trigger::event::Recent;
+use crate::trigger::firing::{MAX_QUEUED_EVENTS, Unfinished};
 
 const IDLE: Unfinished = Unfinished { started: 0, unstarted: 0, backfills: 0 };
 const BUSY: Unfinished = Unfinished { started: 1, ..IDLE };

@@ -1,11 +1,10 @@
 use std::time::Duration;
 
 use super::*;
+use crate::base::{Tokens, Usd};
 use crate::budget::{Accounts, Balance, BudgetScope, Reservation};
-use crate::conversation::Tokens;
-use crate::journal::{Decision, Event, Purpose};
-use crate::money::Usd;
 use crate::ports::{ModelFaultKind, Stop};
+use crate::run::journal::{Decision, Event, Purpose};
 use crate::run::{RunOutcome, StopRequest};
 use crate::settings::Settings;
 

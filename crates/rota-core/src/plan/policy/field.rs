@@ -4,8 +4,7 @@ use rota_schedule::{ActiveHours, Period};
 use serde_json::Value;
 
 use super::{POLICY_FIELDS, Policy};
-use crate::fields::{Fields, Object};
-use crate::money::Usd;
+use crate::base::{Fields, Object, Usd};
 use crate::plan::{MAX_INSTRUCTIONS_BYTES, RunAs};
 
 pub struct PolicyField {
@@ -177,7 +176,7 @@ macro_rules! choices {
         impl PolicyValue for $name {
             const KIND: ValueKind = ValueKind::Choice(Self::WORDS);
 
-            fn read(fields: &mut $crate::fields::Fields, field: &PolicyField) -> Option<Self> {
+            fn read(fields: &mut $crate::base::Fields, field: &PolicyField) -> Option<Self> {
                 fields.parsed(field.name)
             }
         }

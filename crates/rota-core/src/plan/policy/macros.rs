@@ -57,7 +57,7 @@ macro_rules! policy {
 
         impl PolicyPatch {
             /// A value that does not fit its field is left out, and is a fault in `fields`.
-            pub fn read(fields: &mut $crate::fields::Fields) -> Self {
+            pub fn read(fields: &mut $crate::base::Fields) -> Self {
                 let [$($name),+] = &POLICY_FIELDS;
                 Self { $($name: <$type>::read(fields, $name),)+ }
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use rota_core::coding;
+use rota_core::access::approval::{is_plain_edit, named_paths};
 use rota_core::conversation::ToolCall;
 use tokio::fs;
 
@@ -12,10 +12,10 @@ pub(super) async fn are_plain(call: &ToolCall, roots: &[PathBuf]) -> bool {
     for root in roots {
         real_roots.extend(resolve(root).await);
     }
-    let paths = coding::named_paths(call);
+    let paths = named_paths(call);
     for path in &paths {
         let real = resolve(path.as_ref()).await;
-        if !real.is_some_and(|real| coding::is_plain_edit(&real, &real_roots)) {
+        if !real.is_some_and(|real| is_plain_edit(&real, &real_roots)) {
             return false;
         }
     }

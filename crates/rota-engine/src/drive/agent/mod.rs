@@ -7,19 +7,18 @@ mod spending;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rota_core::access::tool_set::{ToolRights, ToolSet};
+use rota_core::base::text::head;
 use rota_core::budget::A_TURN;
-use rota_core::coding::{self, AgentConversation, AgentKind};
 use rota_core::conversation::ToolOutput;
-use rota_core::journal::{AgentEvent, Event};
 use rota_core::lifecycle::Action;
 use rota_core::plan::{ModelChoice, Permission};
 use rota_core::ports::{
-    AgentFault, AgentFaultKind, CodingAgent, Turn, TurnConfig, TurnProgress, TurnUsage,
+    AgentConversation, AgentFault, AgentFaultKind, AgentKind, CodingAgent, Turn, TurnConfig,
+    TurnProgress, TurnUsage,
 };
-use rota_core::run::{Reason, RunOutcome};
-use rota_core::step;
-use rota_core::text::head;
-use rota_core::tool_set::{ToolRights, ToolSet};
+use rota_core::run::journal::{AgentEvent, Event};
+use rota_core::run::{Reason, RunOutcome, coding, step};
 use rota_store::load;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
@@ -90,7 +89,7 @@ impl Driver {
                 return self.record(vec![Event::Agent(AgentEvent::Unopened { fault })]).await;
             }
         };
-        registration.set_family(turn.family());
+        registration.set_process_matcher(turn.family());
         let id = turn.conversation().to_owned();
         self.intend(started(&id)).await?;
 
@@ -154,7 +153,7 @@ impl Driver {
         })
     }
 
-    /// An agent has a system prompt of its own, so the briefing is part of the first message.
+    /// An agent has a system prompt of its own, so rota's is part of the first message.
     fn agent_prompt(&self) -> String {
         let given = self.state.turn.inputs_given;
         let input = self.state.inputs[given..].join("\n\n");

@@ -1,14 +1,13 @@
 //! What an agent asks for in mid-turn: leave for a call of its own, or one of rota's tools.
 
-use rota_core::builtin::{Builtin, Finish};
-use rota_core::coding;
+use rota_core::access::approval::verdict;
+use rota_core::access::tool_set::Route;
+use rota_core::base::{digest, later};
+use rota_core::conversation::builtin::{Builtin, Finish};
 use rota_core::conversation::{ToolCall, ToolOutput};
-use rota_core::firing::later;
-use rota_core::journal::{AgentEvent, Decision, Event};
 use rota_core::lifecycle::Action;
-use rota_core::run::{Wait, WaitCause};
-use rota_core::tool_set::Route;
-use rota_core::{digest, step};
+use rota_core::run::journal::{AgentEvent, Decision, Event};
+use rota_core::run::{Wait, WaitCause, coding, step};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -21,7 +20,7 @@ impl Driver {
         // What was approved for good was remembered as it was shown.
         self.setup.settings.secrets.mask_json(&mut call.arguments);
         let approved = &self.history.memory.approved_tools;
-        match coding::verdict(self.lease.spec.permission, &call, approved) {
+        match verdict(self.lease.spec.permission, &call, approved) {
             Some(verdict) => Ok(verdict),
             None => self.ask_a_person(call).await,
         }
@@ -59,7 +58,7 @@ impl Driver {
         let digest = digest::of_json(json!({"place": self.state.len, "calls": calls}));
         let until = later(self.engine.now(), coding::approval_timeout(&self.lease.spec.policy));
         let mut wait = Wait { cause: WaitCause::Approval { calls, digest }, until };
-        self.setup.settings.secrets.mask_wait(&mut wait);
+        wait.mask(&self.setup.settings.secrets);
         self.state.approved = None;
         self.commit(Action::Ask(wait)).await?;
         while self.state.wait.is_some() {

@@ -1,7 +1,7 @@
 //! Stops a turn once it has used up a cap, so that it passes the cap by one model call at most.
 
+use rota_core::base::Usd;
 use rota_core::budget::{A_TURN, Cap, TurnCost};
-use rota_core::money::Usd;
 use rota_core::plan::ModelChoice;
 use rota_core::ports::TurnUsage;
 use rota_core::run::{Reason, RunOutcome};

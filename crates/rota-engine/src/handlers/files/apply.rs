@@ -2,13 +2,13 @@
 
 use rota_api::ops::{Applied, ApplyAction, ApplyPlans, ApplyReply, DiffPlans, FieldChange};
 use rota_api::{Error, Result};
+use rota_core::access::rights::Actor;
+use rota_core::base::PlanId;
+use rota_core::base::text::listed;
 use rota_core::define::Defined;
-use rota_core::event::upstream;
-use rota_core::file::PlanFile;
-use rota_core::id::PlanId;
+use rota_core::define::file::PlanFile;
 use rota_core::plan::{Plan, PlanSpec, Policy};
-use rota_core::rights::Actor;
-use rota_core::text::listed;
+use rota_core::trigger::event::upstream;
 use rota_store::Tx;
 use serde_json::Value;
 

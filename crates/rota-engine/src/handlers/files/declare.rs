@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use rota_api::{Code, Error, Result};
+use rota_core::access::rights::Actor;
+use rota_core::base::{PlanId, digest};
 use rota_core::define::Defined;
-use rota_core::digest;
-use rota_core::file::{Declaration, Declared, Fault, Folder, Found, PlanFile};
-use rota_core::id::PlanId;
+use rota_core::define::file::{Declaration, Declared, Fault, Folder, Found, PlanFile};
 use rota_core::lifecycle;
 use rota_core::plan::{PlanSpec, RunAs, Suspension};
-use rota_core::rights::Actor;
 use rota_core::settings::{DEFAULT_PROJECT, Settings};
 use rota_store::{Tx, load};
 use serde_json::json;

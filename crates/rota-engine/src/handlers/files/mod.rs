@@ -7,9 +7,9 @@ pub(super) mod owned;
 pub(super) use apply::register;
 pub use declare::{AwaitingModels, FileReport, ModelLists};
 use rota_api::{Code, Error, Result};
+use rota_core::base::PlanId;
+use rota_core::define::file::PlanFile;
 use rota_core::define::{Defined, define_whole};
-use rota_core::file::PlanFile;
-use rota_core::id::PlanId;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_store::Tx;
 

@@ -1,7 +1,7 @@
 //! What requests may do to a plan that a file owns: pause it, resume it and run it.
 
 use rota_api::Result;
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_store::Tx;
 
 /// Refuses any change but that of `enabled`, and remembers that one. Returns a warning, if any.
@@ -19,7 +19,7 @@ pub fn update(
         declaration.switch(enabled)?;
         tx.put_declaration(&declaration)?;
     }
-    let why = declaration.why_disarmed().filter(|_| enabled == Some(true));
+    let why = declaration.why_suspended().filter(|_| enabled == Some(true));
     Ok(why.map(|why| format!("The plan stays suspended, because {why}.")))
 }
 

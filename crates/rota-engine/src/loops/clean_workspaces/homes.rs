@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::firing::later;
-use rota_core::id::PlanId;
-use rota_core::workspace::{HOME_GRACE, homes};
+use rota_core::access::workspace::{HOME_GRACE, homes};
+use rota_core::base::{PlanId, later};
 
 use super::folders_in;
 use crate::Engine;
 
 const PAUSE: Duration = Duration::from_secs(3600);
 
-pub(super) async fn keep_sweeping(engine: &Engine) {
+pub(super) async fn clean_periodically(engine: &Engine) {
     loop {
         sweep(engine).await;
         tokio::time::sleep(PAUSE).await;

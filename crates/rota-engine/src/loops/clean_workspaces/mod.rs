@@ -7,13 +7,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use rota_core::error::Result;
-use rota_core::id::RunId;
-use rota_core::journal::Event;
-use rota_core::lifecycle;
-use rota_core::workspace::{
+use rota_core::access::workspace::{
     MAX_KEPT_WORKTREES, archive_branch, archived_worktree_notice, kept_worktree_notice,
 };
+use rota_core::base::{Result, RunId};
+use rota_core::lifecycle;
+use rota_core::run::journal::Event;
 use rota_store::Tx;
 
 use crate::engine::Shutdown;
@@ -34,7 +33,7 @@ pub(crate) async fn clean_workspaces(engine: &Engine, shutdown: &Shutdown) {
             }
         }
     };
-    let both = async { tokio::join!(forever, homes::keep_sweeping(engine)) };
+    let both = async { tokio::join!(forever, homes::clean_periodically(engine)) };
     shutdown.begun.run_until_cancelled(both).await;
 }
 

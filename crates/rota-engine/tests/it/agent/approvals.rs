@@ -2,9 +2,9 @@
 
 use rota_api::ops::ListTools;
 use rota_api::{Code, Identity};
-use rota_core::id::PlanId;
+use rota_core::access::tool_set::ToolClass;
+use rota_core::base::PlanId;
 use rota_core::run::{Status, WaitCause};
-use rota_core::tool_set::ToolClass;
 use rota_testkit::on_both_databases;
 
 use super::*;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rota_api::ops::{Inbox, RunNow};
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::run::{DeliveryStatus, WaitCause};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Outage, says};

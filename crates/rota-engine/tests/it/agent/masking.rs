@@ -1,7 +1,7 @@
 //! Configured secrets reach no model, channel or reader.
 
 use rota_api::ops::Inbox;
-use rota_core::mask::Secrets;
+use rota_core::settings::mask::Secrets;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::says;
 

@@ -17,11 +17,11 @@ mod tools;
 
 use rota_api::Result;
 use rota_api::ops::{CancelRun, Decide, RunReply};
+use rota_core::base::RunId;
 use rota_core::conversation::ToolOutput;
-use rota_core::id::RunId;
-use rota_core::journal::Decision;
 use rota_core::ports::{CallOutcome, Completion, ModelFault, ToolFault};
 use rota_core::run::RunDetail;
+use rota_core::run::journal::Decision;
 use rota_testkit::rig::{Rig, calls};
 use serde_json::{Value, json};
 

@@ -3,11 +3,9 @@
 use jiff::civil::date;
 use rota_api::Code;
 use rota_api::ops::{LiftDayLimit, UsageLine, UsageReply, ViewUsage};
-use rota_core::conversation::Tokens;
-use rota_core::id::PlanId;
-use rota_core::money::{Price, Usd};
+use rota_core::base::{PlanId, Price, Tokens, Usd};
+use rota_core::budget::{Budget, Grant};
 use rota_core::ports::ModelFaultKind;
-use rota_core::settings::{Budget, Grant};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{fault, says, usd};
 

@@ -50,7 +50,7 @@ fn outage(rig: &Rig, seconds: i64) {
     outage_of(rig, seconds, |_| true);
 }
 
-async fn standings(rig: &Rig, plan: &rota_core::id::PlanId) -> Vec<String> {
+async fn standings(rig: &Rig, plan: &rota_core::base::PlanId) -> Vec<String> {
     let mut all = Vec::new();
     for run in rig.runs(plan).await {
         all.push(standing(&rig.run(&run.run_id).await));
@@ -219,7 +219,7 @@ async fn a_silent_provider_costs_the_run_none_of_its_time(rig: &mut Rig) {
     rig.pass(3000).await;
     let run = rig.run(&run).await;
     assert_eq!(standing(&run), "succeeded");
-    assert_eq!(run.run.usage.presumed_usd, rota_core::money::Usd::ZERO);
+    assert_eq!(run.run.usage.presumed_usd, rota_core::base::Usd::ZERO);
 }
 
 async fn a_silent_or_retired_model_gives_way_to_the_fallback(rig: &mut Rig) {

@@ -2,11 +2,10 @@
 //! for a call that may have been billed.
 
 use rota_api::ops::ViewUsage;
-use rota_core::conversation::Tokens;
-use rota_core::journal::Event;
-use rota_core::money::{Price, Usd};
-use rota_core::ports::ModelFaultKind;
-use rota_core::settings::{Budget, ModelInfo};
+use rota_core::base::{Price, Tokens, Usd};
+use rota_core::budget::Budget;
+use rota_core::ports::{ModelFaultKind, ModelInfo};
+use rota_core::run::journal::Event;
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{fault, says, usd};

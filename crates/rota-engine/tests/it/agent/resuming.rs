@@ -1,6 +1,6 @@
 //! A run goes on from its journal after a crash or a shutdown.
 
-use rota_core::journal::Event;
+use rota_core::run::journal::Event;
 use rota_testkit::on_both_databases;
 
 use super::*;

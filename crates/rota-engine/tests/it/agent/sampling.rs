@@ -73,7 +73,7 @@ async fn a_server_that_never_stops_sampling_meets_the_runs_limits(rig: &mut Rig)
         (json!({"run_usd": 0.02}), "failed budget"),
     ] {
         // This leaves room under the cap for a few samples.
-        let tokens = Some(rota_core::conversation::Tokens { input: 13_500, ..<_>::default() });
+        let tokens = Some(rota_core::base::Tokens { input: 13_500, ..<_>::default() });
         rig.model.queue([one(read()).map(|said| Completion { tokens, ..said })]);
         let run = rig.run_plan(json!({"tools": ["box__read"], "policy": policy})).await;
         assert_eq!(standing(&run), expected, "{policy}");

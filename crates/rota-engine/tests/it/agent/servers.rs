@@ -1,7 +1,7 @@
 //! Which tools a run is offered, as servers come and go.
 
 use rota_api::ops::{Health, ListTools};
-use rota_core::journal::Event;
+use rota_core::run::journal::Event;
 use rota_core::settings::ServerRules;
 use rota_testkit::on_both_databases;
 

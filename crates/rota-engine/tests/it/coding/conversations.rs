@@ -1,5 +1,5 @@
 use rota_api::ops::{CancelRun, Say};
-use rota_core::id::PlanId;
+use rota_core::base::PlanId;
 use rota_core::ports::{AgentFaultKind, Clock, TurnProgress};
 use rota_core::run::{Disposition, Reason, Status};
 use rota_core::settings::Project;

@@ -1,10 +1,10 @@
 use rota_api::ops::{CallTurnTool, CancelRun, Decide, ListTokens, TurnTools, ViewMemory};
 use rota_api::{BearerText, Caller, Code, Identity};
-use rota_core::coding::AFTER_AN_OUTAGE;
+use rota_core::base::RunId;
 use rota_core::conversation::ToolCall;
-use rota_core::id::RunId;
-use rota_core::journal::Decision;
 use rota_core::ports::{AgentFault, AgentFaultKind, TurnProgress, TurnUsage};
+use rota_core::run::coding::AFTER_AN_OUTAGE;
+use rota_core::run::journal::Decision;
 use rota_core::run::{Reason, RunDetail, Status};
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Act, FakeAgent, Rig, usd};

@@ -14,7 +14,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libc::{AT_FDCWD, c_long};
-use rota_core::protection::{Change, Protection, STAGING_PREFIX, Verdict, is_harmless_rebase};
+use rota_core::access::protection::{
+    Change, Protection, STAGING_PREFIX, Verdict, is_harmless_rebase,
+};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
@@ -404,7 +406,7 @@ fn move_in(from: &Entry, seen: Option<FileType>, to: &Entry, flags: RenameFlags)
 
 /// Has `make` create a file beside `to`, under a name that no job may use, and renames it to `to`.
 fn stage(to: &Entry, flags: RenameFlags, make: impl Fn(&str) -> io::Result<()>) -> io::Result<()> {
-    let name = format!("{STAGING_PREFIX}{}", rota_core::random::text::<16>());
+    let name = format!("{STAGING_PREFIX}{}", rota_core::base::random::text::<16>());
     let placed = make(&name)
         .and_then(|()| Ok(fs::renameat_with(&to.folder, &name, &to.folder, &to.name, flags)?));
     _ = fs::unlinkat(&to.folder, &name, AtFlags::empty());

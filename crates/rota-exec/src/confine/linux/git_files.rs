@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rota_core::protection::{Protection, SPARSE_SETTINGS, is_harmless_edit};
+use rota_core::access::protection::{Protection, SPARSE_SETTINGS, is_harmless_edit};
 use rustix::fs::{self, Mode, OFlags};
 
 use super::caller::{Entry, Syscall};

@@ -28,8 +28,8 @@ use rota_core::ports::{SandboxFault, StartFault};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::{Grants, unavailable};
+use crate::Program;
 use crate::shortage::start_fault;
-use crate::{Program, protocol};
 use broker::Broker;
 pub(crate) use hidden_home::hide_home;
 use ruleset::MissingFeatures;
@@ -72,7 +72,7 @@ fn command_covering(
     // If the broker fails, the kernel fails the calls that it would have judged.
     let serve = move || {
         drop_capabilities()?;
-        broker.serve(&protocol::receive_descriptor(outside)?)
+        broker.serve(&crate::descriptor::receive(outside)?)
     };
     std::thread::Builder::new().spawn(serve).map_err(fault)?;
 
@@ -82,7 +82,7 @@ fn command_covering(
     // SAFETY: everything was built beforehand. The closure only makes system calls, and
     // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
     unsafe {
-        command.pre_exec(move || protocol::send_descriptor(&inside, confinement.enter()?));
+        command.pre_exec(move || crate::descriptor::send(&inside, confinement.enter()?));
     }
     Ok(command)
 }

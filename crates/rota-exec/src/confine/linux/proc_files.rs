@@ -13,7 +13,7 @@ use rustix::process::{getpid, getppid};
 
 use super::broker::Answer;
 use super::caller::{self, Syscall};
-use crate::supervise::procfs::descends_from;
+use crate::proc_stat::descends_from;
 
 /// What `ps`, `top` and the tests for a container read of any process.
 const PUBLIC: &[&str] = &[

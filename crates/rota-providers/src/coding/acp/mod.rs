@@ -3,10 +3,9 @@
 mod protocol;
 mod setting;
 
-use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
-use rota_core::settings::ModelInfo;
+use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, ModelInfo, Turn, TurnConfig};
+use rota_core::run::coding::RUN_SERVER;
 use serde_json::{Value, json};
 
 use self::protocol::Acp;

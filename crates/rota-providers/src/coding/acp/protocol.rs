@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use rota_core::coding::RUN_SERVER;
-use rota_core::conversation::Tokens;
-use rota_core::money::Usd;
+use rota_core::base::{Tokens, Usd};
 use rota_core::ports::AgentFaultKind;
+use rota_core::run::coding::RUN_SERVER;
 use serde_json::{Value, json};
 
 use crate::coding::process::{Outbox, Rpc};

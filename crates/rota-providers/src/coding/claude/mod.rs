@@ -3,11 +3,10 @@
 mod protocol;
 mod rules;
 
-use rota_core::coding::{AGENTS_CHOICE, RUN_SERVER, TOKEN_VARIABLE};
+use rota_core::base::{digest, random};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
-use rota_core::settings::ModelInfo;
-use rota_core::{digest, random};
+use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, ModelInfo, Turn, TurnConfig};
+use rota_core::run::coding::{RUN_SERVER, TOKEN_VARIABLE};
 use serde_json::{Value, json};
 
 use self::protocol::Claude;

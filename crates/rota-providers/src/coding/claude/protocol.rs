@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Add;
 
-use rota_core::conversation::Tokens;
-use rota_core::money::Usd;
+use rota_core::base::{Tokens, Usd};
 use rota_core::ports::{AgentFaultKind, TurnUsage};
 use serde_json::{Value, json};
 

@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
+use rota_core::access::protection::PROTECTED_NAMES;
 use rota_core::plan::Permission;
 use rota_core::ports::{AgentFault, AgentFaultKind, TurnConfig};
-use rota_core::protection::PROTECTED_NAMES;
 
 use crate::coding::credentials;
 

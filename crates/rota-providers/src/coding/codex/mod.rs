@@ -4,10 +4,9 @@ mod item;
 mod profile;
 mod protocol;
 
-use rota_core::coding::{AGENTS_CHOICE, MAX_APPROVAL_TIMEOUT, RUN_SERVER};
 use rota_core::plan::Permission;
-use rota_core::ports::{AgentFault, AgentFaultKind, Turn, TurnConfig};
-use rota_core::settings::ModelInfo;
+use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, ModelInfo, Turn, TurnConfig};
+use rota_core::run::coding::{MAX_APPROVAL_TIMEOUT, RUN_SERVER};
 use serde_json::{Value, json};
 
 use self::protocol::Codex;

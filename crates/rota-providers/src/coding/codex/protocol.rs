@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rota_core::conversation::Tokens;
+use rota_core::base::Tokens;
 use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 

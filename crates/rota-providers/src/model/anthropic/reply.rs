@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use rota_core::conversation::Tokens;
+use rota_core::base::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 

@@ -1,5 +1,5 @@
-use rota_core::conversation::Tokens;
-use rota_core::markup;
+use rota_core::base::Tokens;
+use rota_core::conversation::markup;
 use rota_core::ports::Stop;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};

@@ -1,4 +1,4 @@
-use rota_core::conversation::Tokens;
+use rota_core::base::Tokens;
 use rota_core::ports::Stop;
 use serde_json::Value;
 

@@ -1,5 +1,5 @@
+use rota_core::budget::prices;
 use rota_core::ports::ModelRequest;
-use rota_core::prices;
 use serde_json::{Value, json};
 
 use crate::model::history::{Part, PastCall, PastReply, PastResult, Turn};

@@ -1,6 +1,6 @@
-use rota_core::coding::AgentKind::Acp;
 use rota_core::plan::Permission;
 use rota_core::ports::AgentFaultKind;
+use rota_core::ports::AgentKind::Acp;
 use serde_json::json;
 
 use super::stand_in::{StandIn, follow};

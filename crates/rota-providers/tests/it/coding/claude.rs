@@ -1,6 +1,6 @@
-use rota_core::coding::AgentKind::ClaudeCode;
-use rota_core::money::Usd;
+use rota_core::base::Usd;
 use rota_core::plan::Permission;
+use rota_core::ports::AgentKind::ClaudeCode;
 use rota_core::ports::{AgentFaultKind, CodingAgent};
 use serde_json::json;
 

@@ -1,5 +1,5 @@
-use rota_core::coding::AgentKind::Codex;
 use rota_core::plan::Permission;
+use rota_core::ports::AgentKind::Codex;
 use rota_core::ports::{AgentFaultKind, CodingAgent, TurnProgress};
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use rota_core::conversation::{Message, Tokens};
+use rota_core::base::Tokens;
+use rota_core::conversation::Message;
 use rota_core::ports::{ModelFaultKind, ModelRequest, Stop};
 use rota_providers::model::{Api, connect};
 use rota_testkit::model_server::{self, Gate, ModelServer};

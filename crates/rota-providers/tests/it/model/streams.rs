@@ -1,6 +1,7 @@
 //! What holds for every API, however the bytes arrive.
 
-use rota_core::conversation::{Message, Tokens};
+use rota_core::base::Tokens;
+use rota_core::conversation::Message;
 use rota_core::ports::{ModelFaultKind, Stop};
 use rota_providers::model::Api;
 use serde_json::{Value, json};

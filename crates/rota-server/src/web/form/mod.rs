@@ -8,9 +8,9 @@ use axum::extract::Path;
 use axum::response::IntoResponse;
 use rota_api::ops::{CreatePlan, Options, OptionsReply, PlanView, Preview, UpdatePlan, ViewPlan};
 use rota_api::{Code, Error};
-use rota_core::fields::Object;
+use rota_core::base::{Object, random};
+use rota_core::display;
 use rota_core::plan::RunAs;
-use rota_core::{display, random};
 use serde_json::json;
 
 use self::fields::{Control, FIELDS, Field};

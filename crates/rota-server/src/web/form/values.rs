@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 
 use rota_api::ops::{OptionsReply, PlanView};
 use rota_api::{Error, Result};
+use rota_core::base::{FieldError, Object};
 use rota_core::display;
-use rota_core::error::FieldError;
-use rota_core::fields::Object;
 use rota_core::plan::{Permission, Policy, RunAs, TargetKind, ToolFilter};
 use serde_json::{Value, json};
 

@@ -8,10 +8,10 @@ use axum::extract::Path;
 use axum::response::Response;
 use rota_api::ops::{CancelRun, Decide, EventsReply, ListRuns, RunEvents, RunsReply, Say, ViewRun};
 use rota_api::{Error, Result};
+use rota_core::base::text::head;
 use rota_core::display;
-use rota_core::journal::Decision;
+use rota_core::run::journal::Decision;
 use rota_core::run::{Run, RunDetail, WaitCause};
-use rota_core::text::head;
 
 pub(super) use self::question::inputs as question_inputs;
 use self::transcript::Step;

@@ -1,12 +1,12 @@
 //! A journal as steps: an intent and what came of it make one.
 
 use jiff::Timestamp;
+use rota_core::base::text::{head, listed, tail};
 use rota_core::conversation::ToolCall;
 use rota_core::display::{self, Times};
-use rota_core::journal::{AgentEvent, Entry, Event};
 use rota_core::ports::Exit;
+use rota_core::run::journal::{AgentEvent, Entry, Event};
 use rota_core::run::{RunDetail, Status};
-use rota_core::text::{head, listed, tail};
 use serde_json::json;
 
 use crate::web::frame::{capital, grouped};

@@ -29,8 +29,8 @@ const READER_SETTINGS: &str =
     "SET idle_in_transaction_session_timeout = '60s'; SET statement_timeout = '30s'";
 
 /// Each is a little longer than the server's own limit.
-const BEGIN_PATIENCE: Duration = Duration::from_secs(8);
-const PATIENCE: Duration = Duration::from_secs(32);
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(32);
 
 /// Bounds the memory of statements that wait to be sent together.
 const MOST_SUBMITTED: usize = 32;
@@ -96,13 +96,13 @@ impl Postgres {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
-        let statement = self.ask(PATIENCE, async |client| client.prepare(sql).await)?;
+        let statement = self.ask(TIMEOUT, async |client| client.prepare(sql).await)?;
         self.statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
 
     fn start(&mut self, sql: &str) -> Result<(), StoreError> {
-        self.ask(BEGIN_PATIENCE, async |client| client.batch_execute(sql).await)
+        self.ask(BEGIN_TIMEOUT, async |client| client.batch_execute(sql).await)
     }
 
     /// The server's time-outs miss a client that froze halfway through sending or reading a
@@ -141,19 +141,19 @@ impl Connection for Postgres {
     }
 
     fn script(&mut self, sql: &str) -> Result<(), StoreError> {
-        self.ask(PATIENCE, async |client| client.batch_execute(sql).await)
+        self.ask(TIMEOUT, async |client| client.batch_execute(sql).await)
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64, StoreError> {
         let statement = self.prepare(sql)?;
         let params = typed(&statement, params);
-        self.ask(PATIENCE, async |client| client.execute(&statement, &params).await)
+        self.ask(TIMEOUT, async |client| client.execute(&statement, &params).await)
     }
 
     fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>, StoreError> {
         let statement = self.prepare(sql)?;
         let params = typed(&statement, params);
-        self.ask(PATIENCE, async |client| {
+        self.ask(TIMEOUT, async |client| {
             client.query(&statement, &params).await?.iter().map(row).collect()
         })
     }
@@ -165,7 +165,7 @@ impl Connection for Postgres {
     }
 
     fn flush(&mut self) -> Result<(), StoreError> {
-        if self.submitted.is_empty() { Ok(()) } else { self.ask(PATIENCE, async |_| Ok(())) }
+        if self.submitted.is_empty() { Ok(()) } else { self.ask(TIMEOUT, async |_| Ok(())) }
     }
 
     /// Text sorts by its bytes, as in SQLite, whatever the database's locale.

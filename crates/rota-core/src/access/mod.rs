@@ -1,0 +1,9 @@
+//! Who may see and do what: callers, tokens, and the files and tools of runs.
+
+pub mod approval;
+pub mod audit;
+pub mod protection;
+pub mod rights;
+pub mod token;
+pub mod tool_set;
+pub mod workspace;

@@ -1,0 +1,207 @@
+//! Who is acting, and how strong a plan they may touch.
+
+use crate::ports::AgentConversation;
+use std::path::Path;
+
+use crate::access::token::Scope;
+use crate::base::text::listed;
+use crate::base::{Code, Error, FieldError, PlanId, Result, ThreadId, Usd};
+use crate::plan::{Chat, ModelChoice, Permission, PlanSpec, RunAs};
+
+/// How many generations of plans may descend from one that a person or their agent made.
+pub const MAX_DEPTH: usize = 3;
+
+/// How many live plans may descend from one.
+pub const MAX_DESCENDANTS: u64 = 10;
+
+/// A caller whose identity has been established.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    /// Owns its request ids, and stands in the record of what it did.
+    pub name: String,
+    pub role: Role,
+    pub max_permission: Permission,
+    pub project: String,
+    /// The projects that it may name besides its own. `None` is all.
+    pub other_projects: Option<Vec<String>>,
+    pub thread: Option<CallingThread>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Role {
+    Owner,
+    /// A program with a token, on the REST routes.
+    Program(Vec<Scope>),
+    /// An agent over MCP.
+    Agent(Vec<Scope>),
+    /// A run of this plan. What it makes has a subset of the plan's rights.
+    Run(PlanId, Box<PlanSpec>),
+}
+
+/// The conversation that a call comes from, and what new plans copy from it.
+#[derive(Clone, Debug)]
+pub struct CallingThread {
+    pub id: ThreadId,
+    pub model: Option<ModelChoice>,
+    pub audience: Option<(Vec<String>, Chat)>,
+    /// Set for the user's own conversation with a coding agent, if rota can continue it.
+    pub conversation: Option<AgentConversation>,
+}
+
+impl Actor {
+    pub fn owner(project: String) -> Self {
+        Self {
+            name: "owner".into(),
+            role: Role::Owner,
+            max_permission: Permission::Full,
+            project,
+            other_projects: None,
+            thread: None,
+        }
+    }
+
+    pub fn is_owner(&self) -> bool {
+        matches!(self.role, Role::Owner)
+    }
+
+    /// Whether every plan is within its reach.
+    pub fn has_no_ceiling(&self) -> bool {
+        self.max_permission == Permission::Full && self.other_projects.is_none()
+    }
+
+    /// Whether a model, and not a person or their program, chooses what is asked.
+    pub fn is_model(&self) -> bool {
+        matches!(self.role, Role::Agent(_) | Role::Run(..))
+    }
+
+    pub fn has(&self, scope: Scope) -> bool {
+        let granted = |scopes: &[Scope]| scopes.contains(&scope) || scopes.contains(&Scope::All);
+        let about_plans = matches!(scope, Scope::PlansRead | Scope::PlansWrite);
+        match &self.role {
+            Role::Owner => true,
+            Role::Program(scopes) => granted(scopes),
+            // A model can never approve or see settings, whatever its token says.
+            Role::Agent(scopes) => about_plans && granted(scopes),
+            Role::Run(..) => about_plans,
+        }
+    }
+
+    pub fn may_name(&self, project: &str) -> bool {
+        let others = self.other_projects.as_ref();
+        project == self.project || others.is_none_or(|all| all.iter().any(|name| name == project))
+    }
+
+    /// Refuses a plan with any right that the actor lacks.
+    pub fn check(&self, spec: &PlanSpec) -> Result<()> {
+        let mut excess = Vec::new();
+        if spec.permission > self.max_permission {
+            let message = format!(
+                "this caller's plans may have at most {}; the owner can make or change a \
+                 stronger one at the command line",
+                self.max_permission
+            );
+            excess.push(FieldError::new("permission", message));
+        }
+        if !self.may_name(&spec.project) {
+            let own = std::iter::once(&self.project).chain(self.other_projects.iter().flatten());
+            let message = format!("this caller may use only these projects: {}", listed(own));
+            excess.push(FieldError::new("project", message));
+        }
+        if let Role::Run(_, own) = &self.role {
+            excess.extend(beyond(own, spec));
+        }
+        denied(excess)
+    }
+
+    /// As [`Self::check`]; and a run may change only its own plan and those that descend from it,
+    /// since others spend from another budget.
+    pub fn check_change(&self, id: &PlanId, spec: &PlanSpec) -> Result<()> {
+        match &self.role {
+            Role::Run(own, _) if own != id && !spec.ancestors.contains(own) => Err(Error::denied(
+                "plan_id",
+                "a run may change only its own plan and the plans that it made",
+            )),
+            _ => self.check(spec),
+        }
+    }
+
+    /// A run reads and writes its project's folder, so a token that must stay in the sandbox may not
+    /// choose one. It may keep the folder that a plan or a thread has.
+    pub fn check_folder(&self, old: Option<&PlanSpec>, new: &PlanSpec) -> Result<()> {
+        let is_confined =
+            matches!(self.role, Role::Program(_)) && self.max_permission < Permission::Full;
+        let present = old.map_or(&self.project, |old| &old.project);
+        let is_kept = new.is_bound() || new.project == *present;
+        if is_confined && !is_kept && Path::new(&new.project).is_absolute() {
+            let message = "a token below full cannot name a folder; name a project of config.toml";
+            return Err(Error::denied("project", message));
+        }
+        Ok(())
+    }
+
+    /// Only the owner raises or removes a cap.
+    pub fn check_caps(&self, old: &PlanSpec, new: &PlanSpec) -> Result<()> {
+        let raised = raised_caps(old, new).filter(|_| !self.is_owner());
+        let message = "only the owner can raise or remove a cap, with `rota edit`";
+        denied(raised.map(|field| FieldError::new(field, message)).collect())
+    }
+}
+
+/// Whether input from a plan may steer a running turn, and so act with that turn's rights.
+pub fn may_steer(input: &PlanSpec, turn: &PlanSpec) -> bool {
+    input.permission >= turn.permission
+        && input.tools().covers(turn.tools())
+        && (input.has_network() || !turn.has_network())
+}
+
+fn denied(fields: Vec<FieldError>) -> Result<()> {
+    if fields.is_empty() { Ok(()) } else { Err(Error::of_fields(Code::PermissionDenied, fields)) }
+}
+
+/// The rights in `other` that a run of `own` lacks.
+fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
+    let mut excess = Vec::new();
+    let mut refuse = |field: &str, message: String| excess.push(FieldError::new(field, message));
+    if other.run_as() == RunAs::Agent {
+        if !own.tools().covers(other.tools()) {
+            refuse(
+                "tools",
+                format!("must be within this run's own: {}", listed(own.tools().globs())),
+            );
+        }
+        for field in raised_caps(own, other) {
+            refuse(field, "must not be above this run's own cap".into());
+        }
+    }
+    // Shell text in a plan is `rota__run_command` by another name.
+    let own_shell =
+        own.permission > Permission::ReadOnly && own.tools().allows("rota__run_command");
+    let policy = &other.policy;
+    for (field, is_new_shell) in [
+        ("run_as", other.run_as() == RunAs::Script),
+        ("policy.precheck", policy.precheck.is_some() && policy.precheck != own.policy.precheck),
+        ("policy.verify", policy.verify.is_some() && policy.verify != own.policy.verify),
+    ] {
+        if is_new_shell && !own_shell {
+            refuse(field, "this run may not run commands, so its plans may not either".into());
+        }
+    }
+    if other.has_network() && !own.has_network() {
+        refuse("policy.network", "this run has no network, so its plans have none".into());
+    }
+    if other.deliver.iter().any(|channel| !own.deliver.contains(channel)) {
+        refuse("deliver", format!("must be within this run's own: {}", listed(&own.deliver)));
+    }
+    excess
+}
+
+fn raised_caps(old: &PlanSpec, new: &PlanSpec) -> impl Iterator<Item = &'static str> {
+    let raised =
+        |old: Option<Usd>, new: Option<Usd>| old.is_some_and(|o| new.is_none_or(|n| n > o));
+    [
+        ("policy.run_usd", raised(old.policy.run_usd, new.policy.run_usd)),
+        ("policy.day_usd", raised(old.policy.day_usd, new.policy.day_usd)),
+    ]
+    .into_iter()
+    .filter_map(|(field, raised)| raised.then_some(field))
+}

@@ -1,0 +1,233 @@
+//! The tools that a run is offered, and what each may do unasked.
+
+use serde_json::Value;
+
+use crate::access::workspace::is_users_folder;
+use crate::conversation::builtin::{Builtin, WRITE_ARGUMENT, reading_command};
+use crate::conversation::{ToolCall, ToolSpec};
+use crate::plan::{Permission, PlanSpec, TOOL_SEPARATOR, ToolFilter, glob_matches};
+use crate::ports::ServerTool;
+use crate::settings::{ServerRules, Settings};
+use crate::string_enum;
+
+string_enum! {
+    pub enum ToolClass {
+        /// Changes nothing.
+        Read = "read",
+        /// Safe to repeat.
+        Idempotent = "idempotent",
+        Unsafe = "unsafe",
+    }
+}
+
+/// Who carries a tool out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Builtin(Builtin),
+    Server { server: String, tool: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolRules {
+    pub route: Route,
+    pub class: ToolClass,
+    pub needs_approval: bool,
+    pub output_schema: Option<Value>,
+}
+
+/// A plan's rights over tools.
+#[derive(Clone, Copy, Debug)]
+pub struct ToolRights<'a> {
+    pub permission: Permission,
+    pub filter: &'a ToolFilter,
+    /// Tools that a person approved for good.
+    pub approved: &'a [String],
+    /// Whether its runs work in a folder of the user's, where `ask` asks before any change.
+    pub in_users_folder: bool,
+}
+
+impl<'a> ToolRights<'a> {
+    pub fn of(spec: &'a PlanSpec, settings: &Settings, approved: &'a [String]) -> Self {
+        let in_users_folder = is_users_folder(spec, settings);
+        Self { permission: spec.permission, filter: spec.tools(), approved, in_users_folder }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolSet {
+    specs: Vec<ToolSpec>,
+    /// One for each of `specs`.
+    tool_rules: Vec<ToolRules>,
+}
+
+impl ToolSet {
+    /// rota's own tools. `scheduling` describes `rota__cron_manage`.
+    pub fn of_builtins(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> Self {
+        let mut tool_set = Self::default();
+        for &builtin in Builtin::ALL.iter().filter(|tool| rights.filter.allows(tool.as_str())) {
+            let class = match builtin {
+                Builtin::Finish | Builtin::ReadFile | Builtin::ListFiles => ToolClass::Read,
+                // Every change that `rota__cron_manage` makes has a receipt.
+                Builtin::Remember | Builtin::WriteFile | Builtin::CronManage => {
+                    ToolClass::Idempotent
+                }
+                // Its message commits with its result.
+                Builtin::Notify => ToolClass::Idempotent,
+                Builtin::RunCommand if rights.permission == Permission::ReadOnly => ToolClass::Read,
+                Builtin::RunCommand => ToolClass::Unsafe,
+            };
+            let within_the_plan =
+                class == ToolClass::Read || matches!(builtin, Builtin::Remember | Builtin::Notify);
+            if rights.permission == Permission::ReadOnly && !within_the_plan {
+                continue;
+            }
+            let changes_files = matches!(builtin, Builtin::WriteFile | Builtin::RunCommand);
+            let asks = rights.permission == Permission::Ask
+                && (builtin == Builtin::CronManage || changes_files && rights.in_users_folder);
+            let needs_approval = asks && !rights.approved.iter().any(|it| it == builtin.as_str());
+            let renamed = || ToolSpec { name: builtin.as_str().into(), ..scheduling() };
+            let mut spec = builtin.spec().unwrap_or_else(renamed);
+            if builtin == Builtin::RunCommand && (asks || class == ToolClass::Read) {
+                spec = reading_command(spec, asks);
+            }
+            tool_set.specs.push(spec);
+            let route = Route::Builtin(builtin);
+            tool_set.tool_rules.push(ToolRules {
+                route,
+                class,
+                needs_approval,
+                output_schema: None,
+            });
+        }
+        tool_set
+    }
+
+    /// Adds those of a server's tools that `rights` allow, and returns how many.
+    pub fn add_server(
+        &mut self,
+        rights: ToolRights<'_>,
+        (server, rules): (&str, &ServerRules),
+        tools: Vec<ServerTool>,
+    ) -> usize {
+        let before = self.specs.len();
+        for tool in tools {
+            let name = format!("{server}{TOOL_SEPARATOR}{}", tool.name);
+            let listed = |globs: &[String]| globs.iter().any(|glob| glob_matches(glob, &tool.name));
+            let class =
+                if listed(&rules.read_tools) || rules.trust_annotations && tool.read_only_hint {
+                    ToolClass::Read
+                } else if listed(&rules.idempotent_tools)
+                    || rules.trust_annotations && tool.idempotent_hint
+                {
+                    ToolClass::Idempotent
+                } else {
+                    ToolClass::Unsafe
+                };
+            let permitted = class == ToolClass::Read || rights.permission > Permission::ReadOnly;
+            if !permitted || !rights.filter.allows(&name) || self.find(&name).is_some() {
+                continue;
+            }
+            // The operator's `approve_tools` always wait: no remembered approval lifts them.
+            let needs_approval = listed(&rules.approve_tools)
+                || rights.permission == Permission::Ask
+                    && class != ToolClass::Read
+                    && !rights.approved.contains(&name);
+            let ServerTool { name: tool, description, input_schema, output_schema, .. } = tool;
+            let route = Route::Server { server: server.to_owned(), tool };
+            self.specs.push(ToolSpec { name, description, input_schema });
+            self.tool_rules.push(ToolRules { route, class, needs_approval, output_schema });
+        }
+        self.specs.len() - before
+    }
+
+    pub fn specs(&self) -> &[ToolSpec] {
+        &self.specs
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&ToolSpec, &ToolRules)> {
+        self.specs.iter().zip(&self.tool_rules)
+    }
+
+    pub fn find(&self, name: &str) -> Option<(&ToolSpec, &ToolRules)> {
+        self.iter().find(|(spec, _)| spec.name == name)
+    }
+}
+
+impl ToolRules {
+    /// Whether this very call changes nothing.
+    pub fn only_reads(&self, call: &ToolCall) -> bool {
+        // A command that would wait for approval is instead run where it can change nothing.
+        self.class == ToolClass::Read
+            || only_reads_plans(call)
+            || self.needs_approval && is_reading_command(call)
+    }
+
+    pub fn waits_for_a_person(&self, call: &ToolCall) -> bool {
+        self.needs_approval && !only_reads_plans(call) && !is_reading_command(call)
+    }
+
+    /// Whether rota may make this call again by itself.
+    pub fn is_repeatable(&self, call: &ToolCall) -> bool {
+        self.class != ToolClass::Unsafe || self.only_reads(call)
+    }
+}
+
+/// The tools that approving `calls` for good covers. A call that only reads, and shares their
+/// batch, must not win its tool the right to change things.
+pub fn approved_for_good(calls: &[ToolCall]) -> impl Iterator<Item = String> {
+    let changing = calls.iter().filter(|call| !only_reads_plans(call) && !is_reading_command(call));
+    changing.map(crate::access::approval::approval_key)
+}
+
+fn is_reading_command(call: &ToolCall) -> bool {
+    call.tool == Builtin::RunCommand.as_str() && call.arguments[WRITE_ARGUMENT] != true
+}
+
+fn only_reads_plans(call: &ToolCall) -> bool {
+    const READING_MODES: &[&str] = &["options", "list", "view", "runs", "view_run", "preview"];
+    call.tool == Builtin::CronManage.as_str()
+        && call.arguments["mode"].as_str().is_some_and(|mode| READING_MODES.contains(&mode))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn call(tool: Builtin, arguments: Value) -> ToolCall {
+        let call = json!({"id": "1", "tool": tool.as_str(), "arguments": arguments});
+        serde_json::from_value(call).unwrap()
+    }
+
+    #[test]
+    fn a_change_waits_only_at_ask_in_a_folder_of_the_users() {
+        use Permission::{Ask, Auto, ReadOnly};
+        let calls = [
+            call(Builtin::RunCommand, json!({"command": "git log"})),
+            call(Builtin::RunCommand, json!({"command": "make", "write": true})),
+            call(Builtin::WriteFile, json!({})),
+        ];
+        let commands = [Builtin::RunCommand.to_string()];
+        for (permission, in_users_folder, approved, expected) in [
+            (Ask, true, &[][..], ["reads", "waits", "waits"]),
+            (Ask, true, &commands[..], ["writes", "writes", "waits"]),
+            (Ask, false, &[], ["writes", "writes", "writes"]),
+            (Auto, true, &[], ["writes", "writes", "writes"]),
+            (ReadOnly, true, &commands, ["reads", "reads", "absent"]),
+        ] {
+            let filter = &ToolFilter::default();
+            let rights = ToolRights { permission, filter, approved, in_users_folder };
+            let tool_set = ToolSet::of_builtins(rights, || unreachable!());
+            let fates = calls.each_ref().map(|call| match tool_set.find(&call.tool) {
+                None => "absent",
+                Some((_, tool_rules)) if tool_rules.waits_for_a_person(call) => "waits",
+                Some((_, tool_rules)) if tool_rules.only_reads(call) => "reads",
+                Some(_) => "writes",
+            });
+            assert_eq!(fates, expected, "{permission} {in_users_folder} {approved:?}");
+        }
+        let batch = [calls[0].clone(), calls[2].clone()];
+        assert_eq!(approved_for_good(&batch).collect::<Vec<_>>(), ["rota__write_file"]);
+    }
+}

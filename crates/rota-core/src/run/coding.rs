@@ -1,0 +1,131 @@
+//! Coding agents as providers: their kinds, what they get from rota, and what they cannot enforce.
+
+use std::time::Duration;
+
+use rota_schedule::Period;
+
+use crate::access::tool_set::{ToolRights, ToolSet};
+use crate::base::FieldError;
+use crate::conversation::ToolSpec;
+use crate::conversation::builtin::Builtin;
+use crate::plan::{ModelChoice, Permission, PlanSpec, Policy, RunAs, ToolFilter};
+use crate::ports::{AgentFault, AgentFaultKind, AgentKind};
+use crate::run::{Reason, RunOutcome};
+
+/// The MCP server through which an agent reaches its run. The user's own connection is `rota`.
+pub const RUN_SERVER: &str = "rota_run";
+
+/// Where that server finds the run's token.
+pub const TOKEN_VARIABLE: &str = "ROTA_RUN_TOKEN";
+
+/// An agent that waits for a person keeps its process and its place among the running.
+pub const USUAL_APPROVAL_TIMEOUT: Period = Period::from_secs(10 * 60);
+pub const MAX_APPROVAL_TIMEOUT: Period = Period::from_secs(60 * 60);
+
+/// What comes before the input of a turn that is taken up again.
+pub const AFTER_AN_OUTAGE: &str = "From rota: an outage of your model's provider cut your last turn \
+    short. Its message follows again. Go on from where you were, and repeat nothing that is done.";
+
+pub const NO_REHEARSAL: &str =
+    "rota cannot hold back the effects of a coding agent; run it for real";
+
+/// The tools that act in the workspace, for which a coding agent has its own.
+const WORKSPACE_TOOLS: [Builtin; 4] =
+    [Builtin::ReadFile, Builtin::ListFiles, Builtin::WriteFile, Builtin::RunCommand];
+
+/// What a coding agent gets from rota: its own tools, less those. It has its own MCP servers too.
+pub fn tool_set(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> ToolSet {
+    let left_out = WORKSPACE_TOOLS.iter().map(|tool| format!("!{tool}"));
+    let filter = ToolFilter::new(rights.filter.globs().iter().cloned().chain(left_out).collect());
+    ToolSet::of_builtins(ToolRights { filter: &filter, ..rights }, scheduling)
+}
+
+/// The settings of a plan that an agent of this kind cannot enforce.
+pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<FieldError> {
+    let (policy, usual) = (&spec.policy, Policy::default_for(RunAs::Agent));
+    let is_offered = |glob: &str| {
+        let named = glob.trim_start_matches('!').parse::<Builtin>();
+        glob == "*" || named.is_ok_and(|tool| !WORKSPACE_TOOLS.contains(&tool))
+    };
+    let globs = spec.tools().globs();
+    let mut misfits = Vec::new();
+    let mut refuse = |field: &str, why: &str| {
+        misfits.push(FieldError::new(field, format!("the coding agent {} {why}", model.provider)));
+    };
+    if !globs.iter().any(|glob| glob == "*") || !globs.iter().all(|glob| is_offered(glob)) {
+        let why = "keeps its own tools and MCP servers; give `*`, and beside it only \
+                   rota__cron_manage or exclusions such as !rota__remember";
+        refuse("tools", why);
+    }
+    if policy.run_usd.is_some() {
+        let why = "cannot be stopped at a cost; use policy.day_usd, which is checked before a turn";
+        refuse("policy.run_usd", why);
+    }
+    for (field, is_set) in [
+        ("policy.fallbacks", !policy.fallbacks.is_empty()),
+        ("policy.retries", policy.retries != usual.retries),
+        ("policy.max_rounds", policy.max_rounds != usual.max_rounds),
+    ] {
+        if is_set {
+            refuse(field, "makes its model calls itself, so this cannot hold; leave it out");
+        }
+    }
+    if policy.worktree && spec.target().thread().is_some() {
+        refuse("policy.worktree", "keeps a conversation in one folder; use target_kind new_topic");
+    }
+    if kind != AgentKind::Codex {
+        if model.service_tier.is_some() {
+            refuse("service_tier", "has no service tiers; leave it out");
+        }
+        // A precheck or a verifier still has a use for it.
+        if policy.network && spec.permission < Permission::Full && !spec.has_shell() {
+            refuse("policy.network", "has no switch for it, and asks instead; leave it out");
+        }
+    }
+    misfits
+}
+
+/// How a run ends after a fault that leaves no doubt about what was done.
+pub fn failure(fault: &AgentFault) -> RunOutcome {
+    let reason = match fault.kind {
+        AgentFaultKind::Missing | AgentFaultKind::Unsupported => Reason::Configuration,
+        AgentFaultKind::Auth => Reason::Auth,
+        AgentFaultKind::Quota => Reason::Quota,
+        AgentFaultKind::Held => Reason::ConversationOpen,
+        AgentFaultKind::Outage | AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
+    };
+    RunOutcome::failed(reason, &fault.message)
+}
+
+/// Whether an agent that has a sandbox may change its folder there without asking.
+pub fn writes_unasked(permission: Permission, is_users_folder: bool) -> bool {
+    match permission {
+        Permission::ReadOnly => false,
+        Permission::Ask => !is_users_folder,
+        Permission::Auto | Permission::Full => true,
+    }
+}
+
+/// A plan that follows the default model may have been saved with a longer one.
+pub fn approval_timeout(policy: &Policy) -> Duration {
+    policy.approval_timeout.get().min(MAX_APPROVAL_TIMEOUT.get())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn below_full_no_input_is_queued_and_at_ask_the_users_folder_is_not_written() {
+        for (permission, queues, writes_own, writes_users) in [
+            (Permission::ReadOnly, false, false, false),
+            (Permission::Ask, false, true, false),
+            (Permission::Auto, false, true, true),
+            (Permission::Full, true, true, true),
+        ] {
+            assert_eq!(AgentKind::Codex.queues(permission), queues);
+            assert_eq!(writes_unasked(permission, false), writes_own);
+            assert_eq!(writes_unasked(permission, true), writes_users);
+        }
+    }
+}
