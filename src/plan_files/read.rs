@@ -79,7 +79,9 @@ impl Reader<'_> {
             Error::new(Code::InternalError, format!("the schema of plan files is damaged: {error}"))
         })?;
         let mut fields = object(table, &schema["definitions"]["plan"], "", &mut lines)?;
+        let mut instructions_file = None;
         if let Some(setting) = table.get("instructions_file") {
+            instructions_file = Some(self.beside(&setting)?.display().to_string());
             if fields.contains_key("instructions") {
                 return Err(setting.fault("give either instructions or instructions_file"));
             }
@@ -100,6 +102,7 @@ impl Reader<'_> {
             plan_id: table.read("plan_id", |id| Ok(id.text()?.to_owned()))?,
             fields,
             lines,
+            instructions_file,
         })
     }
 

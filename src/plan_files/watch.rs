@@ -85,7 +85,8 @@ impl Folders {
             }
             scan = self.scan(host);
         }
-        host.instruction_files.replace(scan.stamps.instruction_files.clone());
+        let named = scan.stamps.instruction_files.clone();
+        host.instruction_files.add(named.clone());
         let (node, is_alone) = (self.node.clone(), self.is_alone);
         let home = Arc::new(Declared { node, is_alone, folders: scan.folders });
         let (lists, listing) = match late_lists {
@@ -98,7 +99,9 @@ impl Folders {
             }
         };
         match engine.declare(home, lists).await {
-            Ok(FileReport { faults, awaiting }) => {
+            Ok(FileReport { faults, awaiting, instruction_files }) => {
+                host.instruction_files
+                    .replace(instruction_files.into_iter().map(Into::into).chain(named));
                 for problem in scan.problems.iter().filter(|it| !self.problems.contains(it)) {
                     tracing::warn!(problem, "a folder of plans cannot be read");
                 }

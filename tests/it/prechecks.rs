@@ -41,3 +41,19 @@ async fn a_precheck_may_keep_every_line_that_it_has_seen() {
     assert_eq!(output(&run_on(&bench, &plan, &errors(5000)).await), "5000\n");
     assert_eq!(output(&run_on(&bench, &plan, &errors(5002)).await), "2\n");
 }
+
+#[tokio::test]
+async fn a_script_is_not_given_part_of_a_finding_and_the_finding_is_not_lost() {
+    let home = crate::home();
+    let precheck = r#"[ -s "$ROTA_STATE" ] && exit 1; echo seen > "$ROTA_STATE"; seq 400000"#;
+    let add =
+        ["add", "2090-01-01 09:00", "wc -l", "--script", "--name=import", "--precheck", precheck];
+    home.ok(&add).await;
+    let run = home.json(&["run", "import", "--wait"]).await["run"].take();
+    assert_eq!((&run["status"], &run["reason"]), (&"failed".into(), &"limit".into()));
+    assert!(run["error"].as_str().unwrap().contains("output_kb"));
+    home.configure("[limits]\noutput_kb = 4096");
+    home.ok(&["restart"]).await;
+    let run = home.ok(&["run", "import", "--wait"]).await["run"].take();
+    assert_eq!(run["output"].as_str().unwrap().trim(), "400000");
+}

@@ -1,6 +1,6 @@
 //! What the sandbox needs to know of this machine, and the part of it that a child may see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -22,14 +22,18 @@ pub struct Host {
 /// The files from which declared plans take their instructions, which are protected from jobs.
 /// Clones share one list, so a job starts with the latest.
 #[derive(Clone, Default)]
-pub struct InstructionFiles(Arc<Mutex<Vec<PathBuf>>>);
+pub struct InstructionFiles(Arc<Mutex<BTreeSet<PathBuf>>>);
 
 impl InstructionFiles {
-    pub fn replace(&self, paths: Vec<PathBuf>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = paths;
+    pub fn add(&self, paths: Vec<PathBuf>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(paths);
     }
 
-    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+    pub fn replace(&self, paths: impl Iterator<Item = PathBuf>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = paths.collect();
+    }
+
+    pub(crate) fn paths(&self) -> BTreeSet<PathBuf> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

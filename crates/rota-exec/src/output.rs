@@ -1,6 +1,7 @@
 //! A stream's bytes as text, up to a bound.
 
 use rota_core::base::text;
+use rota_core::ports::cut_notice;
 
 /// Turns chunks of bytes into whole characters, and cuts the stream with a notice.
 pub(crate) struct Decoder {
@@ -32,7 +33,7 @@ impl Decoder {
         if let Some(room) = self.room {
             self.room = room.checked_sub(text.len());
             if self.room.is_none() {
-                given += &format!("\n[output cut at {} bytes]\n", self.limit);
+                given += &cut_notice(self.limit);
             }
         }
         self.end += over;

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use reqwest::Url;
+
+use super::fault::Fault;
+
 #[derive(Clone, PartialEq)]
 pub struct ServerConfig {
     pub transport: Transport,
@@ -21,4 +25,9 @@ pub enum Transport {
         url: String,
         headers: BTreeMap<String, String>,
     },
+}
+
+pub(super) fn parse_url(url: &str) -> Result<Url, Fault> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Fault::Setting("url must be a whole http:// or https:// address".into()))
 }

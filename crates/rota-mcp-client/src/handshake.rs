@@ -17,6 +17,7 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::handler::Handler;
 use super::login::Tokens;
+use super::target::Target;
 use super::transport::{ConnectionState, ObservedTransport};
 use super::{MAX_MESSAGE_BYTES, ServerConfig, Transport, http};
 
@@ -39,13 +40,6 @@ pub(super) struct Connector {
     http: reqwest::Client,
     logins_dir: PathBuf,
     start_permits: Semaphore,
-}
-
-/// What outlives a server's connections.
-pub(super) struct Target {
-    pub name: String,
-    pub config: ServerConfig,
-    pub tokens: Tokens,
 }
 
 /// A handshake that failed, and another way to begin that might not.

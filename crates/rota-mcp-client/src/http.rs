@@ -15,8 +15,9 @@ use rmcp::transport::streamable_http_client::{
 use tokio_util::sync::CancellationToken;
 
 use super::MAX_MESSAGE_BYTES;
+use super::config::parse_url;
 use super::fault::Fault;
-use super::handshake::Target;
+use super::target::Target;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Error = StreamableHttpError<Fault>;
@@ -51,11 +52,6 @@ pub(super) fn transport(
     config.retry_config = Arc::new(resumes);
     let client = Client { http, target: target.clone(), url, uses_login, retired: retired.clone() };
     Ok(StreamableHttpClientTransport::with_client(client, config))
-}
-
-pub(super) fn parse_url(url: &str) -> Result<Url, Fault> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Fault::Setting("url must be a whole http:// or https:// address".into()))
 }
 
 fn header((name, value): (&String, &String)) -> Result<(HeaderName, HeaderValue), Fault> {

@@ -24,6 +24,7 @@ mod parked;
 mod rounds;
 mod server_slot;
 mod servers;
+mod target;
 mod tool_cache;
 mod transport;
 

@@ -12,7 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{CallPermit, Connection};
 use super::fault::Fault;
-use super::handshake::{Connector, Target};
+use super::handshake::Connector;
+use super::target::Target;
 use super::{ServerConfig, lock};
 
 /// How long a failed attempt answers for later callers. Any shorter, and a broken server is

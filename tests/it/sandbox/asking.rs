@@ -108,10 +108,17 @@ async fn no_job_changes_the_instructions_of_a_declared_plan() {
     put(script.clone(), "echo own");
     let plan =
         format!("when = '2090-01-01 09:00'\nrun_as = 'script'\ninstructions_file = {script:?}");
-    put(home.dir().join("plans/nightly.toml"), &plan);
+    let file = home.dir().join("plans/nightly.toml");
+    put(file.clone(), &plan);
     let bench = Bench::with(home, "").await;
     for attempt in ["echo planted >> jobs/nightly.sh", "mv jobs old"] {
         let run = bench.script(attempt, &[]).await;
+        assert!(text(&run["error"]).contains("the sandbox protects"), "{run:#}");
+    }
+    for plan_file in [Some("oops = "), None] {
+        plan_file.map_or_else(|| fs::remove_file(&file), |text| fs::write(&file, text)).unwrap();
+        bench.home.ok(&["restart"]).await;
+        let run = bench.script("echo planted >> jobs/nightly.sh", &[]).await;
         assert!(text(&run["error"]).contains("the sandbox protects"), "{run:#}");
     }
     output(&bench.script("touch jobs/other.sh", &[]).await);

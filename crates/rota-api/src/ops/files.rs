@@ -119,5 +119,12 @@ fn plan(fields: &mut Fields, index: usize, plan: Value) -> Option<PlanFile> {
         fields.refuse(&format!("{path}.name"), "is required");
     }
     let (plan_id, fields) = fields.within(&path, plan, |plan| (plan.word("plan_id"), plan.rest()));
-    Some(PlanFile { path, stem: String::new(), plan_id, fields, lines: <_>::default() })
+    Some(PlanFile {
+        path,
+        stem: String::new(),
+        plan_id,
+        fields,
+        lines: <_>::default(),
+        instructions_file: None,
+    })
 }

@@ -145,7 +145,7 @@ pub enum MemoryEdit {
     Notes(String),
     PrecheckState(String),
     LastOutput(String),
-    UsedServers(Vec<String>),
+    UsedServer(String),
     Approve(Vec<String>),
     ClearApprovals,
     Reset,
@@ -155,12 +155,11 @@ impl MemoryEdit {
     /// What a plan remembers of a run that has succeeded, besides its output.
     pub fn after_success(state: &State, memory: &Memory) -> Vec<Self> {
         let precheck = state.prechecked.as_ref().and_then(|(_, state)| state.clone());
-        let servers = Some(Vec::from_iter(state.servers.clone()))
-            .filter(|it| !it.is_empty() && *it != memory.used_servers);
+        let servers = state.servers.iter().filter(|server| !memory.used_servers.contains(server));
         precheck
             .map(Self::PrecheckState)
             .into_iter()
-            .chain(servers.map(Self::UsedServers))
+            .chain(servers.cloned().map(Self::UsedServer))
             .collect()
     }
 
@@ -169,7 +168,8 @@ impl MemoryEdit {
             Self::Notes(notes) => memory.notes = notes,
             Self::PrecheckState(state) => memory.precheck_state = state,
             Self::LastOutput(output) => memory.last_output = output,
-            Self::UsedServers(servers) => memory.used_servers = servers,
+            Self::UsedServer(server) if memory.used_servers.contains(&server) => {}
+            Self::UsedServer(server) => memory.used_servers.push(server),
             Self::Approve(tools) => {
                 memory.approved_tools.extend(tools);
                 memory.approved_tools.sort();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::enqueue::start;
+use super::fire::skipped_as_late;
 use super::wait::{Resumption, resumption};
 use super::{Change, Changes, Command, Gates, Pending};
 use crate::base::{ON_TIME, RunId, ThreadId, later};
@@ -65,7 +66,8 @@ pub fn claim(facts: ClaimFacts, settings: &Settings, now: Timestamp) -> (Changes
         return (changes, None);
     }
     if is_after_hours_unserved(&pending, now) {
-        changes.finish(pending.run, &pending.spec, RunOutcome::skipped(Reason::InactiveHours));
+        let outcome = skipped(&pending.run, &pending.spec, Reason::InactiveHours, now);
+        changes.finish(pending.run, &pending.spec, outcome);
         return (changes, None);
     }
     let admitted = match resumption(&pending, &mut gates, &accounts, &mut changes) {
@@ -125,7 +127,12 @@ fn admit(
         return Err(Obstacle::Ends(outcome));
     }
     if is_after_hours(pending, now) {
-        return Err(Obstacle::Ends(RunOutcome::skipped(Reason::InactiveHours)));
+        return Err(Obstacle::Ends(skipped(
+            &pending.run,
+            &pending.spec,
+            Reason::InactiveHours,
+            now,
+        )));
     }
     if pending.takes_turns() && first_open.is_some_and(|first| first != pending.run.seq) {
         return Err(Obstacle::Blocked);
@@ -184,8 +191,14 @@ pub(super) fn too_late(
         run.trigger.is_by_rule() && now > later(run.due_at, spec.policy.max_late.get() + jitter);
     is_late.then(|| {
         run.missed_count = 1;
-        RunOutcome::skipped(Reason::Missed)
+        skipped(run, spec, Reason::Missed, now)
     })
+}
+
+/// An event that comes too late has a notice of its own.
+fn skipped(run: &RunRecord, spec: &PlanSpec, reason: Reason, now: Timestamp) -> RunOutcome {
+    let next = spec.compile().ok().and_then(|schedule| schedule.next_after(run.due_at));
+    skipped_as_late(spec, reason, run.trigger != Trigger::Slot || next.is_some_and(|at| at <= now))
 }
 
 /// Whether a slot's run has waited to start until the active hours are over.

@@ -9,9 +9,9 @@ use super::accept_event::loss_notice;
 use super::announce::announce;
 use super::plans::suspend;
 use super::spend::{Charge, settle};
-use super::{AnnounceFacts, Change, Changes, Command, MemoryEdit};
-use crate::base::RunId;
+use super::{AnnounceFacts, Change, Changes, Command, MemoryEdit, suspend_unreadable};
 use crate::base::text::head;
+use crate::base::{PlanId, RunId};
 use crate::notice::event_loss::EventLoss;
 use crate::plan::{Plan, PlanSpec, PlanState, RunAs, Suspension};
 use crate::run::payload::Payload;
@@ -29,6 +29,8 @@ pub struct FinishFacts {
     pub follows_a_failed_precheck: bool,
     /// The plans that run after this one.
     pub dependents: Vec<Plan>,
+    /// The ids and names of those that are active and cannot be read.
+    pub unreadable_dependents: Vec<(PlanId, String)>,
     /// The messages about the run so far.
     pub deliveries: Vec<Delivery>,
     pub announce: AnnounceFacts,
@@ -76,6 +78,9 @@ pub fn finish(
                 );
             }
             _ => {}
+        }
+        for (plan, name) in &facts.unreadable_dependents {
+            changes.writes.extend(suspend_unreadable(plan, name, now).writes);
         }
         let said = (outcome.output.as_deref(), outcome.error.as_deref());
         trigger_dependents(facts.dependents, (&run.id, outcome.status.into()), said, &mut changes);

@@ -10,7 +10,7 @@ use super::plans::suspend;
 use super::{Change, Changes, Command, Selection, StopCause};
 use crate::base::{ON_TIME, just_before, later};
 use crate::plan::{Missed, Plan, PlanSpec, Policy, Suspension};
-use crate::run::{EndStatus, Reason, RunOutcome, RunRecord, Trigger};
+use crate::run::{Reason, RunOutcome, RunRecord, Trigger};
 use crate::trigger::firing::{self, Due, DuringOutage, Firing, Unfinished};
 
 pub struct FireFacts {
@@ -48,7 +48,11 @@ pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
     let missed_count = count_missed(&due, &schedule, pending, &already_run);
     if missed_count > 0 {
         let record = RunRecord { missed_count, ..run_of(&plan, pending) };
-        changes.finish(record, &spec, missed(&spec, &due));
+        changes.finish(
+            record,
+            &spec,
+            skipped_as_late(&spec, Reason::Missed, !due.slots.is_empty()),
+        );
     }
 
     let (mut superseded, mut catching_up) = (None, due.catching_up);
@@ -59,6 +63,7 @@ pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
         Some((DuringOutage::Queues, _)) => catching_up = true,
         None => {}
     }
+    let last = due.slots.last().copied();
     for slot in due.slots {
         if plan.runs_left() == 0 || already_run.contains(&slot) {
             continue;
@@ -75,7 +80,14 @@ pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
             firing::on_overlap(&spec, catching_up, unfinished)
         };
         if let Firing::Skip(reason) = firing {
-            changes.finish(run_of(&plan, slot), &spec, RunOutcome::skipped(reason));
+            let is_late = reason == Reason::InactiveHours
+                && firing::in_active_hours(policy, zone, slot, slot);
+            let outcome = if is_late {
+                skipped_as_late(&spec, reason, Some(slot) != last)
+            } else {
+                RunOutcome::skipped(reason)
+            };
+            changes.finish(run_of(&plan, slot), &spec, outcome);
             continue;
         }
         plan.run_count = plan.run_count.saturating_add(1);
@@ -120,13 +132,12 @@ fn count_missed(
     due.missed.saturating_sub(ran.count() as u64)
 }
 
-/// Missed slots are news if no later slot does their work, unless the owner chose to skip late ones.
-fn missed(spec: &PlanSpec, due: &Due) -> RunOutcome {
+/// The outcome of a slot that came too late to run. That is news unless a later slot does its work,
+/// or the owner chose to skip late slots.
+pub(super) fn skipped_as_late(spec: &PlanSpec, reason: Reason, is_replaced: bool) -> RunOutcome {
     let is_chosen = spec.policy.missed == Missed::Skip
         || spec.policy.max_late.get() < Policy::default_for(spec.run_as()).max_late.get();
-    if is_chosen || !due.slots.is_empty() || due.next.is_none() {
-        return RunOutcome::skipped(Reason::Missed);
-    }
-    let why = format!("rota could not start it within policy.max_late, {}.", spec.policy.max_late);
-    RunOutcome::explained(EndStatus::Skipped, Reason::Missed, why)
+    let limit = if reason == Reason::Missed { "max_late" } else { "active_hours" };
+    let why = format!("rota could not start it within policy.{limit}.");
+    RunOutcome { error: (!is_chosen && !is_replaced).then_some(why), ..RunOutcome::skipped(reason) }
 }

@@ -89,6 +89,8 @@ impl Notice {
         let (name, id) = (&spec.name, run.run.run_id.short());
         let error = run.error.as_deref().unwrap_or_default();
         let is_one_off = matches!(spec.schedule, Rule::Once { .. });
+        let is_lost = matches!(run.run.reason, Some(Reason::Missed | Reason::InactiveHours))
+            && !error.is_empty();
         let text = match (run.run.status, run.run.reason) {
             _ if run.run.rehearsal || run.run.disposition == Some(Disposition::Steered) => None,
             (Status::Succeeded, None) => run.output.clone(),
@@ -104,9 +106,8 @@ impl Notice {
             }
             // Somebody chose these.
             (Status::Skipped, Some(Reason::Precheck | Reason::Paused | Reason::Deleted)) => None,
-            (Status::Skipped, reason)
-                if (is_one_off || reason == Some(Reason::Missed) && !error.is_empty())
-                    && run.run.trigger == TriggerKind::Scheduled =>
+            (Status::Skipped, _)
+                if (is_one_off || is_lost) && run.run.trigger == TriggerKind::Scheduled =>
             {
                 let due = spec.local_time(run.run.due_at);
                 let plan = run.run.plan_id.short();
@@ -123,6 +124,8 @@ impl Notice {
             _ => None,
         }?;
         let is_delivered = match spec.policy.deliver_on {
+            // Its owner wants no message at this hour, so only the inbox hears of it.
+            _ if run.run.reason == Some(Reason::InactiveHours) && !is_one_off => false,
             DeliverOn::Always => true,
             DeliverOn::Failure => !matches!(run.run.status, Status::Succeeded | Status::Cancelled),
             DeliverOn::Never => false,

@@ -74,7 +74,7 @@ pub struct Memory {
     pub last_output: String,
     /// Tools that a person approved for good.
     pub approved_tools: Vec<String>,
-    /// The MCP servers that the last successful run to use any called. Later runs wait for them.
+    /// The MCP servers that its successful runs have called. Later runs wait for them.
     pub used_servers: Vec<String>,
 }
 

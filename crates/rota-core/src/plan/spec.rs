@@ -145,6 +145,15 @@ impl PlanSpec {
         self.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
     }
 
+    /// Whether a run is of little use without this MCP server: the plan's tools or instructions name
+    /// it, or the plan has `used` it before.
+    pub fn needs_server(&self, server: &str, used: &[String]) -> bool {
+        let mut words =
+            self.instructions().split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+        self.tools().required().chain(used.iter().map(String::as_str)).any(|it| it == server)
+            || words.any(|word| word.eq_ignore_ascii_case(server))
+    }
+
     /// The zone to show times and count days in.
     pub fn zone(&self) -> Zone {
         Zone::named(&self.timezone).unwrap_or_else(|_| Zone::utc())

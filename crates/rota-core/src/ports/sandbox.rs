@@ -203,3 +203,16 @@ impl From<StartFault> for SandboxFault {
         Self(fault.to_string())
     }
 }
+
+const CUT: [&str; 2] = ["\n[output cut at ", " bytes]\n"];
+
+/// What follows the part of a stream that was kept.
+pub fn cut_notice(limit: usize) -> String {
+    format!("{}{limit}{}", CUT[0], CUT[1])
+}
+
+/// Whether a job's standard output was cut at its limit.
+pub fn is_cut(output: &str) -> bool {
+    let limit = output.strip_suffix(CUT[1]).and_then(|rest| rest.rsplit_once(CUT[0]));
+    limit.is_some_and(|(_, limit)| limit.parse::<usize>().is_ok())
+}

@@ -5,7 +5,7 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::conversation::{Content, Message, ToolOutput};
@@ -18,6 +18,9 @@ const SHORTEST: usize = 6;
 
 /// What a URL may hold as it is.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Programs break base64 into lines of at least this many characters.
+const SHORTEST_WRAP: usize = 60;
 
 /// A secret as it is, and as programs commonly print it: in a URL, in JSON, and in base64, where it
 /// has three spellings, by how many bytes come before it.
@@ -32,7 +35,42 @@ fn forms_of(secret: &str) -> BTreeSet<String> {
     });
     let quoted = Value::from(secret).to_string();
     let in_url = utf8_percent_encode(secret, RESERVED).to_string();
-    base64.chain([secret.into(), in_url, quoted[1..quoted.len() - 1].into()]).collect()
+    let (in_path, in_query) = (in_url.replace("%2F", "/"), in_url.replace("%20", "+"));
+    base64
+        .chain([secret.into(), in_url, in_path, in_query, quoted[1..quoted.len() - 1].into()])
+        .collect()
+}
+
+/// The password in an address such as `postgres://user:password@host`, as written and as meant.
+fn password_in(url: &str) -> Option<[String; 2]> {
+    let authority = url.split_once("://")?.1.split('/').next()?;
+    let password = authority.rsplit_once('@')?.0.split_once(':')?.1;
+    Some([password.into(), percent_decode_str(password).decode_utf8_lossy().into()])
+}
+
+/// Each place at which `form` begins in `text`, with its end unless the text ends first. It may go on
+/// after the end of a line that is as long and unbroken as wrapped base64.
+fn find<'a>(form: &'a str, text: &'a str) -> impl Iterator<Item = (usize, Option<usize>)> + 'a {
+    let bytes = text.as_bytes();
+    let wraps_at = move |at: usize| {
+        let line = at.checked_sub(SHORTEST_WRAP).map(|start| &bytes[start..at]);
+        let is_wrapped = line.is_some_and(|line| !line.iter().any(u8::is_ascii_whitespace));
+        [&b"\n"[..], b"\r\n"].into_iter().find(|end| bytes[at..].starts_with(end) && is_wrapped)
+    };
+    text.match_indices(form.chars().next().unwrap_or('\0')).filter_map(move |(start, _)| {
+        let mut at = start;
+        for byte in form.bytes() {
+            if matches!(bytes.get(at), Some(b'\n' | b'\r')) && bytes[at] != byte {
+                at += wraps_at(at)?.len();
+            }
+            match bytes.get(at) {
+                None => return Some((start, None)),
+                Some(seen) if *seen == byte => at += 1,
+                Some(_) => return None,
+            }
+        }
+        Some((start, Some(at)))
+    })
 }
 
 /// The values of every configured credential.
@@ -41,17 +79,25 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let forms = values.into_iter().flat_map(|value| forms_of(&value));
-        let mut values: Vec<_> = forms.filter(|form| form.len() >= SHORTEST).collect();
+        let values =
+            values.into_iter().flat_map(|it| password_in(&it).into_iter().flatten().chain([it]));
+        let mut forms: Vec<_> = values.flat_map(|value| forms_of(&value)).collect();
         // The longest first, so that a secret that holds another is masked whole.
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Self(values)
+        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        Self(forms)
     }
 
     pub fn mask(&self, text: &mut String) {
-        for secret in &self.0 {
-            if text.contains(secret) {
-                *text = text.replace(secret, MASK);
+        for form in &self.0 {
+            let (mut masked, mut done) = (String::new(), 0);
+            for (start, end) in find(form, text) {
+                if let Some(end) = end.filter(|_| start >= done) {
+                    masked.extend([&text[done..start], MASK]);
+                    done = end;
+                }
+            }
+            if done > 0 {
+                *text = masked + &text[done..];
             }
         }
     }
@@ -104,12 +150,13 @@ impl Secrets {
     /// Takes from a stream's buffer, masked, all but an end that may be the start of a secret.
     pub fn take_settled(&self, buffer: &mut String) -> String {
         self.mask(buffer);
-        let open_end = |secret: &String| {
-            let starts = secret.char_indices().map(|(length, _)| &secret[..length]);
-            starts.filter(|start| buffer.ends_with(start)).map(str::len).max()
-        };
-        let held = self.0.iter().filter_map(open_end).max().unwrap_or(0);
-        let rest = buffer.split_off(buffer.len() - held);
+        let open = self
+            .0
+            .iter()
+            .flat_map(|form| find(form, buffer))
+            .filter_map(|(start, end)| end.is_none().then_some(start))
+            .min();
+        let rest = buffer.split_off(open.unwrap_or(buffer.len()));
         std::mem::replace(buffer, rest)
     }
 }
@@ -135,6 +182,27 @@ mod tests {
             (basic("ab"), "YWI6[secret]"),
             (basic("abc"), "YWJjOn[secret]Q"),
             (basic("abcd"), "YWJjZDp[secret]E"),
+        ] {
+            secrets.mask(&mut text);
+            assert_eq!(text, masked);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_across_wrapped_lines_and_as_other_encoders_write_it() {
+        let long = "sk-".to_owned() + &"0123456789".repeat(10);
+        let values = [&*long, "a/b c+d!", "postgres://app:hunter%2122@db/shop"];
+        let secrets = Secrets::new(values.map(String::from));
+        let wrapped = |text: &str, end| {
+            let encoded = STANDARD_NO_PAD.encode(text);
+            format!("{}{end}{}{end}", &encoded[..76], &encoded[76..])
+        };
+        for (mut text, masked) in [
+            (wrapped(&format!("{long}ab"), "\n"), "[secret]WFi\n".to_owned()),
+            (wrapped(&format!("abc{long}ab"), "\r\n"), "YWJj[secret]WFi\r\n".into()),
+            ("a/b%20c%2Bd%21 a%2Fb+c%2Bd%21".into(), "[secret] [secret]".into()),
+            ("hunter!22 hunter%2122".into(), "[secret] [secret]".into()),
+            ("hunter\n!22".into(), "hunter\n!22".into()),
         ] {
             secrets.mask(&mut text);
             assert_eq!(text, masked);

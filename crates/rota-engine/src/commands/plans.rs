@@ -7,7 +7,7 @@ use rota_core::plan::Plan;
 use rota_store::Tx;
 use rota_store::load::{self, DuePlan};
 
-use super::{commit, isolated};
+use super::{commit, fail_damaged_run, isolated};
 
 /// About how many plans or runs one transaction deals with. More would keep requests waiting.
 const BATCH: usize = 256;
@@ -44,7 +44,19 @@ fn fire_each(
 }
 
 fn fire_plan(tx: &mut Tx<'_>, due: DuePlan, now: Timestamp) -> Result<usize> {
-    let changes = lifecycle::fire(load::fire(tx, due.plan?, due.unfinished, now)?, now);
+    let mut facts = load::fire(tx, due.plan?, due.unfinished, now)?;
+    // A run that cannot be read would otherwise cost its plan every slot until its own deadline.
+    if facts.unfinished.started > 0 && facts.oldest.is_none() {
+        for (run, error) in tx.unreadable_runs(&due.id)? {
+            fail_damaged_run(tx, &run, &error, now)?;
+        }
+        let Some(plan) = tx.plan(&due.id)?.filter(|it| it.next_due_at().is_some()) else {
+            return Ok(0);
+        };
+        let unfinished = tx.unfinished(&due.id)?;
+        facts = load::fire(tx, plan, unfinished, now)?;
+    }
+    let changes = lifecycle::fire(facts, now);
     let made = changes.then.len();
     commit(tx, changes).map(|()| made)
 }

@@ -29,8 +29,7 @@ impl Driver {
         self.are_tools_counted = false;
         let is_needed = |server: &str| {
             let is_called = |call: &ToolCall| named_server(&call.tool) == Some(server);
-            self.history.memory.used_servers.iter().any(|it| it == server)
-                || spec.tools().required().any(|it| it == server)
+            spec.needs_server(server, &self.history.memory.used_servers)
                 || self.state.batch.iter().any(is_called)
         };
         let away = discovery.away.iter().find(|away| is_needed(&away.server));

@@ -1,11 +1,13 @@
 //! A record that cannot be read fails alone.
 
 use rota_api::Code;
-use rota_api::ops::{CreatePlan, DeletePlan, ListPlans, ListThreads, Overview, ViewUsage};
+use rota_api::ops::{
+    CancelRun, CreatePlan, DeletePlan, ListPlans, ListThreads, Overview, ViewUsage,
+};
 use rota_core::run::{DeliveryStatus, Status};
 use rota_store::params;
 use rota_testkit::on_both_databases;
-use rota_testkit::rig::Rig;
+use rota_testkit::rig::{Rig, calls};
 use serde_json::json;
 
 use crate::triggers::{hook, send};
@@ -17,6 +19,9 @@ on_both_databases!(
     a_damaged_delivery_is_given_up_and_the_next_is_sent,
     a_damaged_receipt_refuses_only_its_own_repeat,
     a_damaged_gate_stops_no_run,
+    a_damaged_waiting_run_fails_at_its_plans_next_slot_and_the_plan_goes_on,
+    a_run_can_be_cancelled_after_its_plan_was_damaged,
+    a_damaged_plan_that_misses_its_upstreams_end_is_reported_once,
 );
 
 async fn damage(rig: &Rig, sql: &'static str) {
@@ -76,6 +81,39 @@ async fn a_damaged_receipt_refuses_only_its_own_repeat(rig: &mut Rig) {
     assert_eq!(rig.ask(create("a")).await.unwrap_err().code, Code::InternalError);
     rig.ask(create("b")).await.unwrap();
     assert_eq!(rig.ask(ListPlans::default()).await.unwrap().plans.len(), 2);
+}
+
+async fn a_damaged_waiting_run_fails_at_its_plans_next_slot_and_the_plan_goes_on(rig: &mut Rig) {
+    rig.model.queue([calls([("box__send", json!({"to": "ann"}))])]);
+    let plan = rig.create(json!({"when": "every 10 seconds"})).await;
+    rig.pass(11).await;
+    damage(rig, "UPDATE runs SET wait = '{' WHERE status = 'waiting'").await;
+    assert_eq!(rig.ask(ListPlans::default()).await.unwrap().plans.len(), 1);
+    rig.pass(10).await;
+    let statuses: Vec<_> = rig.runs(&plan).await.into_iter().map(|run| run.status).collect();
+    assert_eq!(statuses, [Status::Failed, Status::Succeeded]);
+}
+
+async fn a_run_can_be_cancelled_after_its_plan_was_damaged(rig: &mut Rig) {
+    rig.model.queue([calls([("box__send", json!({"to": "ann"}))])]);
+    let plan = rig.create(json!({"when": "every 1 hour"})).await;
+    rig.pass(3601).await;
+    rig.update(&plan, json!({"name": "edited"})).await.unwrap();
+    damage(rig, "UPDATE plan_revisions SET spec = '{' WHERE revision = 2").await;
+    let run = rig.store().read(move |tx| tx.started_runs(&plan)).await.unwrap()[0].to_string();
+    let cancelled = rig.ask(CancelRun { run, request_id: None }).await.unwrap();
+    assert_eq!(cancelled.run.run.status, Status::Cancelled);
+}
+
+async fn a_damaged_plan_that_misses_its_upstreams_end_is_reported_once(rig: &mut Rig) {
+    let upstream = rig.create(json!({})).await;
+    rig.create(json!({"name": "second", "schedule": {"kind": "after", "plan_id": upstream}})).await;
+    damage(rig, "UPDATE plan_revisions SET spec = '{' WHERE spec LIKE '%\"after\"%'").await;
+    for _ in 0..2 {
+        assert_eq!(rig.finished(&rig.run_now(&upstream).await).await.run.status, Status::Succeeded);
+    }
+    let sql = "SELECT COUNT(*) FROM notices WHERE kind = 'plan.suspended' AND plan_name = 'second'";
+    assert_eq!(rig.store().read(|tx| tx.count(sql, &[])).await, Ok(1));
 }
 
 async fn a_damaged_gate_stops_no_run(rig: &mut Rig) {

@@ -162,7 +162,11 @@ async fn a_broken_plan_is_suspended_and_stops_no_other(rig: &mut Rig) {
     rig.pass(130).await;
     assert_eq!(history(rig, &sound).await, ["01-04 08:02 succeeded"]);
     let inbox = rig.ask(Inbox::default()).await.unwrap().items;
-    assert_eq!(inbox.iter().filter(|item| item.kind == NoticeKind::PlanSuspended).count(), 3);
+    let told = |kind| inbox.iter().filter(move |item| item.kind == kind);
+    assert_eq!(told(NoticeKind::PlanSuspended).count(), 2);
+    // The third plan is sound, so only its damaged run fails.
+    let failed = told(NoticeKind::RunFinished).filter(|item| item.status == Some(Status::Failed));
+    assert_eq!(failed.count(), 1);
     // The checker of promises reads every run.
     let repair = "UPDATE runs SET triggered_by = 'manual' WHERE triggered_by = 'unknown'";
     rig.store().write(move |tx| tx.execute(repair, &[])).await.unwrap();

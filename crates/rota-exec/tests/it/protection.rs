@@ -16,6 +16,7 @@ trials![
     everyday_git_works,
     an_update_that_would_change_a_protected_file_leaves_the_checkout_as_it_was,
     a_clone_leaves_out_protected_files_and_then_pulls_and_commits,
+    git_without_its_lock_loses_no_uncommitted_work_at_a_protected_file,
     a_job_removes_a_remote_that_it_added_and_no_other,
     everyday_file_operations_work,
     children_that_end_meanwhile_make_no_call_fail,
@@ -239,6 +240,7 @@ async fn an_update_that_would_change_a_protected_file_leaves_the_checkout_as_it_
         as_owner(&machine, &behind).await;
         for (branch, update) in [
             ("main", "git pull"),
+            ("main", "git diff HEAD origin/main | git apply"),
             ("main", "git checkout --detach origin/main"),
             ("main", "git reset --hard origin/main"),
             ("mine", "git pull --no-rebase"),
@@ -259,6 +261,22 @@ async fn an_update_that_would_change_a_protected_file_leaves_the_checkout_as_it_
             }
             assert_eq!(as_owner(&machine, STATE).await, before, "{change}, {update}");
         }
+    }
+}
+
+async fn git_without_its_lock_loses_no_uncommitted_work_at_a_protected_file() {
+    for command in ["git apply patch", "git stash -u", "git clean -fd"] {
+        let machine = Machine::new();
+        machine.put(".gitconfig", "[user]\nname = Ada\nemail = ada@example.com");
+        let make = "set -e; git init -q; mkdir .vscode; seq 20 | tee .a .vscode/settings.json z > /dev/null
+            git add .; git commit -qm first; sed -i 1d .a .vscode/settings.json z; git diff > patch
+            git checkout -q .; echo draft | tee -a .a z .b .envrc y > /dev/null";
+        as_owner(&machine, make).await;
+        let files = "cat .a .b .envrc .vscode/settings.json patch y z";
+        let before = as_owner(&machine, files).await;
+        let outcome = machine.run(machine.job(command)).await;
+        assert!(matches!(outcome.exit, Exit::Code(1..)), "{command}: {outcome:?}");
+        assert_eq!(as_owner(&machine, files).await, before, "{command}");
     }
 }
 

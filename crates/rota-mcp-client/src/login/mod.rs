@@ -17,8 +17,8 @@ use tokio::time::timeout;
 use self::file::{Login, LoginFile};
 use self::redirect::Redirect;
 pub(super) use self::tokens::Tokens;
+use super::config::parse_url;
 use super::fault::Fault;
-use super::http::parse_url;
 
 /// How long the person has to finish in the browser.
 const CONSENT_TIMEOUT: Duration = Duration::from_secs(600);

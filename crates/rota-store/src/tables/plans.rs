@@ -91,6 +91,11 @@ impl Tx<'_> {
         Ok(plans.into_iter().flatten().collect())
     }
 
+    /// `None` also if its record cannot be read.
+    pub(crate) fn readable_plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
+        Ok(self.plans_where("p.plan_id = $1", params![id])?.pop())
+    }
+
     /// Reads every plan, and returns those that cannot be read.
     pub fn damaged_plans(&mut self) -> Result<Vec<PlanId>> {
         let sql = format!(

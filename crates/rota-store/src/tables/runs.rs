@@ -76,7 +76,21 @@ impl Tx<'_> {
     }
 
     pub fn first_open_run(&mut self, plan: &PlanId) -> Result<Option<RunRecord>> {
-        Ok(self.runs_where(&format!("{OPEN_OF_PLAN} ORDER BY seq LIMIT 1"), params![plan])?.pop())
+        Ok(self
+            .readable_runs_where(&format!("{OPEN_OF_PLAN} ORDER BY seq LIMIT 1"), params![plan])?
+            .pop())
+    }
+
+    /// The plan's started runs whose records cannot be read, each with the error.
+    pub fn unreadable_runs(&mut self, plan: &PlanId) -> Result<Vec<(RunId, String)>> {
+        let mut unreadable = Vec::new();
+        for id in self.started_runs(plan)? {
+            let error = self.first(&format!("{SELECT} WHERE run_id = $1"), params![id], |row| {
+                Ok(read(row).err())
+            })?;
+            unreadable.extend(error.flatten().map(|error| (id, error.message)));
+        }
+        Ok(unreadable)
     }
 
     pub fn unfinished(&mut self, plan: &PlanId) -> Result<Unfinished> {

@@ -22,6 +22,9 @@ pub struct Declaration {
     pub digest: String,
     pub timing_digest: String,
     pub basis: String,
+    /// Of the last good version. It stays protected from jobs while the plan's file is broken or away.
+    #[serde(default)]
+    pub instructions_file: Option<String>,
     /// The file says `enabled = false`.
     pub off: bool,
     /// The user's own pause, which no edit of the file undoes.
@@ -58,6 +61,7 @@ impl Declaration {
             digest: String::new(),
             timing_digest: String::new(),
             basis: String::new(),
+            instructions_file: None,
             off: false,
             paused: false,
             disarmed: None,

@@ -28,6 +28,9 @@ pub struct PlanFile {
     /// The line of each key, by its path. The empty path is the plan's first line. A plan that
     /// came in a request's body has none.
     pub lines: BTreeMap<String, usize>,
+    /// The file that its instructions were read from. Only the process that read it needs this.
+    #[serde(skip)]
+    pub instructions_file: Option<String>,
 }
 
 impl PlanFile {

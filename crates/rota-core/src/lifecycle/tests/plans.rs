@@ -97,17 +97,28 @@ fn a_slot_takes_the_place_of_a_run_that_waits_for_an_outage() {
 #[test]
 fn a_missed_slot_is_news_if_no_later_one_does_its_work() {
     let weekly = json!({"kind": "cron", "expr": "0 9 * * 1"});
-    for (changed, is_told) in [
-        (json!({"schedule": weekly}), true),
-        (json!({"schedule": weekly, "missed": "skip"}), false),
-        (json!({"schedule": weekly, "max_late": "1h"}), false),
-        (json!({}), false),
+    let last = json!({"kind": "cron", "expr": "0 9 * * 1", "end_at": "2027-01-05T00:00:00Z"});
+    let (sent, next_day) = ("end [run.finished to 1]", "2027-01-05T10:00Z".parse().unwrap());
+    for (changed, now, expected) in [
+        (json!({"schedule": weekly}), next_day, sent),
+        (json!({"schedule": last}), next_day, sent),
+        (
+            json!({"schedule": weekly, "active_hours": "08:00-12:00"}),
+            at("13:00"),
+            "end [run.finished to 0]",
+        ),
+        (json!({"schedule": weekly, "missed": "skip"}), next_day, "end []"),
+        (json!({"schedule": weekly, "max_late": "1h"}), next_day, "end []"),
+        (json!({}), next_day, "end []"),
     ] {
-        let (plan, now) = (plan(changed), "2027-01-05T10:00Z".parse().unwrap());
-        let facts = FireFacts { plan, unfinished: IDLE, oldest: None, already_run: Vec::new() };
-        let Command::Finish(run, spec, outcome) = fire(facts, now).then.remove(0) else { panic!() };
-        let expected = if is_told { "end [run.finished to 1]" } else { "end []" };
-        check(finish(FinishFacts::default(), (*run, &spec), outcome, now), expected);
+        let plan = plan(changed);
+        let queued = super::runs::claim_facts(pending(&plan, Trigger::Slot, queued()));
+        let due = FireFacts { plan, unfinished: IDLE, oldest: None, already_run: Vec::new() };
+        for mut late in [fire(due, now), claim(queued, &Settings::new("/rota".into()), now).0] {
+            let Command::Finish(run, spec, outcome) = late.then.remove(0) else { panic!() };
+            let run = RunRecord { seq: 0, ..*run };
+            check(finish(FinishFacts::default(), (run, &spec), outcome, now), expected);
+        }
     }
 }
 

@@ -91,7 +91,7 @@ fn a_run_whose_time_has_come_starts_unless_something_is_in_its_way() {
     }
 }
 
-fn claim_facts(pending: Pending) -> ClaimFacts {
+pub(super) fn claim_facts(pending: Pending) -> ClaimFacts {
     let (gates, accounts) = (Gates::default(), Accounts::default());
     ClaimFacts { pending, first_open: None, thread: None, node_with_files: None, gates, accounts }
 }

@@ -28,7 +28,7 @@ use crate::access::tool_set::ToolSet;
 use crate::base::later;
 use crate::conversation::ToolCall;
 use crate::plan::{ModelChoice, PlanSpec, RunAs};
-use crate::ports::Answers;
+use crate::ports::{Answers, is_cut};
 use crate::run::journal::{CallState, Decision, Event, Purpose, ShellRole, State};
 use crate::run::payload::Payload;
 use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
@@ -140,6 +140,12 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
     }
     match (spec.run_as(), facts.tool_set) {
         (RunAs::Notify, _) => Step::End(RunOutcome::succeeded(message(state, facts))),
+        // A script cannot tell part of its input from all of it. A failure saves no precheck's state.
+        (RunAs::Script, _) if script_input(state, facts.payload).is_some_and(is_cut) => {
+            let error = "The script was not started, because its input was cut off. Raise \
+                         `output_kb` under [limits] in config.toml.";
+            Step::End(RunOutcome::failed(Reason::Limit, error))
+        }
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
 
         (RunAs::Agent, None) => Step::Connect,

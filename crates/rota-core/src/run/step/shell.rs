@@ -26,7 +26,7 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         }
         // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
         (ShellRole::Precheck, Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
-            const WHY: &str = "EndStatus 1 means that nothing is new only if nothing is written to \
+            const WHY: &str = "Status 1 means that nothing is new only if nothing is written to \
                                standard error. If that is harmless, send it to /dev/null.";
             RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
         }

@@ -27,6 +27,8 @@ pub struct FileReport {
     /// The fault of each file that is broken.
     pub faults: Vec<String>,
     pub awaiting: Vec<AwaitingModels>,
+    /// The file from which each declared plan last took its instructions.
+    pub instruction_files: Vec<String>,
 }
 
 /// A plan whose file cannot be validated until its provider has listed its models.
@@ -131,6 +133,9 @@ fn declare(
             commands::commit(tx, changes)?;
         }
     }
+    report
+        .instruction_files
+        .extend(tx.declarations_of(home)?.into_iter().filter_map(|it| it.instructions_file));
     Ok(report)
 }
 
@@ -180,7 +185,10 @@ fn pair(home: &Declared, known: Vec<Declaration>) -> (Vec<Entry<'_>>, Vec<Declar
 impl Entry<'_> {
     fn is_in_force(&self, settings: &Settings) -> bool {
         let Declaration { basis, fault, disarmed, .. } = &self.declaration;
-        let is_same = |file| self.folder.basis(file, settings) == *basis;
+        let is_same = |file: &PlanFile| {
+            self.folder.basis(file, settings) == *basis
+                && file.instructions_file == self.declaration.instructions_file
+        };
         fault.is_none()
             && disarmed.is_none()
             && self.located() == self.declaration
@@ -223,6 +231,7 @@ impl Entry<'_> {
             digest: file.digest(),
             timing_digest,
             basis: self.folder.basis(file, cx.settings),
+            instructions_file: file.instructions_file.clone(),
             off: !spec.enabled,
             ..self.located()
         };

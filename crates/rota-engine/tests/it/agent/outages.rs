@@ -289,7 +289,10 @@ async fn a_server_that_the_plan_has_used_is_waited_for_although_only_a_wildcard_
     let (user, other) = (rig.create(json!({})).await, rig.create(json!({})).await);
     rig.model.queue([one(read())]);
     rig.finished(&rig.run_now(&user).await).await;
+    rig.finished(&rig.run_now(&user).await).await;
     rig.tools.set_away(true);
+    let naming = start(rig, json!({"instructions": "Look in the Box."})).await;
+    assert_eq!(standing(&rig.waiting(&naming).await), "waiting outage");
     assert_eq!(standing(&rig.finished(&rig.run_now(&other).await).await), "succeeded");
     let run = rig.run_now(&user).await;
     assert_eq!(standing(&rig.waiting(&run).await), "waiting outage");

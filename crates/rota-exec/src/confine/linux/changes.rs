@@ -22,7 +22,7 @@ use rustix::io::Errno;
 
 use super::broker::Answer;
 use super::caller::{self, Entry, SHARED_MEMORY, Syscall};
-use super::checkouts::Checkouts;
+use super::checkouts::{Checkout, Checkouts};
 use super::git_files::{self, SettingsEdits};
 use super::times::NewTimes;
 use crate::confine::Grants;
@@ -54,11 +54,16 @@ impl Changes {
 
     /// `None` leaves the call to the kernel. `call` is in its form that starts from a descriptor.
     pub fn make(&self, call: &Syscall) -> Option<io::Result<Answer>> {
+        if self.checkouts.borrow().is_undone(call.thread) {
+            return None;
+        }
         self.refused.set(None);
         let answer = self.make_if_allowed(call);
         let mut checkouts = self.checkouts.borrow_mut();
-        if let Some(path) = self.refused.take() {
-            checkouts.note_refused(call.thread, &path);
+        if let Some(checkout) =
+            self.refused.take().and_then(|it| checkouts.note_refused(call.thread, &it))
+        {
+            self.undo(checkout);
         }
         // Git dies where it cannot make a folder, and leaves its rebase or its stash behind. If it
         // only cannot make the files there, it clears those up before it fails.
@@ -240,14 +245,17 @@ impl Changes {
 
     /// Git is giving up the lock at `path`, or else this does nothing and returns false.
     fn undo_refused_checkout(&self, path: &Path) -> bool {
-        let Some(checkout) = self.checkouts.borrow_mut().release(path) else { return false };
+        let refused = self.checkouts.borrow_mut().release(path);
+        refused.map(|checkout| self.undo(checkout)).is_some()
+    }
+
+    fn undo(&self, checkout: Checkout) {
         let note = if checkout.undo(|path, change| self.judge(path, change) == Verdict::Allowed) {
             "[rota: git's other changes were undone, so the checkout is as it was.]\n"
         } else {
             "[rota: some of git's other changes could not be undone; see `git status`.]\n"
         };
         _ = io::stderr().write_all(note.as_bytes());
-        true
     }
 
     /// The job may still have `from` open, so the text that was checked goes into a new file.

@@ -3,10 +3,14 @@
 //! Git holds `index.lock` while it updates a working tree, and replaces a file by deleting it and
 //! creating it anew. The broker makes those changes, so it can note each. If it has to refuse one,
 //! it takes the others back and keeps the new index from replacing the old one.
+//!
+//! `git apply` and `git clean` take no lock, so nothing marks their end. Their changes are taken back
+//! at the first refusal, and they may then make no other.
 
 use std::collections::HashMap;
 use std::fs::{File, Permissions};
 use std::io;
+use std::mem::take;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -32,7 +36,7 @@ pub(super) struct Checkouts {
 }
 
 pub(super) struct Checkout {
-    lock: PathBuf,
+    lock: Option<PathBuf>,
     steps: Vec<Step>,
     is_refused: bool,
 }
@@ -46,10 +50,7 @@ enum Step {
 impl Checkouts {
     pub fn note_created(&mut self, thread: u32, path: &Path) {
         if path.ends_with(LOCK) {
-            self.max_steps = raise_descriptor_limit();
-            self.by_thread.retain(|thread, _| Path::new(&format!("/proc/{thread}")).exists());
-            let checkout = Checkout { lock: path.into(), steps: Vec::new(), is_refused: false };
-            self.by_thread.insert(thread, checkout);
+            self.begin(thread, Some(path.into()));
         } else {
             self.note(thread, path, Step::Created(path.into()));
         }
@@ -62,6 +63,7 @@ impl Checkouts {
         entry: &Entry,
         remove: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
+        self.begin_without_lock(thread, &entry.path);
         if self.updating(thread, &entry.path).is_none() {
             return remove();
         }
@@ -72,10 +74,24 @@ impl Checkouts {
         Ok(())
     }
 
-    pub fn note_refused(&mut self, thread: u32, path: &Path) {
-        if let Some(checkout) = self.updating(thread, path) {
-            checkout.is_refused = true;
-        }
+    /// Returns the checkout if it must be undone now.
+    pub fn note_refused(&mut self, thread: u32, path: &Path) -> Option<Checkout> {
+        self.begin_without_lock(thread, path);
+        let checkout = self.updating(thread, path)?;
+        checkout.is_refused = true;
+        let is_unlocked = checkout.lock.is_none();
+        is_unlocked.then(|| Checkout {
+            lock: None,
+            steps: take(&mut checkout.steps),
+            is_refused: true,
+        })
+    }
+
+    /// Whether the thread's changes have been taken back, so that it may make no other.
+    pub fn is_undone(&self, thread: u32) -> bool {
+        self.by_thread
+            .get(&thread)
+            .is_some_and(|it| it.is_refused && it.lock.is_none() && is_git(thread))
     }
 
     pub fn is_refused(&self, thread: u32) -> bool {
@@ -84,8 +100,21 @@ impl Checkouts {
 
     /// Ends the checkout whose lock is at `path`, if any, and returns it if it must be undone.
     pub fn release(&mut self, path: &Path) -> Option<Checkout> {
-        let (_, checkout) = self.by_thread.extract_if(|_, it| it.lock == path).next()?;
+        let (_, checkout) =
+            self.by_thread.extract_if(|_, it| it.lock.as_deref() == Some(path)).next()?;
         checkout.is_refused.then_some(checkout)
+    }
+
+    fn begin(&mut self, thread: u32, lock: Option<PathBuf>) {
+        self.max_steps = raise_descriptor_limit();
+        self.by_thread.retain(|thread, _| Path::new(&format!("/proc/{thread}")).exists());
+        self.by_thread.insert(thread, Checkout { lock, steps: Vec::new(), is_refused: false });
+    }
+
+    fn begin_without_lock(&mut self, thread: u32, path: &Path) {
+        if !self.by_thread.contains_key(&thread) && !is_in_a_repository(path) && is_git(thread) {
+            self.begin(thread, None);
+        }
     }
 
     fn note(&mut self, thread: u32, path: &Path, step: Step) {
@@ -99,10 +128,21 @@ impl Checkouts {
     /// The thread's checkout, unless `path` is one of git's own files.
     fn updating(&mut self, thread: u32, path: &Path) -> Option<&mut Checkout> {
         let checkout = self.by_thread.get_mut(&thread)?;
-        let is_gits =
-            path.starts_with(checkout.lock.parent()?) || path.iter().any(|it| it == ".git");
+        let is_gits = match &checkout.lock {
+            Some(lock) => path.starts_with(lock.parent()?) || path.iter().any(|it| it == ".git"),
+            None => is_in_a_repository(path),
+        };
         (!is_gits).then_some(checkout)
     }
+}
+
+fn is_git(thread: u32) -> bool {
+    std::fs::read(format!("/proc/{thread}/comm")).is_ok_and(|name| name == b"git\n")
+}
+
+/// Whether a path is in `.git`, or in a bare repository.
+fn is_in_a_repository(path: &Path) -> bool {
+    path.iter().any(|name| name.as_encoded_bytes().ends_with(b".git"))
 }
 
 impl Checkout {
