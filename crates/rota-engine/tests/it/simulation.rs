@@ -1,14 +1,15 @@
 //! Seeded sequences of edits, events, outages, crashes, failed commits and clock steps. Promise 1 is
-//! held by a model of the slots that shares no code with rota. Every event must succeed once, and no
-//! plan may be suspended, since outages are all that makes a run fail.
+//! held by a model of the slots that shares no code with rota. Every event must succeed once, unless
+//! five crashes have met its run, and no plan may be suspended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use rota_api::Code;
 use rota_api::ops::{CancelRun, DeletePlan, ListPlans, Rearm, RunNow};
 use rota_core::base::{PlanId, RunId, Usd};
 use rota_core::ports::{Clock, ModelFaultKind};
-use rota_core::run::{RunRecord, Status};
+use rota_core::run::{Reason, RunRecord, Status};
 use rota_store::params;
 use rota_testkit::on_both_databases;
 use rota_testkit::rig::{Dice, Outage, Rig, TestDatabase, fault, says, usd};
@@ -74,6 +75,8 @@ struct Events {
     plan: PlanId,
     accepted: BTreeSet<RunId>,
     sent: u32,
+    /// How often the daemon was killed while each run was under way.
+    crashes: BTreeMap<RunId, u32>,
 }
 
 impl Events {
@@ -82,7 +85,7 @@ impl Events {
 
     async fn new(rig: &Rig) -> Self {
         let plan = hook(rig, json!({"name": "events", "policy": {"day_usd": Self::DAY_USD}})).await;
-        Self { plan, accepted: BTreeSet::new(), sent: 0 }
+        Self { plan, accepted: BTreeSet::new(), sent: 0, crashes: BTreeMap::new() }
     }
 
     async fn send_some(&mut self, rig: &Rig, dice: &mut Dice) {
@@ -93,9 +96,21 @@ impl Events {
         }
     }
 
+    async fn crash(&mut self, rig: &mut Rig) {
+        let plan = self.plan.clone();
+        for run in rig.store().read(move |tx| tx.started_runs(&plan)).await.unwrap() {
+            *self.crashes.entry(run).or_default() += 1;
+        }
+        rig.crash().await;
+    }
+
     async fn check(&self, rig: &Rig) {
         let runs = rig.runs(&self.plan).await;
-        assert!(runs.iter().all(|run| run.status == Status::Succeeded), "{runs:#?}");
+        // A run that may itself be what kills the daemon is given up at the fifth crash.
+        for run in runs.iter().filter(|run| run.status != Status::Succeeded) {
+            let crashes = self.crashes.get(&run.run_id).copied().unwrap_or(0);
+            assert!(crashes >= 5 && run.reason == Some(Reason::Limit), "{crashes}: {run:#?}");
+        }
         assert_eq!(runs.into_iter().map(|run| run.run_id).collect::<BTreeSet<_>>(), self.accepted);
         let (sql, plan) = ("SELECT MAX(spent) FROM accounts WHERE account = $1", self.plan.clone());
         let most = rig.store().read(move |tx| tx.value::<Usd>(sql, params![plan])).await.unwrap();
@@ -160,11 +175,11 @@ async fn simulate(rig: &mut Rig, seed: u64) {
             None => rig.model.answer_by(|_| says("Done.")),
         }
         events.send_some(rig, dice).await;
-        let has_outage = disturb(rig, dice).await;
+        let has_outage = disturb(rig, dice, &mut events).await;
         act(rig, dice, &mut plans, has_outage).await;
         rig.pass(dice.below(40)).await;
         if dice.below(8) == 0 {
-            rig.crash().await;
+            events.crash(rig).await;
             rig.database.restore();
             rig.start().await;
         }
@@ -179,6 +194,9 @@ async fn simulate(rig: &mut Rig, seed: u64) {
             plan.check(&rows.iter().filter(|run| run.plan_id == plan.id).collect::<Vec<_>>());
         }
         rig.check_promises().await;
+        // Work that is due at this very instant could end a fault between two ways of asking. The
+        // paused clock moves on only once that work is done.
+        tokio::time::sleep(Duration::from_millis(1)).await;
         // A fault that has just passed may still count against the store, but no slot is late.
         let error = health::error(rig).await;
         assert!(error.as_ref().is_none_or(|it| it.contains("the database is down")), "{error:?}");
@@ -198,13 +216,13 @@ async fn simulate(rig: &mut Rig, seed: u64) {
 }
 
 /// Returns whether a commit is going to fail.
-async fn disturb(rig: &mut Rig, dice: &mut Dice) -> bool {
+async fn disturb(rig: &mut Rig, dice: &mut Dice, events: &mut Events) -> bool {
     let step = dice.below(900).cast_signed();
     match dice.below(12) {
         0 | 1 => rig.clock.jump(step),
         2 => rig.clock.jump(-step),
         3 => {
-            rig.crash().await;
+            events.crash(rig).await;
             rig.clock.jump(step - 300);
             rig.start().await;
         }
