@@ -30,7 +30,7 @@ pub async fn examine(
     let store_error = status.and_then(|status| status.store_error.clone());
     let look = async {
         let store = Store::open_read_only(location.clone()).await?;
-        let query = move |tx: &mut Tx<'_>| {
+        let query = move |tx: &mut Tx| {
             let mut checks = vec![database(tx, &location, store_error)?, clock(tx, &location)?];
             checks.extend(plans(tx)?);
             let stuck = tx.stuck_channels()?.into_iter();
@@ -44,7 +44,7 @@ pub async fn examine(
     })
 }
 
-fn database(tx: &mut Tx<'_>, location: &Location, store_error: Option<String>) -> Result<Check> {
+fn database(tx: &mut Tx, location: &Location, store_error: Option<String>) -> Result<Check> {
     const NAME: &str = "database";
     Ok(match (store_error, location) {
         (Some(error), _) => Check::of_error(NAME, &error, "see daemon.log in rota's home"),
@@ -64,7 +64,7 @@ fn database(tx: &mut Tx<'_>, location: &Location, store_error: Option<String>) -
     })
 }
 
-fn clock(tx: &mut Tx<'_>, location: &Location) -> Result<Check> {
+fn clock(tx: &mut Tx, location: &Location) -> Result<Check> {
     let server = matches!(location, Location::Postgres(_)).then(|| tx.postgres_clock());
     let server = server.transpose()?.flatten();
     let now = SystemClock.now();
@@ -97,7 +97,7 @@ fn judge_clock(
     }
 }
 
-fn plans(tx: &mut Tx<'_>) -> Result<Option<Check>> {
+fn plans(tx: &mut Tx) -> Result<Option<Check>> {
     let damaged = tx.damaged_plans()?;
     if let Some(first) = damaged.first() {
         let message = format!("{} cannot be read, such as {first}", damaged.len());

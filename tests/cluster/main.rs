@@ -98,7 +98,7 @@ impl Cluster {
 
     async fn read<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> T {
         self.store.read(query).await.unwrap()
     }

@@ -3,22 +3,27 @@
 use std::collections::BTreeMap;
 
 use rota_core::base::Result;
-use rota_store::sql::{Row, Value};
+use rota_store::sql::{FromRow, Row};
 use rota_store::{Location, Store, Tx};
 use rota_testkit::model_server::Answer;
 use serde_json::json;
 
 use super::{Cluster, text};
 
+struct WholeRow(String);
+
+impl FromRow for WholeRow {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self(format!("{row:?}")))
+    }
+}
+
 /// Every row of each table, less the names of nodes.
-fn contents(tx: &mut Tx<'_>, tables: &[(String, String)]) -> Result<BTreeMap<String, Vec<String>>> {
+fn contents(tx: &mut Tx, tables: &[(String, String)]) -> Result<BTreeMap<String, Vec<String>>> {
     let mut contents = BTreeMap::new();
     for (table, columns) in tables {
-        let values = |row: &mut Row| {
-            let row = std::mem::replace(row, Vec::<Value>::new().into());
-            Ok(format!("{row:?}"))
-        };
-        let mut rows = tx.all(&format!("SELECT {columns} FROM {table}"), &[], values)?;
+        let rows = tx.all(&format!("SELECT {columns} FROM {table}"), &[])?;
+        let mut rows: Vec<_> = rows.into_iter().map(|WholeRow(text)| text).collect();
         rows.sort();
         contents.insert(table.clone(), rows);
     }
@@ -63,8 +68,7 @@ async fn a_home_moves_to_postgres_whole() {
         Store::open_read_only(Location::Sqlite(ash.home.dir().join("store.db"))).await.unwrap();
     let sql = "SELECT t.name, GROUP_CONCAT(c.name) FROM sqlite_master t, pragma_table_info(t.name) c
                WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' AND c.name <> 'node' GROUP BY t.name";
-    let tables =
-        old.read(|tx| tx.all(sql, &[], |row| Ok((row.take()?, row.take()?)))).await.unwrap();
+    let tables = old.read(|tx| tx.all(sql, &[])).await.unwrap();
     let (same, count) = (tables.clone(), tables.len());
     let before = old.read(move |tx| contents(tx, &tables)).await.unwrap();
     assert!(count > 10 && before == cluster.read(move |tx| contents(tx, &same)).await);

@@ -79,10 +79,8 @@ impl AgentListings {
         let answer = async move { timeout(LONGEST, of.list_models()).await.ok()?.ok() };
         let answer = answer.boxed().shared();
         tokio::spawn(answer.clone());
-        all.insert(
-            name.into(),
-            Asked { of: agent.clone(), at: Instant::now(), answer: answer.clone() },
-        );
+        let asked = Asked { of: agent.clone(), at: Instant::now(), answer: answer.clone() };
+        all.insert(name.into(), asked);
         answer
     }
 }

@@ -30,19 +30,19 @@ impl ToolDiscovery {
         tools: &dyn Tools,
         settings: &Settings,
         rights: ToolRights<'_>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Self {
         let tool_set = ToolSet::of_builtins(rights, rota_api::tool::manage_spec);
         let mut discovery = Self { tool_set, ..Self::default() };
         let wanted: Vec<_> =
             settings.servers.iter().filter(|(server, _)| rights.filter.reaches(server)).collect();
         let lists =
-            join_all(wanted.iter().map(|(server, _)| timeout(patience, tools.list(server))));
+            join_all(wanted.iter().map(|(server, _)| timeout(time_limit, tools.list(server))));
         for ((server, rules), list) in wanted.into_iter().zip(lists.await) {
             let is_away = matches!(list, Err(_) | Ok(Err(ToolFault::Away(_))));
             let listed = match list {
                 Ok(list) => list.map_err(|fault| fault.to_string()),
-                Err(_) => Err(format!("no answer within {} s", patience.as_secs())),
+                Err(_) => Err(format!("no answer within {} s", time_limit.as_secs())),
             };
             if let Ok(all) = &listed {
                 discovery.idle_globs.extend(idle_globs(rights.filter, server, all));

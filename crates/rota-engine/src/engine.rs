@@ -54,7 +54,6 @@ pub(crate) struct Shutdown {
 
 impl Engine {
     pub fn new(store: Store, ports: Ports, setup: Setup) -> Self {
-        let setup = Mutex::new((Arc::new(setup), None));
         Self(Arc::new(Parts {
             store,
             ports,
@@ -65,7 +64,7 @@ impl Engine {
             topic_locks: TopicLocks::default(),
             watcher: OnceLock::new(),
             origin: OnceLock::new(),
-            setup,
+            setup: Mutex::new((Arc::new(setup), None)),
         }))
     }
 
@@ -107,25 +106,41 @@ impl Engine {
     /// Runs a command with the time at which it holds the lock, so that commits are in time's order.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
-        command: impl FnOnce(&mut Tx<'_>, Timestamp) -> Result<T> + Send + 'static,
+        command: impl FnOnce(&mut Tx, Timestamp) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let clock = self.ports.clock.clone();
         self.store.write(move |tx| command(tx, clock.now())).await
     }
 
-    /// Repeats `attempt` for as long as the store is unavailable, so that a result in hand outlasts
-    /// a full disk or a lost connection.
-    pub(crate) async fn retry_write<T, F: Future<Output = Result<T>>>(
-        until: &CancellationToken,
-        mut attempt: impl FnMut() -> F,
+    /// Repeats a write for as long as the store is unavailable, so that a result in hand outlasts a
+    /// full disk or a lost connection.
+    pub(crate) async fn write_with_retries<T: Send + 'static>(
+        &self,
+        shutdown: &Shutdown,
+        command: impl FnOnce(&mut Tx, Timestamp) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        loop {
-            match attempt().await {
-                Err(error) if error.code == Code::Unavailable && !until.is_cancelled() => {
-                    until.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await;
-                }
-                outcome => return outcome,
+        retry(&shutdown.forced, move || self.write(command.clone())).await
+    }
+
+    pub(crate) async fn read_with_retries<T: Send + 'static>(
+        &self,
+        shutdown: &Shutdown,
+        query: impl FnOnce(&mut Tx) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        retry(&shutdown.forced, move || self.store.read(query.clone())).await
+    }
+}
+
+async fn retry<T, F: Future<Output = Result<T>>>(
+    until: &CancellationToken,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T> {
+    loop {
+        match attempt().await {
+            Err(error) if error.code == Code::Unavailable && !until.is_cancelled() => {
+                until.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await;
             }
+            outcome => return outcome,
         }
     }
 }

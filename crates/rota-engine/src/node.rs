@@ -21,7 +21,7 @@ const ROUND: Duration = Duration::from_secs(3);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Keeps this node in its cluster for as long as `work` takes, and then leaves.
-pub(crate) async fn as_a_member(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
+pub(crate) async fn with_membership(engine: &Engine, work: Pin<&mut impl Future<Output = ()>>) {
     let name = engine.setup().settings.node.clone();
     let Some((name, heartbeat)) = name.zip(engine.store.heartbeat()) else { return work.await };
     let membership = Membership { engine, name, life: random::text::<16>(), missed: Notify::new() };
@@ -90,17 +90,19 @@ impl Membership<'_> {
 
     async fn keep(&self, mut heartbeat: Heartbeat) -> Infallible {
         // The home's lock shows that its last daemon is dead, so this one takes the name at once.
-        let (mut must_join, mut was_heard) = (true, true);
+        let (mut must_join, mut did_succeed) = (true, true);
         loop {
             let next = Instant::now() + BEAT;
             let beat = self.beat(&mut heartbeat, &mut must_join).await;
             match &beat {
-                Ok(beat) if beat.place == MemberStatus::Outside => must_join = true,
+                Ok(beat) if beat.status == MemberStatus::Outside => must_join = true,
                 Ok(beat) if beat.misses_a_node => self.missed.notify_one(),
-                Err(error) if was_heard => tracing::warn!(%error, "a heartbeat did not go through"),
+                Err(error) if did_succeed => {
+                    tracing::warn!(%error, "a heartbeat did not go through")
+                }
                 _ => {}
             }
-            was_heard = beat.is_ok();
+            did_succeed = beat.is_ok();
             sleep_until(next).await;
         }
     }

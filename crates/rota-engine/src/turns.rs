@@ -27,7 +27,7 @@ struct Entry {
     run: RunId,
     tools: Vec<ToolSpec>,
     calls: mpsc::Sender<Called>,
-    family: Option<ProcessMatcher>,
+    matcher: Option<ProcessMatcher>,
     cost: TurnCost,
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct TurnRegistration {
 impl Turns {
     pub fn register(&self, run: RunId, tools: Vec<ToolSpec>) -> TurnRegistration {
         let (token, (sender, calls)) = (random::text::<40>(), mpsc::channel(QUEUED_CALLS));
-        let entry = Entry { run, tools, calls: sender, family: None, cost: TurnCost::default() };
+        let entry = Entry { run, tools, calls: sender, matcher: None, cost: TurnCost::default() };
         self.all().insert(token::hash(&token), entry);
         TurnRegistration { token, calls, turns: self.clone() }
     }
@@ -63,16 +63,16 @@ impl Turns {
 
     /// The run whose agent started this process, if one did.
     pub async fn run_of(&self, process: i32) -> Result<Option<RunId>> {
-        let families: Vec<_> = self
+        let matchers: Vec<_> = self
             .all()
             .values()
-            .filter_map(|it| Some((it.run.clone(), it.family.clone()?)))
+            .filter_map(|it| Some((it.run.clone(), it.matcher.clone()?)))
             .collect();
-        if families.is_empty() {
+        if matchers.is_empty() {
             return Ok(None);
         }
         let search = tokio::task::spawn_blocking(move || {
-            for (run, holds) in families {
+            for (run, holds) in matchers {
                 if holds(process)? {
                     return Some(Some(run));
                 }
@@ -103,9 +103,9 @@ impl TurnRegistration {
         }
     }
 
-    pub fn set_process_matcher(&self, family: ProcessMatcher) {
+    pub fn set_process_matcher(&self, matcher: ProcessMatcher) {
         if let Some(entry) = self.turns.all().get_mut(&token::hash(&self.token)) {
-            entry.family = Some(family);
+            entry.matcher = Some(matcher);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rota_api::socket::frame::{self, MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
 use rota_api::{Caller, Code, Error, Identity, Request, Result, Service};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio_util::sync::CancellationToken;
@@ -40,7 +40,7 @@ async fn serve_connection(
         let outcome = answer(&*service, process, &call).await;
         let reply = frame::encode(&outcome, MAX_REPLY_BYTES).or_else(|| {
             let error = Error::new(Code::InternalError, "the reply is too long; ask for less");
-            frame::encode(&Err::<Value, _>(error), MAX_REPLY_BYTES)
+            frame::encode(&Err::<(), _>(error), MAX_REPLY_BYTES)
         });
         let Some(reply) = reply else { return };
         if stream.write_all(&reply).await.is_err() {
@@ -49,19 +49,11 @@ async fn serve_connection(
     }
 }
 
-async fn answer(service: &dyn Service, process: Option<i32>, call: &[u8]) -> Result<Value> {
+async fn answer(service: &dyn Service, process: Option<i32>, call: &[u8]) -> Result<Box<RawValue>> {
     let (caller, request): (Caller, Request) = frame::decode(call)?;
-    match caller.identity {
-        Identity::Owner | Identity::LocalAgent => {
-            service.call(Caller { process, ..caller }, request).await?.into_json()
-        }
-        Identity::Browser(_)
-        | Identity::Bearer(_)
-        | Identity::RemoteAgent(_)
-        | Identity::Run(_)
-        | Identity::Anonymous => Err(Error::new(
-            Code::Unauthorized,
-            "the local socket serves only the command line and `rota mcp`",
-        )),
+    if !matches!(caller.identity, Identity::Owner | Identity::LocalAgent) {
+        let message = "the local socket serves only the command line and `rota mcp`";
+        return Err(Error::new(Code::Unauthorized, message));
     }
+    service.call(Caller { process, ..caller }, request).await?.into_text()
 }

@@ -6,14 +6,13 @@ use rota_core::lifecycle::Change;
 use rota_core::run::Status;
 
 use crate::meter::Metered;
-use crate::sql::Json;
 use crate::{Tx, params};
 
-pub fn apply(tx: &mut Tx<'_>, changes: Vec<Change>, now: Timestamp) -> Result<()> {
+pub fn apply(tx: &mut Tx, changes: Vec<Change>, now: Timestamp) -> Result<()> {
     changes.into_iter().try_for_each(|change| apply_one(tx, change, now))
 }
 
-fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
+fn apply_one(tx: &mut Tx, change: Change, now: Timestamp) -> Result<()> {
     match change {
         Change::Run(mut run) => tx.put_run(&mut run, None, now),
         Change::Progress(run) => tx.put_progress(&run),
@@ -31,7 +30,10 @@ fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
             let (plan, run) = ((&run.plan_id, run.plan_name.as_str()), Some((run.seq, &*detail)));
             notices.into_iter().try_for_each(|notice| tx.add_notice(notice, plan, run, now))
         }
-        Change::Journal { run_seq, entry } => tx.put_event(run_seq, &entry),
+        Change::Journal { run_seq, entry } => tx.submit(
+            "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
+            params![run_seq, entry.index, entry.at, entry.event],
+        ),
         Change::AwaitsNode { run_seq, why } => {
             tx.wakeups.run_changed = true;
             tx.submit("UPDATE runs SET error = $2 WHERE seq = $1", params![run_seq, why])
@@ -42,8 +44,12 @@ fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
             tx.fail_unreadable(&run, &error, now)
         }
         Change::Unplace(plan) => tx.unplace(&plan, now),
-        Change::Arrival { run, plan, key, payload } => tx.put_arrival((&plan, &key), &run, payload.as_ref(), now),
-        Change::DropPayload(run) => tx.drop_payload(&run),
+        Change::Arrival { run, plan, key, payload } => tx.submit(
+            "INSERT INTO arrivals (plan_id, event_key, run_id, at, payload) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (plan_id, event_key) DO UPDATE SET run_id = $3, at = $4, payload = $5",
+            params![plan, key, run, now, payload],
+        ),
+        Change::DropPayload(run) => tx.submit("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]),
 
         Change::Revision { plan, author, node } => tx.put_plan(&plan, &author, node.as_deref()),
         Change::PlanState { plan, was } => tx.put_plan_state(&plan, was),
@@ -55,9 +61,9 @@ fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
         Change::DeletePlan(plan) => tx.drop_plan(&plan),
         Change::Memory(plan, edit) => tx.change_memory(&plan, edit),
         Change::RenewHookSecret(plan) => tx.renew_hook_secret(&plan),
-        Change::DropHookSecret(plan) => tx.drop_hook_secret(&plan),
+        Change::DropHookSecret(plan) => tx.submit("DELETE FROM hooks WHERE plan_id = $1", params![plan]),
         Change::Declaration(declaration) => tx.put_declaration(&declaration),
-        Change::DropDeclaration(plan) => tx.drop_declaration(&plan),
+        Change::DropDeclaration(plan) => tx.submit("DELETE FROM declarations WHERE plan_id = $1", params![plan]),
         Change::FailureCount { plan, failure, runs: 0 } => {
             tx.submit("DELETE FROM alerts WHERE plan_id = $1 AND failure = $2", params![plan, failure])
         }
@@ -76,7 +82,7 @@ fn apply_one(tx: &mut Tx<'_>, change: Change, now: Timestamp) -> Result<()> {
             tx.submit("UPDATE threads SET first_turn = $2 WHERE thread_id = $1", params![thread, turn])
         }
         Change::Conversation(thread, conversation) => {
-            tx.submit("UPDATE threads SET conversation = $2 WHERE thread_id = $1", params![thread, Json(conversation)])
+            tx.submit("UPDATE threads SET conversation = $2 WHERE thread_id = $1", params![thread, conversation])
         }
         Change::DeleteThread(thread) => tx.drop_thread(&thread),
 

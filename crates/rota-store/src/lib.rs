@@ -8,6 +8,7 @@
 mod apply;
 pub mod backup;
 mod cluster;
+mod copy;
 pub mod load;
 mod meter;
 mod migrate;

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rota_core::base::{Result, RunId, ThreadId};
 use rota_core::settings::retention::{Retention, horizon};
 
+use crate::sql::record;
 use crate::{Tx, params};
 
 /// How many runs one command looks at, and about how many rows it may remove.
@@ -21,7 +22,11 @@ struct Candidate {
     thread: Option<ThreadId>,
 }
 
-impl Tx<'_> {
+record! { Candidate:
+    seq, run_id, ready_at, finished_at, events, thread = "CASE WHEN turn IS NOT NULL THEN thread_id END"
+}
+
+impl Tx {
     /// Prunes among the runs that follow the `seq` in `after`. Returns where to go on, unless every
     /// later run is too young. Runs are stored in the order of time, so this needs no index.
     pub fn prune_runs(
@@ -32,7 +37,8 @@ impl Tx<'_> {
     ) -> Result<Option<u64>> {
         let records = horizon(retention.runs, now);
         let transcripts = horizon(retention.transcripts, now).max(records);
-        let window = self.candidates(after)?;
+        let window: Vec<Candidate> =
+            self.select("runs WHERE seq > $1 ORDER BY seq LIMIT $2", params![after, WINDOW])?;
         if window.iter().all(|run| run.ready_at >= transcripts) {
             return Ok(None);
         }
@@ -73,25 +79,6 @@ impl Tx<'_> {
             params![horizon, limit],
         )?;
         Ok(notices.max(deliveries))
-    }
-
-    fn candidates(&mut self, after: u64) -> Result<Vec<Candidate>> {
-        self.all(
-            "SELECT seq, run_id, ready_at, finished_at, events,
-               CASE WHEN turn IS NOT NULL THEN thread_id END
-             FROM runs WHERE seq > $1 ORDER BY seq LIMIT $2",
-            params![after, WINDOW],
-            |row| {
-                Ok(Candidate {
-                    seq: row.take()?,
-                    run_id: row.take()?,
-                    ready_at: row.take()?,
-                    finished_at: row.take()?,
-                    events: row.take()?,
-                    thread: row.take()?,
-                })
-            },
-        )
     }
 
     /// A delivery that has failed can still be sent again.

@@ -11,7 +11,7 @@ use crate::migrate::{MIGRATIONS, migrate};
 use crate::shared::Shared;
 use crate::sql::{Database, StoreError};
 use crate::tx::{Tx, bug};
-use crate::wake_signal::{WakeSignals, Wakeups};
+use crate::wake_signal::WakeSignals;
 use crate::writer::{self, Command, Job};
 
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl Store {
     /// must be safe to repeat.
     pub async fn write<T: Send + 'static>(
         &self,
-        command: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+        command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let down = || Error::new(Code::Unavailable, "the daemon is not running; run `rota start`");
         let (reply, replied) = oneshot::channel();
@@ -70,16 +70,16 @@ impl Store {
     /// Runs a query on a snapshot that holds every write that has returned.
     pub async fn read<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let permit = self.shared.readers.clone().acquire_owned().await.map_err(|_| bug())?;
         blocking(&self.shared, move |shared| {
             let _permit = permit;
-            let (mut db, is_real) = shared.begin_reading()?;
-            let mut unused = Wakeups::default();
-            let outcome = writer::unwinding(|| query(&mut Tx::new(&mut *db, &mut unused)));
-            if is_real && db.execute("ROLLBACK", &[]).is_ok() {
-                shared.keep_reader(db);
+            let (db, is_real) = shared.begin_reading()?;
+            let mut tx = Tx::new(db);
+            let outcome = writer::unwinding(|| query(&mut tx));
+            if is_real && tx.execute("ROLLBACK", &[]).is_ok() {
+                shared.keep_reader(tx.db);
             }
             Ok(outcome)
         })

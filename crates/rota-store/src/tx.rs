@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use rota_core::base::{Code, Error, Result};
+use rota_core::base::{Code, Error, PlanId, Result};
 
 use crate::meter::Metered;
-use crate::sql::{Connection, FromColumn, Row, Value};
+use crate::sql::{Connection, FromColumn, FromRow, Record, ToColumn, Value, places};
 use crate::wake_signal::Wakeups;
 
 /// How to set, undo and release the savepoint at each depth.
@@ -14,9 +14,9 @@ const SAVEPOINTS: [[&str; 3]; 3] = [
 ];
 
 /// One command's view of the database. If the command returns an error, none of it happened.
-pub struct Tx<'a> {
-    pub(crate) db: &'a mut dyn Connection,
-    pub(crate) wakeups: &'a mut Wakeups,
+pub struct Tx {
+    pub(crate) db: Box<dyn Connection>,
+    pub(crate) wakeups: Wakeups,
     /// How many savepoints it is within.
     depth: usize,
     /// The last `seq` that it gave out in each table.
@@ -25,9 +25,10 @@ pub struct Tx<'a> {
     pub(crate) untallied: BTreeMap<String, i64>,
 }
 
-impl<'a> Tx<'a> {
-    pub(crate) fn new(db: &'a mut dyn Connection, wakeups: &'a mut Wakeups) -> Self {
-        Self { db, wakeups, depth: 0, seqs: BTreeMap::new(), untallied: BTreeMap::new() }
+impl Tx {
+    pub(crate) fn new(db: Box<dyn Connection>) -> Self {
+        let (wakeups, seqs, untallied) = Default::default();
+        Self { db, wakeups, depth: 0, seqs, untallied }
     }
 
     /// Runs a statement whose count nobody needs. Its error may come from a later one.
@@ -42,27 +43,43 @@ impl<'a> Tx<'a> {
         Ok(changed)
     }
 
-    pub fn all<T>(
-        &mut self,
-        sql: &str,
-        params: &[Value],
-        mut read: impl FnMut(&mut Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.db.query(sql, params)?.into_iter().map(|mut row| read(&mut row)).collect()
+    pub fn all<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.db.query(sql, params)?.into_iter().map(|mut row| row.take()).collect()
     }
 
-    pub fn first<T>(
+    pub fn first<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Option<T>> {
+        self.db.query(sql, params)?.first_mut().map(T::from_row).transpose()
+    }
+
+    /// `from` is what follows that word in the query.
+    pub(crate) fn select<T: Record>(&mut self, from: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.all(&format!("SELECT {} FROM {from}", T::COLUMNS), params)
+    }
+
+    /// Runs one query for a set of plans. `PLANS` in `sql` stands for their ids, and the first column
+    /// says which of them a row is about.
+    pub(crate) fn by_plan<'a, T: FromRow>(
         &mut self,
         sql: &str,
         params: &[Value],
-        read: impl FnOnce(&mut Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.db.query(sql, params)?.first_mut().map(read).transpose()
+        plans: impl IntoIterator<Item = &'a PlanId>,
+    ) -> Result<ByPlan<T>> {
+        let mut ids: Vec<_> = plans.into_iter().map(ToColumn::to_column).collect();
+        let mut rows = ByPlan(HashMap::new());
+        if !ids.is_empty() {
+            // Each length is a prepared statement of its own, so only a few are used.
+            ids.resize(ids.len().next_power_of_two(), Value::Null);
+            let sql = sql.replace("PLANS", &places(params.len(), ids.len()));
+            for (plan, row) in self.all(&sql, &[params, &ids].concat())? {
+                rows.0.entry(plan).or_default().push(row);
+            }
+        }
+        Ok(rows)
     }
 
     /// The first column of the first row, unless there is none or it is NULL.
     pub fn value<T: FromColumn>(&mut self, sql: &str, params: &[Value]) -> Result<Option<T>> {
-        Ok(self.first(sql, params, Row::take::<Option<T>>)?.flatten())
+        Ok(self.first(sql, params)?.flatten())
     }
 
     pub fn count(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
@@ -88,18 +105,21 @@ impl<'a> Tx<'a> {
     }
 
     /// Runs `part` so that an error undoes it alone. The outer error is the database's own.
-    pub fn attempt<T>(&mut self, part: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<Result<T>> {
+    pub fn attempt<T>(&mut self, part: impl FnOnce(&mut Tx) -> Result<T>) -> Result<Result<T>> {
         // Under one name, a savepoint that was never set would be mistaken for the one around it.
         let [set, undo, release] = SAVEPOINTS.get(self.depth).ok_or_else(bug)?;
         self.write_tallies()?;
-        self.seqs.clear();
         self.db.submit(set, &[])?;
         let (metered, has_written) = (self.wakeups.metered.len(), self.wakeups.has_written);
-        let mut inner = Tx { depth: self.depth + 1, ..Tx::new(self.db, self.wakeups) };
-        let outcome = part(&mut inner).and_then(|value| inner.write_tallies().map(|()| value));
+        let depth = self.depth;
+        self.depth = depth + 1;
+        let outcome = part(self).and_then(|value| self.write_tallies().map(|()| value));
+        self.depth = depth;
         let flushed = self.db.flush();
         let outcome = outcome.and_then(|value| Ok(flushed.map(|()| value)?));
         if let Err(error) = &outcome {
+            self.seqs.clear();
+            self.untallied.clear();
             self.wakeups.metered.truncate(metered);
             self.wakeups.has_written = has_written;
             // A full disk rolls the whole transaction back, and its error says more than this one.
@@ -107,6 +127,15 @@ impl<'a> Tx<'a> {
         }
         self.db.submit(release, &[])?;
         Ok(outcome)
+    }
+}
+
+/// The rows of a query for a set of plans.
+pub struct ByPlan<T>(HashMap<PlanId, Vec<T>>);
+
+impl<T> ByPlan<T> {
+    pub fn take(&mut self, plan: &PlanId) -> Vec<T> {
+        self.0.remove(plan).unwrap_or_default()
     }
 }
 

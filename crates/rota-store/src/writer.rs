@@ -27,7 +27,7 @@ const TRIAL_PERIOD: Duration = Duration::from_secs(5);
 
 pub(crate) trait Job: Send {
     /// An error means that the transaction is lost.
-    fn run(&mut self, tx: &mut Tx<'_>) -> Result<()>;
+    fn run(&mut self, tx: &mut Tx) -> Result<()>;
 
     /// The error, if it was the database that made the command fail.
     fn statement_error(&self) -> Option<&Error>;
@@ -41,8 +41,8 @@ pub(crate) struct Command<F, T> {
     pub reply: oneshot::Sender<Result<T>>,
 }
 
-impl<F: FnOnce(&mut Tx<'_>) -> Result<T> + Send, T: Send> Job for Command<F, T> {
-    fn run(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+impl<F: FnOnce(&mut Tx) -> Result<T> + Send, T: Send> Job for Command<F, T> {
+    fn run(&mut self, tx: &mut Tx) -> Result<()> {
         if let Some(body) = self.body.take() {
             self.outcome = Some(tx.attempt(|tx| unwinding(|| body(tx)))?);
         }
@@ -89,7 +89,7 @@ async fn next_batch(
     if shared.write_fault().is_none() {
         received.await;
     } else if timeout(TRIAL_PERIOD, received).await.is_err() {
-        let (body, reply) = (Some(|tx: &mut Tx<'_>| tx.trial_write()), oneshot::channel().0);
+        let (body, reply) = (Some(|tx: &mut Tx| tx.trial_write()), oneshot::channel().0);
         batch.push(Box::new(Command { body, outcome: None, reply }));
     }
     (!batch.is_empty()).then_some(batch)
@@ -98,20 +98,14 @@ async fn next_batch(
 /// Returns the connection if it is still good.
 fn write(
     shared: &Shared,
-    mut connection: Option<Box<dyn Connection>>,
+    connection: Option<Box<dyn Connection>>,
     mut jobs: Vec<Box<dyn Job>>,
     now: Instant,
 ) -> Option<Box<dyn Connection>> {
-    let mut wakeups = Wakeups::default();
-    let committed = begin(shared, &mut connection).and_then(|db| {
-        let mut tx = Tx::new(db, &mut wakeups);
-        jobs.iter_mut().try_for_each(|job| job.run(&mut tx))?;
-        let news = WakeMessage { origin: &shared.origin, wakeups: tx.wakeups };
-        let committed =
-            if news.is_empty() { tx.db.commit() } else { tx.db.commit_and_announce(&news) };
-        // Callers act on a commit, so one to a database that was replaced meanwhile must not count.
-        Ok(committed.and_then(|()| shared.check_guard())?)
-    });
+    let (committed, connection, mut wakeups) = match begin(shared, connection).map(Tx::new) {
+        Ok(mut tx) => (run_and_commit(shared, &mut tx, &mut jobs), Some(tx.db), tx.wakeups),
+        Err(error) => (Err(error), None, Wakeups::default()),
+    };
     let outcome = match (&committed, jobs.iter().find_map(|job| job.statement_error())) {
         (Err(error), _) => WriteOutcome::Failed(error.message.clone()),
         (Ok(()), Some(error)) => WriteOutcome::StatementFailed(error.message.clone()),
@@ -130,22 +124,23 @@ fn write(
     connection
 }
 
+fn run_and_commit(shared: &Shared, tx: &mut Tx, jobs: &mut [Box<dyn Job>]) -> Result<()> {
+    jobs.iter_mut().try_for_each(|job| job.run(tx))?;
+    let message = WakeMessage { origin: &shared.origin, wakeups: &tx.wakeups };
+    if message.is_empty() { tx.db.commit() } else { tx.db.commit_and_announce(&message) }?;
+    // Callers act on a commit, so one to a database that was replaced meanwhile must not count.
+    Ok(shared.check_guard()?)
+}
+
 /// A connection that broke while idle is replaced without anybody being told.
-fn begin<'a>(
-    shared: &Shared,
-    connection: &'a mut Option<Box<dyn Connection>>,
-) -> Result<&'a mut dyn Connection> {
+fn begin(shared: &Shared, idle: Option<Box<dyn Connection>>) -> Result<Box<dyn Connection>> {
     shared.check_guard()?;
-    let begun = connection.take().and_then(|mut db| db.begin().is_ok().then_some(db));
-    let db = match begun {
-        Some(db) => db,
-        None => {
-            let mut db = connect(shared)?;
-            db.begin()?;
-            db
-        }
-    };
-    Ok(&mut **connection.insert(db))
+    if let Some(db) = idle.and_then(|mut db| db.begin().is_ok().then_some(db)) {
+        return Ok(db);
+    }
+    let mut db = connect(shared)?;
+    db.begin()?;
+    Ok(db)
 }
 
 pub(crate) fn connect(shared: &Shared) -> Result<Box<dyn Connection>, StoreError> {

@@ -23,7 +23,7 @@ async fn has_receipt(rig: &Rig, request_id: &str, hashed: Value) -> bool {
     let body_hash = digest::of_json(hashed);
     let key = RequestKey { principal: "owner".into(), request_id: request_id.into(), body_hash };
     let (now, none) = (rig.clock.now(), Error::new(Code::NotFound, "there is no receipt"));
-    rig.store().write(move |tx| tx.once(&key, now, |_| Err(none))).await.is_ok()
+    rig.store().write(move |tx| tx.once::<Value>(&key, now, |_| Err(none))).await.is_ok()
 }
 
 #[test]

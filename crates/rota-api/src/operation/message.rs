@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::fmt::{self, Debug};
 
+use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer, ser};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{Code, Error, Info, Operation, Result};
 
@@ -16,7 +18,6 @@ trait AnyOperation: Any + Debug + Send + Sync {
     fn info(&self) -> Info;
     fn request_id(&self) -> Option<&str>;
     fn fields(&self) -> Result<Value>;
-    fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>>;
 }
 
 impl<O: Operation> AnyOperation for O {
@@ -30,10 +31,6 @@ impl<O: Operation> AnyOperation for O {
 
     fn fields(&self) -> Result<Value> {
         to_json(self)
-    }
-
-    fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>> {
-        Ok(serde_json::from_slice::<Result<O::Reply>>(json)?.map(Reply::new))
     }
 }
 
@@ -61,7 +58,7 @@ impl Request {
     }
 
     pub fn into_typed<O: Operation>(self) -> Result<O> {
-        downcast(self.0)
+        (self.0 as Box<dyn Any>).downcast().map(|op| *op).map_err(|_| not_a::<O>())
     }
 
     /// What a receipt's hash is taken of.
@@ -71,11 +68,6 @@ impl Request {
             Info { name, .. } => to_json(&(name, self)),
         }
     }
-
-    /// Reads the daemon's answer to this request.
-    pub(crate) fn decode_outcome(&self, json: &[u8]) -> serde_json::Result<Result<Reply>> {
-        self.0.decode_outcome(json)
-    }
 }
 
 impl Serialize for Request {
@@ -84,6 +76,7 @@ impl Serialize for Request {
     }
 }
 
+/// One that came from the daemon's socket stays JSON until somebody asks for its type.
 pub struct Reply {
     body: Box<dyn AnyReply>,
     /// The request had been carried out before, and this is the reply that it got then.
@@ -92,11 +85,16 @@ pub struct Reply {
 
 trait AnyReply: Any + Send {
     fn to_json(&self) -> Result<Value>;
+    fn to_text(&self) -> Result<Box<RawValue>>;
 }
 
 impl<T: Serialize + Send + 'static> AnyReply for T {
     fn to_json(&self) -> Result<Value> {
         to_json(self)
+    }
+
+    fn to_text(&self) -> Result<Box<RawValue>> {
+        to_raw_value(self).map_err(unwritable)
     }
 }
 
@@ -113,17 +111,27 @@ impl Reply {
         (&mut *self.body as &mut dyn Any).downcast_mut()
     }
 
-    pub fn into_typed<T: 'static>(self) -> Result<T> {
-        downcast(self.body)
+    pub fn into_typed<T: DeserializeOwned + 'static>(self) -> Result<T> {
+        match (self.body as Box<dyn Any>).downcast::<T>().map_err(|other| other.downcast::<Value>())
+        {
+            Ok(typed) => Ok(*typed),
+            Err(Ok(json)) => T::deserialize(*json).map_err(other_version),
+            Err(Err(_)) => Err(not_a::<T>()),
+        }
     }
 
     /// A reply that is replayed says so, even if its type has no field for that.
-    pub fn into_json(self) -> Result<Value> {
-        let mut json = self.body.to_json()?;
+    pub fn into_json(mut self) -> Result<Value> {
+        let mut json = self.get_mut().map(Value::take).map_or_else(|| self.body.to_json(), Ok)?;
         if let Some(fields) = json.as_object_mut().filter(|_| self.replayed) {
             fields.insert("replayed".into(), true.into());
         }
         Ok(json)
+    }
+
+    /// The text of [`Self::into_json`], which is much quicker to make directly.
+    pub fn into_text(self) -> Result<Box<RawValue>> {
+        if self.replayed { self.into_json()?.to_text() } else { self.body.to_text() }
     }
 }
 
@@ -135,12 +143,19 @@ impl Debug for Reply {
 }
 
 pub fn to_json(value: &impl Serialize) -> Result<Value> {
-    serde_json::to_value(value).map_err(|error| Error::new(Code::InternalError, error.to_string()))
+    serde_json::to_value(value).map_err(unwritable)
 }
 
-fn downcast<T: 'static>(value: Box<dyn Any>) -> Result<T> {
-    value.downcast().map(|value| *value).map_err(|_| {
-        let expected = std::any::type_name::<T>();
-        Error::new(Code::InternalError, format!("a message is not of the type {expected}"))
-    })
+fn unwritable(error: serde_json::Error) -> Error {
+    Error::new(Code::InternalError, error.to_string())
+}
+
+pub(crate) fn other_version(_: serde_json::Error) -> Error {
+    let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
+    Error::new(Code::InternalError, advice)
+}
+
+fn not_a<T>() -> Error {
+    let expected = std::any::type_name::<T>();
+    Error::new(Code::InternalError, format!("a message is not of the type {expected}"))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::run::coding::MAX_APPROVAL_TIMEOUT;
+use serde_json::Value;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
@@ -56,13 +57,13 @@ impl Client {
         let waits_for_a_person = request.is::<CallTurnTool>();
         let time_limit =
             if waits_for_a_person { CALL_TIME + MAX_APPROVAL_TIMEOUT.get() } else { CALL_TIME };
-        timeout(time_limit, self.exchange(request, &frame)).await.unwrap_or_else(|_| {
+        timeout(time_limit, self.exchange(&frame)).await.unwrap_or_else(|_| {
             let message = "the daemon did not answer in time; retry with the same request_id";
             Ok(Err(Error::new(Code::Timeout, message)))
         })
     }
 
-    async fn exchange(&self, request: &Request, frame: &[u8]) -> io::Result<Result<Reply>> {
+    async fn exchange(&self, frame: &[u8]) -> io::Result<Result<Reply>> {
         let _permit = self.permits.acquire().await;
         let mut connection = self.send(frame).await?;
         let Ok(reply) = frame::read(&mut connection, MAX_REPLY_BYTES).await else {
@@ -70,7 +71,7 @@ impl Client {
             return Ok(Err(Error::new(Code::Unavailable, message)));
         };
         self.idle().push(connection);
-        Ok(request.decode_outcome(&reply).map_err(frame::other_version).flatten())
+        Ok(frame::decode::<Result<Value>>(&reply).flatten().map(Reply::new))
     }
 
     /// The daemon acts only on a whole frame, so a write that failed is safe to repeat.

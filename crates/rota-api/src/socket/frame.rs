@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::{Code, Error, Result};
+use crate::{Result, other_version};
 
 pub const MAX_REQUEST_BYTES: u32 = 2 << 20;
 pub const MAX_REPLY_BYTES: u32 = 64 << 20;
@@ -36,9 +36,4 @@ pub async fn read(from: &mut (impl AsyncRead + Unpin), max_bytes: u32) -> io::Re
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(other_version)
-}
-
-pub(super) fn other_version(_: serde_json::Error) -> Error {
-    let advice = "the daemon is of another version; run `rota stop`, then `rota start`";
-    Error::new(Code::InternalError, advice)
 }

@@ -117,15 +117,12 @@ fn act(facts: AdvanceFacts, step: Advance, settings: &Settings, changes: &mut Ch
         }
         Action::Record(events) => {
             // Had the server still been away, the run would have waited instead.
-            if let Some(server) =
-                lease.pass.as_ref().filter(|it| it.is_a_server() && !events.is_empty())
-            {
+            let server = lease.pass.as_ref().filter(|it| it.is_a_server() && !events.is_empty());
+            if let Some(server) = server {
                 gates.change(server, changes, |gate| gate.note_success(server));
             }
-            events
-                .into_iter()
-                .map(|event| record((&mut run, spec), event, &mut gates, changes))
-                .collect()
+            let record = |event| record((&mut run, spec), event, &mut gates, changes);
+            events.into_iter().map(record).collect()
         }
         Action::Intend(event) => {
             match permit((&mut run, &lease), &event, (&mut gates, accounts), settings, changes) {
@@ -149,20 +146,15 @@ fn act(facts: AdvanceFacts, step: Advance, settings: &Settings, changes: &mut Ch
         Action::Ask(wait) => vec![ask(&mut run, spec, wait, changes)],
         Action::End { outcome, unless_input, memory } => {
             let may_go_on = unless_input && stop.is_none();
-            let input = if may_go_on {
-                take_input((&mut run, spec), &mut inputs, changes)
-            } else {
-                Vec::new()
-            };
-            if input.is_empty() {
+            let input = may_go_on.then(|| take_input((&mut run, spec), &mut inputs, changes));
+            let Some(input) = input.filter(|entries| !entries.is_empty()) else {
                 if outcome.status == EndStatus::Succeeded && run.trigger.is_plans_own() {
-                    changes.writes.extend(
-                        memory.into_iter().map(|edit| Change::Memory(run.plan_id.clone(), edit)),
-                    );
+                    let remember = |edit| Change::Memory(run.plan_id.clone(), edit);
+                    changes.writes.extend(memory.into_iter().map(remember));
                 }
                 changes.finish(run, spec, outcome);
                 return Advanced::Over;
-            }
+            };
             input
         }
         Action::Release => {

@@ -52,12 +52,8 @@ pub(super) fn announce(
             notice.channels.clear();
         }
         let passes_on = spec.run_as() == RunAs::Notify && upstream::awaits(spec, Status::Succeeded);
-        notice.plain = plain::part_of_outcome(
-            &notice.text,
-            spec,
-            detail,
-            upstream.as_ref().filter(|_| passes_on),
-        );
+        let upstream = upstream.as_ref().filter(|_| passes_on);
+        notice.plain = plain::part_of_outcome(&notice.text, spec, detail, upstream);
     }
     let notices: Vec<_> = recovery.into_iter().chain(ending).collect();
     for Notice { kind, channels, .. } in &notices {

@@ -216,15 +216,21 @@ pub enum Command {
         payload: Payload,
     },
     NotifyOnce(OnceNotice),
-    AnnounceUnreadable {
-        run: RunId,
-        plan: PlanId,
-        name: String,
-        error: String,
-    },
+    /// Tells of a run that has failed by its id alone, with this error.
+    AnnounceUnreadable(UnreadableRun, String),
     /// Shows a plan's waiting runs that it has changed.
     ReviewRuns(PlanId),
     DeletePlan(PlanId),
+}
+
+/// The little that is known of an unfinished run that cannot be ended in the usual way.
+#[derive(Debug)]
+pub struct UnreadableRun {
+    pub id: RunId,
+    pub plan_id: PlanId,
+    pub plan_name: String,
+    /// A reservation that cannot be read lapses with its day.
+    pub reservation: Option<Reservation>,
 }
 
 /// Why a run is ended from outside.
@@ -273,6 +279,10 @@ impl Changes {
 
     pub(super) fn run(&mut self, run: RunRecord) {
         self.write(Change::Run(run.into()));
+    }
+
+    pub(super) fn thread(&mut self, thread: Thread) {
+        self.write(Change::Thread(thread.into()));
     }
 
     pub(super) fn finish(&mut self, run: RunRecord, spec: &Arc<PlanSpec>, outcome: RunOutcome) {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::enqueue::start;
 use super::fire::skipped_as_late;
 use super::wait::{Resumption, resumption};
-use super::{Change, Changes, Command, Gates, Pending};
+use super::{Changes, Command, Gates, Pending};
 use crate::base::{ON_TIME, RunId, ThreadId, later};
 use crate::budget::Accounts;
 use crate::define::ModelResolver;
@@ -66,7 +66,7 @@ pub fn claim(facts: ClaimFacts, settings: &Settings, now: Timestamp) -> (Changes
         return (changes, None);
     }
     if is_after_hours_unserved(&pending, now) {
-        let outcome = skipped(&pending.run, &pending.spec, Reason::InactiveHours, now);
+        let outcome = skipped(&pending, Reason::InactiveHours, now);
         changes.finish(pending.run, &pending.spec, outcome);
         return (changes, None);
     }
@@ -103,11 +103,8 @@ pub fn claim(facts: ClaimFacts, settings: &Settings, now: Timestamp) -> (Changes
 }
 
 /// Gives the run to this node, unless it needs another's files. Returns whether it did.
-fn place(
-    Pending { run, spec, .. }: &mut Pending,
-    node_with_files: Option<String>,
-    settings: &Settings,
-) -> bool {
+fn place(pending: &mut Pending, node_with_files: Option<String>, settings: &Settings) -> bool {
+    let Pending { run, spec, .. } = pending;
     let needed = node_with_files.filter(|_| run.started_at.is_none() && !spec.is_plain_message());
     run.affinity = needed.as_ref().map(|_| NodeAffinity::Files).or(run.affinity);
     run.node = needed.or(settings.node.clone());
@@ -127,12 +124,7 @@ fn admit(
         return Err(Obstacle::Ends(outcome));
     }
     if is_after_hours(pending, now) {
-        return Err(Obstacle::Ends(skipped(
-            &pending.run,
-            &pending.spec,
-            Reason::InactiveHours,
-            now,
-        )));
+        return Err(Obstacle::Ends(skipped(pending, Reason::InactiveHours, now)));
     }
     if pending.takes_turns() && first_open.is_some_and(|first| first != pending.run.seq) {
         return Err(Obstacle::Blocked);
@@ -175,28 +167,24 @@ fn take_turn(
     (run.thread_id, run.turn) = (Some(thread.id.clone()), Some(thread.turns));
     run.disposition = run.steers.then_some(Disposition::Started);
     let (active_run, turns) = (Some(run.id.clone()), thread.turns + 1);
-    changes.write(Change::Thread(
-        Thread { model, active_run, turns, updated_at: now, ..thread }.into(),
-    ));
+    changes.thread(Thread { model, active_run, turns, updated_at: now, ..thread });
     Ok(())
 }
 
 /// The end of a run that has waited to start for longer than `max_late`. Jitter is no lateness.
-pub(super) fn too_late(
-    Pending { run, spec, .. }: &mut Pending,
-    now: Timestamp,
-) -> Option<RunOutcome> {
-    let jitter = spec.policy.jitter.map(|jitter| jitter.get()).unwrap_or_default();
+pub(super) fn too_late(pending: &mut Pending, now: Timestamp) -> Option<RunOutcome> {
+    let (run, policy) = (&pending.run, &pending.spec.policy);
+    let jitter = policy.jitter.map(|jitter| jitter.get()).unwrap_or_default();
     let is_late =
-        run.trigger.is_by_rule() && now > later(run.due_at, spec.policy.max_late.get() + jitter);
+        run.trigger.is_by_rule() && now > later(run.due_at, policy.max_late.get() + jitter);
     is_late.then(|| {
-        run.missed_count = 1;
-        skipped(run, spec, Reason::Missed, now)
+        pending.run.missed_count = 1;
+        skipped(pending, Reason::Missed, now)
     })
 }
 
 /// An event that comes too late has a notice of its own.
-fn skipped(run: &RunRecord, spec: &PlanSpec, reason: Reason, now: Timestamp) -> RunOutcome {
+fn skipped(Pending { run, spec, .. }: &Pending, reason: Reason, now: Timestamp) -> RunOutcome {
     let next = spec.compile().ok().and_then(|schedule| schedule.next_after(run.due_at));
     skipped_as_late(spec, reason, run.trigger != Trigger::Slot || next.is_some_and(|at| at <= now))
 }
@@ -216,7 +204,7 @@ fn is_after_hours_unserved(pending: &Pending, now: Timestamp) -> bool {
 }
 
 /// The model of a plan that is bound to no thread.
-pub(super) fn model_in_effect(spec: &PlanSpec, settings: &Settings) -> Result<ModelChoice, String> {
+pub fn model_in_effect(spec: &PlanSpec, settings: &Settings) -> Result<ModelChoice, String> {
     let project = settings.project(&spec.project).unwrap_or_default();
     let chosen = ModelResolver { settings, project: &project }.in_effect(spec);
     chosen.map_err(|fault| {

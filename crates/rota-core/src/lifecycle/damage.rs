@@ -4,9 +4,8 @@ use jiff::Timestamp;
 
 use super::finish::trigger_dependents;
 use super::spend::{Charge, release};
-use super::{Change, Changes, Command};
-use crate::base::{PlanId, RunId};
-use crate::budget::Reservation;
+use super::{Change, Changes, Command, UnreadableRun};
+use crate::base::PlanId;
 use crate::notice::{InboxItem, Notice, failure_text};
 use crate::plan::Plan;
 use crate::run::{NoticeKind, RunRecord, Status, Usage};
@@ -18,27 +17,13 @@ pub fn suspend_unreadable(plan: &PlanId, name: &str, now: Timestamp) -> Changes 
     changes
 }
 
-/// The little that is known of an unfinished run that cannot be ended in the usual way.
-pub struct UnreadableRun {
-    pub id: RunId,
-    pub plan_id: PlanId,
-    pub plan_name: String,
-    /// A reservation that cannot be read lapses with its day.
-    pub reservation: Option<Reservation>,
-}
-
 pub fn fail_unreadable(run: UnreadableRun, error: String, now: Timestamp) -> Changes {
     let mut changes = Changes::at(now);
     changes.write(Change::FailUnreadable { run: run.id.clone(), error: error.clone() });
-    if let Some(reservation) = run.reservation {
+    if let Some(reservation) = run.reservation.clone() {
         release(reservation, Charge::Presumed, (&run.plan_id, &mut Usage::default()), &mut changes);
     }
-    changes.then.push(Command::AnnounceUnreadable {
-        run: run.id,
-        plan: run.plan_id,
-        name: run.plan_name,
-        error,
-    });
+    changes.then.push(Command::AnnounceUnreadable(run, error));
     changes
 }
 
@@ -52,32 +37,24 @@ pub struct UnreadableFacts {
 
 pub fn announce_unreadable(
     facts: UnreadableFacts,
-    (id, error): (RunId, &str),
-    (plan, name): (&PlanId, &str),
+    UnreadableRun { id, plan_id, plan_name, .. }: UnreadableRun,
+    error: &str,
     now: Timestamp,
 ) -> Changes {
     let mut changes = Changes::at(now);
-    let text = failure_text(name, &id, error);
+    let text = failure_text(&plan_name, &id, error);
     let channels = facts.plan.map(|plan| plan.spec.deliver).unwrap_or_default();
     let notice = Notice::new(NoticeKind::RunFinished, text, channels);
     let Some(run) = facts.run else {
-        let item = InboxItem::new(notice, (plan, name), now);
-        changes.write(Change::Inbox(InboxItem {
-            run_id: Some(id),
-            status: Some(Status::Failed),
-            ..item
-        }));
+        let (item, status) =
+            (InboxItem::new(notice, (&plan_id, &plan_name), now), Some(Status::Failed));
+        changes.write(Change::Inbox(InboxItem { run_id: Some(id), status, ..item }));
         return changes;
     };
     changes.run_notice(&run, notice);
     changes.writes.extend(run.trigger.is_event().then(|| Change::DropPayload(id.clone())));
     if run.trigger.is_plans_own() {
-        trigger_dependents(
-            facts.dependents,
-            (&id, Status::Failed),
-            (None, Some(error)),
-            &mut changes,
-        );
+        trigger_dependents(facts.dependents, &run, (None, Some(error)), &mut changes);
     }
     changes
 }

@@ -28,10 +28,8 @@ pub fn decide(
 ) -> Result<Changes> {
     let not_waiting = |message: &str| Error::new(Code::NotWaiting, message);
     let Some(wait) = run.state.wait().filter(|wait| now < wait.until) else {
-        return Err(not_waiting(&format!(
-            "the run waits for no answer; its status is {}",
-            run.status()
-        )));
+        let message = format!("the run waits for no answer; its status is {}", run.status());
+        return Err(not_waiting(&message));
     };
     if digest.is_some_and(|digest| !decision::names(digest, wait)) {
         return Err(not_waiting("the run now waits for something else; look at it first"));

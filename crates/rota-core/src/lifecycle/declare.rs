@@ -56,11 +56,8 @@ pub fn file_is_broken(
             Some(plan) => (&plan.spec.name, &plan.spec.deliver, "keeps its last good version"),
         };
         let text = format!("\"{name}\" {effect} until its file is mended.\n{}", fault.message);
-        changes.plan_notice(
-            &declaration.plan_id,
-            name,
-            Notice::new(NoticeKind::FileBroken, text, channels.clone()),
-        );
+        let notice = Notice::new(NoticeKind::FileBroken, text, channels.clone());
+        changes.plan_notice(&declaration.plan_id, name, notice);
     }
     if let Some(plan) = plan.filter(|_| stops) {
         suspend_for_file(plan, &mut declaration, Suspension::FileBroken, &mut changes);

@@ -55,10 +55,8 @@ pub fn delivery_failed(
         let run_id = run.map(|run| run.run_id);
         let text = undelivered(&plan.name, run_id.as_ref(), &attempt.channel, &fault.message);
         let notice = Notice::new(NoticeKind::DeliveryFailed, text, Vec::new());
-        changes.write(Change::Inbox(InboxItem {
-            run_id,
-            ..InboxItem::new(notice, (&plan.plan_id, &plan.name), now)
-        }));
+        let item = InboxItem::new(notice, (&plan.plan_id, &plan.name), now);
+        changes.write(Change::Inbox(InboxItem { run_id, ..item }));
     }
     let update =
         DeliveryUpdate::Failed { attempts: attempt.attempts, error: fault.message, next_at };

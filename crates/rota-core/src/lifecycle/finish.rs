@@ -10,12 +10,12 @@ use super::announce::announce;
 use super::plans::suspend;
 use super::spend::{Charge, settle};
 use super::{AnnounceFacts, Change, Changes, Command, MemoryEdit, suspend_unreadable};
+use crate::base::PlanId;
 use crate::base::text::head;
-use crate::base::{PlanId, RunId};
 use crate::notice::event_loss::EventLoss;
 use crate::plan::{Plan, PlanSpec, PlanState, RunAs, Suspension};
 use crate::run::payload::Payload;
-use crate::run::{Delivery, EndStatus, Reason, RunDetail, RunOutcome, RunRecord, RunState, Status};
+use crate::run::{Delivery, EndStatus, Reason, RunDetail, RunOutcome, RunRecord, RunState};
 use crate::trigger::event::{self, upstream};
 
 /// How much of its output a run passes on to the next.
@@ -46,9 +46,8 @@ pub fn finish(
     settle(&mut run, Charge::Presumed, &mut changes);
     run.state = RunState::Ended { at: now, status: outcome.status, reason: outcome.reason };
     if run.seq > 0 {
-        changes
-            .writes
-            .extend(run.thread_id.clone().map(|thread| Change::FreeThread(thread, run.id.clone())));
+        let thread = run.thread_id.clone();
+        changes.writes.extend(thread.map(|id| Change::FreeThread(id, run.id.clone())));
         changes.then.push(Command::UnblockNext(run.plan_id.clone(), run.thread_id.clone()));
     }
     if run.trigger.is_event() {
@@ -65,25 +64,16 @@ pub fn finish(
     let notices = announce(facts.announce, (&run, spec), &mut detail, &mut changes);
     changes.write(Change::Ended(run.clone().into(), detail.into(), notices));
     if run.trigger.is_plans_own() {
-        match facts.plan {
-            _ if outcome.status == EndStatus::Succeeded => {
-                count_success((&run, spec), &outcome, &mut changes)
-            }
-            Some(plan) if run.trigger.is_by_rule() => {
-                count_no_success(
-                    plan,
-                    (&run, &outcome),
-                    facts.follows_a_failed_precheck,
-                    &mut changes,
-                );
-            }
-            _ => {}
+        if outcome.status == EndStatus::Succeeded {
+            count_success((&run, spec), &outcome, &mut changes);
+        } else if let Some(plan) = facts.plan.filter(|_| run.trigger.is_by_rule()) {
+            count_no_success(plan, (&run, &outcome), facts.follows_a_failed_precheck, &mut changes);
         }
         for (plan, name) in &facts.unreadable_dependents {
             changes.writes.extend(suspend_unreadable(plan, name, now).writes);
         }
         let said = (outcome.output.as_deref(), outcome.error.as_deref());
-        trigger_dependents(facts.dependents, (&run.id, outcome.status.into()), said, &mut changes);
+        trigger_dependents(facts.dependents, &run, said, &mut changes);
     }
     changes
 }
@@ -93,15 +83,12 @@ fn count_success(
     outcome: &RunOutcome,
     changes: &mut Changes,
 ) {
-    let plan = run.plan_id.clone();
-    changes
-        .write(Change::Succeeded { plan: plan.clone(), resets_failures: run.trigger.is_by_rule() });
+    let (plan, resets_failures) = (run.plan_id.clone(), run.trigger.is_by_rule());
+    changes.write(Change::Succeeded { plan: plan.clone(), resets_failures });
     let is_read_again = spec.run_as() != RunAs::Notify && outcome.reason.is_none();
     if let Some(output) = outcome.output.as_ref().filter(|_| is_read_again) {
-        changes.write(Change::Memory(
-            plan,
-            MemoryEdit::LastOutput(head(output, LAST_OUTPUT_BYTES).into()),
-        ));
+        let edit = MemoryEdit::LastOutput(head(output, LAST_OUTPUT_BYTES).into());
+        changes.write(Change::Memory(plan, edit));
     }
 }
 
@@ -142,12 +129,12 @@ fn count_no_success(
 /// between them.
 pub(super) fn trigger_dependents(
     dependents: Vec<Plan>,
-    (run, status): (&RunId, Status),
+    ended: &RunRecord,
     (output, error): (Option<&str>, Option<&str>),
     changes: &mut Changes,
 ) {
-    for plan in dependents.into_iter().filter(|plan| upstream::awaits(&plan.spec, status)) {
-        let (key, payload) = (event::key(run.as_str()), Payload::of_run(output, error));
+    for plan in dependents.into_iter().filter(|plan| upstream::awaits(&plan.spec, ended.status())) {
+        let (key, payload) = (event::key(ended.id.as_str()), Payload::of_run(output, error));
         changes.then.push(Command::AcceptEvent { plan: plan.id, key, payload });
     }
 }

@@ -48,11 +48,8 @@ pub fn fire(facts: FireFacts, now: Timestamp) -> Changes {
     let missed_count = count_missed(&due, &schedule, pending, &already_run);
     if missed_count > 0 {
         let record = RunRecord { missed_count, ..run_of(&plan, pending) };
-        changes.finish(
-            record,
-            &spec,
-            skipped_as_late(&spec, Reason::Missed, !due.slots.is_empty()),
-        );
+        let outcome = skipped_as_late(&spec, Reason::Missed, !due.slots.is_empty());
+        changes.finish(record, &spec, outcome);
     }
 
     let (mut superseded, mut catching_up) = (None, due.catching_up);

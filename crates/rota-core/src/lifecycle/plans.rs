@@ -48,17 +48,12 @@ pub fn save_plan(
     };
     changes.write(Change::Revision { plan: plan.clone().into(), author: author.into(), node });
     if let Target::OwnThread(thread_id) = spec.target() {
-        let thread = match (facts.thread, model_in_effect(spec, settings).ok()) {
-            (Some(thread), model) => {
-                Some(Thread { model: model.unwrap_or(thread.model), ..thread })
-            }
-            (None, model) => {
-                model.map(|model| Thread::new(thread_id.clone(), (id(), 1), model, changes.now))
-            }
-        };
-        changes.writes.extend(
-            thread.map(|it| Change::Thread(Thread { plan_revision: plan.revision, ..it }.into())),
-        );
+        let model = model_in_effect(spec, settings).ok();
+        let new = |model| Thread::new(thread_id.clone(), (id(), 1), model, plan.updated_at);
+        if let Some(thread) = facts.thread.or_else(|| model.clone().map(new)) {
+            let model = model.unwrap_or(thread.model);
+            changes.thread(Thread { model, plan_revision: plan.revision, ..thread });
+        }
     }
     let is_hook = |spec: &PlanSpec| spec.schedule == Rule::Webhook;
     match (old.is_some_and(is_hook), is_hook(spec)) {
@@ -104,10 +99,9 @@ pub fn review_runs(
     // A run that its provider has kept from doing anything goes on under the edited plan.
     for StalledRun { run, spec, state, thread } in stalled {
         if step::may_follow_edit(&state, &spec, &plan.spec) {
-            let thread = thread.zip(plan.spec.model().cloned());
-            changes
-                .writes
-                .extend(thread.map(|(it, model)| Change::Thread(Thread { model, ..it }.into())));
+            if let Some((thread, model)) = thread.zip(plan.spec.model().cloned()) {
+                changes.thread(Thread { model, ..thread });
+            }
             requeue(RunRecord { plan_revision: plan.revision, ..run }, &mut changes);
         }
     }
@@ -123,9 +117,9 @@ pub fn review_runs(
 pub fn delete_plan(id: PlanId, dependents: Vec<Plan>, now: Timestamp) -> Changes {
     let mut changes = Changes::at(now);
     changes.write(Change::DeletePlan(id.clone()));
-    dependents
-        .into_iter()
-        .for_each(|plan| suspend(plan, Suspension::UpstreamDeleted, &mut changes));
+    for plan in dependents {
+        suspend(plan, Suspension::UpstreamDeleted, &mut changes);
+    }
     let all = Selection::Unstarted { spares_manual: false, spares_events: false };
     changes.then.push(Command::StopRuns(id, all, StopCause::Skip(Reason::Deleted)));
     changes

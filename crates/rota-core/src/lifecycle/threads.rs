@@ -26,13 +26,11 @@ pub fn change_thread(
         return Err(Error::new(Code::RunInProgress, message));
     }
     let (mut changes, mut changed) = (Changes::at(now), Vec::new());
-    let unstarted = open
-        .into_iter()
-        .rev()
-        .filter(|run| run.started_at.is_none() && action != ThreadAction::Restore);
-    changes.then.extend(
-        unstarted.map(|run| Command::Stop(run.id, StopCause::Skip(Reason::TargetInactive))),
-    );
+    if action != ThreadAction::Restore {
+        let unstarted = open.into_iter().rev().filter(|run| run.started_at.is_none());
+        let skip = |run: RunRecord| Command::Stop(run.id, StopCause::Skip(Reason::TargetInactive));
+        changes.then.extend(unstarted.map(skip));
+    }
     for mut plan in plans {
         match (action, plan.suspended) {
             (ThreadAction::Delete, _) => changes.then.push(Command::DeletePlan(plan.id.clone())),

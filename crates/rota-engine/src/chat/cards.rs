@@ -50,10 +50,8 @@ async fn follow_runs(engine: &Engine, shutdown: &Shutdown) {
                 if busy.contains_key(channel) {
                     changes.mark_changed();
                 } else {
-                    busy.insert(
-                        channel.clone(),
-                        tasks.spawn(sync_cards(engine.clone(), channel.clone())),
-                    );
+                    let task = tasks.spawn(sync_cards(engine.clone(), channel.clone()));
+                    busy.insert(channel.clone(), task);
                 }
             }
             if busy.is_empty() {
@@ -79,15 +77,15 @@ async fn sync_cards_once(engine: &Engine, channel: &str) -> Result<(), SendFault
     for id in engine.store.read(move |tx| tx.runs_to_show(&name)).await.map_err(store_fault)? {
         let (setup, name) = (setup.clone(), channel.to_owned());
         let read = engine.store.read(move |tx| CardUpdate::read(tx, &setup.settings, &name, &id));
-        let Some(mut showing) = read.await.map_err(store_fault)? else { continue };
-        let before = showing.posted.clone();
-        let is_stale = showing.run.finished_at.is_some_and(|at| engine.now() > later(at, TIMEOUT));
-        let outcome = if is_stale { Ok(()) } else { showing.update(engine, service).await };
-        let CardUpdate { run, key, mut posted, .. } = showing;
+        let Some(mut card) = read.await.map_err(store_fault)? else { continue };
+        let before = card.posted.clone();
+        let is_stale = card.run.finished_at.is_some_and(|at| engine.now() > later(at, TIMEOUT));
+        let outcome = if is_stale { Ok(()) } else { card.update(engine, service).await };
+        let CardUpdate { run, key, mut posted, .. } = card;
         posted.take_if(|_| run.status.is_finished() && outcome.is_ok());
         if posted != before {
             let save =
-                move |tx: &mut Tx<'_>, _| tx.put_card(&key.channel, &run.run_id, posted.as_ref());
+                move |tx: &mut Tx, _| tx.put_card(&key.channel, &run.run_id, posted.as_ref());
             engine.write(save).await.map_err(store_fault)?;
             sleep(PACE).await;
         }
@@ -105,15 +103,10 @@ struct CardUpdate {
 }
 
 impl CardUpdate {
-    fn read(
-        tx: &mut Tx<'_>,
-        settings: &Settings,
-        channel: &str,
-        id: &RunId,
-    ) -> Result<Option<Self>> {
+    fn read(tx: &mut Tx, settings: &Settings, channel: &str, id: &RunId) -> Result<Option<Self>> {
         let Some(row) = tx.run(id)? else { return Ok(None) };
         let (run, posted) = (row.view(), tx.card(channel, id)?);
-        let spec = tx.revision(&run.plan_id, run.plan_revision)?;
+        let spec = tx.spec_of_run(&row)?;
         let chat = tx.chat_of(&spec, run.thread_id.as_ref())?;
         let is_due = run.status == Status::Running && Card::is_followed(&run, &spec, &chat);
         let new = || chat_id(&settings.chat_targets, channel, &spec, &chat).filter(|_| is_due);

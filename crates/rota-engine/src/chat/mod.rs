@@ -42,7 +42,7 @@ pub(crate) async fn send(
 }
 
 /// The definition that a notice was made under.
-fn settings(tx: &mut Tx<'_>, notice_body: &NoticeBody) -> Result<Option<(PlanSpec, Chat)>> {
+fn settings(tx: &mut Tx, notice_body: &NoticeBody) -> Result<Option<(PlanSpec, Chat)>> {
     let Some(plan) = &notice_body.plan else { return Ok(None) };
     let spec = match &notice_body.run {
         Some(run) => Some(tx.revision(&plan.plan_id, run.plan_revision)?),

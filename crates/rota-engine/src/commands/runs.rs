@@ -14,12 +14,7 @@ use super::{commit, execute, isolated};
 const BATCH: usize = 256;
 
 /// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
-pub fn claim(
-    tx: &mut Tx<'_>,
-    room: usize,
-    settings: &Settings,
-    now: Timestamp,
-) -> Result<Vec<Claim>> {
+pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, now: Timestamp) -> Result<Vec<Claim>> {
     let (node, mut claims, mut seen) = (settings.node.as_deref(), Vec::new(), 0);
     let (mut turn, mut places) = (Turn::Manual, room);
     while claims.len() < room && seen < BATCH {
@@ -29,14 +24,12 @@ pub fn claim(
         }
         seen += ids.len();
         for id in ids {
-            claims.extend(
-                unless_damaged(tx, &id, now, |tx| {
-                    let Some(facts) = load::claim(tx, &id, settings, now)? else { return Ok(None) };
-                    let (changes, claim) = lifecycle::claim(facts, settings, now);
-                    commit(tx, changes).map(|()| claim)
-                })?
-                .flatten(),
-            );
+            let claim = unless_damaged(tx, &id, now, |tx| {
+                let Some(facts) = load::claim(tx, &id, settings, now)? else { return Ok(None) };
+                let (changes, claim) = lifecycle::claim(facts, settings, now);
+                commit(tx, changes).map(|()| claim)
+            });
+            claims.extend(claim?);
         }
         (turn, places) = workers::next_turn(room - claims.len(), settings.max_concurrent_runs);
     }
@@ -49,7 +42,7 @@ pub fn claim(
 }
 
 pub fn advance(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     step: Advance,
     settings: &Settings,
     now: Timestamp,
@@ -67,38 +60,32 @@ pub fn advance(
 }
 
 /// Takes back runs whose driver has died.
-pub fn recover(tx: &mut Tx<'_>, runs: &[RunId], now: Timestamp) -> Result<()> {
+pub fn recover(tx: &mut Tx, runs: &[RunId], now: Timestamp) -> Result<()> {
     runs.iter()
         .try_for_each(|id| change_open_run(tx, id, now, |_, run| Ok(lifecycle::recover(run, now))))
 }
 
 /// Sees to what silent nodes have left behind. Returns the nodes that are away as of now.
-pub fn take_over(tx: &mut Tx<'_>, judge: &Member, now: Timestamp) -> Result<Vec<String>> {
+pub fn take_over(tx: &mut Tx, judge: &Member, now: Timestamp) -> Result<Vec<String>> {
     let Some(beat) = tx.last_steady_beat(judge)? else { return Ok(Vec::new()) };
     let away = tx.mark_away(beat, now)?;
     let orphans = tx.runs_without_a_node()?;
     recover(tx, &orphans, now)?;
     for (id, node) in tx.runs_of_absent_nodes(beat, now)? {
         change_open_run(tx, &id, now, |tx, run| {
-            Ok(lifecycle::note_absent_node(
-                &run,
-                &tx.revision(&run.plan_id, run.plan_revision)?,
-                &node,
-                now,
-            ))
+            Ok(lifecycle::note_absent_node(&run, &tx.spec_of_run(&run)?, &node, now))
         })?;
     }
     for (id, node) in tx.runs_of_lost_nodes(beat)? {
-        unless_damaged(tx, &id, now, |tx| {
-            execute(tx, Command::Stop(id.clone(), StopCause::NodeAway(node)), now)
-        })?;
+        let stop = Command::Stop(id.clone(), StopCause::NodeAway(node));
+        unless_damaged(tx, &id, now, |tx| execute(tx, stop, now))?;
     }
     Ok(away)
 }
 
 /// Ends a run whose records cannot be read or written. It fails as any other does if enough of it
 /// can be read, and otherwise by its id alone.
-pub fn fail_damaged_run(tx: &mut Tx<'_>, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
+pub fn fail_damaged_run(tx: &mut Tx, id: &RunId, error: &str, now: Timestamp) -> Result<()> {
     tracing::error!(run_id = %id, error, "a run cannot go on, so it has failed");
     let error = format!("rota could not go on with it: {error}");
     let stop = Command::Stop(id.clone(), StopCause::Damage(error.clone()));
@@ -109,29 +96,25 @@ pub fn fail_damaged_run(tx: &mut Tx<'_>, id: &RunId, error: &str, now: Timestamp
 }
 
 fn change_open_run(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     id: &RunId,
     now: Timestamp,
-    decide: impl FnOnce(&mut Tx<'_>, RunRecord) -> Result<Changes>,
+    decide: impl FnOnce(&mut Tx, RunRecord) -> Result<Changes>,
 ) -> Result<()> {
-    let change = |tx: &mut Tx<'_>| {
-        let Some(run) = tx.run(id)?.filter(|run| run.state.ended_at().is_none()) else {
-            return Ok(());
-        };
-        let changes = decide(tx, run)?;
-        commit(tx, changes)
+    let change = |tx: &mut Tx| match tx.run(id)?.filter(|run| run.state.ended_at().is_none()) {
+        Some(run) => decide(tx, run).and_then(|changes| commit(tx, changes)),
+        None => Ok(()),
     };
-    unless_damaged(tx, id, now, change).map(drop)
+    unless_damaged(tx, id, now, change)
 }
 
 /// Does something to one run. If that fails, so does the run, and no other.
-fn unless_damaged<T>(
-    tx: &mut Tx<'_>,
+fn unless_damaged<T: Default>(
+    tx: &mut Tx,
     id: &RunId,
     now: Timestamp,
-    part: impl FnOnce(&mut Tx<'_>) -> Result<T>,
-) -> Result<Option<T>> {
+    part: impl FnOnce(&mut Tx) -> Result<T>,
+) -> Result<T> {
     isolated(tx, part)?
-        .map(Some)
-        .or_else(|error| fail_damaged_run(tx, id, &error.message, now).map(|()| None))
+        .or_else(|error| fail_damaged_run(tx, id, &error.message, now).map(|()| T::default()))
 }

@@ -30,9 +30,7 @@ impl Driver {
         let output = match builtin {
             Builtin::Finish => ToolOutput::text("Noted."),
             Builtin::Remember => {
-                let mut notes = text("notes").to_owned();
-                self.setup.settings.secrets.mask(&mut notes);
-                events.push(Event::Remembered { notes });
+                events.push(Event::Remembered { notes: self.masked(text("notes")) });
                 ToolOutput::text("Remembered.")
             }
             Builtin::Notify if text("message").trim().is_empty() => {
@@ -42,9 +40,7 @@ impl Driver {
                 ToolOutput::error(format!("Not sent: a run may send {MAX_MESSAGES} messages."))
             }
             Builtin::Notify => {
-                let mut message = text("message").to_owned();
-                self.setup.settings.secrets.mask(&mut message);
-                events.push(Event::Notified { message });
+                events.push(Event::Notified { message: self.masked(text("message")) });
                 ToolOutput::text("Sent.")
             }
             Builtin::CronManage => {
@@ -65,10 +61,8 @@ impl Driver {
                 };
             }
             Builtin::ReadFile | Builtin::ListFiles | Builtin::WriteFile => {
-                match self.use_files(builtin, arguments).await? {
-                    Ok(said) => ToolOutput::text(said),
-                    Err(fault) => ToolOutput::error(fault.0),
-                }
+                let done = self.use_files(builtin, arguments).await?;
+                done.map_or_else(|fault| ToolOutput::error(fault.0), ToolOutput::text)
             }
         };
         Ok(Ok(output))

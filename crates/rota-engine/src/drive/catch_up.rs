@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rota_core::notice::chat;
 use rota_core::plan::ContextMode;
 use rota_core::ports::{Channel, History, SendFault};
-use rota_core::run::{Reason, RunOutcome};
+use rota_core::run::Reason;
 
 use super::{Driver, Interruption};
 
@@ -15,7 +15,7 @@ use super::{Driver, Interruption};
 const PAUSES: [u64; 3] = [1, 4, 15];
 
 impl Driver {
-    /// What follows the run's instructions. A run that cannot hear its group fails, which leaves
+    /// What follows the run's instructions. A run that cannot read its group fails, which leaves
     /// those messages to the next.
     pub(super) async fn catch_up(&self) -> Result<String, Interruption> {
         let chat_targets = &self.setup.settings.chat_targets;
@@ -23,35 +23,32 @@ impl Driver {
         if !has_chat || self.run.trigger.message().is_some() {
             return Ok(String::new());
         }
-        let read = || {
-            let (run, spec) = (self.run.clone(), self.lease.spec.clone());
-            self.engine.store.read(move |tx| {
-                let created = tx.plan(&run.plan_id)?.map(|plan| plan.created_at);
-                let since = tx.last_success_start(&run)?.or(created);
-                Ok((tx.chat_of(&spec, run.thread_id.as_ref())?, since))
-            })
-        };
+        let (run, spec) = (self.run.clone(), self.lease.spec.clone());
+        let read = self.engine.read_with_retries(&self.shutdown, move |tx| {
+            let created = tx.plan(&run.plan_id)?.map(|plan| plan.created_at);
+            let since = tx.last_success_start(&run)?.or(created);
+            Ok((tx.chat_of(&spec, run.thread_id.as_ref())?, since))
+        });
         let fail = |why: &str| {
             let error = format!("The group's messages could not be read: {why}.");
-            Interruption::Ends(RunOutcome::failed(Reason::ToolsUnavailable, error))
+            Interruption::fails(Reason::ToolsUnavailable, error)
         };
-        let read = self.bounded(crate::Engine::retry_write(&self.shutdown.forced, read)).await?;
-        let (chat, since) = read.map_err(|error| fail(&error.message))?;
+        let (chat, since) = self.bounded(read).await?.map_err(|error| fail(&error.message))?;
         let mut text = String::new();
         if chat.message_context_mode != ContextMode::CatchUp {
             return Ok(text);
         }
-        // Each run's time ends where the next one's begins, so no message is heard twice or never.
+        // Each run's time ends where the next one's begins, so no message is read twice or never.
         let until = self.run.started_at.unwrap_or(self.run.ready_at);
-        for (name, room) in chat_targets.chosen(&self.lease.spec.deliver, chat.chat_id.as_deref()) {
-            if let Some(channel) = self.setup.channels.get(name).filter(|_| !room.is_private) {
-                let history = history(&**channel, &room.id, since.unwrap_or(until)..until);
+        for (name, target) in chat_targets.chosen(&self.lease.spec.deliver, chat.chat_id.as_deref())
+        {
+            if let Some(channel) = self.setup.channels.get(name).filter(|_| !target.is_private) {
+                let history = history(&**channel, &target.id, since.unwrap_or(until)..until);
                 let history = self.bounded(history).await?.map_err(|fault| fail(&fault.message))?;
                 text = format!("{text}\n\n{}", chat::catch_up(&history));
             }
         }
-        self.setup.settings.secrets.mask(&mut text);
-        Ok(text)
+        Ok(self.masked(text))
     }
 }
 

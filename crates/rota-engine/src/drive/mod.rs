@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rota_core::access::tool_set::ToolSet;
 use rota_core::base::{Result, later};
 use rota_core::define::ModelResolver;
 use rota_core::lifecycle::{Action, Advance, Advanced, Claim, Lease, MemoryEdit};
@@ -84,6 +85,12 @@ enum Interruption {
     Over,
 }
 
+impl Interruption {
+    fn fails(reason: Reason, error: impl Into<String>) -> Self {
+        Self::Ends(RunOutcome::failed(reason, error))
+    }
+}
+
 pub(crate) async fn drive(
     engine: Engine,
     claim: Claim,
@@ -92,11 +99,9 @@ pub(crate) async fn drive(
 ) {
     let run = &claim.run;
     let span = tracing::info_span!("run", run_id = %run.id, plan_id = %run.plan_id);
-    let load = || {
-        let (run, spec) = (claim.run.clone(), claim.lease.spec.clone());
-        engine.store.read(move |tx| load_history(tx, &run, &spec))
-    };
-    let (state, history) = match Engine::retry_write(&shutdown.forced, load).await {
+    let (run, spec) = (claim.run.clone(), claim.lease.spec.clone());
+    let loaded = engine.read_with_retries(&shutdown, move |tx| load_history(tx, &run, &spec));
+    let (state, history) = match loaded.await {
         Ok(loaded) => loaded,
         Err(error) => return give_up(&engine, &claim.lease, error, &shutdown).await,
     };
@@ -121,8 +126,8 @@ pub(crate) async fn drive(
     driver.run().instrument(span).await;
 }
 
-fn load_history(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
-    let thread = run.thread_id.as_ref().map(|id| tx.thread(id)).transpose()?.flatten();
+fn load_history(tx: &mut Tx, run: &RunRecord, spec: &PlanSpec) -> Result<(State, PlanHistory)> {
+    let thread = tx.thread(&run.thread_id)?;
     let earlier = match &thread {
         // A rehearsal takes no turn, and sees all that was said.
         Some(thread) if thread.conversation.is_none() => {
@@ -146,11 +151,9 @@ fn load_history(tx: &mut Tx<'_>, run: &RunRecord, spec: &PlanSpec) -> Result<(St
 /// is the next daemon's to recover.
 async fn give_up(engine: &Engine, lease: &Lease, error: rota_api::Error, shutdown: &Shutdown) {
     if !shutdown.forced.is_cancelled() {
-        let fail_damaged_run = || {
-            let (id, error) = (lease.run_id.clone(), error.message.clone());
-            engine.write(move |tx, now| commands::fail_damaged_run(tx, &id, &error, now))
-        };
-        let _ = Engine::retry_write(&shutdown.forced, fail_damaged_run).await;
+        let id = lease.run_id.clone();
+        let fail = move |tx: &mut Tx, now| commands::fail_damaged_run(tx, &id, &error.message, now);
+        let _ = engine.write_with_retries(shutdown, fail).await;
     }
 }
 
@@ -190,7 +193,7 @@ impl Driver {
             _ if self.shutdown.begun.is_cancelled() => Err(Interruption::ShuttingDown),
             Step::Shell(role) => self.run_shell(role).await,
             Step::Connect => self.connect().await,
-            Step::Brief => self.brief().await,
+            Step::Brief => self.write_prompt().await,
             Step::CallModel(model, purpose) => {
                 if self.has_input && purpose == Purpose::Turn {
                     self.commit(Action::TakeInput).await?;
@@ -213,26 +216,33 @@ impl Driver {
     /// Asks the core, with all that its decisions depend on.
     fn decide<T>(&self, decision: impl FnOnce(&State, Facts<'_>) -> T) -> T {
         let (spec, run) = (&*self.lease.spec, &self.run);
-        let counted_from =
-            if run.trigger == Trigger::Backfill { self.run.ready_at } else { run.due_at };
-        decision(
-            &self.state,
-            Facts {
-                spec,
-                settings: self.sized(),
-                models: &self.models(),
-                tool_set: self.discovery.as_ref().map(|discovery| &discovery.tool_set),
-                deferred: &self.deferred,
-                rehearsal: run.is_rehearsal(),
-                must_run: event::must_run(&run.trigger, spec),
-                is_message: self.run.trigger.message().is_some(),
-                payload: self.history.payload.as_ref(),
-                now: self.engine.now(),
-                too_late_at: later(counted_from, spec.policy.max_late.get()),
-                out_of_time: Instant::now() >= self.deadline(),
-                fits: schema::fits,
-            },
-        )
+        let counted_from = if run.trigger == Trigger::Backfill { run.ready_at } else { run.due_at };
+        let facts = Facts {
+            spec,
+            settings: self.sized(),
+            models: &self.models(),
+            tool_set: self.tool_set(),
+            deferred: &self.deferred,
+            rehearsal: run.is_rehearsal(),
+            must_run: event::must_run(&run.trigger, spec),
+            is_message: run.trigger.message().is_some(),
+            payload: self.history.payload.as_ref(),
+            now: self.engine.now(),
+            too_late_at: later(counted_from, spec.policy.max_late.get()),
+            out_of_time: Instant::now() >= self.deadline(),
+            fits: schema::fits,
+        };
+        decision(&self.state, facts)
+    }
+
+    fn tool_set(&self) -> Option<&ToolSet> {
+        self.discovery.as_ref().map(|discovery| &discovery.tool_set)
+    }
+
+    fn masked(&self, text: impl Into<String>) -> String {
+        let mut text = text.into();
+        self.setup.settings.secrets.mask(&mut text);
+        text
     }
 
     /// The run's model and its fallbacks, less any that today's configuration does not allow.
@@ -247,11 +257,9 @@ impl Driver {
         let fallbacks = fallbacks.filter(|model| self.setup.models.contains_key(&model.provider));
         let mut models = Vec::new();
         for model in own.into_iter().chain(fallbacks) {
-            let is_allowed = project.allows(&model.provider);
-            if is_allowed
-                && settings.providers.contains_key(&model.provider)
-                && !models.contains(&model)
-            {
+            let is_allowed =
+                project.allows(&model.provider) && settings.providers.contains_key(&model.provider);
+            if is_allowed && !models.contains(&model) {
                 models.push(model);
             }
         }
@@ -263,7 +271,7 @@ impl Driver {
         self.setup.settings.project(name).filter(|project| project.enabled).ok_or_else(|| {
             let error =
                 format!("The project {name} is disabled or gone. Restore it in config.toml.");
-            Interruption::Ends(RunOutcome::failed(Reason::Configuration, error))
+            Interruption::fails(Reason::Configuration, error)
         })
     }
 
@@ -275,9 +283,8 @@ impl Driver {
         if self.history.has_dependents {
             self.shutdown.forced.run_until_cancelled(self.engine.check_files()).await;
         }
-        for text in outcome.output.iter_mut().chain(&mut outcome.error) {
-            self.setup.settings.secrets.mask(text);
-        }
+        outcome.output = outcome.output.map(|text| self.masked(text));
+        outcome.error = outcome.error.map(|text| self.masked(text));
         let (status, reason) = (outcome.status, outcome.reason.map(Reason::as_str));
         let can_go_on = self.state.rounds < self.lease.spec.policy.max_rounds;
         let action = Action::End {
@@ -304,11 +311,9 @@ impl Driver {
     async fn commit(&mut self, action: Action) -> Result<(), Interruption> {
         let (lease, executed) = (self.lease.clone(), self.run.executed + self.began.elapsed());
         let advance = Advance { lease, seen: self.state.len, executed, action };
-        let attempt = || {
-            let (advance, setup) = (advance.clone(), self.setup.clone());
-            self.engine.write(move |tx, now| commands::advance(tx, advance, &setup.settings, now))
-        };
-        match Engine::retry_write(&self.shutdown.forced, attempt).await {
+        let setup = self.setup.clone();
+        let write = move |tx: &mut Tx, now| commands::advance(tx, advance, &setup.settings, now);
+        match self.engine.write_with_retries(&self.shutdown, write).await {
             Ok(Advanced::Going { entries, has_input, stop }) => {
                 entries.into_iter().for_each(|entry| self.state.apply(entry));
                 (self.has_input, self.cancel) = (has_input, stop);

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rota_core::lifecycle::Action;
 use rota_core::plan::ModelChoice;
-use rota_core::ports::{Completion, ModelFaultKind, ModelRequest, SilenceLimits};
+use rota_core::ports::{Completion, ModelFault, ModelFaultKind, ModelRequest, SilenceLimits};
 use rota_core::run::gate::Service;
 use rota_core::run::journal::{Event, Purpose};
 use rota_core::run::step::{self, Prompt};
@@ -27,12 +27,9 @@ impl Driver {
         let (max_output_tokens, call) = (prompt.max_output_tokens, (&model, &purpose));
         let most_input = prompt.most_input_tokens(call, &self.state, self.are_tools_counted);
         let reserved_usd = settings.most_cost(&model, most_input, max_output_tokens.into());
-        self.intend(Event::ModelCalled {
-            purpose: purpose.clone(),
-            model: model.clone(),
-            reserved_usd,
-        })
-        .await?;
+        let intent =
+            Event::ModelCalled { purpose: purpose.clone(), model: model.clone(), reserved_usd };
+        self.intend(intent).await?;
         self.lease.pass.take_if(|service| *service == Service::from(&model));
         self.deferred.clear();
 
@@ -84,16 +81,14 @@ impl Driver {
                 };
                 Event::ModelReplied { reply, stop, tokens, cost_usd }
             }
-            Err(mut fault) => {
-                settings.secrets.mask(&mut fault.message);
-                tracing::warn!(%model, error = fault.message, "a model call failed");
-                let retry_after_secs =
-                    fault.retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
+            Err(ModelFault { kind, message, retry_after }) => {
+                let message = self.masked(message);
+                tracing::warn!(%model, error = message, "a model call failed");
+                let retry_after_secs = retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
                 // Waiting for a silent provider is part of its outage, and not of the run's work.
-                if fault.kind == ModelFaultKind::Silent {
+                if kind == ModelFaultKind::Silent {
                     self.began += called_at.elapsed();
                 }
-                let (kind, message) = (fault.kind, fault.message);
                 Event::ModelFailed { kind, message, retry_after_secs, is_isolated: false }
             }
         };
@@ -101,8 +96,7 @@ impl Driver {
     }
 
     fn prompt(&self, model: &ModelChoice, purpose: &Purpose) -> Prompt<'_> {
-        let tool_set = self.discovery.as_ref().map(|discovery| &discovery.tool_set);
-        Prompt::of(purpose, &self.state, tool_set, self.sized().sizes(model))
+        Prompt::of(purpose, &self.state, self.tool_set(), self.sized().sizes(model))
     }
 
     /// Asks providers how much their models take, if one of this run's is otherwise unknown.

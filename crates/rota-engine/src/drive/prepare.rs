@@ -49,7 +49,7 @@ impl Driver {
         }
     }
 
-    pub(super) async fn brief(&mut self) -> Result<(), Interruption> {
+    pub(super) async fn write_prompt(&mut self) -> Result<(), Interruption> {
         let Some(ToolDiscovery { tool_set, missing, .. }) = &self.discovery else { return Ok(()) };
         let spec = &self.lease.spec;
         let briefed = Event::Briefed {

@@ -7,7 +7,7 @@ use rota_core::base::EscapeFilter;
 use rota_core::ports::{Exit, Process, Progress, StartFault, Stream};
 use rota_core::run::journal::{Event, ShellRole};
 use rota_core::run::payload::Payload;
-use rota_core::run::{Reason, RunOutcome, step};
+use rota_core::run::{Reason, step};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Driver, Interruption};
@@ -29,12 +29,17 @@ impl Driver {
     pub(super) async fn run_shell(&mut self, role: ShellRole) -> Result<(), Interruption> {
         let result = self.start_and_follow(role).await;
         // A verifier that cannot start must not take the work's output with it.
-        match (result, self.state.outcome.as_ref().and_then(|it| it.output.clone())) {
+        match (result, self.output().map(str::to_owned)) {
             (Err(Interruption::Ends(outcome)), Some(output)) => {
                 Err(Interruption::Ends(outcome.with_output(output)))
             }
             (result, _) => result,
         }
+    }
+
+    /// The work's output, once it has been done.
+    fn output(&self) -> Option<&str> {
+        self.state.outcome.as_ref()?.output.as_deref()
     }
 
     async fn start_and_follow(&mut self, role: ShellRole) -> Result<(), Interruption> {
@@ -45,13 +50,7 @@ impl Driver {
             ShellRole::Script => {
                 (Some(spec.instructions()), step::script_input(&self.state, payload))
             }
-            ShellRole::Verify => {
-                let outcome = self.state.outcome.as_ref();
-                (
-                    spec.policy.verify.as_deref(),
-                    outcome.and_then(|outcome| outcome.output.as_deref()),
-                )
-            }
+            ShellRole::Verify => (spec.policy.verify.as_deref(), self.output()),
         };
         let stdin = stdin.unwrap_or_default().to_owned();
         let mut job = self.job(script.unwrap_or_default(), stdin).await?;
@@ -65,7 +64,7 @@ impl Driver {
             Err(StartFault::Shortage(error)) => return self.await_room(error).await,
             Err(fault) => {
                 let error = format!("The {role} was not started: {fault}");
-                return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
+                return Err(Interruption::fails(Reason::Sandbox, error));
             }
         };
         let Followed { exit, left_processes, .. } = self.follow(process, true).await?;

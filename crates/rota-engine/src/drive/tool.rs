@@ -16,8 +16,7 @@ impl Driver {
         call: ToolCall,
         answers: Option<Answers>,
     ) -> Result<(), Interruption> {
-        let offered =
-            self.discovery.as_ref().and_then(|discovery| discovery.tool_set.find(&call.tool));
+        let offered = self.tool_set().and_then(|tool_set| tool_set.find(&call.tool));
         let Some(tool_rules) = offered.map(|(_, tool_rules)| tool_rules.clone()) else {
             let output =
                 ToolOutput::error("The tool is no longer on offer, so its call was dropped.");
@@ -49,9 +48,7 @@ impl Driver {
             (&outcome, &tool_rules.route, &answers)
             && step::may_send_again(fault, repeatable, &self.state)
         {
-            let mut error = fault.to_string();
-            self.setup.settings.secrets.mask(&mut error);
-            self.await_server(server, &error).await?;
+            self.await_server(server, &self.masked(fault.to_string())).await?;
         }
         events.extend(match outcome {
             Ok(CallOutcome::Done(output)) => self.results(&call, &tool_rules, output)?,
@@ -61,9 +58,8 @@ impl Driver {
                 vec![Event::ToolNeeds { needs }]
             }
             // The model must not hear of this as an error, since it would call again.
-            Err(ToolFault::Lost(mut error) | ToolFault::Dropped(mut error)) if !repeatable => {
-                self.setup.settings.secrets.mask(&mut error);
-                vec![Event::ToolLost { error }]
+            Err(ToolFault::Lost(error) | ToolFault::Dropped(error)) if !repeatable => {
+                vec![Event::ToolLost { error: self.masked(error) }]
             }
             Err(fault) => {
                 let output = ToolOutput::error(format!("The call got no result: {fault}"));

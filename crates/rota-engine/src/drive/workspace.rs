@@ -6,7 +6,7 @@ use rota_core::access::workspace::{self, Writes};
 use rota_core::plan::Permission;
 use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
 use rota_core::run::journal::{CallState, Event};
-use rota_core::run::{Reason, RunOutcome, Wait, WaitCause};
+use rota_core::run::{Reason, Wait, WaitCause};
 use rota_core::settings::DEFAULT_PROJECT;
 
 use super::{Driver, Interruption};
@@ -21,7 +21,7 @@ pub(super) struct Workspace {
 }
 
 fn unusable(reason: Reason, error: impl std::fmt::Display) -> Interruption {
-    Interruption::Ends(RunOutcome::failed(reason, format!("The run has no workspace: {error}")))
+    Interruption::fails(reason, format!("The run has no workspace: {error}"))
 }
 
 impl Driver {
@@ -76,7 +76,7 @@ impl Driver {
         let due_at = self.run.due_at.max(self.run.ready_at);
         let Some(until) = workspace::next_start(due_at, now, max_late) else {
             let error = format!("It could not start within policy.max_late, because {error}.");
-            return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
+            return Err(Interruption::fails(Reason::Sandbox, error));
         };
         if matches!(self.state.call, CallState::Sent { .. }) {
             let pause = until.duration_since(now).unsigned_abs();
@@ -100,7 +100,7 @@ impl Driver {
     ) -> Result<Job, Interruption> {
         let project = self.project()?;
         if let Some(why) = project.env_fault {
-            return Err(Interruption::Ends(RunOutcome::failed(Reason::Configuration, why)));
+            return Err(Interruption::fails(Reason::Configuration, why));
         }
         let (dir, confinement) = (self.workspace().await?.dir, self.confinement(only_reads).await?);
         let mut env = project.env;
@@ -164,9 +164,7 @@ impl Driver {
             }
         }
         job.env.insert("ROTA_STATE".into(), dir.join(STATE_FILE).to_string_lossy().into_owned());
-        job.confinement
-            .iter_mut()
-            .for_each(|confinement| confinement.write_paths.push(dir.clone()));
+        job.confinement.iter_mut().for_each(|it| it.write_paths.push(dir.clone()));
         Ok(dir)
     }
 
@@ -183,7 +181,7 @@ impl Driver {
             Err(fault) => fault.0,
         };
         let error = format!("The precheck's $ROTA_STATE cannot be kept: {error}");
-        Err(Interruption::Ends(RunOutcome::failed(Reason::Precheck, error)))
+        Err(Interruption::fails(Reason::Precheck, error))
     }
 
     /// Removes what the run needed only while it ran, and says where any work was kept.

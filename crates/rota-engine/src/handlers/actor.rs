@@ -72,12 +72,12 @@ pub(super) fn unknown_token() -> Error {
     Error::new(Code::Unauthorized, "the token is unknown or revoked; `rota token create` makes one")
 }
 
-pub(super) fn of_run(tx: &mut Tx<'_>, id: &RunId) -> Result<Actor> {
+pub(super) fn of_run(tx: &mut Tx, id: &RunId) -> Result<Actor> {
     let Some(run) = tx.run(id)?.filter(|run| run.status() == Status::Running) else {
         return Err(Error::new(Code::Unauthorized, "the run is not running"));
     };
-    let spec = tx.revision(&run.plan_id, run.plan_revision)?;
-    let thread = run.thread_id.map(|id| tx.thread(&id)).transpose()?.flatten();
+    let spec = tx.spec_of_run(&run)?;
+    let thread = tx.thread(&run.thread_id)?;
     Ok(Actor {
         name: format!("run:{id}"),
         max_permission: spec.permission,

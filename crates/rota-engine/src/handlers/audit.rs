@@ -6,7 +6,6 @@ use rota_core::access::audit::AuditEntry;
 use rota_core::base::text::listed;
 use rota_core::base::{PlanId, RunId};
 use rota_core::run::Run;
-use rota_store::Tx;
 
 use super::{Handlers, RequestContext, lookup, paging};
 
@@ -55,17 +54,17 @@ impl Audit {
         self
     }
 
-    pub fn record(self, tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<()> {
+    pub fn record(self, cx: &mut RequestContext) -> Result<()> {
         let Self { action, plan_id, run_id, details } = self;
         let entry = AuditEntry::new(&cx.actor.name, action, cx.now);
-        tx.put_audit(&AuditEntry { plan_id, run_id, detail: details.join("; "), ..entry })
+        cx.tx.put_audit(&AuditEntry { plan_id, run_id, detail: details.join("; "), ..entry })
     }
 }
 
-fn list(tx: &mut Tx<'_>, _: RequestContext<'_>, op: ListAudit) -> Result<AuditReply> {
-    let plan = op.plan.map(|given| lookup::plan_id(tx, given)).transpose()?;
+fn list(cx: &mut RequestContext, op: ListAudit) -> Result<AuditReply> {
+    let plan = op.plan.map(|given| lookup::plan_id(cx.tx, given)).transpose()?;
     let (limit, before) = (paging::limit(op.limit)?, paging::number(op.cursor.as_deref())?);
-    let mut entries = tx.audit_trail(plan.as_ref(), before, limit + 1)?;
+    let mut entries = cx.tx.audit_trail(plan.as_ref(), before, limit + 1)?;
     let next_cursor = paging::cut(&mut entries, limit, |last| last.id.to_string());
     Ok(AuditReply { entries, next_cursor })
 }

@@ -11,7 +11,6 @@ use rota_core::base::random;
 use rota_core::base::text::listed;
 use rota_core::notice::notice_body::NoticeBody;
 use rota_core::ports::{ChatAddress, Outgoing, Vault};
-use rota_store::Tx;
 
 use super::{ActiveRequest, Audit, Committed, Handlers, RequestContext, damage, runs};
 
@@ -56,13 +55,13 @@ async fn set_secret(request: ActiveRequest, op: SetSecret) -> Result<Committed<S
     let (name, audit) = (op.name.clone(), Audit::new("set_secret").detail(&op.name));
     in_vault(&request, move |vault| vault.set(&op.name, &op.value.0)).await?;
     // The secrets are no part of the store, so this only enters the change in the audit trail.
-    request.write(|_, _| Ok((SecretReply { name, stored: true }, audit))).await
+    request.write(|_| Ok((SecretReply { name, stored: true }, audit))).await
 }
 
 async fn delete_secret(request: ActiveRequest, op: DeleteSecret) -> Result<Committed<SecretReply>> {
     let (name, audit) = (op.name.clone(), Audit::new("delete_secret").detail(&op.name));
     in_vault(&request, move |vault| vault.remove(&op.name)).await?;
-    request.write(|_, _| Ok((SecretReply { name, stored: false }, audit))).await
+    request.write(|_| Ok((SecretReply { name, stored: false }, audit))).await
 }
 
 async fn in_vault<T: Send + 'static>(
@@ -74,26 +73,22 @@ async fn in_vault<T: Send + 'static>(
     done.map_err(|_| Error::new(Code::InternalError, "the secrets could not be reached"))?
 }
 
-fn redeliver(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    op: Redeliver,
-) -> Result<(RedeliverReply, Audit)> {
+fn redeliver(cx: &mut RequestContext, op: Redeliver) -> Result<(RedeliverReply, Audit)> {
     let actor = cx.actor;
     let deliveries = match op.run {
         Some(given) => {
-            let (run, spec) = runs::visible_run(tx, cx, &given)?;
+            let (run, spec) = runs::visible_run(cx, &given)?;
             actor.check_change(&run.plan_id, &spec)?;
-            tx.redeliver(Some(run.seq), cx.now)?
+            cx.tx.redeliver(Some(run.seq), cx.now)?
         }
-        None if actor.has_no_ceiling() => tx.redeliver(None, cx.now)?,
+        None if actor.has_no_ceiling() => cx.tx.redeliver(None, cx.now)?,
         // A notice that belongs to no run is left to a caller with every right.
         None => {
             let mut deliveries = 0;
-            for run in tx.runs_with_unsent_deliveries()? {
-                let spec = damage::unless_damaged(tx.revision(&run.plan_id, run.plan_revision))?;
+            for run in cx.tx.runs_with_unsent_deliveries()? {
+                let spec = damage::unless_damaged(cx.tx.spec_of_run(&run))?;
                 if spec.is_some_and(|spec| actor.check_change(&run.plan_id, &spec).is_ok()) {
-                    deliveries += tx.redeliver(Some(run.seq), cx.now)?;
+                    deliveries += cx.tx.redeliver(Some(run.seq), cx.now)?;
                 }
             }
             deliveries

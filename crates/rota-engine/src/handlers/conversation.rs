@@ -72,11 +72,7 @@ pub(super) fn calling_thread(
 }
 
 /// Gives the calling conversation a thread, once a plan is bound to it.
-pub(super) fn create_thread_if_bound(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    plan: &Plan,
-) -> Result<()> {
+pub(super) fn create_thread_if_bound(cx: &mut RequestContext, plan: &Plan) -> Result<()> {
     let own = cx.actor.thread.as_ref().filter(|own| plan.spec.target().thread() == Some(&own.id));
     let Some(CallingThread { id, model: Some(model), conversation: Some(conversation), .. }) =
         own.cloned()
@@ -84,14 +80,14 @@ pub(super) fn create_thread_if_bound(
         return Ok(());
     };
     let new = || Thread::new(id.clone(), (plan.id.clone(), plan.revision), model.clone(), cx.now);
-    let thread = tx.thread(&id)?.unwrap_or_else(new);
+    let thread = cx.tx.thread(&id)?.unwrap_or_else(new);
     thread.check_active()?;
-    tx.put_thread(&Thread { model, conversation: Some(conversation), ..thread })?;
-    tx.place_thread(&id, cx.settings.node.as_deref())
+    cx.tx.put_thread(&Thread { model, conversation: Some(conversation), ..thread })?;
+    cx.tx.place_thread(&id, cx.settings.node.as_deref())
 }
 
 /// Whatever a run's agent starts acts as that run, whoever it claims to be.
-pub(super) fn descendant(tx: &mut Tx<'_>, run: &RunId, effect: Effect) -> Result<Actor> {
+pub(super) fn descendant(tx: &mut Tx, run: &RunId, effect: Effect) -> Result<Actor> {
     let actor = actor::of_run(tx, run)?;
     let Role::Run(plan, spec) = &actor.role else { return Ok(actor) };
     let approved = tx.memory(plan)?.approved_tools;

@@ -11,14 +11,13 @@ use super::{RequestContext, lookup};
 
 /// Puts the upstream's id in place of the name or prefix that was given, and checks the link.
 pub(super) fn link(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     spec: &mut PlanSpec,
     stored: Option<&Plan>,
 ) -> Result<()> {
     let is_same_rule = stored.is_some_and(|plan| plan.spec.schedule == spec.schedule);
     let Rule::After { plan_id, .. } = &mut spec.schedule else { return Ok(()) };
-    let found = match lookup::plan(tx, plan_id) {
+    let found = match lookup::plan(cx.tx, plan_id) {
         // A plan whose upstream has gone can still be renamed or paused.
         Err(error) if error.code == Code::NotFound && is_same_rule => return Ok(()),
         Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => {
@@ -34,12 +33,12 @@ pub(super) fn link(
     }
     upstream::check_rights(cx.actor, &found.spec)?;
     let own = stored.map(|plan| &plan.id);
-    let below = own.map(|own| longest_chain_below(tx, own)).transpose()?.unwrap_or(0);
-    upstream::check_chain(own, &upstream_chain(tx, found)?, below)
+    let below = own.map(|own| longest_chain_below(cx.tx, own)).transpose()?.unwrap_or(0);
+    upstream::check_chain(own, &upstream_chain(cx.tx, found)?, below)
 }
 
 /// This plan, its upstream, and so on up.
-fn upstream_chain(tx: &mut Tx<'_>, first: Plan) -> Result<Vec<PlanId>> {
+fn upstream_chain(tx: &mut Tx, first: Plan) -> Result<Vec<PlanId>> {
     let (mut ids, mut next) = (Vec::new(), Some(first));
     while let Some(plan) = next.filter(|_| ids.len() < MAX_CHAIN) {
         next = upstream::of(&plan.spec).map(|id| tx.plan(&id)).transpose()?.flatten();
@@ -49,7 +48,7 @@ fn upstream_chain(tx: &mut Tx<'_>, first: Plan) -> Result<Vec<PlanId>> {
 }
 
 /// The length of the longest chain of dependents.
-fn longest_chain_below(tx: &mut Tx<'_>, id: &PlanId) -> Result<usize> {
+fn longest_chain_below(tx: &mut Tx, id: &PlanId) -> Result<usize> {
     let mut longest = 0;
     for dependent in tx.dependents(id)? {
         longest = longest.max(1 + longest_chain_below(tx, &dependent.id)?);

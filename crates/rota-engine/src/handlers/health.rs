@@ -23,7 +23,7 @@ impl Engine {
 }
 
 pub(super) fn error(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     store_error: Option<String>,
     now: Timestamp,
 ) -> Result<Option<String>> {

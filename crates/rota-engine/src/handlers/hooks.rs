@@ -27,13 +27,11 @@ async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
     // A request without the secret is turned away without ever taking the write lock.
     let id = plan_id.clone();
     let secret = engine.store.read(move |tx| tx.hook_secret(&id)).await?.ok_or_else(no_hook)?;
-    let key = match request.verify(&secret, engine.now())? {
-        Some(id) => event::key(id),
-        None => event::key(&random::text::<32>()),
-    };
+    let id = request.verify(&secret, engine.now())?;
+    let key = id.map_or_else(|| event::key(&random::text::<32>()), event::key);
     let mut body = request.body;
     Secrets::new([secret.clone()]).mask(&mut body);
-    let command = move |tx: &mut Tx<'_>, now| {
+    let command = move |tx: &mut Tx, now| {
         // The plan may have changed since it was read.
         let is_in_force = tx.hook_secret(&plan_id)? == Some(secret);
         let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
@@ -43,21 +41,15 @@ async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
 }
 
 fn accept(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     plan: Plan,
     key: String,
     payload: Payload,
     now: Timestamp,
 ) -> Result<Result<HookReceipt>> {
     let receipt = |run: RunRecord, replayed| {
-        let (status, reason) = run.state.status();
-        HookReceipt {
-            replayed,
-            accepted: status != Status::Skipped,
-            run_id: run.id,
-            status,
-            reason,
-        }
+        let ((status, reason), run_id) = (run.state.status(), run.id);
+        HookReceipt { replayed, accepted: status != Status::Skipped, run_id, status, reason }
     };
     if let Some(first) = tx.run_of_event(&plan.id, &key)? {
         return Ok(Ok(receipt(first, true)));
@@ -75,17 +67,13 @@ fn no_hook() -> Error {
     Error::new(Code::NotFound, "no plan has this webhook; `rota show PLAN` gives a plan's URL")
 }
 
-pub(super) fn webhook(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    plan: &Plan,
-) -> Result<Option<Webhook>> {
+pub(super) fn webhook(cx: &mut RequestContext, plan: &Plan) -> Result<Option<Webhook>> {
     let actor = cx.actor;
     // A secret that a model has read would outlive its caller's rights.
     let may_know = !actor.is_model()
         && actor.has(Scope::PlansWrite)
         && actor.check_change(&plan.id, &plan.spec).is_ok();
-    Ok(tx.hook_secret(&plan.id)?.map(|secret| Webhook {
+    Ok(cx.tx.hook_secret(&plan.id)?.map(|secret| Webhook {
         url: format!("{}/hooks/{}", cx.origin, plan.id),
         secret: may_know.then_some(secret),
     }))
@@ -94,23 +82,22 @@ pub(super) fn webhook(
 /// An agent that makes a webhook is told its secret this once, so that it can set the sender up. A
 /// run is not: whatever it is told stays in its transcript.
 pub(super) fn reveal_secret_to_creator(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     reply: &mut PlanReply,
 ) -> Result<()> {
     if let (Role::Agent(_), Some(webhook)) = (&cx.actor.role, &mut reply.plan.webhook) {
-        webhook.secret = tx.hook_secret(&reply.plan.summary.plan_id)?;
+        webhook.secret = cx.tx.hook_secret(&reply.plan.summary.plan_id)?;
     }
     Ok(())
 }
 
-fn rotate(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RotateHook) -> Result<(PlanReply, Audit)> {
-    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
-    if tx.hook_secret(&plan.id)?.is_none() {
+fn rotate(cx: &mut RequestContext, op: RotateHook) -> Result<(PlanReply, Audit)> {
+    let plan = lookup::plan_to_change(cx, &op.plan, None)?;
+    if cx.tx.hook_secret(&plan.id)?.is_none() {
         return Err(Error::invalid("plan_id", "only a plan of the kind webhook has a secret"));
     }
-    tx.renew_hook_secret(&plan.id)?;
-    let reply = view::reply(tx, cx, plan, Vec::new())?;
+    cx.tx.renew_hook_secret(&plan.id)?;
+    let reply = view::reply(cx, plan, Vec::new())?;
     let audit = Audit::new("rotate_hook").saved(&reply);
     Ok((reply, audit))
 }

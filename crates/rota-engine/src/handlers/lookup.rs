@@ -17,7 +17,7 @@ const SHORTEST_PREFIX: usize = 4;
 /// How many of several matches are offered.
 const CHOICES: usize = 6;
 
-pub(super) fn plan(tx: &mut Tx<'_>, given: &str) -> Result<Plan> {
+pub(super) fn plan(tx: &mut Tx, given: &str) -> Result<Plan> {
     let given = given.trim();
     if let Some(plan) = tx.plan(&given.to_owned().into())? {
         return Ok(plan);
@@ -33,12 +33,11 @@ pub(super) fn plan(tx: &mut Tx<'_>, given: &str) -> Result<Plan> {
 
 /// A plan that the caller may change, at the revision that it expects.
 pub(super) fn plan_to_change(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     given: &str,
     revision: Option<u64>,
 ) -> Result<Plan> {
-    let plan = plan(tx, given)?;
+    let plan = plan(cx.tx, given)?;
     cx.actor.check_change(&plan.id, &plan.spec)?;
     match revision {
         Some(expected) if expected != plan.revision => Err(Error::revision_conflict(plan.revision)),
@@ -47,18 +46,18 @@ pub(super) fn plan_to_change(
 }
 
 /// A deleted plan is still found by its full id.
-pub(super) fn plan_id(tx: &mut Tx<'_>, given: String) -> Result<PlanId> {
+pub(super) fn plan_id(tx: &mut Tx, given: String) -> Result<PlanId> {
     let id = PlanId::from(given);
     if tx.last_revision(&id)?.is_some() { Ok(id) } else { Ok(plan(tx, id.as_str())?.id) }
 }
 
-pub(super) fn run(tx: &mut Tx<'_>, given: &str) -> Result<RunRecord> {
+pub(super) fn run(tx: &mut Tx, given: &str) -> Result<RunRecord> {
     let found = as_prefix(given).map(|prefix| tx.runs_with_prefix(&prefix, CHOICES)).transpose()?;
     the_one(found.unwrap_or_default(), "run", |run| run.id.as_str())
 }
 
 /// By its own id, or by that of a run in it.
-pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
+pub(super) fn thread(tx: &mut Tx, given: &str) -> Result<Thread> {
     let Some(prefix) = as_prefix(given) else { return Err(missing("thread")) };
     let mut found = tx.threads_with_prefix(&prefix, CHOICES)?;
     if found.is_empty() {
@@ -73,7 +72,7 @@ pub(super) fn thread(tx: &mut Tx<'_>, given: &str) -> Result<Thread> {
 /// The project that a list is limited to: the one that is named, else the caller's, unless it asks
 /// for `all`.
 pub(super) fn listed_project(
-    cx: RequestContext<'_>,
+    cx: &RequestContext,
     named: Option<String>,
     all: bool,
 ) -> Result<Option<String>> {
@@ -89,19 +88,15 @@ fn as_prefix(given: &str) -> Option<String> {
 
 fn missing(what: &str) -> Error {
     let or_name = if what == "plan" { " or name" } else { "" };
-    Error::new(
-        Code::NotFound,
-        format!("no {what} has that id{or_name}; list the {what}s to find it"),
-    )
+    let message = format!("no {what} has that id{or_name}; list the {what}s to find it");
+    Error::new(Code::NotFound, message)
 }
 
 fn the_one<T>(mut found: Vec<T>, what: &str, id: impl Fn(&T) -> &str) -> Result<T> {
     if found.len() > 1 {
         let ids = listed(found.iter().map(id));
-        return Err(Error::invalid(
-            &format!("{what}_id"),
-            format!("matches several; use an id: {ids}"),
-        ));
+        let message = format!("matches several; use an id: {ids}");
+        return Err(Error::invalid(&format!("{what}_id"), message));
     }
     found.pop().ok_or_else(|| missing(what))
 }

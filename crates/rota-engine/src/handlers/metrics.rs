@@ -7,7 +7,7 @@ use rota_api::Result;
 use rota_api::ops::{MetricsReply, ViewMetrics};
 use rota_core::plan::PlanState;
 use rota_core::run::{DeliveryStatus, Status};
-use rota_store::{INSTANCE, LAG_BOUNDS, Meter, Tx};
+use rota_store::{INSTANCE, LAG_BOUNDS, Meter};
 
 use super::{ActiveRequest, Handlers, RequestContext};
 
@@ -26,9 +26,7 @@ async fn metrics(request: ActiveRequest, _: ViewMetrics) -> Result<MetricsReply>
     page.gauge("healthy", "Whether the store works and slots fire when they are due.")
         .is(u8::from(engine.health_error().await.is_none()));
     counters(&mut page, &engine.store.meter());
-    request
-        .read(|tx, cx| gauges(&mut page, tx, cx).map(|()| MetricsReply { text: page.text }))
-        .await
+    request.read(|cx| gauges(&mut page, cx).map(|()| MetricsReply { text: page.text })).await
 }
 
 fn counters(page: &mut Page, meter: &Meter) {
@@ -58,32 +56,35 @@ fn counters(page: &mut Page, meter: &Meter) {
         .by("model", spent().map(|(model, spent)| (model, spent.cost.dollars())));
 }
 
-fn gauges(page: &mut Page, tx: &mut Tx<'_>, cx: RequestContext<'_>) -> Result<()> {
-    let RequestContext { settings, now, .. } = cx;
+fn gauges(page: &mut Page, cx: &mut RequestContext) -> Result<()> {
+    let RequestContext { settings, now, .. } = *cx;
     let age =
         |at: Option<Timestamp>| at.map_or(0.0, |at| now.duration_since(at.min(now)).as_secs_f64());
-    let plans = PlanState::ALL.iter().map(|state| Ok((state, tx.plans_in(*state)?)));
+    let plans = PlanState::ALL.iter().map(|state| Ok((state, cx.tx.plans_in(*state)?)));
     page.gauge("plans", "Plans.").by("state", plans.collect::<Result<Vec<_>>>()?);
     page.gauge("slot_lag_seconds", "How long the oldest due slot has waited to fire.")
-        .is(age(tx.next_slot()?));
+        .is(age(cx.tx.next_slot()?));
 
-    let open = tx.open_run_counts()?;
+    let open = cx.tx.open_run_counts()?;
     let count = |status: &Status| open.iter().find(|(it, _)| it == status).map_or(0, |(_, n)| *n);
     let statuses = Status::ALL.iter().filter(|status| !status.is_finished());
     page.gauge("runs", "Unfinished runs.").by("status", statuses.map(|it| (it, count(it))));
     page.gauge("queue_lag_seconds", "How long the oldest ready run has waited for a driver.")
-        .is(age(tx.next_wake()?));
+        .is(age(cx.tx.next_wake()?));
 
-    let (pending, failed) = tx.delivery_counts()?;
+    let (pending, failed) = cx.tx.delivery_counts()?;
     page.gauge("outbox_deliveries", "Deliveries that have not been sent.")
         .by("status", [(DeliveryStatus::Pending, pending), (DeliveryStatus::Failed, failed)]);
     page.gauge("outbox_lag_seconds", "The age of the oldest pending delivery.")
-        .is(age(tx.oldest_pending_delivery()?));
-    page.gauge("inbox_unread", "Unread notices.").is(tx.unread()?);
-    page.gauge("spent_today_usd", "What all plans have spent today.")
-        .is(tx.balance(INSTANCE, settings.day_of(now))?.spent.dollars());
+        .is(age(cx.tx.oldest_pending_delivery()?));
+    page.gauge("inbox_unread", "Unread notices.").is(cx.tx.unread()?);
+    page.gauge("spent_today_usd", "What all plans have spent today.").is(cx
+        .tx
+        .balance(INSTANCE, settings.day_of(now))?
+        .spent
+        .dollars());
     page.gauge("drains", "Drains in force, with the pause after a restore.")
-        .is(tx.drains(now)?.len());
+        .is(cx.tx.drains(now)?.len());
     Ok(())
 }
 

@@ -38,11 +38,11 @@ use rota_api::ops::Authenticate;
 use rota_api::{Access, Caller, Code, Error, Reply, Request, Result, Service};
 use rota_core::access::rights::Actor;
 use rota_core::base::digest;
-use rota_store::RequestKey;
+use rota_store::{Committed, RequestKey};
 
 use self::audit::Audit;
 use self::registry::{Handler, Handlers};
-use self::request::{ActiveRequest, Committed, RequestContext};
+use self::request::{ActiveRequest, RequestContext};
 use crate::Engine;
 
 const MAX_REQUEST_ID_BYTES: usize = 200;

@@ -16,7 +16,6 @@ use rota_core::plan::{ModelFields, Permission, Policy, RunAs, ToolFilter};
 use rota_core::run::coding;
 use rota_core::settings::Provider;
 use rota_schedule::Zone;
-use rota_store::Tx;
 
 use super::{ActiveRequest, Handlers, RequestContext, lookup, threads, view};
 use crate::discovery::{SERVER_TIMEOUT, ToolDiscovery};
@@ -37,7 +36,7 @@ async fn list_options(mut request: ActiveRequest, op: Options) -> Result<Options
     if !op.quick {
         request.list_agents(None).await;
     }
-    request.read(|tx, cx| options(tx, cx, op)).await
+    request.read(|cx| options(cx, op)).await
 }
 
 async fn list_tools(request: ActiveRequest, op: ListTools) -> Result<ToolsReply> {
@@ -66,27 +65,17 @@ impl ActiveRequest {
         else {
             return;
         };
-        let waiting = tool_set
-            .iter()
-            .filter(|(_, tool_rules)| tool_rules.needs_approval)
-            .map(|(tool, _)| &tool.name);
-        let waiting = waiting.map(|name| match name.parse() {
-            Ok(Builtin::RunCommand) => format!("{name} (unless the command only reads)"),
-            _ => name.clone(),
-        });
-        let waiting: Vec<_> = waiting.collect();
+        let waiting = tool_set.iter().filter(|(_, tool_rules)| tool_rules.needs_approval);
+        let waiting = listed(waiting.map(|(tool, _)| match tool.name.parse() {
+            Ok(Builtin::RunCommand) => format!("{} (unless the command only reads)", tool.name),
+            _ => tool.name.clone(),
+        }));
         let warnings = &mut reply.warnings;
-        if !waiting.is_empty() {
-            warnings.push(format!(
-                "These tools will wait for a person's approval: {}.",
-                listed(waiting)
-            ));
+        if tool_set.iter().any(|(_, tool_rules)| tool_rules.needs_approval) {
+            warnings.push(format!("These tools will wait for a person's approval: {waiting}."));
         }
-        warnings.extend(idle_globs.iter().map(|place| {
-            format!(
-                "Entry {} of tools matches none of its server's tools; `rota tools` lists them.",
-                place + 1
-            )
+        warnings.extend(idle_globs.iter().map(|place| place + 1).map(|entry| {
+            format!("Entry {entry} of tools matches none of its server's tools; `rota tools` lists them.")
         }));
         if !missing.is_empty() {
             warnings.push(format!(
@@ -98,11 +87,11 @@ impl ActiveRequest {
     }
 
     async fn discovery(&self, plan: Option<String>, timeout: Duration) -> Result<ToolDiscovery> {
-        let plan = self.read(move |tx, cx| {
+        let plan = self.read(move |cx| {
             let Some(given) = plan else { return Ok(None) };
-            let plan = lookup::plan(tx, &given)?;
-            let approved = tx.memory(&plan.id)?.approved_tools;
-            Ok(Some((view::uses_coding_agent(tx, cx, &plan)?, approved, plan.spec)))
+            let plan = lookup::plan(cx.tx, &given)?;
+            let approved = cx.tx.memory(&plan.id)?.approved_tools;
+            Ok(Some((view::uses_coding_agent(cx, &plan)?, approved, plan.spec)))
         });
         let (plan, settings) = (plan.await?, &self.setup.settings);
         let (permission, filter) = (Permission::default(), &ToolFilter::default());
@@ -120,8 +109,8 @@ impl ActiveRequest {
     }
 }
 
-fn options(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Options) -> Result<OptionsReply> {
-    let RequestContext { settings, actor, now, .. } = cx;
+fn options(cx: &mut RequestContext, op: Options) -> Result<OptionsReply> {
+    let RequestContext { settings, actor, now, .. } = *cx;
     let project = settings.project(&actor.project).unwrap_or_default();
     let inherited = actor.thread.as_ref().and_then(|thread| thread.model.clone());
     let default_model =
@@ -137,10 +126,10 @@ fn options(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Options) -> Result<Optio
         projects.insert(0, actor.project.clone());
     }
     let query = ListThreads { query: op.binding_query, limit: Some(10), ..ListThreads::default() };
-    let targets = threads::list(tx, cx, query)?;
+    let targets = threads::list(cx, query)?;
     let whole_second = jiff::Timestamp::from_second(now.as_second()).unwrap_or(now);
     let bindable = match &actor.thread {
-        Some(own) if own.conversation.is_some() || tx.thread(&own.id)?.is_some() => Some(own),
+        Some(own) if own.conversation.is_some() || cx.tx.thread(&own.id)?.is_some() => Some(own),
         _ => None,
     };
     Ok(OptionsReply {

@@ -38,23 +38,19 @@ pub(super) fn register(handlers: &mut Handlers) {
     handlers.read(trends);
 }
 
-fn page_summary(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    _: PageSummary,
-) -> Result<PageSummaryReply> {
+fn page_summary(cx: &mut RequestContext, _: PageSummary) -> Result<PageSummaryReply> {
     Ok(PageSummaryReply {
         now: cx.now,
         timezone: cx.settings.zone.as_ref().map(|zone| zone.name().into()),
-        waiting_for_person: tx.count_waiting_for_person()?,
-        unread: tx.unread()?,
+        waiting_for_person: cx.tx.count_waiting_for_person()?,
+        unread: cx.tx.unread()?,
     })
 }
 
-fn overview(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: Overview) -> Result<OverviewReply> {
+fn overview(cx: &mut RequestContext, _: Overview) -> Result<OverviewReply> {
     let (now, since) = (cx.now, earlier(cx.now, RANGE));
-    let waiting = tx.runs_waiting_for_person(MOST_WAITING)?;
-    let mut failures = tx.runs_failed_since(since, SEARCHED)?;
+    let waiting = cx.tx.runs_waiting_for_person(MOST_WAITING)?;
+    let mut failures = cx.tx.runs_failed_since(since, SEARCHED)?;
     let mut seen = BTreeSet::new();
     failures.retain(|run| seen.insert(run.plan_id.clone()));
     failures.truncate(MOST_FAILURES);
@@ -62,24 +58,25 @@ fn overview(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: Overview) -> Result<Over
     let plan_of = |run: &RunRecord| run.plan_id.clone();
     let mut candidates: Vec<_> = waiting.iter().chain(&failures).map(plan_of).collect();
     candidates.truncate(MOST_LANES / 2);
-    candidates.extend(tx.list_plans(&PlanFilter::default(), MOST_LANES)?.into_iter().map(|p| p.id));
-    candidates.extend(tx.list_runs(&RunsOf::All, None, SEARCHED)?.iter().map(plan_of));
+    candidates
+        .extend(cx.tx.list_plans(&PlanFilter::default(), MOST_LANES)?.into_iter().map(|p| p.id));
+    candidates.extend(cx.tx.list_runs(&RunsOf::All, None, SEARCHED)?.iter().map(plan_of));
 
     Ok(OverviewReply {
         now,
-        lanes: lanes(tx, candidates, now)?,
-        failed: tx.count_failed_since(since)?,
-        waiting: without_output(tx, waiting)?,
-        failures: without_output(tx, failures)?,
+        lanes: lanes(cx.tx, candidates, now)?,
+        failed: cx.tx.count_failed_since(since)?,
+        waiting: without_output(cx.tx, waiting)?,
+        failures: without_output(cx.tx, failures)?,
     })
 }
 
-fn without_output(tx: &mut Tx<'_>, rows: Vec<RunRecord>) -> Result<Vec<RunDetail>> {
+fn without_output(tx: &mut Tx, rows: Vec<RunRecord>) -> Result<Vec<RunDetail>> {
     rows.into_iter().map(|run| Ok(RunDetail { output: None, ..tx.detail(&run)? })).collect()
 }
 
 /// The first candidates that have anything to show, by name, so that lanes keep their places.
-fn lanes(tx: &mut Tx<'_>, mut candidates: Vec<PlanId>, now: Timestamp) -> Result<Vec<Lane>> {
+fn lanes(tx: &mut Tx, mut candidates: Vec<PlanId>, now: Timestamp) -> Result<Vec<Lane>> {
     let mut seen = BTreeSet::new();
     candidates.retain(|id| seen.insert(id.clone()));
     let mut lanes = Vec::new();
@@ -97,7 +94,7 @@ fn lanes(tx: &mut Tx<'_>, mut candidates: Vec<PlanId>, now: Timestamp) -> Result
     Ok(lanes)
 }
 
-fn past(tx: &mut Tx<'_>, plan: &PlanId, now: Timestamp) -> Result<Vec<RunMark>> {
+fn past(tx: &mut Tx, plan: &PlanId, now: Timestamp) -> Result<Vec<RunMark>> {
     let since = earlier(now, RANGE);
     let [few, many] = LANE_RUNS;
     let mut runs = outcomes(tx, plan, few)?;
@@ -141,22 +138,22 @@ fn urgency(status: Status) -> u8 {
     }
 }
 
-fn outcomes(tx: &mut Tx<'_>, plan: &PlanId, limit: usize) -> Result<Vec<RunMark>> {
+fn outcomes(tx: &mut Tx, plan: &PlanId, limit: usize) -> Result<Vec<RunMark>> {
     let rows = tx.outcomes(plan, limit)?.into_iter().rev();
     Ok(rows.map(|(run_id, due_at, status)| RunMark { run_id, due_at, status }).collect())
 }
 
-fn trends(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Trends) -> Result<TrendsReply> {
+fn trends(cx: &mut RequestContext, op: Trends) -> Result<TrendsReply> {
     if op.plans.len() > MAX_PAGE as usize {
         return Err(Error::invalid("plans", format!("may name at most {MAX_PAGE}")));
     }
     let from = usage::first_day(cx, op.days)?;
     let mut trends = Vec::new();
     for plan_id in op.plans {
-        let days = tx.daily_spending(&plan_id, from)?.into_iter();
+        let days = cx.tx.daily_spending(&plan_id, from)?.into_iter();
         trends.push(Trend {
             days: days.map(|(day, calls, cost_usd)| DaySpend { day, calls, cost_usd }).collect(),
-            outcomes: outcomes(tx, &plan_id, TREND_OUTCOMES)?,
+            outcomes: outcomes(cx.tx, &plan_id, TREND_OUTCOMES)?,
             plan_id,
         });
     }

@@ -13,10 +13,8 @@ pub(super) fn limit(given: Option<u32>) -> Result<usize> {
 }
 
 fn bad_cursor() -> Error {
-    Error::invalid(
-        "cursor",
-        "must be the next_cursor of the page before; leave it out to start over",
-    )
+    let message = "must be the next_cursor of the page before; leave it out to start over";
+    Error::invalid("cursor", message)
 }
 
 pub(super) fn number<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>> {

@@ -12,7 +12,7 @@ use rota_core::define::{Context, Defined, PlanPatch, define};
 use rota_core::lifecycle::{self, Command, Save};
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension};
 use rota_core::run::thread::Thread;
-use rota_store::{ListedPlan, PlanFilter, Tx, load};
+use rota_store::{PlanFilter, PlanRow, Tx, load};
 
 use super::files::owned;
 use super::{
@@ -38,7 +38,7 @@ pub(super) fn register(handlers: &mut Handlers) {
 async fn create_plan(mut request: ActiveRequest, op: CreatePlan) -> Result<Committed<PlanReply>> {
     let patch = PlanPatch::read(op.fields);
     request.prepare(&[&patch], true).await;
-    let mut saved = request.write(|tx, cx| create(tx, cx, patch)).await?;
+    let mut saved = request.write(|cx| create(cx, patch)).await?;
     request.warn_of_approvals(&mut saved.reply).await;
     Ok(saved)
 }
@@ -49,7 +49,7 @@ async fn update_plan(
 ) -> Result<Committed<PlanReply>> {
     let patch = PlanPatch::read(std::mem::take(&mut op.fields));
     request.prepare(&[&patch], false).await;
-    let mut saved = request.write(move |tx, cx| update(tx, cx, &op, patch)).await?;
+    let mut saved = request.write(move |cx| update(cx, &op, patch)).await?;
     let bears_on_tools = |field: &String| {
         matches!(field.as_str(), "tools" | "permission" | "instructions" | "run_as")
     };
@@ -73,62 +73,60 @@ impl ActiveRequest {
     }
 }
 
-fn create(tx: &mut Tx<'_>, cx: RequestContext<'_>, patch: PlanPatch) -> Result<(PlanReply, Audit)> {
-    let RequestContext { settings, actor, now, .. } = cx;
+fn create(cx: &mut RequestContext, patch: PlanPatch) -> Result<(PlanReply, Audit)> {
+    let RequestContext { settings, actor, now, .. } = *cx;
     let own = patch.binds_conversation(actor);
-    let binding = if own.is_some() { None } else { binding(tx, cx, &patch)? };
+    let binding = if own.is_some() { None } else { binding(cx, &patch)? };
     let mut context = cx.for_plan(None, binding.as_ref());
     context.bound_to = own.and_then(|own| own.model.as_ref()).or(context.bound_to);
     let Defined { mut spec, mut warnings } = define(patch, context)?;
-    dependencies::link(tx, cx, &mut spec, None)?;
-    check_descendant_limit(tx, &spec)?;
+    dependencies::link(cx, &mut spec, None)?;
+    check_descendant_limit(cx.tx, &spec)?;
     if !actor.is_owner() {
-        settings.caller_limits.check_room(tx.plans_made_by(&actor.name)?)?;
+        settings.caller_limits.check_room(cx.tx.plans_made_by(&actor.name)?)?;
     }
-    if let Some(duplicate) = tx.duplicate_of(&spec)? {
+    if let Some(duplicate) = cx.tx.duplicate_of(&spec)? {
         warnings.push(format!(
             "Plan {duplicate} already does the same at the same times. Delete one, unless both are wanted."
         ));
     }
     let source_thread = actor.thread.as_ref().map(|thread| thread.id.clone());
     let plan = Plan { source_thread, ..Plan::new(spec, now) };
-    save(tx, cx, &plan, None, false)?;
-    conversation::create_thread_if_bound(tx, cx, &plan)?;
-    let mut reply = view::reply(tx, cx, plan, warnings)?;
-    hooks::reveal_secret_to_creator(tx, cx, &mut reply)?;
+    save(cx, &plan, None, false)?;
+    conversation::create_thread_if_bound(cx, &plan)?;
+    let mut reply = view::reply(cx, plan, warnings)?;
+    hooks::reveal_secret_to_creator(cx, &mut reply)?;
     let audit = Audit::new("create_plan").saved(&reply);
     Ok((reply, audit))
 }
 
 pub(super) fn save(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     plan: &Plan,
     old: Option<&PlanSpec>,
     moves_here: bool,
 ) -> Result<()> {
     let save = Save { plan, old, author: &cx.actor.name, moves_here };
-    let facts = load::save_plan(tx, &save)?;
-    commands::commit(tx, lifecycle::save_plan(facts, save, cx.settings))
+    let facts = load::save_plan(cx.tx, &save)?;
+    commands::commit(cx.tx, lifecycle::save_plan(facts, save, cx.settings))
 }
 
 /// The thread that a patch asks to continue, if there is such a thread.
 pub(super) fn binding(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     patch: &PlanPatch,
 ) -> Result<Option<(Thread, PlanSpec)>> {
     let own = cx.actor.thread.as_ref().map(|thread| thread.id.as_str());
     let Some(id) = patch.binding().and_then(|named| named.or(own)) else { return Ok(None) };
-    match lookup::thread(tx, id) {
-        Ok(thread) => Ok(Some((thread.clone(), tx.spec_of(&thread)?))),
+    match lookup::thread(cx.tx, id) {
+        Ok(thread) => Ok(Some((thread.clone(), cx.tx.spec_of(&thread)?))),
         Err(error) if matches!(error.code, Code::NotFound | Code::InvalidRequest) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
 /// Refuses one more live plan in a family that is full.
-fn check_descendant_limit(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
+fn check_descendant_limit(tx: &mut Tx, spec: &PlanSpec) -> Result<()> {
     match spec.ancestors.first() {
         Some(root) if tx.live_descendants(root)? >= MAX_DESCENDANTS => Err(Error::denied(
             "mode",
@@ -139,31 +137,30 @@ fn check_descendant_limit(tx: &mut Tx<'_>, spec: &PlanSpec) -> Result<()> {
 }
 
 fn update(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     op: &UpdatePlan,
     patch: PlanPatch,
 ) -> Result<(PlanReply, Audit)> {
-    let RequestContext { settings, actor, now, .. } = cx;
-    let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
+    let RequestContext { settings, actor, now, .. } = *cx;
+    let plan = lookup::plan_to_change(cx, &op.plan, op.expected_revision)?;
     // A slot that came before the change is fired first.
-    let mut plan = commands::fire_if_due(tx, plan, now)?;
+    let mut plan = commands::fire_if_due(cx.tx, plan, now)?;
     let switch = patch.enabled();
     let resumes = switch == Some(true);
     // Programs send fields back unchanged, and to any node. The owner means the one at hand.
     let moves_to = settings.node.as_ref().filter(|_| patch.names_a_path() && actor.is_owner());
     let thread = plan.spec.target().thread().filter(|_| plan.spec.is_bound());
-    let thread = thread.map(|id| tx.thread(id)).transpose()?.flatten();
+    let thread = cx.tx.thread(thread)?;
     let bound_to = thread.as_ref().map(|thread| &thread.model);
     let context = Context { bound_to, ..cx.for_plan(Some(&plan), None) };
     let Defined { mut spec, mut warnings } = define(patch, context)?;
-    dependencies::link(tx, cx, &mut spec, Some(&plan))?;
+    dependencies::link(cx, &mut spec, Some(&plan))?;
     let mut changed = plan.spec.changes_in(&spec);
-    let moves_here = moves_to.is_some() && tx.node_of_project(&plan.id)?.as_ref() != moves_to;
+    let moves_here = moves_to.is_some() && cx.tx.node_of_project(&plan.id)?.as_ref() != moves_to;
     if moves_here && !changed.iter().any(|field| field == "project") {
         changed.push("project".into());
     }
-    warnings.extend(owned::update(tx, &plan.id, &changed, switch)?);
+    warnings.extend(owned::update(cx.tx, &plan.id, &changed, switch)?);
     if resumes && matches!(plan.suspended, Some(Suspension::Failures | Suspension::Broken)) {
         changed.push("suspended_reason".into());
     }
@@ -173,16 +170,16 @@ fn update(
         let (old, had_ended) = (plan.spec.clone(), plan.state() == PlanState::Ended);
         plan.revise(spec, resumes, now);
         match (had_ended, plan.state() == PlanState::Ended) {
-            (true, false) => check_descendant_limit(tx, &plan.spec)?,
+            (true, false) => check_descendant_limit(cx.tx, &plan.spec)?,
             (false, true) => warnings.push(
                 "The plan has no slot left, so it has ended. Give it a new schedule, or run it by hand."
                     .into(),
             ),
             _ => {}
         }
-        save(tx, cx, &plan, Some(&old), moves_here)?;
+        save(cx, &plan, Some(&old), moves_here)?;
         // Skipping what was queued gives back its share of `max_runs`.
-        plan = tx.plan(&plan.id)?.unwrap_or(plan);
+        plan = cx.tx.plan(&plan.id)?.unwrap_or(plan);
     }
     if resumes && plan.suspended == Some(Suspension::TargetInactive) {
         warnings.push("The plan stays suspended until its thread is restored.".into());
@@ -190,7 +187,7 @@ fn update(
     if resumes && plan.suspended == Some(Suspension::UpstreamDeleted) {
         warnings.push("The plan stays suspended until it has another schedule.".into());
     }
-    let mut reply = view::reply(tx, cx, plan, warnings)?;
+    let mut reply = view::reply(cx, plan, warnings)?;
     if !reply.plan.summary.enabled {
         reply.warnings.extend(still_running(&reply.running_run_ids));
     }
@@ -199,23 +196,23 @@ fn update(
     Ok((reply, audit))
 }
 
-fn delete(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: DeletePlan) -> Result<(DeleteReply, Audit)> {
+fn delete(cx: &mut RequestContext, op: DeletePlan) -> Result<(DeleteReply, Audit)> {
     let given = PlanId::from(op.plan.trim().to_owned());
     // Nothing says what rights a damaged plan has, so only the owner may delete it.
-    let (id, name) = if cx.actor.is_owner() && tx.is_plan_damaged(&given)? {
+    let (id, name) = if cx.actor.is_owner() && cx.tx.is_plan_damaged(&given)? {
         (given, "a damaged plan".to_owned())
     } else {
-        let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
-        let plan = commands::fire_if_due(tx, plan, cx.now)?;
-        owned::check_delete(tx, &plan.id)?;
+        let plan = lookup::plan_to_change(cx, &op.plan, op.expected_revision)?;
+        let plan = commands::fire_if_due(cx.tx, plan, cx.now)?;
+        owned::check_delete(cx.tx, &plan.id)?;
         (plan.id, plan.spec.name)
     };
     let suspension_warning = |dependent: &Plan| {
         format!("Plan {} ran after this one, and is suspended now.", dependent.id.short())
     };
-    let mut warnings: Vec<_> = tx.dependents(&id)?.iter().map(suspension_warning).collect();
-    commands::execute(tx, Command::DeletePlan(id.clone()), cx.now)?;
-    let running_run_ids = tx.started_runs(&id)?;
+    let mut warnings: Vec<_> = cx.tx.dependents(&id)?.iter().map(suspension_warning).collect();
+    commands::execute(cx.tx, Command::DeletePlan(id.clone()), cx.now)?;
+    let running_run_ids = cx.tx.started_runs(&id)?;
     warnings.extend(still_running(&running_run_ids));
     let audit = Audit::new("delete_plan").plan(&id).detail(&name);
     let reply = DeleteReply {
@@ -235,12 +232,12 @@ fn still_running(runs: &[RunId]) -> Option<String> {
         .then(|| format!("Run {ids} has started, and goes on unless it is cancelled."))
 }
 
-fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewPlan) -> Result<PlanReply> {
-    let plan = lookup::plan(tx, &op.plan)?;
-    view::reply(tx, cx, plan, Vec::new())
+fn view(cx: &mut RequestContext, op: ViewPlan) -> Result<PlanReply> {
+    let plan = lookup::plan(cx.tx, &op.plan)?;
+    view::reply(cx, plan, Vec::new())
 }
 
-fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansReply> {
+fn list(cx: &mut RequestContext, op: ListPlans) -> Result<PlansReply> {
     let (actor, limit) = (cx.actor, paging::limit(op.limit)?);
     let is_callers = !op.all && op.project.is_none();
     let filter = PlanFilter {
@@ -254,12 +251,12 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansR
         thread_prefix: op.target_binding_id,
         after: paging::pair(op.cursor.as_deref())?,
     };
-    let mut page = tx.list_plans(&filter, limit + 1)?;
+    let mut page = cx.tx.list_plans(&filter, limit + 1)?;
     let next_cursor =
         paging::cut(&mut page, limit, |last| format!("{}.{}", last.sort_key, last.id));
     let (mut plans, mut warnings) = (Vec::new(), Vec::new());
-    for ListedPlan { id, name, plan, .. } in page {
-        let summary = plan.map(|plan| damage::unless_damaged(view::summary(tx, cx, &plan)));
+    for PlanRow { id, name, plan, .. } in page {
+        let summary = plan.ok().map(|plan| damage::unless_damaged(view::summary(cx, &plan)));
         match summary.transpose()?.flatten() {
             Some(summary) => plans.push(summary),
             None => warnings.push(format!("\"{name}\" is left out: {}.", damage::advice(&id))),
@@ -268,38 +265,34 @@ fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListPlans) -> Result<PlansR
     Ok(PlansReply { plans, warnings, next_cursor })
 }
 
-fn rearm(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Rearm) -> Result<(RearmReply, Audit)> {
+fn rearm(cx: &mut RequestContext, op: Rearm) -> Result<(RearmReply, Audit)> {
     let ahead_of_clock = match op.plan {
-        Some(given) => vec![lookup::plan_to_change(tx, cx, &given, None)?],
-        None => tx.plans_ahead_of_clock(MAX_REARMED)?,
+        Some(given) => vec![lookup::plan_to_change(cx, &given, None)?],
+        None => cx.tx.plans_ahead_of_clock(MAX_REARMED)?,
     };
     let mut plans = Vec::new();
     let may_change = |plan: &Plan| cx.actor.check_change(&plan.id, &plan.spec).is_ok();
     for plan in ahead_of_clock.into_iter().filter(|plan| plan.ahead_of_clock && may_change(plan)) {
-        let mut plan = commands::fire_if_due(tx, plan, cx.now)?;
-        commands::commit(tx, lifecycle::rearm(&mut plan, cx.now))?;
-        plans.push(view::summary(tx, cx, &plan)?);
+        let mut plan = commands::fire_if_due(cx.tx, plan, cx.now)?;
+        commands::commit(cx.tx, lifecycle::rearm(&mut plan, cx.now))?;
+        plans.push(view::summary(cx, &plan)?);
     }
     Ok((RearmReply { plans }, Audit::new("rearm")))
 }
 
-fn view_memory(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewMemory) -> Result<MemoryReply> {
-    let plan = lookup::plan(tx, &op.plan)?;
+fn view_memory(cx: &mut RequestContext, op: ViewMemory) -> Result<MemoryReply> {
+    let plan = lookup::plan(cx.tx, &op.plan)?;
     cx.actor.check(&plan.spec)?;
-    let mut memory = tx.memory(&plan.id)?;
+    let mut memory = cx.tx.memory(&plan.id)?;
     // The state is stored as the precheck wrote it, since it must read it back so.
     cx.settings.secrets.mask(&mut memory.precheck_state);
     Ok(MemoryReply { memory, plan_id: plan.id })
 }
 
-fn reset_memory(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    op: ResetMemory,
-) -> Result<(MemoryReply, Audit)> {
-    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
-    let plan = commands::fire_if_due(tx, plan, cx.now)?;
-    commands::commit(tx, lifecycle::reset_memory(plan.id.clone(), cx.now))?;
+fn reset_memory(cx: &mut RequestContext, op: ResetMemory) -> Result<(MemoryReply, Audit)> {
+    let plan = lookup::plan_to_change(cx, &op.plan, None)?;
+    let plan = commands::fire_if_due(cx.tx, plan, cx.now)?;
+    commands::commit(cx.tx, lifecycle::reset_memory(plan.id.clone(), cx.now))?;
     let audit = Audit::new("reset_memory").plan(&plan.id);
     Ok((MemoryReply { memory: Memory::default(), plan_id: plan.id }, audit))
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use rota_api::{Access, Effect, Operation, Reply, Request, Result};
-use rota_store::Tx;
 
 use super::{ActiveRequest, Audit, Committed, RequestContext};
 use crate::Engine;
@@ -13,7 +12,7 @@ use crate::Engine;
 type Erased<C> = Box<dyn Fn(C, Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 
 /// A handler that does all its work in one transaction.
-type InTransaction<O, T> = fn(&mut Tx<'_>, RequestContext<'_>, O) -> Result<T>;
+type InTransaction<O, T> = fn(&mut RequestContext, O) -> Result<T>;
 
 pub(super) enum Handler {
     Anonymous(Erased<Engine>),
@@ -35,7 +34,7 @@ impl Handlers {
 
     pub fn read<O: Operation>(&mut self, handler: InTransaction<O, O::Reply>) {
         self.async_read(move |request, op: O| async move {
-            request.read(move |tx, cx| handler(tx, cx, op)).await
+            request.read(move |cx| handler(cx, op)).await
         });
     }
 
@@ -45,7 +44,7 @@ impl Handlers {
         handler: InTransaction<O, (O::Reply, A)>,
     ) {
         self.async_write(move |request, op: O| async move {
-            request.write(move |tx, cx| handler(tx, cx, op)).await
+            request.write(move |cx| handler(cx, op)).await
         });
     }
 

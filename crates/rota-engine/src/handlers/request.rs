@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rota_api::{Code, Error, Result, to_json};
+use rota_api::Result;
 use rota_core::access::rights::Actor;
 use rota_core::define;
 use rota_core::plan::{Plan, PlanSpec};
 use rota_core::run::thread::Thread;
 use rota_core::settings::Settings;
-use rota_store::{RequestKey, Tx};
+use rota_store::{Committed, RequestKey, Tx};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -28,8 +28,8 @@ pub(super) struct ActiveRequest {
 }
 
 /// What a request sees inside its transaction.
-#[derive(Clone, Copy)]
 pub(super) struct RequestContext<'a> {
+    pub tx: &'a mut Tx,
     pub settings: &'a Settings,
     pub actor: &'a Actor,
     /// What comes before the path in this daemon's URLs.
@@ -41,21 +41,18 @@ pub(super) struct RequestContext<'a> {
 impl<'a> RequestContext<'a> {
     /// What a plan's fields are validated in. `binding` is the thread that it asks to continue.
     pub fn for_plan(
-        self,
+        &self,
         stored: Option<&'a Plan>,
         binding: Option<&'a (Thread, PlanSpec)>,
     ) -> define::Context<'a> {
-        let Self { settings, actor, now, no_sandbox, .. } = self;
+        let Self { settings, actor, now, no_sandbox, .. } = *self;
         let bound_to = binding.map(|(thread, _)| &thread.model);
         define::Context { settings, actor, now, stored, binding, bound_to, no_sandbox }
     }
-}
 
-/// The reply to a change that is stored.
-pub(super) struct Committed<T> {
-    pub reply: T,
-    /// An earlier request with the same id made the change.
-    pub replayed: bool,
+    pub fn acting_as<'b>(&'b mut self, actor: &'b Actor) -> RequestContext<'b> {
+        RequestContext { tx: self.tx, actor, ..*self }
+    }
 }
 
 impl ActiveRequest {
@@ -63,8 +60,9 @@ impl ActiveRequest {
         Self { engine: engine.clone(), setup, actor: actor.into(), receipt: None, no_sandbox: None }
     }
 
-    pub fn context(&self, now: Timestamp) -> RequestContext<'_> {
+    pub fn context<'a>(&'a self, tx: &'a mut Tx, now: Timestamp) -> RequestContext<'a> {
         RequestContext {
+            tx,
             settings: &self.setup.settings,
             actor: &self.actor,
             origin: self.engine.origin(),
@@ -75,49 +73,29 @@ impl ActiveRequest {
 
     pub async fn read<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&mut Tx<'_>, RequestContext<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut RequestContext) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (request, now) = (self.clone(), self.engine.now());
-        self.engine.store.read(move |tx| query(tx, request.context(now))).await
+        self.engine.store.read(move |tx| query(&mut request.context(tx, now))).await
     }
 
     /// Makes a change and enters it in the audit trail, unless the request has a receipt already.
     pub async fn write<T: Serialize + DeserializeOwned + Send + 'static, A: Into<Option<Audit>>>(
         &self,
-        change: impl FnOnce(&mut Tx<'_>, RequestContext<'_>) -> Result<(T, A)> + Send + 'static,
+        change: impl FnOnce(&mut RequestContext) -> Result<(T, A)> + Send + 'static,
     ) -> Result<Committed<T>> {
         let request = self.clone();
-        let command = move |tx: &mut Tx<'_>, now| {
-            let audited = |tx: &mut Tx<'_>| {
-                let (reply, audit) = change(tx, request.context(now))?;
-                if let Some(audit) = audit.into() {
-                    audit.record(tx, request.context(now))?;
-                }
-                Ok(reply)
+        let command = move |tx: &mut Tx, now| {
+            let audited = |tx: &mut Tx| {
+                let cx = &mut request.context(tx, now);
+                let (reply, audit) = change(cx)?;
+                audit.into().map_or(Ok(()), |audit| audit.record(cx)).map(|()| reply)
             };
             match &request.receipt {
-                Some(key) => once(tx, key, now, audited),
+                Some(key) => tx.once(key, now, audited),
                 None => Ok(Committed { reply: audited(tx)?, replayed: false }),
             }
         };
         self.engine.write(command).await
     }
-}
-
-fn once<T: Serialize + DeserializeOwned>(
-    tx: &mut Tx<'_>,
-    key: &RequestKey,
-    now: Timestamp,
-    change: impl FnOnce(&mut Tx<'_>) -> Result<T>,
-) -> Result<Committed<T>> {
-    let mut new = None;
-    let stored = tx.once(key, now, |tx| to_json(new.insert(change(tx)?)))?;
-    if let Some(reply) = new {
-        return Ok(Committed { reply, replayed: false });
-    }
-    let reply = serde_json::from_value(stored).map_err(|_| {
-        let message = "this request was carried out before, but its reply cannot be read";
-        Error::new(Code::InternalError, message)
-    })?;
-    Ok(Committed { reply, replayed: true })
 }

@@ -47,24 +47,20 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 /// Why this caller cannot run the plan right now, if it cannot.
-pub(super) fn run_now_refusal(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    plan: &Plan,
-) -> Result<Option<Error>> {
+pub(super) fn run_now_refusal(cx: &mut RequestContext, plan: &Plan) -> Result<Option<Error>> {
     let spec = &plan.spec;
-    let thread = spec.target().thread().map(|id| tx.thread(id)).transpose()?.flatten();
-    let allowed = cx.actor.check_change(&plan.id, spec).and(owned::check_run(tx, &plan.id)?);
+    let thread = cx.tx.thread(spec.target().thread())?;
+    let allowed = cx.actor.check_change(&plan.id, spec).and(owned::check_run(cx.tx, &plan.id)?);
     if let Err(refusal) = allowed.and(thread.map_or(Ok(()), |thread| thread.check_active())) {
         return Ok(Some(refusal));
     }
-    if let Some(drain) = tx.drain_of(None, cx.now)? {
+    if let Some(drain) = cx.tx.drain_of(None, cx.now)? {
         return Ok(Some(drain.refusal()));
     }
-    let in_the_way = if spec.is_bound() && tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
+    let in_the_way = if spec.is_bound() && cx.tx.unfinished(&plan.id)?.unstarted < MAX_BACKLOG {
         None
     } else {
-        tx.first_open_run(&plan.id)?
+        cx.tx.first_open_run(&plan.id)?
     };
     Ok(in_the_way.map(|run| {
         let message =
@@ -73,35 +69,34 @@ pub(super) fn run_now_refusal(
     }))
 }
 
-fn run_now(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: RunNow) -> Result<(RunReceipt, Audit)> {
-    let plan = lookup::plan_to_change(tx, cx, &op.plan, op.expected_revision)?;
+fn run_now(cx: &mut RequestContext, op: RunNow) -> Result<(RunReceipt, Audit)> {
+    let plan = lookup::plan_to_change(cx, &op.plan, op.expected_revision)?;
     if op.rehearse {
         check_rehearsal(&plan.spec)?;
-        if view::uses_coding_agent(tx, cx, &plan)? {
+        if view::uses_coding_agent(cx, &plan)? {
             return Err(Error::invalid("rehearse", NO_REHEARSAL));
         }
     }
     // A rehearsal has no effect, so no other run is in its way.
     let is_in_force = |refusal: &Error| !op.rehearse || refusal.code != Code::RunInProgress;
-    if let Some(refusal) = run_now_refusal(tx, cx, &plan)?.filter(is_in_force) {
+    if let Some(refusal) = run_now_refusal(cx, &plan)?.filter(is_in_force) {
         return Err(refusal);
     }
     let trigger = if op.rehearse { Trigger::Rehearsal } else { Trigger::Manual };
-    let receipt = accept(tx, RunRecord::new(&plan, trigger, cx.now), &plan.spec, cx)?;
+    let receipt = accept(cx, RunRecord::new(&plan, trigger, cx.now), &plan.spec)?;
     let audit = Audit::new(if op.rehearse { "rehearse" } else { "run_now" }).run(&receipt.run.run);
     Ok((receipt, audit))
 }
 
 pub(super) fn accept(
-    tx: &mut Tx<'_>,
+    cx: &mut RequestContext,
     run: RunRecord,
     spec: &PlanSpec,
-    cx: RequestContext<'_>,
 ) -> Result<RunReceipt> {
     let run_id = run.id.clone();
-    commands::execute(tx, Command::Enqueue(run.into(), spec.clone().into()), cx.now)?;
-    let run = lookup::run(tx, run_id.as_str())?;
-    Ok(RunReceipt { replayed: false, accepted: true, run_id, run: tx.summary(&run)? })
+    commands::execute(cx.tx, Command::Enqueue(run.into(), spec.clone().into()), cx.now)?;
+    let run = lookup::run(cx.tx, run_id.as_str())?;
+    Ok(RunReceipt { replayed: false, accepted: true, run_id, run: cx.tx.summary(&run)? })
 }
 
 fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
@@ -112,19 +107,13 @@ fn check_rehearsal(spec: &PlanSpec) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::invalid(
-        "rehearse",
-        format!("rota cannot hold back the effects of {what}; run it for real"),
-    ))
+    let message = format!("rota cannot hold back the effects of {what}; run it for real");
+    Err(Error::invalid("rehearse", message))
 }
 
-fn backfill(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    op: Backfill,
-) -> Result<(BackfillReply, Audit)> {
-    let plan = lookup::plan_to_change(tx, cx, &op.plan, None)?;
-    owned::check_run(tx, &plan.id)??;
+fn backfill(cx: &mut RequestContext, op: Backfill) -> Result<(BackfillReply, Audit)> {
+    let plan = lookup::plan_to_change(cx, &op.plan, None)?;
+    owned::check_run(cx.tx, &plan.id)??;
     if plan.spec.schedule.is_event() {
         return Err(Error::invalid("plan_id", "events start this plan, so it has no slots"));
     }
@@ -146,7 +135,7 @@ fn backfill(
     }
     // What is due and not yet fired is the scheduler's to run.
     let to = to.min(plan.next_due_at().map_or(cx.now, just_before)).min(cx.now);
-    let room = MAX_BACKLOG.saturating_sub(tx.unfinished(&plan.id)?.unstarted);
+    let room = MAX_BACKLOG.saturating_sub(cx.tx.unfinished(&plan.id)?.unstarted);
     let slots = firing::runs_after(&schedule, &plan.spec.policy, just_before(from));
     let slots: Vec<_> = slots.take_while(|slot| *slot <= to).take(room + 1).collect();
     if slots.len() > room {
@@ -155,7 +144,7 @@ fn backfill(
         return Err(Error::invalid("to", message));
     }
     let mut reply = BackfillReply { run_ids: Vec::new(), already_run: 0 };
-    let already_run = tx.slots_run(&plan.id, from..later(to, ON_TIME))?;
+    let already_run = cx.tx.slots_run([&plan.id], from..later(to, ON_TIME))?.take(&plan.id);
     let spec = Arc::new(plan.spec.clone());
     for slot in slots {
         if already_run.contains(&slot) {
@@ -164,40 +153,36 @@ fn backfill(
         }
         let run = RunRecord { due_at: slot, ..RunRecord::new(&plan, Trigger::Backfill, cx.now) };
         reply.run_ids.push(run.id.clone());
-        commands::execute(tx, Command::Enqueue(run.into(), spec.clone()), cx.now)?;
+        commands::execute(cx.tx, Command::Enqueue(run.into(), spec.clone()), cx.now)?;
     }
     Ok((reply, Audit::new("backfill").plan(&plan.id)))
 }
 
 /// A run, if it is within the caller's rights under the definition that it ran with.
-pub(super) fn visible_run(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    given: &str,
-) -> Result<(RunRecord, PlanSpec)> {
-    let run = lookup::run(tx, given)?;
-    let spec = tx.revision(&run.plan_id, run.plan_revision)?;
+pub(super) fn visible_run(cx: &mut RequestContext, given: &str) -> Result<(RunRecord, PlanSpec)> {
+    let run = lookup::run(cx.tx, given)?;
+    let spec = cx.tx.spec_of_run(&run)?;
     cx.actor.check(&spec)?;
     Ok((run, spec))
 }
 
-fn full_reply(tx: &mut Tx<'_>, run: RunRecord) -> Result<RunReply> {
+fn full_reply(tx: &mut Tx, run: RunRecord) -> Result<RunReply> {
     Ok(RunReply { replayed: false, run: tx.detail(&run)?, next_cursor: None })
 }
 
-fn cancel(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: CancelRun) -> Result<(RunReply, Audit)> {
-    let (run, spec) = visible_run(tx, cx, &op.run)?;
+fn cancel(cx: &mut RequestContext, op: CancelRun) -> Result<(RunReply, Audit)> {
+    let (run, spec) = visible_run(cx, &op.run)?;
     cx.actor.check_change(&run.plan_id, &spec)?;
-    commands::execute(tx, Command::Stop(run.id.clone(), StopCause::Cancel(None)), cx.now)?;
-    let run = lookup::run(tx, run.id.as_str())?;
-    let mut reply = full_reply(tx, run)?;
+    commands::execute(cx.tx, Command::Stop(run.id.clone(), StopCause::Cancel(None)), cx.now)?;
+    let run = lookup::run(cx.tx, run.id.as_str())?;
+    let mut reply = full_reply(cx.tx, run)?;
     // A receipt is kept for days, and `view_run` has the output.
     reply.run.output = None;
     let audit = Audit::new("cancel_run").run(&reply.run.run);
     Ok((reply, audit))
 }
 
-fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunReply, Audit)> {
+fn decide(cx: &mut RequestContext, op: Decide) -> Result<(RunReply, Audit)> {
     let (action, detail) = match op.decision {
         Decision::Approve { always } => ("approve", always.then_some("always")),
         Decision::Answer { .. } => ("answer", None),
@@ -206,33 +191,30 @@ fn decide(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Decide) -> Result<(RunRep
         Decision::Retry => ("resolve", Some("retry")),
         Decision::Abandon => ("resolve", Some("abandon")),
     };
-    let (run, _) = visible_run(tx, cx, &op.run)?;
-    let decision = match (run.state.wait().map(|wait| &wait.cause), op.decision) {
-        (
-            Some(WaitCause::Question { schema, .. }),
-            given @ (Decision::Approve { .. } | Decision::Answer { .. }),
-        ) => {
-            let content =
-                if let Decision::Answer { content } = given { content } else { json!({}) };
-            schema::fits(schema, &content).map_err(|misfit| {
+    let (run, _) = visible_run(cx, &op.run)?;
+    let mut decision = op.decision;
+    if let Some(WaitCause::Question { schema, .. }) = run.state.wait().map(|wait| &wait.cause) {
+        if let Decision::Approve { .. } = decision {
+            decision = Decision::Answer { content: json!({}) };
+        }
+        if let Decision::Answer { content } = &decision {
+            schema::fits(schema, content).map_err(|misfit| {
                 Error::invalid("answer", format!("does not fit the question's schema: {misfit}"))
             })?;
-            Decision::Answer { content }
         }
-        (_, decision) => decision,
-    };
-    let (id, facts) = (run.id.clone(), load::decide(tx, run)?);
+    }
+    let (id, facts) = (run.id.clone(), load::decide(cx.tx, run)?);
     let decided = (cx.actor.name.as_str(), decision);
-    commands::commit(tx, lifecycle::decide(facts, decided, op.digest.as_deref(), cx.now)?)?;
-    let run = lookup::run(tx, id.as_str())?;
-    let reply = full_reply(tx, run)?;
+    commands::commit(cx.tx, lifecycle::decide(facts, decided, op.digest.as_deref(), cx.now)?)?;
+    let run = lookup::run(cx.tx, id.as_str())?;
+    let reply = full_reply(cx.tx, run)?;
     let audit = Audit::new(action).run(&reply.run.run).detail_if_any(detail);
     Ok((reply, audit))
 }
 
-fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply> {
-    let (run, _) = visible_run(tx, cx, &op.run)?;
-    let mut reply = full_reply(tx, run)?;
+fn view(cx: &mut RequestContext, op: ViewRun) -> Result<RunReply> {
+    let (run, _) = visible_run(cx, &op.run)?;
+    let mut reply = full_reply(cx.tx, run)?;
     let start = paging::number::<usize>(op.cursor.as_deref())?.unwrap_or(0);
     if let Some(output) = &mut reply.run.output {
         let rest = &output[output.ceil_char_boundary(start)..];
@@ -245,20 +227,20 @@ fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewRun) -> Result<RunReply
     Ok(reply)
 }
 
-fn list(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ListRuns) -> Result<RunsReply> {
+fn list(cx: &mut RequestContext, op: ListRuns) -> Result<RunsReply> {
     if op.plan.is_some() && op.project.is_some() {
         return Err(Error::invalid("project", "has no effect beside plan_id; leave one out"));
     }
     let of = match op.plan {
-        Some(given) => RunsOf::Plan(lookup::plan_id(tx, given)?),
+        Some(given) => RunsOf::Plan(lookup::plan_id(cx.tx, given)?),
         None => {
             lookup::listed_project(cx, op.project, op.all)?.map_or(RunsOf::All, RunsOf::Project)
         }
     };
     let limit = paging::limit(op.limit)?;
-    let mut rows = tx.list_runs(&of, paging::number(op.cursor.as_deref())?, limit + 1)?;
+    let mut rows = cx.tx.list_runs(&of, paging::number(op.cursor.as_deref())?, limit + 1)?;
     let next_cursor = paging::cut(&mut rows, limit, |last| last.seq.to_string());
-    let runs = rows.into_iter().map(|run| tx.summary(&run)).collect::<Result<_>>()?;
+    let runs = rows.into_iter().map(|run| cx.tx.summary(&run)).collect::<Result<_>>()?;
     Ok(RunsReply { runs, next_cursor })
 }
 
@@ -268,7 +250,7 @@ async fn run_events(request: ActiveRequest, op: RunEvents) -> Result<EventsReply
     let mut first_status = None;
     loop {
         let (given, from) = (op.run.clone(), op.from);
-        let reply = request.read(move |tx, cx| events(tx, cx, &given, from)).await?;
+        let reply = request.read(move |cx| events(cx, &given, from)).await?;
         let status = reply.run.run.status;
         let has_changed = !reply.events.is_empty() || *first_status.get_or_insert(status) != status;
         if !op.wait
@@ -288,23 +270,19 @@ async fn run_events(request: ActiveRequest, op: RunEvents) -> Result<EventsReply
 fn masked(events: &[Entry], secrets: &Secrets) -> Result<Vec<Entry>> {
     let mut json = to_json(&events)?;
     secrets.mask_json(&mut json);
-    serde_json::from_value(json).map_err(|_| {
-        Error::new(
-            Code::InternalError,
-            "a configured secret is also a word of the journal's format",
-        )
-    })
+    let message = "a configured secret is also a word of the journal's format";
+    serde_json::from_value(json).map_err(|_| Error::new(Code::InternalError, message))
 }
 
-fn events(tx: &mut Tx<'_>, cx: RequestContext<'_>, given: &str, from: u32) -> Result<EventsReply> {
-    let (run, _) = visible_run(tx, cx, given)?;
+fn events(cx: &mut RequestContext, given: &str, from: u32) -> Result<EventsReply> {
+    let (run, _) = visible_run(cx, given)?;
     let mut bytes = 0;
-    let page = tx.events(run.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
+    let page = cx.tx.events(run.seq, from, EVENT_PAGE)?.into_iter().take_while(|entry| {
         let has_room = bytes < EVENT_PAGE_BYTES;
         bytes += json!(entry).to_string().len();
         has_room
     });
     let events: Vec<_> = page.collect();
     let next = events.last().map_or(from, |last| last.index + 1);
-    Ok(EventsReply { events, next, more: next < run.events, run: tx.detail(&run)? })
+    Ok(EventsReply { events, next, more: next < run.events, run: cx.tx.detail(&run)? })
 }

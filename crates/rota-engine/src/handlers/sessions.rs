@@ -20,27 +20,26 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 fn create_login_code(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     _: CreateLoginCode,
 ) -> Result<(WebCredential, Audit)> {
-    Ok((issue(tx, WebCredentialKind::Code, cx.now)?, Audit::new("create_login_code")))
+    Ok((issue(cx.tx, WebCredentialKind::Code, cx.now)?, Audit::new("create_login_code")))
 }
 
-fn issue(tx: &mut Tx<'_>, kind: WebCredentialKind, now: Timestamp) -> Result<WebCredential> {
+fn issue(tx: &mut Tx, kind: WebCredentialKind, now: Timestamp) -> Result<WebCredential> {
     let expires_at = later(now, kind.life());
     Ok(WebCredential { secret: BearerText(tx.issue_web_credential(kind, expires_at)?), expires_at })
 }
 
 async fn open(engine: Engine, op: OpenSession) -> Result<WebCredential> {
-    let id_of = move |tx: &mut Tx<'_>, now| {
+    let id_of = move |tx: &mut Tx, now| {
         tx.web_credential(WebCredentialKind::Code, &op.code.0, now)?
             .ok_or_else(|| Error::new(Code::Unauthorized, "this link has been used or has expired"))
     };
     // Anybody may ask, and an anonymous caller must not take the write lock.
     let (check, now) = (id_of.clone(), engine.now());
     engine.store.read(move |tx| check(tx, now)).await?;
-    let exchange = move |tx: &mut Tx<'_>, now| {
+    let exchange = move |tx: &mut Tx, now| {
         let id = id_of(tx, now)?;
         tx.drop_web_credential(&id)?;
         issue(tx, WebCredentialKind::Session, now)
@@ -59,10 +58,10 @@ pub(super) async fn name_of(engine: &Engine, BearerText(secret): BearerText) -> 
         .ok_or_else(|| Error::new(Code::Unauthorized, "this browser's session has ended"))
 }
 
-fn close(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: CloseSession) -> Result<(Done, Audit)> {
+fn close(cx: &mut RequestContext, _: CloseSession) -> Result<(Done, Audit)> {
     match cx.actor.name.strip_prefix(NAMED) {
-        Some(id) => tx.drop_web_credential(id)?,
-        None => tx.drop_web_credentials()?,
+        Some(id) => cx.tx.drop_web_credential(id)?,
+        None => cx.tx.drop_web_credentials()?,
     }
     Ok((Done {}, Audit::new("close_session")))
 }

@@ -7,7 +7,7 @@ use rota_core::lifecycle;
 use rota_core::plan::MAX_INSTRUCTIONS_BYTES;
 use rota_core::run::thread::{ThreadAction, ThreadView};
 use rota_core::run::{RunRecord, Trigger};
-use rota_store::{Tx, load};
+use rota_store::load;
 
 use super::files::owned;
 use super::{Audit, Handlers, RequestContext, damage, lookup, paging, runs, visibility};
@@ -23,21 +23,16 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 /// The threads within the caller's rights.
-pub(super) fn list(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    op: ListThreads,
-) -> Result<ThreadsReply> {
+pub(super) fn list(cx: &mut RequestContext, op: ListThreads) -> Result<ThreadsReply> {
     let limit = paging::limit(op.limit)?;
     let before = paging::pair(op.cursor.as_deref())?;
     let before =
         before.map(|(at, id)| (Timestamp::from_microsecond(at).unwrap_or(Timestamp::MAX), id));
-    let found =
-        tx.list_threads(op.query.as_deref().unwrap_or_default(), op.archived, before, SEARCHED)?;
+    let found = cx.tx.list_threads(&op.query.unwrap_or_default(), op.archived, before, SEARCHED)?;
     let mut has_more = found.len() == SEARCHED;
     let (mut threads, mut cursor) = (Vec::new(), None);
     for thread in found {
-        let spec = damage::unless_damaged(tx.spec_of(&thread))?;
+        let spec = damage::unless_damaged(cx.tx.spec_of(&thread))?;
         let usable = spec.filter(|spec| cx.actor.check(spec).is_ok());
         if usable.is_some() && threads.len() == limit {
             has_more = true;
@@ -63,22 +58,18 @@ pub(super) fn list(
     Ok(ThreadsReply { threads, next_cursor: cursor.filter(|_| has_more) })
 }
 
-fn change(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    op: ChangeThread,
-) -> Result<(ThreadReply, Audit)> {
-    let thread = lookup::thread(tx, &op.thread)?;
-    visibility::thread(tx, cx.actor, &thread)?;
+fn change(cx: &mut RequestContext, op: ChangeThread) -> Result<(ThreadReply, Audit)> {
+    let thread = lookup::thread(cx.tx, &op.thread)?;
+    visibility::thread(cx, &thread)?;
     if op.action == ThreadAction::Delete {
-        for plan in tx.plans_of_thread(&thread.id)? {
-            owned::check_delete(tx, &plan.id)?;
+        for plan in cx.tx.plans_of_thread(&thread.id)? {
+            owned::check_delete(cx.tx, &plan.id)?;
         }
     }
     let thread_id = thread.id.clone();
     let (changes, plan_ids) =
-        lifecycle::change_thread(load::change_thread(tx, thread)?, op.action, cx.now)?;
-    commands::commit(tx, changes)?;
+        lifecycle::change_thread(load::change_thread(cx.tx, thread)?, op.action, cx.now)?;
+    commands::commit(cx.tx, changes)?;
     let action = match op.action {
         ThreadAction::Archive => "archive_thread",
         ThreadAction::Restore => "restore_thread",
@@ -89,24 +80,18 @@ fn change(
 }
 
 /// A person's message is a run, under the rights that the thread has.
-fn say(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: Say) -> Result<(RunReceipt, Audit)> {
+fn say(cx: &mut RequestContext, op: Say) -> Result<(RunReceipt, Audit)> {
     if op.text.trim().is_empty() || op.text.len() > MAX_INSTRUCTIONS_BYTES {
-        return Err(Error::invalid(
-            "text",
-            format!("must be from 1 to {MAX_INSTRUCTIONS_BYTES} bytes"),
-        ));
+        let message = format!("must be from 1 to {MAX_INSTRUCTIONS_BYTES} bytes");
+        return Err(Error::invalid("text", message));
     }
-    let thread = lookup::thread(tx, &op.thread)?;
-    visibility::thread(tx, cx.actor, &thread)?;
+    let thread = lookup::thread(cx.tx, &op.thread)?;
+    visibility::thread(cx, &thread)?;
     thread.check_active()?;
-    let spec = tx.spec_of(&thread)?;
-    let run = RunRecord::of_revision(
-        (&thread.plan_id, thread.plan_revision),
-        &spec,
-        Trigger::Message(op.text),
-        cx.now,
-    );
-    let receipt = runs::accept(tx, RunRecord { thread_id: Some(thread.id), ..run }, &spec, cx)?;
+    let spec = cx.tx.spec_of(&thread)?;
+    let revision = (&thread.plan_id, thread.plan_revision);
+    let run = RunRecord::of_revision(revision, &spec, Trigger::Message(op.text), cx.now);
+    let receipt = runs::accept(cx, RunRecord { thread_id: Some(thread.id), ..run }, &spec)?;
     let audit = Audit::new("say").run(&receipt.run.run);
     Ok((receipt, audit))
 }

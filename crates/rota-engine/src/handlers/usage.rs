@@ -19,7 +19,7 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 /// The first of so many days that end with today.
-pub(super) fn first_day(cx: RequestContext<'_>, days: Option<u32>) -> Result<Date> {
+pub(super) fn first_day(cx: &RequestContext, days: Option<u32>) -> Result<Date> {
     let days = days.unwrap_or(30);
     if !(1..=MOST_DAYS).contains(&days) {
         return Err(Error::invalid("days", format!("must be from 1 to {MOST_DAYS}")));
@@ -28,20 +28,20 @@ pub(super) fn first_day(cx: RequestContext<'_>, days: Option<u32>) -> Result<Dat
     Ok(today.checked_sub(i64::from(days - 1).days()).unwrap_or(Date::MIN))
 }
 
-fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewUsage) -> Result<UsageReply> {
+fn view(cx: &mut RequestContext, op: ViewUsage) -> Result<UsageReply> {
     let from = first_day(cx, op.days)?;
     let (budget, day) = (&cx.settings.budget, cx.settings.day_of(cx.now));
     let mut lines = |by, limit| -> Result<Vec<UsageLine>> {
-        Ok(tx.spending(by, from, limit)?.into_iter().map(line).collect())
+        Ok(cx.tx.spending(by, from, limit)?.into_iter().map(line).collect())
     };
     let by_day = lines(SpendingBy::Day, usize::MAX)?;
     let by_model = lines(SpendingBy::Model, MOST_LINES)?;
     let mut by_plan = lines(SpendingBy::Plan, MOST_LINES)?;
     for line in &mut by_plan {
-        let spec = super::damage::unless_damaged(tx.last_revision(&line.key.clone().into()))?;
+        let spec = super::damage::unless_damaged(cx.tx.last_revision(&line.key.clone().into()))?;
         line.name = spec.flatten().map(|spec| spec.name);
     }
-    let balance = tx.balance(INSTANCE, day)?;
+    let balance = cx.tx.balance(INSTANCE, day)?;
     let sum = |of: fn(&UsageLine) -> u64| by_day.iter().map(of).fold(0, u64::saturating_add);
     Ok(UsageReply {
         from,
@@ -51,7 +51,7 @@ fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewUsage) -> Result<UsageR
             limit_usd: budget.day_usd,
             lifted: balance.lifted,
         },
-        credit: budget.is_prepaid().then(|| credit(tx, budget, day)).transpose()?,
+        credit: budget.is_prepaid().then(|| credit(cx.tx, budget, day)).transpose()?,
         total: UsageLine {
             key: "total".into(),
             name: None,
@@ -68,12 +68,12 @@ fn view(tx: &mut Tx<'_>, cx: RequestContext<'_>, op: ViewUsage) -> Result<UsageR
     })
 }
 
-fn lift(tx: &mut Tx<'_>, cx: RequestContext<'_>, _: LiftDayLimit) -> Result<(UsageReply, Audit)> {
+fn lift(cx: &mut RequestContext, _: LiftDayLimit) -> Result<(UsageReply, Audit)> {
     if cx.settings.budget.day_usd.is_none() {
         return Err(Error::invalid("lift", "there is no day_usd under [budget] to lift"));
     }
-    tx.lift_day_limit(cx.settings.day_of(cx.now))?;
-    Ok((view(tx, cx, ViewUsage::default())?, Audit::new("lift_day_limit")))
+    cx.tx.lift_day_limit(cx.settings.day_of(cx.now))?;
+    Ok((view(cx, ViewUsage::default())?, Audit::new("lift_day_limit")))
 }
 
 fn line(spending: Spending) -> UsageLine {
@@ -91,7 +91,7 @@ fn line(spending: Spending) -> UsageLine {
     }
 }
 
-fn credit(tx: &mut Tx<'_>, budget: &Budget, today: Date) -> Result<CreditView> {
+fn credit(tx: &mut Tx, budget: &Budget, today: Date) -> Result<CreditView> {
     let (credit, _) = tx.credit(budget, today)?;
     let soon = today.checked_add(30.days()).unwrap_or(Date::MAX);
     let expiring =

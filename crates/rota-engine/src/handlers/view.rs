@@ -3,29 +3,28 @@
 use rota_api::Result;
 use rota_api::ops::{PlanReply, PlanSummary, PlanView, SessionSettings, TurnSettings};
 use rota_core::base::just_before;
-use rota_core::define::ModelResolver;
 use rota_core::define::file::Declaration;
+use rota_core::lifecycle;
 use rota_core::plan::{ModelChoice, Plan, PlanState, RunAs, Target};
 use rota_core::trigger::firing;
 use rota_schedule::Schedule;
-use rota_store::{RunsOf, Tx};
+use rota_store::RunsOf;
 
 use super::{RequestContext, damage, hooks, preview, runs};
 
 const PREVIEWED: u32 = 3;
 
-pub(super) fn summary(tx: &mut Tx<'_>, cx: RequestContext<'_>, plan: &Plan) -> Result<PlanSummary> {
-    summary_with(tx, cx, plan, plan.spec.compile().ok().as_ref())
+pub(super) fn summary(cx: &mut RequestContext, plan: &Plan) -> Result<PlanSummary> {
+    summary_with(cx, plan, plan.spec.compile().ok().as_ref())
 }
 
 fn summary_with(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     plan: &Plan,
     schedule: Option<&Schedule>,
 ) -> Result<PlanSummary> {
     let spec = &plan.spec;
-    let latest = damage::unless_damaged(tx.list_runs(&RunsOf::Plan(plan.id.clone()), None, 1))?;
+    let latest = damage::unless_damaged(cx.tx.list_runs(&RunsOf::Plan(plan.id.clone()), None, 1))?;
     let latest = latest.and_then(|mut runs| runs.pop());
     Ok(PlanSummary {
         plan_id: plan.id.clone(),
@@ -41,53 +40,41 @@ fn summary_with(
         ended: plan.state() == PlanState::Ended,
         suspended_reason: plan.suspended,
         ahead_of_clock: plan.ahead_of_clock,
-        model: model_in_effect(tx, cx, plan)?.into(),
+        model: model_in_effect(cx, plan)?.into(),
         permission: spec.permission,
         target_kind: spec.target().kind(),
         target_binding_id: spec.target().thread().cloned(),
-        can_run_now: runs::run_now_refusal(tx, cx, plan)?.is_none(),
-        source: tx.declaration(&plan.id)?.map(Declaration::source),
-        latest_run: latest.map(|run| tx.summary(&run)).transpose()?,
+        can_run_now: runs::run_now_refusal(cx, plan)?.is_none(),
+        source: cx.tx.declaration(&plan.id)?.map(Declaration::source),
+        latest_run: latest.map(|run| cx.tx.summary(&run)).transpose()?,
     })
 }
 
-fn model_in_effect(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    plan: &Plan,
-) -> Result<Option<ModelChoice>> {
+fn model_in_effect(cx: &mut RequestContext, plan: &Plan) -> Result<Option<ModelChoice>> {
     Ok(match (plan.spec.target(), plan.spec.run_as()) {
-        (Target::Binding(thread), _) => tx.thread(thread)?.map(|thread| thread.model),
-        (_, RunAs::Agent) => {
-            let project = cx.settings.project(&plan.spec.project).unwrap_or_default();
-            ModelResolver { settings: cx.settings, project: &project }.in_effect(&plan.spec).ok()
-        }
+        (Target::Binding(thread), _) => cx.tx.thread(thread)?.map(|thread| thread.model),
+        (_, RunAs::Agent) => lifecycle::model_in_effect(&plan.spec, cx.settings).ok(),
         _ => None,
     })
 }
 
-pub(super) fn uses_coding_agent(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    plan: &Plan,
-) -> Result<bool> {
-    let model = model_in_effect(tx, cx, plan)?;
+pub(super) fn uses_coding_agent(cx: &mut RequestContext, plan: &Plan) -> Result<bool> {
+    let model = model_in_effect(cx, plan)?;
     Ok(model.is_some_and(|model| cx.settings.agent_kind(&model.provider).is_some()))
 }
 
 pub(super) fn reply(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     plan: Plan,
     mut warnings: Vec<String>,
 ) -> Result<PlanReply> {
     let schedule = plan.spec.compile().ok();
-    let summary = summary_with(tx, cx, &plan, schedule.as_ref())?;
+    let summary = summary_with(cx, &plan, schedule.as_ref())?;
     // A plan that is held would start again from the present.
     let from = plan.next_due_at().map_or(cx.now, just_before);
     let so_far = match plan.spec.policy.max_runs_per_day {
         Some(most) => {
-            tx.count_slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
+            cx.tx.count_slots_run(&plan.id, plan.spec.zone().day(from))?.try_into().unwrap_or(most)
         }
         None => 0,
     };
@@ -100,15 +87,15 @@ pub(super) fn reply(
     }
     if cx.settings.node.is_some()
         && !plan.spec.is_plain_message()
-        && let Some(node) = tx.node_of_project(&plan.id)?
+        && let Some(node) = cx.tx.node_of_project(&plan.id)?
     {
         warnings.push(format!(
             "Its project is a folder of node {node}, so it runs only there. Any node runs the plans \
              of a project that config.toml names."
         ));
     }
-    let running_run_ids = tx.started_runs(&plan.id)?;
-    let webhook = hooks::webhook(tx, cx, &plan)?;
+    let running_run_ids = cx.tx.started_runs(&plan.id)?;
+    let webhook = hooks::webhook(cx, &plan)?;
     let Plan { spec, created_at, updated_at, .. } = plan;
     let turn_settings = spec.model().cloned().map(|choice| TurnSettings {
         model_id: choice.model,

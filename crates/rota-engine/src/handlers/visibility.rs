@@ -5,34 +5,28 @@ use rota_core::access::rights::Actor;
 use rota_core::notice::InboxItem;
 use rota_core::plan::Permission;
 use rota_core::run::thread::Thread;
-use rota_store::Tx;
+
+use super::RequestContext;
 
 /// A message steers whichever turn is running, with that turn's rights, and archiving or deleting a
 /// thread does the same to its plans. So all that may run in it must be within the caller's rights.
-pub(super) fn thread(tx: &mut Tx<'_>, actor: &Actor, thread: &Thread) -> Result<()> {
+pub(super) fn thread(cx: &mut RequestContext, thread: &Thread) -> Result<()> {
+    let RequestContext { tx, actor, .. } = cx;
     actor.check(&tx.spec_of(thread)?)?;
-    for plan in tx.plans_of_thread(&thread.id)? {
-        actor.check(&plan.spec)?;
-    }
-    for run in tx.open_runs_in(&thread.id)? {
-        actor.check(&tx.revision(&run.plan_id, run.plan_revision)?)?;
-    }
-    Ok(())
+    tx.plans_of_thread(&thread.id)?.iter().try_for_each(|plan| actor.check(&plan.spec))?;
+    tx.open_runs_in(&thread.id)?.iter().try_for_each(|run| actor.check(&tx.spec_of_run(run)?))
 }
 
 /// A notice holds its run's output, which keeps the rights that the run had.
-pub(super) fn may_read(tx: &mut Tx<'_>, actor: &Actor, item: &InboxItem) -> Result<bool> {
-    if actor.max_permission == Permission::Full {
+pub(super) fn may_read(cx: &mut RequestContext, item: &InboxItem) -> Result<bool> {
+    if cx.actor.max_permission == Permission::Full {
         return Ok(true);
     }
     let spec = match &item.run_id {
-        Some(id) => match tx.run(id)? {
-            Some(run) => Some(tx.revision(&run.plan_id, run.plan_revision)?),
-            None => None,
-        },
-        None => tx.last_revision(&item.plan_id)?,
+        Some(id) => cx.tx.run(id)?.map(|run| cx.tx.spec_of_run(&run)).transpose()?,
+        None => cx.tx.last_revision(&item.plan_id)?,
     };
-    Ok(spec.is_some_and(|spec| actor.check(&spec).is_ok()))
+    Ok(spec.is_some_and(|spec| cx.actor.check(&spec).is_ok()))
 }
 
 /// Whoever may make or revoke tokens has every scope, so only its highest permission can be exceeded.

@@ -147,7 +147,7 @@ async fn send(
     shutdown: &Shutdown,
 ) -> bool {
     let (setup, body) = (engine.setup(), std::mem::take(&mut attempt.body));
-    let sending = hand_over(engine, &setup, &attempt, &body);
+    let sending = send_to_channel(engine, &setup, &attempt, &body);
     let Some(outcome) = shutdown.forced.run_until_cancelled(sending).await else { return false };
     drop((body, on_its_way));
     engine.store.wake_signals().deliveries.wake_now();
@@ -155,22 +155,20 @@ async fn send(
         let (channel, attempts) = (attempt.channel.as_str(), attempt.attempts);
         tracing::warn!(channel, attempts, error = %fault, "a delivery did not go through");
     }
-    let settle = || {
-        let (attempt, outcome) = (attempt.clone(), outcome.clone());
-        engine.write(move |tx, now| {
-            let changes = match outcome {
-                Ok(sent) => lifecycle::delivery_sent(&attempt, sent, now),
-                Err(fault) => {
-                    lifecycle::delivery_failed(&attempt, fault, tx.body_of_pending(&attempt)?, now)
-                }
-            };
-            commands::commit(tx, changes)
-        })
-    };
-    let is_stored = Engine::retry_write(&shutdown.forced, settle).await.is_ok();
+    let asked = outcome.as_ref().err().and_then(|fault| fault.retry_after).unwrap_or_default();
+    let pace = pace(&setup, &attempt.channel);
+    let settle = engine.write_with_retries(shutdown, move |tx, now| {
+        let changes = match outcome {
+            Ok(sent) => lifecycle::delivery_sent(&attempt, sent, now),
+            Err(fault) => {
+                lifecycle::delivery_failed(&attempt, fault, tx.body_of_pending(&attempt)?, now)
+            }
+        };
+        commands::commit(tx, changes)
+    });
+    let is_stored = settle.await.is_ok();
     // This task holds the channel's one place for as long as it rests.
-    if let Some(pace) = pace(&setup, &attempt.channel) {
-        let asked = outcome.err().and_then(|fault| fault.retry_after).unwrap_or_default();
+    if let Some(pace) = pace {
         let rest = tokio::time::sleep(pace.max(asked.min(LONGEST_REST)));
         shutdown.begun.run_until_cancelled(rest).await;
     }
@@ -181,7 +179,7 @@ fn pace(setup: &Setup, channel: &str) -> Option<Duration> {
     setup.channels.get(channel)?.pace()
 }
 
-async fn hand_over(
+async fn send_to_channel(
     engine: &Engine,
     setup: &Setup,
     attempt: &Attempt,

@@ -51,7 +51,7 @@ impl Engine {
             );
         });
         tokio::select! {
-            () = node::as_a_member(self, all) => {}
+            () = node::with_membership(self, all) => {}
             () = force => {}
         }
     }

@@ -60,7 +60,7 @@ async fn round(engine: &Engine, walked_at: &mut Option<Timestamp>) -> Result<()>
 async fn in_batches(
     engine: &Engine,
     life: Option<Duration>,
-    batch: fn(&mut Tx<'_>, Timestamp) -> Result<u64>,
+    batch: fn(&mut Tx, Timestamp) -> Result<u64>,
 ) -> Result<()> {
     while engine.write(move |tx, now| batch(tx, horizon(life, now))).await? == BATCH {
         tokio::time::sleep(BETWEEN_BATCHES).await;

@@ -59,13 +59,10 @@ async fn the_daemons_statements_use_their_indexes() {
     let mut slow = Vec::new();
     for (sql, params) in statements {
         let explain = format!("EXPLAIN QUERY PLAN {sql}");
-        let lines = rig.store().read(move |tx| {
-            tx.all(&explain, &params, |row| {
-                let _place: (i64, i64, i64) = (row.take()?, row.take()?, row.take()?);
-                row.take::<String>()
-            })
-        });
-        let lines = lines.await.unwrap().into_iter().filter(|line| grows(&sql, line));
+        let lines =
+            rig.store().read(move |tx| tx.all::<((i64, i64, i64), String)>(&explain, &params));
+        let lines = lines.await.unwrap().into_iter().map(|(_place, line)| line);
+        let lines = lines.filter(|line| grows(&sql, line));
         slow.extend(lines.map(|line| format!("{line}: {sql}")));
     }
     assert!(slow.is_empty(), "{slow:#?}");

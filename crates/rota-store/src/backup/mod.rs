@@ -13,14 +13,11 @@ use serde::Serialize;
 
 pub use self::carry_over::carry_over;
 pub use self::files::HomeFile;
+use crate::copy::Table;
 use crate::migrate::{MIGRATIONS, migrate, version};
-use crate::sql::{Connection, Database, FromColumn, Location, Role, Row, Value};
+use crate::sql::{Database, Location, Role};
 use crate::tx::bug;
-use crate::wake_signal::Wakeups;
 use crate::{Tx, params};
-
-/// How many rows are read at once. One can be a few megabytes.
-const PAGE: usize = 100;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Contents {
@@ -51,12 +48,15 @@ pub fn pack(from: &Location, to: &Path, files: &[HomeFile], now: Timestamp) -> R
         backup = open(to)?;
     } else {
         backup = open(to)?;
-        migrate(&mut *backup, migrations)?;
+        migrate(&mut *backup.db, migrations)?;
         source.begin()?;
-        change(&mut *backup, |tx| copy_from_postgres(&mut *source, tx))?;
+        let mut source = Tx::new(source);
+        change(&mut backup, |tx| {
+            Table::all(tx)?.iter().try_for_each(|it| it.copy(&mut source, tx))
+        })?;
     }
     files::write(to, files)?;
-    change(&mut *backup, |tx| {
+    change(&mut backup, |tx| {
         tx.db.script("CREATE TABLE backup (made_at INTEGER NOT NULL)")?;
         tx.execute("INSERT INTO backup VALUES ($1)", params![now])?;
         contents(tx)
@@ -67,16 +67,15 @@ pub fn pack(from: &Location, to: &Path, files: &[HomeFile], now: Timestamp) -> R
 pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
     let refused = |why| Error::invalid("file", why);
     let damaged = || refused("is damaged, or was not made by `rota backup`; try another");
-    let mut db = open(copy).map_err(|_| damaged())?;
-    let mut verdict = db.query("PRAGMA integrity_check(1)", &[]).map_err(|_| damaged())?;
-    let verdict = verdict.first_mut().map(Row::take::<String>).transpose()?;
-    if verdict.as_deref() != Some("ok") || !db.has_table("backup")? {
+    let mut tx = open(copy).map_err(|_| damaged())?;
+    let verdict = tx.value::<String>("PRAGMA integrity_check(1)", &[]).map_err(|_| damaged())?;
+    if verdict.as_deref() != Some("ok") || !tx.db.has_table("backup")? {
         return Err(damaged());
     }
-    version(&mut *db, MIGRATIONS).map_err(|_| refused("is from a newer rota; upgrade rota"))?;
+    version(&mut *tx.db, MIGRATIONS).map_err(|_| refused("is from a newer rota; upgrade rota"))?;
     let files = files::read(copy).map_err(|_| damaged())?;
-    migrate(&mut *db, MIGRATIONS)?;
-    change(&mut *db, |tx| {
+    migrate(&mut *tx.db, MIGRATIONS)?;
+    change(&mut tx, |tx| {
         let contents = contents(tx)?;
         // Secrets belong in their own file, and not in the database's free pages.
         tx.db.script("PRAGMA secure_delete = ON; DROP TABLE backup; DROP TABLE backup_files")?;
@@ -88,74 +87,28 @@ pub fn unpack(copy: &Path, now: Timestamp) -> Result<Unpacked> {
         let detail = format!("the backup of {:.0}", contents.made_at);
         tx.put_audit(&AuditEntry { detail, ..AuditEntry::new("owner", "restore", now) })?;
         let sql = "SELECT run_id FROM runs WHERE finished_at IS NULL ORDER BY seq";
-        Ok(Unpacked { contents, files, unfinished: tx.all(sql, &[], Row::take)?, is_of_a_cluster })
+        Ok(Unpacked { contents, files, unfinished: tx.all(sql, &[])?, is_of_a_cluster })
     })
 }
 
 /// With no write-ahead log, so that the one file is all of it.
-fn open(path: &Path) -> Result<Box<dyn Connection>> {
+fn open(path: &Path) -> Result<Tx> {
     let mut db = Location::Sqlite(path.to_owned()).connect(Role::Writer)?.ok_or_else(bug)?;
     db.query("PRAGMA journal_mode = DELETE", &[])?;
-    Ok(db)
+    Ok(Tx::new(db))
 }
 
-fn change<T>(db: &mut dyn Connection, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
-    db.begin()?;
-    let outcome = work(&mut Tx::new(db, &mut Wakeups::default()))?;
-    db.commit()?;
+fn change<T>(tx: &mut Tx, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    tx.db.begin()?;
+    let outcome = work(tx)?;
+    tx.db.commit()?;
     Ok(outcome)
 }
 
-fn contents(tx: &mut Tx<'_>) -> Result<Contents> {
+fn contents(tx: &mut Tx) -> Result<Contents> {
     Ok(Contents {
         made_at: tx.value("SELECT made_at FROM backup", &[])?.ok_or_else(bug)?,
         plans: tx.count("SELECT COUNT(*) FROM plans", &[])?,
         runs: tx.count("SELECT COUNT(*) FROM runs", &[])?,
     })
-}
-
-/// A table, as the SQLite side has it. So no table or column can be forgotten.
-struct Table {
-    name: String,
-    width: usize,
-    columns: String,
-}
-
-impl Table {
-    fn all(sqlite: &mut Tx<'_>) -> Result<Vec<Self>> {
-        let sql = "SELECT m.name, COUNT(*), GROUP_CONCAT(c.name)
-                   FROM sqlite_master m, pragma_table_info(m.name) c
-                   WHERE m.type = 'table' AND m.name NOT LIKE 'sqlite%' AND m.name <> 'rota_schema'
-                   GROUP BY m.name";
-        sqlite.all(sql, &[], |row| {
-            Ok(Self { name: row.take()?, width: row.take()?, columns: row.take()? })
-        })
-    }
-
-    /// Inserts the columns of `row` that have not been taken.
-    fn insert(&self, target: &mut Tx<'_>, row: &mut Row) -> Result<()> {
-        let Self { name, width, columns } = self;
-        let places: Vec<_> = (1..=*width).map(|place| format!("${place}")).collect();
-        let values = places.iter().map(|_| row.take()).collect::<Result<Vec<Value>>>()?;
-        let sql = format!("INSERT INTO {name} ({columns}) VALUES ({})", places.join(", "));
-        target.execute(&sql, &values).map(drop)
-    }
-}
-
-impl FromColumn for Value {
-    fn from_column(value: Value) -> Option<Self> {
-        Some(value)
-    }
-}
-
-fn copy_from_postgres(postgres: &mut dyn Connection, backup: &mut Tx<'_>) -> Result<()> {
-    for table in Table::all(backup)? {
-        let Table { name, columns, .. } = &table;
-        postgres.script(&format!("DECLARE of_{name} CURSOR FOR SELECT {columns} FROM {name}"))?;
-        let fetch = format!("FETCH {PAGE} FROM of_{name}");
-        while let Some(mut rows) = Some(postgres.query(&fetch, &[])?).filter(|it| !it.is_empty()) {
-            rows.iter_mut().try_for_each(|row| table.insert(backup, row))?;
-        }
-    }
-    Ok(())
 }

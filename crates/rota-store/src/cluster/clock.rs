@@ -24,7 +24,7 @@ impl ServerClock {
     }
 
     /// The server said `time` at some moment since `asked`. A slow answer is no reason to go back.
-    pub(super) fn hear(&self, time: Timestamp, asked: Instant) {
+    pub(super) fn adjust(&self, time: Timestamp, asked: Instant) {
         let mut reading = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let estimate = later(reading.0, reading.1.elapsed());
         *reading = (estimate.clamp(time, later(time, asked.elapsed())), Instant::now());

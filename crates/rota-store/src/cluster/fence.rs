@@ -102,12 +102,10 @@ impl NodeFence {
     pub async fn fenced<F: Future>(&self, term: Term, mut work: Pin<&mut F>) -> Option<F::Output> {
         let mut views = self.0.subscribe();
         while views.borrow_and_update().term == term {
-            let allowed =
-                poll_fn(
-                    |cx| {
-                        if self.is_sure_of(term) { work.as_mut().poll(cx) } else { Poll::Pending }
-                    },
-                );
+            let allowed = poll_fn(|cx| match self.is_sure_of(term) {
+                true => work.as_mut().poll(cx),
+                false => Poll::Pending,
+            });
             tokio::select! {
                 biased;
                 done = allowed => return Some(done),

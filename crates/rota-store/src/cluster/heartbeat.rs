@@ -53,7 +53,7 @@ pub struct Heartbeat {
 /// The server's answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Beat {
-    pub place: MemberStatus,
+    pub status: MemberStatus,
     /// Whether another node has been silent for too long.
     pub misses_a_node: bool,
 }
@@ -96,26 +96,26 @@ impl Heartbeat {
             if row.try_get::<_, Option<bool>>(2)?.is_none() {
                 row = session.client.query_typed_one(&sql, &params).await?;
             }
-            let place = match (row.try_get::<_, Option<bool>>(2)?, row.try_get::<_, bool>(3)?) {
+            let status = match (row.try_get::<_, Option<bool>>(2)?, row.try_get::<_, bool>(3)?) {
                 _ if row.try_get::<_, i64>(1)? > MIGRATIONS.len() as i64 => MemberStatus::Outdated,
                 (Some(leads), _) => MemberStatus::Member { leads },
                 (None, true) => MemberStatus::Replaced,
                 (None, false) => MemberStatus::Outside,
             };
-            Ok((row.try_get(0)?, Beat { place, misses_a_node: row.try_get(4)? }))
+            Ok((row.try_get(0)?, Beat { status, misses_a_node: row.try_get(4)? }))
         };
         let (at, beat) = within(TIMEOUT, asked).await?;
         let at = Timestamp::from_microsecond(at)
             .map_err(|_| StoreError("the server's clock is out of range".into()))?;
         self.session = Some(session);
-        self.clock.hear(at, sent);
-        self.take(beat.place, proof);
+        self.clock.adjust(at, sent);
+        self.update_fence(beat.status, proof);
         Ok(beat)
     }
 
-    fn take(&self, place: MemberStatus, proof: Proof) {
+    fn update_fence(&self, status: MemberStatus, proof: Proof) {
         let Self { fence, wake_signals, .. } = self;
-        let fault = match place {
+        let fault = match status {
             MemberStatus::Member { leads } => {
                 if fence.renew(proof, leads) {
                     wake_signals.runs.wake_now();
@@ -134,9 +134,10 @@ impl Heartbeat {
 
     async fn listen(&self) -> Result<Session, StoreError> {
         let (origin, wake_signals) = (self.origin.clone(), self.wake_signals.clone());
-        let hear = move |line: &str| wake_message::read(line, &origin).apply(&wake_signals);
+        let on_notification =
+            move |line: &str| wake_message::read(line, &origin).apply(&wake_signals);
         let settings = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
-        let session = Session::open(&self.url, &settings, hear).await?;
+        let session = Session::open(&self.url, &settings, on_notification).await?;
         wake_message::anything().apply(&self.wake_signals);
         Ok(session)
     }

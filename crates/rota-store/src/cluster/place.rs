@@ -6,7 +6,7 @@ use rota_core::run::RunRecord;
 
 use crate::{Tx, params};
 
-impl Tx<'_> {
+impl Tx {
     /// A thread's project is that of the plan that opened it. A node that is no longer listed keeps
     /// only the plans that its files declare.
     pub(crate) fn node_with_files(&mut self, run: &RunRecord) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rota_core::base::{Result, RunId};
 use rota_core::run::node::{LONGEST_ABSENCE, REMEMBERED, SILENCE, STEADY};
 
-use crate::sql::{Row, Value};
+use crate::sql::Value;
 use crate::{Member, Tx, params};
 
 /// The most runs of each kind that one look finds.
@@ -25,7 +25,7 @@ impl LastBeat {
     }
 }
 
-impl Tx<'_> {
+impl Tx {
     /// `None` unless the node has been up for long enough to judge the others.
     pub fn last_steady_beat(&mut self, judge: &Member) -> Result<Option<LastBeat>> {
         let sql = "SELECT beat_at FROM nodes
@@ -38,7 +38,7 @@ impl Tx<'_> {
         // A beat that comes at this moment meets this on the node's row, and one of them wins.
         let sql =
             "UPDATE nodes SET state = 'away' WHERE state = 'up' AND beat_at <= $1 RETURNING name";
-        let away = self.all(sql, params![beat.less(SILENCE)], Row::take)?;
+        let away = self.all(sql, params![beat.less(SILENCE)])?;
         self.execute(
             "DELETE FROM nodes WHERE state <> 'up' AND beat_at < $1",
             params![beat.less(REMEMBERED)],
@@ -69,7 +69,7 @@ impl Tx<'_> {
         let sql = format!(
             "SELECT run_id FROM runs WHERE finished_at IS NULL AND status <> 'queued' AND wake_at IS NULL AND {nodes}"
         );
-        self.all(&sql, params, Row::take)
+        self.all(&sql, params)
     }
 
     /// The runs that need an absent node and do not say so yet, each with that node. One that is
@@ -100,6 +100,6 @@ impl Tx<'_> {
         let sql = format!(
             "SELECT run_id, node FROM runs WHERE finished_at IS NULL AND tie = 'files' AND {clause} LIMIT {BATCH}"
         );
-        self.all(&sql, params, |row| Ok((row.take()?, row.take()?)))
+        self.all(&sql, params)
     }
 }

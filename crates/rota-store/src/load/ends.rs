@@ -1,131 +1,100 @@
 //! The facts for ending a run, or its wait.
 
-use rota_core::base::{PlanId, Result, RunId};
-use rota_core::lifecycle::{
-    AnnounceFacts, DecideFacts, FinishFacts, StopCause, StopFacts, UnreadableFacts, UnreadableRun,
-};
-use rota_core::plan::{Plan, PlanSpec, PlanState, RunAs};
-use rota_core::run::journal::{Event, State, Transcript};
+use std::sync::Arc;
+
+use rota_core::base::{Result, RunId};
+use rota_core::lifecycle::*;
+use rota_core::plan::{PlanSpec, PlanState, RunAs};
+use rota_core::run::journal::{Event, Transcript};
 use rota_core::run::{EndStatus, NoticeKind, Reason, RunOutcome, RunRecord, Status};
 use rota_core::trigger::event::upstream;
 
-use crate::tables::{COLUMNS, TABLES, read_plan};
-use crate::{Tx, params};
+use crate::{PlanRow, Tx, params};
 
+/// No two of the runs may be of one plan.
 pub fn finish(
-    tx: &mut Tx<'_>,
-    run: &RunRecord,
-    spec: &PlanSpec,
-    outcome: &RunOutcome,
-) -> Result<FinishFacts> {
-    let counts = run.trigger.is_by_rule() && outcome.status != EndStatus::Succeeded;
-    let plan = if counts { tx.readable_plan(&run.plan_id)? } else { None };
-    let ends_failures =
-        outcome.reason == Some(Reason::Precheck) && plan.as_ref().is_some_and(|it| it.failures > 0);
-    let deliveries = if run.seq > 0 { tx.deliveries_of(run.seq)? } else { Vec::new() };
-    let has_spoken = deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage);
-    let upstream = upstream::of(spec).filter(|_| spec.run_as() == RunAs::Notify);
-    let (dependents, unreadable_dependents) = dependents(tx, &run.plan_id)?;
-    Ok(FinishFacts {
-        follows_a_failed_precheck: ends_failures && follows_a_failed_precheck(tx, run)?,
-        dependents,
-        unreadable_dependents,
-        announce: AnnounceFacts {
-            failures: if spec.deliver.is_empty() {
-                Vec::new()
-            } else {
-                failures(tx, &run.plan_id)?
-            },
-            messages: if has_spoken { messages(tx, run)? } else { Vec::new() },
-            upstream: upstream
-                .map(|id| tx.readable_plan(&id))
-                .transpose()?
-                .flatten()
-                .map(|plan| plan.spec),
-        },
-        plan,
-        deliveries,
-    })
-}
-
-type Named = (PlanId, String);
-
-/// The plans that run after this one, and those of them that are active and cannot be read.
-fn dependents(tx: &mut Tx<'_>, upstream: &PlanId) -> Result<(Vec<Plan>, Vec<Named>)> {
-    let sql = format!(
-        "SELECT p.plan_id, p.name_key, p.state, {COLUMNS} FROM {TABLES}
-         WHERE p.leader_id = $1 ORDER BY p.created_at, p.plan_id"
-    );
-    let (mut plans, mut unreadable) = (Vec::new(), Vec::new());
-    tx.all(&sql, params![upstream], |row| {
-        let (id, name, state): (_, _, PlanState) = (row.take()?, row.take()?, row.take()?);
-        match read_plan(row) {
-            Ok(plan) => plans.push(plan),
-            Err(_) => unreadable.extend((state == PlanState::Active).then_some((id, name))),
+    tx: &mut Tx,
+    ends: &[(RunRecord, Arc<PlanSpec>, RunOutcome)],
+) -> Result<Vec<FinishFacts>> {
+    let mut dependents = tx.dependents_of_each(ends.iter().map(|(run, ..)| &run.plan_id))?;
+    let delivering = ends.iter().filter(|(_, spec, _)| !spec.deliver.is_empty());
+    let sql = "SELECT plan_id, failure, runs FROM alerts WHERE plan_id IN PLANS";
+    let mut failures = tx.by_plan(sql, &[], delivering.map(|(run, ..)| &run.plan_id))?;
+    let mut all = Vec::new();
+    for (run, spec, outcome) in ends {
+        let mut facts = FinishFacts::default();
+        facts.announce.failures = failures.take(&run.plan_id);
+        for PlanRow { id, name, state, plan, .. } in dependents.take(&run.plan_id) {
+            match plan {
+                Ok(plan) => facts.dependents.push(plan),
+                Err(_) if state == PlanState::Active => {
+                    facts.unreadable_dependents.push((id, name))
+                }
+                Err(_) => {}
+            }
         }
-        Ok(())
-    })?;
-    Ok((plans, unreadable))
+        if run.trigger.is_by_rule() && outcome.status != EndStatus::Succeeded {
+            facts.plan = tx.readable_plan(&run.plan_id)?;
+        }
+        if outcome.reason == Some(Reason::Precheck)
+            && facts.plan.as_ref().is_some_and(|it| it.failures > 0)
+        {
+            facts.follows_a_failed_precheck = follows_a_failed_precheck(tx, run)?;
+        }
+        if run.seq > 0 {
+            facts.deliveries = tx.deliveries_of(run.seq)?;
+        }
+        if facts.deliveries.iter().any(|sent| sent.kind == NoticeKind::RunMessage) {
+            facts.announce.messages = messages(tx, run)?;
+        }
+        if let Some(id) = upstream::of(spec).filter(|_| spec.run_as() == RunAs::Notify) {
+            facts.announce.upstream = tx.readable_plan(&id)?.map(|plan| plan.spec);
+        }
+        all.push(facts);
+    }
+    Ok(all)
 }
 
-fn follows_a_failed_precheck(tx: &mut Tx<'_>, run: &RunRecord) -> Result<bool> {
+fn follows_a_failed_precheck(tx: &mut Tx, run: &RunRecord) -> Result<bool> {
     let sql = "SELECT status, reason FROM runs WHERE plan_id = $1 AND seq < $2
                AND started_at IS NOT NULL ORDER BY seq DESC LIMIT 1";
-    let before =
-        tx.first(sql, params![run.plan_id, run.seq], |row| Ok((row.take()?, row.take()?)))?;
-    Ok(before == Some((Status::Failed, Some(Reason::Precheck))))
+    Ok(tx.first(sql, params![run.plan_id, run.seq])?
+        == Some((Status::Failed, Some(Reason::Precheck))))
 }
 
-fn failures(tx: &mut Tx<'_>, plan: &PlanId) -> Result<Vec<(String, u64)>> {
-    let sql = "SELECT failure, runs FROM alerts WHERE plan_id = $1";
-    tx.all(sql, params![plan], |row| Ok((row.take()?, row.take()?)))
-}
-
-fn messages(tx: &mut Tx<'_>, run: &RunRecord) -> Result<Vec<String>> {
+fn messages(tx: &mut Tx, run: &RunRecord) -> Result<Vec<String>> {
     let events = tx.events(run.seq, 0, usize::MAX)?.into_iter().map(|entry| entry.event);
     Ok(events
         .filter_map(|it| if let Event::Notified { message } = it { Some(message) } else { None })
         .collect())
 }
 
-pub fn stop(tx: &mut Tx<'_>, run: RunRecord, cause: &StopCause) -> Result<StopFacts> {
-    Ok(StopFacts {
-        spec: tx.revision(&run.plan_id, run.plan_revision)?.into(),
-        state: if cause.needs_journal(&run) {
-            tx.state(run.seq, Transcript::default())?
-        } else {
-            State::default()
-        },
-        run,
-    })
+pub fn stop(tx: &mut Tx, run: RunRecord, cause: &StopCause) -> Result<StopFacts> {
+    let state =
+        cause.needs_journal(&run).then(|| tx.state(run.seq, Transcript::default())).transpose()?;
+    Ok(StopFacts { spec: tx.spec_of_run(&run)?.into(), state: state.unwrap_or_default(), run })
 }
 
-pub fn decide(tx: &mut Tx<'_>, run: RunRecord) -> Result<DecideFacts> {
-    Ok(DecideFacts {
-        spec: tx.revision(&run.plan_id, run.plan_revision)?,
-        plan: tx.readable_plan(&run.plan_id)?,
-        run,
-    })
+pub fn decide(tx: &mut Tx, run: RunRecord) -> Result<DecideFacts> {
+    Ok(DecideFacts { spec: tx.spec_of_run(&run)?, plan: tx.readable_plan(&run.plan_id)?, run })
 }
 
 /// `None` if the run has ended.
-pub fn fail_unreadable(tx: &mut Tx<'_>, id: &RunId) -> Result<Option<UnreadableRun>> {
+pub fn fail_unreadable(tx: &mut Tx, id: &RunId) -> Result<Option<UnreadableRun>> {
     let sql = "SELECT plan_id, plan_name, hold FROM runs WHERE run_id = $1 AND finished_at IS NULL";
-    tx.first(sql, params![id], |row| {
-        let (plan_id, plan_name) = (row.take()?, row.take()?);
-        Ok(UnreadableRun {
-            id: id.clone(),
-            plan_id,
-            plan_name,
-            reservation: row.take_optional_json().ok().flatten(),
-        })
-    })
+    let Some((plan_id, plan_name, hold)) = tx.first(sql, params![id])? else { return Ok(None) };
+    Ok(Some(UnreadableRun {
+        id: id.clone(),
+        plan_id,
+        plan_name,
+        reservation: Result::<_>::ok(hold),
+    }))
 }
 
-pub fn announce_unreadable(tx: &mut Tx<'_>, run: &RunId, plan: &PlanId) -> Result<UnreadableFacts> {
+pub fn announce_unreadable(tx: &mut Tx, run: &UnreadableRun) -> Result<UnreadableFacts> {
     Ok(UnreadableFacts {
-        run: tx.readable_runs_where("run_id = $1", params![run])?.pop(),
-        plan: tx.readable_plan(plan)?,
-        dependents: tx.dependents(plan)?,
+        run: tx.readable_runs("run_id = $1", params![run.id])?.pop(),
+        plan: tx.readable_plan(&run.plan_id)?,
+        dependents: tx.dependents(&run.plan_id)?,
     })
 }

@@ -5,25 +5,27 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rota_core::base::{PlanId, Result, RunId, ThreadId};
 use rota_core::budget::{Accounts, Balance, BudgetScope};
-use rota_core::lifecycle::{
-    Advance, AdvanceFacts, ClaimFacts, EnqueueFacts, Gates, InLine, Input, Pending, UnblockFacts,
-};
+use rota_core::lifecycle::*;
 use rota_core::plan::{PlanSpec, RunAs};
 use rota_core::run::{Reason, RunRecord};
 use rota_core::settings::{Settings, day_in};
 use rota_core::trigger::workers::Turn;
 
-use super::plans::thread;
-use crate::sql::{Row, Value};
-use crate::tables::OPEN_OF_PLAN;
+use crate::sql::record;
+use crate::tables::OPEN;
 use crate::{INSTANCE, Tx, params};
 
 /// The runs that need no other node than `$1`. On SQLite no run has a node.
 const FREE: &str = "(tie IS NULL OR node IS NULL OR node = $1)";
 
+/// The runs that are ready by `$1` and have not been given a worker yet.
+const IN_LINE: &str = "started_at IS NULL AND (wake_at IS NULL OR ready_at <= $1)";
+
+record! { InLine: seq, is_blocked = "CASE WHEN wake_at IS NULL THEN 1 ELSE 0 END", steers, ready_at }
+
 /// Up to `limit` of the runs whose time has come and whose turn it is, the longest waiting first.
 pub fn ready_runs(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     turn: Turn,
     limit: usize,
     node: Option<&str>,
@@ -40,65 +42,65 @@ pub fn ready_runs(
     let sql = format!(
         "SELECT run_id FROM runs r WHERE wake_at <= $2 AND {FREE} {whose} ORDER BY wake_at, seq LIMIT $3"
     );
-    tx.all(&sql, params![node, now, limit], Row::take)
+    tx.all(&sql, params![node, now, limit])
 }
 
 /// When the next run that is not yet ready will be.
-pub fn next_ready_at(
-    tx: &mut Tx<'_>,
-    node: Option<&str>,
-    now: Timestamp,
-) -> Result<Option<Timestamp>> {
+pub fn next_ready_at(tx: &mut Tx, node: Option<&str>, now: Timestamp) -> Result<Option<Timestamp>> {
     let sql =
         format!("SELECT wake_at FROM runs WHERE wake_at > $2 AND {FREE} ORDER BY wake_at LIMIT 1");
     tx.value(&sql, params![node, now])
 }
 
 /// The running runs that have been asked to stop.
-pub fn stopping_runs(tx: &mut Tx<'_>) -> Result<Vec<RunId>> {
-    tx.all(
-        "SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL",
-        &[],
-        Row::take,
-    )
+pub fn stopping_runs(tx: &mut Tx) -> Result<Vec<RunId>> {
+    tx.all("SELECT run_id FROM runs WHERE finished_at IS NULL AND cancel IS NOT NULL", &[])
 }
 
+/// No two of the runs may be of one plan.
 pub fn enqueue(
-    tx: &mut Tx<'_>,
-    run: RunRecord,
-    spec: Arc<PlanSpec>,
+    tx: &mut Tx,
+    runs: Vec<(RunRecord, Arc<PlanSpec>)>,
     now: Timestamp,
-) -> Result<EnqueueFacts> {
-    let pending = if run.trigger.is_event() {
-        pending(tx, run)?
-    } else {
-        Pending { run, spec, awaits_its_plan: false }
-    };
-    let (plan, is_message) = (&pending.run.plan_id, pending.spec.is_plain_message());
-    Ok(EnqueueFacts {
-        has_open_run: pending.takes_turns() && first_open(tx, plan)?.is_some(),
-        has_run_in_line: pending.starts_side_by_side() && first_in_line(tx, plan, now)?.is_some(),
-        is_drained: is_message && tx.drain_of(None, now)?.is_some(),
-        payload: if is_message { tx.payload(&pending.run)? } else { None },
-        pending,
-    })
+) -> Result<Vec<EnqueueFacts>> {
+    let open = format!("SELECT seq FROM runs WHERE plan_id = p.plan_id AND {OPEN}");
+    let sql = format!(
+        "SELECT plan_id, ({open} LIMIT 1), ({open} AND {IN_LINE} LIMIT 1) FROM plans p WHERE plan_id IN PLANS"
+    );
+    let mut ahead = tx.by_plan(&sql, params![now], runs.iter().map(|(run, _)| &run.plan_id))?;
+    let is_drained = !runs.is_empty() && tx.drain_of(None, now)?.is_some();
+    let facts = runs.into_iter().map(|(run, spec)| {
+        let (open, in_line): (Option<u64>, Option<u64>) =
+            ahead.take(&run.plan_id).pop().unwrap_or_default();
+        let pending = match run.trigger.is_event() {
+            true => pending(tx, run)?,
+            false => Pending { run, spec, awaits_its_plan: false },
+        };
+        let payload =
+            if pending.spec.is_plain_message() { tx.payload(&pending.run)? } else { None };
+        let (has_open_run, has_run_in_line) = (open.is_some(), in_line.is_some());
+        Ok(EnqueueFacts { pending, has_open_run, has_run_in_line, is_drained, payload })
+    });
+    facts.collect()
 }
 
 pub fn unblock_next(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     plan: &PlanId,
     thread: Option<&ThreadId>,
     now: Timestamp,
 ) -> Result<UnblockFacts> {
-    let blocked =
-        "thread_id = $1 AND finished_at IS NULL AND status = 'queued' AND wake_at IS NULL";
-    let of_thread = thread.map(|id| in_line(tx, blocked, params![id])).transpose()?.flatten();
-    Ok(UnblockFacts { of_thread, of_plan: first_in_line(tx, plan, now)? })
+    let blocked = "runs WHERE thread_id = $1 AND finished_at IS NULL AND status = 'queued'
+                     AND wake_at IS NULL ORDER BY seq LIMIT 1";
+    let of_thread =
+        if thread.is_some() { tx.select(blocked, params![thread])?.pop() } else { None };
+    let in_line = format!("runs WHERE plan_id = $2 AND {OPEN} AND {IN_LINE} ORDER BY seq LIMIT 1");
+    Ok(UnblockFacts { of_thread, of_plan: tx.select(&in_line, params![now, plan])?.pop() })
 }
 
 /// `None` if the run is no longer in the queue, since an earlier run of its batch has ended it.
 pub fn claim(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     id: &RunId,
     settings: &Settings,
     now: Timestamp,
@@ -106,32 +108,30 @@ pub fn claim(
     let Some(run) = tx.run(id)?.filter(|run| run.state.wake_at().is_some()) else {
         return Ok(None);
     };
+    let (first_open, thread, node_with_files, gates, accounts) = Default::default();
     let pending = pending(tx, run)?;
-    let (run, reason) = (&pending.run, pending.run.state.status().1);
-    let is_new = run.started_at.is_none();
-    Ok(Some(ClaimFacts {
-        first_open: if is_new && pending.takes_turns() {
-            first_open(tx, &run.plan_id)?
-        } else {
-            None
-        },
-        thread: thread(tx, run.thread_id.as_ref().filter(|_| is_new))?,
-        node_with_files: if is_new && settings.node.is_some() {
-            tx.node_with_files(run)?
-        } else {
-            None
-        },
-        gates: if reason == Some(Reason::Outage) { tx.gates()? } else { Gates::default() },
-        accounts: match reason {
-            Some(Reason::Budget) => accounts(tx, &run.plan_id, &pending.spec, settings, now)?,
-            _ => Accounts::default(),
-        },
-        pending,
-    }))
+    let mut facts = ClaimFacts { pending, first_open, thread, node_with_files, gates, accounts };
+    let Pending { run, spec, .. } = &facts.pending;
+    if run.started_at.is_none() {
+        let first =
+            format!("SELECT seq FROM runs WHERE plan_id = $1 AND {OPEN} ORDER BY seq LIMIT 1");
+        facts.first_open = tx.value(&first, params![run.plan_id])?;
+        facts.thread = tx.thread(run.thread_id.as_ref())?;
+        facts.node_with_files =
+            if settings.node.is_some() { tx.node_with_files(run)? } else { None };
+    }
+    match run.state.status().1 {
+        Some(Reason::Outage) => facts.gates = tx.gates()?,
+        Some(Reason::Budget) => {
+            facts.accounts = self::accounts(tx, &run.plan_id, spec, settings, now)?
+        }
+        _ => {}
+    }
+    Ok(Some(facts))
 }
 
 pub fn advance(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     step: &Advance,
     settings: &Settings,
     now: Timestamp,
@@ -141,33 +141,23 @@ pub fn advance(
     for input in queued_input(tx, &run, now)? {
         inputs.push(Input { payload: tx.payload(&input)?, pending: pending(tx, input)? });
     }
-    Ok(Some(AdvanceFacts {
-        unseen: if run.events > step.seen {
-            tx.events(run.seq, step.seen, usize::MAX)?
-        } else {
-            Vec::new()
-        },
-        gates: if spec.run_as() == RunAs::Agent { tx.gates()? } else { Gates::default() },
-        accounts: if step.action.spends() {
-            accounts(tx, &run.plan_id, spec, settings, now)?
-        } else {
-            Accounts::default()
-        },
-        inputs,
-        run,
-    }))
+    let has_unseen = run.events > step.seen;
+    let unseen = if has_unseen { tx.events(run.seq, step.seen, usize::MAX)? } else { Vec::new() };
+    let gates = if spec.run_as() == RunAs::Agent { tx.gates()? } else { Gates::default() };
+    let accounts = step.action.spends().then(|| accounts(tx, &run.plan_id, spec, settings, now));
+    let accounts = accounts.transpose()?.unwrap_or_default();
+    Ok(Some(AdvanceFacts { run, unseen, inputs, gates, accounts }))
 }
 
 /// The first runs that are queued to steer a turn.
-pub fn queued_input(tx: &mut Tx<'_>, turn: &RunRecord, now: Timestamp) -> Result<Vec<RunRecord>> {
+pub fn queued_input(tx: &mut Tx, turn: &RunRecord, now: Timestamp) -> Result<Vec<RunRecord>> {
     let clause = "thread_id = $1 AND thread_id IS NOT NULL AND finished_at IS NULL AND steers = 1
                     AND started_at IS NULL AND ready_at <= $2 ORDER BY seq LIMIT 20";
-    turn.turn
-        .map_or(Ok(Vec::new()), |_| tx.readable_runs_where(clause, params![turn.thread_id, now]))
+    turn.turn.map_or(Ok(Vec::new()), |_| tx.readable_runs(clause, params![turn.thread_id, now]))
 }
 
 pub fn accounts(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     plan: &PlanId,
     spec: &PlanSpec,
     settings: &Settings,
@@ -179,11 +169,8 @@ pub fn accounts(
         let day = day_in(&last.as_ref().unwrap_or(spec).zone(), now);
         plan_days.push((id.clone(), day));
         if let Some(limit) = last.and_then(|spec| spec.policy.day_usd) {
-            limited.push((
-                BudgetScope::PlanDay(id.clone(), day),
-                limit,
-                tx.balance(id.as_str(), day)?,
-            ));
+            let scope = BudgetScope::PlanDay(id.clone(), day);
+            limited.push((scope, limit, tx.balance(id.as_str(), day)?));
         }
     }
     if let Some(limit) = settings.budget.day_usd {
@@ -197,44 +184,11 @@ pub fn accounts(
     Ok(Accounts { day, plan_days, limited })
 }
 
-fn pending(tx: &mut Tx<'_>, run: RunRecord) -> Result<Pending> {
+fn pending(tx: &mut Tx, run: RunRecord) -> Result<Pending> {
     if run.follows_its_plan()
         && let Some(plan) = tx.plan(&run.plan_id)?
     {
         return Ok(Pending::under(run, plan));
     }
-    Ok(Pending {
-        spec: tx.revision(&run.plan_id, run.plan_revision)?.into(),
-        run,
-        awaits_its_plan: false,
-    })
-}
-
-fn first_open(tx: &mut Tx<'_>, plan: &PlanId) -> Result<Option<u64>> {
-    tx.value(
-        &format!("SELECT seq FROM runs WHERE {OPEN_OF_PLAN} ORDER BY seq LIMIT 1"),
-        params![plan],
-    )
-}
-
-/// The plan's first run that is ready and has not been given a worker yet.
-fn first_in_line(tx: &mut Tx<'_>, plan: &PlanId, now: Timestamp) -> Result<Option<InLine>> {
-    let clause =
-        format!("{OPEN_OF_PLAN} AND started_at IS NULL AND (wake_at IS NULL OR ready_at <= $2)");
-    in_line(tx, &clause, params![plan, now])
-}
-
-fn in_line(tx: &mut Tx<'_>, clause: &str, params: &[Value]) -> Result<Option<InLine>> {
-    let sql = format!(
-        "SELECT seq, wake_at, steers, ready_at FROM runs WHERE {clause} ORDER BY seq LIMIT 1"
-    );
-    tx.first(&sql, params, |row| {
-        let (seq, wake_at): (_, Option<Timestamp>) = (row.take()?, row.take()?);
-        Ok(InLine {
-            seq,
-            is_blocked: wake_at.is_none(),
-            steers: row.take()?,
-            ready_at: row.take()?,
-        })
-    })
+    Ok(Pending { spec: tx.spec_of_run(&run)?.into(), run, awaits_its_plan: false })
 }

@@ -3,14 +3,15 @@
 //! Statements are written once, with `$1` parameters, over two types: `BIGINT` and `TEXT`.
 
 pub(crate) mod postgres;
+mod row;
 mod sqlite;
 mod value;
 
 use std::path::PathBuf;
 
 use rota_core::base::{Code, Error};
+pub use row::*;
 pub(crate) use sqlite::explain;
-pub(crate) use value::damaged;
 pub use value::*;
 
 /// Says what is wrong with the database and what to do, and holds none of its data.
@@ -47,8 +48,8 @@ pub trait Connection: Send {
     /// Returns once the transaction is on disk. An error leaves its fate unknown.
     fn commit(&mut self) -> Result<(), StoreError>;
 
-    /// Commits, and tells any other nodes `news`, which holds no quote.
-    fn commit_and_announce(&mut self, _news: &dyn std::fmt::Display) -> Result<(), StoreError> {
+    /// Commits, and tells any other nodes `message`, which holds no quote.
+    fn commit_and_announce(&mut self, _message: &dyn std::fmt::Display) -> Result<(), StoreError> {
         self.commit()
     }
 

@@ -30,10 +30,8 @@ impl Sqlite {
             Role::Reader => OpenFlags::SQLITE_OPEN_READ_ONLY,
         };
         let open = || {
-            let db = rusqlite::Connection::open_with_flags(
-                path,
-                access | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-            )?;
+            let flags = access | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let db = rusqlite::Connection::open_with_flags(path, flags)?;
             db.busy_timeout(Duration::from_secs(5))?;
             db.set_prepared_statement_cache_capacity(256);
             // Otherwise a statement is compiled afresh for each value of a parameter such as a limit.
@@ -133,8 +131,7 @@ fn value(column: ValueRef<'_>) -> Value {
         // A sum that overflowed.
         ValueRef::Real(number) => Value::Int(number as i64),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            let text = String::from_utf8(bytes.to_vec());
-            Value::Text(text.unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned()))
+            Value::Text(String::from_utf8_lossy(bytes).into_owned())
         }
     }
 }

@@ -4,54 +4,24 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use rota_core::base::{Code, Error, PlanId, Result, RunId, ThreadId, Usd};
-use rota_core::plan::{Permission, PlanState, Suspension, TargetKind};
+use rota_core::access::token::Scope;
+use rota_core::base::{PlanId, RunId, ThreadId, Usd};
+use rota_core::budget::Reservation;
+use rota_core::define::file::Declaration;
+use rota_core::plan::*;
+use rota_core::ports::AgentConversation;
+use rota_core::run::gate::Gate;
+use rota_core::run::journal::Event;
 use rota_core::run::node::{NodeAffinity, NodeState};
-use rota_core::run::{DeliveryStatus, Disposition, NoticeKind, Reason, Status, TriggerKind};
+use rota_core::run::payload::Payload;
+use rota_core::run::*;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
     Int(i64),
     Text(String),
-}
-
-/// A result's columns, which are taken in order.
-#[derive(Debug)]
-pub struct Row(std::vec::IntoIter<Value>);
-
-impl From<Vec<Value>> for Row {
-    fn from(values: Vec<Value>) -> Self {
-        Self(values.into_iter())
-    }
-}
-
-impl Row {
-    pub(crate) fn into_values(self) -> std::vec::IntoIter<Value> {
-        self.0
-    }
-
-    pub fn take<T: FromColumn>(&mut self) -> Result<T> {
-        self.0.next().and_then(T::from_column).ok_or_else(damaged::<T>)
-    }
-
-    pub fn take_json<T: DeserializeOwned>(&mut self) -> Result<T> {
-        self.take::<Json<T>>().map(|json| json.0)
-    }
-
-    pub fn take_optional_json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        Ok(self.take::<Option<Json<T>>>()?.map(|json| json.0))
-    }
-}
-
-pub(crate) fn damaged<T>() -> Error {
-    let what = std::any::type_name::<T>();
-    Error::new(
-        Code::InternalError,
-        format!("a stored record ({what}) cannot be read; restore a backup"),
-    )
 }
 
 pub trait ToColumn {
@@ -70,19 +40,20 @@ macro_rules! params {
     };
 }
 
-/// A value that is kept as JSON text.
-pub struct Json<T>(pub T);
+/// What is stored as JSON has only text for keys, and so always has a JSON form.
+pub(crate) fn json(value: &impl Serialize) -> Value {
+    serde_json::to_string(value).map_or(Value::Null, Value::Text)
+}
 
-impl<T: Serialize> ToColumn for Json<T> {
-    /// What is stored this way has only text for keys, and so always has a JSON form.
+impl ToColumn for Value {
     fn to_column(&self) -> Value {
-        serde_json::to_string(&self.0).map_or(Value::Null, Value::Text)
+        self.clone()
     }
 }
 
-impl<T: DeserializeOwned> FromColumn for Json<T> {
+impl FromColumn for Value {
     fn from_column(value: Value) -> Option<Self> {
-        serde_json::from_str(&String::from_column(value)?).ok().map(Json)
+        Some(value)
     }
 }
 
@@ -161,7 +132,14 @@ macro_rules! string_enums {
     };
 }
 
+macro_rules! json_texts {
+    ($($type:ty),+) => {
+        columns! { Text: $($type => json, |text: String| serde_json::from_str(&text).ok();)+ }
+    };
+}
+
 ids!(PlanId, RunId, ThreadId);
-string_enums!(DeliveryStatus, Disposition, NoticeKind, Permission, PlanState);
-string_enums!(NodeState, NodeAffinity);
-string_enums!(Reason, Status, Suspension, TargetKind, TriggerKind);
+string_enums!(DeliveryStatus, Disposition, NodeAffinity, NodeState, NoticeKind, Permission);
+string_enums!(PlanState, Reason, Status, Suspension, TargetKind, TriggerKind);
+json_texts!(AgentConversation, Declaration, Event, Gate, Memory, ModelChoice, Payload, PlanSpec);
+json_texts!(Reservation, StopRequest, Vec<Scope>, Wait, serde_json::Value);

@@ -2,6 +2,7 @@ use jiff::civil::Date;
 use rota_core::base::{PlanId, Result, Tokens, Usd};
 use rota_core::budget::{self, Balance, Budget, Credit, Reservation};
 
+use crate::sql::record;
 use crate::{Tx, params};
 
 /// The account of all spending.
@@ -14,6 +15,8 @@ pub enum SpendingBy {
     Day,
 }
 
+record! { Balance: spent, reserved, lifted }
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spending {
     pub key: String,
@@ -25,13 +28,12 @@ pub struct Spending {
     pub presumed: Usd,
 }
 
-impl Tx<'_> {
+record! { Spending: key, calls, unpriced_calls, input_tokens, output_tokens, cost, presumed }
+
+impl Tx {
     pub fn balance(&mut self, account: &str, day: Date) -> Result<Balance> {
-        let sql = "SELECT spent, reserved, lifted FROM accounts WHERE account = $1 AND day = $2";
-        let balance = self.first(sql, params![account, day], |row| {
-            Ok(Balance { spent: row.take()?, reserved: row.take()?, lifted: row.take()? })
-        })?;
-        Ok(balance.unwrap_or_default())
+        let from = "accounts WHERE account = $1 AND day = $2";
+        Ok(self.select(from, params![account, day])?.pop().unwrap_or_default())
     }
 
     /// Adds to every account that a reservation draws on.
@@ -63,11 +65,9 @@ impl Tx<'_> {
 
     /// What is left of prepaid credit, and how much of that is held for open calls.
     pub fn credit(&mut self, terms: &Budget, today: Date) -> Result<(Credit, Usd)> {
-        let days = self.all(
-            "SELECT day, spent, reserved FROM accounts WHERE account = $1 AND day >= $2 ORDER BY day",
-            params![INSTANCE, budget::credit_start(terms, today)],
-            |row| Ok(((row.take()?, row.take()?), row.take::<Usd>()?)),
-        )?;
+        let sql = "SELECT day, spent, reserved FROM accounts WHERE account = $1 AND day >= $2 ORDER BY day";
+        let days: Vec<((Date, Usd), Usd)> =
+            self.all(sql, params![INSTANCE, budget::credit_start(terms, today)])?;
         let (spending, reserved): (Vec<_>, Vec<_>) = days.into_iter().unzip();
         Ok((budget::credit(terms, &spending, today), reserved.into_iter().sum()))
     }
@@ -75,9 +75,10 @@ impl Tx<'_> {
     pub(crate) fn add_spending(
         &mut self,
         (plan, reservation): (&PlanId, &Reservation),
-        tokens: Tokens,
+        Tokens { input, output, .. }: Tokens,
         (cost, presumed): (Option<Usd>, Usd),
     ) -> Result<()> {
+        let (Reservation { day, model, .. }, is_unpriced) = (reservation, cost.is_none());
         self.submit(
             "INSERT INTO spending (day, plan_id, model, calls, unpriced_calls, input_tokens,
                output_tokens, cost, presumed) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8)
@@ -87,14 +88,14 @@ impl Tx<'_> {
                output_tokens = spending.output_tokens + $6, cost = spending.cost + $7,
                presumed = spending.presumed + $8",
             params![
-                reservation.day,
+                day,
                 plan,
-                reservation.model,
-                cost.is_none(),
-                tokens.input,
-                tokens.output,
+                model,
+                is_unpriced,
+                input,
+                output,
                 cost.unwrap_or_default(),
-                presumed,
+                presumed
             ],
         )
     }
@@ -113,16 +114,6 @@ impl Tx<'_> {
         let sql = format!(
             "SELECT {key}, {sums} FROM spending WHERE day >= $1 GROUP BY {key} ORDER BY {order} LIMIT $2"
         );
-        self.all(&sql, params![from, limit], |row| {
-            Ok(Spending {
-                key: row.take()?,
-                calls: row.take()?,
-                unpriced_calls: row.take()?,
-                input_tokens: row.take()?,
-                output_tokens: row.take()?,
-                cost: row.take()?,
-                presumed: row.take()?,
-            })
-        })
+        self.all(&sql, params![from, limit])
     }
 }

@@ -1,16 +1,15 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rota_core::base::{PlanId, Result, RunId, earlier, later};
+use rota_core::base::{PlanId, Result, earlier, later};
 use rota_core::plan::Plan;
 use rota_core::run::RunRecord;
 use rota_core::run::payload::Payload;
 use rota_core::trigger::event::{RATE_WINDOW, Recent};
 
-use crate::sql::{Json, Row};
 use crate::{Tx, params};
 
-impl Tx<'_> {
+impl Tx {
     /// The run, or the record of a skip, that an event has had already.
     pub fn run_of_event(&mut self, plan: &PlanId, key: &str) -> Result<Option<RunRecord>> {
         let noted = "run_id IN (SELECT run_id FROM arrivals WHERE plan_id = $1 AND event_key = $2)";
@@ -64,34 +63,12 @@ impl Tx<'_> {
         if !run.trigger.is_event() {
             return Ok(None);
         }
-        let sql = "SELECT payload FROM arrivals WHERE run_id = $1";
-        Ok(self.first(sql, params![run.id], |row| row.take_optional_json())?.flatten())
-    }
-
-    pub(crate) fn put_arrival(
-        &mut self,
-        (plan, key): (&PlanId, &str),
-        run: &RunId,
-        payload: Option<&Payload>,
-        now: Timestamp,
-    ) -> Result<()> {
-        self.execute(
-            "INSERT INTO arrivals (plan_id, event_key, run_id, at, payload)
-             VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (plan_id, event_key) DO UPDATE
-               SET run_id = excluded.run_id, at = excluded.at, payload = excluded.payload",
-            params![plan, key, run, now, payload.map(Json)],
-        )
-        .map(drop)
-    }
-
-    pub(crate) fn drop_payload(&mut self, run: &RunId) -> Result<()> {
-        self.execute("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]).map(drop)
+        self.value("SELECT payload FROM arrivals WHERE run_id = $1", params![run.id])
     }
 
     /// The event plans of schema 1 that nobody has looked at yet.
     pub fn unchecked_event_plans(&mut self) -> Result<Vec<PlanId>> {
-        self.all("SELECT plan_id FROM unchecked_event_plans", &[], Row::take)
+        self.all("SELECT plan_id FROM unchecked_event_plans", &[])
     }
 
     pub fn forget_unchecked_event_plans(&mut self) -> Result<()> {

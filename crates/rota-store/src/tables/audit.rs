@@ -2,22 +2,12 @@ use jiff::Timestamp;
 use rota_core::access::audit::AuditEntry;
 use rota_core::base::{PlanId, Result};
 
-use crate::sql::Row;
+use crate::sql::record;
 use crate::{Tx, params};
 
-fn read(row: &mut Row) -> Result<AuditEntry> {
-    Ok(AuditEntry {
-        id: row.take()?,
-        at: row.take()?,
-        actor: row.take()?,
-        action: row.take()?,
-        plan_id: row.take()?,
-        run_id: row.take()?,
-        detail: row.take()?,
-    })
-}
+record! { AuditEntry: id = "seq", at, actor, action, plan_id, run_id, detail }
 
-impl Tx<'_> {
+impl Tx {
     /// Newest first, from just below the id `before`.
     pub fn audit_trail(
         &mut self,
@@ -25,16 +15,11 @@ impl Tx<'_> {
         before: Option<u64>,
         limit: usize,
     ) -> Result<Vec<AuditEntry>> {
-        const SELECT: &str = "SELECT seq, at, actor, action, plan_id, run_id, detail FROM audit";
-        const PAGE: &str = "seq < $1 ORDER BY seq DESC LIMIT $2";
-        let before = before.unwrap_or(u64::MAX);
-        match plan {
-            Some(plan) => {
-                let sql = format!("{SELECT} WHERE plan_id = $3 AND {PAGE}");
-                self.all(&sql, params![before, limit, plan], read)
-            }
-            None => self.all(&format!("{SELECT} WHERE {PAGE}"), params![before, limit], read),
-        }
+        let (before, page) = (before.unwrap_or(u64::MAX), "seq < $1 ORDER BY seq DESC LIMIT $2");
+        let Some(plan) = plan else {
+            return self.select(&format!("audit WHERE {page}"), params![before, limit]);
+        };
+        self.select(&format!("audit WHERE plan_id = $3 AND {page}"), params![before, limit, plan])
     }
 
     /// Gives the entry the next id, whatever its own.

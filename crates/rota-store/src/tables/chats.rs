@@ -5,7 +5,7 @@ use rota_core::base::{Result, RunId, ThreadId};
 use rota_core::plan::{Chat, PlanSpec};
 use rota_core::run::RunRecord;
 
-use crate::sql::Row;
+use crate::sql::record;
 use crate::{Tx, params};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,18 +35,19 @@ pub struct PostedCard {
     pub reaction: Option<String>,
 }
 
-impl Tx<'_> {
+record! { Topic: message, url, has_replies }
+record! { PostedCard: chat_id, message, text, reaction }
+
+impl Tx {
     /// How a run behaves in a chat. A bound plan follows its thread.
     pub fn chat_of(&mut self, spec: &PlanSpec, thread: Option<&ThreadId>) -> Result<Chat> {
-        match thread.filter(|_| spec.is_bound()).map(|id| self.thread(id)).transpose()?.flatten() {
-            Some(thread) => {
-                let PlanSpec { mut chat, deliver, .. } = self.spec_of(&thread)?;
-                // The thread's conversation means nothing in channels that are not the thread's.
-                chat.chat_id.take_if(|_| !deliver.iter().any(|name| spec.deliver.contains(name)));
-                Ok(chat)
-            }
-            None => Ok(spec.chat.clone()),
-        }
+        let Some(thread) = self.thread(thread.filter(|_| spec.is_bound()))? else {
+            return Ok(spec.chat.clone());
+        };
+        let PlanSpec { mut chat, deliver, .. } = self.spec_of(&thread)?;
+        // The thread's conversation means nothing in channels that are not the thread's.
+        chat.chat_id.take_if(|_| !deliver.iter().any(|name| spec.deliver.contains(name)));
+        Ok(chat)
     }
 
     /// When the last run started that did its plan's work with success, before this one.
@@ -59,12 +60,8 @@ impl Tx<'_> {
     }
 
     pub fn topic(&mut self, key: &TopicKey) -> Result<Option<Topic>> {
-        self.first(
-            "SELECT message, url, has_replies FROM topics
-             WHERE owner_id = $1 AND channel = $2 AND chat_id = $3",
-            params![key.owner, key.channel, key.chat_id],
-            |row| Ok(Topic { message: row.take()?, url: row.take()?, has_replies: row.take()? }),
-        )
+        let from = "topics WHERE owner_id = $1 AND channel = $2 AND chat_id = $3";
+        Ok(self.select(from, params![key.owner, key.channel, key.chat_id])?.pop())
     }
 
     /// With `None`, forgets the topic.
@@ -73,12 +70,11 @@ impl Tx<'_> {
         let sql = "DELETE FROM topics WHERE owner_id = $1 AND channel = $2 AND chat_id = $3";
         self.execute(sql, params![owner, channel, chat_id])?;
         let Some(Topic { message, url, has_replies }) = topic else { return Ok(()) };
-        self.execute(
+        self.submit(
             "INSERT INTO topics (owner_id, channel, chat_id, message, url, has_replies)
              VALUES ($1, $2, $3, $4, $5, $6)",
             params![owner, channel, chat_id, message, url, has_replies],
         )
-        .map(drop)
     }
 
     /// The runs that have a card in `channel`, and those that are running.
@@ -86,24 +82,11 @@ impl Tx<'_> {
         self.all(
             "SELECT run_id FROM cards WHERE channel = $1 UNION
              SELECT run_id FROM runs WHERE finished_at IS NULL AND status = 'running' AND rehearsal = 0",
-            params![channel],
-            Row::take,
-        )
+            params![channel])
     }
 
     pub fn card(&mut self, channel: &str, run: &RunId) -> Result<Option<PostedCard>> {
-        self.first(
-            "SELECT chat_id, message, text, reaction FROM cards WHERE channel = $1 AND run_id = $2",
-            params![channel, run],
-            |row| {
-                Ok(PostedCard {
-                    chat_id: row.take()?,
-                    message: row.take()?,
-                    text: row.take()?,
-                    reaction: row.take()?,
-                })
-            },
-        )
+        Ok(self.select("cards WHERE channel = $1 AND run_id = $2", params![channel, run])?.pop())
     }
 
     /// With `None`, forgets the card.
@@ -118,11 +101,10 @@ impl Tx<'_> {
             params![channel, run],
         )?;
         let Some(PostedCard { chat_id, message, text, reaction }) = card else { return Ok(()) };
-        self.execute(
+        self.submit(
             "INSERT INTO cards (channel, run_id, chat_id, message, text, reaction)
              VALUES ($1, $2, $3, $4, $5, $6)",
             params![channel, run, chat_id, message, text, reaction],
         )
-        .map(drop)
     }
 }

@@ -5,10 +5,9 @@ use rota_core::base::{PlanId, Result, later};
 use rota_core::notice::LONGEST_REDELIVERY_DELAY;
 use rota_core::run::Reason;
 
-use crate::sql::Row;
 use crate::{Tx, params};
 
-impl Tx<'_> {
+impl Tx {
     /// Makes due now each run and delivery that was given its time after `future`.
     pub fn rewind_work(&mut self, future: Timestamp, now: Timestamp) -> Result<()> {
         // A jitter or a retry is rightly in the future, unless the slot or the fault is there too.
@@ -41,7 +40,7 @@ impl Tx<'_> {
     ) -> Result<Vec<PlanId>> {
         let sql = "UPDATE plans SET armed_at = $3
                    WHERE plan_id IN (SELECT plan_id FROM plans WHERE armed_at > $1 LIMIT $2) RETURNING plan_id";
-        let ids = self.all(sql, params![future, limit, now], Row::take)?;
+        let ids = self.all(sql, params![future, limit, now])?;
         self.wakeups.has_written |= !ids.is_empty();
         Ok(ids)
     }

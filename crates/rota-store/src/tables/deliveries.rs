@@ -7,6 +7,7 @@ use rota_core::notice::StuckChannel;
 use rota_core::run::{Delivery, DeliveryStatus, NoticeKind, RunRecord};
 
 use crate::meter::Metered;
+use crate::sql::record;
 use crate::wake_signal::Soonest;
 use crate::{Tx, params};
 
@@ -17,19 +18,13 @@ pub struct DueDeliveries {
     pub next_at: Option<Timestamp>,
 }
 
-impl Tx<'_> {
+record! { Delivery: channel, kind, status, url, error }
+record! { Attempt: seq, id = "delivery_id", channel, created_at, attempts = "attempts + 1", part, body }
+record! { StuckChannel: channel = "stuck.channel", messages, error }
+
+impl Tx {
     pub fn deliveries_of(&mut self, run_seq: u64) -> Result<Vec<Delivery>> {
-        let sql = "SELECT channel, kind, status, url, error FROM deliveries WHERE run_seq = $1
-                   ORDER BY seq";
-        self.all(sql, params![run_seq], |row| {
-            Ok(Delivery {
-                channel: row.take()?,
-                kind: row.take()?,
-                status: row.take()?,
-                url: row.take()?,
-                error: row.take()?,
-            })
-        })
+        self.select("deliveries WHERE run_seq = $1 ORDER BY seq", params![run_seq])
     }
 
     /// How many are pending, and how many have failed for good.
@@ -85,38 +80,20 @@ impl Tx<'_> {
                 if room == 0 {
                     break;
                 }
-                let head = self.all(queue, params![channel, room + taken.len()], |row| {
-                    Ok((row.take::<u64>()?, row.take::<Timestamp>()?))
-                })?;
+                let head: Vec<(u64, Timestamp)> =
+                    self.all(queue, params![channel, room + taken.len()])?;
                 for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room)
                 {
                     if at > now {
                         soonest.add(Some(at));
                         break;
                     }
-                    attempts.extend(self.next_attempt(seq)?);
+                    attempts.extend(self.select("deliveries WHERE seq = $1", params![seq])?);
                     room -= 1;
                 }
             }
         }
         Ok(DueDeliveries { attempts, next_at: soonest.get() })
-    }
-
-    fn next_attempt(&mut self, seq: u64) -> Result<Option<Attempt>> {
-        let sql =
-            "SELECT delivery_id, channel, created_at, attempts + 1, part, body FROM deliveries
-                   WHERE seq = $1";
-        self.first(sql, params![seq], |row| {
-            Ok(Attempt {
-                seq,
-                id: row.take()?,
-                channel: row.take()?,
-                created_at: row.take()?,
-                attempts: row.take()?,
-                part: row.take()?,
-                body: row.take()?,
-            })
-        })
     }
 
     /// The delivery's body, unless it has been sent or given a new day since the attempt began.
@@ -179,17 +156,12 @@ impl Tx<'_> {
 
     /// The channels with messages that have failed, for now or for good.
     pub fn stuck_channels(&mut self) -> Result<Vec<StuckChannel>> {
-        self.all(
-            "SELECT stuck.channel, stuck.messages, newest.error FROM (
-               SELECT channel, COUNT(*) AS messages, MAX(seq) AS seq FROM (
-                 SELECT channel, seq FROM deliveries WHERE status = 'failed' UNION ALL
-                 SELECT channel, seq FROM deliveries WHERE next_at IS NOT NULL AND error IS NOT NULL
-               ) unsent GROUP BY channel
-             ) stuck JOIN deliveries newest ON newest.seq = stuck.seq ORDER BY stuck.channel",
-            &[],
-            |row| {
-                Ok(StuckChannel { channel: row.take()?, messages: row.take()?, error: row.take()? })
-            },
-        )
+        let from = "(
+              SELECT channel, COUNT(*) AS messages, MAX(seq) AS seq FROM (
+                SELECT channel, seq FROM deliveries WHERE status = 'failed' UNION ALL
+                SELECT channel, seq FROM deliveries WHERE next_at IS NOT NULL AND error IS NOT NULL
+              ) unsent GROUP BY channel
+            ) stuck JOIN deliveries newest ON newest.seq = stuck.seq ORDER BY stuck.channel";
+        self.select(from, &[])
     }
 }

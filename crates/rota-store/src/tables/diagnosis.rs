@@ -5,7 +5,7 @@ use rota_core::base::Result;
 
 use crate::Tx;
 
-impl Tx<'_> {
+impl Tx {
     /// Reads every page.
     pub fn is_sqlite_sound(&mut self) -> Result<bool> {
         Ok(self.value::<String>("PRAGMA quick_check(1)", &[])?.as_deref() == Some("ok"))

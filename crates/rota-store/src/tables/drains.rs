@@ -2,16 +2,16 @@ use jiff::Timestamp;
 use rota_core::base::Result;
 use rota_core::daemon::drain::Drain;
 
+use crate::sql::record;
 use crate::{Tx, params};
 
-impl Tx<'_> {
+record! { Drain: node, since, until }
+
+impl Tx {
     /// The drains that are in force, the last to end first.
     pub fn drains(&mut self, now: Timestamp) -> Result<Vec<Drain>> {
-        let sql = "SELECT node, since, until FROM drains WHERE until IS NULL OR until > $1
-                   ORDER BY COALESCE(until, $2) DESC";
-        self.all(sql, params![now, i64::MAX], |row| {
-            Ok(Drain { node: row.take()?, since: row.take()?, until: row.take()? })
-        })
+        let from = "drains WHERE until IS NULL OR until > $1 ORDER BY COALESCE(until, $2) DESC";
+        self.select(from, params![now, i64::MAX])
     }
 
     /// The drain that keeps `node` from working longest. Without a name, only one of every node.

@@ -2,25 +2,16 @@ use rota_core::base::Result;
 use rota_core::run::journal::{Entry, Event, State, Transcript};
 use rota_core::run::thread::Thread;
 
-use crate::sql::{Json, Row};
+use crate::sql::record;
 use crate::{Tx, params};
 
-impl Tx<'_> {
+record! { Entry: index = "position", at, event }
+
+impl Tx {
     /// Up to `limit` events of the run with this `seq`, from the index `from`.
     pub fn events(&mut self, run_seq: u64, from: u32, limit: usize) -> Result<Vec<Entry>> {
-        self.all(
-            "SELECT position, at, event FROM events WHERE run_seq = $1 AND position >= $2
-             ORDER BY position LIMIT $3",
-            params![run_seq, from, limit],
-            |row| Ok(Entry { index: row.take()?, at: row.take()?, event: row.take_json()? }),
-        )
-    }
-
-    pub(crate) fn put_event(&mut self, run_seq: u64, entry: &Entry) -> Result<()> {
-        self.submit(
-            "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
-            params![run_seq, entry.index, entry.at, Json(&entry.event)],
-        )
+        let events = "events WHERE run_seq = $1 AND position >= $2 ORDER BY position LIMIT $3";
+        self.select(events, params![run_seq, from, limit])
     }
 
     pub fn has_kept_worktree(&mut self, run_seq: u64) -> Result<bool> {
@@ -41,9 +32,7 @@ impl Tx<'_> {
         let runs = self.all(
             "SELECT seq FROM runs WHERE thread_id = $1 AND turn >= $2 AND turn < $3
                AND turn IS NOT NULL AND NOT (status = 'skipped' AND reason = 'replaced') ORDER BY turn",
-            params![thread.id, thread.first_turn, turn],
-            Row::take,
-        )?;
+            params![thread.id, thread.first_turn, turn])?;
         runs.into_iter().try_fold(Transcript::default(), |earlier, seq| {
             Ok(self.state(seq, earlier)?.into_transcript())
         })

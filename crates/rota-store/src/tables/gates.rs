@@ -2,15 +2,12 @@ use rota_core::base::Result;
 use rota_core::lifecycle::Gates;
 use rota_core::run::gate::Gate;
 
-use crate::sql::Json;
 use crate::{Tx, params};
 
-impl Tx<'_> {
+impl Tx {
     /// A gate that cannot be read is left out, since the next fault makes a new one.
     pub(crate) fn gates(&mut self) -> Result<Gates> {
-        let read = self.all("SELECT service, gate FROM gates", &[], |row| {
-            Ok((row.take()?, row.take_json()))
-        })?;
+        let read: Vec<(String, Result<Gate>)> = self.all("SELECT service, gate FROM gates", &[])?;
         Ok(Gates(read.into_iter().filter_map(|(key, gate)| Some((key, gate.ok()?))).collect()))
     }
 
@@ -21,6 +18,6 @@ impl Tx<'_> {
         }
         let sql = "INSERT INTO gates (service, gate) VALUES ($1, $2)
                    ON CONFLICT (service) DO UPDATE SET gate = $2";
-        self.submit(sql, params![key, Json(gate)])
+        self.submit(sql, params![key, gate])
     }
 }

@@ -3,19 +3,15 @@ use rota_core::trigger::event::hook::new_secret;
 
 use crate::{Tx, params};
 
-impl Tx<'_> {
+impl Tx {
     /// Only a `webhook` plan has one.
     pub fn hook_secret(&mut self, plan: &PlanId) -> Result<Option<String>> {
         self.value("SELECT secret FROM hooks WHERE plan_id = $1", params![plan])
     }
 
     pub fn renew_hook_secret(&mut self, plan: &PlanId) -> Result<()> {
-        self.drop_hook_secret(plan)?;
-        let sql = "INSERT INTO hooks (plan_id, secret) VALUES ($1, $2)";
-        self.execute(sql, params![plan, new_secret()]).map(drop)
-    }
-
-    pub(crate) fn drop_hook_secret(&mut self, plan: &PlanId) -> Result<()> {
-        self.execute("DELETE FROM hooks WHERE plan_id = $1", params![plan]).map(drop)
+        let sql = "INSERT INTO hooks (plan_id, secret) VALUES ($1, $2)
+                   ON CONFLICT (plan_id) DO UPDATE SET secret = $2";
+        self.submit(sql, params![plan, new_secret()])
     }
 }

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use rota_core::base::{Result, later};
 use rota_core::run::node::{Node, NodeState, SILENCE};
 
+use crate::sql::record;
 use crate::{Tx, params};
 
 /// One process's claim to a node's name.
@@ -12,34 +13,25 @@ pub struct Member {
     pub capacity: usize,
 }
 
-impl Tx<'_> {
+record! { Node:
+    name, state, version, last_seen_at = "beat_at", max_concurrent_runs = "capacity",
+    running = "(SELECT COUNT(*) FROM runs WHERE finished_at IS NULL AND node = name AND status = 'running')",
+    held = "(SELECT COUNT(*) FROM runs WHERE finished_at IS NULL AND node = name AND status <> 'running'
+               AND tie IS NOT NULL)",
+    delivers = "CASE WHEN seq = (SELECT MIN(seq) FROM nodes WHERE state = 'up') THEN 1 ELSE 0 END"
+}
+
+impl Tx {
     /// By name. There are none on SQLite.
     pub fn nodes(&mut self, now: Timestamp) -> Result<Vec<Node>> {
-        const OPEN: &str = "SELECT COUNT(*) FROM runs WHERE finished_at IS NULL AND node = name";
-        let sql = format!(
-            "SELECT name, state, version, beat_at, ({OPEN} AND status = 'running'), capacity,
-               ({OPEN} AND status <> 'running' AND tie IS NOT NULL),
-               (SELECT COUNT(*) FROM nodes elder WHERE elder.state = 'up' AND elder.seq < nodes.seq)
-             FROM nodes ORDER BY name"
-        );
-        self.all(&sql, &[], |row| {
-            let mut node = Node {
-                name: row.take()?,
-                state: row.take()?,
-                version: row.take()?,
-                last_seen_at: row.take()?,
-                running: row.take()?,
-                max_concurrent_runs: row.take()?,
-                held: row.take()?,
-                delivers: row.take::<u64>()? == 0,
-            };
-            // The last node to die has nobody to say so.
+        let mut nodes: Vec<Node> = self.select("nodes ORDER BY name", &[])?;
+        // The last node to die has nobody to say so.
+        for node in &mut nodes {
             if node.state == NodeState::Up && later(node.last_seen_at, SILENCE) < now {
-                node.state = NodeState::Away;
+                (node.state, node.delivers) = (NodeState::Away, false);
             }
-            node.delivers &= node.state == NodeState::Up;
-            Ok(node)
-        })
+        }
+        Ok(nodes)
     }
 
     /// Makes a node the youngest member, and gives it back the runs that waited for it.
@@ -54,11 +46,11 @@ impl Tx<'_> {
         self.wakeups.runs.add(Some(now));
         self.wakeups.run_changed = true;
         let sql = "UPDATE runs SET error = NULL WHERE finished_at IS NULL AND node = $1";
-        self.execute(sql, params![member.name]).map(drop)
+        self.submit(sql, params![member.name])
     }
 
     pub fn leave(&mut self, member: &Member) -> Result<()> {
         let sql = "UPDATE nodes SET state = 'stopped' WHERE name = $1 AND life = $2";
-        self.execute(sql, params![member.name, member.life]).map(drop)
+        self.submit(sql, params![member.name, member.life])
     }
 }

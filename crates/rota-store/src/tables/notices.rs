@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use rota_core::base::text::head;
@@ -7,15 +8,25 @@ use rota_core::notice::notice_body::NoticeBody;
 use rota_core::notice::{InboxItem, Notice};
 use rota_core::run::RunDetail;
 
-use crate::sql::Row;
-use crate::tx::bug;
-use crate::tx::past_prefix;
+use crate::sql::{FromRow, Row, record};
+use crate::tx::{bug, past_prefix};
 use crate::{Tx, params};
 
 /// The run keeps the whole of a longer text.
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
-impl Tx<'_> {
+record! { InboxItem:
+    id = "seq", kind, at, plan_id, plan_name, run_id, status, text, read = "is_read",
+    plain = "plain_start, plain_end"
+}
+
+impl FromRow for Option<Range<usize>> {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Option::zip(row.take()?, row.take()?).map(|(start, end)| start..end))
+    }
+}
+
+impl Tx {
     /// Newest first, from just below the id `before`.
     pub fn inbox(
         &mut self,
@@ -23,28 +34,9 @@ impl Tx<'_> {
         before: Option<u64>,
         limit: usize,
     ) -> Result<Vec<InboxItem>> {
-        let sql = format!(
-            "SELECT seq, kind, at, plan_id, plan_name, run_id, status, text, plain_start, plain_end,
-               is_read FROM notices WHERE seq < $1 {} ORDER BY seq DESC LIMIT $2",
-            if unread { "AND is_read = 0" } else { "" }
-        );
-        self.all(&sql, params![before.unwrap_or(u64::MAX), limit], |row| {
-            Ok(InboxItem {
-                id: row.take()?,
-                kind: row.take()?,
-                at: row.take()?,
-                plan_id: row.take()?,
-                plan_name: row.take()?,
-                run_id: row.take()?,
-                status: row.take()?,
-                text: row.take()?,
-                plain: row
-                    .take::<Option<u64>>()?
-                    .zip(row.take::<Option<u64>>()?)
-                    .map(|(start, end)| start as usize..end as usize),
-                read: row.take()?,
-            })
-        })
+        let filter = if unread { "AND is_read = 0" } else { "" };
+        let from = format!("notices WHERE seq < $1 {filter} ORDER BY seq DESC LIMIT $2");
+        self.select(&from, params![before.unwrap_or(u64::MAX), limit])
     }
 
     pub fn mark_read(&mut self, from: u64, through: u64) -> Result<()> {
@@ -67,13 +59,9 @@ impl Tx<'_> {
         let item = InboxItem { run_id, status, ..InboxItem::new(notice, plan, now) };
         if !channels.is_empty() {
             let body = serde_json::to_string(&NoticeBody::new(&item, run)).map_err(|_| bug())?;
+            let is_alert = item.kind.is_alert(status);
             for channel in &channels {
-                self.put_delivery(
-                    run_seq,
-                    (channel, item.kind, item.kind.is_alert(status)),
-                    &body,
-                    now,
-                )?;
+                self.put_delivery(run_seq, (channel, item.kind, is_alert), &body, now)?;
             }
         }
         self.put_notice(item, run_seq)
@@ -82,10 +70,7 @@ impl Tx<'_> {
     /// The keys that begin with `subject`, of the notices that were sent after `since`.
     pub fn sent_notices(&mut self, subject: &str, since: Timestamp) -> Result<BTreeSet<String>> {
         let sql = "SELECT notice_key FROM sent_notices WHERE notice_key >= $1 AND notice_key < $2 AND at > $3";
-        Ok(self
-            .all(sql, params![subject, past_prefix(subject), since], Row::take)?
-            .into_iter()
-            .collect())
+        self.all(sql, params![subject, past_prefix(subject), since]).map(BTreeSet::from_iter)
     }
 
     /// Forgets up to `limit` of those that were sent before `horizon`, and returns how many.
@@ -106,25 +91,17 @@ impl Tx<'_> {
             item.text =
                 format!("{}\n[… {}]", head(&item.text, MAX_TEXT_BYTES), rest.unwrap_or_default());
         }
-        self.tally_unread((!item.read).into())?;
-        let seq = self.next_seq("notices")?;
+        let InboxItem { kind, at, plan_id, plan_name, run_id, status, read, text, plain, .. } =
+            item;
+        self.tally_unread((!read).into())?;
+        let (seq, (start, end)) =
+            (self.next_seq("notices")?, plain.map(|it| (it.start, it.end)).unzip());
         self.submit(
             "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text,
                plain_start, plain_end, run_seq)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
             params![
-                seq,
-                item.kind,
-                item.at,
-                item.plan_id,
-                item.plan_name,
-                item.run_id,
-                item.status,
-                item.read,
-                item.text,
-                item.plain.as_ref().map(|plain| plain.start as u64),
-                item.plain.as_ref().map(|plain| plain.end as u64),
-                run_seq,
+                seq, kind, at, plan_id, plan_name, run_id, status, read, text, start, end, run_seq
             ],
         )
     }

@@ -12,7 +12,7 @@ const FOR_PERSON: &str = "status = 'waiting' AND reason NOT IN ('quota', 'outage
 /// Spelled as in `runs_failed`.
 const FAILED_SINCE: &str = "status IN ('failed', 'uncertain') AND finished_at >= $1";
 
-impl Tx<'_> {
+impl Tx {
     /// Oldest first.
     pub fn runs_waiting_for_person(&mut self, limit: usize) -> Result<Vec<RunRecord>> {
         self.runs_where(&format!("{FOR_PERSON} ORDER BY seq LIMIT $1"), params![limit])
@@ -40,13 +40,13 @@ impl Tx<'_> {
     ) -> Result<Vec<(RunId, Timestamp, Status)>> {
         let sql = "SELECT run_id, due_at, status FROM runs WHERE plan_id = $1 AND rehearsal = 0
                    ORDER BY seq DESC LIMIT $2";
-        self.all(sql, params![plan, limit], |row| Ok((row.take()?, row.take()?, row.take()?)))
+        self.all(sql, params![plan, limit])
     }
 
     /// A plan's model calls and their cost, for each day since `from` that had any.
     pub fn daily_spending(&mut self, plan: &PlanId, from: Date) -> Result<Vec<(Date, u64, Usd)>> {
         let sql = "SELECT day, CAST(SUM(calls) AS BIGINT), CAST(SUM(cost) AS BIGINT) FROM spending
                    WHERE plan_id = $1 AND day >= $2 GROUP BY day ORDER BY day";
-        self.all(sql, params![plan, from], |row| Ok((row.take()?, row.take()?, row.take()?)))
+        self.all(sql, params![plan, from])
     }
 }

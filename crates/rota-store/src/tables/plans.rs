@@ -2,38 +2,22 @@ use jiff::Timestamp;
 use rota_core::base::{Code, Error, PlanId, Result, ThreadId};
 use rota_core::lifecycle::MemoryEdit;
 use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension, TargetKind};
+use rota_core::run::RunRecord;
 use rota_core::trigger::event::upstream;
 
-use crate::sql::{Json, Row, ToColumn, Value};
-use crate::tx::{containing, past_prefix};
+use crate::sql::{Record, ToColumn, Value, record};
+use crate::tx::{ByPlan, containing, past_prefix};
 use crate::{Tx, params};
 
-pub(crate) const COLUMNS: &str =
-    "p.plan_id, p.revision, r.spec, p.suspended, p.next_slot, p.armed_at,
-    p.stranded, p.run_count, p.failures, p.last_success_at, p.source_thread_id, p.created_at,
-    p.updated_at";
+record! { Plan:
+    id = "p.plan_id", revision = "p.revision", spec, suspended, next_slot, armed_at,
+    ahead_of_clock = "stranded", run_count, failures, last_success_at,
+    source_thread = "source_thread_id", created_at, updated_at
+}
 
 /// A plan whose revision is missing still has a row, and reads as damaged.
-pub(crate) const TABLES: &str =
+const TABLES: &str =
     "plans p LEFT JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
-
-pub(crate) fn read_plan(row: &mut Row) -> Result<Plan> {
-    Ok(Plan {
-        id: row.take()?,
-        revision: row.take()?,
-        spec: row.take_json()?,
-        suspended: row.take()?,
-        next_slot: row.take()?,
-        armed_at: row.take()?,
-        ahead_of_clock: row.take()?,
-        run_count: row.take()?,
-        failures: row.take()?,
-        last_success_at: row.take()?,
-        source_thread: row.take()?,
-        created_at: row.take()?,
-        updated_at: row.take()?,
-    })
-}
 
 /// A plan's place in lists: by its next slot, and those that have none last.
 fn sort_key(plan: &Plan) -> i64 {
@@ -56,61 +40,62 @@ pub struct PlanFilter {
     pub after: Option<(i64, PlanId)>,
 }
 
-/// A plan's place in a list, which it keeps even if its record is damaged.
+/// A plan, with what is known of it even if its record is damaged.
 #[derive(Debug)]
-pub struct ListedPlan {
-    pub sort_key: i64,
+pub struct PlanRow {
     pub id: PlanId,
     /// In lower case.
     pub name: String,
-    /// `None` if its record cannot be read.
-    pub plan: Option<Plan>,
+    pub state: PlanState,
+    pub sort_key: i64,
+    pub plan: Result<Plan>,
 }
 
-impl Tx<'_> {
-    /// Whether there is such a plan, and its record cannot be read.
-    pub fn is_plan_damaged(&mut self, id: &PlanId) -> Result<bool> {
-        let sql = format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1");
-        Ok(self.first(&sql, params![id], |row| Ok(read_plan(row).is_err()))? == Some(true))
-    }
+record! { PlanRow: id = "p.plan_id", name = "name_key", state, sort_key = "due_at", plan = "" }
 
-    pub fn plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
-        self.first(
-            &format!("SELECT {COLUMNS} FROM {TABLES} WHERE p.plan_id = $1"),
-            params![id],
-            read_plan,
-        )
+fn rows_where(clause: &str) -> String {
+    format!("{}{} FROM {TABLES} WHERE {clause}", PlanRow::COLUMNS, Plan::COLUMNS)
+}
+
+impl Tx {
+    fn plan_rows(&mut self, clause: &str, params: &[Value]) -> Result<Vec<PlanRow>> {
+        self.all(&format!("SELECT {}", rows_where(clause)), params)
     }
 
     /// A plan whose record cannot be read is left out, so that it hides no other.
     fn plans_where(&mut self, clause: &str, params: &[Value]) -> Result<Vec<Plan>> {
-        let plans =
-            self.all(&format!("SELECT {COLUMNS} FROM {TABLES} WHERE {clause}"), params, |row| {
-                Ok(read_plan(row).ok())
-            })?;
-        Ok(plans.into_iter().flatten().collect())
+        Ok(self.plan_rows(clause, params)?.into_iter().flat_map(|row| row.plan).collect())
+    }
+
+    pub fn plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
+        Ok(self.select(&format!("{TABLES} WHERE p.plan_id = $1"), params![id])?.pop())
     }
 
     /// `None` also if its record cannot be read.
-    pub(crate) fn readable_plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
+    pub fn readable_plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
         Ok(self.plans_where("p.plan_id = $1", params![id])?.pop())
+    }
+
+    /// Whether there is such a plan, and its record cannot be read.
+    pub fn is_plan_damaged(&mut self, id: &PlanId) -> Result<bool> {
+        Ok(self.plan_rows("p.plan_id = $1", params![id])?.iter().any(|row| row.plan.is_err()))
     }
 
     /// Reads every plan, and returns those that cannot be read.
     pub fn damaged_plans(&mut self) -> Result<Vec<PlanId>> {
-        let sql = format!(
-            "SELECT p.plan_id, {COLUMNS} FROM {TABLES} WHERE p.plan_id > $1 ORDER BY p.plan_id LIMIT 500"
-        );
         let (mut damaged, mut after) = (Vec::new(), PlanId::from(String::new()));
         loop {
-            let page = self.all(&sql, params![after], |row| {
-                Ok((row.take::<PlanId>()?, read_plan(row).is_err()))
-            })?;
-            let Some((last, _)) = page.last() else { return Ok(damaged) };
-            after = last.clone();
-            damaged
-                .extend(page.into_iter().filter_map(|(id, is_damaged)| is_damaged.then_some(id)));
+            let page =
+                self.plan_rows("p.plan_id > $1 ORDER BY p.plan_id LIMIT 500", params![after])?;
+            let Some(last) = page.last() else { return Ok(damaged) };
+            after = last.id.clone();
+            damaged.extend(page.into_iter().filter(|row| row.plan.is_err()).map(|row| row.id));
         }
+    }
+
+    /// Up to `limit` plans whose slot has come, the longest due first.
+    pub fn due_plans(&mut self, limit: usize, now: Timestamp) -> Result<Vec<PlanRow>> {
+        self.plan_rows("p.due_at <= $1 ORDER BY p.due_at, p.plan_id LIMIT $2", params![now, limit])
     }
 
     pub fn plans_named(&mut self, name: &str, limit: usize) -> Result<Vec<Plan>> {
@@ -132,11 +117,19 @@ impl Tx<'_> {
         self.plans_where("p.leader_id = $1 ORDER BY p.created_at, p.plan_id", params![upstream])
     }
 
+    pub(crate) fn dependents_of_each<'a>(
+        &mut self,
+        upstreams: impl Iterator<Item = &'a PlanId>,
+    ) -> Result<ByPlan<PlanRow>> {
+        let rows = rows_where("p.leader_id IN PLANS ORDER BY p.created_at, p.plan_id");
+        self.by_plan(&format!("SELECT p.leader_id, {rows}"), &[], upstreams)
+    }
+
     pub fn plans_ahead_of_clock(&mut self, limit: usize) -> Result<Vec<Plan>> {
         self.plans_where("p.stranded = 1 ORDER BY p.due_at LIMIT $1", params![limit])
     }
 
-    pub fn list_plans(&mut self, filter: &PlanFilter, limit: usize) -> Result<Vec<ListedPlan>> {
+    pub fn list_plans(&mut self, filter: &PlanFilter, limit: usize) -> Result<Vec<PlanRow>> {
         let mut params = vec![limit.to_column()];
         let mut bind = |value: &dyn ToColumn| {
             params.push(value.to_column());
@@ -165,15 +158,8 @@ impl Tx<'_> {
         if let Some((key, id)) = &filter.after {
             clauses.push(format!("(p.due_at, p.plan_id) > ({}, {})", bind(key), bind(id)));
         }
-        let sql = format!(
-            "SELECT p.due_at, p.plan_id, p.name_key, {COLUMNS} FROM {TABLES}
-             WHERE {} ORDER BY p.due_at, p.plan_id LIMIT $1",
-            clauses.join(" AND ")
-        );
-        self.all(&sql, &params, |row| {
-            let (sort_key, id, name) = (row.take()?, row.take()?, row.take()?);
-            Ok(ListedPlan { sort_key, id, name, plan: read_plan(row).ok() })
-        })
+        let clause = format!("{} ORDER BY p.due_at, p.plan_id LIMIT $1", clauses.join(" AND "));
+        self.plan_rows(&clause, &params)
     }
 
     /// Another live plan that does the same work at the same times.
@@ -209,7 +195,7 @@ impl Tx<'_> {
         self.submit(
             "INSERT INTO plan_revisions (plan_id, revision, at, author, spec)
              VALUES ($1, $2, $3, $4, $5)",
-            params![plan.id, plan.revision, plan.updated_at, author, Json(spec)],
+            params![plan.id, plan.revision, plan.updated_at, author, spec],
         )?;
         let old = if plan.revision > 1 { self.stored_state(&plan.id)? } else { None };
         self.tally_plan(old, Some(plan.state()))?;
@@ -243,18 +229,24 @@ impl Tx<'_> {
         let sql = "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5,
                      armed_at = $6, stranded = $7, run_count = $8, failures = $9
                    WHERE plan_id = $1";
-        let values = params![
-            plan.id,
-            plan.state(),
-            plan.suspended,
-            plan.next_slot,
-            sort_key(plan),
-            plan.armed_at,
-            plan.ahead_of_clock,
-            plan.run_count,
-            plan.failures
-        ];
-        self.submit(sql, values)
+        let Plan {
+            id, suspended, next_slot, armed_at, ahead_of_clock, run_count, failures, ..
+        } = plan;
+        let (state, due_at) = (plan.state(), sort_key(plan));
+        self.submit(
+            sql,
+            params![
+                id,
+                state,
+                suspended,
+                next_slot,
+                due_at,
+                armed_at,
+                ahead_of_clock,
+                run_count,
+                failures
+            ],
+        )
     }
 
     pub(crate) fn suspend_unreadable(&mut self, id: &PlanId) -> Result<()> {
@@ -278,21 +270,26 @@ impl Tx<'_> {
     /// The definition that a run or a thread refers to.
     pub fn revision(&mut self, id: &PlanId, revision: u64) -> Result<PlanSpec> {
         let sql = "SELECT spec FROM plan_revisions WHERE plan_id = $1 AND revision = $2";
-        self.first(sql, params![id, revision], Row::take_json)?.ok_or_else(|| {
+        self.first(sql, params![id, revision])?.ok_or_else(|| {
             Error::new(Code::InternalError, "a plan's stored definition is gone; restore a backup")
         })
+    }
+
+    /// The definition that a run began with.
+    pub fn spec_of_run(&mut self, run: &RunRecord) -> Result<PlanSpec> {
+        self.revision(&run.plan_id, run.plan_revision)
     }
 
     /// A plan's last definition, even if it has been deleted.
     pub fn last_revision(&mut self, id: &PlanId) -> Result<Option<PlanSpec>> {
         let sql =
             "SELECT spec FROM plan_revisions WHERE plan_id = $1 ORDER BY revision DESC LIMIT 1";
-        self.first(sql, params![id], Row::take_json)
+        self.first(sql, params![id])
     }
 
     pub fn memory(&mut self, id: &PlanId) -> Result<Memory> {
         let sql = "SELECT memory FROM plan_memory WHERE plan_id = $1";
-        Ok(self.first(sql, params![id], Row::take_json)?.unwrap_or_default())
+        Ok(self.first(sql, params![id])?.unwrap_or_default())
     }
 
     /// A deleted plan remembers nothing.
@@ -302,7 +299,7 @@ impl Tx<'_> {
         self.submit(
             "INSERT INTO plan_memory (plan_id, memory) SELECT plan_id, $2 FROM plans WHERE plan_id = $1
              ON CONFLICT (plan_id) DO UPDATE SET memory = excluded.memory",
-            params![id, Json(memory)],
+            params![id, memory],
         )
     }
 }

@@ -1,9 +1,10 @@
 use jiff::Timestamp;
 use rota_core::base::{Code, Error, Result};
-
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::sql::Json;
+use crate::sql::json;
 use crate::{Tx, params};
 
 /// What tells one request from another.
@@ -14,37 +15,43 @@ pub struct RequestKey {
     pub body_hash: String,
 }
 
-impl Tx<'_> {
+/// The reply to a change that is stored.
+pub struct Committed<T> {
+    pub reply: T,
+    /// An earlier request with the same id made the change.
+    pub replayed: bool,
+}
+
+impl Tx {
     /// Carries out a request unless it has a receipt, and returns its reply either way. The receipt
     /// comes first, so a repeat is no conflict with the revision that the request itself made.
-    pub fn once(
+    pub fn once<T: Serialize + DeserializeOwned>(
         &mut self,
-        key: &RequestKey,
+        RequestKey { principal, request_id, body_hash }: &RequestKey,
         now: Timestamp,
-        effect: impl FnOnce(&mut Self) -> Result<Value>,
-    ) -> Result<Value> {
-        let receipt = self.first(
-            "SELECT body_hash, reply FROM receipts WHERE principal = $1 AND request_id = $2",
-            params![key.principal, key.request_id],
-            |row| Ok((row.take::<String>()?, row.take_json::<Value>()?)),
-        )?;
-        match receipt {
-            Some((hash, mut reply)) if hash == key.body_hash => {
-                reply["replayed"] = true.into();
-                Ok(reply)
+        effect: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Committed<T>> {
+        let sql = "SELECT body_hash, reply FROM receipts WHERE principal = $1 AND request_id = $2";
+        match self.first::<(String, Value)>(sql, params![principal, request_id])? {
+            Some((hash, _)) if hash != *body_hash => {
+                let message = "this request_id was used for a different request; send a new one";
+                Err(Error::new(Code::RequestConflict, message))
             }
-            Some(_) => Err(Error::new(
-                Code::RequestConflict,
-                "this request_id was used for a different request; send a new one",
-            )),
+            Some((_, mut stored)) => {
+                stored.as_object_mut().map(|fields| fields.insert("replayed".into(), true.into()));
+                let message = "this request was carried out before, but its reply cannot be read";
+                let reply =
+                    T::deserialize(stored).map_err(|_| Error::new(Code::InternalError, message))?;
+                Ok(Committed { reply, replayed: true })
+            }
             None => {
                 let reply = effect(self)?;
                 self.submit(
                     "INSERT INTO receipts (seq, principal, request_id, at, body_hash, reply)
                      VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM receipts), $1, $2, $3, $4, $5)",
-                    params![key.principal, key.request_id, now, key.body_hash, Json(&reply)],
+                    params![principal, request_id, now, body_hash, json(&reply)],
                 )?;
-                Ok(reply)
+                Ok(Committed { reply, replayed: false })
             }
         }
     }

@@ -9,7 +9,7 @@ use rota_core::run::{
     EventKind, RunDetail, RunRecord, RunState, Running, Status, Trigger, TriggerKind, Usage,
 };
 
-use crate::sql::{Json, Row, Value, damaged};
+use crate::sql::{FromRow, Row, Value, damaged, places, record};
 use crate::{Tx, params};
 
 /// The key under which a slot has at most one run. Its order is that of time.
@@ -17,87 +17,54 @@ pub(super) fn slot_key(slot: Timestamp) -> String {
     format!("slot:{:020}", slot.as_microsecond())
 }
 
-pub(super) const SELECT: &str = "SELECT seq, run_id, plan_id, plan_name, plan_revision, project,
-    thread_id, triggered_by, rehearsal, input, trigger_key, status, reason, finished_at, wake_at, wait,
-    hold, cancel, due_at, ready_at, started_at, missed_count, steers, is_agent, epoch, turn, executed,
-    events, disposition, provider, model, effort, service_tier, input_tokens, cached_tokens,
-    output_tokens, cost, presumed, open_command, node, tie FROM runs";
+record! { RunRecord:
+    seq, id = "run_id", plan_id, plan_name, plan_revision, project, thread_id, due_at, ready_at,
+    started_at, missed_count, steers, is_agent, epoch, turn, executed, events, disposition,
+    open_command, node, affinity = "tie",
+    trigger = "triggered_by, rehearsal, input, trigger_key",
+    state = "status, reason, finished_at, wake_at, wait, hold, cancel",
+    served_by = "provider, model, effort, service_tier",
+    usage = "input_tokens, cached_tokens, output_tokens, cost, presumed"
+}
+record! { ModelFields: provider, model, effort, service_tier }
+record! { Usage: input_tokens, cached_tokens, output_tokens, cost_usd = "cost", presumed_usd = "presumed" }
 
-pub(super) fn read(row: &mut Row) -> Result<RunRecord> {
-    Ok(RunRecord {
-        seq: row.take()?,
-        id: row.take()?,
-        plan_id: row.take()?,
-        plan_name: row.take()?,
-        plan_revision: row.take()?,
-        project: row.take()?,
-        thread_id: row.take()?,
-        trigger: read_trigger(row)?,
-        state: read_state(row)?,
-        due_at: row.take()?,
-        ready_at: row.take()?,
-        started_at: row.take()?,
-        missed_count: row.take()?,
-        steers: row.take()?,
-        is_agent: row.take()?,
-        epoch: row.take()?,
-        turn: row.take()?,
-        executed: row.take()?,
-        events: row.take()?,
-        disposition: row.take()?,
-        served_by: ModelFields {
-            provider: row.take()?,
-            model: row.take()?,
-            effort: row.take()?,
-            service_tier: row.take()?,
-        },
-        usage: Usage {
-            input_tokens: row.take()?,
-            cached_tokens: row.take()?,
-            output_tokens: row.take()?,
-            cost_usd: row.take()?,
-            presumed_usd: row.take()?,
-        },
-        open_command: row.take()?,
-        node: row.take()?,
-        affinity: row.take()?,
-    })
+impl FromRow for Trigger {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (columns, key): ((_, _, _), _) = row.take()?;
+        Ok(match columns {
+            (TriggerKind::Scheduled, ..) => Self::Slot,
+            (TriggerKind::Backfill, ..) => Self::Backfill,
+            (TriggerKind::Manual, _, Some(text)) => Self::Message(text),
+            (TriggerKind::Manual, true, None) => Self::Rehearsal,
+            (TriggerKind::Manual, false, None) => Self::Manual,
+            (TriggerKind::Webhook, ..) => Self::Event(EventKind::Webhook, key),
+            (TriggerKind::After, ..) => Self::Event(EventKind::After, key),
+        })
+    }
 }
 
-fn read_trigger(row: &mut Row) -> Result<Trigger> {
-    let (kind, is_rehearsal, input, key) = (row.take()?, row.take()?, row.take()?, row.take()?);
-    Ok(match (kind, is_rehearsal, input) {
-        (TriggerKind::Scheduled, ..) => Trigger::Slot,
-        (TriggerKind::Backfill, ..) => Trigger::Backfill,
-        (TriggerKind::Manual, _, Some(text)) => Trigger::Message(text),
-        (TriggerKind::Manual, true, None) => Trigger::Rehearsal,
-        (TriggerKind::Manual, false, None) => Trigger::Manual,
-        (TriggerKind::Webhook, ..) => Trigger::Event(EventKind::Webhook, key),
-        (TriggerKind::After, ..) => Trigger::Event(EventKind::After, key),
-    })
-}
-
-fn read_state(row: &mut Row) -> Result<RunState> {
-    let (status, reason): (Status, _) = (row.take()?, row.take()?);
-    let (finished_at, wake_at, wait) = (row.take()?, row.take()?, row.take_optional_json()?);
-    let (reservation, stop) = (row.take_optional_json()?, row.take_optional_json()?);
-    Ok(match (status, finished_at, wake_at, wait) {
-        (_, Some(at), ..) => RunState::Ended {
-            at,
-            status: status.as_str().parse().map_err(|_| damaged::<RunState>())?,
-            reason,
-        },
-        (Status::Queued, _, Some(wake_at), None) => RunState::Queued { wake_at },
-        (Status::Queued, _, None, None) => RunState::Blocked,
-        (Status::Queued | Status::Waiting, _, Some(wake_at), Some(wait)) => {
-            RunState::Waiting { wait, wake_at }
-        }
-        (Status::Running, _, None, asking @ None)
-        | (Status::Waiting, _, None, asking @ Some(_)) => {
-            RunState::Running(Running { reservation, asking, stop })
-        }
-        _ => return Err(damaged::<RunState>()),
-    })
+impl FromRow for RunState {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (status, reason): (Status, _) = row.take()?;
+        let ((finished_at, wake_at, wait), reservation, stop) = row.take()?;
+        Ok(match (status, finished_at, wake_at, wait) {
+            (_, Some(at), ..) => {
+                let status = status.as_str().parse().map_err(|_| damaged::<Self>())?;
+                Self::Ended { at, status, reason }
+            }
+            (Status::Queued, _, Some(wake_at), None) => Self::Queued { wake_at },
+            (Status::Queued, _, None, None) => Self::Blocked,
+            (Status::Queued | Status::Waiting, _, Some(wake_at), Some(wait)) => {
+                Self::Waiting { wait, wake_at }
+            }
+            (Status::Running, _, None, asking @ None)
+            | (Status::Waiting, _, None, asking @ Some(_)) => {
+                Self::Running(Running { reservation, asking, stop })
+            }
+            _ => return Err(damaged::<Self>()),
+        })
+    }
 }
 
 /// The columns that a step can change. None is in an index, so writing them alone is cheap.
@@ -119,10 +86,7 @@ static UPDATE_PROGRESS: LazyLock<String> = LazyLock::new(|| update(PROGRESS));
 static UPDATE: LazyLock<String> = LazyLock::new(|| update(&format!("{PROGRESS}, {STATE}")));
 static INSERT: LazyLock<String> = LazyLock::new(|| {
     let columns = format!("{PROGRESS}, {STATE}, {FIXED}");
-    format!(
-        "INSERT INTO runs ({columns}) VALUES {}",
-        crate::sql::places(0, columns.split(", ").count())
-    )
+    format!("INSERT INTO runs ({columns}) VALUES {}", places(0, columns.split(", ").count()))
 });
 
 fn progress(run: &RunRecord) -> Vec<Value> {
@@ -142,13 +106,13 @@ fn progress(run: &RunRecord) -> Vec<Value> {
         usage.presumed_usd,
         run.executed,
         run.events,
-        reservation.map(Json),
+        reservation,
         run.open_command,
         run.affinity,
     ])
 }
 
-impl Tx<'_> {
+impl Tx {
     pub(crate) fn put_progress(&mut self, run: &RunRecord) -> Result<()> {
         self.wakeups.run_changed = true;
         self.submit(&UPDATE_PROGRESS, &progress(run))
@@ -179,8 +143,8 @@ impl Tx<'_> {
             status,
             reason,
             state.wake_at(),
-            state.wait().map(Json),
-            state.stop().map(Json),
+            state.wait(),
+            state.stop(),
             run.epoch,
             run.turn,
             run.missed_count,

@@ -1,43 +1,39 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rota_core::base::{PlanId, Result, RunId, ThreadId};
+use rota_core::base::{Error, PlanId, Result, RunId, ThreadId};
 use rota_core::run::{Reason, RunDetail, RunRecord, RunSummary, Status};
 use rota_core::trigger::firing::Unfinished;
 
-use super::run_rows::{SELECT, read, slot_key};
-use crate::sql::{Row, Value};
-use crate::tx::past_prefix;
+use super::run_rows::slot_key;
+use crate::sql::{Record, Value, record};
+use crate::tx::{ByPlan, past_prefix};
 use crate::{Tx, params};
 
-/// The unfinished runs of plan `$1` that do its work.
-pub(crate) const OPEN_OF_PLAN: &str =
-    "plan_id = $1 AND finished_at IS NULL AND rehearsal = 0 AND input IS NULL";
+/// The unfinished runs that do their plan's work.
+pub(crate) const OPEN: &str = "finished_at IS NULL AND rehearsal = 0 AND input IS NULL";
 
-const SLOTS_RUN: &str = "plan_id = $1 AND trigger_key >= $2 AND trigger_key < $3
-    AND trigger_key IS NOT NULL AND status <> 'skipped'";
+const SLOTS_RUN: &str =
+    "trigger_key >= $1 AND trigger_key < $2 AND trigger_key IS NOT NULL AND status <> 'skipped'";
 
-/// The columns of an [`Unfinished`], over a plan's open runs.
-pub(crate) const UNFINISHED: &str = "COUNT(started_at), COUNT(*) - COUNT(started_at),
-    COUNT(CASE WHEN triggered_by = 'backfill' THEN 1 END)";
-
-pub(crate) fn read_unfinished(row: &mut Row) -> Result<Unfinished> {
-    Ok(Unfinished { started: row.take()?, unstarted: row.take()?, backfills: row.take()? })
+record! { Unfinished:
+    started = "COUNT(started_at)",
+    unstarted = "COUNT(*) - COUNT(started_at)",
+    backfills = "COUNT(CASE WHEN triggered_by = 'backfill' THEN 1 END)"
 }
 
-impl Tx<'_> {
+impl Tx {
     pub fn runs_where(&mut self, clause: &str, params: &[Value]) -> Result<Vec<RunRecord>> {
-        self.all(&format!("{SELECT} WHERE {clause}"), params, read)
+        self.select(&format!("runs WHERE {clause}"), params)
     }
 
     /// A run whose record cannot be read is left out. It fails alone when its time comes.
-    pub(crate) fn readable_runs_where(
+    pub(crate) fn readable_runs(
         &mut self,
         clause: &str,
         params: &[Value],
     ) -> Result<Vec<RunRecord>> {
-        let runs =
-            self.all(&format!("{SELECT} WHERE {clause}"), params, |row| Ok(read(row).ok()))?;
+        let runs: Vec<Result<_>> = self.select(&format!("runs WHERE {clause}"), params)?;
         Ok(runs.into_iter().flatten().collect())
     }
 
@@ -72,53 +68,63 @@ impl Tx<'_> {
 
     /// A plan's unfinished runs, oldest first, less rehearsals and people's messages.
     pub fn open_runs(&mut self, plan: &PlanId) -> Result<Vec<RunRecord>> {
-        self.readable_runs_where(&format!("{OPEN_OF_PLAN} ORDER BY seq"), params![plan])
+        self.readable_runs(&format!("plan_id = $1 AND {OPEN} ORDER BY seq"), params![plan])
     }
 
     pub fn first_open_run(&mut self, plan: &PlanId) -> Result<Option<RunRecord>> {
-        Ok(self
-            .readable_runs_where(&format!("{OPEN_OF_PLAN} ORDER BY seq LIMIT 1"), params![plan])?
-            .pop())
+        let clause = format!("plan_id = $1 AND {OPEN} ORDER BY seq LIMIT 1");
+        Ok(self.readable_runs(&clause, params![plan])?.pop())
     }
 
-    /// The plan's started runs whose records cannot be read, each with the error.
-    pub fn unreadable_runs(&mut self, plan: &PlanId) -> Result<Vec<(RunId, String)>> {
-        let mut unreadable = Vec::new();
-        for id in self.started_runs(plan)? {
-            let error = self.first(&format!("{SELECT} WHERE run_id = $1"), params![id], |row| {
-                Ok(read(row).err())
-            })?;
-            unreadable.extend(error.flatten().map(|error| (id, error.message)));
-        }
-        Ok(unreadable)
+    /// The plan's unfinished runs whose records cannot be read, each with the error.
+    pub fn unreadable_runs(&mut self, plan: &PlanId) -> Result<Vec<(RunId, Error)>> {
+        let sql = format!(
+            "SELECT run_id, {} FROM runs WHERE plan_id = $1 AND {OPEN}",
+            RunRecord::COLUMNS
+        );
+        let runs: Vec<(RunId, Result<RunRecord>)> = self.all(&sql, params![plan])?;
+        Ok(runs.into_iter().filter_map(|(id, run)| Some((id, run.err()?))).collect())
     }
 
     pub fn unfinished(&mut self, plan: &PlanId) -> Result<Unfinished> {
-        let sql = format!("SELECT {UNFINISHED} FROM runs WHERE {OPEN_OF_PLAN}");
-        Ok(self.first(&sql, params![plan], read_unfinished)?.unwrap_or_default())
+        Ok(self.unfinished_of_each([plan])?.take(plan).pop().unwrap_or_default())
+    }
+
+    pub(crate) fn unfinished_of_each<'a>(
+        &mut self,
+        plans: impl IntoIterator<Item = &'a PlanId>,
+    ) -> Result<ByPlan<Unfinished>> {
+        let counts = Unfinished::COLUMNS;
+        let sql = format!(
+            "SELECT plan_id, {counts} FROM runs WHERE plan_id IN PLANS AND {OPEN} GROUP BY plan_id"
+        );
+        self.by_plan(&sql, &[], plans)
     }
 
     /// The plan's runs that have started and not ended.
     pub fn started_runs(&mut self, plan: &PlanId) -> Result<Vec<RunId>> {
-        let sql = format!(
-            "SELECT run_id FROM runs WHERE {OPEN_OF_PLAN} AND started_at IS NOT NULL ORDER BY seq"
-        );
-        self.all(&sql, params![plan], Row::take)
+        let started = format!("plan_id = $1 AND {OPEN} AND started_at IS NOT NULL");
+        self.all(&format!("SELECT run_id FROM runs WHERE {started} ORDER BY seq"), params![plan])
     }
 
     pub fn open_runs_in(&mut self, thread: &ThreadId) -> Result<Vec<RunRecord>> {
         self.runs_where("thread_id = $1 AND finished_at IS NULL ORDER BY seq", params![thread])
     }
 
-    /// The plan's slots in a range that have a run which was not skipped.
-    pub fn slots_run(&mut self, plan: &PlanId, slots: Range<Timestamp>) -> Result<Vec<Timestamp>> {
-        let sql = format!("SELECT due_at FROM runs WHERE {SLOTS_RUN}");
-        self.all(&sql, params![plan, slot_key(slots.start), slot_key(slots.end)], Row::take)
+    /// Each plan's slots in a range that have a run which was not skipped.
+    pub fn slots_run<'a>(
+        &mut self,
+        plans: impl IntoIterator<Item = &'a PlanId>,
+        slots: Range<Timestamp>,
+    ) -> Result<ByPlan<Timestamp>> {
+        let sql =
+            format!("SELECT plan_id, due_at FROM runs WHERE plan_id IN PLANS AND {SLOTS_RUN}");
+        self.by_plan(&sql, params![slot_key(slots.start), slot_key(slots.end)], plans)
     }
 
     pub fn count_slots_run(&mut self, plan: &PlanId, slots: Range<Timestamp>) -> Result<u64> {
-        let sql = format!("SELECT COUNT(*) FROM runs WHERE {SLOTS_RUN}");
-        self.count(&sql, params![plan, slot_key(slots.start), slot_key(slots.end)])
+        let sql = format!("SELECT COUNT(*) FROM runs WHERE plan_id = $3 AND {SLOTS_RUN}");
+        self.count(&sql, params![slot_key(slots.start), slot_key(slots.end), plan])
     }
 
     /// When dispatch next has a run to look at.
@@ -128,7 +134,7 @@ impl Tx<'_> {
 
     pub fn open_run_counts(&mut self) -> Result<Vec<(Status, u64)>> {
         let sql = "SELECT status, COUNT(*) FROM runs WHERE finished_at IS NULL GROUP BY status";
-        self.all(sql, &[], |row| Ok((row.take()?, row.take()?)))
+        self.all(sql, &[])
     }
 
     pub fn summary(&mut self, run: &RunRecord) -> Result<RunSummary> {
@@ -137,8 +143,7 @@ impl Tx<'_> {
 
     pub fn detail(&mut self, run: &RunRecord) -> Result<RunDetail> {
         let sql = "SELECT output, error FROM runs WHERE seq = $1";
-        let said = self.first(sql, params![run.seq], |row| Ok((row.take()?, row.take()?)))?;
-        let (output, error) = said.unwrap_or_default();
+        let (output, error) = self.first(sql, params![run.seq])?.unwrap_or_default();
         let (waiting_for, deliveries) = (run.state.wait().cloned(), self.deliveries_of(run.seq)?);
         Ok(RunDetail { run: run.view(), output, error, waiting_for, deliveries })
     }

@@ -12,7 +12,7 @@ fn made_by(author: &str) -> String {
     format!("made by {author}")
 }
 
-impl Tx<'_> {
+impl Tx {
     pub fn unread(&mut self) -> Result<u64> {
         self.tally(UNREAD)
     }

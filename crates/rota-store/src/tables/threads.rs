@@ -3,36 +3,25 @@ use rota_core::base::{Result, ThreadId};
 use rota_core::plan::PlanSpec;
 use rota_core::run::thread::Thread;
 
-use crate::sql::{Json, Row};
+use crate::sql::record;
 use crate::tx::{containing, past_prefix};
 use crate::{Tx, params};
 
-const SELECT: &str = "SELECT thread_id, plan_id, plan_revision, model, archived, active_run_id,
-    turns, first_turn, updated_at, conversation FROM threads";
-
-fn read(row: &mut Row) -> Result<Thread> {
-    Ok(Thread {
-        id: row.take()?,
-        plan_id: row.take()?,
-        plan_revision: row.take()?,
-        model: row.take_json()?,
-        archived: row.take()?,
-        active_run: row.take()?,
-        turns: row.take()?,
-        first_turn: row.take()?,
-        updated_at: row.take()?,
-        conversation: row.take_optional_json()?,
-    })
+record! { Thread:
+    id = "thread_id", plan_id, plan_revision, model, archived, active_run = "active_run_id", turns,
+    first_turn, updated_at, conversation
 }
 
-impl Tx<'_> {
-    pub fn thread(&mut self, id: &ThreadId) -> Result<Option<Thread>> {
-        self.first(&format!("{SELECT} WHERE thread_id = $1"), params![id], read)
+impl Tx {
+    /// Many runs and plans have no thread, so the id may be `None`.
+    pub fn thread<'a>(&mut self, id: impl Into<Option<&'a ThreadId>>) -> Result<Option<Thread>> {
+        let Some(id) = id.into() else { return Ok(None) };
+        Ok(self.select("threads WHERE thread_id = $1", params![id])?.pop())
     }
 
     pub fn threads_with_prefix(&mut self, prefix: &str, limit: usize) -> Result<Vec<Thread>> {
-        let sql = format!("{SELECT} WHERE thread_id >= $1 AND thread_id < $2 LIMIT $3");
-        self.all(&sql, params![prefix, past_prefix(prefix), limit], read)
+        let from = "threads WHERE thread_id >= $1 AND thread_id < $2 LIMIT $3";
+        self.select(from, params![prefix, past_prefix(prefix), limit])
     }
 
     /// The most recently used first, from just past the time and id that `before` names.
@@ -44,11 +33,9 @@ impl Tx<'_> {
         limit: usize,
     ) -> Result<Vec<Thread>> {
         let (at, id) = before.unwrap_or((Timestamp::MAX, String::new().into()));
-        let sql = format!(
-            "{SELECT} WHERE (updated_at, thread_id) < ($1, $2) AND archived <= $3
-               AND search_key LIKE $4 ESCAPE '!' ORDER BY updated_at DESC, thread_id DESC LIMIT $5"
-        );
-        self.all(&sql, params![at, id, archived_too, containing(query), limit], read)
+        let from = "threads WHERE (updated_at, thread_id) < ($1, $2) AND archived <= $3
+                      AND search_key LIKE $4 ESCAPE '!' ORDER BY updated_at DESC, thread_id DESC LIMIT $5";
+        self.select(from, params![at, id, archived_too, containing(query), limit])
     }
 
     /// The definition that gives a thread its project, rights and chat.
@@ -79,9 +66,9 @@ impl Tx<'_> {
                active_run_id = $6, turns = $7, first_turn = $8, updated_at = $9, search_key = $10,
                conversation = $11",
             params![
-                thread.id, thread.plan_id, thread.plan_revision, Json(&thread.model), thread.archived,
+                thread.id, thread.plan_id, thread.plan_revision, thread.model, thread.archived,
                 thread.active_run, thread.turns, thread.first_turn, thread.updated_at, search_key,
-                thread.conversation.as_ref().map(Json),
+                thread.conversation,
             ],
         )
     }

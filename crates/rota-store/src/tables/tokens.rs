@@ -1,34 +1,20 @@
 use rota_core::access::token::{self, Token};
 use rota_core::base::Result;
 
-use crate::sql::{Json, Row};
+use crate::sql::{Record, record};
 use crate::{Tx, params};
 
-const SELECT: &str =
-    "SELECT token_id, name, scopes, max_permission, created_at, made_by, hash FROM tokens";
+record! { Token: token_id, name, scopes, max_permission, created_at, made_by }
 
-fn read(row: &mut Row) -> Result<Token> {
-    Ok(Token {
-        token_id: row.take()?,
-        name: row.take()?,
-        scopes: row.take_json()?,
-        max_permission: row.take()?,
-        created_at: row.take()?,
-        made_by: row.take()?,
-    })
-}
-
-impl Tx<'_> {
+impl Tx {
     pub fn tokens(&mut self) -> Result<Vec<Token>> {
-        self.all(&format!("{SELECT} ORDER BY name"), &[], read)
+        self.select("tokens ORDER BY name", &[])
     }
 
     /// The token whose text this is.
     pub fn token_for(&mut self, text: &str) -> Result<Option<Token>> {
-        let sql = format!("{SELECT} WHERE token_id = $1");
-        let found = self.first(&sql, params![token::id_of(text)], |row| {
-            Ok((read(row)?, row.take::<String>()?))
-        })?;
+        let sql = format!("SELECT {}, hash FROM tokens WHERE token_id = $1", Token::COLUMNS);
+        let found: Option<(Token, String)> = self.first(&sql, params![token::id_of(text)])?;
         Ok(found.filter(|(_, hash)| token::matches(text, hash)).map(|(token, _)| token))
     }
 
@@ -38,15 +24,7 @@ impl Tx<'_> {
         let added = self.execute(
             "INSERT INTO tokens (token_id, name, scopes, max_permission, created_at, made_by, hash)
              VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO NOTHING",
-            params![
-                token_id,
-                name,
-                Json(scopes),
-                max_permission,
-                created_at,
-                made_by,
-                token::hash(text)
-            ],
+            params![token_id, name, scopes, max_permission, created_at, made_by, token::hash(text)],
         )?;
         Ok(added > 0)
     }

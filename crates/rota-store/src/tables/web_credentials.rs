@@ -5,10 +5,10 @@ use rota_core::base::Result;
 use crate::{Tx, params};
 
 /// Of each kind. One more pushes the oldest out.
-const MOST_PASSES: usize = 64;
+const MOST_CREDENTIALS: usize = 64;
 
-impl Tx<'_> {
-    /// The id of the pass whose text this is, unless it has expired.
+impl Tx {
+    /// The id of the credential whose text this is, unless it has expired.
     pub fn web_credential(
         &mut self,
         kind: WebCredentialKind,
@@ -30,7 +30,7 @@ impl Tx<'_> {
         self.execute(
             "DELETE FROM passes WHERE kind = $1 AND pass_id NOT IN
                (SELECT pass_id FROM passes WHERE kind = $1 ORDER BY expires_at DESC LIMIT $2)",
-            params![kind.as_str(), MOST_PASSES - 1],
+            params![kind.as_str(), MOST_CREDENTIALS - 1],
         )?;
         let (id, text) = token::mint();
         self.execute(
@@ -41,10 +41,10 @@ impl Tx<'_> {
     }
 
     pub fn drop_web_credential(&mut self, id: &str) -> Result<()> {
-        self.execute("DELETE FROM passes WHERE pass_id = $1", params![id]).map(drop)
+        self.submit("DELETE FROM passes WHERE pass_id = $1", params![id])
     }
 
     pub fn drop_web_credentials(&mut self) -> Result<()> {
-        self.execute("DELETE FROM passes", &[]).map(drop)
+        self.submit("DELETE FROM passes", &[])
     }
 }

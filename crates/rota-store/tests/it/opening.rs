@@ -51,7 +51,7 @@ async fn writers_that_open_postgres_together_take_turns() {
     let stores = join_all([(); 3].map(|()| Store::open(place.location.clone()))).await;
     let stores: Vec<_> = stores.into_iter().map(Result::unwrap).collect();
     // Without the one lock, two would read the same number.
-    let add = |tx: &mut rota_store::Tx<'_>| {
+    let add = |tx: &mut rota_store::Tx| {
         let next = tx.count("SELECT COUNT(*) FROM plan_memory", &[])?;
         tx.execute(&format!("INSERT INTO plan_memory VALUES ('{next}', '')"), &[])
     };

@@ -40,11 +40,11 @@ pub fn ask_directly(location: &Location, sql: &str) -> usize {
     std::thread::scope(|scope| scope.spawn(ask).join().unwrap())
 }
 
-pub fn put(tx: &mut rota_store::Tx<'_>, word: &str) -> rota_core::base::Result<u64> {
+pub fn put(tx: &mut rota_store::Tx, word: &str) -> rota_core::base::Result<u64> {
     tx.execute("INSERT INTO words VALUES ($1)", params![word])
 }
 
 pub async fn words(store: &Store) -> Vec<String> {
     let sql = "SELECT word FROM words ORDER BY word";
-    store.read(|tx| tx.all(sql, &[], |row| row.take())).await.unwrap()
+    store.read(|tx| tx.all(sql, &[])).await.unwrap()
 }

@@ -57,7 +57,7 @@ async fn a_command_that_fails_or_panics_undoes_only_itself(place: Place) {
 async fn request(store: &Store, who: &str, body: &str, word: &'static str) -> Result<bool, Code> {
     let key = RequestKey { principal: who.into(), request_id: "r1".into(), body_hash: body.into() };
     let reply = store.write(move |tx| tx.once(&key, NOW, |tx| put(tx, word).map(|_| json!({}))));
-    reply.await.map(|reply| reply["replayed"] == true).map_err(|error| error.code)
+    reply.await.map(|it| it.replayed && it.reply["replayed"] == true).map_err(|error| error.code)
 }
 
 async fn a_receipt_answers_a_repeat_until_it_is_pruned(place: Place) {
@@ -117,6 +117,6 @@ async fn nul_and_wildcards_in_text_are_only_text(place: Place) {
     for (plan, (_, part)) in plans.into_iter().zip(table) {
         let filter = PlanFilter { name: Some(part.into()), ..PlanFilter::default() };
         let listed = store.read(move |tx| tx.list_plans(&filter, 10)).await.unwrap();
-        assert_eq!(Vec::from_iter(listed.into_iter().map(|it| it.plan)), [Some(plan)]);
+        assert_eq!(Vec::from_iter(listed.into_iter().map(|it| it.plan.unwrap())), [plan]);
     }
 }

@@ -4,7 +4,6 @@ use rota_core::base::{Result, Usd};
 use rota_core::conversation::markup;
 use rota_core::run::journal::{Decision, Event};
 use rota_core::run::{Reason, WaitCause};
-use rota_store::sql::Row;
 use rota_store::{INSTANCE, Tx, params};
 
 /// Each query finds the ids of what breaks its promise.
@@ -92,10 +91,10 @@ const QUERIES: &[(&str, &str)] = &[
 ];
 
 /// A line for each breach.
-pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+pub fn broken(tx: &mut Tx) -> Result<Vec<String>> {
     let mut broken = Vec::new();
     for (promise, sql) in QUERIES {
-        let ids = tx.all(sql, &[], Row::take::<String>)?;
+        let ids = tx.all::<String>(sql, &[])?;
         broken.extend(ids.into_iter().map(|id| format!("{promise}: {id}")));
     }
 
@@ -146,24 +145,24 @@ pub fn broken(tx: &mut Tx<'_>) -> Result<Vec<String>> {
 }
 
 /// A failure's notice gives its cause, and a model's result holds none of its markup.
-fn untrue_notices(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+fn untrue_notices(tx: &mut Tx) -> Result<Vec<String>> {
     const ENDINGS: &str = "SELECT r.run_id, r.status, r.provider, r.error, n.text FROM runs r
         JOIN notices n ON n.run_id = r.run_id WHERE n.kind = 'run.finished'";
-    let breaches = tx.all(ENDINGS, &[], |row| {
-        let (id, status): (String, String) = (row.take()?, row.take()?);
-        let (provider, error): (Option<String>, Option<String>) = (row.take()?, row.take()?);
-        let text: String = row.take()?;
-        let cause = error.as_deref().and_then(|error| error.lines().next());
-        let has_markup = || markup::has_call(&text) || markup::without_reasoning(&text) != text;
-        Ok(match status.as_str() {
-            "failed" if !cause.is_some_and(|cause| text.contains(cause)) => {
-                Some(format!("a failure was told without its cause: {id}"))
+    type Ending = ((String, String), (Option<String>, Option<String>), String);
+    let breaches = tx.all::<Ending>(ENDINGS, &[])?.into_iter().map(
+        |((id, status), (provider, error), text)| {
+            let cause = error.as_deref().and_then(|error| error.lines().next());
+            let has_markup = || markup::has_call(&text) || markup::without_reasoning(&text) != text;
+            match status.as_str() {
+                "failed" if !cause.is_some_and(|cause| text.contains(cause)) => {
+                    Some(format!("a failure was told without its cause: {id}"))
+                }
+                "succeeded" if provider.is_some() && has_markup() => {
+                    Some(format!("a model's markup was told as a result: {id}"))
+                }
+                _ => None,
             }
-            "succeeded" if provider.is_some() && has_markup() => {
-                Some(format!("a model's markup was told as a result: {id}"))
-            }
-            _ => None,
-        })
-    })?;
-    Ok(breaches.into_iter().flatten().collect())
+        },
+    );
+    Ok(breaches.flatten().collect())
 }

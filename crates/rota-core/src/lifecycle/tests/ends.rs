@@ -176,20 +176,20 @@ fn what_cannot_be_read_is_put_aside_and_reported() {
     let (plan, failed) = (usual(), run(&usual(), event(), running()));
     let reservation =
         Some(Reservation { usd: Some(Usd::from_nanos(10)), ..Reservation::default() });
-    let unreadable = UnreadableRun {
+    let unreadable = || UnreadableRun {
         id: failed.id.clone(),
         plan_id: plan.id.clone(),
         plan_name: "plan".into(),
-        reservation,
+        reservation: reservation.clone(),
     };
     let announced = |run| {
         let facts = UnreadableFacts { run, plan: Some(plan.clone()), dependents: Vec::new() };
-        announce_unreadable(facts, (failed.id.clone(), "error"), (&plan.id, "plan"), now())
+        announce_unreadable(facts, unreadable(), "error", now())
     };
     for (changes, expected) in [
         (suspend_unreadable(&plan.id, "plan", now()), "SuspendUnreadable, plan.suspended to 0"),
         (
-            fail_unreadable(unreadable, "error".into(), now()),
+            fail_unreadable(unreadable(), "error".into(), now()),
             "FailUnreadable, post 10 -10, Spending, AnnounceUnreadable",
         ),
         (announced(Some(failed.clone())), "run.finished to 1, DropPayload"),

@@ -18,12 +18,11 @@ use rota_core::ports::{
     TurnProgress, TurnUsage,
 };
 use rota_core::run::journal::{AgentEvent, Event};
-use rota_core::run::{Reason, RunOutcome, coding, step};
+use rota_core::run::{Reason, coding, step};
 use rota_store::load;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::{Driver, Interruption};
-use crate::Engine;
 use crate::turns::{Called, TurnRegistration};
 
 /// How often a turn looks for input or a person's answer, which any node may have stored.
@@ -63,20 +62,19 @@ impl Driver {
             (self.setup.agents.get(&model.provider).cloned(), self.agent_kind())
         else {
             let error = format!("The provider {} is no longer set up.", model.provider);
-            return Err(Interruption::Ends(RunOutcome::failed(Reason::Configuration, error)));
+            return Err(Interruption::fails(Reason::Configuration, error));
         };
         let tools = self.agent_tool_set().specs().to_vec();
         let mut registration = self.engine.turns.register(self.lease.run_id.clone(), tools);
-        let opening = self.opening(&model, &registration).await?;
-        let (dir, resumed, tried_at) =
-            (opening.dir.clone(), opening.resume.clone(), Instant::now());
-        let roots: Vec<_> = opening.write_paths.iter().chain([&dir]).cloned().collect();
+        let config = self.turn_config(&model, &registration).await?;
+        let (dir, resumed, tried_at) = (config.dir.clone(), config.resume.clone(), Instant::now());
+        let roots: Vec<_> = config.write_paths.iter().chain([&dir]).cloned().collect();
         let started = |id: &str| {
             let open_command = agent.open_command(id, &dir);
             Event::Agent(AgentEvent::Started { model: model.clone(), open_command })
         };
         let may_queue = kind.queues(self.lease.spec.permission);
-        let mut turn = match (self.bounded(agent.open(opening)).await?, &resumed) {
+        let mut turn = match (self.bounded(agent.open(config)).await?, &resumed) {
             (Ok(turn), _) => turn,
             (Err(fault), Some(id)) if fault.kind == AgentFaultKind::Held && may_queue => {
                 self.intend(started(id)).await?;
@@ -104,7 +102,7 @@ impl Driver {
         self.end_turn(used, turn.notice(), followed).await
     }
 
-    async fn opening(
+    async fn turn_config(
         &mut self,
         model: &ModelChoice,
         registration: &TurnRegistration,
@@ -126,7 +124,7 @@ impl Driver {
         {
             let error =
                 "The conversation works in a folder that is or contains the user's home or rota's.";
-            return Err(Interruption::Ends(RunOutcome::failed(Reason::Sandbox, error)));
+            return Err(Interruption::fails(Reason::Sandbox, error));
         }
         let home = &self.setup.settings.rota_home;
         let rota_home = tokio::fs::canonicalize(home).await.unwrap_or(home.clone());
@@ -194,7 +192,7 @@ impl Driver {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut newest_input = None;
         loop {
-            let news = self.bounded(async {
+            let signal = self.bounded(async {
                 tokio::select! {
                     biased;
                     _ = ticks.tick(), if kind.steers() => TurnSignal::Tick,
@@ -202,37 +200,26 @@ impl Driver {
                     Some(called) = registration.calls.recv() => TurnSignal::Called(called),
                 }
             });
-            let news = news.await?;
-            if matches!(&news, TurnSignal::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
+            let signal = signal.await?;
+            if matches!(&signal, TurnSignal::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
                 && let Some(conversation) = fresh.take()
             {
                 self.history.conversation = Some(conversation.clone());
                 self.log(AgentEvent::Conversed { conversation }).await?;
             }
-            match news {
-                TurnSignal::Progress(TurnProgress::Ended(outcome)) => return Ok(outcome),
-                TurnSignal::Progress(TurnProgress::Said(text)) => {
-                    self.log(AgentEvent::Said { text }).await?
-                }
-                TurnSignal::Progress(TurnProgress::Called(call)) => {
-                    self.log(AgentEvent::Called { call }).await?
-                }
-                TurnSignal::Progress(TurnProgress::Returned(output)) => {
-                    self.log(AgentEvent::Returned { output }).await?;
-                }
-                TurnSignal::Progress(TurnProgress::Used(used)) => {
-                    if let Some(usd) = self.cost_of(&used, model) {
-                        self.check_caps(registration, usd).await?;
+            match signal {
+                TurnSignal::Progress(progress) => match progress {
+                    TurnProgress::Ended(outcome) => return Ok(outcome),
+                    TurnProgress::Said(text) => self.log(AgentEvent::Said { text }).await?,
+                    TurnProgress::Called(call) => self.log(AgentEvent::Called { call }).await?,
+                    TurnProgress::Returned(output) => {
+                        self.log(AgentEvent::Returned { output }).await?
                     }
-                }
-                TurnSignal::Progress(TurnProgress::Asks(call)) => {
-                    // The other kinds edit unasked at `auto`, and so ask only for more than that.
-                    let edits_freely =
-                        kind == AgentKind::Acp && self.lease.spec.permission == Permission::Auto;
-                    let allow = edits_freely && edits::are_plain(&call, roots).await
-                        || self.grant(call.clone()).await?;
-                    turn.answer(&call.id, allow);
-                }
+                    TurnProgress::Used(used) => self.check_caps(registration, &used, model).await?,
+                    TurnProgress::Asks(call) => {
+                        turn.answer(&call.id, self.allows(&call, kind, roots).await?)
+                    }
+                },
                 TurnSignal::Called((call, result)) => _ = result.send(self.serve(call).await?),
                 // Input that may not steer this turn stays queued, and is not looked at again.
                 TurnSignal::Tick => {
@@ -285,16 +272,14 @@ impl Driver {
     }
 
     async fn turn_updates(&self) -> Result<TurnUpdates, Interruption> {
-        let look = || {
-            let (lease, now) = (self.lease.clone(), self.engine.now());
-            self.engine.store.read(move |tx| {
-                let run = tx.run(&lease.run_id)?.filter(|run| run.is_driven_under(lease.epoch));
-                let Some(run) = run else { return Ok(None) };
-                let newest_input = load::queued_input(tx, &run, now)?.last().map(|input| input.seq);
-                Ok(Some(TurnUpdates { events: run.events, newest_input }))
-            })
-        };
-        match Engine::retry_write(&self.shutdown.forced, look).await {
+        let (lease, now) = (self.lease.clone(), self.engine.now());
+        let updates = self.engine.read_with_retries(&self.shutdown, move |tx| {
+            let run = tx.run(&lease.run_id)?.filter(|run| run.is_driven_under(lease.epoch));
+            let Some(run) = run else { return Ok(None) };
+            let newest_input = load::queued_input(tx, &run, now)?.last().map(|input| input.seq);
+            Ok(Some(TurnUpdates { events: run.events, newest_input }))
+        });
+        match updates.await {
             Ok(updates) => updates.ok_or(Interruption::Over),
             // The next write meets the same fault, and deals with it.
             Err(_) => Ok(TurnUpdates { events: self.state.len, newest_input: None }),
@@ -316,10 +301,8 @@ impl Driver {
             Err(_) => stopped("rota interrupted the agent's turn."),
         };
         fault.iter_mut().for_each(|fault| self.setup.settings.secrets.mask(&mut fault.message));
-        let mut events = Vec::from_iter(notice.map(|mut message| {
-            self.setup.settings.secrets.mask(&mut message);
-            Event::Notified { message }
-        }));
+        let mut events =
+            Vec::from_iter(notice.map(|it| Event::Notified { message: self.masked(it) }));
         events.push(Event::Agent(AgentEvent::Ended { used, fault }));
         // A person's answer that is stored first takes the place of this write.
         while self.state.turn.is_open {

@@ -1,23 +1,38 @@
-//! What an agent asks for in mid-turn: leave for a call of its own, or one of rota's tools.
+//! What an agent asks for in mid-turn: permission for a call of its own, or one of rota's tools.
+
+use std::path::PathBuf;
 
 use rota_core::access::approval::verdict;
-use rota_core::access::tool_set::Route;
+use rota_core::access::tool_set::{Route, ToolRules};
 use rota_core::base::{digest, later};
 use rota_core::conversation::builtin::{Builtin, Finish};
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::lifecycle::Action;
+use rota_core::plan::Permission;
+use rota_core::ports::AgentKind;
 use rota_core::run::journal::{AgentEvent, Decision, Event};
 use rota_core::run::{Wait, WaitCause, coding, step};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::POLL_INTERVAL;
+use super::{POLL_INTERVAL, edits};
 use crate::drive::{Driver, Interruption};
 use crate::schema;
 
 impl Driver {
-    pub(super) async fn grant(&mut self, mut call: ToolCall) -> Result<bool, Interruption> {
+    pub(super) async fn allows(
+        &mut self,
+        call: &ToolCall,
+        kind: AgentKind,
+        roots: &[PathBuf],
+    ) -> Result<bool, Interruption> {
+        // The other kinds edit unasked at `auto`, and so ask only for more than that.
+        let edits_freely = kind == AgentKind::Acp && self.lease.spec.permission == Permission::Auto;
+        if edits_freely && edits::are_plain(call, roots).await {
+            return Ok(true);
+        }
         // What was approved for good was remembered as it was shown.
+        let mut call = call.clone();
         self.setup.settings.secrets.mask_json(&mut call.arguments);
         let approved = &self.history.memory.approved_tools;
         match verdict(self.lease.spec.permission, &call, approved) {
@@ -31,9 +46,8 @@ impl Driver {
         if let Some(fault) = step::call_fault(&call, &tool_set, schema::fits) {
             return Ok(ToolOutput::error(fault));
         }
-        let tool_rules = tool_set.find(&call.tool).map(|(_, tool_rules)| tool_rules);
-        let Some((tool_rules, Route::Builtin(builtin))) =
-            tool_rules.map(|tool_rules| (tool_rules, &tool_rules.route))
+        let Some((_, tool_rules @ ToolRules { route: Route::Builtin(builtin), .. })) =
+            tool_set.find(&call.tool)
         else {
             return Ok(ToolOutput::error("Not run: no such tool is on offer."));
         };

@@ -4,10 +4,9 @@ use rota_core::base::Usd;
 use rota_core::budget::{A_TURN, Cap, TurnCost};
 use rota_core::plan::ModelChoice;
 use rota_core::ports::TurnUsage;
-use rota_core::run::{Reason, RunOutcome};
-use rota_store::load;
+use rota_core::run::Reason;
+use rota_store::{Tx, load};
 
-use crate::Engine;
 use crate::drive::{Driver, Interruption};
 use crate::turns::TurnRegistration;
 
@@ -22,26 +21,26 @@ impl Driver {
     }
 
     pub(super) async fn nearest_cap(&self) -> Result<Option<Cap>, Interruption> {
-        let read = || {
-            let (plan, spec) = (self.run.plan_id.clone(), self.lease.spec.clone());
-            let (setup, now) = (self.setup.clone(), self.engine.now());
-            self.engine.store.read(move |tx| load::accounts(tx, &plan, &spec, &setup.settings, now))
-        };
-        match Engine::retry_write(&self.shutdown.forced, read).await {
+        let (plan, spec) = (self.run.plan_id.clone(), self.lease.spec.clone());
+        let (setup, now) = (self.setup.clone(), self.engine.now());
+        let read = move |tx: &mut Tx| load::accounts(tx, &plan, &spec, &setup.settings, now);
+        match self.engine.read_with_retries(&self.shutdown, read).await {
             Ok(accounts) => Ok(accounts.nearest_cap(&self.engine.turns.costs())),
             Err(error) => {
                 let error = format!("What is left of the caps cannot be read: {error}");
-                Err(Interruption::Ends(RunOutcome::failed(Reason::Budget, error)))
+                Err(Interruption::fails(Reason::Budget, error))
             }
         }
     }
 
-    /// `usd` is what this turn has cost so far, which the node's other turns then count too.
+    /// The node's other turns also count what this one has used so far.
     pub(super) async fn check_caps(
         &self,
         registration: &TurnRegistration,
-        usd: Usd,
+        used: &TurnUsage,
+        model: &ModelChoice,
     ) -> Result<(), Interruption> {
+        let Some(usd) = self.cost_of(used, model) else { return Ok(()) };
         let plans = self.lease.spec.ancestors.iter().chain([&self.run.plan_id]).cloned().collect();
         registration.set_cost(TurnCost { plans, usd });
         match self.nearest_cap().await?.filter(|cap| usd > Usd::ZERO && cap.left() < A_TURN) {
@@ -49,7 +48,7 @@ impl Driver {
                 // The turn's own reservation is only a token amount.
                 let refusal = Cap { reserved: Usd::ZERO, ..cap }.refusal(A_TURN);
                 let error = format!("The agent was stopped in mid-turn: {refusal}");
-                Err(Interruption::Ends(RunOutcome::failed(Reason::Budget, error)))
+                Err(Interruption::fails(Reason::Budget, error))
             }
             None => Ok(()),
         }

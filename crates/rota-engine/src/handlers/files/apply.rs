@@ -26,24 +26,19 @@ pub(in crate::handlers) fn register(handlers: &mut Handlers) {
 /// Each plan that changes gets its own audit entry as it is saved.
 async fn apply_plans(mut request: ActiveRequest, op: ApplyPlans) -> Result<Committed<ApplyReply>> {
     request.prepare_for(&op.files).await;
-    request.write(move |tx, cx| Ok((apply_all(tx, cx, &op.files, false)?, None))).await
+    request.write(move |cx| Ok((apply_all(cx, &op.files, false)?, None))).await
 }
 
 async fn diff_plans(mut request: ActiveRequest, op: DiffPlans) -> Result<ApplyReply> {
     request.prepare_for(&op.files).await;
-    request.read(move |tx, cx| apply_all(tx, cx, &op.files, true)).await
+    request.read(move |cx| apply_all(cx, &op.files, true)).await
 }
 
-fn apply_all(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    files: &[PlanFile],
-    dry_run: bool,
-) -> Result<ApplyReply> {
+fn apply_all(cx: &mut RequestContext, files: &[PlanFile], dry_run: bool) -> Result<ApplyReply> {
     let mut reply = ApplyReply { dry_run, warnings: Vec::new(), plans: Vec::new() };
     let mut done = Vec::new();
     let refused = upstream_first(Vec::from_iter(files), |file: &&PlanFile| {
-        apply(tx, cx, file, (&done, &mut reply))?;
+        apply(cx, file, (&done, &mut reply))?;
         done.push(*file);
         Ok(())
     })?;
@@ -57,12 +52,11 @@ fn apply_all(
 }
 
 fn apply(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     file: &PlanFile,
     (done, reply): (&[&PlanFile], &mut ApplyReply),
 ) -> Result<()> {
-    let stored = plan_of_file(tx, file, done)?;
+    let stored = plan_of_file(cx.tx, file, done)?;
     // A whole definition is validated as if it were new, so the plan that it replaces is checked here.
     if let Some(plan) = &stored {
         cx.actor.check_change(&plan.id, &plan.spec)?;
@@ -70,15 +64,15 @@ fn apply(
     // A plan that names no project stays where it is, wherever the command is given.
     let project = stored.as_ref().map_or(&cx.actor.project, |plan| &plan.spec.project).clone();
     let actor = Actor { project, ..cx.actor.clone() };
-    let cx = RequestContext { actor: &actor, ..cx };
-    let Defined { mut spec, warnings } = define_file(tx, cx, file, (stored.as_ref(), false))?;
+    let cx = &mut cx.acting_as(&actor);
+    let Defined { mut spec, warnings } = define_file(cx, file, (stored.as_ref(), false))?;
     if let Some(plan) = &stored {
         actor.check_caps(&plan.spec, &spec)?;
     }
     if let (Some(plan), None) = (&stored, file.patch().enabled()) {
         spec.enabled = plan.spec.enabled;
     }
-    match dependencies::link(tx, cx, &mut spec, stored.as_ref()) {
+    match dependencies::link(cx, &mut spec, stored.as_ref()) {
         Err(error)
             if is_about_upstream(&error) && reply.dry_run && follows_new(&spec, done, reply) => {}
         linked => linked?,
@@ -91,7 +85,8 @@ fn apply(
         (None, Some(id)) => (id.clone().into(), ApplyAction::Create),
         (None, None) => (PlanId::random(), ApplyAction::Create),
     };
-    if let Some(declaration) = tx.declaration(&id)?.filter(|_| action != ApplyAction::Unchanged) {
+    if let Some(declaration) = cx.tx.declaration(&id)?.filter(|_| action != ApplyAction::Unchanged)
+    {
         return Err(declaration.edit_refusal());
     }
     let schedule = spec.compile().map_err(|refusal| Error::invalid("schedule", refusal.message))?;
@@ -103,7 +98,7 @@ fn apply(
         schedule_text: schedule.text(),
         changes,
     };
-    let duplicate = if reply.dry_run { None } else { save(tx, cx, (&id, stored), spec)? };
+    let duplicate = if reply.dry_run { None } else { save(cx, (&id, stored), spec)? };
     let warnings =
         warnings.into_iter().chain(duplicate).filter(|_| action != ApplyAction::Unchanged);
     reply.warnings.extend(warnings.map(|warning| format!("{}: {warning}", applied.name)));
@@ -112,7 +107,7 @@ fn apply(
 }
 
 /// The plan that a file is about: the one with its `plan_id`, else the one with its name.
-fn plan_of_file(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<Option<Plan>> {
+fn plan_of_file(tx: &mut Tx, file: &PlanFile, done: &[&PlanFile]) -> Result<Option<Plan>> {
     let is_same = |other: &&PlanFile| match (&file.plan_id, &other.plan_id) {
         (Some(own), Some(other)) => own == other,
         _ => is_named(other, file.name()),
@@ -126,10 +121,8 @@ fn plan_of_file(tx: &mut Tx<'_>, file: &PlanFile, done: &[&PlanFile]) -> Result<
         let mut named = tx.plans_named(file.name(), CHOICES)?;
         if named.len() > 1 {
             let ids = listed(named.iter().map(|plan| plan.id.as_str()));
-            return Err(Error::invalid(
-                "name",
-                format!("several plans have it; add plan_id: {ids}"),
-            ));
+            let message = format!("several plans have it; add plan_id: {ids}");
+            return Err(Error::invalid("name", message));
         }
         return Ok(named.pop());
     };

@@ -11,7 +11,7 @@ use rota_core::define::file::{Declaration, Declared, Fault, Folder, Found, PlanF
 use rota_core::lifecycle;
 use rota_core::plan::{PlanSpec, RunAs, Suspension};
 use rota_core::settings::{DEFAULT_PROJECT, Settings};
-use rota_store::{Tx, load};
+use rota_store::load;
 use serde_json::json;
 
 use super::{define_file, is_about_upstream, save, upstream_first};
@@ -61,7 +61,7 @@ impl Engine {
     pub async fn list_models(&self, home: Arc<Declared>) -> ModelLists {
         let (mut request, asked) = (self.request_for_files(self.setup()), home.clone());
         // If the store fails, `declare` says so.
-        let known = request.read(move |tx, _| tx.declarations_of(&asked)).await.unwrap_or_default();
+        let known = request.read(move |cx| cx.tx.declarations_of(&asked)).await.unwrap_or_default();
         let changed = changed(&home, known, &request.setup.settings);
         request.prepare_for(changed).await;
         ModelLists(request.setup)
@@ -78,12 +78,12 @@ impl Engine {
         let mut request =
             self.request_for_files(lists.map_or_else(|| self.setup(), |lists| lists.0));
         let asked = home.clone();
-        let known = request.read(move |tx, _| tx.declarations_of(&asked)).await?;
+        let known = request.read(move |cx| cx.tx.declarations_of(&asked)).await?;
         if known.is_empty() && home.folders.iter().all(|folder| folder.files.is_empty()) {
             return Ok(FileReport::default());
         }
         request.prepare(&[], true).await;
-        self.write(move |tx, now| declare(tx, request.context(now), &home, has_lists)).await
+        self.write(move |tx, now| declare(&mut request.context(tx, now), &home, has_lists)).await
     }
 
     fn request_for_files(&self, setup: Arc<Setup>) -> ActiveRequest {
@@ -91,27 +91,22 @@ impl Engine {
     }
 }
 
-fn declare(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
-    home: &Declared,
-    has_lists: bool,
-) -> Result<FileReport> {
-    let (entries, gone) = pair(home, tx.declarations_of(home)?);
+fn declare(cx: &mut RequestContext, home: &Declared, has_lists: bool) -> Result<FileReport> {
+    let (entries, gone) = pair(home, cx.tx.declarations_of(home)?);
     for declaration in gone {
         let is_watched =
             home.folders.iter().any(|it| it.plugin_name() == declaration.plugin.as_deref());
         let why = if is_watched { Suspension::FileRemoved } else { Suspension::PluginDisabled };
-        if declaration.disarmed != Some(why) && !tx.is_plan_damaged(&declaration.plan_id)? {
+        if declaration.disarmed != Some(why) && !cx.tx.is_plan_damaged(&declaration.plan_id)? {
             tracing::info!(file = declaration.path, %why, "a plan file is no longer in force");
-            let facts = load::file(tx, declaration)?;
-            commands::commit(tx, lifecycle::file_is_gone(facts, why, cx.now))?;
+            let facts = load::file(cx.tx, declaration)?;
+            commands::commit(cx.tx, lifecycle::file_is_gone(facts, why, cx.now))?;
         }
     }
     let mut report = FileReport::default();
-    for (entry, error) in upstream_first(entries, |entry| entry.accept(tx, cx, has_lists))? {
+    for (entry, error) in upstream_first(entries, |entry| entry.accept(cx, has_lists))? {
         let plan_id = entry.declaration.plan_id.clone();
-        if tx.is_plan_damaged(&plan_id)? {
+        if cx.tx.is_plan_damaged(&plan_id)? {
             report.faults.push(format!("{}: {}", entry.found.path, damage::advice(&plan_id)));
         } else if let Ok(file) = &entry.found.plan
             && !has_lists
@@ -128,14 +123,14 @@ fn declare(
                     "a plan file is broken"
                 );
             }
-            let facts = load::file(tx, entry.located())?;
+            let facts = load::file(cx.tx, entry.located())?;
             let changes = lifecycle::file_is_broken(facts, fault, (&actor, cx.settings), cx.now);
-            commands::commit(tx, changes)?;
+            commands::commit(cx.tx, changes)?;
         }
     }
     report
         .instruction_files
-        .extend(tx.declarations_of(home)?.into_iter().filter_map(|it| it.instructions_file));
+        .extend(cx.tx.declarations_of(home)?.into_iter().filter_map(|it| it.instructions_file));
     Ok(report)
 }
 
@@ -201,20 +196,19 @@ impl Entry<'_> {
     }
 
     /// Makes the plan what the file says. A refusal has changed nothing.
-    fn accept(&self, tx: &mut Tx<'_>, cx: RequestContext<'_>, has_lists: bool) -> Result<()> {
+    fn accept(&self, cx: &mut RequestContext, has_lists: bool) -> Result<()> {
         let file = self.found.plan.as_ref().map_err(|it| Error::new(Code::InvalidRequest, it))?;
-        let stored = tx.plan(&self.declaration.plan_id)?;
+        let stored = cx.tx.plan(&self.declaration.plan_id)?;
         let has_lost_upstream =
             stored.as_ref().is_some_and(|it| it.suspended == Some(Suspension::UpstreamDeleted));
         if self.is_in_force(cx.settings) && !has_lost_upstream {
             return Ok(());
         }
         let actor = self.folder.actor(self.found);
-        let cx = RequestContext { actor: &actor, ..cx };
+        let cx = &mut cx.acting_as(&actor);
         let timing_digest = file.timing_digest();
         let keeps_rule = timing_digest == self.declaration.timing_digest;
-        let Defined { mut spec, warnings } =
-            define_file(tx, cx, file, (stored.as_ref(), keeps_rule))?;
+        let Defined { mut spec, warnings } = define_file(cx, file, (stored.as_ref(), keeps_rule))?;
         let keeps_models = |old: &PlanSpec| {
             (old.run_as(), old.model(), &old.policy.fallbacks)
                 == (spec.run_as(), spec.model(), &spec.policy.fallbacks)
@@ -225,7 +219,7 @@ impl Entry<'_> {
         {
             return Err(Error::new(Code::Timeout, "its provider has not listed its models yet"));
         }
-        dependencies::link(tx, cx, &mut spec, stored.as_ref())?;
+        dependencies::link(cx, &mut spec, stored.as_ref())?;
 
         let declaration = Declaration {
             digest: file.digest(),
@@ -236,13 +230,13 @@ impl Entry<'_> {
             ..self.located()
         };
         spec.enabled &= !declaration.paused;
-        let duplicate = save(tx, cx, (&declaration.plan_id, stored), spec)?;
+        let duplicate = save(cx, (&declaration.plan_id, stored), spec)?;
         tracing::info!(file = file.path, plan_id = %declaration.plan_id, "a plan file is in force");
         for warning in warnings.into_iter().chain(duplicate) {
             tracing::warn!(file = file.path, warning, "a plan file may not do what is meant");
         }
-        let facts = load::file(tx, declaration)?;
-        commands::commit(tx, lifecycle::file_is_good(facts, cx.now))
+        let facts = load::file(cx.tx, declaration)?;
+        commands::commit(cx.tx, lifecycle::file_is_good(facts, cx.now))
     }
 
     fn fault(&self, error: Error) -> Fault {

@@ -11,7 +11,6 @@ use rota_core::base::PlanId;
 use rota_core::define::file::PlanFile;
 use rota_core::define::{Defined, define_whole};
 use rota_core::plan::{Plan, PlanSpec};
-use rota_store::Tx;
 
 use super::{ActiveRequest, Audit, RequestContext, plans};
 use crate::commands;
@@ -25,28 +24,26 @@ impl ActiveRequest {
 
 /// The definition in a file. Its upstream, if it has one, is not linked yet.
 fn define_file(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     file: &PlanFile,
     (stored, keeps_rule): (Option<&Plan>, bool),
 ) -> Result<Defined> {
     let patch = file.patch();
-    let binding = plans::binding(tx, cx, &patch)?;
+    let binding = plans::binding(cx, &patch)?;
     define_whole(patch, keeps_rule, cx.for_plan(stored, binding.as_ref()))
 }
 
 /// Stores a definition under `id`, unless the plan has it already. Returns a warning, if any.
 fn save(
-    tx: &mut Tx<'_>,
-    cx: RequestContext<'_>,
+    cx: &mut RequestContext,
     (id, stored): (&PlanId, Option<Plan>),
     spec: PlanSpec,
 ) -> Result<Option<String>> {
     let Some(mut plan) = stored else {
-        let duplicate = tx.duplicate_of(&spec)?;
+        let duplicate = cx.tx.duplicate_of(&spec)?;
         let plan = Plan { id: id.clone(), ..Plan::new(spec, cx.now) };
-        plans::save(tx, cx, &plan, None, false)?;
-        audit("create_plan", &plan, &[]).record(tx, cx)?;
+        plans::save(cx, &plan, None, false)?;
+        audit("create_plan", &plan, &[]).record(cx)?;
         return Ok(duplicate.map(|duplicate| {
             format!("Plan {duplicate} already does the same at the same times.")
         }));
@@ -58,11 +55,11 @@ fn save(
     }
     // Other timing would lose a slot that is due. The same timing keeps it, for the new version.
     if spec.enabled && (&old.schedule, &old.timezone) != (&spec.schedule, &spec.timezone) {
-        plan = commands::fire_if_due(tx, plan, cx.now)?;
+        plan = commands::fire_if_due(cx.tx, plan, cx.now)?;
     }
     plan.revise(spec, false, cx.now);
-    plans::save(tx, cx, &plan, Some(&old), false)?;
-    audit("update_plan", &plan, &changed).record(tx, cx).map(|()| None)
+    plans::save(cx, &plan, Some(&old), false)?;
+    audit("update_plan", &plan, &changed).record(cx).map(|()| None)
 }
 
 fn audit(action: &'static str, plan: &Plan, changed: &[String]) -> Audit {

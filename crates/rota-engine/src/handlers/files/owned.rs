@@ -6,7 +6,7 @@ use rota_store::Tx;
 
 /// Refuses any change but that of `enabled`, and remembers that one. Returns a warning, if any.
 pub fn update(
-    tx: &mut Tx<'_>,
+    tx: &mut Tx,
     plan: &PlanId,
     changed: &[String],
     enabled: Option<bool>,
@@ -23,11 +23,11 @@ pub fn update(
     Ok(why.map(|why| format!("The plan stays suspended, because {why}.")))
 }
 
-pub fn check_delete(tx: &mut Tx<'_>, plan: &PlanId) -> Result<()> {
+pub fn check_delete(tx: &mut Tx, plan: &PlanId) -> Result<()> {
     tx.declaration(plan)?.map_or(Ok(()), |declaration| declaration.check_delete())
 }
 
 /// The outer error is the store's own.
-pub fn check_run(tx: &mut Tx<'_>, plan: &PlanId) -> Result<Result<()>> {
+pub fn check_run(tx: &mut Tx, plan: &PlanId) -> Result<Result<()>> {
     Ok(tx.declaration(plan)?.map_or(Ok(()), |declaration| declaration.check_run()))
 }

@@ -87,7 +87,7 @@ enum Owner {
     Nobody,
 }
 
-fn owner(tx: &mut Tx<'_>, id: &RunId) -> Result<Owner> {
+fn owner(tx: &mut Tx, id: &RunId) -> Result<Owner> {
     Ok(match tx.run(id)? {
         Some(run) if !run.status().is_finished() => Owner::Run,
         Some(run) if !tx.has_kept_worktree(run.seq)? => Owner::Nobody,
@@ -112,7 +112,7 @@ async fn release(engine: &Engine, id: &RunId, folder: PathBuf) -> Result<bool> {
 }
 
 async fn note(engine: &Engine, id: RunId, event: Event, text: String) -> Result<()> {
-    let note = move |tx: &mut Tx<'_>, now| {
+    let note = move |tx: &mut Tx, now| {
         let changes = tx.run(&id)?.map(|run| lifecycle::note_on_ended_run(run, event, text, now));
         changes.map_or(Ok(()), |changes| commands::commit(tx, changes))
     };

@@ -67,7 +67,7 @@ impl Postgres {
     /// Sends what was submitted and then `ask`, without waiting in between. The error is the first.
     fn ask<T>(
         &mut self,
-        patience: Duration,
+        time_limit: Duration,
         ask: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, StoreError> {
         let (client, submitted) = (&self.session.client, std::mem::take(&mut self.submitted));
@@ -83,11 +83,11 @@ impl Postgres {
             let (earlier, answer) = tokio::join!(biased; join_all(sent), ask(client));
             earlier.into_iter().try_for_each(|answer| answer.map(drop)).and(answer)
         };
-        let runtime = self.runtime.as_ref().ok_or_else(session::silence)?;
-        let answer = runtime.block_on(async { tokio::time::timeout(patience, pipeline).await });
+        let runtime = self.runtime.as_ref().ok_or_else(session::timed_out)?;
+        let answer = runtime.block_on(async { tokio::time::timeout(time_limit, pipeline).await });
         let answer = answer.map_err(|_| {
             self.session.close();
-            session::silence()
+            session::timed_out()
         });
         answer?.map_err(|error| session::explain(&error))
     }
@@ -136,8 +136,8 @@ impl Connection for Postgres {
         self.script("SELECT 1; COMMIT")
     }
 
-    fn commit_and_announce(&mut self, news: &dyn std::fmt::Display) -> Result<(), StoreError> {
-        self.script(&format!("NOTIFY {CHANNEL}, '{news}'; COMMIT"))
+    fn commit_and_announce(&mut self, message: &dyn std::fmt::Display) -> Result<(), StoreError> {
+        self.script(&format!("NOTIFY {CHANNEL}, '{message}'; COMMIT"))
     }
 
     fn script(&mut self, sql: &str) -> Result<(), StoreError> {

@@ -19,21 +19,21 @@ const SETTINGS: &str = "SET tcp_keepalives_idle = 15; SET tcp_user_timeout = '30
 
 pub(crate) struct Session {
     pub client: Client,
-    pump: JoinHandle<()>,
+    connection_task: JoinHandle<()>,
 }
 
 impl Session {
-    /// `hear` is given the text of each notification.
+    /// `on_notification` is given the text of each notification.
     pub async fn open(
         url: &str,
         settings: &str,
-        hear: impl Fn(&str) + Send + 'static,
+        on_notification: impl Fn(&str) + Send + 'static,
     ) -> Result<Self, StoreError> {
         let Address { mut config, encryption, tls } = Address::parse(url)?;
         let (connector, hosts) = (tls.connector()?, config.get_hosts().len().max(1) as u32);
         // The driver's own time-out ends with the TCP handshake.
         let each = config.get_connect_timeout().copied().unwrap_or_default();
-        let patience = each.saturating_mul(hosts + 1);
+        let time_limit = each.saturating_mul(hosts + 1);
         let (first, second) = match encryption {
             Encryption::Never => (SslMode::Disable, None),
             Encryption::IfMust => (SslMode::Disable, Some(SslMode::Require)),
@@ -49,22 +49,23 @@ impl Session {
                 (connected, _) => connected,
             }
         };
-        let (client, mut connection) = within(patience, connect).await?;
-        let pump = tokio::spawn(async move {
+        let (client, mut connection) = within(time_limit, connect).await?;
+        let connection_task = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
                 if let AsyncMessage::Notification(notification) = message {
-                    hear(notification.payload());
+                    on_notification(notification.payload());
                 }
             }
         });
-        let session = Self { client, pump };
-        within(patience, session.client.batch_execute(&format!("{SETTINGS}; {settings}"))).await?;
+        let session = Self { client, connection_task };
+        within(time_limit, session.client.batch_execute(&format!("{SETTINGS}; {settings}")))
+            .await?;
         Ok(session)
     }
 
     /// Makes whatever is asked from now on fail at once.
     pub fn close(&self) {
-        self.pump.abort();
+        self.connection_task.abort();
     }
 }
 
@@ -76,13 +77,13 @@ impl Drop for Session {
 
 /// A proxy or a firewall can swallow a request and leave the connection open.
 pub(crate) async fn within<T>(
-    patience: Duration,
+    time_limit: Duration,
     asked: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, StoreError> {
-    timeout(patience, asked).await.map_err(|_| silence())?.map_err(|error| explain(&error))
+    timeout(time_limit, asked).await.map_err(|_| timed_out())?.map_err(|error| explain(&error))
 }
 
-pub(super) fn silence() -> StoreError {
+pub(super) fn timed_out() -> StoreError {
     out_of_reach("it does not answer")
 }
 
