@@ -17,6 +17,3 @@ pub use write::{Exported, document, file_name};
 pub const SETTLE_TIME: Duration = Duration::from_millis(100);
 /// After this many waits, files that never stop changing are read as they are.
 pub const MAX_SETTLE_WAITS: usize = 10;
-
-/// The JSON Schema of a plan file. It also says which keys a file may have.
-pub const SCHEMA: &str = include_str!("../../schemas/plan.json");

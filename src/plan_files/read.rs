@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rota_api::{Code, Error, Result};
+use rota_api::Result;
 use rota_config::home::cannot;
 use rota_config::host::{Host, resolved};
 use rota_config::{Setting, Source, read_text};
@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use super::stamps::Stamps;
 
-static SCHEMA: LazyLock<serde_json::Result<Value>> =
-    LazyLock::new(|| serde_json::from_str(super::SCHEMA));
+/// It says which keys a file may have.
+static SCHEMA: LazyLock<Value> = LazyLock::new(rota_api::schema::plan_file);
 
 /// The plans in a file that is given to `rota apply`: one, or several as `[[plans]]`.
 pub fn for_apply(host: &Host, path: &Path) -> Result<Vec<PlanFile>> {
@@ -75,10 +75,7 @@ impl Reader<'_> {
             return Err(table.fault("it is empty; a plan needs at least `when` and `instructions`"));
         }
         let mut lines = BTreeMap::from([(String::new(), table.line())]);
-        let schema = SCHEMA.as_ref().map_err(|error| {
-            Error::new(Code::InternalError, format!("the schema of plan files is damaged: {error}"))
-        })?;
-        let mut fields = object(table, &schema["definitions"]["plan"], "", &mut lines)?;
+        let mut fields = object(table, &SCHEMA["definitions"]["plan"], "", &mut lines)?;
         let mut instructions_file = None;
         if let Some(setting) = table.get("instructions_file") {
             instructions_file = Some(self.beside(&setting)?.display().to_string());

@@ -1,7 +1,7 @@
 //! How an operation is declared.
 //!
-//! An operation is a struct in [`crate::ops`] that implements [`Operation`] and is listed in its
-//! file's `OPERATIONS`. The socket, the REST routes and the OpenAPI document derive from that.
+//! An operation is a struct in [`crate::ops`] with a row in its file's `operations!` table, and any
+//! number of entries in that file's `routes`. The socket and the OpenAPI document derive from those.
 
 mod message;
 pub mod rest;
@@ -14,13 +14,40 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::message::*;
-use self::rest::{Endpoint, Route};
+
+/// Implements [`Operation`] for each row, and lists them all as `OPERATIONS`. A row is:
+///
+/// ```text
+/// OPERATION -> REPLY: write(ACCESS).option(), receipt("NAME", FIELD);
+/// ```
+///
+/// `read`, `write` and the options are functions of [`Info`]. `receipt` is for an operation that holds
+/// its request id in a field of its own, and gives the name in its receipts' hashes.
+macro_rules! operations {
+    ($(
+        $operation:ident -> $reply:ty: $effect:ident($access:expr) $(.$option:ident())*
+        $(, receipt($receipt_name:literal, $id:ident))?;
+    )+) => {
+        $(impl $crate::Operation for $operation {
+            type Reply = $reply;
+            const INFO: $crate::Info = $crate::Info::$effect(stringify!($operation), $access)
+                $(.$option())*
+                $(.receipt_name($receipt_name))?;
+
+            $(fn request_id(&self) -> Option<&str> {
+                self.$id.as_deref()
+            })?
+        })+
+
+        pub(super) const OPERATIONS: &[$crate::Descriptor] = &[$($crate::declare::<$operation>()),+];
+    };
+}
+pub(crate) use operations;
 
 /// Receipts store a hash of an operation's name and fields, so neither may change once released.
 pub trait Operation: Debug + Serialize + DeserializeOwned + Send + Sync + 'static {
     type Reply: Serialize + DeserializeOwned + Send + 'static;
     const INFO: Info;
-    const ROUTES: &[Route<Self>] = &[];
 
     /// The request id, for an operation that has a field for it. Others take the caller's.
     fn request_id(&self) -> Option<&str> {
@@ -102,14 +129,12 @@ pub enum Effect {
 /// An operation's declaration without its type, so that all of them fit in one list.
 pub struct Descriptor {
     pub info: Info,
-    pub endpoints: fn() -> Vec<Endpoint>,
     pub(crate) decode: fn(Value) -> serde_json::Result<Request>,
 }
 
 pub(crate) const fn declare<O: Operation>() -> Descriptor {
     Descriptor {
         info: O::INFO,
-        endpoints: || O::ROUTES.iter().map(Route::endpoint).collect(),
         decode: |fields| serde_json::from_value::<O>(fields).map(Request::from),
     }
 }

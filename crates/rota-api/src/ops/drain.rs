@@ -4,11 +4,32 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::rest::Route;
 use crate::rest::Verb::{Delete, Post};
-use crate::rest::{Arguments, Route};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<StartDrain>(), declare::<Release>()];
+operations! {
+    StartDrain -> DrainReply: write(Access::WRITE_SETTINGS);
+    Release -> ReleaseReply: write(Access::WRITE_SETTINGS);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/drain", "start_drain", |given| {
+            given.note::<Period>("duration", "From 1s to 24h; 15m by default");
+            StartDrain {
+                duration: given.fields.parsed("duration"),
+                node: given.word("node", "Only this node of a cluster"),
+            }
+        })
+        .about("Start no run for a while, and stop running ones at their next step")
+        .example(|| json!({"duration": "1s"})),
+        Route::new(Delete, "/v1/drain", "release", |given| Release {
+            node: given.word("node", "Only the drain of this node of a cluster"),
+        })
+        .about("End a drain early"),
+    ]
+}
 
 /// For a while no slot fires, no run starts, and running runs stop at their next step.
 /// Asking again replaces the time at which that ends.
@@ -20,36 +41,11 @@ pub struct StartDrain {
     pub node: Option<String>,
 }
 
-impl Operation for StartDrain {
-    type Reply = DrainReply;
-    const INFO: Info = Info::write("StartDrain", Access::WRITE_SETTINGS);
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/drain", "start_drain", start_drain)
-        .about("Start no run for a while, and stop running ones at their next step")
-        .example(|| json!({"duration": "1s"}))];
-}
-
-fn start_drain(given: &mut Arguments) -> StartDrain {
-    given.note::<Period>("duration", "From 1s to 24h; 15m by default");
-    StartDrain {
-        duration: given.fields.parsed("duration"),
-        node: given.word("node", "Only this node of a cluster"),
-    }
-}
-
 /// Ends a drain early. From the owner, it also ends the pause after a restore.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     /// Only the drain of this node of a cluster.
     pub node: Option<String>,
-}
-
-impl Operation for Release {
-    type Reply = ReleaseReply;
-    const INFO: Info = Info::write("Release", Access::WRITE_SETTINGS);
-    const ROUTES: &[Route<Self>] = &[Route::new(Delete, "/v1/drain", "release", |given| Self {
-        node: given.word("node", "Only the drain of this node of a cluster"),
-    })
-    .about("End a drain early")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,9 +7,23 @@ use serde_json::{Value, json};
 
 use crate::rest::Verb::Post;
 use crate::rest::{Arguments, Route};
-use crate::{Access, Descriptor, Info, Operation, declare, schema};
+use crate::{Access, operations, schema};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<ApplyPlans>(), declare::<DiffPlans>()];
+operations! {
+    ApplyPlans -> ApplyReply: write(Access::WRITE_NO_MODEL);
+    DiffPlans -> ApplyReply: read(Access::WRITE_NO_MODEL);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/apply", "apply_plans", |given| ApplyPlans { files: plans(given) })
+            .about("Create or replace several plans, found by `plan_id` or name: all, or none")
+            .example(example),
+        Route::new(Post, "/v1/diff", "diff_plans", |given| DiffPlans { files: plans(given) })
+            .about("Show what `/v1/apply` would change")
+            .example(example),
+    ]
+}
 
 string_enum! {
     pub enum ApplyAction {
@@ -34,28 +48,10 @@ pub struct ApplyPlans {
     pub files: Vec<PlanFile>,
 }
 
-impl Operation for ApplyPlans {
-    type Reply = ApplyReply;
-    const INFO: Info = Info::write("ApplyPlans", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/apply", "apply_plans", |given| Self { files: plans(given) })
-            .about("Create or replace several plans, found by `plan_id` or name: all, or none")
-            .example(example)];
-}
-
 /// What [`ApplyPlans`] would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiffPlans {
     pub files: Vec<PlanFile>,
-}
-
-impl Operation for DiffPlans {
-    type Reply = ApplyReply;
-    const INFO: Info = Info::read("DiffPlans", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/diff", "diff_plans", |given| Self { files: plans(given) })
-            .about("Show what `/v1/apply` would change")
-            .example(example)];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +87,7 @@ fn plans(given: &mut Arguments) -> Vec<PlanFile> {
             "type": "object",
             "additionalProperties": false,
             "required": ["name", "instructions"],
-            "properties": schema::plan_fields(),
+            "properties": schema::definition_fields(),
         });
         json!({"minItems": 1, "maxItems": MAX_PLANS, "items": plan})
     });

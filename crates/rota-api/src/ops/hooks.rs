@@ -6,10 +6,28 @@ use serde::{Deserialize, Serialize};
 
 use super::PlanReply;
 use crate::rest::Verb::Post;
-use crate::rest::{Route, Success};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Route, StatusCode};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<CallHook>(), declare::<RotateHook>()];
+operations! {
+    CallHook -> HookReceipt: write(Access::Open).without_receipt();
+    RotateHook -> PlanReply: write(Access::WRITE_NO_MODEL);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/hooks/{plan_id}", "call_hook", |given| {
+            // The body is the sender's own, so the route has no arguments.
+            CallHook { plan_id: given.id().into(), request: HookRequest::default() }
+        })
+        .about("Start a run of a webhook plan")
+        .status(StatusCode::ACCEPTED),
+        Route::new(Post, "/v1/plans/{id}/rotate", "rotate_hook", |given| RotateHook {
+            plan: given.id(),
+        })
+        .about("Give a webhook plan a new secret. The old one stops working at once"),
+    ]
+}
 
 /// A request to a plan's webhook, which carries its own proof.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,31 +37,10 @@ pub struct CallHook {
     pub request: HookRequest,
 }
 
-impl Operation for CallHook {
-    type Reply = HookReceipt;
-    const INFO: Info = Info::write("CallHook", Access::Open).without_receipt();
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/hooks/{plan_id}", "call_hook", |given| {
-        // The body is the sender's own, so the route has no arguments.
-        Self { plan_id: given.id().into(), request: HookRequest::default() }
-    })
-    .about("Start a run of a webhook plan")
-    .status(Success::Accepted)];
-}
-
 /// Gives a webhook a new secret. The old one stops working at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RotateHook {
     pub plan: String,
-}
-
-impl Operation for RotateHook {
-    type Reply = PlanReply;
-    const INFO: Info = Info::write("RotateHook", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/plans/{id}/rotate", "rotate_hook", |given| Self {
-            plan: given.id(),
-        })
-        .about("Give a webhook plan a new secret. The old one stops working at once")];
 }
 
 /// All that a sender learns.

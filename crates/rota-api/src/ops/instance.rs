@@ -12,18 +12,44 @@ use serde_json::json;
 
 use super::{DaemonState, Done};
 use crate::rest::Verb::{Delete, Get, Post};
-use crate::rest::{Arguments, Route, Success};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Arguments, Route, StatusCode};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[
-    declare::<Authenticate>(),
-    declare::<Health>(),
-    declare::<Inbox>(),
-    declare::<MarkRead>(),
-    declare::<CreateToken>(),
-    declare::<ListTokens>(),
-    declare::<RevokeToken>(),
-];
+operations! {
+    Authenticate -> Done: read(Access::Known);
+    Health -> HealthReply: read(Access::READ_SETTINGS);
+    Inbox -> InboxReply: read(Access::READ_NO_MODEL);
+    MarkRead -> Done: write(Access::WRITE_SETTINGS);
+    CreateToken -> NewToken: write(Access::MANAGE_TOKENS).without_receipt();
+    ListTokens -> TokensReply: read(Access::READ_SETTINGS);
+    RevokeToken -> Done: write(Access::MANAGE_TOKENS);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get_as("application/json", "/openapi.json", "view_openapi", |_| Authenticate {})
+            .about("This document"),
+        Route::new(Get, "/v1/status", "view_status", |_| Health {})
+            .about("Show what is due, what runs and what is wrong"),
+        Route::new(Get, "/v1/inbox", "list_inbox", |given| {
+            let unread = given.flag("unread", "Only those that are unread").unwrap_or(false);
+            Inbox { unread, cursor: given.cursor(), limit: given.limit() }
+        })
+        .about("List notices, newest first, except those about plans that the token may not read"),
+        Route::new(Post, "/v1/inbox/read", "mark_read", mark_read).about("Mark notices as read"),
+        Route::new(Post, "/v1/tokens", "create_token", create_token)
+            .about("Make a token that is no stronger than the caller's. It is shown only here")
+            .status(StatusCode::CREATED)
+            .example(
+                || json!({"name": "ci", "scopes": ["plans.read"], "max_permission": "read-only"}),
+            ),
+        Route::new(Get, "/v1/tokens", "list_tokens", |_| ListTokens {}).about("List tokens"),
+        Route::new(Delete, "/v1/tokens/{id}", "revoke_token", |given| RevokeToken {
+            token: given.id(),
+        })
+        .about("Revoke a token that is no stronger than the caller's"),
+    ]
+}
 
 /// The largest whole number that every JSON reader keeps exact.
 const MAX_ITEM_ID: u64 = (1 << 53) - 1;
@@ -32,23 +58,8 @@ const MAX_ITEM_ID: u64 = (1 << 53) - 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Authenticate {}
 
-impl Operation for Authenticate {
-    type Reply = Done;
-    const INFO: Info = Info::read("Authenticate", Access::Known);
-    const ROUTES: &[Route<Self>] =
-        &[Route::get_as("application/json", "/openapi.json", "view_openapi", |_| Self {})
-            .about("This document")];
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Health {}
-
-impl Operation for Health {
-    type Reply = HealthReply;
-    const INFO: Info = Info::read("Health", Access::READ_SETTINGS);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/status", "view_status", |_| Self {})
-        .about("Show what is due, what runs and what is wrong")];
-}
 
 /// Newest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,30 +69,11 @@ pub struct Inbox {
     pub limit: Option<u32>,
 }
 
-impl Operation for Inbox {
-    type Reply = InboxReply;
-    const INFO: Info = Info::read("Inbox", Access::READ_NO_MODEL);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/inbox", "list_inbox", inbox)
-        .about("List notices, newest first, except those about plans that the token may not read")];
-}
-
-fn inbox(given: &mut Arguments) -> Inbox {
-    let unread = given.flag("unread", "Only those that are unread").unwrap_or(false);
-    Inbox { unread, cursor: given.cursor(), limit: given.limit() }
-}
-
 /// Marks the items with ids from `from` through `through`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MarkRead {
     pub from: u64,
     pub through: u64,
-}
-
-impl Operation for MarkRead {
-    type Reply = Done;
-    const INFO: Info = Info::write("MarkRead", Access::WRITE_SETTINGS);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/inbox/read", "mark_read", mark_read).about("Mark notices as read")];
 }
 
 fn mark_read(given: &mut Arguments) -> MarkRead {
@@ -96,17 +88,6 @@ pub struct CreateToken {
     pub name: String,
     pub scopes: Vec<Scope>,
     pub max_permission: Permission,
-}
-
-impl Operation for CreateToken {
-    type Reply = NewToken;
-    const INFO: Info = Info::write("CreateToken", Access::MANAGE_TOKENS).without_receipt();
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/tokens", "create_token", create_token)
-        .about("Make a token that is no stronger than the caller's. It is shown only here")
-        .status(Success::Created)
-        .example(
-            || json!({"name": "ci", "scopes": ["plans.read"], "max_permission": "read-only"}),
-        )];
 }
 
 fn create_token(given: &mut Arguments) -> CreateToken {
@@ -126,27 +107,10 @@ fn scopes(given: &mut Arguments, name: &'static str) -> Option<Vec<Scope>> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ListTokens {}
 
-impl Operation for ListTokens {
-    type Reply = TokensReply;
-    const INFO: Info = Info::read("ListTokens", Access::READ_SETTINGS);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Get, "/v1/tokens", "list_tokens", |_| Self {}).about("List tokens")];
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RevokeToken {
     /// Its name or id.
     pub token: String,
-}
-
-impl Operation for RevokeToken {
-    type Reply = Done;
-    const INFO: Info = Info::write("RevokeToken", Access::MANAGE_TOKENS);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Delete, "/v1/tokens/{id}", "revoke_token", |given| Self {
-            token: given.id(),
-        })
-        .about("Revoke a token that is no stronger than the caller's")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -43,6 +43,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 pub use crate::arguments::{DEFAULT_PAGE, MAX_PAGE};
+use crate::rest::Route;
 use crate::{Descriptor, Request};
 
 pub fn all() -> impl Iterator<Item = &'static Descriptor> {
@@ -61,6 +62,24 @@ pub fn all() -> impl Iterator<Item = &'static Descriptor> {
         overview::OPERATIONS,
         sessions::OPERATIONS,
         turns::OPERATIONS,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub fn routes() -> impl Iterator<Item = Route> {
+    [
+        plans::routes(),
+        files::routes(),
+        runs::routes(),
+        threads::routes(),
+        hooks::routes(),
+        channels::routes(),
+        options::routes(),
+        instance::routes(),
+        usage::routes(),
+        drain::routes(),
+        operating::routes(),
     ]
     .into_iter()
     .flatten()

@@ -9,11 +9,28 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::rest::Route;
 use crate::rest::Verb::Get;
-use crate::rest::{Arguments, Route};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<Options>(), declare::<ListTools>()];
+operations! {
+    Options -> OptionsReply: read(Access::READ);
+    ListTools -> ToolsReply: read(Access::READ_SETTINGS).needs_daemon();
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Get, "/v1/options", "options", |given| {
+            let about = "Filters `binding_targets` by id, project or chat";
+            Options { binding_query: given.word("binding_query", about), quick: false }
+        })
+        .about("List the providers, models, projects, channels and threads to choose from"),
+        Route::new(Get, "/v1/tools", "list_tools", |given| ListTools {
+            plan: given.word("plan_id", "By default, a plan with the usual settings"),
+        })
+        .about("List the tools that a run would be offered"),
+    ]
+}
 
 /// What the caller may choose from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,31 +40,10 @@ pub struct Options {
     pub quick: bool,
 }
 
-impl Operation for Options {
-    type Reply = OptionsReply;
-    const INFO: Info = Info::read("Options", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/options", "options", options)
-        .about("List the providers, models, projects, channels and threads to choose from")];
-}
-
-fn options(given: &mut Arguments) -> Options {
-    let about = "Filters `binding_targets` by id, project or chat";
-    Options { binding_query: given.word("binding_query", about), quick: false }
-}
-
 /// What a run of this plan, or of a plan with the defaults, would be offered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ListTools {
     pub plan: Option<String>,
-}
-
-impl Operation for ListTools {
-    type Reply = ToolsReply;
-    const INFO: Info = Info::read("ListTools", Access::READ_SETTINGS).needs_daemon();
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/tools", "list_tools", |given| Self {
-        plan: given.word("plan_id", "By default, a plan with the usual settings"),
-    })
-    .about("List the tools that a run would be offered")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,10 +4,13 @@ use rota_core::base::{PlanId, RunId, Usd};
 use rota_core::run::{RunDetail, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] =
-    &[declare::<PageSummary>(), declare::<Overview>(), declare::<Trends>()];
+operations! {
+    PageSummary -> PageSummaryReply: read(Access::Owner);
+    Overview -> OverviewReply: read(Access::Owner);
+    Trends -> TrendsReply: read(Access::Owner);
+}
 
 /// How far the timeline reaches each way.
 pub const TIMELINE_HOURS: i64 = 24;
@@ -18,19 +21,9 @@ pub const MARK_MINUTES: i64 = 30;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PageSummary {}
 
-impl Operation for PageSummary {
-    type Reply = PageSummaryReply;
-    const INFO: Info = Info::read("PageSummary", Access::Owner);
-}
-
 /// What needs a person, what went wrong lately, and what runs around now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Overview {}
-
-impl Operation for Overview {
-    type Reply = OverviewReply;
-    const INFO: Info = Info::read("Overview", Access::Owner);
-}
 
 /// How some plans have been doing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,11 +32,6 @@ pub struct Trends {
     pub plans: Vec<PlanId>,
     /// As in [`super::ViewUsage`].
     pub days: Option<u32>,
-}
-
-impl Operation for Trends {
-    type Reply = TrendsReply;
-    const INFO: Info = Info::read("Trends", Access::Owner);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,20 +12,75 @@ use serde_json::{Value, json};
 
 use super::Webhook;
 use crate::rest::Verb::{Delete, Get, Patch, Post};
-use crate::rest::{Arguments, Route, Success};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Arguments, Route, StatusCode};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[
-    declare::<CreatePlan>(),
-    declare::<UpdatePlan>(),
-    declare::<DeletePlan>(),
-    declare::<ViewPlan>(),
-    declare::<ListPlans>(),
-    declare::<Preview>(),
-    declare::<Rearm>(),
-    declare::<ViewMemory>(),
-    declare::<ResetMemory>(),
-];
+operations! {
+    CreatePlan -> PlanReply: write(Access::WRITE), receipt("create", request_id);
+    UpdatePlan -> PlanReply: write(Access::WRITE), receipt("update", request_id);
+    DeletePlan -> DeleteReply: write(Access::WRITE), receipt("delete", request_id);
+    ViewPlan -> PlanReply: read(Access::READ);
+    ListPlans -> PlansReply: read(Access::READ);
+    Preview -> PreviewReply: read(Access::READ);
+    Rearm -> RearmReply: write(Access::WRITE_NO_MODEL);
+    ViewMemory -> MemoryReply: read(Access::READ);
+    ResetMemory -> MemoryReply: write(Access::WRITE);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/plans", "create_plan", |given| CreatePlan {
+            request_id: given.request_id(),
+            fields: given.plan_fields(&["request_id"], |_| true),
+        })
+        .about("Create a plan. It needs `instructions`, and `when` or `schedule`")
+        .status(StatusCode::CREATED)
+        .example(example),
+        Route::new(Patch, "/v1/plans/{id}", "update_plan", |given| {
+            given.note::<Vec<String>>("clear", "The fields or policy keys to reset");
+            UpdatePlan {
+                plan: given.id(),
+                request_id: given.request_id(),
+                expected_revision: given.expected_revision(),
+                fields: given.plan_fields(&["request_id", "expected_revision"], |_| true),
+            }
+        })
+        .about("Change the fields that are sent. `enabled` pauses and resumes")
+        .example(|| json!({"enabled": false})),
+        Route::new(Delete, "/v1/plans/{id}", "delete_plan", |given| DeletePlan {
+            plan: given.id(),
+            request_id: given.request_id(),
+            expected_revision: given.expected_revision(),
+        })
+        .about("Delete a plan"),
+        Route::new(Get, "/v1/plans/{id}", "view_plan", |given| ViewPlan { plan: given.id() })
+            .about("Show a plan, and its next times"),
+        Route::new(Get, "/v1/plans", "list_plans", list_plans)
+            .about("List plans, the next to run first"),
+        Route::new(Post, "/v1/preview", "preview", |given| {
+            let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
+            Preview {
+                after: given.word("after", "A time that stands for now"),
+                count: given.positive("count", "How many times; 5 by default", 1000),
+                fields: given.plan_fields(&["after", "count"], is_timing),
+            }
+        })
+        .about("Show the next times of a schedule, and save nothing")
+        .example(|| json!({"when": "weekdays at 09:00", "timezone": "Europe/Berlin"})),
+        Route::new(Post, "/v1/rearm", "rearm", |given| Rearm {
+            plan: given.word("plan_id", "By default, all that the token may change"),
+        })
+        .about("Start plans from now that are ahead of the clock because it went back"),
+        Route::new(Get, "/v1/plans/{id}/memory", "view_memory", |given| ViewMemory {
+            plan: given.id(),
+        })
+        .about("Show what a plan keeps from run to run"),
+        Route::new(Delete, "/v1/plans/{id}/memory", "reset_memory", |given| ResetMemory {
+            plan: given.id(),
+        })
+        .about("Forget what a plan keeps from run to run"),
+    ]
+}
 
 fn example() -> Value {
     json!({"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."})
@@ -38,26 +93,6 @@ pub struct CreatePlan {
     pub fields: Object,
 }
 
-impl Operation for CreatePlan {
-    type Reply = PlanReply;
-    const INFO: Info = Info::write("CreatePlan", Access::WRITE).receipt_name("create");
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/plans", "create_plan", create_plan)
-        .about("Create a plan. It needs `instructions`, and `when` or `schedule`")
-        .status(Success::Created)
-        .example(example)];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
-}
-
-fn create_plan(given: &mut Arguments) -> CreatePlan {
-    CreatePlan {
-        request_id: given.request_id(),
-        fields: given.plan_fields(&["request_id"], |name| name != "plan_id"),
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UpdatePlan {
     pub plan: String,
@@ -67,29 +102,6 @@ pub struct UpdatePlan {
     pub fields: Object,
 }
 
-impl Operation for UpdatePlan {
-    type Reply = PlanReply;
-    const INFO: Info = Info::write("UpdatePlan", Access::WRITE).receipt_name("update");
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Patch, "/v1/plans/{id}", "update_plan", update_plan)
-            .about("Change the fields that are sent. `enabled` pauses and resumes")
-            .example(|| json!({"enabled": false}))];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
-}
-
-fn update_plan(given: &mut Arguments) -> UpdatePlan {
-    given.note::<Vec<String>>("clear", "The fields or policy keys to reset");
-    UpdatePlan {
-        plan: given.id(),
-        request_id: given.request_id(),
-        expected_revision: given.expected_revision(),
-        fields: given.plan_fields(&["request_id", "expected_revision"], |name| name != "plan_id"),
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DeletePlan {
     pub plan: String,
@@ -97,33 +109,9 @@ pub struct DeletePlan {
     pub expected_revision: Option<u64>,
 }
 
-impl Operation for DeletePlan {
-    type Reply = DeleteReply;
-    const INFO: Info = Info::write("DeletePlan", Access::WRITE).receipt_name("delete");
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Delete, "/v1/plans/{id}", "delete_plan", |given| Self {
-            plan: given.id(),
-            request_id: given.request_id(),
-            expected_revision: given.expected_revision(),
-        })
-        .about("Delete a plan")];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ViewPlan {
     pub plan: String,
-}
-
-impl Operation for ViewPlan {
-    type Reply = PlanReply;
-    const INFO: Info = Info::read("ViewPlan", Access::READ);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Get, "/v1/plans/{id}", "view_plan", |given| Self { plan: given.id() })
-            .about("Show a plan, and its next times")];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -142,14 +130,7 @@ pub struct ListPlans {
     pub limit: Option<u32>,
 }
 
-impl Operation for ListPlans {
-    type Reply = PlansReply;
-    const INFO: Info = Info::read("ListPlans", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/plans", "list_plans", list_plans)
-        .about("List plans, the next to run first")];
-}
-
-fn list_plans(given: &mut Arguments) -> ListPlans {
+pub(crate) fn list_plans(given: &mut Arguments) -> ListPlans {
     given.flag("all", "Has no effect: a token works in no project of its own");
     let project = given.word("project", "By default, every project");
     ListPlans {
@@ -177,36 +158,10 @@ pub struct Preview {
     pub count: Option<u32>,
 }
 
-impl Operation for Preview {
-    type Reply = PreviewReply;
-    const INFO: Info = Info::read("Preview", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/preview", "preview", preview)
-        .about("Show the next times of a schedule, and save nothing")
-        .example(|| json!({"when": "weekdays at 09:00", "timezone": "Europe/Berlin"}))];
-}
-
-fn preview(given: &mut Arguments) -> Preview {
-    let is_timing = |name: &str| ["when", "schedule", "timezone"].contains(&name);
-    Preview {
-        after: given.word("after", "A time that stands for now"),
-        count: given.positive("count", "How many times; 5 by default", 1000),
-        fields: given.plan_fields(&["after", "count"], is_timing),
-    }
-}
-
 /// Starts plans that are ahead of the clock again from now: one, or all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rearm {
     pub plan: Option<String>,
-}
-
-impl Operation for Rearm {
-    type Reply = RearmReply;
-    const INFO: Info = Info::write("Rearm", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/rearm", "rearm", |given| Self {
-        plan: given.word("plan_id", "By default, all that the token may change"),
-    })
-    .about("Start plans from now that are ahead of the clock because it went back")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,29 +169,9 @@ pub struct ViewMemory {
     pub plan: String,
 }
 
-impl Operation for ViewMemory {
-    type Reply = MemoryReply;
-    const INFO: Info = Info::read("ViewMemory", Access::READ);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Get, "/v1/plans/{id}/memory", "view_memory", |given| Self {
-            plan: given.id(),
-        })
-        .about("Show what a plan keeps from run to run")];
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ResetMemory {
     pub plan: String,
-}
-
-impl Operation for ResetMemory {
-    type Reply = MemoryReply;
-    const INFO: Info = Info::write("ResetMemory", Access::WRITE);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Delete, "/v1/plans/{id}/memory", "reset_memory", |given| Self {
-            plan: given.id(),
-        })
-        .about("Forget what a plan keeps from run to run")];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

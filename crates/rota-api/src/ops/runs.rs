@@ -6,18 +6,81 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::rest::Verb::{Get, Post};
-use crate::rest::{Arguments, Route, Success};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Arguments, Route, StatusCode};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[
-    declare::<RunNow>(),
-    declare::<Backfill>(),
-    declare::<CancelRun>(),
-    declare::<Decide>(),
-    declare::<ViewRun>(),
-    declare::<ListRuns>(),
-    declare::<RunEvents>(),
-];
+operations! {
+    RunNow -> RunReceipt: write(Access::WRITE), receipt("run_now", request_id);
+    Backfill -> BackfillReply: write(Access::WRITE_NO_MODEL);
+    CancelRun -> RunReply: write(Access::WRITE), receipt("cancel", request_id);
+    Decide -> RunReply: write(Access::APPROVE), receipt("decide", request_id);
+    ViewRun -> RunReply: read(Access::READ);
+    ListRuns -> RunsReply: read(Access::READ);
+    RunEvents -> EventsReply: read(Access::READ);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Post, "/v1/plans/{id}/runs", "run_now", |given| {
+            let about =
+                "Reads are real. Every other call is recorded and not made, and nobody is told";
+            RunNow {
+                plan: given.id(),
+                request_id: given.request_id(),
+                expected_revision: given.expected_revision(),
+                rehearse: given.flag("rehearse", about).unwrap_or(false),
+            }
+        })
+        .about("Run a plan now. The reply is a receipt, not the result")
+        .status(StatusCode::ACCEPTED),
+        Route::new(Post, "/v1/plans/{id}/backfill", "backfill", |given| Backfill {
+            plan: given.id(),
+            from: given.required_word("from", "A date or time, in the plan's zone"),
+            to: given.required_word("to", "The same; inclusive"),
+        })
+        .about("Run, in order, the past slots in a range that have no run")
+        .example(|| json!({"from": "yesterday", "to": "now"})),
+        Route::new(Post, "/v1/runs/{id}/cancel", "cancel_run", |given| CancelRun {
+            run: given.id(),
+            request_id: given.request_id(),
+        })
+        .about("Stop a run. One that has ended stays as it is"),
+        Route::new(Post, "/v1/runs/{id}/approve", "approve", approve)
+            .about("Approve the calls that a run waits on, or answer a tool's question"),
+        Route::new(Post, "/v1/runs/{id}/deny", "deny", |given| decide(Decision::Deny, given))
+            .about("Deny the calls that a run waits on"),
+        Route::new(Post, "/v1/runs/{id}/resolve", "resolve", resolve)
+            .about("Say what became of a call that was sent and never answered"),
+        Route::new(Get, "/v1/runs/{id}", "view_run", |given| {
+            let max_bytes = given.positive("max_bytes", "Cuts the output into pages", u32::MAX);
+            ViewRun {
+                run: given.id(),
+                cursor: given.cursor(),
+                max_bytes: max_bytes.map(|it| it as usize),
+            }
+        })
+        .about("Show a run, with its output"),
+        Route::new(Get, "/v1/runs", "list_runs", |given| ListRuns {
+            plan: given
+                .word("plan_id", "Only this plan's. A deleted plan is found by its whole id"),
+            project: given.word("project", "Only this project's; instead of `plan_id`"),
+            all: true,
+            cursor: given.cursor(),
+            limit: given.limit(),
+        })
+        .about("List runs, newest first and without their output"),
+        Route::get_as("text/event-stream", "/v1/runs/{id}/events", "follow_run", |given| {
+            let about =
+                "The id of the first event to send. The header `Last-Event-ID` overrides it";
+            RunEvents {
+                run: given.id(),
+                from: given.count("from", about, u32::MAX).unwrap_or(0),
+                wait: false,
+            }
+        })
+        .about("Follow a run's journal as server-sent events, until the event `end` or `error`"),
+    ]
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunNow {
@@ -28,28 +91,6 @@ pub struct RunNow {
     pub rehearse: bool,
 }
 
-impl Operation for RunNow {
-    type Reply = RunReceipt;
-    const INFO: Info = Info::write("RunNow", Access::WRITE).receipt_name("run_now");
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/plans/{id}/runs", "run_now", run_now)
-        .about("Run a plan now. The reply is a receipt, not the result")
-        .status(Success::Accepted)];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
-}
-
-fn run_now(given: &mut Arguments) -> RunNow {
-    let about = "Reads are real. Every other call is recorded and not made, and nobody is told";
-    RunNow {
-        plan: given.id(),
-        request_id: given.request_id(),
-        expected_revision: given.expected_revision(),
-        rehearse: given.flag("rehearse", about).unwrap_or(false),
-    }
-}
-
 /// Runs, in order, the plan's past slots from `from` through `to` that have not been run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backfill {
@@ -58,43 +99,11 @@ pub struct Backfill {
     pub to: String,
 }
 
-impl Operation for Backfill {
-    type Reply = BackfillReply;
-    const INFO: Info = Info::write("Backfill", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/plans/{id}/backfill", "backfill", backfill)
-            .about("Run, in order, the past slots in a range that have no run")
-            .example(|| json!({"from": "yesterday", "to": "now"}))];
-}
-
-fn backfill(given: &mut Arguments) -> Backfill {
-    Backfill {
-        plan: given.id(),
-        from: given.required_word("from", "A date or time, in the plan's zone"),
-        to: given.required_word("to", "The same; inclusive"),
-    }
-}
-
 /// Cancelling a run that has ended changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CancelRun {
     pub run: String,
     pub request_id: Option<String>,
-}
-
-impl Operation for CancelRun {
-    type Reply = RunReply;
-    const INFO: Info = Info::write("CancelRun", Access::WRITE).receipt_name("cancel");
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Post, "/v1/runs/{id}/cancel", "cancel_run", |given| Self {
-            run: given.id(),
-            request_id: given.request_id(),
-        })
-        .about("Stop a run. One that has ended stays as it is")];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
 }
 
 /// Ends a run's wait for a person.
@@ -105,23 +114,6 @@ pub struct Decide {
     pub decision: Decision,
     /// If given, only the calls with this digest are decided.
     pub digest: Option<String>,
-}
-
-impl Operation for Decide {
-    type Reply = RunReply;
-    const INFO: Info = Info::write("Decide", Access::APPROVE).receipt_name("decide");
-    const ROUTES: &[Route<Self>] = &[
-        Route::new(Post, "/v1/runs/{id}/approve", "approve", approve)
-            .about("Approve the calls that a run waits on, or answer a tool's question"),
-        Route::new(Post, "/v1/runs/{id}/deny", "deny", |given| decide(Decision::Deny, given))
-            .about("Deny the calls that a run waits on"),
-        Route::new(Post, "/v1/runs/{id}/resolve", "resolve", resolve)
-            .about("Say what became of a call that was sent and never answered"),
-    ];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
 }
 
 fn approve(given: &mut Arguments) -> Decide {
@@ -169,19 +161,6 @@ pub struct ViewRun {
     pub max_bytes: Option<usize>,
 }
 
-impl Operation for ViewRun {
-    type Reply = RunReply;
-    const INFO: Info = Info::read("ViewRun", Access::READ);
-    const ROUTES: &[Route<Self>] =
-        &[Route::new(Get, "/v1/runs/{id}", "view_run", view_run)
-            .about("Show a run, with its output")];
-}
-
-fn view_run(given: &mut Arguments) -> ViewRun {
-    let max_bytes = given.positive("max_bytes", "Cuts the output into pages", u32::MAX);
-    ViewRun { run: given.id(), cursor: given.cursor(), max_bytes: max_bytes.map(|it| it as usize) }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ListRuns {
     /// A deleted plan is still found by its full id.
@@ -193,23 +172,6 @@ pub struct ListRuns {
     pub limit: Option<u32>,
 }
 
-impl Operation for ListRuns {
-    type Reply = RunsReply;
-    const INFO: Info = Info::read("ListRuns", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/runs", "list_runs", list_runs)
-        .about("List runs, newest first and without their output")];
-}
-
-fn list_runs(given: &mut Arguments) -> ListRuns {
-    ListRuns {
-        plan: given.word("plan_id", "Only this plan's. A deleted plan is found by its whole id"),
-        project: given.word("project", "Only this project's; instead of `plan_id`"),
-        all: true,
-        cursor: given.cursor(),
-        limit: given.limit(),
-    }
-}
-
 /// A run's journal from the index `from`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunEvents {
@@ -218,16 +180,6 @@ pub struct RunEvents {
     /// If there is no such event yet and the run is unfinished, waits a few seconds for one or
     /// for a change of status.
     pub wait: bool,
-}
-
-impl Operation for RunEvents {
-    type Reply = EventsReply;
-    const INFO: Info = Info::read("RunEvents", Access::READ);
-    const ROUTES: &[Route<Self>] =
-        &[Route::get_as("text/event-stream", "/v1/runs/{id}/events", "follow_run", run_events)
-            .about(
-                "Follow a run's journal as server-sent events, until the event `end` or `error`",
-            )];
 }
 
 /// The run is accepted, which is not yet its result.
@@ -268,13 +220,4 @@ pub struct EventsReply {
     /// Whether further events are stored already.
     pub more: bool,
     pub run: RunDetail,
-}
-
-fn run_events(given: &mut Arguments) -> RunEvents {
-    let about = "The id of the first event to send. The header `Last-Event-ID` overrides it";
-    RunEvents {
-        run: given.id(),
-        from: given.count("from", about, u32::MAX).unwrap_or(0),
-        wait: false,
-    }
 }

@@ -7,11 +7,44 @@ use serde_json::json;
 
 use super::RunReceipt;
 use crate::rest::Verb::{Delete, Get, Post};
-use crate::rest::{Arguments, Route, Success};
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::rest::{Arguments, Route, StatusCode};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] =
-    &[declare::<ListThreads>(), declare::<ChangeThread>(), declare::<Say>()];
+operations! {
+    ListThreads -> ThreadsReply: read(Access::READ);
+    ChangeThread -> ThreadReply: write(Access::WRITE_NO_MODEL);
+    Say -> RunReceipt: write(Access::WRITE_NO_MODEL), receipt("say", request_id);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Get, "/v1/threads", "list_threads", |given| ListThreads {
+            query: given.word("query", "Part of a thread's id, name, project or chat"),
+            archived: given.flag("archived", "Archived ones too").unwrap_or(false),
+            cursor: given.cursor(),
+            limit: given.limit(),
+        })
+        .about("List threads, the most recently used first"),
+        Route::new(Post, "/v1/threads/{id}/archive", "archive_thread", |given| ChangeThread {
+            thread: given.id(),
+            action: ThreadAction::Archive,
+        })
+        .about("Archive a thread, and suspend the plans that continue it"),
+        Route::new(Post, "/v1/threads/{id}/restore", "restore_thread", |given| ChangeThread {
+            thread: given.id(),
+            action: ThreadAction::Restore,
+        })
+        .about("Restore an archived thread, and resume its plans"),
+        Route::new(Delete, "/v1/threads/{id}", "delete_thread", |given| ChangeThread {
+            thread: given.id(),
+            action: ThreadAction::Delete,
+        })
+        .about("Delete a thread, what was said in it, and the plans that continue it"),
+        Route::new(Post, "/v1/threads/{id}/messages", "say", say)
+            .about("Start a turn in a thread, or steer the one that is running")
+            .status(StatusCode::ACCEPTED),
+    ]
+}
 
 /// The most recently used first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,49 +57,11 @@ pub struct ListThreads {
     pub limit: Option<u32>,
 }
 
-impl Operation for ListThreads {
-    type Reply = ThreadsReply;
-    const INFO: Info = Info::read("ListThreads", Access::READ);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/threads", "list_threads", list_threads)
-        .about("List threads, the most recently used first")];
-}
-
-fn list_threads(given: &mut Arguments) -> ListThreads {
-    ListThreads {
-        query: given.word("query", "Part of a thread's id, name, project or chat"),
-        archived: given.flag("archived", "Archived ones too").unwrap_or(false),
-        cursor: given.cursor(),
-        limit: given.limit(),
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangeThread {
     /// The id of one of its runs works too.
     pub thread: String,
     pub action: ThreadAction,
-}
-
-impl Operation for ChangeThread {
-    type Reply = ThreadReply;
-    const INFO: Info = Info::write("ChangeThread", Access::WRITE_NO_MODEL);
-    const ROUTES: &[Route<Self>] = &[
-        Route::new(Post, "/v1/threads/{id}/archive", "archive_thread", |given| Self {
-            thread: given.id(),
-            action: ThreadAction::Archive,
-        })
-        .about("Archive a thread, and suspend the plans that continue it"),
-        Route::new(Post, "/v1/threads/{id}/restore", "restore_thread", |given| Self {
-            thread: given.id(),
-            action: ThreadAction::Restore,
-        })
-        .about("Restore an archived thread, and resume its plans"),
-        Route::new(Delete, "/v1/threads/{id}", "delete_thread", |given| Self {
-            thread: given.id(),
-            action: ThreadAction::Delete,
-        })
-        .about("Delete a thread, what was said in it, and the plans that continue it"),
-    ];
 }
 
 /// Starts a turn in the thread, or steers the one that is running.
@@ -76,18 +71,6 @@ pub struct Say {
     pub thread: String,
     pub text: String,
     pub request_id: Option<String>,
-}
-
-impl Operation for Say {
-    type Reply = RunReceipt;
-    const INFO: Info = Info::write("Say", Access::WRITE_NO_MODEL).receipt_name("say");
-    const ROUTES: &[Route<Self>] = &[Route::new(Post, "/v1/threads/{id}/messages", "say", say)
-        .about("Start a turn in a thread, or steer the one that is running")
-        .status(Success::Accepted)];
-
-    fn request_id(&self) -> Option<&str> {
-        self.request_id.as_deref()
-    }
 }
 
 fn say(given: &mut Arguments) -> Say {

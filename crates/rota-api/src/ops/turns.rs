@@ -2,19 +2,17 @@ use rota_core::conversation::{ToolOutput, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, BearerText, Descriptor, Info, Operation, declare};
+use crate::{Access, BearerText, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<TurnTools>(), declare::<CallTurnTool>()];
+operations! {
+    TurnTools -> TurnToolsReply: read(Access::Open).needs_daemon();
+    CallTurnTool -> TurnToolReply: write(Access::Open).without_receipt();
+}
 
 /// The tools that rota gives the coding agent whose turn `token` was made for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnTools {
     pub token: BearerText,
-}
-
-impl Operation for TurnTools {
-    type Reply = TurnToolsReply;
-    const INFO: Info = Info::read("TurnTools", Access::Open).needs_daemon();
 }
 
 /// The answer may have to wait for a person's approval.
@@ -23,11 +21,6 @@ pub struct CallTurnTool {
     pub token: BearerText,
     pub tool: String,
     pub arguments: Value,
-}
-
-impl Operation for CallTurnTool {
-    type Reply = TurnToolReply;
-    const INFO: Info = Info::write("CallTurnTool", Access::Open).without_receipt();
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,9 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::rest::Route;
 use crate::rest::Verb::Get;
-use crate::{Access, Descriptor, Info, Operation, declare};
+use crate::{Access, operations};
 
-pub(super) const OPERATIONS: &[Descriptor] = &[declare::<ViewUsage>(), declare::<LiftDayLimit>()];
+operations! {
+    ViewUsage -> UsageReply: read(Access::READ_SETTINGS);
+    LiftDayLimit -> UsageReply: write(Access::Owner);
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Get, "/v1/usage", "view_usage", |given| ViewUsage {
+            days: given.positive("days", "Today and those before; 30 by default", 366),
+        })
+        .about("Show cost by plan, model and day"),
+    ]
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ViewUsage {
@@ -16,23 +28,9 @@ pub struct ViewUsage {
     pub days: Option<u32>,
 }
 
-impl Operation for ViewUsage {
-    type Reply = UsageReply;
-    const INFO: Info = Info::read("ViewUsage", Access::READ_SETTINGS);
-    const ROUTES: &[Route<Self>] = &[Route::new(Get, "/v1/usage", "view_usage", |given| Self {
-        days: given.positive("days", "Today and those before; 30 by default", 366),
-    })
-    .about("Show cost by plan, model and day")];
-}
-
 /// Lifts the instance's daily limit until its day ends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LiftDayLimit {}
-
-impl Operation for LiftDayLimit {
-    type Reply = UsageReply;
-    const INFO: Info = Info::write("LiftDayLimit", Access::Owner);
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageReply {

@@ -1,24 +1,158 @@
-//! The schema of a plan's fields, for plan files and the REST routes.
-#![expect(dead_code, reason = "`PlanPatch` reads these fields, and these types only describe them")]
+//! A plan's fields, for the schemas of plan files, the REST routes and the MCP tools.
 
-use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use rota_core::base::Object;
-use rota_core::plan::{ContextMode, POLICY_FIELDS, Permission, RunAs, TargetKind, ValueKind};
+use rota_core::plan::{
+    ContextMode, POLICY_FIELDS, Permission, PolicyField, RunAs, TargetKind, ValueKind,
+};
 use rota_schedule::Outcome;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{of_input, of_policy_value};
+use super::field::{Field, field, group, object, properties};
+use super::of_input;
 
-pub(crate) const RULE_KINDS: [&str; 8] =
+const RULE_KINDS: [&str; 8] =
     ["once", "daily", "weekly", "interval", "cron", "rrule", "webhook", "after"];
 
 /// Past this a JSON number is no longer exact.
 const EXACT: u64 = 1 << 53;
 
+/// What they may hold is for the engine to validate.
+pub static PLAN_FIELDS: LazyLock<Vec<Field>> = LazyLock::new(plan);
+
+fn plan() -> Vec<Field> {
+    let policy = Vec::from_iter(POLICY_FIELDS.iter().map(policy_field));
+    vec![
+        field::<String>("name", "One line; it need not be unique")
+            .in_tool("Short title. list: part of it")
+            .with(json!({"maxLength": 200})),
+        field::<String>("instructions", "The prompt, the script or the message; up to 48 KiB")
+            .in_tool("Self-contained prompt, script or message"),
+        field::<RunAs>(
+            "run_as",
+            "agent: a model works. script: a shell script runs. notify: the text is sent",
+        )
+        .in_tool("agent (default): a model works. notify: sends the text"),
+        field::<String>(
+            "when",
+            r#"A phrase such as "weekdays at 09:00", an ISO time, a cron line or an RRULE"#,
+        )
+        .in_tool(
+            "'in 20 minutes', 'tomorrow at 9am', 'weekdays at 09:00', 'every 2 hours', an ISO \
+             time, cron line or RRULE",
+        ),
+        group("schedule", "When it runs, as a table; instead of `when`", &schedule_fields())
+            .in_tool("Instead of when. Send only the kind's fields")
+            .with(json!({"type": ["object", "string"], "required": ["kind"]})),
+        field::<String>("timezone", "An IANA name; by default the configured zone")
+            .in_tool("IANA name. Default: the user's"),
+        field::<bool>("enabled", "false pauses it").in_tool("false pauses. list: filter"),
+        field::<String>("project", "A configured project's name, or a folder")
+            .in_tool("Default: yours. list, runs: filter"),
+        field::<String>("provider", "A provider's name").in_tool("From options"),
+        field::<String>("model", "A model's name").in_tool("From options. Omit for the default"),
+        field::<String>("effort", "The reasoning effort, if the model has any")
+            .in_tool("Reasoning effort, if the model has any"),
+        field::<String>("service_tier", "The service tier, if the model has any")
+            .in_tool("From options"),
+        field::<TargetKind>(
+            "target_kind",
+            "new_topic: a fresh thread each run. own_thread: runs share one. binding: continue a \
+             thread",
+        )
+        .in_tool(
+            "new_topic (default): fresh thread each run. own_thread: runs share one. binding: \
+             continue a thread, with its model and project",
+        ),
+        field::<String>("target_binding_id", "The thread to continue")
+            .in_tool("Thread for binding. Default: this one"),
+        field::<Permission>("permission", "What a run may do unasked").in_tool(
+            "ask (default): outside changes wait for a person. auto: they do not. full: no sandbox",
+        ),
+        field::<Vec<String>>("tools", "Globs over server__tool; ! excludes")
+            .in_tool("Globs over server__tool; ! excludes. Omit for all; [] is none"),
+        field::<Vec<String>>("deliver", "Channel names; results always reach the inbox too")
+            .in_tool("Channels from options. Omit for the default; [] is inbox only"),
+        field::<String>("chat_id", "One of a chat channel's chats"),
+        Field::new("session_settings", object(&session()), "How a run behaves in a chat"),
+        group("policy", "Limits, and what happens when things go wrong", &policy)
+            .in_tool("update merges. More keys in options"),
+    ]
+}
+
+pub fn schedule_fields() -> Vec<Field> {
+    let period = || json!({"minimum": 1, "maximum": EXACT});
+    vec![
+        field::<String>("kind", "The kind of rule").with(json!({"enum": RULE_KINDS})).in_tool(""),
+        field::<String>("at", "once: an ISO time. daily, weekly: HH:mm")
+            .in_tool("once: ISO time. daily, weekly: HH:mm"),
+        field::<Vec<i64>>("weekdays", "weekly: names, or numbers with Monday as 0")
+            .in_tool("weekly: Monday is 0, Sunday 6")
+            .with(json!({"items": {"type": ["string", "integer"]}})),
+        field::<i64>("every_minutes", "interval: the period").in_tool("interval").with(period()),
+        field::<i64>("every_seconds", "interval: the period").with(period()),
+        field::<u64>("anchor", "interval: epoch seconds; the first slot is one period later")
+            .with(json!({"maximum": EXACT})),
+        field::<String>(
+            "expr",
+            "cron: five fields, or six with seconds first. rrule: RFC 5545 lines",
+        )
+        .in_tool("cron, rrule"),
+        field::<String>("end_at", "The last date or time, inclusive")
+            .in_tool("Last ISO time, if recurring"),
+        field::<String>("plan_id", "after: the name or id of the plan to follow").in_tool("after"),
+        field::<String>("on", "after: the status that its run must end with")
+            .in_tool("after: status")
+            .with(json!({"enum": of_input::<Outcome>()["enum"]})),
+        field::<String>("timezone", "An IANA name"),
+    ]
+}
+
+fn session() -> Vec<Field> {
+    let turn = [
+        field::<String>("model_id", "A model's name"),
+        field::<String>("effort_id", "The reasoning effort, if the model has any"),
+        field::<String>("service_tier_id", "The service tier, if the model has any"),
+    ];
+    vec![
+        group("turn_settings", "Another spelling of the model fields", &turn),
+        field::<bool>("progress_card_enabled", "Show a run's progress"),
+        field::<bool>("reaction_pulse_enabled", "React to the message while it runs"),
+        field::<bool>("completion_mention_enabled", "Mention people at the end"),
+        field::<ContextMode>("message_context_mode", "Which chat messages a run sees"),
+    ]
+}
+
+fn policy_field(declared: &PolicyField) -> Field {
+    let (schema, limits) = match declared.kind {
+        ValueKind::Choice(words) => (json!({"type": "string", "enum": words}), None),
+        ValueKind::Period | ValueKind::Hours | ValueKind::Shell => (of_input::<String>(), None),
+        ValueKind::Whole { min, max } => (of_input::<i64>(), Some((min, max))),
+        ValueKind::Dollars => (of_input::<f64>(), Some((0, 1_000_000))),
+        ValueKind::Models => (of_input::<Vec<String>>(), None),
+        ValueKind::Flag => (of_input::<bool>(), None),
+    };
+    let mut field = Field::new(declared.name, schema, &declared.description());
+    if let Some(summary) = declared.tool_summary {
+        field = field.in_tool(summary);
+    }
+    field.with(json!(limits.map(|(min, max)| json!({"minimum": min, "maximum": max}))))
+}
+
+/// The schema of each field of a whole definition, which may say which plan it replaces.
+pub fn definition_fields() -> Object {
+    let id =
+        field::<String>("plan_id", "For `rota apply`: which plan, where several have the name");
+    properties(&PLAN_FIELDS).into_iter().chain(properties(&[id])).collect()
+}
+
 /// The schema of a plan file. A test writes it to `schemas/plan.json`.
 pub fn plan_file() -> Value {
+    let mut fields = Value::from(definition_fields());
+    let about = "A file that holds the instructions, from this file's folder or from ~";
+    fields["instructions_file"] = field::<String>("instructions_file", about).schema;
+    fields["name"]["description"] = "One line; by default the file's name".into();
     let plan = json!({"$ref": "#/definitions/plan"});
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -31,160 +165,13 @@ pub fn plan_file() -> Value {
             "properties": {"plans": {"type": "array", "items": plan}},
         },
         "else": plan,
-        "definitions": {"plan": of_input::<PlanInput>()},
-    })
-}
-
-/// The schema of each field that a request can give, and of `plan_id`.
-pub(crate) fn plan_fields() -> Object {
-    let mut fields = of_input::<PlanInput>()["properties"].take();
-    fields["name"]["description"] = "One line; it need not be unique".into();
-    let fields = fields.as_object().into_iter().flatten();
-    fields
-        .filter(|(name, _)| *name != "instructions_file")
-        .map(|(name, it)| (name.clone(), it.clone()))
-        .collect()
-}
-
-/// One plan
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-#[schemars(extend(
-    "oneOf" = [{"required": ["instructions"]}, {"required": ["instructions_file"]}],
-    "anyOf" = [{"required": ["when"]}, {"required": ["schedule"]}],
-))]
-struct PlanInput {
-    /// One line; by default the file's name
-    #[schemars(length(max = 200))]
-    name: Option<String>,
-    /// For `rota apply`: which plan, where several have the name
-    plan_id: Option<String>,
-    /// agent: a model works. script: a shell script runs. notify: the text is sent
-    run_as: Option<RunAs>,
-    /// The prompt, the script or the message; up to 48 KiB
-    instructions: Option<String>,
-    /// A file that holds the instructions, from this file's folder or from ~
-    instructions_file: Option<String>,
-    /// A phrase such as "weekdays at 09:00", an ISO time, a cron line or an RRULE
-    when: Option<String>,
-    /// When it runs, as a table; instead of `when`
-    #[schemars(extend("type" = ["object", "string"]))]
-    schedule: Option<ScheduleInput>,
-    /// An IANA name; by default the configured zone
-    timezone: Option<String>,
-    /// false pauses it
-    enabled: Option<bool>,
-    /// A configured project's name, or a folder
-    project: Option<String>,
-    /// A provider's name
-    provider: Option<String>,
-    /// A model's name
-    model: Option<String>,
-    /// The reasoning effort, if the model has any
-    effort: Option<String>,
-    /// The service tier, if the model has any
-    service_tier: Option<String>,
-    /// new_topic: a fresh thread each run. own_thread: runs share one. binding: continue a thread
-    target_kind: Option<TargetKind>,
-    /// The thread to continue
-    target_binding_id: Option<String>,
-    /// Globs over server__tool; ! excludes
-    tools: Option<Vec<String>>,
-    /// What a run may do unasked
-    permission: Option<Permission>,
-    /// Channel names; results always reach the inbox too
-    deliver: Option<Vec<String>>,
-    /// One of a chat channel's chats
-    chat_id: Option<String>,
-    /// How a run behaves in a chat
-    session_settings: Option<SessionInput>,
-    /// Limits, and what happens when things go wrong
-    policy: Option<PolicyInput>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct ScheduleInput {
-    /// The kind of rule
-    #[schemars(extend("enum" = RULE_KINDS))]
-    kind: String,
-    /// once: an ISO time. daily, weekly: HH:mm
-    at: Option<String>,
-    /// weekly: names, or numbers with Monday as 0
-    #[schemars(extend("items" = {"type": ["string", "integer"]}))]
-    weekdays: Option<Vec<String>>,
-    /// interval: the period
-    #[schemars(range(min = 1, max = EXACT))]
-    every_minutes: Option<u64>,
-    /// interval: the period
-    #[schemars(range(min = 1, max = EXACT))]
-    every_seconds: Option<u64>,
-    /// interval: epoch seconds; the first slot is one period later
-    #[schemars(range(max = EXACT))]
-    anchor: Option<u64>,
-    /// cron: five fields, or six with seconds first. rrule: RFC 5545 lines
-    expr: Option<String>,
-    /// The last date or time, inclusive
-    end_at: Option<String>,
-    /// after: the name or id of the plan to follow
-    plan_id: Option<String>,
-    /// after: the status that its run must end with
-    on: Option<Outcome>,
-    /// An IANA name
-    timezone: Option<String>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct SessionInput {
-    /// Another spelling of the model fields
-    turn_settings: Option<TurnInput>,
-    /// Show a run's progress
-    progress_card_enabled: Option<bool>,
-    /// React to the message while it runs
-    reaction_pulse_enabled: Option<bool>,
-    /// Mention people at the end
-    completion_mention_enabled: Option<bool>,
-    /// Which chat messages a run sees
-    message_context_mode: Option<ContextMode>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct TurnInput {
-    /// A model's name
-    model_id: Option<String>,
-    /// The reasoning effort, if the model has any
-    effort_id: Option<String>,
-    /// The service tier, if the model has any
-    service_tier_id: Option<String>,
-}
-
-struct PolicyInput;
-
-impl JsonSchema for PolicyInput {
-    fn schema_name() -> Cow<'static, str> {
-        "PolicyInput".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let properties = POLICY_FIELDS.iter().map(|field| {
-            let mut schema = of_policy_value(field.kind);
-            schema["description"] = field.description().into();
-            let limits = match field.kind {
-                ValueKind::Whole { min, max } => Some((min, max)),
-                ValueKind::Dollars => Some((0, 1_000_000)),
-                _ => None,
-            };
-            if let Some((min, max)) = limits {
-                (schema["minimum"], schema["maximum"]) = (min.into(), max.into());
-            }
-            (field.name, schema)
-        });
-        json_schema!({
+        "definitions": {"plan": {
+            "description": "One plan",
             "type": "object",
             "additionalProperties": false,
-            "properties": Value::from_iter(properties),
-        })
-    }
+            "properties": fields,
+            "oneOf": [{"required": ["instructions"]}, {"required": ["instructions_file"]}],
+            "anyOf": [{"required": ["when"]}, {"required": ["schedule"]}],
+        }},
+    })
 }

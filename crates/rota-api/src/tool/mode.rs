@@ -5,7 +5,7 @@ use rota_core::base::{Object, says_nothing};
 use rota_core::string_enum;
 
 use super::Tool;
-use crate::arguments::PLAN_FIELDS;
+use crate::arguments::plan_field_names;
 use crate::{Error, Result};
 
 string_enum! {
@@ -90,7 +90,7 @@ impl Mode {
         self.needs().contains(&name)
             || self.may_have().contains(&name)
             || matches!(self, Self::Create | Self::Update)
-                && PLAN_FIELDS.iter().any(|it| it == name)
+                && plan_field_names().any(|it| it == name)
     }
 
     /// Whether the argument has no effect, and its sender cannot have hoped for one.

@@ -1,12 +1,13 @@
 //! From a mode and its arguments to an operation.
 
 use rota_core::base::text::listed;
-use rota_core::base::{Fields, Object, says_nothing, unquoted};
+use rota_core::base::{Object, says_nothing, unquoted};
 use serde_json::Value;
 
 use super::mode::Mode;
 use crate::arguments::plan_fields;
 use crate::ops::*;
+use crate::rest::Arguments;
 use crate::{FieldError, Request, Result};
 
 /// Keeps one result well within what hosts pass on to a model.
@@ -15,48 +16,42 @@ const OUTPUT_PAGE_BYTES: usize = 16 * 1024;
 pub fn read(mode: Mode, mut arguments: Object) -> Result<Request> {
     let mut faults = missing(mode, &arguments);
     faults.extend(take_misplaced(mode, &mut arguments));
-    let mut fields = Fields::new(arguments);
+    let mut given = Arguments::new(String::new(), false, arguments);
     for fault in faults {
-        fields.refuse(&fault.field, fault.message);
+        given.fields.refuse(&fault.field, fault.message);
     }
     // Asking for it lets a misspelling of it be recognised.
-    fields.value("mode");
-    let request = operation(mode, &mut fields);
-    fields.finish().map(|()| request)
+    given.fields.value("mode");
+    let request = operation(mode, &mut given);
+    given.fields.finish().map(|()| request)
 }
 
 /// An id that is missing has been refused already, so its empty stand-in is never sent.
-fn operation(mode: Mode, fields: &mut Fields) -> Request {
-    let plan = |fields: &mut Fields| fields.word("plan_id").unwrap_or_default();
-    let run = |fields: &mut Fields| fields.word("run_id").unwrap_or_default();
-    let revision =
-        |fields: &mut Fields| fields.positive("expected_revision", u32::MAX).map(u64::from);
+fn operation(mode: Mode, given: &mut Arguments) -> Request {
+    let fields = &mut given.fields;
     let request_id = fields.word("request_id");
+    let mut needed = |name| mode.needs().contains(&name).then(|| fields.word(name)).flatten();
+    let (plan, run) = (needed("plan_id").unwrap_or_default(), needed("run_id").unwrap_or_default());
+    let expected_revision = match mode.takes("expected_revision") {
+        true => fields.positive("expected_revision", u64::from(u32::MAX)),
+        false => None,
+    };
     match mode {
         Mode::Options => {
             Options { binding_query: fields.word("binding_query"), quick: false }.into()
         }
-        Mode::List => plan_filter(fields).into(),
-        Mode::View => ViewPlan { plan: plan(fields) }.into(),
+        // A token works in no project, and an agent sees its own unless it asks for all.
+        Mode::List => {
+            ListPlans { all: fields.flag("all").unwrap_or(false), ..list_plans(given) }.into()
+        }
+        Mode::View => ViewPlan { plan }.into(),
         Mode::Create => CreatePlan { request_id, fields: plan_fields(fields, mode.needs()) }.into(),
-        Mode::Update => UpdatePlan {
-            plan: plan(fields),
-            request_id,
-            expected_revision: revision(fields),
-            fields: plan_fields(fields, mode.needs()),
+        Mode::Update => {
+            let fields = plan_fields(fields, mode.needs());
+            UpdatePlan { plan, request_id, expected_revision, fields }.into()
         }
-        .into(),
-        Mode::Delete => {
-            DeletePlan { plan: plan(fields), request_id, expected_revision: revision(fields) }
-                .into()
-        }
-        Mode::RunNow => RunNow {
-            plan: plan(fields),
-            request_id,
-            expected_revision: revision(fields),
-            rehearse: false,
-        }
-        .into(),
+        Mode::Delete => DeletePlan { plan, request_id, expected_revision }.into(),
+        Mode::RunNow => RunNow { plan, request_id, expected_revision, rehearse: false }.into(),
         Mode::Runs => ListRuns {
             plan: fields.word("plan_id"),
             all: fields.flag("all").unwrap_or(false),
@@ -65,19 +60,15 @@ fn operation(mode: Mode, fields: &mut Fields) -> Request {
             limit: fields.positive("limit", MAX_PAGE),
         }
         .into(),
-        Mode::ViewRun => ViewRun {
-            run: run(fields),
-            cursor: fields.word("cursor"),
-            max_bytes: Some(OUTPUT_PAGE_BYTES),
+        Mode::ViewRun => {
+            ViewRun { run, cursor: fields.word("cursor"), max_bytes: Some(OUTPUT_PAGE_BYTES) }
+                .into()
         }
-        .into(),
-        Mode::Preview => Preview {
-            after: None,
-            count: fields.positive("limit", MAX_PAGE),
-            fields: plan_fields(fields, &["limit"]),
+        Mode::Preview => {
+            let count = fields.positive("limit", MAX_PAGE);
+            Preview { after: None, count, fields: plan_fields(fields, &["limit"]) }.into()
         }
-        .into(),
-        Mode::Cancel => CancelRun { run: run(fields), request_id }.into(),
+        Mode::Cancel => CancelRun { run, request_id }.into(),
     }
 }
 
@@ -136,19 +127,4 @@ fn is_filler(name: &str, value: &Value) -> bool {
 
 fn is_zero(value: &Value) -> bool {
     value.as_f64() == Some(0.0) || value == "0"
-}
-
-fn plan_filter(fields: &mut Fields) -> ListPlans {
-    ListPlans {
-        all: fields.flag("all").unwrap_or(false),
-        project: fields.word("project"),
-        name: fields.word("name"),
-        state: fields.parsed("state"),
-        enabled: fields.flag("enabled"),
-        ended: fields.flag("ended"),
-        target_kind: fields.parsed("target_kind"),
-        target_binding_id: fields.word("target_binding_id"),
-        cursor: fields.word("cursor"),
-        limit: fields.positive("limit", MAX_PAGE),
-    }
 }

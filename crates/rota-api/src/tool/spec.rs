@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use rota_core::conversation::ToolSpec;
 use serde_json::{Value, json};
 
-use super::Tool;
-use super::arguments::ToolArguments;
 use super::mode::Mode;
-use crate::schema;
+use super::{Tool, arguments};
 
 /// Some hosts show only the first 250 characters up front.
 pub const INSTRUCTIONS: &str = "\
@@ -80,13 +78,11 @@ pub fn view_spec() -> ToolSpec {
 }
 
 fn spec(tool: Tool, description: &str) -> ToolSpec {
-    static ARGUMENTS: LazyLock<Value> = LazyLock::new(schema::of_input::<ToolArguments>);
+    static ARGUMENTS: LazyLock<Vec<(&str, Value)>> = LazyLock::new(arguments::schemas);
     let modes = Mode::offered_by(tool);
     let mode = ("mode", json!({"type": "string", "enum": modes}));
-    let used = (ARGUMENTS["properties"].as_object().into_iter().flatten())
-        .filter(|(name, _)| modes.iter().any(|mode| mode.takes(name)))
-        .map(|(name, schema)| (name.as_str(), schema.clone()));
-    let properties: Value = [mode].into_iter().chain(used).collect();
+    let used = ARGUMENTS.iter().filter(|(name, _)| modes.iter().any(|mode| mode.takes(name)));
+    let properties: Value = [mode].into_iter().chain(used.cloned()).collect();
     ToolSpec {
         name: tool.as_str().into(),
         description: description.into(),

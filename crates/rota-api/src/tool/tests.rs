@@ -62,7 +62,7 @@ fn schemas_and_texts_survive_every_host() {
 #[test]
 fn every_field_of_a_plan_and_its_policy_is_advertised_or_explained() {
     let (schema, settings) = (manage_spec().input_schema, guide::settings());
-    for name in crate::arguments::PLAN_FIELDS.iter() {
+    for name in crate::arguments::plan_field_names() {
         assert!(schema["properties"].get(name).or(settings.get(name)).is_some(), "{name}");
     }
     let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>();

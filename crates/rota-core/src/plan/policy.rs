@@ -8,7 +8,7 @@ mod macros;
 
 use rota_schedule::{ActiveHours, Period, Rule};
 
-pub use self::field::{FormField, PolicyField, ValueKind};
+pub use self::field::{PolicyField, ValueKind};
 use self::field::{PolicyValue, choices};
 use self::macros::policy;
 use super::RunAs;
@@ -54,108 +54,128 @@ policy! {
     /// While an earlier run is unfinished: skip (the default for slots), queue (one waits), all
     /// (each waits; the default for events), allow or replace
     overlap: Overlap = Overlap::Skip
-        => in_tool("If still running").in_form(5, "If the last run is unfinished").options(&[
-            ("", "Skip a slot, and queue every event"),
-            ("skip", "Skip the new run"),
-            ("queue", "Queue one run"),
-            ("all", "Queue every run"),
-            ("allow", "Run both"),
-            ("replace", "Replace the old run"),
-        ]);
+        => tool_summary = Some("If still running"),
+           form = Some((5, "If the last run is unfinished")),
+           options = &[
+               ("", "Skip a slot, and queue every event"),
+               ("skip", "Skip the new run"),
+               ("queue", "Queue one run"),
+               ("all", "Queue every run"),
+               ("allow", "Run both"),
+               ("replace", "Replace the old run"),
+           ];
 
     /// After downtime, which slots to run: latest (the default), all or skip
     missed: Missed = Missed::Latest
-        => in_tool("After downtime").in_form(6, "After downtime").options(&[
-            ("latest", "Run the latest slot"),
-            ("all", "Run every missed slot"),
-            ("skip", "Skip them"),
-        ]);
+        => tool_summary = Some("After downtime"),
+           form = Some((6, "After downtime")),
+           options = &[
+               ("latest", "Run the latest slot"),
+               ("all", "Run every missed slot"),
+               ("skip", "Skip them"),
+           ];
 
     /// Skip a slot or event that is older than this; by default 24h for slots and 7d for events
     max_late: Period = DAY
-        => if_zero("set missed to skip to leave out late slots, or give a longer period");
+        => zero_advice = Some("set missed to skip to leave out late slots, or give a longer period");
 
     /// End after this many runs
     max_runs: Option<u32> = None, 1..=1_000_000_000
-        => if_zero("pause the plan to stop it, or clear max_runs for no limit")
-            .in_tool("End after this many")
-            .in_form(8, "End after this many runs").placeholder("Never");
+        => zero_advice = Some("pause the plan to stop it, or clear max_runs for no limit"),
+           tool_summary = Some("End after this many"),
+           form = Some((8, "End after this many runs")),
+           placeholder = "Never";
 
     /// Start up to this much later than each slot
     jitter: Option<Period> = None;
 
     /// Run only within these hours, such as 08:00-22:00
     active_hours: Option<ActiveHours> = None
-        => in_tool("Such as 08:00-22:00")
-            .in_form(7, "Active hours").placeholder("All, or such as 08:00-22:00");
+        => tool_summary = Some("Such as 08:00-22:00"),
+           form = Some((7, "Active hours")),
+           placeholder = "All, or such as 08:00-22:00";
 
     /// Run at most this often in a day
     max_runs_per_day: Option<u32> = None, 1..=1_000_000
-        => if_zero("pause the plan to stop it, or clear max_runs_per_day for no limit");
+        => zero_advice = Some("pause the plan to stop it, or clear max_runs_per_day for no limit");
 
     /// The deadline for a whole run
     timeout: Period = Period::from_secs(30 * 60)
-        => if_zero("every run has a deadline, so give a period such as 12h")
-            .in_tool("Such as 30m")
-            .in_form(3, "Timeout").placeholder("30m");
+        => zero_advice = Some("every run has a deadline, so give a period such as 12h"),
+           tool_summary = Some("Such as 30m"),
+           form = Some((3, "Timeout")),
+           placeholder = "30m";
 
     /// Further tries after a temporary fault; by default an agent waits it out, and a script has 0
     retries: Option<u32> = None, 0..=100, for Agent | Script
-        => in_form(4, "Retries").placeholder("Wait out an outage; 0 for a script");
+        => form = Some((4, "Retries")),
+           placeholder = "Wait out an outage; 0 for a script";
 
     /// Models to try next
     fallbacks: Vec<String> = Vec::new(), for Agent;
 
     /// Suspend the plan after this many failures in a row
     suspend_after_failures: u32 = 10, 1..=1_000_000
-        => without_flag().if_zero("give a large number to keep a failing plan running");
+        => has_flag = false,
+           zero_advice = Some("give a large number to keep a failing plan running");
 
     /// The most model calls in one run
     max_rounds: u32 = 50, 1..=10_000, for Agent
-        => without_flag().if_zero("every run has this limit, so give a larger number");
+        => has_flag = false,
+           zero_advice = Some("every run has this limit, so give a larger number");
 
     /// The most tool calls in one run
-    max_tool_calls: u32 = 200, 0..=100_000, for Agent => without_flag();
+    max_tool_calls: u32 = 200, 0..=100_000, for Agent => has_flag = false;
 
     /// The most bytes of tool results in one run
     max_result_bytes: u32 = 4 << 20, 1..=268_435_456, for Agent
-        => without_flag().if_zero("every run has this limit, so give a larger number");
+        => has_flag = false,
+           zero_advice = Some("every run has this limit, so give a larger number");
 
     /// The most that one run may spend
     run_usd: Option<Usd> = None, for Agent
-        => in_tool("Cap per run").in_form(1, "Cap for a run, in dollars").placeholder("None");
+        => tool_summary = Some("Cap per run"),
+           form = Some((1, "Cap for a run, in dollars")),
+           placeholder = "None";
 
     /// The most that the plan may spend in a day
     day_usd: Option<Usd> = None, for Agent
-        => in_tool("Cap per day").in_form(2, "Cap for a day, in dollars").placeholder("None");
+        => tool_summary = Some("Cap per day"),
+           form = Some((2, "Cap for a day, in dollars")),
+           placeholder = "None";
 
     /// How long to wait for an approval before the answer is no
     approval_timeout: Period = DAY, for Agent
-        => without_flag().if_zero("every wait has a deadline, so give a period such as 7d");
+        => has_flag = false,
+           zero_advice = Some("every wait has a deadline, so give a period such as 7d");
 
     /// A script that runs first: status 0 goes on with its output as context, 1 skips the run
     precheck: Option<String> = None
-        => in_tool("A script; exit 1 skips the run")
-            .in_form(9, "Precheck").hint("A script that runs first. Exit 0 goes on, and 1 skips the run.");
+        => tool_summary = Some("A script; exit 1 skips the run"),
+           form = Some((9, "Precheck")),
+           hint = "A script that runs first. Exit 0 goes on, and 1 skips the run.";
 
     /// A script that gets the output on standard input, and fails the run unless its status is 0
     verify: Option<String> = None, for Agent | Script
-        => in_form(10, "Verify").hint("A script that is given the output. Any exit but 0 fails the run.");
+        => form = Some((10, "Verify")),
+           hint = "A script that is given the output. Any exit but 0 fails the run.";
 
     /// Let the sandbox use the network; needs permission auto
-    network: bool = false => in_form(11, "Allow the network in the sandbox");
+    network: bool = false => form = Some((11, "Allow the network in the sandbox"));
 
     /// Give each run a git worktree of its own
     worktree: bool = false, for Agent | Script
-        => in_form(12, "Use a fresh git worktree for each run");
+        => form = Some((12, "Use a fresh git worktree for each run"));
 
     /// When to tell the channels: always (the default), failure or never
     deliver_on: DeliverOn = DeliverOn::Always
-        => in_tool("").in_form(0, "Send").options(&[
-            ("always", "Every result"),
-            ("failure", "Failures only"),
-            ("never", "Nothing"),
-        ]);
+        => tool_summary = Some(""),
+           form = Some((0, "Send")),
+           options = &[
+               ("always", "Every result"),
+               ("failure", "Failures only"),
+               ("never", "Nothing"),
+           ];
 }
 
 impl Policy {
@@ -203,8 +223,8 @@ mod tests {
     #[test]
     fn a_choice_in_the_form_has_a_label_for_each_of_its_words() {
         for field in &POLICY_FIELDS {
-            if let (ValueKind::Choice(words), Some(form)) = (field.kind, field.form) {
-                let labelled = form.options.iter().map(|it| it.0).filter(|it| !it.is_empty());
+            if let (ValueKind::Choice(words), Some(_)) = (field.kind, field.form) {
+                let labelled = field.options.iter().map(|it| it.0).filter(|it| !it.is_empty());
                 assert_eq!(Vec::from_iter(labelled), words, "{}", field.name);
             }
         }

@@ -8,7 +8,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use rota_api::ops::{EventsReply, RunEvents};
-use rota_api::rest::Endpoint;
+use rota_api::rest::Route;
 use rota_api::{Caller, Error, ask, envelope};
 use rota_core::run::{Reason, Status};
 use serde_json::json;
@@ -18,12 +18,12 @@ use crate::deadline::Deadline;
 use crate::failure::Failure;
 
 pub(super) async fn follow(
-    endpoint: Arc<Endpoint>,
+    route: Arc<Route>,
     headers: HeaderMap,
     rest: RestRequest,
 ) -> Result<Response, Failure> {
     let RestRequest { state, caller, mut arguments } = rest;
-    let RunEvents { run, from, .. } = endpoint.read(&mut arguments).into_typed()?;
+    let RunEvents { run, from, .. } = route.read(&mut arguments).into_typed()?;
     arguments.fields.finish()?;
     let from = resumed_from(&headers)?.unwrap_or(from);
     // The first page is read before the stream begins, so that a refusal has its own status.

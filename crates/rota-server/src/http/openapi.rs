@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use rota_api::ops::{CallHook, Probe};
-use rota_api::rest::{Arguments, Content, Described, Endpoint, RouteInfo, Verb};
+use rota_api::ops::{self, CallHook, Probe};
+use rota_api::rest::{Arguments, Content, Described, Route, Verb};
 use rota_api::{Access, Code, Effect, Error, Info, Operation, schema};
 use rota_core::base::Object;
 use rota_core::base::text::listed;
@@ -15,7 +15,6 @@ use rota_core::run::{Run, WaitCause};
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
-use super::rest::{endpoints, success_status};
 use crate::failure::status_of;
 
 const JSON: &str = "application/json";
@@ -34,9 +33,8 @@ pub(super) async fn serve() -> impl IntoResponse {
 
 fn document() -> Value {
     let (mut paths, mut generator) = (json!({}), schema::reply_generator());
-    for endpoint in endpoints() {
-        let RouteInfo { path, verb, .. } = endpoint.route;
-        paths[path][verb.as_str()] = operation(&endpoint, &mut generator);
+    for route in ops::routes() {
+        paths[route.path][route.verb.as_str()] = operation(&route, &mut generator);
     }
     // Replies flatten these, so no schema refers to them, but generated clients use their names.
     generator.subschema_for::<Run>();
@@ -83,16 +81,16 @@ fn failures() -> BTreeMap<StatusCode, Vec<Code>> {
     failures
 }
 
-fn operation(endpoint: &Endpoint, generator: &mut SchemaGenerator) -> Value {
-    let (route, info) = (endpoint.route, endpoint.operation);
-    let Described { schemas, required } = Arguments::describe(endpoint);
+fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
+    let info = route.operation;
+    let Described { schemas, required } = Arguments::describe(route);
     let mut operation = json!({
         "operationId": route.name,
         "summary": route.summary,
         "tags": [route.path.strip_prefix("/v1/").and_then(|rest| rest.split('/').next()).unwrap_or("daemon")],
         "x-operation": info.name,
         "security": security(info),
-        "responses": responses(endpoint, generator),
+        "responses": responses(route, generator),
     });
     let mut parameters = Vec::from_iter(placeholder(route.path));
     if info == CallHook::INFO {
@@ -148,10 +146,7 @@ fn placeholder(path: &str) -> Option<Value> {
     }))
 }
 
-fn responses(
-    Endpoint { route, operation, .. }: &Endpoint,
-    generator: &mut SchemaGenerator,
-) -> Value {
+fn responses(route: &Route, generator: &mut SchemaGenerator) -> Value {
     let content = match route.content {
         Content::Reply(schema) => body(&json!({
             "type": "object",
@@ -161,15 +156,15 @@ fn responses(
         })),
         Content::Other(media_type) => json!({media_type: {}}),
     };
-    let (mut responses, success) = (json!({}), success_status(route.success));
+    let (mut responses, success) = (json!({}), route.success);
     if success != StatusCode::OK {
         responses["200"] = json!({"description": "Nothing new was made", "content": content});
     }
     responses[success.as_str()] =
         json!({"description": success.canonical_reason(), "content": content});
     let may_occur = |status: &StatusCode| match *status {
-        StatusCode::CONFLICT => operation.effect != Effect::Reads,
-        StatusCode::TOO_MANY_REQUESTS => *operation != Probe::INFO,
+        StatusCode::CONFLICT => route.operation.effect != Effect::Reads,
+        StatusCode::TOO_MANY_REQUESTS => route.operation != Probe::INFO,
         _ => true,
     };
     for status in failures().into_keys().filter(may_occur) {

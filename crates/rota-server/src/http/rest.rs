@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use axum::{Json, RequestExt, Router};
 use rota_api::ops::{self, Authenticate, CallHook, Probe, RunEvents, ViewMetrics};
-use rota_api::rest::{Arguments, Endpoint, Success, Verb};
+use rota_api::rest::{Arguments, Route, Verb};
 use rota_api::{BearerText, Caller, Code, Error, Identity, Info, Operation, Service, envelope};
 use rota_core::base::Object;
 use serde_json::Value;
@@ -17,23 +17,19 @@ use serde_json::Value;
 use super::{HttpState, events, hooks, monitoring, openapi};
 use crate::failure::Failure;
 
-pub fn endpoints() -> impl Iterator<Item = Endpoint> {
-    ops::all().flat_map(|descriptor| (descriptor.endpoints)())
-}
-
 /// The routes of the operations that `is_wanted` picks.
 pub(super) fn mount(is_wanted: impl Fn(Info) -> bool) -> Router<HttpState> {
-    let wanted = endpoints().filter(|endpoint| is_wanted(endpoint.operation));
-    wanted.map(Arc::new).fold(Router::new(), |router, endpoint| {
-        let (path, method) = (endpoint.route.path, method_of(endpoint.route.verb));
+    let wanted = ops::routes().filter(|route| is_wanted(route.operation));
+    wanted.map(Arc::new).fold(Router::new(), |router, route| {
+        let (path, method) = (route.path, method_of(route.verb));
         // A few routes take or give something other than an operation's JSON.
-        let handler = match endpoint.operation {
+        let handler = match route.operation {
             Authenticate::INFO => on(method, openapi::serve),
             CallHook::INFO => on(method, hooks::receive),
             Probe::INFO => on(method, monitoring::probe),
             ViewMetrics::INFO => on(method, monitoring::scrape),
-            RunEvents::INFO => on(method, |headers, rest| events::follow(endpoint, headers, rest)),
-            _ => on(method, |rest| send(endpoint, rest)),
+            RunEvents::INFO => on(method, |headers, rest| events::follow(route, headers, rest)),
+            _ => on(method, |rest| send(route, rest)),
         };
         router.route(path, handler)
     })
@@ -49,22 +45,14 @@ fn method_of(verb: Verb) -> MethodFilter {
     }
 }
 
-pub fn success_status(success: Success) -> StatusCode {
-    match success {
-        Success::Ok => StatusCode::OK,
-        Success::Created => StatusCode::CREATED,
-        Success::Accepted => StatusCode::ACCEPTED,
-    }
-}
-
 /// Refuses whatever the route did not read, and otherwise carries out the request.
-async fn send(endpoint: Arc<Endpoint>, rest: RestRequest) -> Result<Response, Failure> {
+async fn send(route: Arc<Route>, rest: RestRequest) -> Result<Response, Failure> {
     let RestRequest { state, caller, mut arguments } = rest;
-    let request = endpoint.read(&mut arguments);
+    let request = route.read(&mut arguments);
     arguments.fields.finish()?;
     let caller = Caller { request_id: arguments.callers_request_id, ..caller };
     let reply = state.service.call(caller, request).await?;
-    let status = success_status(if reply.replayed { Success::Ok } else { endpoint.route.success });
+    let status = if reply.replayed { StatusCode::OK } else { route.success };
     Ok((status, Json(envelope(Ok(reply.into_json()?)))).into_response())
 }
 

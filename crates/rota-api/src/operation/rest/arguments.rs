@@ -8,9 +8,9 @@ use rota_core::base::{Fields, Object};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use super::Endpoint;
+use super::Route;
 use crate::arguments::{DEFAULT_PAGE, MAX_PAGE, plan_fields};
-use crate::schema;
+use crate::schema::{PLAN_FIELDS, field};
 
 #[derive(Default)]
 pub struct Arguments {
@@ -39,9 +39,9 @@ impl Arguments {
     }
 
     /// Which arguments a route asks for when it is given none.
-    pub fn describe(endpoint: &Endpoint) -> Described {
+    pub fn describe(route: &Route) -> Described {
         let mut none = Self { described: Some(Described::default()), ..Self::default() };
-        endpoint.read(&mut none);
+        route.read(&mut none);
         none.described.unwrap_or_default()
     }
 
@@ -50,24 +50,19 @@ impl Arguments {
     }
 
     /// Describes an argument of the type `T` that the route reads from `fields` by itself.
-    pub fn note<T: JsonSchema>(&mut self, name: &str, about: &str) {
+    pub fn note<T: JsonSchema>(&mut self, name: &'static str, about: &str) {
         self.note_with::<T>(name, about, || json!({}));
     }
 
     /// As [`Self::note`], with schema keywords that the type does not give.
     pub fn note_with<T: JsonSchema>(
         &mut self,
-        name: &str,
+        name: &'static str,
         about: &str,
         keywords: impl FnOnce() -> Value,
     ) {
         if let Some(described) = &mut self.described {
-            let mut schema = schema::of_input::<T>();
-            for (keyword, value) in keywords().as_object().into_iter().flatten() {
-                schema[keyword] = value.clone();
-            }
-            schema["description"] = about.into();
-            described.schemas.insert(name.into(), schema);
+            described.schemas.insert(name.into(), field::<T>(name, about).with(keywords()).schema);
         }
     }
 
@@ -154,10 +149,10 @@ impl Arguments {
 
     /// Takes all that is unread, for the engine, which knows those of a plan's fields that
     /// `is_meant` picks. `own` are the route's other arguments.
-    pub fn plan_fields(&mut self, own: &[&str], is_meant: fn(&str) -> bool) -> Object {
+    pub fn plan_fields(&mut self, own: &[&'static str], is_meant: fn(&str) -> bool) -> Object {
         if let Some(described) = &mut self.described {
-            let meant = schema::plan_fields().into_iter().filter(|(name, _)| is_meant(name));
-            described.schemas.extend(meant);
+            let meant = PLAN_FIELDS.iter().filter(|field| is_meant(field.name));
+            described.schemas.extend(meant.map(|field| (field.name.into(), field.schema.clone())));
         }
         plan_fields(&mut self.fields, own)
     }

@@ -11,16 +11,23 @@ pub struct PolicyField {
     pub name: &'static str,
     /// Its name among a plan's fields, such as `policy.timeout`.
     pub path: &'static str,
-    about: &'static str,
+    pub(super) about: &'static str,
     pub kind: ValueKind,
-    value: fn(&Policy) -> Value,
-    applies_to: &'static [RunAs],
+    pub(super) value: fn(&Policy) -> Value,
+    pub(super) applies_to: &'static [RunAs],
+    /// Without a flag, the command line takes it only as `--policy NAME=VALUE`.
     pub has_flag: bool,
     /// What to do instead of giving zero, if zero is refused.
     pub zero_advice: Option<&'static str>,
-    /// A few words for the schema of `cron_manage`, if that lists the field.
+    /// A few words for the schema of `cron_manage`. Hosts limit that schema's size, so it lists only
+    /// the common fields. Every field is accepted, and the mode `options` describes them all.
     pub tool_summary: Option<&'static str>,
-    pub form: Option<FormField>,
+    /// Its position and its label in the web form, if that shows it.
+    pub form: Option<(u8, &'static str)>,
+    pub placeholder: &'static str,
+    pub hint: &'static str,
+    /// For a choice in the form: each word and its label. The empty word stands for the default.
+    pub options: &'static [(&'static str, &'static str)],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,16 +46,12 @@ pub enum ValueKind {
     Flag,
 }
 
-/// How the web form shows a field.
-#[derive(Clone, Copy)]
-pub struct FormField {
-    /// The form shows lower positions first.
-    pub position: u8,
-    pub label: &'static str,
-    pub placeholder: &'static str,
-    pub hint: &'static str,
-    /// For a choice: each word and its label. The empty word stands for the default.
-    pub options: &'static [(&'static str, &'static str)],
+impl ValueKind {
+    pub(super) const fn range(self, min: u32, max: u32) -> Self {
+        assert!(matches!(self, Self::Whole { .. }), "only a whole number has a range");
+        assert!(min <= 1, "the reader knows only ranges that start at 0 or 1");
+        Self::Whole { min, max }
+    }
 }
 
 impl PolicyField {
@@ -79,80 +82,6 @@ impl PolicyField {
     /// Whether it does anything for this kind of plan.
     pub fn applies(&self, run_as: RunAs) -> bool {
         self.applies_to.contains(&run_as)
-    }
-}
-
-/// The parts of a declaration.
-impl PolicyField {
-    pub(super) const fn new(
-        name: &'static str,
-        path: &'static str,
-        about: &'static str,
-        kind: ValueKind,
-        value: fn(&Policy) -> Value,
-    ) -> Self {
-        let applies_to = RunAs::ALL;
-        Self {
-            name,
-            path,
-            about,
-            kind,
-            value,
-            applies_to,
-            has_flag: true,
-            zero_advice: None,
-            tool_summary: None,
-            form: None,
-        }
-    }
-
-    pub(super) const fn range(self, min: u32, max: u32) -> Self {
-        assert!(matches!(self.kind, ValueKind::Whole { .. }), "only a whole number has a range");
-        assert!(min <= 1, "the reader knows only ranges that start at 0 or 1");
-        Self { kind: ValueKind::Whole { min, max }, ..self }
-    }
-
-    pub(super) const fn only_for(self, applies_to: &'static [RunAs]) -> Self {
-        Self { applies_to, ..self }
-    }
-
-    /// The command line takes it only as `--policy NAME=VALUE`.
-    pub(super) const fn without_flag(self) -> Self {
-        Self { has_flag: false, ..self }
-    }
-
-    pub(super) const fn if_zero(self, advice: &'static str) -> Self {
-        Self { zero_advice: Some(advice), ..self }
-    }
-
-    /// Hosts limit the size of a tool's schema, so it lists only the common fields, and briefly.
-    /// Every field is accepted, and the mode `options` describes them all.
-    pub(super) const fn in_tool(self, summary: &'static str) -> Self {
-        Self { tool_summary: Some(summary), ..self }
-    }
-
-    pub(super) const fn in_form(self, position: u8, label: &'static str) -> Self {
-        Self {
-            form: Some(FormField { position, label, placeholder: "", hint: "", options: &[] }),
-            ..self
-        }
-    }
-
-    pub(super) const fn placeholder(self, placeholder: &'static str) -> Self {
-        Self { form: Some(FormField { placeholder, ..self.form_so_far() }), ..self }
-    }
-
-    pub(super) const fn hint(self, hint: &'static str) -> Self {
-        Self { form: Some(FormField { hint, ..self.form_so_far() }), ..self }
-    }
-
-    pub(super) const fn options(self, options: &'static [(&'static str, &'static str)]) -> Self {
-        Self { form: Some(FormField { options, ..self.form_so_far() }), ..self }
-    }
-
-    #[expect(clippy::expect_used, reason = "declarations are evaluated by the compiler")]
-    const fn form_so_far(&self) -> FormField {
-        self.form.expect("write in_form first")
     }
 }
 

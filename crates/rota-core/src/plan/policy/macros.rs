@@ -4,18 +4,18 @@
 ///
 /// ```text
 /// /// The description, for help, schemas and models
-/// NAME: TYPE = DEFAULT, MIN..=MAX, for Agent | Script => option(..).option(..);
+/// NAME: TYPE = DEFAULT, MIN..=MAX, for Agent | Script => OPTION = VALUE, OPTION = VALUE;
 /// ```
 ///
 /// The range is for whole numbers alone. Without `for` a field applies to every kind of plan. The
-/// options are methods of [`super::PolicyField`].
+/// options are fields of [`super::PolicyField`].
 macro_rules! policy {
     ($(
         $(#[doc = $about:literal])+
         $name:ident: $type:ty = $default:expr
         $(, $min:literal..=$max:literal)?
         $(, for $($run_as:ident)|+)?
-        $(=> $($option:ident $arguments:tt).+)?;
+        $(=> $($option:ident = $value:expr),+)?;
     )+) => {
         #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         // A revision that was stored before a field existed has that field's default.
@@ -30,18 +30,27 @@ macro_rules! policy {
             $(pub $name: Option<$type>,)+
         }
 
-        pub static POLICY_FIELDS: [PolicyField; [$(stringify!($name)),+].len()] = [$(
-            PolicyField::new(
-                stringify!($name),
-                concat!("policy.", stringify!($name)),
-                concat!($($about),+),
-                <$type>::KIND,
-                |policy| serde_json::json!(policy.$name),
-            )
-            $(.range($min, $max))?
-            $(.only_for(&[$(RunAs::$run_as),+]))?
-            $($(.$option $arguments)+)?
-        ),+];
+        #[allow(unused_mut, reason = "some fields have no options")]
+        pub static POLICY_FIELDS: [PolicyField; [$(stringify!($name)),+].len()] = [$({
+            let mut field = PolicyField {
+                name: stringify!($name),
+                path: concat!("policy.", stringify!($name)),
+                about: concat!($($about),+),
+                kind: <$type>::KIND$(.range($min, $max))?,
+                value: |policy| serde_json::json!(policy.$name),
+                applies_to: RunAs::ALL,
+                has_flag: true,
+                zero_advice: None,
+                tool_summary: None,
+                form: None,
+                placeholder: "",
+                hint: "",
+                options: &[],
+            };
+            $(field.applies_to = &[$(RunAs::$run_as),+];)?
+            $($(field.$option = $value;)+)?
+            field
+        }),+];
 
         impl Default for Policy {
             fn default() -> Self {

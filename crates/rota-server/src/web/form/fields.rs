@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rota_core::plan::{FormField, POLICY_FIELDS, PolicyField, RunAs, ValueKind};
+use rota_core::plan::{POLICY_FIELDS, PolicyField, RunAs, ValueKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Control {
@@ -85,12 +85,12 @@ macro_rules! fields {
 
 pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
     let mut policy: Vec<_> = POLICY_FIELDS.iter().filter_map(|it| Some((it, it.form?))).collect();
-    policy.sort_by_key(|(_, form)| form.position);
+    policy.sort_by_key(|(_, (position, _))| *position);
     PLAN_FIELDS.iter().copied().chain(policy.into_iter().map(of_policy)).collect()
 });
 
-fn of_policy((field, form): (&PolicyField, FormField)) -> Field {
-    let FormField { label, placeholder, hint, options, .. } = form;
+fn of_policy((field, (_, label)): (&PolicyField, (u8, &'static str))) -> Field {
+    let &PolicyField { placeholder, hint, options, .. } = field;
     let control = match field.kind {
         ValueKind::Choice(_) => Control::Select(options),
         ValueKind::Shell => Control::Text,
