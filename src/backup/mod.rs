@@ -19,6 +19,7 @@ use serde::Serialize;
 
 use crate::daemon::launch::Launcher;
 use crate::daemon::{lock, node};
+use crate::process::blocking;
 
 #[derive(Serialize)]
 pub struct Restored {
@@ -192,11 +193,4 @@ fn make_folder(path: &Path) -> Result<PathBuf> {
 
 fn stamp(now: Timestamp) -> String {
     now.strftime("%Y%m%dT%H%M%S%.3fZ").to_string()
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.map_err(|_| Error::new(Code::InternalError, "rota hit a bug, and stopped"))?
 }

@@ -10,6 +10,9 @@ use super::show::{Text, bad, caution, dim, is_unprintable};
 
 const ERASE_LINE: &[u8] = b"\r\x1b[2K";
 
+/// Above the limit of any field, so that a long text is refused in that field's own terms.
+const MAX_INPUT_MIB: u64 = 1;
+
 /// Whether standard error ends in a line that the next write must erase.
 static HAS_STATUS_LINE: AtomicBool = AtomicBool::new(false);
 
@@ -68,13 +71,9 @@ pub fn width() -> Option<usize> {
 }
 
 /// Standard input, to its end.
-pub fn input(max_bytes: u64) -> io::Result<String> {
+pub fn input() -> io::Result<String> {
     if io::stdin().is_terminal() {
         note("reading standard input; end it with Ctrl-D");
     }
-    let text = io::read_to_string(io::Read::take(io::stdin(), max_bytes + 1))?;
-    if text.len() as u64 > max_bytes {
-        return Err(io::Error::other(format!("it is longer than {max_bytes} bytes")));
-    }
-    Ok(text)
+    rota_config::read_from(io::stdin(), MAX_INPUT_MIB)
 }

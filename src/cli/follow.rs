@@ -9,11 +9,9 @@ use rota_core::run::{Disposition, Reason, Run, RunDetail, Status};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::console;
-use super::report::Report;
-use super::session::{Session, collect_pages};
 use super::show::journal::Progress;
 use super::show::run;
+use super::{Paging, Report, Session, console};
 
 /// How often the store is read while the daemon is down.
 const RECHECK: Duration = Duration::from_millis(250);
@@ -103,12 +101,10 @@ async fn steered_run(session: &Session, detail: &RunDetail) -> Result<Option<Run
 pub async fn first_run(session: &Session, plan: &PlanId) -> Result<RunId> {
     loop {
         let summary = session.ask(ViewPlan { plan: plan.to_string() }).await?.plan.summary;
-        let (runs, _) = collect_pages(u32::MAX, None, async |cursor, limit| {
-            let plan = Some(plan.to_string());
-            let page = session.ask(ListRuns { plan, cursor, limit, ..Default::default() }).await?;
-            Ok((page.runs, page.next_cursor))
-        })
-        .await?;
+        let all = Paging { limit: u32::MAX, cursor: None };
+        let filter = ListRuns { plan: Some(plan.to_string()), ..Default::default() };
+        let page = |cursor, limit| ListRuns { cursor, limit, ..filter.clone() };
+        let runs = session.ask_pages(all, page, |it| (&mut it.runs, &it.next_cursor)).await?.runs;
         if let Some(oldest) = runs.last() {
             return Ok(oldest.run.run_id.clone());
         }

@@ -22,7 +22,7 @@ use serde_json::json;
 
 use self::commands::Command;
 use self::report::Report;
-use self::session::Session;
+use self::session::{Paging, Session};
 use self::show::Text;
 
 const WRONG_USAGE: u8 = 2;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::console;
-use super::show::Text;
+use super::show::{Text, dim, warnings};
 
 pub struct Report {
     /// `None` from a command that has written its own output.
@@ -30,6 +30,15 @@ impl Report {
 
     pub fn footer(self, footer: impl Into<Text>) -> Self {
         Self { footer: footer.into(), ..self }
+    }
+
+    pub fn warnings(self, all: &[String]) -> Self {
+        self.footer(warnings(all))
+    }
+
+    /// Says that a list goes on, if it does.
+    pub fn paged(self, next_cursor: &Option<String>) -> Self {
+        self.footer(next_cursor.as_ref().map(|_| dim("There are older ones; -n shows more.")))
     }
 
     /// The request was answered, and the answer is bad news.

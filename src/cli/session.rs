@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use clap::Args;
 use rota_api::ops::{ListPlans, MAX_PAGE, PlansReply};
 use rota_api::{Caller, Identity, Operation, Result, ask};
 use rota_config::Config;
@@ -21,8 +22,16 @@ pub struct Session {
     zone: OnceCell<Zone>,
 }
 
-/// A part of a list, and the cursor of what follows it.
-pub type Page<T> = (Vec<T>, Option<String>);
+#[derive(Args)]
+pub struct Paging {
+    /// How many to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+    /// Go on from a `next_cursor` of --json
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
 
 impl Session {
     pub fn new(host: Host, json: bool) -> Self {
@@ -34,6 +43,28 @@ impl Session {
     pub async fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply> {
         let caller = Caller { folder: crate::process::folder(), ..Identity::Owner.into() };
         ask(&self.client, caller, operation).await
+    }
+
+    /// Asks for as many pages as `paging` takes, and returns them as one reply. `operation` is given a
+    /// cursor and a limit, and `parts` finds a reply's items and its next cursor.
+    pub async fn ask_pages<O: Operation, T>(
+        &self,
+        Paging { limit, mut cursor }: Paging,
+        operation: impl Fn(Option<String>, Option<u32>) -> O,
+        parts: impl Fn(&mut O::Reply) -> (&mut Vec<T>, &Option<String>),
+    ) -> Result<O::Reply> {
+        let (mut all, mut left) = (Vec::new(), limit);
+        loop {
+            let mut reply = self.ask(operation(cursor, Some(left.min(MAX_PAGE)))).await?;
+            let (items, next) = parts(&mut reply);
+            left = left.saturating_sub(items.len() as u32);
+            all.append(items);
+            cursor = next.clone();
+            if left == 0 || cursor.is_none() {
+                *items = all;
+                return Ok(reply);
+            }
+        }
     }
 
     /// Every plan that matches, from all pages.
@@ -72,23 +103,5 @@ impl Session {
             configured.or_else(|| self.host.zone()).unwrap_or_else(Zone::utc)
         });
         Times { zone: zone.clone(), now: SystemClock.now() }
-    }
-}
-
-/// Up to `most` items from `cursor`, over as many pages as that takes.
-pub async fn collect_pages<T>(
-    most: u32,
-    mut cursor: Option<String>,
-    page: impl AsyncFn(Option<String>, Option<u32>) -> Result<Page<T>>,
-) -> Result<Page<T>> {
-    let (mut all, mut left) = (Vec::new(), most);
-    loop {
-        let (items, next) = page(cursor, Some(left.min(MAX_PAGE))).await?;
-        left = left.saturating_sub(items.len().try_into().unwrap_or(u32::MAX));
-        all.extend(items);
-        cursor = next;
-        if left == 0 || cursor.is_none() {
-            return Ok((all, cursor));
-        }
     }
 }

@@ -4,9 +4,8 @@ use std::{fs, io};
 
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, Home, cannot};
+use rota_config::secrets::is_name;
 use rota_core::base::random;
-
-const MAX_CHARS: usize = 64;
 
 /// Made up at first need, and kept in the home beside the files that it stands for. The caller
 /// must be the home's daemon, or keep one from starting.
@@ -15,7 +14,7 @@ pub fn name(home: &Home) -> Result<String> {
     match fs::read_to_string(&path) {
         Ok(text) if is_name(text.trim()) => Ok(text.trim().to_owned()),
         Ok(_) => {
-            let rule = format!("1 to {MAX_CHARS} letters, digits, dots, dashes and underscores");
+            let rule = "1 to 64 letters, digits, dots, dashes and underscores";
             let message = format!("{} must hold this node's name: {rule}", path.display());
             Err(Error::new(Code::InvalidRequest, message))
         }
@@ -26,11 +25,6 @@ pub fn name(home: &Home) -> Result<String> {
         }
         Err(error) => Err(cannot("read", &path)(error)),
     }
-}
-
-fn is_name(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
-    (1..=MAX_CHARS).contains(&text.len()) && text.chars().all(is_plain)
 }
 
 /// The part of a host's name that is worth showing.

@@ -5,11 +5,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::Args;
 use rota_api::ops::DaemonState;
 use rota_api::{Code, Error, Result};
-use rota_config::Config;
 use rota_config::home::{self, cannot};
 use rota_config::host::Host;
+use rota_config::{Config, parse_listen};
 use rota_core::ports::Clock;
 use rota_store::{Location, Store};
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -24,7 +25,7 @@ use super::home_guard::HomeGuard;
 use super::reload::{Loaded, ReloadingService, log_problems, stamps_of};
 use super::service::Service;
 use super::variables::digests;
-use super::{lock, log, monitor, wiring};
+use super::{lock, log, monitor, node, wiring};
 use crate::plan_files::Folders;
 use crate::process::SystemClock;
 
@@ -34,14 +35,24 @@ const WATCH: Duration = Duration::from_millis(500);
 /// The engine gives steps ten seconds to end. This also bounds whatever else might hang.
 const DRAIN: Duration = Duration::from_secs(15);
 
+/// Run the daemon in the foreground, with its log on standard error
+#[derive(Args)]
+#[command(after_help = "Examples:\n  rota serve\n  rota serve --listen 127.0.0.1:9000")]
 pub struct Options {
-    pub listen: Option<SocketAddr>,
-    pub log_level: LevelFilter,
-    pub detached: bool,
-    /// Whether the installed service started it.
+    /// The address for REST and MCP over HTTP; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
+    listen: Option<SocketAddr>,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    /// Your own supervisor starts it after a reboot, so do not warn that nothing does
+    #[arg(long)]
+    supervised: bool,
+    #[arg(long, hide = true)]
+    detached: bool,
+    /// Whether the installed service started it
+    #[arg(long, hide = true)]
     pub service: bool,
-    /// Whether something of the user's own starts it after a reboot.
-    pub supervised: bool,
 }
 
 /// The content of `daemon.json`.
@@ -56,19 +67,20 @@ pub struct Record {
 pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) -> Result<()> {
     let home = host.home.clone();
     // Commands signal whoever holds the lock, so the handlers come first.
-    let mut signals = Signals::catch()?;
+    let mut stop = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?];
+    let mut hangup = catch(SignalKind::hangup())?;
     home.prepare()?;
     lock::take(&home)?;
     let mut guard = HomeGuard::default();
     guard.add(home.daemon_lock())?;
     home::remove(&home.daemon_record())?;
-    let is_unseen = options.detached || options.service;
-    log::start(options.log_level, is_unseen.then(|| home.daemon_log()))?;
+    let is_in_background = options.detached || options.service;
+    log::start(options.log_level, is_in_background.then(|| home.daemon_log()))?;
     raise_open_file_limit();
 
     let Started { reloading, store, guard, http, record } = tokio::select! {
         started = start(host, &options, guard) => started?,
-        () = signals.stop.recv() => return Err(Error::new(Code::Unavailable, "stopped while starting")),
+        () = either(&mut stop) => return Err(Error::new(Code::Unavailable, "stopped while starting")),
     };
     let socket = rota_api::socket::bind(home.dir()).map_err(cannot("listen in", home.dir()))?;
     home::remove(&home.stop_mark())?;
@@ -94,13 +106,13 @@ pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) ->
     };
     let control = async {
         tokio::select! {
-            () = signals.stop.recv() => {}
-            () = watch(&reloading, &mut signals.hangup) => {}
+            () = either(&mut stop) => {}
+            () = watch(&reloading, &mut hangup) => {}
             () = monitor::watch_health(&reloading) => {}
         }
         tracing::info!("stopping");
         shutdown.cancel();
-        _ = tokio::time::timeout(DRAIN, signals.stop.recv()).await;
+        _ = tokio::time::timeout(DRAIN, either(&mut stop)).await;
         tracing::warn!("not waiting for unfinished steps; their runs resume at the next start");
     };
     tokio::select! {
@@ -126,9 +138,8 @@ struct Started {
 async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<Started> {
     let stamps = stamps_of(&host.home);
     let mut config = Config::load(&host)?;
-    if config.fixed.database.is_some() {
-        config.setup.settings.node = Some(super::node::name(&host.home)?);
-    }
+    let (node, is_alone) = (node::name(&host.home)?, config.fixed.database.is_none());
+    config.setup.settings.node = (!is_alone).then(|| node.clone());
     let (http, url) = listen(options.listen.or(config.fixed.listen)).await?;
     let store = Store::open(config.location(&host)).await?;
     if let Location::Sqlite(path) = config.location(&host) {
@@ -154,7 +165,7 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
         problems,
         variables: digests(&host, variables),
     };
-    let folders = Folders::new(super::node::name(&host.home)?, fixed.database.is_none(), plugins);
+    let folders = Folders::new(node, is_alone, plugins);
     let (service_files, loaded) = (Service::files(&host), Loaded { stamps, ping, state, folders });
     let reloading = Arc::new(ReloadingService {
         host,
@@ -218,36 +229,14 @@ fn raise_open_file_limit() {
     }
 }
 
-struct Signals {
-    stop: Stop,
-    hangup: Signal,
+fn catch(kind: SignalKind) -> Result<Signal> {
+    signal(kind)
+        .map_err(|error| Error::new(Code::InternalError, format!("cannot catch signals: {error}")))
 }
 
-struct Stop {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    fn catch() -> Result<Self> {
-        let catch = |kind| {
-            signal(kind).map_err(|error| {
-                Error::new(Code::InternalError, format!("cannot catch signals: {error}"))
-            })
-        };
-        let (terminate, interrupt) = (SignalKind::terminate(), SignalKind::interrupt());
-        Ok(Self {
-            stop: Stop { terminate: catch(terminate)?, interrupt: catch(interrupt)? },
-            hangup: catch(SignalKind::hangup())?,
-        })
-    }
-}
-
-impl Stop {
-    async fn recv(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
-        }
+async fn either([one, other]: &mut [Signal; 2]) {
+    tokio::select! {
+        _ = one.recv() => {}
+        _ = other.recv() => {}
     }
 }

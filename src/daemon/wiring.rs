@@ -48,16 +48,11 @@ pub struct ToolServers {
 
 impl ToolServers {
     pub fn configure(&self, configured: BTreeMap<String, Result<ServerConfig, String>>) {
-        let mut unusable = self.unusable.lock().unwrap_or_else(PoisonError::into_inner);
-        unusable.clear();
-        let mut usable = BTreeMap::new();
-        for (name, server) in configured {
-            match server {
-                Ok(server) => _ = usable.insert(name, server),
-                Err(why) => _ = unusable.insert(name, why),
-            }
-        }
-        self.servers.configure(usable);
+        let unusable =
+            configured.iter().filter_map(|(name, it)| Some((name.clone(), it.clone().err()?)));
+        *self.unusable.lock().unwrap_or_else(PoisonError::into_inner) = unusable.collect();
+        let usable = configured.into_iter().filter_map(|(name, it)| Some((name, it.ok()?)));
+        self.servers.configure(usable.collect());
     }
 
     fn usable(&self, server: &str) -> Result<&Servers, ToolFault> {

@@ -8,7 +8,7 @@ use rota_core::access::workspace::MAX_KEPT_WORKTREES;
 use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
 use rota_schedule::Zone;
 
-use super::Check;
+use super::Finding;
 use crate::process::SystemClock;
 
 const TOO_FULL_MB: u64 = 50;
@@ -19,35 +19,29 @@ const SANDBOX_TIMEOUT: Duration = Duration::from_secs(30);
 /// Some country changes its clocks' rules nearly every year.
 const ZONE_DATA_YEARS: i16 = 2;
 
-pub fn disk(host: &Host) -> Check {
-    const NAME: &str = "disk";
+pub fn disk(host: &Host) -> Finding {
     let home = host.home.dir();
     // The home need not exist yet.
     let Some(disk) = home.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()) else {
-        return Check::failed(
-            NAME,
-            "the home cannot be reached",
-            "set ROTA_HOME to another folder",
-        );
+        return Finding::failed("the home cannot be reached", "set ROTA_HOME to another folder");
     };
     let free_mb = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
     let message = format!("{free_mb} MB free for {}", home.display());
     let fix = "free some space; on a full disk rota takes no new work";
     match free_mb {
-        ..TOO_FULL_MB => Check::failed(NAME, message, fix),
-        TOO_FULL_MB..NEARLY_FULL_MB => Check::warning(NAME, message, fix),
-        _ => Check::ok(NAME, message),
+        ..TOO_FULL_MB => Finding::failed(message, fix),
+        TOO_FULL_MB..NEARLY_FULL_MB => Finding::warning(message, fix),
+        _ => Finding::ok(message),
     }
 }
 
-pub async fn sandbox(host: &Host) -> Check {
-    const NAME: &str = "sandbox";
+pub async fn sandbox(host: &Host) -> Finding {
     let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
                or give plans the permission `full`";
     match tokio::time::timeout(SANDBOX_TIMEOUT, confined_trial(host)).await {
-        Ok(Ok(Exit::Code(0))) => Check::ok(NAME, "a confined script runs"),
-        Ok(Err(fault)) => Check::failed(NAME, fault, fix),
-        Ok(Ok(_)) | Err(_) => Check::failed(NAME, "a confined script did not run to its end", fix),
+        Ok(Ok(Exit::Code(0))) => Finding::ok("a confined script runs"),
+        Ok(Err(fault)) => Finding::failed(fault, fix),
+        Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", fix),
     }
 }
 
@@ -71,8 +65,7 @@ async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
 }
 
 /// Nothing is said where there are none.
-pub fn worktrees(config: &Config) -> Option<Check> {
-    const NAME: &str = "worktrees";
+pub fn worktrees(config: &Config) -> Option<Finding> {
     let folder = config.setup.settings.worktrees();
     let count = std::fs::read_dir(&folder).ok()?.count();
     let message = format!("{count} in {}", folder.display());
@@ -80,35 +73,30 @@ pub fn worktrees(config: &Config) -> Option<Check> {
     let fix = "take what you want of their work, and remove each with `git worktree remove`";
     match count {
         0 => None,
-        _ if count > most => Some(Check::warning(NAME, message, fix)),
-        _ => Some(Check::ok(NAME, message)),
+        _ if count > most => Some(Finding::warning(message, fix)),
+        _ => Some(Finding::ok(message)),
     }
 }
 
-pub fn zones(config: &Config) -> Check {
+pub fn zones(config: &Config) -> Finding {
     let year = Zone::utc().tz().to_datetime(SystemClock.now()).year();
     judge_zones(config.setup.settings.zone.as_ref(), &Zone::data_release(), year)
 }
 
-fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Check {
-    const NAME: &str = "zone data";
+fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Finding {
     let Some(zone) = zone else {
-        return Check::failed(
-            NAME,
-            "this machine's zone has no name",
-            "set `timezone` in config.toml",
-        );
+        return Finding::failed("this machine's zone has no name", "set `timezone` in config.toml");
     };
     match release.get(..4).and_then(|year| year.parse::<i16>().ok()) {
         Some(made) if year < made => {
             let message = format!("the clock says {year}, which is before release {release}");
-            Check::failed(NAME, message, "set the clock")
+            Finding::failed(message, "set the clock")
         }
         Some(made) if year - made >= ZONE_DATA_YEARS => {
             let fix = "update the system's tzdata, or rota; the newer of the two is used";
-            Check::warning(NAME, format_args!("release {release} is old"), fix)
+            Finding::warning(format_args!("release {release} is old"), fix)
         }
-        _ => Check::ok(NAME, format_args!("release {release}; plans default to {zone}")),
+        _ => Finding::ok(format_args!("release {release}; plans default to {zone}")),
     }
 }
 

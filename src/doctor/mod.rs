@@ -26,35 +26,43 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub struct Check {
     /// Such as `clock` or `provider local`.
     pub name: String,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
     pub status: Verdict,
     pub message: String,
     /// Null exactly when all is well.
     pub fix: Option<String>,
 }
 
-impl Check {
-    fn ok(name: &str, message: impl Display) -> Self {
-        Self { name: name.into(), status: Verdict::Ok, message: message.to_string(), fix: None }
+impl Finding {
+    fn ok(message: impl Display) -> Self {
+        Self { status: Verdict::Ok, message: message.to_string(), fix: None }
     }
 
-    fn warning(name: &str, message: impl Display, fix: impl Display) -> Self {
-        Self { status: Verdict::Warning, fix: Some(fix.to_string()), ..Self::ok(name, message) }
+    fn warning(message: impl Display, fix: impl Display) -> Self {
+        Self { status: Verdict::Warning, fix: Some(fix.to_string()), ..Self::ok(message) }
     }
 
-    fn failed(name: &str, message: impl Display, fix: impl Display) -> Self {
-        Self { status: Verdict::Failed, ..Self::warning(name, message, fix) }
+    fn failed(message: impl Display, fix: impl Display) -> Self {
+        Self { status: Verdict::Failed, ..Self::warning(message, fix) }
     }
 
     /// rota's errors are mostly worded `CAUSE; REMEDY`. One that is not gets the usual `fix`.
-    fn of_error(name: &str, error: &str, fix: impl Display) -> Self {
-        match error.rsplit_once("; ") {
-            Some((cause, remedy)) => Self::failed(name, cause, remedy),
-            None => Self::failed(name, error, fix),
-        }
+    fn of_error(error: &str, fix: &str) -> Self {
+        let (cause, fix) = error.rsplit_once("; ").unwrap_or((error, fix));
+        Self::failed(cause, fix)
+    }
+
+    fn about(self, name: &str) -> Check {
+        Check { name: name.into(), finding: self }
     }
 }
 
@@ -65,75 +73,76 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     };
     let status = answer.as_ref().and_then(|answer| answer.as_ref().ok());
     let daemon = status.and_then(|status| status.daemon.as_ref());
-    let mut checks = vec![self::daemon(host, answer.as_ref()), service(host, daemon)];
-    checks.extend([machine::disk(host), machine::sandbox(host).await]);
+    let mut checks = vec![
+        self::daemon(host, answer.as_ref()).about("daemon"),
+        service(host, daemon).about("service"),
+        machine::disk(host).about("disk"),
+        machine::sandbox(host).await.about("sandbox"),
+    ];
 
     let config = match Config::load(host) {
         Ok(config) => config,
         Err(error) => {
-            let fix = "mend that, and run `rota doctor` again for the checks that depend on it";
-            checks.push(Check::failed("configuration", error, fix));
+            let fix = "fix that, and run `rota doctor` again for the checks that depend on it";
+            checks.push(Finding::failed(error, fix).about("configuration"));
             return checks;
         }
     };
-    checks.extend(configuration(&config, daemon));
-    checks.push(machine::zones(&config));
-    checks.extend(machine::worktrees(&config));
+    checks.extend(configuration(&config, daemon).into_iter().map(|it| it.about("configuration")));
+    checks.push(machine::zones(&config).about("zone data"));
+    checks.extend(machine::worktrees(&config).map(|it| it.about("worktrees")));
     let (of_store, delivery_errors) = store::examine(host, &config, status).await;
     checks.extend(of_store);
     checks.extend(outside::examine(host, &config, daemon, &delivery_errors).await);
-    for check in &mut checks {
-        for text in check.fix.iter_mut().chain([&mut check.message]) {
+    for Check { finding, .. } in &mut checks {
+        for text in finding.fix.iter_mut().chain([&mut finding.message]) {
             config.setup.settings.secrets.mask(text);
         }
     }
     checks
 }
 
-fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Check {
-    const NAME: &str = "daemon";
+fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Finding {
     if let Some(Err(error)) = answer {
         let (message, fix) = (format!("running, but {error}"), "see daemon.log in rota's home");
-        return Check::of_error(NAME, &message, fix);
+        return Finding::of_error(&message, fix);
     }
     let Some(Ok(health @ HealthReply { daemon: Some(daemon), .. })) = answer else {
-        return Check::warning(NAME, "not running, so nothing fires", "run `rota start`");
+        return Finding::warning("not running, so nothing fires", "run `rota start`");
     };
     if let Some(error) = &health.health_error {
-        Check::of_error(NAME, &format!("unhealthy: {error}"), "see daemon.log in rota's home")
+        Finding::of_error(&format!("unhealthy: {error}"), "see daemon.log in rota's home")
     } else if health.version != env!("CARGO_PKG_VERSION") {
         let message = format!("version {} is running", health.version);
-        Check::warning(NAME, message, "run `rota restart`")
+        Finding::warning(message, "run `rota restart`")
     } else if let Some(advice) =
         variables::compare(&daemon.variables, host).advice(daemon.renewal())
     {
-        Check { status: Verdict::Warning, ..Check::of_error(NAME, &advice, daemon.renewal()) }
+        Finding { status: Verdict::Warning, ..Finding::of_error(&advice, daemon.renewal()) }
     } else if !health.drains.is_empty() {
-        Check::warning(NAME, "drained or paused; `rota status` has more", "run `rota release`")
+        Finding::warning("drained or paused; `rota status` has more", "run `rota release`")
     } else {
-        Check::ok(NAME, format_args!("running (pid {}, {})", daemon.pid, daemon.url))
+        Finding::ok(format_args!("running (pid {}, {})", daemon.pid, daemon.url))
     }
 }
 
-fn service(host: &Host, daemon: Option<&DaemonState>) -> Check {
-    const NAME: &str = "service";
+fn service(host: &Host, daemon: Option<&DaemonState>) -> Finding {
     const INSTALL: &str = "run `rota service install`";
     match Service::installed(host) {
         Some(service) if service.runs_this_program() => {
-            Check::ok(NAME, format_args!("{} starts it as {}", service.manager(), service.name))
+            Finding::ok(format_args!("{} starts it as {}", service.manager(), service.name))
         }
-        Some(_) => Check::warning(NAME, "it starts another copy of rota than this one", INSTALL),
-        None if daemon.is_some_and(|it| it.supervised) => Check::ok(NAME, "your own supervisor"),
-        None => Check::warning(NAME, "nothing starts rota after a reboot", INSTALL),
+        Some(_) => Finding::warning("it starts another copy of rota than this one", INSTALL),
+        None if daemon.is_some_and(|it| it.supervised) => Finding::ok("your own supervisor"),
+        None => Finding::warning("nothing starts rota after a reboot", INSTALL),
     }
 }
 
 /// A running daemon knows best what it lacks, since its variables need not be this shell's.
-fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Check> {
-    const NAME: &str = "configuration";
+fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Finding> {
     let problems = daemon.map_or(&config.problems, |daemon| &daemon.problems);
     let mut checks: Vec<_> =
-        problems.iter().map(|it| Check::of_error(NAME, it, "mend it in config.toml")).collect();
+        problems.iter().map(|it| Finding::of_error(it, "fix it in config.toml")).collect();
     for (name, project) in config.setup.settings.projects.iter().filter(|(_, it)| it.enabled) {
         let paths = project.read_paths.iter().chain(&project.write_paths);
         // A job may create a path inside its project.
@@ -141,8 +150,8 @@ fn configuration(config: &Config, daemon: Option<&DaemonState>) -> Vec<Check> {
             |path: &std::path::Path| project.dir.iter().any(|dir| path.starts_with(dir));
         checks.extend(paths.filter(|path| !path.exists() && !is_inside(path)).map(|path| {
             let fix = format!("create it, or change [projects.{name}] in config.toml");
-            Check::failed(NAME, format_args!("{} does not exist", path.display()), fix)
+            Finding::failed(format_args!("{} does not exist", path.display()), fix)
         }));
     }
-    if checks.is_empty() { vec![Check::ok(NAME, "sound")] } else { checks }
+    if checks.is_empty() { vec![Finding::ok("valid")] } else { checks }
 }

@@ -8,13 +8,15 @@ use rota_api::ops::DaemonState;
 use rota_config::Config;
 use rota_config::host::Host;
 use rota_core::base::text::listed;
-use rota_core::ports::{Channel, CodingAgent, Destination, Model, ModelFaultKind, Tools};
+use rota_core::ports::{
+    Channel, CodingAgent, Destination, Model, ModelFault, ModelFaultKind, Tools,
+};
 use rota_core::settings::Provider;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::store::DeliveryErrors;
-use super::{Check, Verdict};
+use super::{Check, Finding};
 use crate::daemon::tool_servers;
 
 /// Enough for a server that a package manager must fetch first.
@@ -22,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
 
-type Trial<'a> = Pin<Box<dyn Future<Output = Check> + 'a>>;
+type Trial<'a> = Pin<Box<dyn Future<Output = Finding> + 'a>>;
 
 pub async fn examine(
     host: &Host,
@@ -32,7 +34,7 @@ pub async fn examine(
 ) -> Vec<Check> {
     let tools = match host.supervisor().and_then(|supervisor| tool_servers(host, supervisor)) {
         Ok(tools) => tools,
-        Err(error) => return vec![Check::failed("providers", error, "install rota again")],
+        Err(error) => return vec![Finding::failed(error, "install rota again").about("providers")],
     };
     tools.configure(config.servers.clone());
     let setup = &config.setup;
@@ -58,74 +60,77 @@ pub async fn examine(
             // The check of the configuration has reported it, unless the daemon has what is missing.
             let only_here = daemon.is_some_and(|daemon| !daemon.problems.iter().any(is_about_it));
             let message = "not tried, since this shell lacks a variable that the daemon has";
-            return only_here.then(|| Check::warning(&name, message, "export it, and ask again"));
+            return only_here
+                .then(|| Finding::warning(message, "export it, and ask again").about(&name));
         }
-        let check = timeout(TIMEOUT, trial).await.unwrap_or_else(|_| {
+        let finding = timeout(TIMEOUT, trial).await.unwrap_or_else(|_| {
             let message = format!("no answer in {} s", TIMEOUT.as_secs());
-            Check::failed("", message, "check that it runs, and its address in config.toml")
+            Finding::failed(message, "check that it runs, and its address in config.toml")
         });
-        Some(Check { name, ..check })
+        Some(Check { name, finding })
     };
     let mut checks: Vec<_> =
         join_all(trials.into_iter().map(run)).await.into_iter().flatten().collect();
     if setup.settings.providers.is_empty() {
         let fix = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one to config.toml";
-        checks
-            .insert(0, Check::warning("providers", "none, so only scripts and messages run", fix));
+        checks.insert(
+            0,
+            Finding::warning("none, so only scripts and messages run", fix).about("providers"),
+        );
     }
     checks
 }
 
-async fn coding_agent(name: &str, agent: &dyn CodingAgent) -> Check {
+async fn coding_agent(name: &str, agent: &dyn CodingAgent) -> Finding {
     match agent.list_models().await {
-        Ok(models) => Check::ok("", format_args!("starts; models listed: {}", models.len())),
-        Err(fault) => Check::failed(
-            "",
+        Ok(models) => Finding::ok(format_args!("starts; models listed: {}", models.len())),
+        Err(fault) => Finding::failed(
             fault.message,
             format!("try the agent in a terminal, or check [providers.{name}] in config.toml"),
         ),
     }
 }
 
-async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Check {
+async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Finding {
     let section = match &provider.found_in {
         Some(variable) => format!("the variable {variable}"),
         None => format!("[providers.{name}] in config.toml"),
     };
     let served = match api.list_models().await {
         Ok(served) => served,
-        Err(fault) => {
-            let (status, fix) = match fault.kind {
-                ModelFaultKind::Auth => (Verdict::Failed, format!("check the key in {section}")),
-                ModelFaultKind::Quota => (Verdict::Failed, "add credit to the account".into()),
+        Err(ModelFault { kind, message, .. }) => {
+            let fix = match kind {
+                ModelFaultKind::Auth => format!("check the key in {section}"),
+                ModelFaultKind::Quota => "add credit to the account".into(),
                 ModelFaultKind::Unreachable => {
-                    (Verdict::Failed, format!("start it, or check the address in {section}"))
+                    format!("start it, or check the address in {section}")
                 }
                 // Some servers answer requests and list no models.
-                _ => (
-                    Verdict::Warning,
-                    format!("check {section}, or try it with `rota add now hello --wait`"),
-                ),
+                _ => {
+                    let fix =
+                        format!("check {section}, or try it with `rota add now hello --wait`");
+                    return Finding::warning(message, fix);
+                }
             };
-            return Check { status, ..Check::failed("", fault.message, fix) };
+            return Finding::failed(message, fix);
         }
     };
     let unlisted = provider.models.keys().filter(|name| served.iter().all(|it| it.name != **name));
     match unlisted.collect::<Vec<_>>().as_slice() {
-        [] => Check::ok("", format_args!("answers; models listed: {}", served.len())),
+        [] => Finding::ok(format_args!("answers; models listed: {}", served.len())),
         unlisted => {
             let message = format!("answers, and does not list {}", listed(unlisted));
-            Check::warning("", message, format_args!("check the models' names in {section}"))
+            Finding::warning(message, format_args!("check the models' names in {section}"))
         }
     }
 }
 
-async fn server(name: &str, tools: &dyn Tools) -> Check {
+async fn server(name: &str, tools: &dyn Tools) -> Finding {
     match tools.list(name).await {
-        Ok(tools) => Check::ok("", format_args!("answers; tools offered: {}", tools.len())),
+        Ok(tools) => Finding::ok(format_args!("answers; tools offered: {}", tools.len())),
         Err(fault) => {
             let fix = format!("check [mcp_servers.{name}] in config.toml");
-            Check::of_error("", &fault.to_string(), fix)
+            Finding::of_error(&fault.to_string(), &fix)
         }
     }
 }
@@ -135,15 +140,15 @@ async fn channel(
     host: &Host,
     name: &str,
     channel: &dyn Channel,
-    trouble: Option<&String>,
-) -> Check {
+    delivery_error: Option<&String>,
+) -> Finding {
     let (section, test) =
         (format!("[channels.{name}] in config.toml"), format!("`rota channel test {name}`"));
     let has_proxy = PROXY_VARIABLES.iter().any(|name| host.variable(name).is_some());
     let found = match channel.destination() {
         Some(Destination::Program(program)) if !host.finds(&program) => {
             let fix = format!("install it, or set `command` under {section}");
-            return Check::failed("", format_args!("`{program}` is not installed"), fix);
+            return Finding::failed(format_args!("`{program}` is not installed"), fix);
         }
         Some(Destination::Program(_)) => "its program is installed",
         Some(Destination::Server(server, port)) => match TcpStream::connect((server, port)).await {
@@ -152,20 +157,16 @@ async fn channel(
             // The address may be a secret.
             Err(error) => {
                 let fix = format!("check the network, and the address in {section}");
-                return Check::failed(
-                    "",
-                    format_args!("cannot connect to its server: {error}"),
-                    fix,
-                );
+                return Finding::failed(format_args!("cannot connect to its server: {error}"), fix);
             }
         },
         None => "configured",
     };
-    match trouble {
+    match delivery_error {
         Some(error) => {
-            let fix = format!("mend {section} until {test} works, then run `rota redeliver`");
-            Check::failed("", format_args!("messages have not got through: {error}"), fix)
+            let fix = format!("fix {section} until {test} works, then run `rota redeliver`");
+            Finding::failed(format_args!("messages have not got through: {error}"), fix)
         }
-        None => Check::ok("", format_args!("{found}; {test} sends a message")),
+        None => Finding::ok(format_args!("{found}; {test} sends a message")),
     }
 }

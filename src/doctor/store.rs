@@ -12,7 +12,7 @@ use rota_core::plan::PlanState;
 use rota_core::ports::Clock;
 use rota_store::{Location, Store, Tx};
 
-use super::Check;
+use super::{Check, Finding};
 use crate::process::SystemClock;
 
 /// Clocks that are kept in step differ by far less.
@@ -31,8 +31,9 @@ pub async fn examine(
     let look = async {
         let store = Store::open_read_only(location.clone()).await?;
         let query = move |tx: &mut Tx| {
-            let mut checks = vec![database(tx, &location, store_error)?, clock(tx, &location)?];
-            checks.extend(plans(tx)?);
+            let mut checks = vec![database(tx, &location, store_error)?.about("database")];
+            checks.push(clock(tx, &location)?.about("clock"));
+            checks.extend(plans(tx)?.map(|it| it.about("plans")));
             let stuck = tx.stuck_channels()?.into_iter();
             Ok((checks, stuck.map(|it| (it.channel, it.error)).collect()))
         };
@@ -40,31 +41,26 @@ pub async fn examine(
     };
     look.await.unwrap_or_else(|error| {
         let fix = "check `database` in config.toml, and its server";
-        (vec![Check::of_error("database", &error.message, fix)], DeliveryErrors::new())
+        (vec![Finding::of_error(&error.message, fix).about("database")], DeliveryErrors::new())
     })
 }
 
-fn database(tx: &mut Tx, location: &Location, store_error: Option<String>) -> Result<Check> {
-    const NAME: &str = "database";
+fn database(tx: &mut Tx, location: &Location, store_error: Option<String>) -> Result<Finding> {
     Ok(match (store_error, location) {
-        (Some(error), _) => Check::of_error(NAME, &error, "see daemon.log in rota's home"),
-        (None, Location::Postgres(_)) => Check::ok(NAME, "PostgreSQL answers"),
-        (None, Location::Sqlite(path)) if !path.exists() => Check::ok(NAME, "none yet"),
+        (Some(error), _) => Finding::of_error(&error, "see daemon.log in rota's home"),
+        (None, Location::Postgres(_)) => Finding::ok("PostgreSQL answers"),
+        (None, Location::Sqlite(path)) if !path.exists() => Finding::ok("none yet"),
         (None, Location::Sqlite(path)) if tx.is_sqlite_sound()? => {
-            Check::ok(NAME, format_args!("{} is sound", path.display()))
+            Finding::ok(format_args!("{} is sound", path.display()))
         }
         (None, Location::Sqlite(path)) => {
             let message = format!("{} is damaged", path.display());
-            Check::failed(
-                NAME,
-                message,
-                "run `rota restore FILE --replace` with your latest backup",
-            )
+            Finding::failed(message, "run `rota restore FILE --replace` with your latest backup")
         }
     })
 }
 
-fn clock(tx: &mut Tx, location: &Location) -> Result<Check> {
+fn clock(tx: &mut Tx, location: &Location) -> Result<Finding> {
     let server = matches!(location, Location::Postgres(_)).then(|| tx.postgres_clock());
     let server = server.transpose()?.flatten();
     let now = SystemClock.now();
@@ -76,37 +72,32 @@ fn judge_clock(
     server: Option<Timestamp>,
     written: Option<Timestamp>,
     ahead_of_clock: u64,
-) -> Check {
-    const NAME: &str = "clock";
+) -> Finding {
     let skew = server.map(|server| now.duration_since(server).abs()).filter(|it| *it > MAX_SKEW);
     if let Some(skew) = skew {
         let message = format!("it is {} s from PostgreSQL's", skew.as_secs());
-        Check::failed(NAME, message, "keep both machines' clocks in step with NTP")
+        Finding::failed(message, "keep both machines' clocks in step with NTP")
     } else if let Some(written) = written.filter(|at| *at > later(now, ON_TIME)) {
         let message = format!("it says {now:.0}, and a plan was last looked at at {written:.0}");
-        Check::failed(
-            NAME,
-            message,
-            "set the clock, or if it is right, `rota start` and `rota rearm`",
-        )
+        Finding::failed(message, "set the clock, or if it is right, `rota start` and `rota rearm`")
     } else if ahead_of_clock > 0 {
         let message = format!("it went back, and plans that are ahead of it: {ahead_of_clock}");
-        Check::failed(NAME, message, "set the clock, or if it is right, run `rota rearm`")
+        Finding::failed(message, "set the clock, or if it is right, run `rota rearm`")
     } else {
-        Check::ok(NAME, format_args!("{now:.0}, and not behind the database"))
+        Finding::ok(format_args!("{now:.0}, and not behind the database"))
     }
 }
 
-fn plans(tx: &mut Tx) -> Result<Option<Check>> {
+fn plans(tx: &mut Tx) -> Result<Option<Finding>> {
     let damaged = tx.damaged_plans()?;
     if let Some(first) = damaged.first() {
         let message = format!("{} cannot be read, such as {first}", damaged.len());
         let fix = "restore a backup, or `rota rm` each by its full id and add it again";
-        return Ok(Some(Check::failed("plans", message, fix)));
+        return Ok(Some(Finding::failed(message, fix)));
     }
     let suspended = tx.plans_in(PlanState::Suspended)?;
     let fix = "find them in `rota list`; `rota show PLAN` says why, and `rota resume PLAN` goes on";
-    Ok((suspended > 0).then(|| Check::warning("plans", format_args!("{suspended} suspended"), fix)))
+    Ok((suspended > 0).then(|| Finding::warning(format_args!("{suspended} suspended"), fix)))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use rota_api::Result;
 use rota_config::home::cannot;
-use rota_config::host::{Host, resolved};
+use rota_config::host::{Host, is_path, resolved};
 use rota_config::{Setting, Source, read_text};
 use rota_core::base::Object;
 use rota_core::define::file::PlanFile;
@@ -31,7 +31,7 @@ pub fn for_apply(host: &Host, path: &Path) -> Result<Vec<PlanFile>> {
         return Ok(vec![reader.plan(&root)?]);
     };
     root.only(&["plans"])?;
-    plans.list(|plan| plan.require("name").and_then(|_| reader.plan(plan)))
+    plans.items()?.iter().map(|plan| plan.require("name").and_then(|_| reader.plan(plan))).collect()
 }
 
 /// The plan in a watched file. It may take text only from the folder `within`, if there is one.
@@ -85,18 +85,17 @@ impl Reader<'_> {
             fields.remove("instructions_file");
             fields.insert("instructions".into(), self.instructions(&setting)?.into());
         }
-        if let Some(setting) = table.get("project") {
-            let given = setting.text()?;
-            if given.contains('/') || [".", "..", "~"].contains(&given) {
-                let dir = resolved(&self.beside(&setting)?);
-                fields.insert("project".into(), dir.display().to_string().into());
-            }
+        if let Some(setting) = table.get("project")
+            && is_path(setting.text()?)
+        {
+            let dir = resolved(&self.beside(&setting)?);
+            fields.insert("project".into(), dir.display().to_string().into());
         }
         fields.remove("plan_id");
         Ok(PlanFile {
             path: self.path.display().to_string(),
             stem: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            plan_id: table.read("plan_id", |id| Ok(id.text()?.to_owned()))?,
+            plan_id: table.get("plan_id").map(|id| id.text().map(str::to_owned)).transpose()?,
             fields,
             lines,
             instructions_file,

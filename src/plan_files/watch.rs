@@ -19,11 +19,12 @@ use super::stamps::Stamps;
 use super::{MAX_SETTLE_WAITS, SETTLE_TIME};
 
 /// How long an edit holds everything up for a provider's list of models. A file that needs a slower
-/// provider's list is taken up when that comes.
+/// provider's list is loaded when that comes.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Listing = Shared<BoxFuture<'static, ModelLists>>;
 
+#[derive(Default)]
 pub struct Folders {
     /// As in [`Declared`].
     node: String,
@@ -49,16 +50,7 @@ struct Scan {
 
 impl Folders {
     pub fn new(node: String, is_alone: bool, plugins: Vec<PluginDir>) -> Self {
-        Self {
-            node,
-            is_alone,
-            plugins,
-            stamps: Stamps::default(),
-            declared: false,
-            listing: None,
-            awaiting: Vec::new(),
-            problems: Vec::new(),
-        }
+        Self { node, is_alone, plugins, ..Self::default() }
     }
 
     /// A new configuration may fix or break any file.
@@ -110,9 +102,9 @@ impl Folders {
                 (self.stamps, self.declared, self.awaiting) = (scan.stamps, true, awaiting);
             }
             Err(error) => {
-                let problems = vec![format!("the plan files cannot be taken up: {error}")];
+                let problems = vec![format!("the plan files cannot be loaded: {error}")];
                 if self.problems != problems {
-                    tracing::error!(%error, "the plan files cannot be taken up");
+                    tracing::error!(%error, "the plan files cannot be loaded");
                 }
                 self.problems = problems;
             }

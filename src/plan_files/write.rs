@@ -1,11 +1,13 @@
 //! From plans to files that give the same plans again.
 
+use std::collections::BTreeMap;
+
 use rota_api::ops::PlanView;
+use rota_api::{Code, Error, Result};
 use rota_core::base::Object;
 use rota_core::plan::{Chat, Policy, RunAs, TargetKind, ToolFilter};
 use serde::Serialize;
 use serde_json::{Value, json};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
@@ -73,15 +75,12 @@ fn without_defaults(object: Value, defaults: &Value) -> Object {
 }
 
 /// One plan in the form that `plans/` takes too, and any other number as `[[plans]]`.
-pub fn document(plans: &[Exported]) -> String {
-    match plans {
-        [] => "plans = []\n".into(),
-        [only] => DocumentMut::from(table(&only.0)).to_string(),
-        _ => {
-            let all: ArrayOfTables = plans.iter().map(|plan| table(&plan.0)).collect();
-            DocumentMut::from(Table::from_iter([("plans", Item::ArrayOfTables(all))])).to_string()
-        }
-    }
+pub fn document(plans: &[Exported]) -> Result<String> {
+    let text = match plans {
+        [only] => toml::to_string(only),
+        _ => toml::to_string(&BTreeMap::from([("plans", plans)])),
+    };
+    text.map_err(|error| Error::new(Code::InternalError, format!("cannot write TOML: {error}")))
 }
 
 /// A name for a plan's file, without its ending, that any file system takes.
@@ -89,23 +88,4 @@ pub fn file_name(plan_name: &str) -> String {
     let words = plan_name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = words.collect::<Vec<_>>().join("-").to_lowercase();
     if name.is_empty() { "plan".into() } else { rota_core::base::text::head(&name, 100).to_owned() }
-}
-
-fn table(fields: &Object) -> Table {
-    let item = |value: &Value| match value {
-        Value::Object(inner) => Item::Table(table(inner)),
-        other => Item::Value(plain(other)),
-    };
-    fields.iter().map(|(key, value)| (key.as_str(), item(value))).collect()
-}
-
-fn plain(value: &Value) -> toml_edit::Value {
-    match value {
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into)
-        }
-        Value::Array(items) => items.iter().map(plain).collect(),
-        other => other.as_str().unwrap_or_default().into(),
-    }
 }

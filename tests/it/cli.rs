@@ -181,3 +181,14 @@ async fn a_token_opens_the_rest_routes_until_it_is_revoked() {
     home.ok(&["token", "revoke", "ci"]).await;
     assert_eq!(get().await.unwrap().status(), 401);
 }
+
+#[tokio::test]
+async fn standard_input_from_a_windows_file_reads_as_clean_text() {
+    let home = home();
+    let add = ["add", "daily at 09:00", "-", "--script", "--json"];
+    let plan = home.run_with_input(&add, "\u{feff}echo a\r\necho b\r\n").await.json();
+    assert_eq!(plan["plan"]["instructions"].as_str().unwrap().trim(), "echo a\necho b");
+    home.run_with_input(&["secret", "set", "key"], "\u{feff}hunter2\r\n").await;
+    let stored = std::fs::read(home.dir().join("secrets.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&stored).unwrap()["key"], "hunter2");
+}

@@ -57,3 +57,12 @@ async fn an_agents_refusal_or_absence_is_explained() {
     let absent = home.run(&["connect", "codex"]).await;
     assert!(absent.code == Some(1) && absent.stderr.contains("no such program"), "{absent:#?}");
 }
+
+#[tokio::test]
+async fn without_a_home_no_settings_are_written_to_the_working_folder() {
+    let mut home = home_with("claude", "true");
+    home.set_env("HOME", ".");
+    let refused = home.run(&["connect", "claude"]).await;
+    assert!(refused.stderr.contains("set CLAUDE_CONFIG_DIR"), "{refused:#?}");
+    assert!(!home.work_dir().join("settings.json").exists());
+}

@@ -284,3 +284,26 @@ async fn what_a_script_printed_is_plain_text_on_every_page() {
         .await;
     assert_eq!(browser.page("/inbox?show=all").await.matches(OUTPUT).count(), 2);
 }
+
+#[tokio::test]
+async fn a_value_that_cannot_be_read_is_refused_and_never_taken_as_left_out() {
+    let home = crate::home();
+    let added = home.ok(&["add", "daily at 09:00", "Hello", "--notify", "--name", "kept"]).await;
+    let path = format!("/plans/{}", added["plan"]["plan_id"].as_str().unwrap());
+    let browser = Browser::signed_in(&home).await;
+    for page in ["/usage?days=week", "/plans?state=pausd"] {
+        assert_eq!(browser.get(page).send().await.unwrap().status(), 400, "{page}");
+    }
+    let page = browser.page(&path).await;
+    browser.post(&path, &page, &[("action", "delete"), ("revision", "one")]).await;
+    assert_eq!(plan(&home, "kept").await["revision"], 1);
+}
+
+#[tokio::test]
+async fn a_public_link_names_the_fault_in_a_broken_configuration() {
+    let home = crate::home();
+    home.start().await;
+    home.configure("public_url = 'rota.example'");
+    let refusal = home.json(&["web", "--public"]).await["error"]["message"].to_string();
+    assert!(refusal.contains("line 1: public_url: must be an address"), "{refusal}");
+}

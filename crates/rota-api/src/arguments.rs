@@ -4,7 +4,7 @@ use rota_core::base::text::nearest;
 use rota_core::base::{Fields, Object};
 use rota_core::plan::PolicyField;
 
-use crate::schema::PLAN_FIELDS;
+use crate::schema::{PLAN_FIELDS, schedule_fields};
 
 pub const DEFAULT_PAGE: u32 = 20;
 pub const MAX_PAGE: u32 = 50;
@@ -12,9 +12,6 @@ pub const MAX_PAGE: u32 = 50;
 pub fn plan_field_names() -> impl Iterator<Item = &'static str> {
     PLAN_FIELDS.iter().map(|field| field.name)
 }
-
-const SCHEDULE_KEYS: &[&str] =
-    &["kind", "at", "weekdays", "every_minutes", "every_seconds", "anchor", "expr", "end_at"];
 
 /// Takes every unread field, for the engine. Two slips are refused here, with a better hint than
 /// "unknown": a key that lost its object, and a misspelling of one of the interface's `own` arguments.
@@ -25,7 +22,7 @@ pub fn plan_fields(fields: &mut Fields, own: &[&'static str]) -> Object {
     });
     for (name, _) in unknown.take(20) {
         let meant = nearest(name, own.iter().copied().chain(plan_field_names()));
-        if SCHEDULE_KEYS.contains(&name.as_str()) {
+        if name != "plan_id" && schedule_fields().iter().any(|field| field.name == name) {
             fields.refuse("schedule", format!("{name} belongs inside schedule; or use when"));
         } else if PolicyField::named(name).is_some() {
             fields.refuse("policy", format!("{name} belongs inside policy"));

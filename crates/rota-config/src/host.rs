@@ -103,6 +103,11 @@ pub fn running_program() -> Result<PathBuf> {
     if link.is_symlink() { Ok(link) } else { executable() }
 }
 
+/// Whether a project is given as a folder, rather than by its name.
+pub fn is_path(project: &str) -> bool {
+    project.contains('/') || [".", "..", "~"].contains(&project)
+}
+
 /// An absolute path, with links resolved as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

@@ -29,7 +29,7 @@ pub use self::file::{Setting, Source};
 use self::host::Host;
 pub use self::schema::schema;
 pub use self::sections::{KEY_VARIABLES, PluginDir, parse_listen};
-pub use self::text::read_text;
+pub use self::text::{read_from, read_text};
 
 /// What `rota init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::home::{self, Home, cannot};
 use crate::read_text;
 
-pub const MAX_BYTES: u64 = 64 << 10;
+const MAX_BYTES: usize = 64 << 10;
 
 pub fn is_name(name: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
@@ -33,7 +33,7 @@ impl Vault for Home {
         if value.is_empty() {
             return Err(Error::invalid("value", "is empty; give the credential itself"));
         }
-        if value.contains('\0') || value.len() as u64 > MAX_BYTES {
+        if value.contains('\0') || value.len() > MAX_BYTES {
             return Err(Error::invalid(
                 "value",
                 format!("must be text of up to {MAX_BYTES} bytes"),

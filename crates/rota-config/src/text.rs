@@ -8,25 +8,23 @@ use rota_api::Result;
 
 use crate::home::cannot;
 
-const MAX_BYTES: u64 = 4 << 20;
-
-/// A file's text, from UTF-8, or from UTF-16 with a byte-order mark, and with `\n` for `\r\n`.
-/// A file that does not exist is empty.
+/// A file's text, as [`read_from`] gives it. A file that does not exist is empty.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
-            file => file?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?,
-        };
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(io::Error::other("it is larger than 4 MiB"));
-        }
-        decode(&bytes).map_err(|line| {
-            io::Error::other(format!("line {line} is not Unicode text; save it as UTF-8"))
-        })
-    };
-    read().map_err(cannot("read", path))
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        file => file.and_then(|file| read_from(file, 4)).map_err(cannot("read", path)),
+    }
+}
+
+/// Text from UTF-8, or from UTF-16 with a byte-order mark, and with `\n` for `\r\n`.
+pub fn read_from(input: impl Read, max_mib: u64) -> io::Result<String> {
+    let (mut bytes, max_bytes) = (Vec::new(), max_mib << 20);
+    if input.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+        return Err(io::Error::other(format!("it is larger than {max_mib} MiB")));
+    }
+    decode(&bytes).map_err(|line| {
+        io::Error::other(format!("line {line} is not Unicode text; save it as UTF-8"))
+    })
 }
 
 /// The error is the first line that is not text.

@@ -1,5 +1,3 @@
-//! `backup` and `restore`.
-
 use std::path::PathBuf;
 
 use clap::Args;
@@ -10,9 +8,8 @@ use rota_store::backup::Contents;
 use serde_json::json;
 
 use crate::backup;
-use crate::cli::Report;
-use crate::cli::session::Session;
-use crate::cli::show::{caution, count, dim, labelled, moment, plain, warnings};
+use crate::cli::show::{caution, count, dim, labelled, moment, plain};
+use crate::cli::{Report, Session};
 use crate::daemon::launch::Launcher;
 use crate::process::SystemClock;
 
@@ -27,14 +24,12 @@ pub struct Backup {
     file: Option<PathBuf>,
 }
 
-impl Backup {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (path, contents) = backup::make(&session.host, self.file, SystemClock.now()).await?;
-        let text = format!("Saved {} in {}", counts(&contents), path.display());
-        Ok(Report::new(&contents, text)
-            .after(&json!({"path": path.to_string_lossy()}))
-            .footer(dim("It holds your secrets, unencrypted.")))
-    }
+pub async fn backup(args: Backup, session: &Session) -> Result<Report> {
+    let (path, contents) = backup::make(&session.host, args.file, SystemClock.now()).await?;
+    let text = format!("Saved {} in {}", counts(&contents), path.display());
+    Ok(Report::new(&contents, text)
+        .after(&json!({"path": path.to_string_lossy()}))
+        .footer(dim("It holds your secrets, unencrypted.")))
 }
 
 /// Restore a backup, and start the daemon with everything paused until `rota release`
@@ -50,39 +45,36 @@ pub struct Restore {
     replace: bool,
 }
 
-impl Restore {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let host = &session.host;
-        let restored = backup::restore(host, &self.file, self.replace, SystemClock.now()).await?;
-        let started = async { Launcher::take(host).await?.start().await }.await;
-        let problems = Vec::from_iter(started.err().map(|error| error.message));
+pub async fn restore(args: Restore, session: &Session) -> Result<Report> {
+    let host = &session.host;
+    let restored = backup::restore(host, &args.file, args.replace, SystemClock.now()).await?;
+    let started = async { Launcher::take(host).await?.start().await }.await;
+    let problems = Vec::from_iter(started.err().map(|error| error.message));
 
-        let mut text = plain(format_args!("Restored {} from ", counts(&restored.contents)))
-            + moment(&session.times(), restored.contents.made_at);
-        let names = |names: &[String]| plain(names.join(", "));
-        text.line(labelled([
-            ("Files restored", names(&restored.files_written)),
-            ("Files kept as they were", names(&restored.files_kept)),
-            ("Old database", restored.replaced.iter().fold(plain(""), |_, it| plain(it.display()))),
-        ]));
-        text.paragraph(
-            caution("Everything is paused.")
-                + " Whatever ran after the backup was made may run again.",
-        );
-        let unfinished = &restored.unfinished_run_ids;
-        if !unfinished.is_empty() {
-            let more = if unfinished.len() > NAMED { " and more" } else { "" };
-            let ids = listed(unfinished.iter().take(NAMED).map(|id| id.short()));
-            text.line(format!("Unfinished runs: {ids}{more}. `rota cancel RUN` ends one."));
-        }
-        if !restored.carried_over {
-            text.line("Tokens and webhook secrets are as they were then; see `rota token list`.");
-        }
-        text.line("Look at `rota list`, pause what must not be repeated, then run `rota release`.");
-        Ok(Report::new(&restored, text)
-            .after(&json!({"held": true, "warnings": problems}))
-            .footer(warnings(&problems)))
+    let mut text = plain(format_args!("Restored {} from ", counts(&restored.contents)))
+        + moment(&session.times(), restored.contents.made_at);
+    let names = |names: &[String]| plain(names.join(", "));
+    text.line(labelled([
+        ("Files restored", names(&restored.files_written)),
+        ("Files kept as they were", names(&restored.files_kept)),
+        ("Old database", restored.replaced.as_ref().map(|it| plain(it.display())).into()),
+    ]));
+    text.paragraph(
+        caution("Everything is paused.") + " Whatever ran after the backup was made may run again.",
+    );
+    let unfinished = &restored.unfinished_run_ids;
+    if !unfinished.is_empty() {
+        let more = if unfinished.len() > NAMED { " and more" } else { "" };
+        let ids = listed(unfinished.iter().take(NAMED).map(|id| id.short()));
+        text.line(format!("Unfinished runs: {ids}{more}. `rota cancel RUN` ends one."));
     }
+    if !restored.carried_over {
+        text.line("Tokens and webhook secrets are as they were then; see `rota token list`.");
+    }
+    text.line("Look at `rota list`, pause what must not be repeated, then run `rota release`.");
+    Ok(Report::new(&restored, text)
+        .after(&json!({"held": true, "warnings": problems}))
+        .warnings(&problems))
 }
 
 fn counts(contents: &Contents) -> String {

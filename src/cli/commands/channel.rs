@@ -1,23 +1,14 @@
-//! `channel` and `redeliver`.
-
 use clap::{Args, Subcommand};
 use rota_api::Result;
 use rota_api::ops::{self, TestChannel};
 
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::count;
+use crate::cli::{Report, Session};
 
 /// Test a channel that messages are delivered to
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota channel test team")]
-pub struct Channel {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(Subcommand)]
-enum Action {
+#[command(after_help = "Examples:\n  rota channel test team")]
+pub enum Channel {
     /// Send a sample message, and say whether it arrived
     #[command(
         after_help = "Examples:\n  rota channel test team\n  rota channel test slack --chat C0123"
@@ -31,13 +22,11 @@ enum Action {
     },
 }
 
-impl Channel {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let Action::Test { name, chat_id } = self.action;
-        let reply = session.ask(TestChannel { channel: name, chat_id }).await?;
-        let url = reply.url.as_ref().map(|url| format!(" {url}")).unwrap_or_default();
-        Ok(Report::new(&reply, format!("{} accepted the test message.{url}", reply.channel)))
-    }
+pub async fn channel(args: Channel, session: &Session) -> Result<Report> {
+    let Channel::Test { name, chat_id } = args;
+    let reply = session.ask(TestChannel { channel: name, chat_id }).await?;
+    let url = reply.url.as_ref().map(|url| format!(" {url}")).unwrap_or_default();
+    Ok(Report::new(&reply, format!("{} accepted the test message.{url}", reply.channel)))
 }
 
 /// Send again what has not reached its channel
@@ -52,15 +41,13 @@ pub struct Redeliver {
     all: bool,
 }
 
-impl Redeliver {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(ops::Redeliver { run: self.run }).await?;
-        let text = match reply.deliveries {
-            0 => "Nothing is waiting to be sent again.".into(),
-            due => {
-                format!("Sending {} again. `rota status` shows how it goes.", count(due, "message"))
-            }
-        };
-        Ok(Report::new(&reply, text))
-    }
+pub async fn redeliver(args: Redeliver, session: &Session) -> Result<Report> {
+    let reply = session.ask(ops::Redeliver { run: args.run }).await?;
+    let text = match reply.deliveries {
+        0 => "Nothing is waiting to be sent again.".into(),
+        due => {
+            format!("Sending {} again. `rota status` shows how it goes.", count(due, "message"))
+        }
+    };
+    Ok(Report::new(&reply, text))
 }

@@ -3,23 +3,20 @@
 mod claude_hook;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_config::{Config, read_text};
-use rota_core::base::text::tail;
-use rota_exec::{Finished, Program, run_program};
+use rota_providers::coding::quoted;
+use serde::Serialize;
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Value};
 
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::{accent, lines, plain};
-
-const TIMEOUT: Duration = Duration::from_secs(60);
+use crate::cli::{Report, Session};
+use crate::process;
 
 /// Give a coding agent rota's tools, so that it can schedule work
 #[derive(Args)]
@@ -59,86 +56,66 @@ impl Agent {
     }
 }
 
-impl Connect {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (host, agent) = (&session.host, self.agent);
-        let variables = Config::load(host)?.variables;
-        let home = format!("ROTA_HOME={}", host.home.dir().display());
-        let rota = host::executable()?.display().to_string();
-        let add = agent.add(&home, &rota);
+pub async fn connect(Connect { agent }: Connect, session: &Session) -> Result<Report> {
+    let (host, name) = (&session.host, agent.program());
+    let variables = Config::load(host)?.variables;
+    let home = format!("ROTA_HOME={}", host.home.dir().display());
+    let rota = host::executable()?.display().to_string();
+    let commands = register(host, agent, &agent.add(&home, &rota)).await?;
 
-        let mut commands = Vec::new();
-        let mut added = call(host, agent, &add).await?;
+    let mut text = plain("Ran:\n") + lines(commands.iter().map(accent)).indented(2);
+    let edited = match agent {
+        Agent::Codex => Some(configure_codex(host, variables.iter().collect())?),
+        Agent::Claude => Some(claude_hook::install(host)?),
+        Agent::Gemini => None,
+    };
+    if let Some(Edited { path, settings }) = &edited {
+        text.line(match agent {
+            Agent::Codex => format!("Set under [mcp_servers.rota] in {path}:"),
+            _ => format!("Added to {path} a hook that tells rota which conversation calls it:"),
+        });
+        text.line(lines(settings.iter().map(accent)).indented(2));
+    }
+    let example = "Every weekday at 9, summarise new issues.";
+    text.paragraph(format!("In a new {name} session, try: \"{example}\""));
+    Ok(Report::new(&json!({"agent": name, "commands": commands, "edited": edited}), text))
+}
+
+/// Returns the commands that it ran, as a shell would need them.
+async fn register(host: &Host, agent: Agent, add: &[&str]) -> Result<Vec<String>> {
+    let run = async |args: &[&str]| {
+        process::run(host, agent.program(), args).await?;
+        let words = args.iter().map(|word| quoted(word));
+        Ok::<_, Error>(format!("{} {}", agent.program(), Vec::from_iter(words).join(" ")))
+    };
+    match run(add).await {
         // The others replace an earlier entry by themselves.
-        if agent == Agent::Claude && said(&added).contains("already exists") {
-            let remove = ["mcp", "remove", "rota", "--scope", "user"];
-            succeeded(agent, &call(host, agent, &remove).await?)?;
-            commands.push(quoted(agent, &remove));
-            added = call(host, agent, &add).await?;
+        Err(error) if agent == Agent::Claude && error.message.contains("already exists") => {
+            Ok(vec![run(&["mcp", "remove", "rota", "--scope", "user"]).await?, run(add).await?])
         }
-        succeeded(agent, &added)?;
-        commands.push(quoted(agent, &add));
-
-        let mut text = plain("Ran:\n") + lines(commands.iter().map(accent)).indented(2);
-        let mut edited = None;
-        if agent == Agent::Codex {
-            let (path, settings) = configure_codex(host, variables.iter().collect())?;
-            text.line(format!("Set under [mcp_servers.rota] in {}:", path.display()));
-            text.line(lines(settings.iter().map(accent)).indented(2));
-            edited = Some(json!({"path": path.to_string_lossy(), "settings": settings}));
-        }
-        if agent == Agent::Claude {
-            let (path, hook) = claude_hook::install(host)?;
-            text.line(format!(
-                "Added to {} a hook that tells rota which conversation calls it:",
-                path.display()
-            ));
-            text.line(accent(&hook).indented(2));
-            edited = Some(json!({"path": path.to_string_lossy(), "settings": [hook]}));
-        }
-        let name = agent.program();
-        text.paragraph(format!(
-            "In a new {name} session, try: \"Every weekday at 9, summarise new issues.\""
-        ));
-        Ok(Report::new(&json!({"agent": name, "commands": commands, "edited": edited}), text))
+        added => Ok(vec![added?]),
     }
 }
 
-async fn call(host: &Host, agent: Agent, args: &[&str]) -> Result<Finished> {
-    let program = Program {
-        command: agent.program().to_owned(),
-        args: args.iter().map(ToString::to_string).collect(),
-        env: host.env.clone(),
-        dir: None,
-    };
-    run_program(&program, TIMEOUT).await.map_err(|fault| Error::new(Code::Unavailable, fault.0))
+/// One of an agent's files, and what was set in it.
+#[derive(Serialize)]
+struct Edited {
+    path: String,
+    settings: Vec<String>,
 }
 
-fn succeeded(agent: Agent, finished: &Finished) -> Result<()> {
-    if finished.code == Some(0) {
-        return Ok(());
-    }
-    let message =
-        format!("`{} mcp` failed: {}", agent.program(), tail(said(finished).trim(), 2000));
-    Err(Error::new(Code::Unavailable, message))
+/// A file in the folder that `variable` names, or else in `default`. The path is resolved, so that a
+/// link into a repository of dotfiles stays a link.
+fn settings_file(host: &Host, variable: &str, default: &str, name: &str) -> Result<PathBuf> {
+    let dir = host.expand(host.variable(variable).unwrap_or(default)).ok_or_else(|| {
+        let message = format!("HOME is not an absolute path; set it, or set {variable}");
+        Error::new(Code::Unavailable, message)
+    })?;
+    Ok(resolved(&dir.join(name)))
 }
 
-fn said(finished: &Finished) -> String {
-    format!("{}{}", finished.stdout, finished.stderr)
-}
-
-/// A command as a shell would need it.
-fn quoted(agent: Agent, args: &[&str]) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_=/.:+".contains(c);
-    let quote = |word: &&str| match word.chars().all(is_plain) {
-        true => word.to_string(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    [agent.program()].iter().chain(args).map(quote).collect::<Vec<_>>().join(" ")
-}
-
-/// Adds the settings for which `codex mcp add` has no flag. Returns the file, and the lines set.
-fn configure_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String>)> {
+/// Adds the settings for which `codex mcp add` has no flag.
+fn configure_codex(host: &Host, variables: Array) -> Result<Edited> {
     let settings: [(&str, Value); 3] = [
         // Without it Codex starts the first turn before a slow server has listed its tools.
         ("required", true.into()),
@@ -148,9 +125,7 @@ fn configure_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String
         ("env_vars", variables.into()),
     ];
     let lines: Vec<_> = settings.iter().map(|(key, value)| format!("{key} = {value}")).collect();
-    let dir = host.expand(host.variable("CODEX_HOME").unwrap_or("~/.codex")).unwrap_or_default();
-    // Resolved, so that a link into a repository of dotfiles stays a link.
-    let path = resolved(&dir.join("config.toml"));
+    let path = settings_file(host, "CODEX_HOME", "~/.codex", "config.toml")?;
     // The parser's own message quotes the line, which may hold a key.
     let is_no_toml = |_| cannot("finish", &path)(std::io::Error::other("it is not valid TOML"));
     let mut document = read_text(&path)?.parse::<DocumentMut>().map_err(is_no_toml)?;
@@ -163,5 +138,5 @@ fn configure_codex(host: &Host, variables: Array) -> Result<(PathBuf, Vec<String
         entry.insert(key, value.into());
     }
     home::replace(&path, &document.to_string())?;
-    Ok((path, lines))
+    Ok(Edited { path: path.display().to_string(), settings: lines })
 }

@@ -1,19 +1,16 @@
 //! Commands that run, start, stop and ask after the daemon.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use clap::Args;
 use rota_api::ops::{DaemonState, HealthReply};
 use rota_api::{Code, Error, Result, envelope};
-use rota_config::{Config, parse_listen};
+use rota_config::Config;
 use rota_server::mcp::{Local, serve_stdio};
 use serde_json::json;
-use tracing::level_filters::LevelFilter;
 
-use crate::cli::session::Session;
-use crate::cli::show::{status, warnings};
-use crate::cli::{Report, console};
+use crate::cli::show::status;
+use crate::cli::{Report, Session, console};
 use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, status_of, variables};
 use crate::daemon_client::DaemonClient;
@@ -23,30 +20,28 @@ use crate::daemon_client::DaemonClient;
 #[command(after_help = "Examples:\n  rota status")]
 pub struct Status {}
 
-impl Status {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let host = &session.host;
-        // The reply itself says whether the daemon is down.
-        let status = status_of(&DaemonClient::new(host.clone(), |_| ())).await?;
-        let problems = match &status.daemon {
-            Some(daemon) => {
-                let advice = variables::compare(&daemon.variables, host).advice(daemon.renewal());
-                daemon.problems.iter().cloned().chain(advice).collect()
-            }
-            None => Config::load(host)?.problems,
-        };
-        let daemon = status.daemon.as_ref();
-        let about = json!({
-            "running": daemon.is_some(),
-            "pid": daemon.map(|daemon| daemon.pid),
-            "url": daemon.map(|daemon| &daemon.url),
-            "started_at": daemon.map(|daemon| daemon.started_at),
-            "home": host.home.dir().to_string_lossy(),
-            "warnings": problems,
-        });
-        let text = status::status(&status, host.home.dir(), &problems, &session.times());
-        Ok(Report::new(&HealthReply { daemon: None, ..status }, text).after(&about))
-    }
+pub async fn status(_: Status, session: &Session) -> Result<Report> {
+    let host = &session.host;
+    // The reply itself says whether the daemon is down.
+    let status = status_of(&DaemonClient::new(host.clone(), |_| ())).await?;
+    let problems = match &status.daemon {
+        Some(daemon) => {
+            let advice = variables::compare(&daemon.variables, host).advice(daemon.renewal());
+            daemon.problems.iter().cloned().chain(advice).collect()
+        }
+        None => Config::load(host)?.problems,
+    };
+    let daemon = status.daemon.as_ref();
+    let about = json!({
+        "running": daemon.is_some(),
+        "pid": daemon.map(|daemon| daemon.pid),
+        "url": daemon.map(|daemon| &daemon.url),
+        "started_at": daemon.map(|daemon| daemon.started_at),
+        "home": host.home.dir().to_string_lossy(),
+        "warnings": problems,
+    });
+    let text = status::status(&status, host.home.dir(), &problems, &session.times());
+    Ok(Report::new(&HealthReply { daemon: None, ..status }, text).after(&about))
 }
 
 /// Start the daemon in the background
@@ -54,15 +49,13 @@ impl Status {
 #[command(after_help = "Examples:\n  rota start")]
 pub struct Start {}
 
-impl Start {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let started = Launcher::take(&session.host).await?.start().await?;
-        if !started {
-            session.client.compare().await?;
-        }
-        let lead = if started { "Started the daemon" } else { "The daemon is running already" };
-        running(session, started, lead).await
+pub async fn start(_: Start, session: &Session) -> Result<Report> {
+    let started = Launcher::take(&session.host).await?.start().await?;
+    if !started {
+        session.client.compare().await?;
     }
+    let lead = if started { "Started the daemon" } else { "The daemon is running already" };
+    running(session, started, lead).await
 }
 
 /// Stop the daemon and start it again, with your present variables
@@ -70,19 +63,17 @@ impl Start {
 #[command(after_help = "Examples:\n  rota restart")]
 pub struct Restart {}
 
-impl Restart {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        if let Some(daemon) = session.client.daemon().await
-            && status_of(&daemon)
-                .await
-                .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached && !it.service))
-        {
-            let advice = "the daemon was started by `rota serve`; restart it where that runs";
-            return Err(Error::new(Code::Unavailable, advice));
-        }
-        Launcher::take(&session.host).await?.restart().await?;
-        running(session, true, "Restarted the daemon").await
+pub async fn restart(_: Restart, session: &Session) -> Result<Report> {
+    if let Some(daemon) = session.client.daemon().await
+        && status_of(&daemon)
+            .await
+            .is_ok_and(|it| it.daemon.is_some_and(|it| !it.detached && !it.service))
+    {
+        let advice = "the daemon was started by `rota serve`; restart it where that runs";
+        return Err(Error::new(Code::Unavailable, advice));
     }
+    Launcher::take(&session.host).await?.restart().await?;
+    running(session, true, "Restarted the daemon").await
 }
 
 async fn running(session: &Session, started: bool, lead: &str) -> Result<Report> {
@@ -91,7 +82,7 @@ async fn running(session: &Session, started: bool, lead: &str) -> Result<Report>
     })?;
     let DaemonState { pid, url, problems, .. } = state;
     let reply = json!({"started": started, "pid": pid, "url": url, "warnings": problems});
-    Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).footer(warnings(&problems)))
+    Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).warnings(&problems))
 }
 
 /// Stop the daemon, and keep it stopped until `rota start`
@@ -99,14 +90,12 @@ async fn running(session: &Session, started: bool, lead: &str) -> Result<Report>
 #[command(after_help = "Examples:\n  rota stop")]
 pub struct Stop {}
 
-impl Stop {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        session.status_line("Letting running steps end…");
-        let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
-        let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
-        let text = format!("{lead}. Nothing runs here until `rota start`.");
-        Ok(Report::new(&json!({"stopped": stopped}), text))
-    }
+pub async fn stop(_: Stop, session: &Session) -> Result<Report> {
+    session.status_line("Letting running steps end…");
+    let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
+    let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
+    let text = format!("{lead}. Nothing runs here until `rota start`.");
+    Ok(Report::new(&json!({"stopped": stopped}), text))
 }
 
 /// Have the daemon read its configuration again, and say whether it is valid
@@ -114,61 +103,35 @@ impl Stop {
 #[command(after_help = "Examples:\n  rota reload")]
 pub struct Reload {}
 
-impl Reload {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        if session.client.daemon().await.is_none() {
-            let problems = Config::load(&session.host)?.problems;
-            let text =
-                "The configuration is valid. The daemon is not running; `rota start` starts it.";
-            let reply = json!({"reloaded": false, "warnings": problems});
-            return Ok(Report::new(&reply, text).footer(warnings(&problems)));
-        }
-        let status = launch::reload(&session.host.home).await?;
-        if let Some(error) = status.config_error {
-            let message = format!("{error}\nThe last good configuration is in force.");
-            return Err(Error::new(Code::InvalidRequest, message));
-        }
-        let problems = status.daemon.map(|daemon| daemon.problems).unwrap_or_default();
-        let reply = json!({"reloaded": true, "warnings": problems});
-        Ok(Report::new(&reply, "Reloaded the configuration.").footer(warnings(&problems)))
+pub async fn reload(_: Reload, session: &Session) -> Result<Report> {
+    if session.client.daemon().await.is_none() {
+        let problems = Config::load(&session.host)?.problems;
+        let text = "The configuration is valid. The daemon is not running; `rota start` starts it.";
+        let reply = json!({"reloaded": false, "warnings": problems});
+        return Ok(Report::new(&reply, text).warnings(&problems));
     }
+    let status = launch::reload(&session.host.home).await?;
+    if let Some(error) = status.config_error {
+        let message = format!("{error}\nThe last good configuration is in force.");
+        return Err(Error::new(Code::InvalidRequest, message));
+    }
+    let problems = status.daemon.map(|daemon| daemon.problems).unwrap_or_default();
+    let reply = json!({"reloaded": true, "warnings": problems});
+    Ok(Report::new(&reply, "Reloaded the configuration.").warnings(&problems))
 }
 
-/// Run the daemon in the foreground, with its log on standard error
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota serve\n  rota serve --listen 127.0.0.1:9000")]
-pub struct Serve {
-    /// The address for REST and MCP over HTTP; port 0 takes any free one
-    #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
-    listen: Option<SocketAddr>,
-    /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
-    /// Your own supervisor starts it after a reboot, so do not warn that nothing does
-    #[arg(long)]
-    supervised: bool,
-    #[arg(long, hide = true)]
-    detached: bool,
-    #[arg(long, hide = true)]
-    service: bool,
-}
-
-impl Serve {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { listen, log_level, supervised, detached, service } = self;
-        if service && session.host.home.stop_mark().exists() {
-            console::note("rota was stopped with `rota stop`, and stays so until `rota start`");
-            return Ok(Report::nothing());
-        }
-        let ready = |record: &daemon::Record| {
-            if session.json {
-                _ = console::json(&envelope(Ok(json!(record))));
-            }
-        };
-        let options = Options { listen, log_level, detached, service, supervised };
-        daemon::serve(session.host.clone(), options, ready).await?;
-        Ok(Report::nothing())
+pub async fn serve(options: Options, session: &Session) -> Result<Report> {
+    if options.service && session.host.home.stop_mark().exists() {
+        console::note("rota was stopped with `rota stop`, and stays so until `rota start`");
+        return Ok(Report::nothing());
     }
+    let ready = |record: &daemon::Record| {
+        if session.json {
+            _ = console::json(&envelope(Ok(json!(record))));
+        }
+    };
+    daemon::serve(session.host.clone(), options, ready).await?;
+    Ok(Report::nothing())
 }
 
 /// Serve MCP on standard input and output, for an agent to start
@@ -176,13 +139,11 @@ impl Serve {
 #[command(after_help = "Examples:\n  rota connect claude    # registers this command\n  rota mcp")]
 pub struct Mcp {}
 
-impl Mcp {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let client = DaemonClient::new(session.host.clone(), console::note);
-        let local = Local { folder: crate::process::folder(), env: session.host.env.clone() };
-        serve_stdio(Arc::new(client), local).await.map_err(|error| {
-            Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))
-        })?;
-        Ok(Report::nothing())
-    }
+pub async fn mcp(_: Mcp, session: &Session) -> Result<Report> {
+    let client = DaemonClient::new(session.host.clone(), console::note);
+    let local = Local { folder: crate::process::folder(), env: session.host.env.clone() };
+    serve_stdio(Arc::new(client), local).await.map_err(|error| {
+        Error::new(Code::Unavailable, format!("the MCP connection failed: {error}"))
+    })?;
+    Ok(Report::nothing())
 }

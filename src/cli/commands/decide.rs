@@ -9,9 +9,8 @@ use rota_core::run::{Wait, WaitCause};
 use serde_json::Value;
 
 use super::RunName;
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::{Text, bold, dim, plain, run};
+use crate::cli::{Report, Session};
 
 /// Let a waiting run make its calls, or answer its question
 #[derive(Args)]
@@ -42,14 +41,12 @@ struct DigestFlag {
     digest: Option<String>,
 }
 
-impl Approve {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let decision = match self.answer {
-            Some(content) => Decision::Answer { content },
-            None => Decision::Approve { always: self.always },
-        };
-        decide(session, self.run, decision, self.flag.digest).await
-    }
+pub async fn approve(args: Approve, session: &Session) -> Result<Report> {
+    let decision = match args.answer {
+        Some(content) => Decision::Answer { content },
+        None => Decision::Approve { always: args.always },
+    };
+    decide(session, args.run, decision, args.flag.digest).await
 }
 
 /// Refuse a waiting run's calls; its model is told, and goes on
@@ -62,10 +59,8 @@ pub struct Deny {
     flag: DigestFlag,
 }
 
-impl Deny {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        decide(session, self.run, Decision::Deny, self.flag.digest).await
-    }
+pub async fn deny(args: Deny, session: &Session) -> Result<Report> {
+    decide(session, args.run, Decision::Deny, args.flag.digest).await
 }
 
 /// Say what became of a call that was sent and never answered
@@ -88,15 +83,13 @@ pub struct Resolve {
     flag: DigestFlag,
 }
 
-impl Resolve {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let decision = match self {
-            Self { happened: true, .. } => Decision::Happened,
-            Self { retry: true, .. } => Decision::Retry,
-            _ => Decision::Abandon,
-        };
-        decide(session, self.run, decision, self.flag.digest).await
-    }
+pub async fn resolve(args: Resolve, session: &Session) -> Result<Report> {
+    let decision = match args {
+        Resolve { happened: true, .. } => Decision::Happened,
+        Resolve { retry: true, .. } => Decision::Retry,
+        _ => Decision::Abandon,
+    };
+    decide(session, args.run, decision, args.flag.digest).await
 }
 
 /// Sends the digest of the calls that it shows, so that it can decide no others.
@@ -124,6 +117,6 @@ async fn decide(
     let reply =
         session.ask(Decide { run: id.to_string(), request_id: None, decision, digest }).await?;
     let hint = format!("Follow it with `rota log {} -f`.", id.short());
-    let hint = if reply.run.run.status.is_finished() { Text::default() } else { dim(hint) };
+    let hint = (!reply.run.run.status.is_finished()).then(|| dim(hint));
     Ok(Report::new(&reply, text).footer(hint))
 }

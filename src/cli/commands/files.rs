@@ -1,5 +1,3 @@
-//! `export`, `apply` and `schema`.
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -14,9 +12,8 @@ use rota_config::home::cannot;
 use rota_core::plan::Suspension;
 use serde_json::{Value, json};
 
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::{applied, lines, warnings};
+use crate::cli::{Report, Session};
 use crate::plan_files::{self, Exported};
 
 /// Write plans as TOML, for `rota apply` or the folder plans/
@@ -34,37 +31,35 @@ pub struct Export {
     dir: Option<PathBuf>,
 }
 
-impl Export {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let PlansReply { plans: all, warnings: mut damaged, .. } =
-            session.all_plans(&ListPlans { all: true, ..Default::default() }).await?;
-        let mut wanted = self.plans;
-        if wanted.is_empty() {
-            wanted.extend(all.iter().filter(|it| can_run(it)).map(|it| it.plan_id.to_string()));
-        } else {
-            damaged.clear();
-        }
-        session.progress(&warnings(&damaged));
-        let mut views = Vec::new();
-        for plan in wanted {
-            views.push(session.ask(ViewPlan { plan }).await?.plan);
-        }
-        // An order that firing does not change, so that two exports can be compared.
-        views.sort_by_cached_key(|it| (it.summary.name.to_lowercase(), it.summary.plan_id.clone()));
-        views.dedup_by(|a, b| a.summary.plan_id == b.summary.plan_id);
-        let names = unique_names(&all);
-        let exported: Vec<_> =
-            views.iter().map(|view| Exported::of(view, |id| names.get(id).copied())).collect();
-
-        if let Some(dir) = self.dir {
-            let files = write_each(&dir, &views, &exported)?;
-            let reply = json!({"plans": exported, "files": files, "warnings": damaged});
-            return Ok(Report::new(&reply, lines(files)));
-        }
-        let toml = plan_files::document(&exported);
-        let reply = json!({"plans": exported, "toml": toml, "warnings": damaged});
-        verbatim(session, &reply, &toml)
+pub async fn export(args: Export, session: &Session) -> Result<Report> {
+    let PlansReply { plans: all, warnings: mut damaged, .. } =
+        session.all_plans(&ListPlans { all: true, ..Default::default() }).await?;
+    let mut wanted = args.plans;
+    if wanted.is_empty() {
+        wanted.extend(all.iter().filter(|it| can_run(it)).map(|it| it.plan_id.to_string()));
+    } else {
+        damaged.clear();
     }
+    session.progress(&warnings(&damaged));
+    let mut views = Vec::new();
+    for plan in wanted {
+        views.push(session.ask(ViewPlan { plan }).await?.plan);
+    }
+    // An order that firing does not change, so that two exports can be compared.
+    views.sort_by_cached_key(|it| (it.summary.name.to_lowercase(), it.summary.plan_id.clone()));
+    views.dedup_by(|a, b| a.summary.plan_id == b.summary.plan_id);
+    let names = unique_names(&all);
+    let exported: Vec<_> =
+        views.iter().map(|view| Exported::of(view, |id| names.get(id).copied())).collect();
+
+    if let Some(dir) = args.dir {
+        let files = write_each(&dir, &views, &exported)?;
+        let reply = json!({"plans": exported, "files": files, "warnings": damaged});
+        return Ok(Report::new(&reply, lines(files)));
+    }
+    let toml = plan_files::document(&exported)?;
+    let reply = json!({"plans": exported, "toml": toml, "warnings": damaged});
+    verbatim(session, &reply, &toml)
 }
 
 fn can_run(plan: &PlanSummary) -> bool {
@@ -91,7 +86,7 @@ fn write_each(dir: &Path, views: &[PlanView], exported: &[Exported]) -> Result<V
             name = format!("{name}-{}", view.summary.plan_id.short());
         }
         let path = dir.join(name + ".toml");
-        fs::write(&path, plan_files::document(plan)).map_err(cannot("write", &path))?;
+        fs::write(&path, plan_files::document(plan)?).map_err(cannot("write", &path))?;
         files.push(path.display().to_string());
     }
     Ok(files)
@@ -125,19 +120,17 @@ pub struct Apply {
     dry_run: bool,
 }
 
-impl Apply {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let mut files = Vec::new();
-        for path in &self.files {
-            let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-            files.extend(plan_files::for_apply(&session.host, path)?);
-        }
-        let reply = match self.dry_run {
-            true => session.ask(DiffPlans { files }).await?,
-            false => session.ask(ApplyPlans { files }).await?,
-        };
-        Ok(Report::new(&reply, applied::all(&reply)).footer(warnings(&reply.warnings)))
+pub async fn apply(args: Apply, session: &Session) -> Result<Report> {
+    let mut files = Vec::new();
+    for path in &args.files {
+        let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        files.extend(plan_files::for_apply(&session.host, path)?);
     }
+    let reply = match args.dry_run {
+        true => session.ask(DiffPlans { files }).await?,
+        false => session.ask(ApplyPlans { files }).await?,
+    };
+    Ok(Report::new(&reply, applied::all(&reply)).warnings(&reply.warnings))
 }
 
 /// Print the JSON Schema of plan files or of config.toml, for an editor
@@ -153,12 +146,10 @@ enum SchemaOf {
     Config,
 }
 
-impl Schema {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let schema = match self.of {
-            SchemaOf::Plan => rota_api::schema::plan_file(),
-            SchemaOf::Config => json!(rota_config::schema()),
-        };
-        verbatim(session, &json!({"schema": schema}), &format!("{schema:#}\n"))
-    }
+pub async fn schema(args: Schema, session: &Session) -> Result<Report> {
+    let schema = match args.of {
+        SchemaOf::Plan => rota_api::schema::plan_file(),
+        SchemaOf::Config => rota_config::schema(),
+    };
+    verbatim(session, &json!({"schema": schema}), &format!("{schema:#}\n"))
 }

@@ -1,17 +1,11 @@
-//! `inbox`.
-
-use std::cell::Cell;
-
 use clap::Args;
-use rota_api::ops::{self, InboxReply, MarkRead};
+use rota_api::ops::{self, MarkRead};
 use rota_api::{Identity, Result, ask};
 use rota_core::notice::InboxItem;
 use rota_core::run::NoticeKind;
 
-use super::{Paging, more};
-use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::{Text, Times, accent, bad, bold, caution, dim, good, plain, run};
-use crate::cli::{Report, console};
+use crate::cli::{Paging, Report, Session, console};
 
 /// Read the latest results and notices, and mark them read
 #[derive(Args)]
@@ -24,33 +18,19 @@ pub struct Inbox {
     paging: Paging,
 }
 
-impl Inbox {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { unread, paging: Paging { limit, cursor } } = self;
-        let all_unread = Cell::new(0);
-        let (items, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
-            let page = session.ask(ops::Inbox { unread, cursor, limit }).await?;
-            all_unread.set(page.unread);
-            Ok((page.items, page.next_cursor))
-        })
-        .await?;
-        mark_read(session, &items).await;
+pub async fn inbox(Inbox { unread, paging }: Inbox, session: &Session) -> Result<Report> {
+    let page = |cursor, limit| ops::Inbox { unread, cursor, limit };
+    let reply = session.ask_pages(paging, page, |it| (&mut it.items, &it.next_cursor)).await?;
+    mark_read(session, &reply.items).await;
 
-        let (mut text, times) = (Text::default(), session.times());
-        // The newest last, where the eye is when the prompt comes back.
-        items.iter().rev().for_each(|it| text.paragraph(item(it, &times)));
-        if items.is_empty() {
-            text = plain(match unread {
-                true => "Nothing unread.",
-                false => {
-                    "The inbox is empty. Results arrive here when plans run; `rota add` makes one."
-                }
-            });
-        }
-        let more = more(next_cursor.as_ref());
-        let reply = InboxReply { items, unread: all_unread.get(), next_cursor };
-        Ok(Report::new(&reply, text).footer(more))
-    }
+    let (mut text, times) = (Text::default(), session.times());
+    // The newest come last, nearest to the prompt.
+    reply.items.iter().rev().for_each(|it| text.paragraph(item(it, &times)));
+    let text = text.or(match unread {
+        true => "Nothing unread.",
+        false => "The inbox is empty. Results arrive here when plans run; `rota add` makes one.",
+    });
+    Ok(Report::new(&reply, text).paged(&reply.next_cursor))
 }
 
 /// Reading never starts the daemon, so without one the items stay unread.
@@ -82,7 +62,7 @@ fn item(item: &InboxItem, times: &Times) -> Text {
     let mut text = accent(if item.read { "  " } else { "● " })
         + bold(&item.plan_name).one_line()
         + " "
-        + what.unwrap_or_default()
+        + what
         + dim(when);
     text.line(plain(item.text.trim_end()).indented(2));
     text

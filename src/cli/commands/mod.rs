@@ -29,14 +29,13 @@ mod web;
 use clap::{Args, Subcommand};
 use rota_api::Result;
 
-use super::report::Report;
-use super::session::Session;
-use super::show::{Text, dim};
+use super::{Report, Session};
 
-/// Declares the commands, each a type with an `async fn run(self, &Session) -> Result<Report>`.
+/// Declares the commands, each with the type of its arguments and the function that carries it out.
 macro_rules! commands {
-    ($($(#[$meta:meta])* $name:ident($type:ty),)+) => {
+    ($($(#[$meta:meta])* $name:ident($type:ty) => $handler:path,)+) => {
         #[derive(Subcommand)]
+        #[allow(clippy::large_enum_variant, reason = "a process has only one")]
         pub enum Command {
             $($(#[$meta])* $name($type),)+
         }
@@ -44,7 +43,7 @@ macro_rules! commands {
         impl Command {
             pub async fn run(self, session: &Session) -> Result<Report> {
                 match self {
-                    $(Self::$name(command) => command.run(session).await,)+
+                    $(Self::$name(args) => $handler(args, session).await,)+
                 }
             }
         }
@@ -52,60 +51,64 @@ macro_rules! commands {
 }
 
 commands! {
-    Add(Box<save::Add>),
-    Next(next::Next),
+    Add(save::Add) => save::add,
+    Next(next::Next) => next::next,
     #[command(alias = "ls")]
-    List(plans::List),
-    Show(plans::Show),
-    Edit(Box<save::Edit>),
-    Pause(plans::Pause),
-    Resume(plans::Resume),
+    List(plans::List) => plans::list,
+    Show(plans::Show) => plans::show,
+    Edit(save::Edit) => save::edit,
+    Pause(plans::Pause) => plans::pause,
+    Resume(plans::Resume) => plans::resume,
     #[command(alias = "delete")]
-    Rm(plans::Remove),
-    Export(files::Export),
-    Apply(files::Apply),
-    Rearm(plans::Rearm),
-    Rotate(plans::Rotate),
-    Memory(plans::Memory),
-    Run(runs::Run),
-    Runs(runs::Runs),
+    Rm(plans::Remove) => plans::remove,
+    Export(files::Export) => files::export,
+    Apply(files::Apply) => files::apply,
+    Rearm(plans::Rearm) => plans::rearm,
+    Rotate(plans::Rotate) => plans::rotate,
+    Memory(plans::Memory) => plans::memory,
+    Run(runs::Run) => runs::run,
+    Runs(runs::Runs) => runs::runs,
     #[command(alias = "logs")]
-    Log(runs::Log),
-    Cancel(runs::Cancel),
-    Backfill(runs::Backfill),
-    Approve(decide::Approve),
-    Deny(decide::Deny),
-    Resolve(decide::Resolve),
-    Inbox(inbox::Inbox),
-    Redeliver(channel::Redeliver),
-    Threads(threads::Threads),
-    Say(threads::Say),
-    Tools(tools::Tools),
-    Usage(usage::Usage),
-    Web(web::Web),
-    Status(daemon::Status),
-    Start(daemon::Start),
-    Stop(daemon::Stop),
-    Restart(daemon::Restart),
-    Reload(daemon::Reload),
-    Serve(daemon::Serve),
-    Mcp(daemon::Mcp),
-    Init(setup::Init),
-    Connect(connect::Connect),
-    Login(setup::Login),
-    Channel(channel::Channel),
-    Secret(secret::Secret),
-    Token(token::Token),
-    Schema(files::Schema),
-    Completions(setup::Completions),
-    Doctor(doctor::Doctor),
-    Service(service::Service),
-    Drain(drain::Drain),
-    Release(drain::Release),
-    Backup(backup::Backup),
-    Restore(backup::Restore),
-    Migrate(migrate::Migrate),
-    Audit(audit::Audit),
+    Log(runs::Log) => runs::log,
+    Cancel(runs::Cancel) => runs::cancel,
+    Backfill(runs::Backfill) => runs::backfill,
+    Approve(decide::Approve) => decide::approve,
+    Deny(decide::Deny) => decide::deny,
+    Resolve(decide::Resolve) => decide::resolve,
+    Inbox(inbox::Inbox) => inbox::inbox,
+    Redeliver(channel::Redeliver) => channel::redeliver,
+    Threads(threads::Threads) => threads::threads,
+    Say(threads::Say) => threads::say,
+    Tools(tools::Tools) => tools::tools,
+    Usage(usage::Usage) => usage::usage,
+    Web(web::Web) => web::web,
+    Status(daemon::Status) => daemon::status,
+    Start(daemon::Start) => daemon::start,
+    Stop(daemon::Stop) => daemon::stop,
+    Restart(daemon::Restart) => daemon::restart,
+    Reload(daemon::Reload) => daemon::reload,
+    Serve(crate::daemon::Options) => daemon::serve,
+    Mcp(daemon::Mcp) => daemon::mcp,
+    Init(setup::Init) => setup::init,
+    Connect(connect::Connect) => connect::connect,
+    Login(setup::Login) => setup::login,
+    #[command(subcommand)]
+    Channel(channel::Channel) => channel::channel,
+    #[command(subcommand)]
+    Secret(secret::Secret) => secret::secret,
+    #[command(subcommand)]
+    Token(token::Token) => token::token,
+    Schema(files::Schema) => files::schema,
+    Completions(setup::Completions) => setup::completions,
+    Doctor(doctor::Doctor) => doctor::doctor,
+    #[command(subcommand)]
+    Service(service::Service) => service::service,
+    Drain(drain::Drain) => drain::drain,
+    Release(drain::Release) => drain::release,
+    Backup(backup::Backup) => backup::backup,
+    Restore(backup::Restore) => backup::restore,
+    Migrate(migrate::Migrate) => migrate::migrate,
+    Audit(audit::Audit) => audit::audit,
 }
 
 #[derive(Args)]
@@ -129,20 +132,4 @@ struct ChangeOptions {
     /// Refuse unless the plan is still at this revision
     #[arg(long, value_name = "N", help_heading = "For scripts")]
     expected_revision: Option<u64>,
-}
-
-#[derive(Args)]
-struct Paging {
-    /// How many to show
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    limit: u32,
-    /// Go on from a `next_cursor` of --json
-    #[arg(long)]
-    cursor: Option<String>,
-}
-
-/// Says that a list goes on.
-fn more(next_cursor: Option<&String>) -> Text {
-    dim(next_cursor.map_or("", |_| "There are older ones; -n shows more."))
 }

@@ -1,5 +1,3 @@
-//! `next`.
-
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::Preview;
@@ -8,9 +6,8 @@ use rota_core::ports::Clock;
 use rota_schedule::Zone;
 
 use super::save::timing;
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::{Times, bold, dim, plan};
+use crate::cli::{Report, Session};
 use crate::process::SystemClock;
 
 /// Show when a schedule would run, without saving it
@@ -34,21 +31,16 @@ pub struct Next {
     count: Option<u32>,
 }
 
-impl Next {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let zone = match self.timezone {
-            Some(_) => None,
-            None => Config::load(&session.host)?.setup.settings.zone,
-        };
-        let (fields, now) = (timing(&self.when, self.timezone.as_deref())?, SystemClock.now());
-        let preview = Preview { fields, after: self.after, count: self.count };
-        let reply = rota_engine::preview(preview, zone.as_ref(), now)?;
-        let times = Times { zone: Zone::utc(), now }.in_zone(&reply.timezone);
-        let mut text = bold(&reply.schedule_text);
-        text.line(match reply.preview.as_slice() {
-            [] => dim("  It has no more slots."),
-            slots => plan::slots(slots, &times).indented(2),
-        });
-        Ok(Report::new(&reply, text))
-    }
+pub async fn next(args: Next, session: &Session) -> Result<Report> {
+    let zone = match args.timezone {
+        Some(_) => None,
+        None => Config::load(&session.host)?.setup.settings.zone,
+    };
+    let (fields, now) = (timing(&args.when, args.timezone.as_deref())?, SystemClock.now());
+    let preview = Preview { fields, after: args.after, count: args.count };
+    let reply = rota_engine::preview(preview, zone.as_ref(), now)?;
+    let times = Times { zone: Zone::utc(), now }.in_zone(&reply.timezone);
+    let mut text = bold(&reply.schedule_text);
+    text.line(plan::slots(&reply.preview, &times).or(dim("It has no more slots.")).indented(2));
+    Ok(Report::new(&reply, text))
 }

@@ -5,7 +5,7 @@
 
 use clap::Args;
 use rota_api::{Error, Result};
-use rota_config::host::{Host, resolved};
+use rota_config::host::{Host, is_path, resolved};
 use rota_core::base::Object;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -115,8 +115,7 @@ impl PlanFlags {
 
 /// A project's name as it is, and a folder as the daemon can find it.
 pub fn project_name(given: &str, host: &Host) -> String {
-    let is_path = given.contains('/') || [".", "..", "~"].contains(&given);
-    let path = host.expand(given).filter(|_| is_path);
+    let path = host.expand(given).filter(|_| is_path(given));
     path.map_or_else(|| given.to_owned(), |path| resolved(&path).display().to_string())
 }
 

@@ -8,9 +8,8 @@ use rota_core::plan::PlanState;
 
 use super::plan_flags::project_name;
 use super::{ChangeOptions, PlanName};
-use crate::cli::session::Session;
-use crate::cli::show::{Text, bold, dim, labelled, lines, moment, plain, plan, warnings};
-use crate::cli::{Report, console};
+use crate::cli::show::{bold, dim, labelled, lines, moment, plain, plan};
+use crate::cli::{Report, Session, console};
 
 /// List plans, the next to run first
 #[derive(Args)]
@@ -31,25 +30,22 @@ pub struct List {
     state: Option<PlanState>,
 }
 
-impl List {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let filter = ListPlans {
-            all: self.project != Some(None),
-            project: self.project.flatten().map(|name| project_name(&name, &session.host)),
-            name: self.name,
-            state: self.state,
-            ..Default::default()
-        };
-        let reply = session.all_plans(&filter).await?;
-        let text = if !reply.plans.is_empty() {
-            plan::list(&reply.plans, &session.times(), console::width())
-        } else if filter == (ListPlans { all: true, ..Default::default() }) {
-            plain("No plans yet. Try: rota add now 'echo hello' --script --wait")
-        } else {
-            plain("No plan matches. `rota list` shows them all.")
-        };
-        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
-    }
+pub async fn list(args: List, session: &Session) -> Result<Report> {
+    let filter = ListPlans {
+        all: args.project != Some(None),
+        project: args.project.flatten().map(|name| project_name(&name, &session.host)),
+        name: args.name,
+        state: args.state,
+        ..Default::default()
+    };
+    let reply = session.all_plans(&filter).await?;
+    let is_unfiltered = filter == ListPlans { all: true, ..Default::default() };
+    let text =
+        plan::list(&reply.plans, &session.times(), console::width()).or(match is_unfiltered {
+            true => "No plans yet. Try: rota add now 'echo hello' --script --wait",
+            false => "No plan matches. `rota list` shows them all.",
+        });
+    Ok(Report::new(&reply, text).warnings(&reply.warnings))
 }
 
 /// Show a plan in full
@@ -60,12 +56,10 @@ pub struct Show {
     plan: PlanName,
 }
 
-impl Show {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(ViewPlan { plan: self.plan.plan }).await?;
-        let text = plan::whole(&reply, &session.times());
-        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
-    }
+pub async fn show(args: Show, session: &Session) -> Result<Report> {
+    let reply = session.ask(ViewPlan { plan: args.plan.plan }).await?;
+    let text = plan::whole(&reply, &session.times());
+    Ok(Report::new(&reply, text).warnings(&reply.warnings))
 }
 
 /// Stop a plan from starting new runs
@@ -78,10 +72,8 @@ pub struct Pause {
     options: ChangeOptions,
 }
 
-impl Pause {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        set_enabled(session, self.plan, self.options, false).await
-    }
+pub async fn pause(args: Pause, session: &Session) -> Result<Report> {
+    set_enabled(session, args.plan, args.options, false).await
 }
 
 /// Start a paused or suspended plan again, from now
@@ -94,10 +86,8 @@ pub struct Resume {
     options: ChangeOptions,
 }
 
-impl Resume {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        set_enabled(session, self.plan, self.options, true).await
-    }
+pub async fn resume(args: Resume, session: &Session) -> Result<Report> {
+    set_enabled(session, args.plan, args.options, true).await
 }
 
 async fn set_enabled(
@@ -115,7 +105,7 @@ async fn set_enabled(
     if let Some(next) = summary.next_due_at {
         text += plain("; next ") + moment(&session.times().in_zone(&summary.timezone), next);
     }
-    Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
+    Ok(Report::new(&reply, text).warnings(&reply.warnings))
 }
 
 /// Delete a plan
@@ -128,15 +118,12 @@ pub struct Remove {
     options: ChangeOptions,
 }
 
-impl Remove {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let ChangeOptions { request_id, expected_revision } = self.options;
-        let reply =
-            session.ask(DeletePlan { plan: self.plan.plan, request_id, expected_revision }).await?;
-        let text =
-            plain("Deleted ") + bold(&reply.name) + dim(format_args!(" ({})", reply.plan_id));
-        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
-    }
+pub async fn remove(args: Remove, session: &Session) -> Result<Report> {
+    let ChangeOptions { request_id, expected_revision } = args.options;
+    let reply =
+        session.ask(DeletePlan { plan: args.plan.plan, request_id, expected_revision }).await?;
+    let text = plain("Deleted ") + bold(&reply.name) + dim(format_args!(" ({})", reply.plan_id));
+    Ok(Report::new(&reply, text).warnings(&reply.warnings))
 }
 
 /// Start plans again from now, after the clock ran ahead and came back
@@ -147,17 +134,15 @@ pub struct Rearm {
     plan: Option<String>,
 }
 
-impl Rearm {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let is_named = self.plan.is_some();
-        let reply = session.ask(ops::Rearm { plan: self.plan }).await?;
-        let text = match reply.plans.as_slice() {
-            [] if is_named => plain("That plan is not ahead of the clock."),
-            [] => plain("No plan is ahead of the clock."),
-            plans => plain("Re-armed:\n") + plan::list(plans, &session.times(), console::width()),
-        };
-        Ok(Report::new(&reply, text))
-    }
+pub async fn rearm(args: Rearm, session: &Session) -> Result<Report> {
+    let is_named = args.plan.is_some();
+    let reply = session.ask(ops::Rearm { plan: args.plan }).await?;
+    let text = match reply.plans.as_slice() {
+        [] if is_named => plain("That plan is not ahead of the clock."),
+        [] => plain("No plan is ahead of the clock."),
+        plans => plain("Re-armed:\n") + plan::list(plans, &session.times(), console::width()),
+    };
+    Ok(Report::new(&reply, text))
 }
 
 /// Show or reset what a plan keeps from run to run
@@ -171,24 +156,21 @@ pub struct Memory {
     reset: bool,
 }
 
-impl Memory {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let plan = self.plan.plan;
-        if self.reset {
-            let reply = session.ask(ResetMemory { plan }).await?;
-            return Ok(Report::new(&reply, "The plan's memory is empty now."));
-        }
-        let reply = session.ask(ViewMemory { plan }).await?;
-        let memory = &reply.memory;
-        let text: Text = labelled([
-            ("Notes", plain(memory.notes.trim_end())),
-            ("Precheck state", plain(memory.precheck_state.trim_end())),
-            ("Last output", plain(memory.last_output.trim_end())),
-            ("Approved tools", lines(memory.approved_tools.iter().map(plain))),
-        ]);
-        let text = if text.is_empty() { plain("The plan remembers nothing yet.") } else { text };
-        Ok(Report::new(&reply, text))
+pub async fn memory(args: Memory, session: &Session) -> Result<Report> {
+    let plan = args.plan.plan;
+    if args.reset {
+        let reply = session.ask(ResetMemory { plan }).await?;
+        return Ok(Report::new(&reply, "The plan's memory is empty now."));
     }
+    let reply = session.ask(ViewMemory { plan }).await?;
+    let memory = &reply.memory;
+    let text = labelled([
+        ("Notes", plain(memory.notes.trim_end())),
+        ("Precheck state", plain(memory.precheck_state.trim_end())),
+        ("Last output", plain(memory.last_output.trim_end())),
+        ("Approved tools", lines(memory.approved_tools.iter().map(plain))),
+    ]);
+    Ok(Report::new(&reply, text.or("The plan remembers nothing yet.")))
 }
 
 /// Give a webhook a new secret; the old one stops working
@@ -199,9 +181,7 @@ pub struct Rotate {
     plan: PlanName,
 }
 
-impl Rotate {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(ops::RotateHook { plan: self.plan.plan }).await?;
-        Ok(Report::new(&reply, plan::webhook(&reply)))
-    }
+pub async fn rotate(args: Rotate, session: &Session) -> Result<Report> {
+    let reply = session.ask(ops::RotateHook { plan: args.plan.plan }).await?;
+    Ok(Report::new(&reply, plan::webhook(&reply)))
 }

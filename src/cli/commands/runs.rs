@@ -2,17 +2,16 @@
 
 use clap::Args;
 use rota_api::Result;
-use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, RunsReply, ViewPlan};
+use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, ViewPlan};
 use rota_core::run::journal::Entry;
 use rota_core::run::{RunDetail, Status};
 use serde_json::json;
 
 use super::plan_flags::project_name;
-use super::{ChangeOptions, Paging, PlanName, RunName, more};
+use super::{ChangeOptions, PlanName, RunName};
 use crate::cli::follow::{self, JournalReader};
-use crate::cli::session::{Session, collect_pages};
 use crate::cli::show::{Text, bold, count, dim, journal, lines, plain, rehearsal, run};
-use crate::cli::{Report, console};
+use crate::cli::{Paging, Report, Session, console};
 
 /// Run a plan now, whatever its schedule says
 #[derive(Args)]
@@ -30,16 +29,14 @@ pub struct Run {
     options: ChangeOptions,
 }
 
-impl Run {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { plan: PlanName { plan }, wait, rehearse, options } = self;
-        let ChangeOptions { request_id, expected_revision } = options;
-        let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
-        if rehearse {
-            return rehearsed(session, &receipt).await;
-        }
-        started(session, &receipt, wait).await
+pub async fn run(args: Run, session: &Session) -> Result<Report> {
+    let Run { plan: PlanName { plan }, wait, rehearse, options } = args;
+    let ChangeOptions { request_id, expected_revision } = options;
+    let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
+    if rehearse {
+        return rehearsed(session, &receipt).await;
     }
+    started(session, &receipt, wait).await
 }
 
 async fn rehearsed(session: &Session, receipt: &ops::RunReceipt) -> Result<Report> {
@@ -76,30 +73,18 @@ pub struct Runs {
     paging: Paging,
 }
 
-impl Runs {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let filter = ListRuns {
-            all: self.project.is_none(),
-            project: self.project.flatten().map(|name| project_name(&name, &session.host)),
-            plan: self.plan,
-            ..Default::default()
-        };
-        let Paging { limit, cursor } = self.paging;
-        let (runs, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
-            let list = ListRuns { cursor, limit, ..filter.clone() };
-            let page = session.ask(list).await?;
-            Ok((page.runs, page.next_cursor))
-        })
-        .await?;
-        let text = match runs.as_slice() {
-            [] => plain(
-                "No runs yet. `rota list` says when plans run, and `rota run PLAN` runs one now.",
-            ),
-            runs => run::list(runs, &session.times(), console::width()),
-        };
-        let more = more(next_cursor.as_ref());
-        Ok(Report::new(&RunsReply { runs, next_cursor }, text).footer(more))
-    }
+pub async fn runs(args: Runs, session: &Session) -> Result<Report> {
+    let filter = ListRuns {
+        all: args.project.is_none(),
+        project: args.project.flatten().map(|name| project_name(&name, &session.host)),
+        plan: args.plan,
+        ..Default::default()
+    };
+    let page = |cursor, limit| ListRuns { cursor, limit, ..filter.clone() };
+    let reply = session.ask_pages(args.paging, page, |it| (&mut it.runs, &it.next_cursor)).await?;
+    let text = run::list(&reply.runs, &session.times(), console::width())
+        .or("No runs yet. `rota list` says when plans run, and `rota run PLAN` runs one now.");
+    Ok(Report::new(&reply, text).paged(&reply.next_cursor))
 }
 
 /// Show all that a run did, and its result
@@ -113,11 +98,9 @@ pub struct Log {
     follow: bool,
 }
 
-impl Log {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (detail, events) = transcript(session, self.run.run, self.follow).await?;
-        Ok(Report::new(&json!({"run": detail, "events": events}), conclusion(&detail)))
-    }
+pub async fn log(args: Log, session: &Session) -> Result<Report> {
+    let (detail, events) = transcript(session, args.run.run, args.follow).await?;
+    Ok(Report::new(&json!({"run": detail, "events": events}), conclusion(&detail)))
 }
 
 /// Prints a run's journal as it is read, and returns it with how the run stands in the end.
@@ -127,12 +110,12 @@ async fn transcript(
     follow: bool,
 ) -> Result<(RunDetail, Vec<Entry>)> {
     let mut reader = JournalReader::new(session, run, follow);
-    let (mut all, mut waiting_for, mut headed) = (Vec::new(), None, false);
+    let (mut all, mut waiting_for, mut has_heading) = (Vec::new(), None, false);
     loop {
         let EventsReply { events, run: detail, more, .. } = reader.next().await?;
         let times = session.times();
         let mut text = Text::default();
-        if !std::mem::replace(&mut headed, true) {
+        if !std::mem::replace(&mut has_heading, true) {
             text = run::heading(&detail.run, &times) + "\n\n";
         }
         text += lines(events.iter().map(|entry| journal::entry(entry, &times)));
@@ -163,19 +146,17 @@ pub struct Cancel {
     run: RunName,
 }
 
-impl Cancel {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(CancelRun { run: self.run.run, request_id: None }).await?;
-        let (run, id) = (&reply.run.run, reply.run.run.run_id.short());
-        let text = match run.status {
-            Status::Cancelled => plain(format_args!("Run {id} is cancelled.")),
-            status if status.is_finished() => {
-                plain(format_args!("Run {id} has ended: ")) + run::status(run)
-            }
-            _ => plain(format_args!("Run {id} is being cancelled.")),
-        };
-        Ok(Report::new(&reply, text))
-    }
+pub async fn cancel(args: Cancel, session: &Session) -> Result<Report> {
+    let reply = session.ask(CancelRun { run: args.run.run, request_id: None }).await?;
+    let (run, id) = (&reply.run.run, reply.run.run.run_id.short());
+    let text = match run.status {
+        Status::Cancelled => plain(format_args!("Run {id} is cancelled.")),
+        status if status.is_finished() => {
+            plain(format_args!("Run {id} has ended: ")) + run::status(run)
+        }
+        _ => plain(format_args!("Run {id} is being cancelled.")),
+    };
+    Ok(Report::new(&reply, text))
 }
 
 /// Run a plan's past slots that were never run, in order
@@ -194,18 +175,16 @@ pub struct Backfill {
     to: String,
 }
 
-impl Backfill {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let Self { plan: PlanName { plan }, from, to } = self;
-        let reply = session.ask(ops::Backfill { plan, from, to }).await?;
-        let mut text = plain(format_args!("Queued {}", count(reply.run_ids.len() as u64, "run")));
-        if reply.already_run > 0 {
-            text += format!("; {} had a run already", count(reply.already_run.into(), "slot"));
-        }
-        text += match (reply.run_ids.len(), reply.already_run) {
-            (0, 0) => ": that range, in the plan's zone, has no past slot that would run.",
-            _ => ". `rota runs` shows them.",
-        };
-        Ok(Report::new(&reply, text))
+pub async fn backfill(args: Backfill, session: &Session) -> Result<Report> {
+    let Backfill { plan: PlanName { plan }, from, to } = args;
+    let reply = session.ask(ops::Backfill { plan, from, to }).await?;
+    let mut text = plain(format_args!("Queued {}", count(reply.run_ids.len() as u64, "run")));
+    if reply.already_run > 0 {
+        text += format!("; {} had a run already", count(reply.already_run.into(), "slot"));
     }
+    text += match (reply.run_ids.len(), reply.already_run) {
+        (0, 0) => ": that range, in the plan's zone, has no past slot that would run.",
+        _ => ". `rota runs` shows them.",
+    };
+    Ok(Report::new(&reply, text))
 }

@@ -1,5 +1,3 @@
-//! `add` and `edit`.
-
 use clap::Args;
 use rota_api::ops::{CreatePlan, Options, PlanReply, UpdatePlan};
 use rota_api::{Code, Error, Result};
@@ -8,12 +6,8 @@ use serde_json::{Value, json};
 
 use super::plan_flags::{PlanFlags, field_name};
 use super::{ChangeOptions, PlanName};
-use crate::cli::session::Session;
 use crate::cli::show::{Text, plain, plan, warnings};
-use crate::cli::{Report, console, follow};
-
-/// Above the engine's own limit, so that it is the one to refuse a long text.
-const MAX_INPUT: u64 = 1 << 20;
+use crate::cli::{Report, Session, console, follow};
 
 /// Schedule a prompt, a script or a message
 #[derive(Args)]
@@ -41,25 +35,23 @@ pub struct Add {
     request_id: Option<String>,
 }
 
-impl Add {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let mut fields = self.flags.fields(&session.host)?;
-        fields.insert("instructions".into(), text("instructions", self.instructions)?.into());
-        if self.paused {
-            fields.insert("enabled".into(), false.into());
-        }
-        fields.extend(timing(&self.when, self.flags.timezone.as_deref())?);
-        let fields = complete(fields, self.flags.end_at)?;
-        let reply = session.ask(CreatePlan { request_id: self.request_id, fields }).await?;
-        let text = describe(session, "Added", &reply).await;
-        if !self.wait {
-            return Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)));
-        }
-        session.progress(&text);
-        session.progress(&(warnings(&reply.warnings) + "\n"));
-        let run_id = follow::first_run(session, &reply.plan.summary.plan_id).await?;
-        Ok(follow::result(session, &run_id).await?.after(&reply))
+pub async fn add(args: Add, session: &Session) -> Result<Report> {
+    let mut fields = args.flags.fields(&session.host)?;
+    fields.insert("instructions".into(), text("instructions", args.instructions)?.into());
+    if args.paused {
+        fields.insert("enabled".into(), false.into());
     }
+    fields.extend(timing(&args.when, args.flags.timezone.as_deref())?);
+    let fields = complete(fields, args.flags.end_at)?;
+    let reply = session.ask(CreatePlan { request_id: args.request_id, fields }).await?;
+    let text = describe(session, "Added", &reply).await;
+    if !args.wait {
+        return Ok(Report::new(&reply, text).warnings(&reply.warnings));
+    }
+    session.progress(&text);
+    session.progress(&(warnings(&reply.warnings) + "\n"));
+    let run_id = follow::first_run(session, &reply.plan.summary.plan_id).await?;
+    Ok(follow::result(session, &run_id).await?.after(&reply))
 }
 
 /// Change a plan; whatever you leave out stays
@@ -88,32 +80,26 @@ pub struct Edit {
     options: ChangeOptions,
 }
 
-impl Edit {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (plan, ChangeOptions { request_id, expected_revision }) =
-            (self.plan.plan, self.options);
-        let mut fields = self.flags.fields(&session.host)?;
-        if let Some(instructions) = self.instructions {
-            fields.insert("instructions".into(), text("instructions", instructions)?.into());
-        }
-        if !self.clear.is_empty() {
-            fields.insert("clear".into(), self.clear.iter().map(|it| field_name(it)).collect());
-        }
-        if let Some(when) = &self.when {
-            fields.extend(timing(when, self.flags.timezone.as_deref())?);
-        }
-        let fields = complete(fields, self.flags.end_at)?;
-        if fields.is_empty() {
-            return Err(Error::new(
-                Code::InvalidRequest,
-                "say what to change; see `rota edit --help`",
-            ));
-        }
-        let reply = session.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await?;
-        let lead = if reply.changed.is_empty() { "Nothing changed in" } else { "Saved" };
-        let text = describe(session, lead, &reply).await;
-        Ok(Report::new(&reply, text).footer(warnings(&reply.warnings)))
+pub async fn edit(args: Edit, session: &Session) -> Result<Report> {
+    let (plan, ChangeOptions { request_id, expected_revision }) = (args.plan.plan, args.options);
+    let mut fields = args.flags.fields(&session.host)?;
+    if let Some(instructions) = args.instructions {
+        fields.insert("instructions".into(), text("instructions", instructions)?.into());
     }
+    if !args.clear.is_empty() {
+        fields.insert("clear".into(), args.clear.iter().map(|it| field_name(it)).collect());
+    }
+    if let Some(when) = &args.when {
+        fields.extend(timing(when, args.flags.timezone.as_deref())?);
+    }
+    let fields = complete(fields, args.flags.end_at)?;
+    if fields.is_empty() {
+        return Err(Error::new(Code::InvalidRequest, "say what to change; see `rota edit --help`"));
+    }
+    let reply = session.ask(UpdatePlan { plan, request_id, expected_revision, fields }).await?;
+    let lead = if reply.changed.is_empty() { "Nothing changed in" } else { "Saved" };
+    let text = describe(session, lead, &reply).await;
+    Ok(Report::new(&reply, text).warnings(&reply.warnings))
 }
 
 /// The fields that say when: `when` or `schedule`, and `timezone`.
@@ -164,7 +150,7 @@ pub fn text(field: &str, argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }
-    console::input(MAX_INPUT)
+    console::input()
         .map_err(|error| Error::invalid(field, format!("cannot read standard input: {error}")))
 }
 

@@ -1,25 +1,16 @@
-//! `service`.
-
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use rota_api::Result;
 use serde_json::json;
 
-use crate::cli::Report;
-use crate::cli::session::Session;
-use crate::cli::show::{plain, warnings};
+use crate::cli::show::plain;
+use crate::cli::{Report, Session};
 use crate::daemon::launch::Launcher;
 use crate::daemon::service;
 
 /// Have systemd or launchd start rota after a reboot or a crash
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota service install\n  rota service uninstall")]
-pub struct Service {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(Subcommand)]
-enum Action {
+#[command(after_help = "Examples:\n  rota service install\n  rota service uninstall")]
+pub enum Service {
     /// Install it for this user and home with your present variables, and start it
     #[command(after_help = "Examples:\n  rota service install")]
     Install,
@@ -28,12 +19,10 @@ enum Action {
     Uninstall,
 }
 
-impl Service {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        match self.action {
-            Action::Install => install(session).await,
-            Action::Uninstall => uninstall(session).await,
-        }
+pub async fn service(args: Service, session: &Session) -> Result<Report> {
+    match args {
+        Service::Install => install(session).await,
+        Service::Uninstall => uninstall(session).await,
     }
 }
 
@@ -59,7 +48,7 @@ async fn install(session: &Session) -> Result<Report> {
     }
     let reply = json!({"manager": manager, "name": name, "path": path, "variables": variables,
                        "warnings": problems});
-    Ok(Report::new(&reply, text).footer(warnings(&problems)))
+    Ok(Report::new(&reply, text).warnings(&problems))
 }
 
 async fn uninstall(session: &Session) -> Result<Report> {

@@ -1,5 +1,3 @@
-//! `init`, `login` and `completions`.
-
 use std::io::{ErrorKind, Write};
 
 use clap::{Args, CommandFactory};
@@ -8,36 +6,33 @@ use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::{Config, TEMPLATE};
 use rota_core::base::text::listed;
-use rota_mcp_client::{Transport, login};
+use rota_mcp_client::Transport;
 use serde_json::json;
 
-use crate::cli::session::Session;
 use crate::cli::show::{accent, plain};
-use crate::cli::{Arguments, Report, console};
+use crate::cli::{Arguments, Report, Session, console};
 
 /// Write a commented config.toml, unless there is one
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota init")]
 pub struct Init {}
 
-impl Init {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        session.host.home.prepare()?;
-        let path = session.host.home.config();
-        let file = home::private().create_new(true).open(&path);
-        // The next `init` would take a part of the template for the user's own file.
-        let written = file.and_then(|mut file| {
-            file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| _ = home::remove(&path))
-        });
-        let (created, text) = match written {
-            Ok(()) => (true, format!("Wrote {}. All of it is optional.", path.display())),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                (false, format!("{} exists already, and is unchanged.", path.display()))
-            }
-            Err(error) => return Err(cannot("write", &path)(error)),
-        };
-        Ok(Report::new(&json!({"path": path.to_string_lossy(), "created": created}), text))
-    }
+pub async fn init(_: Init, session: &Session) -> Result<Report> {
+    session.host.home.prepare()?;
+    let path = session.host.home.config();
+    let file = home::private().create_new(true).open(&path);
+    // The next `init` would take a part of the template for the user's own file.
+    let written = file.and_then(|mut file| {
+        file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| _ = home::remove(&path))
+    });
+    let (created, text) = match written {
+        Ok(()) => (true, format!("Wrote {}. All of it is optional.", path.display())),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            (false, format!("{} exists already, and is unchanged.", path.display()))
+        }
+        Err(error) => return Err(cannot("write", &path)(error)),
+    };
+    Ok(Report::new(&json!({"path": path.to_string_lossy(), "created": created}), text))
 }
 
 /// Log in to an MCP server that uses OAuth
@@ -48,37 +43,32 @@ pub struct Login {
     server: String,
 }
 
-impl Login {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (home, name) = (&session.host.home, &self.server);
-        let servers = Config::load(&session.host)?.servers;
-        let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
-            Some(Ok(Transport::Http { url, .. })) => url,
-            Some(Ok(Transport::Stdio { .. })) => {
-                let message =
-                    "only a server with a url has a login; give a command its keys in `env`";
-                return Err(Error::invalid("server", message));
-            }
-            Some(Err(why)) => return Err(Error::invalid("server", why)),
-            None => {
-                let message = format!("unknown MCP server; configured: {}", listed(servers.keys()));
-                return Err(Error::invalid("server", message));
-            }
-        };
-        home.prepare()?;
-        let show = |address: &str| {
-            console::eprint(
-                &(plain("Open this in a browser on this machine:\n\n  ")
-                    + accent(address)
-                    + "\n\n"),
-            );
-        };
-        login(rota_config::http::client()?, &home.logins(), name, url, show)
-            .await
-            .map_err(|why| Error::new(Code::Unavailable, why))?;
-        let text = format!("Logged in to {name}. `rota tools` shows what it offers.");
-        Ok(Report::new(&json!({"server": name}), text))
-    }
+pub async fn login(args: Login, session: &Session) -> Result<Report> {
+    let (home, name) = (&session.host.home, &args.server);
+    let servers = Config::load(&session.host)?.servers;
+    let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
+        Some(Ok(Transport::Http { url, .. })) => url,
+        Some(Ok(Transport::Stdio { .. })) => {
+            let message = "only a server with a url has a login; give a command its keys in `env`";
+            return Err(Error::invalid("server", message));
+        }
+        Some(Err(why)) => return Err(Error::invalid("server", why)),
+        None => {
+            let message = format!("unknown MCP server; configured: {}", listed(servers.keys()));
+            return Err(Error::invalid("server", message));
+        }
+    };
+    home.prepare()?;
+    let show = |address: &str| {
+        console::eprint(
+            &(plain("Open this in a browser on this machine:\n\n  ") + accent(address) + "\n\n"),
+        );
+    };
+    rota_mcp_client::login(rota_config::http::client()?, &home.logins(), name, url, show)
+        .await
+        .map_err(|why| Error::new(Code::Unavailable, why))?;
+    let text = format!("Logged in to {name}. `rota tools` shows what it offers.");
+    Ok(Report::new(&json!({"server": name}), text))
 }
 
 /// Print a shell's completion script
@@ -92,11 +82,9 @@ pub struct Completions {
     shell: Shell,
 }
 
-impl Completions {
-    pub async fn run(self, _: &Session) -> Result<Report> {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "rota", &mut script);
-        let script = String::from_utf8_lossy(&script);
-        Ok(Report::new(&json!({"script": script}), &*script))
-    }
+pub async fn completions(args: Completions, _: &Session) -> Result<Report> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Arguments::command(), "rota", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    Ok(Report::new(&json!({"script": script}), &*script))
 }

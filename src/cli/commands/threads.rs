@@ -1,14 +1,11 @@
-//! `threads` and `say`.
-
 use clap::{Args, Subcommand};
 use rota_api::Result;
-use rota_api::ops::{self, ChangeThread, ListThreads, ThreadsReply};
+use rota_api::ops::{self, ChangeThread, ListThreads};
 use rota_core::run::thread::{ThreadAction, ThreadView};
 
-use super::{Paging, more, runs, save};
-use crate::cli::session::{Session, collect_pages};
+use super::{runs, save};
 use crate::cli::show::{Text, Times, accent, count, dim, plain, plan, table};
-use crate::cli::{Report, console};
+use crate::cli::{Paging, Report, Session, console};
 
 /// List conversations with models, or archive, restore or delete one
 #[derive(Args)]
@@ -55,50 +52,34 @@ struct ThreadName {
     thread: String,
 }
 
-impl Threads {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let (ThreadName { thread }, action, done, plans_were) = match self.action {
-            None => return self.list.run(session).await,
-            Some(Action::List(list)) => return list.run(session).await,
-            Some(Action::Archive(name)) => (name, ThreadAction::Archive, "Archived", "suspended"),
-            Some(Action::Restore(name)) => (name, ThreadAction::Restore, "Restored", "resumed"),
-            Some(Action::Rm(name)) => (name, ThreadAction::Delete, "Deleted", "deleted"),
-        };
-        let reply = session.ask(ChangeThread { thread, action }).await?;
-        let mut text = format!("{done} thread {}", reply.thread_id.short());
-        if !reply.plan_ids.is_empty() {
-            let ids: Vec<_> = reply.plan_ids.iter().map(|id| id.short()).collect();
-            text += &format!(
-                ", and {plans_were} {}: {}",
-                count(ids.len() as u64, "plan"),
-                ids.join(", ")
-            );
-        }
-        Ok(Report::new(&reply, text))
+pub async fn threads(args: Threads, session: &Session) -> Result<Report> {
+    let (ThreadName { thread }, action, done, plans_were) = match args.action {
+        None => return list(args.list, session).await,
+        Some(Action::List(args)) => return list(args, session).await,
+        Some(Action::Archive(name)) => (name, ThreadAction::Archive, "Archived", "suspended"),
+        Some(Action::Restore(name)) => (name, ThreadAction::Restore, "Restored", "resumed"),
+        Some(Action::Rm(name)) => (name, ThreadAction::Delete, "Deleted", "deleted"),
+    };
+    let reply = session.ask(ChangeThread { thread, action }).await?;
+    let mut text = format!("{done} thread {}", reply.thread_id.short());
+    if !reply.plan_ids.is_empty() {
+        let ids: Vec<_> = reply.plan_ids.iter().map(|id| id.short()).collect();
+        text +=
+            &format!(", and {plans_were} {}: {}", count(ids.len() as u64, "plan"), ids.join(", "));
     }
+    Ok(Report::new(&reply, text))
 }
 
-impl List {
-    async fn run(self, session: &Session) -> Result<Report> {
-        let Self { query, archived, paging: Paging { limit, cursor } } = self;
-        let (threads, next_cursor) = collect_pages(limit, cursor, async |cursor, limit| {
-            let page =
-                session.ask(ListThreads { query: query.clone(), archived, cursor, limit }).await?;
-            Ok((page.threads, page.next_cursor))
-        })
-        .await?;
-        let (headings, times) =
-            (["ID", "NAME", "MODEL", "TURNS", "USED", "STATE"], session.times());
-        let text = match threads.as_slice() {
-            [] if query.is_some() => plain("No thread matches."),
-            [] => {
-                plain("No threads. Each run of an agent plan opens one; `rota add` makes a plan.")
-            }
-            threads => table(headings, threads.iter().map(|it| row(it, &times)), console::width()),
-        };
-        let more = more(next_cursor.as_ref());
-        Ok(Report::new(&ThreadsReply { threads, next_cursor }, text).footer(more))
-    }
+async fn list(List { query, archived, paging }: List, session: &Session) -> Result<Report> {
+    let page = |cursor, limit| ListThreads { query: query.clone(), archived, cursor, limit };
+    let reply = session.ask_pages(paging, page, |it| (&mut it.threads, &it.next_cursor)).await?;
+    let (headings, times) = (["ID", "NAME", "MODEL", "TURNS", "USED", "STATE"], session.times());
+    let rows = reply.threads.iter().map(|it| row(it, &times));
+    let text = table(headings, rows, console::width()).or(match query {
+        Some(_) => "No thread matches.",
+        None => "No threads. Each run of an agent plan opens one; `rota add` makes a plan.",
+    });
+    Ok(Report::new(&reply, text).paged(&reply.next_cursor))
 }
 
 fn row(thread: &ThreadView, times: &Times) -> [Text; 6] {
@@ -130,13 +111,11 @@ pub struct Say {
     wait: bool,
 }
 
-impl Say {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let say = ops::Say {
-            thread: self.thread.thread,
-            text: save::text("text", self.text)?,
-            request_id: None,
-        };
-        runs::started(session, &session.ask(say).await?, self.wait).await
-    }
+pub async fn say(args: Say, session: &Session) -> Result<Report> {
+    let say = ops::Say {
+        thread: args.thread.thread,
+        text: save::text("text", args.text)?,
+        request_id: None,
+    };
+    runs::started(session, &session.ask(say).await?, args.wait).await
 }

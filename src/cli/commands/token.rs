@@ -1,30 +1,21 @@
-//! `token`.
-
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use rota_api::Result;
 use rota_api::ops::{CreateToken, ListTokens, RevokeToken};
 use rota_core::access::token::Scope;
 use rota_core::base::text::listed;
 use rota_core::plan::Permission;
 
-use crate::cli::session::Session;
 use crate::cli::show::{dim, plain, table};
-use crate::cli::{Report, console};
+use crate::cli::{Report, Session, console};
 
 /// Manage bearer tokens for REST and for MCP over HTTP
-#[derive(Args)]
+#[derive(Subcommand)]
 #[command(after_help = "\
 Examples:
   rota token create ci --scope plans.read plans.write
   rota token list
   rota token revoke ci")]
-pub struct Token {
-    #[command(subcommand)]
-    action: Action,
-}
-
-#[derive(Subcommand)]
-enum Action {
+pub enum Token {
     /// Make a token and print it, this once
     #[command(after_help = "Examples:\n  rota token create ci --scope all --max-permission auto")]
     Create {
@@ -49,20 +40,18 @@ enum Action {
     },
 }
 
-impl Token {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        match self.action {
-            Action::Create { name, scopes, max_permission } => {
-                let reply = session.ask(CreateToken { name, scopes, max_permission }).await?;
-                let advice = "It is not shown again. Send it as `Authorization: Bearer TOKEN`.";
-                Ok(Report::new(&reply, reply.token.as_str()).footer(dim(advice)))
-            }
-            Action::List => list(session).await,
-            Action::Revoke { token } => Ok(Report::new(
-                &session.ask(RevokeToken { token }).await?,
-                "The token is revoked, and so is any that it made.",
-            )),
+pub async fn token(args: Token, session: &Session) -> Result<Report> {
+    match args {
+        Token::Create { name, scopes, max_permission } => {
+            let reply = session.ask(CreateToken { name, scopes, max_permission }).await?;
+            let advice = "It is not shown again. Send it as `Authorization: Bearer TOKEN`.";
+            Ok(Report::new(&reply, reply.token.as_str()).footer(dim(advice)))
         }
+        Token::List => list(session).await,
+        Token::Revoke { token } => Ok(Report::new(
+            &session.ask(RevokeToken { token }).await?,
+            "The token is revoked, and so is any that it made.",
+        )),
     }
 }
 
@@ -78,13 +67,8 @@ async fn list(session: &Session) -> Result<Report> {
             dim(token.made_by.as_deref().unwrap_or("you")),
         ]
     });
-    let text = match reply.tokens.as_slice() {
-        [] => plain("No tokens. Make one with: rota token create NAME --scope plans.read"),
-        _ => table(
-            ["ID", "NAME", "SCOPES", "MAX PERMISSION", "CREATED", "BY"],
-            rows,
-            console::width(),
-        ),
-    };
+    let headings = ["ID", "NAME", "SCOPES", "MAX PERMISSION", "CREATED", "BY"];
+    let text = table(headings, rows, console::width())
+        .or("No tokens. Make one with: rota token create NAME --scope plans.read");
     Ok(Report::new(&reply, text))
 }

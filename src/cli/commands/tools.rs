@@ -1,12 +1,9 @@
-//! `tools`.
-
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::ListTools;
 
-use crate::cli::session::Session;
-use crate::cli::show::{caution, dim, plain, table, warnings};
-use crate::cli::{Report, console};
+use crate::cli::show::{caution, dim, plain, table};
+use crate::cli::{Report, Session, console};
 
 /// Show the tools that a run would be offered
 #[derive(Args)]
@@ -16,23 +13,17 @@ pub struct Tools {
     plan: Option<String>,
 }
 
-impl Tools {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = session.ask(ListTools { plan: self.plan }).await?;
-        let rows = reply.tools.iter().map(|tool| {
-            let approval = caution(if tool.needs_approval { "asks first" } else { "" });
-            let purpose = tool.description.trim().lines().next().unwrap_or_default();
-            [plain(&tool.name), plain(tool.class), approval, dim(purpose)]
-        });
-        let text = match reply.tools.as_slice() {
-            [] => {
-                plain("No tools. Only agent plans have any; `rota edit PLAN --tools` chooses them.")
-            }
-            _ => table(["TOOL", "CLASS", "APPROVAL", "DESCRIPTION"], rows, console::width()),
-        };
-        let missing = reply.missing_servers.iter();
-        let missing: Vec<_> =
-            missing.map(|it| format!("no tools from {}: {}", it.server, it.error)).collect();
-        Ok(Report::new(&reply, text).footer(warnings(&missing)))
-    }
+pub async fn tools(args: Tools, session: &Session) -> Result<Report> {
+    let reply = session.ask(ListTools { plan: args.plan }).await?;
+    let rows = reply.tools.iter().map(|tool| {
+        let approval = caution(if tool.needs_approval { "asks first" } else { "" });
+        let purpose = tool.description.trim().lines().next().unwrap_or_default();
+        [plain(&tool.name), plain(tool.class), approval, dim(purpose)]
+    });
+    let text = table(["TOOL", "CLASS", "APPROVAL", "DESCRIPTION"], rows, console::width())
+        .or("No tools. Only agent plans have any; `rota edit PLAN --tools` chooses them.");
+    let missing = reply.missing_servers.iter();
+    let missing: Vec<_> =
+        missing.map(|it| format!("no tools from {}: {}", it.server, it.error)).collect();
+    Ok(Report::new(&reply, text).warnings(&missing))
 }

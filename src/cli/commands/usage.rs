@@ -1,12 +1,9 @@
-//! `usage`.
-
 use clap::Args;
 use rota_api::Result;
 use rota_api::ops::{LiftDayLimit, ViewUsage};
 
-use crate::cli::session::Session;
-use crate::cli::show::usage::usage;
-use crate::cli::{Report, console};
+use crate::cli::show;
+use crate::cli::{Report, Session, console};
 
 /// Show what models have cost, by plan, model and day
 #[derive(Args)]
@@ -20,13 +17,11 @@ pub struct Usage {
     lift: bool,
 }
 
-impl Usage {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        let reply = if self.lift {
-            session.ask(LiftDayLimit {}).await?
-        } else {
-            session.ask(ViewUsage { days: self.days }).await?
-        };
-        Ok(Report::new(&reply, usage(&reply, console::width())))
-    }
+pub async fn usage(args: Usage, session: &Session) -> Result<Report> {
+    let reply = if args.lift {
+        session.ask(LiftDayLimit {}).await?
+    } else {
+        session.ask(ViewUsage { days: args.days }).await?
+    };
+    Ok(Report::new(&reply, show::usage::usage(&reply, console::width())))
 }

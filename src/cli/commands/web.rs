@@ -1,5 +1,3 @@
-//! `web`.
-
 use std::fs::File;
 use std::io::IsTerminal;
 
@@ -8,13 +6,13 @@ use rota_api::ops::{CloseSession, CreateLoginCode, WebCredential};
 use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::host::Host;
-use rota_exec::{Program, spawn_daemon};
+use rota_exec::spawn_daemon;
 use serde_json::json;
 
-use crate::cli::Report;
-use crate::cli::session::Session;
 use crate::cli::show::{accent, dim};
+use crate::cli::{Report, Session};
 use crate::daemon::status_of;
+use crate::process::program;
 
 /// Open the web pages, through a link that signs one browser in
 #[derive(Args)]
@@ -31,35 +29,27 @@ pub struct Web {
     sign_out: bool,
 }
 
-impl Web {
-    pub async fn run(self, session: &Session) -> Result<Report> {
-        if self.sign_out {
-            let reply = session.ask(CloseSession {}).await?;
-            return Ok(Report::new(&reply, "Every browser is signed out."));
-        }
-        let WebCredential { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
-        let Some(daemon) = status_of(&session.client).await?.daemon else {
-            return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
-        };
-        let config = self.public.then(|| Config::load(&session.host).ok()).flatten();
-        let origin = match config.and_then(|config| config.setup.settings.public_url) {
-            Some(public_url) => public_url,
-            None if self.public => {
-                return Err(Error::new(
-                    Code::InvalidRequest,
-                    "set public_url in config.toml first",
-                ));
-            }
-            None => daemon.url,
-        };
-        let url = format!("{}/login?code={}", origin.trim_end_matches('/'), secret.0);
-        let is_for_person = !self.print && !session.json && std::io::stdout().is_terminal();
-        let opened = is_for_person && open_browser(&session.host, &url);
-        let lead = if opened { "Opening your browser. " } else { "" };
-        let expires = session.times().relative(expires_at);
-        session.progress(&dim(format_args!("{lead}This link works once, and expires {expires}:")));
-        Ok(Report::new(&json!({"url": url, "expires_at": expires_at}), accent(&url)))
+pub async fn web(args: Web, session: &Session) -> Result<Report> {
+    if args.sign_out {
+        let reply = session.ask(CloseSession {}).await?;
+        return Ok(Report::new(&reply, "Every browser is signed out."));
     }
+    let WebCredential { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
+    let Some(daemon) = status_of(&session.client).await?.daemon else {
+        return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
+    };
+    let unset = || Error::new(Code::InvalidRequest, "set public_url in config.toml first");
+    let origin = match args.public {
+        true => Config::load(&session.host)?.setup.settings.public_url.ok_or_else(unset)?,
+        false => daemon.url,
+    };
+    let url = format!("{}/login?code={}", origin.trim_end_matches('/'), secret.0);
+    let is_for_person = !args.print && !session.json && std::io::stdout().is_terminal();
+    let opened = is_for_person && open_browser(&session.host, &url);
+    let lead = if opened { "Opening your browser. " } else { "" };
+    let expires = session.times().relative(expires_at);
+    session.progress(&dim(format_args!("{lead}This link works once, and expires {expires}:")));
+    Ok(Report::new(&json!({"url": url, "expires_at": expires_at}), accent(&url)))
 }
 
 /// Whether the desktop was asked. With no desktop, `xdg-open` would give the link to a text browser.
@@ -70,8 +60,6 @@ fn open_browser(host: &Host, url: &str) -> bool {
         (false, true) => "xdg-open",
         (false, false) => return false,
     };
-    let (args, env) = (vec![url.to_owned()], host.env.clone());
-    let program = Program { command: command.into(), args, env, dir: None };
     let nowhere = File::options().write(true).open("/dev/null");
-    nowhere.and_then(|log| spawn_daemon(&program, log)).is_ok()
+    nowhere.and_then(|log| spawn_daemon(&program(host, command, &[url]), log)).is_ok()
 }

@@ -6,10 +6,7 @@ use serde_json::Value;
 use super::{Text, bad, bold, dim, good, lines, plain};
 
 pub fn all(reply: &ApplyReply) -> Text {
-    if reply.plans.is_empty() {
-        return plain("There is no plan to apply.");
-    }
-    lines(reply.plans.iter().map(|plan| one(plan, reply.dry_run)))
+    lines(reply.plans.iter().map(|plan| one(plan, reply.dry_run))).or("There is no plan to apply.")
 }
 
 fn one(plan: &Applied, dry_run: bool) -> Text {
@@ -21,7 +18,7 @@ fn one(plan: &Applied, dry_run: bool) -> Text {
         (ApplyAction::Unchanged, _) => "Nothing changes in ",
     };
     let id = plan.plan_id.as_ref().map(|id| dim(format_args!(" ({})", id.short())));
-    let mut text = plain(lead) + bold(&plan.name) + id.unwrap_or_default();
+    let mut text = plain(lead) + bold(&plan.name) + id;
     if plan.action != ApplyAction::Unchanged {
         text += plain(format_args!(": {}", plan.schedule_text));
     }

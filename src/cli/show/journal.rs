@@ -4,9 +4,9 @@ use rota_core::base::text::{head, listed};
 use rota_core::conversation::{Reply, ToolCall};
 use rota_core::display::{self, awaited, decided};
 use rota_core::ports::{Exit, InputRequest, Stream};
-use rota_core::run::journal::{AgentEvent, Entry, Event, ShellRole};
+use rota_core::run::journal::{AgentEvent, Entry, Event, MissingServer, ShellRole};
 
-use super::{Text, Times, accent, bad, bold, caution, dim, lines, plain};
+use super::{Text, Times, accent, bad, bold, caution, dim, lines, plain, run};
 use crate::cli::console;
 
 /// The width of `09:00:05  `.
@@ -35,8 +35,8 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::Briefed { system, tools, missing_servers, deliver } => {
             let mut text = dim(system.trim_end());
             text.line(bold("Tools: ") + tools.join(", "));
-            for missing in missing_servers {
-                text.line(caution(format_args!("Without {}: {}", missing.server, missing.error)));
+            for MissingServer { server, error } in missing_servers {
+                text.line(caution(format_args!("Without {server}: {error}")));
             }
             text.line(bold("Channels: ") + listed(deliver));
             ("context", text)
@@ -84,7 +84,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
 }
 
 fn call(call: &ToolCall) -> Text {
-    plain("→ ") + bold(&call.tool) + format!(" {}", call.arguments)
+    plain("→ ") + run::call(call)
 }
 
 fn ended(exit: Exit) -> Text {
@@ -107,15 +107,11 @@ impl Progress {
     pub fn show(&mut self, event: &Event) {
         let brief = |text: Text| text.one_line().cut(BRIEF);
         match event {
-            Event::ShellStarted { role: ShellRole::Script } => {
-                _ = console::status_line(dim("Running…"))
-            }
-            Event::ShellStarted { role: ShellRole::Precheck } => {
-                console::eprint(&dim("Running the precheck…"))
-            }
-            Event::ShellStarted { role: ShellRole::Verify } => {
-                console::eprint(&dim("Running the verifier…"))
-            }
+            Event::ShellStarted { role } => match role {
+                ShellRole::Script => _ = console::status_line(dim("Running…")),
+                ShellRole::Precheck => console::eprint(&dim("Running the precheck…")),
+                ShellRole::Verify => console::eprint(&dim("Running the verifier…")),
+            },
             Event::Output { stream, text } => {
                 let last = text.trim_end().lines().next_back().unwrap_or_default();
                 // A terminal gets standard output once more, as the result.
@@ -124,11 +120,8 @@ impl Progress {
                 }
             }
             Event::Briefed { missing_servers, .. } => {
-                for missing in missing_servers {
-                    console::warn(&format!(
-                        "running without {}: {}",
-                        missing.server, missing.error
-                    ));
+                for MissingServer { server, error } in missing_servers {
+                    console::warn(&format!("running without {server}: {error}"));
                 }
             }
             Event::ModelCalled { model, .. } | Event::Agent(AgentEvent::Started { model, .. }) => {

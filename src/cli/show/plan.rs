@@ -1,5 +1,3 @@
-//! Plans.
-
 use rota_api::ops::{PlanReply, PlanSummary, Slot};
 use rota_core::display;
 use rota_core::plan::{ModelFields, PlanState, Policy, RunAs, Suspension, TargetKind};
@@ -48,7 +46,7 @@ pub fn saved(reply: &PlanReply, found_in: Option<&str>, times: &Times) -> Text {
         ("State", only_if(!is_active, explained_state(plan))),
         ("Next", only_if(is_active, slots(&reply.preview, &times.in_zone(&plan.timezone)))),
         ("Webhook", webhook(reply)),
-        ("Model", model(&plan.model) + source.unwrap_or_default()),
+        ("Model", model(&plan.model) + source),
         ("Project", plain(&plan.project)),
         ("Deliver", deliver(&reply.plan.deliver)),
     ])
@@ -101,7 +99,7 @@ fn only_if(is_shown: bool, text: Text) -> Text {
 fn source(plan: &PlanSummary) -> Text {
     let Some(source) = &plan.source else { return Text::default() };
     let plugin = source.plugin.as_ref().map(|name| dim(format_args!(" (plugin {name})")));
-    let file = plain(&source.file) + plugin.unwrap_or_default();
+    let file = plain(&source.file) + plugin;
     lines([file].into_iter().chain(source.error.as_ref().map(bad)))
 }
 
@@ -116,11 +114,7 @@ pub fn slots(slots: &[Slot], times: &Times) -> Text {
 }
 
 pub fn model(fields: &ModelFields) -> Text {
-    let mut text = plain(fields.name());
-    for (label, value) in [("effort", &fields.effort), ("tier", &fields.service_tier)] {
-        text += value.as_ref().map(|value| format!(", {label} {value}")).unwrap_or_default();
-    }
-    text
+    plain(display::model(fields))
 }
 
 fn deliver(channels: &[String]) -> Text {
@@ -156,7 +150,7 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
         (PlanState::Suspended, _) => format!("see `rota runs {id}`, then `rota resume {id}`"),
     };
     let why = display::halt(plan.state, plan.suspended_reason, plan.ahead_of_clock);
-    state(plan) + why.map(|why| format!(": {why}")).unwrap_or_default() + format!("; {remedy}")
+    state(plan) + why.map(|why| format!(": {why}")) + format!("; {remedy}")
 }
 
 /// The settings that are not at their defaults.

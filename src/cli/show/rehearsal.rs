@@ -6,7 +6,7 @@ use rota_core::plan::DeliverOn;
 use rota_core::run::Run;
 use rota_core::run::journal::{Entry, Event};
 
-use super::{Text, bold, labelled, lines, plain, plan};
+use super::{Text, bold, labelled, lines, plain, plan, run};
 
 /// The calls that got a result, and no refusal, without being made.
 pub fn held_back(journal: &[Entry]) -> Vec<ToolCall> {
@@ -26,12 +26,11 @@ pub fn held_back(journal: &[Entry]) -> Vec<ToolCall> {
 }
 
 pub fn summary(run: &Run, plan: &PlanView, held_back: &[ToolCall]) -> Text {
-    let calls = held_back.iter().map(|call| bold(&call.tool) + format!(" {}", call.arguments));
     let cost = run.usage.cost_usd.map(|usd| usd.to_string());
     let mut text = bold("Nothing was changed, delivered or remembered.");
     text.line(labelled([
         ("Model", plan::model(&run.served_by)),
-        ("Not made", lines(calls)),
+        ("Not made", lines(held_back.iter().map(run::call))),
         ("Not verified", plain(plan.policy.verify.as_deref().unwrap_or_default().trim())),
         ("Would tell", plain(destinations(plan))),
         ("Cost", plain(cost.as_deref().unwrap_or("unknown, since the model has no price"))),

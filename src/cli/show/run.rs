@@ -1,5 +1,3 @@
-//! Runs.
-
 use rota_core::conversation::ToolCall;
 use rota_core::display::{awaited, cost, remarks, took};
 use rota_core::run::{
@@ -17,7 +15,7 @@ pub fn list(runs: &[RunSummary], times: &Times, width: Option<usize>) -> Text {
         [
             dim(run.run_id.short()),
             plain(&run.plan_name),
-            status(run) + if undelivered { bad(", undelivered") } else { Text::default() },
+            status(run) + undelivered.then(|| bad(", undelivered")),
             plain(times.local(run.due_at)),
             dim(times.relative(run.due_at)),
             plain(took(run).unwrap_or_default()),
@@ -40,9 +38,7 @@ pub fn status_word(status: Status) -> Text {
 /// The status, and whatever qualifies it.
 pub fn status(run: &Run) -> Text {
     let remarks = remarks(run);
-    let remarks =
-        if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
-    status_word(run.status) + remarks
+    status_word(run.status) + (!remarks.is_empty()).then(|| format!(" ({})", remarks.join(", ")))
 }
 
 pub fn heading(run: &Run, times: &Times) -> Text {
@@ -107,9 +103,7 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
             ],
         ),
         WaitCause::Quota { provider } => {
-            return caution(format_args!(
-                "The quota at {provider} is used up; trying again {until}"
-            ));
+            return caution(format!("The quota at {provider} is used up; trying again {until}"));
         }
         WaitCause::ConversationOpen { provider } => {
             return caution(format_args!(
@@ -136,9 +130,13 @@ pub fn waiting(detail: &RunDetail, times: &Times) -> Text {
     text
 }
 
-/// Calls with their exact arguments, never cut.
+/// A call with its exact arguments, never cut.
+pub fn call(call: &ToolCall) -> Text {
+    bold(&call.tool) + format!(" {}", call.arguments)
+}
+
 pub fn calls(calls: &[ToolCall]) -> Text {
-    lines(calls.iter().map(|call| (bold(&call.tool) + format!(" {}", call.arguments)).indented(2)))
+    lines(calls.iter().map(call)).indented(2)
 }
 
 fn delivery(delivery: &Delivery) -> Text {
@@ -150,5 +148,5 @@ fn delivery(delivery: &Delivery) -> Text {
     let detail = delivery.error.as_ref().or(delivery.url.as_ref());
     plain(format_args!("Delivery to {} ", delivery.channel))
         + status
-        + detail.map(|detail| format!(": {detail}")).unwrap_or_default()
+        + detail.map(|detail| format!(": {detail}"))
 }

@@ -8,6 +8,7 @@ use rota_core::run::node::{Node, NodeState};
 
 use super::{
     Text, Times, bad, bold, caution, count, dim, good, labelled, lines, moment, plain, plan, table,
+    warnings,
 };
 
 pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Times) -> Text {
@@ -29,51 +30,31 @@ pub fn status(health: &HealthReply, home: &Path, problems: &[String], times: &Ti
     ];
     let runs = [(runs.running, "running"), (runs.queued, "queued"), (runs.waiting, "waiting")];
     let deliveries = [(health.pending_deliveries, "pending"), (health.failed_deliveries, "failed")];
-    let no_model = || match health.providers.as_slice() {
-        [] => dim("none; export ANTHROPIC_API_KEY or OPENAI_API_KEY, or see `rota init`"),
-        providers => {
-            dim(format_args!("none set in config.toml; providers: {}", providers.join(", ")))
-        }
-    };
-    let model = Some(plan::model(&health.default_model)).filter(|model| !model.is_empty());
+    let no_model = dim(match health.providers.join(", ").as_str() {
+        "" => "none; export ANTHROPIC_API_KEY or OPENAI_API_KEY, or see `rota init`".into(),
+        providers => format!("none set in config.toml; providers: {providers}"),
+    });
     text.line(labelled([
         ("Home", plain(home.display())),
         ("Address", plain(daemon.as_ref().map_or("", |daemon| &daemon.url))),
         ("Firing", lines(health.drains.iter().map(|it| drain(it, times)))),
-        ("Plans", counts(&plans).unwrap_or(dim("none"))),
+        ("Plans", counts(&plans).or(dim("none"))),
         ("Next", health.next_due_at.map(|at| moment(times, at)).unwrap_or_default()),
-        ("Runs", counts(&runs).unwrap_or_default()),
-        ("Inbox", counts(&[(health.unread, "unread")]).unwrap_or_default()),
-        ("Deliveries", counts(&deliveries).unwrap_or_default()),
-        ("Model", model.unwrap_or_else(no_model)),
+        ("Runs", counts(&runs)),
+        ("Inbox", counts(&[(health.unread, "unread")])),
+        ("Deliveries", counts(&deliveries)),
+        ("Model", plan::model(&health.default_model).or(no_model)),
     ]));
     text.paragraph(nodes(&health.nodes, &health.drains, health.node.as_deref(), times));
-    let errors = [
-        health
-            .config_error
-            .as_ref()
-            .map(|it| format!("{it}\nThe last good configuration is in force.")),
-        health.health_error.clone().filter(|_| daemon.is_some()),
-    ];
-    let ahead_of_clock = (health.plans.ahead_of_clock > 0).then(|| {
-        format!(
-            "the clock went back, which left {} ahead of it; run `rota rearm`",
-            count(health.plans.ahead_of_clock, "plan")
-        )
-    });
-    let errors = errors.into_iter().flatten().map(|error| bad("error: ") + plain(error).hanging(7));
-    let stuck = health.stuck_channels.iter().map(|stuck| {
-        let (messages, channel, error) =
-            (count(stuck.messages, "message"), &stuck.channel, &stuck.error);
-        format!("{messages} did not reach {channel}: {error}. `rota redeliver --all` tries now")
-    });
-    let stuck: Vec<_> = stuck.collect();
-    let warnings = problems
+    let of_config = health
+        .config_error
         .iter()
-        .chain(&stuck)
-        .chain(&ahead_of_clock)
-        .map(|it| caution("warning: ") + it.as_str());
-    text.paragraph(lines(errors.chain(warnings)));
+        .map(|it| format!("{it}\nThe last good configuration is in force."));
+    let errors = of_config.chain(health.health_error.clone().filter(|_| daemon.is_some()));
+    let errors = errors.map(|error| bad("error: ") + plain(error).hanging(7));
+    let of_clock = health.clock_problem().map(|it| format!("{it}; run `rota rearm`"));
+    let problems = problems.iter().cloned().chain(health.delivery_problems()).chain(of_clock);
+    text.paragraph(lines(errors.chain([warnings(&Vec::from_iter(problems))])));
     text
 }
 
@@ -90,17 +71,14 @@ pub fn drain(drain: &Drain, times: &Times) -> Text {
     }
 }
 
-/// `2 active, 1 paused`, unless all are zero.
-fn counts(counts: &[(u64, &str)]) -> Option<Text> {
+/// `2 active, 1 paused`, without those that are zero.
+fn counts(counts: &[(u64, &str)]) -> Text {
     let some = counts.iter().filter(|(count, _)| *count > 0);
     let parts: Vec<_> = some.map(|(count, word)| format!("{count} {word}")).collect();
-    (!parts.is_empty()).then(|| plain(parts.join(", ")))
+    plain(parts.join(", "))
 }
 
 fn nodes(nodes: &[Node], drains: &[Drain], own: Option<&str>, times: &Times) -> Text {
-    if nodes.is_empty() {
-        return Text::default();
-    }
     let rows = nodes.iter().map(|node| {
         let seen = dim(format_args!(", last seen {}", times.relative(node.last_seen_at)));
         let is_drained = drains.iter().any(|drain| drain.node.as_ref() == Some(&node.name));

@@ -60,6 +60,11 @@ impl Text {
         self.0.is_empty()
     }
 
+    /// `fallback`, if this says nothing.
+    pub fn or(self, fallback: impl Into<Self>) -> Self {
+        if self.is_empty() { fallback.into() } else { self }
+    }
+
     /// Adds `line` on a line of its own.
     pub fn line(&mut self, line: impl Into<Self>) {
         if self.0.last().is_some_and(|(_, last)| !last.ends_with('\n')) {
@@ -128,6 +133,12 @@ impl From<&str> for Text {
 impl From<String> for Text {
     fn from(text: String) -> Self {
         plain(text)
+    }
+}
+
+impl<T: Into<Text>> From<Option<T>> for Text {
+    fn from(text: Option<T>) -> Self {
+        text.map_or_else(Self::default, T::into)
     }
 }
 

@@ -8,20 +8,16 @@ pub mod warning;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rota_api::{Code, Error, Result};
 use rota_config::Config;
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
 use rota_core::base::digest;
-use rota_core::base::text::{head, tail};
-use rota_exec::{Program, run_program};
+use rota_core::base::text::head;
 
 use super::variables;
-
-/// Stopping a service waits for its daemon to drain.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(45);
+use crate::process;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Init {
@@ -105,13 +101,8 @@ impl<'a> Service<'a> {
             let folder = self.path.parent().unwrap_or(&self.path);
             fs::create_dir_all(folder).map_err(cannot("create", folder))?;
             home::replace(&self.path, &definition)?;
-            match self.init {
-                Init::Systemd => {
-                    self.ask(&["daemon-reload"]).await?;
-                    self.ask(&["enable", &self.id()]).await
-                }
-                Init::Launchd => self.ask(&["enable", &self.id()]).await,
-            }
+            self.reload_manager().await?;
+            self.command(&["enable", &self.id()]).await
         };
         install.await.inspect_err(|_| _ = is_new.then(|| self.remove_files()))?;
         Ok(env.into_keys().filter(|name| wanted.contains(name)).collect())
@@ -122,29 +113,39 @@ impl<'a> Service<'a> {
         if self.init == Init::Launchd {
             return None;
         }
-        self.run("loginctl", &["--no-ask-password", "enable-linger"]).await.err().map(|_| {
-            "rota runs only while you are logged in; run `sudo loginctl enable-linger $USER`".into()
-        })
+        process::run(self.host, "loginctl", &["--no-ask-password", "enable-linger"])
+            .await
+            .err()
+            .map(|_| {
+                "rota runs only while you are logged in; run `sudo loginctl enable-linger $USER`"
+                    .into()
+            })
     }
 
     pub async fn start(&self) -> Result<()> {
         if self.init == Init::Systemd {
-            return self.ask(&["start", &self.id()]).await;
+            return self.command(&["start", &self.id()]).await;
         }
         // It is refused if the service is loaded already, and then only needs starting.
-        let loaded = self.ask(&["bootstrap", &domain(), one_line(&self.path)?]).await;
-        self.ask(&["kickstart", &self.id()]).await.map_err(|error| loaded.err().unwrap_or(error))
+        let loaded = self.command(&["bootstrap", &domain(), one_line(&self.path)?]).await;
+        self.command(&["kickstart", &self.id()])
+            .await
+            .map_err(|error| loaded.err().unwrap_or(error))
     }
 
     /// Stops it and removes its files.
     pub async fn uninstall(&self) -> Result<()> {
         match self.init {
-            Init::Systemd => self.ask(&["disable", "--now", &self.id()]).await?,
+            Init::Systemd => self.command(&["disable", "--now", &self.id()]).await?,
             // It is refused if the service is not loaded, which is all that is wanted.
-            Init::Launchd => _ = self.ask(&["bootout", &self.id()]).await,
+            Init::Launchd => _ = self.command(&["bootout", &self.id()]).await,
         }
         self.remove_files()?;
-        if self.init == Init::Systemd { self.ask(&["daemon-reload"]).await } else { Ok(()) }
+        self.reload_manager().await
+    }
+
+    async fn reload_manager(&self) -> Result<()> {
+        if self.init == Init::Systemd { self.command(&["daemon-reload"]).await } else { Ok(()) }
     }
 
     /// Whether it would start this very program.
@@ -165,25 +166,9 @@ impl<'a> Service<'a> {
         }
     }
 
-    async fn ask(&self, args: &[&str]) -> Result<()> {
+    async fn command(&self, args: &[&str]) -> Result<()> {
         let scope: &[&str] = if self.init == Init::Systemd { &["--user"] } else { &[] };
-        self.run(self.init.program(), &[scope, args].concat()).await
-    }
-
-    async fn run(&self, command: &str, args: &[&str]) -> Result<()> {
-        let program = Program {
-            command: command.to_owned(),
-            args: args.iter().map(ToString::to_string).collect(),
-            env: self.host.env.clone(),
-            dir: None,
-        };
-        let said = match run_program(&program, COMMAND_TIMEOUT).await {
-            Ok(finished) if finished.code == Some(0) => return Ok(()),
-            Ok(finished) => finished.stdout + &finished.stderr,
-            Err(fault) => fault.0,
-        };
-        let message = format!("`{command} {}` failed: {}", args.join(" "), tail(said.trim(), 2000));
-        Err(Error::new(Code::Unavailable, message))
+        process::run(self.host, self.init.program(), &[scope, args].concat()).await
     }
 }
 

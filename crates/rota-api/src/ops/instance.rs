@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use rota_core::access::token::{Scope, Token};
 use rota_core::base::PlanId;
 use rota_core::daemon::drain::Drain;
+use rota_core::display::count;
 use rota_core::notice::{InboxItem, StuckChannel};
 use rota_core::plan::{ModelFields, Permission};
 use rota_core::run::node::Node;
@@ -144,6 +145,20 @@ pub struct HealthReply {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub daemon: Option<DaemonState>,
+}
+
+impl HealthReply {
+    pub fn clock_problem(&self) -> Option<String> {
+        let plans = Some(self.plans.ahead_of_clock).filter(|plans| *plans > 0)?;
+        Some(format!("the clock went back, which left {} ahead of it", count(plans, "plan")))
+    }
+
+    pub fn delivery_problems(&self) -> impl Iterator<Item = String> {
+        self.stuck_channels.iter().map(|StuckChannel { channel, messages, error }| {
+            let messages = count(*messages, "message");
+            format!("{messages} did not reach {channel}: {error}. `rota redeliver --all` tries now")
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub(crate) use self::field::{Field, field};
 pub use self::plan::plan_file;
-pub(crate) use self::plan::{PLAN_FIELDS, definition_fields};
+pub(crate) use self::plan::{PLAN_FIELDS, definition_fields, schedule_fields};
 
 /// For the replies in the OpenAPI document. Every field is required, since replies have their nulls
 /// present. Others are allowed, since a later version may add some.

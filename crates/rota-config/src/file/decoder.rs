@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 
 use rota_api::{Error, Result};
+use rota_core::base::string_enum::same;
 use rota_core::base::text::listed;
 use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{
@@ -172,10 +173,12 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_> {
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &str,
-        _: &[&str],
+        words: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        visitor.visit_enum(self.setting.value.as_str().unwrap_or_default().into_deserializer())
+        let is_given = |word: &&&str| self.setting.value.as_str().is_some_and(|it| same(it, word));
+        let word = words.iter().find(is_given).ok_or(de::Error::unknown_variant("", words));
+        word.and_then(|word| visitor.visit_enum(word.into_deserializer()))
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(

@@ -87,10 +87,6 @@ impl<'a> Setting<'a> {
         self.entries().ok()?.into_iter().find(|(name, _)| *name == key).map(|(_, entry)| entry)
     }
 
-    pub fn read<T>(&self, key: &str, read: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
-        self.get(key).as_ref().map(read).transpose()
-    }
-
     pub fn require(&self, key: &str) -> Result<Self> {
         self.get(key).ok_or_else(|| self.fault(format_args!("needs the key {key}")))
     }
@@ -118,10 +114,6 @@ impl<'a> Setting<'a> {
             ..self.clone()
         });
         Ok(items.collect())
-    }
-
-    pub fn list<T>(&self, read: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
-        self.items()?.iter().map(read).collect()
     }
 
     pub fn text(&self) -> Result<&'a str> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::plan::{POLICY_FIELDS, PlanState, Policy, Suspension};
+use crate::plan::{ModelFields, POLICY_FIELDS, PlanState, Policy, Suspension};
 
 /// A schedule's text, less the zone where that is the reader's own.
 pub fn schedule(text: &str, zone: &str) -> String {
@@ -39,4 +39,11 @@ pub fn settings(policy: &Policy, defaults: &Policy) -> Vec<(String, String)> {
         value => value.to_string(),
     };
     changed.map(|field| (field.name.into(), spell(field.value_in(policy)))).collect()
+}
+
+/// `provider/model, effort high, tier flex`.
+pub fn model(fields: &ModelFields) -> String {
+    let details = [("effort", &fields.effort), ("tier", &fields.service_tier)].into_iter();
+    let details = details.filter_map(|(label, it)| Some(format!(", {label} {}", it.as_ref()?)));
+    fields.name() + &String::from_iter(details)
 }

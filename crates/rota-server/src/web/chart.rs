@@ -6,7 +6,7 @@ use rota_api::ops::{Trend, UsageReply};
 use rota_core::base::Usd;
 use rota_core::display::count;
 
-/// The dearest plans have a colour each, and the rest share one.
+/// The most expensive plans have a colour each, and the rest share one.
 pub const NAMED_PLANS: usize = 5;
 
 const MOST_LEVELS: i64 = 6;

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use rota_api::ops::Trend;
 use rota_core::display::{self, Times};
 use rota_core::notice::InboxItem;
-use rota_core::plan::ModelFields;
 use rota_core::run::{DeliveryStatus, Run, RunSummary, Status};
 
 use super::flash::Flash;
@@ -106,11 +105,6 @@ impl Frame {
 
     pub fn remarks(&self, run: &Run) -> String {
         display::remarks(run).join(", ").replace('_', " ")
-    }
-
-    pub fn model(&self, fields: &ModelFields) -> String {
-        let effort = fields.effort.as_ref().map(|effort| format!(", effort {effort}"));
-        fields.name() + &effort.unwrap_or_default()
     }
 
     /// `12,345`.

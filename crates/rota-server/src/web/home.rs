@@ -6,7 +6,7 @@ use rota_api::ops::{
     ViewUsage,
 };
 use rota_core::display::{Times, count};
-use rota_core::notice::{InboxItem, StuckChannel};
+use rota_core::notice::InboxItem;
 use rota_core::plan::PlanState;
 use rota_core::run::{NoticeKind, Status};
 
@@ -100,17 +100,7 @@ fn banners(health: &HealthReply, times: &Times) -> Vec<Banner> {
         let plans = count(health.plans.suspended, "plan");
         add(&format!("rota has suspended {plans}"), Some("/plans?state=suspended"));
     }
-    if health.plans.ahead_of_clock > 0 {
-        let plans = count(health.plans.ahead_of_clock, "plan");
-        add(
-            &format!("the clock went back, which left {plans} ahead of it"),
-            Some("/plans?state=active"),
-        );
-    }
-    for StuckChannel { channel, messages, error } in &health.stuck_channels {
-        let messages = count(*messages, "message");
-        let advice = "`rota redeliver --all` tries now";
-        add(&format!("{messages} did not reach {channel}: {error}. {advice}"), None);
-    }
+    health.clock_problem().iter().for_each(|text| add(text, Some("/plans?state=active")));
+    health.delivery_problems().for_each(|text| add(&text, None));
     banners
 }

@@ -42,7 +42,9 @@ pub async fn show(request: WebRequest) -> Page {
 
 pub async fn mark_read(sent: Submission) -> Response {
     let outcome = match (sent.form.parsed("from"), sent.form.parsed("through")) {
-        (Some(from), Some(through)) => sent.request.ask(MarkRead { from, through }).await.map(drop),
+        (Ok(Some(from)), Ok(Some(through))) => {
+            sent.request.ask(MarkRead { from, through }).await.map(drop)
+        }
         _ => Err(Error::invalid("through", "must be the id of an item")),
     };
     sent.redirect_after(outcome.map(|()| None))

@@ -13,7 +13,7 @@ use super::request::{Parameters, Submission};
 use super::session::Session;
 
 pub async fn sign_in(State(state): State<WebState>, headers: HeaderMap, uri: Uri) -> Page {
-    let code = BearerText(Parameters::of_query(&uri).text("code"));
+    let code = BearerText(Parameters::of_query(&uri)?.text("code"));
     let credential = ask(&state.service, Identity::Anonymous.into(), OpenSession { code }).await?;
     let browser = Identity::Browser(credential.secret.clone());
     let now = ask(&state.service, browser.into(), PageSummary {}).await?.now;

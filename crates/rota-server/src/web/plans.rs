@@ -61,7 +61,7 @@ async fn records(request: &WebRequest, plans: &[PlanSummary]) -> Result<Vec<Reco
 
 pub async fn list(request: WebRequest) -> Page {
     let query = &request.query;
-    let (search, state) = (query.text("q").trim().to_owned(), query.parsed::<PlanState>("state"));
+    let (search, state) = (query.text("q").trim().to_owned(), query.parsed::<PlanState>("state")?);
     let name = Some(search.clone()).filter(|name| !name.is_empty());
     let (cursor, limit) = (query.owned("cursor"), Some(PAGE));
     let list = ListPlans { all: true, name, state, cursor, limit, ..ListPlans::default() };
@@ -107,7 +107,7 @@ async fn perform(
     plan: String,
     Submission { request, form }: &Submission,
 ) -> Result<Option<String>> {
-    let (action, expected_revision) = (form.text("action"), form.parsed("revision"));
+    let (action, expected_revision) = (form.text("action"), form.parsed("revision")?);
     let (done, warnings, onward) = match action.as_str() {
         "run" | "rehearse" => {
             let rehearse = action == "rehearse";

@@ -1,5 +1,8 @@
 //! A request from a browser that is signed in.
 
+use std::fmt::Display;
+use std::str::FromStr;
+
 use axum::Form;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::Uri;
@@ -105,7 +108,7 @@ impl FromRequestParts<WebState> for WebRequest {
             state: state.clone(),
             session,
             uri: parts.uri.clone(),
-            query: Parameters::of_query(&parts.uri),
+            query: Parameters::of_query(&parts.uri)?,
             refresh: parts.headers.get(REFRESH).and_then(|it| Some(it.to_str().ok()?.to_owned())),
         })
     }
@@ -156,7 +159,6 @@ impl FromRequest<WebState> for Submission {
 }
 
 /// The names and values of a form or a query string.
-#[derive(Clone, Default)]
 pub struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
@@ -165,8 +167,10 @@ impl Parameters {
         Self(pairs.into_iter().map(|(name, value)| (name, value.replace("\r\n", "\n"))).collect())
     }
 
-    pub fn of_query(uri: &Uri) -> Self {
-        Query::try_from_uri(uri).map(|Query(pairs)| Self::new(pairs)).unwrap_or_default()
+    pub fn of_query(uri: &Uri) -> Result<Self> {
+        let pairs =
+            Query::try_from_uri(uri).map_err(|_| Error::invalid("query", "is malformed"))?;
+        Ok(Self::new(pairs.0))
     }
 
     /// Every value of that name that is not blank.
@@ -187,7 +191,8 @@ impl Parameters {
         self.owned(name).unwrap_or_default()
     }
 
-    pub fn parsed<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        self.get(name)?.parse().ok()
+    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        let parsed = self.get(name).map(str::parse::<T>).transpose();
+        parsed.map_err(|refusal| Error::invalid(name, refusal.to_string()))
     }
 }

@@ -22,7 +22,7 @@ struct UsagePage {
 }
 
 pub async fn show(request: WebRequest) -> Page {
-    let days = request.query.parsed("days").unwrap_or(PERIODS[1]);
+    let days = request.query.parsed("days")?.unwrap_or(PERIODS[1]);
     let usage = request.ask(ViewUsage { days: Some(days) }).await?;
     let plans = usage.by_plan.iter().take(NAMED_PLANS).map(|line| line.key.clone().into());
     let trends = request.ask(Trends { plans: plans.collect(), days: Some(days) }).await?.trends;

@@ -1,33 +1,29 @@
 //! The place of rota's hook in Claude Code's settings.
 
-use std::path::PathBuf;
-
 use rota_api::Result;
 use rota_config::home::{self, cannot};
-use rota_config::host::{self, Host, resolved};
+use rota_config::host::{self, Host};
 use rota_config::read_text;
 use rota_providers::coding::quoted;
 use serde_json::{Value, json};
 
+use super::{Edited, settings_file};
 use crate::internal_commands::CLAUDE_HOOK;
 
-/// Puts the hook in the user's settings, in place of any earlier one. Returns the file, and the
-/// hook's command.
-pub fn install(host: &Host) -> Result<(PathBuf, String)> {
+/// Puts the hook in the user's settings, in place of any earlier one.
+pub(super) fn install(host: &Host) -> Result<Edited> {
     let [home, rota] =
         [host.home.dir(), &host::executable()?].map(|it| quoted(&it.to_string_lossy()));
     let command = format!("ROTA_HOME={home} {rota} {CLAUDE_HOOK}");
-    let dir =
-        host.expand(host.variable("CLAUDE_CONFIG_DIR").unwrap_or("~/.claude")).unwrap_or_default();
-    // Resolved, so that a link into a repository of dotfiles stays a link.
-    let path = resolved(&dir.join("settings.json"));
+    let path = settings_file(host, "CLAUDE_CONFIG_DIR", "~/.claude", "settings.json")?;
     let Some(settings) = with_hook(&read_text(&path)?, &command) else {
         let advice = "it is not the JSON that Claude Code writes; fix it, and connect again";
         return Err(cannot("add rota's hook to", &path)(std::io::Error::other(advice)));
     };
-    std::fs::create_dir_all(&dir).map_err(cannot("create", &dir))?;
+    let dir = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(dir).map_err(cannot("create", dir))?;
     home::replace(&path, &format!("{settings:#}\n"))?;
-    Ok((path, command))
+    Ok(Edited { path: path.display().to_string(), settings: vec![command] })
 }
 
 fn with_hook(text: &str, command: &str) -> Option<Value> {

@@ -102,7 +102,7 @@ pub async fn update(Path(PathId { id: plan }): Path<PathId>, sent: Submission) -
 
 async fn save(id: Option<String>, Submission { request, form }: Submission) -> Page {
     let (mut values, mut was) = (FormValues::sent(&form, ""), FormValues::sent(&form, WAS));
-    let (request_id, expected_revision) = (form.owned("request_id"), form.parsed("revision"));
+    let (request_id, expected_revision) = (form.owned("request_id"), form.parsed("revision")?);
     let saved = match (values.changes(&was, id.is_none()), id.clone()) {
         (Ok(fields), None) => request.ask(CreatePlan { request_id, fields }).await,
         (Ok(fields), Some(plan)) if fields.is_empty() => request.ask(ViewPlan { plan }).await,

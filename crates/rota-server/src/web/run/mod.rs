@@ -59,7 +59,8 @@ pub async fn show(Path(PathId { id }): Path<PathId>, mut request: WebRequest) ->
         request.ask(events(seen, true)).await?;
         request.refresh_summary().await?;
     }
-    let mut journal = request.ask(events(request.query.parsed("from").unwrap_or(0), false)).await?;
+    let mut journal =
+        request.ask(events(request.query.parsed("from")?.unwrap_or(0), false)).await?;
     for _ in 1..JOURNAL_PAGES {
         if journal.more {
             let mut page = request.ask(events(journal.next, false)).await?;

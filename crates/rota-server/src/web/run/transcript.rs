@@ -155,11 +155,14 @@ impl<'a> Transcript<'a> {
                 let step = self.begin(entry, "person", display::decided(decision));
                 step.excerpt = display::decider(by.as_deref());
             }
-            Event::ToolNeeds { .. } => {
-                self.generic_step(entry).title = "The tool asks for input".into()
-            }
             Event::Agent(event) => self.add_agent_event(entry, event),
-            _ => _ = self.generic_step(entry),
+            Event::ToolNeeds { needs } => {
+                self.note(entry, "The tool asks for input", &exact_json(&json!(needs)))
+            }
+            Event::Resumed => self.note(entry, "Resumed", ""),
+            Event::Remembered { notes } => self.note(entry, "Remembered", notes),
+            Event::Notified { message } => self.note(entry, "Notified", message),
+            Event::WorktreeKept { path } => self.note(entry, "Worktree kept", path),
         }
     }
 
@@ -178,28 +181,19 @@ impl<'a> Transcript<'a> {
                     (head(&call.arguments.to_string(), EXCERPT_BYTES).to_owned(), true);
                 step.add("Arguments", &exact_json(&call.arguments));
             }
-            _ => {
-                let step = self.begin(entry, "note", &capital(label));
-                (step.tone, step.is_folded) =
-                    if label == "error" { ("failed", false) } else { ("", true) };
+            _ if label == "error" => {
+                let step = self.begin(entry, "note", "Error");
+                step.tone = "failed";
                 step.add("", &text);
             }
+            _ => self.note(entry, &capital(label), &text),
         }
     }
 
-    /// Any other event, under its own name and with its own fields.
-    fn generic_step(&mut self, entry: &Entry) -> &mut Step {
-        let mut fields = json!(entry.event).as_object().cloned().unwrap_or_default();
-        let name = fields.shift_remove("type").unwrap_or_default();
-        let title = capital(&name.as_str().unwrap_or_default().replace('_', " "));
-        let step = self.begin(entry, "note", &title);
+    fn note(&mut self, entry: &Entry, title: &str, text: &str) {
+        let step = self.begin(entry, "note", title);
         step.is_folded = true;
-        match fields.values().collect::<Vec<_>>()[..] {
-            [] => {}
-            [serde_json::Value::String(text)] => step.add("", text),
-            _ => step.add("", &exact_json(&fields.into())),
-        }
-        step
+        step.add("", text);
     }
 
     fn begin(&mut self, entry: &Entry, icon: &'static str, title: &str) -> &mut Step {
