@@ -251,7 +251,7 @@ fn what_would_be_misread_is_refused() {
     }
 }
 
-/// `rota schema config > schemas/config.json` writes it anew.
+/// The snapshot tests write it anew.
 #[test]
 fn the_published_schema_is_the_derived_one() {
     let published = include_str!("../../../schemas/config.json");

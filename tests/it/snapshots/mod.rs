@@ -1,13 +1,12 @@
 //! What users and their programs see, compared with the files in `tests/snapshots/`.
 
+mod manual;
 mod replies;
 mod stored_names;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use rota_core::plan::Policy;
 use rota_testkit::http::client;
 use serde_json::{Value, json};
 
@@ -97,31 +96,12 @@ async fn the_openapi_document() {
     check_json("tests/snapshots/openapi.json", &document);
 }
 
-/// The manual explains each field in its own words, with links, so only names and defaults are
-/// compared.
-#[test]
-fn the_manual_lists_each_policy_field_with_its_default() {
-    let section = include_str!("../../../docs/reference.md").split_once("## Policy\n").unwrap().1;
-    let rows = section.split("\n## ").next().unwrap().lines().filter(|row| row.starts_with("| `"));
-    let mut listed = BTreeMap::new();
-    for row in rows.map(|row| row.replace('`', "")) {
-        let cells: Vec<_> = row.split('|').map(str::trim).collect();
-        let default = cells[2].split(',').next().unwrap();
-        listed.extend(cells[1].split(", ").map(|key| (key.to_owned(), default.to_owned())));
-    }
-    let spelled = |default: Value| match default {
-        Value::String(text) => text,
-        _ if default.is_null() || default == json!([]) => "None".into(),
-        _ => match default.as_u64() {
-            Some(bytes @ 0x10_0000..) => format!("{} MiB", bytes >> 20),
-            _ => default.to_string(),
-        },
-    };
-    let declared = Policy::default().to_object().into_iter().map(|(key, it)| (key, spelled(it)));
-    assert_eq!(listed, declared.collect());
-}
-
 #[test]
 fn the_schema_of_plan_files() {
     check_json("schemas/plan.json", &rota_api::schema::plan_file());
+}
+
+#[test]
+fn the_schema_of_the_configuration() {
+    check("schemas/config.json", &format!("{:#}\n", rota_config::schema()));
 }

@@ -11,11 +11,11 @@ use crate::file::{Day, Dollars, Setting};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BudgetTable {
-    /// In a day.
+    /// The most that all plans together may spend in a day.
     day_usd: Option<Dollars>,
-    /// In a month.
+    /// The allowance for each month.
     month_usd: Option<Dollars>,
-    /// Extra credit.
+    /// Extra credit, each with `usd`, `starts` and `expires`.
     grants: Vec<GrantTable>,
 }
 

@@ -9,8 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::file::Credentials;
-use crate::file::{self, Mode, Setting};
+use crate::file::{self, Credentials, Mode, Setting};
 use crate::read_text;
 use crate::unusable::Unusable;
 

@@ -12,19 +12,19 @@ use crate::file::Setting;
 /// Bounds on each script or command, and on each caller.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct LimitsTable {
-    /// Processor time, such as 30m.
+    /// The processor time of one script or command, such as `30m`.
     cpu: Option<String>,
-    /// Memory.
+    /// The memory of one script or command.
     memory_mb: Option<u32>,
-    /// Processes at once.
+    /// How many processes it may have at once.
     processes: Option<u32>,
-    /// The size of one file.
+    /// The largest file that it may write.
     file_mb: Option<u32>,
-    /// The output that is kept.
+    /// How much of its output is kept.
     output_kb: Option<u32>,
-    /// From one token or agent.
+    /// The rate limit for one token or agent.
     requests_per_minute: Option<u32>,
-    /// Made by one token or agent.
+    /// How many plans one token or agent may have.
     plans_per_caller: Option<u32>,
 }
 

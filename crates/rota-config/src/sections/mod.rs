@@ -19,7 +19,6 @@ use std::net::SocketAddr;
 
 use rota_api::Result;
 use rota_channels::Secret;
-use rota_core::plan::Permission;
 use rota_core::settings::{Settings, Setup};
 use rota_schedule::Zone;
 use schemars::JsonSchema;
@@ -28,8 +27,7 @@ use serde::de::IgnoredAny;
 
 pub use self::plugins::PluginDir;
 pub use self::providers::KEY_VARIABLES;
-use crate::file::Credentials;
-use crate::file::{self, Setting, references};
+use crate::file::{self, Credentials, Setting, references};
 use crate::host::Host;
 use crate::{Config, Fixed, secrets};
 
@@ -38,19 +36,19 @@ use crate::{Config, Fixed, secrets};
 #[serde(default)]
 #[schemars(title = "rota's config.toml")]
 pub struct ConfigFile {
-    /// The IANA zone of plans that name none; by default this machine's.
+    /// The IANA zone for new plans, the budget and displayed times; by default this machine's.
     timezone: Option<String>,
-    /// The address for HTTP; 127.0.0.1:7682 by default.
+    /// The address for HTTP; by default 127.0.0.1:7682, or a free port if that is taken.
     listen: Option<String>,
-    /// A postgres:// address; by default SQLite in the home.
+    /// The URL of a PostgreSQL database; by default rota uses SQLite in its home.
     database: Option<Secret>,
-    /// Agent and script runs at once on this node; 32 by default.
+    /// How many agent and script runs can execute at once on this node; 32 by default.
     max_concurrent_runs: Option<u32>,
-    /// More variables for a daemon that starts in the background.
+    /// More variables for a background daemon and for coding agents, such as `HTTPS_PROXY`.
     pass_env: Vec<String>,
-    /// Where messages link to a run's page.
+    /// The address of the web pages, for links in notices.
     public_url: Option<String>,
-    /// Called each minute while rota is healthy.
+    /// A URL that a healthy daemon calls every minute.
     ping_url: Option<Secret>,
     defaults: projects::DefaultsTable,
     /// What carries out agent runs.
@@ -164,17 +162,4 @@ fn instance_settings(host: &Host, root: &Setting, file: &ConfigFile) -> Result<S
     settings.limits = file.limits.of_jobs(&root.at("limits"))?;
     settings.caller_limits = file.limits.of_callers();
     Ok(settings)
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", extend("enum" = Vec::from_iter(Permission::ALL.iter().map(ToString::to_string))))]
-struct MaxPermission(Permission);
-
-impl TryFrom<String> for MaxPermission {
-    type Error = <Permission as std::str::FromStr>::Err;
-
-    fn try_from(word: String) -> Result<Self, Self::Error> {
-        word.parse().map(Self)
-    }
 }

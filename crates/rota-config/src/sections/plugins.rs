@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use rota_api::Result;
 use rota_core::define::file::Plugin;
+use rota_core::plan::Permission;
 use rota_core::settings::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::MaxPermission;
 use crate::file::{LocalPath, Setting};
 
 /// An enabled plugin.
@@ -21,14 +21,14 @@ pub struct PluginDir {
 /// One plugin.
 #[derive(Deserialize, JsonSchema)]
 pub struct PluginTable {
-    /// Its folder, from / or ~/.
+    /// The folder of plan files, starting with `/` or `~/`.
     #[schemars(example = &"~/plugin")]
     dir: LocalPath,
-    /// false disarms its plans.
+    /// If false, rota suspends its plans.
     enabled: Option<bool>,
-    /// The most that its plans may have; ask by default.
+    /// The highest permission of its plans; `ask` by default.
     #[serde(default)]
-    max_permission: MaxPermission,
+    max_permission: Permission,
     /// The configured projects that its plans may name.
     #[serde(default)]
     projects: Vec<String>,
@@ -48,7 +48,7 @@ pub fn read(
         // A disabled plugin may be enabled again, with whatever its folder then holds.
         settings.plugin_dirs.push(dir.clone());
         if enabled.unwrap_or(true) {
-            let plugin = Plugin { name, max_permission: max_permission.0, projects };
+            let plugin = Plugin { name, max_permission, projects };
             plugins.push(PluginDir { dir, plugin });
         }
     }

@@ -3,27 +3,27 @@
 use std::collections::BTreeMap;
 
 use rota_api::Result;
-use rota_core::plan::ModelFields;
+use rota_core::plan::{ModelFields, Permission};
 use rota_core::settings::{DEFAULT_PROJECT, Project, Settings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{MaxPermission, Reader, model_choice, providers};
+use super::{Reader, model_choice, providers};
 use crate::file::{LocalPath, Setting, Variables};
 
 /// What a plan gets when it says nothing.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DefaultsTable {
-    /// A provider's name.
+    /// The provider of plans that choose none.
     provider: Option<String>,
-    /// A model's name.
+    /// The model of plans that choose none.
     model: Option<String>,
     /// The reasoning effort, if the model has any.
     effort: Option<String>,
     /// The service tier, if the model has any.
     service_tier: Option<String>,
-    /// Channel names.
+    /// The channels of plans that choose none.
     deliver: Vec<String>,
 }
 
@@ -31,21 +31,21 @@ pub struct DefaultsTable {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProjectTable {
-    /// Its folder, from / or ~/.
+    /// The folder, starting with `/` or `~/`. Only the built-in project `default` needs none.
     dir: Option<LocalPath>,
-    /// Those that it may use; by default all.
+    /// The providers that its plans may use; by default all.
     providers: Option<Vec<String>>,
-    /// false refuses its plans.
+    /// If false, rota refuses the project's plans.
     enabled: Option<bool>,
-    /// What its sandbox may read besides.
+    /// Other paths that the sandbox may read.
     read_paths: Vec<LocalPath>,
-    /// What its sandbox may write besides.
+    /// Other paths that the sandbox may write.
     write_paths: Vec<LocalPath>,
-    /// Variables for its scripts.
+    /// Variables for its scripts, commands and coding agents.
     env: Variables,
-    /// A provider's name.
+    /// The provider of plans that choose none.
     provider: Option<String>,
-    /// A model's name.
+    /// The model of plans that choose none.
     model: Option<String>,
     /// The reasoning effort, if the model has any.
     effort: Option<String>,
@@ -57,9 +57,9 @@ pub struct ProjectTable {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CallersTable {
-    /// The most that they may give a plan; ask by default.
-    max_permission: MaxPermission,
-    /// The projects that they may name besides their own.
+    /// The highest permission that a local agent may give a plan; `ask` by default.
+    max_permission: Permission,
+    /// The projects that a local agent may name besides its own.
     projects: Vec<String>,
 }
 
@@ -131,6 +131,6 @@ pub fn read_callers(settings: &mut Settings, at: &Setting, table: CallersTable) 
     let configured = Vec::from_iter(settings.project_names());
     at.at("projects").check_each_known(&table.projects, "project", &configured)?;
     settings.mcp_callers.projects = table.projects;
-    settings.mcp_callers.max_permission = table.max_permission.0;
+    settings.mcp_callers.max_permission = table.max_permission;
     Ok(())
 }

@@ -37,22 +37,22 @@ struct ApiTable {
 /// One model.
 #[derive(Deserialize, JsonSchema)]
 pub struct ModelTable {
-    /// The reasoning efforts that it takes.
+    /// The reasoning efforts that plans may choose.
     efforts: Option<Vec<String>>,
-    /// The service tiers that it takes.
+    /// The service tiers that plans may choose.
     #[serde(default)]
     service_tiers: Vec<String>,
-    /// The most output to ask for.
+    /// The longest reply; 4,096 for a model that rota does not know.
     max_output_tokens: Option<u32>,
-    /// The size of its context.
+    /// The size of the model's context; 128,000 for a model that rota does not know.
     context_tokens: Option<u32>,
     /// Dollars for a million input tokens.
     input_usd_per_mtok: Option<Dollars>,
     /// Dollars for a million output tokens.
     output_usd_per_mtok: Option<Dollars>,
-    /// Dollars for a million tokens read from the cache.
+    /// Dollars for a million tokens read from the cache; by default the input price.
     cached_input_usd_per_mtok: Option<Dollars>,
-    /// Dollars for a million tokens written to the cache.
+    /// Dollars for a million tokens written to the cache; by default 1.25 times the input price.
     cache_write_usd_per_mtok: Option<Dollars>,
 }
 

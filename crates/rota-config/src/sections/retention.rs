@@ -16,13 +16,13 @@ const LEAST: Duration = Duration::from_secs(3600);
 /// How long records are kept: each is "forever", or a length of time such as "90d".
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct RetentionTable {
-    /// Runs' journals.
+    /// How long the steps of a run are kept.
     transcripts: Option<String>,
-    /// Runs' records.
+    /// How long a run's record, result and notices are kept.
     runs: Option<String>,
-    /// Requests' receipts.
+    /// How long request ids and webhook event ids are kept.
     receipts: Option<String>,
-    /// The audit trail.
+    /// How long the audit trail is kept.
     audit: Option<String>,
 }
 
@@ -30,7 +30,7 @@ impl RetentionTable {
     pub fn read(&self, at: &Setting) -> Result<Retention> {
         let default = Retention::default();
         let read = |key, text: &Option<String>, least, default| {
-            text.as_deref().map_or(Ok(default), |text| life(&at.at(key), text, least))
+            text.as_deref().map_or(Ok(default), |text| period(&at.at(key), text, least))
         };
         Ok(Retention {
             transcripts: read("transcripts", &self.transcripts, LEAST, default.transcripts)?,
@@ -41,10 +41,10 @@ impl RetentionTable {
     }
 }
 
-fn life(setting: &Setting, text: &str, least: Duration) -> Result<Option<Duration>> {
+fn period(setting: &Setting, text: &str, least: Duration) -> Result<Option<Duration>> {
     match text.parse().map(Period::get) {
         _ if text == "forever" => Ok(None),
-        Ok(life) if life >= least => Ok(Some(life)),
+        Ok(period) if period >= least => Ok(Some(period)),
         _ => Err(setting.fault(format_args!(
             "must be \"forever\", or a length of time from {} to ten years, such as \"90d\"",
             Period::from_secs(least.as_secs())

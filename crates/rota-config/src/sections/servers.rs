@@ -16,25 +16,25 @@ use crate::file::{Arguments, Filled, Setting, Variables};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ServerTable {
-    /// The program to start.
+    /// The program of a local server. rota expands a leading `~`.
     command: Option<Filled>,
-    /// Its arguments.
+    /// The program's arguments.
     args: Arguments,
-    /// Its variables.
+    /// The program's variables.
     env: Variables,
-    /// Its address, instead of a command.
+    /// The address of an HTTP server, instead of a command. For OAuth, run `rota login NAME`.
     url: Option<Filled>,
-    /// Headers for its address.
+    /// The headers to send to that address.
     headers: Variables,
-    /// Globs over tools that change nothing.
+    /// The tools that change nothing and need no approval.
     read_tools: Vec<String>,
-    /// Globs over tools that are safe to repeat.
+    /// The tools that change something but are safe to repeat.
     idempotent_tools: Vec<String>,
-    /// Globs over tools that always wait for a person.
+    /// The tools that always need approval.
     approve_tools: Vec<String>,
-    /// Take the classes from the server's own hints.
+    /// If true, rota believes the server's hints about which tools are read-only or idempotent.
     trust_annotations: bool,
-    /// Let the server ask for model calls.
+    /// If true, the server may request model calls.
     sampling: bool,
 }
 

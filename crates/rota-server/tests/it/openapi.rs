@@ -108,22 +108,3 @@ async fn each_route_sends_its_documented_operation_given_what_the_document_requi
         assert!(route.about["responses"][status.to_string()].is_object(), "{line}: {status}");
     }
 }
-
-#[tokio::test]
-async fn the_manual_lists_the_documents_routes_with_their_scopes() {
-    let rows = include_str!("../../../../docs/http.md").lines().filter_map(|row| {
-        let (route, rest) = row.strip_prefix("| `")?.split_once("` | ")?;
-        let scope = rest.split_once(" |")?.0.trim_matches('`');
-        route.contains(" /").then(|| format!("{route} {scope}"))
-    });
-    let routes = documented(&Http::start(mirror()).await).await;
-    let routes = routes.iter().map(|Documented { method, path, about }| {
-        let scope = match &about["security"][0]["token"] {
-            Value::Null => "No token",
-            scopes => scopes[0].as_str().unwrap_or("Any"),
-        };
-        format!("{method} {path} {scope}")
-    });
-    let (rows, routes): (BTreeSet<_>, BTreeSet<_>) = (rows.collect(), routes.collect());
-    assert_eq!(Vec::from_iter(rows.symmetric_difference(&routes)), Vec::<&String>::new());
-}
