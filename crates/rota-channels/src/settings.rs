@@ -49,6 +49,7 @@ pub trait Machine {
 
 /// A credential, which is masked wherever it appears, even if the file spells it out.
 #[derive(Clone, Deserialize, JsonSchema)]
+#[schemars(extend("format" = "password"))]
 pub struct Secret(pub String);
 
 impl Deref for Secret {

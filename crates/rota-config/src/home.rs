@@ -27,11 +27,6 @@ impl Home {
         self.0.join("secrets.json")
     }
 
-    /// Held while the secrets are rewritten.
-    pub fn secrets_lock(&self) -> PathBuf {
-        self.0.join("secrets.lock")
-    }
-
     /// Each file in it declares a plan.
     pub fn plans(&self) -> PathBuf {
         self.0.join("plans")

@@ -1,6 +1,7 @@
 //! The secrets that `secret:NAME` names: a JSON object in a file that only its owner can read.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 
 use rota_api::{Code, Error, Result};
 use rota_core::base::text::listed;
@@ -34,26 +35,21 @@ impl Vault for Home {
             return Err(Error::invalid("value", "is empty; give the credential itself"));
         }
         if value.contains('\0') || value.len() > MAX_BYTES {
-            return Err(Error::invalid(
-                "value",
-                format!("must be text of up to {MAX_BYTES} bytes"),
-            ));
+            let message = format!("must be text of up to {MAX_BYTES} bytes");
+            return Err(Error::invalid("value", message));
         }
-        change(self, |all| {
-            all.insert(name.into(), value.into());
-            Ok(())
-        })
+        let (_lock, mut all) = (lock(self)?, read(self)?);
+        all.insert(name.into(), value.into());
+        write(self, &all)
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        change(self, |all| {
-            all.remove(name).map(drop).ok_or_else(|| {
-                Error::new(
-                    Code::NotFound,
-                    format!("no such secret; stored: {}", listed(all.keys())),
-                )
-            })
-        })
+        let (_lock, mut all) = (lock(self)?, read(self)?);
+        if all.remove(name).is_none() {
+            let message = format!("no such secret; stored: {}", listed(all.keys()));
+            return Err(Error::new(Code::NotFound, message));
+        }
+        write(self, &all)
     }
 }
 
@@ -70,17 +66,14 @@ pub fn read(home: &Home) -> Result<BTreeMap<String, String>> {
     }
 }
 
-/// Rewrites the secrets, one command at a time.
-fn change<T>(
-    home: &Home,
-    change: impl FnOnce(&mut BTreeMap<String, String>) -> Result<T>,
-) -> Result<T> {
+fn write(home: &Home, secrets: &BTreeMap<String, String>) -> Result<()> {
+    home::replace(&home.secrets(), &format!("{:#}\n", json!(secrets)))
+}
+
+/// Lets one command at a time rewrite the secrets.
+fn lock(home: &Home) -> Result<File> {
     home.prepare()?;
-    let path = home.secrets_lock();
+    let path = home.dir().join("secrets.lock");
     let lock = home::private().open(&path).and_then(|file| file.lock().map(|()| file));
-    let _lock = lock.map_err(cannot("lock", &path))?;
-    let mut secrets = read(home)?;
-    let outcome = change(&mut secrets)?;
-    home::replace(&home.secrets(), &format!("{:#}\n", json!(secrets)))?;
-    Ok(outcome)
+    lock.map_err(cannot("lock", &path))
 }

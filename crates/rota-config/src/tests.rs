@@ -42,12 +42,12 @@ fn the_manuals_examples_are_sound() {
 }
 
 #[test]
-fn settings_reach_the_catalog() {
+fn each_section_reaches_the_settings() {
     let toml = r#"
         timezone = "asia/tokyo"
         max_concurrent_runs = 1_000
         limits = { cpu = "90s", memory_mb = 3, output_kb = 2 }
-        mcp_callers = { max_permission = "auto", projects = ["shop", "default"] }
+        mcp_callers = { max_permission = "Auto", projects = ["shop", "default"] }
         budget = { month_usd = 2.5, grants = [{ usd = 1, starts = 2027-01-01, expires = "2027-02-01" }] }
         projects.shop = { dir = "~/shop", read_paths = ["~"], model = "small", effort = "low" }
         [providers.local]
@@ -139,6 +139,7 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
     let toml = r#"
         providers.a = { kind = "anthropic", api_key = "written-out" }
         channels.a = { kind = "webhook", url = "http://a", secret = "secret:hook" }
+        channels.b = { kind = "ntfy", topic = "alerts", token = "a-channels-token" }
         mcp_servers.a = { url = "http://a", headers = { Authorization = "Bearer env:TOKEN" } }
         projects.default.env = { NODE_ENV = "production", GH_TOKEN = "a-gh-token" }
     "#;
@@ -146,6 +147,9 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
     let mut text = "written-out stored-value from-the-env a-gh-token production".to_owned();
     config.setup.settings.secrets.mask(&mut text);
     assert_eq!(text, "[secret] [secret] [secret] [secret] production");
+    let mut text = "alerts a-channels-token".to_owned();
+    config.setup.settings.secrets.mask(&mut text);
+    assert_eq!(text, "alerts [secret]");
     let headers = [("Authorization".to_owned(), "Bearer from-the-env".to_owned())].into();
     let transport = rota_mcp_client::Transport::Http { url: "http://a".into(), headers };
     assert!(config.servers["a"].as_ref().unwrap().transport == transport);
@@ -274,6 +278,15 @@ fn a_value_of_the_wrong_type_is_named_by_its_line_and_key() {
         ("SLACK chats = ['#hunter2']", "channels.a.chats: takes each conversation's id"),
         ("SLACK chats = [{ id = 'C1', privat = true }]", "did you mean private?"),
         ("SLACK chats = []", "channels.a.chats: give at least one"),
+        ("SLACK chats = [['hunter2']]", "channels.a.chats: must be a table"),
+        ("SLACK chats = [1.5]", "channels.a.chats: must be a conversation's id"),
+        ("EMAIL port = 0", "channels.a.port: must be a whole number from 1"),
+        ("budget = [5]", "line 1: budget: must be a table"),
+        ("budget = 'hunter2'", "line 1: budget: must be a table"),
+        ("projects = 'hunter2'", "line 1: projects: must be a table"),
+        ("projects.a.dir = 1", "projects.a.dir: must be text"),
+        ("\n[plugins.a]\nenabled = true", "line 2: plugins.a: needs the key dir"),
+        ("pass_env = 'a, expected hunter2'", "pass_env: must be a list"),
         ("SLACK url = 'hunter2'", "needs either url or token"),
     ] {
         let toml = toml

@@ -1,14 +1,14 @@
 //! TOML files: their text, the place of each value, and decoding those into types.
 
 mod credentials;
-mod decoder;
+mod decode;
 pub mod references;
 mod setting;
 mod source;
 mod values;
 
 pub use credentials::Credentials;
-pub use decoder::{Mode, decode, decode_kind};
+pub use decode::{Mode, decode};
 pub use setting::Setting;
 pub use source::Source;
 pub use values::{Arguments, Day, Dollars, Filled, LocalPath, Variables};

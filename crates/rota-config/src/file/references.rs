@@ -38,6 +38,14 @@ pub fn split(text: &str) -> Result<Vec<Piece<'_>>, &'static str> {
     Ok(pieces)
 }
 
+/// Whether `text` names a variable or a secret.
+pub fn has_any(text: &str) -> bool {
+    let is_variable = |piece: &Piece| matches!(piece, Piece::Variable { .. });
+    text.starts_with("env:")
+        || text.starts_with("secret:")
+        || split(text).is_ok_and(|pieces| pieces.iter().any(is_variable))
+}
+
 const UNREADABLE: &str =
     "write a variable as ${NAME} or ${NAME:-default}, and $${ for the characters ${ themselves";
 

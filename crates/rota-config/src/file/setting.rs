@@ -33,6 +33,11 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// A fault on the line of `entry` that does not repeat its key.
+    fn fault_at(&self, entry: &Self, message: impl Display) -> Error {
+        Self { offset: entry.offset, ..self.clone() }.fault(message)
+    }
+
     pub fn line(&self) -> usize {
         self.source.line_of(self.offset)
     }
@@ -70,8 +75,7 @@ impl<'a> Setting<'a> {
         if (1..=64).contains(&name.len()) && name.chars().all(is_plain) {
             return Ok(entry);
         }
-        let at_name = Self { offset: entry.offset, ..self.clone() };
-        Err(at_name.fault("a name takes up to 64 letters, digits, `-`, `_` and `.`"))
+        Err(self.fault_at(&entry, "a name takes up to 64 letters, digits, `-`, `_` and `.`"))
     }
 
     /// Refuses a table that has any other key.
@@ -80,7 +84,9 @@ impl<'a> Setting<'a> {
         let Some((key, entry)) = unknown.min_by_key(|(_, entry)| entry.offset) else {
             return Ok(());
         };
-        Err(Self { offset: entry.offset, ..self.clone() }.fault(unknown_key(key, known)))
+        // The key is never repeated, since it may be a misplaced value.
+        let guess = meant_by(key, known).map_or(".".into(), |it| format!("; did you mean {it}?"));
+        Err(self.fault_at(&entry, format_args!("unknown key{guess} Known here: {}", listed(known))))
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {
@@ -97,9 +103,8 @@ impl<'a> Setting<'a> {
         let Some(setting) = self.get("kind") else {
             let entries = self.entries()?;
             let misspelt = entries.iter().find(|(key, _)| nearest(key, ["kind"]).is_some());
-            let offset = misspelt.map_or(self.offset, |(_, entry)| entry.offset);
-            let at = Self { offset, ..self.clone() };
-            return Err(at.fault(format_args!("needs the key kind, which is one of: {names}")));
+            let message = format!("needs the key kind, which is one of: {names}");
+            return Err(self.fault_at(misspelt.map_or(self, |(_, entry)| entry), message));
         };
         let given = setting.text()?;
         let kind = kinds.contains(&given).then_some(given);
@@ -150,9 +155,8 @@ impl<'a> Setting<'a> {
             DeValue::String(text) => text.to_string().into(),
             DeValue::Boolean(flag) => (*flag).into(),
             DeValue::Datetime(time) => time.to_string().into(),
-            DeValue::Integer(whole) => {
-                self.integer().map_or_else(|| whole.to_string().into(), Value::from)
-            }
+            DeValue::Integer(whole) => i64::from_str_radix(whole.as_str(), whole.radix())
+                .map_or_else(|_| whole.to_string().into(), Value::from),
             DeValue::Float(float) => {
                 float.as_str().parse().map_or_else(|_| float.as_str().into(), Value::Number)
             }
@@ -163,14 +167,9 @@ impl<'a> Setting<'a> {
         }
     }
 
-    pub fn integer(&self) -> Option<i64> {
-        let integer = self.value.as_integer()?;
-        i64::from_str_radix(integer.as_str(), integer.radix()).ok()
+    pub(super) fn positive(&self, most: u32) -> Result<u64> {
+        let number = self.json().as_u64().filter(|number| (1..=most.into()).contains(number));
+        let refusal = format!("must be a whole number from 1 to {most}, without quotes");
+        number.ok_or_else(|| self.fault(refusal))
     }
-}
-
-/// Never repeats the key, which may be a value that strayed.
-pub(super) fn unknown_key(key: &str, known: &[&str]) -> String {
-    let guess = meant_by(key, known).map_or(".".into(), |meant| format!("; did you mean {meant}?"));
-    format!("unknown key{guess} Known here: {}", listed(known))
 }

@@ -1,4 +1,4 @@
-//! The kinds of value that several sections have. The decoder knows the first four by their names.
+//! The kinds of value that several sections have. A `format` says how [`super::decode`] reads one.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,19 +11,22 @@ use serde_json::Value;
 
 /// Text in which `env:NAME`, `secret:NAME` and `${NAME}` are filled in.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("format" = "filled"))]
 pub struct Filled(pub String);
 
 /// A path with `~` expanded and links resolved.
 #[derive(Deserialize, JsonSchema)]
-#[schemars(description = "A path from / or ~/.")]
+#[schemars(description = "A path from / or ~/.", extend("format" = "path"))]
 pub struct LocalPath(pub PathBuf);
 
 /// Variables or headers, filled in.
 #[derive(Default, Deserialize, JsonSchema)]
+#[schemars(extend("format" = "variables"))]
 pub struct Variables(pub BTreeMap<String, String>);
 
 /// A program's arguments as they are written, since filling them in depends on the program.
 #[derive(Default, Deserialize, JsonSchema)]
+#[schemars(extend("format" = "verbatim"))]
 pub struct Arguments(pub Vec<String>);
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -68,7 +68,7 @@ pub const KNOWN_AGENTS: [KnownAgent; 3] = [
 ];
 
 pub fn read(reader: &mut Reader, at: &Setting, name: &str, kind: AgentKind) -> Result<()> {
-    let table: AgentTable = file::decode_kind(at, &mut reader.credentials, Mode::Literal)?;
+    let table: AgentTable = file::decode(at, &["kind"], Mode::Literal, &mut reader.credentials)?;
     // ACP is a protocol, so its kind names no program.
     let known = KNOWN_AGENTS.iter().find(|known| known.kind == kind && kind != AgentKind::Acp);
     let command = match (table.command, known) {

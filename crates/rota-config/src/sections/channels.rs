@@ -32,7 +32,7 @@ impl KindVisitor for Kinds {
             name,
             chosen_by,
             decode: |at, credentials| {
-                Ok(Box::new(file::decode_kind::<S>(at, credentials, Mode::Filled)?))
+                Ok(Box::new(file::decode::<S>(at, &["kind"], Mode::Filled, credentials)?))
             },
             schema: S::json_schema,
         });

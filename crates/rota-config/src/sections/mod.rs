@@ -27,7 +27,7 @@ use serde::de::IgnoredAny;
 
 pub use self::plugins::PluginDir;
 pub use self::providers::KEY_VARIABLES;
-use crate::file::{self, Credentials, Setting, references};
+use crate::file::{self, Credentials, Mode, Setting, references};
 use crate::host::Host;
 use crate::{Config, Fixed, secrets};
 
@@ -94,7 +94,7 @@ impl Reader<'_> {
 
 pub fn read(host: &Host, root: &Setting) -> Result<Config> {
     let mut credentials = Credentials::new(host, secrets::read(&host.home)?);
-    let file: ConfigFile = file::decode(root, &mut credentials)?;
+    let file: ConfigFile = file::decode(root, &[], Mode::Literal, &mut credentials)?;
     let listen = file.listen.as_deref().map(parse_listen).transpose();
     let fixed = Fixed {
         listen: listen.map_err(|why| root.at("listen").fault(why))?,

@@ -160,7 +160,7 @@ pub fn obvious_model(reader: &Reader, name: &str) -> Option<String> {
 }
 
 fn read_api(reader: &mut Reader, at: &Setting, name: &str, api: Api) -> Result<()> {
-    let table: ApiTable = file::decode_kind(at, &mut reader.credentials, Mode::Literal)?;
+    let table: ApiTable = file::decode(at, &["kind"], Mode::Literal, &mut reader.credentials)?;
     let base_url = table.base_url.map_or_else(|| api.default_base_url().into(), |url| url.0);
     let endpoint =
         Endpoint { name: name.into(), api, base_url, api_key: table.api_key.map(|key| key.0) };
