@@ -1,7 +1,7 @@
 //! How an operation is declared.
 //!
-//! An operation is a struct in [`crate::ops`] with a row in its file's `operations!` table, and any
-//! number of entries in that file's `routes`. The socket and the OpenAPI document derive from those.
+//! An operation is an entry in the `operations!` of a file in [`crate::ops`], with any number of
+//! entries in that file's `routes`. The socket and the OpenAPI document derive from those.
 
 mod message;
 pub mod rest;
@@ -15,20 +15,28 @@ use serde_json::Value;
 
 pub use self::message::*;
 
-/// Implements [`Operation`] for each row, and lists them all as `OPERATIONS`. A row is:
+/// Declares a struct that implements [`Operation`] for each entry, and lists them all as `OPERATIONS`.
 ///
 /// ```text
-/// OPERATION -> REPLY: write(ACCESS).option(), receipt("NAME", FIELD);
+/// OPERATION -> REPLY: write(ACCESS).option(), receipt("NAME", FIELD) { FIELD: TYPE, }
 /// ```
 ///
 /// `read`, `write` and the options are functions of [`Info`]. `receipt` is for an operation that holds
 /// its request id in a field of its own, and gives the name in its receipts' hashes.
 macro_rules! operations {
     ($(
+        $(#[$meta:meta])*
         $operation:ident -> $reply:ty: $effect:ident($access:expr) $(.$option:ident())*
-        $(, receipt($receipt_name:literal, $id:ident))?;
+        $(, receipt($receipt_name:literal, $id:ident))?
+        { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }
     )+) => {
-        $(impl $crate::Operation for $operation {
+        $($(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        pub struct $operation {
+            $($(#[$field_meta])* pub $field: $type,)*
+        }
+
+        impl $crate::Operation for $operation {
             type Reply = $reply;
             const INFO: $crate::Info = $crate::Info::$effect(stringify!($operation), $access)
                 $(.$option())*

@@ -9,12 +9,31 @@ use crate::rest::{Arguments, Route};
 use crate::{Access, operations};
 
 operations! {
-    TestChannel -> TestReply: write(Access::WRITE_SETTINGS).without_receipt();
-    Redeliver -> RedeliverReply: write(Access::WRITE);
-    ListSecrets -> SecretsReply: read(Access::READ_SETTINGS);
-    ViewSecret -> SecretReply: read(Access::READ_SETTINGS);
-    SetSecret -> SecretReply: write(Access::WRITE_SETTINGS).without_receipt();
-    DeleteSecret -> SecretReply: write(Access::WRITE_SETTINGS).without_receipt();
+    /// Sends a sample at once, past the outbox.
+    TestChannel -> TestReply: write(Access::WRITE_SETTINGS).without_receipt() {
+        channel: String,
+        chat_id: Option<String>,
+    }
+
+    /// Tries again what has not got through: that of one run, or all.
+    Redeliver -> RedeliverReply: write(Access::WRITE) {
+        run: Option<String>,
+    }
+
+    ListSecrets -> SecretsReply: read(Access::READ_SETTINGS) {}
+
+    ViewSecret -> SecretReply: read(Access::READ_SETTINGS) {
+        name: String,
+    }
+
+    SetSecret -> SecretReply: write(Access::WRITE_SETTINGS).without_receipt() {
+        name: String,
+        value: SecretValue,
+    }
+
+    DeleteSecret -> SecretReply: write(Access::WRITE_SETTINGS).without_receipt() {
+        name: String,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -44,33 +63,6 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-/// Sends a sample at once, past the outbox.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TestChannel {
-    pub channel: String,
-    pub chat_id: Option<String>,
-}
-
-/// Tries again what has not got through: that of one run, or all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Redeliver {
-    pub run: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ListSecrets {}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ViewSecret {
-    pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SetSecret {
-    pub name: String,
-    pub value: SecretValue,
-}
-
 /// A query is refused, since proxies write those to their logs.
 fn set_secret(given: &mut Arguments) -> SetSecret {
     given.note_with::<String>("value", "In the body only", || json!({"minLength": 1}));
@@ -82,11 +74,6 @@ fn set_secret(given: &mut Arguments) -> SetSecret {
         }
     });
     SetSecret { name: given.id(), value: SecretValue(value.unwrap_or_default()) }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeleteSecret {
-    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,8 +9,21 @@ use crate::rest::Verb::{Delete, Post};
 use crate::{Access, operations};
 
 operations! {
-    StartDrain -> DrainReply: write(Access::WRITE_SETTINGS);
-    Release -> ReleaseReply: write(Access::WRITE_SETTINGS);
+    /// For a while no slot fires, no run starts, and running runs stop at their next step.
+    /// Asking again replaces the time at which that ends.
+    StartDrain -> DrainReply: write(Access::WRITE_SETTINGS) {
+        /// From 1s to 24h. By default 15m.
+        duration: Option<Period>,
+        /// Only this node of a cluster. Slots still fire, and its runs go on elsewhere.
+        node: Option<String>,
+    }
+
+    /// Ends a drain early. From the owner, it also ends the pause after a restore.
+    #[derive(Default)]
+    Release -> ReleaseReply: write(Access::WRITE_SETTINGS) {
+        /// Only the drain of this node of a cluster.
+        node: Option<String>,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -29,23 +42,6 @@ pub(super) fn routes() -> Vec<Route> {
         })
         .about("End a drain early"),
     ]
-}
-
-/// For a while no slot fires, no run starts, and running runs stop at their next step.
-/// Asking again replaces the time at which that ends.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct StartDrain {
-    /// From 1s to 24h. By default 15m.
-    pub duration: Option<Period>,
-    /// Only this node of a cluster. Slots still fire, and its runs go on elsewhere.
-    pub node: Option<String>,
-}
-
-/// Ends a drain early. From the owner, it also ends the pause after a restore.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Release {
-    /// Only the drain of this node of a cluster.
-    pub node: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,8 +10,15 @@ use crate::rest::{Arguments, Route};
 use crate::{Access, operations, schema};
 
 operations! {
-    ApplyPlans -> ApplyReply: write(Access::WRITE_NO_MODEL);
-    DiffPlans -> ApplyReply: read(Access::WRITE_NO_MODEL);
+    /// Makes ordinary plans what these files say: all of them, or none.
+    ApplyPlans -> ApplyReply: write(Access::WRITE_NO_MODEL) {
+        files: Vec<PlanFile>,
+    }
+
+    /// What [`ApplyPlans`] would do.
+    DiffPlans -> ApplyReply: read(Access::WRITE_NO_MODEL) {
+        files: Vec<PlanFile>,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -40,18 +47,6 @@ fn example() -> Value {
     json!({"plans": [
         {"name": "Water", "run_as": "notify", "when": "daily at 08:00", "instructions": "The ferns."}
     ]})
-}
-
-/// Makes ordinary plans what these files say: all of them, or none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ApplyPlans {
-    pub files: Vec<PlanFile>,
-}
-
-/// What [`ApplyPlans`] would do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DiffPlans {
-    pub files: Vec<PlanFile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

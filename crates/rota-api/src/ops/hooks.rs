@@ -10,8 +10,17 @@ use crate::rest::{Route, StatusCode};
 use crate::{Access, operations};
 
 operations! {
-    CallHook -> HookReceipt: write(Access::Open).without_receipt();
-    RotateHook -> PlanReply: write(Access::WRITE_NO_MODEL);
+    /// A request to a plan's webhook, which carries its own proof.
+    CallHook -> HookReceipt: write(Access::Open).without_receipt() {
+        /// The whole id: an anonymous caller cannot look plans up by name.
+        plan_id: PlanId,
+        request: HookRequest,
+    }
+
+    /// Gives a webhook a new secret. The old one stops working at once.
+    RotateHook -> PlanReply: write(Access::WRITE_NO_MODEL) {
+        plan: String,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -27,20 +36,6 @@ pub(super) fn routes() -> Vec<Route> {
         })
         .about("Give a webhook plan a new secret. The old one stops working at once"),
     ]
-}
-
-/// A request to a plan's webhook, which carries its own proof.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallHook {
-    /// The whole id: an anonymous caller cannot look plans up by name.
-    pub plan_id: PlanId,
-    pub request: HookRequest,
-}
-
-/// Gives a webhook a new secret. The old one stops working at once.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RotateHook {
-    pub plan: String,
 }
 
 /// All that a sender learns.

@@ -17,13 +17,37 @@ use crate::rest::{Arguments, Route, StatusCode};
 use crate::{Access, operations};
 
 operations! {
-    Authenticate -> Done: read(Access::Known);
-    Health -> HealthReply: read(Access::READ_SETTINGS);
-    Inbox -> InboxReply: read(Access::READ_NO_MODEL);
-    MarkRead -> Done: write(Access::WRITE_SETTINGS);
-    CreateToken -> NewToken: write(Access::MANAGE_TOKENS).without_receipt();
-    ListTokens -> TokensReply: read(Access::READ_SETTINGS);
-    RevokeToken -> Done: write(Access::MANAGE_TOKENS);
+    /// Succeeds if the caller is known, and is `unauthorized` otherwise.
+    Authenticate -> Done: read(Access::Known) {}
+
+    Health -> HealthReply: read(Access::READ_SETTINGS) {}
+
+    /// Newest first.
+    #[derive(Default)]
+    Inbox -> InboxReply: read(Access::READ_NO_MODEL) {
+        unread: bool,
+        cursor: Option<String>,
+        limit: Option<u32>,
+    }
+
+    /// Marks the items with ids from `from` through `through`.
+    MarkRead -> Done: write(Access::WRITE_SETTINGS) {
+        from: u64,
+        through: u64,
+    }
+
+    CreateToken -> NewToken: write(Access::MANAGE_TOKENS).without_receipt() {
+        name: String,
+        scopes: Vec<Scope>,
+        max_permission: Permission,
+    }
+
+    ListTokens -> TokensReply: read(Access::READ_SETTINGS) {}
+
+    RevokeToken -> Done: write(Access::MANAGE_TOKENS) {
+        /// Its name or id.
+        token: String,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -55,40 +79,11 @@ pub(super) fn routes() -> Vec<Route> {
 /// The largest whole number that every JSON reader keeps exact.
 const MAX_ITEM_ID: u64 = (1 << 53) - 1;
 
-/// Succeeds if the caller is known, and is `unauthorized` otherwise.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Authenticate {}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Health {}
-
-/// Newest first.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Inbox {
-    pub unread: bool,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-/// Marks the items with ids from `from` through `through`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MarkRead {
-    pub from: u64,
-    pub through: u64,
-}
-
 fn mark_read(given: &mut Arguments) -> MarkRead {
     let from = given.count("from", "The lowest id; by default the first", MAX_ITEM_ID);
     let through =
         given.required("through", |it, name| it.count(name, "The highest id", MAX_ITEM_ID));
     MarkRead { from: from.unwrap_or(0), through: through.unwrap_or(0) }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CreateToken {
-    pub name: String,
-    pub scopes: Vec<Scope>,
-    pub max_permission: Permission,
 }
 
 fn create_token(given: &mut Arguments) -> CreateToken {
@@ -103,15 +98,6 @@ fn scopes(given: &mut Arguments, name: &'static str) -> Option<Vec<Scope>> {
     given.note_with::<Vec<Scope>>(name, "What it may do", || json!({"minItems": 1}));
     let scopes: Result<_, String> = given.fields.list(name)?.iter().map(|it| it.parse()).collect();
     scopes.map_err(|fault| given.fields.refuse(name, format!("each {fault}"))).ok()
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ListTokens {}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RevokeToken {
-    /// Its name or id.
-    pub token: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,9 +8,19 @@ use crate::rest::Verb::Get;
 use crate::{Access, operations};
 
 operations! {
-    Probe -> Done: read(Access::Open);
-    ViewMetrics -> MetricsReply: read(Access::READ_SETTINGS);
-    ListAudit -> AuditReply: read(Access::READ_SETTINGS);
+    /// Succeeds if the daemon is healthy.
+    Probe -> Done: read(Access::Open) {}
+
+    ViewMetrics -> MetricsReply: read(Access::READ_SETTINGS) {}
+
+    /// Newest first.
+    #[derive(Default)]
+    ListAudit -> AuditReply: read(Access::READ_SETTINGS) {
+        /// A deleted plan is still found by its full id.
+        plan: Option<String>,
+        cursor: Option<String>,
+        limit: Option<u32>,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -26,22 +36,6 @@ pub(super) fn routes() -> Vec<Route> {
         })
         .about("List who changed or approved what, newest first"),
     ]
-}
-
-/// Succeeds if the daemon is healthy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Probe {}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ViewMetrics {}
-
-/// Newest first.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ListAudit {
-    /// A deleted plan is still found by its full id.
-    pub plan: Option<String>,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

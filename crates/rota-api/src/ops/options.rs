@@ -14,8 +14,18 @@ use crate::rest::Verb::Get;
 use crate::{Access, operations};
 
 operations! {
-    Options -> OptionsReply: read(Access::READ);
-    ListTools -> ToolsReply: read(Access::READ_SETTINGS).needs_daemon();
+    /// What the caller may choose from.
+    #[derive(Default)]
+    Options -> OptionsReply: read(Access::READ) {
+        binding_query: Option<String>,
+        /// Start no coding agent to ask for its models.
+        quick: bool,
+    }
+
+    /// What a run of this plan, or of a plan with the defaults, would be offered.
+    ListTools -> ToolsReply: read(Access::READ_SETTINGS).needs_daemon() {
+        plan: Option<String>,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -30,20 +40,6 @@ pub(super) fn routes() -> Vec<Route> {
         })
         .about("List the tools that a run would be offered"),
     ]
-}
-
-/// What the caller may choose from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Options {
-    pub binding_query: Option<String>,
-    /// Start no coding agent to ask for its models.
-    pub quick: bool,
-}
-
-/// What a run of this plan, or of a plan with the defaults, would be offered.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ListTools {
-    pub plan: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,32 +7,25 @@ use serde::{Deserialize, Serialize};
 use crate::{Access, operations};
 
 operations! {
-    PageSummary -> PageSummaryReply: read(Access::Owner);
-    Overview -> OverviewReply: read(Access::Owner);
-    Trends -> TrendsReply: read(Access::Owner);
+    /// The little that every page shows.
+    PageSummary -> PageSummaryReply: read(Access::Owner) {}
+
+    /// What needs a person, what went wrong lately, and what runs around now.
+    Overview -> OverviewReply: read(Access::Owner) {}
+
+    /// How some plans have been doing.
+    Trends -> TrendsReply: read(Access::Owner) {
+        /// At most a page of them.
+        plans: Vec<PlanId>,
+        /// As in [`super::ViewUsage`].
+        days: Option<u32>,
+    }
 }
 
 /// How far the timeline reaches each way.
 pub const TIMELINE_HOURS: i64 = 24;
 /// A lane has at most one mark in each span of this length, counted from now.
 pub const MARK_MINUTES: i64 = 30;
-
-/// The little that every page shows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PageSummary {}
-
-/// What needs a person, what went wrong lately, and what runs around now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Overview {}
-
-/// How some plans have been doing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trends {
-    /// At most a page of them.
-    pub plans: Vec<PlanId>,
-    /// As in [`super::ViewUsage`].
-    pub days: Option<u32>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PageSummaryReply {

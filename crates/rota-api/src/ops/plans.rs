@@ -16,15 +16,71 @@ use crate::rest::{Arguments, Route, StatusCode};
 use crate::{Access, operations};
 
 operations! {
-    CreatePlan -> PlanReply: write(Access::WRITE), receipt("create", request_id);
-    UpdatePlan -> PlanReply: write(Access::WRITE), receipt("update", request_id);
-    DeletePlan -> DeleteReply: write(Access::WRITE), receipt("delete", request_id);
-    ViewPlan -> PlanReply: read(Access::READ);
-    ListPlans -> PlansReply: read(Access::READ);
-    Preview -> PreviewReply: read(Access::READ);
-    Rearm -> RearmReply: write(Access::WRITE_NO_MODEL);
-    ViewMemory -> MemoryReply: read(Access::READ);
-    ResetMemory -> MemoryReply: write(Access::WRITE);
+    CreatePlan -> PlanReply: write(Access::WRITE), receipt("create", request_id) {
+        request_id: Option<String>,
+        /// The plan's fields, exactly as they were sent. The engine reads and validates them.
+        fields: Object,
+    }
+
+    #[derive(Default)]
+    UpdatePlan -> PlanReply: write(Access::WRITE), receipt("update", request_id) {
+        plan: String,
+        request_id: Option<String>,
+        expected_revision: Option<u64>,
+        /// As in [`CreatePlan`], and `clear`. `enabled: true` also ends a suspension for failures.
+        fields: Object,
+    }
+
+    #[derive(Default)]
+    DeletePlan -> DeleteReply: write(Access::WRITE), receipt("delete", request_id) {
+        plan: String,
+        request_id: Option<String>,
+        expected_revision: Option<u64>,
+    }
+
+    ViewPlan -> PlanReply: read(Access::READ) {
+        plan: String,
+    }
+
+    #[derive(Default)]
+    ListPlans -> PlansReply: read(Access::READ) {
+        /// Every project, rather than the caller's project and conversation.
+        all: bool,
+        project: Option<String>,
+        /// Part of the name, in any letter case.
+        name: Option<String>,
+        state: Option<PlanState>,
+        enabled: Option<bool>,
+        ended: Option<bool>,
+        target_kind: Option<TargetKind>,
+        target_binding_id: Option<String>,
+        cursor: Option<String>,
+        limit: Option<u32>,
+    }
+
+    /// The next slots of a rule that is not saved.
+    #[derive(Default)]
+    Preview -> PreviewReply: read(Access::READ) {
+        /// `schedule` or `when`, and `timezone`.
+        fields: Object,
+        /// A time that stands for now.
+        after: Option<String>,
+        /// From 1 to 1000; 5 by default.
+        count: Option<u32>,
+    }
+
+    /// Starts plans that are ahead of the clock again from now: one, or all.
+    Rearm -> RearmReply: write(Access::WRITE_NO_MODEL) {
+        plan: Option<String>,
+    }
+
+    ViewMemory -> MemoryReply: read(Access::READ) {
+        plan: String,
+    }
+
+    ResetMemory -> MemoryReply: write(Access::WRITE) {
+        plan: String,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -86,50 +142,6 @@ fn example() -> Value {
     json!({"name": "Stand up", "run_as": "notify", "when": "every 2 hours", "instructions": "Now."})
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CreatePlan {
-    pub request_id: Option<String>,
-    /// The plan's fields, exactly as they were sent. The engine reads and validates them.
-    pub fields: Object,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct UpdatePlan {
-    pub plan: String,
-    pub request_id: Option<String>,
-    pub expected_revision: Option<u64>,
-    /// As in [`CreatePlan`], and `clear`. `enabled: true` also ends a suspension for failures.
-    pub fields: Object,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DeletePlan {
-    pub plan: String,
-    pub request_id: Option<String>,
-    pub expected_revision: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ViewPlan {
-    pub plan: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ListPlans {
-    /// Every project, rather than the caller's project and conversation.
-    pub all: bool,
-    pub project: Option<String>,
-    /// Part of the name, in any letter case.
-    pub name: Option<String>,
-    pub state: Option<PlanState>,
-    pub enabled: Option<bool>,
-    pub ended: Option<bool>,
-    pub target_kind: Option<TargetKind>,
-    pub target_binding_id: Option<String>,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
 pub(crate) fn list_plans(given: &mut Arguments) -> ListPlans {
     given.flag("all", "Has no effect: a token works in no project of its own");
     let project = given.word("project", "By default, every project");
@@ -145,33 +157,6 @@ pub(crate) fn list_plans(given: &mut Arguments) -> ListPlans {
         cursor: given.cursor(),
         limit: given.limit(),
     }
-}
-
-/// The next slots of a rule that is not saved.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Preview {
-    /// `schedule` or `when`, and `timezone`.
-    pub fields: Object,
-    /// A time that stands for now.
-    pub after: Option<String>,
-    /// From 1 to 1000; 5 by default.
-    pub count: Option<u32>,
-}
-
-/// Starts plans that are ahead of the clock again from now: one, or all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rearm {
-    pub plan: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ViewMemory {
-    pub plan: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ResetMemory {
-    pub plan: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,13 +10,66 @@ use crate::rest::{Arguments, Route, StatusCode};
 use crate::{Access, operations};
 
 operations! {
-    RunNow -> RunReceipt: write(Access::WRITE), receipt("run_now", request_id);
-    Backfill -> BackfillReply: write(Access::WRITE_NO_MODEL);
-    CancelRun -> RunReply: write(Access::WRITE), receipt("cancel", request_id);
-    Decide -> RunReply: write(Access::APPROVE), receipt("decide", request_id);
-    ViewRun -> RunReply: read(Access::READ);
-    ListRuns -> RunsReply: read(Access::READ);
-    RunEvents -> EventsReply: read(Access::READ);
+    #[derive(Default)]
+    RunNow -> RunReceipt: write(Access::WRITE), receipt("run_now", request_id) {
+        plan: String,
+        request_id: Option<String>,
+        expected_revision: Option<u64>,
+        /// Reads are real. Every other call is recorded and not made, and nobody is told.
+        rehearse: bool,
+    }
+
+    /// Runs, in order, the plan's past slots from `from` through `to` that have not been run.
+    Backfill -> BackfillReply: write(Access::WRITE_NO_MODEL) {
+        plan: String,
+        from: String,
+        to: String,
+    }
+
+    /// Cancelling a run that has ended changes nothing.
+    CancelRun -> RunReply: write(Access::WRITE), receipt("cancel", request_id) {
+        run: String,
+        request_id: Option<String>,
+    }
+
+    /// Ends a run's wait for a person.
+    Decide -> RunReply: write(Access::APPROVE), receipt("decide", request_id) {
+        run: String,
+        request_id: Option<String>,
+        decision: Decision,
+        /// If given, only the calls with this digest are decided.
+        digest: Option<String>,
+    }
+
+    #[derive(Default)]
+    ViewRun -> RunReply: read(Access::READ) {
+        run: String,
+        /// Reads on in a long output.
+        cursor: Option<String>,
+        /// Cuts the output. By default it is whole.
+        max_bytes: Option<usize>,
+    }
+
+    #[derive(Default)]
+    ListRuns -> RunsReply: read(Access::READ) {
+        /// A deleted plan is still found by its full id.
+        plan: Option<String>,
+        project: Option<String>,
+        /// Without `plan` or `project`: every project, rather than the caller's.
+        all: bool,
+        cursor: Option<String>,
+        limit: Option<u32>,
+    }
+
+    /// A run's journal from the index `from`.
+    #[derive(Default)]
+    RunEvents -> EventsReply: read(Access::READ) {
+        run: String,
+        from: u32,
+        /// If there is no such event yet and the run is unfinished, waits a few seconds for one or
+        /// for a change of status.
+        wait: bool,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -82,40 +135,6 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RunNow {
-    pub plan: String,
-    pub request_id: Option<String>,
-    pub expected_revision: Option<u64>,
-    /// Reads are real. Every other call is recorded and not made, and nobody is told.
-    pub rehearse: bool,
-}
-
-/// Runs, in order, the plan's past slots from `from` through `to` that have not been run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Backfill {
-    pub plan: String,
-    pub from: String,
-    pub to: String,
-}
-
-/// Cancelling a run that has ended changes nothing.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CancelRun {
-    pub run: String,
-    pub request_id: Option<String>,
-}
-
-/// Ends a run's wait for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decide {
-    pub run: String,
-    pub request_id: Option<String>,
-    pub decision: Decision,
-    /// If given, only the calls with this digest are decided.
-    pub digest: Option<String>,
-}
-
 fn approve(given: &mut Arguments) -> Decide {
     let always = given.flag("always", "Remembers the tools for this plan").unwrap_or(false);
     given.note::<Value>("answer", "To a tool's question; it must fit the question's schema");
@@ -150,36 +169,6 @@ fn decide(decision: Decision, given: &mut Arguments) -> Decide {
     let about = "From the run's `waiting_for`: decides those exact calls, or nothing";
     let digest = given.word("digest", about);
     Decide { run: given.id(), request_id: given.request_id(), decision, digest }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ViewRun {
-    pub run: String,
-    /// Reads on in a long output.
-    pub cursor: Option<String>,
-    /// Cuts the output. By default it is whole.
-    pub max_bytes: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ListRuns {
-    /// A deleted plan is still found by its full id.
-    pub plan: Option<String>,
-    pub project: Option<String>,
-    /// Without `plan` or `project`: every project, rather than the caller's.
-    pub all: bool,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-/// A run's journal from the index `from`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RunEvents {
-    pub run: String,
-    pub from: u32,
-    /// If there is no such event yet and the run is unfinished, waits a few seconds for one or
-    /// for a change of status.
-    pub wait: bool,
 }
 
 /// The run is accepted, which is not yet its result.

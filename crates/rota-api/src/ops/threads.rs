@@ -11,9 +11,30 @@ use crate::rest::{Arguments, Route, StatusCode};
 use crate::{Access, operations};
 
 operations! {
-    ListThreads -> ThreadsReply: read(Access::READ);
-    ChangeThread -> ThreadReply: write(Access::WRITE_NO_MODEL);
-    Say -> RunReceipt: write(Access::WRITE_NO_MODEL), receipt("say", request_id);
+    /// The most recently used first.
+    #[derive(Default)]
+    ListThreads -> ThreadsReply: read(Access::READ) {
+        /// Part of a thread's id, name, project or chat.
+        query: Option<String>,
+        /// Archived ones too.
+        archived: bool,
+        cursor: Option<String>,
+        limit: Option<u32>,
+    }
+
+    ChangeThread -> ThreadReply: write(Access::WRITE_NO_MODEL) {
+        /// The id of one of its runs works too.
+        thread: String,
+        action: ThreadAction,
+    }
+
+    /// Starts a turn in the thread, or steers the one that is running.
+    Say -> RunReceipt: write(Access::WRITE_NO_MODEL), receipt("say", request_id) {
+        /// The id of one of its runs works too.
+        thread: String,
+        text: String,
+        request_id: Option<String>,
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -44,33 +65,6 @@ pub(super) fn routes() -> Vec<Route> {
             .about("Start a turn in a thread, or steer the one that is running")
             .status(StatusCode::ACCEPTED),
     ]
-}
-
-/// The most recently used first.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ListThreads {
-    /// Part of a thread's id, name, project or chat.
-    pub query: Option<String>,
-    /// Archived ones too.
-    pub archived: bool,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ChangeThread {
-    /// The id of one of its runs works too.
-    pub thread: String,
-    pub action: ThreadAction,
-}
-
-/// Starts a turn in the thread, or steers the one that is running.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Say {
-    /// The id of one of its runs works too.
-    pub thread: String,
-    pub text: String,
-    pub request_id: Option<String>,
 }
 
 fn say(given: &mut Arguments) -> Say {

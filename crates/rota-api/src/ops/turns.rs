@@ -5,22 +5,17 @@ use serde_json::Value;
 use crate::{Access, BearerText, operations};
 
 operations! {
-    TurnTools -> TurnToolsReply: read(Access::Open).needs_daemon();
-    CallTurnTool -> TurnToolReply: write(Access::Open).without_receipt();
-}
+    /// The tools that rota gives the coding agent whose turn `token` was made for.
+    TurnTools -> TurnToolsReply: read(Access::Open).needs_daemon() {
+        token: BearerText,
+    }
 
-/// The tools that rota gives the coding agent whose turn `token` was made for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TurnTools {
-    pub token: BearerText,
-}
-
-/// The answer may have to wait for a person's approval.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallTurnTool {
-    pub token: BearerText,
-    pub tool: String,
-    pub arguments: Value,
+    /// The answer may have to wait for a person's approval.
+    CallTurnTool -> TurnToolReply: write(Access::Open).without_receipt() {
+        token: BearerText,
+        tool: String,
+        arguments: Value,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,8 +9,14 @@ use crate::rest::Verb::Get;
 use crate::{Access, operations};
 
 operations! {
-    ViewUsage -> UsageReply: read(Access::READ_SETTINGS);
-    LiftDayLimit -> UsageReply: write(Access::Owner);
+    #[derive(Default)]
+    ViewUsage -> UsageReply: read(Access::READ_SETTINGS) {
+        /// Today and the days before it: from 1 to 366, and 30 by default.
+        days: Option<u32>,
+    }
+
+    /// Lifts the instance's daily limit until its day ends.
+    LiftDayLimit -> UsageReply: write(Access::Owner) {}
 }
 
 pub(super) fn routes() -> Vec<Route> {
@@ -21,16 +27,6 @@ pub(super) fn routes() -> Vec<Route> {
         .about("Show cost by plan, model and day"),
     ]
 }
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ViewUsage {
-    /// Today and the days before it: from 1 to 366, and 30 by default.
-    pub days: Option<u32>,
-}
-
-/// Lifts the instance's daily limit until its day ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LiftDayLimit {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageReply {
