@@ -1,5 +1,6 @@
 //! Waiting for a run. This only reads, so it carries on while the daemon is down.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use rota_api::ops::{EventsReply, ListRuns, ListThreads, RunEvents, ViewPlan};
@@ -16,35 +17,28 @@ use super::{Paging, Report, Session, console};
 /// How often the store is read while the daemon is down.
 const RECHECK: Duration = Duration::from_millis(250);
 
-/// Reads a run's journal in order.
-pub struct JournalReader<'a> {
-    session: &'a Session,
-    next: RunEvents,
+/// Gives each page of a run's journal to `show`, until that breaks off, and returns how the run then
+/// stands. With `follow` it reads until the run ends, and otherwise only what is stored.
+pub async fn read_journal(
+    session: &Session,
+    run: String,
     follow: bool,
-    done: bool,
-}
-
-impl<'a> JournalReader<'a> {
-    /// With `follow` it reads until the run ends, and otherwise only what is stored.
-    pub fn new(session: &'a Session, run: String, follow: bool) -> Self {
-        Self { session, next: RunEvents { run, from: 0, wait: false }, follow, done: false }
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.done
-    }
-
-    pub async fn next(&mut self) -> Result<EventsReply> {
-        if self.next.wait && self.session.client.is_down() {
+    mut show: impl FnMut(&EventsReply) -> ControlFlow<()>,
+) -> Result<RunDetail> {
+    let mut next = RunEvents { run, from: 0, wait: false };
+    loop {
+        if next.wait && session.client.is_down() {
             sleep(RECHECK).await;
-            self.next.wait = self.session.client.daemon().await.is_some();
+            next.wait = session.client.daemon().await.is_some();
         }
-        let reply = self.session.ask(self.next.clone()).await?;
-        self.done = !reply.more && (!self.follow || reply.run.run.status.is_finished());
+        let page = session.ask(next).await?;
+        let is_last = !page.more && (!follow || page.run.run.status.is_finished());
+        if show(&page).is_break() || is_last {
+            return Ok(page.run);
+        }
         // The full id, since a prefix could become ambiguous.
-        let run = reply.run.run.run_id.to_string();
-        self.next = RunEvents { run, from: reply.next, wait: !reply.more };
-        Ok(reply)
+        next =
+            RunEvents { run: page.run.run.run_id.to_string(), from: page.next, wait: !page.more };
     }
 }
 
@@ -68,22 +62,18 @@ pub fn is_success(run: &Run) -> bool {
 }
 
 async fn watch(session: &Session, run_id: &RunId) -> Result<RunDetail> {
-    let mut reader = JournalReader::new(session, run_id.to_string(), true);
-    let mut progress = Progress::default();
-    let mut waiting_for = None;
-    loop {
-        let EventsReply { events, run, .. } = reader.next().await?;
+    let (mut progress, mut waiting_for) = (Progress::default(), None);
+    let show = |EventsReply { events, run, .. }: &EventsReply| {
         if !session.json {
             events.iter().for_each(|entry| progress.show(&entry.event));
         }
-        if reader.is_done() {
-            return Ok(run);
-        }
         if run.waiting_for != waiting_for {
-            console::eprint(&run::waiting(&run, &session.times()));
-            waiting_for = run.waiting_for;
+            console::eprint(&run::waiting(run, &session.times()));
+            waiting_for.clone_from(&run.waiting_for);
         }
-    }
+        ControlFlow::Continue(())
+    };
+    read_journal(session, run_id.to_string(), true, show).await
 }
 
 async fn steered_run(session: &Session, detail: &RunDetail) -> Result<Option<RunId>> {

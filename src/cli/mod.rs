@@ -81,7 +81,7 @@ fn run(command: Command, json: bool) -> Result<Report> {
     let runtime = runtime.enable_all().build().map_err(|error| {
         Error::new(Code::Unavailable, format!("cannot start a thread or open a file: {error}"))
     })?;
-    let report = runtime.block_on(command.run(&session));
+    let report = runtime.block_on(commands::run(command, &session));
     // A thread that is blocked on standard input or a dead database must not hold the exit up.
     runtime.shutdown_background();
     report

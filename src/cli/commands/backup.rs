@@ -1,6 +1,5 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::Args;
 use rota_api::Result;
 use rota_core::base::text::listed;
 use rota_core::ports::Clock;
@@ -16,38 +15,17 @@ use crate::process::SystemClock;
 /// How many unfinished runs are named.
 const NAMED: usize = 10;
 
-/// Save the database, configuration, secrets and plan files in one file, even while rota runs
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota backup\n  rota backup /mnt/backups")]
-pub struct Backup {
-    /// A new file, or a folder to make one in [default: backups/ in rota's home]
-    file: Option<PathBuf>,
-}
-
-pub async fn backup(args: Backup, session: &Session) -> Result<Report> {
-    let (path, contents) = backup::make(&session.host, args.file, SystemClock.now()).await?;
+pub async fn backup(session: &Session, file: Option<PathBuf>) -> Result<Report> {
+    let (path, contents) = backup::make(&session.host, file, SystemClock.now()).await?;
     let text = format!("Saved {} in {}", counts(&contents), path.display());
     Ok(Report::new(&contents, text)
         .after(&json!({"path": path.to_string_lossy()}))
         .footer(dim("It holds your secrets, unencrypted.")))
 }
 
-/// Restore a backup, and start the daemon with everything paused until `rota release`
-#[derive(Args)]
-#[command(
-    after_help = "Examples:\n  rota restore monday.backup\n  rota restore monday.backup --replace"
-)]
-pub struct Restore {
-    /// A file that `rota backup` made
-    file: PathBuf,
-    /// Stop this home's daemon, and set its SQLite database aside
-    #[arg(long)]
-    replace: bool,
-}
-
-pub async fn restore(args: Restore, session: &Session) -> Result<Report> {
+pub async fn restore(session: &Session, file: &Path, replace: bool) -> Result<Report> {
     let host = &session.host;
-    let restored = backup::restore(host, &args.file, args.replace, SystemClock.now()).await?;
+    let restored = backup::restore(host, file, replace, SystemClock.now()).await?;
     let started = async { Launcher::take(host).await?.start().await }.await;
     let problems = Vec::from_iter(started.err().map(|error| error.message));
 

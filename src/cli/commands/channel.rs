@@ -1,4 +1,4 @@
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use rota_api::Result;
 use rota_api::ops::{self, TestChannel};
 
@@ -22,27 +22,14 @@ pub enum Channel {
     },
 }
 
-pub async fn channel(args: Channel, session: &Session) -> Result<Report> {
-    let Channel::Test { name, chat_id } = args;
+pub async fn test(session: &Session, Channel::Test { name, chat_id }: Channel) -> Result<Report> {
     let reply = session.ask(TestChannel { channel: name, chat_id }).await?;
     let url = reply.url.as_ref().map(|url| format!(" {url}")).unwrap_or_default();
     Ok(Report::new(&reply, format!("{} accepted the test message.{url}", reply.channel)))
 }
 
-/// Send again what has not reached its channel
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota redeliver 7f3k2m9q\n  rota redeliver --all")]
-pub struct Redeliver {
-    /// A run's id, or the start of it
-    #[arg(required_unless_present = "all")]
-    run: Option<String>,
-    /// Every such message, with the alerts that belong to no run
-    #[arg(long, conflicts_with = "run")]
-    all: bool,
-}
-
-pub async fn redeliver(args: Redeliver, session: &Session) -> Result<Report> {
-    let reply = session.ask(ops::Redeliver { run: args.run }).await?;
+pub async fn redeliver(session: &Session, run: Option<String>) -> Result<Report> {
+    let reply = session.ask(ops::Redeliver { run }).await?;
     let text = match reply.deliveries {
         0 => "Nothing is waiting to be sent again.".into(),
         due => {

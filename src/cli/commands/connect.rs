@@ -4,7 +4,7 @@ mod claude_hook;
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
 use rota_config::host::{self, Host, resolved};
@@ -18,15 +18,8 @@ use crate::cli::show::{accent, lines, plain};
 use crate::cli::{Report, Session};
 use crate::process;
 
-/// Give a coding agent rota's tools, so that it can schedule work
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota connect codex\n  rota connect claude")]
-pub struct Connect {
-    agent: Agent,
-}
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Agent {
+pub enum Agent {
     Codex,
     Claude,
     Gemini,
@@ -56,7 +49,7 @@ impl Agent {
     }
 }
 
-pub async fn connect(Connect { agent }: Connect, session: &Session) -> Result<Report> {
+pub async fn connect(session: &Session, agent: Agent) -> Result<Report> {
     let (host, name) = (&session.host, agent.program());
     let variables = Config::load(host)?.variables;
     let home = format!("ROTA_HOME={}", host.home.dir().display());

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use clap::Args;
 use rota_api::ops::{DaemonState, HealthReply};
 use rota_api::{Code, Error, Result, envelope};
 use rota_config::Config;
@@ -15,12 +14,7 @@ use crate::daemon::launch::{self, Launcher};
 use crate::daemon::{self, Options, status_of, variables};
 use crate::daemon_client::DaemonClient;
 
-/// Say whether the daemon runs, what is due, and what is wrong
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota status")]
-pub struct Status {}
-
-pub async fn status(_: Status, session: &Session) -> Result<Report> {
+pub async fn status(session: &Session) -> Result<Report> {
     let host = &session.host;
     // The reply itself says whether the daemon is down.
     let status = status_of(&DaemonClient::new(host.clone(), |_| ())).await?;
@@ -44,12 +38,7 @@ pub async fn status(_: Status, session: &Session) -> Result<Report> {
     Ok(Report::new(&HealthReply { daemon: None, ..status }, text).after(&about))
 }
 
-/// Start the daemon in the background
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota start")]
-pub struct Start {}
-
-pub async fn start(_: Start, session: &Session) -> Result<Report> {
+pub async fn start(session: &Session) -> Result<Report> {
     let started = Launcher::take(&session.host).await?.start().await?;
     if !started {
         session.client.compare().await?;
@@ -58,12 +47,7 @@ pub async fn start(_: Start, session: &Session) -> Result<Report> {
     running(session, started, lead).await
 }
 
-/// Stop the daemon and start it again, with your present variables
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota restart")]
-pub struct Restart {}
-
-pub async fn restart(_: Restart, session: &Session) -> Result<Report> {
+pub async fn restart(session: &Session) -> Result<Report> {
     if let Some(daemon) = session.client.daemon().await
         && status_of(&daemon)
             .await
@@ -85,12 +69,7 @@ async fn running(session: &Session, started: bool, lead: &str) -> Result<Report>
     Ok(Report::new(&reply, format!("{lead} (pid {pid}, {url}).")).warnings(&problems))
 }
 
-/// Stop the daemon, and keep it stopped until `rota start`
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota stop")]
-pub struct Stop {}
-
-pub async fn stop(_: Stop, session: &Session) -> Result<Report> {
+pub async fn stop(session: &Session) -> Result<Report> {
     session.status_line("Letting running steps end…");
     let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
     let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
@@ -98,12 +77,7 @@ pub async fn stop(_: Stop, session: &Session) -> Result<Report> {
     Ok(Report::new(&json!({"stopped": stopped}), text))
 }
 
-/// Have the daemon read its configuration again, and say whether it is valid
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota reload")]
-pub struct Reload {}
-
-pub async fn reload(_: Reload, session: &Session) -> Result<Report> {
+pub async fn reload(session: &Session) -> Result<Report> {
     if session.client.daemon().await.is_none() {
         let problems = Config::load(&session.host)?.problems;
         let text = "The configuration is valid. The daemon is not running; `rota start` starts it.";
@@ -120,7 +94,7 @@ pub async fn reload(_: Reload, session: &Session) -> Result<Report> {
     Ok(Report::new(&reply, "Reloaded the configuration.").warnings(&problems))
 }
 
-pub async fn serve(options: Options, session: &Session) -> Result<Report> {
+pub async fn serve(session: &Session, options: Options) -> Result<Report> {
     if options.service && session.host.home.stop_mark().exists() {
         console::note("rota was stopped with `rota stop`, and stays so until `rota start`");
         return Ok(Report::nothing());
@@ -134,12 +108,7 @@ pub async fn serve(options: Options, session: &Session) -> Result<Report> {
     Ok(Report::nothing())
 }
 
-/// Serve MCP on standard input and output, for an agent to start
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota connect claude    # registers this command\n  rota mcp")]
-pub struct Mcp {}
-
-pub async fn mcp(_: Mcp, session: &Session) -> Result<Report> {
+pub async fn mcp(session: &Session) -> Result<Report> {
     let client = DaemonClient::new(session.host.clone(), console::note);
     let local = Local { folder: crate::process::folder(), env: session.host.env.clone() };
     serve_stdio(Arc::new(client), local).await.map_err(|error| {

@@ -1,17 +1,10 @@
-use clap::Args;
-use rota_api::Result;
 use serde_json::json;
 
 use crate::cli::show::{Text, accent, bad, bold, caution, count, good, lines, plain};
 use crate::cli::{Report, Session};
 use crate::doctor::{self, Check, Verdict};
 
-/// Check everything that plans depend on, and say how to fix each fault
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota doctor")]
-pub struct Doctor {}
-
-pub async fn doctor(_: Doctor, session: &Session) -> Result<Report> {
+pub async fn doctor(session: &Session) -> Report {
     session.status_line("Checking…");
     let checks = doctor::examine(&session.host).await;
     let those =
@@ -24,7 +17,7 @@ pub async fn doctor(_: Doctor, session: &Session) -> Result<Report> {
         _ => plain(format_args!("{}, {}.", count(faults, "fault"), count(warnings, "warning"))),
     });
     let reply = json!({"healthy": faults == 0, "checks": checks});
-    Ok(Report::new(&reply, text).failed_if(faults > 0))
+    Report::new(&reply, text).failed_if(faults > 0)
 }
 
 fn line(Check { name, finding }: &Check, width: usize) -> Text {

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use clap::Args;
 use rota_api::ops::{self, Health, StartDrain};
 use rota_api::{Code, Error, Result};
 use rota_schedule::Period;
@@ -10,39 +9,24 @@ use crate::cli::{Report, Session};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// Start nothing for a while, and wait until running runs have stopped at their next step
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  rota drain
-  rota drain --for 2h --no-wait
-  rota drain --node ash-4k2p")]
-pub struct Drain {
-    /// When it ends by itself, up to 24h [default: 15m]
-    #[arg(long = "for", value_name = "DURATION")]
+pub async fn drain(
+    session: &Session,
     duration: Option<Period>,
-    /// Only this node of a cluster; its runs go on elsewhere
-    #[arg(long, value_name = "NAME")]
     node: Option<String>,
-    /// Return at once, while steps may still be under way
-    #[arg(long)]
-    no_wait: bool,
-}
-
-pub async fn drain(args: Drain, session: &Session) -> Result<Report> {
+    wait: bool,
+) -> Result<Report> {
     // Starting a daemon for this would fire overdue work before the drain is taken.
     if session.client.daemon().await.is_none() {
         let message = "the daemon is not running, so there is nothing to drain";
         return Err(Error::new(Code::Unavailable, message));
     }
-    let mut reply =
-        session.ask(StartDrain { duration: args.duration, node: args.node.clone() }).await?;
-    while reply.running > 0 && !args.no_wait {
+    let mut reply = session.ask(StartDrain { duration, node: node.clone() }).await?;
+    while reply.running > 0 && wait {
         let runs = count(reply.running, "run");
         session.status_line(&format!("Waiting for {runs} to end a step…"));
         tokio::time::sleep(POLL).await;
         let health = session.ask(Health {}).await?;
-        reply.running = match health.nodes.iter().find(|it| Some(&it.name) == args.node.as_ref()) {
+        reply.running = match health.nodes.iter().find(|it| Some(&it.name) == node.as_ref()) {
             Some(node) => node.running,
             None if session.client.is_down() => 0,
             None => health.runs.running,
@@ -54,7 +38,7 @@ pub async fn drain(args: Drain, session: &Session) -> Result<Report> {
         }
     }
     let lead = match reply.running {
-        0 if args.node.is_some() => "No run is in a step there.".to_owned(),
+        0 if node.is_some() => "No run is in a step there.".to_owned(),
         0 => "No run is in a step.".to_owned(),
         running => format!("Steps are still under way in {}.", count(running, "run")),
     };
@@ -62,21 +46,12 @@ pub async fn drain(args: Drain, session: &Session) -> Result<Report> {
     Ok(Report::new(&reply, text))
 }
 
-/// End a drain, or the pause after a restore
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota release\n  rota release --node ash-4k2p")]
-pub struct Release {
-    /// Only the drain of this node of a cluster
-    #[arg(long, value_name = "NAME")]
-    node: Option<String>,
-}
-
-pub async fn release(args: Release, session: &Session) -> Result<Report> {
-    let reply = session.ask(ops::Release { node: args.node.clone() }).await?;
+pub async fn release(session: &Session, node: Option<String>) -> Result<Report> {
+    let reply = session.ask(ops::Release { node: node.clone() }).await?;
     let text = match reply.released.as_slice() {
-        [] if args.node.is_some() => "The node had no drain of its own.",
+        [] if node.is_some() => "The node had no drain of its own.",
         [] => "Nothing was drained or paused.",
-        _ if args.node.is_some() => "The node's own drain has ended.",
+        _ if node.is_some() => "The node's own drain has ended.",
         _ => "Released. Due slots fire now, and unfinished runs go on.",
     };
     Ok(Report::new(&reply, text))

@@ -3,7 +3,7 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use rota_api::Result;
 use rota_api::ops::{
     ApplyPlans, DiffPlans, ListPlans, PlanSummary, PlanView, PlansReply, ViewPlan,
@@ -16,25 +16,13 @@ use crate::cli::show::{applied, lines, warnings};
 use crate::cli::{Report, Session};
 use crate::plan_files::{self, Exported};
 
-/// Write plans as TOML, for `rota apply` or the folder plans/
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  rota export digest > digest.toml
-  rota export > all.toml
-  rota export --dir ~/dotfiles/rota")]
-pub struct Export {
-    /// Names or ids; by default every plan that can still run
-    plans: Vec<String>,
-    /// Write a file for each plan into this folder, replacing any of the same name
-    #[arg(long)]
+pub async fn export(
+    session: &Session,
+    mut wanted: Vec<String>,
     dir: Option<PathBuf>,
-}
-
-pub async fn export(args: Export, session: &Session) -> Result<Report> {
+) -> Result<Report> {
     let PlansReply { plans: all, warnings: mut damaged, .. } =
         session.all_plans(&ListPlans { all: true, ..Default::default() }).await?;
-    let mut wanted = args.plans;
     if wanted.is_empty() {
         wanted.extend(all.iter().filter(|it| can_run(it)).map(|it| it.plan_id.to_string()));
     } else {
@@ -52,7 +40,7 @@ pub async fn export(args: Export, session: &Session) -> Result<Report> {
     let exported: Vec<_> =
         views.iter().map(|view| Exported::of(view, |id| names.get(id).copied())).collect();
 
-    if let Some(dir) = args.dir {
+    if let Some(dir) = dir {
         let files = write_each(&dir, &views, &exported)?;
         let reply = json!({"plans": exported, "files": files, "warnings": damaged});
         return Ok(Report::new(&reply, lines(files)));
@@ -105,49 +93,27 @@ fn verbatim(session: &Session, reply: &Value, text: &str) -> Result<Report> {
     }
 }
 
-/// Create or update plans from TOML files: all of them, or none
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  rota apply digest.toml --dry-run
-  rota apply ~/dotfiles/rota/*.toml")]
-pub struct Apply {
-    /// A plan is matched by its name; - reads standard input
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Show the difference, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-pub async fn apply(args: Apply, session: &Session) -> Result<Report> {
+pub async fn apply(session: &Session, paths: &[PathBuf], dry_run: bool) -> Result<Report> {
     let mut files = Vec::new();
-    for path in &args.files {
+    for path in paths {
         let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
         files.extend(plan_files::for_apply(&session.host, path)?);
     }
-    let reply = match args.dry_run {
+    let reply = match dry_run {
         true => session.ask(DiffPlans { files }).await?,
         false => session.ask(ApplyPlans { files }).await?,
     };
     Ok(Report::new(&reply, applied::all(&reply)).warnings(&reply.warnings))
 }
 
-/// Print the JSON Schema of plan files or of config.toml, for an editor
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota schema plan > ~/.rota/plan.schema.json")]
-pub struct Schema {
-    of: SchemaOf,
-}
-
 #[derive(Clone, ValueEnum)]
-enum SchemaOf {
+pub enum SchemaOf {
     Plan,
     Config,
 }
 
-pub async fn schema(args: Schema, session: &Session) -> Result<Report> {
-    let schema = match args.of {
+pub fn schema(session: &Session, of: SchemaOf) -> Result<Report> {
+    let schema = match of {
         SchemaOf::Plan => rota_api::schema::plan_file(),
         SchemaOf::Config => rota_config::schema(),
     };

@@ -1,4 +1,3 @@
-use clap::Args;
 use rota_api::ops::{self, MarkRead};
 use rota_api::{Identity, Result, ask};
 use rota_core::notice::InboxItem;
@@ -7,18 +6,7 @@ use rota_core::run::NoticeKind;
 use crate::cli::show::{Text, Times, accent, bad, bold, caution, dim, good, plain, run};
 use crate::cli::{Paging, Report, Session, console};
 
-/// Read the latest results and notices, and mark them read
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota inbox\n  rota inbox --unread")]
-pub struct Inbox {
-    /// Only what you have not seen, which is marked ● otherwise
-    #[arg(long)]
-    unread: bool,
-    #[command(flatten)]
-    paging: Paging,
-}
-
-pub async fn inbox(Inbox { unread, paging }: Inbox, session: &Session) -> Result<Report> {
+pub async fn inbox(session: &Session, unread: bool, paging: Paging) -> Result<Report> {
     let page = |cursor, limit| ops::Inbox { unread, cursor, limit };
     let reply = session.ask_pages(paging, page, |it| (&mut it.items, &it.next_cursor)).await?;
     mark_read(session, &reply.items).await;

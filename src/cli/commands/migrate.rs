@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 
-use clap::Args;
 use rota_api::{Code, Error, Result};
 use rota_config::host::{Host, resolved};
 use rota_config::{Config, home, read_text, secrets};
@@ -18,29 +17,19 @@ use crate::process::blocking;
 /// Where a URL that was written out is kept, since it may hold a password.
 const SECRET: &str = "database";
 
-/// Move this home's data from SQLite to PostgreSQL, where more nodes can join it
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota migrate --to postgres://rota@db/rota\n  \
-                        rota migrate --to secret:database")]
-pub struct Migrate {
-    /// An empty database: its URL, or env:NAME or secret:NAME
-    #[arg(long, value_name = "URL")]
-    to: String,
-}
-
-pub async fn migrate(args: Migrate, session: &Session) -> Result<Report> {
+pub async fn migrate(session: &Session, to: &str) -> Result<Report> {
     let host = &session.host;
     let launcher = Launcher::take(host).await?;
     if Config::load(host)?.fixed.database.is_some() {
         let message = "config.toml names a `database` already; only SQLite's data can be moved";
         return Err(Error::new(Code::InvalidRequest, message));
     }
-    let url = resolve_url(&args.to, host)?;
+    let url = resolve_url(to, host)?;
     // A mistyped URL is found before the daemon is stopped for it.
     Store::open_read_only(Location::Postgres(url.clone())).await?;
     let node = node::name(&host.home)?;
     let was_running = launcher.stop().await?;
-    let moved = move_data(host, &args.to, url, node.clone()).await;
+    let moved = move_data(host, to, url, node.clone()).await;
     // After a failure it comes back on SQLite.
     let started = if was_running { launcher.start().await } else { Ok(false) };
     let (tables, _) = (moved?, started?);

@@ -1,11 +1,11 @@
-//! The commands, in the order that `rota --help` lists them.
+//! The commands: their arguments, and the function that carries out each.
 
+mod arguments;
 mod audit;
 mod backup;
 mod channel;
 mod connect;
 mod daemon;
-mod decide;
 mod doctor;
 mod drain;
 mod files;
@@ -26,110 +26,120 @@ mod tools;
 mod usage;
 mod web;
 
-use clap::{Args, Subcommand};
-use rota_api::Result;
+use clap::Args;
+use rota_api::{Result, ops};
+use rota_core::run::journal::Decision;
 
+pub use self::arguments::Command;
 use super::{Report, Session};
 
-/// Declares the commands, each with the type of its arguments and the function that carries it out.
-macro_rules! commands {
-    ($($(#[$meta:meta])* $name:ident($type:ty) => $handler:path,)+) => {
-        #[derive(Subcommand)]
-        #[allow(clippy::large_enum_variant, reason = "a process has only one")]
-        pub enum Command {
-            $($(#[$meta])* $name($type),)+
+pub async fn run(command: Command, session: &Session) -> Result<Report> {
+    use Command::*;
+    match command {
+        Add(args) => save::add(session, args).await,
+        Next { when, timezone, after, count } => next::next(session, &when, timezone, after, count),
+        List { project, name, state } => plans::list(session, project, name, state).await,
+        Show(PlanName { plan }) => plans::show(session, plan).await,
+        Edit(args) => save::edit(session, args).await,
+        Pause(change) => plans::set_enabled(session, change, false).await,
+        Resume(change) => plans::set_enabled(session, change, true).await,
+        Rm(change) => plans::remove(session, change).await,
+        Export { plans, dir } => files::export(session, plans, dir).await,
+        Apply { files, dry_run } => files::apply(session, &files, dry_run).await,
+        Rearm { plan } => plans::rearm(session, plan).await,
+        Rotate(PlanName { plan }) => plans::rotate(session, plan).await,
+        Memory { plan, reset } => plans::memory(session, plan.plan, reset).await,
+        Run { plan: PlanName { plan }, wait, rehearse, options } => {
+            let ChangeOptions { request_id, expected_revision } = options;
+            let run = ops::RunNow { plan, request_id, expected_revision, rehearse };
+            runs::run(session, run, wait).await
         }
-
-        impl Command {
-            pub async fn run(self, session: &Session) -> Result<Report> {
-                match self {
-                    $(Self::$name(args) => $handler(args, session).await,)+
-                }
-            }
+        Runs { plan, project, paging } => runs::list(session, plan, project, paging).await,
+        Log { run, follow } => runs::log(session, run.run, follow).await,
+        Cancel(RunName { run }) => runs::cancel(session, run).await,
+        Backfill { plan, from, to } => runs::backfill(session, plan.plan, from, to).await,
+        Approve { run, always, answer, flag } => {
+            let answer = answer.map(|content| Decision::Answer { content });
+            runs::decide(session, run, answer.unwrap_or(Decision::Approve { always }), flag).await
         }
-    };
-}
-
-commands! {
-    Add(save::Add) => save::add,
-    Next(next::Next) => next::next,
-    #[command(alias = "ls")]
-    List(plans::List) => plans::list,
-    Show(plans::Show) => plans::show,
-    Edit(save::Edit) => save::edit,
-    Pause(plans::Pause) => plans::pause,
-    Resume(plans::Resume) => plans::resume,
-    #[command(alias = "delete")]
-    Rm(plans::Remove) => plans::remove,
-    Export(files::Export) => files::export,
-    Apply(files::Apply) => files::apply,
-    Rearm(plans::Rearm) => plans::rearm,
-    Rotate(plans::Rotate) => plans::rotate,
-    Memory(plans::Memory) => plans::memory,
-    Run(runs::Run) => runs::run,
-    Runs(runs::Runs) => runs::runs,
-    #[command(alias = "logs")]
-    Log(runs::Log) => runs::log,
-    Cancel(runs::Cancel) => runs::cancel,
-    Backfill(runs::Backfill) => runs::backfill,
-    Approve(decide::Approve) => decide::approve,
-    Deny(decide::Deny) => decide::deny,
-    Resolve(decide::Resolve) => decide::resolve,
-    Inbox(inbox::Inbox) => inbox::inbox,
-    Redeliver(channel::Redeliver) => channel::redeliver,
-    Threads(threads::Threads) => threads::threads,
-    Say(threads::Say) => threads::say,
-    Tools(tools::Tools) => tools::tools,
-    Usage(usage::Usage) => usage::usage,
-    Web(web::Web) => web::web,
-    Status(daemon::Status) => daemon::status,
-    Start(daemon::Start) => daemon::start,
-    Stop(daemon::Stop) => daemon::stop,
-    Restart(daemon::Restart) => daemon::restart,
-    Reload(daemon::Reload) => daemon::reload,
-    Serve(crate::daemon::Options) => daemon::serve,
-    Mcp(daemon::Mcp) => daemon::mcp,
-    Init(setup::Init) => setup::init,
-    Connect(connect::Connect) => connect::connect,
-    Login(setup::Login) => setup::login,
-    #[command(subcommand)]
-    Channel(channel::Channel) => channel::channel,
-    #[command(subcommand)]
-    Secret(secret::Secret) => secret::secret,
-    #[command(subcommand)]
-    Token(token::Token) => token::token,
-    Schema(files::Schema) => files::schema,
-    Completions(setup::Completions) => setup::completions,
-    Doctor(doctor::Doctor) => doctor::doctor,
-    #[command(subcommand)]
-    Service(service::Service) => service::service,
-    Drain(drain::Drain) => drain::drain,
-    Release(drain::Release) => drain::release,
-    Backup(backup::Backup) => backup::backup,
-    Restore(backup::Restore) => backup::restore,
-    Migrate(migrate::Migrate) => migrate::migrate,
-    Audit(audit::Audit) => audit::audit,
+        Deny { run, flag } => runs::decide(session, run, Decision::Deny, flag).await,
+        Resolve { run, happened, retry, flag, abandon: _ } => {
+            let decision = match (happened, retry) {
+                (true, _) => Decision::Happened,
+                (_, true) => Decision::Retry,
+                _ => Decision::Abandon,
+            };
+            runs::decide(session, run, decision, flag).await
+        }
+        Inbox { unread, paging } => inbox::inbox(session, unread, paging).await,
+        Redeliver { run, all: _ } => channel::redeliver(session, run).await,
+        Threads(args) => threads::threads(session, args).await,
+        Say { thread, text, wait } => threads::say(session, thread, text, wait).await,
+        Tools { plan } => tools::tools(session, plan).await,
+        Usage { days, lift } => usage::usage(session, days, lift).await,
+        Web { sign_out: true, .. } => web::sign_out(session).await,
+        Web { print, public, .. } => web::sign_in(session, print, public).await,
+        Status => daemon::status(session).await,
+        Start => daemon::start(session).await,
+        Stop => daemon::stop(session).await,
+        Restart => daemon::restart(session).await,
+        Reload => daemon::reload(session).await,
+        Serve(options) => daemon::serve(session, options).await,
+        Mcp => daemon::mcp(session).await,
+        Init => setup::init(session),
+        Connect { agent } => connect::connect(session, agent).await,
+        Login { server } => setup::login(session, &server).await,
+        Channel(args) => channel::test(session, args).await,
+        Secret(args) => secret::secret(session, args),
+        Token(args) => token::token(session, args).await,
+        Schema { of } => files::schema(session, of),
+        Completions { shell } => Ok(setup::completions(shell)),
+        Doctor => Ok(doctor::doctor(session).await),
+        Service(service::Service::Install) => service::install(session).await,
+        Service(service::Service::Uninstall) => service::uninstall(session).await,
+        Drain { duration, node, no_wait } => drain::drain(session, duration, node, !no_wait).await,
+        Release { node } => drain::release(session, node).await,
+        Backup { file } => backup::backup(session, file).await,
+        Restore { file, replace } => backup::restore(session, &file, replace).await,
+        Migrate { to } => migrate::migrate(session, &to).await,
+        Audit { plan, paging } => audit::audit(session, plan, paging).await,
+    }
 }
 
 #[derive(Args)]
-struct PlanName {
+pub struct PlanName {
     /// A plan's name, its id, or the start of its id
     plan: String,
 }
 
 #[derive(Args)]
-struct RunName {
+pub struct RunName {
     /// A run's id, or the start of it
     run: String,
 }
 
 /// What makes a change safe for a program to send.
 #[derive(Args)]
-struct ChangeOptions {
+pub struct ChangeOptions {
     /// Sending the same id again, within seven days, has no second effect
     #[arg(long, value_name = "ID", help_heading = "For scripts")]
     request_id: Option<String>,
     /// Refuse unless the plan is still at this revision
     #[arg(long, value_name = "N", help_heading = "For scripts")]
     expected_revision: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct PlanChange {
+    #[command(flatten)]
+    name: PlanName,
+    #[command(flatten)]
+    options: ChangeOptions,
+}
+
+#[derive(Args)]
+pub struct DigestFlag {
+    /// Refuse unless the run still waits for what had this digest, in a notice or in `rota log`
+    #[arg(long)]
+    digest: Option<String>,
 }

@@ -1,38 +1,22 @@
-//! Commands that start, list, read and end runs.
+//! Commands that start, list, read, decide and end runs.
 
-use clap::Args;
+use std::ops::ControlFlow;
+
 use rota_api::Result;
-use rota_api::ops::{self, CancelRun, EventsReply, ListRuns, RunNow, ViewPlan};
-use rota_core::run::journal::Entry;
-use rota_core::run::{RunDetail, Status};
+use rota_api::ops::{self, CancelRun, Decide, EventsReply, ListRuns, RunNow, ViewPlan, ViewRun};
+use rota_core::display;
+use rota_core::run::journal::{Decision, Entry};
+use rota_core::run::{RunDetail, Status, Wait, WaitCause};
 use serde_json::json;
 
 use super::plan_flags::project_name;
-use super::{ChangeOptions, PlanName, RunName};
-use crate::cli::follow::{self, JournalReader};
+use super::{DigestFlag, RunName};
+use crate::cli::follow;
 use crate::cli::show::{Text, bold, count, dim, journal, lines, plain, rehearsal, run};
 use crate::cli::{Paging, Report, Session, console};
 
-/// Run a plan now, whatever its schedule says
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota run digest --wait\n  rota run digest --rehearse")]
-pub struct Run {
-    #[command(flatten)]
-    plan: PlanName,
-    /// Wait for the run and print its result
-    #[arg(long)]
-    wait: bool,
-    /// Show all that it would do: reads are real, other calls are not made, and nobody is told
-    #[arg(long)]
-    rehearse: bool,
-    #[command(flatten)]
-    options: ChangeOptions,
-}
-
-pub async fn run(args: Run, session: &Session) -> Result<Report> {
-    let Run { plan: PlanName { plan }, wait, rehearse, options } = args;
-    let ChangeOptions { request_id, expected_revision } = options;
-    let receipt = session.ask(RunNow { plan, request_id, expected_revision, rehearse }).await?;
+pub async fn run(session: &Session, run: RunNow, wait: bool) -> Result<Report> {
+    let (rehearse, receipt) = (run.rehearse, session.ask(run).await?);
     if rehearse {
         return rehearsed(session, &receipt).await;
     }
@@ -60,46 +44,27 @@ pub async fn started(session: &Session, receipt: &ops::RunReceipt, wait: bool) -
     Ok(Report::new(receipt, text).footer(dim(format_args!("Follow it with `rota log {id} -f`."))))
 }
 
-/// List runs, the newest first
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota runs\n  rota runs digest -n 100")]
-pub struct Runs {
-    /// Only this plan's
+pub async fn list(
+    session: &Session,
     plan: Option<String>,
-    /// Only this project's; without a name, the one that you are in
-    #[arg(long, conflicts_with = "plan")]
     project: Option<Option<String>>,
-    #[command(flatten)]
     paging: Paging,
-}
-
-pub async fn runs(args: Runs, session: &Session) -> Result<Report> {
+) -> Result<Report> {
     let filter = ListRuns {
-        all: args.project.is_none(),
-        project: args.project.flatten().map(|name| project_name(&name, &session.host)),
-        plan: args.plan,
+        all: project.is_none(),
+        project: project.flatten().map(|name| project_name(&name, &session.host)),
+        plan,
         ..Default::default()
     };
     let page = |cursor, limit| ListRuns { cursor, limit, ..filter.clone() };
-    let reply = session.ask_pages(args.paging, page, |it| (&mut it.runs, &it.next_cursor)).await?;
+    let reply = session.ask_pages(paging, page, |it| (&mut it.runs, &it.next_cursor)).await?;
     let text = run::list(&reply.runs, &session.times(), console::width())
         .or("No runs yet. `rota list` says when plans run, and `rota run PLAN` runs one now.");
     Ok(Report::new(&reply, text).paged(&reply.next_cursor))
 }
 
-/// Show all that a run did, and its result
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota log 7k2m\n  rota log 7k2m -f")]
-pub struct Log {
-    #[command(flatten)]
-    run: RunName,
-    /// Keep showing it until it ends
-    #[arg(short, long)]
-    follow: bool,
-}
-
-pub async fn log(args: Log, session: &Session) -> Result<Report> {
-    let (detail, events) = transcript(session, args.run.run, args.follow).await?;
+pub async fn log(session: &Session, run: String, follow: bool) -> Result<Report> {
+    let (detail, events) = transcript(session, run, follow).await?;
     Ok(Report::new(&json!({"run": detail, "events": events}), conclusion(&detail)))
 }
 
@@ -109,27 +74,23 @@ async fn transcript(
     run: String,
     follow: bool,
 ) -> Result<(RunDetail, Vec<Entry>)> {
-    let mut reader = JournalReader::new(session, run, follow);
     let (mut all, mut waiting_for, mut has_heading) = (Vec::new(), None, false);
-    loop {
-        let EventsReply { events, run: detail, more, .. } = reader.next().await?;
-        let times = session.times();
-        let mut text = Text::default();
+    let show = |EventsReply { events, run: detail, more, .. }: &EventsReply| {
+        let (times, mut text) = (session.times(), Text::default());
         if !std::mem::replace(&mut has_heading, true) {
             text = run::heading(&detail.run, &times) + "\n\n";
         }
         text += lines(events.iter().map(|entry| journal::entry(entry, &times)));
         if !more && detail.waiting_for != waiting_for {
-            text.line(run::waiting(&detail, &times));
+            text.line(run::waiting(detail, &times));
             waiting_for.clone_from(&detail.waiting_for);
         }
-        all.extend(events);
+        all.extend_from_slice(events);
         // The report's own write fails in the same way, and deals with it.
         let is_unread = !session.json && console::print(&text).is_err();
-        if is_unread || reader.is_done() {
-            return Ok((detail, all));
-        }
-    }
+        if is_unread { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    Ok((follow::read_journal(session, run, follow, show).await?, all))
 }
 
 fn conclusion(detail: &RunDetail) -> Text {
@@ -138,16 +99,8 @@ fn conclusion(detail: &RunDetail) -> Text {
     text
 }
 
-/// Stop a run
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota cancel 7k2m")]
-pub struct Cancel {
-    #[command(flatten)]
-    run: RunName,
-}
-
-pub async fn cancel(args: Cancel, session: &Session) -> Result<Report> {
-    let reply = session.ask(CancelRun { run: args.run.run, request_id: None }).await?;
+pub async fn cancel(session: &Session, run: String) -> Result<Report> {
+    let reply = session.ask(CancelRun { run, request_id: None }).await?;
     let (run, id) = (&reply.run.run, reply.run.run.run_id.short());
     let text = match run.status {
         Status::Cancelled => plain(format_args!("Run {id} is cancelled.")),
@@ -159,24 +112,7 @@ pub async fn cancel(args: Cancel, session: &Session) -> Result<Report> {
     Ok(Report::new(&reply, text))
 }
 
-/// Run a plan's past slots that were never run, in order
-#[derive(Args)]
-#[command(
-    after_help = "Examples:\n  rota backfill digest --from 2027-01-04 --to 2027-01-08\n  rota backfill digest --from yesterday --to now"
-)]
-pub struct Backfill {
-    #[command(flatten)]
-    plan: PlanName,
-    /// The earliest slot, in the plan's zone unless it has an offset
-    #[arg(long, value_name = "TIME")]
-    from: String,
-    /// The latest slot
-    #[arg(long, value_name = "TIME")]
-    to: String,
-}
-
-pub async fn backfill(args: Backfill, session: &Session) -> Result<Report> {
-    let Backfill { plan: PlanName { plan }, from, to } = args;
+pub async fn backfill(session: &Session, plan: String, from: String, to: String) -> Result<Report> {
     let reply = session.ask(ops::Backfill { plan, from, to }).await?;
     let mut text = plain(format_args!("Queued {}", count(reply.run_ids.len() as u64, "run")));
     if reply.already_run > 0 {
@@ -187,4 +123,33 @@ pub async fn backfill(args: Backfill, session: &Session) -> Result<Report> {
         _ => ". `rota runs` shows them.",
     };
     Ok(Report::new(&reply, text))
+}
+
+/// Sends the digest of the calls that it shows, so that it can decide no others.
+pub async fn decide(
+    session: &Session,
+    run: RunName,
+    decision: Decision,
+    DigestFlag { digest }: DigestFlag,
+) -> Result<Report> {
+    session.client.ensure_daemon().await?;
+    let seen = session.ask(ViewRun { run: run.run, ..Default::default() }).await?.run;
+    let shown_digest = seen.waiting_for.as_ref().map(Wait::digest).unwrap_or_default();
+    let subject = match seen.waiting_for.map(|wait| wait.cause) {
+        Some(WaitCause::Approval { calls, .. }) => run::calls(&calls),
+        Some(WaitCause::InDoubt { call, .. }) => run::calls(&[call]),
+        Some(WaitCause::Question { message, .. }) => plain(message).indented(2),
+        _ => Text::default(),
+    };
+    let id = &seen.run.run_id;
+    let mut text = plain(format_args!("{} in run {} of ", display::decided(&decision), id.short()))
+        + bold(&seen.run.plan_name)
+        + ":";
+    text.line(subject);
+    let digest = digest.or(Some(shown_digest));
+    let reply =
+        session.ask(Decide { run: id.to_string(), request_id: None, decision, digest }).await?;
+    let hint = format!("Follow it with `rota log {} -f`.", id.short());
+    let hint = (!reply.run.run.status.is_finished()).then(|| dim(hint));
+    Ok(Report::new(&reply, text).footer(hint))
 }

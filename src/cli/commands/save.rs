@@ -35,7 +35,7 @@ pub struct Add {
     request_id: Option<String>,
 }
 
-pub async fn add(args: Add, session: &Session) -> Result<Report> {
+pub async fn add(session: &Session, args: Add) -> Result<Report> {
     let mut fields = args.flags.fields(&session.host)?;
     fields.insert("instructions".into(), text("instructions", args.instructions)?.into());
     if args.paused {
@@ -80,7 +80,7 @@ pub struct Edit {
     options: ChangeOptions,
 }
 
-pub async fn edit(args: Edit, session: &Session) -> Result<Report> {
+pub async fn edit(session: &Session, args: Edit) -> Result<Report> {
     let (plan, ChangeOptions { request_id, expected_revision }) = (args.plan.plan, args.options);
     let mut fields = args.flags.fields(&session.host)?;
     if let Some(instructions) = args.instructions {

@@ -37,7 +37,7 @@ pub enum Secret {
     },
 }
 
-pub async fn secret(args: Secret, session: &Session) -> Result<Report> {
+pub fn secret(session: &Session, args: Secret) -> Result<Report> {
     let home = &session.host.home;
     match args {
         Secret::Set { value: Some(_), .. } => Err(Error::invalid(

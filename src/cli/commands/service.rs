@@ -19,14 +19,7 @@ pub enum Service {
     Uninstall,
 }
 
-pub async fn service(args: Service, session: &Session) -> Result<Report> {
-    match args {
-        Service::Install => install(session).await,
-        Service::Uninstall => uninstall(session).await,
-    }
-}
-
-async fn install(session: &Session) -> Result<Report> {
+pub async fn install(session: &Session) -> Result<Report> {
     let host = &session.host;
     let service = service::Service::available(host)?;
     let launcher = Launcher::take(host).await?;
@@ -51,7 +44,7 @@ async fn install(session: &Session) -> Result<Report> {
     Ok(Report::new(&reply, text).warnings(&problems))
 }
 
-async fn uninstall(session: &Session) -> Result<Report> {
+pub async fn uninstall(session: &Session) -> Result<Report> {
     let Some(service) = service::Service::installed(&session.host) else {
         return Ok(Report::new(&json!({"removed": false}), "This home has no service."));
     };

@@ -1,6 +1,6 @@
 use std::io::{ErrorKind, Write};
 
-use clap::{Args, CommandFactory};
+use clap::CommandFactory;
 use clap_complete::Shell;
 use rota_api::{Code, Error, Result};
 use rota_config::home::{self, cannot};
@@ -12,12 +12,7 @@ use serde_json::json;
 use crate::cli::show::{accent, plain};
 use crate::cli::{Arguments, Report, Session, console};
 
-/// Write a commented config.toml, unless there is one
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota init")]
-pub struct Init {}
-
-pub async fn init(_: Init, session: &Session) -> Result<Report> {
+pub fn init(session: &Session) -> Result<Report> {
     session.host.home.prepare()?;
     let path = session.host.home.config();
     let file = home::private().create_new(true).open(&path);
@@ -35,16 +30,8 @@ pub async fn init(_: Init, session: &Session) -> Result<Report> {
     Ok(Report::new(&json!({"path": path.to_string_lossy(), "created": created}), text))
 }
 
-/// Log in to an MCP server that uses OAuth
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota login linear")]
-pub struct Login {
-    /// A name in [mcp_servers] that has a url
-    server: String,
-}
-
-pub async fn login(args: Login, session: &Session) -> Result<Report> {
-    let (home, name) = (&session.host.home, &args.server);
+pub async fn login(session: &Session, name: &str) -> Result<Report> {
+    let home = &session.host.home;
     let servers = Config::load(&session.host)?.servers;
     let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
         Some(Ok(Transport::Http { url, .. })) => url,
@@ -71,20 +58,9 @@ pub async fn login(args: Login, session: &Session) -> Result<Report> {
     Ok(Report::new(&json!({"server": name}), text))
 }
 
-/// Print a shell's completion script
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  rota completions bash > ~/.local/share/bash-completion/completions/rota
-  rota completions zsh > ~/.zfunc/_rota
-  rota completions fish > ~/.config/fish/completions/rota.fish")]
-pub struct Completions {
-    shell: Shell,
-}
-
-pub async fn completions(args: Completions, _: &Session) -> Result<Report> {
+pub fn completions(shell: Shell) -> Report {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Arguments::command(), "rota", &mut script);
+    clap_complete::generate(shell, &mut Arguments::command(), "rota", &mut script);
     let script = String::from_utf8_lossy(&script);
-    Ok(Report::new(&json!({"script": script}), &*script))
+    Report::new(&json!({"script": script}), &*script)
 }

@@ -47,12 +47,12 @@ struct List {
 }
 
 #[derive(Args)]
-struct ThreadName {
+pub struct ThreadName {
     /// The id of a thread or of one of its runs, or the start of it
     thread: String,
 }
 
-pub async fn threads(args: Threads, session: &Session) -> Result<Report> {
+pub async fn threads(session: &Session, args: Threads) -> Result<Report> {
     let (ThreadName { thread }, action, done, plans_were) = match args.action {
         None => return list(args.list, session).await,
         Some(Action::List(args)) => return list(args, session).await,
@@ -98,24 +98,7 @@ fn row(thread: &ThreadView, times: &Times) -> [Text; 6] {
     ]
 }
 
-/// Continue a run's conversation, or steer it while it runs
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota say 7k2m 'Which of those is the most urgent?' --wait")]
-pub struct Say {
-    #[command(flatten)]
-    thread: ThreadName,
-    /// Your message; - reads standard input
-    text: String,
-    /// Wait for the answer and print it
-    #[arg(long)]
-    wait: bool,
-}
-
-pub async fn say(args: Say, session: &Session) -> Result<Report> {
-    let say = ops::Say {
-        thread: args.thread.thread,
-        text: save::text("text", args.text)?,
-        request_id: None,
-    };
-    runs::started(session, &session.ask(say).await?, args.wait).await
+pub async fn say(session: &Session, name: ThreadName, text: String, wait: bool) -> Result<Report> {
+    let say = ops::Say { thread: name.thread, text: save::text("text", text)?, request_id: None };
+    runs::started(session, &session.ask(say).await?, wait).await
 }

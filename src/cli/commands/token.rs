@@ -40,7 +40,7 @@ pub enum Token {
     },
 }
 
-pub async fn token(args: Token, session: &Session) -> Result<Report> {
+pub async fn token(session: &Session, args: Token) -> Result<Report> {
     match args {
         Token::Create { name, scopes, max_permission } => {
             let reply = session.ask(CreateToken { name, scopes, max_permission }).await?;

@@ -1,20 +1,11 @@
-use clap::Args;
 use rota_api::Result;
 use rota_api::ops::ListTools;
 
 use crate::cli::show::{caution, dim, plain, table};
 use crate::cli::{Report, Session, console};
 
-/// Show the tools that a run would be offered
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota tools\n  rota tools digest --json")]
-pub struct Tools {
-    /// A plan; by default one with the default tools and permission
-    plan: Option<String>,
-}
-
-pub async fn tools(args: Tools, session: &Session) -> Result<Report> {
-    let reply = session.ask(ListTools { plan: args.plan }).await?;
+pub async fn tools(session: &Session, plan: Option<String>) -> Result<Report> {
+    let reply = session.ask(ListTools { plan }).await?;
     let rows = reply.tools.iter().map(|tool| {
         let approval = caution(if tool.needs_approval { "asks first" } else { "" });
         let purpose = tool.description.trim().lines().next().unwrap_or_default();

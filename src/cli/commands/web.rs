@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::io::IsTerminal;
 
-use clap::Args;
 use rota_api::ops::{CloseSession, CreateLoginCode, WebCredential};
 use rota_api::{Code, Error, Result};
 use rota_config::Config;
@@ -14,37 +13,22 @@ use crate::cli::{Report, Session};
 use crate::daemon::status_of;
 use crate::process::program;
 
-/// Open the web pages, through a link that signs one browser in
-#[derive(Args)]
-#[command(after_help = "Examples:\n  rota web\n  rota web --print --public\n  rota web --sign-out")]
-pub struct Web {
-    /// Only print the link
-    #[arg(long)]
-    print: bool,
-    /// Make the link for `public_url`, which messages link to, rather than for this machine
-    #[arg(long)]
-    public: bool,
-    /// Sign every browser out, and make no link
-    #[arg(long, conflicts_with_all = ["print", "public"])]
-    sign_out: bool,
+pub async fn sign_out(session: &Session) -> Result<Report> {
+    Ok(Report::new(&session.ask(CloseSession {}).await?, "Every browser is signed out."))
 }
 
-pub async fn web(args: Web, session: &Session) -> Result<Report> {
-    if args.sign_out {
-        let reply = session.ask(CloseSession {}).await?;
-        return Ok(Report::new(&reply, "Every browser is signed out."));
-    }
+pub async fn sign_in(session: &Session, only_print: bool, is_public: bool) -> Result<Report> {
     let WebCredential { secret, expires_at } = session.ask(CreateLoginCode {}).await?;
     let Some(daemon) = status_of(&session.client).await?.daemon else {
         return Err(Error::new(Code::Unavailable, "the daemon has just stopped; try again"));
     };
     let unset = || Error::new(Code::InvalidRequest, "set public_url in config.toml first");
-    let origin = match args.public {
+    let origin = match is_public {
         true => Config::load(&session.host)?.setup.settings.public_url.ok_or_else(unset)?,
         false => daemon.url,
     };
     let url = format!("{}/login?code={}", origin.trim_end_matches('/'), secret.0);
-    let is_for_person = !args.print && !session.json && std::io::stdout().is_terminal();
+    let is_for_person = !only_print && !session.json && std::io::stdout().is_terminal();
     let opened = is_for_person && open_browser(&session.host, &url);
     let lead = if opened { "Opening your browser. " } else { "" };
     let expires = session.times().relative(expires_at);
