@@ -192,3 +192,14 @@ async fn standard_input_from_a_windows_file_reads_as_clean_text() {
     let stored = std::fs::read(home.dir().join("secrets.json")).unwrap();
     assert_eq!(serde_json::from_slice::<serde_json::Value>(&stored).unwrap()["key"], "hunter2");
 }
+
+#[tokio::test]
+async fn a_home_whose_name_is_not_text_is_refused_and_the_default_one_is_left_alone() {
+    use std::os::unix::ffi::OsStrExt;
+    let home = home();
+    let named = home.work_dir().join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    let mut init = home.command(&["init"]);
+    let refused = init.env("ROTA_HOME", named).output().await.unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("ROTA_HOME: is not UTF-8"));
+    assert!(!home.user_dir().join(".rota/config.toml").exists());
+}

@@ -1,6 +1,7 @@
 //! What this process was started with, read once and passed down.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rota_api::{Code, Error, Result};
@@ -29,10 +30,15 @@ pub struct Host {
 impl Host {
     pub fn read() -> Result<Self> {
         #[expect(clippy::disallowed_methods, reason = "this is the home of the environment")]
-        let env = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect();
-        Self::new(env, std::env::home_dir())
+        let all = Vec::from_iter(std::env::vars_os());
+        // Left out like any other variable that is not text, it would select the default home.
+        if all.iter().any(|(name, value)| name == "ROTA_HOME" && value.to_str().is_none()) {
+            return Err(Error::invalid("ROTA_HOME", "is not UTF-8 text; choose another folder"));
+        }
+        let text = |(name, value): (OsString, OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Self::new(all.into_iter().filter_map(text).collect(), std::env::home_dir())
     }
 
     pub fn new(env: BTreeMap<String, String>, user_home: Option<PathBuf>) -> Result<Self> {
