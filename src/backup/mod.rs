@@ -31,7 +31,7 @@ pub struct Restored {
     /// Those of which the home has another version, which stays.
     pub files_kept: Vec<String>,
     /// Where the database that was replaced is now.
-    pub replaced: Option<PathBuf>,
+    pub replaced: Option<String>,
     /// Whether that database's revocations, webhook secrets and spending were kept.
     pub carried_over: bool,
 }
@@ -90,7 +90,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     let replaced = placing.await.inspect_err(|_| {
         written.iter().for_each(|path| _ = home::remove(path));
     })?;
-    Ok(Restored { replaced, ..restored })
+    Ok(Restored { replaced: replaced.map(|path| path.display().to_string()), ..restored })
 }
 
 fn put_files(

@@ -63,13 +63,10 @@ impl<'a> Launcher<'a> {
         while Client::connect(home.dir()).await.is_err() {
             // A daemon that holds the home and does not listen is starting or stopping.
             if lock::holder(home).is_none() {
-                match &mut child {
+                match child.as_mut().map(Child::try_wait) {
                     None => child = Some(self.spawn()?),
-                    Some(child) => {
-                        if let Ok(Some(exit)) = child.try_wait() {
-                            return Err(start_error(home, exit));
-                        }
-                    }
+                    Some(Ok(Some(exit))) => return Err(start_error(home, exit)),
+                    Some(_) => {}
                 }
             }
             wait.pause().await?;

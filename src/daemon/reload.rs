@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 use super::service::warning;
 use super::variables::digests;
 use super::wiring::ToolServers;
-use crate::plan_files::{Folders, MAX_SETTLE_WAITS, SETTLE_TIME, Stamps};
+use crate::plan_files::{Folders, Stamps, settled};
 use crate::process::SystemClock;
 
 /// The configuration and the secrets as they are now.
@@ -62,7 +62,7 @@ impl ReloadingService {
     pub async fn refresh(&self) {
         let mut loaded = self.loaded.lock().await;
         if !loaded.stamps.are_current() {
-            self.settle().await;
+            settled(|| stamps_of(&self.host.home), |stamps| stamps).await;
             self.load(&mut loaded);
         }
         loaded.folders.refresh(&self.host, &self.engine).await;
@@ -85,16 +85,6 @@ impl ReloadingService {
 
     async fn survives_reboots(&self) -> bool {
         self.loaded.lock().await.state.supervised || self.service_files.iter().any(|it| it.exists())
-    }
-
-    async fn settle(&self) {
-        for _ in 0..MAX_SETTLE_WAITS {
-            let before = stamps_of(&self.host.home);
-            tokio::time::sleep(SETTLE_TIME).await;
-            if before.are_current() {
-                break;
-            }
-        }
     }
 
     fn load(&self, loaded: &mut Loaded) {

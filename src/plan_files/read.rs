@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use rota_api::Result;
 use rota_config::home::cannot;
 use rota_config::host::{Host, is_path, resolved};
-use rota_config::{Setting, Source, read_text};
+use rota_config::{Setting, read_text};
 use rota_core::base::Object;
 use rota_core::define::file::PlanFile;
 use serde_json::Value;
@@ -19,19 +19,19 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(rota_api::schema::plan_file);
 
 /// The plans in a file that is given to `rota apply`: one, or several as `[[plans]]`.
 pub fn for_apply(host: &Host, path: &Path) -> Result<Vec<PlanFile>> {
-    let source = open(path)?;
-    let table = source.parse()?;
-    let root = Setting::root(&source, &table);
     let mut reader = Reader { host, path, within: None, stamps: &mut Stamps::default() };
-    let Some(plans) = root.get("plans") else {
-        // A pipe has no name to lend.
-        if !path.is_file() {
-            root.require("name")?;
-        }
-        return Ok(vec![reader.plan(&root)?]);
-    };
-    root.only(&["plans"])?;
-    plans.items()?.iter().map(|plan| plan.require("name").and_then(|_| reader.plan(plan))).collect()
+    read_existing(path, |root| {
+        let Some(plans) = root.get("plans") else {
+            // A pipe has no file name to name the plan after.
+            if !path.is_file() {
+                root.require("name")?;
+            }
+            return Ok(vec![reader.plan(root)?]);
+        };
+        root.only(&["plans"])?;
+        let named = |plan: &Setting| plan.require("name").and_then(|_| reader.plan(plan));
+        plans.items()?.iter().map(named).collect()
+    })
 }
 
 /// The plan in a watched file. It may take text only from the folder `within`, if there is one.
@@ -41,25 +41,20 @@ pub(super) fn declared(
     within: Option<&Path>,
     stamps: &mut Stamps,
 ) -> Result<PlanFile> {
-    let source = open(path)?;
-    let table = source.parse()?;
-    let root = Setting::root(&source, &table);
-    if let Some(plans) = root.get("plans") {
-        return Err(
-            plans.fault("a file here holds one plan; `rota export --dir` writes such files")
-        );
-    }
-    if let Some(id) = root.get("plan_id") {
-        return Err(
-            id.fault("is for `rota apply`; a file here is known by its name, so leave it out")
-        );
-    }
-    Reader { host, path, within, stamps }.plan(&root)
+    read_existing(path, |root| {
+        for (key, why) in [
+            ("plans", "a file here holds one plan; `rota export --dir` writes such files"),
+            ("plan_id", "is for `rota apply`; a file here is known by its name, so leave it out"),
+        ] {
+            root.get(key).map_or(Ok(()), |setting| Err(setting.fault(why)))?;
+        }
+        Reader { host, path, within, stamps }.plan(root)
+    })
 }
 
-fn open(path: &Path) -> Result<Source> {
+fn read_existing<T>(path: &Path, read: impl FnOnce(&Setting) -> Result<T>) -> Result<T> {
     path.metadata().map_err(cannot("read", path))?;
-    Source::read(path)
+    Setting::read_file(path, read)
 }
 
 struct Reader<'a> {

@@ -15,8 +15,7 @@ use rota_engine::{AwaitingModels, Engine, FileReport, ModelLists};
 use tokio::time::timeout;
 
 use super::read;
-use super::stamps::Stamps;
-use super::{MAX_SETTLE_WAITS, SETTLE_TIME};
+use super::stamps::{Stamps, settled};
 
 /// How long an edit holds everything up for a provider's list of models. A file that needs a slower
 /// provider's list is loaded when that comes.
@@ -67,16 +66,8 @@ impl Folders {
             Some(listing) if listing.peek().is_some() => listing.peek().cloned(),
             _ => return,
         };
-        let mut scan = self.scan(host);
-        // An editor that saves may leave a file missing or half written for a moment.
-        let waits = if is_edited { MAX_SETTLE_WAITS } else { 0 };
-        for _ in 0..waits {
-            tokio::time::sleep(SETTLE_TIME).await;
-            if scan.stamps.are_current() {
-                break;
-            }
-            scan = self.scan(host);
-        }
+        let scan = || self.scan(host);
+        let scan = if is_edited { settled(scan, |scan| &scan.stamps).await } else { scan() };
         let named = scan.stamps.instruction_files.clone();
         host.instruction_files.add(named.clone());
         let (node, is_alone) = (self.node.clone(), self.is_alone);

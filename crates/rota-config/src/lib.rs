@@ -25,7 +25,7 @@ use rota_core::settings::Setup;
 use rota_mcp_client::ServerConfig;
 use rota_store::Location;
 
-pub use self::file::{Setting, Source};
+pub use self::file::Setting;
 use self::host::Host;
 pub use self::schema::schema;
 pub use self::sections::{KEY_VARIABLES, PluginDir, parse_listen};
@@ -58,9 +58,7 @@ pub struct Fixed {
 impl Config {
     /// Reads the home's configuration, which need not exist. Connects to nothing.
     pub fn load(host: &Host) -> Result<Self> {
-        let source = Source::read(&host.home.config())?;
-        let table = source.parse()?;
-        sections::read(host, &Setting::root(&source, &table))
+        Setting::read_file(&host.home.config(), |root| sections::read(host, root))
     }
 
     pub fn location(&self, host: &Host) -> Location {

@@ -35,7 +35,7 @@ pub async fn restore(session: &Session, file: &Path, replace: bool) -> Result<Re
     text.line(labelled([
         ("Files restored", names(&restored.files_written)),
         ("Files kept as they were", names(&restored.files_kept)),
-        ("Old database", restored.replaced.as_ref().map(|it| plain(it.display())).into()),
+        ("Old database", restored.replaced.as_deref().into()),
     ]));
     text.paragraph(
         caution("Everything is paused.") + " Whatever ran after the backup was made may run again.",

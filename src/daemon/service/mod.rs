@@ -113,13 +113,10 @@ impl<'a> Service<'a> {
         if self.init == Init::Launchd {
             return None;
         }
-        process::run(self.host, "loginctl", &["--no-ask-password", "enable-linger"])
-            .await
-            .err()
-            .map(|_| {
-                "rota runs only while you are logged in; run `sudo loginctl enable-linger $USER`"
-                    .into()
-            })
+        let advice =
+            "rota runs only while you are logged in; run `sudo loginctl enable-linger $USER`";
+        let linger = process::run(self.host, "loginctl", &["--no-ask-password", "enable-linger"]);
+        linger.await.err().map(|_| advice.into())
     }
 
     pub async fn start(&self) -> Result<()> {

@@ -46,43 +46,32 @@ pub use crate::arguments::{DEFAULT_PAGE, MAX_PAGE};
 use crate::rest::Route;
 use crate::{Descriptor, Request};
 
+type Routes = fn() -> Vec<Route>;
+
+/// What each file declares. Some operations have no route.
+const DECLARED: [(&[Descriptor], Routes); 14] = [
+    (plans::OPERATIONS, plans::routes),
+    (files::OPERATIONS, files::routes),
+    (runs::OPERATIONS, runs::routes),
+    (threads::OPERATIONS, threads::routes),
+    (hooks::OPERATIONS, hooks::routes),
+    (channels::OPERATIONS, channels::routes),
+    (options::OPERATIONS, options::routes),
+    (instance::OPERATIONS, instance::routes),
+    (usage::OPERATIONS, usage::routes),
+    (drain::OPERATIONS, drain::routes),
+    (operating::OPERATIONS, operating::routes),
+    (overview::OPERATIONS, Vec::new),
+    (sessions::OPERATIONS, Vec::new),
+    (turns::OPERATIONS, Vec::new),
+];
+
 pub fn all() -> impl Iterator<Item = &'static Descriptor> {
-    [
-        plans::OPERATIONS,
-        files::OPERATIONS,
-        runs::OPERATIONS,
-        threads::OPERATIONS,
-        hooks::OPERATIONS,
-        channels::OPERATIONS,
-        options::OPERATIONS,
-        instance::OPERATIONS,
-        usage::OPERATIONS,
-        drain::OPERATIONS,
-        operating::OPERATIONS,
-        overview::OPERATIONS,
-        sessions::OPERATIONS,
-        turns::OPERATIONS,
-    ]
-    .into_iter()
-    .flatten()
+    DECLARED.into_iter().flat_map(|(operations, _)| operations)
 }
 
 pub fn routes() -> impl Iterator<Item = Route> {
-    [
-        plans::routes(),
-        files::routes(),
-        runs::routes(),
-        threads::routes(),
-        hooks::routes(),
-        channels::routes(),
-        options::routes(),
-        instance::routes(),
-        usage::routes(),
-        drain::routes(),
-        operating::routes(),
-    ]
-    .into_iter()
-    .flatten()
+    DECLARED.into_iter().flat_map(|(_, routes)| routes())
 }
 
 impl<'de> Deserialize<'de> for Request {

@@ -10,5 +10,4 @@ mod values;
 pub use credentials::Credentials;
 pub use decode::{Mode, decode};
 pub use setting::Setting;
-pub use source::Source;
 pub use values::{Arguments, Day, Dollars, Filled, LocalPath, Variables};

@@ -3,6 +3,7 @@
 //! A fault gives the line and the key, and never the value, which may be a credential.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use rota_api::{Error, Result};
 use rota_core::base::meant_by;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use toml::de::DeValue;
 
 use super::source::Source;
+use crate::read_text;
 
 #[derive(Clone)]
 pub struct Setting<'a> {
@@ -22,8 +24,10 @@ pub struct Setting<'a> {
 }
 
 impl<'a> Setting<'a> {
-    pub fn root(source: &'a Source, value: &'a DeValue<'a>) -> Self {
-        Self { source, path: Vec::new(), offset: 0, value }
+    /// Gives `read` the whole of the file at `path`, which is empty if it does not exist.
+    pub fn read_file<T>(path: &Path, read: impl FnOnce(&Setting) -> Result<T>) -> Result<T> {
+        let source = &Source { path: path.to_owned(), text: read_text(path)? };
+        read(&Setting { source, path: Vec::new(), offset: 0, value: &source.parse()? })
     }
 
     pub fn fault(&self, message: impl Display) -> Error {

@@ -1,12 +1,10 @@
 //! A settings or plan file, and the line of each fault in it.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rota_api::{Code, Error, Result};
 use toml::de::{DeTable, DeValue};
-
-use crate::read_text;
 
 /// Characters that pass for TOML's own, and what to say of them.
 const LOOKALIKES: [(&str, &str); 3] = [
@@ -19,23 +17,17 @@ const LOOKALIKES: [(&str, &str); 3] = [
 ];
 
 pub struct Source {
-    path: PathBuf,
-    text: String,
+    pub path: PathBuf,
+    pub text: String,
 }
 
 impl Source {
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), text: read_text(path)? })
-    }
-
     pub fn parse(&self) -> Result<DeValue<'_>> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             // The error's `Display` would quote the line, which may hold a credential.
-            self.fault(
-                offset,
-                self.likely_mistake(offset, error.message()).unwrap_or(error.message()),
-            )
+            let message = error.message();
+            self.fault(offset, self.likely_mistake(offset, message).unwrap_or(message))
         })?;
         Ok(DeValue::Table(table.into_inner()))
     }

@@ -201,12 +201,8 @@ fn add_detected(reader: &mut Reader, detected: &DetectedProvider) {
         }),
     };
     let found_in = Some(if keyless { url } else { key }.to_owned());
-    add(
-        reader,
-        name,
-        Provider { kind: api.kind().into(), models: BTreeMap::new(), found_in },
-        model,
-    );
+    let provider = Provider { kind: api.kind().into(), models: BTreeMap::new(), found_in };
+    add(reader, name, provider, model);
 }
 
 fn add(reader: &mut Reader, name: &str, provider: Provider, model: Arc<dyn Model>) {

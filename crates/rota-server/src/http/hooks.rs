@@ -4,29 +4,27 @@
 //! secret is the whole proof and no browser sends it unasked, so `Host` and `Origin` say nothing.
 
 use axum::Json;
-use axum::body::to_bytes;
-use axum::extract::{Path, Request, State};
-use axum::http::StatusCode;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use rota_api::ops::CallHook;
 use rota_api::{Error, Identity, ask, envelope, to_json};
 use rota_core::trigger::event::hook::{HEADERS, HookRequest};
 
 use super::HttpState;
-use crate::MAX_MESSAGE_BYTES;
 use crate::failure::Failure;
 
 pub(super) async fn receive(
     State(state): State<HttpState>,
     Path(plan_id): Path<String>,
-    request: Request,
+    sent: HeaderMap,
+    body: Bytes,
 ) -> Result<Response, Failure> {
-    let (head, body) = request.into_parts();
-    let header = |name: &str| Some((name.into(), head.headers.get(name)?.to_str().ok()?.into()));
+    let header = |name: &str| Some((name.into(), sent.get(name)?.to_str().ok()?.into()));
     let headers = HEADERS.into_iter().filter_map(header).collect();
-    let body = to_bytes(body, MAX_MESSAGE_BYTES).await.ok();
-    let body = body.and_then(|bytes| String::from_utf8(bytes.into()).ok());
-    let body = body.ok_or_else(|| Error::invalid("body", "must be UTF-8 text, not compressed"))?;
+    let body = String::from_utf8(body.into());
+    let body = body.map_err(|_| Error::invalid("body", "must be UTF-8 text, not compressed"))?;
     let call = CallHook { plan_id: plan_id.into(), request: HookRequest { headers, body } };
     let receipt = ask(&state.service, Identity::Anonymous.into(), call).await?;
     let is_new_run = receipt.accepted && !receipt.replayed;

@@ -24,7 +24,7 @@ struct PlansPage {
     frame: Frame,
     search: String,
     state: &'static str,
-    rows: Vec<(PlanSummary, Record)>,
+    rows: Vec<(PlanSummary, Trend)>,
     warnings: Vec<String>,
     next_cursor: Option<String>,
 }
@@ -38,25 +38,19 @@ struct PlanPage {
     /// Why it does not run, where that was not a person's choice.
     stop_reason: Option<String>,
     next: Vec<jiff::Timestamp>,
-    record: Record,
+    trend: Trend,
     /// The settings that are not at their defaults.
     policy: Vec<(String, String)>,
     runs: RunsReply,
 }
 
-/// How a plan has been doing.
-struct Record {
-    trend: Trend,
-    /// Over thirty days.
-    cost: Option<Usd>,
+async fn trends(request: &WebRequest, plans: &[PlanSummary]) -> Result<Vec<Trend>> {
+    let plans = plans.iter().map(|plan| plan.plan_id.clone()).collect();
+    Ok(request.ask(Trends { plans, days: Some(30) }).await?.trends)
 }
 
-async fn records(request: &WebRequest, plans: &[PlanSummary]) -> Result<Vec<Record>> {
-    let plans = plans.iter().map(|plan| plan.plan_id.clone()).collect();
-    let trends = request.ask(Trends { plans, days: Some(30) }).await?.trends.into_iter();
-    let cost = |trend: &Trend| trend.days.iter().map(|day| day.cost_usd).sum();
-    let record = |trend| Record { cost: Some(cost(&trend)).filter(|it| *it > Usd::ZERO), trend };
-    Ok(trends.map(record).collect())
+fn cost(trend: &Trend) -> Option<Usd> {
+    Some(trend.days.iter().map(|day| day.cost_usd).sum()).filter(|cost| *cost > Usd::ZERO)
 }
 
 pub async fn list(request: WebRequest) -> Page {
@@ -66,12 +60,12 @@ pub async fn list(request: WebRequest) -> Page {
     let (cursor, limit) = (query.owned("cursor"), Some(PAGE));
     let list = ListPlans { all: true, name, state, cursor, limit, ..ListPlans::default() };
     let reply = request.ask(list).await?;
-    let records = records(&request, &reply.plans).await?;
+    let trends = trends(&request, &reply.plans).await?;
     Ok(render(&PlansPage {
         frame: request.frame("plans", "Plans"),
         search,
         state: state.map_or("", PlanState::as_str),
-        rows: reply.plans.into_iter().zip(records).collect(),
+        rows: reply.plans.into_iter().zip(trends).collect(),
         warnings: reply.warnings,
         next_cursor: reply.next_cursor,
     }))
@@ -82,7 +76,7 @@ pub async fn show(Path(PathId { id: plan }): Path<PathId>, request: WebRequest) 
     let plan = view.summary.clone();
     let (id, cursor) = (Some(plan.plan_id.to_string()), request.query.owned("cursor"));
     let runs = request.ask(ListRuns { plan: id, cursor, ..ListRuns::default() }).await?;
-    let record = records(&request, std::slice::from_ref(&plan)).await?.pop();
+    let trend = trends(&request, std::slice::from_ref(&plan)).await?.pop();
     let defaults = rota_core::plan::Policy::default_on(plan.run_as, &view.schedule);
     let settings = display::settings(&view.policy, &defaults).into_iter();
     let is_active = plan.state == PlanState::Active;
@@ -91,7 +85,7 @@ pub async fn show(Path(PathId { id: plan }): Path<PathId>, request: WebRequest) 
         stop_reason: display::halt(plan.state, plan.suspended_reason, plan.ahead_of_clock)
             .map(|why| format!("This plan does not run by itself, because {why}.")),
         next: preview.iter().filter(|_| is_active).map(|slot| slot.utc).collect(),
-        record: record.ok_or_else(|| Error::invalid("plan", "has no record"))?,
+        trend: trend.ok_or_else(|| Error::invalid("plan", "has no history"))?,
         policy: settings.map(|(key, value)| (capital(&key.replace('_', " ")), value)).collect(),
         plan,
         view,
