@@ -16,7 +16,8 @@ const SAVED: [&str; 4] = ["config.toml", "secrets.json", "node", "plans"];
 const MAX_MIB: u64 = 512;
 
 pub fn gather(home: &Home) -> Result<Vec<HomeFile>> {
-    let mut walk = Walk { home, files: Vec::new(), room: MAX_MIB << 20, ancestors: Vec::new() };
+    let mut walk =
+        Walk { home, files: Vec::new(), bytes_left: MAX_MIB << 20, ancestors: Vec::new() };
     SAVED.into_iter().try_for_each(|name| walk.add(name.into()))?;
     Ok(walk.files)
 }
@@ -39,7 +40,7 @@ struct Walk<'a> {
     home: &'a Home,
     files: Vec<HomeFile>,
     /// How many more bytes may be read.
-    room: u64,
+    bytes_left: u64,
     /// The device and inode of each folder that it is within, since links may form a loop.
     ancestors: Vec<(u64, u64)>,
 }
@@ -66,8 +67,8 @@ impl Walk<'_> {
 
     fn add_file(&mut self, name: PathBuf, path: &Path, about: &Metadata) -> io::Result<()> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(self.room + 1).read_to_end(&mut bytes)?;
-        self.room = self.room.checked_sub(bytes.len() as u64).ok_or_else(|| {
+        File::open(path)?.take(self.bytes_left + 1).read_to_end(&mut bytes)?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes.len() as u64).ok_or_else(|| {
             io::Error::other(format!("plans/ holds over {MAX_MIB} MiB; move large files out of it"))
         })?;
         self.files.push(HomeFile { path: name, bytes, is_executable: about.mode() & 0o100 != 0 });

@@ -65,7 +65,7 @@ pub async fn restore(host: &Host, from: &Path, replace: bool, now: Timestamp) ->
     let Unpacked { contents, files, unfinished, is_of_a_cluster } =
         blocking(move || backup::unpack(&path, now)).await?;
     if !replace && (home.database().exists() || lock::holder(home).is_some()) {
-        let message = "this home is in use; --replace stops its daemon and sets its database aside";
+        let message = "this home is in use; --replace stops its daemon and renames its database";
         return Err(Error::new(Code::InvalidRequest, message));
     }
     launcher.stop().await?;

@@ -5,10 +5,10 @@
 use clap::{Arg, CommandFactory};
 use rota_api::Error;
 
-use super::Arguments;
+use super::CommandLine;
 
 pub fn in_terms_of(command: &str, error: &Error) -> String {
-    let root = Arguments::command();
+    let root = CommandLine::command();
     let Some(command) = root.find_subcommand(command) else { return error.message.clone() };
     let nested = command.get_subcommands().flat_map(clap::Command::get_arguments);
     let arguments: Vec<_> = command.get_arguments().chain(nested).collect();

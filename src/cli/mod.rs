@@ -42,7 +42,7 @@ Examples:
 
 rota keeps its files in ROTA_HOME, by default ~/.rota."
 )]
-struct Arguments {
+struct CommandLine {
     /// Print exactly one JSON object
     #[arg(long, global = true, display_order = 900)]
     json: bool,
@@ -51,11 +51,11 @@ struct Arguments {
 }
 
 pub fn main(words: &[OsString]) -> ExitCode {
-    let parsed = Arguments::command().try_get_matches_from(words).and_then(|matches| {
+    let parsed = CommandLine::command().try_get_matches_from(words).and_then(|matches| {
         let name = matches.subcommand_name().unwrap_or_default().to_owned();
-        Ok((Arguments::from_arg_matches(&matches)?, name))
+        Ok((CommandLine::from_arg_matches(&matches)?, name))
     });
-    let (Arguments { json, command }, name) = match parsed {
+    let (CommandLine { json, command }, name) = match parsed {
         Ok(parsed) => parsed,
         Err(refusal) => return usage(&refusal, words),
     };
@@ -130,14 +130,14 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_and_they_all_parse() {
-        Arguments::command().debug_assert();
-        for command in every_command(&Arguments::command()) {
+        CommandLine::command().debug_assert();
+        for command in every_command(&CommandLine::command()) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples: Vec<_> =
                 help.lines().filter(|line| line.starts_with("  rota ")).collect();
             assert!(!examples.is_empty(), "{} has no example", command.get_name());
             for example in examples {
-                if let Err(refusal) = Arguments::try_parse_from(words(example)) {
+                if let Err(refusal) = CommandLine::try_parse_from(words(example)) {
                     panic!("{example}: {refusal}");
                 }
             }

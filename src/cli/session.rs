@@ -28,7 +28,7 @@ pub struct Paging {
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub limit: u32,
-    /// Go on from a `next_cursor` of --json
+    /// Continue from a `next_cursor` of --json
     #[arg(long)]
     pub cursor: Option<String>,
 }

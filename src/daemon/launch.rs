@@ -16,7 +16,7 @@ use rustix::process::{Signal, kill_process};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::service::Service;
+use super::service::UserService;
 use super::{lock, status_of, variables};
 
 /// Long enough for a daemon to drain, or to back its database up and migrate it.
@@ -53,7 +53,7 @@ impl<'a> Launcher<'a> {
         let home = &self.host.home;
         // A service manager can be out of reach, as over SSH, and a daemon is needed all the same.
         if lock::holder(home).is_none()
-            && let Some(service) = Service::installed(self.host)
+            && let Some(service) = UserService::installed(self.host)
             && self.start_service(&service).await.is_ok()
         {
             return Ok(true);
@@ -78,7 +78,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// Has the service manager start the daemon, and waits until that is ready.
-    pub async fn start_service(&self, service: &Service<'_>) -> Result<()> {
+    pub async fn start_service(&self, service: &UserService<'_>) -> Result<()> {
         let home = &self.host.home;
         Config::load(self.host)?;
         home::remove(&home.stop_mark())?;
@@ -109,7 +109,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// Stops the daemon, and keeps other commands from starting it.
-    pub async fn stop_for_good(&self) -> Result<bool> {
+    pub async fn stop_until_started(&self) -> Result<bool> {
         // On a full disk the mark may fail, and the daemon must still stop.
         let was_running = self.stop().await?;
         let mark = self.host.home.stop_mark();

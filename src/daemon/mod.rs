@@ -14,7 +14,7 @@ mod wiring;
 
 use rota_api::ops::{Health, HealthReply};
 use rota_api::{Identity, Result, Service, ask};
-pub use serve::{Options, Record, serve};
+pub use serve::{DaemonRecord, ServeOptions, serve};
 pub use wiring::{read_only_engine, tool_servers};
 
 /// Asks as the owner, who is also told about the daemon's own process.

@@ -11,7 +11,7 @@ use rota_api::{Caller, Identity, Reply, Request, Result, Service};
 use rota_channels::Ping;
 use rota_config::home::Home;
 use rota_config::host::Host;
-use rota_config::{Config, Fixed};
+use rota_config::{Config, StartupSettings};
 use rota_core::ports::Clock;
 use rota_engine::{Engine, Watcher};
 use tokio::sync::Mutex;
@@ -36,7 +36,7 @@ pub struct ReloadingService {
     pub engine: Engine,
     pub tools: Arc<ToolServers>,
     /// As the daemon started with them.
-    pub fixed: Fixed,
+    pub fixed: StartupSettings,
     pub service_files: Vec<PathBuf>,
     pub loaded: Mutex<Loaded>,
 }

@@ -23,7 +23,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::home_guard::HomeGuard;
 use super::reload::{Loaded, ReloadingService, log_problems, stamps_of};
-use super::service::Service;
+use super::service::UserService;
 use super::variables::digests;
 use super::{lock, log, monitor, node, wiring};
 use crate::plan_files::Folders;
@@ -38,7 +38,7 @@ const DRAIN: Duration = Duration::from_secs(15);
 /// Run the daemon in the foreground, with its log on standard error
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rota serve\n  rota serve --listen 127.0.0.1:9000")]
-pub struct Options {
+pub struct ServeOptions {
     /// The address for REST and MCP over HTTP; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
     listen: Option<SocketAddr>,
@@ -57,14 +57,18 @@ pub struct Options {
 
 /// The content of `daemon.json`.
 #[derive(Serialize)]
-pub struct Record {
+pub struct DaemonRecord {
     pub url: String,
     pub pid: u32,
 }
 
 /// Runs the daemon until a signal ends it. Once it has called `ready`, it fails only if it loses its
 /// home.
-pub async fn serve(host: Host, options: Options, ready: impl FnOnce(&Record)) -> Result<()> {
+pub async fn serve(
+    host: Host,
+    options: ServeOptions,
+    ready: impl FnOnce(&DaemonRecord),
+) -> Result<()> {
     let home = host.home.clone();
     // Commands signal whoever holds the lock, so the handlers come first.
     let mut stop = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?];
@@ -132,10 +136,10 @@ struct Started {
     store: Store,
     guard: Arc<HomeGuard>,
     http: TcpListener,
-    record: Record,
+    record: DaemonRecord,
 }
 
-async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<Started> {
+async fn start(host: Host, options: &ServeOptions, mut guard: HomeGuard) -> Result<Started> {
     let stamps = stamps_of(&host.home);
     let mut config = Config::load(&host)?;
     let (node, is_alone) = (node::name(&host.home)?, config.fixed.database.is_none());
@@ -153,7 +157,7 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
     tools.configure(servers);
     engine.listens_at(&url);
     log_problems(&problems);
-    let record = Record { url, pid: std::process::id() };
+    let record = DaemonRecord { url, pid: std::process::id() };
     let state = DaemonState {
         pid: record.pid,
         url: record.url.clone(),
@@ -166,7 +170,8 @@ async fn start(host: Host, options: &Options, mut guard: HomeGuard) -> Result<St
         variables: digests(&host, variables),
     };
     let folders = Folders::new(node, is_alone, plugins);
-    let (service_files, loaded) = (Service::files(&host), Loaded { stamps, ping, state, folders });
+    let (service_files, loaded) =
+        (UserService::files(&host), Loaded { stamps, ping, state, folders });
     let reloading = Arc::new(ReloadingService {
         host,
         engine,

@@ -38,14 +38,14 @@ pub fn disk(host: &Host) -> Finding {
 pub async fn sandbox(host: &Host) -> Finding {
     let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
                or give plans the permission `full`";
-    match tokio::time::timeout(SANDBOX_TIMEOUT, confined_trial(host)).await {
+    match tokio::time::timeout(SANDBOX_TIMEOUT, run_confined(host)).await {
         Ok(Ok(Exit::Code(0))) => Finding::ok("a confined script runs"),
         Ok(Err(fault)) => Finding::failed(fault, fix),
         Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", fix),
     }
 }
 
-async fn confined_trial(host: &Host) -> Result<Exit, SandboxFault> {
+async fn run_confined(host: &Host) -> Result<Exit, SandboxFault> {
     let sandbox = host.supervisor().map_err(|error| SandboxFault(error.message))?;
     sandbox.can_confine()?;
     let job = Job {
@@ -80,10 +80,10 @@ pub fn worktrees(config: &Config) -> Option<Finding> {
 
 pub fn zones(config: &Config) -> Finding {
     let year = Zone::utc().tz().to_datetime(SystemClock.now()).year();
-    judge_zones(config.setup.settings.zone.as_ref(), &Zone::data_release(), year)
+    check_zones(config.setup.settings.zone.as_ref(), &Zone::data_release(), year)
 }
 
-fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Finding {
+fn check_zones(zone: Option<&Zone>, release: &str, year: i16) -> Finding {
     let Some(zone) = zone else {
         return Finding::failed("this machine's zone has no name", "set `timezone` in config.toml");
     };
@@ -103,13 +103,13 @@ fn judge_zones(zone: Option<&Zone>, release: &str, year: i16) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::doctor::Verdict;
+    use crate::doctor::Severity;
 
     #[test]
     fn zone_data_is_judged_by_its_age() {
-        let verdict = |year| judge_zones(Some(&Zone::utc()), "2026b", year).status;
+        let verdict = |year| check_zones(Some(&Zone::utc()), "2026b", year).status;
         let verdicts = [1970, 2026, 2027, 2028].map(verdict);
-        assert_eq!(verdicts, [Verdict::Failed, Verdict::Ok, Verdict::Ok, Verdict::Warning]);
-        assert_eq!(judge_zones(None, "2026b", 2026).status, Verdict::Failed);
+        assert_eq!(verdicts, [Severity::Failed, Severity::Ok, Severity::Ok, Severity::Warning]);
+        assert_eq!(check_zones(None, "2026b", 2026).status, Severity::Failed);
     }
 }

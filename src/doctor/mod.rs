@@ -14,12 +14,12 @@ use rota_config::host::Host;
 use rota_core::string_enum;
 use serde::Serialize;
 
-use crate::daemon::service::Service;
+use crate::daemon::service::UserService;
 use crate::daemon::{status_of, variables};
 use crate::daemon_client::DaemonClient;
 
 string_enum! {
-    pub enum Verdict {
+    pub enum Severity {
         Ok = "ok",
         Warning = "warning",
         Failed = "failed",
@@ -36,7 +36,7 @@ pub struct Check {
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub status: Verdict,
+    pub status: Severity,
     pub message: String,
     /// Null exactly when all is well.
     pub fix: Option<String>,
@@ -44,15 +44,15 @@ pub struct Finding {
 
 impl Finding {
     fn ok(message: impl Display) -> Self {
-        Self { status: Verdict::Ok, message: message.to_string(), fix: None }
+        Self { status: Severity::Ok, message: message.to_string(), fix: None }
     }
 
     fn warning(message: impl Display, fix: impl Display) -> Self {
-        Self { status: Verdict::Warning, fix: Some(fix.to_string()), ..Self::ok(message) }
+        Self { status: Severity::Warning, fix: Some(fix.to_string()), ..Self::ok(message) }
     }
 
     fn failed(message: impl Display, fix: impl Display) -> Self {
-        Self { status: Verdict::Failed, ..Self::warning(message, fix) }
+        Self { status: Severity::Failed, ..Self::warning(message, fix) }
     }
 
     /// rota's errors are mostly worded `CAUSE; REMEDY`. One that is not gets the usual `fix`.
@@ -118,7 +118,7 @@ fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Finding {
     } else if let Some(advice) =
         variables::compare(&daemon.variables, host).advice(daemon.renewal())
     {
-        Finding { status: Verdict::Warning, ..Finding::of_error(&advice, daemon.renewal()) }
+        Finding { status: Severity::Warning, ..Finding::of_error(&advice, daemon.renewal()) }
     } else if !health.drains.is_empty() {
         Finding::warning("drained or paused; `rota status` has more", "run `rota release`")
     } else {
@@ -128,7 +128,7 @@ fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Finding {
 
 fn service(host: &Host, daemon: Option<&DaemonState>) -> Finding {
     const INSTALL: &str = "run `rota service install`";
-    match Service::installed(host) {
+    match UserService::installed(host) {
         Some(service) if service.runs_this_program() => {
             Finding::ok(format_args!("{} starts it as {}", service.manager(), service.name))
         }

@@ -24,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
 
-type Trial<'a> = Pin<Box<dyn Future<Output = Finding> + 'a>>;
+type PendingCheck<'a> = Pin<Box<dyn Future<Output = Finding> + 'a>>;
 
 pub async fn examine(
     host: &Host,
@@ -38,23 +38,23 @@ pub async fn examine(
     };
     tools.configure(config.servers.clone());
     let setup = &config.setup;
-    let mut trials: Vec<(String, Trial<'_>)> = Vec::new();
+    let mut pending: Vec<(String, PendingCheck<'_>)> = Vec::new();
     for (name, provider) in &setup.settings.providers {
         if let Some(api) = setup.models.get(name) {
-            trials.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
+            pending.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
         }
     }
     for (name, agent) in &setup.agents {
-        trials.push((format!("provider {name}"), Box::pin(coding_agent(name, &**agent))));
+        pending.push((format!("provider {name}"), Box::pin(coding_agent(name, &**agent))));
     }
     for name in config.servers.keys() {
-        trials.push((format!("MCP server {name}"), Box::pin(server(name, &*tools))));
+        pending.push((format!("MCP server {name}"), Box::pin(server(name, &*tools))));
     }
     for (name, it) in &setup.channels {
-        let trial = channel(host, name, &**it, delivery_errors.get(name));
-        trials.push((format!("channel {name}"), Box::pin(trial)));
+        let check = channel(host, name, &**it, delivery_errors.get(name));
+        pending.push((format!("channel {name}"), Box::pin(check)));
     }
-    let run = async |(name, trial): (String, Trial<'_>)| {
+    let run = async |(name, check): (String, PendingCheck<'_>)| {
         let is_about_it = |problem: &String| problem.starts_with(&format!("{name} cannot be used"));
         if config.problems.iter().any(is_about_it) {
             // The check of the configuration has reported it, unless the daemon has what is missing.
@@ -63,14 +63,14 @@ pub async fn examine(
             return only_here
                 .then(|| Finding::warning(message, "export it, and ask again").about(&name));
         }
-        let finding = timeout(TIMEOUT, trial).await.unwrap_or_else(|_| {
+        let finding = timeout(TIMEOUT, check).await.unwrap_or_else(|_| {
             let message = format!("no answer in {} s", TIMEOUT.as_secs());
             Finding::failed(message, "check that it runs, and its address in config.toml")
         });
         Some(Check { name, finding })
     };
     let mut checks: Vec<_> =
-        join_all(trials.into_iter().map(run)).await.into_iter().flatten().collect();
+        join_all(pending.into_iter().map(run)).await.into_iter().flatten().collect();
     if setup.settings.providers.is_empty() {
         let fix = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one to config.toml";
         checks.insert(

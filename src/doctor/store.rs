@@ -51,7 +51,7 @@ fn database(tx: &mut Tx, location: &Location, store_error: Option<String>) -> Re
         (None, Location::Postgres(_)) => Finding::ok("PostgreSQL answers"),
         (None, Location::Sqlite(path)) if !path.exists() => Finding::ok("none yet"),
         (None, Location::Sqlite(path)) if tx.is_sqlite_sound()? => {
-            Finding::ok(format_args!("{} is sound", path.display()))
+            Finding::ok(format_args!("{} is intact", path.display()))
         }
         (None, Location::Sqlite(path)) => {
             let message = format!("{} is damaged", path.display());
@@ -64,10 +64,10 @@ fn clock(tx: &mut Tx, location: &Location) -> Result<Finding> {
     let server = matches!(location, Location::Postgres(_)).then(|| tx.postgres_clock());
     let server = server.transpose()?.flatten();
     let now = SystemClock.now();
-    Ok(judge_clock(now, server, tx.last_armed()?, tx.count_ahead_of_clock()?))
+    Ok(check_clock(now, server, tx.last_armed()?, tx.count_ahead_of_clock()?))
 }
 
-fn judge_clock(
+fn check_clock(
     now: Timestamp,
     server: Option<Timestamp>,
     written: Option<Timestamp>,
@@ -103,19 +103,19 @@ fn plans(tx: &mut Tx) -> Result<Option<Finding>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::doctor::Verdict;
+    use crate::doctor::Severity;
 
     #[test]
     fn a_clock_fails_when_it_is_behind_the_store_or_apart_from_its_server() {
         let at = |second| Some(Timestamp::from_second(second).unwrap());
         for (server, written, ahead_of_clock, verdict) in [
-            (at(1003), at(1030), 0, Verdict::Ok),
-            (at(990), None, 0, Verdict::Failed),
-            (None, at(2000), 0, Verdict::Failed),
-            (None, at(900), 1, Verdict::Failed),
+            (at(1003), at(1030), 0, Severity::Ok),
+            (at(990), None, 0, Severity::Failed),
+            (None, at(2000), 0, Severity::Failed),
+            (None, at(900), 1, Severity::Failed),
         ] {
             assert_eq!(
-                judge_clock(at(1000).unwrap(), server, written, ahead_of_clock).status,
+                check_clock(at(1000).unwrap(), server, written, ahead_of_clock).status,
                 verdict
             );
         }

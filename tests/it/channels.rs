@@ -94,7 +94,10 @@ async fn a_secret_of_the_wrong_form_puts_only_its_channel_out_of_use() {
     home.run_with_input(&["secret", "set", "hook"], "hunter2").await;
     home.start().await;
     let said = home.run(&["status"]).await.stdout;
-    assert!(said.contains("secret:hook is no good as url") && !said.contains("hunter2"), "{said}");
+    assert!(
+        said.contains("secret:hook is not valid as url") && !said.contains("hunter2"),
+        "{said}"
+    );
 }
 
 #[tokio::test]

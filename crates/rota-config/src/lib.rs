@@ -38,7 +38,7 @@ pub struct Config {
     pub setup: Setup,
     /// Each MCP server, or why it cannot be used.
     pub servers: BTreeMap<String, Result<ServerConfig, String>>,
-    pub fixed: Fixed,
+    pub fixed: StartupSettings,
     pub plugins: Vec<PluginDir>,
     pub ping: Option<Ping>,
     /// The environment variables that it takes, or would take if they were set.
@@ -49,7 +49,7 @@ pub struct Config {
 
 /// The settings that a running daemon cannot change.
 #[derive(Clone, PartialEq)]
-pub struct Fixed {
+pub struct StartupSettings {
     pub listen: Option<SocketAddr>,
     /// A PostgreSQL address. `None` is SQLite in the home.
     pub database: Option<String>,

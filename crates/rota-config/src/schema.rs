@@ -9,12 +9,13 @@ use crate::sections::ConfigFile;
 
 pub fn schema() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let generator = settings.with_transform(RecursiveTransform(match_the_decoder)).into_generator();
+    let generator =
+        settings.with_transform(RecursiveTransform(add_decoding_rules)).into_generator();
     generator.into_root_schema_for::<ConfigFile>().into()
 }
 
 /// TOML has no null, and the decoder refuses unknown keys and whole numbers below 1.
-fn match_the_decoder(schema: &mut Schema) {
+fn add_decoding_rules(schema: &mut Schema) {
     for key in ["type", "enum"] {
         if let Some(Value::Array(choices)) = schema.get_mut(key) {
             choices.retain(|choice| !choice.is_null() && choice != "null");

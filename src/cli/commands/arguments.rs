@@ -29,7 +29,7 @@ Examples:
         /// The schedule's time zone, such as Europe/Berlin
         #[arg(long = "tz", alias = "timezone", value_name = "ZONE")]
         timezone: Option<String>,
-        /// A time that stands for now
+        /// Start from this time instead of now
         #[arg(long, value_name = "TIME")]
         after: Option<String>,
         /// How many times to show; 5 by default
@@ -47,7 +47,7 @@ Examples:
         /// Only this project's; without a name, the one that you are in
         #[arg(long)]
         project: Option<Option<String>>,
-        /// Only those whose name holds this
+        /// Only those whose name contains this
         #[arg(long, value_name = "TEXT")]
         name: Option<String>,
         /// Only those that are active, paused, suspended or ended
@@ -192,7 +192,7 @@ Examples:
         #[command(flatten)]
         flag: DigestFlag,
     },
-    /// Say what became of a call that was sent and never answered
+    /// Say whether a tool call that was never answered took effect
     #[command(group = ArgGroup::new("outcome").required(true))]
     #[command(
         after_help = "Examples:\n  rota resolve 7k2m --happened\n  rota resolve 7k2m --retry"
@@ -221,13 +221,13 @@ Examples:
         #[command(flatten)]
         paging: Paging,
     },
-    /// Send again what has not reached its channel
+    /// Retry the deliveries that have not reached their channels
     #[command(after_help = "Examples:\n  rota redeliver 7f3k2m9q\n  rota redeliver --all")]
     Redeliver {
         /// A run's id, or the start of it
         #[arg(required_unless_present = "all")]
         run: Option<String>,
-        /// Every such message, with the alerts that belong to no run
+        /// All of them, including alerts that belong to no run
         #[arg(long, conflicts_with = "run")]
         all: bool,
     },
@@ -285,13 +285,13 @@ Examples:
     /// Stop the daemon, and keep it stopped until `rota start`
     #[command(after_help = "Examples:\n  rota stop")]
     Stop,
-    /// Stop the daemon and start it again, with your present variables
+    /// Stop the daemon and start it again, with your current variables
     #[command(after_help = "Examples:\n  rota restart")]
     Restart,
     /// Have the daemon read its configuration again, and say whether it is valid
     #[command(after_help = "Examples:\n  rota reload")]
     Reload,
-    Serve(crate::daemon::Options),
+    Serve(crate::daemon::ServeOptions),
     /// Serve MCP on standard input and output, for an agent to start
     #[command(
         after_help = "Examples:\n  rota connect claude    # registers this command\n  rota mcp"
@@ -373,7 +373,7 @@ Examples:
     Restore {
         /// A file that `rota backup` made
         file: PathBuf,
-        /// Stop this home's daemon, and set its SQLite database aside
+        /// Stop this home's daemon, and keep its SQLite database under another name
         #[arg(long)]
         replace: bool,
     },
@@ -388,7 +388,7 @@ Examples:
     /// Show who changed or approved what, the latest first
     #[command(after_help = "Examples:\n  rota audit\n  rota audit digest -n 100")]
     Audit {
-        /// Only this plan and its runs. A deleted plan goes by its full id
+        /// Only this plan and its runs. For a deleted plan, give its full id
         plan: Option<String>,
         #[command(flatten)]
         paging: Paging,

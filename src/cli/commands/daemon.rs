@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::cli::show::status;
 use crate::cli::{Report, Session, console};
 use crate::daemon::launch::{self, Launcher};
-use crate::daemon::{self, Options, status_of, variables};
+use crate::daemon::{self, ServeOptions, status_of, variables};
 use crate::daemon_client::DaemonClient;
 
 pub async fn status(session: &Session) -> Result<Report> {
@@ -71,7 +71,7 @@ async fn running(session: &Session, started: bool, lead: &str) -> Result<Report>
 
 pub async fn stop(session: &Session) -> Result<Report> {
     session.status_line("Letting running steps end…");
-    let stopped = Launcher::take(&session.host).await?.stop_for_good().await?;
+    let stopped = Launcher::take(&session.host).await?.stop_until_started().await?;
     let lead = if stopped { "Stopped the daemon" } else { "The daemon was not running" };
     let text = format!("{lead}. Nothing runs here until `rota start`.");
     Ok(Report::new(&json!({"stopped": stopped}), text))
@@ -94,12 +94,12 @@ pub async fn reload(session: &Session) -> Result<Report> {
     Ok(Report::new(&reply, "Reloaded the configuration.").warnings(&problems))
 }
 
-pub async fn serve(session: &Session, options: Options) -> Result<Report> {
+pub async fn serve(session: &Session, options: ServeOptions) -> Result<Report> {
     if options.service && session.host.home.stop_mark().exists() {
         console::note("rota was stopped with `rota stop`, and stays so until `rota start`");
         return Ok(Report::nothing());
     }
-    let ready = |record: &daemon::Record| {
+    let ready = |record: &daemon::DaemonRecord| {
         if session.json {
             _ = console::json(&envelope(Ok(json!(record))));
         }

@@ -2,14 +2,14 @@ use serde_json::json;
 
 use crate::cli::show::{Text, accent, bad, bold, caution, count, good, lines, plain};
 use crate::cli::{Report, Session};
-use crate::doctor::{self, Check, Verdict};
+use crate::doctor::{self, Check, Severity};
 
 pub async fn doctor(session: &Session) -> Report {
     session.status_line("Checking…");
     let checks = doctor::examine(&session.host).await;
     let those =
         |verdict| checks.iter().filter(|check| check.finding.status == verdict).count() as u64;
-    let (faults, warnings) = (those(Verdict::Failed), those(Verdict::Warning));
+    let (faults, warnings) = (those(Severity::Failed), those(Severity::Warning));
     let width = checks.iter().map(|check| check.name.chars().count()).max().unwrap_or(0);
     let mut text = lines(checks.iter().map(|check| line(check, width)));
     text.paragraph(match faults + warnings {
@@ -22,9 +22,9 @@ pub async fn doctor(session: &Session) -> Report {
 
 fn line(Check { name, finding }: &Check, width: usize) -> Text {
     let mark = match finding.status {
-        Verdict::Ok => good("✓"),
-        Verdict::Warning => caution("!"),
-        Verdict::Failed => bad("✗"),
+        Severity::Ok => good("✓"),
+        Severity::Warning => caution("!"),
+        Severity::Failed => bad("✗"),
     };
     let mut details = plain(&finding.message);
     finding.fix.iter().for_each(|fix| details.line(accent("fix: ") + fix.as_str()));

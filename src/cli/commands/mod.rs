@@ -139,7 +139,7 @@ pub struct PlanChange {
 
 #[derive(Args)]
 pub struct DigestFlag {
-    /// Refuse unless the run still waits for what had this digest, in a notice or in `rota log`
+    /// Refuse unless the waiting calls still have this digest, from a notice or `rota log`
     #[arg(long)]
     digest: Option<String>,
 }

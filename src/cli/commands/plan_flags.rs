@@ -14,7 +14,7 @@ use super::policy_flags::PolicyFlags;
 
 #[derive(Args, Serialize)]
 pub struct PlanFlags {
-    /// What lists call it; by default the start of the instructions
+    /// The plan's name; by default the start of the instructions
     #[arg(long)]
     name: Option<String>,
     /// Run the instructions as a shell script, in the sandbox
@@ -32,7 +32,7 @@ pub struct PlanFlags {
     /// The schedule's time zone, such as Europe/Berlin
     #[arg(long = "tz", alias = "timezone", value_name = "ZONE")]
     pub timezone: Option<String>,
-    /// Run at no slot after this time
+    /// Do not run after this time
     #[arg(long = "until", alias = "end-at", value_name = "TIME")]
     #[serde(skip)]
     pub end_at: Option<String>,
@@ -49,13 +49,13 @@ pub struct PlanFlags {
     #[arg(long = "chat", alias = "chat-id", value_name = "CHAT")]
     chat_id: Option<String>,
 
-    /// Whose model to use
+    /// The model's provider
     #[arg(long, help_heading = AGENT)]
     provider: Option<String>,
     /// The model's name
     #[arg(long, help_heading = AGENT)]
     model: Option<String>,
-    /// How hard the model thinks, such as low or high
+    /// The reasoning effort, such as low or high
     #[arg(long, help_heading = AGENT)]
     effort: Option<String>,
     /// The provider's service tier, such as flex

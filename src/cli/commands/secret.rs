@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::cli::show::{lines, plain};
 use crate::cli::{Report, Session, console};
 
-/// Keep credentials for the configuration to name as secret:NAME
+/// Store credentials that the configuration refers to as secret:NAME
 #[derive(Subcommand)]
 #[command(after_help = "Examples:\n  rota secret set team-hook\n  rota secret list")]
 pub enum Secret {

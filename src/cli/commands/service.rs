@@ -5,13 +5,13 @@ use serde_json::json;
 use crate::cli::show::plain;
 use crate::cli::{Report, Session};
 use crate::daemon::launch::Launcher;
-use crate::daemon::service;
+use crate::daemon::service::UserService;
 
 /// Have systemd or launchd start rota after a reboot or a crash
 #[derive(Subcommand)]
 #[command(after_help = "Examples:\n  rota service install\n  rota service uninstall")]
 pub enum Service {
-    /// Install it for this user and home with your present variables, and start it
+    /// Install it for this user and home with your current variables, and start it
     #[command(after_help = "Examples:\n  rota service install")]
     Install,
     /// Stop it and remove it. Plans and history stay
@@ -21,7 +21,7 @@ pub enum Service {
 
 pub async fn install(session: &Session) -> Result<Report> {
     let host = &session.host;
-    let service = service::Service::available(host)?;
+    let service = UserService::available(host)?;
     let launcher = Launcher::take(host).await?;
     let variables = service.install().await?;
     launcher.stop().await?;
@@ -45,7 +45,7 @@ pub async fn install(session: &Session) -> Result<Report> {
 }
 
 pub async fn uninstall(session: &Session) -> Result<Report> {
-    let Some(service) = service::Service::installed(&session.host) else {
+    let Some(service) = UserService::installed(&session.host) else {
         return Ok(Report::new(&json!({"removed": false}), "This home has no service."));
     };
     let launcher = Launcher::take(&session.host).await?;

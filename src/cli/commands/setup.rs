@@ -10,7 +10,7 @@ use rota_mcp_client::Transport;
 use serde_json::json;
 
 use crate::cli::show::{accent, plain};
-use crate::cli::{Arguments, Report, Session, console};
+use crate::cli::{CommandLine, Report, Session, console};
 
 pub fn init(session: &Session) -> Result<Report> {
     session.host.home.prepare()?;
@@ -60,7 +60,7 @@ pub async fn login(session: &Session, name: &str) -> Result<Report> {
 
 pub fn completions(shell: Shell) -> Report {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "rota", &mut script);
+    clap_complete::generate(shell, &mut CommandLine::command(), "rota", &mut script);
     let script = String::from_utf8_lossy(&script);
     Report::new(&json!({"script": script}), &*script)
 }

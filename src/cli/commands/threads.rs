@@ -23,10 +23,10 @@ enum Action {
     /// List threads, the most recently used first (the default)
     #[command(after_help = "Examples:\n  rota threads list --archived --query digest")]
     List(List),
-    /// Put a thread away, and suspend the plans that continue it
+    /// Archive a thread, and suspend the plans that continue it
     #[command(after_help = "Examples:\n  rota threads archive 7k2m")]
     Archive(ThreadName),
-    /// Bring a thread back, and resume its plans from now
+    /// Restore an archived thread, and resume its plans from now
     #[command(after_help = "Examples:\n  rota threads restore 7k2m")]
     Restore(ThreadName),
     /// Delete a thread, and the plans that continue it
@@ -36,7 +36,7 @@ enum Action {
 
 #[derive(Args)]
 struct List {
-    /// Only those whose id, name, project or chat holds this
+    /// Only those whose id, name, project or chat contains this
     #[arg(long, value_name = "TEXT")]
     query: Option<String>,
     /// Archived ones too

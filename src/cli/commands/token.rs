@@ -16,7 +16,7 @@ Examples:
   rota token list
   rota token revoke ci")]
 pub enum Token {
-    /// Make a token and print it, this once
+    /// Create a token and print it; it is not shown again
     #[command(after_help = "Examples:\n  rota token create ci --scope all --max-permission auto")]
     Create {
         /// What to call it
@@ -25,14 +25,14 @@ pub enum Token {
         #[arg(long = "scope", value_name = "SCOPE", required = true)]
         #[arg(num_args = 1.., value_delimiter = ',')]
         scopes: Vec<Scope>,
-        /// The strongest plans that it may make or touch: read-only, ask, auto or full
+        /// The highest permission of the plans that it may use: read-only, ask, auto or full
         #[arg(long, value_name = "PERMISSION", default_value_t)]
         max_permission: Permission,
     },
     /// List tokens, without their text
     #[command(alias = "ls", after_help = "Examples:\n  rota token list")]
     List,
-    /// End a token at once, with every token that it made
+    /// Revoke a token, and every token that it created
     #[command(alias = "rm", after_help = "Examples:\n  rota token revoke ci")]
     Revoke {
         /// Its name or id

@@ -26,7 +26,7 @@ pub enum Init {
 }
 
 /// One home's service, whether or not it is installed.
-pub struct Service<'a> {
+pub struct UserService<'a> {
     host: &'a Host,
     init: Init,
     pub name: String,
@@ -45,7 +45,7 @@ impl Init {
     }
 }
 
-impl<'a> Service<'a> {
+impl<'a> UserService<'a> {
     /// Under whichever service manager this machine has.
     pub fn available(host: &'a Host) -> Result<Self> {
         let mut present = Init::ALL.into_iter().filter(|init| host.finds(init.program()));

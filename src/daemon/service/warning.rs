@@ -11,7 +11,7 @@ pub const NO_SERVICE: &str = "Nothing starts rota after a reboot. Run `rota serv
 /// Adds the warning to the reply about a plan that has something ahead of it, or about files that
 /// changed a plan.
 pub fn add(reply: &mut Reply, now: Timestamp) {
-    if let Some(saved) = reply.get_mut::<PlanReply>().filter(|it| has_a_future(&it.plan, now)) {
+    if let Some(saved) = reply.get_mut::<PlanReply>().filter(|it| will_run_later(&it.plan, now)) {
         saved.warnings.push(NO_SERVICE.into());
     } else if let Some(applied) = reply.get_mut::<ApplyReply>()
         && applied.plans.iter().any(|plan| plan.action != ApplyAction::Unchanged)
@@ -20,7 +20,7 @@ pub fn add(reply: &mut Reply, now: Timestamp) {
     }
 }
 
-fn has_a_future(PlanView { summary, schedule, .. }: &PlanView, now: Timestamp) -> bool {
+fn will_run_later(PlanView { summary, schedule, .. }: &PlanView, now: Timestamp) -> bool {
     let is_over_soon = matches!(schedule, Rule::Once { .. })
         && summary.next_due_at.is_none_or(|at| at <= later(now, ON_TIME));
     summary.enabled && !summary.ended && !is_over_soon

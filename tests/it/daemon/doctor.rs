@@ -99,7 +99,7 @@ async fn a_channel_that_connects_and_refuses_messages_fails() {
     let (_, checks) = doctor(&home).await;
     expect(&checks, "channel team", "failed", "410");
     expect(&checks, "daemon", "ok", "running");
-    expect(&checks, "database", "ok", "is sound");
+    expect(&checks, "database", "ok", "is intact");
 }
 
 #[tokio::test]

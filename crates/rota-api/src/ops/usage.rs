@@ -36,7 +36,7 @@ pub struct UsageReply {
     /// Null unless a monthly allowance or a grant is configured.
     pub credit: Option<CreditView>,
     pub total: UsageLine,
-    /// The dearest first, and at most a hundred.
+    /// The most expensive first, and at most a hundred.
     pub by_plan: Vec<UsageLine>,
     pub by_model: Vec<UsageLine>,
     pub by_day: Vec<UsageLine>,

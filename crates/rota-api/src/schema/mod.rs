@@ -19,14 +19,17 @@ pub fn reply_generator() -> SchemaGenerator {
     settings.definitions_path = "/components/schemas".into();
     let mut booleans = ReplaceBoolSchemas::default();
     booleans.skip_additional_properties = true;
-    settings.with_transform(booleans).with_transform(RecursiveTransform(tidy)).into_generator()
+    settings
+        .with_transform(booleans)
+        .with_transform(RecursiveTransform(remove_rust_details))
+        .into_generator()
 }
 
 /// The schema of something that a caller sends, with no reference in it.
 pub(crate) fn of_input<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07()
         .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
-        .with_transform(RecursiveTransform(tidy));
+        .with_transform(RecursiveTransform(remove_rust_details));
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     schema.to_value()
@@ -34,7 +37,7 @@ pub(crate) fn of_input<T: JsonSchema>() -> Value {
 
 /// Takes out what only describes the Rust source: the width of a number, the default for a stored
 /// record, and the places where a comment wraps.
-fn tidy(schema: &mut Schema) {
+fn remove_rust_details(schema: &mut Schema) {
     let is_of_number =
         |format: &str| ["int", "uint", "double"].iter().any(|it| format.starts_with(it));
     if schema.get("format").and_then(Value::as_str).is_some_and(is_of_number) {

@@ -18,7 +18,7 @@ use crate::host::resolved;
 
 /// How text is read. A type such as [`super::Filled`] changes it with its schema's `format`.
 #[derive(Clone, Copy)]
-pub enum Mode {
+pub enum TextMode {
     /// Rota fills in nothing, so it refuses a reference that would be taken for the value.
     Literal,
     Verbatim,
@@ -32,7 +32,7 @@ pub enum Mode {
 pub fn decode<T: DeserializeOwned + JsonSchema>(
     table: &Setting,
     read_keys: &[&str],
-    mode: Mode,
+    mode: TextMode,
     credentials: &mut Credentials,
 ) -> Result<T> {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
@@ -55,17 +55,17 @@ pub fn decode<T: DeserializeOwned + JsonSchema>(
 fn filled(
     at: &Setting,
     schema: &Value,
-    mode: Mode,
+    mode: TextMode,
     credentials: &mut Credentials,
 ) -> Result<Value> {
     let mode = match schema["format"].as_str() {
         Some("uint16") => return at.positive(u16::MAX.into()).map(Value::from),
         Some("uint32") => return at.positive(u32::MAX).map(Value::from),
         Some("variables") => return credentials.table(at).map(Value::from_iter),
-        Some("verbatim") => Mode::Verbatim,
-        Some("filled") => Mode::Filled,
-        Some("password") => Mode::Secret,
-        Some("path") => Mode::Path,
+        Some("verbatim") => TextMode::Verbatim,
+        Some("filled") => TextMode::Filled,
+        Some("password") => TextMode::Secret,
+        Some("path") => TextMode::Path,
         _ => mode,
     };
     if let Some(words) = schema["enum"].as_array() {
@@ -98,16 +98,21 @@ fn filled(
     }
 }
 
-fn text(at: &Setting, text: String, mode: Mode, credentials: &mut Credentials) -> Result<String> {
+fn text(
+    at: &Setting,
+    text: String,
+    mode: TextMode,
+    credentials: &mut Credentials,
+) -> Result<String> {
     match mode {
-        Mode::Verbatim => Ok(text),
-        Mode::Filled => credentials.fill(at, &text, false),
-        Mode::Secret => credentials.fill(at, &text, true),
+        TextMode::Verbatim => Ok(text),
+        TextMode::Filled => credentials.fill(at, &text, false),
+        TextMode::Secret => credentials.fill(at, &text, true),
         _ if references::has_any(&text) => {
             Err(at.fault("takes no variable or secret; write the value itself"))
         }
-        Mode::Literal => Ok(text),
-        Mode::Path => {
+        TextMode::Literal => Ok(text),
+        TextMode::Path => {
             let path = credentials.host.expand(&text).filter(|path| path.is_absolute());
             let path = path.and_then(|path| resolved(&path).into_os_string().into_string().ok());
             path.ok_or_else(|| at.fault("must be a path that starts with / or ~/"))

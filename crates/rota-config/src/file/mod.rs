@@ -8,6 +8,6 @@ mod source;
 mod values;
 
 pub use credentials::Credentials;
-pub use decode::{Mode, decode};
+pub use decode::{TextMode, decode};
 pub use setting::Setting;
 pub use values::{Arguments, Day, Dollars, Filled, LocalPath, Variables};

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::providers::{ModelTable, models};
 use super::{Reader, program};
-use crate::file::{self, Arguments, Filled, Mode, Setting, Variables};
+use crate::file::{self, Arguments, Filled, Setting, TextMode, Variables};
 use crate::host::{self, RUN_TOOLS};
 use crate::unusable::Unusable;
 
@@ -68,7 +68,8 @@ pub const KNOWN_AGENTS: [KnownAgent; 3] = [
 ];
 
 pub fn read(reader: &mut Reader, at: &Setting, name: &str, kind: AgentKind) -> Result<()> {
-    let table: AgentTable = file::decode(at, &["kind"], Mode::Literal, &mut reader.credentials)?;
+    let table: AgentTable =
+        file::decode(at, &["kind"], TextMode::Literal, &mut reader.credentials)?;
     // ACP is a protocol, so its kind names no program.
     let known = KNOWN_AGENTS.iter().find(|known| known.kind == kind && kind != AgentKind::Acp);
     let command = match (table.command, known) {

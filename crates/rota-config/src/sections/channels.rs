@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::file::{self, Credentials, Mode, Setting};
+use crate::file::{self, Credentials, Setting, TextMode};
 use crate::read_text;
 use crate::unusable::Unusable;
 
@@ -32,7 +32,7 @@ impl KindVisitor for Kinds {
             name,
             chosen_by,
             decode: |at, credentials| {
-                Ok(Box::new(file::decode::<S>(at, &["kind"], Mode::Filled, credentials)?))
+                Ok(Box::new(file::decode::<S>(at, &["kind"], TextMode::Filled, credentials)?))
             },
             schema: S::json_schema,
         });
@@ -118,7 +118,7 @@ fn usable<T>(
     let Some(text) = written.filter(is_reference) else { return Err(table.adapter_fault(&fault)) };
     let first = text.split_inclusive('}').next().unwrap_or(text);
     let name = first.split(":-").next().unwrap_or(first);
-    Ok(Err(reader.report(format!("{what} cannot be used: {name} is no good as {fault}"))))
+    Ok(Err(reader.report(format!("{what} cannot be used: {name} is not valid as {fault}"))))
 }
 
 pub fn public_url(text: &str) -> Result<String, &'static str> {

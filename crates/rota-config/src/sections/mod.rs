@@ -27,9 +27,9 @@ use serde::de::IgnoredAny;
 
 pub use self::plugins::PluginDir;
 pub use self::providers::KEY_VARIABLES;
-use crate::file::{self, Credentials, Mode, Setting, references};
+use crate::file::{self, Credentials, Setting, TextMode, references};
 use crate::host::Host;
-use crate::{Config, Fixed, secrets};
+use crate::{Config, StartupSettings, secrets};
 
 /// Every setting is optional.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -94,9 +94,9 @@ impl Reader<'_> {
 
 pub fn read(host: &Host, root: &Setting) -> Result<Config> {
     let mut credentials = Credentials::new(host, secrets::read(&host.home)?);
-    let file: ConfigFile = file::decode(root, &[], Mode::Literal, &mut credentials)?;
+    let file: ConfigFile = file::decode(root, &[], TextMode::Literal, &mut credentials)?;
     let listen = file.listen.as_deref().map(parse_listen).transpose();
-    let fixed = Fixed {
+    let fixed = StartupSettings {
         listen: listen.map_err(|why| root.at("listen").fault(why))?,
         database: database(&root.at("database"), file.database.as_deref(), &credentials)?,
     };

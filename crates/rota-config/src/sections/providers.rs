@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::Reader;
 use super::agents::{self, AgentTable, KNOWN_AGENTS};
-use crate::file::{self, Dollars, Filled, Mode, Setting};
+use crate::file::{self, Dollars, Filled, Setting, TextMode};
 use crate::host::Host;
 use crate::unusable::Unusable;
 
@@ -160,7 +160,7 @@ pub fn obvious_model(reader: &Reader, name: &str) -> Option<String> {
 }
 
 fn read_api(reader: &mut Reader, at: &Setting, name: &str, api: Api) -> Result<()> {
-    let table: ApiTable = file::decode(at, &["kind"], Mode::Literal, &mut reader.credentials)?;
+    let table: ApiTable = file::decode(at, &["kind"], TextMode::Literal, &mut reader.credentials)?;
     let base_url = table.base_url.map_or_else(|| api.default_base_url().into(), |url| url.0);
     let endpoint =
         Endpoint { name: name.into(), api, base_url, api_key: table.api_key.map(|key| key.0) };

@@ -10,14 +10,14 @@ use rota_api::{BearerText, Identity, ask};
 use super::WebState;
 use super::problem::Page;
 use super::request::{Parameters, Submission};
-use super::session::Session;
+use super::session::BrowserSession;
 
 pub async fn sign_in(State(state): State<WebState>, headers: HeaderMap, uri: Uri) -> Page {
     let code = BearerText(Parameters::of_query(&uri)?.text("code"));
     let credential = ask(&state.service, Identity::Anonymous.into(), OpenSession { code }).await?;
     let browser = Identity::Browser(credential.secret.clone());
     let now = ask(&state.service, browser.into(), PageSummary {}).await?.now;
-    let session = Session::new(&credential.secret);
+    let session = BrowserSession::new(&credential.secret);
     let cookie = session.cookie(&headers, now.duration_until(credential.expires_at).as_secs());
     Ok(([(SET_COOKIE, cookie)], Redirect::to(&format!("{}/", session.root()))).into_response())
 }

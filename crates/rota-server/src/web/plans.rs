@@ -123,7 +123,7 @@ async fn perform(
                 request.ask(DeletePlan { plan, expected_revision, request_id: None }).await?;
             (format!("“{}” is deleted", reply.name), reply.warnings, Some("/plans".into()))
         }
-        _ => return Err(Error::invalid("action", "is none that a plan has")),
+        _ => return Err(Error::invalid("action", "is not an action on a plan")),
     };
     request.flash("good", &done);
     warnings.iter().for_each(|warning| request.flash("caution", warning));

@@ -19,7 +19,7 @@ use super::WebState;
 use super::flash::Flash;
 use super::frame::{Frame, sentence};
 use super::problem::Problem;
-use super::session::Session;
+use super::session::BrowserSession;
 use crate::deadline::CALL_TIME;
 
 /// Sent by `app.js` when it fetches a page to bring the one on show up to date.
@@ -33,7 +33,7 @@ pub struct PathId {
 
 pub struct WebRequest {
     state: WebState,
-    pub session: Session,
+    pub session: BrowserSession,
     summary: PageSummaryReply,
     uri: Uri,
     pub query: Parameters,
@@ -100,7 +100,7 @@ impl FromRequestParts<WebState> for WebRequest {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &WebState) -> Result<Self, Problem> {
-        let session = Session::of_request(parts)
+        let session = BrowserSession::of_request(parts)
             .ok_or_else(|| Error::new(Code::Unauthorized, "this browser is not signed in"))?;
         let browser = Identity::Browser(session.secret());
         Ok(Self {
@@ -152,7 +152,7 @@ impl FromRequest<WebState> for Submission {
         };
         let form = Parameters::new(pairs);
         if !token::matches(&request.csrf_source(), &form.text("csrf")) {
-            return Err(Problem::denied("that form is not of this session; reload its page"));
+            return Err(Problem::denied("that form is from another session; reload its page"));
         }
         Ok(Self { request, form })
     }

@@ -18,12 +18,12 @@ const COOKIE_NAME: &str = "rota_session";
 /// How many characters of the secret go in the address. Each is five random bits.
 const CHARS_IN_ADDRESS: usize = 16;
 
-pub struct Session {
+pub struct BrowserSession {
     in_cookie: String,
     in_address: String,
 }
 
-impl Session {
+impl BrowserSession {
     pub fn new(BearerText(secret): &BearerText) -> Self {
         let middle = secret.floor_char_boundary(secret.len().saturating_sub(CHARS_IN_ADDRESS));
         let (in_cookie, in_address) = secret.split_at(middle);

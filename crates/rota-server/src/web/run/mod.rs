@@ -111,7 +111,7 @@ async fn perform(run: String, sent: &Submission) -> Result<Option<String>> {
                 };
             Decision::Answer { content: question::answer(&schema, form) }
         }
-        _ => return Err(Error::invalid("action", "is none that a run has")),
+        _ => return Err(Error::invalid("action", "is not an action on a run")),
     };
     let mut done = display::decided(&decision).to_owned();
     if matches!(decision, Decision::Approve { always: true }) {
