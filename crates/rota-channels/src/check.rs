@@ -1,27 +1,5 @@
 //! Checks of the settings that several channels share.
 
-use reqwest::Url;
-use rota_core::ports::Destination;
-
-pub(crate) fn http_url(key: &str, url: &str) -> Result<Url, String> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| format!("{key}: not an HTTP address; write one that starts with https://"))
-}
-
-pub(crate) fn server_of(url: &Url) -> Option<Destination> {
-    let host = url.host_str()?.trim_matches(['[', ']']);
-    Some(Destination::Server(host.into(), url.port_or_known_default()?))
-}
-
-/// `base` with more segments of a path, each escaped.
-pub(crate) fn below(base: &Url, segments: &[&str]) -> Url {
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
-    }
-    url
-}
-
 /// A credential that can stand in a header or a path.
 pub(crate) fn token(key: &str, token: &str) -> Result<String, String> {
     match !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) {

@@ -3,7 +3,7 @@
 use rota_core::base::text::head;
 use rota_core::notice::notice_body::{NoticeBody, RunLink};
 use rota_core::notice::plain;
-use rota_core::ports::{Outgoing, SendFault, Sent};
+use rota_core::ports::{Outgoing, SendFault};
 
 use crate::markdown::{Block, Dialect, Size, literal, parse};
 
@@ -30,12 +30,6 @@ pub(crate) struct Part {
     pub has_more: bool,
 }
 
-impl Part {
-    pub(crate) fn sent(&self) -> Sent {
-        Sent { has_more: self.has_more, ..Sent::default() }
-    }
-}
-
 impl Format {
     /// The part that `notice` asks for. The same notice always splits in the same places.
     pub(crate) fn part(&self, notice: Outgoing<'_>) -> Result<Part, SendFault> {
@@ -48,7 +42,7 @@ impl Format {
         let cut =
             footer(if link.is_some() { "… Cut short. All of it:" } else { "… Cut short." });
         let spare = SPARE + (self.size.measure)(&cut);
-        let (mut parts, is_cut) = self.dialect.split(self.blocks(&notice_body), self.size, spare);
+        let (parts, is_cut) = self.dialect.split(self.blocks(&notice_body), self.size, spare);
         let page = match &link {
             Some(RunLink::Page(url)) => Some(url.clone()),
             _ => None,
@@ -61,7 +55,7 @@ impl Format {
         // A channel that was given another kind between two attempts may have fewer parts now.
         let last = parts.len().saturating_sub(1);
         let has_more = (notice.part as usize) < last;
-        let mut text = parts.drain(..).nth(last.min(notice.part as usize)).unwrap_or_default();
+        let mut text = parts.into_iter().nth(last.min(notice.part as usize)).unwrap_or_default();
         if let Some(footer) = footer.filter(|_| !has_more) {
             text = format!("{text}\n\n{footer}");
         }

@@ -28,7 +28,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Security {
+enum Security {
     // TLS after the greeting, and never without it.
     #[default]
     StartTls,
@@ -40,27 +40,27 @@ pub enum Security {
 }
 
 /// Mail over SMTP.
-#[derive(Clone, Deserialize, JsonSchema)]
-pub struct EmailSettings {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct EmailSettings {
     /// The server.
-    pub host: String,
+    host: String,
     /// Its port.
-    pub port: Option<u16>,
+    port: Option<u16>,
     /// starttls by default.
     #[serde(default)]
-    pub tls: Security,
+    tls: Security,
     /// Goes with password.
-    pub username: Option<String>,
+    username: Option<String>,
     /// Goes with username; env:NAME and secret:NAME work.
-    pub password: Option<Secret>,
+    password: Option<Secret>,
     /// More certificates to trust.
-    pub ca_file: Option<String>,
+    ca_file: Option<String>,
     /// The sender's address.
-    pub from: String,
+    from: String,
     /// One address, or several.
     #[serde(deserialize_with = "one_or_several")]
     #[schemars(extend("type" = ["string", "array"]), example = &"me@example.com")]
-    pub to: Vec<String>,
+    to: Vec<String>,
 }
 
 fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
@@ -85,64 +85,57 @@ impl ChannelSettings for EmailSettings {
     }
 
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        let roots = self.ca_file.as_deref().map(|path| machine.read_file(path)).transpose();
-        let roots = roots.map_err(|why| format!("ca_file: {why}"))?;
-        Ok(Arc::new(Email::new(self.clone(), roots.as_deref())?))
-    }
-}
-
-pub struct Email {
-    host: String,
-    port: u16,
-    security: Security,
-    login: Option<Credentials>,
-    roots: Option<Certificate>,
-    from: Mailbox,
-    to: Vec<Mailbox>,
-}
-
-impl Email {
-    /// `roots` is the text of `ca_file`: certificates to trust besides the system's, in PEM.
-    pub fn new(settings: EmailSettings, roots: Option<&str>) -> Result<Self, String> {
-        let EmailSettings { host, port, tls: security, username, password, from, to, .. } =
-            settings;
+        let Self { host, tls, .. } = self;
         let ip = host.parse::<IpAddr>().ok();
         let is_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         if ip.is_none() && (host.is_empty() || !host.chars().all(is_name)) {
             return Err("host: must be a name alone, such as smtp.example.com".into());
         }
         let is_local = host == "localhost" || ip.is_some_and(|ip| ip.is_loopback());
-        if security == Security::None && !is_local {
+        if *tls == Security::None && !is_local {
             return Err("tls: may be \"none\" only for a host on this machine".into());
         }
-        if to.is_empty() {
+        if self.to.is_empty() {
             return Err("to: give at least one address".into());
         }
         let mailbox = |key: &str, text: &str| {
             text.parse().map_err(|_| format!("{key}: not an address such as ada@example.com"))
         };
-        let certificate = |pem: &str| {
-            let has_one = pem.contains("BEGIN CERTIFICATE");
-            let roots = Certificate::from_pem(pem.as_bytes()).ok().filter(|_| has_one);
-            roots.ok_or("ca_file: holds no certificate in PEM form")
+        let certificates = |path: &str| {
+            let pem = machine.read_file(path).map_err(|why| format!("ca_file: {why}"))?;
+            let roots = Certificate::from_pem(pem.as_bytes()).ok();
+            let roots = roots.filter(|_| pem.contains("BEGIN CERTIFICATE"));
+            roots.ok_or(String::from("ca_file: holds no certificate in PEM form"))
         };
-        Ok(Self {
-            host,
-            port: port.unwrap_or(match security {
+        let login = self.username.clone().zip(self.password.clone());
+        Ok(Arc::new(Email {
+            host: host.clone(),
+            port: self.port.unwrap_or(match tls {
                 Security::StartTls => 587,
                 Security::Tls => 465,
                 Security::None => 25,
             }),
-            security,
-            login: username
-                .zip(password)
-                .map(|(user, password)| Credentials::new(user, password.0)),
-            roots: roots.map(certificate).transpose()?,
-            from: mailbox("from", &from)?,
-            to: to.iter().map(|to| mailbox("to", to)).collect::<Result<_, _>>()?,
-        })
+            security: *tls,
+            login: login.map(|(user, password)| Credentials::new(user, password.0)),
+            roots: self.ca_file.as_deref().map(certificates).transpose()?,
+            from: mailbox("from", &self.from)?,
+            to: self.to.iter().map(|to| mailbox("to", to)).collect::<Result<_, _>>()?,
+        }))
     }
+}
 
+struct Email {
+    host: String,
+    port: u16,
+    security: Security,
+    login: Option<Credentials>,
+    /// What is trusted besides the system's certificates.
+    roots: Option<Certificate>,
+    from: Mailbox,
+    to: Vec<Mailbox>,
+}
+
+impl Email {
     fn message(&self, notice: Outgoing<'_>) -> Result<Message, SendFault> {
         let (plain, html) = (PLAIN.part(notice)?, HTML.part(notice)?.text);
         let html = format!("<div style=\"white-space: pre-wrap\">{html}</div>");

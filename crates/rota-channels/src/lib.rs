@@ -1,8 +1,7 @@
 //! The places where people are told.
 //!
 //! Each is a [`Channel`](rota_core::ports::Channel) that makes one attempt at a time. They share
-//! the caller's HTTP client, which must not follow redirects. A constructor's error starts with the
-//! name of the setting at fault, and never repeats its value.
+//! the caller's HTTP client, which must not follow redirects.
 
 mod check;
 mod compose;
@@ -10,6 +9,7 @@ mod desktop;
 mod discord;
 mod email;
 mod feishu;
+mod hook;
 mod markdown;
 mod ntfy;
 mod ping;
@@ -21,15 +21,8 @@ mod telegram;
 mod webhook;
 
 pub use desktop::{Desktop, Notifier};
-pub use discord::Discord;
-pub use email::{Email, EmailSettings, Security};
-pub use feishu::{FeishuApp, FeishuHook};
-pub use ntfy::Ntfy;
 pub use ping::Ping;
 pub use settings::{ChannelSettings, KindVisitor, Machine, Secret};
-pub use slack::{SlackBot, SlackHook};
-pub use telegram::Telegram;
-pub use webhook::Webhook;
 
 /// Names every kind of channel. A new one needs a line here, and its own file.
 pub fn visit_kinds(visitor: &mut impl KindVisitor) {

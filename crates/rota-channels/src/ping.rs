@@ -1,23 +1,19 @@
 //! The call that tells an outside monitor that rota is alive.
 
 use jiff::Timestamp;
-use reqwest::{Client, Url};
 use rota_core::ports::SendFault;
 
-use crate::{check, post};
+use crate::post::{self, Endpoint};
 
 #[derive(Clone)]
-pub struct Ping {
-    http: Client,
-    url: Url,
-}
+pub struct Ping(Endpoint);
 
 impl Ping {
-    pub fn new(http: Client, url: &str) -> Result<Self, String> {
-        Ok(Self { http, url: check::http_url("ping_url", url)? })
+    pub fn new(http: reqwest::Client, url: &str) -> Result<Self, String> {
+        Endpoint::new(http, "ping_url", url).map(Self)
     }
 
     pub async fn call(&self, now: Timestamp) -> Result<(), SendFault> {
-        post::attempt(self.http.get(self.url.clone()), now).await.map(drop)
+        post::attempt(self.0.http.get(self.0.url.clone()), now).await
     }
 }

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use rota_core::ports::{Channel, SendFault};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::check;
 use crate::compose::Format;
+use crate::hook::Hook;
 use crate::markdown::{Dialect, Size, escape_html, utf16_units};
-use crate::post::{self, Answer};
+use crate::post::{self, Answer, Endpoint};
 use crate::settings::{ChannelSettings, Machine, Secret};
 
 const FORMAT: Format = Format {
@@ -51,58 +50,29 @@ impl ChannelSettings for TelegramSettings {
             ChatId::Number(number) => number.to_string(),
             ChatId::Text(text) => text.clone(),
         };
-        Ok(Arc::new(Telegram::new(
-            machine.http(),
-            self.base_url.as_deref(),
-            &self.token,
-            &chat_id,
-        )?))
+        let base_url = self.base_url.as_deref().unwrap_or("https://api.telegram.org");
+        let mut endpoint = Endpoint::new(machine.http(), "base_url", base_url)?;
+        let bot = format!("bot{}", check::token("token", &self.token)?);
+        endpoint.url = endpoint.below(&[&bot, "sendMessage"]);
+        check::id("chat_id", chat_id.strip_prefix('@').unwrap_or(&chat_id))?;
+        Ok(Arc::new(Hook {
+            endpoint,
+            // A group takes 20 messages a minute, and a person one a second.
+            pace: Duration::from_secs(if chat_id.starts_with(['-', '@']) { 3 } else { 1 }),
+            compose: |notice| FORMAT.part(notice),
+            write: Box::new(move |request, part, _| request.json(&message(&chat_id, &part.text))),
+            check: |answer| if answer.json["ok"] == true { Ok(()) } else { Err(refusal(answer)) },
+        }))
     }
 }
 
-pub struct Telegram {
-    http: Client,
-    url: Url,
-    chat_id: String,
-}
-
-impl Telegram {
-    pub fn new(
-        http: Client,
-        base_url: Option<&str>,
-        token: &str,
-        chat_id: &str,
-    ) -> Result<Self, String> {
-        let base = check::http_url("base_url", base_url.unwrap_or("https://api.telegram.org"))?;
-        let bot = format!("bot{}", check::token("token", token)?);
-        check::id("chat_id", chat_id.strip_prefix('@').unwrap_or(chat_id))?;
-        let url = check::below(&base, &[&bot, "sendMessage"]);
-        Ok(Self { http, url, chat_id: chat_id.into() })
-    }
-}
-
-#[async_trait]
-impl Channel for Telegram {
-    fn destination(&self) -> Option<Destination> {
-        check::server_of(&self.url)
-    }
-
-    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
-        let part = FORMAT.part(notice)?;
-        let message = json!({
-            "chat_id": self.chat_id,
-            "text": part.text,
-            "parse_mode": "HTML",
-            "link_preview_options": {"is_disabled": true},
-        });
-        let answer = post::ask(self.http.post(self.url.clone()).json(&message)).await?;
-        if answer.json["ok"] == true { Ok(part.sent()) } else { Err(refusal(answer)) }
-    }
-
-    /// A group takes 20 messages a minute, and a person one a second.
-    fn pace(&self) -> Option<Duration> {
-        Some(Duration::from_secs(if self.chat_id.starts_with(['-', '@']) { 3 } else { 1 }))
-    }
+fn message(chat_id: &str, text: &str) -> Value {
+    json!({
+        "chat_id": chat_id,
+        "text": text,
+        "parse_mode": "HTML",
+        "link_preview_options": {"is_disabled": true},
+    })
 }
 
 fn refusal(mut answer: Answer) -> SendFault {

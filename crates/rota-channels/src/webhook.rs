@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Url};
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::post::{self, Endpoint};
 use crate::settings::{ChannelSettings, Machine, Secret};
 use crate::signature::Signer;
-use crate::{check, post};
 
 /// Signed JSON over HTTP.
 #[derive(Deserialize, JsonSchema)]
@@ -24,35 +23,28 @@ pub(crate) struct WebhookSettings {
 
 impl ChannelSettings for WebhookSettings {
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        Ok(Arc::new(Webhook::new(machine.http(), &self.url, self.secret.as_deref())?))
+        let endpoint = Endpoint::new(machine.http(), "url", &self.url)?;
+        let signer = self.secret.as_deref().map(Signer::new).transpose()?;
+        Ok(Arc::new(Webhook { endpoint, signer }))
     }
 }
 
-/// Posts each notice to one URL, signed if there is a secret.
-pub struct Webhook {
-    http: Client,
-    url: Url,
+struct Webhook {
+    endpoint: Endpoint,
     signer: Option<Signer>,
-}
-
-impl Webhook {
-    pub fn new(http: Client, url: &str, secret: Option<&str>) -> Result<Self, String> {
-        let url = check::http_url("url", url)?;
-        Ok(Self { http, url, signer: secret.map(Signer::new).transpose()? })
-    }
 }
 
 #[async_trait]
 impl Channel for Webhook {
     fn destination(&self) -> Option<Destination> {
-        check::server_of(&self.url)
+        self.endpoint.destination()
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let timestamp = notice.now.as_second();
         let mut request = self
-            .http
-            .post(self.url.clone())
+            .endpoint
+            .post()
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", notice.id)
             .header("webhook-timestamp", timestamp)
@@ -61,7 +53,6 @@ impl Channel for Webhook {
             let signature = signer.sign(notice.id, timestamp, notice.body);
             request = request.header("webhook-signature", signature);
         }
-        // The status is the whole answer, so the body is never read, however long it is.
         post::attempt(request, notice.now).await?;
         Ok(Sent::default())
     }

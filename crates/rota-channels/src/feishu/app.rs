@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use reqwest::{Client, Method, Url};
+use reqwest::{Client, RequestBuilder, Url};
 use rota_core::ports::{
     Channel, ChatAddress, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 use super::{FORMAT, STALE_TOKEN, card, checked, history};
 use crate::check;
-use crate::post::{self, Answer};
+use crate::post::{self, Answer, Endpoint};
 use crate::settings::{ChannelSettings, Chats, Machine, Secret};
 
 const BUSY: &str = "OnIt";
@@ -46,19 +46,31 @@ pub(crate) struct FeishuAppSettings {
 
 impl ChannelSettings for FeishuAppSettings {
     fn chats(&self) -> Vec<ChatTarget> {
-        self.chats.targets(FeishuApp::is_private)
+        self.chats.targets(is_private)
     }
 
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        let (base_url, owner_id) = (self.base_url.as_deref(), self.owner_id.as_deref());
-        let login = (&*self.app_id, &*self.app_secret);
-        Ok(Arc::new(FeishuApp::new(machine.http(), base_url, login, owner_id)?))
+        if self.owner_id.as_deref() == Some("all") {
+            return Err("owner_id: must be one person's open_id".into());
+        }
+        let base_url = self.base_url.as_deref().unwrap_or("https://open.feishu.cn");
+        Ok(Arc::new(FeishuApp {
+            endpoint: Endpoint::new(machine.http(), "base_url", base_url)?,
+            app_id: check::id("app_id", &self.app_id)?,
+            app_secret: check::token("app_secret", &self.app_secret)?,
+            owner_id: self.owner_id.as_deref().map(|id| check::id("owner_id", id)).transpose()?,
+            token: Mutex::default(),
+        }))
     }
 }
 
-pub struct FeishuApp {
-    http: Client,
-    base: Url,
+/// Whether an id is a person's. That of a chat does not say how many are in it.
+fn is_private(chat_id: &str) -> bool {
+    chat_id.starts_with("ou_")
+}
+
+struct FeishuApp {
+    endpoint: Endpoint,
     app_id: String,
     app_secret: String,
     owner_id: Option<String>,
@@ -67,30 +79,6 @@ pub struct FeishuApp {
 }
 
 impl FeishuApp {
-    pub fn new(
-        http: Client,
-        base_url: Option<&str>,
-        (app_id, app_secret): (&str, &str),
-        owner_id: Option<&str>,
-    ) -> Result<Self, String> {
-        if owner_id == Some("all") {
-            return Err("owner_id: must be one person's open_id".into());
-        }
-        Ok(Self {
-            http,
-            base: check::http_url("base_url", base_url.unwrap_or("https://open.feishu.cn"))?,
-            app_id: check::id("app_id", app_id)?,
-            app_secret: check::token("app_secret", app_secret)?,
-            owner_id: owner_id.map(|id| check::id("owner_id", id)).transpose()?,
-            token: Mutex::default(),
-        })
-    }
-
-    /// Whether an id is a person's. That of a chat does not say how many are in it.
-    pub fn is_private(chat_id: &str) -> bool {
-        chat_id.starts_with("ou_")
-    }
-
     async fn token(&self) -> Result<String, SendFault> {
         if let Some((token, until)) = &*self.token.lock().await
             && Instant::now() < *until
@@ -99,7 +87,7 @@ impl FeishuApp {
         }
         let path = ["open-apis", "auth", "v3", "tenant_access_token", "internal"];
         let login = json!({"app_id": self.app_id, "app_secret": self.app_secret});
-        let request = self.http.post(check::below(&self.base, &path)).json(&login);
+        let request = self.endpoint.http.post(self.endpoint.below(&path)).json(&login);
         let granted = checked(post::ask(request).await?)?;
         let token = granted["tenant_access_token"].as_str().map(String::from);
         let token = token.ok_or_else(|| SendFault::passing("Feishu answered without a token"))?;
@@ -110,20 +98,13 @@ impl FeishuApp {
     }
 
     fn messages(&self, path: &[&str]) -> Url {
-        check::below(&self.base, &[&["open-apis", "im", "v1", "messages"], path].concat())
+        self.endpoint.below(&[&["open-apis", "im", "v1", "messages"], path].concat())
     }
 
     /// A token can expire early, as after a laptop's sleep, so a refused one is replaced once.
-    async fn ask(
-        &self,
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-    ) -> Result<Answer, SendFault> {
+    async fn ask(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Answer, SendFault> {
         let once = || async {
-            let request = self.http.request(method.clone(), url.clone());
-            let request = body.into_iter().fold(request, |request, body| request.json(body));
-            post::ask(request.bearer_auth(self.token().await?)).await
+            post::ask(request(&self.endpoint.http).bearer_auth(self.token().await?)).await
         };
         let answer = once().await?;
         if !has_code(&answer, STALE_TOKEN) {
@@ -133,13 +114,8 @@ impl FeishuApp {
         once().await
     }
 
-    async fn call(
-        &self,
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-    ) -> Result<Value, SendFault> {
-        Ok(checked(self.ask(method, url, body).await?)?["data"].take())
+    async fn call(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Value, SendFault> {
+        Ok(checked(self.ask(request).await?)?["data"].take())
     }
 
     /// Feishu drops a second message with the same `uuid` for an hour.
@@ -153,32 +129,29 @@ impl FeishuApp {
             Some(owner) => card(&format!("<at id={owner}></at>\n{text}")),
             None => card(text),
         };
-        let message =
+        let mut message =
             json!({"msg_type": "interactive", "content": content.to_string(), "uuid": uuid});
-        let with = |key: &str, value: Value| {
-            let mut message = message.clone();
-            message[key] = value;
-            message
-        };
         if let Some(topic) = place.topic {
-            let (url, reply) =
-                (self.messages(&[topic, "reply"]), with("reply_in_thread", true.into()));
-            let answer = self.ask(Method::POST, url, Some(&reply)).await?;
+            let mut reply = message.clone();
+            reply["reply_in_thread"] = true.into();
+            let answer =
+                self.ask(|http| http.post(self.messages(&[topic, "reply"])).json(&reply)).await?;
             if !has_code(&answer, NO_TOPIC) {
                 return Ok(self.sent(&checked(answer)?["data"]));
             }
         }
         let mut url = self.messages(&[]);
-        let kind = if Self::is_private(place.chat_id) { "open_id" } else { "chat_id" };
+        let kind = if is_private(place.chat_id) { "open_id" } else { "chat_id" };
         url.query_pairs_mut().append_pair("receive_id_type", kind);
-        let message = with("receive_id", place.chat_id.into());
-        Ok(self.sent(&self.call(Method::POST, url, Some(&message)).await?))
+        message["receive_id"] = place.chat_id.into();
+        Ok(self.sent(&self.call(|http| http.post(url.clone()).json(&message)).await?))
     }
 
     /// Where Feishu gives no link to the message, that to its chat is the nearest.
     fn sent(&self, message: &Value) -> Sent {
         let text = |key: &str| message[key].as_str().filter(|it| !it.is_empty()).map(String::from);
-        let is_lark = self.base.host_str().is_some_and(|host| host.ends_with("larksuite.com"));
+        let is_lark =
+            self.endpoint.url.host_str().is_some_and(|host| host.ends_with("larksuite.com"));
         let domain = if is_lark { "larksuite.com" } else { "feishu.cn" };
         let chat = |id| format!("https://applink.{domain}/client/chat/open?openChatId={id}");
         let url = text("message_app_link").or_else(|| text("chat_id").map(chat));
@@ -193,7 +166,7 @@ fn has_code(answer: &Answer, codes: &[i64]) -> bool {
 #[async_trait]
 impl Channel for FeishuApp {
     fn destination(&self) -> Option<Destination> {
-        check::server_of(&self.base)
+        self.endpoint.destination()
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
@@ -217,29 +190,31 @@ impl ChatService for FeishuApp {
     fn has_owner(&self) -> bool {
         self.owner_id.is_some()
     }
+
     async fn post(&self, place: ChatAddress<'_>, id: &str, text: &str) -> Result<Sent, SendFault> {
         self.post_message(place, id, &FORMAT.card(text)).await
     }
 
     async fn edit(&self, message: &str, text: &str) -> Result<(), SendFault> {
         let body = json!({"content": card(&FORMAT.card(text)).to_string()});
-        self.call(Method::PATCH, self.messages(&[message]), Some(&body)).await.map(drop)
+        self.call(|http| http.patch(self.messages(&[message])).json(&body)).await.map(drop)
     }
 
     async fn withdraw(&self, message: &str) -> Result<(), SendFault> {
-        self.call(Method::DELETE, self.messages(&[message]), None).await.map(drop)
+        self.call(|http| http.delete(self.messages(&[message]))).await.map(drop)
     }
 
     async fn react(&self, message: &str) -> Result<String, SendFault> {
         let body = json!({"reaction_type": {"emoji_type": BUSY}});
         let url = self.messages(&[message, "reactions"]);
-        let reaction = self.call(Method::POST, url, Some(&body)).await?;
-        Ok(reaction["reaction_id"].as_str().unwrap_or_default().into())
+        let reaction = self.call(|http| http.post(url.clone()).json(&body)).await?;
+        let id = reaction["reaction_id"].as_str().map(String::from);
+        id.ok_or_else(|| SendFault::passing("Feishu answered without the reaction's id"))
     }
 
     async fn unreact(&self, message: &str, reaction: &str) -> Result<(), SendFault> {
         let url = self.messages(&[message, "reactions", reaction]);
-        self.call(Method::DELETE, url, None).await.map(drop)
+        self.call(|http| http.delete(url.clone())).await.map(drop)
     }
 
     async fn history(&self, chat_id: &str, during: Range<Timestamp>) -> Result<History, SendFault> {
@@ -252,7 +227,7 @@ impl ChatService for FeishuApp {
             ("sort_type", "ByCreateTimeDesc"),
             ("page_size", "50"),
         ]);
-        let page = self.call(Method::GET, url, None).await?;
+        let page = self.call(|http| http.get(url.clone())).await?;
         let messages = (page["items"].as_array().into_iter().flatten())
             .filter(|item| item["sender"]["id"] != self.app_id)
             .filter_map(history::chat_message)

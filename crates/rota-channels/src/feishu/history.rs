@@ -9,8 +9,9 @@ pub(super) fn chat_message(item: &Value) -> Option<ChatMessage> {
     let kind = item["msg_type"].as_str().filter(|k| *k != "system" && item["deleted"] != true)?;
     let at = Timestamp::from_millisecond(item["create_time"].as_str()?.parse().ok()?).ok()?;
     let sender = ["sender_name", "id"].iter().find_map(|key| item["sender"][key].as_str())?;
-    let content = serde_json::from_str(item["body"]["content"].as_str()?).unwrap_or_default();
-    let mut text = texts(&content).join(" ");
+    // A message that has no words in JSON is shown by its kind.
+    let content = serde_json::from_str(item["body"]["content"].as_str()?);
+    let mut text = content.iter().flat_map(texts).collect::<Vec<_>>().join(" ");
     // From the last, since `@_user_1` is also the start of `@_user_10`.
     for mention in item["mentions"].as_array().into_iter().flatten().rev() {
         if let (Some(key), Some(name)) = (mention["key"].as_str(), mention["name"].as_str()) {

@@ -1,20 +1,22 @@
+//! A group's custom bot, which writes to that group and has no topics.
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit as _, Mac as _};
-use reqwest::{Client, Url};
-use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
+use rota_core::ports::Channel;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use sha2::Sha256;
 
 use super::{FORMAT, card, checked};
+use crate::check;
+use crate::hook::Hook;
+use crate::post::Endpoint;
 use crate::settings::{ChannelSettings, Machine, Secret};
-use crate::{check, post};
 
 /// A Feishu webhook.
 #[derive(Deserialize, JsonSchema)]
@@ -27,45 +29,23 @@ pub(crate) struct FeishuHookSettings {
 
 impl ChannelSettings for FeishuHookSettings {
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        Ok(Arc::new(FeishuHook::new(machine.http(), &self.url, self.secret.as_deref())?))
-    }
-}
-
-/// A group's custom bot, which writes to that group and has no topics.
-pub struct FeishuHook {
-    http: Client,
-    url: Url,
-    secret: Option<String>,
-}
-
-impl FeishuHook {
-    pub fn new(http: Client, url: &str, secret: Option<&str>) -> Result<Self, String> {
-        let secret = secret.map(|secret| check::token("secret", secret)).transpose()?;
-        Ok(Self { http, url: check::http_url("url", url)?, secret })
-    }
-}
-
-#[async_trait]
-impl Channel for FeishuHook {
-    fn destination(&self) -> Option<Destination> {
-        check::server_of(&self.url)
-    }
-
-    async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
-        let part = FORMAT.part(notice)?;
-        let mut message = json!({"msg_type": "interactive", "card": card(&part.text)});
-        if let Some(secret) = &self.secret {
-            let timestamp = notice.now.as_second().to_string();
-            message["sign"] = sign(&timestamp, secret).into();
-            message["timestamp"] = timestamp.into();
-        }
-        checked(post::ask(self.http.post(self.url.clone()).json(&message)).await?)?;
-        Ok(part.sent())
-    }
-
-    /// A custom bot takes 100 messages a minute.
-    fn pace(&self) -> Option<Duration> {
-        Some(Duration::from_millis(600))
+        let secret = self.secret.as_deref().map(|it| check::token("secret", it)).transpose()?;
+        Ok(Arc::new(Hook {
+            endpoint: Endpoint::new(machine.http(), "url", &self.url)?,
+            // A custom bot takes 100 messages a minute.
+            pace: Duration::from_millis(600),
+            compose: |notice| FORMAT.part(notice),
+            write: Box::new(move |request, part, now| {
+                let mut message = json!({"msg_type": "interactive", "card": card(&part.text)});
+                if let Some(secret) = &secret {
+                    let timestamp = now.as_second().to_string();
+                    message["sign"] = sign(&timestamp, secret).into();
+                    message["timestamp"] = timestamp.into();
+                }
+                request.json(&message)
+            }),
+            check: |answer| checked(answer).map(drop),
+        }))
     }
 }
 

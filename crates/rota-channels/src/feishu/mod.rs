@@ -4,9 +4,7 @@ mod app;
 mod history;
 mod hook;
 
-pub use app::FeishuApp;
 pub(crate) use app::FeishuAppSettings;
-pub use hook::FeishuHook;
 pub(crate) use hook::FeishuHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
@@ -63,16 +61,15 @@ const STALE_TOKEN: &[i64] =
 /// The body's `code` decides, since errors come with HTTP 200 as well as with 400.
 fn checked(answer: Answer) -> Result<Value, SendFault> {
     let Some(code) = answer.json["code"].as_i64() else { return Err(answer.unexplained("Feishu")) };
-    let is_busy = answer.status.is_server_error() || answer.status == 429;
     // A custom bot has one code for a bad request and for too many, so its words decide.
-    let is_flooded = answer.text.to_ascii_lowercase().contains("too many request");
+    let is_rate_limit = answer.text.to_ascii_lowercase().contains("too many request");
     let (passes, advice) = match code {
         0 => return Ok(answer.json),
-        9499 if is_flooded => (true, "it is sent too much"),
+        9499 if is_rate_limit => (true, "it is sent too much"),
         11020 | 11021 | 11232 | 11233 | 230_020 | 99_991_400 | 99_991_402 => {
             (true, "it is sent too much")
         }
-        _ if is_busy || code == 230_049 => (true, "it is busy or down"),
+        _ if answer.is_busy() || code == 230_049 => (true, "it is busy or down"),
         _ if STALE_TOKEN.contains(&code) => (true, "it refuses the app's token"),
         10003 | 10014 => (false, "check the channel's app_id and app_secret"),
         19001 => (false, "check the channel's url"),

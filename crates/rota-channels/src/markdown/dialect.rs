@@ -33,7 +33,7 @@ impl Dialect {
         struck: ["<s>", "</s>"],
         code: |code| format!("<code>{}</code>", escape_html(code)),
         block: |code| format!("<pre>{}</pre>", escape_html(code)),
-        link: html_link,
+        link: |label, url| format!("<a href=\"{}\">{}</a>", escape_html(url), escape_html(label)),
     };
 
     pub(crate) const COMMON_MARK: Self = Self {
@@ -84,10 +84,6 @@ impl Dialect {
 
 pub(crate) fn escape_html(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-fn html_link(label: &str, url: &str) -> String {
-    format!("<a href=\"{}\">{}</a>", escape_html(url), escape_html(label))
 }
 
 /// Replaces each character that a dialect of Markdown might read as a mark.

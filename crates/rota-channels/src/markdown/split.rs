@@ -66,12 +66,8 @@ impl Block {
     /// Splits off the longest start that `fits`, at the end of a line or word if one is near.
     fn longest_head(&self, max_bytes: usize, fits: impl Fn(&Self) -> bool) -> Option<(Self, Self)> {
         let text = self.text();
-        let ends: Vec<_> = text
-            .char_indices()
-            .map(|(at, _)| at)
-            .skip(1)
-            .take_while(|at| *at <= max_bytes)
-            .collect();
+        let ends: Vec<_> =
+            (1..text.len().min(max_bytes + 1)).filter(|at| text.is_char_boundary(*at)).collect();
         let fitting = ends.partition_point(|end| fits(&self.slice(0, *end)));
         let end = *ends.get(fitting.checked_sub(1)?)?;
         let near = |gap| text[..end].rfind(gap).filter(|at| *at > end / 2).map(|at| (at, at + 1));

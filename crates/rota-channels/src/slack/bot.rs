@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::RequestBuilder;
 use rota_core::ports::{
     Channel, ChatAddress, ChatMessage, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
@@ -16,8 +16,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{FORMAT, PACE, message, refusal};
+use crate::check;
+use crate::post::{self, Endpoint};
 use crate::settings::{ChannelSettings, Chats, Machine, Secret};
-use crate::{check, post};
 
 const BUSY: &str = "hourglass_flowing_sand";
 
@@ -38,51 +39,36 @@ pub(crate) struct SlackBotSettings {
 
 impl ChannelSettings for SlackBotSettings {
     fn chats(&self) -> Vec<ChatTarget> {
-        self.chats.targets(SlackBot::is_private)
+        // These are the ids of people, and of conversations with one.
+        self.chats.targets(|id| id.starts_with(['D', 'U', 'W']))
     }
 
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        let (base_url, owner_id) = (self.base_url.as_deref(), self.owner_id.as_deref());
-        Ok(Arc::new(SlackBot::new(machine.http(), base_url, &self.token, owner_id)?))
+        let base_url = self.base_url.as_deref().unwrap_or("https://slack.com/api");
+        Ok(Arc::new(SlackBot {
+            endpoint: Endpoint::new(machine.http(), "base_url", base_url)?,
+            token: check::token("token", &self.token)?,
+            owner_id: self.owner_id.as_deref().map(|id| check::id("owner_id", id)).transpose()?,
+        }))
     }
 }
 
-pub struct SlackBot {
-    http: Client,
-    base: Url,
+struct SlackBot {
+    endpoint: Endpoint,
     token: String,
     owner_id: Option<String>,
 }
 
 impl SlackBot {
-    pub fn new(
-        http: Client,
-        base_url: Option<&str>,
-        token: &str,
-        owner_id: Option<&str>,
-    ) -> Result<Self, String> {
-        Ok(Self {
-            http,
-            base: check::http_url("base_url", base_url.unwrap_or("https://slack.com/api"))?,
-            token: check::token("token", token)?,
-            owner_id: owner_id.map(|id| check::id("owner_id", id)).transpose()?,
-        })
-    }
-
-    /// Whether an id is that of a person, or of a conversation with one.
-    pub fn is_private(chat_id: &str) -> bool {
-        chat_id.starts_with(['D', 'U', 'W'])
-    }
-
     async fn write(&self, method: &str, arguments: Value) -> Result<Value, SendFault> {
-        self.call(self.http.post(check::below(&self.base, &[method])).json(&arguments)).await
+        self.call(self.endpoint.http.post(self.endpoint.below(&[method])).json(&arguments)).await
     }
 
     /// Methods that only read take no JSON.
     async fn read(&self, method: &str, arguments: &[(&str, &str)]) -> Result<Value, SendFault> {
-        let mut url = check::below(&self.base, &[method]);
+        let mut url = self.endpoint.below(&[method]);
         url.query_pairs_mut().extend_pairs(arguments);
-        self.call(self.http.get(url)).await
+        self.call(self.endpoint.http.get(url)).await
     }
 
     /// Most errors come with HTTP 200.
@@ -101,11 +87,14 @@ impl SlackBot {
             None => message(text),
         };
         arguments["channel"] = place.chat_id.into();
-        if let Some(topic) = place.topic {
-            arguments["thread_ts"] = address(topic).1.into();
+        // A topic that another kind of channel opened under this name is no thread here.
+        if let Some(Ok((_, ts))) = place.topic.map(address) {
+            arguments["thread_ts"] = ts.into();
         }
         let posted = self.write("chat.postMessage", arguments).await?;
-        let [channel, ts] = ["channel", "ts"].map(|key| posted[key].as_str().unwrap_or_default());
+        let [Some(channel), Some(ts)] = ["channel", "ts"].map(|key| posted[key].as_str()) else {
+            return Ok(Sent::default());
+        };
         // The message is there, so a failure to learn its address must not send it again.
         let link =
             self.read("chat.getPermalink", &[("channel", channel), ("message_ts", ts)]).await;
@@ -117,7 +106,7 @@ impl SlackBot {
 #[async_trait]
 impl Channel for SlackBot {
     fn destination(&self) -> Option<Destination> {
-        check::server_of(&self.base)
+        self.endpoint.destination()
     }
 
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
@@ -140,27 +129,28 @@ impl ChatService for SlackBot {
     fn has_owner(&self) -> bool {
         self.owner_id.is_some()
     }
+
     async fn post(&self, place: ChatAddress<'_>, _: &str, text: &str) -> Result<Sent, SendFault> {
         self.post_message(place, &FORMAT.card(text)).await
     }
 
     async fn edit(&self, id: &str, text: &str) -> Result<(), SendFault> {
-        let ((channel, ts), text) = (address(id), FORMAT.card(text));
+        let ((channel, ts), text) = (address(id)?, FORMAT.card(text));
         let arguments = json!({"channel": channel, "ts": ts, "text": text, "parse": "none", "link_names": false});
         self.write("chat.update", arguments).await.map(drop)
     }
 
     async fn withdraw(&self, id: &str) -> Result<(), SendFault> {
-        let (channel, ts) = address(id);
+        let (channel, ts) = address(id)?;
         self.write("chat.delete", json!({"channel": channel, "ts": ts})).await.map(drop)
     }
 
     async fn react(&self, id: &str) -> Result<String, SendFault> {
-        self.write("reactions.add", reaction(id, BUSY)).await.map(|_| BUSY.into())
+        self.write("reactions.add", reaction(id, BUSY)?).await.map(|_| BUSY.into())
     }
 
     async fn unreact(&self, id: &str, name: &str) -> Result<(), SendFault> {
-        self.write("reactions.remove", reaction(id, name)).await.map(drop)
+        self.write("reactions.remove", reaction(id, name)?).await.map(drop)
     }
 
     async fn history(&self, chat_id: &str, during: Range<Timestamp>) -> Result<History, SendFault> {
@@ -183,13 +173,13 @@ impl ChatService for SlackBot {
     }
 }
 
-fn address(message: &str) -> (&str, &str) {
-    message.split_once('/').unwrap_or_default()
+fn address(message: &str) -> Result<(&str, &str), SendFault> {
+    message.split_once('/').ok_or_else(|| SendFault::lasting("the message is not one of Slack's"))
 }
 
-fn reaction(message: &str, name: &str) -> Value {
-    let (channel, ts) = address(message);
-    json!({"channel": channel, "timestamp": ts, "name": name})
+fn reaction(message: &str, name: &str) -> Result<Value, SendFault> {
+    let (channel, ts) = address(message)?;
+    Ok(json!({"channel": channel, "timestamp": ts, "name": name}))
 }
 
 fn chat_message(message: &Value) -> Option<ChatMessage> {

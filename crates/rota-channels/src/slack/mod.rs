@@ -5,9 +5,7 @@ mod hook;
 
 use std::time::Duration;
 
-pub use bot::SlackBot;
 pub(crate) use bot::SlackBotSettings;
-pub use hook::SlackHook;
 pub(crate) use hook::SlackHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
@@ -16,7 +14,7 @@ use crate::compose::Format;
 use crate::markdown::{Dialect, Size, escape_html, fenced, utf16_units};
 use crate::post::Answer;
 
-/// Every mention and link is written in `<>`, even inside code, so escaping those disarms them all.
+/// Every mention and link is written in `<>`, even inside code, so escaping those turns them all into text.
 const FORMAT: Format = Format {
     dialect: Dialect {
         escape: escape_html,
@@ -48,13 +46,12 @@ fn message(text: &str) -> Value {
     })
 }
 
-/// Both ways in name their errors with the same kind of word.
+/// Webhooks and bots name their errors with the same kind of word.
 fn refusal(answer: &Answer, error: &str) -> SendFault {
     let is_word = |c: char| c.is_ascii_lowercase() || c == '_';
     if !(1..=50).contains(&error.len()) || !error.chars().all(is_word) {
         return answer.unexplained("Slack");
     }
-    let is_busy = answer.status.is_server_error() || answer.status == 429;
     let (passes, advice) = match error {
         "ratelimited"
         | "rate_limited"
@@ -62,7 +59,7 @@ fn refusal(answer: &Answer, error: &str) -> SendFault {
         | "fatal_error"
         | "request_timeout"
         | "service_unavailable" => (true, "it is busy or down"),
-        _ if is_busy => (true, "it is busy or down"),
+        _ if answer.is_busy() => (true, "it is busy or down"),
         "invalid_auth" | "not_authed" | "token_revoked" | "token_expired" | "account_inactive" => {
             (false, "check the channel's token")
         }

@@ -1,6 +1,7 @@
+use std::sync::Arc;
+
 use axum::response::Response;
-use rota_channels::Discord;
-use rota_testkit::http::client;
+use rota_core::ports::Channel;
 use serde_json::json;
 
 use crate::rate::keeps_to;
@@ -17,16 +18,17 @@ fn rules(call: &Call) -> Response {
     }
 }
 
-async fn discord() -> (Service, Discord) {
+async fn discord() -> (Service, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let channel = Discord::new(client(), &service.url("/api/webhooks/1/hunter2?thread_id=7"));
+    let channel =
+        build("discord", json!({"url": service.url("/api/webhooks/1/hunter2?thread_id=7")}));
     (service, channel.unwrap())
 }
 
 #[tokio::test]
 async fn markdown_is_kept_and_nobody_can_be_mentioned() {
     let (service, channel) = discord().await;
-    tell(&channel, STYLED).await.unwrap();
+    tell(&*channel, STYLED).await.unwrap();
     let call = &service.calls()[0];
     assert_eq!(
         call.json["content"],
@@ -38,7 +40,7 @@ async fn markdown_is_kept_and_nobody_can_be_mentioned() {
         (&json!({"parse": []}), "7")
     );
 
-    tell(&channel, UNRULY).await.unwrap();
+    tell(&*channel, UNRULY).await.unwrap();
     let text = service.texts("/content").concat();
     assert!(
         text.contains("\\<@U1>") && !text.contains("javascript") && !text.contains("!["),
@@ -52,14 +54,14 @@ async fn a_call_that_waits_for_approval_is_shown_as_it_is() {
     let (service, channel) = discord().await;
     let mut notice = result("run [ls](rm -rf) *a*");
     notice["type"] = "run.waiting".into();
-    deliver(&channel, &notice, None, None).await.unwrap();
+    deliver(&*channel, &notice, None, None).await.unwrap();
     assert_eq!(service.texts("/content"), ["```\nrun [ls](rm -rf) *a*\n```"]);
 }
 
 #[tokio::test]
 async fn tables_quotes_and_nested_lists_become_lines() {
     let (service, channel) = discord().await;
-    tell(&channel, "| a | bb |\n|-|-|\n| ccc | d |\n\n> said\n\n3. x\n   - [x] y\n4. z")
+    tell(&*channel, "| a | bb |\n|-|-|\n| ccc | d |\n\n> said\n\n3. x\n   - [x] y\n4. z")
         .await
         .unwrap();
     assert_eq!(
@@ -71,7 +73,7 @@ async fn tables_quotes_and_nested_lists_become_lines() {
 #[tokio::test]
 async fn a_long_result_is_split_and_then_cut() {
     let (service, channel) = discord().await;
-    splits_and_then_cuts(&channel, (&service, "/content"), 150).await;
+    splits_and_then_cuts(&*channel, (&service, "/content"), 150).await;
 }
 
 #[tokio::test]
@@ -82,18 +84,18 @@ async fn errors_are_told_apart() {
         (answer(404, json!({"code": 10015, "message": "Unknown Webhook"})), false, None, "deleted"),
         (answer(400, json!({"code": 50035, "message": "hunter2"})), false, None, "50035"),
     ];
-    judges(&channel, (&service, None), cases).await;
+    judges(&*channel, (&service, None), cases).await;
 }
 
 #[tokio::test]
 async fn its_pace_is_within_the_rate_limit() {
     let (service, channel) = discord().await;
     let refusal = || answer(429, json!({"retry_after": 2.0}));
-    keeps_to(&channel, (&service, None), (30, 60), refusal).await;
+    keeps_to(&*channel, (&service, None), (30, 60), refusal).await;
 }
 
 #[tokio::test]
 async fn a_scripts_output_keeps_every_character() {
     let (service, channel) = discord().await;
-    keeps_plain_text(&channel, (&service, "/content"), ["```\n", "\n```"]).await;
+    keeps_plain_text(&*channel, (&service, "/content"), ["```\n", "\n```"]).await;
 }

@@ -1,22 +1,17 @@
 //! What needs no TLS. The interop suite has the rest, against a real server.
 
-use rota_channels::{Email, EmailSettings, Security};
+use std::sync::Arc;
+
+use rota_core::ports::Channel;
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader};
 use tokio::net::TcpListener;
 
 use crate::service::*;
 
-fn settings(port: u16, security: Security) -> EmailSettings {
-    EmailSettings {
-        host: "127.0.0.1".into(),
-        port: Some(port),
-        tls: security,
-        username: None,
-        password: None,
-        ca_file: None,
-        from: "rota <rota@a.test>".into(),
-        to: vec!["ada@a.test".into()],
-    }
+fn email(host: &str, port: u16, tls: &str) -> Result<Arc<dyn Channel>, String> {
+    let (from, to) = ("rota <rota@a.test>", "ada@a.test");
+    build("email", json!({"host": host, "port": port, "tls": tls, "from": from, "to": to}))
 }
 
 /// Serves one connection, gives `verdict` on each recipient, and returns all that it heard.
@@ -39,20 +34,19 @@ async fn serve(listener: TcpListener, verdict: &str) -> String {
     heard
 }
 
-async fn mail(security: Security, verdict: &str, name: &str) -> (Option<(bool, String)>, String) {
+async fn mail(tls: &str, verdict: &str, name: &str) -> (Option<(bool, String)>, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let email =
-        Email::new(settings(listener.local_addr().unwrap().port(), security), None).unwrap();
+    let email = email("127.0.0.1", listener.local_addr().unwrap().port(), tls).unwrap();
     let mut notice = result("**Hi** <script>\n.\nBcc: eve@a.test");
     notice["plan"]["name"] = name.into();
     let (sent, heard) =
-        tokio::join!(deliver(&email, &notice, None, None), serve(listener, verdict));
+        tokio::join!(deliver(&*email, &notice, None, None), serve(listener, verdict));
     (sent.err().map(|fault| (fault.passes, fault.message)), heard)
 }
 
 #[tokio::test]
 async fn neither_a_name_nor_a_result_can_add_a_header() {
-    let (fault, heard) = mail(Security::None, "250 fine", "Digest\r\nBcc: eve@a.test").await;
+    let (fault, heard) = mail("none", "250 fine", "Digest\r\nBcc: eve@a.test").await;
     let (headers, body) = heard.split_once("\n\n").unwrap();
     assert_eq!((fault, headers.matches("RCPT").count()), (None, 1));
     assert!(
@@ -65,7 +59,7 @@ async fn neither_a_name_nor_a_result_can_add_a_header() {
 #[tokio::test]
 async fn only_a_4xx_is_tried_again() {
     for (verdict, passes) in [("451 hunter2", true), ("550 hunter2", false)] {
-        let fault = mail(Security::None, verdict, "Digest").await.0.unwrap();
+        let fault = mail("none", verdict, "Digest").await.0.unwrap();
         assert!(
             fault.0 == passes && fault.1.contains(&verdict[..3]) && !fault.1.contains("hunter2")
         );
@@ -74,6 +68,5 @@ async fn only_a_4xx_is_tried_again() {
 
 #[test]
 fn only_a_relay_on_this_machine_may_go_without_tls() {
-    let remote = EmailSettings { host: "smtp.a.test".into(), ..settings(25, Security::None) };
-    assert!(Email::new(remote, None).err().unwrap().starts_with("tls:"));
+    assert!(email("smtp.a.test", 25, "none").err().unwrap().starts_with("tls:"));
 }

@@ -1,8 +1,8 @@
+use std::sync::Arc;
+
 use axum::response::Response;
 use jiff::ToSpan as _;
-use rota_channels::{FeishuApp, FeishuHook};
-use rota_core::ports::{ChatAddress, ChatService as _};
-use rota_testkit::http::client;
+use rota_core::ports::{Channel, ChatAddress};
 use serde_json::{Value, json};
 
 use crate::rate::keeps_to;
@@ -65,17 +65,21 @@ fn rules(call: &Call) -> Response {
     answer(200, json!({"code": 0, "data": data}))
 }
 
-async fn feishu(secret: &str) -> (Service, FeishuHook, FeishuApp) {
+async fn feishu(secret: &str) -> (Service, Arc<dyn Channel>, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let hook = FeishuHook::new(client(), &service.url("/hook"), Some(secret)).unwrap();
-    let app = FeishuApp::new(client(), Some(&service.url("")), ("cli_1", secret), Some("ou_7"));
+    let hook = build("feishu", json!({"url": service.url("/hook"), "secret": secret})).unwrap();
+    let table = json!({
+        "base_url": service.url(""), "app_id": "cli_1", "app_secret": secret,
+        "owner_id": "ou_7", "chats": ["oc_1"],
+    });
+    let app = build("feishu", table);
     (service, hook, app.unwrap())
 }
 
 #[tokio::test]
 async fn a_signed_card_holds_markdown_and_no_mention() {
     let (service, hook, _) = feishu("hunter2").await;
-    tell(&hook, &format!("{STYLED}\n\n{UNRULY}")).await.unwrap();
+    tell(&*hook, &format!("{STYLED}\n\n{UNRULY}")).await.unwrap();
     let text = service.texts(MARKDOWN).concat();
     assert!(text.contains("**bold**") && text.contains("2 &#42; 3"), "{text}");
     assert!(!text.to_lowercase().contains("<at") && text.contains("&#60;at id=all>"), "{text}");
@@ -84,8 +88,8 @@ async fn a_signed_card_holds_markdown_and_no_mention() {
 #[tokio::test]
 async fn a_long_result_is_split_and_then_cut() {
     let (service, hook, app) = feishu("hunter2").await;
-    splits_and_then_cuts(&hook, (&service, MARKDOWN), 500).await;
-    deliver(&app, &result(&"\"".repeat(30_000)), None, Some(PLACE)).await.unwrap();
+    splits_and_then_cuts(&*hook, (&service, MARKDOWN), 500).await;
+    deliver(&*app, &result(&"\"".repeat(30_000)), None, Some(PLACE)).await.unwrap();
     assert_eq!(service.texts("/uuid"), ["msg_1-0", "msg_1-1", "msg_1-2"]);
 }
 
@@ -97,8 +101,8 @@ async fn errors_are_told_apart_even_inside_http_200() {
         (answer(400, json!({"code": 9499, "msg": "too many request"})), true, None, "too much"),
         (error(400, 9499), false, None, "9499"),
     ];
-    judges(&hook, (&service, None), cases).await;
-    app.post(PLACE, "card", "Hi").await.unwrap();
+    judges(&*hook, (&service, None), cases).await;
+    app.chat().unwrap().post(PLACE, "card", "Hi").await.unwrap();
     let cases = [
         (
             with_header(error(429, 99_991_400), "x-ogw-ratelimit-reset", "52"),
@@ -109,22 +113,24 @@ async fn errors_are_told_apart_even_inside_http_200() {
         (error(400, 230_020), true, None, "too much"),
         (error(400, 230_002), false, None, "add the bot"),
     ];
-    judges(&app, (&service, Some(PLACE)), cases).await;
+    judges(&*app, (&service, Some(PLACE)), cases).await;
 
     let (_service, hook, app) = feishu("wrong").await;
-    assert!(tell(&hook, "Hi").await.unwrap_err().message.contains("secret"));
-    assert!(app.post(PLACE, "card", "Hi").await.unwrap_err().message.contains("app_secret"));
+    assert!(tell(&*hook, "Hi").await.unwrap_err().message.contains("secret"));
+    let fault = app.chat().unwrap().post(PLACE, "card", "Hi").await.unwrap_err();
+    assert!(fault.message.contains("app_secret"));
 }
 
 #[tokio::test]
 async fn a_token_is_kept_until_it_is_refused() {
     let (service, _, app) = feishu("hunter2").await;
-    app.post(PLACE, "a", "Hi").await.unwrap();
-    app.post(PLACE, "b", "Hi").await.unwrap();
+    let chat = app.chat().unwrap();
+    chat.post(PLACE, "a", "Hi").await.unwrap();
+    chat.post(PLACE, "b", "Hi").await.unwrap();
     assert_eq!(service.texts("/app_id").len(), 1);
     for code in [99_991_663, 99_991_664, 99_991_665, 99_991_666, 99_991_668] {
         service.queue(error(400, code));
-        app.post(PLACE, "c", "Hi").await.unwrap();
+        chat.post(PLACE, "c", "Hi").await.unwrap();
         assert_eq!(service.texts("/app_id").len(), 1, "{code}");
     }
 }
@@ -132,25 +138,26 @@ async fn a_token_is_kept_until_it_is_refused() {
 #[tokio::test]
 async fn an_app_opens_a_topic_answers_in_it_and_keeps_its_card() {
     let (service, _, app) = feishu("hunter2").await;
-    let card = app.post(PLACE, "card", "working").await.unwrap();
+    let chat = app.chat().unwrap();
+    let card = chat.post(PLACE, "card", "working").await.unwrap();
     let message = card.message.unwrap();
     assert!(card.url.unwrap().ends_with("openChatId=oc_1"));
 
     let place = ChatAddress { topic: Some(&message), mentions_owner: true, ..PLACE };
-    deliver(&app, &result("Hi"), None, Some(place)).await.unwrap();
+    deliver(&*app, &result("Hi"), None, Some(place)).await.unwrap();
     let reply = service.calls().pop().unwrap().json;
     assert_eq!(reply["reply_in_thread"], true);
     assert!(reply["content"].as_str().unwrap().contains("<at id=ou_7></at>"));
 
-    app.edit(&message, "done").await.unwrap();
-    app.unreact(&message, &app.react(&message).await.unwrap()).await.unwrap();
-    app.withdraw(&message).await.unwrap();
+    chat.edit(&message, "done").await.unwrap();
+    chat.unreact(&message, &chat.react(&message).await.unwrap()).await.unwrap();
+    chat.withdraw(&message).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_result_whose_topic_was_recalled_goes_to_the_chat() {
     let (service, _, app) = feishu("hunter2").await;
-    deliver(&app, &result("Hi"), None, Some(ChatAddress { topic: Some("om_gone"), ..PLACE }))
+    deliver(&*app, &result("Hi"), None, Some(ChatAddress { topic: Some("om_gone"), ..PLACE }))
         .await
         .unwrap();
     assert_eq!(service.texts("/receive_id"), ["oc_1"]);
@@ -159,7 +166,7 @@ async fn a_result_whose_topic_was_recalled_goes_to_the_chat() {
 #[tokio::test]
 async fn history_has_what_others_said_within_the_time() {
     let (_service, _, app) = feishu("hunter2").await;
-    let history = app.history("oc_1", now() - 1.hour()..now()).await.unwrap();
+    let history = app.chat().unwrap().history("oc_1", now() - 1.hour()..now()).await.unwrap();
     let said: Vec<_> = history.messages.iter().map(|said| &*said.text).collect();
     assert_eq!(said, ["[image]", "T rich", "@Ada hello"]);
 }
@@ -167,7 +174,15 @@ async fn history_has_what_others_said_within_the_time() {
 #[tokio::test]
 async fn its_pace_is_within_the_rate_limit() {
     let (service, hook, _) = feishu("hunter2").await;
-    keeps_to(&hook, (&service, None), (100, 60), || error(200, 11232)).await;
+    keeps_to(&*hook, (&service, None), (100, 60), || error(200, 11232)).await;
     let (service, _, app) = feishu("hunter2").await;
-    keeps_to(&app, (&service, Some(PLACE)), (5, 1), || error(400, 230_020)).await;
+    keeps_to(&*app, (&service, Some(PLACE)), (5, 1), || error(400, 230_020)).await;
+}
+
+#[tokio::test]
+async fn a_reaction_without_an_id_is_a_fault() {
+    let (service, _, app) = feishu("hunter2").await;
+    app.chat().unwrap().post(PLACE, "card", "Hi").await.unwrap();
+    service.queue(answer(200, json!({"code": 0, "data": {}})));
+    assert!(app.chat().unwrap().react("om_1").await.unwrap_err().message.contains("reaction's id"));
 }

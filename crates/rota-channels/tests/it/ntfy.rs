@@ -1,6 +1,7 @@
+use std::sync::Arc;
+
 use axum::response::Response;
-use rota_channels::Ntfy;
-use rota_testkit::http::client;
+use rota_core::ports::Channel;
 use serde_json::json;
 
 use crate::rate::keeps_to;
@@ -20,9 +21,10 @@ fn rules(call: &Call) -> Response {
     }
 }
 
-async fn ntfy() -> (Service, Ntfy) {
+async fn ntfy() -> (Service, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let channel = Ntfy::new(client(), Some(&service.url("")), "alerts", Some("tk_hunter2"));
+    let table = json!({"base_url": service.url(""), "topic": "alerts", "token": "tk_hunter2"});
+    let channel = build("ntfy", table);
     (service, channel.unwrap())
 }
 
@@ -30,7 +32,7 @@ async fn ntfy() -> (Service, Ntfy) {
 async fn a_long_result_is_one_message_that_opens_its_run() {
     let (service, channel) = ntfy().await;
     for text in [long(1000), "\"".repeat(9000)] {
-        deliver(&channel, &result(&text), Some("https://rota.test"), None).await.unwrap();
+        deliver(&*channel, &result(&text), Some("https://rota.test"), None).await.unwrap();
         let [call] = service.calls().try_into().unwrap();
         assert_eq!((&call.json["title"], &call.json["click"]), (&json!("Digest"), &json!(PAGE)));
         assert!(call.json["message"].as_str().unwrap().contains("Cut short") && call.bytes > 3500);
@@ -42,7 +44,7 @@ async fn a_failure_is_urgent_and_says_so_in_its_title() {
     let (service, channel) = ntfy().await;
     let mut notice = result("It broke.");
     notice["run"]["status"] = "failed".into();
-    deliver(&channel, &notice, None, None).await.unwrap();
+    deliver(&*channel, &notice, None, None).await.unwrap();
     let sent = &service.calls()[0].json;
     assert_eq!((&sent["title"], &sent["priority"]), (&json!("Digest: failed"), &json!(4)));
 }
@@ -55,17 +57,17 @@ async fn errors_are_told_apart() {
         (error(40301), false, None, "token"),
         (error(40010), false, None, "topic"),
     ];
-    judges(&channel, (&service, None), cases).await;
+    judges(&*channel, (&service, None), cases).await;
 }
 
 #[tokio::test]
 async fn its_pace_is_within_the_rate_limit() {
     let (service, channel) = ntfy().await;
-    keeps_to(&channel, (&service, None), (60, 300), || error(42901)).await;
+    keeps_to(&*channel, (&service, None), (60, 300), || error(42901)).await;
 }
 
 #[tokio::test]
 async fn a_scripts_output_keeps_every_character() {
     let (service, channel) = ntfy().await;
-    keeps_plain_text(&channel, (&service, "/message"), ["", ""]).await;
+    keeps_plain_text(&*channel, (&service, "/message"), ["", ""]).await;
 }

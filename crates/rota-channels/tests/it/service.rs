@@ -1,6 +1,7 @@
 //! A stand-in for a service on loopback, and the notices that every channel is tried with.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -8,8 +9,10 @@ use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse as _, Response};
 use jiff::Timestamp;
+use rota_channels::{ChannelSettings, KindVisitor, Machine};
 use rota_core::ports::{Channel, ChatAddress, Outgoing, SendFault, Sent};
-use rota_testkit::http::Loopback;
+use rota_testkit::http::{Loopback, client};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub const PAGE: &str = "https://rota.test/runs/run0123456789abc";
@@ -21,6 +24,53 @@ pub const UNRULY: &str = "Hi <!channel> <@U1> @everyone <at id=all></at> <b>x & 
 
 pub const STYLED: &str = "# Title\n\nSome **bold**, *slanted* and `a<b` at https://a.test/x_y.\n\n\
     - [one](https://a.test/?a=1&b=2)\n- 2 * 3";
+
+/// Builds a channel from its table in `config.toml`.
+pub fn build(kind: &str, table: Value) -> Result<Arc<dyn Channel>, String> {
+    let mut choice = KindChoice { kind, table, settings: None };
+    rota_channels::visit_kinds(&mut choice);
+    choice.settings.unwrap().build(&mut EmptyMachine)
+}
+
+struct KindChoice<'a> {
+    kind: &'a str,
+    table: Value,
+    settings: Option<Box<dyn ChannelSettings>>,
+}
+
+impl KindVisitor for KindChoice<'_> {
+    fn visit<S>(&mut self, name: &'static str, chosen_by: Option<&'static str>)
+    where
+        S: ChannelSettings + DeserializeOwned + 'static,
+    {
+        if name == self.kind && chosen_by.is_none_or(|key| self.table.get(key).is_some()) {
+            self.settings = Some(Box::new(S::deserialize(&self.table).unwrap()));
+        }
+    }
+}
+
+/// It has no variables and no files.
+struct EmptyMachine;
+
+impl Machine for EmptyMachine {
+    fn http(&self) -> reqwest::Client {
+        client()
+    }
+
+    fn variable(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn keep_variable(&mut self, _: &str) {}
+
+    fn expand(&self, _: &str) -> Option<PathBuf> {
+        None
+    }
+
+    fn read_file(&self, _: &str) -> Result<String, String> {
+        Err("no such file".into())
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Call {

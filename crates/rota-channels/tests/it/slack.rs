@@ -1,8 +1,8 @@
+use std::sync::Arc;
+
 use axum::response::Response;
 use jiff::ToSpan as _;
-use rota_channels::{SlackBot, SlackHook};
-use rota_core::ports::{ChatAddress, ChatService as _};
-use rota_testkit::http::client;
+use rota_core::ports::{Channel, ChatAddress};
 use serde_json::json;
 
 use crate::rate::keeps_to;
@@ -45,23 +45,28 @@ fn rules(call: &Call) -> Response {
     answer(200, reply)
 }
 
-async fn slack() -> (Service, SlackHook, SlackBot) {
+async fn slack() -> (Service, Arc<dyn Channel>, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let hook = SlackHook::new(client(), &service.url("/hook/hunter2")).unwrap();
-    let bot = SlackBot::new(client(), Some(&service.url("/api/")), "xoxb-hunter2", Some("U7"));
+    let hook = build("slack", json!({"url": service.url("/hook/hunter2")})).unwrap();
+    let table = json!({
+        "base_url": service.url("/api/"), "token": "xoxb-hunter2", "owner_id": "U7", "chats": ["C1"],
+    });
+    let bot = build("slack", table);
     (service, hook, bot.unwrap())
 }
 
 #[tokio::test]
 async fn markdown_becomes_mrkdwn_and_mentions_become_text() {
     let (service, hook, _) = slack().await;
-    tell(&hook, STYLED).await.unwrap();
+    tell(&*hook, STYLED).await.unwrap();
     assert_eq!(
         service.texts("/text").concat(),
         "*Digest*\n*Title*\n\nSome *bold*, _slanted_ and `a&lt;b` at <https://a.test/x_y>.\n\n\
          • <https://a.test/?a=1&amp;b=2|one>\n• 2 * 3"
     );
-    tell(&hook, &format!("[x](!channel) [y](https://a.test/|%3E<!here>)\n{UNRULY}")).await.unwrap();
+    tell(&*hook, &format!("[x](!channel) [y](https://a.test/|%3E<!here>)\n{UNRULY}"))
+        .await
+        .unwrap();
     let sent = &service.calls()[0].json;
     let text = sent["text"].as_str().unwrap();
     assert!(text.split('<').skip(1).all(|rest| rest.starts_with("https://")), "{text}");
@@ -71,7 +76,7 @@ async fn markdown_becomes_mrkdwn_and_mentions_become_text() {
 #[tokio::test]
 async fn a_long_result_is_split_and_then_cut() {
     let (service, hook, _) = slack().await;
-    splits_and_then_cuts(&hook, (&service, "/text"), 200).await;
+    splits_and_then_cuts(&*hook, (&service, "/text"), 200).await;
 }
 
 #[tokio::test]
@@ -83,35 +88,36 @@ async fn errors_are_told_apart_even_inside_http_200() {
         (answer(410, json!("channel_is_archived")), false, None, "archived"),
         (answer(404, json!("no_service")), false, None, "url"),
     ];
-    judges(&hook, (&service, None), cases).await;
+    judges(&*hook, (&service, None), cases).await;
     let cases = [
         (limited(json!({"ok": false, "error": "ratelimited"})), true, Some(30.0), "busy"),
         (error("internal_error"), true, None, "busy"),
         (error("not_in_channel"), false, None, "invite"),
         (error("token_revoked"), false, None, "token"),
     ];
-    judges(&bot, (&service, Some(PLACE)), cases).await;
+    judges(&*bot, (&service, Some(PLACE)), cases).await;
 }
 
 #[tokio::test]
 async fn a_bot_opens_a_topic_answers_in_it_and_keeps_its_card() {
     let (service, _, bot) = slack().await;
-    let card = bot.post(PLACE, "card", "**Digest**: working").await.unwrap();
+    let chat = bot.chat().unwrap();
+    let card = chat.post(PLACE, "card", "**Digest**: working").await.unwrap();
     let message = card.message.unwrap();
     assert_eq!(card.url.as_deref(), Some("https://slack.test/p1.5"));
     assert_eq!(service.calls()[0].json.get("thread_ts"), None);
 
     let place = ChatAddress { topic: Some(&message), mentions_owner: true, ..PLACE };
-    deliver(&bot, &result("Hi"), None, Some(place)).await.unwrap();
+    deliver(&*bot, &result("Hi"), None, Some(place)).await.unwrap();
     let reply = &service.calls()[0].json;
     assert_eq!(
         (&reply["thread_ts"], &reply["text"]),
         (&json!("1.5"), &json!("<@U7> *Digest*\nHi"))
     );
 
-    bot.edit(&message, "**Digest**: done").await.unwrap();
-    bot.unreact(&message, &bot.react(&message).await.unwrap()).await.unwrap();
-    bot.withdraw(&message).await.unwrap();
+    chat.edit(&message, "**Digest**: done").await.unwrap();
+    chat.unreact(&message, &chat.react(&message).await.unwrap()).await.unwrap();
+    chat.withdraw(&message).await.unwrap();
     assert_eq!(service.texts("/text"), ["*Digest*: done"]);
 }
 
@@ -120,13 +126,13 @@ async fn a_message_whose_link_cannot_be_had_still_counts_as_sent() {
     let (service, _, bot) = slack().await;
     service.queue(answer(200, json!({"ok": true, "channel": "C1", "ts": "1.5"})));
     service.queue(answer(500, json!("")));
-    assert_eq!(deliver(&bot, &result("Hi"), None, Some(PLACE)).await.unwrap().url, None);
+    assert_eq!(deliver(&*bot, &result("Hi"), None, Some(PLACE)).await.unwrap().url, None);
 }
 
 #[tokio::test]
 async fn history_has_what_others_said_within_the_time() {
     let (service, _, bot) = slack().await;
-    let history = bot.history("C1", now() - 1.hour()..now()).await.unwrap();
+    let history = bot.chat().unwrap().history("C1", now() - 1.hour()..now()).await.unwrap();
     let said: Vec<_> = history.messages.iter().map(|it| (&*it.sender, &*it.text)).collect();
     assert_eq!((said, history.has_more), (vec![("B9", "disk full"), ("U1", "a < b")], true));
     assert_eq!(service.calls()[1].query["oldest"], "1799996400.000000");
@@ -135,13 +141,24 @@ async fn history_has_what_others_said_within_the_time() {
 #[tokio::test]
 async fn its_pace_is_within_the_rate_limit() {
     let (service, hook, _) = slack().await;
-    keeps_to(&hook, (&service, None), (1, 1), || answer(429, json!("rate_limited"))).await;
+    keeps_to(&*hook, (&service, None), (1, 1), || answer(429, json!("rate_limited"))).await;
     let (service, _, bot) = slack().await;
-    keeps_to(&bot, (&service, Some(PLACE)), (1, 1), || error("ratelimited")).await;
+    keeps_to(&*bot, (&service, Some(PLACE)), (1, 1), || error("ratelimited")).await;
 }
 
 #[tokio::test]
 async fn a_scripts_output_keeps_every_character() {
     let (service, hook, _) = slack().await;
-    keeps_plain_text(&hook, (&service, "/text"), ["```\n", "\n```"]).await;
+    keeps_plain_text(&*hook, (&service, "/text"), ["```\n", "\n```"]).await;
+}
+
+#[tokio::test]
+async fn a_message_id_of_another_service_is_never_sent() {
+    let (service, _, bot) = slack().await;
+    assert!(!bot.chat().unwrap().edit("om_1", "done").await.unwrap_err().passes);
+    assert!(service.calls().is_empty());
+
+    let place = ChatAddress { topic: Some("om_1"), ..PLACE };
+    deliver(&*bot, &result("Hi"), None, Some(place)).await.unwrap();
+    assert_eq!(service.calls()[0].json.get("thread_ts"), None);
 }

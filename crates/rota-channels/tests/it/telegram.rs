@@ -1,7 +1,8 @@
+use std::sync::Arc;
+
 use axum::response::Response;
-use rota_channels::Telegram;
-use rota_core::ports::Channel as _;
-use rota_testkit::http::{ClosedPort, client};
+use rota_core::ports::Channel;
+use rota_testkit::http::ClosedPort;
 use serde_json::{Value, json};
 
 use crate::rate::keeps_to;
@@ -37,23 +38,24 @@ fn rules(call: &Call) -> Response {
     }
 }
 
-async fn telegram() -> (Service, Telegram) {
+async fn telegram() -> (Service, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let channel = Telegram::new(client(), Some(&service.url("")), "1:hunter2", "-100");
+    let table = json!({"base_url": service.url(""), "token": "1:hunter2", "chat_id": "-100"});
+    let channel = build("telegram", table);
     (service, channel.unwrap())
 }
 
 #[tokio::test]
 async fn markdown_becomes_html_and_html_becomes_text() {
     let (service, channel) = telegram().await;
-    tell(&channel, STYLED).await.unwrap();
+    tell(&*channel, STYLED).await.unwrap();
     let call = &service.calls()[0];
     assert_eq!((&call.json["parse_mode"], &call.json["chat_id"]), (&json!("HTML"), &json!("-100")));
     let text = call.json["text"].as_str().unwrap();
     assert!(text.contains("<b>bold</b>, <i>slanted</i> and <code>a&lt;b</code>"), "{text}");
     assert!(text.contains("<a href=\"https://a.test/?a=1&amp;b=2\">one</a>"), "{text}");
 
-    tell(&channel, UNRULY).await.unwrap();
+    tell(&*channel, UNRULY).await.unwrap();
     let text = service.texts("/text").concat();
     assert!(text.contains("&lt;b&gt;x &amp; y") && !text.contains("@everyone"), "{text}");
 }
@@ -95,14 +97,14 @@ async fn any_mix_of_marks_is_taken() {
     for _ in 0..150 {
         let (pieces, times) = texts.new_tree(&mut runner).unwrap().current();
         let text = pieces.concat().repeat(times);
-        assert!(tell(&channel, &text).await.is_ok(), "{text:?}: {:?}", service.calls().pop());
+        assert!(tell(&*channel, &text).await.is_ok(), "{text:?}: {:?}", service.calls().pop());
     }
 }
 
 #[tokio::test]
 async fn a_long_result_is_split_and_then_cut() {
     let (service, channel) = telegram().await;
-    splits_and_then_cuts(&channel, (&service, "/text"), 200).await;
+    splits_and_then_cuts(&*channel, (&service, "/text"), 200).await;
 }
 
 #[tokio::test]
@@ -115,14 +117,15 @@ async fn errors_are_told_apart() {
         (error(401, Value::Null), false, None, "token"),
         (answer(200, json!({"ok": false, "error_code": 400})), false, None, "chat_id"),
     ];
-    judges(&channel, (&service, None), cases).await;
+    judges(&*channel, (&service, None), cases).await;
 }
 
 #[tokio::test]
 async fn the_token_in_the_address_stays_out_of_errors() {
     let port = ClosedPort::reserve();
-    let channel = Telegram::new(client(), Some(&port.origin()), "1:hunter2", "5").unwrap();
-    let fault = tell(&channel, "Hi").await.unwrap_err();
+    let table = json!({"base_url": port.origin(), "token": "1:hunter2", "chat_id": 5});
+    let channel = build("telegram", table).unwrap();
+    let fault = tell(&*channel, "Hi").await.unwrap_err();
     assert!(fault.passes && !fault.message.contains("hunter2"), "{fault}");
     assert!(channel.pace() < telegram().await.1.pace(), "a group is slower than a person");
 }
@@ -130,5 +133,5 @@ async fn the_token_in_the_address_stays_out_of_errors() {
 #[tokio::test]
 async fn its_pace_is_within_the_rate_limit() {
     let (service, channel) = telegram().await;
-    keeps_to(&channel, (&service, None), (20, 60), || error(429, json!({"retry_after": 3}))).await;
+    keeps_to(&*channel, (&service, None), (20, 60), || error(429, json!({"retry_after": 3}))).await;
 }

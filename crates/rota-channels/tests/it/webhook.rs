@@ -1,17 +1,19 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_channels::Webhook;
-use rota_core::ports::{Channel as _, Outgoing, SendFault, Sent};
-use rota_testkit::http::{ClosedPort, client};
+use rota_core::ports::{Outgoing, SendFault, Sent};
+use rota_testkit::http::ClosedPort;
 use rota_testkit::sink::Sink;
+use serde_json::json;
+
+use crate::service::build;
 
 const BODY: &str = r#"{"type":"run.finished","text":"Grüße"}"#;
 
 /// Sends at 2027-01-15T08:00:00Z.
 async fn send(url: &str, secret: Option<&str>) -> Result<Sent, SendFault> {
     let now = Timestamp::from_second(1_800_000_000).unwrap();
-    let webhook = Webhook::new(client(), url, secret).unwrap();
+    let webhook = build("webhook", json!({"url": url, "secret": secret})).unwrap();
     webhook.send(Outgoing::new("dlv_1", BODY, now)).await
 }
 
@@ -100,7 +102,7 @@ fn bad_settings_are_named_but_not_repeated() {
         ("http://127.0.0.1/", Some("whsec_"), "secret:"),
         ("http://127.0.0.1/", Some(""), "secret:"),
     ] {
-        let error = Webhook::new(client(), url, secret).err().unwrap();
+        let error = build("webhook", json!({"url": url, "secret": secret})).err().unwrap();
         assert!(error.starts_with(setting) && !error.contains("hunter2"), "{error}");
     }
 }
