@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rustix::process::{Pid, Signal};
+
 /// A command that inherits no variable, no terminal and no descriptor beyond its three streams.
 /// It leads a session of its own, so its process id also names its process group.
 pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
@@ -20,6 +22,13 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
         });
     }
     command
+}
+
+/// The group may have ended already. Group 1 is spared, since to `kill` it means every process.
+pub(crate) fn kill_group(group: i32) {
+    if let Some(group) = Pid::from_raw(group).filter(|group| !group.is_init()) {
+        _ = rustix::process::kill_process_group(group, Signal::KILL);
+    }
 }
 
 /// Marks them and does not close them, because std reports a failed `exec` through one of them.

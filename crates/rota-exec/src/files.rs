@@ -13,9 +13,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::Host;
-use crate::confine::{protection, real};
-use crate::output::whole_characters;
-use crate::shortage::start_fault;
+use crate::confine::{exists, protection, real};
+use crate::shortage::{cannot, start_fault};
 
 /// A smaller part might hold no whole character, and reading on would never advance.
 const LONGEST_CHARACTER: usize = 4;
@@ -39,8 +38,13 @@ pub(crate) fn read(
         let mut bytes = Vec::new();
         file.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
         let more = bytes.len() > max_bytes;
-        if more {
-            bytes.truncate(whole_characters(&bytes[..max_bytes]));
+        bytes.truncate(max_bytes);
+        // A character that the limit has cut in two belongs to the next part.
+        if let Err(error) = str::from_utf8(&bytes)
+            && more
+            && error.error_len().is_none()
+        {
+            bytes.truncate(error.valid_up_to());
         }
         if bytes.contains(&0) {
             return Err(io::Error::other("it is not text"));
@@ -99,7 +103,6 @@ fn resolve(dir: &Dir, path: &Path, steps_left: &mut u32) -> io::Result<PathBuf> 
 }
 
 fn check(protection: &Protection, file: &Path) -> io::Result<()> {
-    let exists = |path: &Path| path.symlink_metadata().is_ok();
     let folders = file.ancestors().skip(1).take_while(|folder| !exists(folder));
     let mut changes = folders.map(|it| (it, Change::MakeFolder)).chain([(file, Change::Write)]);
     if changes.all(|(path, change)| protection.judge(path, change, exists) == Verdict::Allowed) {
@@ -156,7 +159,7 @@ fn within<T>(
     act: impl FnOnce(&Dir) -> io::Result<T>,
 ) -> Result<T, StartFault> {
     let dir = Dir::open_ambient_dir(workspace, cap_std::ambient_authority())
-        .map_err(|error| start_fault(&error, format!("cannot open the workspace: {error}")))?;
+        .map_err(cannot("open the workspace"))?;
     act(&dir).map_err(|error| start_fault(&error, format!("cannot {action}: {}", cause(&error))))
 }
 

@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use rota_core::ports::{Exit, StartFault};
-use rustix::process::{Pid, Signal};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
@@ -36,10 +35,7 @@ pub(crate) struct Streams {
 }
 
 impl SupervisorHandle {
-    pub async fn launch(
-        host: &Host,
-        spawn_request: SpawnRequest,
-    ) -> Result<(SupervisorHandle, Streams), StartFault> {
+    pub async fn launch(host: &Host, request: SpawnRequest) -> Result<(Self, Streams), StartFault> {
         let message = |cause: &dyn std::fmt::Display| {
             format!(
                 "cannot start the supervisor {}: {cause}; if rota was moved or upgraded, restart it",
@@ -51,7 +47,7 @@ impl SupervisorHandle {
         let (reports, mut requests) = socket.into_split();
         let mut reports = BufReader::new(reports);
         let answer = tokio::time::timeout(SUPERVISOR_TIMEOUT, async {
-            protocol::send(&mut requests, &spawn_request).await?;
+            protocol::send(&mut requests, &request).await?;
             protocol::receive(&mut reports).await
         });
         let group = match answer.await {
@@ -65,9 +61,9 @@ impl SupervisorHandle {
         let supervisor_id = child.id().map(u32::cast_signed);
         let (ended, exit) = watch::channel(None);
         tokio::spawn(async move {
-            ended.send_replace(Some(follow(child, reports, group, spawn_request).await));
+            ended.send_replace(Some(follow(child, reports, group, request).await));
         });
-        Ok((SupervisorHandle { supervisor_id, requests: Some(requests), exit }, streams))
+        Ok((Self { supervisor_id, requests: Some(requests), exit }, streams))
     }
 
     /// Waits until the tree has ended. Safe to cancel, and to call again.
@@ -100,25 +96,20 @@ async fn failed_to_set_up(supervisor: &mut Child) -> bool {
 
 fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let (their_stdin, stdin) = io::pipe()?;
-    let (stdout, their_stdout) = io::pipe()?;
-    let (stderr, their_stderr) = io::pipe()?;
-    crate::descriptor::send(&ours, their_stdin)?;
+    let (stdin, their_stdin) = pipe::pipe()?;
+    let (their_stdout, stdout) = pipe::pipe()?;
+    let (their_stderr, stderr) = pipe::pipe()?;
+    crate::descriptor::send(&ours, their_stdin.into_blocking_fd()?)?;
     ours.set_nonblocking(true)?;
-    let streams = Streams {
-        stdin: pipe::Sender::from_owned_fd(stdin.into())?,
-        stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
-        stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
-    };
     let ours = UnixStream::from_std(ours)?;
     let child = tokio::process::Command::from(command::isolated(&host.supervisor))
         .arg0("rota")
         .args(&host.supervisor_args)
         .stdin(OwnedFd::from(theirs))
-        .stdout(their_stdout)
-        .stderr(their_stderr)
+        .stdout(their_stdout.into_blocking_fd()?)
+        .stderr(their_stderr.into_blocking_fd()?)
         .spawn()?;
-    Ok((child, ours, streams))
+    Ok((child, ours, Streams { stdin, stdout, stderr }))
 }
 
 /// Waits for the last report. If the supervisor dies without one, cleans up in its place.
@@ -126,17 +117,15 @@ async fn follow(
     mut supervisor: Child,
     mut reports: BufReader<OwnedReadHalf>,
     group: i32,
-    spawn_request: SpawnRequest,
+    request: SpawnRequest,
 ) -> TreeExit {
     let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
         exit
     } else {
-        if let Some(group) = Pid::from_raw(group) {
-            _ = rustix::process::kill_process_group(group, Signal::KILL);
-        }
+        command::kill_group(group);
         let clean_up = move || {
-            spawn_request.temp.iter().for_each(|folder| temp::remove(&folder.path));
-            spawn_request.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
+            request.temp.iter().for_each(|folder| temp::remove(&folder.path));
+            request.protected_files.iter().flat_map(ProtectedFiles::withhold_new).collect()
         };
         let withheld = tokio::task::spawn_blocking(clean_up).await;
         let withheld =

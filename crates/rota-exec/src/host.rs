@@ -2,9 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use rustix::process::geteuid;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// For a daemon that was started without `USER`. A user with no entry, as in many containers, goes
+/// by number.
+static USER_NAME: LazyLock<String> =
+    LazyLock::new(|| whoami::username().unwrap_or_else(|_| geteuid().as_raw().to_string()));
 
 /// This machine, as the daemon found it.
 #[derive(Clone)]
@@ -49,7 +56,7 @@ impl Host {
         let mut env = self.env.clone();
         env.retain(|name, _| is_locale(name));
         env.insert("PATH".into(), self.path().into());
-        let user = self.env.get("USER").map_or_else(|| crate::user::name(), String::as_str);
+        let user = self.env.get("USER").unwrap_or_else(|| &USER_NAME);
         env.extend(["USER", "LOGNAME"].map(|name| (name.into(), user.into())));
         env
     }

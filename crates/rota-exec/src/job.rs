@@ -15,7 +15,7 @@ use crate::confine::{Grants, git_identity};
 use crate::handle::{Streams, SupervisorHandle};
 use crate::output::Decoder;
 use crate::protocol::{SpawnRequest, TempFolder};
-use crate::shortage::start_fault;
+use crate::shortage::cannot;
 use crate::{Host, Program};
 
 /// Any process can read another's arguments but not its environment, so the script travels there.
@@ -36,7 +36,7 @@ const LAST_ERROR_BYTES: usize = 4096;
 
 /// How long to wait for a stream to close after the exit. It stays open only if the job handed it
 /// to a process outside its tree, as `ssh` does with a shared connection.
-const LINGER: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct RunningJob {
     handle: SupervisorHandle,
@@ -45,16 +45,8 @@ pub(crate) struct RunningJob {
 }
 
 impl RunningJob {
-    pub async fn start(host: &Arc<Host>, job: Job) -> Result<Self, StartFault> {
-        Self::start_with(host, job, |grants| grants).await
-    }
-
-    /// For rota's own shell text, which must write what is protected from other jobs.
-    pub async fn start_unprotected(host: &Arc<Host>, job: Job) -> Result<Self, StartFault> {
-        Self::start_with(host, job, Grants::unprotected).await
-    }
-
-    async fn start_with(
+    /// `adjust` lets rota's own shell text write what is protected from other jobs.
+    pub async fn start(
         host: &Arc<Host>,
         job: Job,
         adjust: fn(Grants) -> Grants,
@@ -89,11 +81,8 @@ fn spawn_request(host: &Host, job: &Job) -> Result<SpawnRequest, StartFault> {
         None => (None, host.user_env()),
         Some(confinement) => {
             if let Some(home) = &confinement.home {
-                DirBuilder::new().recursive(true).mode(0o700).create(&home.path).map_err(
-                    |error| {
-                        start_fault(&error, format!("cannot make {}: {error}", home.path.display()))
-                    },
-                )?;
+                let made = DirBuilder::new().recursive(true).mode(0o700).create(&home.path);
+                made.map_err(cannot(format_args!("make {}", home.path.display())))?;
             }
             let (grants, mut env) = Grants::resolve(host, &job.dir, &temp, confinement)?;
             env.extend(host.clean_env());
@@ -103,7 +92,9 @@ fn spawn_request(host: &Host, job: &Job) -> Result<SpawnRequest, StartFault> {
                     env.insert("XDG_CACHE_HOME".into(), temp.join(".cache").display().to_string());
                 }
             }
-            if let Some(identity) = host.user_home.as_deref().and_then(git_identity) {
+            if let Some(home) = &host.user_home
+                && let Some(identity) = git_identity(home).map_err(cannot("read git's settings"))?
+            {
                 files.push((GIT_SETTINGS_FILE.into(), format!("{SYSTEM_GIT_SETTINGS}{identity}")));
                 let file = temp.join(GIT_SETTINGS_FILE).display().to_string();
                 env.insert("GIT_CONFIG_SYSTEM".into(), file);
@@ -148,13 +139,13 @@ fn interpreter(script: &str) -> Option<Vec<&str>> {
 impl Process for RunningJob {
     async fn next(&mut self) -> Progress {
         let Self { handle, stdout, stderr } = self;
-        let lingered = async {
+        let timed_out = async {
             handle.exit().await;
-            tokio::time::sleep(LINGER).await;
+            tokio::time::sleep(CLOSE_TIMEOUT).await;
         };
         let output = tokio::select! {
             output = either(stdout, stderr) => output,
-            () = lingered => None,
+            () = timed_out => None,
         };
         if let Some(output) = output {
             return output;

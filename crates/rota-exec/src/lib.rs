@@ -13,23 +13,19 @@ mod git_pointers;
 mod handle;
 mod host;
 mod job;
-mod lineage;
 mod output;
-#[cfg(target_os = "linux")]
-mod proc_stat;
-mod process_info;
+mod processes;
 mod program;
 mod protocol;
 mod server;
 mod shortage;
 mod supervise;
 mod supervisor;
-mod user;
 mod worktree;
 
 pub use confine::ProtectedFiles;
 pub use host::{Host, InstructionFiles};
-pub use lineage::lineage;
+pub use processes::ancestors;
 pub use program::{Finished, Program, run_program, spawn_daemon};
 pub use server::{AgentRestrictions, Server, ServerGuard};
 pub use supervise::supervise;

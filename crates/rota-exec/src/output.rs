@@ -8,8 +8,7 @@ pub(crate) struct Decoder {
     limit: usize,
     /// `None` once the stream has been cut.
     room: Option<usize>,
-    /// The start of a character whose end is in the next chunk.
-    partial: Vec<u8>,
+    utf8: encoding_rs::Decoder,
     /// The last of what came after the cut, up to `end_bytes`, which is given when the stream ends.
     end: String,
     end_bytes: usize,
@@ -17,17 +16,15 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub fn new(limit: usize, end_bytes: usize) -> Self {
-        Self { limit, room: Some(limit), partial: Vec::new(), end: String::new(), end_bytes }
+        let utf8 = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        Self { limit, room: Some(limit), utf8, end: String::new(), end_bytes }
     }
 
     /// The text that `chunk` completes. An empty chunk is the end of the stream.
     pub fn push(&mut self, chunk: &[u8]) -> String {
-        let mut bytes = std::mem::take(&mut self.partial);
-        bytes.extend_from_slice(chunk);
-        if !chunk.is_empty() {
-            self.partial = bytes.split_off(whole_characters(&bytes));
-        }
-        let text = String::from_utf8_lossy(&bytes);
+        // Any byte, and a character left unfinished before, can become a replacement of three bytes.
+        let mut text = String::with_capacity(3 * (chunk.len() + 3));
+        _ = self.utf8.decode_to_string(chunk, &mut text, chunk.is_empty());
         let (given, over) = text.split_at(text::head(&text, self.room.unwrap_or(0)).len());
         let mut given = given.to_owned();
         if let Some(room) = self.room {
@@ -44,13 +41,6 @@ impl Decoder {
         }
         given
     }
-}
-
-/// The length of `bytes` without a last character that more bytes could complete.
-pub(crate) fn whole_characters(bytes: &[u8]) -> usize {
-    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-    let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
-    bytes.len() - if unfinished { last.len() } else { 0 }
 }
 
 #[cfg(test)]

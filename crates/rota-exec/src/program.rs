@@ -8,7 +8,6 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use rota_core::ports::SandboxFault;
-use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -81,7 +80,7 @@ pub async fn run_program(program: &Program, limit: Duration) -> Result<Finished,
         .stderr(Stdio::piped())
         .spawn()
         .map_err(|error| program.start_fault(&error))?;
-    let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let mut group = KillOnDrop(child.id().map(u32::cast_signed));
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let run = async { tokio::try_join!(head(stdout), head(stderr), child.wait()) };
     let name = &program.command;
@@ -103,12 +102,12 @@ async fn head(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&kept).into_owned())
 }
 
-struct KillOnDrop(Option<Pid>);
+struct KillOnDrop(Option<i32>);
 
 impl Drop for KillOnDrop {
     fn drop(&mut self) {
         if let Some(group) = self.0 {
-            _ = rustix::process::kill_process_group(group, Signal::KILL);
+            command::kill_group(group);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A long-lived child that speaks over its standard streams.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use rota_core::ports::SandboxFault;
+use rota_core::ports::{ProcessMatcher, SandboxFault};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
@@ -65,9 +66,14 @@ impl Server {
 }
 
 impl ServerGuard {
-    /// The process from which all of the server's descend.
-    pub fn supervisor_id(&self) -> Option<i32> {
-        self.handle.supervisor_id
+    /// Tells the server's processes from all others.
+    pub fn process_matcher(&self) -> ProcessMatcher {
+        let root = self.handle.supervisor_id;
+        Arc::new(move |process| {
+            let ancestors: Vec<_> = crate::ancestors(process).collect();
+            let is_below = |root| process == root || ancestors.contains(&root);
+            (!ancestors.is_empty()).then(|| root.is_some_and(is_below))
+        })
     }
 
     /// The last 4 KiB that the server wrote to its standard error.

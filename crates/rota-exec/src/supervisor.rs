@@ -31,13 +31,9 @@ impl Supervisor {
         self.host.user_home.as_deref()
     }
 
-    /// Starts an unconfined child with `PATH`, `HOME`, `USER`, the locale and `program.env`.
-    pub async fn spawn_server(&self, program: &Program) -> Result<Server, SandboxFault> {
-        Server::start(&self.host, program, None).await
-    }
-
-    /// Starts a coding agent, with the same variables as a server.
-    pub async fn spawn_agent(
+    /// Starts an MCP server or a coding agent with `PATH`, `HOME`, `USER`, the locale and
+    /// `program.env`.
+    pub async fn spawn_server(
         &self,
         program: &Program,
         restrictions: Option<AgentRestrictions>,
@@ -72,7 +68,7 @@ impl Sandbox for Supervisor {
     }
 
     async fn start(&self, job: Job) -> Result<Box<dyn Process>, StartFault> {
-        Ok(Box::new(RunningJob::start(&self.host, job).await?))
+        Ok(Box::new(RunningJob::start(&self.host, job, |grants| grants).await?))
     }
 
     async fn read_file(
@@ -121,7 +117,6 @@ impl Sandbox for Supervisor {
     }
 
     async fn remove_folder(&self, path: &Path) {
-        let path = path.to_owned();
-        _ = tokio::task::spawn_blocking(move || temp::remove(&path)).await;
+        temp::remove_folder(path).await;
     }
 }

@@ -13,10 +13,11 @@ use rota_core::ports::{
 
 use crate::Host;
 use crate::blocking::blocking;
+use crate::confine::Grants;
 use crate::git_pointers::follow;
 use crate::job::RunningJob;
-use crate::shortage::{is_shortage, start_fault};
-use crate::supervise::temp;
+use crate::shortage::{cannot, is_shortage, start_fault};
+use crate::supervise::temp::remove_folder;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
@@ -78,22 +79,17 @@ pub(crate) async fn add(
 ) -> Result<GitPaths, StartFault> {
     let folders = GitFolders::find(repository).await?;
     if tokio::fs::symlink_metadata(path.join(".git")).await.is_err() {
-        tokio::fs::create_dir_all(path).await.map_err(|error| {
-            start_fault(&error, format!("cannot make the folder {}: {error}", path.display()))
-        })?;
+        let made = tokio::fs::create_dir_all(path).await;
+        made.map_err(cannot(format!("make the folder {}", path.display())))?;
         if let Err(fault) = folders.run(host, path, ADD, "").await {
             // Git has removed whatever it wrote. This fails if the folder holds anything else.
             _ = tokio::fs::remove_dir(path).await;
             return Err(fault);
         }
     }
+    let refusal = format!("{} is no longer a worktree of its project", path.display());
     let path = path.to_owned();
-    blocking(move || {
-        folders.needed_by(&path).ok_or_else(|| {
-            unreadable(format!("{} is no longer a worktree of its project", path.display()))
-        })
-    })
-    .await
+    blocking(move || folders.needed_by(&path).ok_or_else(|| unreadable(refusal))).await
 }
 
 pub(crate) async fn remove_if_unchanged(
@@ -109,7 +105,7 @@ pub(crate) async fn remove_if_unchanged(
     if folders.run(host, path, FORGET_IF_UNCHANGED, "").await? == KEPT {
         return Ok(false);
     }
-    remove(path).await
+    Ok(remove_folder(path).await)
 }
 
 pub(crate) async fn archive(
@@ -121,7 +117,7 @@ pub(crate) async fn archive(
     if folders.own == folders.common || folders.run(host, path, ARCHIVE, branch).await? == KEPT {
         return Ok(false);
     }
-    remove(path).await
+    Ok(remove_folder(path).await)
 }
 
 /// Git's files also seem to be missing when there is no descriptor to read them with.
@@ -130,15 +126,6 @@ fn unreadable(message: String) -> StartFault {
         Err(error) if is_shortage(&error) => start_fault(&error, message),
         _ => StartFault::Refused(message),
     }
-}
-
-async fn remove(path: &Path) -> Result<bool, SandboxFault> {
-    let path = path.to_owned();
-    blocking(move || {
-        temp::remove(&path);
-        Ok(!path.exists())
-    })
-    .await
 }
 
 struct GitFolders {
@@ -150,17 +137,13 @@ struct GitFolders {
 
 impl GitFolders {
     async fn find(repository: &Path) -> Result<Self, StartFault> {
+        let refusal = format!(
+            "{} is not the top of a git repository; make that the project's folder, or turn \
+             `policy.worktree` off",
+            repository.display()
+        );
         let repository = repository.to_owned();
-        blocking(move || {
-            Self::of(&repository).ok_or_else(|| {
-                unreadable(format!(
-                    "{} is not the top of a git repository; make that the project's folder, or \
-                     turn `policy.worktree` off",
-                    repository.display()
-                ))
-            })
-        })
-        .await
+        blocking(move || Self::of(&repository).ok_or_else(|| unreadable(refusal))).await
     }
 
     /// Git is not asked, because a run could point `.git` at another repository and so be granted
@@ -214,7 +197,7 @@ impl GitFolders {
             }),
             limits: Limits { output_bytes: 2000, ..Limits::default() },
         };
-        let mut process = RunningJob::start_unprotected(host, job).await?;
+        let mut process = RunningJob::start(host, job, Grants::unprotected).await?;
         let mut said = String::new();
         let exit = tokio::time::timeout(TIME_LIMIT, async {
             loop {

@@ -100,7 +100,7 @@ impl Connector {
                     env: env.clone(),
                     dir: None,
                 };
-                let server = self.supervisor.spawn_server(&program).await;
+                let server = self.supervisor.spawn_server(&program, None).await;
                 let server = server.map_err(|fault| Fault::Start(fault.to_string()))?;
                 let guard = Arc::new(server.guard);
                 let transport = AsyncRwTransport::new_client(server.stdout, server.stdin)

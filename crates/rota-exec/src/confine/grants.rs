@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{protection, system, toolchains};
 use crate::Host;
-use crate::shortage::start_fault;
+use crate::shortage::cannot;
 
 /// The only folders of rota's home that a job may be given. The rest would let it approve itself.
 const WORK_FOLDERS: [&str; 3] = ["homes", "workspaces", "worktrees"];
@@ -39,7 +39,8 @@ impl Grants {
         temp: &Path,
         confinement: &Confinement,
     ) -> Result<(Self, BTreeMap<String, String>), StartFault> {
-        let homes = Homes::of(host);
+        let homes =
+            Homes { user: host.user_home.as_deref().map(real), rota: real(&host.rota_home) };
         let changeable: Vec<PathBuf> = std::iter::once(workspace)
             .chain(confinement.write_paths.iter().map(PathBuf::as_path))
             .chain(confinement.home.iter().map(|home| home.path.as_path()))
@@ -49,7 +50,7 @@ impl Grants {
         let admit = |path: &Path, is_changeable: bool| {
             let resolved = real(path);
             // The job may create a path in its workspace, such as a protected one that is named.
-            let present = path.ancestors().find(|step| step.symlink_metadata().is_ok());
+            let present = path.ancestors().find(|step| exists(step));
             let present = present.filter(|step| *step == path || real(step).starts_with(&own));
             let objection = if !path.is_absolute() {
                 Some("is not an absolute path")
@@ -92,23 +93,22 @@ impl Grants {
             if *writable { &mut grants.write } else { &mut grants.read }.push(admit(path, true)?);
         }
 
-        let unreadable =
-            |error| start_fault(&error, format!("cannot prepare the sandbox: {error}"));
-        grants.protection = protection(host, roots, confinement).map_err(unreadable)?;
+        let unreadable = cannot("prepare the sandbox");
+        grants.protection = protection(host, roots, confinement).map_err(&unreadable)?;
         let shared_temp = host.temp_root();
         let hidden = [Some(&homes.rota), homes.user.as_ref(), Some(&shared_temp)];
         let hidden = hidden.into_iter().flatten().cloned().collect();
         grants.read.extend(system::readable(hidden).map_err(unreadable)?);
-        let toolchains = toolchains::on_path(host, |path| {
+        let (toolchains, env) = toolchains::on_path(host, |path| {
             // What a run can change must not decide what the next run may read.
             let trusted = !path.ancestors().any(|step| is_beneath(&real(step), &changeable));
             let resolved = admit(path, true).ok().filter(|_| trusted)?;
             (!shared_temp.starts_with(&resolved)).then_some(resolved)
         });
-        grants.read.extend(toolchains.read);
+        grants.read.extend(toolchains);
         grants.read.sort();
         grants.read.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok((grants, toolchains.env))
+        Ok((grants, env))
     }
 
     /// Lifts the protection, for rota's own git calls, which make and remove worktrees.
@@ -124,10 +124,6 @@ struct Homes {
 }
 
 impl Homes {
-    fn of(host: &Host) -> Self {
-        Self { user: host.user_home.as_deref().map(real), rota: real(&host.rota_home) }
-    }
-
     /// The user may choose to show a job their home, but not to let it work there.
     fn objection(&self, path: &Path, is_changeable: bool) -> Option<&'static str> {
         let is_work = WORK_FOLDERS.iter().any(|name| path.starts_with(self.rota.join(name)));
@@ -158,6 +154,11 @@ fn leaves_by_link(path: &Path, folders: &[PathBuf]) -> bool {
 
 fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// A link counts, wherever it leads.
+pub(crate) fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 /// `path` without symbolic links, as far as it exists.

@@ -119,13 +119,13 @@ fn rule(action: &str, root: &str, below: &str) -> String {
 
 /// A pattern for any of `names`, in either case, since the usual file system ignores case.
 fn any_of(names: &[&str]) -> String {
-    let notice_body = |c: char| match c {
+    let either_case = |c: char| match c {
         'a'..='z' => format!("[{c}{}]", c.to_ascii_uppercase()),
         '.' => r"\.".into(),
         _ => c.into(),
     };
     let names: Vec<String> =
-        names.iter().map(|name| name.chars().map(notice_body).collect()).collect();
+        names.iter().map(|name| name.chars().map(either_case).collect()).collect();
     format!("({})", names.join("|"))
 }
 

@@ -1,7 +1,7 @@
 //! Confinement. The daemon works out a job's [`Grants`], and its supervisor has the system
 //! enforce them.
 
-mod git_identity;
+mod git_settings;
 mod grants;
 mod hidden_home;
 #[cfg(target_os = "linux")]
@@ -13,8 +13,8 @@ mod protection;
 mod system;
 mod toolchains;
 
-pub(crate) use git_identity::git_identity;
-pub(crate) use grants::{Grants, real};
+pub(crate) use git_settings::git_identity;
+pub(crate) use grants::{Grants, exists, real};
 pub(crate) use hidden_home::HiddenHome;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{check, command, hide_home};

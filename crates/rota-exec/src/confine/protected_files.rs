@@ -16,9 +16,9 @@ use rota_core::access::protection::{
 use rota_core::ports::Confinement;
 use serde::{Deserialize, Serialize};
 
-use super::protection::if_present;
-use super::{protection, real};
+use super::{exists, protection, real};
 use crate::Host;
+use crate::shortage::if_present;
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 /// Bounds the supervisor's report. Every file is renamed, however many there are.
@@ -155,7 +155,7 @@ fn judge(protection: &Protection, path: &Path, kind: fs::FileType) -> Verdict {
     } else {
         Change::PlaceOther
     };
-    protection.judge(path, change, |path| path.symlink_metadata().is_ok())
+    protection.judge(path, change, exists)
 }
 
 /// An agent could otherwise keep a file by closing its folder to their common user.

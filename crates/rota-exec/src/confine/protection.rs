@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use rota_core::access::protection::{PROTECTED_NAMES, Protection};
 use rota_core::ports::Confinement;
 
-use super::git_identity::USER_SETTINGS;
+use super::git_settings::{self, USER_SETTINGS};
 use super::grants::real;
 use crate::Host;
 use crate::git_pointers::settings_folder;
-use crate::shortage::is_shortage;
+use crate::shortage::if_present;
 
 /// Deep enough for `.claude/skills/NAME/FILE`, and no deeper, since every job's start waits for it.
 const LINK_DEPTH: usize = 3;
@@ -46,7 +46,7 @@ pub(crate) fn protection(
             let users =
                 host.user_home.iter().flat_map(|home| USER_SETTINGS.map(|it| home.join(it)));
             for settings in users.chain([git.join("config")]) {
-                let named = named_in(&settings, top)?;
+                let named = git_settings::named_in(&settings, top, host.user_home.as_deref())?;
                 starts.extend(named.iter().cloned());
                 protected.extend(named);
             }
@@ -62,22 +62,6 @@ pub(crate) fn protection(
     let stores = confinement.append_paths.iter().map(|path| real(path));
     let append_only = stores.filter(|path| !roots.iter().any(|it| path.starts_with(it))).collect();
     Ok(Protection { roots, append_only, protected, granted, plan_folders })
-}
-
-/// The hooks and further settings that a file of git's settings names, for the checkout `top`.
-fn named_in(settings: &Path, top: &Path) -> io::Result<Vec<PathBuf>> {
-    let text = if settings.is_file() { if_present(fs::read(settings))? } else { None };
-    let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
-    let named = text.lines().filter_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        let value = value.trim().trim_matches('"');
-        match key.trim().to_ascii_lowercase().as_str() {
-            "hookspath" | "fsmonitor" => Some(top.join(value)),
-            "path" => Some(settings.parent()?.join(value)),
-            _ => None,
-        }
-    });
-    Ok(named.collect())
 }
 
 fn find_link_targets(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io::Result<()> {
@@ -103,12 +87,4 @@ fn hops(path: &Path) -> Vec<PathBuf> {
     let entry = |path: &Path| Some(real(path.parent()?).join(path.file_name()?));
     let next = |link: &PathBuf| entry(&link.parent()?.join(link.read_link().ok()?));
     std::iter::successors(entry(path), next).take(MAX_LINK_HOPS).collect()
-}
-
-/// What cannot be read names nothing, but a shortage must not pass for that.
-pub(super) fn if_present<T>(read: io::Result<T>) -> io::Result<Option<T>> {
-    match read {
-        Err(error) if is_shortage(&error) => Err(error),
-        read => Ok(read.ok()),
-    }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::shortage::is_shortage;
+use crate::shortage::if_present;
 
 #[cfg(target_os = "linux")]
 const ROOTS: &[&str] = &[
@@ -104,11 +104,7 @@ fn around_each(
 /// Leaves out links, since access depends on where they lead, and names that a request to a supervisor cannot carry.
 /// A shortage of descriptors must not make a folder look as if it held nothing private.
 fn entries(folder: &Path) -> io::Result<impl Iterator<Item = fs::DirEntry> + use<>> {
-    let listing = match fs::read_dir(folder) {
-        Err(error) if is_shortage(&error) => return Err(error),
-        listing => listing,
-    };
-    Ok(listing.into_iter().flatten().flatten().filter(|entry| {
+    Ok(if_present(fs::read_dir(folder))?.into_iter().flatten().flatten().filter(|entry| {
         entry.file_name().to_str().is_some() && entry.file_type().is_ok_and(|t| !t.is_symlink())
     }))
 }

@@ -16,20 +16,18 @@ const BESIDE_SHIMS: &[&str] =
     &["bin", "libexec", "nodenv.d", "plugins", "pyenv.d", "rbenv.d", "version", "versions"];
 const IN_RUSTUP_HOME: &[&str] = &["settings.toml", "toolchains"];
 
-#[derive(Default)]
-pub(super) struct Toolchains {
-    pub read: Vec<PathBuf>,
-    pub env: BTreeMap<String, String>,
-}
-
-/// `admit` gives the real path of anything that exists and is safe to grant.
-pub(super) fn on_path(host: &Host, admit: impl Fn(&Path) -> Option<PathBuf>) -> Toolchains {
-    let mut found = Toolchains::default();
+/// What they must read, and their variables. `admit` gives the real path of anything that exists
+/// and is safe to grant.
+pub(super) fn on_path(
+    host: &Host,
+    admit: impl Fn(&Path) -> Option<PathBuf>,
+) -> (Vec<PathBuf>, BTreeMap<String, String>) {
+    let (mut read, mut env) = (Vec::new(), BTreeMap::new());
     let mut folders: Vec<PathBuf> =
         host.path().split(':').filter_map(|f| admit(f.as_ref())).collect();
     // Installers such as pipx put a link on `PATH` and the program elsewhere.
     let linked: Vec<PathBuf> = folders.iter().flat_map(|f| linked_programs(f)).collect();
-    found.read.extend(linked.iter().filter_map(|program| admit(program)));
+    read.extend(linked.iter().filter_map(|program| admit(program)));
     let homes = linked.iter().filter_map(|program| program.parent());
     folders.extend(homes.filter(|folder| folder.ends_with("bin")).filter_map(&admit));
     folders.sort();
@@ -38,16 +36,16 @@ pub(super) fn on_path(host: &Host, admit: impl Fn(&Path) -> Option<PathBuf>) -> 
     for folder in folders {
         // The prefix of `~/bin` is the home, where `lib` and `share` are the user's own.
         if let Some(prefix) = folder.parent().and_then(&admit) {
-            found.read.extend(beside(&folder).iter().filter_map(|name| admit(&prefix.join(name))));
+            read.extend(beside(&folder).iter().filter_map(|name| admit(&prefix.join(name))));
         }
         if let Some(home) = rustup_home(host).filter(|_| folder.join("rustup").exists()) {
-            found.read.extend(IN_RUSTUP_HOME.iter().filter_map(|name| admit(&home.join(name))));
-            found.env.insert("RUSTUP_HOME".into(), home.display().to_string());
+            read.extend(IN_RUSTUP_HOME.iter().filter_map(|name| admit(&home.join(name))));
+            env.insert("RUSTUP_HOME".into(), home.display().to_string());
         }
-        found.read.push(folder);
+        read.push(folder);
     }
-    found.read.retain(|path| path.to_str().is_some());
-    found
+    read.retain(|path| path.to_str().is_some());
+    (read, env)
 }
 
 fn beside(folder: &Path) -> &'static [&'static str] {

@@ -2,41 +2,30 @@
 //! ignores `RLIMIT_NPROC` and `RLIMIT_AS` breaks runtimes that reserve address space.
 
 use std::io;
-use std::time::Duration;
 
 use rota_core::ports::{Exit, Limit, Limits};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::tree::proportional_memory;
-use crate::process_info::ProcessInfo;
+use crate::processes::{ProcessInfo, Usage, proportional_memory};
 
 /// Threads use up process ids too, so they count, but ordinary runtimes start a dozen each.
 const THREADS_PER_PROCESS: u64 = 32;
 
-/// What a tree uses at one moment.
-pub(super) struct Usage {
-    pub members: Vec<ProcessInfo>,
-    /// The CPU time of processes that the supervisor itself has reaped.
-    pub reaped_cpu: Duration,
-}
-
-impl Usage {
-    pub fn exceeds(&self, limits: &Limits) -> Option<Limit> {
-        let total = |part: fn(&ProcessInfo) -> u64| self.members.iter().map(part).sum::<u64>();
-        let cpu = self.reaped_cpu + self.members.iter().map(|member| member.cpu).sum();
-        let processes = u64::from(limits.processes);
-        if total(|_| 1) > processes || total(|m| m.threads) > processes * THREADS_PER_PROCESS {
-            Some(Limit::Processes)
-        } else if cpu > limits.cpu {
-            Some(Limit::Cpu)
-        // Resident size is cheap to read but counts a shared page once for each process.
-        } else if total(|member| member.resident_bytes) > limits.memory_bytes
-            && total(proportional_memory) > limits.memory_bytes
-        {
-            Some(Limit::Memory)
-        } else {
-            None
-        }
+pub(super) fn exceeded(limits: &Limits, usage: &Usage) -> Option<Limit> {
+    let total = |part: fn(&ProcessInfo) -> u64| usage.members.iter().map(part).sum::<u64>();
+    let cpu = usage.reaped_cpu + usage.members.iter().map(|member| member.cpu).sum();
+    let processes = u64::from(limits.processes);
+    if total(|_| 1) > processes || total(|m| m.threads) > processes * THREADS_PER_PROCESS {
+        Some(Limit::Processes)
+    } else if cpu > limits.cpu {
+        Some(Limit::Cpu)
+    // Resident size is cheap to read but counts a shared page once for each process.
+    } else if total(|member| member.resident_bytes) > limits.memory_bytes
+        && total(proportional_memory) > limits.memory_bytes
+    {
+        Some(Limit::Memory)
+    } else {
+        None
     }
 }
 

@@ -1,10 +1,6 @@
 //! The supervising process: it starts one program, watches its tree, and leaves nothing behind.
 
 mod limits;
-#[cfg(target_os = "linux")]
-mod procfs;
-#[cfg(any(test, not(target_os = "linux")))]
-mod ps;
 pub(crate) mod temp;
 mod tree;
 
@@ -22,7 +18,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::confine::{self, ProtectedFiles};
 use crate::protocol::{self, Report, SpawnRequest, TreeExit};
-use crate::shortage::start_fault;
+use crate::shortage::{cannot, start_fault};
 use temp::PrivateFolder;
 use tree::Tree;
 
@@ -54,36 +50,29 @@ async fn serve() -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let mut daemon = BufReader::new(UnixStream::from_std(socket)?);
     let spawn_request: SpawnRequest = protocol::receive(&mut daemon).await?;
-    let mut signals = Signals::listen()?;
+    let child_ended = signal(SignalKind::child())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
 
     let last = match Running::start(spawn_request, stdin) {
         Err(fault) => Report::Refused(fault),
         Ok(running) => {
             // If the daemon is gone already, watching finds that out and still cleans up.
             _ = protocol::send(&mut daemon, &Report::Started { group: running.tree.group() }).await;
-            Report::Ended(running.watch(&mut daemon, &mut signals).await)
+            let stop = async {
+                tokio::select! {
+                    _ = daemon.read_u8() => {}
+                    _ = terminate.recv() => {}
+                    _ = interrupt.recv() => {}
+                    _ = hangup.recv() => {}
+                }
+            };
+            Report::Ended(running.watch(child_ended, stop).await)
         }
     };
     _ = protocol::send(&mut daemon, &last).await;
     Ok(())
-}
-
-struct Signals {
-    child: Signal,
-    terminate: Signal,
-    interrupt: Signal,
-    hangup: Signal,
-}
-
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        Ok(Self {
-            child: signal(SignalKind::child())?,
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            hangup: signal(SignalKind::hangup())?,
-        })
-    }
 }
 
 struct Running {
@@ -103,9 +92,7 @@ impl Running {
             Some(grants) => confine::command(&grants, &program)?,
         };
         if let Some(home) = hidden_home {
-            confine::hide_home(&mut command, &home).map_err(|error| {
-                start_fault(&error, format!("cannot hide rota's home: {error}"))
-            })?;
+            confine::hide_home(&mut command, &home).map_err(cannot("hide rota's home"))?;
         }
         command.stdin(stdin);
         #[expect(unsafe_code, reason = "limits must bind the child and not its supervisor")]
@@ -122,29 +109,23 @@ impl Running {
     }
 
     /// Returns once nothing of the job is left.
-    async fn watch(
-        mut self,
-        daemon: &mut BufReader<UnixStream>,
-        signals: &mut Signals,
-    ) -> TreeExit {
+    async fn watch(mut self, mut child_ended: Signal, stop: impl Future<Output = ()>) -> TreeExit {
+        tokio::pin!(stop);
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.
         let measures = self.limits.is_some() || cfg!(not(target_os = "linux"));
         while self.tree.exit().is_none() {
             tokio::select! {
-                _ = signals.child.recv() => { self.tree.reap(); }
+                _ = child_ended.recv() => { self.tree.reap(); }
                 _ = tick.tick(), if measures => {
                     let usage = self.tree.measure();
-                    if let Some(limit) = self.limits.and_then(|limits| usage.exceeds(&limits)) {
+                    if let Some(limit) = self.limits.and_then(|limits| limits::exceeded(&limits, &usage)) {
                         self.tree.end(Duration::ZERO).await;
                         return Exit::Exceeded(limit).into();
                     }
                 }
-                _ = daemon.read_u8() => break,
-                _ = signals.terminate.recv() => break,
-                _ = signals.interrupt.recv() => break,
-                _ = signals.hangup.recv() => break,
+                () = &mut stop => break,
             }
         }
         let is_finished_job = self.limits.is_some() && self.tree.exit().is_some();

@@ -17,13 +17,8 @@ pub(super) struct PrivateFolder(PathBuf);
 impl PrivateFolder {
     pub fn create(TempFolder { path, files }: TempFolder) -> Result<Self, StartFault> {
         let fault = |error| {
-            start_fault(
-                &error,
-                format!(
-                    "cannot make the temporary folder {}: {error}; set TMPDIR for the daemon",
-                    path.display()
-                ),
-            )
+            let cause = format!("cannot make the temporary folder {}: {error}", path.display());
+            start_fault(&error, format!("{cause}; set TMPDIR for the daemon"))
         };
         DirBuilder::new().mode(OWNER_ONLY).create(&path).map_err(fault)?;
         let folder = Self(path.clone());
@@ -38,6 +33,16 @@ impl Drop for PrivateFolder {
     fn drop(&mut self) {
         remove(&self.0);
     }
+}
+
+/// Calls [`remove`] outside the async threads. Returns whether the folder is gone.
+pub(crate) async fn remove_folder(folder: &Path) -> bool {
+    let folder = folder.to_owned();
+    let removed = tokio::task::spawn_blocking(move || {
+        remove(&folder);
+        !folder.exists()
+    });
+    matches!(removed.await, Ok(true))
 }
 
 /// Removes a folder even if parts of it are read-only, as Go's module cache is.

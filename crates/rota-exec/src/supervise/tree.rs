@@ -1,6 +1,5 @@
 //! The processes below the supervisor.
 
-use std::collections::HashMap;
 use std::io;
 use std::process::Command;
 use std::time::Duration;
@@ -10,16 +9,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::time::Instant;
 
-use super::limits::Usage;
-#[cfg(target_os = "linux")]
-use super::procfs::ProcessScanner;
-#[cfg(target_os = "linux")]
-pub(super) use super::procfs::proportional_memory;
-#[cfg(not(target_os = "linux"))]
-use super::ps::ProcessScanner;
-#[cfg(not(target_os = "linux"))]
-pub(super) use super::ps::proportional_memory;
-use crate::process_info::ProcessInfo;
+use crate::command::kill_group;
+use crate::processes::{ProcessScanner, Usage};
 
 /// The pause between rounds of killing.
 const ROUND: Duration = Duration::from_millis(2);
@@ -78,20 +69,20 @@ impl Tree {
     }
 
     /// Asks every process to end, kills those left after `grace`, and returns when none is left.
-    pub async fn end(&mut self, grace: Duration) {
-        let deadline = Instant::now() + grace;
+    pub async fn end(&mut self, mut grace: Duration) {
         if !grace.is_zero() && self.is_alive() {
-            self.signal_each(Signal::TERM);
-        }
-        while self.is_alive() {
-            if Instant::now() >= deadline {
-                // A group is signalled at once, so that its members cannot fork ahead of the scan.
-                if self.exit.is_none() {
-                    _ = rustix::process::kill_process_group(self.leader, Signal::KILL);
-                }
-                self.kill_groups();
+            for pid in self.measure().members.iter().filter_map(|it| Pid::from_raw(it.pid)) {
+                _ = rustix::process::kill_process(pid, Signal::TERM);
             }
-            tokio::time::sleep(ROUND).await;
+        }
+        while !self.empties_within(grace).await {
+            // A group is signalled at once, so that its members cannot fork ahead of the scan.
+            if self.exit.is_none() {
+                kill_group(self.group());
+            }
+            // The leader began a session and no group spans two, so these hold only members.
+            self.measure().members.iter().for_each(|member| kill_group(member.group));
+            grace = ROUND;
         }
     }
 
@@ -99,37 +90,4 @@ impl Tree {
         // On Linux orphans become our children, so having no child proves that the tree is empty.
         self.reap() || (cfg!(not(target_os = "linux")) && !self.measure().members.is_empty())
     }
-
-    fn signal_each(&mut self, signal: Signal) {
-        for pid in self.measure().members.iter().filter_map(|member| Pid::from_raw(member.pid)) {
-            _ = rustix::process::kill_process(pid, signal);
-        }
-    }
-
-    /// The leader began a session and no group spans two, so a member's group holds only members.
-    fn kill_groups(&mut self) {
-        for member in self.measure().members {
-            if let Some(group) = Pid::from_raw(member.group).filter(|group| !group.is_init()) {
-                _ = rustix::process::kill_process_group(group, Signal::KILL);
-            }
-        }
-    }
-}
-
-/// Those of `all` that `is_root` picks, and everything below them.
-pub(super) fn below(
-    all: Vec<ProcessInfo>,
-    is_root: impl Fn(&ProcessInfo) -> bool,
-) -> Vec<ProcessInfo> {
-    let (mut found, rest): (Vec<_>, Vec<_>) = all.into_iter().partition(is_root);
-    let mut children = HashMap::<i32, Vec<ProcessInfo>>::new();
-    for member in rest {
-        children.entry(member.parent).or_default().push(member);
-    }
-    let mut visited = 0;
-    while let Some(member) = found.get(visited) {
-        found.extend(children.remove(&member.pid).unwrap_or_default());
-        visited += 1;
-    }
-    found
 }

@@ -21,7 +21,7 @@ async fn start(machine: &Machine, script: &str, protected_files: Option<Protecte
     let program = Program { dir: Some(machine.workspace.clone()), env, ..shell(script) };
     let visible = vec![machine.workspace.clone()];
     let restrictions = AgentRestrictions { rota_home, visible, protected_files };
-    machine.sandbox().spawn_agent(&program, Some(restrictions)).await.unwrap()
+    machine.sandbox().spawn_server(&program, Some(restrictions)).await.unwrap()
 }
 
 /// The agent's output, and what was withheld.

@@ -227,7 +227,7 @@ async fn a_job_reads_only_its_own_command_lines() {
     }
     let machine = Machine::new();
     let server =
-        machine.sandbox().spawn_server(&shell("echo $$; read end # hunter2")).await.unwrap();
+        machine.sandbox().spawn_server(&shell("echo $$; read end # hunter2"), None).await.unwrap();
     let mut line = String::new();
     let mut said = tokio::io::BufReader::new(server.stdout);
     tokio::io::AsyncBufReadExt::read_line(&mut said, &mut line).await.unwrap();

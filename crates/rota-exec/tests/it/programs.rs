@@ -24,7 +24,7 @@ async fn a_server_talks_over_its_streams_and_sees_only_its_own_variables() {
     let script = "while read line; do echo $line $HOME $LANG $MINE ${API_KEY-unset}; done";
     let program = Program { env: env(&[("MINE", "mine")]), ..shell(script) };
     let Server { mut stdin, mut stdout, guard: _guard } =
-        machine.sandbox().spawn_server(&program).await.unwrap();
+        machine.sandbox().spawn_server(&program, None).await.unwrap();
     stdin.write_all(b"hello\n").await.unwrap();
     drop(stdin);
     let mut said = String::new();
@@ -34,7 +34,7 @@ async fn a_server_talks_over_its_streams_and_sees_only_its_own_variables() {
 
 async fn dropping_the_guard_ends_the_servers_tree() {
     let program = shell("trap '' TERM; sleep 300 & echo $!; wait");
-    let server = Machine::new().sandbox().spawn_server(&program).await.unwrap();
+    let server = Machine::new().sandbox().spawn_server(&program, None).await.unwrap();
     let pid = BufReader::new(server.stdout).lines().next_line().await.unwrap().unwrap();
     drop(server.guard);
     gone(&pid).await;
@@ -42,7 +42,7 @@ async fn dropping_the_guard_ends_the_servers_tree() {
 
 async fn a_servers_errors_are_kept_as_a_bounded_tail() {
     let program = shell("printf '%0100000d last' 0 >&2");
-    let server = Machine::new().sandbox().spawn_server(&program).await.unwrap();
+    let server = Machine::new().sandbox().spawn_server(&program, None).await.unwrap();
     while !server.guard.stderr_tail().ends_with("last") {
         tokio::task::yield_now().await;
     }
@@ -55,7 +55,7 @@ async fn a_missing_program_or_folder_is_named() {
     let homeless = Program { dir: Some(machine.home.join("nowhere")), ..shell("hunter2") };
     for (program, cause) in [(absent, "`absent`: no such program"), (homeless, "nowhere does not")]
     {
-        let served = machine.sandbox().spawn_server(&program).await.err().unwrap();
+        let served = machine.sandbox().spawn_server(&program, None).await.err().unwrap();
         assert!(served.0.contains(cause) && !served.0.contains("hunter2"), "{served}");
         assert_eq!(run_program(&program, TIME_LIMIT).await, Err(served));
     }

@@ -123,7 +123,7 @@ impl Launcher {
                 .collect(),
             protected_files,
         });
-        let started = self.supervisor.spawn_agent(&program, restrictions).await;
+        let started = self.supervisor.spawn_server(&program, restrictions).await;
         started.map_err(|fault| AgentFault::new(AgentFaultKind::Missing, fault.0))
     }
 }

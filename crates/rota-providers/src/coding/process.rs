@@ -1,6 +1,5 @@
 //! JSON lines to and from an agent's process.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -98,11 +97,7 @@ impl AgentProcess {
     }
 
     pub fn family(&self) -> ProcessMatcher {
-        let root = self.guard.supervisor_id();
-        Arc::new(move |process| {
-            let line = rota_exec::lineage(process);
-            (!line.is_empty()).then(|| root.is_some_and(|root| line.contains(&root)))
-        })
+        self.guard.process_matcher()
     }
 
     /// The next message. It writes the outbox meanwhile, so that neither side can block the other.

@@ -21,7 +21,7 @@ const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
 const FIRST_UNKNOWN_CALL: u32 = 452;
 
 #[derive(Clone, Copy)]
-pub(super) enum Verdict {
+pub(super) enum Action {
     Allow,
     Fail(c_int),
     /// Succeeds without doing anything.
@@ -38,41 +38,41 @@ pub(super) struct Condition {
 }
 
 /// The first rule whose conditions all hold decides. A call that matches none is allowed.
-pub(super) struct Rule {
-    pub call: c_long,
-    pub when: Vec<Condition>,
-    pub verdict: Verdict,
-}
-
 pub(super) struct Filter(Vec<sock_filter>);
 
 impl Filter {
-    /// `None` on a processor whose calls we do not know.
-    pub fn compile(rules: &[Rule]) -> Option<Self> {
-        let mut program = vec![
+    /// A filter without rules. `None` on a processor whose calls we do not know.
+    pub fn new() -> Option<Self> {
+        Some(Self(vec![
             load(offset_of!(seccomp_data, arch)),
             jump(libc::BPF_JEQ, ARCHITECTURE?, 1, 0),
-            answer(Verdict::Fail(libc::ENOSYS)),
+            answer(Action::Fail(libc::ENOSYS)),
             load(offset_of!(seccomp_data, nr)),
             jump(libc::BPF_JGE, FIRST_UNKNOWN_CALL, 0, 1),
-            answer(Verdict::Fail(libc::ENOSYS)),
-        ];
-        for rule in rules {
-            // Built backwards, so that each test knows how far it is to the next rule.
-            let mut block = vec![answer(rule.verdict)];
-            for &Condition { argument, mask, value } in &rule.when {
-                block.extend([
-                    jump(libc::BPF_JEQ, value.cast_unsigned(), 0, block.len() as u8),
-                    statement(libc::BPF_ALU | libc::BPF_AND, mask.cast_unsigned()),
-                    load(offset_of!(seccomp_data, args) + argument * size_of::<u64>()),
-                ]);
-            }
-            block.push(jump(libc::BPF_JEQ, rule.call as u32, 0, block.len() as u8));
-            block.push(load(offset_of!(seccomp_data, nr)));
-            program.extend(block.into_iter().rev());
+            answer(Action::Fail(libc::ENOSYS)),
+            answer(Action::Allow),
+        ]))
+    }
+
+    /// Adds a rule after the others, and before the last instruction, which allows.
+    pub fn one(&mut self, call: c_long, when: &[Condition], action: Action) {
+        // Built backwards, so that each test knows how far it is to the next rule.
+        let mut block = vec![answer(action)];
+        for &Condition { argument, mask, value } in when {
+            block.extend([
+                jump(libc::BPF_JEQ, value.cast_unsigned(), 0, block.len() as u8),
+                statement(libc::BPF_ALU | libc::BPF_AND, mask.cast_unsigned()),
+                load(offset_of!(seccomp_data, args) + argument * size_of::<u64>()),
+            ]);
         }
-        program.push(answer(Verdict::Allow));
-        Some(Self(program))
+        block.push(jump(libc::BPF_JEQ, call as u32, 0, block.len() as u8));
+        block.push(load(offset_of!(seccomp_data, nr)));
+        let last = self.0.len() - 1;
+        self.0.splice(last..last, block.into_iter().rev());
+    }
+
+    pub fn each(&mut self, calls: &[c_long], action: Action) {
+        calls.iter().for_each(|&call| self.one(call, &[], action));
     }
 
     /// Binds the calling thread. Returns the descriptor on which the broker receives calls.
@@ -111,12 +111,12 @@ fn jump(comparison: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
     sock_filter { jt, jf, ..statement(libc::BPF_JMP | comparison, k) }
 }
 
-fn answer(verdict: Verdict) -> sock_filter {
-    let action = match verdict {
-        Verdict::Allow => libc::SECCOMP_RET_ALLOW,
-        Verdict::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno.cast_unsigned(),
-        Verdict::Ignore => libc::SECCOMP_RET_ERRNO,
-        Verdict::AskBroker => libc::SECCOMP_RET_USER_NOTIF,
+fn answer(action: Action) -> sock_filter {
+    let value = match action {
+        Action::Allow => libc::SECCOMP_RET_ALLOW,
+        Action::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno.cast_unsigned(),
+        Action::Ignore => libc::SECCOMP_RET_ERRNO,
+        Action::AskBroker => libc::SECCOMP_RET_USER_NOTIF,
     };
-    statement(libc::BPF_RET, action)
+    statement(libc::BPF_RET, value)
 }

@@ -14,7 +14,7 @@ use super::changes::{self, Changes};
 use super::proc_files::ProcFiles;
 use super::{syscalls, times};
 use crate::confine::Grants;
-use crate::proc_stat::{self, Stat};
+use crate::processes::procfs::{self, Stat};
 
 /// How often the broker looks whether a FIFO that a job wants to write has got a reader.
 const RETRY: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
@@ -99,11 +99,11 @@ fn may_signal(target: i32) -> io::Result<()> {
         -1 => return Err(Errno::ACCESS.into()),
         1.. => Stat::read(target),
         // No group spans two sessions, so one member speaks for all.
-        _ => proc_stat::processes()
+        _ => procfs::processes()
             .filter_map(|(pid, _)| Stat::read(pid))
-            .find(|stat| -stat.member.group == target),
+            .find(|stat| -stat.info.group == target),
     };
-    let is_own = proc_stat::descends_from(process.ok_or(Errno::SRCH)?.member.pid, getpid());
+    let is_own = procfs::descends_from(process.ok_or(Errno::SRCH)?.info.pid, getpid());
     if is_own { Ok(()) } else { Err(Errno::ACCESS.into()) }
 }
 

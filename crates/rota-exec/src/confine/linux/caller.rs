@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use libc::c_long;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
+use rustix::path::Arg;
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
@@ -66,7 +67,7 @@ impl Syscall {
 
     /// How the supervisor must spell the path at `address`, which starts from the descriptor `from`.
     pub fn path(&self, from: u64, address: u64) -> io::Result<PathBuf> {
-        self.respell(self.descriptor(from).join(self.text(address)?))
+        self.translate(self.descriptor(from).join(self.text(address)?))
     }
 
     /// The entry that a path names. With `follow`, that is where a link at its end leads.
@@ -77,7 +78,7 @@ impl Syscall {
             let Some(Ok(target)) = link else { return Ok(entry) };
             let is_descriptor = entry.path.starts_with("/proc");
             let target = entry.path.with_file_name(OsStr::from_bytes(target.to_bytes()));
-            entry = Entry::at(&self.respell(target)?)?;
+            entry = Entry::at(&self.translate(target)?)?;
             // A descriptor's link also describes pipes and deleted files, which have no entry.
             if is_descriptor && !entry.path.exists() {
                 return Err(Errno::NOENT.into());
@@ -95,7 +96,7 @@ impl Syscall {
     }
 
     /// These paths mean something else to each process.
-    fn respell(&self, path: PathBuf) -> io::Result<PathBuf> {
+    fn translate(&self, path: PathBuf) -> io::Result<PathBuf> {
         let own = || Ok::<_, io::Error>(Path::new("/proc").join(self.status("Tgid")?));
         Ok(if let Ok(rest) = path.strip_prefix("/proc/self") {
             own()?.join(rest)
@@ -149,7 +150,13 @@ pub(super) fn handle(file: &OwnedFd) -> PathBuf {
 }
 
 /// Opens a path that has been judged, and so must hold no link.
-pub(super) fn open_exactly(path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+pub(super) fn open_exactly(path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     let (flags, resolve) = (flags | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-    Ok(rustix::fs::openat2(CWD, path, flags, Mode::empty(), resolve)?)
+    rustix::fs::openat2(CWD, path, flags, Mode::empty(), resolve)
+}
+
+/// Fails if anything is there already, even a link.
+pub(super) fn create_new(folder: &OwnedFd, name: impl Arg, mode: Mode) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(folder, name, flags, mode)?.into())
 }

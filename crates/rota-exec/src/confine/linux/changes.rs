@@ -25,7 +25,7 @@ use super::caller::{self, Entry, SHARED_MEMORY, Syscall};
 use super::checkouts::{Checkout, Checkouts};
 use super::git_files::{self, SettingsEdits};
 use super::times::NewTimes;
-use crate::confine::Grants;
+use crate::confine::{Grants, exists};
 
 /// Every bit but set-user-id.
 const ALLOWED_BITS: u32 = 0o3777;
@@ -67,8 +67,8 @@ impl Changes {
         }
         // Git dies where it cannot make a folder, and leaves its rebase or its stash behind. If it
         // only cannot make the files there, it clears those up before it fails.
-        let pretends = call.number == libc::SYS_mkdirat && checkouts.is_refused(call.thread);
-        answer.or(pretends.then_some(Ok(Answer::Done)))
+        let fakes_success = call.number == libc::SYS_mkdirat && checkouts.is_refused(call.thread);
+        answer.or(fakes_success.then_some(Ok(Answer::Done)))
     }
 
     fn make_if_allowed(&self, call: &Syscall) -> Option<io::Result<Answer>> {
@@ -263,10 +263,8 @@ impl Changes {
         let old = if kind(to).is_some() { read_config(to)? } else { String::new() };
         let new = read_config(from)?;
         let is_writable = |path: &Path| {
-            let paths = path.ancestors().filter_map(|step| step.canonicalize().ok());
-            paths
-                .into_iter()
-                .any(|it| self.is_private(&it) || self.protection.locate(&it).is_some())
+            let mut paths = path.ancestors().filter_map(|step| step.canonicalize().ok());
+            paths.any(|it| self.is_private(&it) || self.protection.locate(&it).is_some())
         };
         let is_harmless = match verdict {
             Verdict::RebaseSteps => is_harmless_rebase(&new),
@@ -277,11 +275,10 @@ impl Changes {
             return Err(Errno::ACCESS.into());
         }
         let mode = fs::statat(&from.folder, &from.name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode;
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        stage(to, RenameFlags::empty(), |name| {
-            let file = fs::openat(&to.folder, name, flags, Mode::from_raw_mode(mode & 0o777))?;
-            File::from(file).write_all(new.as_bytes())
-        })?;
+        let mode = Mode::from_raw_mode(mode & 0o777);
+        let write =
+            |name: &str| caller::create_new(&to.folder, name, mode)?.write_all(new.as_bytes());
+        stage(to, RenameFlags::empty(), write)?;
         Ok(fs::unlinkat(&from.folder, &from.name, AtFlags::empty())?)
     }
 
@@ -313,11 +310,11 @@ impl Changes {
     fn allows(&self, path: &Path, change: Change) -> bool {
         let verdict = self.judge(path, change);
         // The kernel answers these with their usual errors, which programs expect.
-        let is_idle = || match change {
+        let changes_nothing = || match change {
             Change::Remove => !exists(path),
             _ => change == Change::MakeFolder && exists(path),
         };
-        if !matches!(verdict, Verdict::Allowed | Verdict::Outside) && !is_idle() {
+        if !matches!(verdict, Verdict::Allowed | Verdict::Outside) && !changes_nothing() {
             self.explain(path);
         }
         verdict == Verdict::Allowed
@@ -433,8 +430,4 @@ fn read_config(entry: &Entry) -> io::Result<String> {
 fn kind(entry: &Entry) -> Option<FileType> {
     let stat = fs::statat(&entry.folder, &entry.name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
     Some(FileType::from_raw_mode(stat.st_mode))
-}
-
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use rota_core::access::protection::Change;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::caller::{self, Entry};
@@ -35,6 +36,7 @@ pub(super) struct Checkouts {
     max_steps: usize,
 }
 
+#[derive(Default)]
 pub(super) struct Checkout {
     lock: Option<PathBuf>,
     steps: Vec<Step>,
@@ -80,11 +82,7 @@ impl Checkouts {
         let checkout = self.updating(thread, path)?;
         checkout.is_refused = true;
         let is_unlocked = checkout.lock.is_none();
-        is_unlocked.then(|| Checkout {
-            lock: None,
-            steps: take(&mut checkout.steps),
-            is_refused: true,
-        })
+        is_unlocked.then(|| Checkout { steps: take(&mut checkout.steps), ..Checkout::default() })
     }
 
     /// Whether the thread's changes have been taken back, so that it may make no other.
@@ -151,11 +149,7 @@ impl Checkout {
     pub fn undo(self, allows: impl Fn(&Path, Change) -> bool) -> bool {
         let allowed = |path: &Path, change| {
             let entry = Entry::at(path)?;
-            if allows(&entry.path, change) {
-                Ok(entry)
-            } else {
-                Err(io::Error::from(io::ErrorKind::PermissionDenied))
-            }
+            io::Result::Ok(allows(&entry.path, change).then_some(entry).ok_or(Errno::ACCESS)?)
         };
         let undo = |step: Step| match step {
             Step::Created(path) => delete(&allowed(&path, Change::Remove)?),
@@ -185,9 +179,8 @@ fn restore(old: &OwnedFd, place: impl Fn(Change) -> io::Result<Entry>) -> io::Re
         }
         FileType::RegularFile => {
             let Entry { folder, name, .. } = place(Change::Write)?;
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
             let mut from = File::open(caller::handle(old))?;
-            let mut to = File::from(fs::openat(folder, name, flags, mode)?);
+            let mut to = caller::create_new(&folder, &name, mode)?;
             io::copy(&mut from, &mut to)?;
             to.set_permissions(Permissions::from_mode(mode.bits()))?;
             to.set_modified(from.metadata()?.modified()?)

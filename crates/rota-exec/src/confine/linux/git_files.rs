@@ -1,15 +1,13 @@
 //! The files in a repository that the broker writes itself, or whose text it judges.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rota_core::access::protection::{Protection, SPARSE_SETTINGS, is_harmless_edit};
 use rustix::fs::{self, Mode, OFlags};
 
-use super::caller::{Entry, Syscall};
+use super::caller::{Entry, Syscall, create_new};
 
 /// Bounds the broker's memory. Forgetting a repository only refuses more.
 const MAX_REMEMBERED: usize = 32;
@@ -63,12 +61,8 @@ pub(super) fn prepare_clone(
     let git = fs::openat(&folder.folder, ".git", inside, Mode::empty())?;
     fs::mkdirat(&git, "info", Mode::from_raw_mode(0o777))?;
     let info = fs::openat(&git, "info", inside, Mode::empty())?;
-    create(&info, "sparse-checkout", &protection.sparse_patterns(top))?;
-    create(&git, "config", SPARSE_SETTINGS)
-}
-
-fn create(folder: &OwnedFd, name: &str, text: &str) -> io::Result<()> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    File::from(fs::openat(folder, name, flags, Mode::from_raw_mode(0o666))?)
-        .write_all(text.as_bytes())
+    let mode = Mode::from_raw_mode(0o666);
+    let patterns = protection.sparse_patterns(top);
+    create_new(&info, "sparse-checkout", mode)?.write_all(patterns.as_bytes())?;
+    create_new(&git, "config", mode)?.write_all(SPARSE_SETTINGS.as_bytes())
 }

@@ -24,7 +24,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use landlock::RulesetCreated;
-use rota_core::ports::{SandboxFault, StartFault};
+use rota_core::ports::StartFault;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::{Grants, unavailable};
@@ -38,20 +38,11 @@ use ruleset::MissingFeatures;
 pub(crate) fn check() -> Result<(), StartFault> {
     let confinement =
         LinuxConfinement::build(&Grants::default(), MissingFeatures::of_this_kernel())?;
-    check_memory_access()?;
     let trial = std::thread::Builder::new().spawn(move || confinement.enter().map(drop));
     let outcome = trial.and_then(|trial| trial.join().map_err(|_| io::ErrorKind::Other)?);
     outcome.map_err(|error| {
         start_fault(&error, unavailable(format!("a seccomp filter was refused ({error})")).0)
     })
-}
-
-/// The broker reads paths from a job's memory, which Yama's strictest modes forbid.
-fn check_memory_access() -> Result<(), SandboxFault> {
-    match std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").as_deref().map(str::trim) {
-        Ok("2" | "3") => Err(unavailable("it needs kernel.yama.ptrace_scope to be 0 or 1")),
-        _ => Ok(()),
-    }
 }
 
 /// A command that runs `program` within `grants`. Its broker is a thread of the calling process.
@@ -65,7 +56,6 @@ fn command_covering(
     program: &Program,
 ) -> Result<Command, StartFault> {
     let confinement = LinuxConfinement::build(grants, missing)?;
-    check_memory_access()?;
     let fault = |error: io::Error| start_fault(&error, unavailable(&error).0);
     let broker = Broker::new(grants).map_err(fault)?;
     let (inside, outside) = UnixStream::pair().map_err(fault)?;
@@ -94,9 +84,15 @@ struct LinuxConfinement {
 
 impl LinuxConfinement {
     fn build(grants: &Grants, missing: MissingFeatures) -> Result<Self, StartFault> {
-        let filter = bpf::Filter::compile(&syscalls::rules(grants.network, missing))
+        let filter = syscalls::filter(grants.network, missing)
             .ok_or_else(|| unavailable("its processor is neither x86-64 nor 64-bit Arm"))?;
-        Ok(Self { ruleset: ruleset::build(grants)?, filter })
+        let ruleset = ruleset::build(grants)?;
+        // The broker reads paths from a job's memory, which Yama's strictest modes forbid.
+        let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope");
+        if matches!(scope.as_deref().map(str::trim), Ok("2" | "3")) {
+            return Err(unavailable("it needs kernel.yama.ptrace_scope to be 0 or 1").into());
+        }
+        Ok(Self { ruleset, filter })
     }
 
     /// Binds the calling thread and all that it starts. Returns the broker's end of the filter.

@@ -13,7 +13,7 @@ use rustix::process::{getpid, getppid};
 
 use super::broker::Answer;
 use super::caller::{self, Syscall};
-use crate::proc_stat::descends_from;
+use crate::processes::procfs::descends_from;
 
 /// What `ps`, `top` and the tests for a container read of any process.
 const PUBLIC: &[&str] = &[
@@ -50,11 +50,9 @@ impl ProcFiles {
         let inner = place.strip_prefix("/proc").ok()?;
         // It is opened first, so that its process cannot be replaced after it has been judged.
         let file = caller::open_exactly(&place, OFlags::RDONLY);
-        Some(if self.is_readable(inner) {
-            file.map(|file| Answer::File { file, flags: OFlags::from_bits_retain(flags as u32) })
-        } else {
-            Err(Errno::ACCESS.into())
-        })
+        let file = if self.is_readable(inner) { file } else { Err(Errno::ACCESS) };
+        let flags = OFlags::from_bits_retain(flags as u32);
+        Some(file.map(|file| Answer::File { file, flags }).map_err(Into::into))
     }
 
     fn is_readable(&self, inner: &Path) -> bool {

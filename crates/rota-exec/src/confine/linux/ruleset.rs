@@ -10,11 +10,12 @@ use landlock::{
 };
 use rota_core::access::protection::Protection;
 use rota_core::ports::StartFault;
-use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
+use super::caller::open_exactly;
 use crate::confine::{Grants, unavailable};
-use crate::shortage::start_fault;
+use crate::shortage::{cannot, start_fault};
 
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
@@ -64,17 +65,15 @@ pub(super) fn build(grants: &Grants) -> Result<RulesetCreated, StartFault> {
         .chain(grants.write.iter().map(|path| (path.as_path(), write)))
         .chain(DEVICES.iter().map(|path| (Path::new(path), device)));
     for (path, access) in rules {
-        allow(&mut ruleset, path, access).map_err(|error| {
-            start_fault(&error, format!("cannot open {} for the sandbox: {error}", path.display()))
-        })?;
+        allow(&mut ruleset, path, access)
+            .map_err(cannot(format_args!("open {} for the sandbox", path.display())))?;
     }
     Ok(ruleset)
 }
 
 fn allow(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
     // The path had no link when it was checked, so one that is there now was swapped in.
-    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-    let file = match rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), resolve) {
+    let file = match open_exactly(path, OFlags::PATH) {
         Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => return Ok(()),
         opened => opened?,
     };

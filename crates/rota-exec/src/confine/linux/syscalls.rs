@@ -2,8 +2,8 @@
 
 use libc::*;
 
-use super::bpf::Verdict::{Allow, AskBroker, Fail, Ignore};
-use super::bpf::{Condition, Rule, Verdict};
+use super::bpf::Action::{Allow, AskBroker, Fail, Ignore};
+use super::bpf::{Condition, Filter};
 use super::ruleset::MissingFeatures;
 use super::times;
 
@@ -58,119 +58,106 @@ const OPEN: &[(c_long, usize)] = &[(SYS_openat, 2), #[cfg(target_arch = "x86_64"
 pub(super) const SIGNAL: &[c_long] =
     &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
 
-/// The first argument of each names the process whose turns it changes.
+/// The first argument of each names the process whose scheduling it changes.
 pub(super) const SCHEDULE: &[c_long] =
     &[SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler];
 
-pub(super) fn rules(network: bool, missing: MissingFeatures) -> Vec<Rule> {
-    let mut rules = Rules::default();
-    rules.each(FORBIDDEN, Fail(EPERM));
-    rules.each(OPAQUE, Fail(ENOSYS));
-    rules.one(SYS_clone, &[bits(0, CLONE_NEWUSER, CLONE_NEWUSER)], Fail(EPERM));
+pub(super) fn filter(network: bool, missing: MissingFeatures) -> Option<Filter> {
+    let mut filter = Filter::new()?;
+    filter.each(FORBIDDEN, Fail(EPERM));
+    filter.each(OPAQUE, Fail(ENOSYS));
+    filter.one(SYS_clone, &[bits(0, CLONE_NEWUSER, CLONE_NEWUSER)], Fail(EPERM));
     // Lowering another process's limits can kill it.
-    rules.one(SYS_prlimit64, &[is(0, 0)], Allow);
-    rules.one(SYS_prlimit64, &[], Fail(EPERM));
-    rules.sockets(network);
-    rules.metadata();
-    rules.priorities();
+    filter.one(SYS_prlimit64, &[is(0, 0)], Allow);
+    filter.one(SYS_prlimit64, &[], Fail(EPERM));
+    sockets(&mut filter, network);
+    metadata(&mut filter);
+    priorities(&mut filter);
     if missing.truncation {
-        rules.truncation();
+        truncation(&mut filter);
     }
     if missing.signals {
-        rules.signals();
+        signals(&mut filter);
     }
-    rules.files();
-    rules.0
+    files(&mut filter);
+    Some(filter)
 }
 
-#[derive(Default)]
-struct Rules(Vec<Rule>);
-
-impl Rules {
-    /// No Unix socket can be aimed anywhere, even with the network: rota's own, Docker's and the
-    /// session bus would each undo the sandbox. A datagram pair could still send to any path.
-    fn sockets(&mut self, network: bool) {
-        const TYPE: c_int = 0xf;
-        // This error tells a reader that the network was denied, and not a file.
-        let internet = if network { Allow } else { Fail(ENETUNREACH) };
-        for family in [AF_INET, AF_INET6] {
-            self.one(SYS_socket, &[is(0, family)], internet);
-        }
-        if network {
-            // Resolvers ask which addresses the machine has.
-            self.one(SYS_socket, &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], Allow);
-        }
-        for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
-            self.one(SYS_socketpair, &[is(0, AF_UNIX), bits(1, TYPE, kind)], Allow);
-        }
-        self.each(&[SYS_socket, SYS_socketpair], Fail(EACCES));
+/// No Unix socket can be aimed anywhere, even with the network: rota's own, Docker's and the
+/// session bus would each undo the sandbox. A datagram pair could still send to any path.
+fn sockets(filter: &mut Filter, network: bool) {
+    const TYPE: c_int = 0xf;
+    // This error tells a reader that the network was denied, and not a file.
+    let internet = if network { Allow } else { Fail(ENETUNREACH) };
+    for family in [AF_INET, AF_INET6] {
+        filter.one(SYS_socket, &[is(0, family)], internet);
     }
-
-    /// Landlock lets a job change the mode, times, owner and access list of any file that its user owns.
-    fn metadata(&mut self) {
-        self.each(SET_MODE, AskBroker);
-        self.each(times::CALLS, AskBroker);
-        // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
-        self.each(SET_OWNER, Ignore);
-        self.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
+    if network {
+        // Resolvers ask which addresses the machine has.
+        filter.one(SYS_socket, &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], Allow);
     }
-
-    /// A job may slow down only its own processes, and not the daemon or its user's other work.
-    fn priorities(&mut self) {
-        const IOPRIO_WHO_PROCESS: c_int = 1;
-        self.each(SCHEDULE, AskBroker);
-        self.one(SYS_setpriority, &[is(0, PRIO_PROCESS as c_int)], AskBroker);
-        self.one(SYS_ioprio_set, &[is(0, IOPRIO_WHO_PROCESS)], AskBroker);
-        self.each(&[SYS_setpriority, SYS_ioprio_set], Fail(EPERM));
+    for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
+        filter.one(SYS_socketpair, &[is(0, AF_UNIX), bits(1, TYPE, kind)], Allow);
     }
+    filter.each(&[SYS_socket, SYS_socketpair], Fail(EACCES));
+}
 
-    /// The broker serves the writable folders and `/proc`, and must read the caller's paths for it.
-    fn files(&mut self) {
-        self.one(SYS_prctl, &[is(0, PR_SET_DUMPABLE), is(1, 0)], Ignore);
-        self.each(CHANGE, AskBroker);
-        self.each(OLDER_CHANGE, AskBroker);
-        for &(call, flags) in OPEN {
-            self.one(call, &[bits(flags, O_PATH, O_PATH)], Allow);
-            self.one(call, &[bits(flags, O_TMPFILE, O_DIRECTORY)], Allow);
-            self.one(call, &[], AskBroker);
-        }
+/// Landlock lets a job change the mode, times, owner and access list of any file that its user owns.
+fn metadata(filter: &mut Filter) {
+    filter.each(SET_MODE, AskBroker);
+    filter.each(times::CALLS, AskBroker);
+    // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
+    filter.each(SET_OWNER, Ignore);
+    filter.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
+}
+
+/// A job may slow down only its own processes, and not the daemon or its user's other work.
+fn priorities(filter: &mut Filter) {
+    const IOPRIO_WHO_PROCESS: c_int = 1;
+    filter.each(SCHEDULE, AskBroker);
+    filter.one(SYS_setpriority, &[is(0, PRIO_PROCESS as c_int)], AskBroker);
+    filter.one(SYS_ioprio_set, &[is(0, IOPRIO_WHO_PROCESS)], AskBroker);
+    filter.each(&[SYS_setpriority, SYS_ioprio_set], Fail(EPERM));
+}
+
+/// The broker serves the writable folders and `/proc`, and must read the caller's paths for it.
+fn files(filter: &mut Filter) {
+    filter.one(SYS_prctl, &[is(0, PR_SET_DUMPABLE), is(1, 0)], Ignore);
+    filter.each(CHANGE, AskBroker);
+    filter.each(OLDER_CHANGE, AskBroker);
+    for &(call, flags) in OPEN {
+        filter.one(call, &[bits(flags, O_PATH, O_PATH)], Allow);
+        filter.one(call, &[bits(flags, O_TMPFILE, O_DIRECTORY)], Allow);
+        filter.one(call, &[], AskBroker);
     }
+}
 
-    /// Leaves only the ways to truncate that need the right to write.
-    fn truncation(&mut self) {
-        self.one(SYS_truncate, &[], Fail(EACCES));
-        const NEITHER_READ_NOR_WRITE: c_int = 3;
-        for &(call, flags) in OPEN {
-            for mode in [O_RDONLY, NEITHER_READ_NOR_WRITE] {
-                let truncates = bits(flags, NEITHER_READ_NOR_WRITE | O_TRUNC, mode | O_TRUNC);
-                self.one(call, &[truncates], Fail(EACCES));
-            }
+/// Leaves only the ways to truncate that need the right to write.
+fn truncation(filter: &mut Filter) {
+    filter.one(SYS_truncate, &[], Fail(EACCES));
+    const NEITHER_READ_NOR_WRITE: c_int = 3;
+    for &(call, flags) in OPEN {
+        for mode in [O_RDONLY, NEITHER_READ_NOR_WRITE] {
+            let truncates = bits(flags, NEITHER_READ_NOR_WRITE | O_TRUNC, mode | O_TRUNC);
+            filter.one(call, &[truncates], Fail(EACCES));
         }
     }
+}
 
-    fn signals(&mut self) {
-        const F_SETOWN_EX: c_int = 15;
-        const FIOSETOWN: c_int = 0x8901;
-        const SIOCSPGRP: c_int = 0x8902;
-        self.each(SIGNAL, AskBroker);
-        self.one(SYS_pidfd_send_signal, &[], Fail(ENOSYS));
-        // A descriptor's owner is sent a signal whenever it is ready.
-        for (call, request) in [
-            (SYS_fcntl, F_SETOWN),
-            (SYS_fcntl, F_SETOWN_EX),
-            (SYS_ioctl, FIOSETOWN),
-            (SYS_ioctl, SIOCSPGRP),
-        ] {
-            self.one(call, &[is(1, request)], Fail(EPERM));
-        }
-    }
-
-    fn one(&mut self, call: c_long, when: &[Condition], verdict: Verdict) {
-        self.0.push(Rule { call, when: when.to_vec(), verdict });
-    }
-
-    fn each(&mut self, calls: &[c_long], verdict: Verdict) {
-        calls.iter().for_each(|&call| self.one(call, &[], verdict));
+fn signals(filter: &mut Filter) {
+    const F_SETOWN_EX: c_int = 15;
+    const FIOSETOWN: c_int = 0x8901;
+    const SIOCSPGRP: c_int = 0x8902;
+    filter.each(SIGNAL, AskBroker);
+    filter.one(SYS_pidfd_send_signal, &[], Fail(ENOSYS));
+    // A descriptor's owner is sent a signal whenever it is ready.
+    for (call, request) in [
+        (SYS_fcntl, F_SETOWN),
+        (SYS_fcntl, F_SETOWN_EX),
+        (SYS_ioctl, FIOSETOWN),
+        (SYS_ioctl, SIOCSPGRP),
+    ] {
+        filter.one(call, &[is(1, request)], Fail(EPERM));
     }
 }
 

@@ -11,7 +11,7 @@ use super::*;
 const OLDEST: MissingFeatures = MissingFeatures { truncation: true, signals: true };
 
 fn under_filter(test: impl FnOnce() + Send) {
-    let filter = bpf::Filter::compile(&syscalls::rules(true, OLDEST)).unwrap();
+    let filter = syscalls::filter(true, OLDEST).unwrap();
     let (send, listener) = std::sync::mpsc::channel();
     let broker = Broker::new(&Grants::default()).unwrap();
     std::thread::spawn(move || broker.serve(&listener.recv().unwrap()));

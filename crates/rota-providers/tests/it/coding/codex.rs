@@ -275,7 +275,7 @@ async fn an_agent_that_ignores_an_interruption_is_ended() {
     assert_eq!(turn.next().await, TurnProgress::Said("Hi".into()));
     turn.close().await;
     assert_eq!(codex.received("turn/interrupt")["params"]["turnId"], "U");
-    assert_eq!(rota_exec::lineage(codex.file("pid").trim().parse().unwrap()), [0; 0]);
+    assert_eq!(rota_exec::ancestors(codex.file("pid").trim().parse().unwrap()).next(), None);
 }
 
 #[tokio::test]

@@ -6,12 +6,10 @@ use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
-use super::limits::Usage;
-use super::tree;
+use super::{ProcessInfo, Usage, below};
 use crate::command;
-use crate::process_info::ProcessInfo;
 
-pub(super) struct ProcessScanner {
+pub(crate) struct ProcessScanner {
     seen: HashSet<i32>,
 }
 
@@ -27,14 +25,20 @@ impl ProcessScanner {
 
     fn pick(&mut self, listing: &str, group: i32) -> Vec<ProcessInfo> {
         let all = listing.lines().filter_map(parse).collect();
-        let members = tree::below(all, |one| one.group == group || self.seen.contains(&one.pid));
+        let members = below(all, |one| one.group == group || self.seen.contains(&one.pid));
         self.seen = members.iter().map(|member| member.pid).collect();
         members
     }
 }
 
-pub(super) fn proportional_memory(member: &ProcessInfo) -> u64 {
+pub(crate) fn proportional_memory(member: &ProcessInfo) -> u64 {
     member.resident_bytes
+}
+
+pub(crate) fn parent(process: i32) -> Option<i32> {
+    let mut ps = command::isolated("/bin/ps");
+    let output = ps.args(["-o", "ppid=", "-p", &process.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&output.stdout).trim().parse().ok().filter(|_| process > 0)
 }
 
 fn listing() -> io::Result<String> {
