@@ -215,7 +215,7 @@ fn a_variable_in_braces_is_filled_in_masked_and_missed_when_it_is_not_set() {
     "#;
     let config = load(toml, &[("TOKEN", "hunter2"), ("HOME", "/nowhere/ada")]).unwrap();
     let program = |name: &str| match &config.servers[name].as_ref().unwrap().transport {
-        Transport::Stdio { args, env, .. } => (args.clone(), Vec::from_iter(env.values().cloned())),
+        Transport::Stdio(it) => (it.args.clone(), Vec::from_iter(it.env.values().cloned())),
         Transport::Http { .. } => unreachable!(),
     };
     let (args, env) = program("box");

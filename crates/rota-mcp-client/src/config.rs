@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use reqwest::Url;
+use rota_exec::Program;
 
 use super::fault::Fault;
 
@@ -15,11 +16,7 @@ pub struct ServerConfig {
 
 #[derive(Clone, PartialEq)]
 pub enum Transport {
-    Stdio {
-        command: String,
-        args: Vec<String>,
-        env: BTreeMap<String, String>,
-    },
+    Stdio(Program),
     /// An `Authorization` header takes the place of a stored login.
     Http {
         url: String,

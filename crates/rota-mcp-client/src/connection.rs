@@ -13,8 +13,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::fault::Fault;
 use super::handler::Handler;
-use super::open_calls::OpenCalls;
-use super::tool_cache::ToolCache;
 use super::transport::ConnectionState;
 use super::{ServerConfig, Transport, lock};
 
@@ -25,10 +23,9 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection {
-    service: RunningService<RoleClient, Handler>,
-    state: Arc<ConnectionState>,
-    tool_cache: ToolCache,
-    is_legacy: bool,
+    pub service: RunningService<RoleClient, Handler>,
+    pub state: Arc<ConnectionState>,
+    pub is_legacy: bool,
     over_http: bool,
     /// Set where calls must go one at a time, so that a request for sampling has one owner.
     one_at_a_time: Option<Arc<Semaphore>>,
@@ -59,7 +56,6 @@ impl Connection {
         Self {
             service,
             state,
-            tool_cache: ToolCache::default(),
             is_legacy,
             over_http: matches!(config.transport, Transport::Http { .. }),
             one_at_a_time: (is_legacy && config.sampling).then(|| Arc::new(Semaphore::new(1))),
@@ -68,34 +64,18 @@ impl Connection {
         }
     }
 
-    pub fn peer(&self) -> &Peer<RoleClient> {
-        self.service.peer()
-    }
-
-    pub fn open_calls(&self) -> &OpenCalls {
-        &self.state.open_calls
-    }
-
-    pub fn is_legacy(&self) -> bool {
-        self.is_legacy
-    }
-
-    pub fn may_sample(&self) -> bool {
-        self.service.service().sampling
-    }
-
     pub fn is_retired(&self) -> bool {
         self.state.retired.is_cancelled()
     }
 
     pub async fn tools(&self) -> Result<Vec<ServerTool>, Fault> {
-        let listed = self.tool_cache.tools(self.peer(), || self.state.tools_version()).await;
+        let listed = self.state.tool_cache.get(self.service.peer()).await;
         match &listed {
-            Ok((_, fetched_at)) => self.succeeded_at(*fetched_at),
+            Ok(listing) => self.succeeded_at(listing.fetched_at),
             Err(Fault::RateLimited) => {}
             Err(_) => self.state.retired.cancel(),
         }
-        listed.map(|(tools, _)| tools)
+        Ok(listed?.tools)
     }
 
     /// Lets a harmless request find out that a session or a token has expired, since a call cannot
@@ -103,7 +83,7 @@ impl Connection {
     pub async fn probe(&self) -> Result<(), Fault> {
         let proven = lock(&self.last_success).is_some_and(|at| at.elapsed() < PROBE_INTERVAL);
         if self.over_http && !proven {
-            self.state.invalidate_tools();
+            self.state.tool_cache.invalidate();
             self.tools().await?;
         }
         Ok(())
@@ -117,12 +97,12 @@ impl Connection {
     /// Makes the next user find out for itself whether the server is still there.
     pub fn require_probe(&self) {
         *lock(&self.last_success) = None;
-        self.state.invalidate_tools();
+        self.state.tool_cache.invalidate();
     }
 
     /// Notes a call that the server may still be working on, and so may still ask about.
     pub fn note_abandoned_call(&self) {
-        self.open_calls().note_abandoned();
+        self.state.open_calls.note_abandoned();
         if self.one_at_a_time.is_some() {
             self.state.retired.cancel();
         }
@@ -144,7 +124,7 @@ impl Connection {
     /// A call that waits for a person may hold the permit all day, so others take a new connection.
     async fn retire_if_blocked(&self) {
         sleep(QUEUE_TIMEOUT).await;
-        while !self.open_calls().has_call_awaiting_input() {
+        while !self.state.open_calls.has_call_awaiting_input() {
             sleep(QUEUE_TIMEOUT).await;
         }
         self.state.retired.cancel();

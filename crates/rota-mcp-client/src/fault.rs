@@ -44,13 +44,13 @@ pub(super) enum Fault {
     #[error("answered with HTTP {0}")]
     Status(u16),
     #[error("answered with HTTP {0}; check that its url is the exact Streamable HTTP endpoint")]
-    Elsewhere(u16),
+    WrongEndpoint(u16),
     #[error("answered with JSON-RPC error {0}")]
     Rpc(i32),
     #[error("closed its connection without an answer")]
-    Broken,
+    Disconnected,
     #[error("did not answer within {0} s")]
-    Silent(u64),
+    TimedOut(u64),
     #[error("sent a message of over {} MiB", MAX_MESSAGE_BYTES >> 20)]
     TooLarge,
     #[error("lists too many tools")]
@@ -60,12 +60,12 @@ pub(super) enum Fault {
     #[error("speaks no version of MCP that rota knows")]
     Version,
     #[error("no longer has the call that asked for input")]
-    Forgotten,
+    CallExpired,
 }
 
 impl Fault {
     /// Whether a call that ended so certainly never reached its tool.
-    pub fn is_before_the_tool(&self) -> bool {
+    pub fn never_reached_tool(&self) -> bool {
         matches!(
             self,
             Self::Unknown
@@ -96,8 +96,8 @@ impl Fault {
                 | Self::SessionEnded
                 | Self::Closed
                 | Self::Status(408 | 500..)
-                | Self::Broken
-                | Self::Silent(_)
+                | Self::Disconnected
+                | Self::TimedOut(_)
         )
     }
 
@@ -109,9 +109,9 @@ impl Fault {
 
     /// For the fault of a call itself.
     pub fn of_call(&self, server: &str) -> ToolFault {
-        if self.is_before_the_tool() {
+        if self.never_reached_tool() {
             self.not_sent(server)
-        } else if matches!(self, Self::Broken | Self::Status(502..=504)) {
+        } else if matches!(self, Self::Disconnected | Self::Status(502..=504)) {
             ToolFault::Dropped(format!("MCP server {server} {self}"))
         } else {
             ToolFault::Lost(format!("MCP server {server} {self}"))
@@ -123,7 +123,7 @@ impl From<&DynamicTransportError> for Fault {
     fn from(error: &DynamicTransportError) -> Self {
         match error.error.downcast_ref::<StreamableHttpError<Self>>() {
             Some(StreamableHttpError::Client(fault)) => fault.clone(),
-            _ => Self::Broken,
+            _ => Self::Disconnected,
         }
     }
 }
@@ -137,7 +137,7 @@ impl From<ServiceError> for Fault {
             ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => {
                 Self::Unreadable
             }
-            _ => Self::Broken,
+            _ => Self::Disconnected,
         }
     }
 }

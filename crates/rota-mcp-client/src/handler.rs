@@ -33,7 +33,7 @@ impl Service<RoleClient> for Handler {
             input_requests::read(&json!(request), self.sampling).map_err(|unsupported| {
                 let code = match unsupported {
                     Unsupported::Sampling | Unsupported::Method => ErrorCode::METHOD_NOT_FOUND,
-                    Unsupported::Form => ErrorCode::INVALID_PARAMS,
+                    Unsupported::Malformed => ErrorCode::INVALID_PARAMS,
                 };
                 ErrorData::new(code, unsupported.to_string(), None)
             })?;

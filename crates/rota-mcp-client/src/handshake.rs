@@ -1,6 +1,5 @@
 //! Opening a connection, in whichever version of the protocol the server speaks.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rota_core::base::text;
-use rota_exec::{Program, Supervisor};
+use rota_exec::Supervisor;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -17,12 +16,8 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::handler::Handler;
 use super::login::Tokens;
-use super::target::Target;
 use super::transport::{ConnectionState, ObservedTransport};
 use super::{MAX_MESSAGE_BYTES, ServerConfig, Transport, http};
-
-/// How many servers start side by side. Many at once starve each other of the processor.
-const MAX_PARALLEL_STARTS: usize = 8;
 
 /// How long one start holds its permit. A slower one goes on without, and so delays nobody.
 const START_PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -35,11 +30,15 @@ const SHORTEST_SECRET: usize = 6;
 
 const STDERR_BYTES_SHOWN: usize = 400;
 
+/// What outlives one server's connections.
 pub(super) struct Connector {
-    supervisor: Supervisor,
-    http: reqwest::Client,
-    logins_dir: PathBuf,
-    start_permits: Semaphore,
+    pub name: String,
+    pub config: ServerConfig,
+    pub http: reqwest::Client,
+    pub tokens: Tokens,
+    pub supervisor: Supervisor,
+    /// Shared by all servers.
+    pub start_permits: Arc<Semaphore>,
 }
 
 /// A handshake that failed, and another way to begin that might not.
@@ -49,18 +48,9 @@ struct Failure {
 }
 
 impl Connector {
-    pub fn new(supervisor: Supervisor, http: reqwest::Client, logins_dir: PathBuf) -> Self {
-        Self { supervisor, http, logins_dir, start_permits: Semaphore::new(MAX_PARALLEL_STARTS) }
-    }
-
-    pub fn target(&self, name: String, config: ServerConfig) -> Target {
-        let tokens = Tokens::new(self.http.clone(), &self.logins_dir, &name);
-        Target { name, config, tokens }
-    }
-
-    pub async fn connect(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
+    pub async fn connect(&self) -> Result<Connection, Fault> {
         let permit = self.start_permits.acquire().await;
-        let mut connecting = Box::pin(timeout(CONNECT_TIMEOUT, self.negotiate(target)));
+        let mut connecting = Box::pin(timeout(CONNECT_TIMEOUT, self.negotiate()));
         let ended = match timeout(START_PERMIT_TIMEOUT, &mut connecting).await {
             Ok(ended) => ended,
             Err(_) => {
@@ -68,68 +58,60 @@ impl Connector {
                 connecting.await
             }
         };
-        ended.unwrap_or(Err(Fault::Silent(CONNECT_TIMEOUT.as_secs())))
+        ended.unwrap_or(Err(Fault::TimedOut(CONNECT_TIMEOUT.as_secs())))
     }
 
-    async fn negotiate(&self, target: &Arc<Target>) -> Result<Connection, Fault> {
+    async fn negotiate(&self) -> Result<Connection, Fault> {
         let either_version =
             ClientLifecycleMode::Auto { preferred_versions: new_versions(), legacy_version: None };
-        match self.open(target, either_version).await {
-            Err(Failure { otherwise: Some(mode), .. }) => self.open(target, mode).await,
+        match self.open(either_version).await {
+            Err(Failure { otherwise: Some(mode), .. }) => self.open(mode).await,
             opened => opened,
         }
         .map_err(|failure| failure.fault)
     }
 
-    async fn open(
-        &self,
-        target: &Arc<Target>,
-        mode: ClientLifecycleMode,
-    ) -> Result<Connection, Failure> {
+    async fn open(&self, mode: ClientLifecycleMode) -> Result<Connection, Failure> {
         let state = Arc::new(ConnectionState::default());
-        match &target.config.transport {
+        match &self.config.transport {
             Transport::Http { url, headers } => {
-                let transport =
-                    http::transport(self.http.clone(), target, url, headers, &state.retired)?;
-                handshake(ObservedTransport::new(transport, state, ()), target, mode).await
+                let (http, tokens) = (self.http.clone(), self.tokens.clone());
+                let transport = http::transport(http, tokens, url, headers, &state.retired)?;
+                self.handshake(ObservedTransport { transport, state, _process: None }, mode).await
             }
-            Transport::Stdio { command, args, env } => {
-                let program = Program {
-                    command: command.clone(),
-                    args: args.clone(),
-                    env: env.clone(),
-                    dir: None,
-                };
-                let server = self.supervisor.spawn_server(&program, None).await;
+            Transport::Stdio(program) => {
+                let server = self.supervisor.spawn_server(program, None).await;
                 let server = server.map_err(|fault| Fault::Start(fault.to_string()))?;
                 let guard = Arc::new(server.guard);
                 let transport = AsyncRwTransport::new_client(server.stdout, server.stdin)
                     .with_max_line_length(MAX_MESSAGE_BYTES);
-                let observed = ObservedTransport::new(transport, state, guard.clone());
-                let mut opened = handshake(observed, target, mode).await;
-                if let Err(Failure { fault: fault @ Fault::Broken, .. }) = &mut opened
+                let observed =
+                    ObservedTransport { transport, state, _process: Some(guard.clone()) };
+                let mut opened = self.handshake(observed, mode).await;
+                if let Err(Failure { fault: fault @ Fault::Disconnected, .. }) = &mut opened
                     && let Some(mut guard) = Arc::into_inner(guard)
                 {
                     // Its output can close before the last of its errors has been read.
                     guard.stop().await;
-                    let settings = args.iter().chain(env.values()).map(String::as_str);
+                    let settings =
+                        program.args.iter().chain(program.env.values()).map(String::as_str);
                     *fault = Fault::Exited(exit_message(&guard.stderr_tail(), settings));
                 }
                 opened
             }
         }
     }
-}
 
-async fn handshake<T: rmcp::transport::Transport<RoleClient> + 'static>(
-    observed: ObservedTransport<T>,
-    target: &Target,
-    mode: ClientLifecycleMode,
-) -> Result<Connection, Failure> {
-    let state = observed.state();
-    let handler = Handler { sampling: target.config.sampling };
-    let service = handler.serve_with_lifecycle(observed, mode).await?;
-    Ok(Connection::new(service, state, &target.config).await)
+    async fn handshake<T: rmcp::transport::Transport<RoleClient> + 'static>(
+        &self,
+        observed: ObservedTransport<T>,
+        mode: ClientLifecycleMode,
+    ) -> Result<Connection, Failure> {
+        let state = observed.state.clone();
+        let handler = Handler { sampling: self.config.sampling };
+        let service = handler.serve_with_lifecycle(observed, mode).await?;
+        Ok(Connection::new(service, state, &self.config).await)
+    }
 }
 
 fn new_versions() -> Vec<ProtocolVersion> {
@@ -153,13 +135,13 @@ impl From<ClientInitializeError> for Failure {
                 return Self { fault: Fault::Rpc(error.code.0), otherwise: Some(mode) };
             }
             Error::TransportError { error, .. } => Fault::from(&error),
-            Error::ConnectionClosed(_) | Error::Cancelled => Fault::Broken,
+            Error::ConnectionClosed(_) | Error::Cancelled => Fault::Disconnected,
             Error::NoCompatibleProtocolVersion { .. } => Fault::Version,
             Error::ResponseTooLarge { .. } => Fault::TooLarge,
             _ => Fault::Unreadable,
         };
         // Some old servers exit, or answer wrongly, unless `initialize` is their first request.
-        let otherwise = (!fault.is_before_the_tool()).then_some(ClientLifecycleMode::Initialize);
+        let otherwise = (!fault.never_reached_tool()).then_some(ClientLifecycleMode::Initialize);
         Self { fault, otherwise }
     }
 }

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::MAX_MESSAGE_BYTES;
 use super::config::parse_url;
 use super::fault::Fault;
-use super::target::Target;
+use super::login::Tokens;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Error = StreamableHttpError<Fault>;
@@ -33,7 +33,7 @@ const STREAM_RESUMES: usize = 3;
 
 pub(super) fn transport(
     http: reqwest::Client,
-    target: &Arc<Target>,
+    tokens: Tokens,
     url: &str,
     headers: &BTreeMap<String, String>,
     retired: &CancellationToken,
@@ -50,7 +50,7 @@ pub(super) fn transport(
     let mut resumes = ExponentialBackoff::default();
     resumes.max_times = Some(STREAM_RESUMES);
     config.retry_config = Arc::new(resumes);
-    let client = Client { http, target: target.clone(), url, uses_login, retired: retired.clone() };
+    let client = Client { http, tokens, url, uses_login, retired: retired.clone() };
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
@@ -66,7 +66,7 @@ fn header((name, value): (&String, &String)) -> Result<(HeaderName, HeaderValue)
 #[derive(Clone)]
 pub(super) struct Client {
     http: reqwest::Client,
-    target: Arc<Target>,
+    tokens: Tokens,
     url: Url,
     uses_login: bool,
     retired: CancellationToken,
@@ -78,7 +78,7 @@ impl Client {
         if !self.uses_login {
             return Ok(None);
         }
-        self.target.tokens.current(&self.url, refused).await
+        self.tokens.current(&self.url, refused).await
     }
 
     async fn post(
@@ -121,10 +121,10 @@ impl Client {
 
     fn fault(&self, error: StreamableHttpError<reqwest::Error>) -> Fault {
         match (status(&error), error) {
-            (Some(401 | 403), _) if self.uses_login => Fault::Login(self.target.name.clone()),
+            (Some(401 | 403), _) if self.uses_login => Fault::Login(self.tokens.server.clone()),
             (Some(401 | 403), _) => Fault::HeaderRefused,
             (Some(429), _) => Fault::RateLimited,
-            (Some(status @ (300..=399 | 404 | 405)), _) => Fault::Elsewhere(status),
+            (Some(status @ (300..=399 | 404 | 405)), _) => Fault::WrongEndpoint(status),
             (Some(status), _) => Fault::Status(status),
             (_, StreamableHttpError::SessionExpired) => {
                 self.retired.cancel();
@@ -134,7 +134,7 @@ impl Client {
                 Fault::Setting(format!("the header {name} belongs to the protocol"))
             }
             (_, StreamableHttpError::Client(error)) if error.is_connect() => Fault::Unreachable,
-            (_, StreamableHttpError::Client(_)) => Fault::Broken,
+            (_, StreamableHttpError::Client(_)) => Fault::Disconnected,
             (_, StreamableHttpError::ResponseBodyTooLarge { .. }) => Fault::TooLarge,
             _ => Fault::Unreadable,
         }

@@ -1,9 +1,10 @@
 //! A server's requests for sampling and its questions, and the answers. Both versions write them alike.
 
+use rmcp::model::Tool;
 use rota_core::conversation::{Content, Message, Reply, ToolCall, ToolOutput, ToolSpec};
 use rota_core::ports::{Answer, InputRequest, Stop, ToolChoice};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::content;
 
@@ -15,7 +16,7 @@ pub(super) enum Unsupported {
     #[error("the server asked for something that rota does not offer")]
     Method,
     #[error("the server's request is malformed")]
-    Form,
+    Malformed,
 }
 
 #[derive(Deserialize)]
@@ -24,7 +25,7 @@ struct Sampling {
     messages: Vec<SamplingMessage>,
     system_prompt: Option<String>,
     max_tokens: u32,
-    tools: Option<Vec<SamplingTool>>,
+    tools: Option<Vec<Tool>>,
     tool_choice: Option<SamplingChoice>,
 }
 
@@ -36,14 +37,6 @@ enum SamplingMessage {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SamplingTool {
-    name: String,
-    description: Option<String>,
-    input_schema: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
 struct SamplingChoice {
     mode: Option<ToolChoice>,
 }
@@ -52,10 +45,12 @@ struct SamplingChoice {
 pub(super) fn read(request: &Value, may_sample: bool) -> Result<InputRequest, Unsupported> {
     let params = &request["params"];
     match request["method"].as_str() {
-        Some("sampling/createMessage") if may_sample => sample(params).ok_or(Unsupported::Form),
+        Some("sampling/createMessage") if may_sample => {
+            sample(params).ok_or(Unsupported::Malformed)
+        }
         Some("sampling/createMessage") => Err(Unsupported::Sampling),
         Some("elicitation/create") if params["mode"].as_str().is_none_or(|it| it == "form") => {
-            question(params).ok_or(Unsupported::Form)
+            question(params).ok_or(Unsupported::Malformed)
         }
         _ => Err(Unsupported::Method),
     }
@@ -86,9 +81,9 @@ fn sample(params: &Value) -> Option<InputRequest> {
         }
     }
     let tools = sampling.tools.into_iter().flatten().map(|tool| ToolSpec {
-        name: tool.name,
-        description: tool.description.unwrap_or_default(),
-        input_schema: Value::Object(tool.input_schema),
+        name: tool.name.into(),
+        description: tool.description.unwrap_or_default().into(),
+        input_schema: json!(tool.input_schema),
     });
     let is_whole = unanswered.is_empty() && !messages.is_empty() && sampling.max_tokens > 0;
     is_whole.then(|| InputRequest::Sample {
@@ -227,7 +222,7 @@ mod tests {
         ] {
             assert_eq!(
                 read(&sampling(messages.clone()), true),
-                Err(Unsupported::Form),
+                Err(Unsupported::Malformed),
                 "{messages}"
             );
         }

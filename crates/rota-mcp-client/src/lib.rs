@@ -24,7 +24,6 @@ mod parked;
 mod rounds;
 mod server_slot;
 mod servers;
-mod target;
 mod tool_cache;
 mod transport;
 

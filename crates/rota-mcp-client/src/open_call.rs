@@ -37,18 +37,18 @@ pub(super) enum Step {
 impl OpenCall {
     pub async fn send(permit: CallPermit, params: CallToolRequestParams) -> Result<Self, Fault> {
         let CallPermit { connection, exclusive } = permit;
-        let (call_key, requests) = connection.open_calls().open(exclusive);
+        let (call_key, requests) = connection.state.open_calls.open(exclusive);
         let mut call = Self { connection, call_key, requests, request: None };
         let mut request = CallToolRequest::new(params);
         request.extensions.insert(call_key);
         let (request, options) = (ClientRequest::from(request), PeerRequestOptions::no_options());
-        let queued = call.connection.peer().send_cancellable_request(request, options).await;
+        let queued = call.connection.service.send_cancellable_request(request, options).await;
         call.request = Some(queued.map_err(|_| Fault::Closed)?);
         Ok(call)
     }
 
     pub async fn next(&mut self) -> Result<Step, Fault> {
-        let request = self.request.as_mut().ok_or(Fault::Forgotten)?;
+        let request = self.request.as_mut().ok_or(Fault::CallExpired)?;
         let answer = loop {
             tokio::select! {
                 biased;
@@ -69,7 +69,7 @@ impl OpenCall {
             Ok(result) => {
                 self.request = None;
                 self.connection.succeeded_at(Instant::now());
-                return rounds::outcome(json!(result), self.connection.may_sample());
+                return rounds::outcome(json!(result), self.connection.service.service().sampling);
             }
             Err(error) => error,
         };
@@ -80,9 +80,9 @@ impl OpenCall {
             let text = format!("{} (JSON-RPC error {})", error.message, error.code.0);
             return Ok(CallOutcome::Done(ToolOutput::error(text)));
         }
-        let unsent = self.connection.open_calls().is_unsent(self.call_key);
+        let unsent = self.connection.state.open_calls.is_unsent(self.call_key);
         let fault = if unsent { Fault::Closed } else { Fault::from(error) };
-        if fault.is_before_the_tool() {
+        if fault.never_reached_tool() {
             self.request = None;
         }
         Err(fault)
@@ -91,7 +91,7 @@ impl OpenCall {
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        let open_calls = self.connection.open_calls();
+        let open_calls = &self.connection.state.open_calls;
         if let Some(request) = self.request.take().filter(|_| open_calls.is_open(self.call_key)) {
             // This comes before the permit is released, so that the next call gets none of this one's requests.
             self.connection.note_abandoned_call();

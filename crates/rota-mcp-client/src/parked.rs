@@ -58,7 +58,7 @@ impl Parked {
 
     pub fn resume(&self, server: &str, handle: &str, answer: Answer) -> Result<OpenCall, Fault> {
         let entry = lock(&self.0).remove(handle).filter(|entry| entry.server == server);
-        let Entry { call, reply, .. } = entry.ok_or(Fault::Forgotten)?;
+        let Entry { call, reply, .. } = entry.ok_or(Fault::CallExpired)?;
         // If the server has stopped waiting, the call's own answer says what it did instead.
         let _ = reply.send(answer);
         Ok(call)

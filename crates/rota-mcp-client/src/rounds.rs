@@ -39,7 +39,7 @@ pub(super) fn next(call: ServerCall<'_>) -> Result<Next, Fault> {
     params.arguments = Some(call.arguments.as_object().ok_or(Fault::Arguments)?.clone());
     let Some(given) = call.answers else { return Ok(Next::Send(Box::new(params))) };
     let answer = |key: &str| given.answers.get(key).unwrap_or(&Answer::Declined);
-    match State::deserialize(&given.state).map_err(|_| Fault::Forgotten)? {
+    match State::deserialize(&given.state).map_err(|_| Fault::CallExpired)? {
         State::Parked { handle } => Ok(Next::Unpark { handle, answer: answer(SOLE_KEY).clone() }),
         State::InputRequired { request_state, samples } => {
             // The protocol has no way to decline sampling but to leave the call unfinished.

@@ -13,8 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::connection::{CallPermit, Connection};
 use super::fault::Fault;
 use super::handshake::Connector;
-use super::target::Target;
-use super::{ServerConfig, lock};
+use super::lock;
 
 /// How long a failed attempt answers for later callers. Any shorter, and a broken server is
 /// started over and over; any longer, and a repaired one stays missing.
@@ -27,20 +26,15 @@ const MAX_CONNECTIONS_PER_CALL: usize = 64;
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Connection>, (Fault, Instant)>>>;
 
 pub(super) struct ServerSlot {
-    connector: Arc<Connector>,
-    target: Arc<Target>,
+    pub connector: Arc<Connector>,
     attempt: Mutex<Option<Attempt>>,
     removed: CancellationToken,
 }
 
 impl ServerSlot {
-    pub fn new(connector: Arc<Connector>, name: String, config: ServerConfig) -> Self {
-        let target = Arc::new(connector.target(name, config));
-        Self { connector, target, attempt: Mutex::default(), removed: CancellationToken::new() }
-    }
-
-    pub fn config(&self) -> &ServerConfig {
-        &self.target.config
+    pub fn new(connector: Connector) -> Self {
+        let connector = Arc::new(connector);
+        Self { connector, attempt: Mutex::default(), removed: CancellationToken::new() }
     }
 
     /// Turns away all who are waiting. Calls that were sent keep their connection alive.
@@ -76,7 +70,7 @@ impl ServerSlot {
         F: Future<Output = Result<T, Fault>>,
     {
         match read(self.connection().await?).await {
-            Err(fault) if !matches!(fault, Fault::Silent(_) | Fault::RateLimited) => {
+            Err(fault) if !matches!(fault, Fault::TimedOut(_) | Fault::RateLimited) => {
                 read(self.connection().await?).await
             }
             result => result,
@@ -104,10 +98,10 @@ impl ServerSlot {
     }
 
     fn start_attempt(&self) -> Attempt {
-        let (connector, target) = (self.connector.clone(), self.target.clone());
+        let connector = self.connector.clone();
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            connector.connect(&target).await.map(Arc::new).map_err(|fault| {
-                tracing::warn!("MCP server {} {fault}", target.name);
+            connector.connect().await.map(Arc::new).map_err(|fault| {
+                tracing::warn!("MCP server {} {fault}", connector.name);
                 (fault, Instant::now())
             })
         }));

@@ -7,18 +7,26 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use rota_core::ports::{CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
 use rota_exec::Supervisor;
+use tokio::sync::Semaphore;
 
 use super::fault::Fault;
 use super::handshake::Connector;
+use super::login::Tokens;
 use super::open_call::{OpenCall, Step};
 use super::parked::Parked;
 use super::rounds::{self, Next};
 use super::server_slot::ServerSlot;
 use super::{ServerConfig, lock};
 
+/// How many servers start side by side. Many at once starve each other of the processor.
+const MAX_PARALLEL_STARTS: usize = 8;
+
 /// One client for all servers, shared by all runs. Nothing connects until it is used.
 pub struct Servers {
-    connector: Arc<Connector>,
+    supervisor: Supervisor,
+    http: reqwest::Client,
+    logins_dir: PathBuf,
+    start_permits: Arc<Semaphore>,
     slots: Mutex<BTreeMap<String, Arc<ServerSlot>>>,
     parked: Parked,
 }
@@ -27,27 +35,29 @@ impl Servers {
     /// `http` must not follow redirects, which would send a call again and its headers elsewhere,
     /// and must leave the time that a whole request may take to the engine.
     pub fn new(supervisor: Supervisor, http: reqwest::Client, logins_dir: PathBuf) -> Self {
-        Self {
-            connector: Arc::new(Connector::new(supervisor, http, logins_dir)),
-            slots: Mutex::default(),
-            parked: Parked::default(),
-        }
+        let start_permits = Arc::new(Semaphore::new(MAX_PARALLEL_STARTS));
+        let (slots, parked) = Default::default();
+        Self { supervisor, http, logins_dir, start_permits, slots, parked }
     }
 
     /// Unchanged servers keep their connection. Removed or changed ones take no more calls, and
     /// close once those in flight have finished.
     pub fn configure(&self, servers: BTreeMap<String, ServerConfig>) {
         let mut slots = lock(&self.slots);
-        slots.retain(|name, slot| {
-            let unchanged = servers.get(name) == Some(slot.config());
-            if !unchanged {
-                slot.remove();
-            }
-            unchanged
-        });
+        let outdated =
+            slots.extract_if(.., |name, it| servers.get(name) != Some(&it.connector.config));
+        outdated.for_each(|(_, slot)| slot.remove());
         for (name, config) in servers {
-            let slot = || Arc::new(ServerSlot::new(self.connector.clone(), name.clone(), config));
-            slots.entry(name.clone()).or_insert_with(slot);
+            slots.entry(name.clone()).or_insert_with(|| {
+                Arc::new(ServerSlot::new(Connector {
+                    tokens: Tokens::new(self.http.clone(), &self.logins_dir, &name),
+                    name,
+                    config,
+                    http: self.http.clone(),
+                    supervisor: self.supervisor.clone(),
+                    start_permits: self.start_permits.clone(),
+                }))
+            });
         }
     }
 
@@ -88,8 +98,8 @@ impl Tools for Servers {
                 let permit = async { self.slot(server)?.permit().await };
                 let permit = permit.await.map_err(|fault| fault.not_sent(server))?;
                 // An old server would ignore the answers and start the tool afresh.
-                if call.answers.is_some() && permit.connection.is_legacy() {
-                    return Err(of_call(Fault::Forgotten));
+                if call.answers.is_some() && permit.connection.is_legacy {
+                    return Err(of_call(Fault::CallExpired));
                 }
                 OpenCall::send(permit, *params).await.map_err(of_call)?
             }

@@ -1,6 +1,7 @@
 //! A connection's list of tools: fetched page by page, and kept while it is fresh.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rmcp::RoleClient;
@@ -21,41 +22,40 @@ const MAX_TOOLS: usize = 5_000;
 const MAX_AGE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-pub(super) struct ToolCache(Mutex<Option<Listing>>);
+pub(super) struct ToolCache {
+    listing: Mutex<Option<Listing>>,
+    /// Whether the tools may have changed since the last fetch began.
+    is_stale: AtomicBool,
+}
 
-struct Listing {
-    tools: Vec<ServerTool>,
-    tools_version: u64,
-    fetched_at: Instant,
-    keeps: Duration,
+#[derive(Clone)]
+pub(super) struct Listing {
+    pub tools: Vec<ServerTool>,
+    pub fetched_at: Instant,
+    max_age: Duration,
 }
 
 impl ToolCache {
-    /// The tools, and when they were fetched. `tools_version` changes whenever they may have.
-    pub async fn tools(
-        &self,
-        peer: &Peer<RoleClient>,
-        tools_version: impl Fn() -> u64,
-    ) -> Result<(Vec<ServerTool>, Instant), Fault> {
+    pub fn invalidate(&self) {
+        self.is_stale.store(true, Ordering::SeqCst);
+    }
+
+    pub async fn get(&self, peer: &Peer<RoleClient>) -> Result<Listing, Fault> {
         let listed = timeout(LIST_TIMEOUT, async {
-            let mut kept = self.0.lock().await;
-            let tools_version = tools_version();
-            kept.take_if(|kept| {
-                kept.tools_version != tools_version || kept.fetched_at.elapsed() >= kept.keeps
-            });
-            let listing = match &mut *kept {
-                Some(listing) => listing,
-                None => kept.insert(fetch(peer, tools_version).await?),
-            };
-            Ok((listing.tools.clone(), listing.fetched_at))
+            let mut kept = self.listing.lock().await;
+            let is_stale = self.is_stale.swap(false, Ordering::SeqCst);
+            kept.take_if(|kept| is_stale || kept.fetched_at.elapsed() >= kept.max_age);
+            Ok(match &*kept {
+                Some(listing) => listing.clone(),
+                None => kept.insert(fetch(peer).await?).clone(),
+            })
         });
-        listed.await.unwrap_or(Err(Fault::Silent(LIST_TIMEOUT.as_secs())))
+        listed.await.unwrap_or(Err(Fault::TimedOut(LIST_TIMEOUT.as_secs())))
     }
 }
 
-async fn fetch(peer: &Peer<RoleClient>, tools_version: u64) -> Result<Listing, Fault> {
-    let mut listing =
-        Listing { tools: Vec::new(), tools_version, fetched_at: Instant::now(), keeps: MAX_AGE };
+async fn fetch(peer: &Peer<RoleClient>) -> Result<Listing, Fault> {
+    let mut listing = Listing { tools: Vec::new(), fetched_at: Instant::now(), max_age: MAX_AGE };
     let mut names = HashSet::new();
     let mut params = PaginatedRequestParams::default();
     for _ in 0..MAX_PAGES {
@@ -66,7 +66,7 @@ async fn fetch(peer: &Peer<RoleClient>, tools_version: u64) -> Result<Listing, F
             }
             page => page?,
         };
-        listing.keeps = listing.keeps.min(page.ttl_ms.map_or(MAX_AGE, Duration::from_millis));
+        listing.max_age = listing.max_age.min(page.ttl_ms.map_or(MAX_AGE, Duration::from_millis));
         let unseen = page.tools.into_iter().filter(|tool| names.insert(tool.name.clone()));
         listing.tools.extend(unseen.map(server_tool));
         if listing.tools.len() > MAX_TOOLS {

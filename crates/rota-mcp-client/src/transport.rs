@@ -6,7 +6,6 @@
 use std::any::Any;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use rmcp::RoleClient;
 use rmcp::model::{
@@ -15,45 +14,28 @@ use rmcp::model::{
 };
 use rmcp::service::InboundStreamOrigin;
 use rmcp::transport::Transport;
+use rota_exec::ServerGuard;
 use tokio_util::sync::CancellationToken;
 
 use super::open_calls::{CallKey, OpenCalls};
+use super::tool_cache::ToolCache;
 
 /// What the transport has observed of its connection.
 #[derive(Default)]
 pub(super) struct ConnectionState {
     pub open_calls: OpenCalls,
     pub retired: CancellationToken,
-    tools_version: AtomicU64,
-}
-
-impl ConnectionState {
-    /// Changes whenever the list of tools may have.
-    pub fn tools_version(&self) -> u64 {
-        self.tools_version.load(Ordering::SeqCst)
-    }
-
-    pub fn invalidate_tools(&self) {
-        self.tools_version.fetch_add(1, Ordering::SeqCst);
-    }
+    pub tool_cache: ToolCache,
 }
 
 pub(super) struct ObservedTransport<T> {
-    transport: T,
-    state: Arc<ConnectionState>,
-    _process: Box<dyn Send>,
+    pub transport: T,
+    pub state: Arc<ConnectionState>,
+    /// Kept until the transport has closed.
+    pub _process: Option<Arc<ServerGuard>>,
 }
 
 impl<T> ObservedTransport<T> {
-    /// `process` is kept until the transport has closed.
-    pub fn new(transport: T, state: Arc<ConnectionState>, process: impl Send + 'static) -> Self {
-        Self { transport, state, _process: Box::new(process) }
-    }
-
-    pub fn state(&self) -> Arc<ConnectionState> {
-        self.state.clone()
-    }
-
     /// Marks a server's request with the call that it belongs to, if that is beyond doubt.
     fn attribute(&self, request: &mut ServerRequest) {
         let open_calls = &self.state.open_calls;
@@ -108,7 +90,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for ObservedTransport<T> {
             }
             Some(JsonRpcMessage::Notification(told)) => {
                 if matches!(told.notification, ServerNotification::ToolListChangedNotification(_)) {
-                    self.state.invalidate_tools();
+                    self.state.tool_cache.invalidate();
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rota_api::Result;
 use rota_core::plan::TOOL_SEPARATOR;
 use rota_core::settings::ServerRules;
+use rota_exec::Program;
 use rota_mcp_client::{ServerConfig, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -79,7 +80,7 @@ fn transport(reader: &mut Reader, at: &Setting, table: ServerTable) -> Result<Tr
             }
             let (command, env) = (program::command(reader.host, at, command)?, table.env.0);
             let args = program::arguments(reader, at, (&command, &env), table.args)?;
-            Ok(Transport::Stdio { command, args, env })
+            Ok(Transport::Stdio(Program { command, args, env, dir: None }))
         }
         (None, Some(Filled(url))) => {
             if let Some(stray) = at.get("args").or(at.get("env")) {

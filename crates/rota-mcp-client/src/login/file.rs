@@ -32,7 +32,7 @@ impl LoginFile {
         Self { dir: dir.into(), path: dir.join(file_name(server)) }
     }
 
-    /// A file that makes no sense counts as no login, since logging in again is its cure.
+    /// A file that makes no sense counts as no login, since logging in again replaces it.
     pub async fn read(&self) -> io::Result<Option<Login>> {
         match tokio::fs::read(&self.path).await {
             Ok(bytes) => Ok(serde_json::from_slice(&bytes).ok()),

@@ -38,12 +38,12 @@ pub async fn login(
     let challenge = challenge(&http, &url).await.map_err(about_server)?;
     let login = authorize(http, &url, challenge.as_deref(), show)
         .await
-        .map_err(|Failed(why)| format!("cannot log in to MCP server {server}: {why}"))?;
+        .map_err(|LoginFailure(why)| format!("cannot log in to MCP server {server}: {why}"))?;
     let stored = LoginFile::new(logins_dir, server).write(login).await;
     stored.map_err(|error| format!("cannot store the login in {}: {error}", logins_dir.display()))
 }
 
-/// What the server says to a stranger, which may name its authorization server and its scopes.
+/// What the server says to a client without a token, which may name its authorization server and its scopes.
 async fn challenge(http: &reqwest::Client, url: &Url) -> Result<Option<String>, Fault> {
     let request = http
         .post(url.clone())
@@ -60,46 +60,49 @@ async fn authorize(
     url: &Url,
     challenge: Option<&str>,
     show: impl FnOnce(&str),
-) -> Result<Login, Failed> {
-    let (mut authority, store) = oauth::authority(http, url.as_str()).await?;
-    let metadata = authority.resolve_metadata_from_challenge(challenge).await?.metadata;
+) -> Result<Login, LoginFailure> {
+    let (mut oauth_client, store) = oauth::client(http, url.as_str()).await?;
+    let metadata = oauth_client.resolve_metadata_from_challenge(challenge).await?.metadata;
     let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
     if !endpoints.iter().all(|url| Url::parse(url).is_ok_and(|url| oauth::is_secure_url(&url))) {
-        return Err(Failed("its authorization server does not use https"));
+        return Err(LoginFailure("its authorization server does not use https"));
     }
-    authority.set_metadata(metadata.clone());
+    oauth_client.set_metadata(metadata.clone());
 
     let redirect = Redirect::listen().await.map_err(|_| NO_PORT)?;
-    let scopes = authority.select_scopes(None, &[]);
+    let scopes = oauth_client.select_scopes(None, &[]);
     let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
-    let client = authority.register_client("rota", redirect.url(), &scopes).await?;
+    let client = oauth_client.register_client("rota", redirect.url(), &scopes).await?;
     let consent =
-        Url::parse(&authority.get_authorization_url(&scopes).await?).map_err(|_| UNCLEAR)?;
+        Url::parse(&oauth_client.get_authorization_url(&scopes).await?).map_err(|_| NOT_OAUTH)?;
     let asked = |name| consent.query_pairs().find(|(key, _)| key == name).map(|(_, it)| it.into());
-    let state: String = asked("state").ok_or(UNCLEAR)?;
+    let state: String = asked("state").ok_or(NOT_OAUTH)?;
 
     show(consent.as_str());
     let back = timeout(CONSENT_TIMEOUT, redirect.wait(state.clone())).await;
     let back = back.map_err(|_| TOO_SLOW)?.ok_or(NO_PORT)?;
-    let code = back.code.ok_or(Failed("access was not granted"))?;
-    authority.exchange_code_for_token_with_issuer(&code, &state, back.iss.as_deref()).await?;
+    let code = back.code.ok_or(LoginFailure("access was not granted"))?;
+    oauth_client.exchange_code_for_token_with_issuer(&code, &state, back.iss.as_deref()).await?;
     Ok(Login {
         url: url.to_string(),
         resource: asked("resource").unwrap_or_else(|| url.to_string()),
         metadata,
         client_secret: client.client_secret,
-        credentials: store.load().await?.ok_or(UNCLEAR)?,
+        credentials: store.load().await?.ok_or(NOT_OAUTH)?,
     })
 }
 
 /// Why a login failed, in words that cannot hold a URL, a code or a token.
-struct Failed(&'static str);
+struct LoginFailure(&'static str);
 
-const NO_PORT: Failed = Failed("rota cannot listen on 127.0.0.1 for the browser's return");
-const TOO_SLOW: Failed = Failed("the browser did not come back in ten minutes; try again");
-const UNCLEAR: Failed = Failed("its authorization server's answer is not valid OAuth");
+const NO_PORT: LoginFailure =
+    LoginFailure("rota cannot listen on 127.0.0.1 for the browser's return");
+const TOO_SLOW: LoginFailure =
+    LoginFailure("the browser did not come back in ten minutes; try again");
+const NOT_OAUTH: LoginFailure =
+    LoginFailure("its authorization server's answer is not valid OAuth");
 
-impl From<AuthError> for Failed {
+impl From<AuthError> for LoginFailure {
     fn from(error: AuthError) -> Self {
         Self(match error {
             AuthError::NoAuthorizationSupport | AuthError::RegistrationFailed(_) => {
@@ -120,7 +123,7 @@ impl From<AuthError> for Failed {
             AuthError::TokenExchangeFailed(_) => {
                 "its authorization server gave no token; try again"
             }
-            _ => return UNCLEAR,
+            _ => return NOT_OAUTH,
         })
     }
 }

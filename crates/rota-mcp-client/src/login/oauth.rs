@@ -4,6 +4,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::{Body, to_bytes};
+use axum::http::Response;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, InMemoryCredentialStore, OAuthHttpClient,
@@ -14,15 +16,15 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 /// A client for `resource`, and the place where it keeps its tokens.
-pub(super) async fn authority(
+pub(super) async fn client(
     http: reqwest::Client,
     resource: &str,
 ) -> Result<(AuthorizationManager, InMemoryCredentialStore), AuthError> {
     let http = Arc::new(Http { http, bare_resource: !resource.ends_with('/') });
-    let mut authority = AuthorizationManager::new_with_oauth_http_client(resource, http).await?;
+    let mut oauth_client = AuthorizationManager::new_with_oauth_http_client(resource, http).await?;
     let store = InMemoryCredentialStore::new();
-    authority.set_credential_store(store.clone());
-    Ok((authority, store))
+    oauth_client.set_credential_store(store.clone());
+    Ok((oauth_client, store))
 }
 
 /// Whether nobody on the network can read what is sent to `url`.
@@ -59,17 +61,10 @@ impl OAuthHttpClient for Http {
             });
             let mut request = reqwest::Request::try_from(request)?;
             *request.timeout_mut() = Some(REQUEST_TIMEOUT);
-            let mut response = self.http.execute(request).await.map_err(|it| it.without_url())?;
-            let mut whole = axum::http::Response::new(Vec::new());
-            *whole.status_mut() = response.status();
-            *whole.headers_mut() = response.headers().clone();
-            while let Some(chunk) = response.chunk().await.map_err(|it| it.without_url())? {
-                if whole.body().len() + chunk.len() > MAX_BODY_BYTES {
-                    return Err("the answer is too long".into());
-                }
-                whole.body_mut().extend_from_slice(&chunk);
-            }
-            Ok(whole)
+            let response = self.http.execute(request).await.map_err(|it| it.without_url())?;
+            let (head, body) = Response::from(response).into_parts();
+            let body = to_bytes(Body::new(body), MAX_BODY_BYTES).await?;
+            Ok(Response::from_parts(head, body.into()))
         })
     }
 }

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 const PATH: &str = "/callback";
 
 /// How long the last page may take to reach the browser.
-const LINGER: Duration = Duration::from_secs(1);
+const LAST_PAGE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Redirect {
     listener: TcpListener,
@@ -62,7 +62,7 @@ impl Redirect {
         let back = arrivals.recv().await;
         drop(done);
         // The login stands whether or not the browser got its page.
-        let _ = timeout(LINGER, server).await;
+        let _ = timeout(LAST_PAGE_TIMEOUT, server).await;
         back
     }
 }

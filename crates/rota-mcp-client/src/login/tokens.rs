@@ -18,6 +18,7 @@ const NO_FILE: Fault = Fault::LoginUnusable("its file cannot be read or written"
 /// Reads the file for each request, so that a new login counts at once.
 #[derive(Clone)]
 pub(crate) struct Tokens {
+    pub server: String,
     http: reqwest::Client,
     /// Held through a renewal, because a refresh token may be good for one use only.
     file: Arc<Mutex<LoginFile>>,
@@ -25,7 +26,8 @@ pub(crate) struct Tokens {
 
 impl Tokens {
     pub fn new(http: reqwest::Client, logins_dir: &Path, server: &str) -> Self {
-        Self { http, file: Arc::new(Mutex::new(LoginFile::new(logins_dir, server))) }
+        let file = Arc::new(Mutex::new(LoginFile::new(logins_dir, server)));
+        Self { server: server.into(), http, file }
     }
 
     /// The access token for `url`, renewed first if it is `refused` or about to expire.
@@ -58,18 +60,18 @@ async fn refresh(
     login: &mut Login,
     refused: Option<String>,
 ) -> Result<String, AuthError> {
-    let (mut authority, store) = oauth::authority(http, &login.resource).await?;
+    let (mut oauth_client, store) = oauth::client(http, &login.resource).await?;
     store.save(login.credentials.clone()).await?;
-    authority.set_metadata(login.metadata.clone());
+    oauth_client.set_metadata(login.metadata.clone());
     // A renewal involves no redirect, but the client must name one.
     let mut client = OAuthClientConfig::new(&login.credentials.client_id, &login.url);
     client.client_secret.clone_from(&login.client_secret);
-    authority.configure_client(client)?;
+    oauth_client.configure_client(client)?;
 
-    let mut token = authority.get_access_token().await?;
+    let mut token = oauth_client.get_access_token().await?;
     if refused.as_ref() == Some(&token) {
-        authority.refresh_token().await?;
-        token = authority.get_access_token().await?;
+        oauth_client.refresh_token().await?;
+        token = oauth_client.get_access_token().await?;
     }
     login.credentials = store.load().await?.ok_or(AuthError::AuthorizationRequired)?;
     Ok(token)

@@ -12,11 +12,12 @@ use super::fixture::*;
 pub const SUPERVISING_TEST: &str = "stdio::child_of_either_era_is_listed_and_called";
 
 fn shell(script: &str, era: &str) -> ServerConfig {
-    let transport = Transport::Stdio {
+    let transport = Transport::Stdio(rota_exec::Program {
         command: "/bin/sh".into(),
         args: vec!["-c".into(), script.into()],
         env: [("ERA".into(), era.into()), ("GREETING".into(), "guten-tag".into())].into(),
-    };
+        dir: None,
+    });
     ServerConfig { transport, sampling: false }
 }
 
