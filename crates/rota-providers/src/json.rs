@@ -12,6 +12,11 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Those of the array's items that are strings.
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    items(value).iter().filter_map(Value::as_str)
+}
+
 /// The whole number, or zero.
 pub(crate) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()

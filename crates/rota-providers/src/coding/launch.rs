@@ -24,37 +24,43 @@ pub struct AgentConfig {
     pub env: BTreeMap<String, String>,
 }
 
+/// One configured or discovered agent. Making it runs nothing.
 #[derive(Clone)]
-pub(super) struct Launcher {
-    pub config: AgentConfig,
-    pub supervisor: Supervisor,
-    pub run_server: Program,
+pub struct Agent {
+    pub(super) config: AgentConfig,
+    pub(super) supervisor: Supervisor,
+    run_server: Program,
 }
 
-impl Launcher {
+impl Agent {
+    /// `run_server` serves a run's tools over MCP, given the run's token in its environment.
+    pub fn new(config: AgentConfig, supervisor: Supervisor, run_server: Program) -> Self {
+        Self { config, supervisor, run_server }
+    }
+
     /// The program's name, for messages.
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         let command = &self.config.command;
         Path::new(command).file_name().and_then(|name| name.to_str()).unwrap_or(command)
     }
 
-    /// The launcher for one turn. Where rota's home is hidden, the daemon's entries in `/proc` are
+    /// The agent as one turn starts it. Where rota's home is hidden, the daemon's entries in `/proc` are
     /// closed too, so the run's server needs a path of its own.
-    pub async fn for_turn(&self, turn_config: &TurnConfig) -> Result<Self, AgentFault> {
-        let mut launcher = self.clone();
+    pub(super) async fn for_turn(&self, turn_config: &TurnConfig) -> Result<Self, AgentFault> {
+        let mut agent = self.clone();
         let link = Path::new(&self.run_server.command);
         if turn_config.permission < Permission::Full && link.starts_with("/proc") {
             let program = file_behind(link, &turn_config.rota_home).await.map_err(|error| {
                 let message = format!("rota's own program cannot be read: {error}; restart rota.");
                 AgentFault::new(AgentFaultKind::Missing, message)
             })?;
-            launcher.run_server.command = program.to_string_lossy().into();
+            agent.run_server.command = program.to_string_lossy().into();
         }
-        Ok(launcher)
+        Ok(agent)
     }
 
     /// Without a `turn_config` it starts in the root folder, where no project's settings apply.
-    pub async fn start(
+    pub(super) async fn start(
         &self,
         args: &[String],
         turn_config: Option<&TurnConfig>,
@@ -64,7 +70,7 @@ impl Launcher {
 
     /// Starts an agent whose sandbox writes the turn's folders unasked, and returns the paths that
     /// the sandbox must keep. Protected files that appear meanwhile are withheld when it ends.
-    pub async fn start_writing(
+    pub(super) async fn start_writing(
         &self,
         args: &[String],
         turn_config: &TurnConfig,
@@ -72,14 +78,12 @@ impl Launcher {
         let listed = self.supervisor.protected_files(&folders(turn_config)).await;
         let files = listed.map_err(|fault| AgentFault::new(AgentFaultKind::Failed, fault.0))?;
         let read_only = files.read_only().to_vec();
-        Ok((
-            AgentProcess::new(self.name(), self.spawn(args, Some(turn_config), Some(files)).await?),
-            read_only,
-        ))
+        let server = self.spawn(args, Some(turn_config), Some(files)).await?;
+        Ok((AgentProcess::new(self.name(), server), read_only))
     }
 
     /// Runs a subcommand to its end, and returns its output and the end of its errors.
-    pub async fn output(&self, args: &[String]) -> Result<(String, String), AgentFault> {
+    pub(super) async fn output(&self, args: &[String]) -> Result<(String, String), AgentFault> {
         let Server { stdin, stdout, mut guard } = self.spawn(args, None, None).await?;
         drop(stdin);
         let mut output = Vec::new();
@@ -90,7 +94,7 @@ impl Launcher {
     }
 
     /// The run's MCP server, with `token` in its environment.
-    pub fn run_server(&self, token: &str) -> Program {
+    pub(super) fn run_server(&self, token: &str) -> Program {
         let mut server = self.run_server.clone();
         server.env.insert(TOKEN_VARIABLE.into(), token.into());
         server
@@ -117,10 +121,7 @@ impl Launcher {
             turn_config.filter(|turn_config| turn_config.permission < Permission::Full);
         let restrictions = restricted.map(|turn_config| AgentRestrictions {
             rota_home: turn_config.rota_home.clone(),
-            visible: folders(turn_config)
-                .into_iter()
-                .chain([(&self.run_server.command).into()])
-                .collect(),
+            visible: [folders(turn_config), vec![(&self.run_server.command).into()]].concat(),
             protected_files,
         });
         let started = self.supervisor.spawn_server(&program, restrictions).await;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use rota_core::base::text::tail;
-use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher};
+use rota_core::ports::{AgentFault, AgentFaultKind};
 use rota_exec::{Server, ServerGuard};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -20,14 +20,14 @@ const MAX_LINE_BYTES: usize = 64 << 20;
 /// How long an agent gets to save its conversation and exit. Some never exit by themselves.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Messages that have yet to be written.
+/// Queues messages, which [`AgentProcess::receive`] sends.
 #[derive(Default)]
-pub(super) struct Outbox {
+pub(super) struct Writer {
     unsent: Vec<u8>,
     last_id: u64,
 }
 
-impl Outbox {
+impl Writer {
     pub fn send(&mut self, message: &Value) {
         self.unsent.extend(message.to_string().bytes().chain([b'\n']));
     }
@@ -44,15 +44,16 @@ impl Outbox {
         self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    pub fn reply(&mut self, id: &Value, result: Value) {
-        self.send(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
-    }
-
     /// An agent would wait for ever on a request that got no answer.
     pub fn refuse(&mut self, id: &Value) {
         let error = json!({"code": -32601, "message": "nobody is there to answer this"});
         self.send(&json!({"jsonrpc": "2.0", "id": id, "error": error}));
     }
+}
+
+/// The JSON-RPC message that answers the request `id`.
+pub(super) fn reply(id: &Value, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
 }
 
 /// A JSON-RPC message from an agent.
@@ -78,10 +79,10 @@ impl<'a> Rpc<'a> {
 
 pub(super) struct AgentProcess {
     pub program: String,
-    pub outbox: Outbox,
+    pub writer: Writer,
     stdin: Option<pipe::Sender>,
     lines: FramedRead<pipe::Receiver, LinesCodec>,
-    guard: ServerGuard,
+    pub guard: ServerGuard,
 }
 
 impl AgentProcess {
@@ -89,22 +90,18 @@ impl AgentProcess {
         let lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         Self {
             program: program.into(),
-            outbox: Outbox::default(),
+            writer: Writer::default(),
             stdin: Some(stdin),
             lines,
             guard,
         }
     }
 
-    pub fn family(&self) -> ProcessMatcher {
-        self.guard.process_matcher()
-    }
-
-    /// The next message. It writes the outbox meanwhile, so that neither side can block the other.
+    /// The next message. It sends what is queued meanwhile, so that neither side can block the other.
     /// Safe to cancel.
     pub async fn receive(&mut self) -> Result<Value, AgentFault> {
         loop {
-            let unsent = &mut self.outbox.unsent;
+            let unsent = &mut self.writer.unsent;
             let write = async {
                 match self.stdin.as_mut().filter(|_| !unsent.is_empty()) {
                     Some(stdin) => stdin.write(unsent).await,
@@ -140,13 +137,13 @@ impl AgentProcess {
         params: Value,
         read_error: fn(&str, &Value) -> AgentFault,
     ) -> Result<Value, AgentFault> {
-        let sent = self.outbox.request(method, params);
+        let sent = self.writer.request(method, params);
         loop {
             match Rpc::of(&self.receive().await?) {
                 Rpc::Reply { id, outcome } if id == Some(sent) => {
                     return outcome.cloned().map_err(|error| read_error(&self.program, error));
                 }
-                Rpc::Request { id, .. } => self.outbox.refuse(id),
+                Rpc::Request { id, .. } => self.writer.refuse(id),
                 Rpc::Reply { .. } | Rpc::Notification { .. } => {}
             }
         }
@@ -156,8 +153,8 @@ impl AgentProcess {
         fault::reported(&self.program, kind, said)
     }
 
-    pub fn withheld(&self) -> Vec<String> {
-        self.guard.withheld()
+    pub fn unsupported(&self, why: &str) -> AgentFault {
+        AgentFault::new(AgentFaultKind::Unsupported, format!("{} {why}.", self.program))
     }
 
     pub async fn close(&mut self) {

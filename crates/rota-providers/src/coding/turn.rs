@@ -1,6 +1,6 @@
 //! A turn, whatever its agent's protocol.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,7 +9,7 @@ use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher, Turn, TurnProgress, TurnUsage};
 use serde_json::Value;
 
-use super::process::{AgentProcess, Outbox};
+use super::process::{AgentProcess, Writer};
 
 /// How long an agent gets to stop its tools and say what it used.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -20,10 +20,9 @@ const REPORT_NOW: &str = "The work that you left running in the background has e
 
 /// One protocol's side of a turn.
 pub(super) trait Protocol: Send + 'static {
-    fn say(&mut self, text: &str, outbox: &mut Outbox);
-    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents);
-    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox);
-    fn interrupt(&mut self, outbox: &mut Outbox);
+    fn say(&mut self, text: &str, writer: &mut Writer);
+    fn handle_message(&mut self, message: &Value, writer: &mut Writer, events: &mut TurnEvents);
+    fn interrupt(&mut self, writer: &mut Writer);
     /// Whether the agent has dealt with all that was said.
     fn is_idle(&self) -> bool;
     /// Whether a subagent or a task is still at work, which would end with the agent's process.
@@ -36,6 +35,14 @@ pub(super) trait Protocol: Send + 'static {
     }
 }
 
+/// The messages of which one will answer a request for permission.
+pub(super) struct Answers {
+    pub yes: Value,
+    pub no: Value,
+    /// For a protocol that wants an answer even if the turn is interrupted first.
+    pub cancelled: Option<Value>,
+}
+
 /// What a protocol has read from the agent's messages.
 #[derive(Default)]
 pub(super) struct TurnEvents {
@@ -45,6 +52,7 @@ pub(super) struct TurnEvents {
     /// Its last act was a call, whose result it will give to its model.
     will_go_on: bool,
     progress: VecDeque<TurnProgress>,
+    unanswered: HashMap<String, Answers>,
     fault: Option<AgentFault>,
 }
 
@@ -67,9 +75,10 @@ impl TurnEvents {
         self.progress.push_back(TurnProgress::Returned(output));
     }
 
-    pub fn asks(&mut self, id: &str, tool: &str, arguments: Value) {
+    pub fn asks(&mut self, id: &str, tool: &str, arguments: Value, answers: Answers) {
         let call = ToolCall { id: id.into(), tool: tool.into(), arguments };
         self.progress.push_back(TurnProgress::Asks(call));
+        self.unanswered.insert(id.into(), answers);
     }
 
     pub fn spent(&mut self, tokens: Tokens) {
@@ -118,13 +127,8 @@ pub(super) fn start(
 ) -> Box<dyn Turn> {
     let used = TurnUsage { model: model.map(String::from), ..TurnUsage::default() };
     let events = TurnEvents { program: agent.program.clone(), used, ..TurnEvents::default() };
-    Box::new(RunningTurn {
-        agent,
-        protocol,
-        conversation: conversation.into(),
-        events,
-        needs_report: false,
-    })
+    let conversation = conversation.into();
+    Box::new(RunningTurn { agent, protocol, conversation, events, needs_report: false })
 }
 
 impl<D: Protocol> RunningTurn<D> {
@@ -132,7 +136,7 @@ impl<D: Protocol> RunningTurn<D> {
     async fn receive(&mut self) {
         match self.agent.receive().await {
             Ok(message) => {
-                self.protocol.handle_message(&message, &mut self.agent.outbox, &mut self.events)
+                self.protocol.handle_message(&message, &mut self.agent.writer, &mut self.events)
             }
             Err(fault) => self.events.failed(fault),
         }
@@ -146,15 +150,17 @@ impl<D: Protocol> Turn for RunningTurn<D> {
     }
 
     fn family(&self) -> ProcessMatcher {
-        self.agent.family()
+        self.agent.guard.process_matcher()
     }
 
     fn say(&mut self, text: &str) {
-        self.protocol.say(text, &mut self.agent.outbox);
+        self.protocol.say(text, &mut self.agent.writer);
     }
 
     fn answer(&mut self, call_id: &str, allow: bool) {
-        self.protocol.answer(call_id, allow, &mut self.agent.outbox);
+        if let Some(Answers { yes, no, .. }) = self.events.unanswered.remove(call_id) {
+            self.agent.writer.send(if allow { &yes } else { &no });
+        }
     }
 
     async fn next(&mut self) -> TurnProgress {
@@ -180,7 +186,10 @@ impl<D: Protocol> Turn for RunningTurn<D> {
 
     async fn close(&mut self) -> TurnUsage {
         if !self.protocol.is_idle() {
-            self.protocol.interrupt(&mut self.agent.outbox);
+            self.protocol.interrupt(&mut self.agent.writer);
+            for message in self.events.unanswered.drain().filter_map(|(_, it)| it.cancelled) {
+                self.agent.writer.send(&message);
+            }
             let settle = async {
                 while !self.protocol.is_idle() && !self.events.has_failed() {
                     self.receive().await;
@@ -203,7 +212,7 @@ impl<D: Protocol> Turn for RunningTurn<D> {
     }
 
     fn notice(&self) -> Option<String> {
-        let withheld = self.agent.withheld();
+        let withheld = self.agent.guard.withheld();
         (!withheld.is_empty()).then(|| {
             format!(
                 "Files that git, a shell, an editor or a coding agent would run appeared while {} \

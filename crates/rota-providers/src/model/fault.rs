@@ -21,35 +21,26 @@ pub(super) const MAX_EVENT_BYTES: usize = 16 << 20;
 pub(super) const MAX_CALLS: usize = 4096;
 
 /// A failure that the provider did not put into words.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum TransportFailure {
+    #[error("cannot connect to the provider; check its base_url, the network and its certificate")]
     NoConnection,
+    #[error("the provider sent nothing for {} s", .0.as_secs())]
     Silent(Duration),
+    #[error("the provider's reply broke off before its end")]
     Truncated,
+    #[error("the provider's reply is not in this API's format; check its kind and base_url")]
     Malformed,
+    #[error(
+        "the provider's reply is too large (the limits are {} MiB, {} MiB in one event and \
+         {MAX_CALLS} tool calls); lower max_output_tokens",
+        MAX_STREAM_BYTES >> 20, MAX_EVENT_BYTES >> 20
+    )]
     TooLarge,
 }
 
 impl From<TransportFailure> for ModelFault {
     fn from(failure: TransportFailure) -> Self {
-        let message = match failure {
-            TransportFailure::NoConnection => {
-                "cannot connect to the provider; check its base_url, the network and its certificate"
-            }
-            TransportFailure::Silent(time) => {
-                &format!("the provider sent nothing for {} s", time.as_secs())
-            }
-            TransportFailure::Truncated => "the provider's reply broke off before its end",
-            TransportFailure::Malformed => {
-                "the provider's reply is not in this API's format; check its kind and base_url"
-            }
-            TransportFailure::TooLarge => &format!(
-                "the provider's reply is too large (the limits are {} MiB, {} MiB in one event and \
-                 {MAX_CALLS} tool calls); lower max_output_tokens",
-                MAX_STREAM_BYTES >> 20,
-                MAX_EVENT_BYTES >> 20,
-            ),
-        };
         // Whoever has seen output by then makes any of these `Interrupted`.
         let kind = match failure {
             TransportFailure::NoConnection => Kind::Unreachable,
@@ -57,7 +48,7 @@ impl From<TransportFailure> for ModelFault {
             TransportFailure::Truncated | TransportFailure::Malformed => Kind::Busy,
             TransportFailure::TooLarge => Kind::Interrupted,
         };
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: failure.to_string(), retry_after: None }
     }
 }
 
@@ -68,23 +59,23 @@ const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(3600);
 const UNNAMED_PAUSE: Duration = Duration::from_secs(1);
 
 /// An error that the provider sent.
-pub(super) struct Refusal<'a> {
+pub(super) struct Refusal {
     status: u16,
-    headers: &'a HeaderMap,
+    headers: HeaderMap,
     /// An object with `type`, `code` and `message`, or the message alone.
-    error: &'a Value,
+    error: Value,
 }
 
-impl<'a> Refusal<'a> {
-    pub(super) fn new(response: &'a Response, body: &'a Value) -> Self {
+impl Refusal {
+    pub(super) fn new(response: &Response, body: &Value) -> Self {
         // Google wraps the body in an array, and vLLM leaves out `error`.
         let body = body.get(0).unwrap_or(body);
-        let error = body.get("error").unwrap_or(body);
-        Self { status: response.status().as_u16(), headers: response.headers(), error }
+        let error = body.get("error").unwrap_or(body).clone();
+        Self { status: response.status().as_u16(), headers: response.headers().clone(), error }
     }
 
     /// The error in an event or document of a 2xx response, if it holds one.
-    pub(super) fn inside(response: &'a Response, event: &'a Value) -> Option<Self> {
+    pub(super) fn inside(response: &Response, event: &Value) -> Option<Self> {
         let places = [&event["error"], &event["response"]["error"], &event["choices"][0]["error"]];
         let nested = places.into_iter().find(|error| error.is_object() || !text(error).is_empty());
         let error = nested.or((event["type"] == "error").then_some(event))?;
@@ -105,7 +96,7 @@ impl<'a> Refusal<'a> {
             [&self.error["type"], &self.error["code"], &self.error["details"]["error_code"]];
         let codes = codes.map(text);
         let status = self.implied_status(&codes);
-        let wait = reset::wait(status, self.headers, self.error, &words);
+        let wait = reset::wait(status, &self.headers, &self.error, &words);
         let kind = match classify(status, &codes, &words) {
             Kind::Busy if status == 429 && wait > Some(LONGEST_RATE_LIMIT) => Kind::Quota,
             kind => kind,

@@ -15,7 +15,7 @@ use super::tool_set::WireTools;
 
 const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(super) enum Turn<'a> {
+pub(super) enum PastTurn<'a> {
     User(Parts<'a>),
     /// Has text, calls or both.
     Assistant(PastReply<'a>),
@@ -49,12 +49,7 @@ pub(super) struct Parts<'a>(pub(super) Vec<Part<'a>>);
 
 pub(super) enum Part<'a> {
     Text(Cow<'a, str>),
-    Image(Image<'a>),
-}
-
-pub(super) struct Image<'a> {
-    pub(super) media_type: &'a str,
-    pub(super) data: &'a str,
+    Image { media_type: &'a str, data: &'a str },
 }
 
 pub(super) fn turns<'a>(
@@ -62,8 +57,8 @@ pub(super) fn turns<'a>(
     messages: &'a [Message],
     tools: &WireTools,
     origin: &str,
-) -> Vec<Turn<'a>> {
-    let id_spelling = match api {
+) -> Vec<PastTurn<'a>> {
+    let id_rules = match api {
         Api::OpenaiChat => NameRules::CHAT_CALL_ID,
         Api::OpenaiResponses => NameRules::RESPONSES_CALL_ID,
         Api::Anthropic => NameRules::ANTHROPIC_CALL_ID,
@@ -73,12 +68,12 @@ pub(super) fn turns<'a>(
     let mut turns = Vec::new();
     for message in messages {
         match message {
-            Message::User { content } => turns.push(Turn::User(Parts::new(content, None))),
+            Message::User { content } => turns.push(PastTurn::User(Parts::new(content, None))),
             Message::Assistant(reply) => {
                 let mut native = reply.native.as_ref().filter(|native| native.origin == origin);
                 let mut calls = Vec::new();
                 for call in &reply.calls {
-                    let id = id_spelling.conform_among(&call.id, &taken_ids);
+                    let id = id_rules.conform_among(&call.id, &taken_ids);
                     // Native blocks hold the old id, which would no longer match its result.
                     native = native.filter(|_| id == call.id || !api.native_holds_call_ids());
                     taken_ids.insert(id.clone());
@@ -89,15 +84,15 @@ pub(super) fn turns<'a>(
                 let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
                 if text.is_some() || !calls.is_empty() {
                     let native = native.map(|native| &native.blocks);
-                    turns.push(Turn::Assistant(PastReply { text, calls, native }));
+                    turns.push(PastTurn::Assistant(PastReply { text, calls, native }));
                 }
             }
             Message::Tool { call_id, output } => {
                 let call_id = latest_ids.get(call_id.as_str()).unwrap_or(call_id).clone();
                 let result = PastResult::new(api, call_id, output);
                 match turns.last_mut() {
-                    Some(Turn::Results(results)) => results.push(result),
-                    _ => turns.push(Turn::Results(vec![result])),
+                    Some(PastTurn::Results(results)) => results.push(result),
+                    _ => turns.push(PastTurn::Results(vec![result])),
                 }
             }
         }
@@ -133,16 +128,13 @@ impl<'a> Parts<'a> {
     pub(super) fn text(&self) -> String {
         let texts = self.0.iter().map(|part| match part {
             Part::Text(text) => text,
-            Part::Image(_) => "[image]",
+            Part::Image { .. } => "[image]",
         });
         texts.collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn images(&self) -> impl Iterator<Item = &Image<'a>> {
-        self.0.iter().filter_map(|part| match part {
-            Part::Text(_) => None,
-            Part::Image(image) => Some(image),
-        })
+    pub(super) fn images(&self) -> impl Iterator<Item = &Part<'a>> {
+        self.0.iter().filter(|part| matches!(part, Part::Image { .. }))
     }
 
     /// A plain string, which every server takes, unless there is an image.
@@ -159,7 +151,7 @@ impl<'a> Part<'a> {
         match content {
             Content::Text { text } => (!text.trim().is_empty()).then(|| Self::Text(text.into())),
             Content::Image { media_type, data } if IMAGE_TYPES.contains(&media_type.as_str()) => {
-                Some(Self::Image(Image { media_type, data }))
+                Some(Self::Image { media_type, data })
             }
             Content::Image { media_type, .. } => {
                 Some(Self::Text(format!("[{media_type}, which cannot be shown]").into()))
@@ -168,8 +160,6 @@ impl<'a> Part<'a> {
     }
 }
 
-impl Image<'_> {
-    pub(super) fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.data)
-    }
+pub(super) fn data_url(media_type: &str, data: &str) -> String {
+    format!("data:{media_type};base64,{data}")
 }

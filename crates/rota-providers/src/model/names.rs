@@ -21,7 +21,7 @@ impl NameRules {
     /// Some open models write ids like `functions.read:0`, and do worse without them.
     pub(super) const CHAT_CALL_ID: Self = Self { max_length: 40, punctuation: "_-.:" };
     pub(super) const RESPONSES_CALL_ID: Self = Self { max_length: 64, punctuation: "_-.:" };
-    pub(super) const CACHE_KEY: Self = Self { max_length: 64, punctuation: "_-.:/" };
+    const CACHE_KEY: Self = Self { max_length: 64, punctuation: "_-.:/" };
 
     /// `name` itself if it is allowed and not `taken`; or else what can be kept of it, with a
     /// digest. The result depends on other names only if they clash, so prompt caches survive.
@@ -78,6 +78,10 @@ impl Renames {
     pub(super) fn to_own<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.iter().find(|(_, wire)| wire == name).map_or(name, |(own, _)| own)
     }
+}
+
+pub(super) fn cache_key(key: &str) -> Option<String> {
+    (!key.is_empty()).then(|| NameRules::CACHE_KEY.conform(key))
 }
 
 pub(super) fn hex(bytes: &[u8]) -> String {

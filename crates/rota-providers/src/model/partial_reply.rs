@@ -12,18 +12,15 @@ use super::fault::TransportFailure;
 use super::tool_set::WireTools;
 
 /// Builds a reply from a provider's answer. Errors in the answer never reach it.
-pub(super) trait ReplyBuilder: Send {
+pub(super) trait ReplyBuilder: Default + Send {
     /// Takes one event of a stream, ignoring kinds that it does not know.
-    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure>;
+    fn event(&mut self, event: &Value) -> Result<StreamState, TransportFailure>;
 
     /// Takes a reply that came whole.
     fn document(&mut self, document: &Value) -> Result<(), TransportFailure>;
 
     /// Whether an event of a stream holds something that the model wrote.
     fn is_output(event: &Value) -> bool;
-
-    /// Where an event or document names the tier that serves.
-    fn service_tier(event: &Value) -> &Value;
 
     /// Takes the `[DONE]` that ends some streams.
     fn done(&mut self) {}
@@ -33,9 +30,9 @@ pub(super) trait ReplyBuilder: Send {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
-    More,
-    Done,
+pub(super) enum StreamState {
+    Open,
+    Ended,
 }
 
 pub(super) struct PartialReply {
@@ -60,15 +57,10 @@ pub(super) struct PartialCall {
 
 impl PartialReply {
     pub(super) fn into_completion(self, api: Api, tools: &WireTools, origin: String) -> Completion {
-        let Self { text, calls, mut native, stop, tokens, service_tier } = self;
+        let Self { text, mut calls, mut native, stop, tokens, service_tier } = self;
         // The calls of an unfinished reply may be half written, so none is let out to be run.
         if stop != Stop::Complete {
-            return Completion {
-                reply: Reply { text, ..Reply::default() },
-                stop,
-                tokens,
-                service_tier,
-            };
+            (calls, native) = (Vec::new(), None);
         }
         let given: HashSet<String> = calls.iter().map(|call| call.id.clone()).collect();
         let mut spare = (1_u64..).map(|n| format!("call_{n}")).filter(|id| !given.contains(id));

@@ -50,7 +50,7 @@ impl Headers<'_> {
     }
 
     fn until(&self, instant: Timestamp) -> Option<Duration> {
-        Some(instant.duration_since(self.date("date")?).try_into().unwrap_or_default())
+        Some(instant.duration_since(self.date("date")?).max(SignedDuration::ZERO).unsigned_abs())
     }
 
     fn retry_after(&self) -> Option<Duration> {

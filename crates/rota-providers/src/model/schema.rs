@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::json::items;
+use crate::json::{items, strings};
 
 /// What providers refuse at the root.
 const NOT_AT_ROOT: &[&str] =
@@ -47,11 +47,7 @@ impl Shape {
         *branches_left = left;
         let mut shape = Self {
             properties: schema["properties"].as_object().cloned().unwrap_or_default(),
-            required: items(&schema["required"])
-                .iter()
-                .filter_map(Value::as_str)
-                .map(Into::into)
-                .collect(),
+            required: strings(&schema["required"]).map(Into::into).collect(),
         };
         for part in target(schema, root).into_iter().chain(items(&schema["allOf"])) {
             let part = Self::of(part, root, branches_left);
@@ -101,11 +97,10 @@ fn repair_schema(schema: &mut Value, root: &Value) {
     if *schema == true {
         *schema = json!({});
     }
-    let dangles = schema["$ref"].is_string() && target(schema, root).is_none();
-    let is_array =
-        schema["type"] == "array" || items(&schema["type"]).iter().any(|name| name == "array");
+    let is_dangling = schema["$ref"].is_string() && target(schema, root).is_none();
+    let is_array = schema["type"] == "array" || strings(&schema["type"]).any(|it| it == "array");
     let Value::Object(keywords) = schema else { return };
-    if dangles {
+    if is_dangling {
         keywords.shift_remove("$ref");
     }
     if is_array {

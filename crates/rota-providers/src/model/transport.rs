@@ -13,9 +13,17 @@ use tokio::time::timeout;
 use super::endpoint::Endpoint;
 use super::events::{Event, EventParser};
 use super::fault::{MAX_EVENT_BYTES, MAX_STREAM_BYTES, Refusal, TransportFailure};
-use super::partial_reply::{PartialReply, Progress, ReplyBuilder};
+use super::partial_reply::{PartialReply, ReplyBuilder, StreamState};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// Where the APIs' events and documents name the tier that serves.
+const SERVICE_TIER: [&str; 4] = [
+    "/service_tier",
+    "/response/service_tier",
+    "/usage/service_tier",
+    "/message/usage/service_tier",
+];
 
 pub(super) struct Transport {
     http: Client,
@@ -43,35 +51,33 @@ impl Transport {
 
     pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
         let answer = self.send(self.http.get(url), SilenceLimits::LONGEST.start).await?;
-        let mut response = answer.map_err(|no| self.fault(&no))?;
+        let mut response = answer.map_err(|refusal| refusal.into_fault(self.key.as_deref()))?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
         Ok(serde_json::from_slice(&body).map_err(|_| TransportFailure::Malformed)?)
     }
 
-    /// Posts `body`, and reads the answer until the reply is complete.
-    pub(super) async fn post<B: ReplyBuilder + Default>(
+    /// Posts `body` without its null fields, and reads the answer until the reply is complete.
+    pub(super) async fn post<B: ReplyBuilder>(
         &self,
         path: &str,
-        body: Value,
+        mut body: Value,
         request: &ModelRequest<'_>,
     ) -> Result<PartialReply, ModelFault> {
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|_, value| !value.is_null());
+        }
         let ModelRequest { patience: silence, has_output, .. } = *request;
         let response = self.send_body(path, body, silence.start).await?;
-        let mut received = Received::default();
-        let reader = ReplyReader {
-            builder: B::default(),
-            received: &mut received,
-            has_output,
-            key: self.key.as_deref(),
-        };
-        match reader.all(response, silence).await {
-            Ok(partial) => Ok(PartialReply { service_tier: received.service_tier, ..partial }),
+        let (builder, key) = (B::default(), self.key.as_deref());
+        let reader =
+            ReplyReader { builder, has_events: false, service_tier: None, has_output, key };
+        reader.all(response, silence).await.map_err(|mut fault| {
             // What was written before the fault may be billed.
-            Err(fault) if has_output.load(Ordering::Relaxed) && fault.kind.passes() => {
-                Err(ModelFault { kind: ModelFaultKind::Interrupted, ..fault })
+            if has_output.load(Ordering::Relaxed) && fault.kind.passes() {
+                fault.kind = ModelFaultKind::Interrupted;
             }
-            Err(fault) => Err(fault),
-        }
+            fault
+        })
     }
 
     /// A provider that refuses to stream is asked for its reply whole. A refusal is not billed.
@@ -89,13 +95,13 @@ impl Transport {
         let text = Bytes::from(body.to_string());
         drop(body);
         let mut answer = post(text.clone()).await?;
-        if answer.as_ref().is_err_and(|no| no.refusal().is_of_streaming())
+        if answer.as_ref().is_err_and(Refusal::is_of_streaming)
             && let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(&text)
         {
             fields.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
             answer = post(Value::Object(fields).to_string().into()).await?;
         }
-        answer.map_err(|no| self.fault(&no))
+        answer.map_err(|refusal| refusal.into_fault(self.key.as_deref()))
     }
 
     /// A 2xx response has its body unread.
@@ -103,7 +109,7 @@ impl Transport {
         &self,
         request: RequestBuilder,
         silence: Duration,
-    ) -> Result<Result<Response, Refused>, TransportFailure> {
+    ) -> Result<Result<Response, Refusal>, TransportFailure> {
         let sending = timeout(silence, request.headers(self.headers.clone()).send());
         // The client's own errors are left out of faults because they hold the URL.
         let mut response = match sending.await {
@@ -113,43 +119,22 @@ impl Transport {
             Ok(Err(_)) => return Err(TransportFailure::Truncated),
             Err(_) => return Err(TransportFailure::Silent(silence)),
         };
+        // The status is a refusal by itself. The body adds to it, as JSON or as a proxy's text.
         let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let body =
-            serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-        Ok(Err(Refused { response, body }))
-    }
-
-    fn fault(&self, refused: &Refused) -> ModelFault {
-        refused.refusal().into_fault(self.key.as_deref())
-    }
-}
-
-/// A response that is not 2xx.
-struct Refused {
-    response: Response,
-    body: Value,
-}
-
-impl Refused {
-    fn refusal(&self) -> Refusal<'_> {
-        Refusal::new(&self.response, &self.body)
+        let text = String::from_utf8_lossy(&body);
+        let body = serde_json::from_str(&text).unwrap_or_else(|_| text.into());
+        Ok(Err(Refusal::new(&response, &body)))
     }
 }
 
 /// A builder, with the handling of errors inside a 2xx response that every API shares.
 struct ReplyReader<'a, F> {
     builder: F,
-    received: &'a mut Received,
+    has_events: bool,
+    service_tier: Option<String>,
     /// Whether the model has written anything, reasoning included.
     has_output: &'a AtomicBool,
     key: Option<&'a str>,
-}
-
-/// What has come of a reply so far.
-#[derive(Default)]
-struct Received {
-    has_events: bool,
-    service_tier: Option<String>,
 }
 
 impl<F: ReplyBuilder> ReplyReader<'_, F> {
@@ -172,13 +157,13 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
                 return Err(TransportFailure::TooLarge.into());
             }
             for event in parser.push(&chunk) {
-                if self.take(event, &response)? == Progress::Done {
+                if self.take(event, &response)? == StreamState::Ended {
                     return self.finish(TransportFailure::Malformed);
                 }
             }
         };
         let last = parser.finish().filter(|_| failure.is_none());
-        let streamed = self.received.has_events || matches!(last, Some(Event::Data(_)));
+        let streamed = self.has_events || matches!(last, Some(Event::Data(_)));
         match last.map(|event| self.take(event, &response)) {
             // An event that was cut short says nothing; those before it decide.
             Some(Err(fault)) if !(streamed && fault == TransportFailure::Malformed.into()) => {
@@ -189,11 +174,11 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
         }
     }
 
-    fn take(&mut self, event: Event, response: &Response) -> Result<Progress, ModelFault> {
+    fn take(&mut self, event: Event, response: &Response) -> Result<StreamState, ModelFault> {
         let (Event::Data(text) | Event::Document(text)) = &event;
         if text == "[DONE]" {
             self.builder.done();
-            return Ok(Progress::Done);
+            return Ok(StreamState::Ended);
         }
         let value = serde_json::from_str::<Value>(text);
         if let Some(refusal) = value.as_ref().ok().and_then(|it| Refusal::inside(response, it)) {
@@ -203,19 +188,22 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
         let is_whole = matches!(event, Event::Document(_)) && text.starts_with('{');
         self.has_output.fetch_or(is_whole, Ordering::Relaxed);
         let value = value.map_err(|_| TransportFailure::Malformed)?;
-        self.received.has_events = true;
+        self.has_events = true;
         self.has_output.fetch_or(F::is_output(&value), Ordering::Relaxed);
-        if let Some(tier) = F::service_tier(&value).as_str() {
-            self.received.service_tier = Some(tier.into());
+        if let Some(tier) = SERVICE_TIER.iter().find_map(|place| value.pointer(place)?.as_str()) {
+            self.service_tier = Some(tier.into());
         }
         Ok(match event {
             Event::Data(_) => self.builder.event(&value)?,
-            Event::Document(_) => self.builder.document(&value).map(|()| Progress::Done)?,
+            Event::Document(_) => self.builder.document(&value).map(|()| StreamState::Ended)?,
         })
     }
 
     fn finish(self, otherwise: TransportFailure) -> Result<PartialReply, ModelFault> {
-        self.builder.finish().ok_or_else(|| otherwise.into())
+        Ok(PartialReply {
+            service_tier: self.service_tier,
+            ..self.builder.finish().ok_or(otherwise)?
+        })
     }
 }
 

@@ -3,133 +3,126 @@
 mod protocol;
 mod setting;
 
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{self as acp, AGENT_METHOD_NAMES as METHODS};
 use rota_core::plan::Permission;
-use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, ModelInfo, Turn, TurnConfig};
+use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, Turn, TurnConfig};
 use rota_core::run::coding::RUN_SERVER;
+use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use self::protocol::Acp;
-use self::setting::{Category, Setting};
-use super::launch::Launcher;
+use self::setting::Session;
+use super::launch::Agent;
 use super::process::AgentProcess;
-use super::{Models, fault, turn};
-use crate::json::text;
-
-const AUTH_REQUIRED: i64 = -32000;
+use super::{Models, fault, turn, with_efforts};
 
 /// ACP leaves the meaning of modes to each agent. In these, agents ask before they change anything.
 /// Even `auto` uses one, because an editing mode would also write the files that rota protects.
 const ASKING_MODES: [&str; 4] = ["default", "ask", "manual", "read-only"];
 
-/// Returns the agent's capabilities.
-async fn initialize(agent: &mut AgentProcess) -> Result<Value, AgentFault> {
-    let client = json!({"name": "rota", "version": env!("CARGO_PKG_VERSION")});
-    let params = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
-    Ok(agent.call("initialize", params, read_error).await?["agentCapabilities"].clone())
+async fn initialize(process: &mut AgentProcess) -> Result<acp::AgentCapabilities, AgentFault> {
+    let client = acp::Implementation::new("rota", env!("CARGO_PKG_VERSION"));
+    let request = acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client);
+    let result = process.call(METHODS.initialize, json!(request), read_error).await?;
+    let response = acp::InitializeResponse::deserialize(result)
+        .map_err(|error| invalid(&process.program, &error))?;
+    Ok(response.agent_capabilities)
 }
 
-pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
-    let mut agent = launcher.start(&[], None).await?;
-    initialize(&mut agent).await?;
-    let session =
-        agent.call("session/new", json!({"cwd": "/", "mcpServers": []}), read_error).await?;
-    let efforts = Setting::of(&session, Category::Effort).map(|effort| effort.choices);
-    let info = ModelInfo {
-        efforts: Some(efforts.unwrap_or_default()),
-        service_tiers: Some(Vec::new()),
-        ..ModelInfo::default()
-    };
-    let named = Setting::of(&session, Category::Model).into_iter().flat_map(|model| model.choices);
+pub(super) async fn list_models(agent: &Agent) -> Result<Models, AgentFault> {
+    let mut process = agent.start(&[], None).await?;
+    initialize(&mut process).await?;
+    let request = json!(acp::NewSessionRequest::new("/"));
+    let session = Session::request(&mut process, METHODS.session_new, request).await?;
+    let info = with_efforts(session.effort().into_iter().flat_map(|it| it.choices).collect());
+    let named = session.model().into_iter().flat_map(|model| model.choices);
     Ok(named.chain([AGENTS_CHOICE.into()]).map(|name| (name, info.clone())).collect())
 }
 
 pub(super) async fn open(
-    launcher: &Launcher,
+    agent: &Agent,
     mut turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
     // The agent may be an adapter around Claude Code, and ACP does not tell of background work.
     turn_config.env.insert(super::claude::NO_BACKGROUND_TASKS.into(), "1".into());
-    let mut agent = launcher.start(&[], Some(&turn_config)).await?;
-    let capabilities = initialize(&mut agent).await?;
-    let server = launcher.run_server(&turn_config.token);
-    let env: Vec<_> =
-        server.env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
-    let server =
-        json!({"name": RUN_SERVER, "command": server.command, "args": server.args, "env": env});
-    let mut params = json!({"cwd": turn_config.dir.to_string_lossy(), "mcpServers": [server]});
-    let method = match &turn_config.resume {
-        None => "session/new",
-        Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => "session/resume",
-        Some(_) if capabilities["loadSession"] == true => "session/load",
+    let mut process = agent.start(&[], Some(&turn_config)).await?;
+    let capabilities = initialize(&mut process).await?;
+    let server = agent.run_server(&turn_config.token);
+    let env = server.env.iter().map(|(name, value)| acp::EnvVariable::new(name, value)).collect();
+    let server = acp::McpServerStdio::new(RUN_SERVER, server.command).args(server.args).env(env);
+    let servers = vec![acp::McpServer::Stdio(server)];
+    let dir = &*turn_config.dir.to_string_lossy();
+    let (method, request) = match turn_config.resume.clone() {
+        None => (METHODS.session_new, json!(acp::NewSessionRequest::new(dir).mcp_servers(servers))),
+        Some(id) if capabilities.session_capabilities.resume.is_some() => {
+            let request = acp::ResumeSessionRequest::new(id, dir).mcp_servers(servers);
+            (METHODS.session_resume, json!(request))
+        }
+        Some(id) if capabilities.load_session => {
+            let request = acp::LoadSessionRequest::new(id, dir).mcp_servers(servers);
+            (METHODS.session_load, json!(request))
+        }
         Some(_) => {
-            return Err(unsupported(
-                &agent,
-                "cannot continue a conversation; use target_kind new_topic",
-            ));
+            let why = "cannot continue a conversation; use target_kind new_topic";
+            return Err(process.unsupported(why));
         }
     };
-    if let Some(id) = &turn_config.resume {
-        params["sessionId"] = json!(id);
-    }
-    let session = agent.call(method, params, read_error).await?;
-    let Some(id) = turn_config.resume.as_deref().or(session["sessionId"].as_str()) else {
-        return Err(agent.fault(AgentFaultKind::Failed, "a session without an id"));
+    let session = Session::request(&mut process, method, request).await?;
+    let Some(id) = turn_config.resume.clone().or(session.session_id.clone()) else {
+        return Err(process.fault(AgentFaultKind::Failed, "a session without an id"));
     };
-    let model = configure(&mut agent, id, session.clone(), &turn_config).await?;
-    Ok(turn::start(agent, Acp::new(id, turn_config.resume.is_none()), id, model.as_deref()))
+    let model = configure(&mut process, &id, session, &turn_config).await?;
+    Ok(turn::start(process, Acp::new(&id, turn_config.resume.is_none()), &id, model.as_deref()))
 }
 
 /// Sets the mode, model and effort, and returns the model in effect.
 async fn configure(
-    agent: &mut AgentProcess,
+    process: &mut AgentProcess,
     id: &str,
-    mut session: Value,
+    mut session: Session,
     turn_config: &TurnConfig,
 ) -> Result<Option<String>, AgentFault> {
     // At `full` every request gets a yes, so any mode will do.
     if turn_config.permission < Permission::Full {
-        let found = Setting::of(&session, Category::Mode).and_then(|setting| {
-            let mode = ASKING_MODES.iter().find(|mode| setting.offers(mode))?;
-            Some((setting, mode))
-        });
-        let Some((setting, mode)) = found else {
-            let why = "has no mode in which it is known to ask before it acts, so it needs permission full";
-            return Err(unsupported(agent, why));
-        };
-        setting.choose(agent, id, mode).await?;
+        let setting = session.mode();
+        let mode = ASKING_MODES.iter().find(|mode| setting.iter().any(|it| it.offers(mode)));
+        let why =
+            "has no mode in which it is known to ask before it acts, so it needs permission full";
+        let (setting, mode) = setting.zip(mode).ok_or_else(|| process.unsupported(why))?;
+        setting.choose(process, id, mode).await?;
     }
-    let mut model = Setting::of(&session, Category::Model).and_then(|setting| setting.current);
+    let mut model = session.model().and_then(|setting| setting.current);
     if turn_config.model.model != AGENTS_CHOICE {
-        let Some(setting) = Setting::of(&session, Category::Model) else {
-            return Err(unsupported(agent, "has no choice of model; use the model default"));
-        };
-        let changed = setting.choose(agent, id, &turn_config.model.model).await?;
+        let why = "has no choice of model; use the model default";
+        let setting = session.model().ok_or_else(|| process.unsupported(why))?;
         // Each model has efforts of its own.
-        if changed["configOptions"].is_array() {
-            session = changed;
-        }
+        session = setting.choose(process, id, &turn_config.model.model).await?.unwrap_or(session);
         model = Some(turn_config.model.model.clone());
     }
     if let Some(effort) = &turn_config.model.effort {
-        let Some(setting) = Setting::of(&session, Category::Effort).filter(|s| s.offers(effort))
-        else {
-            return Err(unsupported(agent, "does not take the plan's effort; clear it"));
-        };
-        setting.choose(agent, id, effort).await?;
+        let setting = session.effort().filter(|setting| setting.offers(effort));
+        let why = "does not take the plan's effort; clear it";
+        setting.ok_or_else(|| process.unsupported(why))?.choose(process, id, effort).await?;
     }
     Ok(model)
 }
 
-fn unsupported(agent: &AgentProcess, why: &str) -> AgentFault {
-    AgentFault::new(AgentFaultKind::Unsupported, format!("{} {why}.", agent.program))
+fn invalid(program: &str, error: &serde_json::Error) -> AgentFault {
+    let said = format!("something that is not valid ACP ({error}); update it");
+    fault::reported(program, AgentFaultKind::Failed, &said)
 }
 
 /// Gemini CLI passes its model API's status on as the code.
 fn read_error(program: &str, error: &Value) -> AgentFault {
-    let kind = match error["code"].as_i64() {
-        Some(AUTH_REQUIRED) => AgentFaultKind::Auth,
-        code => fault::of_status(code),
+    let acp::Error { code, message, data, .. } = match serde_json::from_value(error.clone()) {
+        Ok(error) => error,
+        Err(error) => return invalid(program, &error),
     };
-    let said = format!("{} {}", text(&error["message"]), text(&error["data"]["details"]));
-    fault::reported(program, kind, &said)
+    let kind = match code {
+        acp::ErrorCode::AuthRequired => AgentFaultKind::Auth,
+        code => fault::of_status(Some(i32::from(code).into())),
+    };
+    let details = data.as_ref().and_then(|data| data["details"].as_str());
+    fault::reported(program, kind, &format!("{message} {}", details.unwrap_or_default()))
 }

@@ -1,15 +1,18 @@
 //! A turn in the Agent Client Protocol.
 
 use std::collections::HashMap;
+use std::mem::take;
 
+use agent_client_protocol_schema::v1::{self as acp, AGENT_METHOD_NAMES as METHODS};
 use rota_core::base::{Tokens, Usd};
 use rota_core::ports::AgentFaultKind;
 use rota_core::run::coding::RUN_SERVER;
+use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use crate::coding::process::{Outbox, Rpc};
-use crate::coding::turn::{Protocol, TurnEvents};
-use crate::json::{count, items, text};
+use crate::coding::process::{Rpc, Writer, reply};
+use crate::coding::turn::{Answers, Protocol, TurnEvents};
+use crate::json::{items, text};
 
 /// A message that grows past this is passed on in parts.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -24,10 +27,9 @@ pub(super) struct Acp {
     /// ACP cannot steer, so further input is the next prompt.
     unsent: Vec<String>,
     message: String,
-    /// Unfinished calls. A request for permission may name one by its id alone.
-    calls: HashMap<String, Value>,
-    /// Each open request's id and options.
-    asked: HashMap<String, (Value, Value)>,
+    /// Unfinished calls, of which a request for permission may give the id alone. They stay as they
+    /// came, because the schema's types drop what they do not know, and a person must see it all.
+    calls: HashMap<acp::ToolCallId, Value>,
     has_system_error: bool,
 }
 
@@ -36,147 +38,163 @@ impl Acp {
         Self { session: session.into(), is_new, ..Self::default() }
     }
 
-    fn prompt_if_idle(&mut self, outbox: &mut Outbox) {
+    fn prompt_if_idle(&mut self, writer: &mut Writer) {
         if self.prompt.is_none() && !self.unsent.is_empty() {
-            let prompt =
-                json!([{"type": "text", "text": std::mem::take(&mut self.unsent).join("\n\n")}]);
-            let params = json!({"sessionId": self.session, "prompt": prompt});
-            self.prompt = Some(outbox.request("session/prompt", params));
+            let prompt = vec![take(&mut self.unsent).join("\n\n").into()];
+            let request = acp::PromptRequest::new(self.session.clone(), prompt);
+            self.prompt = Some(writer.request(METHODS.session_prompt, json!(request)));
         }
     }
 
-    fn handle_update(&mut self, update: &Value, events: &mut TurnEvents) {
+    /// Only what rota uses is parsed, so that no other kind of update can fail a turn.
+    fn handle_update(&mut self, update: &Value, events: &mut TurnEvents) -> serde_json::Result<()> {
         self.has_system_error |= is_system_error(update);
-        let id = text(&update["toolCallId"]);
         match text(&update["sessionUpdate"]) {
             "agent_message_chunk" => {
-                self.message += text(&update["content"]["text"]);
+                self.message.extend(text_of(&acp::ContentChunk::deserialize(update)?.content));
                 if self.message.len() > MAX_MESSAGE_BYTES {
-                    events.said(&std::mem::take(&mut self.message));
+                    events.said(&take(&mut self.message));
                 }
             }
             kind @ ("tool_call" | "tool_call_update") => {
+                let call = acp::ToolCallUpdate::deserialize(update)?;
                 if kind == "tool_call" {
-                    events.said(&std::mem::take(&mut self.message));
-                    events.called(id, tool(update), arguments(update));
-                    self.calls.insert(id.into(), update.clone());
+                    events.said(&take(&mut self.message));
+                    events.called(&call.tool_call_id.0, tool(update), arguments(update));
+                    self.calls.insert(call.tool_call_id.clone(), update.clone());
                 }
-                if let status @ ("completed" | "failed") = text(&update["status"]) {
-                    self.calls.remove(id);
-                    let parts = items(&update["content"])
-                        .iter()
-                        .filter_map(|p| p["content"]["text"].as_str());
-                    let said = parts.collect::<Vec<_>>().join("\n");
-                    events
-                        .returned(if said.is_empty() { status } else { &said }, status == "failed");
-                }
+                let (status, is_error) = match call.fields.status {
+                    Some(acp::ToolCallStatus::Completed) => ("completed", false),
+                    Some(acp::ToolCallStatus::Failed) => ("failed", true),
+                    _ => return Ok(()),
+                };
+                self.calls.remove(&call.tool_call_id);
+                let parts = call.fields.content.iter().flatten().filter_map(|part| match part {
+                    acp::ToolCallContent::Content(part) => text_of(&part.content),
+                    _ => None,
+                });
+                let said = parts.collect::<Vec<_>>().join("\n");
+                events.returned(if said.is_empty() { status } else { &said }, is_error);
             }
-            "usage_update" if self.is_new && update["cost"]["currency"] == "USD" => {
-                events.used.cost_usd =
-                    update["cost"]["amount"].as_f64().and_then(Usd::from_dollars);
-                events.report_usage(events.used.clone());
+            "usage_update" if self.is_new => {
+                let cost = Option::<acp::Cost>::deserialize(&update["cost"])?;
+                if let Some(cost) = cost.filter(|cost| cost.currency == "USD") {
+                    events.used.cost_usd = Usd::from_dollars(cost.amount);
+                    events.report_usage(events.used.clone());
+                }
             }
             _ => {}
         }
+        Ok(())
     }
 
-    fn asks(&mut self, id: &Value, params: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
-        let given = &params["toolCall"];
-        let known = self.calls.get(text(&given["toolCallId"]));
-        let fields = known.into_iter().chain([given]).filter_map(Value::as_object).flatten();
-        let call: Value =
-            fields.filter(|(_, value)| !value.is_null()).map(|(k, v)| (k, v.clone())).collect();
-        let key = id.to_string();
-        self.asked.insert(key.clone(), (id.clone(), params["options"].clone()));
+    fn asks(
+        &self,
+        id: &Value,
+        params: &Value,
+        writer: &mut Writer,
+        events: &mut TurnEvents,
+    ) -> serde_json::Result<()> {
+        use acp::PermissionOptionKind::{AllowOnce, RejectOnce};
+        use acp::RequestPermissionOutcome::{Cancelled, Selected};
+        let request = acp::RequestPermissionRequest::deserialize(params)?;
+        let known = self.calls.get(&request.tool_call.tool_call_id);
+        let fields = known.into_iter().chain([&params["toolCall"]]).filter_map(Value::as_object);
+        let fields = fields.flatten().filter(|(_, value)| !value.is_null());
+        let call: Value = fields.map(|(name, value)| (name, value.clone())).collect();
+        let answer = |outcome| reply(id, json!(acp::RequestPermissionResponse::new(outcome)));
+        // Never an `always`, which the agent would keep beyond this run.
+        let [yes, no] = [AllowOnce, RejectOnce].map(|kind| {
+            let option = request.options.iter().find(|option| option.kind == kind);
+            let selected =
+                option.map(|it| acp::SelectedPermissionOutcome::new(it.option_id.clone()));
+            answer(selected.map_or(Cancelled, Selected))
+        });
         if is_for_the_run(&call) {
-            self.answer(&key, true, outbox);
+            writer.send(&yes);
         } else {
-            events.asks(&key, tool(&call), arguments(&call));
+            let answers = Answers { yes, no, cancelled: Some(answer(Cancelled)) };
+            events.asks(&id.to_string(), tool(&call), arguments(&call), answers);
         }
+        Ok(())
     }
 
-    fn ended(&mut self, result: &Value, events: &mut TurnEvents) {
-        let usage = &result["usage"];
-        if usage.is_object() {
-            let output =
-                count(&usage["outputTokens"]).saturating_add(count(&usage["thoughtTokens"]));
-            // Agents differ on whether `inputTokens` includes what was cached.
-            let input = count(&usage["totalTokens"])
-                .saturating_sub(output)
-                .max(count(&usage["inputTokens"]));
-            let (cached, cache_write) =
-                (count(&usage["cachedReadTokens"]), count(&usage["cachedWriteTokens"]));
-            events.spent(Tokens { input, cached, cache_write, output });
+    fn ended(&mut self, result: &Value, events: &mut TurnEvents) -> serde_json::Result<()> {
+        // What was used counts even if the rest of the result cannot be read.
+        if let Some(usage) = Option::<acp::Usage>::deserialize(&result["usage"])? {
+            let output = usage.output_tokens.saturating_add(usage.thought_tokens.unwrap_or(0));
+            events.spent(Tokens {
+                // Agents differ on whether `input_tokens` includes what was cached.
+                input: usage.total_tokens.saturating_sub(output).max(usage.input_tokens),
+                cached: usage.cached_read_tokens.unwrap_or(0),
+                cache_write: usage.cached_write_tokens.unwrap_or(0),
+                output,
+            });
         }
-        if let [only] = items(&result["_meta"]["quota"]["model_usage"]) {
-            events.used.model =
-                only["model"].as_str().map(String::from).or(events.used.model.take());
+        if let [only] = items(&result["_meta"]["quota"]["model_usage"])
+            && let Some(model) = only["model"].as_str()
+        {
+            events.used.model = Some(model.into());
         }
-        let message = std::mem::take(&mut self.message);
+        let message = take(&mut self.message);
         if self.has_system_error || is_system_error(result) {
-            return events.reported(AgentFaultKind::Failed, &format!("a system error. {message}"));
+            events.reported(AgentFaultKind::Failed, &format!("a system error. {message}"));
+            return Ok(());
         }
         events.said(&message);
-        match text(&result["stopReason"]) {
-            "end_turn" => {}
-            other => {
-                events.reported(AgentFaultKind::Failed, &format!("the turn stopped early: {other}"))
-            }
+        let reason = &result["stopReason"];
+        if acp::StopReason::deserialize(reason)? != acp::StopReason::EndTurn {
+            let said = format!("the turn stopped early: {}", text(reason));
+            events.reported(AgentFaultKind::Failed, &said);
         }
+        Ok(())
     }
 }
 
 impl Protocol for Acp {
-    fn say(&mut self, text: &str, outbox: &mut Outbox) {
+    fn say(&mut self, text: &str, writer: &mut Writer) {
         self.unsent.push(text.into());
-        self.prompt_if_idle(outbox);
+        self.prompt_if_idle(writer);
     }
 
-    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
-        match Rpc::of(message) {
+    fn handle_message(&mut self, message: &Value, writer: &mut Writer, events: &mut TurnEvents) {
+        let handled = match Rpc::of(message) {
             Rpc::Reply { id, outcome } if id.is_some() && id == self.prompt => {
                 self.prompt = None;
                 match outcome {
                     Ok(result) => self.ended(result, events),
-                    Err(error) => events.failed(super::read_error(&events.program, error)),
-                }
-                if !events.has_failed() {
-                    self.prompt_if_idle(outbox);
+                    Err(error) => return events.failed(super::read_error(&events.program, error)),
                 }
             }
             Rpc::Notification { method: "session/update", params } => {
                 self.handle_update(&params["update"], events)
             }
             Rpc::Request { id, method: "session/request_permission", params } => {
-                self.asks(id, params, outbox, events)
+                self.asks(id, params, writer, events)
             }
-            Rpc::Request { id, .. } => outbox.refuse(id),
-            Rpc::Reply { .. } | Rpc::Notification { .. } => {}
-        }
-    }
-
-    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
-        let Some((id, options)) = self.asked.remove(call_id) else { return };
-        // Never an `always`, which the agent would keep beyond this run.
-        let wanted = if allow { "allow_once" } else { "reject_once" };
-        let outcome = match items(&options).iter().find(|option| option["kind"] == wanted) {
-            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
-            None => json!({"outcome": "cancelled"}),
+            Rpc::Request { id, .. } => return writer.refuse(id),
+            Rpc::Reply { .. } | Rpc::Notification { .. } => return,
         };
-        outbox.reply(&id, json!({"outcome": outcome}));
+        match handled {
+            Err(error) => events.failed(super::invalid(&events.program, &error)),
+            Ok(()) if events.has_failed() => {}
+            Ok(()) => self.prompt_if_idle(writer),
+        }
     }
 
-    fn interrupt(&mut self, outbox: &mut Outbox) {
+    fn interrupt(&mut self, writer: &mut Writer) {
         self.unsent.clear();
-        outbox.notify("session/cancel", json!({"sessionId": self.session}));
-        for (id, _) in std::mem::take(&mut self.asked).values() {
-            outbox.reply(id, json!({"outcome": {"outcome": "cancelled"}}));
-        }
+        let notification = acp::CancelNotification::new(self.session.clone());
+        writer.notify(METHODS.session_cancel, json!(notification));
     }
 
     fn is_idle(&self) -> bool {
         self.prompt.is_none()
     }
+}
+
+fn text_of(block: &acp::ContentBlock) -> Option<&str> {
+    if let acp::ContentBlock::Text(block) = block { Some(&block.text) } else { None }
 }
 
 /// codex-acp ends such a turn like any other.

@@ -5,15 +5,15 @@ mod rules;
 
 use rota_core::base::{digest, random};
 use rota_core::plan::Permission;
-use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, ModelInfo, Turn, TurnConfig};
+use rota_core::ports::{AGENTS_CHOICE, AgentFault, AgentFaultKind, Turn, TurnConfig};
 use rota_core::run::coding::{RUN_SERVER, TOKEN_VARIABLE};
 use serde_json::{Value, json};
 
 use self::protocol::Claude;
-use super::launch::{Launcher, words};
+use super::launch::{Agent, words};
 use super::process::AgentProcess;
-use super::{Models, fault, turn};
-use crate::json::{items, text};
+use super::{Models, fault, turn, with_efforts};
+use crate::json::{items, strings, text};
 
 const STREAMING: [&str; 4] =
     ["--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose"];
@@ -24,19 +24,13 @@ const UNUSABLE_TOOLS: &str = "AskUserQuestion,EnterPlanMode,CronCreate,Monitor,S
 /// Set to 1, it makes Claude Code wait for each subagent and command that it starts.
 pub(super) const NO_BACKGROUND_TASKS: &str = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS";
 
-pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
+pub(super) async fn list_models(agent: &Agent) -> Result<Models, AgentFault> {
     let mut args = words(STREAMING);
     args.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
-    let mut agent = launcher.start(&args, None).await?;
+    let mut process = agent.start(&args, None).await?;
     let mut found = Models::new();
-    for model in items(&initialize(&mut agent).await?["models"]) {
-        let efforts =
-            items(&model["supportedEffortLevels"]).iter().map(|effort| text(effort).into());
-        let info = ModelInfo {
-            efforts: Some(efforts.collect()),
-            service_tiers: Some(Vec::new()),
-            ..ModelInfo::default()
-        };
+    for model in items(&initialize(&mut process).await?["models"]) {
+        let info = with_efforts(strings(&model["supportedEffortLevels"]).map(Into::into).collect());
         // An alias, and the model that it stands for today.
         for name in [&model["value"], &model["resolvedModel"]].into_iter().filter_map(Value::as_str)
         {
@@ -48,29 +42,29 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 }
 
 pub(super) async fn open(
-    launcher: &Launcher,
+    agent: &Agent,
     mut turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
-    let mut args = arguments(launcher, &turn_config);
-    let denied = rules::denied(&turn_config, launcher.supervisor.user_home()).await?;
+    let mut args = arguments(agent, &turn_config);
+    let denied = rules::denied(&turn_config, agent.supervisor.user_home()).await?;
     args.extend(denied.iter().map(|rule| format!("--disallowedTools={rule}")));
     let session = turn_config.resume.clone().unwrap_or_else(uuid);
     if turn_config.resume.is_some() {
-        check_closed(launcher, &session).await?;
+        check_closed(agent, &session).await?;
         args.push(format!("--resume={session}"));
     } else {
         args.push(format!("--session-id={session}"));
     }
     turn_config.env.insert(TOKEN_VARIABLE.into(), turn_config.token.clone());
     turn_config.env.insert(NO_BACKGROUND_TASKS.into(), "1".into());
-    let mut agent = launcher.start(&args, Some(&turn_config)).await?;
-    initialize(&mut agent).await?;
-    Ok(turn::start(agent, Claude::default(), &session, None))
+    let mut process = agent.start(&args, Some(&turn_config)).await?;
+    initialize(&mut process).await?;
+    Ok(turn::start(process, Claude::default(), &session, None))
 }
 
-fn arguments(launcher: &Launcher, turn_config: &TurnConfig) -> Vec<String> {
+fn arguments(agent: &Agent, turn_config: &TurnConfig) -> Vec<String> {
     // Any user can read a process's arguments, so Claude Code fills the token in by itself.
-    let server = launcher.run_server(&format!("${{{TOKEN_VARIABLE}}}"));
+    let server = agent.run_server(&format!("${{{TOKEN_VARIABLE}}}"));
     let servers = json!({"mcpServers": {RUN_SERVER: {
         "command": server.command, "args": server.args, "env": server.env, "alwaysLoad": true,
     }}});
@@ -100,8 +94,8 @@ fn arguments(launcher: &Launcher, turn_config: &TurnConfig) -> Vec<String> {
 }
 
 /// Resuming a conversation that is open elsewhere would fork it without a word.
-async fn check_closed(launcher: &Launcher, session: &str) -> Result<(), AgentFault> {
-    let (output, errors) = launcher.output(&words(["agents", "--json"])).await?;
+async fn check_closed(agent: &Agent, session: &str) -> Result<(), AgentFault> {
+    let (output, errors) = agent.output(&words(["agents", "--json"])).await?;
     // A wrapper may print a banner first.
     let list = output
         .match_indices('[')
@@ -111,31 +105,22 @@ async fn check_closed(launcher: &Launcher, session: &str) -> Result<(), AgentFau
         Some(_) => (AgentFaultKind::Held, "the conversation is open".into()),
         None => (AgentFaultKind::Failed, format!("no list of open conversations. {errors}")),
     };
-    Err(fault::reported(launcher.name(), kind, &said))
+    Err(fault::reported(agent.name(), kind, &said))
 }
 
-async fn initialize(agent: &mut AgentProcess) -> Result<Value, AgentFault> {
-    agent.outbox.send(&control("initialize"));
+async fn initialize(process: &mut AgentProcess) -> Result<Value, AgentFault> {
+    process.writer.send(&control("initialize"));
     loop {
-        let mut message = agent.receive().await?;
-        match text(&message["type"]) {
-            "control_response" if message["response"]["subtype"] == "error" => {
-                return Err(
-                    agent.fault(AgentFaultKind::Failed, text(&message["response"]["error"]))
-                );
-            }
-            "control_response" => {
-                return Ok(message
-                    .pointer_mut("/response/response")
-                    .map(Value::take)
-                    .unwrap_or_default());
-            }
+        let message = process.receive().await?;
+        let response = &message["response"];
+        let error = match text(&message["type"]) {
+            "control_response" if response["subtype"] == "error" => text(&response["error"]).into(),
+            "control_response" => return Ok(response["response"].clone()),
             // Before any input, only a failure has a result.
-            "result" => {
-                return Err(agent.fault(AgentFaultKind::Failed, &protocol::error_text(&message)));
-            }
-            _ => {}
-        }
+            "result" => protocol::error_text(&message),
+            _ => continue,
+        };
+        return Err(process.fault(AgentFaultKind::Failed, &error));
     }
 }
 

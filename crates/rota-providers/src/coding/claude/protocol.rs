@@ -8,15 +8,17 @@ use rota_core::ports::{AgentFaultKind, TurnUsage};
 use serde_json::{Value, json};
 
 use crate::coding::fault;
-use crate::coding::process::Outbox;
-use crate::coding::turn::{Protocol, TurnEvents};
-use crate::json::{count, items, text};
+use crate::coding::process::Writer;
+use crate::coding::turn::{Answers, Protocol, TurnEvents};
+use crate::json::{count, items, strings, text};
 
 const DENIED: &str =
     "This was not approved. Do not try it again or another way; report what could not be done.";
 
 const API_FIELDS: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+const MODEL_USAGE_FIELDS: [&str; 4] =
+    ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens"];
 
 #[derive(Default)]
 pub(super) struct Claude {
@@ -24,8 +26,6 @@ pub(super) struct Claude {
     untaken: HashSet<String>,
     awaits_result: bool,
     has_background_tasks: bool,
-    /// The input of each call that waits for permission, which a yes must repeat.
-    asked: HashMap<String, Value>,
     /// Only the message before a failed result says what kind of fault it was.
     fault_kind: Option<AgentFaultKind>,
     /// Each model call's tokens by its message, until a result gives the true count. A message is
@@ -74,13 +74,7 @@ impl Claude {
         // `total_cost_usd` would include every earlier turn of the conversation.
         match result["model_usage_since_last_result"].as_object() {
             Some(by_model) => by_model.values().for_each(|usage| {
-                let fields = [
-                    "inputTokens",
-                    "cacheReadInputTokens",
-                    "cacheCreationInputTokens",
-                    "outputTokens",
-                ];
-                events.spent(tokens(usage, fields));
+                events.spent(tokens(usage, MODEL_USAGE_FIELDS));
                 if let Some(cost) = usage["costUSD"].as_f64().and_then(Usd::from_dollars) {
                     events.used.cost_usd = Some(events.used.cost_usd.unwrap_or_default() + cost);
                 }
@@ -102,16 +96,16 @@ impl Claude {
 }
 
 impl Protocol for Claude {
-    fn say(&mut self, text: &str, outbox: &mut Outbox) {
+    fn say(&mut self, text: &str, writer: &mut Writer) {
         let uuid = super::uuid();
         // A leading slash would make it a command.
         let content = if text.starts_with('/') { format!(" {text}") } else { text.into() };
         let message = json!({"role": "user", "content": content});
-        outbox.send(&json!({"type": "user", "uuid": uuid, "message": message}));
+        writer.send(&json!({"type": "user", "uuid": uuid, "message": message}));
         self.untaken.insert(uuid);
     }
 
-    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
+    fn handle_message(&mut self, message: &Value, writer: &mut Writer, events: &mut TurnEvents) {
         let (id, request) = (text(&message["request_id"]), &message["request"]);
         match text(&message["type"]) {
             "assistant" => self.handle_assistant_message(message, events),
@@ -126,12 +120,21 @@ impl Protocol for Claude {
                 }
             }
             "control_request" if request["subtype"] == "can_use_tool" => {
-                self.asked.insert(id.into(), request["input"].clone());
-                events.asks(id, text(&request["tool_name"]), request["input"].clone());
+                let input = &request["input"];
+                let [yes, no] = [
+                    json!({"behavior": "allow", "updatedInput": input}),
+                    json!({"behavior": "deny", "message": DENIED}),
+                ]
+                .map(|it| {
+                    response(json!({"subtype": "success", "request_id": id, "response": it}))
+                });
+                let answers = Answers { yes, no, cancelled: None };
+                events.asks(id, text(&request["tool_name"]), input.clone(), answers);
             }
             "control_request" => {
                 let error = "nobody is there to answer this";
-                respond(json!({"subtype": "error", "request_id": id, "error": error}), outbox);
+                writer
+                    .send(&response(json!({"subtype": "error", "request_id": id, "error": error})));
             }
             "system" if message["subtype"] == "background_tasks_changed" => {
                 self.has_background_tasks = !items(&message["tasks"]).is_empty();
@@ -147,18 +150,8 @@ impl Protocol for Claude {
         }
     }
 
-    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
-        let Some(input) = self.asked.remove(call_id) else { return };
-        let response = if allow {
-            json!({"behavior": "allow", "updatedInput": input})
-        } else {
-            json!({"behavior": "deny", "message": DENIED})
-        };
-        respond(json!({"subtype": "success", "request_id": call_id, "response": response}), outbox);
-    }
-
-    fn interrupt(&mut self, outbox: &mut Outbox) {
-        outbox.send(&super::control("interrupt"));
+    fn interrupt(&mut self, writer: &mut Writer) {
+        writer.send(&super::control("interrupt"));
     }
 
     fn is_idle(&self) -> bool {
@@ -170,24 +163,20 @@ impl Protocol for Claude {
     }
 }
 
-fn respond(response: Value, outbox: &mut Outbox) {
-    outbox.send(&json!({"type": "control_response", "response": response}));
+fn response(response: Value) -> Value {
+    json!({"type": "control_response", "response": response})
 }
 
 /// Anthropic counts what was read from or written to its cache apart from the input.
 fn tokens(usage: &Value, fields: [&str; 4]) -> Tokens {
     let [fresh, cached, cache_write, output] = fields.map(|field| count(&usage[field]));
-    Tokens {
-        input: fresh.saturating_add(cached).saturating_add(cache_write),
-        cached,
-        cache_write,
-        output,
-    }
+    let input = fresh.saturating_add(cached).saturating_add(cache_write);
+    Tokens { input, cached, cache_write, output }
 }
 
 /// What a failed result says.
 pub(super) fn error_text(result: &Value) -> String {
-    let said = items(&result["errors"]).iter().chain([&result["result"]]).filter_map(Value::as_str);
+    let said = strings(&result["errors"]).chain(result["result"].as_str());
     let said = said.collect::<Vec<_>>().join(" ");
     if said.is_empty() { text(&result["subtype"]).into() } else { said }
 }

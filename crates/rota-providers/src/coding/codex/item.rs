@@ -29,56 +29,43 @@ pub(super) fn result(item: &Value) -> (String, bool) {
     (if said.is_empty() { status.into() } else { said }, matches!(status, "failed" | "declined"))
 }
 
-/// What a request for permission is about, and the replies that say yes and no.
-pub(super) struct PermissionRequest {
-    pub tool: String,
-    pub arguments: Value,
-    pub yes: Value,
-    pub no: Value,
-}
-
-/// `changes` are those of the edit that the request names. `None` if no yes or no answers it.
+/// The tool and arguments that a request for permission is about, and the results that say yes and
+/// no. `changes` are those of the edit that the request names. `None` if no yes or no answers it.
 pub(super) fn permission_request(
     method: &str,
     params: &Value,
     changes: Option<&Value>,
-) -> Option<PermissionRequest> {
+) -> Option<(String, Value, [Value; 2])> {
     let shown = |keys: &[&str]| -> Value {
         let given = keys.iter().filter(|key| !params[key].is_null());
         given.map(|key| (*key, params[key].clone())).collect()
     };
-    let (accept, decline) = (json!({"decision": "accept"}), json!({"decision": "decline"}));
-    let (tool, arguments, yes, no) = match method {
+    let decisions = [json!({"decision": "accept"}), json!({"decision": "decline"})];
+    Some(match method {
         "item/commandExecution/requestApproval" => {
             let arguments = shown(&["command", "cwd", "reason", "networkApprovalContext"]);
-            ("shell".into(), arguments, accept, decline)
+            ("shell".into(), arguments, decisions)
         }
         "item/fileChange/requestApproval" => {
             let mut arguments = shown(&["reason", "grantRoot"]);
             arguments["changes"] = json!(changes);
-            ("edit".into(), arguments, accept, decline)
+            ("edit".into(), arguments, decisions)
         }
-        "item/permissions/requestApproval" => (
-            "permissions".into(),
-            shown(&["permissions", "reason"]),
-            json!({"permissions": params["permissions"], "scope": "turn"}),
-            json!({"permissions": {}}),
-        ),
+        "item/permissions/requestApproval" => {
+            let yes = json!({"permissions": params["permissions"], "scope": "turn"});
+            let arguments = shown(&["permissions", "reason"]);
+            ("permissions".into(), arguments, [yes, json!({"permissions": {}})])
+        }
         "mcpServer/elicitation/request"
             if params["mode"] == "form"
                 && items(&params["requestedSchema"]["required"]).is_empty() =>
         {
             let mut arguments = shown(&["message"]);
             arguments["arguments"] = params["_meta"]["tool_params"].clone();
-            let yes = json!({"action": "accept", "content": {}});
-            (
-                format!("mcp:{}", text(&params["serverName"])),
-                arguments,
-                yes,
-                json!({"action": "decline"}),
-            )
+            let actions =
+                [json!({"action": "accept", "content": {}}), json!({"action": "decline"})];
+            (format!("mcp:{}", text(&params["serverName"])), arguments, actions)
         }
         _ => return None,
-    };
-    Some(PermissionRequest { tool, arguments, yes, no })
+    })
 }

@@ -10,28 +10,28 @@ use rota_core::run::coding::{MAX_APPROVAL_TIMEOUT, RUN_SERVER};
 use serde_json::{Value, json};
 
 use self::protocol::Codex;
-use super::launch::{Launcher, words};
+use super::launch::{Agent, words};
 use super::process::AgentProcess;
 use super::{Models, credentials, fault, turn};
 use crate::json::{items, text};
 
 const SERVE: [&str; 1] = ["app-server"];
 
-async fn initialize(mut agent: AgentProcess) -> Result<AgentProcess, AgentFault> {
+async fn initialize(mut process: AgentProcess) -> Result<AgentProcess, AgentFault> {
     let client = json!({
         "clientInfo": {"name": "rota", "version": env!("CARGO_PKG_VERSION")},
         // A thread's permission profile is chosen and reported only in this part of the protocol.
         "capabilities": {"experimentalApi": true},
     });
-    agent.call("initialize", client, read_error).await?;
-    agent.outbox.notify("initialized", json!({}));
-    Ok(agent)
+    process.call("initialize", client, read_error).await?;
+    process.writer.notify("initialized", json!({}));
+    Ok(process)
 }
 
-pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFault> {
-    let mut agent = initialize(launcher.start(&words(SERVE), None).await?).await?;
-    let list = agent.call("model/list", json!({"limit": 500}), read_error).await?;
-    let settings = agent.call("config/read", json!({}), read_error).await?;
+pub(super) async fn list_models(agent: &Agent) -> Result<Models, AgentFault> {
+    let mut process = initialize(agent.start(&words(SERVE), None).await?).await?;
+    let list = process.call("model/list", json!({"limit": 500}), read_error).await?;
+    let settings = process.call("config/read", json!({}), read_error).await?;
     let (mut found, mut default_model) = (Models::new(), ModelInfo::default());
     for model in items(&list["data"]) {
         let all = |list: &str, key: &str| {
@@ -56,28 +56,28 @@ pub(super) async fn list_models(launcher: &Launcher) -> Result<Models, AgentFaul
 }
 
 pub(super) async fn open(
-    launcher: &Launcher,
+    agent: &Agent,
     turn_config: TurnConfig,
 ) -> Result<Box<dyn Turn>, AgentFault> {
-    let (agent, protected) =
+    let (process, protected) =
         if turn_config.writes_unasked && turn_config.permission < Permission::Full {
-            launcher.start_writing(&words(SERVE), &turn_config).await?
+            agent.start_writing(&words(SERVE), &turn_config).await?
         } else {
-            (launcher.start(&words(SERVE), Some(&turn_config)).await?, Vec::new())
+            (agent.start(&words(SERVE), Some(&turn_config)).await?, Vec::new())
         };
-    let mut agent = initialize(agent).await?;
-    let login = agent.call("account/read", json!({}), read_error).await?;
+    let mut process = initialize(process).await?;
+    let login = process.call("account/read", json!({}), read_error).await?;
     if login["requiresOpenaiAuth"] == true && login["account"].is_null() {
-        return Err(agent.fault(AgentFaultKind::Auth, "no account"));
+        return Err(process.fault(AgentFaultKind::Auth, "no account"));
     }
 
     let dir = turn_config.dir.to_string_lossy();
-    let users = agent.call("config/read", json!({"cwd": dir}), read_error).await?;
-    let mut config = overrides(launcher, &turn_config);
+    let users = process.call("config/read", json!({"cwd": dir}), read_error).await?;
+    let mut config = overrides(agent, &turn_config);
     let permissions = match turn_config.permission {
         Permission::Full => profile::UNCONFINED,
         _ => {
-            let closed = credentials::closed(launcher.supervisor.user_home(), &turn_config).await;
+            let closed = credentials::closed(agent.supervisor.user_home(), &turn_config).await;
             config[format!("permissions.{}", profile::NAME)] =
                 profile::of(&turn_config, &users["config"], &protected, &closed);
             profile::NAME
@@ -96,17 +96,15 @@ pub(super) async fn open(
     let opened = match &turn_config.resume {
         Some(id) => {
             (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
-            agent.call("thread/resume", settings, read_error).await?
+            process.call("thread/resume", settings, read_error).await?
         }
-        None => agent.call("thread/start", settings, read_error).await?,
+        None => process.call("thread/start", settings, read_error).await?,
     };
     let Some(thread) = opened["thread"]["id"].as_str() else {
-        return Err(agent.fault(AgentFaultKind::Failed, "a thread without an id"));
+        return Err(process.fault(AgentFaultKind::Failed, "a thread without an id"));
     };
     if opened["activePermissionProfile"]["id"] != permissions {
-        let message =
-            format!("{} did not take the run's permission profile; update it.", agent.program);
-        return Err(AgentFault::new(AgentFaultKind::Unsupported, message));
+        return Err(process.unsupported("did not take the run's permission profile; update it"));
     }
     // A resumed thread has forgotten its model and effort, so every turn names them.
     let each_turn = json!({
@@ -117,11 +115,11 @@ pub(super) async fn open(
     });
     let users_settings = profile::users_own(&users["config"], &dir);
     let protocol = Codex::new(each_turn, users_settings, dir.into_owned());
-    Ok(turn::start(agent, protocol, thread, opened["model"].as_str()))
+    Ok(turn::start(process, protocol, thread, opened["model"].as_str()))
 }
 
-fn overrides(launcher: &Launcher, turn_config: &TurnConfig) -> Value {
-    let server = launcher.run_server(&turn_config.token);
+fn overrides(agent: &Agent, turn_config: &TurnConfig) -> Value {
+    let server = agent.run_server(&turn_config.token);
     let mut config = json!({format!("mcp_servers.{RUN_SERVER}"): {
         "command": server.command,
         "args": server.args,
@@ -138,13 +136,13 @@ fn overrides(launcher: &Launcher, turn_config: &TurnConfig) -> Value {
 }
 
 /// Leaves a message that the process which holds the thread takes as its next turn.
-pub(super) async fn queue(launcher: &Launcher, thread: &str, text: &str) -> Result<(), AgentFault> {
+pub(super) async fn queue(agent: &Agent, thread: &str, text: &str) -> Result<(), AgentFault> {
     let args = words(["queue", &format!("--thread={thread}"), &format!("--message={text}")]);
-    let (output, errors) = launcher.output(&args).await?;
+    let (output, errors) = agent.output(&args).await?;
     if output.contains("Queued message") {
         return Ok(());
     }
-    Err(fault::reported(launcher.name(), AgentFaultKind::Failed, &errors))
+    Err(fault::reported(agent.name(), AgentFaultKind::Failed, &errors))
 }
 
 /// Reads a request's error or a turn's.

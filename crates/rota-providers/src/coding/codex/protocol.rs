@@ -6,19 +6,21 @@ use rota_core::base::Tokens;
 use rota_core::ports::AgentFaultKind;
 use serde_json::{Value, json};
 
-use super::item::{self, PermissionRequest};
-use crate::coding::process::{Outbox, Rpc};
-use crate::coding::turn::{Protocol, TurnEvents};
+use super::item;
+use crate::coding::process::{Rpc, Writer, reply};
+use crate::coding::turn::{Answers, Protocol, TurnEvents};
 use crate::json::{count, items, text};
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 enum Phase {
+    #[default]
     Idle,
     /// The request with this id will name the turn.
     Starting(u64),
     Running(String),
 }
 
+#[derive(Default)]
 pub(super) struct Codex {
     each_turn: Value,
     /// What the thread is given back at the end.
@@ -30,7 +32,6 @@ pub(super) struct Codex {
     unsent: Vec<String>,
     /// Steering input, by the id of the request that has yet to be answered.
     steers: HashMap<u64, String>,
-    asked: HashMap<String, (Value, PermissionRequest)>,
     /// A request to approve an edit does not say what the edit is.
     edits: HashMap<String, Value>,
     /// Each thread's running total, by which a repeated report is known.
@@ -41,25 +42,14 @@ pub(super) struct Codex {
 
 impl Codex {
     pub fn new(each_turn: Value, users_settings: Value, dir: String) -> Self {
-        Self {
-            users_settings,
-            dir,
-            each_turn,
-            phase: Phase::Idle,
-            unsent: Vec::new(),
-            steers: HashMap::new(),
-            asked: HashMap::new(),
-            edits: HashMap::new(),
-            totals: HashMap::new(),
-            subagents: HashMap::new(),
-        }
+        Self { each_turn, users_settings, dir, ..Self::default() }
     }
 
-    fn start_if_idle(&mut self, outbox: &mut Outbox) {
+    fn start_if_idle(&mut self, writer: &mut Writer) {
         if self.phase == Phase::Idle && !self.unsent.is_empty() {
             let mut params = self.each_turn.clone();
             params["input"] = input(&std::mem::take(&mut self.unsent).join("\n\n"));
-            self.phase = Phase::Starting(outbox.request("turn/start", params));
+            self.phase = Phase::Starting(writer.request("turn/start", params));
         }
     }
 
@@ -67,14 +57,14 @@ impl Codex {
         &mut self,
         id: u64,
         outcome: Result<&Value, &Value>,
-        outbox: &mut Outbox,
+        writer: &mut Writer,
         events: &mut TurnEvents,
     ) {
         match outcome {
             Ok(started) if self.phase == Phase::Starting(id) => {
                 self.phase = Phase::Running(text(&started["turn"]["id"]).into());
                 for text in std::mem::take(&mut self.unsent) {
-                    self.say(&text, outbox);
+                    self.say(&text, writer);
                 }
             }
             Err(error) if self.phase == Phase::Starting(id) => {
@@ -141,63 +131,51 @@ impl Codex {
 }
 
 impl Protocol for Codex {
-    fn say(&mut self, text: &str, outbox: &mut Outbox) {
+    fn say(&mut self, text: &str, writer: &mut Writer) {
         if let Phase::Running(turn) = &self.phase {
             let thread = &self.each_turn["threadId"];
             let params = json!({"threadId": thread, "expectedTurnId": turn, "input": input(text)});
-            self.steers.insert(outbox.request("turn/steer", params), text.into());
+            self.steers.insert(writer.request("turn/steer", params), text.into());
         } else {
             self.unsent.push(text.into());
-            self.start_if_idle(outbox);
+            self.start_if_idle(writer);
         }
     }
 
-    fn handle_message(&mut self, message: &Value, outbox: &mut Outbox, events: &mut TurnEvents) {
+    fn handle_message(&mut self, message: &Value, writer: &mut Writer, events: &mut TurnEvents) {
         match Rpc::of(message) {
-            Rpc::Reply { id: Some(id), outcome } => self.handle_reply(id, outcome, outbox, events),
+            Rpc::Reply { id: Some(id), outcome } => self.handle_reply(id, outcome, writer, events),
             Rpc::Reply { id: None, .. } => {}
             Rpc::Notification { method, params } => {
                 self.handle_notification(method, params, events)
             }
             Rpc::Request { id, method, params } => {
-                match item::permission_request(
-                    method,
-                    params,
-                    self.edits.get(text(&params["itemId"])),
-                ) {
-                    Some(mut permission_request) => {
+                let changes = self.edits.get(text(&params["itemId"]));
+                match item::permission_request(method, params, changes) {
+                    Some((tool, mut arguments, results)) => {
                         // Each run may have a worktree of its own, and is to ask for the same thing.
-                        if let Some(shown) = permission_request.arguments.as_object_mut() {
+                        if let Some(shown) = arguments.as_object_mut() {
                             shown.retain(|name, value| name != "cwd" || *value != self.dir);
                         }
-                        events.asks(
-                            &id.to_string(),
-                            &permission_request.tool,
-                            permission_request.arguments.clone(),
-                        );
-                        self.asked.insert(id.to_string(), (id.clone(), permission_request));
+                        let [yes, no] = results.map(|result| reply(id, result));
+                        let answers = Answers { yes, no, cancelled: None };
+                        events.asks(&id.to_string(), &tool, arguments, answers);
                     }
-                    None => outbox.refuse(id),
+                    None => writer.refuse(id),
                 }
             }
         }
         if !events.has_failed() {
-            self.start_if_idle(outbox);
+            self.start_if_idle(writer);
         }
     }
 
-    fn answer(&mut self, call_id: &str, allow: bool, outbox: &mut Outbox) {
-        if let Some((id, permission_request)) = self.asked.remove(call_id) {
-            outbox.reply(&id, if allow { permission_request.yes } else { permission_request.no });
-        }
-    }
-
-    fn interrupt(&mut self, outbox: &mut Outbox) {
+    fn interrupt(&mut self, writer: &mut Writer) {
         self.unsent.clear();
         self.steers.clear();
         if let Phase::Running(turn) = &self.phase {
             let params = json!({"threadId": self.each_turn["threadId"], "turnId": turn});
-            outbox.request("turn/interrupt", params);
+            writer.request("turn/interrupt", params);
         }
     }
 

@@ -2,19 +2,20 @@ use std::collections::BTreeMap;
 
 use rota_core::base::Tokens;
 use rota_core::ports::Stop;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::json::{append, items, text};
 use crate::model::fault::TransportFailure;
 use crate::model::partial_reply::{
-    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text,
+    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text,
 };
 
 #[derive(Default)]
 pub struct AnthropicReply {
     by_index: BTreeMap<u64, Block>,
     stop: Option<Stop>,
-    usage: Usage,
+    /// The latest of each running total.
+    usage: Map<String, Value>,
 }
 
 struct Block {
@@ -24,44 +25,34 @@ struct Block {
     partial_json: String,
 }
 
-#[derive(Default)]
-struct Usage {
-    uncached: Option<u64>,
-    cached: Option<u64>,
-    cache_write: Option<u64>,
-    output: Option<u64>,
-}
-
 impl ReplyBuilder for AnthropicReply {
-    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure> {
+    fn event(&mut self, event: &Value) -> Result<StreamState, TransportFailure> {
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
-            "message_start" => self.usage.update(&event["message"]["usage"]),
+            "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => self.start(index, &event["content_block"])?,
             "content_block_delta" => {
-                self.by_index
-                    .get_mut(&index)
-                    .ok_or(TransportFailure::Malformed)?
-                    .add(&event["delta"]);
+                let block = self.by_index.get_mut(&index).ok_or(TransportFailure::Malformed)?;
+                block.add(&event["delta"]);
             }
             "message_delta" => {
-                self.usage.update(&event["usage"]);
+                self.count(&event["usage"]);
                 self.stop = event["delta"]["stop_reason"].as_str().map(stop).or(self.stop);
             }
             "message_stop" => {
                 self.stop.get_or_insert(Stop::Complete);
-                return Ok(Progress::Done);
+                return Ok(StreamState::Ended);
             }
             _ => {}
         }
-        Ok(Progress::More)
+        Ok(StreamState::Open)
     }
 
     fn document(&mut self, message: &Value) -> Result<(), TransportFailure> {
         if !message["content"].is_array() {
             return Err(TransportFailure::Malformed);
         }
-        self.usage.update(&message["usage"]);
+        self.count(&message["usage"]);
         self.stop = Some(stop(text(&message["stop_reason"])));
         (0..)
             .zip(items(&message["content"]))
@@ -72,12 +63,8 @@ impl ReplyBuilder for AnthropicReply {
         text(&event["type"]).starts_with("content_block")
     }
 
-    fn service_tier(event: &Value) -> &Value {
-        &event.get("message").unwrap_or(event)["usage"]["service_tier"]
-    }
-
     fn finish(self) -> Option<PartialReply> {
-        let stop = self.stop?;
+        let (stop, tokens) = (self.stop?, self.tokens());
         let (mut said, mut calls, mut content) = (String::new(), Vec::new(), Vec::new());
         let mut has_more = false;
         for mut block in self.by_index.into_values() {
@@ -96,14 +83,7 @@ impl ReplyBuilder for AnthropicReply {
             content.push(block.value);
         }
         let native = has_more.then(|| content.into());
-        Some(PartialReply {
-            text: said,
-            calls,
-            native,
-            stop,
-            tokens: self.usage.tokens(),
-            service_tier: None,
-        })
+        Some(PartialReply { text: said, calls, native, stop, tokens, service_tier: None })
     }
 }
 
@@ -112,6 +92,25 @@ impl AnthropicReply {
         let block = Block { value: value.clone(), partial_json: String::new() };
         let is_new = self.by_index.insert(index, block).is_none();
         if is_new && value.is_object() { Ok(()) } else { Err(TransportFailure::Malformed) }
+    }
+
+    /// A total that an event leaves out keeps its value.
+    fn count(&mut self, usage: &Value) {
+        let totals = usage.as_object().into_iter().flatten().filter(|(_, total)| total.is_u64());
+        self.usage.extend(totals.map(|(name, total)| (name.clone(), total.clone())));
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        let total = |name| self.usage.get(name)?.as_u64();
+        let cached = total("cache_read_input_tokens").unwrap_or(0);
+        let cache_write = total("cache_creation_input_tokens").unwrap_or(0);
+        let input = total("input_tokens")?.saturating_add(cached).saturating_add(cache_write);
+        (input > 0).then_some(Tokens {
+            input,
+            cached,
+            cache_write,
+            output: total("output_tokens")?,
+        })
     }
 }
 
@@ -126,7 +125,8 @@ impl Block {
         }
     }
 
-    /// Also puts the streamed input into the block, which goes back with an object there.
+    /// Also puts the streamed input into the block, which must go back with an object there.
+    /// Input that is no object stays in the call, which is then answered with an error.
     fn finish_call(&mut self) -> PartialCall {
         let arguments = match std::mem::take(&mut self.partial_json) {
             streamed if streamed.is_empty() => arguments_text(&self.value["input"]),
@@ -135,26 +135,6 @@ impl Block {
         self.value["input"] = Value::Object(serde_json::from_str(&arguments).unwrap_or_default());
         let (id, name) = (text(&self.value["id"]).into(), text(&self.value["name"]).into());
         PartialCall { id, name, arguments }
-    }
-}
-
-impl Usage {
-    /// Counts are running totals, and one that is left out keeps its value.
-    fn update(&mut self, usage: &Value) {
-        for (count, field) in [
-            (&mut self.uncached, "input_tokens"),
-            (&mut self.cached, "cache_read_input_tokens"),
-            (&mut self.cache_write, "cache_creation_input_tokens"),
-            (&mut self.output, "output_tokens"),
-        ] {
-            *count = usage[field].as_u64().or(*count);
-        }
-    }
-
-    fn tokens(&self) -> Option<Tokens> {
-        let (cached, cache_write) = (self.cached.unwrap_or(0), self.cache_write.unwrap_or(0));
-        let input = self.uncached?.saturating_add(cached).saturating_add(cache_write);
-        (input > 0).then_some(Tokens { input, cached, cache_write, output: self.output? })
     }
 }
 

@@ -2,17 +2,22 @@ use rota_core::ports::{ModelRequest, ToolChoice};
 use serde_json::{Value, json};
 
 use super::prefix::Prefix;
-use crate::model::history::{Image, Part, PastCall, PastReply, PastResult, Turn};
+use crate::model::history::{Part, PastCall, PastReply, PastResult, PastTurn};
 use crate::model::tool_set::{WireTool, WireTools};
 
 /// The body, and the prefix that the reply will follow.
 pub(in crate::model) fn body(
     request: &ModelRequest,
     tools: &WireTools,
-    turns: &[Turn],
+    turns: &[PastTurn],
 ) -> (Value, Prefix) {
-    let mut body =
-        json!({"model": request.model, "stream": true, "max_tokens": request.max_output_tokens});
+    let mut body = json!({
+        "model": request.model,
+        "stream": true,
+        "max_tokens": request.max_output_tokens,
+        "output_config": request.effort.map(|effort| json!({"effort": effort})),
+        "service_tier": request.service_tier,
+    });
     let mut tools: Vec<Value> = tools.tools.iter().map(tool).collect();
     let mut prefix = Prefix::default();
     prefix.extend(&json!([request.system, tools]));
@@ -21,12 +26,6 @@ pub(in crate::model) fn body(
         let mut system = vec![text(request.system)];
         cache_through(&mut system);
         body["system"] = system.into();
-    }
-    if let Some(effort) = request.effort {
-        body["output_config"] = json!({"effort": effort});
-    }
-    if let Some(tier) = request.service_tier {
-        body["service_tier"] = tier.into();
     }
     if !tools.is_empty() {
         cache_through(&mut tools);
@@ -41,13 +40,13 @@ pub(in crate::model) fn body(
     (body, prefix)
 }
 
-fn messages(turns: &[Turn], prefix: &mut Prefix) -> Value {
+fn messages(turns: &[PastTurn], prefix: &mut Prefix) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
     for turn in turns {
         let (role, blocks) = match turn {
-            Turn::User(parts) => ("user", parts.0.iter().map(part).collect()),
-            Turn::Assistant(reply) => ("assistant", assistant(reply, prefix)),
-            Turn::Results(results) => ("user", results.iter().map(result).collect()),
+            PastTurn::User(parts) => ("user", parts.0.iter().map(part).collect()),
+            PastTurn::Assistant(reply) => ("assistant", assistant(reply, prefix)),
+            PastTurn::Results(results) => ("user", results.iter().map(result).collect()),
         };
         prefix.extend(&json!([role, blocks]));
         match messages.last_mut() {
@@ -94,7 +93,7 @@ fn result(PastResult { call_id, parts, is_error }: &PastResult) -> Value {
 fn part(part: &Part) -> Value {
     match part {
         Part::Text(words) => text(words),
-        Part::Image(Image { media_type, data }) => {
+        Part::Image { media_type, data } => {
             let source = json!({"type": "base64", "media_type": media_type, "data": data});
             json!({"type": "image", "source": source})
         }

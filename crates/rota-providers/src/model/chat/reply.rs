@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::json::{append, items, text};
 use crate::model::fault::{MAX_CALLS, TransportFailure};
 use crate::model::partial_reply::{
-    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
+    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text, openai_tokens,
 };
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ struct ToolCallChunks {
 }
 
 impl ReplyBuilder for ChatReply {
-    fn event(&mut self, chunk: &Value) -> Result<Progress, TransportFailure> {
+    fn event(&mut self, chunk: &Value) -> Result<StreamState, TransportFailure> {
         let usage = openai_tokens(&chunk["usage"], "prompt_tokens", "completion_tokens");
         self.tokens = usage.or(self.tokens);
         let choice = &chunk["choices"][0];
@@ -53,7 +53,7 @@ impl ReplyBuilder for ChatReply {
             _ => Some(Stop::Complete),
         };
         // Usage follows the reason for stopping.
-        Ok(Progress::More)
+        Ok(StreamState::Open)
     }
 
     fn document(&mut self, document: &Value) -> Result<(), TransportFailure> {
@@ -69,13 +69,8 @@ impl ReplyBuilder for ChatReply {
         let choice = &chunk["choices"][0];
         let fields =
             [&choice["delta"], &choice["message"]].into_iter().filter_map(Value::as_object);
-        let is_written =
-            |value: &Value| !text(value).is_empty() || items(value).iter().next().is_some();
+        let is_written = |value: &Value| !text(value).is_empty() || !items(value).is_empty();
         fields.flatten().any(|(name, value)| name != "role" && is_written(value))
-    }
-
-    fn service_tier(chunk: &Value) -> &Value {
-        &chunk["service_tier"]
     }
 
     fn done(&mut self) {

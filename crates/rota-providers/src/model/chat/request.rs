@@ -1,38 +1,32 @@
 use rota_core::ports::ModelRequest;
 use serde_json::{Value, json};
 
-use crate::model::history::{Image, Part, PastReply, PastResult, Turn};
-use crate::model::names::NameRules;
+use crate::model::history::{Part, PastReply, PastResult, PastTurn, data_url};
+use crate::model::names::cache_key;
 use crate::model::tool_set::{WireTool, WireTools};
 
 pub(in crate::model) fn body(
     host: &str,
     request: &ModelRequest,
     tools: &WireTools,
-    turns: &[Turn],
+    turns: &[PastTurn],
 ) -> Value {
+    // OpenAI refuses the old name of the limit. Other servers may ignore the new one, which would
+    // lift the limit, or refuse fields that they do not know.
+    let (limit_name, cache_key) = match is_openai(host, request.model) {
+        true => ("max_completion_tokens", cache_key(request.cache_key)),
+        false => ("max_tokens", None),
+    };
     let mut body = json!({
         "model": request.model,
         "stream": true,
         "stream_options": {"include_usage": true},
+        limit_name: request.max_output_tokens,
+        "prompt_cache_key": cache_key,
+        "reasoning_effort": request.effort,
+        "service_tier": request.service_tier,
     });
     body["messages"] = messages(request.system, turns).into();
-    // OpenAI refuses the old name of the limit. Other servers may ignore the new one, which would
-    // lift the limit, or refuse fields that they do not know.
-    if is_openai(host, request.model) {
-        body["max_completion_tokens"] = request.max_output_tokens.into();
-        if !request.cache_key.is_empty() {
-            body["prompt_cache_key"] = NameRules::CACHE_KEY.conform(request.cache_key).into();
-        }
-    } else {
-        body["max_tokens"] = request.max_output_tokens.into();
-    }
-    if let Some(effort) = request.effort {
-        body["reasoning_effort"] = effort.into();
-    }
-    if let Some(tier) = request.service_tier {
-        body["service_tier"] = tier.into();
-    }
     if !tools.tools.is_empty() {
         body["tools"] = tools.tools.iter().map(tool).collect();
         body["tool_choice"] = json!(request.tool_choice);
@@ -47,24 +41,23 @@ fn is_openai(host: &str, model: &str) -> bool {
         || [".openai.com", ".openai.azure.com"].iter().any(|domain| host.ends_with(domain))
 }
 
-fn tool(tool: &WireTool) -> Value {
-    let WireTool { name, description, schema, .. } = tool;
+fn tool(WireTool { name, description, schema, .. }: &WireTool) -> Value {
     let function = json!({"name": name, "description": description, "parameters": schema});
     json!({"type": "function", "function": function})
 }
 
-fn messages(system: &str, turns: &[Turn]) -> Vec<Value> {
+fn messages(system: &str, turns: &[PastTurn]) -> Vec<Value> {
     let mut messages = Vec::new();
     if !system.is_empty() {
         messages.push(json!({"role": "system", "content": system}));
     }
     for turn in turns {
         match turn {
-            Turn::User(parts) => {
+            PastTurn::User(parts) => {
                 messages.push(json!({"role": "user", "content": parts.string_or(part)}))
             }
-            Turn::Assistant(reply) => messages.push(assistant(reply)),
-            Turn::Results(results) => {
+            PastTurn::Assistant(reply) => messages.push(assistant(reply)),
+            PastTurn::Results(results) => {
                 messages.extend(results.iter().map(|PastResult { call_id, parts, .. }| {
                     json!({"role": "tool", "tool_call_id": call_id, "content": parts.text()})
                 }));
@@ -101,8 +94,8 @@ fn images(results: &[PastResult]) -> Option<Value> {
     let mut content = Vec::new();
     for result in results {
         let label = format!("An image from the result of tool call {}:", result.call_id);
-        for shown in result.parts.images() {
-            content.extend([json!({"type": "text", "text": label}), image(shown)]);
+        for image in result.parts.images() {
+            content.extend([json!({"type": "text", "text": label}), part(image)]);
         }
     }
     (!content.is_empty()).then(|| json!({"role": "user", "content": content}))
@@ -111,10 +104,8 @@ fn images(results: &[PastResult]) -> Option<Value> {
 fn part(part: &Part) -> Value {
     match part {
         Part::Text(text) => json!({"type": "text", "text": text}),
-        Part::Image(shown) => image(shown),
+        Part::Image { media_type, data } => {
+            json!({"type": "image_url", "image_url": {"url": data_url(media_type, data)}})
+        }
     }
-}
-
-fn image(image: &Image) -> Value {
-    json!({"type": "image_url", "image_url": {"url": image.data_url()}})
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::json::{items, text};
 use crate::model::fault::TransportFailure;
 use crate::model::partial_reply::{
-    PartialCall, PartialReply, Progress, ReplyBuilder, arguments_text, openai_tokens,
+    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text, openai_tokens,
 };
 
 /// Finished items repeat all that their deltas said, so deltas are not read.
@@ -17,7 +17,7 @@ pub struct ResponsesReply {
 }
 
 impl ReplyBuilder for ResponsesReply {
-    fn event(&mut self, event: &Value) -> Result<Progress, TransportFailure> {
+    fn event(&mut self, event: &Value) -> Result<StreamState, TransportFailure> {
         match text(&event["type"]) {
             "response.output_item.done" => self.output.push(event["item"].clone()),
             "response.completed" => return self.end(&event["response"], "completed"),
@@ -25,7 +25,7 @@ impl ReplyBuilder for ResponsesReply {
             "response.failed" => return Err(TransportFailure::Truncated),
             _ => {}
         }
-        Ok(Progress::More)
+        Ok(StreamState::Open)
     }
 
     fn document(&mut self, response: &Value) -> Result<(), TransportFailure> {
@@ -36,14 +36,8 @@ impl ReplyBuilder for ResponsesReply {
     }
 
     fn is_output(event: &Value) -> bool {
-        let output = &event["response"]["output"];
-        event["item"].is_object()
-            || event["delta"].is_string()
-            || items(output).iter().next().is_some()
-    }
-
-    fn service_tier(event: &Value) -> &Value {
-        &event.get("response").unwrap_or(event)["service_tier"]
+        let has_output = !items(&event["response"]["output"]).is_empty();
+        has_output || event["item"].is_object() || event["delta"].is_string()
     }
 
     fn finish(self) -> Option<PartialReply> {
@@ -73,12 +67,10 @@ impl ReplyBuilder for ResponsesReply {
 
 impl ResponsesReply {
     /// `status` holds if the response gives none.
-    fn end(&mut self, response: &Value, status: &str) -> Result<Progress, TransportFailure> {
+    fn end(&mut self, response: &Value, status: &str) -> Result<StreamState, TransportFailure> {
         // Some servers leave the output out of the last event, and others send no event for an item.
-        if let Some(output) =
-            response["output"].as_array().filter(|all| all.len() > self.output.len())
-        {
-            self.output.clone_from(output);
+        if items(&response["output"]).len() > self.output.len() {
+            self.output = items(&response["output"]).to_vec();
         }
         self.tokens = openai_tokens(&response["usage"], "input_tokens", "output_tokens");
         self.stop = Some(match response["status"].as_str().unwrap_or(status) {
@@ -89,7 +81,7 @@ impl ResponsesReply {
             "incomplete" => Stop::Truncated,
             _ => return Err(TransportFailure::Truncated),
         });
-        Ok(Progress::Done)
+        Ok(StreamState::Ended)
     }
 }
 
