@@ -8,7 +8,6 @@ use rota_core::settings::Setup;
 use rota_store::{Store, Tx};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent_listing::AgentListings;
 use crate::listing::Listings;
 use crate::ports::{Ports, Watcher};
 use crate::rate::Rates;
@@ -26,7 +25,6 @@ pub struct Parts {
     pub(crate) ports: Ports,
     pub(crate) listings: Listings,
     pub(crate) rates: Rates,
-    pub(crate) agent_listings: AgentListings,
     pub(crate) turns: Turns,
     pub(crate) topic_locks: TopicLocks,
     pub(crate) watcher: OnceLock<Weak<dyn Watcher>>,
@@ -59,7 +57,6 @@ impl Engine {
             ports,
             listings: Listings::default(),
             rates: Rates::default(),
-            agent_listings: AgentListings::default(),
             turns: Turns::default(),
             topic_locks: TopicLocks::default(),
             watcher: OnceLock::new(),

@@ -3,7 +3,6 @@
 //! [`Engine`] answers requests as a [`rota_api::Service`]. [`Engine::run`] adds the loops that fire
 //! slots, dispatch and drive runs, deliver notices and prune old receipts.
 
-mod agent_listing;
 mod chat;
 mod commands;
 mod discovery;

@@ -1,67 +1,111 @@
 //! The models of providers that have none configured, asked of the providers themselves.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use rota_core::ports::{ListedModel, ModelInfo};
-use rota_core::settings::{Settings, ample_output};
-use tokio::sync::Mutex;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
+use rota_core::ports::{CodingAgent, ListedModel, Model, ModelInfo};
+use rota_core::settings::ample_output;
 use tokio::time::{Instant, timeout};
 
 use crate::Setup;
 
-/// Saving a plan waits for the answer, and must end well within a call's time.
-const TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a request waits for a model API, and for a coding agent. Together they must stay within
+/// a call's time.
+const API_TIMEOUT: Duration = Duration::from_secs(5);
+const AGENT_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// How long an agent's program gets. An answer that comes late still serves the next request.
+const LONGEST: Duration = Duration::from_secs(60);
+
 const KEPT: Duration = Duration::from_secs(300);
 const KEPT_AFTER_A_FAULT: Duration = Duration::from_secs(15);
 
-#[derive(Default)]
-pub(crate) struct Listings(Mutex<Option<Listed>>);
+type Answer = Shared<BoxFuture<'static, Option<BTreeMap<String, ModelInfo>>>>;
 
-struct Listed {
-    of: Arc<Setup>,
-    until: Instant,
-    setup: Arc<Setup>,
+#[derive(Clone)]
+enum Client {
+    Api(Arc<dyn Model>),
+    Agent(Arc<dyn CodingAgent>),
 }
 
-impl Listings {
-    /// `setup`, with every model that its providers will name.
-    pub async fn complete(&self, setup: Arc<Setup>) -> Arc<Setup> {
-        let is_unlisted = |settings: &Settings, name: &str| {
-            settings.providers.get(name).is_some_and(|provider| provider.models.is_empty())
-        };
-        let unlisted: Vec<_> =
-            setup.models.iter().filter(|(name, _)| is_unlisted(&setup.settings, name)).collect();
-        if unlisted.is_empty() {
-            return setup;
-        }
-        let mut cached = self.0.lock().await;
-        let is_fresh =
-            |listed: &&Listed| Arc::ptr_eq(&listed.of, &setup) && Instant::now() < listed.until;
-        if let Some(listed) = cached.as_ref().filter(is_fresh) {
-            return listed.setup.clone();
-        }
+/// The last question to each provider.
+#[derive(Default)]
+pub(crate) struct Listings(Mutex<HashMap<String, (Client, Instant, Answer)>>);
 
-        let answers = join_all(unlisted.iter().map(|(_, api)| timeout(TIMEOUT, api.list_models())));
-        let (mut settings, mut kept) = (setup.settings.clone(), KEPT);
-        for ((name, _), answer) in unlisted.iter().zip(answers.await) {
-            match (answer, settings.providers.get_mut(*name)) {
-                (Ok(Ok(models)), Some(provider)) => {
-                    provider
-                        .models
-                        .extend(models.into_iter().map(|model| (model.name.clone(), info(model))));
-                }
-                _ => kept = KEPT_AFTER_A_FAULT,
+impl Listings {
+    /// `setup`, with the models of its model APIs.
+    pub async fn of_apis(&self, setup: Arc<Setup>) -> Arc<Setup> {
+        let clients = setup.models.iter().map(|(name, api)| (name, Client::Api(api.clone())));
+        self.complete(&setup, clients.collect()).await
+    }
+
+    /// `setup`, with the models of the coding agent `only`, or of every one. Asking starts a program.
+    pub async fn of_agents(&self, setup: Arc<Setup>, only: Option<&str>) -> Arc<Setup> {
+        let wanted = setup.agents.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        let clients = wanted.map(|(name, agent)| (name, Client::Agent(agent.clone())));
+        self.complete(&setup, clients.collect()).await
+    }
+
+    async fn complete(
+        &self,
+        setup: &Arc<Setup>,
+        mut clients: Vec<(&String, Client)>,
+    ) -> Arc<Setup> {
+        let (providers, mut complete) = (&setup.settings.providers, setup.clone());
+        clients.retain(|(name, _)| providers.get(*name).is_some_and(|it| it.models.is_empty()));
+        let answers = clients.iter().map(|(name, it)| timeout(AGENT_TIMEOUT, self.ask(name, it)));
+        for ((name, _), answer) in clients.iter().zip(join_all(Vec::from_iter(answers)).await) {
+            if let Ok(Some(models)) = answer
+                && let Some(provider) =
+                    Arc::make_mut(&mut complete).settings.providers.get_mut(*name)
+            {
+                provider.models = models;
             }
         }
-        let complete = Arc::new(Setup { settings, ..Setup::clone(&setup) });
-        *cached = Some(Listed { of: setup, until: Instant::now() + kept, setup: complete.clone() });
         complete
+    }
+
+    fn ask(&self, name: &str, client: &Client) -> Answer {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, asked_at, answer)) = all.get(name).filter(|(asked, ..)| asked.is(client)) {
+            let has_failed = answer.peek().is_some_and(Option::is_none);
+            if asked_at.elapsed() < if has_failed { KEPT_AFTER_A_FAULT } else { KEPT } {
+                return answer.clone();
+            }
+        }
+        let answer = client.clone().list().boxed().shared();
+        tokio::spawn(answer.clone());
+        all.insert(name.into(), (client.clone(), Instant::now(), answer.clone()));
+        answer
     }
 }
 
-fn info(ListedModel { efforts, context_tokens, max_output_tokens, .. }: ListedModel) -> ModelInfo {
+impl Client {
+    /// Each new configuration has new clients.
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Api(one), Self::Api(other)) => Arc::ptr_eq(one, other),
+            (Self::Agent(one), Self::Agent(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+
+    async fn list(self) -> Option<BTreeMap<String, ModelInfo>> {
+        match self {
+            Self::Agent(agent) => timeout(LONGEST, agent.list_models()).await.ok()?.ok(),
+            Self::Api(api) => {
+                let models = timeout(API_TIMEOUT, api.list_models()).await.ok()?.ok()?;
+                Some(models.into_iter().map(info).collect())
+            }
+        }
+    }
+}
+
+fn info(model: ListedModel) -> (String, ModelInfo) {
+    let ListedModel { name, efforts, context_tokens, max_output_tokens } = model;
     let max_output_tokens = max_output_tokens.map(|most| ample_output(most, context_tokens));
-    ModelInfo { efforts, context_tokens, max_output_tokens, ..ModelInfo::default() }
+    (name, ModelInfo { efforts, context_tokens, max_output_tokens, ..ModelInfo::default() })
 }

@@ -4,8 +4,10 @@ use jiff::Timestamp;
 use rota_core::base::Result;
 use rota_core::lifecycle::Change;
 use rota_core::run::Status;
+use rota_core::run::journal::Entry;
 
 use crate::meter::Metered;
+use crate::sql::values;
 use crate::{Tx, params};
 
 pub fn apply(tx: &mut Tx, changes: Vec<Change>, now: Timestamp) -> Result<()> {
@@ -30,10 +32,9 @@ fn apply_one(tx: &mut Tx, change: Change, now: Timestamp) -> Result<()> {
             let (plan, run) = ((&run.plan_id, run.plan_name.as_str()), Some((run.seq, &*detail)));
             notices.into_iter().try_for_each(|notice| tx.add_notice(notice, plan, run, now))
         }
-        Change::Journal { run_seq, entry } => tx.submit(
-            "INSERT INTO events (run_seq, position, at, event) VALUES ($1, $2, $3, $4)",
-            params![run_seq, entry.index, entry.at, entry.event],
-        ),
+        Change::Journal { run_seq, entry: Entry { index, at, event } } => {
+            tx.insert("events", values! { run_seq, position = index, at, event })
+        }
         Change::AwaitsNode { run_seq, why } => {
             tx.wakeups.run_changed = true;
             tx.submit("UPDATE runs SET error = $2 WHERE seq = $1", params![run_seq, why])
@@ -44,11 +45,9 @@ fn apply_one(tx: &mut Tx, change: Change, now: Timestamp) -> Result<()> {
             tx.fail_unreadable(&run, &error, now)
         }
         Change::Unplace(plan) => tx.unplace(&plan, now),
-        Change::Arrival { run, plan, key, payload } => tx.submit(
-            "INSERT INTO arrivals (plan_id, event_key, run_id, at, payload) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (plan_id, event_key) DO UPDATE SET run_id = $3, at = $4, payload = $5",
-            params![plan, key, run, now, payload],
-        ),
+        Change::Arrival { run, plan, key, payload } => {
+            tx.upsert("arrivals", values! { plan_id = plan, event_key = key }, values! { run_id = run, at = now, payload })
+        }
         Change::DropPayload(run) => tx.submit("UPDATE arrivals SET payload = NULL WHERE run_id = $1", params![run]),
 
         Change::Revision { plan, author, node } => tx.put_plan(&plan, &author, node.as_deref()),
@@ -67,11 +66,9 @@ fn apply_one(tx: &mut Tx, change: Change, now: Timestamp) -> Result<()> {
         Change::FailureCount { plan, failure, runs: 0 } => {
             tx.submit("DELETE FROM alerts WHERE plan_id = $1 AND failure = $2", params![plan, failure])
         }
-        Change::FailureCount { plan, failure, runs } => tx.submit(
-            "INSERT INTO alerts (plan_id, failure, runs) VALUES ($1, $2, $3)
-             ON CONFLICT (plan_id, failure) DO UPDATE SET runs = $3",
-            params![plan, failure, runs],
-        ),
+        Change::FailureCount { plan, failure, runs } => {
+            tx.upsert("alerts", values! { plan_id = plan, failure }, values! { runs })
+        }
 
         Change::Thread(thread) => tx.put_thread(&thread),
         Change::FreeThread(thread, run) => tx.submit(
@@ -103,10 +100,7 @@ fn apply_one(tx: &mut Tx, change: Change, now: Timestamp) -> Result<()> {
             let run_seq = tx.value("SELECT seq FROM runs WHERE run_id = $1", params![item.run_id])?;
             tx.put_notice(item, run_seq)
         }
-        Change::Sent(key) => tx.submit(
-            "INSERT INTO sent_notices (notice_key, at) VALUES ($1, $2) ON CONFLICT (notice_key) DO UPDATE SET at = $2",
-            params![key, now],
-        ),
+        Change::Sent(notice_key) => tx.upsert("sent_notices", values! { notice_key }, values! { at = now }),
         Change::Delivery { seq, update } => tx.update_delivery(seq, update),
     }
 }

@@ -1,4 +1,4 @@
-//! rota's own tools. Their arguments have been checked against their schemas.
+//! rota's own tools.
 
 use rota_api::Identity;
 use rota_api::tool::{self, Tool};
@@ -8,7 +8,7 @@ use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::ports::{Exit, FilePart, SandboxFault, StartFault, ToolFault};
 use rota_core::run::journal::Event;
 use rota_core::run::step;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::shell::Followed;
 use super::{Driver, Interruption};
@@ -16,6 +16,21 @@ use super::{Driver, Interruption};
 /// What one call gives a model at most: much more would crowd out its conversation.
 const READ_BYTES: usize = 64 << 10;
 const LISTED_NAMES: usize = 1000;
+
+const MISFIT: &str = "Not run: the arguments do not fit the tool's schema.";
+
+/// Each tool's schema says which of these it takes and requires.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    notes: String,
+    message: String,
+    command: String,
+    path: Option<String>,
+    content: String,
+    /// JSON Schema takes `5.0` for an integer.
+    offset: f64,
+}
 
 impl Driver {
     /// Adds to `events` any that must be journalled with the result.
@@ -25,33 +40,38 @@ impl Driver {
         (call, tool_rules): (&ToolCall, &ToolRules),
         events: &mut Vec<Event>,
     ) -> Result<Result<ToolOutput, ToolFault>, Interruption> {
-        let arguments = &call.arguments;
-        let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+        let arguments = match builtin {
+            Builtin::CronManage => Ok(Arguments::default()),
+            _ => Arguments::deserialize(&call.arguments),
+        };
+        let Ok(arguments) = arguments else { return Ok(Ok(ToolOutput::error(MISFIT))) };
         let output = match builtin {
             Builtin::Finish => ToolOutput::text("Noted."),
             Builtin::Remember => {
-                events.push(Event::Remembered { notes: self.masked(text("notes")) });
+                events.push(Event::Remembered { notes: self.masked(arguments.notes) });
                 ToolOutput::text("Remembered.")
             }
-            Builtin::Notify if text("message").trim().is_empty() => {
+            Builtin::Notify if arguments.message.trim().is_empty() => {
                 ToolOutput::error("Not sent: the message is empty.")
             }
             Builtin::Notify if self.state.messages >= MAX_MESSAGES => {
                 ToolOutput::error(format!("Not sent: a run may send {MAX_MESSAGES} messages."))
             }
             Builtin::Notify => {
-                events.push(Event::Notified { message: self.masked(text("message")) });
+                events.push(Event::Notified { message: self.masked(arguments.message) });
                 ToolOutput::text("Sent.")
             }
             Builtin::CronManage => {
                 let caller = Identity::Run(self.lease.run_id.clone()).into();
-                let arguments = arguments.as_object().cloned().unwrap_or_default();
+                let Some(arguments) = call.arguments.as_object().cloned() else {
+                    return Ok(Ok(ToolOutput::error(MISFIT)));
+                };
                 let reply =
                     self.bounded(tool::call(&self.engine, caller, Tool::Manage, arguments)).await?;
                 ToolOutput { is_error: reply["ok"] != true, ..ToolOutput::text(reply.to_string()) }
             }
             Builtin::RunCommand => {
-                return match self.run_command(call, tool_rules).await {
+                return match self.run_command(&arguments.command, call, tool_rules).await {
                     // rota has ended all of its processes, so nothing is left to find out.
                     Err(Interruption::OutOfTime) => Ok(Ok(ToolOutput::error(
                         "The command was ended at the run's deadline, and may have done a part of \
@@ -71,16 +91,14 @@ impl Driver {
     async fn use_files(
         &mut self,
         builtin: Builtin,
-        arguments: &Value,
+        Arguments { path, content, offset, .. }: Arguments,
     ) -> Result<Result<String, SandboxFault>, Interruption> {
         let (dir, confinement) = (self.workspace().await?.dir, self.confinement(false).await?);
-        let (sandbox, path) =
-            (&self.engine.ports.sandbox, arguments["path"].as_str().unwrap_or("."));
+        let (sandbox, path) = (&self.engine.ports.sandbox, path.as_deref().unwrap_or("."));
         let work = async {
             Ok(match builtin {
                 Builtin::WriteFile => {
-                    let content = arguments["content"].as_str().unwrap_or_default();
-                    sandbox.write_file(&dir, path, content, confinement.as_ref()).await?;
+                    sandbox.write_file(&dir, path, &content, confinement.as_ref()).await?;
                     format!("Wrote {} bytes.", content.len())
                 }
                 Builtin::ListFiles => {
@@ -90,15 +108,12 @@ impl Driver {
                     }
                     if names.is_empty() { "The folder is empty.".into() } else { names.join("\n") }
                 }
-                _ => {
-                    let offset = arguments["offset"].as_f64().unwrap_or(0.0) as u64;
-                    match sandbox.read_file(&dir, path, offset, READ_BYTES).await? {
-                        FilePart { text, next_offset: None } => text,
-                        FilePart { text, next_offset: Some(next) } => {
-                            format!("{text}\n[cut: read on with offset {next}]")
-                        }
+                _ => match sandbox.read_file(&dir, path, offset as u64, READ_BYTES).await? {
+                    FilePart { text, next_offset: None } => text,
+                    FilePart { text, next_offset: Some(next) } => {
+                        format!("{text}\n[cut: read on with offset {next}]")
                     }
-                }
+                },
             })
         };
         self.bounded(work).await
@@ -106,17 +121,17 @@ impl Driver {
 
     async fn run_command(
         &mut self,
+        command: &str,
         call: &ToolCall,
         tool_rules: &ToolRules,
     ) -> Result<Result<ToolOutput, ToolFault>, Interruption> {
-        let (command, only_reads) =
-            (call.arguments["command"].as_str(), tool_rules.only_reads(call));
-        let mut job = self.job_that(only_reads, command.unwrap_or_default(), String::new()).await?;
+        let only_reads = tool_rules.only_reads(call);
+        let mut job = self.job_that(only_reads, command, String::new()).await?;
         job.limits.output_bytes = job.limits.output_bytes.min(READ_BYTES);
         let process = loop {
             match self.engine.ports.sandbox.start(job.clone()).await {
                 Ok(process) => break process,
-                Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                Err(StartFault::Shortage(error)) => self.wait_for_resources(error).await?,
                 Err(fault) => return Ok(Ok(ToolOutput::error(format!("Not run: {fault}")))),
             }
         };

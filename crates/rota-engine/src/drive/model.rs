@@ -102,7 +102,7 @@ impl Driver {
     /// Asks providers how much their models take, if one of this run's is otherwise unknown.
     pub(super) async fn learn_sizes(&mut self) -> Result<(), Interruption> {
         if self.models().iter().any(|model| !self.setup.settings.knows(model)) {
-            let listed = self.engine.listings.complete(self.setup.clone());
+            let listed = self.engine.listings.of_apis(self.setup.clone());
             self.listed = Some(self.bounded(listed).await?);
         }
         Ok(())

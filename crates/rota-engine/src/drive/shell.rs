@@ -61,7 +61,7 @@ impl Driver {
         self.intend(Event::ShellStarted { role }).await?;
         let process = match self.engine.ports.sandbox.start(job).await {
             Ok(process) => process,
-            Err(StartFault::Shortage(error)) => return self.await_room(error).await,
+            Err(StartFault::Shortage(error)) => return self.wait_for_resources(error).await,
             Err(fault) => {
                 let error = format!("The {role} was not started: {fault}");
                 return Err(Interruption::fails(Reason::Sandbox, error));

@@ -50,7 +50,7 @@ impl Driver {
                     let add = self.engine.ports.sandbox.add_worktree(&dir, &worktree);
                     match self.bounded(add).await? {
                         Ok(git_paths) => break git_paths,
-                        Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                        Err(StartFault::Shortage(error)) => self.wait_for_resources(error).await?,
                         Err(fault) => return Err(unusable(Reason::Sandbox, fault)),
                     }
                 };
@@ -71,7 +71,7 @@ impl Driver {
 
     /// Returns when it is time to try again what the machine had no room for. The run gives up
     /// its driver meanwhile, unless it is inside a tool call, which would then be in doubt.
-    pub(super) async fn await_room(&mut self, error: String) -> Result<(), Interruption> {
+    pub(super) async fn wait_for_resources(&mut self, error: String) -> Result<(), Interruption> {
         let (now, max_late) = (self.engine.now(), self.lease.spec.policy.max_late.get());
         let due_at = self.run.due_at.max(self.run.ready_at);
         let Some(until) = workspace::next_start(due_at, now, max_late) else {
@@ -159,7 +159,7 @@ impl Driver {
             let state = &self.history.memory.precheck_state;
             match self.engine.ports.sandbox.write_file(&dir, STATE_FILE, state, None).await {
                 Ok(()) => break,
-                Err(StartFault::Shortage(error)) => self.await_room(error).await?,
+                Err(StartFault::Shortage(error)) => self.wait_for_resources(error).await?,
                 Err(fault) => return Err(unusable(Reason::Sandbox, fault)),
             }
         }

@@ -1,6 +1,7 @@
 //! Calls that come from inside a coding agent: the user's own, or one that carries out a run.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rota_api::{CallerFolder, Code, Conversation, Effect, Error, Result};
 use rota_core::access::rights::{Actor, CallingThread, Role};
@@ -127,8 +128,17 @@ impl ActiveRequest {
         }
     }
 
+    /// The agent of the conversation that asks evidently serves that conversation's model too.
     pub(super) async fn list_agents(&mut self, only: Option<&str>) {
-        let in_use = self.actor.thread.as_ref().and_then(|thread| thread.model.as_ref());
-        self.setup = self.engine.agent_listings.complete(self.setup.clone(), only, in_use).await;
+        let listed = self.engine.listings.of_agents(self.setup.clone(), only).await;
+        let before = std::mem::replace(&mut self.setup, listed);
+        if let Some(own) = self.actor.thread.as_ref().and_then(|thread| thread.model.as_ref())
+            && before.settings.providers.get(&own.provider).is_some_and(|it| it.models.is_empty())
+            && let Some(agent) =
+                Arc::make_mut(&mut self.setup).settings.providers.get_mut(&own.provider)
+            && !agent.models.is_empty()
+        {
+            agent.models.entry(own.model.clone()).or_default();
+        }
     }
 }

@@ -32,7 +32,7 @@ pub(super) fn register(handlers: &mut Handlers) {
 }
 
 async fn list_options(mut request: ActiveRequest, op: Options) -> Result<OptionsReply> {
-    request.setup = request.engine.listings.complete(request.setup.clone()).await;
+    request.setup = request.engine.listings.of_apis(request.setup.clone()).await;
     if !op.quick {
         request.list_agents(None).await;
     }

@@ -66,7 +66,7 @@ impl ActiveRequest {
         let choosing = patches.iter().copied().filter(|patch| patch.may_choose_model(is_new));
         let choosing: Vec<_> = choosing.collect();
         if !choosing.is_empty() {
-            self.setup = self.engine.listings.complete(self.setup.clone()).await;
+            self.setup = self.engine.listings.of_apis(self.setup.clone()).await;
             self.list_agents_for(&choosing).await;
         }
         self.no_sandbox = self.engine.ports.sandbox.can_confine().err().map(|fault| fault.0);

@@ -23,7 +23,7 @@ struct Drivers {
     /// Whether every running run is known to have one of these drivers.
     are_all: bool,
     /// Tells the drivers so far to stop at their next step, as a shutdown would.
-    give_way: Option<CancellationToken>,
+    stop_drivers: Option<CancellationToken>,
 }
 
 pub(crate) async fn dispatch(engine: &Engine, shutdown: &Shutdown) {
@@ -80,10 +80,10 @@ impl Drivers {
             Ok((claims, load::stopping_runs(tx)?, is_drained))
         });
         let (claims, stopping, is_drained) = claim.await?;
-        if let Some(give_way) = self.give_way.take_if(|_| is_drained) {
-            give_way.cancel();
+        if let Some(stop_drivers) = self.stop_drivers.take_if(|_| is_drained) {
+            stop_drivers.cancel();
         }
-        let begun = self.give_way.get_or_insert_with(|| shutdown.begun.child_token()).clone();
+        let begun = self.stop_drivers.get_or_insert_with(|| shutdown.begun.child_token()).clone();
         let shutdown = Shutdown { begun, ..shutdown.clone() };
         for claim in claims {
             let (id, cancel) = (claim.lease.run_id.clone(), CancellationToken::new());

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::StoreError;
 use crate::sql::Connection;
 
-pub(super) const NOW: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)";
+pub(crate) const NOW: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)";
 
 /// Runs on from its last reading by the runtime's timer, which nobody can set.
 pub(crate) struct ServerClock(Mutex<(Timestamp, Instant)>);

@@ -6,13 +6,16 @@ pub(crate) mod postgres;
 mod row;
 mod sqlite;
 mod value;
+mod values;
 
+use std::fmt::Write;
 use std::path::PathBuf;
 
 use rota_core::base::{Code, Error};
 pub use row::*;
 pub(crate) use sqlite::explain;
 pub use value::*;
+pub(crate) use values::{Values, values};
 
 /// Says what is wrong with the database and what to do, and holds none of its data.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -112,6 +115,7 @@ pub(crate) fn in_memory() -> Result<Box<dyn Connection>, StoreError> {
 
 /// `($1, $2)`, counting on from `before`.
 pub(crate) fn places(before: usize, count: usize) -> String {
-    let each: Vec<_> = (1..=count).map(|place| format!("${}", before + place)).collect();
-    format!("({})", each.join(", "))
+    let mut text = format!("(${}", before + 1);
+    (2..=count).for_each(|place| _ = write!(text, ", ${}", before + place));
+    text + ")"
 }

@@ -79,6 +79,7 @@ impl Tx {
         (cost, presumed): (Option<Usd>, Usd),
     ) -> Result<()> {
         let (Reservation { day, model, .. }, is_unpriced) = (reservation, cost.is_none());
+        let cost = cost.unwrap_or_default();
         self.submit(
             "INSERT INTO spending (day, plan_id, model, calls, unpriced_calls, input_tokens,
                output_tokens, cost, presumed) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8)
@@ -87,16 +88,7 @@ impl Tx {
                input_tokens = spending.input_tokens + $5,
                output_tokens = spending.output_tokens + $6, cost = spending.cost + $7,
                presumed = spending.presumed + $8",
-            params![
-                day,
-                plan,
-                model,
-                is_unpriced,
-                input,
-                output,
-                cost.unwrap_or_default(),
-                presumed
-            ],
+            params![day, plan, model, is_unpriced, input, output, cost, presumed],
         )
     }
 

@@ -5,7 +5,7 @@ use rota_core::base::{Result, RunId, ThreadId};
 use rota_core::plan::{Chat, PlanSpec};
 use rota_core::run::RunRecord;
 
-use crate::sql::record;
+use crate::sql::{record, values};
 use crate::{Tx, params};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -67,13 +67,14 @@ impl Tx {
     /// With `None`, forgets the topic.
     pub fn put_topic(&mut self, key: &TopicKey, topic: Option<&Topic>) -> Result<()> {
         let TopicKey { owner, channel, chat_id } = key;
-        let sql = "DELETE FROM topics WHERE owner_id = $1 AND channel = $2 AND chat_id = $3";
-        self.execute(sql, params![owner, channel, chat_id])?;
-        let Some(Topic { message, url, has_replies }) = topic else { return Ok(()) };
-        self.submit(
-            "INSERT INTO topics (owner_id, channel, chat_id, message, url, has_replies)
-             VALUES ($1, $2, $3, $4, $5, $6)",
-            params![owner, channel, chat_id, message, url, has_replies],
+        let Some(Topic { message, url, has_replies }) = topic else {
+            let sql = "DELETE FROM topics WHERE owner_id = $1 AND channel = $2 AND chat_id = $3";
+            return self.submit(sql, params![owner, channel, chat_id]);
+        };
+        self.upsert(
+            "topics",
+            values! { owner_id = owner, channel, chat_id },
+            values! { message, url, has_replies },
         )
     }
 
@@ -96,15 +97,14 @@ impl Tx {
         run: &RunId,
         card: Option<&PostedCard>,
     ) -> Result<()> {
-        self.execute(
-            "DELETE FROM cards WHERE channel = $1 AND run_id = $2",
-            params![channel, run],
-        )?;
-        let Some(PostedCard { chat_id, message, text, reaction }) = card else { return Ok(()) };
-        self.submit(
-            "INSERT INTO cards (channel, run_id, chat_id, message, text, reaction)
-             VALUES ($1, $2, $3, $4, $5, $6)",
-            params![channel, run, chat_id, message, text, reaction],
+        let Some(PostedCard { chat_id, message, text, reaction }) = card else {
+            let sql = "DELETE FROM cards WHERE channel = $1 AND run_id = $2";
+            return self.submit(sql, params![channel, run]);
+        };
+        self.upsert(
+            "cards",
+            values! { channel, run_id = run },
+            values! { chat_id, message, text, reaction },
         )
     }
 }

@@ -1,6 +1,7 @@
 use rota_core::base::{PlanId, Result};
 use rota_core::define::file::{Declaration, Declared};
 
+use crate::sql::values;
 use crate::{Tx, params};
 
 impl Tx {
@@ -15,8 +16,7 @@ impl Tx {
     }
 
     pub fn put_declaration(&mut self, declaration: &Declaration) -> Result<()> {
-        let sql = "INSERT INTO declarations (plan_id, node, declaration) VALUES ($1, $2, $3)
-                   ON CONFLICT (plan_id) DO UPDATE SET node = $2, declaration = $3";
-        self.submit(sql, params![declaration.plan_id, declaration.node, declaration])
+        let Declaration { plan_id, node, .. } = declaration;
+        self.upsert("declarations", values! { plan_id }, values! { node, declaration })
     }
 }

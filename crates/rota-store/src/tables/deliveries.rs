@@ -7,7 +7,7 @@ use rota_core::notice::StuckChannel;
 use rota_core::run::{Delivery, DeliveryStatus, NoticeKind, RunRecord};
 
 use crate::meter::Metered;
-use crate::sql::record;
+use crate::sql::{record, values};
 use crate::wake_signal::Soonest;
 use crate::{Tx, params};
 
@@ -47,13 +47,12 @@ impl Tx {
         now: Timestamp,
     ) -> Result<()> {
         self.wakeups.deliveries.add(Some(now));
-        let (seq, id) = (self.next_seq("deliveries")?, format!("msg_{}", random::text::<24>()));
-        self.submit(
-            "INSERT INTO deliveries (seq, delivery_id, run_seq, channel, kind, created_at, status,
-               attempts, next_at, body, is_alert)
-             VALUES ($1, $2, $3, $4, $5, $6, 'pending', 0, $6, $7, $8)",
-            params![seq, id, run_seq, channel, kind, now, body, is_alert],
-        )
+        let values = values! {
+            seq = self.next_seq("deliveries")?, delivery_id = format!("msg_{}", random::text::<24>()), run_seq,
+            channel, kind, created_at = now, status = DeliveryStatus::Pending, attempts = 0_u32, next_at = now,
+            body, is_alert
+        };
+        self.insert("deliveries", values)
     }
 
     /// What is due, as much as each channel has `room` for, so that a dead one delays no other.
@@ -123,10 +122,11 @@ impl Tx {
             DeliveryUpdate::Failed { attempts, error, next_at } => {
                 self.wakeups.deliveries.add(next_at);
                 let status = next_at.map_or(DeliveryStatus::Failed, |_| DeliveryStatus::Pending);
-                let sql =
-                    "UPDATE deliveries SET status = $2, next_at = $3, error = $4, attempts = $5
-                           WHERE seq = $1";
-                self.submit(sql, params![seq, status, next_at, error, attempts])?;
+                self.update(
+                    "deliveries",
+                    values! { seq },
+                    values! { status, next_at, error, attempts },
+                )?;
                 status
             }
         };

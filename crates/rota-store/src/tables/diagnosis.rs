@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rota_core::base::Result;
 
 use crate::Tx;
+use crate::cluster::NOW;
 
 impl Tx {
     /// Reads every page.
@@ -18,7 +19,7 @@ impl Tx {
     }
 
     pub fn postgres_clock(&mut self) -> Result<Option<Timestamp>> {
-        self.value("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)", &[])
+        self.value(&format!("SELECT {NOW}"), &[])
     }
 
     /// The latest time at which a plan was saved or fired.

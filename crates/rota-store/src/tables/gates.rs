@@ -2,6 +2,7 @@ use rota_core::base::Result;
 use rota_core::lifecycle::Gates;
 use rota_core::run::gate::Gate;
 
+use crate::sql::values;
 use crate::{Tx, params};
 
 impl Tx {
@@ -16,8 +17,6 @@ impl Tx {
         if *gate == Gate::default() {
             return self.submit("DELETE FROM gates WHERE service = $1", params![key]);
         }
-        let sql = "INSERT INTO gates (service, gate) VALUES ($1, $2)
-                   ON CONFLICT (service) DO UPDATE SET gate = $2";
-        self.submit(sql, params![key, gate])
+        self.upsert("gates", values! { service = key }, values! { gate })
     }
 }

@@ -1,6 +1,7 @@
 use rota_core::base::{PlanId, Result};
 use rota_core::trigger::event::hook::new_secret;
 
+use crate::sql::values;
 use crate::{Tx, params};
 
 impl Tx {
@@ -10,8 +11,6 @@ impl Tx {
     }
 
     pub fn renew_hook_secret(&mut self, plan: &PlanId) -> Result<()> {
-        let sql = "INSERT INTO hooks (plan_id, secret) VALUES ($1, $2)
-                   ON CONFLICT (plan_id) DO UPDATE SET secret = $2";
-        self.submit(sql, params![plan, new_secret()])
+        self.upsert("hooks", values! { plan_id = plan }, values! { secret = new_secret() })
     }
 }

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use rota_core::base::{Result, later};
 use rota_core::run::node::{Node, NodeState, SILENCE};
 
-use crate::sql::record;
+use crate::sql::{record, values};
 use crate::{Tx, params};
 
 /// One process's claim to a node's name.
@@ -37,12 +37,10 @@ impl Tx {
     /// Makes a node the youngest member, and gives it back the runs that waited for it.
     pub fn join(&mut self, member: &Member, now: Timestamp) -> Result<()> {
         let (seq, version) = (self.next_seq("nodes")?, env!("CARGO_PKG_VERSION"));
-        self.execute("DELETE FROM nodes WHERE name = $1", params![member.name])?;
-        self.execute(
-            "INSERT INTO nodes (name, seq, life, state, version, capacity, beat_at, steady_since)
-             VALUES ($1, $2, $3, 'up', $4, $5, $6, $6)",
-            params![member.name, seq, member.life, version, member.capacity, now],
-        )?;
+        let (Member { name, life, capacity }, state) = (member, NodeState::Up);
+        let values = values! { name, seq, life, state, version, capacity, beat_at = now, steady_since = now };
+        self.execute("DELETE FROM nodes WHERE name = $1", params![name])?;
+        self.insert("nodes", values)?;
         self.wakeups.runs.add(Some(now));
         self.wakeups.run_changed = true;
         let sql = "UPDATE runs SET error = NULL WHERE finished_at IS NULL AND node = $1";

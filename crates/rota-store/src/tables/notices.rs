@@ -8,7 +8,7 @@ use rota_core::notice::notice_body::NoticeBody;
 use rota_core::notice::{InboxItem, Notice};
 use rota_core::run::RunDetail;
 
-use crate::sql::{FromRow, Row, record};
+use crate::sql::{FromRow, Row, record, values};
 use crate::tx::{bug, past_prefix};
 use crate::{Tx, params};
 
@@ -94,15 +94,11 @@ impl Tx {
         let InboxItem { kind, at, plan_id, plan_name, run_id, status, read, text, plain, .. } =
             item;
         self.tally_unread((!read).into())?;
-        let (seq, (start, end)) =
-            (self.next_seq("notices")?, plain.map(|it| (it.start, it.end)).unzip());
-        self.submit(
-            "INSERT INTO notices (seq, kind, at, plan_id, plan_name, run_id, status, is_read, text,
-               plain_start, plain_end, run_seq)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-            params![
-                seq, kind, at, plan_id, plan_name, run_id, status, read, text, start, end, run_seq
-            ],
-        )
+        let (plain_start, plain_end) = plain.map(|it| (it.start, it.end)).unzip();
+        let values = values! {
+            seq = self.next_seq("notices")?, kind, at, plan_id, plan_name, run_id, status, is_read = read,
+            text, plain_start, plain_end, run_seq
+        };
+        self.insert("notices", values)
     }
 }

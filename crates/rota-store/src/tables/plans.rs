@@ -5,7 +5,7 @@ use rota_core::plan::{Memory, Plan, PlanSpec, PlanState, Suspension, TargetKind}
 use rota_core::run::RunRecord;
 use rota_core::trigger::event::upstream;
 
-use crate::sql::{Record, ToColumn, Value, record};
+use crate::sql::{Record, ToColumn, Value, Values, record, values};
 use crate::tx::{ByPlan, containing, past_prefix};
 use crate::{Tx, params};
 
@@ -19,9 +19,12 @@ record! { Plan:
 const TABLES: &str =
     "plans p LEFT JOIN plan_revisions r ON r.plan_id = p.plan_id AND r.revision = p.revision";
 
-/// A plan's place in lists: by its next slot, and those that have none last.
-fn sort_key(plan: &Plan) -> i64 {
-    plan.next_due_at().map_or(i64::MAX, |at| at.as_microsecond())
+/// The columns that change without a new revision.
+fn state_of(plan: &Plan) -> Values {
+    let Plan { suspended, next_slot, armed_at, ahead_of_clock, run_count, failures, .. } = plan;
+    // Lists are in this order, with the plans that have no slot last.
+    let due_at = plan.next_due_at().map_or(i64::MAX, |at| at.as_microsecond());
+    values! { state = plan.state(), suspended, next_slot, due_at, armed_at, stranded = ahead_of_clock, run_count, failures }
 }
 
 /// Which plans a list holds. Every part that is given must match.
@@ -191,11 +194,11 @@ impl Tx {
 
     /// Stores a new plan, or a plan's next revision. `node` is the only one that has its project.
     pub fn put_plan(&mut self, plan: &Plan, author: &str, node: Option<&str>) -> Result<()> {
-        let spec = &plan.spec;
-        self.submit(
-            "INSERT INTO plan_revisions (plan_id, revision, at, author, spec)
-             VALUES ($1, $2, $3, $4, $5)",
-            params![plan.id, plan.revision, plan.updated_at, author, spec],
+        let Plan { id: plan_id, spec, revision, created_at, updated_at, last_success_at, .. } =
+            plan;
+        self.insert(
+            "plan_revisions",
+            values! { plan_id, revision, at = updated_at, author, spec },
         )?;
         let old = if plan.revision > 1 { self.stored_state(&plan.id)? } else { None };
         self.tally_plan(old, Some(plan.state()))?;
@@ -205,48 +208,20 @@ impl Tx {
             self.tally_made(author)?;
         }
         self.wakeups.slots.add(plan.next_due_at());
-        self.submit(
-            "INSERT INTO plans (plan_id, revision, name_key, project, enabled, target_kind,
-               thread_id, root_id, twin_key, state, suspended, next_slot, due_at, armed_at, stranded,
-               run_count, failures, last_success_at, source_thread_id, created_at, updated_at,
-               leader_id, node)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-               $18, $19, $20, $21, $22, $23)",
-            params![
-                plan.id, plan.revision, spec.name.to_lowercase(), spec.project, spec.enabled,
-                spec.target().kind(), spec.target().thread(), spec.ancestors.first(), spec.duplicate_key(),
-                plan.state(), plan.suspended, plan.next_slot, sort_key(plan), plan.armed_at,
-                plan.ahead_of_clock, plan.run_count, plan.failures, plan.last_success_at,
-                plan.source_thread, plan.created_at, plan.updated_at, upstream::of(spec), node,
-            ],
-        )
+        let values = values! {
+            plan_id, revision, name_key = spec.name.to_lowercase(), project = spec.project,
+            enabled = spec.enabled, target_kind = spec.target().kind(), thread_id = spec.target().thread(),
+            root_id = spec.ancestors.first(), twin_key = spec.duplicate_key(), leader_id = upstream::of(spec),
+            last_success_at, source_thread_id = plan.source_thread, created_at, updated_at, node
+        };
+        self.insert("plans", values.into_iter().chain(state_of(plan)).collect())
     }
 
     /// Stores what changes without a new revision, in a plan whose state was `stored`.
     pub(crate) fn put_plan_state(&mut self, plan: &Plan, stored: PlanState) -> Result<()> {
         self.tally_plan(Some(stored), Some(plan.state()))?;
         self.wakeups.slots.add(plan.next_due_at());
-        let sql = "UPDATE plans SET state = $2, suspended = $3, next_slot = $4, due_at = $5,
-                     armed_at = $6, stranded = $7, run_count = $8, failures = $9
-                   WHERE plan_id = $1";
-        let Plan {
-            id, suspended, next_slot, armed_at, ahead_of_clock, run_count, failures, ..
-        } = plan;
-        let (state, due_at) = (plan.state(), sort_key(plan));
-        self.submit(
-            sql,
-            params![
-                id,
-                state,
-                suspended,
-                next_slot,
-                due_at,
-                armed_at,
-                ahead_of_clock,
-                run_count,
-                failures
-            ],
-        )
+        self.update("plans", values! { plan_id = plan.id }, state_of(plan))
     }
 
     pub(crate) fn suspend_unreadable(&mut self, id: &PlanId) -> Result<()> {

@@ -1,7 +1,5 @@
 //! How a [`RunRecord`] maps to a row of `runs`. Only this file knows which columns make each state.
 
-use std::sync::LazyLock;
-
 use jiff::Timestamp;
 use rota_core::base::Result;
 use rota_core::plan::ModelFields;
@@ -9,8 +7,8 @@ use rota_core::run::{
     EventKind, RunDetail, RunRecord, RunState, Running, Status, Trigger, TriggerKind, Usage,
 };
 
-use crate::sql::{FromRow, Row, Value, damaged, places, record};
-use crate::{Tx, params};
+use crate::Tx;
+use crate::sql::{FromRow, Row, Values, damaged, record, values};
 
 /// The key under which a slot has at most one run. Its order is that of time.
 pub(super) fn slot_key(slot: Timestamp) -> String {
@@ -68,54 +66,22 @@ impl FromRow for RunState {
 }
 
 /// The columns that a step can change. None is in an index, so writing them alone is cheap.
-const PROGRESS: &str = "seq, disposition, provider, model, effort, service_tier, input_tokens, \
-    cached_tokens, output_tokens, cost, presumed, executed, events, hold, open_command, tie";
-/// The others that can change.
-const STATE: &str = "plan_name, project, plan_revision, thread_id, started_at, finished_at, status, \
-    reason, wake_at, wait, cancel, epoch, turn, missed_count, node, error, output";
-const FIXED: &str = "run_id, plan_id, triggered_by, trigger_key, rehearsal, input, due_at, ready_at, \
-    steers, is_agent";
-
-fn update(columns: &str) -> String {
-    let set =
-        columns.split(", ").zip(1..).skip(1).map(|(name, place)| format!("{name} = ${place}"));
-    format!("UPDATE runs SET {} WHERE seq = $1", set.collect::<Vec<_>>().join(", "))
-}
-
-static UPDATE_PROGRESS: LazyLock<String> = LazyLock::new(|| update(PROGRESS));
-static UPDATE: LazyLock<String> = LazyLock::new(|| update(&format!("{PROGRESS}, {STATE}")));
-static INSERT: LazyLock<String> = LazyLock::new(|| {
-    let columns = format!("{PROGRESS}, {STATE}, {FIXED}");
-    format!("INSERT INTO runs ({columns}) VALUES {}", places(0, columns.split(", ").count()))
-});
-
-fn progress(run: &RunRecord) -> Vec<Value> {
-    let (by, usage) = (&run.served_by, run.usage);
+fn progress(run: &RunRecord) -> Values {
+    let RunRecord { disposition, executed, events, open_command, affinity, usage, .. } = run;
+    let ModelFields { provider, model, effort, service_tier } = &run.served_by;
+    let Usage { input_tokens, cached_tokens, output_tokens, cost_usd, presumed_usd } = usage;
     let reservation = run.state.running().and_then(|running| running.reservation.as_ref());
-    <[Value]>::to_vec(params![
-        run.seq,
-        run.disposition,
-        by.provider,
-        by.model,
-        by.effort,
-        by.service_tier,
-        usage.input_tokens,
-        usage.cached_tokens,
-        usage.output_tokens,
-        usage.cost_usd,
-        usage.presumed_usd,
-        run.executed,
-        run.events,
-        reservation,
-        run.open_command,
-        run.affinity,
-    ])
+    values! {
+        disposition, provider, model, effort, service_tier, input_tokens, cached_tokens, output_tokens,
+        cost = cost_usd, presumed = presumed_usd, executed, events, hold = reservation, open_command,
+        tie = affinity
+    }
 }
 
 impl Tx {
     pub(crate) fn put_progress(&mut self, run: &RunRecord) -> Result<()> {
         self.wakeups.run_changed = true;
-        self.submit(&UPDATE_PROGRESS, &progress(run))
+        self.update("runs", values! { seq = run.seq }, progress(run))
     }
 
     /// Stores a run, and what it said if it has ended. One that is new is given its `seq`.
@@ -133,46 +99,28 @@ impl Tx {
             run.seq = self.next_seq("runs")?;
         }
         let (mut values, state, (status, reason)) = (progress(run), &run.state, run.state.status());
-        values.extend_from_slice(params![
-            run.plan_name,
-            run.project,
-            run.plan_revision,
-            run.thread_id,
-            run.started_at,
-            state.ended_at(),
-            status,
-            reason,
-            state.wake_at(),
-            state.wait(),
-            state.stop(),
-            run.epoch,
-            run.turn,
-            run.missed_count,
-            run.node,
-            ended.and_then(|it| it.error.as_ref()),
-            ended.and_then(|it| it.output.as_ref()),
-        ]);
+        let RunRecord { seq, plan_name, project, plan_revision, thread_id, started_at, .. } = &*run;
+        values.extend(values! {
+            plan_name, project, plan_revision, thread_id, started_at, status, reason,
+            finished_at = state.ended_at(), wake_at = state.wake_at(), wait = state.wait(),
+            cancel = state.stop(), epoch = run.epoch, turn = run.turn, missed_count = run.missed_count,
+            node = run.node, error = ended.and_then(|it| it.error.as_ref()),
+            output = ended.and_then(|it| it.output.as_ref())
+        });
         if !is_new {
-            return self.submit(&UPDATE, &values);
+            return self.update("runs", values! { seq }, values);
         }
-        let key = match &run.trigger {
+        let trigger_key = match &run.trigger {
             _ if status == Status::Skipped => None,
             Trigger::Slot | Trigger::Backfill => Some(slot_key(run.due_at)),
             Trigger::Event(_, key) => key.clone(),
             Trigger::Manual | Trigger::Rehearsal | Trigger::Message(_) => None,
         };
-        values.extend_from_slice(params![
-            run.id,
-            run.plan_id,
-            run.trigger.kind(),
-            key,
-            run.is_rehearsal(),
-            run.trigger.message(),
-            run.due_at,
-            run.ready_at,
-            run.steers,
-            run.is_agent,
-        ]);
-        self.submit(&INSERT, &values)
+        let RunRecord { id, plan_id, trigger, due_at, ready_at, steers, is_agent, .. } = &*run;
+        values.extend(values! {
+            seq, run_id = id, plan_id, triggered_by = trigger.kind(), trigger_key,
+            rehearsal = run.is_rehearsal(), input = trigger.message(), due_at, ready_at, steers, is_agent
+        });
+        self.insert("runs", values)
     }
 }

@@ -3,7 +3,7 @@ use rota_core::base::{Result, ThreadId};
 use rota_core::plan::PlanSpec;
 use rota_core::run::thread::Thread;
 
-use crate::sql::record;
+use crate::sql::{record, values};
 use crate::tx::{containing, past_prefix};
 use crate::{Tx, params};
 
@@ -58,18 +58,11 @@ impl Tx {
         let PlanSpec { name, project, chat, .. } = self.spec_of(thread)?;
         let chat = chat.chat_id.unwrap_or_default();
         let search_key = format!("{}\n{name}\n{project}\n{chat}", thread.id).to_lowercase();
-        self.submit(
-            "INSERT INTO threads (thread_id, plan_id, plan_revision, model, archived, active_run_id,
-               turns, first_turn, updated_at, search_key, conversation)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-             ON CONFLICT (thread_id) DO UPDATE SET plan_revision = $3, model = $4, archived = $5,
-               active_run_id = $6, turns = $7, first_turn = $8, updated_at = $9, search_key = $10,
-               conversation = $11",
-            params![
-                thread.id, thread.plan_id, thread.plan_revision, thread.model, thread.archived,
-                thread.active_run, thread.turns, thread.first_turn, thread.updated_at, search_key,
-                thread.conversation,
-            ],
-        )
+        let Thread { plan_id, plan_revision, model, archived, turns, first_turn, .. } = thread;
+        let values = values! {
+            plan_id, plan_revision, model, archived, active_run_id = thread.active_run, turns, first_turn,
+            updated_at = thread.updated_at, search_key, conversation = thread.conversation
+        };
+        self.upsert("threads", values! { thread_id = thread.id }, values)
     }
 }
