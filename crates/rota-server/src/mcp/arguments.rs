@@ -6,12 +6,11 @@
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::header::CONTENT_LENGTH;
+use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use rota_core::base::unquoted;
 use serde_json::{Value, json};
-
-use crate::MAX_MESSAGE_BYTES;
 
 /// The message with an object as its arguments, if it is a call that had something else.
 pub(super) fn repaired(mut message: Value) -> Option<Value> {
@@ -22,9 +21,7 @@ pub(super) fn repaired(mut message: Value) -> Option<Value> {
 }
 
 /// Repairs the body of a request to `/mcp`, which the guards have read and bounded already.
-pub async fn repair_body(request: Request, next: Next) -> Response {
-    let (mut head, body) = request.into_parts();
-    let mut body = axum::body::to_bytes(body, MAX_MESSAGE_BYTES).await.unwrap_or_default();
+pub async fn repair_body(mut head: Parts, mut body: Bytes, next: Next) -> Response {
     if let Some(message) = serde_json::from_slice(&body).ok().and_then(repaired) {
         head.headers.remove(CONTENT_LENGTH);
         body = Bytes::from(message.to_string());
