@@ -53,7 +53,7 @@ operations! {
 pub(super) fn routes() -> Vec<Route> {
     vec![
         Route::get_as("application/json", "/openapi.json", "view_openapi", |_| Authenticate {})
-            .about("This document"),
+            .about("Describe these routes in OpenAPI"),
         Route::new(Get, "/v1/status", "view_status", |_| Health {})
             .about("Show what is due, what runs and what is wrong"),
         Route::new(Get, "/v1/inbox", "list_inbox", |given| {
