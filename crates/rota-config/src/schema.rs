@@ -2,16 +2,25 @@
 
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::Value;
 
-use crate::sections::ConfigFile;
+use crate::sections::{ConfigFile, channel_schema, provider_schema};
 
 pub fn schema() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let generator =
-        settings.with_transform(RecursiveTransform(add_decoding_rules)).into_generator();
-    generator.into_root_schema_for::<ConfigFile>().into()
+    let mut generator = settings.into_generator();
+    let mut schema = generator.root_schema_for::<ConfigFile>();
+    // The type leaves these out, since each load derives its schema and needs only the kinds in use.
+    let kinds = [
+        ("providers", provider_schema(&mut generator)),
+        ("channels", channel_schema(&mut generator)),
+    ];
+    for (section, kinds) in kinds {
+        schema.ensure_object()["properties"][section]["additionalProperties"] = kinds.into();
+    }
+    RecursiveTransform(add_decoding_rules).transform(&mut schema);
+    schema.into()
 }
 
 /// TOML has no null, and the decoder refuses unknown keys and whole numbers below 1.

@@ -75,8 +75,6 @@ fn filled(
         return word.map(Value::from).ok_or_else(refusal);
     }
     match (at.value, schema["properties"].as_object()) {
-        // A table that has a `kind` is decoded once that is known.
-        _ if schema["oneOf"].is_array() => Ok(Value::Null),
         (DeValue::Table(_) | DeValue::Array(_), Some(keys)) => {
             at.only(&Vec::from_iter(keys.keys().map(String::as_str)))?;
             let entries = at.entries()?.into_iter();

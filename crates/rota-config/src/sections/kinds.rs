@@ -3,7 +3,7 @@
 use schemars::{Schema, json_schema};
 use serde_json::json;
 
-/// The schema of a table such as `[channels]`, from each kind's names and the schema of its keys.
+/// The schema of a table such as `[channels.NAME]`, from each kind's names and the schema of its keys.
 pub fn schema(kinds: impl IntoIterator<Item = (Vec<&'static str>, Schema)>) -> Schema {
     let tables = kinds.into_iter().map(|(names, keys)| {
         let mut table = keys.to_value();
@@ -12,5 +12,5 @@ pub fn schema(kinds: impl IntoIterator<Item = (Vec<&'static str>, Schema)>) -> S
         table["required"] = ["kind".into()].into_iter().chain(required).collect();
         table
     });
-    json_schema!({"type": "object", "additionalProperties": {"oneOf": Vec::from_iter(tables)}})
+    json_schema!({"oneOf": Vec::from_iter(tables)})
 }

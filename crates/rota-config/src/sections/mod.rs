@@ -19,14 +19,16 @@ use std::net::SocketAddr;
 
 use rota_api::Result;
 use rota_channels::Secret;
+use rota_core::base::Object;
 use rota_core::settings::{Settings, Setup};
 use rota_schedule::Zone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use self::channels::schema as channel_schema;
 pub use self::plugins::PluginDir;
-pub use self::providers::KEY_VARIABLES;
+pub use self::providers::{KEY_VARIABLES, schema as provider_schema};
 use crate::file::{self, Credentials, Setting, TextMode, references};
 use crate::host::Host;
 use crate::{Config, StartupSettings, secrets};
@@ -52,12 +54,12 @@ pub struct ConfigFile {
     ping_url: Option<Secret>,
     defaults: projects::DefaultsTable,
     /// What carries out agent runs.
-    #[schemars(schema_with = "providers::schema")]
+    #[schemars(with = "Object", extend("format" = "verbatim"))]
     providers: BTreeMap<String, IgnoredAny>,
     /// Tools for agent runs.
     mcp_servers: BTreeMap<String, servers::ServerTable>,
     /// Where people are told.
-    #[schemars(schema_with = "channels::schema")]
+    #[schemars(with = "Object", extend("format" = "verbatim"))]
     channels: BTreeMap<String, IgnoredAny>,
     /// Folders that plans work in.
     projects: BTreeMap<String, projects::ProjectTable>,
