@@ -18,16 +18,30 @@ pub(crate) const MONTHS: [&str; 12] = [
 ];
 
 /// The weekday that `word` names or abbreviates. Monday is 0.
-pub(crate) fn weekday_named(word: &str) -> Option<u8> {
+pub(crate) fn weekday_named(word: &str) -> Option<i32> {
     abbreviated(word, &WEEKDAYS)
 }
 
+/// The weekday that `word` names in two letters.
+pub(crate) fn weekday_coded(word: &str) -> Option<i32> {
+    (0..).zip(WEEKDAY_CODES).find_map(|(day, code)| code.eq_ignore_ascii_case(word).then_some(day))
+}
+
+pub(crate) fn weekday_of(date: Date) -> i32 {
+    date.weekday().to_monday_zero_offset().into()
+}
+
+/// The weekdays from `first` through `last`, which may be in the next week.
+pub(crate) fn weekday_range(first: i32, last: i32) -> Vec<i32> {
+    (0..=(last - first).rem_euclid(7)).map(|step| (first + step) % 7).collect()
+}
+
 /// The month that `word` names or abbreviates. January is 1.
-pub(crate) fn month_named(word: &str) -> Option<u8> {
+pub(crate) fn month_named(word: &str) -> Option<i32> {
     abbreviated(word, &MONTHS).map(|index| index + 1)
 }
 
-fn abbreviated(word: &str, names: &[&str]) -> Option<u8> {
+fn abbreviated(word: &str, names: &[&str]) -> Option<i32> {
     let matches = |name: &str| {
         word.len() >= 3 && name.get(..word.len()).is_some_and(|s| s.eq_ignore_ascii_case(word))
     };
@@ -50,11 +64,12 @@ pub(crate) fn wall_second(local: DateTime) -> i64 {
 }
 
 /// Every combination of the given hours, minutes and seconds, in order, as seconds of the day.
-pub(crate) fn times_of_day(hours: &[u32], minutes: &[u32], seconds: &[u32]) -> Vec<u32> {
+pub(crate) fn times_of_day(hours: &[i32], minutes: &[i32], seconds: &[i32]) -> Vec<u32> {
     let mut times = Vec::with_capacity(hours.len() * minutes.len() * seconds.len());
     for hour in hours {
         for minute in minutes {
-            times.extend(seconds.iter().map(|second| hour * 3600 + minute * 60 + second));
+            let start = hour * 3600 + minute * 60;
+            times.extend(seconds.iter().map(|second| (start + second).unsigned_abs()));
         }
     }
     times
@@ -86,7 +101,7 @@ impl Day {
             month: date.month().into(),
             of_month: date.day().into(),
             of_year: date.day_of_year().into(),
-            weekday: date.weekday().to_monday_zero_offset().into(),
+            weekday: weekday_of(date),
             month_length: date.days_in_month().into(),
         }
     }
@@ -116,6 +131,6 @@ pub(crate) fn year_length(year: i32) -> i32 {
 }
 
 /// Which of its weekday the `day`th of `length` days is, from the start (1) and from the end (-1).
-pub(crate) fn nth_week(day: i32, length: i32) -> (i32, i32) {
-    ((day - 1) / 7 + 1, -((length - day) / 7 + 1))
+pub(crate) fn nth_week(day: i32, length: i32) -> [i32; 2] {
+    [(day - 1) / 7 + 1, -((length - day) / 7 + 1)]
 }

@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 
-use crate::calendar::WEEKDAY_CODES;
 use crate::instant::{parse_end, parse_iso};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
@@ -69,7 +68,7 @@ impl RuleDraft {
             .collect();
         match self.propose(kind, zone, &mut refusals) {
             Some(proposal) if refusals.is_empty() => {
-                proposal.settle(zone, now, stored).map_err(|only| vec![only])
+                proposal.into_rule(zone, now, stored).map_err(|only| vec![only])
             }
             _ => Err(refusals),
         }
@@ -135,19 +134,13 @@ impl RuleDraft {
     }
 
     fn weekdays(&self) -> Result<Vec<u8>, Refusal> {
-        let read = |day: &String| {
-            let day = day.trim();
-            let coded =
-                || (0..).zip(WEEKDAY_CODES).find(|(_, code)| code.eq_ignore_ascii_case(day));
-            let one =
-                day.parse().ok().filter(|&day: &u8| day < 7).or_else(|| coded().map(|(n, _)| n));
-            one.map(|day| vec![day]).or_else(|| phrase::weekdays(day))
+        let read = |day: &String| match day.trim().parse() {
+            Ok(number @ 0..7) => Some(vec![number]),
+            _ => phrase::weekdays(day),
         };
         let days: Option<Vec<_>> = self.weekdays.iter().map(read).collect();
-        days.map(|days| days.concat())
-            .filter(|days| !days.is_empty())
-            .map(sorted)
-            .ok_or_else(bad_weekdays)
+        let days = days.map(|days| sorted(days.concat()));
+        days.filter(|days| !days.is_empty()).ok_or_else(bad_weekdays)
     }
 
     fn every(&self) -> Result<Every, Refusal> {

@@ -2,7 +2,7 @@
 
 use crate::{Outcome, Refusal, Rule};
 
-/// Each outcome as a status, and as the end of "after PLAN …".
+/// Each status in the order of its enum, with its name and as the end of "after PLAN …".
 const WORDS: [(Outcome, &str, &str); 5] = [
     (Outcome::Succeeded, "succeeded", "succeeds"),
     (Outcome::Failed, "failed", "fails"),
@@ -14,20 +14,17 @@ const WORDS: [(Outcome, &str, &str); 5] = [
 impl Outcome {
     pub(crate) fn named(status: &str) -> Result<Self, Refusal> {
         let found = WORDS.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(status.trim()));
-        found.map(|(outcome, ..)| *outcome).ok_or_else(|| {
+        found.map(|(status, ..)| *status).ok_or_else(|| {
             Refusal::new("must be succeeded, failed, cancelled, skipped or uncertain")
         })
-    }
-
-    fn verb(self) -> &'static str {
-        WORDS.iter().find(|(outcome, ..)| *outcome == self).map_or("ends", |(.., verb)| verb)
     }
 }
 
 pub(crate) const ON_WEBHOOK: &str = "on a webhook";
 
 pub(crate) fn after_text(plan: &str, on: Outcome) -> String {
-    format!("after {plan} {}", on.verb())
+    let (.., verb) = WORDS[on as usize];
+    format!("after {plan} {verb}")
 }
 
 /// Reads "webhook", and "after PLAN succeeds". The verb tells the second from "after 5 minutes".

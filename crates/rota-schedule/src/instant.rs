@@ -1,8 +1,8 @@
 //! Instants: reading them, and keeping them in whole microseconds.
 
-use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{Refusal, Zone};
 
@@ -47,5 +47,5 @@ pub(crate) fn parse_iso(
 }
 
 pub(crate) fn whole_microseconds(at: Timestamp) -> Timestamp {
-    Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at)
+    at - SignedDuration::from_nanos((at.subsec_nanosecond() % 1000).into())
 }

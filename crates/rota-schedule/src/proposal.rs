@@ -32,7 +32,7 @@ impl Proposal {
         })
     }
 
-    pub fn settle(
+    pub fn into_rule(
         self,
         zone: &Zone,
         now: Timestamp,
@@ -54,7 +54,7 @@ impl Proposal {
         };
         let schedule = Schedule::new(&rule, zone)?;
         match schedule.next_after(now) {
-            None if !rule.is_event() => Err(no_slot(&rule, schedule, now).with_now(zone, now)),
+            None if !rule.is_event() => Err(with_now(no_slot(&rule, schedule, now), zone, now)),
             _ => Ok(rule),
         }
     }
@@ -83,6 +83,13 @@ impl Proposal {
             _ => false,
         }
     }
+}
+
+/// Adds the local time, which a model that sent a past or vague time often does not know.
+pub(crate) fn with_now(mut refusal: Refusal, zone: &Zone, now: Timestamp) -> Refusal {
+    let weekday = zone.date(now).strftime("%A");
+    refusal.message += &format!(". It is now {weekday} {} in {zone}", zone.local_to_second(now));
+    refusal
 }
 
 /// Why `rule` has no slot after `now`.

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{TimeOfDay, TimestampSchema};
 
-/// The status with which a run must end to start an `after` plan.
+/// The statuses of a run that are final.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(inline)]
+#[schemars(inline, description = "The status with which a run must end to start an `after` plan.")]
 pub enum Outcome {
     #[default]
     Succeeded,

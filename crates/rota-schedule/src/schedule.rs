@@ -1,13 +1,12 @@
 //! A rule compiled for a zone: the one calculation behind previews and firing.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::cron::{Cron, ZonedCron};
+use crate::cron::Cron;
 use crate::rrule::{Lines, Set};
 use crate::slots::{HORIZON, MAX_PICKED, Slots, first_of};
 use crate::zone::{ceil_second, floor_second, from_second};
@@ -31,7 +30,7 @@ enum Kind {
     Event(String),
 }
 
-/// The slots in a stretch of time.
+/// The slots in a range of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub count: u64,
@@ -40,26 +39,26 @@ pub struct Span {
 
 impl Schedule {
     pub fn new(rule: &Rule, zone: &Zone) -> Result<Self, Refusal> {
-        let cron = |cron| Kind::Calendar(Box::new(ZonedCron(cron, zone.clone())));
+        let weekly = |at, weekdays| Kind::Calendar(Box::new(Cron::weekly(at, weekdays, zone)));
+        let in_expr = |refusal: Refusal| refusal.of("expr");
         let kind = match rule {
             Rule::Once { at } => Kind::Once(*at),
             Rule::Webhook => Kind::Event(event::ON_WEBHOOK.into()),
             Rule::After { plan_id, on } => Kind::Event(event::after_text(plan_id, *on)),
-            Rule::Daily { at, .. } => cron(Cron::weekly(*at, &[0, 1, 2, 3, 4, 5, 6])),
+            Rule::Daily { at, .. } => weekly(*at, &[0, 1, 2, 3, 4, 5, 6]),
             Rule::Weekly { at, weekdays, .. } => {
                 if weekdays.is_empty() || weekdays.iter().any(|&day| day > 6) {
                     return Err(bad_weekdays());
                 }
-                cron(Cron::weekly(*at, weekdays))
+                weekly(*at, weekdays)
             }
             Rule::Interval { every, anchor, .. } => interval(*every, *anchor)?,
             Rule::Cron { expr, .. } => {
-                let line = ZonedCron::parse(expr, zone).map_err(|refusal| refusal.of("expr"))?;
-                Kind::Calendar(Box::new(line))
+                Kind::Calendar(Box::new(Cron::parse(expr, zone).map_err(in_expr)?))
             }
             Rule::Rrule { expr, .. } => {
                 let set = Lines::split(expr).and_then(|lines| Set::new(&lines, zone));
-                Kind::Calendar(Box::new(set.map_err(|refusal| refusal.of("expr"))?))
+                Kind::Calendar(Box::new(set.map_err(in_expr)?))
             }
         };
         Ok(Self { kind, zone: zone.clone(), end_at: rule.end_at() })
@@ -99,7 +98,7 @@ impl Schedule {
 
     /// Counts the slots in `from..=through` by the day, so a slot every second costs no more.
     ///
-    /// It is exact for up to a hundred years. Of a longer stretch, a rule that follows the
+    /// It is exact for up to a hundred years. Of a longer range, a rule that follows the
     /// calendar is counted in the first and the last fifty.
     pub fn slots_in(&self, from: Timestamp, through: Timestamp) -> Span {
         let (start, end) = (ceil_second(from), floor_second(through).min(self.last_second()));
@@ -169,12 +168,6 @@ impl Schedule {
 
     fn last_second(&self) -> i64 {
         floor_second(self.end_at.unwrap_or(Timestamp::MAX))
-    }
-}
-
-impl fmt::Debug for Schedule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Schedule({})", self.text())
     }
 }
 

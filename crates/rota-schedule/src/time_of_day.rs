@@ -28,23 +28,19 @@ impl FromStr for TimeOfDay {
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
         let text = text.trim().to_ascii_lowercase();
-        let half = [("am", 0), ("pm", 12)]
-            .into_iter()
-            .find_map(|(half, hours)| Some((text.strip_suffix(half)?.trim_end(), hours)));
-        let numbers =
-            match half.map_or(text.as_str(), |(clock, _)| clock).split(':').collect::<Vec<_>>()[..]
-            {
-                [hour] if half.is_some() => digits(hour).zip(Some(0)),
-                [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
-                    digits(hour).zip(digits(minute))
-                }
-                _ => None,
-            };
-        let time = numbers.and_then(|(hour, minute)| match half {
+        let (clock, half) = match text.split_at_checked(text.len().saturating_sub(2)) {
+            Some((clock, "am")) => (clock.trim_end(), Some(0)),
+            Some((clock, "pm")) => (clock.trim_end(), Some(12)),
+            _ => (text.as_str(), None),
+        };
+        let (hour, minute) = match clock.split(':').collect::<Vec<_>>()[..] {
+            [hour] if half.is_some() => (hour, "00"),
+            [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => (hour, minute),
+            _ => ("", ""),
+        };
+        let time = digits(hour).zip(digits(minute)).and_then(|(hour, minute)| match half {
             None => Self::new(hour, minute),
-            Some((_, hours)) => {
-                Self::new(hour % 12 + hours, minute).filter(|_| (1..=12).contains(&hour))
-            }
+            Some(half) => Self::new(hour % 12 + half, minute).filter(|_| (1..=12).contains(&hour)),
         });
         time.ok_or_else(|| {
             Refusal::new(
@@ -63,6 +59,6 @@ impl fmt::Display for TimeOfDay {
 crate::serde_as_text!(TimeOfDay, "09:00");
 
 /// A number with no sign, which `str::parse` would let through.
-pub(crate) fn digits(text: &str) -> Option<u32> {
+pub(crate) fn digits<T: FromStr>(text: &str) -> Option<T> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }

@@ -33,55 +33,51 @@ pub(crate) trait Pattern {
         })
     }
 
-    /// Visits the instants in `from..=through`, one stretch of constant offset after another.
+    /// Visits the instants in `from..=through`, one period of constant offset after another.
     fn walk_in(&self, zone: &Zone, from: i64, through: i64, visit: Visit<'_>) -> ControlFlow<()> {
         let (mut from, through) = (from.max(EARLIEST), through.min(LATEST));
         while from <= through {
-            let Some(stretch) = Stretch::holding(from, zone) else { break };
+            let Some(period) = OffsetPeriod::containing(from, zone) else { break };
             if self.is_fixed_time() {
                 let (left, entered) =
-                    (stretch.start + stretch.offset_before, stretch.start + stretch.offset);
+                    (period.start + period.offset_before, period.start + period.offset);
                 // The search takes in the gap's end, so that a time there and one inside make one slot.
                 if left < entered
-                    && from == stretch.start
+                    && from == period.start
                     && first_of(|v| self.walk_wall(left, entered, v)).is_some()
                 {
                     visit(Batch::single(from))?;
                     from += 1;
                 }
-                from = from.max(left - stretch.offset);
+                from = from.max(left - period.offset);
             }
-            let last = through.min(stretch.end - 1);
-            self.walk_wall(from + stretch.offset, last + stretch.offset, &mut |day| {
-                visit(Batch { base: day.base - stretch.offset, ..day })
+            let last = through.min(period.end - 1);
+            self.walk_wall(from + period.offset, last + period.offset, &mut |day| {
+                visit(Batch { base: day.base - period.offset, ..day })
             })?;
-            from = stretch.end;
+            from = period.end;
         }
         Continue(())
     }
 }
 
 /// The time between two clock changes, in epoch seconds. The end is exclusive.
-struct Stretch {
+struct OffsetPeriod {
     start: i64,
     end: i64,
     offset: i64,
     offset_before: i64,
 }
 
-impl Stretch {
-    fn holding(second: i64, zone: &Zone) -> Option<Self> {
+impl OffsetPeriod {
+    fn containing(second: i64, zone: &Zone) -> Option<Self> {
         let tz = zone.tz();
         let offset_at =
             |second| from_second(second).map(|at| i64::from(tz.to_offset(at).seconds()));
-        let start = tz
-            .preceding(from_second(second + 1)?)
-            .next()
-            .map_or(EARLIEST, |c| c.timestamp().as_second());
-        let end = tz
-            .following(from_second(second)?)
-            .next()
-            .map_or(i64::MAX, |c| c.timestamp().as_second());
+        let last_change = tz.preceding(from_second(second + 1)?).next();
+        let next_change = tz.following(from_second(second)?).next();
+        let start = last_change.map_or(EARLIEST, |change| change.timestamp().as_second());
+        let end = next_change.map_or(i64::MAX, |change| change.timestamp().as_second());
         Some(Self { start, end, offset: offset_at(second)?, offset_before: offset_at(start - 1)? })
     }
 }

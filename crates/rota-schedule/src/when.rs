@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ToSpan};
 
 use crate::instant::{parse_end, parse_iso, parse_time, whole_microseconds};
-use crate::proposal::Proposal;
+use crate::proposal::{Proposal, with_now};
 use crate::rrule::{Begin, Lines};
 use crate::{Refusal, Rule, Zone, cron, event, phrase};
 
@@ -22,9 +22,8 @@ pub fn parse_when(
 ) -> Result<Rule, Refusal> {
     let now = whole_microseconds(now);
     let proposal = propose(unquoted(text.trim()), zone, now);
-    proposal
-        .and_then(|proposal| proposal.settle(zone, now, stored))
-        .map_err(|refusal| refusal.of(""))
+    let rule = proposal.and_then(|proposal| proposal.into_rule(zone, now, stored));
+    rule.map_err(|refusal| refusal.of(""))
 }
 
 /// `rule` with `end`, an ISO date or time, as its inclusive end.
@@ -41,7 +40,7 @@ pub fn with_end(
         let message = "only a rule that repeats by the clock has an end; leave it out";
         return Err(Refusal::new(message).of("end_at"));
     }
-    Proposal::Complete(rule).settle(zone, whole_microseconds(now), stored)
+    Proposal::Complete(rule).into_rule(zone, whole_microseconds(now), stored)
 }
 
 /// Without the quotes that come along from a manual or a shell.
@@ -61,7 +60,7 @@ pub fn parse_stretch(
     let iso = match text.trim().to_ascii_lowercase().as_str() {
         "now" => return Ok(now..=now),
         "today" => today.to_string(),
-        "yesterday" => today.yesterday().unwrap_or(today).to_string(),
+        "yesterday" => today.saturating_sub(1.day()).to_string(),
         _ => text.to_owned(),
     };
     Ok(parse_time(&iso, zone)?..=parse_end(&iso, zone)?)
@@ -85,7 +84,7 @@ fn propose(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, Refusal>
     }
     match parse_iso(text, zone, None) {
         Ok(at) => Ok(Proposal::Complete(Rule::Once { at })),
-        Err(_) => phrase::read(text, zone, now).map_err(|refusal| refusal.with_now(zone, now)),
+        Err(_) => phrase::read(text, zone, now).map_err(|refusal| with_now(refusal, zone, now)),
     }
 }
 

@@ -135,14 +135,11 @@ pub(crate) fn fields(times: &[u32]) -> [Vec<i32>; 3] {
 
 /// "every hour", "hour 9", "hours 9 to 17".
 pub(crate) fn field(unit: &str, values: &[i32], size: usize) -> String {
-    match values.len() {
-        all if all == size => format!("every {unit}"),
-        count => format!(
-            "{unit}{} {}",
-            if count == 1 { "" } else { "s" },
-            ranges(values, |v| v.to_string())
-        ),
+    let plural = if values.len() == 1 { "" } else { "s" };
+    if values.len() == size {
+        return format!("every {unit}");
     }
+    format!("{unit}{plural} {}", ranges(values, |value| value.to_string()))
 }
 
 /// Joins days to their times. With no `days` the rule runs on every day.

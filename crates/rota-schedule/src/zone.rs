@@ -17,7 +17,7 @@ use crate::Refusal;
 const SYSTEM_DATA: &str = "/usr/share/zoneinfo";
 
 /// An IANA time zone. Two zones are equal when their names are.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Zone(TimeZone);
 
 impl Zone {
@@ -95,12 +95,12 @@ impl Zone {
             ..date.tomorrow().ok().and_then(start).unwrap_or(Timestamp::MAX)
     }
 
-    pub(crate) fn date(&self, at: Timestamp) -> Date {
+    pub fn date(&self, at: Timestamp) -> Date {
         self.0.to_datetime(at).date()
     }
 
-    pub(crate) fn local_to_second(&self, at: Timestamp) -> String {
-        self.local(from_second(floor_second(at)).unwrap_or(at))
+    pub fn local_to_second(&self, at: Timestamp) -> String {
+        format!("{:.0}", at.display_with_offset(self.0.to_offset(at)))
     }
 
     /// When the wall clock first reaches `local`: the end of a gap, or the first of two passes.
@@ -113,15 +113,6 @@ impl Zone {
         } else {
             Some(earlier)
         }
-    }
-}
-
-impl Refusal {
-    /// Adds the local time, which a model that sent a past or vague time often does not know.
-    pub(crate) fn with_now(mut self, zone: &Zone, now: Timestamp) -> Self {
-        let weekday = zone.tz().to_datetime(now).strftime("%A");
-        self.message += &format!(". It is now {weekday} {} in {zone}", zone.local_to_second(now));
-        self
     }
 }
 
@@ -148,12 +139,6 @@ impl Eq for Zone {}
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-impl fmt::Debug for Zone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Zone({self})")
     }
 }
 

@@ -4,10 +4,11 @@ mod parse;
 
 use std::ops::ControlFlow::{self, Continue};
 
+pub(crate) use self::parse::{Field, split_zone};
 use crate::calendar::{DAY, Day, nth_week};
 use crate::slots::{Batch, HORIZON, Slots, Visit};
 use crate::wall::Pattern;
-use crate::{Refusal, TimeOfDay, Zone, words};
+use crate::{TimeOfDay, Zone, words};
 
 /// Every list is ascending.
 pub(crate) struct Cron {
@@ -25,10 +26,11 @@ pub(crate) struct Cron {
     /// Whether a day must match both day fields, which is so if either starts with `*`.
     both_day_fields: bool,
     fixed_time: bool,
+    zone: Zone,
 }
 
 impl Cron {
-    pub fn weekly(at: TimeOfDay, weekdays: &[u8]) -> Self {
+    pub fn weekly(at: TimeOfDay, weekdays: &[u8], zone: &Zone) -> Self {
         Self {
             times: vec![at.second_of_day()],
             months: (1..=12).collect(),
@@ -38,6 +40,7 @@ impl Cron {
             nth_weekdays: Vec::new(),
             both_day_fields: true,
             fixed_time: true,
+            zone: zone.clone(),
         }
     }
 
@@ -49,12 +52,9 @@ impl Cron {
         let by_date = self.month_days.contains(&day.of_month)
             || (days_left == 0 && self.month_days.contains(&-1))
             || (self.last_workday && matches!((day.weekday, days_left), (0..=4, 0) | (4, 1 | 2)));
-        let (nth, from_end) = nth_week(day.of_month, day.month_length);
+        let nths = nth_week(day.of_month, day.month_length);
         let by_weekday = self.weekdays.contains(&day.weekday)
-            || self
-                .nth_weekdays
-                .iter()
-                .any(|&(n, weekday)| weekday == day.weekday && (n == nth || n == from_end));
+            || nths.iter().any(|&nth| self.nth_weekdays.contains(&(nth, day.weekday)));
         if self.both_day_fields { by_date && by_weekday } else { by_date || by_weekday }
     }
 
@@ -108,34 +108,16 @@ impl Pattern for Cron {
     }
 }
 
-pub(crate) struct ZonedCron(pub Cron, pub Zone);
-
-impl ZonedCron {
-    /// The line runs in `zone`, unless it names another.
-    pub fn parse(expr: &str, zone: &Zone) -> Result<Self, Refusal> {
-        match split_zone(expr) {
-            Some((name, line)) => Ok(Self(Cron::parse(line)?, Zone::chosen(name)?)),
-            None => Ok(Self(Cron::parse(expr)?, zone.clone())),
-        }
-    }
-}
-
-/// The zone and the rest of a line such as `CRON_TZ=Asia/Tokyo 0 9 * * *`.
-pub(crate) fn split_zone(expr: &str) -> Option<(&str, &str)> {
-    let rest = expr.strip_prefix("CRON_TZ=").or_else(|| expr.strip_prefix("TZ="))?;
-    Some(rest.split_once(char::is_whitespace).unwrap_or((rest, "")))
-}
-
-impl Slots for ZonedCron {
+impl Slots for Cron {
     fn walk(&self, from: i64, through: i64, visit: Visit<'_>) -> ControlFlow<()> {
-        self.0.walk_in(&self.1, from, through.min(from + HORIZON), visit)
+        self.walk_in(&self.zone, from, through.min(from + HORIZON), visit)
     }
 
     fn zone(&self) -> &Zone {
-        &self.1
+        &self.zone
     }
 
     fn text(&self) -> String {
-        words::days_and_times(self.0.days_text(), &self.0.times)
+        words::days_and_times(self.days_text(), &self.times)
     }
 }

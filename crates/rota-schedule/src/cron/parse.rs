@@ -1,49 +1,55 @@
 //! Reading a cron line.
 
 use super::Cron;
-use crate::Refusal;
 use crate::calendar::{month_named, times_of_day, weekday_named};
 use crate::time_of_day::digits;
 use crate::words::sorted;
+use crate::{Refusal, Zone};
 
 const MAX_BYTES: usize = 1024;
 
-struct Field {
+/// One field of a cron line or of a calendar event: `*`, `6,18`, a range, or `0/15`.
+pub(crate) struct Field {
     name: &'static str,
-    min: u32,
-    max: u32,
+    min: i32,
+    max: i32,
     /// A longer step would match once and start over, which nobody means.
-    max_step: u32,
-    named: fn(&str) -> Option<u8>,
+    max_step: i32,
+    range_sign: &'static str,
+    named: fn(&str) -> Option<i32>,
     /// What else the field takes, for messages.
     extras: &'static str,
 }
 
-const SECOND: Field =
-    Field { name: "second", min: 0, max: 59, max_step: 60, named: |_| None, extras: "" };
+const SECOND: Field = Field { name: "second", max_step: 60, ..Field::numbers(0, 59, "-") };
 const MINUTE: Field = Field { name: "minute", ..SECOND };
-const HOUR: Field = Field { name: "hour", max: 23, max_step: 24, ..SECOND };
+const HOUR: Field = Field { name: "hour", max_step: 24, ..Field::numbers(0, 23, "-") };
 const MONTH_DAY: Field =
-    Field { name: "day-of-month", min: 1, max: 31, max_step: 31, extras: ", L, LW", ..SECOND };
+    Field { name: "day-of-month", extras: ", L, LW", ..Field::numbers(1, 31, "-") };
 const MONTH: Field = Field {
     name: "month",
-    min: 1,
-    max: 12,
-    max_step: 12,
     named: month_named,
     extras: ", JAN to DEC",
+    ..Field::numbers(1, 12, "-")
 };
 const WEEKDAY: Field = Field {
     name: "day-of-week",
-    min: 0,
-    max: 7,
-    max_step: 7,
     named: |word| weekday_named(word).map(|day| (day + 1) % 7),
     extras: " (0 and 7 are Sunday), MON to SUN, MON#2, 5L",
+    ..Field::numbers(0, 7, "-")
 };
 
+/// The zone and the rest of a line such as `CRON_TZ=Asia/Tokyo 0 9 * * *`.
+pub(crate) fn split_zone(expr: &str) -> Option<(&str, &str)> {
+    let rest = expr.strip_prefix("CRON_TZ=").or_else(|| expr.strip_prefix("TZ="))?;
+    Some(rest.split_once(char::is_whitespace).unwrap_or((rest, "")))
+}
+
 impl Cron {
-    pub fn parse(expr: &str) -> Result<Self, Refusal> {
+    /// The line runs in `zone`, unless it names another.
+    pub fn parse(expr: &str, zone: &Zone) -> Result<Self, Refusal> {
+        let (own_zone, line) = split_zone(expr).unzip();
+        let expr = line.unwrap_or(expr);
         if expr.len() > MAX_BYTES {
             return Err(Refusal::new(
                 "a cron line is at most 1024 bytes; use ranges and steps, as in `*/5 9-17 * * *`",
@@ -65,34 +71,24 @@ impl Cron {
             [month_day, weekday].map(|field| if field == "?" { "*" } else { field });
         let mut cron = Self {
             times: times_of_day(&HOUR.list(hour)?, &MINUTE.list(minute)?, &SECOND.list(second)?),
-            months: MONTH.list(month)?.into_iter().map(u32::cast_signed).collect(),
-            month_days: Vec::new(),
-            last_workday: false,
+            months: MONTH.list(month)?,
+            month_days: month_days(month_day)?,
+            last_workday: month_day.split(',').any(|term| term == "LW"),
             weekdays: Vec::new(),
             nth_weekdays: Vec::new(),
             both_day_fields: month_day.starts_with('*') || weekday.starts_with('*'),
             fixed_time: !minute.starts_with('*') && !hour.starts_with('*'),
+            zone: zone.clone(),
         };
-        cron.read_month_days(month_day)?;
         cron.read_weekdays(weekday)?;
+        if let Some(name) = own_zone {
+            cron.zone = Zone::chosen(name)?;
+        }
         Ok(cron)
     }
 
-    fn read_month_days(&mut self, field: &str) -> Result<(), Refusal> {
-        let mut days = Vec::new();
-        for term in field.split(',') {
-            match term {
-                "L" => days.push(-1),
-                "LW" => self.last_workday = true,
-                _ => days.extend(MONTH_DAY.term(term)?.map(u32::cast_signed)),
-            }
-        }
-        self.month_days = sorted(days);
-        Ok(())
-    }
-
     fn read_weekdays(&mut self, field: &str) -> Result<(), Refusal> {
-        let monday_first = |day: u32| (day.cast_signed() + 6) % 7;
+        let monday_first = |day: i32| (day + 6) % 7;
         let (mut plain, mut nths) = (Vec::new(), Vec::new());
         for term in field.split(',') {
             if let Some(day) = term.strip_suffix("#L").or(term.strip_suffix('L')) {
@@ -101,7 +97,7 @@ impl Cron {
                 let nth = digits(nth).filter(|nth| (1..=5).contains(nth)).ok_or_else(|| {
                     Refusal::new("the number after # is a week of the month from 1 to 5, as in `0 9 * * MON#2`")
                 })?;
-                nths.push((nth.cast_signed(), monday_first(WEEKDAY.value(day)?)));
+                nths.push((nth, monday_first(WEEKDAY.value(day)?)));
             } else {
                 plain.extend(WEEKDAY.term(term)?.map(monday_first));
             }
@@ -109,6 +105,17 @@ impl Cron {
         (self.weekdays, self.nth_weekdays) = (sorted(plain), sorted(nths));
         Ok(())
     }
+}
+
+fn month_days(field: &str) -> Result<Vec<i32>, Refusal> {
+    let mut days = Vec::new();
+    for term in field.split(',').filter(|term| *term != "LW") {
+        match term {
+            "L" => days.push(-1),
+            _ => days.extend(MONTH_DAY.term(term)?),
+        }
+    }
+    Ok(sorted(days))
 }
 
 fn nickname(name: &str) -> Result<&'static str, Refusal> {
@@ -127,7 +134,12 @@ fn nickname(name: &str) -> Result<&'static str, Refusal> {
 }
 
 impl Field {
-    fn list(&self, field: &str) -> Result<Vec<u32>, Refusal> {
+    pub const fn numbers(min: i32, max: i32, range_sign: &'static str) -> Self {
+        Self { name: "", min, max, max_step: max, range_sign, named: |_| None, extras: "" }
+    }
+
+    /// The values in ascending order.
+    pub fn list(&self, field: &str) -> Result<Vec<i32>, Refusal> {
         let mut values = Vec::new();
         for term in field.split(',') {
             values.extend(self.term(term)?);
@@ -135,12 +147,12 @@ impl Field {
         Ok(sorted(values))
     }
 
-    fn term(&self, term: &str) -> Result<impl Iterator<Item = u32>, Refusal> {
+    fn term(&self, term: &str) -> Result<impl Iterator<Item = i32>, Refusal> {
         let (range, step) = match term.split_once('/') {
             Some((range, step)) => (range, Some(self.step(step)?)),
             None => (term, None),
         };
-        let (first, last) = match range.split_once('-') {
+        let (first, last) = match range.split_once(self.range_sign) {
             _ if range == "*" => (self.min, self.max),
             Some((first, last)) => match (self.value(first)?, self.value(last)?) {
                 (first @ 1.., 0) if self.name == WEEKDAY.name => (first, 7),
@@ -158,7 +170,7 @@ impl Field {
         Ok((first..=last).step_by(step.unwrap_or(1) as usize))
     }
 
-    fn step(&self, text: &str) -> Result<u32, Refusal> {
+    fn step(&self, text: &str) -> Result<i32, Refusal> {
         let Self { name, max_step, .. } = self;
         digits(text).filter(|step| (1..=*max_step).contains(step)).ok_or_else(|| {
             Refusal::new(format!(
@@ -168,9 +180,9 @@ impl Field {
         })
     }
 
-    fn value(&self, text: &str) -> Result<u32, Refusal> {
+    fn value(&self, text: &str) -> Result<i32, Refusal> {
         let Self { name, min, max, extras, .. } = self;
-        let value = digits(text).or_else(|| (self.named)(text).map(u32::from));
+        let value = digits(text).or_else(|| (self.named)(text));
         value.filter(|value| (*min..=*max).contains(value)).ok_or_else(|| {
             Refusal::new(format!(
                 "the {name} field of a cron line takes {min} to {max}{extras}, `*`, lists, ranges and steps, \

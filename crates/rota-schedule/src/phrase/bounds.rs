@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::length::Length;
 use super::once::instant;
 use super::{Phrase, USUAL_TIME, contradiction};
+use crate::calendar::weekday_of;
 use crate::{Refusal, Zone};
 
 /// Fills in from the bounds what the rule itself leaves open. In "weekdays starting monday at 7am"
@@ -35,9 +36,7 @@ pub(super) fn complete(phrase: &mut Phrase, zone: &Zone, now: Timestamp) -> Resu
     let (month, day) = (i32::from(first.month()), i32::from(first.day()));
     match phrase.cadence {
         _ if is_quarterly => phrase.months = ((month - 1) % 3 + 1..=12).step_by(3).collect(),
-        Some(Length::Weeks(_)) => {
-            phrase.weekdays = vec![first.weekday().to_monday_zero_offset().into()];
-        }
+        Some(Length::Weeks(_)) => phrase.weekdays = vec![weekday_of(first)],
         Some(Length::Years(_)) => phrase.months = vec![month],
         _ => {}
     }

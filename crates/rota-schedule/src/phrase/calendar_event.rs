@@ -4,7 +4,8 @@ use super::length::Length;
 use super::render::Recurring;
 use super::tokens::weekday_word;
 use crate::Refusal;
-use crate::calendar::times_of_day;
+use crate::calendar::{times_of_day, weekday_range};
+use crate::cron::Field;
 use crate::time_of_day::digits;
 use crate::words::sorted;
 
@@ -87,14 +88,14 @@ fn months_and_days(date: &str) -> Option<(Vec<i32>, Vec<i32>)> {
     let month = rest.strip_prefix("*-").unwrap_or(rest);
     let listed = |field: &str, max| match field {
         "*" => Some(Vec::new()),
-        _ => Some(values(field, 1, max)?.into_iter().map(u32::cast_signed).collect()),
+        _ => values(field, 1, max),
     };
     let days = match day.split_once('/') {
         _ if !date.contains('~') => listed(day, 31)?,
         // A step goes forward in time, and so down to the last day.
         Some((first, step)) => {
-            let first = digits(first).filter(|first| (1..=28).contains(first))?.cast_signed();
-            (-first..0).step_by(digits(step).filter(|step| *step > 0)? as usize).collect()
+            let first: i32 = digits(first).filter(|first| (1..=28).contains(first))?;
+            (-first..0).step_by(digits::<u32>(step).filter(|step| *step > 0)? as usize).collect()
         }
         None => sorted(listed(day, 28)?.into_iter().map(|day| -day)),
     };
@@ -105,30 +106,11 @@ fn weekdays_in(list: &str) -> Option<Vec<i32>> {
     let mut days = Vec::new();
     for term in list.trim_end_matches(',').split(',') {
         let (first, last) = term.split_once("..").or(term.split_once('-')).unwrap_or((term, term));
-        let (first, last) = (weekday_word(first)?, weekday_word(last)?);
-        days.extend((0..=(last + 7 - first) % 7).map(|step| i32::from((first + step) % 7)));
+        days.extend(weekday_range(weekday_word(first)?, weekday_word(last)?));
     }
     Some(sorted(days))
 }
 
-/// A field such as `*`, `6,18`, `8..18` or `0/15`, in ascending order.
-fn values(field: &str, min: u32, max: u32) -> Option<Vec<u32>> {
-    let number = |text: &str| digits(text).filter(|number| (min..=max).contains(number));
-    let mut values = Vec::new();
-    for term in field.split(',') {
-        let (range, step) = match term.split_once('/') {
-            Some((range, step)) => (range, Some(digits(step).filter(|n| (1..=max).contains(n))?)),
-            None => (term, None),
-        };
-        let (first, last) = match range.split_once("..") {
-            Some((first, last)) => (number(first)?, number(last)?),
-            None if range == "*" => (min, max),
-            None => (number(range)?, if step.is_some() { max } else { number(range)? }),
-        };
-        if first > last {
-            return None;
-        }
-        values.extend((first..=last).step_by(step.unwrap_or(1) as usize));
-    }
-    Some(sorted(values))
+fn values(field: &str, min: i32, max: i32) -> Option<Vec<i32>> {
+    Field::numbers(min, max, "..").list(field).ok()
 }

@@ -15,7 +15,7 @@ pub(super) enum DayPart {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Dial {
+enum Notation {
     Am,
     Pm,
     /// Written as only the 24-hour clock is: "09:00", "0900", "9h".
@@ -32,7 +32,7 @@ pub(super) struct Clock {
     hour: u32,
     /// Seconds from the hour; negative in "quarter to five".
     offset: i32,
-    dial: Dial,
+    notation: Notation,
     part: Option<DayPart>,
 }
 
@@ -81,12 +81,12 @@ pub(super) fn clock(c: &mut Cursor<'_>) -> Option<Clock> {
 
 fn plain_clock(c: &mut Cursor<'_>) -> Option<Clock> {
     let named = |c: &mut Cursor<'_>| {
-        let dial = if c.eat("midnight") {
-            Dial::Am
+        let notation = if c.eat("midnight") {
+            Notation::Am
         } else {
-            c.expect("noon|midday").map(|()| Dial::Pm)?
+            c.expect("noon|midday").map(|()| Notation::Pm)?
         };
-        Some(Clock { hour: 12, offset: 0, dial, part: None })
+        Some(Clock { hour: 12, offset: 0, notation, part: None })
     };
     if let Some(clock) = c.attempt(|c| {
         c.attempt(|c| c.integer().filter(|&hour| hour == 12));
@@ -96,10 +96,10 @@ fn plain_clock(c: &mut Cursor<'_>) -> Option<Clock> {
     }
     let text = c.number()?;
     let mut fields: Vec<_> = text.split([':', '.']).collect();
-    let mut dial = if fields.len() > 1 { Dial::Likely } else { Dial::Open };
+    let mut notation = if fields.len() > 1 { Notation::Likely } else { Notation::Open };
     if fields.len() == 1 && (text.len() == 4 || (text.len() == 3 && c.sees("am|pm"))) {
         fields = <[_; 2]>::from(text.split_at(text.len() - 2)).into();
-        dial = Dial::Full;
+        notation = Notation::Full;
     } else if fields.len() == 1 {
         // "nine thirty" and "9h30".
         let with_h =
@@ -107,7 +107,7 @@ fn plain_clock(c: &mut Cursor<'_>) -> Option<Clock> {
         fields.extend(c.attempt(|c| {
             c.number().filter(|m| m.len() == 2 && super::days::month(&mut c.clone()).is_none())
         }));
-        dial = if with_h { Dial::Full } else { dial };
+        notation = if with_h { Notation::Full } else { notation };
     }
     if fields.len() > 3 || fields[0].len() > 2 || fields[1..].iter().any(|field| field.len() != 2) {
         return None;
@@ -115,15 +115,15 @@ fn plain_clock(c: &mut Cursor<'_>) -> Option<Clock> {
     let field = |index: usize| fields.get(index).map_or(Some(0), |field| digits(field));
     let (hour, minute, second) = (field(0)?, field(1)?, field(2)?);
     c.eat("oclock");
-    dial = match () {
-        () if c.eat("am") => Dial::Am,
-        () if c.eat("pm") => Dial::Pm,
-        () if c.eat("h|hrs") || text.starts_with('0') || hour > 12 => Dial::Full,
-        () => dial,
+    notation = match () {
+        () if c.eat("am") => Notation::Am,
+        () if c.eat("pm") => Notation::Pm,
+        () if c.eat("h|hrs") || text.starts_with('0') || hour > 12 => Notation::Full,
+        () => notation,
     };
     // An impossible minute becomes an impossible hour, so that one message covers both.
     let hour = if minute < 60 && second < 60 { hour } else { 99 };
-    Some(Clock { hour, offset: (minute * 60 + second).cast_signed(), dial, part: None })
+    Some(Clock { hour, offset: (minute * 60 + second).cast_signed(), notation, part: None })
 }
 
 impl Clock {
@@ -136,17 +136,19 @@ impl Clock {
 
     /// The second of the day, unless the half of the day is left open.
     fn stated(self, part: Option<DayPart>) -> Result<Option<u32>, Refusal> {
-        let Self { hour, dial, .. } = self;
+        let Self { hour, notation, .. } = self;
         let part = self.part.or(part);
-        let hour = match (dial, part) {
+        let hour = match (notation, part) {
             _ if hour > 23 => return Err(no_such_time()),
-            (Dial::Am, _) if hour <= 12 => hour % 12,
-            (Dial::Pm, _) if (1..=12).contains(&hour) => hour % 12 + 12,
-            (Dial::Am | Dial::Pm, _) => return Err(no_such_time()),
-            (Dial::Full, Some(DayPart::Afternoon | DayPart::Night)) if (6..12).contains(&hour) => {
+            (Notation::Am, _) if hour <= 12 => hour % 12,
+            (Notation::Pm, _) if (1..=12).contains(&hour) => hour % 12 + 12,
+            (Notation::Am | Notation::Pm, _) => return Err(no_such_time()),
+            (Notation::Full, Some(DayPart::Afternoon | DayPart::Night))
+                if (6..12).contains(&hour) =>
+            {
                 hour + 12
             }
-            (Dial::Full, _) => hour,
+            (Notation::Full, _) => hour,
             (_, None) => return Ok(None),
             (_, Some(DayPart::Morning)) => hour % 12,
             (_, Some(DayPart::Night)) if hour % 12 < 6 => hour % 12,
@@ -174,21 +176,21 @@ impl Clock {
 
 /// The seconds of the day, in the order given.
 pub(super) fn resolve(clocks: &[Clock], part: Option<DayPart>) -> Result<Vec<u32>, Refusal> {
-    let full_dial = clocks.iter().any(|clock| clock.dial == Dial::Full);
+    let has_full_notation = clocks.iter().any(|clock| clock.notation == Notation::Full);
     let resolve_one = |(index, clock): (usize, &Clock)| {
         if let Some(time) = clock.stated(part)? {
             return Ok(time);
         }
         // "At 5" is seldom before dawn, and neither is the 7 in "7 and 9pm" or in "9 and 7".
-        let early = clock.dial == Dial::Open && clock.hour <= 6;
+        let early = clock.notation == Notation::Open && clock.hour <= 6;
         let shares_pm = clocks[index..]
             .iter()
-            .any(|later| later.dial == Dial::Pm && later.hour % 12 > clock.hour);
+            .any(|later| later.notation == Notation::Pm && later.hour % 12 > clock.hour);
         let is_later = |earlier: &Clock| {
-            earlier.dial == Dial::Pm || (earlier.hour > clock.hour && clock.hour < 8)
+            earlier.notation == Notation::Pm || (earlier.hour > clock.hour && clock.hour < 8)
         };
         let goes_back = clocks[..index].iter().any(is_later);
-        if !full_dial && (early || shares_pm || goes_back) {
+        if !has_full_notation && (early || shares_pm || goes_back) {
             Err(which_half())
         } else {
             Ok(clock.at_hour(clock.hour))

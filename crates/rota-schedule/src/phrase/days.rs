@@ -4,14 +4,15 @@ use super::clock::{Clock, DayPart};
 use super::tokens::{Cursor, Kind, no_such_date, weekday_word};
 use super::{Phrase, contradiction, set};
 use crate::Refusal;
-use crate::calendar::{month_named, weekday_named};
+use crate::calendar::{month_named, weekday_named, weekday_range};
+use crate::time_of_day::digits;
 
 pub(super) const WORKDAY: &str = "weekday|workday|week day|work day|working day|business day";
 pub(super) const WORKDAYS: &str =
     "weekdays|workdays|week days|work days|working days|business days";
 const EXCEPT: &str =
     "except on|except for|except|excluding|but not on|but not|but|not on|apart from|other than";
-const OF_A_STRETCH: &str = "of month|of the month|of every month|of this month|of next month|of the quarter|of every quarter|of the year|of every year";
+const OF_A_PERIOD: &str = "of month|of the month|of every month|of this month|of next month|of the quarter|of every quarter|of the year|of every year";
 
 /// Reads one clause about days, if one comes next.
 pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
@@ -30,7 +31,7 @@ pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Re
         set(&mut phrase.days_ahead, -1)?;
     } else if c.attempt(|c| c.expect("next").and_then(|()| c.expect(WORKDAY))).is_some() {
         (phrase.next_workday, phrase.next, phrase.single) = (true, true, true);
-    } else if let Some(days) = c.attempt(weekday_range) {
+    } else if let Some(days) = c.attempt(between_weekdays) {
         phrase.weekdays.extend(days);
     } else if c.eat(EXCEPT) {
         c.eat("in|during");
@@ -51,7 +52,7 @@ pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Re
         phrase.weekdays.extend(days);
     } else if let Some(day) = c.attempt(|c| {
         let day = if c.eat("end") { -1 } else { c.expect("start|beginning").map(|()| 1)? };
-        c.sees(OF_A_STRETCH).then_some(day)
+        c.sees(OF_A_PERIOD).then_some(day)
     }) {
         phrase.month_days.push(day);
     } else {
@@ -63,7 +64,7 @@ pub(super) fn clause(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Re
 /// Positions and dates within a month, with the month before or after them.
 fn in_month(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
     if let Some((positions, days)) =
-        c.attempt(|c| Some((list(c, ordinals)?, list(c, named_weekday)?)))
+        c.attempt(|c| Some((list(c, ordinals)?, list(c, |c| Some(vec![weekday(c)?]))?)))
     {
         if positions.iter().any(|position| !(1..=5).contains(&position.abs())) {
             return Err(no_such_date());
@@ -140,56 +141,38 @@ fn list(c: &mut Cursor<'_>, item: fn(&mut Cursor<'_>) -> Option<Vec<i32>>) -> Op
     Some(items)
 }
 
-/// One value of `size` that start at `base`, or a range of them, which may wrap.
-fn cyclic(
-    c: &mut Cursor<'_>,
-    one: fn(&mut Cursor<'_>) -> Option<i32>,
-    base: i32,
-    size: i32,
-) -> Option<Vec<i32>> {
+/// One value, or a range of them, as its first and its last.
+fn range(c: &mut Cursor<'_>, one: fn(&mut Cursor<'_>) -> Option<i32>) -> Option<(i32, i32)> {
     let first = one(c)?;
-    let last = c.attempt(|c| c.expect("to").and_then(|()| one(c))).unwrap_or(first);
-    Some(
-        (0..=(last - first).rem_euclid(size))
-            .map(|step| (first - base + step) % size + base)
-            .collect(),
-    )
+    Some((first, c.attempt(|c| c.expect("to").and_then(|()| one(c))).unwrap_or(first)))
 }
 
-fn plural_weekday(word: &str) -> Option<u8> {
+fn plural_weekday(word: &str) -> Option<i32> {
     word.strip_suffix('s').filter(|word| word.ends_with("day")).and_then(weekday_named)
 }
 
-fn weekday(c: &mut Cursor<'_>) -> Option<i32> {
+pub(super) fn weekday(c: &mut Cursor<'_>) -> Option<i32> {
     c.word(|word| weekday_word(word).or_else(|| weekday_named(word.strip_suffix('s')?)))
-        .map(i32::from)
-}
-
-pub(super) fn named_weekday(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
-    weekday(c).map(|day| vec![day])
 }
 
 fn weekdays(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
-    if c.eat(WORKDAY) || c.eat(WORKDAYS) {
+    if c.eat(WORKDAY) || c.eat(WORKDAYS) || c.eat("m to f") {
         Some((0..5).collect())
     } else if c.eat("weekend days|weekend day|weekends|weekend") {
         Some(vec![5, 6])
-    } else if c.eat("m to f") {
-        Some((0..5).collect())
     } else if c.eat("mwf") {
         Some(vec![0, 2, 4])
     } else {
-        cyclic(c, weekday, 0, 7)
+        range(c, weekday).map(|(first, last)| weekday_range(first, last))
     }
 }
 
 /// "from Monday to Friday", "between Monday and Friday".
-fn weekday_range(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
+fn between_weekdays(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
     let joint = if c.eat("between") { "and" } else { c.expect("from").map(|()| "to")? };
     let first = weekday(c)?;
     c.expect(joint)?;
-    let last = weekday(c)?;
-    Some((0..=(last - first).rem_euclid(7)).map(|step| (first + step) % 7).collect())
+    Some(weekday_range(first, weekday(c)?))
 }
 
 /// The days of a text that is only weekdays: "mon wed", "mon-fri", "weekends".
@@ -202,11 +185,12 @@ pub(super) fn only_weekdays(mut c: Cursor<'_>) -> Option<Vec<i32>> {
 }
 
 pub(super) fn month(c: &mut Cursor<'_>) -> Option<i32> {
-    c.word(month_named).map(i32::from)
+    c.word(month_named)
 }
 
 fn months(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
-    cyclic(c, month, 1, 12)
+    let (first, last) = range(c, month)?;
+    Some((0..=(last - first).rem_euclid(12)).map(|step| (first - 1 + step) % 12 + 1).collect())
 }
 
 fn year(c: &mut Cursor<'_>) -> Option<i16> {
@@ -241,9 +225,7 @@ fn ordinals(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
 /// An ordinal, or a number that is not part of a time.
 fn month_day(c: &mut Cursor<'_>) -> Option<Vec<i32>> {
     let mut after = *c;
-    let number =
-        after.number().filter(|number| number.len() <= 2).and_then(|number| number.parse().ok());
-    match number {
+    match after.number().filter(|number| number.len() <= 2).and_then(digits) {
         // In "July 4 18" and "4 18:00" the number stands alone, though a clock could go on.
         Some(day) if Clock::is_bare(*c) || after.clone().number().is_some() => {
             *c = after;

@@ -13,7 +13,8 @@ const UNTIL: &str = "until|ending";
 const ZONE_ABBREVIATIONS: &str =
     "utc|gmt|z|et|est|edt|ct|cst|cdt|mt|mst|mdt|pt|pst|pdt|bst|cet|cest|ist|jst|aest|aedt";
 
-pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
+/// `today` is the present weekday.
+pub(super) fn parse(tokens: &[Token], today: i32) -> Result<Phrase, Refusal> {
     let mut c = Cursor(tokens);
     c.eat("please");
     c.eat("run|repeat");
@@ -26,7 +27,7 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
             "an amount alone is ambiguous; write `in 30m` to run once, `every 30m` to repeat, or `at 09:00`",
         ));
     }
-    let mut phrase = clauses(&mut c)?;
+    let mut phrase = clauses(&mut c, today)?;
     while let Some(place) = c.place() {
         if let Some(lasting) = c.attempt(|c| c.expect("for the next|for").and_then(|()| length(c)))
         {
@@ -43,7 +44,7 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Phrase, Refusal> {
             () if is_zone(c) => return Err(zone_in_phrase()),
             () => return Err(unreadable(place)),
         };
-        let mut day = clauses(&mut c)?;
+        let mut day = clauses(&mut c, today)?;
         let count = day.count.take();
         if bound.replace(Box::new(day)).is_some() {
             return Err(contradiction());
@@ -76,9 +77,9 @@ fn is_zone(mut c: Cursor<'_>) -> bool {
 }
 
 /// Reads clauses for as long as there are any. Each turn of the loop takes at least one token.
-fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
+fn clauses(c: &mut Cursor<'_>, today: i32) -> Result<Phrase, Refusal> {
     let mut phrase = Phrase::default();
-    while wait(c, &mut phrase)?
+    while wait(c, &mut phrase, today)?
         || minutes(c, &mut phrase)
         || within::clause(c, &mut phrase)?
         || cadence(c, &mut phrase)?
@@ -98,12 +99,12 @@ fn clauses(c: &mut Cursor<'_>) -> Result<Phrase, Refusal> {
 }
 
 /// "now", "in 2 hours", "10 minutes from now".
-fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
+fn wait(c: &mut Cursor<'_>, phrase: &mut Phrase, today: i32) -> Result<bool, Refusal> {
     if c.attempt(|c| length(c).filter(|_| c.eat("ago"))).is_some() {
         return Err(Refusal::new("that time has passed; give a later one, such as `in 2 hours`"));
     }
-    if let Some(counted) = counted::clause(c) {
-        return set(&mut phrase.counted, counted).map(|()| true);
+    if let Some(days) = counted::days_ahead(c, today) {
+        return set(&mut phrase.days_ahead, days).map(|()| true);
     }
     let wait = c.attempt(|c| {
         if c.eat("now|right now|immediately|asap") {
@@ -144,7 +145,6 @@ fn cadence(c: &mut Cursor<'_>, phrase: &mut Phrase) -> Result<bool, Refusal> {
             "that is ambiguous; write `every 2 weeks on monday` or `mondays and thursdays`",
         ));
     }
-
     if c.eat("nightly") {
         set(&mut phrase.part, DayPart::Night)?;
         phrase.repeats = true;
@@ -182,7 +182,7 @@ fn after_every(c: &mut Cursor<'_>) -> Result<Option<Length>, Refusal> {
     if c.eat("other|alternate") {
         let mut ahead = *c;
         let period = match () {
-            () if ahead.sees("weekend") || days::named_weekday(&mut ahead).is_some() => {
+            () if ahead.sees("weekend") || days::weekday(&mut ahead).is_some() => {
                 Some(Length::Weeks(1))
             }
             () if clock::day_part(&mut ahead).is_some() => Some(Length::Days(1)),
@@ -197,7 +197,7 @@ fn after_every(c: &mut Cursor<'_>) -> Result<Option<Length>, Refusal> {
             return Ok(period.times(&nth.to_string()));
         }
         ahead = Cursor(&c.0[1..]);
-        if days::named_weekday(&mut ahead).is_some() {
+        if days::weekday(&mut ahead).is_some() {
             if nth > 1 && !ahead.sees("of|in") {
                 return Err(Refusal::new(
                     "that is ambiguous; write `second monday of the month` or `every 2 weeks on monday`",

@@ -23,9 +23,9 @@ use jiff::civil::Date;
 
 pub(crate) use self::calendar_event::is_certain as is_calendar_event;
 use self::clock::{Clock, DayPart};
-use self::counted::Counted;
 use self::length::Length;
 use self::within::Within;
+use crate::calendar::weekday_of;
 use crate::proposal::Proposal;
 use crate::{Refusal, Rule, Zone};
 
@@ -56,9 +56,8 @@ struct Phrase {
     /// "this", which rules out next week.
     this: bool,
 
+    /// "tomorrow", "in 3 business days".
     days_ahead: Option<i32>,
-    /// "in 3 business days", until today is known.
-    counted: Option<Counted>,
     /// "next week".
     within: Option<Within>,
     /// "next working day".
@@ -106,8 +105,7 @@ pub(crate) fn read(text: &str, zone: &Zone, now: Timestamp) -> Result<Proposal, 
     if let Some(rule) = calendar_event::read(text) {
         return rule?.proposal((zone, named.is_some()), None, None);
     }
-    let mut phrase = grammar::parse(&tokens::split(text)?)?;
-    phrase.count_days_from(zone.date(now))?;
+    let mut phrase = grammar::parse(&tokens::split(text)?, weekday_of(zone.date(now)))?;
     if !phrase.recurs() {
         let at = once::instant(&phrase, zone, now, USUAL_TIME)?;
         return Ok(Proposal::Complete(Rule::Once { at }));
@@ -130,14 +128,6 @@ fn zone_in_phrase() -> Refusal {
 }
 
 impl Phrase {
-    fn count_days_from(&mut self, today: Date) -> Result<(), Refusal> {
-        if let Some(counted) = self.counted.take() {
-            set(&mut self.days_ahead, counted.days_after(today))?;
-        }
-        let mut bounds = self.starting.iter_mut().chain(&mut self.until);
-        bounds.try_for_each(|bound| bound.count_days_from(today))
-    }
-
     fn recurs(&self) -> bool {
         self.repeats
             || self.cadence.is_some()
@@ -164,10 +154,14 @@ impl Phrase {
             || self.year.is_some()
     }
 
+    /// Each position in a month that it names, be that of a day, a weekday or a working day.
+    fn positions(&self) -> impl Iterator<Item = i32> {
+        let nths = self.nth_weekdays.iter().map(|(nth, _)| nth);
+        self.month_days.iter().chain(&self.nth_workdays).chain(nths).copied()
+    }
+
     fn names_day_in_month(&self) -> bool {
-        !(self.month_days.is_empty()
-            && self.nth_weekdays.is_empty()
-            && self.nth_workdays.is_empty())
+        self.positions().next().is_some()
     }
 
     fn names_days(&self) -> bool {

@@ -7,7 +7,7 @@ use super::clock;
 use super::length::Length;
 use super::tokens::no_such_date;
 use super::{Phrase, contradiction};
-use crate::calendar::second_of_day;
+use crate::calendar::{second_of_day, weekday_of};
 use crate::{Period, Refusal, Zone};
 
 /// It may be past, which the caller judges. A day with no time is taken at `usual_time`.
@@ -53,18 +53,13 @@ pub(super) fn instant(
             ));
         }
     };
-    let on = |date: Date| {
-        zone.instant(
-            date.to_datetime(Time::midnight().wrapping_add(SignedDuration::from_secs(time.into()))),
-        )
-    };
+    let time_of_day = Time::midnight().wrapping_add(SignedDuration::from_secs(time.into()));
+    let on = |date: Date| zone.instant(date.to_datetime(time_of_day));
     let today = zone.date(now);
     let first_that = |fits: &dyn Fn(Date) -> bool| {
         // No day of the month is further away than this.
-        let dates = today
-            .series(Span::new().days(1))
-            .take(63)
-            .skip(usize::from(phrase.next && phrase.names_days()));
+        let dates = today.series(Span::new().days(1)).take(63);
+        let dates = dates.skip(usize::from(phrase.next && phrase.names_days()));
         let mut instants = dates.filter(|&date| fits(date)).filter_map(on);
         instants.find(|&at| at > now || phrase.this).ok_or_else(no_such_date)
     };
@@ -75,7 +70,7 @@ pub(super) fn instant(
         return Err(which_night());
     }
     let weekday_fits = |date: Date| {
-        let weekday = i32::from(date.weekday().to_monday_zero_offset());
+        let weekday = weekday_of(date);
         phrase.weekdays.iter().all(|&day| day == weekday) && (weekday < 5 || !phrase.next_workday)
     };
     match named_date(phrase, today)? {
@@ -83,14 +78,12 @@ pub(super) fn instant(
             Err(Refusal::new("that date is on another weekday; give only one of them"))
         }
         Some(_) if is_tonight => first_that(&|_| true),
-        Some(date) => match on(date).ok_or_else(no_such_date)? {
-            _ if date < today && phrase.year.is_none() && !phrase.months.is_empty() => {
-                Err(Refusal::new(
-                    "that date has passed this year; add the year, as in `March 3 2030 at 09:00`, or write `every March 3`",
-                ))
-            }
-            at => Ok(at),
-        },
+        Some(date) if date < today && phrase.year.is_none() && !phrase.months.is_empty() => {
+            Err(Refusal::new(
+                "that date has passed this year; add the year, as in `March 3 2030 at 09:00`, or write `every March 3`",
+            ))
+        }
+        Some(date) => on(date).ok_or_else(no_such_date),
         None => match phrase.month_days[..] {
             [day] => first_that(&|date| i32::from(date.day()) == day).and_then(|at| {
                 if weekday_fits(zone.date(at)) { Ok(at) } else { Err(contradiction()) }
@@ -102,16 +95,8 @@ pub(super) fn instant(
 
 fn ways_to_name_the_day(phrase: &Phrase) -> usize {
     let in_month = phrase.names_day_in_month() || !phrase.months.is_empty();
-    [
-        phrase.wait.is_some(),
-        phrase.days_ahead.is_some(),
-        phrase.date.is_some(),
-        phrase.next_workday,
-        in_month,
-    ]
-    .into_iter()
-    .map(usize::from)
-    .sum()
+    let dated = [phrase.wait.is_some(), phrase.days_ahead.is_some(), phrase.date.is_some()];
+    dated.into_iter().chain([phrase.next_workday, in_month]).filter(|is_used| *is_used).count()
 }
 
 /// `length` after `from`, with days on the calendar, so that a change of the clocks adds no slot.
@@ -120,8 +105,7 @@ pub(super) fn later(from: Timestamp, length: Length, zone: &Zone) -> Result<Time
         return after(from, millis);
     }
     let local = zone.tz().to_datetime(from);
-    let date = named_date(&Phrase { wait: Some(length), ..Phrase::default() }, local.date())?;
-    date.and_then(|date| zone.instant(date.to_datetime(local.time()))).ok_or_else(too_far)
+    zone.instant(date_after(local.date(), length)?.to_datetime(local.time())).ok_or_else(too_far)
 }
 
 fn after(now: Timestamp, millis: u64) -> Result<Timestamp, Refusal> {
@@ -138,30 +122,32 @@ fn named_date(phrase: &Phrase, today: Date) -> Result<Option<Date>, Refusal> {
     if ways_to_name_the_day(phrase) > 1 {
         return Err(contradiction());
     }
-    if let Some(within) = phrase.within {
-        return within.date(phrase, today, |year, month| date_in(phrase, year, month)).map(Some);
+    Ok(Some(match (phrase.within, phrase.wait, phrase.days_ahead, &phrase.months[..]) {
+        (Some(within), ..) => {
+            within.date(phrase, today, |year, month| date_in(phrase, year, month))?
+        }
+        (_, Some(wait), ..) => date_after(today, wait)?,
+        (.., Some(days), _) => moved(today, 0, days.into())?,
+        (.., &[month]) => date_in(phrase, phrase.year.unwrap_or(today.year()), month)?,
+        _ => return Ok(phrase.date),
+    }))
+}
+
+fn date_after(date: Date, length: Length) -> Result<Date, Refusal> {
+    match length {
+        Length::Millis(_) => Err(contradiction()),
+        Length::Days(days) => moved(date, 0, days.into()),
+        Length::Weeks(weeks) => moved(date, 0, i128::from(weeks) * 7),
+        Length::Months(months) => moved(date, months.into(), 0),
+        Length::Years(years) => moved(date, i128::from(years) * 12, 0),
     }
-    let (months, days) = match (phrase.wait, phrase.days_ahead, &phrase.months[..]) {
-        (Some(Length::Millis(_)), ..) => return Err(contradiction()),
-        (Some(Length::Days(days)), ..) => (0, i64::try_from(days).unwrap_or(i64::MAX)),
-        (Some(Length::Weeks(weeks)), ..) => {
-            (0, i64::try_from(weeks.saturating_mul(7)).unwrap_or(i64::MAX))
-        }
-        (Some(Length::Months(months)), ..) => (months, 0),
-        (Some(Length::Years(years)), ..) => (years.saturating_mul(12), 0),
-        (None, Some(days), _) => (0, days.into()),
-        (None, None, &[month]) => {
-            return date_in(phrase, phrase.year.unwrap_or(today.year()), month).map(Some);
-        }
-        (None, None, _) => return Ok(phrase.date),
-    };
+}
+
+fn moved(date: Date, months: i128, days: i128) -> Result<Date, Refusal> {
     if months > 120 || days > 3653 {
         return Err(too_far());
     }
-    today
-        .checked_add(Span::new().months(months.cast_signed()).days(days))
-        .map(Some)
-        .map_err(|_| too_far())
+    date.checked_add(Span::new().months(months as i64).days(days as i64)).map_err(|_| too_far())
 }
 
 fn date_in(phrase: &Phrase, year: i16, month: i32) -> Result<Date, Refusal> {
@@ -180,7 +166,7 @@ fn date_in(phrase: &Phrase, year: i16, month: i32) -> Result<Date, Refusal> {
     date.map_err(|_| no_such_date())
 }
 
-fn too_far() -> Refusal {
+pub(super) fn too_far() -> Refusal {
     Refusal::new("a wait is at most ten years; give a date, such as 2040-01-31T09:00")
 }
 

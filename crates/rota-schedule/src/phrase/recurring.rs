@@ -59,7 +59,8 @@ pub(super) fn proposal(
             let real = plain_period.and(length.millis()).map(Length::Millis);
             let end = once::later(start.unwrap_or(now), real.unwrap_or(length), zone)?;
             // A start can be a slot itself, and five days hold five daily slots.
-            end.checked_sub(SignedDuration::from_secs(start.is_some().into())).ok()
+            let last = end.checked_sub(SignedDuration::from_secs(start.is_some().into()));
+            Some(last.map_err(|_| once::too_far())?)
         }
         (Some(_), Some(_)) => return Err(contradiction()),
     };
@@ -131,9 +132,7 @@ fn recurring(phrase: &Phrase) -> Result<Recurring, Refusal> {
         rule.nth_workdays.len(),
     ];
     let days = kinds.into_iter().sum::<usize>();
-    if kinds.iter().filter(|&&count| count > 0).count() > 1
-        || (phrase.of_month && !phrase.names_day_in_month() && days == 0)
-    {
+    if kinds.iter().filter(|&&count| count > 0).count() > 1 || (phrase.of_month && days == 0) {
         return Err(contradiction());
     }
     match phrase.cadence {
@@ -233,9 +232,7 @@ fn stepped_times(phrase: &Phrase, step: u64) -> Result<Vec<u32>, Refusal> {
         _ => phrase.minutes.iter().map(|minute| from / 3600 * 3600 + minute * 60).collect(),
     };
     let times = firsts.into_iter().flat_map(|first| (first..=to).step_by(step as usize));
-    let mut times: Vec<_> = times.filter(|&time| time >= from).map(|time| time % DAY).collect();
-    times.sort();
-    times.dedup();
+    let times = sorted(times.filter(|&time| time >= from).map(|time| time % DAY));
     if times.is_empty() { Err(contradiction()) } else { Ok(times) }
 }
 

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::length::Length;
+use super::tokens::no_such_date;
 use crate::calendar::{WEEKDAY_CODES, WEEKDAYS};
 use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines, pin_start};
@@ -43,9 +44,9 @@ impl Recurring {
             Refusal::new("those times on those days do not fit one rule; make a plan for each time, or use a cron line")
         })?;
         let mut lines = Lines::split(&rule)?;
-        if let Some(just_before) =
-            start.and_then(|start| start.checked_sub(SignedDuration::from_micros(1)).ok())
-        {
+        if let Some(start) = start {
+            let just_before = start.checked_sub(SignedDuration::from_micros(1));
+            let just_before = just_before.map_err(|_| no_such_date())?;
             lines = pin_start(lines, zone, just_before, Begin::FirstMatch)?;
         }
         Ok(Proposal::Rrule {
@@ -67,33 +68,32 @@ impl Recurring {
         }
     }
 
+    /// Each position in a month, be that of a day, a weekday or a working day.
+    fn positions(&self) -> impl Iterator<Item = i32> {
+        let nths = self.nth_weekdays.iter().map(|(nth, _)| nth);
+        self.month_days.iter().chain(&self.nth_workdays).chain(nths).copied()
+    }
+
     fn daily_or_weekly(&self, end_at: Option<Timestamp>) -> Option<Rule> {
         let [time] = self.times[..] else { return None };
         let at =
             TimeOfDay::new(time / 3600, time / 60 % 60).filter(|at| at.second_of_day() == time)?;
-        let by_month = self.months.len()
-            + self.month_days.len()
-            + self.nth_weekdays.len()
-            + self.nth_workdays.len();
-        (by_month == 0).then(|| match self.weekdays.len() {
-            0 | 7 => Rule::Daily { at, end_at },
-            _ => Rule::Weekly {
-                at,
-                weekdays: self.weekdays.iter().map(|&day| day as u8).collect(),
-                end_at,
-            },
+        (self.months.is_empty() && self.positions().next().is_none()).then(|| {
+            match self.weekdays.len() {
+                0 | 7 => Rule::Daily { at, end_at },
+                _ => Rule::Weekly {
+                    at,
+                    weekdays: self.weekdays.iter().map(|&day| day as u8).collect(),
+                    end_at,
+                },
+            }
         })
     }
 
     fn cron(&self) -> Option<String> {
         let [hours, minutes, seconds] = words::fields(&self.times);
         if hours.len() * minutes.len() * seconds.len() != self.times.len()
-            || self
-                .month_days
-                .iter()
-                .chain(&self.nth_workdays)
-                .chain(self.nth_weekdays.iter().map(|(nth, _)| nth))
-                .any(|&n| n < -1)
+            || self.positions().any(|position| position < -1)
             || self.nth_workdays.iter().any(|&nth| nth > 0)
             || !self.month_days.is_empty() && !self.weekdays.is_empty()
         {
@@ -139,19 +139,15 @@ impl Recurring {
         let (frequency, interval) =
             self.skipping().unwrap_or((if by_position { "MONTHLY" } else { "DAILY" }, 1));
         let [hours, minutes, seconds] = words::fields(&self.times);
-        let mut weekdays: Vec<_> =
-            self.weekdays.iter().map(|&day| WEEKDAY_CODES[day as usize].to_owned()).collect();
-        weekdays.extend(
-            self.nth_weekdays
-                .iter()
-                .map(|&(nth, day)| format!("{nth}{}", WEEKDAY_CODES[day as usize])),
-        );
+        let code = |day: i32| WEEKDAY_CODES[day as usize].to_owned();
+        let nths = self.nth_weekdays.iter().map(|&(nth, day)| format!("{nth}{}", code(day)));
+        let mut weekdays: Vec<_> = self.weekdays.iter().copied().map(code).chain(nths).collect();
 
         // BYSETPOS picks either working days out of a month or times out of a day, and not both.
         let mut positions = self.nth_workdays.clone();
         if !positions.is_empty() {
             (self.times.len() == 1 && frequency == "MONTHLY").then_some(())?;
-            weekdays.extend(WEEKDAY_CODES[..5].iter().map(|&code| code.into()));
+            weekdays.extend((0..5).map(code));
         } else if hours.len() * minutes.len() * seconds.len() != self.times.len() {
             let index = |list: &[i32], value: u32| {
                 list.partition_point(|&other| other < (value % 60).cast_signed())
@@ -174,10 +170,8 @@ impl Recurring {
             ("BYSETPOS", joined(&positions)),
             ("COUNT", self.count.map(|count| count.to_string()).unwrap_or_default()),
         ];
-        let parts = parts
-            .iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| format!("{name}={value}"));
+        let given = parts.iter().filter(|(_, value)| !value.is_empty());
+        let parts = given.map(|(name, value)| format!("{name}={value}"));
         Some(parts.collect::<Vec<_>>().join(";"))
     }
 }

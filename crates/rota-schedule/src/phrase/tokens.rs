@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use crate::Refusal;
-use crate::calendar::{WEEKDAY_CODES, month_named, weekday_named};
+use crate::calendar::{month_named, weekday_coded, weekday_named};
 use crate::time_of_day::digits;
 
 /// The grammar goes back over lists, so its work grows with the square of this.
@@ -49,14 +49,9 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
     let mut tokens: Vec<Token> = Vec::new();
     for (place, mut rest) in (1..).zip(text.split_whitespace()) {
         while let Some(first) = rest.chars().next() {
+            let after_colon = rest.strip_prefix(':').unwrap_or(rest);
             let (kind, length) = match first {
-                _ if rest
-                    .strip_prefix(':')
-                    .unwrap_or(rest)
-                    .starts_with(|c: char| c.is_ascii_digit()) =>
-                {
-                    numeral(rest)?
-                }
+                _ if after_colon.starts_with(|c: char| c.is_ascii_digit()) => numeral(rest)?,
                 'a'..='z' => {
                     let length = rest.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(rest.len());
                     let is_glued = matches!(tokens.last(), Some(Token { kind: Kind::Number(_), place: at }) if *at == place);
@@ -68,9 +63,8 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
                     (Some(word(spelled)), length)
                 }
                 ',' | ';' | '&' | '/' => (Some(word("and")), 1),
-                '…' => (Some(word("to")), first.len_utf8()),
                 '+' => (Some(word("plus")), 1),
-                '-' | '–' => (Some(word("to")), first.len_utf8()),
+                '-' | '–' | '…' => (Some(word("to")), first.len_utf8()),
                 '@' => (Some(word("at")), 1),
                 '.' if rest.starts_with("..") && !rest.starts_with("...") => (Some(word("to")), 2),
                 '.' if rest.starts_with("...") => {
@@ -93,10 +87,7 @@ pub(super) fn split(text: &str) -> Result<Vec<Token>, Refusal> {
 }
 
 fn word(word: &str) -> Kind {
-    let among = |names: &[&str]| {
-        (0..).zip(names).find_map(|(index, name)| (*name == word).then_some(index))
-    };
-    if let Some(number) = among(&CARDINALS) {
+    if let Some(number) = index_in(&CARDINALS, word) {
         return Kind::Number(number.to_string());
     }
     match word {
@@ -108,18 +99,19 @@ fn word(word: &str) -> Kind {
         "through" | "thru" => Kind::Word("to".into()),
         "each" => Kind::Word("every".into()),
         "till" | "til" => Kind::Word("until".into()),
-        _ => among(&ORDINALS)
-            .map_or_else(|| Kind::Word(word.into()), |index| Kind::Ordinal(index + 1)),
+        _ => index_in(&ORDINALS, word).map_or(Kind::Word(word.into()), |n| Kind::Ordinal(n + 1)),
     }
+}
+
+fn index_in(names: &[&str], word: &str) -> Option<i32> {
+    (0..).zip(names).find_map(|(index, name)| (*name == word).then_some(index))
 }
 
 /// Makes one number of "twenty", "forty-five" and "twenty first".
 fn join_tens(tokens: &[Token]) -> Vec<Token> {
     let (mut cursor, mut joined) = (Cursor(tokens), Vec::new());
     while let Some(place) = cursor.place() {
-        let tens = cursor
-            .word(|word| (2..).zip(TENS).find_map(|(n, name)| (name == word).then_some(n * 10)));
-        let kind = match tens {
+        let kind = match cursor.word(|word| index_in(&TENS, word).map(|index| 20 + index * 10)) {
             Some(tens) => cursor
                 .attempt(|c| with_units(c, tens, place))
                 .or_else(|| Some(Kind::Number(tens.to_string()))),
@@ -162,7 +154,7 @@ fn numeral(text: &str) -> Result<(Option<Kind>, usize), Refusal> {
     let number = run(&[':', '.']);
     let has_suffix =
         ["st", "nd", "rd", "th"].iter().any(|suffix| text[number.len()..].starts_with(suffix));
-    Ok(match digits(number).and_then(|n| i32::try_from(n).ok()) {
+    Ok(match digits(number) {
         Some(n) if has_suffix => (Some(Kind::Ordinal(n)), number.len() + 2),
         _ => (Some(Kind::Number(number.into())), number.len()),
     })
@@ -202,9 +194,8 @@ pub(super) fn is_unknown_word(text: &str) -> bool {
 }
 
 /// The weekday that `word` names, in two letters or more. Monday is 0.
-pub(super) fn weekday_word(word: &str) -> Option<u8> {
-    let coded = (0..).zip(WEEKDAY_CODES).find(|(_, code)| code.eq_ignore_ascii_case(word));
-    coded.map(|(day, _)| day).or_else(|| weekday_named(word))
+pub(super) fn weekday_word(word: &str) -> Option<i32> {
+    weekday_coded(word).or_else(|| weekday_named(word))
 }
 
 pub(super) fn unreadable(place: usize) -> Refusal {

@@ -1,4 +1,4 @@
-//! The stretch of the calendar in which a day is meant: "next week", "of every quarter".
+//! The part of the calendar in which a day is meant: "next week", "of every quarter".
 
 use jiff::Span;
 use jiff::civil::Date;
@@ -6,8 +6,9 @@ use jiff::civil::Date;
 use super::tokens::{Cursor, no_such_date};
 use super::{Phrase, contradiction, set};
 use crate::Refusal;
+use crate::calendar::weekday_of;
 
-/// A stretch, and how many of its kind it is after the present one. A week begins on Monday.
+/// Each holds how many of its kind it is after the present one. A week begins on Monday.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Within {
     Week(i8),
@@ -49,17 +50,15 @@ pub(super) fn name_months(phrase: &mut Phrase) -> Result<(), Refusal> {
     if size == 12 && !phrase.months.is_empty() {
         return Ok(());
     }
-    let nths = phrase.nth_weekdays.iter().map(|(nth, _)| nth);
-    let days = phrase.month_days.iter().chain(&phrase.nth_workdays).chain(nths);
-    let (from_end, from_start): (Vec<i32>, Vec<i32>) = days.partition(|day| **day < 0);
-    let names_no_position = from_end.is_empty() && from_start.is_empty();
+    let from_end = phrase.positions().any(|position| position < 0);
+    let from_start = phrase.positions().any(|position| position >= 0);
     if !phrase.months.is_empty()
-        || (!from_end.is_empty() && !from_start.is_empty())
-        || (names_no_position && (size == 12 || !phrase.weekdays.is_empty()))
+        || (from_end && from_start)
+        || (!phrase.names_day_in_month() && (size == 12 || !phrase.weekdays.is_empty()))
     {
         return Err(contradiction());
     }
-    let first = if from_end.is_empty() { 1 } else { size };
+    let first = if from_end { size } else { 1 };
     phrase.months = (first..=12).step_by(size as usize).collect();
     Ok(())
 }
@@ -102,8 +101,7 @@ impl Within {
         match (self, &phrase.weekdays[..], &phrase.months[..]) {
             _ if phrase.is_dated() => Err(contradiction()),
             (Self::Week(ahead), &[day], []) if !has_position => {
-                let to_day = day - i32::from(today.weekday().to_monday_zero_offset());
-                moved(today, Span::new().days(to_day + 7 * i32::from(ahead)))
+                moved(today, Span::new().days(day - weekday_of(today) + 7 * i32::from(ahead)))
             }
             (Self::Month(ahead), _, []) if has_position => {
                 let first = moved(today.first_of_month(), Span::new().months(i32::from(ahead)))?;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Continue};
 
 use jiff::civil::DateTime;
 
-use super::filter::DayFilter;
+use super::filter;
 use super::parts::{Frequency, Parts};
 use crate::calendar::{DAY, Day, times_of_day, wall_second};
 use crate::slots::{Batch, Visit};
@@ -14,7 +14,6 @@ use crate::words::sorted;
 /// An RRULE with what it leaves out taken from DTSTART. It has no beginning and no end.
 pub(super) struct Recurrence {
     pub parts: Parts,
-    days: DayFilter,
     /// Seconds of the day. Below DAILY, a day's times depend on how far into it the first period
     /// begins, and they are grouped by that phase. No second is in two groups.
     times: Vec<u32>,
@@ -24,30 +23,16 @@ pub(super) struct Recurrence {
     origin: i64,
 }
 
-impl Frequency {
-    /// The length of a period, if it is less than a day.
-    pub fn seconds(self) -> Option<u32> {
-        match self {
-            Self::Secondly => Some(1),
-            Self::Minutely => Some(60),
-            Self::Hourly => Some(3600),
-            _ => None,
-        }
-    }
-}
-
 impl Recurrence {
     pub fn new(mut parts: Parts, start: DateTime) -> Self {
         fill_from_start(&mut parts, start);
-        let (times, phases) = match parts.frequency.seconds() {
-            Some(unit) => times_by_phase(&parts, unit),
-            None => (daily_times(&parts), Vec::new()),
+        let ((times, phases), origin) = match parts.frequency.seconds() {
+            Some(unit) => {
+                (times_by_phase(&parts, unit), wall_second(start).div_euclid(unit.into()))
+            }
+            None => ((daily_times(&parts), Vec::new()), period_of(&parts, &Day::of(start.date()))),
         };
-        let origin = match parts.frequency.seconds() {
-            Some(unit) => wall_second(start).div_euclid(unit.into()),
-            None => period_of(&parts, &Day::of(start.date())),
-        };
-        Self { days: DayFilter::new(&parts), parts, times, phases, origin }
+        Self { parts, times, phases, origin }
     }
 
     /// The times, if they are the same on every day.
@@ -68,7 +53,7 @@ impl Recurrence {
 
     fn selects(&self, day: &Day) -> bool {
         let Parts { frequency, interval, .. } = self.parts;
-        self.days.allows(day)
+        filter::allows(&self.parts, day)
             && (frequency < Frequency::Daily
                 || (period_of(&self.parts, day) - self.origin) % i64::from(interval) == 0)
     }
@@ -150,16 +135,13 @@ fn fill_from_start(parts: &mut Parts, start: DateTime) {
     {
         fill(&mut parts.months, frequency == Frequency::Yearly, start.month());
         fill(&mut parts.month_days, frequency >= Frequency::Monthly, start.day());
-        fill(
-            &mut parts.weekdays,
-            frequency == Frequency::Weekly,
-            start.weekday().to_monday_zero_offset(),
-        );
+        let weekday = start.weekday().to_monday_zero_offset();
+        fill(&mut parts.weekdays, frequency == Frequency::Weekly, weekday);
     }
 }
 
 fn daily_times(parts: &Parts) -> Vec<u32> {
-    let times = combine(&parts.hours, &parts.minutes, &parts.seconds);
+    let times = times_of_day(&parts.hours, &parts.minutes, &parts.seconds);
     if parts.frequency == Frequency::Daily { pick(times, &parts.positions) } else { times }
 }
 
@@ -168,41 +150,27 @@ fn daily_times(parts: &Parts) -> Vec<u32> {
 fn times_by_phase(parts: &Parts, unit: u32) -> (Vec<u32>, Vec<usize>) {
     let minutes = if unit > 60 { &parts.minutes[..] } else { &[0] };
     let seconds = if unit > 1 { &parts.seconds[..] } else { &[0] };
-    let within = pick(combine(&[0], minutes, seconds), &parts.positions);
-    let filter = |list: &[i32], applies: bool| match list {
+    let within = pick(times_of_day(&[0], minutes, seconds), &parts.positions);
+    let as_bits = |list: &[i32], applies: bool| match list {
         [_, ..] if applies => list.iter().fold(0, |bits, value| bits | 1 << value),
         _ => u64::MAX,
     };
-    let (hours, minutes, seconds) = (
-        filter(&parts.hours, true),
-        filter(&parts.minutes, unit <= 60),
-        filter(&parts.seconds, unit == 1),
-    );
+    let hours = as_bits(&parts.hours, true);
+    let minutes = as_bits(&parts.minutes, unit <= 60);
+    let seconds = as_bits(&parts.seconds, unit == 1);
+    let is_allowed = |time: &u32| {
+        (hours >> (time / 3600)) & (minutes >> (time / 60 % 60)) & (seconds >> (time % 60)) & 1 == 1
+    };
 
+    let step = unit.saturating_mul(parts.interval) as usize;
     let (mut times, mut phases) = (Vec::new(), vec![0]);
     for phase in 0..parts.interval.min(DAY as u32 / unit) {
-        let mut begin = phase * unit;
-        while begin < DAY as u32 {
-            if (hours >> (begin / 3600))
-                & (minutes >> (begin / 60 % 60))
-                & (seconds >> (begin % 60))
-                & 1
-                == 1
-            {
-                for offset in &within {
-                    times.push(begin + offset);
-                }
-            }
-            begin = begin.saturating_add(unit.saturating_mul(parts.interval));
+        for begin in (phase * unit..DAY as u32).step_by(step).filter(is_allowed) {
+            times.extend(within.iter().map(|offset| begin + offset));
         }
         phases.push(times.len());
     }
     (times, phases)
-}
-
-fn combine(hours: &[i32], minutes: &[i32], seconds: &[i32]) -> Vec<u32> {
-    let unsigned = |list: &[i32]| list.iter().map(|value| value.unsigned_abs()).collect::<Vec<_>>();
-    times_of_day(&unsigned(hours), &unsigned(minutes), &unsigned(seconds))
 }
 
 /// The times that BYSETPOS keeps, which is all of them if it is absent.

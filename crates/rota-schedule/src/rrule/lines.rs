@@ -19,15 +19,15 @@ pub(crate) struct Lines(Vec<String>);
 
 #[derive(Default)]
 pub(super) struct Content {
-    pub start: Option<Stamp>,
+    pub start: Option<DateValue>,
     pub rule: Option<Parts>,
-    pub added: Vec<Stamp>,
-    pub removed: Vec<Stamp>,
+    pub added: Vec<DateValue>,
+    pub removed: Vec<DateValue>,
 }
 
 /// A DATE or a DATE-TIME. With no zone it is in that of the set.
 #[derive(Clone)]
-pub(super) struct Stamp {
+pub(super) struct DateValue {
     pub date: Date,
     pub time: Option<Time>,
     pub zone: Option<Zone>,
@@ -93,16 +93,16 @@ impl Lines {
             let (head, value) = line.split_once(':').unwrap_or_default();
             let (name, parameters) = head.split_once(';').unwrap_or((head, ""));
             let zone = zone_in(parameters)?;
-            let stamps = value.split(',').map(|value| Stamp::parse(value, zone.as_ref()));
+            let dates = value.split(',').map(|value| DateValue::parse(value, zone.as_ref()));
             match name {
                 "DTSTART" if content.start.is_none() => {
-                    content.start = Some(Stamp::parse(value, zone.as_ref())?)
+                    content.start = Some(DateValue::parse(value, zone.as_ref())?)
                 }
                 "RRULE" if content.rule.is_none() && parameters.is_empty() => {
                     content.rule = Some(Parts::parse(value)?)
                 }
-                "RDATE" => content.added.extend(stamps.collect::<Result<Vec<_>, _>>()?),
-                "EXDATE" => content.removed.extend(stamps.collect::<Result<Vec<_>, _>>()?),
+                "RDATE" => content.added.extend(dates.collect::<Result<Vec<_>, _>>()?),
+                "EXDATE" => content.removed.extend(dates.collect::<Result<Vec<_>, _>>()?),
                 _ => {
                     return Err(Refusal::new(
                         "a set has at most one DTSTART line and one RRULE line, and any RDATE and EXDATE lines, \
@@ -145,7 +145,7 @@ fn zone_in(parameters: &str) -> Result<Option<Zone>, Refusal> {
     Ok(zone)
 }
 
-impl Stamp {
+impl DateValue {
     pub fn parse(text: &str, zone: Option<&Zone>) -> Result<Self, Refusal> {
         Self::read(text, zone).ok_or_else(|| {
             Refusal::new("a date in an RRULE is a real one, written 20300131, 20300131T090000 or 20300131T090000Z")
@@ -155,7 +155,7 @@ impl Stamp {
     fn read(text: &str, zone: Option<&Zone>) -> Option<Self> {
         // Both a date and a time are a number whose last two pairs of digits are fields.
         let fields = |text: &str, length| {
-            let n = digits(text).filter(|_| text.len() == length)?;
+            let n: u32 = digits(text).filter(|_| text.len() == length)?;
             Some(((n / 10_000) as i16, (n / 100 % 100) as i8, (n % 100) as i8))
         };
         let (text, zone) =

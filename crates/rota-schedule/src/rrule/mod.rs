@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 
 use self::expand::Recurrence;
+use self::lines::DateValue;
 pub(crate) use self::lines::Lines;
-use self::lines::Stamp;
 use self::parts::{Frequency, Parts};
 use crate::calendar::{wall_clock, wall_second};
 use crate::slots::{Batch, HORIZON, Slots, Visit};
@@ -43,45 +43,31 @@ pub(crate) struct Set {
 impl Set {
     pub fn new(lines: &Lines, zone: &Zone) -> Result<Self, Refusal> {
         let content = lines.read()?;
-        let start = content
-            .start
-            .ok_or_else(|| Refusal::new("add a start, such as DTSTART:20300131T090000"))?;
-        let zone = start.zone.clone().unwrap_or_else(|| zone.clone());
-        let start_second = *start.seconds(&zone).start();
+        let Some(first) = content.start else {
+            return Err(Refusal::new("add a start, such as DTSTART:20300131T090000"));
+        };
+        let zone = first.zone.clone().unwrap_or_else(|| zone.clone());
+        let start = *first.seconds(&zone).start();
 
-        let mut removed: Vec<_> =
-            content.removed.iter().map(|stamp| stamp.seconds(&zone)).collect();
+        let mut removed: Vec<_> = content.removed.iter().map(|date| date.seconds(&zone)).collect();
         removed.sort_by_key(|range| *range.start());
-        let mut added = Vec::from_iter(content.rule.is_none().then_some(start_second));
-        for stamp in content.added {
-            let stamp = Stamp { time: stamp.time.or(start.time), ..stamp };
-            added.push(*stamp.seconds(&zone).start());
+        let mut added = Vec::from_iter(content.rule.is_none().then_some(start));
+        for date in content.added {
+            let date = DateValue { time: date.time.or(first.time), ..date };
+            added.push(*date.seconds(&zone).start());
         }
         added.retain(|second| !removed.iter().any(|range| range.contains(second)));
 
         let until = content.rule.as_ref().and_then(|rule| rule.until.as_ref());
         let until = until.map(|until| *until.seconds(&zone).end());
-        let recurrence = content.rule.map(|parts| Recurrence::new(parts, start.local()));
+        let recurrence = content.rule.map(|parts| Recurrence::new(parts, first.local()));
         let mut end = until.unwrap_or(i64::MAX);
-        if let Some((recurrence, count)) =
-            recurrence.as_ref().and_then(|r| Some((r, r.parts.count?)))
+        if let Some(recurrence) = &recurrence
+            && let Some(count) = recurrence.parts.count
         {
-            end = last_counted(
-                recurrence,
-                &zone,
-                start_second..=end.min(start_second + 2 * HORIZON),
-                count,
-            );
+            end = last_counted(recurrence, &zone, start..=end.min(start + 2 * HORIZON), count);
         }
-        Ok(Self {
-            zone,
-            start: start_second,
-            recurrence,
-            until,
-            end,
-            added: sorted(added),
-            removed,
-        })
+        Ok(Self { zone, start, recurrence, until, end, added: sorted(added), removed })
     }
 }
 
@@ -105,44 +91,32 @@ fn last_counted(
 
 impl Slots for Set {
     fn walk(&self, from: i64, through: i64, visit: Visit<'_>) -> ControlFlow<()> {
-        let mut added = self
-            .added
-            .iter()
-            .copied()
-            .filter(|second| (from..=through).contains(second))
-            .peekable();
-        let mut removed = self.removed.iter().peekable();
+        let added = self.added.iter().copied().filter(|second| (from..=through).contains(second));
+        let (mut added, mut removed) = (added.peekable(), self.removed.iter().peekable());
         if let Some(recurrence) = &self.recurrence {
             let from = from.max(self.start);
-            recurrence.walk_in(
-                &self.zone,
-                from,
-                through.min(self.end).min(from + HORIZON),
-                &mut |mut rest| {
-                    while let Some(first) = rest.first() {
-                        while let Some(second) = added.next_if(|&second| second <= first) {
-                            if second < first {
-                                visit(Batch::single(second))?;
-                            }
+            let through = through.min(self.end).min(from + HORIZON);
+            recurrence.walk_in(&self.zone, from, through, &mut |mut rest| {
+                while let Some(first) = rest.first() {
+                    while let Some(second) = added.next_if(|&second| second <= first) {
+                        if second < first {
+                            visit(Batch::single(second))?;
                         }
-                        while removed.next_if(|range| *range.end() < first).is_some() {}
-                        let stop = match (removed.peek(), added.peek()) {
-                            (Some(range), _) if *range.start() <= first => {
-                                rest = rest.split(range.end() + 1).1;
-                                continue;
-                            }
-                            (Some(range), Some(&second)) => second.min(*range.start()),
-                            (Some(range), None) => *range.start(),
-                            (None, Some(&second)) => second,
-                            (None, None) => return visit(rest),
-                        };
-                        let (head, tail) = rest.split(stop);
-                        visit(head)?;
-                        rest = tail;
                     }
-                    Continue(())
-                },
-            )?;
+                    while removed.next_if(|range| *range.end() < first).is_some() {}
+                    if let Some(range) = removed.peek().filter(|range| *range.start() <= first) {
+                        rest = rest.split(range.end() + 1).1;
+                        continue;
+                    }
+                    let next_removed = removed.peek().map(|range| range.start());
+                    let next_exception = next_removed.into_iter().chain(added.peek()).min();
+                    let Some(&stop) = next_exception else { return visit(rest) };
+                    let (head, tail) = rest.split(stop);
+                    visit(head)?;
+                    rest = tail;
+                }
+                Continue(())
+            })?;
         }
         added.try_for_each(|second| visit(Batch::single(second)))
     }
@@ -181,18 +155,15 @@ pub(crate) fn pin_start(
             "give a rule, such as `FREQ=WEEKLY;BYDAY=TU;BYHOUR=9;BYMINUTE=0`, or a DTSTART",
         ));
     };
-    let mut start = zone.tz().to_datetime(now);
+    let local = zone.tz().to_datetime(now);
+    let (names_hour, names_minute) = (!parts.hours.is_empty(), !parts.minutes.is_empty());
     // Whoever names an hour or a minute does not mean the second at which they happened to ask.
-    if parts.frequency != Frequency::Secondly
-        && !(parts.hours.is_empty() && parts.minutes.is_empty())
-    {
-        start = start.with().second(0).build().unwrap_or(start);
-    }
+    let drops_second = parts.frequency > Frequency::Secondly && (names_hour || names_minute);
     // Nor does whoever names an hour mean that moment's minute.
-    let is_within_an_hour = matches!(parts.frequency, Frequency::Secondly | Frequency::Minutely);
-    if !is_within_an_hour && !parts.hours.is_empty() && parts.minutes.is_empty() {
-        start = start.with().minute(0).build().unwrap_or(start);
-    }
+    let drops_minute = parts.frequency > Frequency::Minutely && names_hour && !names_minute;
+    let minute = if drops_minute { 0 } else { local.minute() };
+    let second = if drops_second { 0 } else { local.second() };
+    let start = local.date().at(local.hour(), minute, second, 0);
     let first = match begin {
         Begin::FirstMatch => first_match(Parts { interval: 1, ..parts }, start, zone, now),
         // An occurrence at `now` would use up one of COUNT without ever running.

@@ -1,8 +1,8 @@
 //! The value of an RRULE line: `FREQ=WEEKLY;BYDAY=TU`.
 
-use super::lines::Stamp;
+use super::lines::DateValue;
 use crate::Refusal;
-use crate::calendar::WEEKDAY_CODES;
+use crate::calendar::weekday_coded;
 use crate::slots::MAX_PICKED;
 use crate::time_of_day::digits;
 use crate::words::sorted;
@@ -19,13 +19,47 @@ pub(super) enum Frequency {
     Yearly,
 }
 
+/// Each frequency in the order of its enum, with its name and the unit of its periods.
+const FREQUENCIES: [(Frequency, &str, &str); 7] = [
+    (Frequency::Secondly, "SECONDLY", "second"),
+    (Frequency::Minutely, "MINUTELY", "minute"),
+    (Frequency::Hourly, "HOURLY", "hour"),
+    (Frequency::Daily, "DAILY", "day"),
+    (Frequency::Weekly, "WEEKLY", "week"),
+    (Frequency::Monthly, "MONTHLY", "month"),
+    (Frequency::Yearly, "YEARLY", "year"),
+];
+
+impl Frequency {
+    fn named(name: &str) -> Result<Self, Refusal> {
+        let found = FREQUENCIES.iter().find(|(_, known, _)| *known == name);
+        found.map(|(frequency, ..)| *frequency).ok_or_else(|| {
+            Refusal::new("FREQ is YEARLY, MONTHLY, WEEKLY, DAILY, HOURLY, MINUTELY or SECONDLY")
+        })
+    }
+
+    pub fn unit(self) -> &'static str {
+        FREQUENCIES[self as usize].2
+    }
+
+    /// The length of a period, if it is less than a day.
+    pub fn seconds(self) -> Option<u32> {
+        match self {
+            Self::Secondly => Some(1),
+            Self::Minutely => Some(60),
+            Self::Hourly => Some(3600),
+            _ => None,
+        }
+    }
+}
+
 /// Every list is ascending, and empty if its part is absent. Negative values count from the end.
 #[derive(Default)]
 pub(super) struct Parts {
     pub frequency: Frequency,
     pub interval: u32,
     pub count: Option<u32>,
-    pub until: Option<Stamp>,
+    pub until: Option<DateValue>,
     /// Monday is 0, here and in the two lists of weekdays.
     pub week_start: i32,
     pub weekdays: Vec<i32>,
@@ -77,22 +111,22 @@ impl Parts {
 
     fn set(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
         match name {
-            "FREQ" => self.frequency = frequency(value)?,
-            "INTERVAL" => self.interval = positive("INTERVAL", value)?,
-            "COUNT" => self.count = Some(positive("COUNT", value)?),
-            "UNTIL" => self.until = Some(Stamp::parse(value, None)?),
-            "WKST" => self.week_start = weekday(value).ok_or_else(|| Refusal::new("WKST is a day, such as MO or SU"))?,
+            "FREQ" => self.frequency = Frequency::named(value)?,
+            "INTERVAL" => self.interval = positive(name, value)?,
+            "COUNT" => self.count = Some(positive(name, value)?),
+            "UNTIL" => self.until = Some(DateValue::parse(value, None)?),
+            "WKST" => self.week_start = weekday_coded(value).ok_or_else(|| Refusal::new("WKST is a day, such as MO or SU"))?,
             "BYDAY" => self.set_weekdays(value).ok_or_else(|| {
                 Refusal::new("BYDAY lists MO, TU, WE, TH, FR, SA or SU, each with an optional position: 1MO, -1FR")
             })?,
-            "BYMONTH" => self.months = numbers("BYMONTH", value, 1, 12)?,
-            "BYWEEKNO" => self.weeks = numbers("BYWEEKNO", value, -53, 53)?,
-            "BYYEARDAY" => self.year_days = numbers("BYYEARDAY", value, -366, 366)?,
-            "BYMONTHDAY" => self.month_days = numbers("BYMONTHDAY", value, -31, 31)?,
-            "BYHOUR" => self.hours = numbers("BYHOUR", value, 0, 23)?,
-            "BYMINUTE" => self.minutes = numbers("BYMINUTE", value, 0, 59)?,
-            "BYSECOND" => self.seconds = numbers("BYSECOND", value, 0, 59)?,
-            "BYSETPOS" => self.positions = numbers("BYSETPOS", value, -366, 366)?,
+            "BYMONTH" => self.months = numbers(name, value, 1, 12)?,
+            "BYWEEKNO" => self.weeks = numbers(name, value, -53, 53)?,
+            "BYYEARDAY" => self.year_days = numbers(name, value, -366, 366)?,
+            "BYMONTHDAY" => self.month_days = numbers(name, value, -31, 31)?,
+            "BYHOUR" => self.hours = numbers(name, value, 0, 23)?,
+            "BYMINUTE" => self.minutes = numbers(name, value, 0, 59)?,
+            "BYSECOND" => self.seconds = numbers(name, value, 0, 59)?,
+            "BYSETPOS" => self.positions = numbers(name, value, -366, 366)?,
             _ => {
                 return Err(Refusal::new(
                     "unknown part in the RRULE; use NAME=VALUE with FREQ, INTERVAL, COUNT, UNTIL, WKST, BYMONTH, \
@@ -107,8 +141,8 @@ impl Parts {
         let (mut plain, mut nths) = (Vec::new(), Vec::new());
         for item in value.split(',') {
             match item.split_at_checked(item.len().checked_sub(2)?)? {
-                ("", code) => plain.push(weekday(code)?),
-                (nth, code) => nths.push((number(nth, -53, 53)?, weekday(code)?)),
+                ("", code) => plain.push(weekday_coded(code)?),
+                (nth, code) => nths.push((number(nth, -53, 53)?, weekday_coded(code)?)),
             }
         }
         (self.weekdays, self.nth_weekdays) = (sorted(plain), sorted(nths));
@@ -125,28 +159,7 @@ impl Parts {
     }
 }
 
-fn frequency(value: &str) -> Result<Frequency, Refusal> {
-    Ok(match value {
-        "SECONDLY" => Frequency::Secondly,
-        "MINUTELY" => Frequency::Minutely,
-        "HOURLY" => Frequency::Hourly,
-        "DAILY" => Frequency::Daily,
-        "WEEKLY" => Frequency::Weekly,
-        "MONTHLY" => Frequency::Monthly,
-        "YEARLY" => Frequency::Yearly,
-        _ => {
-            return Err(Refusal::new(
-                "FREQ is YEARLY, MONTHLY, WEEKLY, DAILY, HOURLY, MINUTELY or SECONDLY",
-            ));
-        }
-    })
-}
-
-fn weekday(code: &str) -> Option<i32> {
-    (0..).zip(WEEKDAY_CODES).find_map(|(day, known)| (known == code).then_some(day))
-}
-
-fn positive(name: &'static str, value: &str) -> Result<u32, Refusal> {
+fn positive(name: &str, value: &str) -> Result<u32, Refusal> {
     let refuse =
         || Refusal::new(format!("{name} is a whole number from 1 to {}, as in {name}=2", u32::MAX));
     digits(value).filter(|&n| n > 0).ok_or_else(refuse)
@@ -157,7 +170,7 @@ fn number(text: &str, min: i32, max: i32) -> Option<i32> {
     text.parse().ok().filter(|&n| (min..=max).contains(&n) && (n != 0 || min == 0))
 }
 
-fn numbers(name: &'static str, value: &str, min: i32, max: i32) -> Result<Vec<i32>, Refusal> {
+fn numbers(name: &str, value: &str, min: i32, max: i32) -> Result<Vec<i32>, Refusal> {
     let values: Option<Vec<_>> = value.split(',').map(|text| number(text, min, max)).collect();
     values.map(sorted).ok_or_else(|| {
         let range = if min < 0 {

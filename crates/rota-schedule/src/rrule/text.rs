@@ -1,19 +1,19 @@
 //! A recurrence set in words.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::Set;
 use super::expand::Recurrence;
 use super::parts::{Frequency, Parts};
 use crate::words;
-use crate::zone::from_second;
 
 /// More dates than this are counted, not listed.
 const MAX_LISTED: usize = 3;
 
 pub(super) fn of_set(set: &Set) -> String {
-    let moment =
-        |second| from_second(second).map(|at| words::moment(at, &set.zone)).unwrap_or_default();
-    let date =
-        |second| from_second(second).map(|at| words::date(at, &set.zone)).unwrap_or_default();
+    // Each second of a set was taken from a timestamp, so the sum is in range.
+    let instant = |second| Timestamp::UNIX_EPOCH + SignedDuration::from_secs(second);
+    let moment = |second| words::moment(instant(second), &set.zone);
     let listed = |dates: Vec<String>| match dates.len() {
         ..=MAX_LISTED => words::list(dates),
         count => format!("{count} listed dates"),
@@ -22,21 +22,17 @@ pub(super) fn of_set(set: &Set) -> String {
     let Some(recurrence) = &set.recurrence else { return format!("on {added}") };
 
     let mut clauses = vec![of_recurrence(recurrence), format!("starting {}", moment(set.start))];
-    clauses.extend(
-        recurrence
-            .parts
-            .count
-            .map(|count| if count == 1 { "once".into() } else { format!("{count} times") }),
-    );
+    let times = |count| if count == 1 { "once".into() } else { format!("{count} times") };
+    clauses.extend(recurrence.parts.count.map(times));
     clauses.extend(set.until.map(|until| format!("until {}", moment(until))));
     if !set.added.is_empty() {
         clauses.push(format!("also on {added}"));
     }
     if !set.removed.is_empty() {
-        let removed = set
-            .removed
-            .iter()
-            .map(|r| if r.start() == r.end() { moment(*r.start()) } else { date(*r.start()) });
+        let removed = set.removed.iter().map(|range| match *range.start() {
+            start if start == *range.end() => moment(start),
+            start => words::date(instant(start), &set.zone),
+        });
         clauses.push(format!("except on {}", listed(removed.collect())));
     }
     clauses.join(", ")
@@ -44,7 +40,7 @@ pub(super) fn of_set(set: &Set) -> String {
 
 fn of_recurrence(recurrence: &Recurrence) -> String {
     let parts = &recurrence.parts;
-    let every = words::every(parts.interval.into(), unit(parts.frequency));
+    let every = words::every(parts.interval.into(), parts.frequency.unit());
     let Some(times) = recurrence.constant_times().filter(|times| !times.is_empty()) else {
         let fields = [
             ("second", &parts.seconds, 60),
@@ -71,27 +67,23 @@ fn of_recurrence(recurrence: &Recurrence) -> String {
         });
         return words::days_and_times(Some(every + &days.unwrap_or_default()), times);
     }
-    match times {
-        [_] => {
-            let days = days(parts).unwrap_or_default();
-            words::days_and_times(
-                Some(format!("{every} on the {} of its {days}", words::ordinals(&parts.positions))),
-                times,
-            )
-        }
-        _ => format!("{every}, {}{}", words::days_and_times(days(parts), times), positions(parts)),
+    if times.len() > 1 {
+        return format!(
+            "{every}, {}{}",
+            words::days_and_times(days(parts), times),
+            positions(parts)
+        );
     }
+    let (nths, days) = (words::ordinals(&parts.positions), days(parts).unwrap_or_default());
+    words::days_and_times(Some(format!("{every} on the {nths} of its {days}")), times)
 }
 
 fn positions(parts: &Parts) -> String {
     if parts.positions.is_empty() {
         return String::new();
     }
-    format!(
-        ", but only the {} of these in each {}",
-        words::ordinals(&parts.positions),
-        unit(parts.frequency)
-    )
+    let nths = words::ordinals(&parts.positions);
+    format!(", but only the {nths} of these in each {}", parts.frequency.unit())
 }
 
 /// `None` for every day.
@@ -116,24 +108,8 @@ fn days(parts: &Parts) -> Option<String> {
         limits.push(format!("days in the {} week of the year", words::ordinals(&parts.weeks)));
     }
     let days = (!limits.is_empty()).then(|| limits.join(" that are "));
-    match parts.months[..] {
-        [] => days,
-        _ => Some(format!(
-            "{} in {}",
-            days.as_deref().unwrap_or("daily"),
-            words::months(&parts.months)
-        )),
+    if parts.months.is_empty() {
+        return days;
     }
-}
-
-fn unit(frequency: Frequency) -> &'static str {
-    match frequency {
-        Frequency::Secondly => "second",
-        Frequency::Minutely => "minute",
-        Frequency::Hourly => "hour",
-        Frequency::Daily => "day",
-        Frequency::Weekly => "week",
-        Frequency::Monthly => "month",
-        Frequency::Yearly => "year",
-    }
+    Some(format!("{} in {}", days.as_deref().unwrap_or("daily"), words::months(&parts.months)))
 }
