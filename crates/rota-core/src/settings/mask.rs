@@ -48,9 +48,14 @@ fn password_in(url: &str) -> Option<[String; 2]> {
     Some([password.into(), percent_decode_str(password).decode_utf8_lossy().into()])
 }
 
+/// Whether programs may break `form` into lines. A secret may be base64 itself.
+fn is_base64(form: &str) -> bool {
+    form.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+}
+
 /// Each place at which `form` begins in `text`, with its end unless the text ends first. It may go on
 /// after the end of a line that is as long and unbroken as wrapped base64.
-fn find<'a>(form: &'a str, text: &'a str) -> impl Iterator<Item = (usize, Option<usize>)> + 'a {
+fn find_wrapped<'a>(form: &'a str, text: &'a str) -> impl Iterator<Item = (usize, Option<usize>)> {
     let bytes = text.as_bytes();
     let wraps_at = move |at: usize| {
         let line = at.checked_sub(SHORTEST_WRAP).map(|start| &bytes[start..at]);
@@ -73,6 +78,28 @@ fn find<'a>(form: &'a str, text: &'a str) -> impl Iterator<Item = (usize, Option
     })
 }
 
+fn mask_wrapped(form: &str, text: &mut String) {
+    let (mut masked, mut done) = (String::new(), 0);
+    for (start, end) in find_wrapped(form, text) {
+        if let Some(end) = end.filter(|_| start >= done) {
+            masked.extend([&text[done..start], MASK]);
+            done = end;
+        }
+    }
+    if done > 0 {
+        *text = masked + &text[done..];
+    }
+}
+
+/// The first place from which the rest of `text` is only the start of `form`.
+fn find_unfinished(form: &str, text: &str) -> Option<usize> {
+    if is_base64(form) {
+        return find_wrapped(form, text).find(|(_, end)| end.is_none()).map(|(start, _)| start);
+    }
+    let mut starts = (text.len() + 1).saturating_sub(form.len())..text.len();
+    starts.find(|&start| form.as_bytes().starts_with(&text.as_bytes()[start..]))
+}
+
 /// The values of every configured credential.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
@@ -89,15 +116,10 @@ impl Secrets {
 
     pub fn mask(&self, text: &mut String) {
         for form in &self.0 {
-            let (mut masked, mut done) = (String::new(), 0);
-            for (start, end) in find(form, text) {
-                if let Some(end) = end.filter(|_| start >= done) {
-                    masked.extend([&text[done..start], MASK]);
-                    done = end;
-                }
-            }
-            if done > 0 {
-                *text = masked + &text[done..];
+            if is_base64(form) {
+                mask_wrapped(form, text);
+            } else if text.contains(form) {
+                *text = text.replace(form, MASK);
             }
         }
     }
@@ -119,13 +141,20 @@ impl Secrets {
     }
 
     /// Masks what a server would have a model or a person read.
-    pub fn mask_needs(&self, needs: &mut InputRequests) {
-        for need in needs.requests.values_mut() {
-            match need {
-                InputRequest::Question { message, .. } => self.mask(message),
-                InputRequest::Sample { system, messages, .. } => {
+    pub fn mask_input_requests(&self, requests: &mut InputRequests) {
+        for request in requests.requests.values_mut() {
+            match request {
+                InputRequest::Question { message, schema } => {
+                    self.mask(message);
+                    self.mask_json(schema);
+                }
+                InputRequest::Sample { system, messages, tools, .. } => {
                     self.mask(system);
                     messages.iter_mut().for_each(|message| self.mask_message(message));
+                    for tool in tools {
+                        self.mask(&mut tool.description);
+                        self.mask_json(&mut tool.input_schema);
+                    }
                 }
             }
         }
@@ -134,7 +163,10 @@ impl Secrets {
     fn mask_message(&self, message: &mut Message) {
         match message {
             Message::User { content } => self.mask_content(content),
-            Message::Assistant(reply) => self.mask(&mut reply.text),
+            Message::Assistant(reply) => {
+                self.mask(&mut reply.text);
+                reply.calls.iter_mut().for_each(|call| self.mask_json(&mut call.arguments));
+            }
             Message::Tool { output, .. } => self.mask_output(output),
         }
     }
@@ -150,12 +182,7 @@ impl Secrets {
     /// Takes from a stream's buffer, masked, all but an end that may be the start of a secret.
     pub fn take_settled(&self, buffer: &mut String) -> String {
         self.mask(buffer);
-        let open = self
-            .0
-            .iter()
-            .flat_map(|form| find(form, buffer))
-            .filter_map(|(start, end)| end.is_none().then_some(start))
-            .min();
+        let open = self.0.iter().filter_map(|form| find_unfinished(form, buffer)).min();
         let rest = buffer.split_off(open.unwrap_or(buffer.len()));
         std::mem::replace(buffer, rest)
     }
@@ -169,6 +196,8 @@ impl fmt::Debug for Secrets {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -207,6 +236,40 @@ mod tests {
             secrets.mask(&mut text);
             assert_eq!(text, masked);
         }
+    }
+
+    #[test]
+    fn a_secret_that_is_base64_itself_is_masked_across_lines_and_chunks() {
+        let secret = "Ab0+".repeat(25) + "QQ==";
+        let secrets = Secrets::new([secret.clone()]);
+        let text = format!("key {}\n{}.", &secret[..76], &secret[76..]);
+        for split in 0..text.len() {
+            let mut buffer = text[..split].to_owned();
+            let mut seen = secrets.take_settled(&mut buffer);
+            buffer.push_str(&text[split..]);
+            seen += &secrets.take_settled(&mut buffer);
+            assert_eq!(seen + &buffer, "key [secret].", "{split}");
+        }
+    }
+
+    #[test]
+    fn every_text_of_a_servers_requests_is_masked() {
+        let requests_with = |text: &str| -> InputRequests {
+            let schema = json!({"properties": {"token": {"default": text}}});
+            let call = json!({"id": "1", "tool": "t", "arguments": {"token": text}});
+            let requests = json!({
+                "a": {"type": "question", "message": text, "schema": schema},
+                "b": {
+                    "type": "sample", "system": text, "tool_choice": "auto", "max_tokens": 9,
+                    "messages": [{"role": "assistant", "text": text, "calls": [call]}],
+                    "tools": [{"name": "t", "description": text, "input_schema": schema}],
+                },
+            });
+            serde_json::from_value(json!({"requests": requests, "state": null})).unwrap()
+        };
+        let mut requests = requests_with("sk-top-secret");
+        Secrets::new(["sk-top-secret".to_owned()]).mask_input_requests(&mut requests);
+        assert_eq!(requests, requests_with(MASK));
     }
 
     #[test]

@@ -54,7 +54,7 @@ impl Driver {
             Ok(CallOutcome::Done(output)) => self.results(&call, &tool_rules, output)?,
             Ok(CallOutcome::Needs(mut needs)) => {
                 self.make_room_for(needs_bytes(&needs))?;
-                self.setup.settings.secrets.mask_needs(&mut needs);
+                self.setup.settings.secrets.mask_input_requests(&mut needs);
                 vec![Event::ToolNeeds { needs }]
             }
             // The model must not hear of this as an error, since it would call again.
