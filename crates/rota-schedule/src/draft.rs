@@ -7,7 +7,7 @@ use crate::proposal::Proposal;
 use crate::rrule::{Begin, Lines};
 use crate::schedule::bad_weekdays;
 use crate::words::sorted;
-use crate::{Every, Outcome, Refusal, Rule, TimeOfDay, Zone, phrase};
+use crate::{EndStatus, Every, Refusal, Rule, TimeOfDay, Zone, phrase};
 
 /// Each kind, and the fields that it uses.
 const KINDS: [(&str, &[&str]); 8] = [
@@ -114,7 +114,7 @@ impl RuleDraft {
             "webhook" => Proposal::Complete(Rule::Webhook),
             "after" => {
                 let plan = required(&self.plan_id, "the id or name of the plan to follow");
-                let on = self.on.as_deref().map_or(Ok(Outcome::default()), Outcome::named);
+                let on = self.on.as_deref().map_or(Ok(EndStatus::default()), str::parse);
                 let (plan, on) = (check(plan, "plan_id", refusals), check(on, "on", refusals));
                 Proposal::Complete(Rule::After { plan_id: plan?.to_owned(), on: on? })
             }

@@ -1,18 +1,29 @@
 //! Rules that wait for an event, and so have no slots.
 
-use crate::{Outcome, Refusal, Rule};
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{EndStatus, Refusal, Rule};
 
 /// Each status in the order of its enum, with its name and as the end of "after PLAN …".
-const WORDS: [(Outcome, &str, &str); 5] = [
-    (Outcome::Succeeded, "succeeded", "succeeds"),
-    (Outcome::Failed, "failed", "fails"),
-    (Outcome::Cancelled, "cancelled", "is cancelled"),
-    (Outcome::Skipped, "skipped", "is skipped"),
-    (Outcome::Uncertain, "uncertain", "is uncertain"),
+const WORDS: [(EndStatus, &str, &str); 5] = [
+    (EndStatus::Succeeded, "succeeded", "succeeds"),
+    (EndStatus::Failed, "failed", "fails"),
+    (EndStatus::Cancelled, "cancelled", "is cancelled"),
+    (EndStatus::Skipped, "skipped", "is skipped"),
+    (EndStatus::Uncertain, "uncertain", "is uncertain"),
 ];
 
-impl Outcome {
-    pub(crate) fn named(status: &str) -> Result<Self, Refusal> {
+impl fmt::Display for EndStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(WORDS[*self as usize].1)
+    }
+}
+
+impl FromStr for EndStatus {
+    type Err = Refusal;
+
+    fn from_str(status: &str) -> Result<Self, Refusal> {
         let found = WORDS.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(status.trim()));
         found.map(|(status, ..)| *status).ok_or_else(|| {
             Refusal::new("must be succeeded, failed, cancelled, skipped or uncertain")
@@ -22,7 +33,7 @@ impl Outcome {
 
 pub(crate) const ON_WEBHOOK: &str = "on a webhook";
 
-pub(crate) fn after_text(plan: &str, on: Outcome) -> String {
+pub(crate) fn after_text(plan: &str, on: EndStatus) -> String {
     let (.., verb) = WORDS[on as usize];
     format!("after {plan} {verb}")
 }

@@ -33,7 +33,7 @@ pub use draft::RuleDraft;
 pub use instant::parse_time;
 pub use period::Period;
 pub use refusal::Refusal;
-pub use rule::{Every, Outcome, Rule};
+pub use rule::{EndStatus, Every, Rule};
 pub use schedule::{Schedule, Span};
 pub use schema::{DateSchema, TimestampSchema};
 pub use time_of_day::TimeOfDay;

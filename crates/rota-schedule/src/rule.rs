@@ -10,7 +10,7 @@ use crate::{TimeOfDay, TimestampSchema};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline, description = "The status with which a run must end to start an `after` plan.")]
-pub enum Outcome {
+pub enum EndStatus {
     #[default]
     Succeeded,
     Failed,
@@ -64,7 +64,7 @@ pub enum Rule {
     After {
         /// As it was given, until whoever knows the plans puts the id in its place.
         plan_id: String,
-        on: Outcome,
+        on: EndStatus,
     },
 }
 

@@ -6,7 +6,7 @@ use rota_core::base::Object;
 use rota_core::plan::{
     ContextMode, POLICY_FIELDS, Permission, PolicyField, RunAs, TargetKind, ValueKind,
 };
-use rota_schedule::Outcome;
+use rota_schedule::EndStatus;
 use serde_json::{Value, json};
 
 use super::field::{Field, field, group, object, properties};
@@ -104,7 +104,7 @@ pub fn schedule_fields() -> Vec<Field> {
         field::<String>("plan_id", "after: the name or id of the plan to follow").in_tool("after"),
         field::<String>("on", "after: the status that its run must end with")
             .in_tool("after: status")
-            .with(json!({"enum": of_input::<Outcome>()["enum"]})),
+            .with(json!({"enum": of_input::<EndStatus>()["enum"]})),
         field::<String>("timezone", "An IANA name"),
     ]
 }

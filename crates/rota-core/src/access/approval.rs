@@ -48,7 +48,7 @@ pub fn approval_key(call: &ToolCall) -> String {
         return tool.clone();
     }
     let paths = named_paths(call);
-    let subject = if paths.is_empty() { essentials(arguments) } else { paths.into() };
+    let subject = if paths.is_empty() { essential_arguments(arguments) } else { paths.into() };
     let key = format!("{tool} {subject}");
     if key.len() <= KEY_BYTES {
         return key;
@@ -75,7 +75,7 @@ pub fn named_paths(ToolCall { tool, arguments, .. }: &ToolCall) -> Vec<&str> {
     paths
 }
 
-fn essentials(arguments: &Value) -> Value {
+fn essential_arguments(arguments: &Value) -> Value {
     // An ACP agent that gives its tool's input has a title that only describes it.
     let mut input =
         Some(&arguments["rawInput"]).filter(|it| it.is_object()).unwrap_or(arguments).clone();

@@ -1,12 +1,12 @@
 //! Who is acting, and how strong a plan they may touch.
 
-use crate::ports::AgentConversation;
 use std::path::Path;
 
 use crate::access::token::Scope;
 use crate::base::text::listed;
-use crate::base::{Code, Error, FieldError, PlanId, Result, ThreadId, Usd};
+use crate::base::{Code, Error, FieldError, PlanId, Result, ThreadId};
 use crate::plan::{Chat, ModelChoice, Permission, PlanSpec, RunAs};
+use crate::ports::AgentConversation;
 
 /// How many generations of plans may descend from one that a person or their agent made.
 pub const MAX_DEPTH: usize = 3;
@@ -108,9 +108,9 @@ impl Actor {
             excess.push(FieldError::new("project", message));
         }
         if let Role::Run(_, own) = &self.role {
-            excess.extend(beyond(own, spec));
+            excess.extend(excess_rights(own, spec));
         }
-        denied(excess)
+        Error::check(Code::PermissionDenied, excess)
     }
 
     /// As [`Self::check`]; and a run may change only its own plan and those that descend from it,
@@ -143,7 +143,8 @@ impl Actor {
     pub fn check_caps(&self, old: &PlanSpec, new: &PlanSpec) -> Result<()> {
         let raised = raised_caps(old, new).filter(|_| !self.is_owner());
         let message = "only the owner can raise or remove a cap, with `rota edit`";
-        denied(raised.map(|field| FieldError::new(field, message)).collect())
+        let faults = raised.map(|field| FieldError::new(field, message));
+        Error::check(Code::PermissionDenied, faults.collect())
     }
 }
 
@@ -154,20 +155,14 @@ pub fn may_steer(input: &PlanSpec, turn: &PlanSpec) -> bool {
         && (input.has_network() || !turn.has_network())
 }
 
-fn denied(fields: Vec<FieldError>) -> Result<()> {
-    if fields.is_empty() { Ok(()) } else { Err(Error::of_fields(Code::PermissionDenied, fields)) }
-}
-
 /// The rights in `other` that a run of `own` lacks.
-fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
+fn excess_rights(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
     let mut excess = Vec::new();
     let mut refuse = |field: &str, message: String| excess.push(FieldError::new(field, message));
+    let within = |names: &[String]| format!("must be within this run's own: {}", listed(names));
     if other.run_as() == RunAs::Agent {
         if !own.tools().covers(other.tools()) {
-            refuse(
-                "tools",
-                format!("must be within this run's own: {}", listed(own.tools().globs())),
-            );
+            refuse("tools", within(own.tools().globs()));
         }
         for field in raised_caps(own, other) {
             refuse(field, "must not be above this run's own cap".into());
@@ -190,18 +185,17 @@ fn beyond(own: &PlanSpec, other: &PlanSpec) -> Vec<FieldError> {
         refuse("policy.network", "this run has no network, so its plans have none".into());
     }
     if other.deliver.iter().any(|channel| !own.deliver.contains(channel)) {
-        refuse("deliver", format!("must be within this run's own: {}", listed(&own.deliver)));
+        refuse("deliver", within(&own.deliver));
     }
     excess
 }
 
 fn raised_caps(old: &PlanSpec, new: &PlanSpec) -> impl Iterator<Item = &'static str> {
+    let caps = [
+        ("policy.run_usd", old.policy.run_usd, new.policy.run_usd),
+        ("policy.day_usd", old.policy.day_usd, new.policy.day_usd),
+    ];
     let raised =
-        |old: Option<Usd>, new: Option<Usd>| old.is_some_and(|o| new.is_none_or(|n| n > o));
-    [
-        ("policy.run_usd", raised(old.policy.run_usd, new.policy.run_usd)),
-        ("policy.day_usd", raised(old.policy.day_usd, new.policy.day_usd)),
-    ]
-    .into_iter()
-    .filter_map(|(field, raised)| raised.then_some(field))
+        caps.into_iter().filter(|(_, old, new)| old.is_some() && (new.is_none() || new > old));
+    raised.map(|(field, ..)| field)
 }

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use rota_schedule::TimestampSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subtle::ConstantTimeEq;
 
 use crate::base::{digest, random};
 use crate::plan::Permission;
@@ -86,7 +85,7 @@ pub fn hash(text: &str) -> String {
 }
 
 pub fn matches(text: &str, stored_hash: &str) -> bool {
-    hash(text).as_bytes().ct_eq(stored_hash.as_bytes()).into()
+    digest::is_equal(&hash(text), stored_hash)
 }
 
 #[cfg(test)]

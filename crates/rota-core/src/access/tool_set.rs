@@ -57,7 +57,7 @@ impl<'a> ToolRights<'a> {
 pub struct ToolSet {
     specs: Vec<ToolSpec>,
     /// One for each of `specs`.
-    tool_rules: Vec<ToolRules>,
+    rules: Vec<ToolRules>,
 }
 
 impl ToolSet {
@@ -92,12 +92,7 @@ impl ToolSet {
             }
             tool_set.specs.push(spec);
             let route = Route::Builtin(builtin);
-            tool_set.tool_rules.push(ToolRules {
-                route,
-                class,
-                needs_approval,
-                output_schema: None,
-            });
+            tool_set.rules.push(ToolRules { route, class, needs_approval, output_schema: None });
         }
         tool_set
     }
@@ -113,16 +108,14 @@ impl ToolSet {
         for tool in tools {
             let name = format!("{server}{TOOL_SEPARATOR}{}", tool.name);
             let listed = |globs: &[String]| globs.iter().any(|glob| glob_matches(glob, &tool.name));
-            let class =
-                if listed(&rules.read_tools) || rules.trust_annotations && tool.read_only_hint {
-                    ToolClass::Read
-                } else if listed(&rules.idempotent_tools)
-                    || rules.trust_annotations && tool.idempotent_hint
-                {
-                    ToolClass::Idempotent
-                } else {
-                    ToolClass::Unsafe
-                };
+            let is_trusted = rules.trust_annotations;
+            let class = if listed(&rules.read_tools) || is_trusted && tool.read_only_hint {
+                ToolClass::Read
+            } else if listed(&rules.idempotent_tools) || is_trusted && tool.idempotent_hint {
+                ToolClass::Idempotent
+            } else {
+                ToolClass::Unsafe
+            };
             let permitted = class == ToolClass::Read || rights.permission > Permission::ReadOnly;
             if !permitted || !rights.filter.allows(&name) || self.find(&name).is_some() {
                 continue;
@@ -135,7 +128,7 @@ impl ToolSet {
             let ServerTool { name: tool, description, input_schema, output_schema, .. } = tool;
             let route = Route::Server { server: server.to_owned(), tool };
             self.specs.push(ToolSpec { name, description, input_schema });
-            self.tool_rules.push(ToolRules { route, class, needs_approval, output_schema });
+            self.rules.push(ToolRules { route, class, needs_approval, output_schema });
         }
         self.specs.len() - before
     }
@@ -145,7 +138,7 @@ impl ToolSet {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ToolSpec, &ToolRules)> {
-        self.specs.iter().zip(&self.tool_rules)
+        self.specs.iter().zip(&self.rules)
     }
 
     pub fn find(&self, name: &str) -> Option<(&ToolSpec, &ToolRules)> {
@@ -221,8 +214,8 @@ mod tests {
             let tool_set = ToolSet::of_builtins(rights, || unreachable!());
             let fates = calls.each_ref().map(|call| match tool_set.find(&call.tool) {
                 None => "absent",
-                Some((_, tool_rules)) if tool_rules.waits_for_a_person(call) => "waits",
-                Some((_, tool_rules)) if tool_rules.only_reads(call) => "reads",
+                Some((_, rules)) if rules.waits_for_a_person(call) => "waits",
+                Some((_, rules)) if rules.only_reads(call) => "reads",
                 Some(_) => "writes",
             });
             assert_eq!(fates, expected, "{permission} {in_users_folder} {approved:?}");

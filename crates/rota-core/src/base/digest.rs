@@ -1,12 +1,18 @@
 //! Hashes that name a value.
 
+use data_encoding::HEXLOWER;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
 
 /// SHA-256, in hexadecimal.
 pub fn of_text(text: &str) -> String {
-    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    HEXLOWER.encode(&Sha256::digest(text))
+}
+
+/// Compares in constant time, as a secret or its proof must be.
+pub fn is_equal(given: &str, expected: &str) -> bool {
+    given.as_bytes().ct_eq(expected.as_bytes()).into()
 }
 
 /// The same for any order of an object's keys.

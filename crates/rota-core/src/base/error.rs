@@ -1,7 +1,5 @@
 //! The one error that every interface returns.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +29,8 @@ string_enum! {
 
 /// Says what happened and what to do next. It never repeats a submitted value or an unknown
 /// field's name, since either may hold a secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     pub code: Code,
     pub message: String,
@@ -68,6 +67,11 @@ impl Error {
         Self { fields, ..Self::new(code, lines.join("\n")) }
     }
 
+    /// Fails if there are any such fields.
+    pub fn check(code: Code, fields: Vec<FieldError>) -> Result<()> {
+        if fields.is_empty() { Ok(()) } else { Err(Self::of_fields(code, fields)) }
+    }
+
     pub fn invalid(field: &str, message: impl Into<String>) -> Self {
         Self::of_fields(Code::InvalidRequest, vec![FieldError::new(field, message)])
     }
@@ -84,11 +88,3 @@ impl Error {
         Self { current_revision: Some(current), ..Self::new(Code::RevisionConflict, message) }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

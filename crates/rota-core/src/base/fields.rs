@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use serde_json::{Map, Value};
 
-use crate::base::text::{listed, nearest};
+use crate::base::text::{is_among, listed, nearest};
 use crate::base::{Code, Error, FieldError, Result};
 
 pub type Object = Map<String, Value>;
@@ -109,18 +109,14 @@ impl Fields {
     }
 
     pub fn parsed<T: FromStr<Err: Display>>(&mut self, name: &'static str) -> Option<T> {
-        match self.setting(name)?.parse() {
-            Ok(parsed) => Some(parsed),
-            Err(refusal) => self.refused(name, refusal.to_string()),
-        }
+        self.setting(name)?.parse().map_err(|why: T::Err| self.refuse(name, why.to_string())).ok()
     }
 
     pub fn flag(&mut self, name: &'static str) -> Option<bool> {
         self.drop_if(name, is_hollow);
-        let word = as_word(self.value(name)?).unwrap_or_default().to_lowercase();
-        match word.as_str() {
-            "true" | "1" => Some(true),
-            "false" | "0" => Some(false),
+        match as_word(self.value(name)?).map(|word| word.to_lowercase()).as_deref() {
+            Some("true" | "1") => Some(true),
+            Some("false" | "0") => Some(false),
             _ => self.refused(name, "must be true or false"),
         }
     }
@@ -133,7 +129,7 @@ impl Fields {
 
     /// A whole number from zero to `max`.
     pub fn count<T: TryFrom<u64> + Into<u64>>(&mut self, name: &'static str, max: T) -> Option<T> {
-        self.whole(name, 0, max.into()).and_then(|number| T::try_from(number).ok())
+        self.whole(name, 0, max.into())?.try_into().ok()
     }
 
     /// A whole number from one to `max`. Zero is no valid value, so it means left out.
@@ -141,8 +137,7 @@ impl Fields {
     where
         T: TryFrom<u64> + Into<u64>,
     {
-        let number = self.whole(name, 1, max.into()).filter(|number| *number > 0);
-        number.and_then(|number| T::try_from(number).ok())
+        self.whole(name, 1, max.into()).filter(|number| *number > 0)?.try_into().ok()
     }
 
     fn whole(&mut self, name: &'static str, least: u64, max: u64) -> Option<u64> {
@@ -215,16 +210,13 @@ impl Fields {
         let known = listed(&self.asked);
         let unknown = self.rest().into_iter().filter(|(_, value)| !value.is_null());
         for (name, _) in unknown.take(20) {
-            let fault = match meant_by(&name, &self.asked) {
-                Some(meant) => FieldError::new(
-                    self.path_of(meant),
-                    format!("an unknown field was sent; did you mean {meant}? Known: {known}"),
-                ),
-                None => FieldError::new(
-                    if self.path.is_empty() { "arguments" } else { &self.path },
-                    format!("an unknown field was sent; known: {known}"),
-                ),
+            let (field, advice) = match meant_by(&name, &self.asked) {
+                Some(meant) => (self.path_of(meant), format!("did you mean {meant}? Known")),
+                None if self.path.is_empty() => ("arguments".into(), "known".into()),
+                None => (self.path.clone(), "known".into()),
             };
+            let fault =
+                FieldError::new(field, format!("an unknown field was sent; {advice}: {known}"));
             if !self.faults.contains(&fault) {
                 self.faults.push(fault);
             }
@@ -233,8 +225,7 @@ impl Fields {
     }
 
     pub fn finish(self) -> Result<()> {
-        let faults = self.faults();
-        if faults.is_empty() { Ok(()) } else { Err(Error::of_fields(Code::InvalidRequest, faults)) }
+        Error::check(Code::InvalidRequest, self.faults())
     }
 
     fn take(&mut self, name: &'static str) -> Option<Value> {
@@ -269,13 +260,8 @@ pub fn meant_by<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
 
 /// Whether a value is one of the ways in which a model leaves a field out.
 pub fn says_nothing(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => {
-            ["", "null", "undefined"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
-        }
-        _ => false,
-    }
+    let is_blank = |text: &str| is_among(text.trim(), &["", "null", "undefined"]);
+    value.is_null() || value.as_str().is_some_and(is_blank)
 }
 
 /// Whether a value is `[]` or `{}`.

@@ -49,10 +49,9 @@ macro_rules! string_enum {
             type Err = String;
 
             fn from_str(given: &str) -> Result<Self, String> {
-                $(if $crate::base::string_enum::same(given, $word) {
-                    return Ok(Self::$variant);
-                })+
-                Err(format!("must be one of: {}", Self::WORDS.join(", ")))
+                let is_given = |it: &Self| $crate::base::string_enum::same(given, it.as_str());
+                let found = Self::ALL.iter().copied().find(is_given);
+                found.ok_or_else(|| format!("must be one of: {}", Self::WORDS.join(", ")))
             }
         }
     };

@@ -10,6 +10,16 @@ pub fn tail(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
 }
 
+/// The start of `text`, with `…` after it if more was left out.
+pub fn abridged(text: &str, max_bytes: usize) -> String {
+    format!("{}{}", head(text, max_bytes), if text.len() > max_bytes { "…" } else { "" })
+}
+
+/// Whether `word` is one of `words`, in any letter case.
+pub fn is_among(word: &str, words: &[&str]) -> bool {
+    words.iter().any(|other| word.eq_ignore_ascii_case(other))
+}
+
 /// The known name that `given` most likely meant, if any is close.
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given = head(given, 100).to_lowercase();

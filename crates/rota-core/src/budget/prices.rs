@@ -1,12 +1,10 @@
-//! What well-known models cost and take, as of [`AS_OF`]. The configuration overrides all of it.
+//! What well-known models cost and take, as of 2026-12-25. The configuration overrides all of it.
 //!
 //! The figures come from the table in the Python package `litellm` 1.114.2. The standard and
 //! long-input prices agree with those in `genai-prices` 0.4.0. A cache write is priced at the
 //! provider's default lifetime, the only one that rota asks for.
 
 use crate::base::{Price, Usd};
-
-pub const AS_OF: &str = "2026-12-25";
 
 /// For a user who has only an OpenAI key, through `openai-responses`.
 pub const DEFAULT_OPENAI: &str = "gpt-6.2-sol";

@@ -12,16 +12,12 @@ pub(super) fn check(
     cx: Context<'_>,
     found: &mut Diagnostics,
 ) {
-    let old = cx.stored.map(|plan| &plan.spec);
-    let relevant = |s: &PlanSpec| {
-        (s.run_as(), s.model().cloned(), s.policy.clone(), s.tools().clone(), s.permission)
-    };
-    let is_model_refused = found.faults.iter().any(|fault| {
-        ["provider", "model", "effort", "service_tier", "target_binding_id"]
-            .contains(&&*fault.field)
-    });
-    let is_untouched = old.is_some_and(|old| relevant(old) == relevant(spec));
-    if spec.run_as() != RunAs::Agent || is_model_refused || is_untouched {
+    const MODEL_FIELDS: [&str; 5] =
+        ["provider", "model", "effort", "service_tier", "target_binding_id"];
+    let is_model_refused = found.faults.iter().any(|fault| MODEL_FIELDS.contains(&&*fault.field));
+    let is_touched =
+        cx.changes(spec, |it| (it.run_as(), it.model(), &it.policy, it.tools(), it.permission));
+    if spec.run_as() != RunAs::Agent || is_model_refused || !is_touched {
         return;
     }
     let project = cx.settings.project(&spec.project).unwrap_or_default();
@@ -32,12 +28,8 @@ pub(super) fn check(
     if fallbacks.any(|model| kind_of(&model).is_some()) {
         found.refuse("policy.fallbacks", "a coding agent cannot take over a run; name model APIs");
     }
-    let model = match spec.target() {
-        Target::Binding(_) => cx.bound_to.cloned(),
-        _ => resolver.in_effect(spec).ok(),
-    };
-    let Some(model) = model else { return };
-    let was = old.and_then(|old| resolver.in_effect(old).ok());
+    let Some(model) = cx.model_of(spec, resolver) else { return };
+    let was = cx.old().and_then(|old| resolver.in_effect(old).ok());
     if let (Target::OwnThread(_), Some(was)) = (spec.target(), &was)
         && was.provider != model.provider
         && kind_of(was).or(kind_of(&model)).is_some()
@@ -56,7 +48,7 @@ pub(super) fn check(
         let why = format!("may be at most {MAX_APPROVAL_TIMEOUT}, since the agent's process waits");
         found.refuse("policy.approval_timeout", why);
     }
-    coding::misfits(kind, &model, spec).into_iter().for_each(|fault| found.add(fault));
+    coding::unsupported_settings(kind, &model, spec).into_iter().for_each(|fault| found.add(fault));
     let calling = cx.actor.thread.as_ref().filter(|own| spec.target().thread() == Some(&own.id));
     let dir = calling.and_then(|own| own.conversation.as_ref()).map(|it| &it.dir);
     if spec.permission < Permission::Full && dir.is_some_and(|dir| cx.settings.exposes_a_home(dir))
@@ -65,7 +57,7 @@ pub(super) fn check(
                    rota's, which needs permission full; use target_kind own_thread";
         found.refuse("target_kind", why);
     }
-    if old.is_none_or(|old| (old.model(), old.permission) != (spec.model(), spec.permission))
+    if cx.changes(spec, |it| (it.model(), it.permission))
         && let Some(what) = asks_before(kind, spec.permission)
     {
         let (name, timeout) = (&model.provider, spec.policy.approval_timeout);

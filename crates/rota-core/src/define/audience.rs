@@ -12,8 +12,7 @@ pub(super) fn resolve(
     cx: Context<'_>,
     found: &mut Diagnostics,
 ) {
-    let audience = |spec: &PlanSpec| (spec.deliver.clone(), spec.chat.clone(), spec.run_as());
-    if cx.stored.is_some_and(|old| audience(&old.spec) == audience(spec)) {
+    if !cx.changes(spec, |it| (&it.deliver, &it.chat, it.run_as())) {
         return;
     }
     let (channels, chat_targets) = (&cx.settings.channels, &cx.settings.chat_targets);
@@ -23,29 +22,21 @@ pub(super) fn resolve(
     }
     let chosen = chat_targets.chosen(&spec.deliver, spec.chat.chat_id.as_deref());
     if spec.chat.chat_id.is_some() && chosen.is_empty() {
-        let known: Vec<_> = spec.deliver.iter().flat_map(|name| chat_targets.of(name)).collect();
-        return found.refuse(
-            "chat_id",
-            match known.as_slice() {
-                [] => "none of this plan's channels has chats; leave it out, or clear it".into(),
-                known => {
-                    format!("unknown chat; configured: {}", listed(known.iter().map(|r| &r.id)))
-                }
-            },
-        );
+        let known = spec.deliver.iter().flat_map(|name| chat_targets.of(name));
+        let message = match known.map(|chat| &chat.id).collect::<Vec<_>>().as_slice() {
+            [] => "none of this plan's channels has chats; leave it out, or clear it".into(),
+            ids => format!("unknown chat; configured: {}", listed(ids)),
+        };
+        return found.refuse("chat_id", message);
     }
-    let no_catch_up = match chosen.iter().all(|(_, chat)| chat.is_private) {
-        _ if chosen.is_empty() => None,
-        true => Some("catch-up needs a group, and this chat is private; use current-only"),
-        false if spec.run_as() != RunAs::Agent => {
-            Some("only an agent catches up; use current-only")
-        }
-        false => None,
-    };
     let has_chat = !chosen.is_empty();
-    if let Some(why) =
-        no_catch_up.filter(|_| spec.chat.message_context_mode == ContextMode::CatchUp)
-    {
+    let no_catch_up = if chosen.iter().all(|(_, chat)| chat.is_private) {
+        Some("catch-up needs a group, and this chat is private; use current-only")
+    } else {
+        (spec.run_as() != RunAs::Agent).then_some("only an agent catches up; use current-only")
+    };
+    let catches_up = has_chat && spec.chat.message_context_mode == ContextMode::CatchUp;
+    if let Some(why) = no_catch_up.filter(|_| catches_up) {
         match patch.session.message_context_mode {
             Some(_) => found.refuse("session_settings.message_context_mode", why),
             None => spec.chat.message_context_mode = ContextMode::CurrentOnly,

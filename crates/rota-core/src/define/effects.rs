@@ -19,21 +19,20 @@ use crate::trigger::firing;
 const LEAST_AGENT_GAP: Duration = Duration::from_secs(60);
 
 pub(super) fn check(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
-    let old = cx.stored.map(|plan| &plan.spec);
+    let old = cx.old();
     kind_of_run(spec, found);
     let asks_for_more = spec.policy.max_runs.is_some_and(|most| most > 1)
-        && old.is_none_or(|old| old.policy.max_runs != spec.policy.max_runs);
+        && cx.changes(spec, |it| it.policy.max_runs);
     if asks_for_more && matches!(spec.schedule, rota_schedule::Rule::Once { .. }) {
         found.refuse("policy.max_runs", "a one-off runs once; leave it out, or use a rule that repeats, such as `every 5 minutes`");
     }
     if spec.is_bound() {
         binding(patch, spec, found);
     }
-    if old.is_none_or(|old| (old.tools(), old.permission) != (spec.tools(), spec.permission)) {
+    if cx.changes(spec, |it| (it.tools(), it.permission)) {
         tools(spec, cx, found);
     }
-    let access = |s: &PlanSpec| (s.permission, s.project.clone(), s.has_shell(), s.policy.worktree);
-    if old.is_none_or(|old| access(old) != access(spec)) {
+    if cx.changes(spec, |it| (it.permission, &it.project, it.has_shell(), it.policy.worktree)) {
         workspace(spec, cx, found);
     }
     if lacks_the_network(spec) && !old.is_some_and(lacks_the_network) {
@@ -45,16 +44,14 @@ pub(super) fn check(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
     if uses_its_home(spec) && !old.is_some_and(uses_its_home) {
         found.warn(home_warning(cx.settings));
     }
-    let spending = |s: &PlanSpec| {
-        (s.model().cloned(), s.policy.fallbacks.clone(), s.policy.run_usd, s.policy.day_usd)
-    };
-    if spec.run_as() == RunAs::Agent && old.is_none_or(|old| spending(old) != spending(spec)) {
+    let is_repriced = cx.changes(spec, |it| (it.model(), &it.policy.fallbacks))
+        || cx.changes(spec, |it| (it.policy.run_usd, it.policy.day_usd));
+    if spec.run_as() == RunAs::Agent && is_repriced {
         money(spec, cx, found);
     }
-    let timing_of = |s: &PlanSpec| {
-        (s.schedule.clone(), s.timezone.clone(), s.run_as(), s.policy.active_hours, s.policy.jitter)
-    };
-    if old.is_none_or(|old| timing_of(old) != timing_of(spec)) {
+    if cx.changes(spec, |it| (&it.schedule, &it.timezone, it.run_as()))
+        || cx.changes(spec, |it| (it.policy.active_hours, it.policy.jitter))
+    {
         timing(patch, spec, cx, found);
     }
     if let (Role::Run(_, own), None) = (&cx.actor.role, old)
@@ -65,13 +62,16 @@ pub(super) fn check(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: 
     }
 }
 
+pub(super) fn no_effect(run_as: RunAs) -> String {
+    format!("has no effect when run_as is {run_as}; leave it out")
+}
+
 fn kind_of_run(spec: &PlanSpec, found: &mut Diagnostics) {
     let run_as = spec.run_as();
     let defaults = Policy::default_for(run_as);
     for field in POLICY_FIELDS.iter().filter(|field| !field.applies(run_as)) {
         if field.differs(&spec.policy, &defaults) {
-            found
-                .refuse(field.path, format!("has no effect when run_as is {run_as}; leave it out"));
+            found.refuse(field.path, no_effect(run_as));
         }
     }
     if spec.schedule.is_event() && spec.policy.missed != defaults.missed {
@@ -122,11 +122,10 @@ fn tools(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
         }
     }
     let writes = |glob: &&str| matches!(glob.parse(), Ok(Builtin::WriteFile | Builtin::CronManage));
-    if let Some(tool) =
-        spec.tools().included().find(writes).filter(|_| spec.permission == Permission::ReadOnly)
-    {
-        found
-            .refuse("tools", format!("{tool} changes things, so it needs permission ask or above"));
+    let writing_tool = spec.tools().included().find(writes);
+    if let (Some(tool), Permission::ReadOnly) = (writing_tool, spec.permission) {
+        let message = format!("{tool} changes things, so it needs permission ask or above");
+        found.refuse("tools", message);
     }
 }
 
@@ -151,11 +150,7 @@ fn workspace(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
 fn money(spec: &PlanSpec, cx: Context<'_>, found: &mut Diagnostics) {
     let Some(project) = cx.settings.project(&spec.project) else { return };
     let resolver = ModelResolver { settings: cx.settings, project: &project };
-    let mut models: Vec<_> = if spec.is_bound() {
-        cx.bound_to.cloned().into_iter().collect()
-    } else {
-        resolver.in_effect(spec).into_iter().collect()
-    };
+    let mut models = Vec::from_iter(cx.model_of(spec, resolver));
     for name in &spec.policy.fallbacks {
         models.extend(resolver.fallback(name).map_err(|fault| found.add(fault)));
     }
@@ -196,11 +191,9 @@ fn timing(patch: &PlanPatch, spec: &PlanSpec, cx: Context<'_>, found: &mut Diagn
     }
     if spec.policy.active_hours.is_some()
         && schedule.next_after(cx.now).is_some()
-        && firing::runs_after(&schedule, &spec.policy, cx.now).next().is_none()
+        && firing::runs_after(&schedule, &spec.policy, cx.now, 0).next().is_none()
     {
-        found.refuse(
-            "policy.active_hours",
-            "no slot falls within them, so the plan would never run",
-        );
+        let message = "no slot falls within them, so the plan would never run";
+        found.refuse("policy.active_hours", message);
     }
 }

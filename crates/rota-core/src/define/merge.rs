@@ -4,20 +4,21 @@ use std::path::{Component, Path};
 
 use rota_schedule::Rule;
 
+use super::effects::no_effect;
 use super::patch::Session;
 use super::{Context, Diagnostics, ModelResolver, PlanPatch};
 use crate::access::rights::Role;
 use crate::base::ThreadId;
 use crate::base::text::listed;
 use crate::plan::{
-    AgentWork, Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyPatch, RunAs,
-    Target, TargetKind, ToolFilter, Work,
+    AgentWork, Chat, ModelChoice, ModelFields, Permission, PlanSpec, Policy, PolicyField,
+    PolicyPatch, RunAs, Target, TargetKind, ToolFilter, Work,
 };
 use crate::settings::Settings;
 
 /// A field that is refused gets a stand-in, so that the others can still be validated.
 pub(super) fn merge(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> PlanSpec {
-    let stored = cx.stored.map(|plan| &plan.spec);
+    let stored = cx.old();
     let kept = |field: &str| stored.filter(|_| !patch.clears(field));
     // The plan whose rights this one starts from: its thread's, or that of the run that makes it.
     let parent = match &cx.actor.role {
@@ -78,7 +79,7 @@ pub(super) fn merge(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics)
     let name = patch.name.clone().or(stored.map(|spec| spec.name.clone()));
     let name = name.unwrap_or(name_for(&instructions));
     if run_as != RunAs::Agent && tools != ToolFilter::default() {
-        found.refuse("tools", format!("has no effect when run_as is {run_as}; leave it out"));
+        found.refuse("tools", no_effect(run_as));
     }
     if run_as != RunAs::Agent && target != Target::NewTopic {
         found.refuse("target_kind", "only a plan with run_as agent has a thread");
@@ -123,7 +124,7 @@ fn name_for(instructions: &str) -> String {
 }
 
 fn timing(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option<(Rule, String)> {
-    let stored = cx.stored.map(|plan| &plan.spec);
+    let stored = cx.old();
     let rule = stored.map(|spec| match patch.clears("schedule.end_at") {
         true => spec.schedule.clone().ending_at(None),
         false => spec.schedule.clone(),
@@ -133,13 +134,9 @@ fn timing(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Option
         return Some((rule.clone(), zone.to_owned()));
     }
     let zone = zone.or(cx.settings.zone.as_ref().map(|zone| zone.name()));
-    match patch.timing.resolve(rule.as_ref(), zone, cx.now) {
-        Ok((rule, zone)) => Some((rule, zone.name().to_owned())),
-        Err(faults) => {
-            faults.into_iter().for_each(|fault| found.add(fault));
-            None
-        }
-    }
+    let resolved = patch.timing.resolve(rule.as_ref(), zone, cx.now);
+    let (rule, zone) = resolved.map_err(|all| all.into_iter().for_each(|it| found.add(it))).ok()?;
+    Some((rule, zone.name().to_owned()))
 }
 
 fn target(patch: &PlanPatch, cx: Context<'_>, found: &mut Diagnostics) -> Target {
@@ -212,13 +209,13 @@ fn model(
     if run_as != RunAs::Agent || matches!(target, Target::Binding(_)) {
         let why = match run_as {
             RunAs::Agent => "a bound plan follows its thread's model; leave it out".into(),
-            _ => format!("has no effect when run_as is {run_as}; leave it out or use run_as agent"),
+            _ => no_effect(run_as) + " or use run_as agent",
         };
         given.iter().for_each(|field| found.refuse(field, &why));
         return None;
     }
 
-    let stored = cx.stored.map(|plan| &plan.spec).filter(|spec| spec.run_as() == RunAs::Agent);
+    let stored = cx.old().filter(|spec| spec.run_as() == RunAs::Agent);
     let mut inherited = match stored {
         Some(_) if patch.clears("model") || patch.session.unpin && given.is_empty() => None,
         Some(spec) => spec.model().cloned(),
@@ -246,12 +243,10 @@ fn model(
     }
     let choice = resolver.choose(&patch.model, inherited).map_err(|fault| found.add(fault)).ok()?;
     // A coding agent serves its own choice, and the model of the conversation that asks.
-    let is_in_doubt = cx.settings.agent_kind(&choice.provider).is_none()
-        || given.iter().any(|field| *field != "provider");
-    if is_in_doubt
-        && cx.settings.providers.get(&choice.provider).is_some_and(|p| p.models.is_empty())
-    {
-        let name = &choice.provider;
+    let name = &choice.provider;
+    let is_in_doubt =
+        cx.settings.agent_kind(name).is_none() || given.iter().any(|it| *it != "provider");
+    if is_in_doubt && cx.settings.providers.get(name).is_some_and(|it| it.models.is_empty()) {
         found.warn(format!("The model is unchecked: {name} did not say which models it serves."));
     }
     Some(choice)
@@ -294,9 +289,8 @@ fn policy(
         kept.apply_to(&mut policy);
     }
     // A zero where nothing is counted is true as it stands, so it is filler.
-    let given = patch.policy.clone();
-    given
-        .filter(|field| field.applies(run_as) || !patch.zeros.contains(&field.name))
-        .apply_to(&mut policy);
+    let is_meant =
+        |field: &PolicyField| field.applies(run_as) || !patch.zeros.contains(&field.name);
+    patch.policy.clone().filter(is_meant).apply_to(&mut policy);
     policy
 }

@@ -43,6 +43,22 @@ pub struct Context<'a> {
     pub no_sandbox: Option<&'a str>,
 }
 
+impl<'a> Context<'a> {
+    fn old(self) -> Option<&'a PlanSpec> {
+        self.stored.map(|plan| &plan.spec)
+    }
+
+    /// The model that the plan's next run would use, if it has a valid one.
+    fn model_of(self, spec: &PlanSpec, resolver: ModelResolver<'_>) -> Option<ModelChoice> {
+        if spec.is_bound() { self.bound_to.cloned() } else { resolver.in_effect(spec).ok() }
+    }
+
+    /// Whether `spec` is new, or differs from the stored definition in this part.
+    fn changes<T: PartialEq>(self, spec: &'a PlanSpec, part: impl Fn(&'a PlanSpec) -> T) -> bool {
+        self.old().is_none_or(|old| part(old) != part(spec))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Defined {
     pub spec: PlanSpec,
@@ -92,12 +108,10 @@ pub fn define(mut patch: PlanPatch, cx: Context<'_>) -> Result<Defined> {
     audience::resolve(&patch, &mut spec, cx, &mut found);
     agent::check(&patch, &mut spec, cx, &mut found);
     effects::check(&patch, &spec, cx, &mut found);
-    if !found.faults.is_empty() {
-        return Err(Error::of_fields(Code::InvalidRequest, found.faults));
-    }
+    Error::check(Code::InvalidRequest, found.faults)?;
 
     cx.actor.check(&spec)?;
-    cx.actor.check_folder(cx.stored.map(|stored| &stored.spec), &spec)?;
+    cx.actor.check_folder(cx.old(), &spec)?;
     if let Some(stored) = cx.stored {
         cx.actor.check_caps(&stored.spec, &spec)?;
     } else if spec.ancestors.len() > MAX_DEPTH {

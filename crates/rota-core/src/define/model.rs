@@ -49,11 +49,8 @@ impl<'a> ModelResolver<'a> {
     /// The model that `name`, as `provider/model`, stands for among a plan's fallbacks.
     pub fn fallback(self, name: &str) -> Result<ModelChoice, FieldError> {
         let given = ModelFields { model: Some(name.into()), ..ModelFields::default() };
-        self.check(self.overlay(&given, &[])).map_err(|fault| {
-            FieldError::new(
-                "policy.fallbacks",
-                format!("each is provider/model; {}", fault.message),
-            )
+        self.check(self.overlay(&given, &[])).map_err(|FieldError { message, .. }| {
+            FieldError::new("policy.fallbacks", format!("each is provider/model; {message}"))
         })
     }
 
@@ -139,17 +136,10 @@ impl<'a> ModelResolver<'a> {
             return Err(FieldError::new("model", message));
         };
         let usual_efforts = prices::known(&model).map_or(USUAL_EFFORTS, |known| known.efforts);
-        Ok(ModelChoice {
-            effort: one_of("effort", fields.effort, &info.efforts, usual_efforts)?,
-            service_tier: one_of(
-                "service_tier",
-                fields.service_tier,
-                &info.service_tiers,
-                USUAL_TIERS,
-            )?,
-            provider: name,
-            model,
-        })
+        let effort = one_of("effort", fields.effort, &info.efforts, usual_efforts)?;
+        let service_tier =
+            one_of("service_tier", fields.service_tier, &info.service_tiers, USUAL_TIERS)?;
+        Ok(ModelChoice { provider: name, model, effort, service_tier })
     }
 }
 
@@ -168,12 +158,12 @@ fn one_of(
         Some(stated) => stated.iter().map(String::as_str).collect(),
         None => usual.to_vec(),
     };
-    match valid.iter().find(|word| word.eq_ignore_ascii_case(&given)) {
-        Some(word) => Ok(Some((*word).to_owned())),
-        None if valid.is_empty() => Err(FieldError::new(
-            field,
-            "this model takes none; leave it out or choose another model",
-        )),
-        None => Err(FieldError::new(field, format!("this model takes: {}", listed(valid)))),
-    }
+    let message = match valid.iter().find(|word| word.eq_ignore_ascii_case(&given)) {
+        Some(word) => return Ok(Some((*word).to_owned())),
+        None if valid.is_empty() => {
+            "this model takes none; leave it out or choose another model".into()
+        }
+        None => format!("this model takes: {}", listed(valid)),
+    };
+    Err(FieldError::new(field, message))
 }

@@ -104,12 +104,12 @@ impl Timing {
             stored.filter(|_| self.end_at.is_some()).map(|it| it.clone().ending_at(None));
         let rule = match (&self.rule, stored) {
             // A kind that does not exist is why its fields are unknown.
-            (Some(Given::Object(patch)), _) if self.unreadable && patch.kind.is_some() => {
-                let refusals = patch.resolve(&zone, now, stored).err().unwrap_or_default();
+            (Some(Given::Object(draft)), _) if self.unreadable && draft.kind.is_some() => {
+                let refusals = draft.resolve(&zone, now, stored).err().unwrap_or_default();
                 Err(refusals.into_iter().filter(|refusal| refusal.field == "kind").collect())
             }
             _ if self.unreadable => Err(Vec::new()),
-            (Some(Given::Object(patch)), _) => patch.resolve(&zone, now, stored),
+            (Some(Given::Object(draft)), _) => draft.resolve(&zone, now, stored),
             (Some(Given::Text(_, text)), _) => {
                 parse_when(text, &zone, now, open_ended.as_ref().or(stored))
                     .map_err(|refusal| vec![refusal])
@@ -142,21 +142,20 @@ impl Timing {
     }
 
     pub fn zone(&self, default: Option<&str>) -> Result<Zone, FieldError> {
-        self.find_zone(default).map_err(|message| FieldError::new("timezone", message))
-    }
-
-    fn find_zone(&self, default: Option<&str>) -> Result<Zone, String> {
+        let refuse = |message: &str| FieldError::new("timezone", message);
         let named = |name: &str| {
             let is_in_use = [default, self.kept_zone.as_deref()].contains(&Some(name));
-            if is_in_use { Zone::named(name) } else { Zone::chosen(name) }.map_err(|it| it.message)
+            let zone = if is_in_use { Zone::named(name) } else { Zone::chosen(name) };
+            zone.map_err(|refusal| refuse(&refusal.message))
         };
         match (self.zones.as_slice(), default) {
             ([], Some(name)) => named(name),
-            ([], None) => Err("this machine's zone has no IANA name; give one, such as \
-                               Europe/Berlin, here or as timezone in config.toml"
-                .into()),
+            ([], None) => Err(refuse(
+                "this machine's zone has no IANA name; give one, such as Europe/Berlin, here or \
+                 as timezone in config.toml",
+            )),
             ([inner, outer], _) if named(inner)? != named(outer)? => {
-                Err("differs from schedule.timezone; give only one timezone".into())
+                Err(refuse("differs from schedule.timezone; give only one timezone"))
             }
             ([name, ..], _) => named(name),
         }

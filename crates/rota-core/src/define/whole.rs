@@ -9,7 +9,7 @@ use crate::plan::{ModelFields, PlanSpec, Work};
 /// With `keeps_rule` the stored rule stands for the patch's, whose words have been read before:
 /// "in 2 hours" must not start again at every edit.
 pub fn define_whole(mut patch: PlanPatch, keeps_rule: bool, cx: Context<'_>) -> Result<Defined> {
-    let old = cx.stored.map(|plan| &plan.spec);
+    let old = cx.old();
     if let Some(old) = old {
         patch.timing.keep_zone(&old.timezone);
         let zone = cx.settings.zone.as_ref().map(|zone| zone.name());
@@ -46,10 +46,8 @@ fn carry_over(old: &PlanSpec, spec: &mut PlanSpec) -> Result<()> {
     if spec.target().kind() != old.target().kind()
         || spec.is_bound() && spec.target() != old.target()
     {
-        return Err(Error::invalid(
-            "target_kind",
-            format!("is fixed when a plan is made; {ANOTHER}"),
-        ));
+        let message = format!("is fixed when a plan is made; {ANOTHER}");
+        return Err(Error::invalid("target_kind", message));
     }
     if old.target().thread().is_some() && spec.project != old.project {
         return Err(Error::invalid("project", format!("a thread stays in its project; {ANOTHER}")));

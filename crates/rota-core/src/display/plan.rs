@@ -15,20 +15,12 @@ pub fn halt(
     why: Option<Suspension>,
     ahead_of_clock: bool,
 ) -> Option<&'static str> {
-    Some(match (state, why) {
-        (PlanState::Active, _) if ahead_of_clock => "the clock went back after it was armed",
-        (PlanState::Active | PlanState::Paused, _) => return None,
-        (PlanState::Ended, _) => "it has no more slots",
-        (PlanState::Suspended, Some(Suspension::TargetInactive)) => "its thread is archived",
-        (PlanState::Suspended, Some(Suspension::Broken)) => "its rule cannot be read",
-        (PlanState::Suspended, Some(Suspension::UpstreamDeleted)) => {
-            "the plan that it runs after was deleted"
-        }
-        (PlanState::Suspended, Some(Suspension::FileBroken)) => "its file is broken",
-        (PlanState::Suspended, Some(Suspension::FileRemoved)) => "its file was removed",
-        (PlanState::Suspended, Some(Suspension::PluginDisabled)) => "its plugin is not enabled",
-        (PlanState::Suspended, _) => "it kept failing",
-    })
+    match state {
+        PlanState::Active if ahead_of_clock => Some("the clock went back after it was armed"),
+        PlanState::Active | PlanState::Paused => None,
+        PlanState::Ended => Some("it has no more slots"),
+        PlanState::Suspended => why.map(Suspension::cause),
+    }
 }
 
 /// The keys and values of the settings that are not at their defaults.

@@ -2,7 +2,7 @@
 
 use super::{count, length};
 use crate::base::Usd;
-use crate::ports::{Exit, Limit};
+use crate::ports::Exit;
 use crate::run::journal::{Decision, Purpose};
 use crate::run::{Disposition, Run, Usage, WaitCause};
 
@@ -50,10 +50,7 @@ pub fn ended(exit: Exit) -> String {
     match exit {
         Exit::Code(code) => format!("with status {code}"),
         Exit::Signal(signal) => format!("by signal {signal}"),
-        Exit::Exceeded(Limit::Cpu) => "at the limit on CPU time".into(),
-        Exit::Exceeded(Limit::Memory) => "at the limit on memory".into(),
-        Exit::Exceeded(Limit::Processes) => "at the limit on processes".into(),
-        Exit::Exceeded(Limit::FileSize) => "at the limit on file size".into(),
+        Exit::Exceeded(limit) => format!("at the limit on {}", limit.name()),
         Exit::Lost => "in an unknown way".into(),
     }
 }

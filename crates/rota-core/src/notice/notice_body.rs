@@ -41,14 +41,8 @@ pub struct AboutRun {
 
 impl<'a> NoticeBody<&'a RunDetail> {
     pub fn new(item: &InboxItem, run: Option<&'a RunDetail>) -> Self {
-        let plan = AboutPlan { plan_id: item.plan_id.clone(), name: item.plan_name.clone() };
-        Self {
-            kind: item.kind,
-            text: item.text.clone(),
-            plain: item.plain.clone(),
-            plan: Some(plan),
-            run,
-        }
+        let plan = Some(AboutPlan { plan_id: item.plan_id.clone(), name: item.plan_name.clone() });
+        Self { kind: item.kind, text: item.text.clone(), plain: item.plain.clone(), plan, run }
     }
 }
 
@@ -61,8 +55,8 @@ impl NoticeBody {
     pub fn sample() -> String {
         let text = "This is a test from rota. Results can have **bold** and *italic* words, \
                     `code` and lists:\n\n- Grüße\n- 你好";
-        json!({"type": NoticeKind::ChannelTest, "text": text, "plan": null, "run": null})
-            .to_string()
+        let (kind, text) = (NoticeKind::ChannelTest, text.into());
+        json!(NoticeBody::<()> { kind, text, plain: None, plan: None, run: None }).to_string()
     }
 
     pub fn plain_part(&self) -> Option<Range<usize>> {

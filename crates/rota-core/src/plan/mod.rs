@@ -30,6 +30,21 @@ string_enum! {
     }
 }
 
+impl Suspension {
+    /// Follows "because".
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::Failures => "it kept failing",
+            Self::TargetInactive => "its thread is archived",
+            Self::Broken => "its rule cannot be read",
+            Self::UpstreamDeleted => "the plan that it runs after was deleted",
+            Self::FileBroken => "its file is broken",
+            Self::FileRemoved => "its file was removed",
+            Self::PluginDisabled => "its plugin is not enabled",
+        }
+    }
+}
+
 string_enum! {
     pub enum PlanState {
         Active = "active",

@@ -6,6 +6,7 @@ use rota_schedule::{Refusal, Rule, Schedule, Zone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use smart_default::SmartDefault;
 
 use super::{Policy, ToolFilter};
 use crate::base::{Object, PlanId, ThreadId};
@@ -142,7 +143,7 @@ impl PlanSpec {
 
     /// In the plan's zone, to the second.
     pub fn local_time(&self, at: Timestamp) -> String {
-        self.zone().local(Timestamp::from_second(at.as_second()).unwrap_or(at))
+        self.zone().local_to_second(at)
     }
 
     /// Whether a run is of little use without this MCP server: the plan's tools or instructions name
@@ -174,10 +175,7 @@ impl PlanSpec {
     /// The fields, by the names that callers use, in which `new` differs.
     pub fn changes_in(&self, new: &Self) -> Vec<String> {
         let (old, new) = (self.named_fields(), new.named_fields());
-        new.into_iter()
-            .filter(|(name, value)| old.get(name) != Some(value))
-            .map(|(name, _)| name)
-            .collect()
+        new.keys().filter(|name| old.get(*name) != new.get(*name)).cloned().collect()
     }
 
     /// Each field that callers can set, with a policy's keys as `policy.KEY`.
@@ -246,7 +244,7 @@ impl Target {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ModelChoice {
     pub provider: String,
     pub model: String,
@@ -287,26 +285,16 @@ impl ModelFields {
 }
 
 /// How a run behaves in a chat.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Chat {
     pub chat_id: Option<String>,
+    #[default(true)]
     pub progress_card_enabled: bool,
     pub reaction_pulse_enabled: bool,
+    #[default(true)]
     pub completion_mention_enabled: bool,
     pub message_context_mode: ContextMode,
-}
-
-impl Default for Chat {
-    fn default() -> Self {
-        Self {
-            chat_id: None,
-            progress_card_enabled: true,
-            reaction_pulse_enabled: false,
-            completion_mention_enabled: true,
-            message_context_mode: ContextMode::CurrentOnly,
-        }
-    }
 }
 
 #[cfg(test)]

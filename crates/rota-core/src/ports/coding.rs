@@ -19,7 +19,7 @@ pub trait CodingAgent: Send + Sync {
     async fn list_models(&self) -> Result<BTreeMap<String, ModelInfo>, AgentFault>;
 
     /// Starts the program and opens a conversation. No model is called yet, so this may be repeated.
-    async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault>;
+    async fn open(&self, config: TurnConfig) -> Result<Box<dyn Turn>, AgentFault>;
 
     /// Leaves input for whoever holds a conversation open, if the agent has a way to.
     async fn hand_over(&self, conversation: &str, text: &str) -> Result<(), AgentFault>;

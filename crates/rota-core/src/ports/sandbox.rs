@@ -3,6 +3,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 /// Shell text and files, kept within a workspace.
 #[async_trait]
@@ -116,26 +118,19 @@ pub struct GitPaths {
 }
 
 /// Bounds on a job's whole tree of processes. Its caller bounds the time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, SmartDefault, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
+    #[default(Duration::from_mins(30))]
     pub cpu: Duration,
+    #[default(2 << 30)]
     pub memory_bytes: u64,
+    #[default(256)]
     pub processes: u32,
+    #[default(1 << 30)]
     pub file_bytes: u64,
     /// For each stream. What follows is dropped, after a notice in the stream.
+    #[default(1 << 20)]
     pub output_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            cpu: Duration::from_secs(30 * 60),
-            memory_bytes: 2 << 30,
-            processes: 256,
-            file_bytes: 1 << 30,
-            output_bytes: 1 << 20,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -145,14 +140,14 @@ pub enum Progress {
     Exit(Exit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stream {
     Stdout,
     Stderr,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
     Code(i32),
@@ -162,13 +157,24 @@ pub enum Exit {
     Lost,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limit {
     Cpu,
     Memory,
     Processes,
     FileSize,
+}
+
+impl Limit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU time",
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+            Self::FileSize => "file size",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -183,7 +189,7 @@ pub struct FilePart {
 pub struct SandboxFault(pub String);
 
 /// Why a job could not start, or a file or worktree could not be made for it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum StartFault {
     /// The machine is short of descriptors, processes, memory or space, which may pass.
     #[error("{0}")]

@@ -41,16 +41,20 @@ pub fn tool_set(rights: ToolRights<'_>, scheduling: impl Fn() -> ToolSpec) -> To
 }
 
 /// The settings of a plan that an agent of this kind cannot enforce.
-pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<FieldError> {
+pub fn unsupported_settings(
+    kind: AgentKind,
+    model: &ModelChoice,
+    spec: &PlanSpec,
+) -> Vec<FieldError> {
     let (policy, usual) = (&spec.policy, Policy::default_for(RunAs::Agent));
     let is_offered = |glob: &str| {
         let named = glob.trim_start_matches('!').parse::<Builtin>();
         glob == "*" || named.is_ok_and(|tool| !WORKSPACE_TOOLS.contains(&tool))
     };
     let globs = spec.tools().globs();
-    let mut misfits = Vec::new();
+    let mut faults = Vec::new();
     let mut refuse = |field: &str, why: &str| {
-        misfits.push(FieldError::new(field, format!("the coding agent {} {why}", model.provider)));
+        faults.push(FieldError::new(field, format!("the coding agent {} {why}", model.provider)));
     };
     if !globs.iter().any(|glob| glob == "*") || !globs.iter().all(|glob| is_offered(glob)) {
         let why = "keeps its own tools and MCP servers; give `*`, and beside it only \
@@ -82,7 +86,7 @@ pub fn misfits(kind: AgentKind, model: &ModelChoice, spec: &PlanSpec) -> Vec<Fie
             refuse("policy.network", "has no switch for it, and asks instead; leave it out");
         }
     }
-    misfits
+    faults
 }
 
 /// How a run ends after a fault that leaves no doubt about what was done.

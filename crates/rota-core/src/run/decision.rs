@@ -1,10 +1,9 @@
 //! How a person's decision is tied to what they were shown.
 
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
 use crate::base::RunId;
-use crate::run::Wait;
+use crate::run::{Wait, WaitCause};
 
 /// How much of a digest a command has. That is 64 bits, and it need only tell one run's waits apart.
 const DIGITS: usize = 16;
@@ -22,11 +21,17 @@ pub fn names(given: &str, wait: &Wait) -> bool {
 
 /// Writes a wait as replies show it, with its digest whatever its kind.
 pub fn with_digest<S: Serializer>(wait: &Option<Wait>, serializer: S) -> Result<S::Ok, S::Error> {
-    let shown = wait.as_ref().map(|wait| {
-        let mut shown = json!(wait);
-        shown["digest"] = wait.digest().into();
-        shown
-    });
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        #[serde(flatten)]
+        wait: &'a Wait,
+        /// An approval has its digest among its own fields.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        digest: Option<String>,
+    }
+    let lacks_digest = |wait: &Wait| !matches!(wait.cause, WaitCause::Approval { .. });
+    let shown =
+        wait.as_ref().map(|wait| Shown { wait, digest: lacks_digest(wait).then(|| wait.digest()) });
     shown.serialize(serializer)
 }
 
@@ -35,7 +40,6 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
-    use crate::run::WaitCause;
 
     #[test]
     fn a_digest_names_a_wait_whole_or_as_its_command_has_it() {

@@ -3,25 +3,21 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use smart_default::SmartDefault;
 
 use crate::base::{Code, Error, Result};
 
 const WINDOW: Duration = Duration::from_secs(60);
 
-/// The owner has none of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The owner has none of these. The defaults allow an import of a million plans at full speed.
+#[derive(Clone, Copy, Debug, SmartDefault, PartialEq, Eq)]
 pub struct CallerLimits {
     /// Counted on each node.
+    #[default(600_000)]
     pub requests_per_minute: u32,
     /// Those that it made and nobody has deleted, ended ones included.
+    #[default(2_000_000)]
     pub plans: u32,
-}
-
-impl Default for CallerLimits {
-    /// Above an import of a million plans at the store's full speed.
-    fn default() -> Self {
-        Self { requests_per_minute: 600_000, plans: 2_000_000 }
-    }
 }
 
 /// The requests that one caller has made since its window opened.

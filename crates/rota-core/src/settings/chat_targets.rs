@@ -27,12 +27,12 @@ impl ChatTargets {
         deliver: &'a [String],
         chat_id: Option<&str>,
     ) -> Vec<(&'a str, &'a ChatTarget)> {
-        let named = |channel: &str| self.of(channel).iter().find(|r| Some(&*r.id) == chat_id);
+        let named = |channel: &str| self.of(channel).iter().find(|it| Some(&*it.id) == chat_id);
         if chat_id.is_some() && deliver.iter().all(|channel| named(channel).is_none()) {
             return Vec::new();
         }
-        let room =
+        let target =
             |channel: &'a String| Some((&**channel, named(channel).or(self.of(channel).first())?));
-        deliver.iter().filter_map(room).collect()
+        deliver.iter().filter_map(target).collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use smart_default::SmartDefault;
 
 use crate::base::earlier;
 
@@ -15,24 +16,17 @@ pub const LEAST_FOR_RECEIPTS: Duration = DAY.saturating_mul(7);
 pub const LEAST_FOR_RUNS: Duration = DAY.saturating_mul(2);
 
 /// `None` is for ever.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, SmartDefault, PartialEq)]
 pub struct Retention {
+    #[default(Some(DAY * 30))]
     pub transcripts: Option<Duration>,
     /// A run's record takes its transcript, its notices and its deliveries with it.
+    #[default(Some(DAY * 365))]
     pub runs: Option<Duration>,
+    #[default(Some(LEAST_FOR_RECEIPTS))]
     pub receipts: Option<Duration>,
+    #[default(Some(DAY * 730))]
     pub audit: Option<Duration>,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        Self {
-            transcripts: Some(DAY * 30),
-            runs: Some(DAY * 365),
-            receipts: Some(LEAST_FOR_RECEIPTS),
-            audit: Some(DAY * 730),
-        }
-    }
 }
 
 /// What is older than this has outlived `life`.

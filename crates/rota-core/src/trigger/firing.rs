@@ -39,11 +39,11 @@ pub fn due(schedule: &Schedule, policy: &Policy, pending: Timestamp, now: Timest
             (1 + rest.count, rest.last.unwrap_or(second), schedule.next_after(now))
         }
     };
-    let patience = match policy.missed {
+    let tolerance = match policy.missed {
         Missed::Skip => ON_TIME.min(policy.max_late.get()),
         Missed::Latest | Missed::All => policy.max_late.get(),
     };
-    let oldest = earlier(now, patience);
+    let oldest = earlier(now, tolerance);
     let slots = match policy.missed {
         _ if last < oldest => Vec::new(),
         Missed::All if count > 1 => latest_slots(schedule, pending.max(oldest), now),
@@ -141,17 +141,8 @@ pub fn jittered(plan: &PlanId, policy: &Policy, slot: Timestamp) -> Timestamp {
 }
 
 /// The slots after `at` that would run if all went well: those within the active hours and the
-/// daily limit.
+/// daily limit, when the day of `at` has had `so_far` runs already.
 pub fn runs_after<'a>(
-    schedule: &'a Schedule,
-    policy: &'a Policy,
-    at: Timestamp,
-) -> impl Iterator<Item = Timestamp> + 'a {
-    further_runs(schedule, policy, at, 0)
-}
-
-/// As [`runs_after`], when the day of `at` has had `so_far` runs already.
-pub fn further_runs<'a>(
     schedule: &'a Schedule,
     policy: &'a Policy,
     mut at: Timestamp,

@@ -214,10 +214,11 @@ impl Driver {
     }
 
     /// Asks the core, with all that its decisions depend on.
-    fn decide<T>(&self, decision: impl FnOnce(&State, Facts<'_>) -> T) -> T {
+    fn decide<T>(&self, decision: impl FnOnce(Facts<'_>) -> T) -> T {
         let (spec, run) = (&*self.lease.spec, &self.run);
         let counted_from = if run.trigger == Trigger::Backfill { run.ready_at } else { run.due_at };
         let facts = Facts {
+            state: &self.state,
             spec,
             settings: self.sized(),
             models: &self.models(),
@@ -232,7 +233,7 @@ impl Driver {
             out_of_time: Instant::now() >= self.deadline(),
             fits: schema::fits,
         };
-        decision(&self.state, facts)
+        decision(facts)
     }
 
     fn tool_set(&self) -> Option<&ToolSet> {

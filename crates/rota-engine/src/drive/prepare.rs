@@ -83,7 +83,7 @@ impl Driver {
         server: &str,
         error: &str,
     ) -> Result<(), Interruption> {
-        match self.decide(|state, facts| step::await_server(server, error, state, facts)) {
+        match self.decide(|facts| step::await_server(server, error, facts)) {
             Some(Step::Wait(wait)) => self.wait(wait).await.and(Err(Interruption::Cancelled)),
             Some(Step::End(outcome)) => Err(Interruption::Ends(outcome)),
             _ => Ok(()),

@@ -112,7 +112,7 @@ fn future(plan: &Plan, now: Timestamp) -> Vec<Timestamp> {
     let (Some(due), Ok(schedule)) = (plan.next_due_at(), plan.spec.compile()) else {
         return Vec::new();
     };
-    let after = |from| firing::runs_after(&schedule, &plan.spec.policy, from).next();
+    let after = |from| firing::runs_after(&schedule, &plan.spec.policy, from, 0).next();
     let in_next_span = |slot: &Timestamp| {
         let spans = u32::try_from(span(*slot, now) + 1).ok()?;
         after(just_before(later(now, SPAN.checked_mul(spans)?)))

@@ -136,7 +136,7 @@ fn backfill(cx: &mut RequestContext, op: Backfill) -> Result<(BackfillReply, Aud
     // What is due and not yet fired is the scheduler's to run.
     let to = to.min(plan.next_due_at().map_or(cx.now, just_before)).min(cx.now);
     let room = MAX_BACKLOG.saturating_sub(cx.tx.unfinished(&plan.id)?.unstarted);
-    let slots = firing::runs_after(&schedule, &plan.spec.policy, just_before(from));
+    let slots = firing::runs_after(&schedule, &plan.spec.policy, just_before(from), 0);
     let slots: Vec<_> = slots.take_while(|slot| *slot <= to).take(room + 1).collect();
     if slots.len() > room {
         let message =

@@ -79,7 +79,7 @@ pub(super) fn reply(
         None => 0,
     };
     let preview = schedule.filter(|_| plan.next_slot.is_some()).map(|schedule| {
-        let runs = firing::further_runs(&schedule, &plan.spec.policy, from, so_far);
+        let runs = firing::runs_after(&schedule, &plan.spec.policy, from, so_far);
         preview::slots(runs.take(PREVIEWED.min(plan.runs_left()) as usize), schedule.zone())
     });
     if plan.ahead_of_clock {

@@ -8,7 +8,7 @@ use rota_core::budget::{Accounts, Balance, BudgetScope};
 use rota_core::lifecycle::*;
 use rota_core::plan::{PlanSpec, RunAs};
 use rota_core::run::{Reason, RunRecord};
-use rota_core::settings::{Settings, day_in};
+use rota_core::settings::Settings;
 use rota_core::trigger::workers::Turn;
 
 use crate::sql::record;
@@ -166,7 +166,7 @@ pub fn accounts(
     let (day, mut plan_days, mut limited) = (settings.day_of(now), Vec::new(), Vec::new());
     for id in spec.ancestors.iter().chain([plan]) {
         let last = tx.last_revision(id)?;
-        let day = day_in(&last.as_ref().unwrap_or(spec).zone(), now);
+        let day = last.as_ref().unwrap_or(spec).zone().date(now);
         plan_days.push((id.clone(), day));
         if let Some(limit) = last.and_then(|spec| spec.policy.day_usd) {
             let scope = BudgetScope::PlanDay(id.clone(), day);

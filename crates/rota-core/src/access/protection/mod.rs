@@ -122,9 +122,10 @@ impl Protection {
         let is_at_or_above = |kept: &PathBuf| kept.starts_with(path);
         let mut protected = self.protected.iter().filter(|it| *it != root && it.starts_with(root));
         let mut granted = self.granted.iter().chain(&self.roots).chain(&self.plan_folders);
-        let is_plan = path.extension().is_some_and(|outcome| outcome.eq_ignore_ascii_case("toml"))
-            && path != root
-            && self.plan_folders.iter().any(|folder| path.parent() == Some(folder));
+        let is_plan =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+                && path != root
+                && self.plan_folders.iter().any(|folder| path.parent() == Some(folder));
         if change == Change::PlaceOther && granted.any(is_at_or_above)
             || is_plan
             || protected.any(|it| path.starts_with(it) || moves && is_at_or_above(it))
@@ -176,7 +177,7 @@ fn in_object_store(inner: &Path, change: Change, exists: bool) -> Verdict {
     // These would make git look for the owner's objects in the wrong place.
     let is_index = inner.starts_with("info") || inner.to_string_lossy().contains("multi-pack");
     // Git marks a pack to be kept while it fetches, and then removes the mark.
-    let is_mark = inner.extension().is_some_and(|outcome| outcome == "keep");
+    let is_mark = inner.extension().is_some_and(|extension| extension == "keep");
     let is_allowed = match change {
         Change::PlaceOther => false,
         _ if is_temporary || is_mark => true,
@@ -250,7 +251,7 @@ fn for_git(
     } else if is("hooks") {
         match rest {
             [] => change == Change::MakeFolder,
-            [hook] => Path::new(hook).extension().is_some_and(|outcome| outcome == "sample"),
+            [hook] => Path::new(hook).extension().is_some_and(|extension| extension == "sample"),
             _ => false,
         }
     } else if is("config") && is_last && change == Change::PlaceFile {

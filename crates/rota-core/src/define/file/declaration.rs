@@ -2,14 +2,16 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::access::rights::Actor;
 use crate::base::{Code, Error, PlanId, Result};
 use crate::plan::{PlanSpec, RunAs, Suspension};
 
 /// What is remembered of a file. A file that has never been good has one too, and no plan yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize)]
 pub struct Declaration {
+    #[default(PlanId::random())]
     pub plan_id: PlanId,
     /// The node whose home has the file. No other node can see it, so no other checks it.
     pub node: String,
@@ -52,21 +54,7 @@ pub struct Source {
 
 impl Declaration {
     pub fn new(node: &str, plugin: Option<&str>) -> Self {
-        Self {
-            plan_id: PlanId::random(),
-            node: node.to_owned(),
-            plugin: plugin.map(str::to_owned),
-            name: String::new(),
-            path: String::new(),
-            digest: String::new(),
-            timing_digest: String::new(),
-            basis: String::new(),
-            instructions_file: None,
-            off: false,
-            paused: false,
-            disarmed: None,
-            fault: None,
-        }
+        Self { node: node.to_owned(), plugin: plugin.map(str::to_owned), ..Self::default() }
     }
 
     pub fn source(self) -> Source {

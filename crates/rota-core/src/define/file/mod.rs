@@ -59,11 +59,9 @@ impl PlanFile {
 
     /// Gives each of an error's faults its file and line.
     pub fn place(&self, error: Error) -> Error {
-        let at = |field: &str| {
-            if self.lines.is_empty() {
-                return self.path.clone();
-            }
-            format!("{}, line {}", self.path, self.line_of(field))
+        let at = |field: &str| match self.lines.is_empty() {
+            true => self.path.clone(),
+            false => format!("{}, line {}", self.path, self.line_of(field)),
         };
         let placed = |FieldError { field, message }: &FieldError| {
             format!("{}: {field}: {message}", at(field))

@@ -1,4 +1,4 @@
-//! Which of a plan's endings are news. Repeats of one failure are one alert.
+//! Which ends of a plan's runs are reported. Repeats of one failure are one alert.
 
 mod signature;
 
@@ -21,11 +21,7 @@ fn key(reason: Option<Reason>, error: Option<&str>) -> String {
         words.sort_unstable();
         words.dedup();
     }
-    format!(
-        "{}:{}",
-        reason.map(Reason::as_str).unwrap_or_default(),
-        digest::of_text(&words.join(" "))
-    )
+    format!("{}:{}", reason.map_or("", Reason::as_str), digest::of_text(&words.join(" ")))
 }
 
 /// How the keys begin of the failures that `run` shows to be over. A success ends them all, and a

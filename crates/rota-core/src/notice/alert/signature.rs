@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use crate::base::text::is_among;
+
 const CALENDAR: &[&str] = &[
     "mon", "tue", "wed", "thu", "fri", "sat", "sun", "jan", "feb", "mar", "apr", "may", "jun",
     "jul", "aug", "sep", "oct", "nov", "dec", "am", "pm",
@@ -36,7 +38,7 @@ fn stable_words_of_line(line: &str) -> Vec<&str> {
         let [before, after] = [place.checked_sub(1), Some(place + 1)].map(beside);
         is_stable(before.unwrap_or_default(), word, after.unwrap_or_default())
     });
-    stable.map(|(_, word)| without_passing_port(word)).collect()
+    stable.map(|(_, word)| without_ephemeral_port(word)).collect()
 }
 
 fn is_stable(before: &str, word: &str, after: &str) -> bool {
@@ -70,14 +72,10 @@ fn is_name(part: &str) -> bool {
 }
 
 /// A client's own port is new for each connection.
-fn without_passing_port(word: &str) -> &str {
-    const FIRST_PASSING_PORT: u16 = 32768;
-    let is_passing = word.parse::<SocketAddr>().is_ok_and(|it| it.port() >= FIRST_PASSING_PORT);
-    word.rsplit_once(':').filter(|_| is_passing).map_or(word, |(address, _)| address)
-}
-
-fn is_among(word: &str, words: &[&str]) -> bool {
-    words.iter().any(|other| word.eq_ignore_ascii_case(other))
+fn without_ephemeral_port(word: &str) -> &str {
+    const FIRST_EPHEMERAL_PORT: u16 = 32768;
+    let is_ephemeral = word.parse::<SocketAddr>().is_ok_and(|it| it.port() >= FIRST_EPHEMERAL_PORT);
+    word.rsplit_once(':').filter(|_| is_ephemeral).map_or(word, |(address, _)| address)
 }
 
 pub(super) fn has_digit(word: &str) -> bool {

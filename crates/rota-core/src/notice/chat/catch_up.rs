@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::base::text::head;
+use crate::base::text::abridged;
 use crate::ports::History;
 
 /// Enough for a day in a lively group, and little enough to leave the model room to work.
@@ -16,10 +16,9 @@ pub fn catch_up(history: &History) -> String {
     }
     let mut room = MAX_BYTES;
     let mut lines: Vec<_> = (history.messages.iter())
-        .map(|said| {
-            let text = head(&said.text, MAX_MESSAGE_BYTES);
-            let more = if text.len() < said.text.len() { "…" } else { "" };
-            let line = json!({"at": said.at, "from": said.sender, "text": format!("{text}{more}")});
+        .map(|message| {
+            let text = abridged(&message.text, MAX_MESSAGE_BYTES);
+            let line = json!({"at": message.at, "from": message.sender, "text": text});
             line.to_string().replace('<', "\\u003c")
         })
         .map_while(|line| {

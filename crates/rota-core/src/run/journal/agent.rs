@@ -58,10 +58,10 @@ impl AgentEvent {
             Self::Started { model, .. } => ("asking", model.to_string()),
             Self::Said { text } => ("agent", text.trim().into()),
             Self::Called { call } => ("calling", format!("{} {}", call.tool, call.arguments)),
-            Self::Returned { output } => (
-                if output.is_error { "error" } else { "result" },
-                output.to_text().trim_end().into(),
-            ),
+            Self::Returned { output } => {
+                let word = if output.is_error { "error" } else { "result" };
+                (word, output.to_text().trim_end().into())
+            }
             Self::HandedOver => ("queued", HANDED_OVER.into()),
             Self::Conversed { .. } | Self::Finished { .. } | Self::Ended { .. } => {
                 ("agent", String::new())

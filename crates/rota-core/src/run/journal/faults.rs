@@ -1,6 +1,6 @@
 //! What has kept a run from getting on, as far as its next step depends on that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -25,7 +25,7 @@ pub struct FaultHistory {
     pub has_waited: bool,
     /// How often it has waited for an MCP server.
     pub server_waits: u32,
-    models: Vec<(ModelChoice, ModelFaults)>,
+    models: BTreeMap<ModelChoice, ModelFaults>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,19 +49,16 @@ impl ModelFaults {
 
 impl FaultHistory {
     pub fn of(&self, model: &ModelChoice) -> ModelFaults {
-        self.models.iter().find(|it| it.0 == *model).map(|it| it.1).unwrap_or_default()
+        self.models.get(model).copied().unwrap_or_default()
     }
 
-    fn change(&mut self, model: &ModelChoice, change: impl FnOnce(&mut ModelFaults)) {
-        let mut faults = self.of(model);
-        change(&mut faults);
-        self.models.retain(|it| it.0 != *model);
-        self.models.push((model.clone(), faults));
+    fn entry(&mut self, model: &ModelChoice) -> &mut ModelFaults {
+        self.models.entry(model.clone()).or_default()
     }
 
     /// Notes that the run gave up on a model for its replies, which no wait will improve.
     pub(super) fn give_up_on(&mut self, model: &ModelChoice) {
-        self.change(model, |it| *it = ModelFaults { is_lasting: true, ..ModelFaults::default() });
+        *self.entry(model) = ModelFaults { is_lasting: true, ..ModelFaults::default() };
     }
 
     /// `called` is the last call.
@@ -73,12 +70,12 @@ impl FaultHistory {
     ) {
         match (event, called) {
             (Event::ModelReplied { .. }, Some((model, Purpose::Check))) => {
-                self.change(model, |it| {
-                    (it.unchecked, it.answered_checks) = (0, it.answered_checks + 1)
-                });
+                let faults = self.entry(model);
+                (faults.unchecked, faults.answered_checks) = (0, faults.answered_checks + 1);
             }
             (Event::ModelFailed { .. }, Some((model, Purpose::Check))) => {
-                self.change(model, |it| (it.unchecked, it.answered_checks) = (0, 0));
+                let faults = self.entry(model);
+                (faults.unchecked, faults.answered_checks) = (0, 0);
             }
             (
                 Event::ModelReplied { .. } | Event::ToolReturned { .. } | Event::Briefed { .. },
@@ -90,12 +87,11 @@ impl FaultHistory {
             (Event::Decided { .. }, _) => self.decided_at = Some(at),
             (Event::ModelFailed { kind, is_isolated, retry_after_secs, .. }, Some((model, _))) => {
                 self.since.get_or_insert(at);
-                self.change(model, |it| {
-                    (it.has_failed, it.is_lasting) = (true, !kind.passes());
-                    it.own_faults +=
-                        u32::from(*is_isolated || *kind == ModelFaultKind::Interrupted);
-                    it.unchecked += u32::from(kind.passes() && retry_after_secs.is_none());
-                });
+                let faults = self.entry(model);
+                (faults.has_failed, faults.is_lasting) = (true, !kind.passes());
+                let is_own = *is_isolated || *kind == ModelFaultKind::Interrupted;
+                faults.own_faults += u32::from(is_own);
+                faults.unchecked += u32::from(kind.passes() && retry_after_secs.is_none());
             }
             (Event::Waited { wait }, _) => {
                 self.waited_for.insert(wait.cause.status().1);

@@ -3,7 +3,9 @@
 mod agent;
 mod event;
 mod faults;
+mod fold;
 mod reply;
+mod size;
 mod state;
 mod transcript;
 
@@ -11,5 +13,6 @@ pub use agent::*;
 pub use event::*;
 pub use faults::*;
 pub use reply::*;
+pub use size::*;
 pub use state::*;
 pub use transcript::*;

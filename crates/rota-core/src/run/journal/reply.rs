@@ -78,10 +78,8 @@ impl State {
                 None => return self.ask_again(reply, has_call),
             }
         } else if reply.calls.iter().all(does_no_work) {
-            self.report = said
-                .and_then(|said| self.result_with(&said))
-                .map(Report::Written)
-                .or(self.report.take());
+            let written = said.and_then(|said| self.result_with(&said)).map(Report::Written);
+            self.report = written.or(self.report.take());
         } else {
             self.report = None;
         }
@@ -122,7 +120,6 @@ impl State {
 /// Whether a call only saves or tells what the run has found, so that text beside it can be final.
 /// A coding agent puts a prefix of its own before a tool's name.
 pub(super) fn does_no_work(call: &ToolCall) -> bool {
-    [Builtin::Remember, Builtin::Notify, Builtin::Finish]
-        .iter()
-        .any(|it| call.tool.ends_with(it.as_str()))
+    let tools = [Builtin::Remember, Builtin::Notify, Builtin::Finish];
+    tools.iter().any(|tool| call.tool.ends_with(tool.as_str()))
 }

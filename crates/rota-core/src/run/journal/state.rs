@@ -1,22 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::reply::Report;
-use super::{
-    AgentTurn, Decision, Entry, Event, FaultHistory, Purpose, ShellRole, Transcript, Unusable,
-};
-use crate::base::later;
-use crate::conversation::builtin::{Builtin, Finish, FinishStatus};
-use crate::conversation::{Content, Message, Reply, ToolCall, ToolOutput, markup};
-use crate::plan::{ModelChoice, named_server};
-use crate::ports::{Answer, Exit, InputRequests, ModelFaultKind, Stop, Stream};
-use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
-
-/// A retry that comes this long after its time follows a sleep or downtime. Faults from before
-/// that say nothing about the network now, so they are forgotten.
-const LONG_ABSENCE: Duration = Duration::from_secs(300);
+use super::{AgentTurn, FaultHistory, Purpose, ShellRole, Transcript, Unusable};
+use crate::conversation::{Message, ToolCall, ToolOutput};
+use crate::plan::ModelChoice;
+use crate::ports::{Answer, Exit, InputRequests, ModelFault};
+use crate::run::{RunOutcome, Wait};
 
 /// Where a run stands: the fold of its journal.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +33,7 @@ pub struct State {
     /// The model of the last call, and what the call was for.
     pub called: Option<(ModelChoice, Purpose)>,
     /// The last call's fault, until something has been done about it.
-    pub fault: Option<Fault>,
+    pub fault: Option<ModelFault>,
     /// Failed tries in a row of one model, or of the script.
     pub failures: u32,
     /// The replies in a row from one model that could not be used.
@@ -83,13 +74,6 @@ pub struct Shell {
     pub exit: Option<Exit>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub kind: ModelFaultKind,
-    pub message: String,
-    pub retry_after: Option<Duration>,
-}
-
 #[derive(Clone, Debug, Default)]
 pub enum CallState {
     #[default]
@@ -113,6 +97,11 @@ impl State {
         Self { transcript, ..Self::default() }
     }
 
+    /// Empty unless a precheck has passed.
+    pub fn precheck_output(&self) -> &str {
+        self.prechecked.as_ref().map_or("", |(output, _)| output)
+    }
+
     /// What the thread's next run starts from. Providers refuse a call that has no result.
     pub fn into_transcript(mut self) -> Transcript {
         for (place, call) in self.batch.into_iter().enumerate() {
@@ -126,258 +115,4 @@ impl State {
         }
         self.transcript
     }
-
-    pub fn apply(&mut self, Entry { at, event, .. }: Entry) {
-        self.len += 1;
-        self.faults.apply(&event, self.called.as_ref(), at);
-        if matches!(
-            event,
-            Event::ModelReplied { .. }
-                | Event::ToolReturned { .. }
-                | Event::ShellEnded { .. }
-                | Event::Decided { .. }
-        ) {
-            self.idle_resumes = 0;
-        }
-        match event {
-            Event::Resumed => self.idle_resumes += 1,
-            Event::ShellStarted { role } => {
-                self.note_retry(at);
-                self.shell =
-                    Some(Shell { role, stdout: String::new(), stderr: String::new(), exit: None });
-            }
-            Event::Output { stream, text } => match (&mut self.shell, stream) {
-                (Some(shell), Stream::Stdout) => shell.stdout += &text,
-                (Some(shell), Stream::Stderr) => shell.stderr += &text,
-                (None, _) => {}
-            },
-            Event::ShellEnded { exit, state } => self.shell_ended(exit, state),
-            Event::Briefed { system, .. } => self.system = Some(system),
-            Event::Input { text, .. } => {
-                self.transcript.push(Message::user(&text));
-                self.inputs.push(text);
-                (self.outcome, self.shell, self.just_compacted) = (None, None, false);
-                (self.report, self.unusable) = (None, Vec::new());
-            }
-            Event::ModelCalled { purpose, model, .. } => {
-                self.note_retry(at);
-                if let Some((last, _)) = &self.called
-                    && *last != model
-                    && !self.unusable.is_empty()
-                {
-                    self.faults.give_up_on(last);
-                }
-                if self.called.as_ref().is_some_and(|last| (&last.0, &last.1) != (&model, &purpose))
-                {
-                    (self.failures, self.unusable) = (0, Vec::new());
-                }
-                if purpose != Purpose::Check {
-                    self.awaits_summary = purpose == Purpose::Compact;
-                }
-                (self.called, self.fault) = (Some((model, purpose)), None);
-            }
-            // Whatever became of a check, the run's own request is next.
-            Event::ModelReplied { .. } | Event::ModelFailed { .. }
-                if matches!(self.called, Some((_, Purpose::Check))) => {}
-            Event::ModelReplied { reply, stop, tokens, .. } => {
-                if let (Some((model, Purpose::Turn)), Some(tokens)) = (&self.called, tokens) {
-                    self.transcript.note_count(model, tokens.input);
-                }
-                self.model_replied(reply, stop);
-            }
-            Event::ModelFailed { kind, message, retry_after_secs, .. } => {
-                let was_summary = matches!(self.called, Some((_, Purpose::Compact)));
-                self.refused_summaries += u32::from(was_summary && kind == ModelFaultKind::TooLong);
-                let retry_after = retry_after_secs.map(Duration::from_secs);
-                self.fault = Some(Fault { kind, message, retry_after });
-                self.failures += 1;
-            }
-            Event::ToolCalled { tool, repeatable, .. } => {
-                let is_sent_again = matches!(self.call, CallState::Sent { .. });
-                self.tool_calls += u32::from(tool != Builtin::Finish.as_str() && !is_sent_again);
-                let server = named_server(&tool).filter(|_| tool.parse::<Builtin>().is_err());
-                self.servers.extend(server.map(str::to_owned));
-                self.call = CallState::Sent { repeatable, error: None };
-            }
-            Event::Agent(event) => self.agent_did(event),
-            Event::ToolNeeds { needs } => {
-                self.result_bytes += needs_bytes(&needs);
-                self.call = CallState::Needs { needs, answers: BTreeMap::new() };
-            }
-            Event::ToolLost { error } => {
-                self.call = CallState::Sent { repeatable: false, error: Some(error) };
-            }
-            Event::ToolReturned { output, .. } => self.tool_returned(output),
-            Event::Notified { message } => self.notified(message),
-            Event::Remembered { .. } | Event::WorktreeKept { .. } => {}
-            Event::Waited { wait } => match wait.cause {
-                WaitCause::Retry { .. } => {
-                    (self.fault, self.shell, self.retry_at) = (None, None, Some(wait.until));
-                }
-                WaitCause::Outage { services, .. }
-                    if services.iter().any(|it| it.is_a_server()) =>
-                {
-                    // A run waits for a server only if the call never reached it, or is safe to repeat.
-                    if let CallState::Sent { .. } = self.call {
-                        self.call = CallState::Unsent;
-                        self.tool_calls = self.tool_calls.saturating_sub(1);
-                    }
-                }
-                // The call that was put off is the next step still.
-                WaitCause::Outage { is_brief: true, .. } | WaitCause::Budget { .. } => {}
-                // Afterwards the plan's own model is tried first again.
-                WaitCause::Quota { .. } | WaitCause::Outage { .. } | WaitCause::Auth { .. } => {
-                    (self.fault, self.called, self.failures) = (None, None, 0);
-                    self.turn.unopened = None;
-                }
-                WaitCause::ConversationOpen { .. } => self.turn.unopened = None,
-                _ => self.wait = Some(wait),
-            },
-            Event::Decided { decision, by } => self.decided(decision, by.is_some()),
-        }
-    }
-
-    fn note_retry(&mut self, at: Timestamp) {
-        if self.retry_at.take().is_some_and(|due| at > later(due, LONG_ABSENCE)) {
-            self.failures = 0;
-        }
-    }
-
-    fn shell_ended(&mut self, exit: Exit, state: Option<String>) {
-        let Some(shell) = &mut self.shell else { return };
-        shell.exit = Some(exit);
-        match (shell.role, exit) {
-            (ShellRole::Precheck, Exit::Code(0)) => {
-                self.prechecked = self.shell.take().map(|shell| (shell.stdout, state));
-            }
-            (ShellRole::Script, Exit::Code(0)) => {
-                self.outcome = self.shell.take().map(|shell| RunOutcome::succeeded(shell.stdout));
-            }
-            (ShellRole::Script, _) => self.failures += 1,
-            _ => {}
-        }
-    }
-
-    fn model_replied(&mut self, reply: Reply, stop: Stop) {
-        self.rounds += 1;
-        (self.failures, self.awaits_summary) = (0, false);
-        let Some((model, purpose)) = &self.called else { return };
-        match purpose {
-            Purpose::Sample { key } => {
-                if let CallState::Needs { answers, .. } = &mut self.call {
-                    let model = model.model.clone();
-                    answers.insert(key.clone(), Answer::Sampled { reply, stop, model });
-                }
-            }
-            Purpose::Compact if stop == Stop::Refused => {
-                self.outcome = Some(Unusable::NoSummary.outcome());
-            }
-            Purpose::Compact if reply.text.trim().is_empty() => {
-                self.unusable.push(Unusable::NoSummary);
-                self.awaits_summary = true;
-            }
-            Purpose::Compact => {
-                self.transcript = Transcript::default();
-                self.transcript.push(Message::user(format!(
-                    "A summary of this conversation so far:\n\n{}\n\nThe present request, of which \
-                     any part that the summary shows as done must not be done again:\n\n{}",
-                    reply.text,
-                    self.inputs.join("\n\n")
-                )));
-                (self.just_compacted, self.unusable) = (true, Vec::new());
-            }
-            Purpose::Turn => self.turn_taken(reply, stop),
-            Purpose::Check => {}
-        }
-    }
-
-    fn tool_returned(&mut self, output: ToolOutput) {
-        self.call = CallState::Unsent;
-        let Some(call) = self.batch.pop_front() else { return };
-        if call.tool == Builtin::Finish.as_str() {
-            let finish = serde_json::from_value(call.arguments).ok().filter(|_| !output.is_error);
-            self.outcome = finish.map(|finish| self.outcome_of(finish)).or(self.outcome.take());
-        } else {
-            self.result_bytes += result_bytes(&output);
-            self.batch_erred |= output.is_error;
-            // A report earlier in the batch was written before the model could know of this.
-            self.outcome.take_if(|_| output.is_error);
-        }
-        self.transcript.push(Message::Tool { call_id: call.id, output });
-    }
-
-    pub(super) fn outcome_of(&self, Finish { status, message }: Finish) -> RunOutcome {
-        let message = markup::without_reasoning(&message);
-        let last_text = || Some(self.last_text.clone()).filter(|words| !words.trim().is_empty());
-        let said = self.result_with(&message).or_else(last_text);
-        let said = said.as_deref();
-        match status {
-            FinishStatus::Done => RunOutcome::succeeded(said.unwrap_or("Done.").into()),
-            FinishStatus::NothingNew => RunOutcome {
-                reason: Some(Reason::NothingNew),
-                ..RunOutcome::succeeded(message.clone())
-            },
-            FinishStatus::Blocked => {
-                let why = said.unwrap_or("It gave no reason.");
-                RunOutcome::failed(
-                    Reason::Blocked,
-                    format!("The agent could not do the work: {why}"),
-                )
-                .with_output(message.clone())
-            }
-        }
-    }
-
-    fn decided(&mut self, decision: Decision, by_a_person: bool) {
-        let Some(wait) = self.wait.take() else { return };
-        match (wait.cause, decision) {
-            (WaitCause::Approval { .. }, decision) => {
-                self.approved = Some(matches!(decision, Decision::Approve { .. }));
-            }
-            (WaitCause::Question { key, .. }, decision) => {
-                if let CallState::Needs { answers, .. } = &mut self.call {
-                    let answer = match decision {
-                        Decision::Answer { content } => Answer::Accepted(content),
-                        _ => Answer::Declined,
-                    };
-                    answers.insert(key, answer);
-                }
-            }
-            (WaitCause::InDoubt { .. }, Decision::Happened) => self.call = CallState::Happened,
-            (WaitCause::InDoubt { .. }, Decision::Retry) => {
-                self.call = CallState::Sent { repeatable: true, error: None };
-            }
-            (WaitCause::InDoubt { call, .. }, _) => {
-                let how = if by_a_person { "the run was abandoned" } else { "nobody resolved it" };
-                let error = format!("A call to {} may have taken effect, and {how}.", call.tool);
-                self.outcome =
-                    Some(RunOutcome::explained(EndStatus::Uncertain, Reason::InDoubt, error));
-            }
-            (
-                WaitCause::Quota { .. }
-                | WaitCause::Retry { .. }
-                | WaitCause::Outage { .. }
-                | WaitCause::Budget { .. }
-                | WaitCause::Auth { .. }
-                | WaitCause::ConversationOpen { .. },
-                _,
-            ) => {}
-        }
-    }
-}
-
-/// What a server's requests count for against `max_result_bytes`.
-pub fn needs_bytes(needs: &InputRequests) -> u64 {
-    serde_json::to_string(needs).map_or(0, |json| json.len() as u64)
-}
-
-/// What a result counts for against `max_result_bytes`.
-pub fn result_bytes(output: &ToolOutput) -> u64 {
-    let parts = output.content.iter().map(|part| match part {
-        Content::Text { text } => text.len(),
-        Content::Image { data, .. } => data.len(),
-    });
-    // The structured form usually repeats the text, and only one of them is sent on.
-    let structured = output.structured.as_ref().map_or(0, |value| value.to_string().len());
-    parts.sum::<usize>().max(structured) as u64
 }

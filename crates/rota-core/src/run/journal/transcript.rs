@@ -1,22 +1,7 @@
+use super::{ESTIMATE, UPPER_BOUND};
 use crate::base::text::{head, tail};
-use crate::conversation::{Content, Message, ToolOutput, ToolSpec};
+use crate::conversation::{Message, ToolOutput};
 use crate::plan::ModelChoice;
-
-/// A way to count tokens without the provider's tokeniser.
-#[derive(Clone, Copy, Debug)]
-pub struct Measure {
-    bytes_per_token: u64,
-    /// For the markup around a message, a call or a tool.
-    per_item: u64,
-    per_image: u64,
-}
-
-/// More than most text has. It decides what fits in a model's context.
-pub const ESTIMATE: Measure = Measure { bytes_per_token: 3, per_item: 8, per_image: 2000 };
-
-/// More than any text has, since no token is shorter than a byte. Money is reserved by it. The
-/// dearest image is gpt-4o-mini's largest, at 48,169 tokens.
-pub const UPPER_BOUND: Measure = Measure { bytes_per_token: 1, per_item: 32, per_image: 50_000 };
 
 /// A thread's messages, and about how many tokens they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,46 +77,5 @@ impl Transcript {
             return text;
         }
         format!("{}\n[…]\n{}", head(&text, room / 4), tail(&text, room / 4 * 3))
-    }
-}
-
-impl Measure {
-    pub fn text(self, text: &str) -> u64 {
-        (text.len() as u64).div_ceil(self.bytes_per_token)
-    }
-
-    pub fn tools(self, tools: &[ToolSpec]) -> u64 {
-        let tokens = |tool: &ToolSpec| {
-            self.text(&tool.name)
-                + self.text(&tool.description)
-                + self.text(&tool.input_schema.to_string())
-        };
-        tools.iter().map(|tool| self.per_item + tokens(tool)).sum()
-    }
-
-    pub fn message(self, message: &Message) -> u64 {
-        let parts = |content: &[Content]| -> u64 {
-            let part = |part: &Content| match part {
-                Content::Text { text } => self.text(text),
-                Content::Image { .. } => self.per_image,
-            };
-            content.iter().map(part).sum()
-        };
-        self.per_item
-            + match message {
-                Message::User { content } => parts(content),
-                Message::Tool { output, .. } if output.content.is_empty() => {
-                    self.text(&output.to_text())
-                }
-                Message::Tool { output, .. } => parts(&output.content),
-                Message::Assistant(reply) => {
-                    let calls = reply.calls.iter().map(|call| {
-                        self.per_item + self.text(&format!("{}{}", call.tool, call.arguments))
-                    });
-                    let native =
-                        reply.native.as_ref().map_or(0, |it| self.text(&it.blocks.to_string()));
-                    native + self.text(&reply.text) + calls.sum::<u64>()
-                }
-            }
     }
 }

@@ -5,51 +5,41 @@ use std::time::Duration;
 use super::fault::await_quota;
 use super::{Facts, Step, back_off, outage};
 use crate::base::later;
-use crate::plan::ModelChoice;
-use crate::ports::{AgentFaultKind, AgentKind};
-use crate::run::journal::State;
-use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause, coding};
+use crate::ports::AgentFaultKind;
+use crate::run::{Reason, RunOutcome, Wait, WaitCause, coding};
 
 /// How often, at least, an open conversation is tried. Each try starts the agent's program.
 const OPEN_CONVERSATION_PROBE: Duration = Duration::from_secs(60);
 
 /// `None` if the run's provider is a model API.
-pub(super) fn next(state: &State, facts: Facts<'_>) -> Option<Step> {
+pub(super) fn next(facts: Facts<'_>) -> Option<Step> {
     let model = facts.models.first()?;
-    Some(next_on(facts.settings.agent_kind(&model.provider)?, model, state, facts))
-}
-
-fn next_on(kind: AgentKind, model: &ModelChoice, state: &State, facts: Facts<'_>) -> Step {
+    let kind = facts.settings.agent_kind(&model.provider)?;
     // A plan that follows the default model was judged against another provider.
-    let mut misfits = coding::misfits(kind, model, facts.spec).into_iter();
-    let misfit = misfits.next().map(|fault| format!("{}: {}", fault.field, fault.message));
-    if let Some(error) = misfit.or(facts.rehearsal.then(|| coding::NO_REHEARSAL.into())) {
-        return Step::End(RunOutcome::failed(Reason::Configuration, error));
+    let unsupported = coding::unsupported_settings(kind, model, facts.spec);
+    let error = unsupported.first().map(|fault| format!("{}: {}", fault.field, fault.message));
+    if let Some(error) = error.or(facts.rehearsal.then(|| coding::NO_REHEARSAL.into())) {
+        return Some(Step::End(RunOutcome::failed(Reason::Configuration, error)));
     }
-    match &state.turn.unopened {
-        None => Step::AgentTurn(model.clone()),
-        Some(fault) if fault.kind == AgentFaultKind::Outage => {
-            outage::await_models(std::slice::from_ref(model), fault.message.clone(), state, facts)
-        }
-        Some(fault) if fault.kind == AgentFaultKind::Quota => {
-            await_quota(None, model, &fault.message, state, facts)
-        }
-        Some(fault) if fault.kind == AgentFaultKind::Auth => {
-            let wait = outage::await_key(model, &fault.message, facts);
-            wait.unwrap_or_else(|| Step::End(coding::failure(fault)))
-        }
-        Some(fault) if fault.kind != AgentFaultKind::Held => Step::End(coding::failure(fault)),
-        Some(_) if facts.now < facts.too_late_at => {
-            let until = later(facts.now, back_off(state.failures).min(OPEN_CONVERSATION_PROBE));
-            let cause = WaitCause::ConversationOpen { provider: model.provider.clone() };
+    let Some(fault) = &facts.state.turn.unopened else {
+        return Some(Step::AgentTurn(model.clone()));
+    };
+    let (error, fail) = (&fault.message, || Step::End(coding::failure(fault)));
+    let provider = model.provider.clone();
+    Some(match fault.kind {
+        AgentFaultKind::Outage => outage::await_models(&facts.models[..1], error.clone(), facts),
+        AgentFaultKind::Quota => await_quota(None, model, error, facts),
+        AgentFaultKind::Auth => outage::await_key(model, error, facts).unwrap_or_else(fail),
+        AgentFaultKind::Held if facts.now < facts.too_late_at => {
+            let until =
+                later(facts.now, back_off(facts.state.failures).min(OPEN_CONVERSATION_PROBE));
+            let cause = WaitCause::ConversationOpen { provider };
             Step::Wait(Wait { cause, until: until.min(facts.too_late_at) })
         }
-        Some(_) => {
-            let error = format!(
-                "Its conversation stayed open in {} for longer than policy.max_late.",
-                model.provider
-            );
-            Step::End(RunOutcome::explained(EndStatus::Failed, Reason::ConversationOpen, error))
-        }
-    }
+        AgentFaultKind::Held => Step::End(RunOutcome::failed(
+            Reason::ConversationOpen,
+            format!("Its conversation stayed open in {provider} for longer than policy.max_late."),
+        )),
+        _ => fail(),
+    })
 }

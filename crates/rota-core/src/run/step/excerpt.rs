@@ -1,7 +1,7 @@
 //! How much of a precheck's output a model is shown, and what people are told of any input that
 //! it saw only in part.
 
-use super::opening;
+use super::first_message;
 use crate::base::text::{head, tail};
 use crate::run::journal::State;
 use crate::run::payload::Payload;
@@ -16,9 +16,9 @@ const MAX_SHOWN_BYTES: usize = 128 << 10;
 pub fn agent_opening(instructions: &str, state: &State, sizes: Option<ModelSizes>) -> String {
     let half_context = sizes.map(|sizes| sizes.context_tokens as usize / 2);
     let room = half_context.unwrap_or(usize::MAX).min(MAX_SHOWN_BYTES);
-    let found = found(state);
+    let found = state.precheck_output().trim_end();
     if found.len() <= room {
-        return opening(instructions, state);
+        return first_message(instructions, state);
     }
     let (start, end) = (head(found, room / 2), tail(found, room / 2));
     let left_out = found.len() - start.len() - end.len();
@@ -32,7 +32,7 @@ pub(super) fn noted(outcome: RunOutcome, state: &State, payload: Option<&Payload
         return outcome;
     };
     let cut_size = |text: &str| (!input.contains(text)).then(|| text.len().div_ceil(1024));
-    let of_precheck = cut_size(found(state)).map(|size| {
+    let of_precheck = cut_size(state.precheck_output().trim_end()).map(|size| {
         format!(
             "The precheck printed {size} KiB, and the model was shown only the start and the end. \
              The run's log has the rest."
@@ -45,8 +45,4 @@ pub(super) fn noted(outcome: RunOutcome, state: &State, payload: Option<&Payload
         let said = outcome.output.unwrap_or_default();
         RunOutcome::succeeded(format!("{}\n\n{note}", said.trim_end()).trim_start().into())
     })
-}
-
-fn found(state: &State) -> &str {
-    state.prechecked.as_ref().map_or("", |(output, _)| output.trim_end())
 }

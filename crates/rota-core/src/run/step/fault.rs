@@ -6,9 +6,9 @@ use super::model::can_compact;
 use super::{Facts, Step, back_off, outage};
 use crate::base::later;
 use crate::plan::ModelChoice;
-use crate::ports::ModelFaultKind;
+use crate::ports::{ModelFault, ModelFaultKind};
 use crate::run::gate::SHORT_PAUSE;
-use crate::run::journal::{Fault, Purpose, State};
+use crate::run::journal::Purpose;
 use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
 
 /// How often a used-up quota is tried when the provider does not say when it resets.
@@ -28,12 +28,12 @@ const CONCLUSIVE_CHECKS: u32 = 2;
 
 /// `place` is that of the model that failed, among the run's.
 pub(super) fn next(
-    fault: &Fault,
+    fault: &ModelFault,
     (place, model): (usize, &ModelChoice),
     purpose: &Purpose,
-    state: &State,
     facts: Facts<'_>,
 ) -> Step {
+    let state = facts.state;
     let error = format!("{model}: {}", fault.message);
     let fail = |reason| Step::End(RunOutcome::failed(reason, &error));
     let fall_back =
@@ -43,7 +43,7 @@ pub(super) fn next(
         let earlier = facts.models.get(..place)?;
         let may_return = earlier.iter().any(|model| !state.faults.of(model).is_lasting);
         (may_return && facts.spec.policy.retries.is_none())
-            .then(|| outage::await_models(earlier, error.clone(), state, facts))
+            .then(|| outage::await_models(earlier, error.clone(), facts))
     };
     match fault.kind {
         ModelFaultKind::Auth => await_earlier()
@@ -62,29 +62,28 @@ pub(super) fn next(
         },
         ModelFaultKind::Quota => fall_back
             .or_else(await_earlier)
-            .unwrap_or_else(|| await_quota(fault.retry_after, model, &error, state, facts)),
+            .unwrap_or_else(|| await_quota(fault.retry_after, model, &error, facts)),
         ModelFaultKind::Unreachable
         | ModelFaultKind::Busy
         | ModelFaultKind::Silent
         | ModelFaultKind::Interrupted => {
-            let again = try_again(fault, (model, purpose), &error, state, facts);
+            let again = try_again(fault, (model, purpose), &error, facts);
             // Another try of a silent model could take the rest of the run's time.
             let is_silent = fault.kind == ModelFaultKind::Silent;
             let next = if is_silent { fall_back.or(again) } else { again.or(fall_back) };
-            next.unwrap_or_else(|| after_last_try(fault, model, error, state, facts))
+            next.unwrap_or_else(|| after_last_try(fault, model, error, facts))
         }
     }
 }
 
 /// Another try of the same model after a fault that passes, unless it has had its share.
 fn try_again(
-    fault: &Fault,
+    fault: &ModelFault,
     (model, purpose): (&ModelChoice, &Purpose),
     error: &str,
-    state: &State,
     facts: Facts<'_>,
 ) -> Option<Step> {
-    let policy = &facts.spec.policy;
+    let (state, policy) = (facts.state, &facts.spec.policy);
     let may_retry = match (policy.retries, fault.retry_after) {
         (Some(most), asked) => {
             state.failures <= most && asked.is_none_or(|asked| asked <= policy.max_late.get())
@@ -95,55 +94,46 @@ fn try_again(
             let has_waited_enough = state.faults.since.is_some_and(|since| {
                 later(since, SHORT_PAUSE) < facts.now && facts.models.last() != Some(model)
             });
-            return (asked <= SHORT_PAUSE
-                && !has_waited_enough
-                && outage::may_keep_waiting(state, facts))
-            .then(|| Step::CallModel(model.clone(), purpose.clone()));
+            return (asked <= SHORT_PAUSE && !has_waited_enough && outage::may_keep_waiting(facts))
+                .then(|| Step::CallModel(model.clone(), purpose.clone()));
         }
     };
     let delay = back_off(state.failures).max(fault.retry_after.unwrap_or_default());
     let cause = WaitCause::Retry { error: error.into() };
-    may_retry.then(|| Step::Wait(Wait { cause, until: later(facts.now, delay) }))
+    may_retry.then(|| facts.wait(cause, delay))
 }
 
 /// What is left when every model has had its tries.
 fn after_last_try(
-    fault: &Fault,
+    fault: &ModelFault,
     model: &ModelChoice,
     error: String,
-    state: &State,
     facts: Facts<'_>,
 ) -> Step {
     if facts.spec.policy.retries.is_some() {
         return Step::End(RunOutcome::of_an_outage(Reason::Provider, error));
     }
-    let faults = state.faults.of(model);
+    let faults = facts.state.faults.of(model);
     if faults.answered_checks >= CONCLUSIVE_CHECKS {
         let error = format!("{error}\nIt keeps failing this request, and answers a tiny one.");
         return Step::End(RunOutcome::failed(Reason::Provider, error));
     }
     if faults.own_faults < MAX_OWN_FAULTS {
-        return outage::await_models(facts.models, error, state, facts);
+        return outage::await_models(facts.models, error, facts);
     }
-    Step::End(match fault.kind {
-        ModelFaultKind::Interrupted => RunOutcome::of_an_outage(
-            Reason::Provider,
-            format!("{error}\nThis happened {MAX_OWN_FAULTS} times, and each try may be billed."),
-        ),
-        _ => RunOutcome::failed(
-            Reason::Provider,
-            format!(
-                "{error}\nIt failed this request {MAX_OWN_FAULTS} times while it served others."
-            ),
-        ),
-    })
+    let is_outage = fault.kind == ModelFaultKind::Interrupted;
+    let why = match is_outage {
+        true => format!("This happened {MAX_OWN_FAULTS} times, and each try may be billed."),
+        false => format!("It failed this request {MAX_OWN_FAULTS} times while it served others."),
+    };
+    let outcome = RunOutcome::failed(Reason::Provider, format!("{error}\n{why}"));
+    Step::End(RunOutcome { is_outage, ..outcome })
 }
 
 pub(super) fn await_quota(
     resets_in: Option<Duration>,
     model: &ModelChoice,
     error: &str,
-    state: &State,
     facts: Facts<'_>,
 ) -> Step {
     let delay = resets_in.unwrap_or(QUOTA_PROBE).max(Duration::from_secs(1));
@@ -152,7 +142,7 @@ pub(super) fn await_quota(
         let cause = WaitCause::Quota { provider: model.provider.clone() };
         return Step::Wait(Wait { cause, until });
     }
-    let status = if state.rounds == 0 { EndStatus::Skipped } else { EndStatus::Failed };
+    let status = if facts.state.rounds == 0 { EndStatus::Skipped } else { EndStatus::Failed };
     let error = format!("{error}\nIt does not reset within policy.max_late.");
     Step::End(RunOutcome { is_outage: true, ..RunOutcome::explained(status, Reason::Quota, error) })
 }

@@ -5,8 +5,8 @@ mod excerpt;
 mod fault;
 mod model;
 mod outage;
-mod reply;
 mod shell;
+mod shell_hints;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -21,7 +21,8 @@ pub use outage::{
     unless_server_was_away,
 };
 use serde_json::Value;
-pub use shell::{command_result, lacks_the_network};
+pub use shell::command_result;
+pub use shell_hints::lacks_the_network;
 pub use tools::{DENIED, call_fault, returned};
 
 use crate::access::tool_set::ToolSet;
@@ -56,9 +57,10 @@ pub enum Step {
 /// Checks a value against a JSON Schema, and says where it does not fit.
 pub type SchemaCheck = fn(schema: &Value, value: &Value) -> Result<(), String>;
 
-/// What a step depends on besides the journal.
+/// What a step depends on.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
+    pub state: &'a State,
     pub spec: &'a PlanSpec,
     pub settings: &'a Settings,
     /// The plan's model, and then its fallbacks.
@@ -81,12 +83,17 @@ pub struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    fn wait_for_a_person(&self, cause: WaitCause) -> Step {
-        Step::Wait(Wait { cause, until: later(self.now, self.spec.policy.approval_timeout.get()) })
+    fn wait(self, cause: WaitCause, length: Duration) -> Step {
+        Step::Wait(Wait { cause, until: later(self.now, length) })
+    }
+
+    fn wait_for_a_person(self, cause: WaitCause) -> Step {
+        self.wait(cause, self.spec.policy.approval_timeout.get())
     }
 }
 
-pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
+pub fn next_step(facts: Facts<'_>) -> Step {
+    let state = facts.state;
     // A driver asks only between turns, so this turn has lost its driver.
     if state.turn.is_open {
         return Step::End(state.turn_cut_off("rota stopped during the agent's turn."));
@@ -108,8 +115,8 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
         let error = error.clone().unwrap_or_else(|| "rota stopped during the call".into());
         return facts.wait_for_a_person(WaitCause::InDoubt { call: call.clone(), error });
     }
-    let step = outage::past_deferrals(work(state, facts), state, facts);
-    match outage::with_check(step, state, facts) {
+    let step = outage::past_deferrals(work(facts), facts);
+    match outage::with_check(step, facts) {
         Step::End(outcome) => Step::End(excerpt::noted(outcome, state, facts.payload)),
         step @ Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
@@ -121,9 +128,9 @@ pub fn next_step(state: &State, facts: Facts<'_>) -> Step {
     }
 }
 
-fn work(state: &State, facts: Facts<'_>) -> Step {
-    let spec = facts.spec;
-    if let Some(step) = state.shell.as_ref().and_then(|shell| shell::after(shell, state, facts)) {
+fn work(facts: Facts<'_>) -> Step {
+    let Facts { state, spec, .. } = facts;
+    if let Some(step) = state.shell.as_ref().and_then(|shell| shell::after(shell, facts)) {
         return step;
     }
     if spec.policy.precheck.is_some() && state.prechecked.is_none() && !facts.is_message {
@@ -139,7 +146,7 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
         };
     }
     match (spec.run_as(), facts.tool_set) {
-        (RunAs::Notify, _) => Step::End(RunOutcome::succeeded(message(state, facts))),
+        (RunAs::Notify, _) => Step::End(RunOutcome::succeeded(message(facts))),
         // A script cannot tell part of its input from all of it. A failure saves no precheck's state.
         (RunAs::Script, _) if script_input(state, facts.payload).is_some_and(is_cut) => {
             let error = "The script was not started, because its input was cut off. Raise \
@@ -147,35 +154,33 @@ fn work(state: &State, facts: Facts<'_>) -> Step {
             Step::End(RunOutcome::failed(Reason::Limit, error))
         }
         (RunAs::Script, _) => Step::Shell(ShellRole::Script),
-
         (RunAs::Agent, None) => Step::Connect,
         (RunAs::Agent, Some(_)) if state.system.is_none() => Step::Brief,
         (RunAs::Agent, Some(tool_set)) => match state.batch.front() {
-            Some(call) => tools::next(call, state, tool_set, facts),
-            None => agent::next(state, facts)
-                .or_else(|| reply::after_unusable(state, facts))
-                .unwrap_or_else(|| model::next(Purpose::Turn, state, facts)),
+            Some(call) => tools::next(call, tool_set, facts),
+            None => agent::next(facts)
+                .or_else(|| model::after_unusable(facts))
+                .unwrap_or_else(|| model::next(Purpose::Turn, facts)),
         },
     }
 }
 
 /// A run's instructions, followed by what its precheck found.
-fn opening(instructions: &str, state: &State) -> String {
-    match state.prechecked.as_ref().map(|(output, _)| output.trim_end()) {
-        Some(found) if !found.is_empty() => format!("{instructions}\n\n{found}"),
-        _ => instructions.to_owned(),
+fn first_message(instructions: &str, state: &State) -> String {
+    match state.precheck_output().trim_end() {
+        "" => instructions.to_owned(),
+        found => format!("{instructions}\n\n{found}"),
     }
 }
 
 /// What a script reads: what its precheck found, or else the event that started the run.
 pub fn script_input<'a>(state: &'a State, payload: Option<&'a Payload>) -> Option<&'a str> {
-    let found = state.prechecked.as_ref().map(|(output, _)| output.as_str());
-    found.filter(|found| !found.is_empty()).or(payload.map(Payload::text))
+    Some(state.precheck_output()).filter(|found| !found.is_empty()).or(payload.map(Payload::text))
 }
 
 /// As for a script, what a precheck found takes the event's place.
-fn message(state: &State, facts: Facts<'_>) -> String {
-    let text = opening(facts.spec.instructions(), state);
+fn message(facts: Facts<'_>) -> String {
+    let text = first_message(facts.spec.instructions(), facts.state);
     match facts.payload {
         Some(payload) if text == facts.spec.instructions() => payload.for_people(&text),
         _ => text,

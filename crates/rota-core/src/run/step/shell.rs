@@ -1,40 +1,23 @@
 //! What follows a precheck, a script or a verifier.
 
+use super::shell_hints::{NO_NETWORK, denial, hint, lacks_the_network, precheck_lacks_the_network};
 use super::{Facts, Step, back_off};
-use crate::base::later;
 use crate::base::text::tail;
-use crate::plan::{Permission, PlanSpec};
-use crate::ports::{Exit, Limit};
+use crate::plan::PlanSpec;
+use crate::ports::Exit;
 use crate::run::journal::{Shell, ShellRole, State};
-use crate::run::{EndStatus, Reason, RunOutcome, Wait, WaitCause};
+use crate::run::{EndStatus, Reason, RunOutcome, WaitCause};
 
-const TAIL_BYTES: usize = 2000;
-
-const NO_NETWORK: &str = "The sandbox has no network. policy.network, with permission auto, allows \
-                          it; Unix sockets need permission full.";
+pub(super) const TAIL_BYTES: usize = 2000;
 
 /// `None` where it is simply started again. A precheck or script that passed is no longer open.
-pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<Step> {
+pub(super) fn after(shell: &Shell, facts: Facts<'_>) -> Option<Step> {
+    let state = facts.state;
     let exit = shell.exit.unwrap_or(Exit::Lost);
     let explain = |what: &str| explain(what, shell, facts.spec);
-    let is_denied = || denial(&shell.stderr, facts.spec).is_some();
     let outcome = match (shell.role, exit) {
         (ShellRole::Precheck | ShellRole::Verify, _) if shell.exit.is_none() => return None,
-        (ShellRole::Precheck, _) if facts.rehearsal && is_denied() => {
-            const WHY: &str = "A rehearsal writes nothing in the project, so a real run may pass.";
-            RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
-        }
-        // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
-        (ShellRole::Precheck, Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
-            const WHY: &str = "Status 1 means that nothing is new only if nothing is written to \
-                               standard error. If that is harmless, send it to /dev/null.";
-            RunOutcome::failed(Reason::Precheck, format!("{}\n{WHY}", explain("The precheck")))
-        }
-        (ShellRole::Precheck, Exit::Code(1)) if precheck_lacks_the_network(facts.spec) => {
-            RunOutcome::failed(Reason::Precheck, explain("The precheck"))
-        }
-        (ShellRole::Precheck, Exit::Code(1)) => RunOutcome::skipped(Reason::Precheck),
-        (ShellRole::Precheck, _) => RunOutcome::failed(Reason::Precheck, explain("The precheck")),
+        (ShellRole::Precheck, _) => after_precheck(shell, facts),
         (ShellRole::Verify, Exit::Code(0)) => state.outcome.clone()?,
         (ShellRole::Verify, _) => RunOutcome::failed(Reason::Verify, explain("The verifier"))
             .with_output(super::partial_output(state)),
@@ -46,10 +29,7 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         }
         (ShellRole::Script, _) if state.failures <= facts.spec.policy.retries.unwrap_or(0) => {
             let cause = WaitCause::Retry { error: explain("The script") };
-            return Some(Step::Wait(Wait {
-                cause,
-                until: later(facts.now, back_off(state.failures)),
-            }));
+            return Some(facts.wait(cause, back_off(state.failures)));
         }
         (ShellRole::Script, _) => {
             let reason =
@@ -58,6 +38,24 @@ pub(super) fn after(shell: &Shell, state: &State, facts: Facts<'_>) -> Option<St
         }
     };
     Some(Step::End(outcome))
+}
+
+fn after_precheck(shell: &Shell, facts: Facts<'_>) -> RunOutcome {
+    let note = match shell.exit {
+        _ if facts.rehearsal && denial(&shell.stderr, facts.spec).is_some() => {
+            "\nA rehearsal writes nothing in the project, so a real run may pass."
+        }
+        // Most programs fail with status 1, and a broken monitor must not look like a quiet one.
+        Some(Exit::Code(1)) if !shell.stderr.trim().is_empty() => {
+            "\nStatus 1 means that nothing is new only if nothing is written to standard error. If \
+             that is harmless, send it to /dev/null."
+        }
+        Some(Exit::Code(1)) if !precheck_lacks_the_network(facts.spec) => {
+            return RunOutcome::skipped(Reason::Precheck);
+        }
+        _ => "",
+    };
+    RunOutcome::failed(Reason::Precheck, explain("The precheck", shell, facts.spec) + note)
 }
 
 /// What a model is told of its command: both streams whole, and how it ended.
@@ -99,117 +97,10 @@ fn ended(what: &str, exit: Exit, said: &str, hint: Option<&str>) -> String {
         Exit::Signal(signal) => format!("was killed by signal {signal}."),
         Exit::Lost => "lost its supervisor.".into(),
         Exit::Exceeded(limit) => {
-            let what = match limit {
-                Limit::Cpu => "CPU time",
-                Limit::Memory => "memory",
-                Limit::Processes => "processes",
-                Limit::FileSize => "file size",
-            };
+            let what = limit.name();
             format!("passed its limit on {what}, which [limits] in config.toml can raise.")
         }
     };
     let lines = [&format!("{what} {how}"), said, hint.unwrap_or_default()];
     lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-/// Whether a plan's shell text has no network, and names a program that does nothing without.
-pub fn lacks_the_network(spec: &PlanSpec) -> bool {
-    const PROGRAMS: &[&str] = &["curl", "gh", "scp", "ssh", "wget"];
-    let is_gap = |c: char| c.is_whitespace() || ";|&(`".contains(c);
-    let mut words = spec.scripts().flat_map(|text| text.split(is_gap));
-    !spec.has_network() && words.any(|word| PROGRAMS.contains(&word))
-}
-
-/// `curl -s … | grep new` ends with status 1 and no word when it has no network. Only a command
-/// counts here, since `grep curl` works.
-fn precheck_lacks_the_network(spec: &PlanSpec) -> bool {
-    let commands =
-        spec.policy.precheck.iter().flat_map(|text| text.split([';', '|', '&', '(', '`', '\n']));
-    let mut programs = commands.filter_map(|command| command.trim_start().split_once(' '));
-    !spec.has_network() && programs.any(|(program, _)| ["curl", "wget"].contains(&program))
-}
-
-/// What would let failed shell text pass, where rota's own confinement is the likely cause.
-fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
-    const NOT_FOUND: Exit = Exit::Code(127);
-    let is_confined = spec.permission < Permission::Full;
-    match denial(stderr, spec) {
-        _ if exit == Exit::Code(0) => None,
-        None if is_confined && misses_a_home_file(stderr) => Some(
-            "In the sandbox, ~ is the plan's own folder. For a file of yours, give its full path \
-             and add it to the project's read_paths in config.toml.",
-        ),
-        None if exit == NOT_FOUND => Some(
-            "Programs are looked for on the daemon's PATH; `rota restart` gives it your present \
-             one. For bash, start the text with #!/bin/bash.",
-        ),
-        denial => denial,
-    }
-}
-
-/// Whether something was not found in a plan's home, which is named for the plan's id.
-fn misses_a_home_file(stderr: &str) -> bool {
-    let starts_with_an_id = |rest: &str| rest.find('/') == Some(16);
-    tail(stderr, TAIL_BYTES).to_lowercase().lines().any(|line| {
-        line.split("/homes/").skip(1).any(starts_with_an_id)
-            && ["no such file", "not found", "can't cd"].iter().any(|sign| line.contains(sign))
-    })
-}
-
-/// The kernel does not say what it denied, so this goes by what programs print then.
-fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
-    const NETWORK: &[&str] = &[
-        "network is unreachable",
-        "could not resolve",
-        "couldn't connect",
-        "could not connect",
-        "error connecting",
-        "enetunreach",
-        "failed to connect",
-        "name resolution",
-        "getaddrinfo",
-    ];
-    const ANY: &[&str] = &[
-        "permission denied",
-        "operation not permitted",
-        "read-only file system",
-        "eacces",
-        "eperm",
-    ];
-    let said = tail(stderr, 4 * TAIL_BYTES).to_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| starts_a_word(&said, sign));
-    match spec.permission {
-        Permission::Full => None,
-        _ if !spec.has_network()
-            && (says(NETWORK) || says(ANY) && says(&["socket", "connect", "urlopen"])) =>
-        {
-            Some(NO_NETWORK)
-        }
-        _ if !says(ANY) => None,
-        _ if spec.policy.worktree
-            && spec.permission > Permission::ReadOnly
-            && said.contains("/.git/") =>
-        {
-            Some(
-                "The sandbox may have denied this. A worktree's run can commit, but cannot change \
-             the repository's branches or settings: its .git among the project's write_paths in \
-             config.toml allows that.",
-            )
-        }
-        Permission::ReadOnly => Some(
-            "The sandbox may have denied this. With permission read-only it writes nothing: \
-             permission ask allows writing in the project, and the project's read_paths in \
-             config.toml allow reading elsewhere.",
-        ),
-        _ => Some(
-            "The sandbox may have denied this. It reaches only the project's folder: the \
-             project's read_paths and write_paths in config.toml allow more, policy.network \
-             allows the network, and permission full drops the sandbox.",
-        ),
-    }
-}
-
-/// `EACCES` is a sign, and `fileAccess` is not.
-fn starts_a_word(text: &str, sign: &str) -> bool {
-    text.match_indices(sign).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }

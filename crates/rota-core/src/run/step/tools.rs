@@ -10,12 +10,13 @@ use crate::conversation::builtin::Builtin;
 use crate::conversation::{ToolCall, ToolOutput};
 use crate::ports::{Answers, InputRequest};
 use crate::run::WaitCause;
-use crate::run::journal::{CallState, Event, Purpose, State};
+use crate::run::journal::{CallState, Event, Purpose};
 
 pub const DENIED: &str = "Not run: a person did not approve this. Do not try it again or another \
                           way; report what could not be done.";
 
-pub(super) fn next(call: &ToolCall, state: &State, tool_set: &ToolSet, facts: Facts<'_>) -> Step {
+pub(super) fn next(call: &ToolCall, tool_set: &ToolSet, facts: Facts<'_>) -> Step {
+    let state = facts.state;
     let max_calls = facts.spec.policy.max_tool_calls;
     match &state.call {
         CallState::Happened => {
@@ -26,7 +27,7 @@ pub(super) fn next(call: &ToolCall, state: &State, tool_set: &ToolSet, facts: Fa
         CallState::Needs { needs, answers } => {
             return match needs.requests.iter().find(|(key, _)| !answers.contains_key(*key)) {
                 Some((key, InputRequest::Sample { .. })) => {
-                    model::next(Purpose::Sample { key: key.clone() }, state, facts)
+                    model::next(Purpose::Sample { key: key.clone() }, facts)
                 }
                 Some((key, InputRequest::Question { message, schema })) => {
                     facts.wait_for_a_person(WaitCause::Question {
@@ -60,22 +61,17 @@ pub(super) fn next(call: &ToolCall, state: &State, tool_set: &ToolSet, facts: Fa
     let faults: Vec<_> =
         state.batch.iter().map(|call| call_fault(call, tool_set, facts.fits)).collect();
     if faults.iter().any(Option::is_some) {
-        const INNOCENT: &str =
+        const BATCH_REFUSED: &str =
             "Not run, because another call of this batch was refused. Send it again.";
         let results = state.batch.iter().zip(faults).map(|(call, fault)| {
-            returned(call, ToolOutput::error(fault.unwrap_or_else(|| INNOCENT.into())))
+            returned(call, ToolOutput::error(fault.unwrap_or_else(|| BATCH_REFUSED.into())))
         });
         return Step::Record(results.collect());
     }
-    let is_held_back = |call: &ToolCall| {
-        facts.rehearsal
-            && tool_set.find(&call.tool).is_some_and(|(_, tool_rules)| !tool_rules.only_reads(call))
-    };
-    let waits = |call: &ToolCall| {
-        let tool_rules = tool_set.find(&call.tool);
-        !is_held_back(call)
-            && tool_rules.is_some_and(|(_, tool_rules)| tool_rules.waits_for_a_person(call))
-    };
+    let rules = |call: &ToolCall| tool_set.find(&call.tool).map(|(_, rules)| rules);
+    let is_held_back = |call| facts.rehearsal && rules(call).is_some_and(|it| !it.only_reads(call));
+    let waits =
+        |call| !is_held_back(call) && rules(call).is_some_and(|it| it.waits_for_a_person(call));
     match state.approved {
         Some(false) => Step::Record(
             state.batch.iter().map(|c| returned(c, ToolOutput::error(DENIED))).collect(),
@@ -113,8 +109,8 @@ pub fn call_fault(call: &ToolCall, tool_set: &ToolSet, fits: SchemaCheck) -> Opt
     if call.tool == Builtin::CronManage.as_str() {
         return None;
     }
-    let misfit = fits(&spec.input_schema, &call.arguments).err()?;
-    Some(format!("Not run: the arguments do not fit the tool's schema. {misfit}"))
+    let mismatch = fits(&spec.input_schema, &call.arguments).err()?;
+    Some(format!("Not run: the arguments do not fit the tool's schema. {mismatch}"))
 }
 
 pub fn returned(call: &ToolCall, output: ToolOutput) -> Event {

@@ -5,12 +5,13 @@ use std::fmt;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use data_encoding::HEXLOWER;
 use hmac::{Hmac, KeyInit as _, Mac as _};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
-use subtle::ConstantTimeEq;
 
+use crate::base::digest::is_equal;
 use crate::base::{Code, Error, Result, random};
 
 /// The headers that say who sent a request, and which request it is.
@@ -54,7 +55,7 @@ impl HookRequest {
         let standard = self.signed_at(secret);
         if standard.is_some_and(|at| at.abs_diff(now.as_second()) <= TOLERANCE) {
             Ok(self.header("webhook-id"))
-        } else if self.is_from_github(secret) || self.bears(secret) {
+        } else if self.is_from_github(secret) || self.has_bearer_token(secret) {
             let ids = ["x-github-delivery", "webhook-id", "idempotency-key"];
             Ok(ids.into_iter().find_map(|name| self.header(name)))
         } else if standard.is_some() {
@@ -78,21 +79,19 @@ impl HookRequest {
         let mac = self.mac(&key, &format!("{id}.{at}."))?;
         let expected = format!("v1,{}", STANDARD.encode(mac));
         let mut signatures = self.header("webhook-signature")?.split(' ');
-        signatures.any(|given| same(given, &expected)).then(|| at.parse().ok())?
+        signatures.any(|given| is_equal(given, &expected)).then(|| at.parse().ok())?
     }
 
     fn is_from_github(&self, secret: &str) -> bool {
-        let Some(given) = self.header("x-hub-signature-256") else { return false };
-        self.mac(secret.as_bytes(), "").is_some_and(|mac| {
-            let hex: String = mac.iter().map(|byte| format!("{byte:02x}")).collect();
-            same(&given.to_ascii_lowercase(), &format!("sha256={hex}"))
-        })
+        let expected = self.mac(secret.as_bytes(), "").map(|mac| HEXLOWER.encode(&mac));
+        let given = self.header("x-hub-signature-256").map(str::to_ascii_lowercase);
+        given.zip(expected).is_some_and(|(given, hex)| is_equal(&given, &format!("sha256={hex}")))
     }
 
-    fn bears(&self, secret: &str) -> bool {
+    fn has_bearer_token(&self, secret: &str) -> bool {
         let given = self.header("authorization").and_then(|header| header.split_once(' '));
         given.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer") && same(token.trim(), secret)
+            scheme.eq_ignore_ascii_case("bearer") && is_equal(token.trim(), secret)
         })
     }
 
@@ -100,10 +99,6 @@ impl HookRequest {
         let mac = Hmac::<Sha256>::new_from_slice(key).ok()?;
         Some(mac.chain_update(lead).chain_update(&self.body).finalize().into_bytes().to_vec())
     }
-}
-
-fn same(given: &str, expected: &str) -> bool {
-    given.as_bytes().ct_eq(expected.as_bytes()).into()
 }
 
 #[cfg(test)]

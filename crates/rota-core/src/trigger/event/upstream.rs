@@ -1,6 +1,6 @@
 //! An `after` plan is a *dependent* of its *upstream* plan. Each has only one, so workflows are trees.
 
-use rota_schedule::{Outcome, Rule};
+use rota_schedule::Rule;
 
 use crate::access::rights::Actor;
 use crate::access::token::Scope;
@@ -22,15 +22,7 @@ pub fn of(spec: &PlanSpec) -> Option<PlanId> {
 
 /// Whether a run of its upstream that ends with `status` is an event for this plan.
 pub fn awaits(spec: &PlanSpec, status: Status) -> bool {
-    let Rule::After { on, .. } = spec.schedule else { return false };
-    let awaited = match on {
-        Outcome::Succeeded => Status::Succeeded,
-        Outcome::Failed => Status::Failed,
-        Outcome::Cancelled => Status::Cancelled,
-        Outcome::Skipped => Status::Skipped,
-        Outcome::Uncertain => Status::Uncertain,
-    };
-    status == awaited
+    matches!(spec.schedule, Rule::After { on, .. } if status == on.into())
 }
 
 /// A dependent receives its upstream's output, so whoever defines it must be able to read that.

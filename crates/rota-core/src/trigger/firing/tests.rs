@@ -141,7 +141,7 @@ fn jitter_is_steady_for_a_slot_and_spreads_plans_over_its_range() {
 #[test]
 fn previews_keep_to_the_active_hours_and_the_daily_limit() {
     let policy = Policy { max_runs_per_day: Some(2), ..within("10:00-22:00") };
-    let first = |expr| runs_after(&cron(expr), &policy, at("08:00")).take(3).collect::<Vec<_>>();
+    let first = |expr| runs_after(&cron(expr), &policy, at("08:00"), 0).take(3).collect::<Vec<_>>();
     assert_eq!(first("0 * * * *"), [at("10:00"), at("11:00"), at("2027-01-05T10:00")]);
     assert_eq!(first("* * * * * *"), [at("10:00"), at("10:00:01"), at("2027-01-05T10:00")]);
     assert_eq!(first("0 3 * * *"), []);

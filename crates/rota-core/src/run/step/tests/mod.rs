@@ -51,6 +51,7 @@ fn check(set: fn(&mut Fixture), cases: &[(&[&[Event]], &str)]) {
         Fixture { spec, models, rehearsal: false, out_of_time: false, seconds_later: 0 };
     set(&mut fixture);
     let facts = Facts {
+        state: &State::default(),
         deferred: &[],
         spec: &fixture.spec,
         settings: &Settings::new("/rota".into()),
@@ -72,7 +73,11 @@ fn check(set: fn(&mut Fixture), cases: &[(&[&[Event]], &str)]) {
         for event in std::iter::once(opening).chain(journal.concat()) {
             state.apply(Entry { index: state.len, at: START, event });
         }
-        assert_eq!(describe(next_step(&state, facts)), *expected, "after {journal:#?}");
+        assert_eq!(
+            describe(next_step(Facts { state: &state, ..facts })),
+            *expected,
+            "after {journal:#?}"
+        );
     }
 }
 
