@@ -94,7 +94,7 @@ async fn a_long_restart_of_postgres_takes_no_run_from_its_node() {
     cluster.server.pg_ctl(&["stop", "-m", "immediate"]);
     cluster.tools.release();
     gate.open();
-    sleep(rota_core::run::node::SILENCE + rota_core::run::node::BEAT).await;
+    sleep(rota_core::run::node::NODE_TIMEOUT + rota_core::run::node::HEARTBEAT_INTERVAL).await;
     // Cedar finds its way back later than the others, to whom it looks long dead.
     cluster.nodes[2].proxy.cut();
     cluster.server.pg_ctl(&["start"]);

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use rota_core::base::{Result, random};
-use rota_core::run::node::BEAT;
+use rota_core::run::node::HEARTBEAT_INTERVAL;
 use rota_store::{Beat, Heartbeat, Member, MemberStatus, Term};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -92,7 +92,7 @@ impl Membership<'_> {
         // The home's lock shows that its last daemon is dead, so this one takes the name at once.
         let (mut must_join, mut did_succeed) = (true, true);
         loop {
-            let next = Instant::now() + BEAT;
+            let next = Instant::now() + HEARTBEAT_INTERVAL;
             let beat = self.beat(&mut heartbeat, &mut must_join).await;
             match &beat {
                 Ok(beat) if beat.status == MemberStatus::Outside => must_join = true,

@@ -37,7 +37,7 @@ pub use rule::{EndStatus, Every, Rule};
 pub use schedule::{Schedule, Span};
 pub use schema::{DateSchema, TimestampSchema};
 pub use time_of_day::TimeOfDay;
-pub use when::{parse_stretch, parse_when, with_end};
+pub use when::{parse_time_range, parse_when, with_end};
 pub use zone::Zone;
 
 /// Stores a type as the text that its `Display` writes and its `FromStr` reads.

@@ -51,7 +51,7 @@ fn unquoted(text: &str) -> &str {
 
 /// Reads the ends of a range that may be past: `now`, `today`, `yesterday`, or an ISO date or time.
 /// A day with no time is the whole of it.
-pub fn parse_stretch(
+pub fn parse_time_range(
     text: &str,
     zone: &Zone,
     now: Timestamp,

@@ -149,7 +149,7 @@ pub fn explained_state(plan: &PlanSummary) -> Text {
         (_, Some(Suspension::PluginDisabled)) => "see config.toml".into(),
         (PlanState::Suspended, _) => format!("see `rota runs {id}`, then `rota resume {id}`"),
     };
-    let why = display::halt(plan.state, plan.suspended_reason, plan.ahead_of_clock);
+    let why = display::stop_reason(plan.state, plan.suspended_reason, plan.ahead_of_clock);
     state(plan) + why.map(|why| format!(": {why}")) + format!("; {remedy}")
 }
 

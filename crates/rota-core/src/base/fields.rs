@@ -104,7 +104,7 @@ impl Fields {
 
     /// As [`Self::word`], for a field that zero, `[]` and `{}` can only be filling.
     pub fn setting(&mut self, name: &'static str) -> Option<String> {
-        self.drop_if(name, |value| is_hollow(value) || value.as_f64() == Some(0.0));
+        self.drop_if(name, |value| is_empty_collection(value) || value.as_f64() == Some(0.0));
         self.word(name)
     }
 
@@ -113,7 +113,7 @@ impl Fields {
     }
 
     pub fn flag(&mut self, name: &'static str) -> Option<bool> {
-        self.drop_if(name, is_hollow);
+        self.drop_if(name, is_empty_collection);
         match as_word(self.value(name)?).map(|word| word.to_lowercase()).as_deref() {
             Some("true" | "1") => Some(true),
             Some("false" | "0") => Some(false),
@@ -122,7 +122,7 @@ impl Fields {
     }
 
     pub fn number(&mut self, name: &'static str) -> Option<f64> {
-        self.drop_if(name, is_hollow);
+        self.drop_if(name, is_empty_collection);
         let number = as_word(self.value(name)?).and_then(|word| word.parse::<f64>().ok());
         number.filter(|n| n.is_finite()).or_else(|| self.refused(name, "must be a number"))
     }
@@ -181,7 +181,7 @@ impl Fields {
         read: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
         match unquoted(self.value(name)?) {
-            value if is_hollow(&value) => None,
+            value if is_empty_collection(&value) => None,
             Value::Object(object) => Some(self.within(name, object, read)),
             _ => self.refused(name, "must be an object"),
         }
@@ -265,7 +265,7 @@ pub fn says_nothing(value: &Value) -> bool {
 }
 
 /// Whether a value is `[]` or `{}`.
-pub fn is_hollow(value: &Value) -> bool {
+pub fn is_empty_collection(value: &Value) -> bool {
     value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Object::is_empty)
 }
 

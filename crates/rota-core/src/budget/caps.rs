@@ -107,7 +107,7 @@ string_enum! {
 
 /// What stands for the cost of a coding agent's turn, which nobody knows beforehand. So a turn
 /// starts while anything at all is left.
-pub const A_TURN: Usd = Usd::from_nanos(1);
+pub const LEAST_TURN_COST: Usd = Usd::from_nanos(1);
 
 /// Whether a cap has room for a call, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -167,7 +167,7 @@ impl Cap {
             used += &format!(", with {reserved} reserved for calls under way");
         }
         match amount {
-            A_TURN => format!("{used}. {}", self.remedy()),
+            LEAST_TURN_COST => format!("{used}. {}", self.remedy()),
             _ => format!("The next model call could cost {amount}, and {used}. {}", self.remedy()),
         }
     }

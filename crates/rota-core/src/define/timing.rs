@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rota_schedule::{Refusal, Rule, RuleDraft, Zone, parse_when, with_end};
 use serde_json::Value;
 
-use crate::base::{FieldError, Fields, is_hollow, unquoted};
+use crate::base::{FieldError, Fields, is_empty_collection, unquoted};
 
 #[derive(Clone, Debug)]
 pub struct Timing {
@@ -33,7 +33,7 @@ impl Timing {
         let faults_before = fields.fault_count();
         let (mut zones, mut end_at) = (Vec::new(), None);
         let schedule = fields.value("schedule").map(unquoted).and_then(|value| match value {
-            value if is_hollow(&value) => None,
+            value if is_empty_collection(&value) => None,
             Value::String(text) if !text.trim_start().starts_with('{') => {
                 Some(Given::Text("schedule", text))
             }

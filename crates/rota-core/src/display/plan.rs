@@ -10,7 +10,7 @@ pub fn schedule(text: &str, zone: &str) -> String {
 }
 
 /// Why a plan does not run, unless it does or a person paused it.
-pub fn halt(
+pub fn stop_reason(
     state: PlanState,
     why: Option<Suspension>,
     ahead_of_clock: bool,

@@ -9,7 +9,7 @@ use super::record::record;
 use super::spend::{self, Charge, Refusal};
 use super::wait::{ask, requeue, wait};
 use super::{Change, Changes, Gates, Input, Lease, MemoryEdit};
-use crate::budget::{self, A_TURN, Accounts, BudgetScope, Reservation};
+use crate::budget::{self, Accounts, BudgetScope, LEAST_TURN_COST, Reservation};
 use crate::plan::ModelChoice;
 use crate::run::gate::Service;
 use crate::run::journal::{AgentEvent, Entry, Event, Purpose};
@@ -188,7 +188,7 @@ fn permit(
         let outcome = RunOutcome::failed(Reason::Budget, budget::no_price(&model.provider));
         return Err(Refusal::Ends(outcome));
     }
-    let needs_usd = if purpose.is_some() { usd.unwrap_or_default() } else { A_TURN };
+    let needs_usd = if purpose.is_some() { usd.unwrap_or_default() } else { LEAST_TURN_COST };
     spend::check_room((run, spec), &caps, (model, needs_usd), changes)?;
     let (service, now) = (Service::from(model), changes.now);
     if purpose.is_some() && pass.as_ref() != Some(&service) {

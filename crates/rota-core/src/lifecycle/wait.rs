@@ -141,7 +141,7 @@ fn next_look(
 /// `notice` for those that have not heard of a service's present trouble.
 fn untold(notice: Notice, spec: &PlanSpec, gate: &mut Gate) -> Option<Notice> {
     let subject = notice.kind.as_str();
-    notice.unless_sent(subject, spec, |key| gate.tell(key))
+    notice.unless_sent(subject, spec, |key| gate.mark_notified(key))
 }
 
 /// Puts a run that has started back in the queue. A model call that was open is charged in full.

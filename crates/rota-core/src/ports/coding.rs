@@ -34,7 +34,7 @@ pub trait Turn: Send {
     /// The agent's own id for the conversation.
     fn conversation(&self) -> &str;
 
-    fn family(&self) -> ProcessMatcher;
+    fn process_matcher(&self) -> ProcessMatcher;
 
     /// The first input begins the turn and any later one steers it. The turn ends well only once
     /// the agent has taken them all.

@@ -30,7 +30,7 @@ pub struct ModelRequest<'a> {
     pub tool_choice: ToolChoice,
     /// The same for requests that share a start, to help a provider's prompt cache.
     pub cache_key: &'a str,
-    pub patience: SilenceLimits,
+    pub silence: SilenceLimits,
     /// Set once the model has written anything, so that a caller who gives up knows what is owed.
     pub has_output: &'a AtomicBool,
 }

@@ -12,29 +12,31 @@ use crate::run::journal::{AgentEvent, Event, ShellRole, State};
 use crate::run::{EndStatus, Reason, RunOutcome, step};
 use crate::string_enum;
 
-pub const BEAT: Duration = Duration::from_secs(1);
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A node that has been silent for this long is away, and others take its runs. Shorter would take
 /// them over a hiccup; longer leaves a dead node's runs standing.
-pub const SILENCE: Duration = Duration::from_secs(10);
+pub const NODE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long after sending a beat that was answered a node may be sure of its runs.
-pub const SURE_FOR: Duration = Duration::from_secs(6);
+pub const HEARTBEAT_VALIDITY: Duration = Duration::from_secs(6);
 
 /// A longer pause between a node's own beats may have been the database's, and so everybody's.
-pub const GAP: Duration = Duration::from_secs(4);
+pub const LONGEST_HEARTBEAT_GAP: Duration = Duration::from_secs(4);
 
 /// After such a pause, a node gives the others this long to come back before it judges them.
-pub const STEADY: Duration = Duration::from_secs(6);
+pub const REJOIN_GRACE: Duration = Duration::from_secs(6);
 
 /// How long a run waits for the only node that may carry it out.
 pub const LONGEST_ABSENCE: Duration = Duration::from_hours(24);
 
 /// How long a node that has gone is still listed, and still has its threads.
-pub const REMEMBERED: Duration = Duration::from_hours(7 * 24);
+pub const NODE_RETENTION: Duration = Duration::from_hours(7 * 24);
 
 // A step of the server's clock that is too small to show as a gap must not outrun a node's trust.
-const _: () = assert!(SURE_FOR.as_secs() + GAP.as_secs() <= SILENCE.as_secs());
+const _: () = assert!(
+    HEARTBEAT_VALIDITY.as_secs() + LONGEST_HEARTBEAT_GAP.as_secs() <= NODE_TIMEOUT.as_secs()
+);
 
 string_enum! {
     pub enum NodeState {

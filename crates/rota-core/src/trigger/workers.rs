@@ -6,7 +6,7 @@
 
 /// Which of the queued runs may have the next workers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Turn {
+pub enum Eligible {
     /// Runs that a person or an agent started by hand.
     Manual,
     Any,
@@ -18,12 +18,12 @@ pub enum Turn {
 
 /// Who is next when `free` of `total` workers are free, and how many they may take. Manual runs go
 /// before these.
-pub fn next_turn(free: usize, total: usize) -> (Turn, usize) {
+pub fn next_eligible(free: usize, total: usize) -> (Eligible, usize) {
     match free.saturating_sub(kept(total)) {
         // One at a time, since a plan stops being idle with its first.
-        0 if free <= kept_from_agents(total) => (Turn::IdleScripts, free.min(1)),
-        0 => (Turn::IdlePlans, free.min(1)),
-        spare => (Turn::Any, spare),
+        0 if free <= kept_from_agents(total) => (Eligible::IdleScripts, free.min(1)),
+        0 => (Eligible::IdlePlans, free.min(1)),
+        spare => (Eligible::Any, spare),
     }
 }
 
@@ -43,16 +43,16 @@ mod tests {
     #[test]
     fn the_last_workers_are_kept_for_idle_plans() {
         for (free, total, wanted) in [
-            (32, 32, (Turn::Any, 28)),
-            (5, 32, (Turn::Any, 1)),
-            (4, 32, (Turn::IdlePlans, 1)),
-            (2, 32, (Turn::IdleScripts, 1)),
-            (0, 32, (Turn::IdleScripts, 0)),
-            (1, 3, (Turn::IdlePlans, 1)),
-            (2, 2, (Turn::Any, 2)),
-            (1, 1, (Turn::Any, 1)),
+            (32, 32, (Eligible::Any, 28)),
+            (5, 32, (Eligible::Any, 1)),
+            (4, 32, (Eligible::IdlePlans, 1)),
+            (2, 32, (Eligible::IdleScripts, 1)),
+            (0, 32, (Eligible::IdleScripts, 0)),
+            (1, 3, (Eligible::IdlePlans, 1)),
+            (2, 2, (Eligible::Any, 2)),
+            (1, 1, (Eligible::Any, 1)),
         ] {
-            assert_eq!(next_turn(free, total), wanted, "{free} of {total}");
+            assert_eq!(next_eligible(free, total), wanted, "{free} of {total}");
         }
     }
 }

@@ -5,7 +5,7 @@ use rota_core::base::{Result, RunId};
 use rota_core::lifecycle::{self, Advance, Advanced, Changes, Claim, Command, StopCause};
 use rota_core::run::RunRecord;
 use rota_core::settings::Settings;
-use rota_core::trigger::workers::{self, Turn};
+use rota_core::trigger::workers::{self, Eligible};
 use rota_store::{Member, Tx, load};
 
 use super::{commit, execute, isolated};
@@ -16,10 +16,10 @@ const BATCH: usize = 256;
 /// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
 pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, now: Timestamp) -> Result<Vec<Claim>> {
     let (node, mut claims, mut seen) = (settings.node.as_deref(), Vec::new(), 0);
-    let (mut turn, mut places) = (Turn::Manual, room);
+    let (mut eligible, mut places) = (Eligible::Manual, room);
     while claims.len() < room && seen < BATCH {
-        let ids = load::ready_runs(tx, turn, places.min(BATCH - seen), node, now)?;
-        if ids.is_empty() && turn != Turn::Manual {
+        let ids = load::ready_runs(tx, eligible, places.min(BATCH - seen), node, now)?;
+        if ids.is_empty() && eligible != Eligible::Manual {
             break;
         }
         seen += ids.len();
@@ -31,7 +31,8 @@ pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, now: Timestamp) -> R
             });
             claims.extend(claim?);
         }
-        (turn, places) = workers::next_turn(room - claims.len(), settings.max_concurrent_runs);
+        (eligible, places) =
+            workers::next_eligible(room - claims.len(), settings.max_concurrent_runs);
     }
     // A run that is ready and was passed over is looked at again when another run ends.
     if claims.len() < room {

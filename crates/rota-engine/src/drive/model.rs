@@ -35,7 +35,7 @@ impl Driver {
 
         let (called_at, has_output) = (Instant::now(), AtomicBool::new(false));
         let has_failed = self.state.faults.of(&model).has_failed;
-        let patience = if has_failed {
+        let silence = if has_failed {
             SilenceLimits::LONGEST
         } else {
             SilenceLimits::of_a_first_try(self.deadline() - called_at)
@@ -51,7 +51,7 @@ impl Driver {
             tools: prompt.tools,
             tool_choice: prompt.tool_choice,
             cache_key: self.run.plan_id.as_str(),
-            patience,
+            silence,
             has_output: &has_output,
         };
         let answer = match self.bounded(api.complete(request)).await {

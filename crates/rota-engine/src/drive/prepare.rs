@@ -60,8 +60,8 @@ impl Driver {
         };
         let text = self.run.trigger.message().map(str::to_owned);
         let sizes = self.models().first().map(|model| self.sized().sizes(model));
-        let text =
-            text.unwrap_or_else(|| step::agent_opening(spec.instructions(), &self.state, sizes));
+        let text = text
+            .unwrap_or_else(|| step::first_agent_message(spec.instructions(), &self.state, sizes));
         let text = self.history.payload.iter().fold(text, |text, event| event.for_agent(&text));
         let text = text + &self.catch_up().await?;
         self.record(vec![briefed, Event::Input { text, steered_by: None }]).await

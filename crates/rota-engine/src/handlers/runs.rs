@@ -18,7 +18,7 @@ use rota_core::run::{RunRecord, Trigger, WaitCause};
 use rota_core::settings::mask::Secrets;
 use rota_core::settings::retention;
 use rota_core::trigger::firing::{self, MAX_BACKLOG};
-use rota_schedule::parse_stretch;
+use rota_schedule::parse_time_range;
 use rota_store::{RunsOf, Tx, load};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -121,7 +121,7 @@ fn backfill(cx: &mut RequestContext, op: Backfill) -> Result<(BackfillReply, Aud
         plan.spec.compile().map_err(|refusal| Error::invalid("plan_id", refusal.message))?;
     let zone = schedule.zone();
     let read = |field, text| {
-        parse_stretch(text, zone, cx.now).map_err(|r| Error::invalid(field, r.message))
+        parse_time_range(text, zone, cx.now).map_err(|r| Error::invalid(field, r.message))
     };
     let (from, to) = (*read("from", &op.from)?.start(), *read("to", &op.to)?.end());
     if from > to.min(cx.now) {

@@ -149,7 +149,7 @@ impl<D: Protocol> Turn for RunningTurn<D> {
         &self.conversation
     }
 
-    fn family(&self) -> ProcessMatcher {
+    fn process_matcher(&self) -> ProcessMatcher {
         self.agent.guard.process_matcher()
     }
 

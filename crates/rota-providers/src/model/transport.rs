@@ -66,7 +66,7 @@ impl Transport {
         if let Value::Object(fields) = &mut body {
             fields.retain(|_, value| !value.is_null());
         }
-        let ModelRequest { patience: silence, has_output, .. } = *request;
+        let ModelRequest { silence, has_output, .. } = *request;
         let response = self.send_body(path, body, silence.start).await?;
         let (builder, key) = (B::default(), self.key.as_deref());
         let reader =

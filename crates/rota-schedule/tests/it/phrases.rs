@@ -1,7 +1,7 @@
 //! What phrases mean on a Wednesday afternoon. The meanings are model-labelled.
 
 use jiff::SignedDuration;
-use rota_schedule::{Rule, parse_stretch, parse_time, parse_when};
+use rota_schedule::{Rule, parse_time, parse_time_range, parse_when};
 
 use crate::{NOW, at, new_york, schedule};
 
@@ -108,7 +108,7 @@ fn a_day_with_no_time_stretches_over_the_whole_day() {
         ("20240601T0900", "06-01T13:00:00", "06-01T13:00:00"),
     ] {
         let [first, last] = [first, last].map(|time| at(&format!("2024-{time}Z")));
-        assert_eq!(parse_stretch(text, &new_york(), NOW), Ok(first..=last), "{text}");
+        assert_eq!(parse_time_range(text, &new_york(), NOW), Ok(first..=last), "{text}");
     }
 }
 

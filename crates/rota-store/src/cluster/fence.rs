@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::SystemTime;
 
-use rota_core::run::node::SURE_FOR;
+use rota_core::run::node::HEARTBEAT_VALIDITY;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -50,7 +50,9 @@ impl Proof {
     fn holds(self) -> bool {
         match self {
             Self::Alone => true,
-            Self::Beat(timer, clock) => timer.elapsed() < SURE_FOR && wall() < clock + SURE_FOR,
+            Self::Beat(timer, clock) => {
+                timer.elapsed() < HEARTBEAT_VALIDITY && wall() < clock + HEARTBEAT_VALIDITY
+            }
             Self::None => false,
         }
     }
@@ -134,8 +136,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_node_that_wakes_calls_nothing_until_a_beat_says_that_its_runs_are_its_own() {
-        let frozen = Proof::Beat(Instant::now() - SURE_FOR, wall());
-        let slept = Proof::Beat(Instant::now(), wall() - SURE_FOR);
+        let frozen = Proof::Beat(Instant::now() - HEARTBEAT_VALIDITY, wall());
+        let slept = Proof::Beat(Instant::now(), wall() - HEARTBEAT_VALIDITY);
         for stale in [frozen, slept] {
             let fence = NodeFence::new(false);
             fence.renew(stale, false);

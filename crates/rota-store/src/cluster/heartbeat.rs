@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rota_core::run::node::{GAP, SILENCE};
+use rota_core::run::node::{LONGEST_HEARTBEAT_GAP, NODE_TIMEOUT};
 use tokio::time::Instant;
 use tokio_postgres::types::{ToSql, Type};
 
@@ -79,7 +79,8 @@ impl Heartbeat {
         };
         let number = |n: u128| i64::try_from(n).unwrap_or(i64::MAX);
         let [capacity, gap, silence] =
-            [member.capacity as u128, GAP.as_micros(), SILENCE.as_micros()].map(number);
+            [member.capacity as u128, LONGEST_HEARTBEAT_GAP.as_micros(), NODE_TIMEOUT.as_micros()]
+                .map(number);
         let params: [(&(dyn ToSql + Sync), Type); 5] = [
             (&member.name, Type::TEXT),
             (&member.life, Type::TEXT),

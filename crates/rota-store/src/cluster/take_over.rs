@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rota_core::base::{Result, RunId};
-use rota_core::run::node::{LONGEST_ABSENCE, REMEMBERED, SILENCE, STEADY};
+use rota_core::run::node::{LONGEST_ABSENCE, NODE_RETENTION, NODE_TIMEOUT, REJOIN_GRACE};
 
 use crate::sql::Value;
 use crate::{Member, Tx, params};
@@ -30,7 +30,7 @@ impl Tx {
     pub fn last_steady_beat(&mut self, judge: &Member) -> Result<Option<LastBeat>> {
         let sql = "SELECT beat_at FROM nodes
                    WHERE name = $1 AND life = $2 AND state = 'up' AND beat_at - steady_since >= $3";
-        Ok(self.value(sql, params![judge.name, judge.life, STEADY])?.map(LastBeat))
+        Ok(self.value(sql, params![judge.name, judge.life, REJOIN_GRACE])?.map(LastBeat))
     }
 
     /// Returns the nodes that are away as of now. Whatever lived only in their processes is gone.
@@ -38,10 +38,10 @@ impl Tx {
         // A beat that comes at this moment meets this on the node's row, and one of them wins.
         let sql =
             "UPDATE nodes SET state = 'away' WHERE state = 'up' AND beat_at <= $1 RETURNING name";
-        let away = self.all(sql, params![beat.less(SILENCE)])?;
+        let away = self.all(sql, params![beat.less(NODE_TIMEOUT)])?;
         self.execute(
             "DELETE FROM nodes WHERE state <> 'up' AND beat_at < $1",
-            params![beat.less(REMEMBERED)],
+            params![beat.less(NODE_RETENTION)],
         )?;
         let sql = format!(
             "UPDATE runs SET tie = NULL WHERE finished_at IS NULL AND tie = 'process' AND node NOT IN ({UP})"
@@ -81,7 +81,7 @@ impl Tx {
     ) -> Result<Vec<(RunId, String)>> {
         let clause =
             format!("wake_at <= $1 AND error IS NULL AND node NOT IN ({UP} OR beat_at > $2)");
-        self.runs_that_need_files(&clause, params![now, beat.less(SILENCE)])
+        self.runs_that_need_files(&clause, params![now, beat.less(NODE_TIMEOUT)])
     }
 
     /// Those of them that have waited for too long.

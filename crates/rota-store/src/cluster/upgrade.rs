@@ -1,6 +1,6 @@
 //! Keeps a migration from changing the database under nodes of an older version.
 
-use rota_core::run::node::SILENCE;
+use rota_core::run::node::NODE_TIMEOUT;
 
 use super::clock::NOW;
 use crate::migrate::{MIGRATIONS, version};
@@ -14,7 +14,7 @@ pub(crate) fn check_no_older_node_is_up(db: &mut dyn Connection) -> Result<(), S
     }
     let sql =
         format!("SELECT name FROM nodes WHERE state = 'up' AND beat_at + $1 > {NOW} ORDER BY name");
-    let rows = db.query(&sql, params![SILENCE])?;
+    let rows = db.query(&sql, params![NODE_TIMEOUT])?;
     let names: Vec<String> = rows.into_iter().filter_map(|mut row| row.take().ok()).collect();
     if names.is_empty() {
         return Ok(());

@@ -9,7 +9,7 @@ use rota_core::lifecycle::*;
 use rota_core::plan::{PlanSpec, RunAs};
 use rota_core::run::{Reason, RunRecord};
 use rota_core::settings::Settings;
-use rota_core::trigger::workers::Turn;
+use rota_core::trigger::workers::Eligible;
 
 use crate::sql::record;
 use crate::tables::OPEN;
@@ -26,18 +26,18 @@ record! { InLine: seq, is_blocked = "CASE WHEN wake_at IS NULL THEN 1 ELSE 0 END
 /// Up to `limit` of the runs whose time has come and whose turn it is, the longest waiting first.
 pub fn ready_runs(
     tx: &mut Tx,
-    turn: Turn,
+    eligible: Eligible,
     limit: usize,
     node: Option<&str>,
     now: Timestamp,
 ) -> Result<Vec<RunId>> {
     const IDLE: &str = "AND NOT EXISTS
         (SELECT 1 FROM runs o WHERE o.plan_id = r.plan_id AND o.status = 'running')";
-    let whose = match turn {
-        Turn::Manual => "AND triggered_by = 'manual'",
-        Turn::Any => "",
-        Turn::IdlePlans => IDLE,
-        Turn::IdleScripts => &format!("AND is_agent = 0 {IDLE}"),
+    let whose = match eligible {
+        Eligible::Manual => "AND triggered_by = 'manual'",
+        Eligible::Any => "",
+        Eligible::IdlePlans => IDLE,
+        Eligible::IdleScripts => &format!("AND is_agent = 0 {IDLE}"),
     };
     let sql = format!(
         "SELECT run_id FROM runs r WHERE wake_at <= $2 AND {FREE} {whose} ORDER BY wake_at, seq LIMIT $3"

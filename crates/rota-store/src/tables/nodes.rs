@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use rota_core::base::{Result, later};
-use rota_core::run::node::{Node, NodeState, SILENCE};
+use rota_core::run::node::{NODE_TIMEOUT, Node, NodeState};
 
 use crate::sql::{record, values};
 use crate::{Tx, params};
@@ -27,7 +27,7 @@ impl Tx {
         let mut nodes: Vec<Node> = self.select("nodes ORDER BY name", &[])?;
         // The last node to die has nobody to say so.
         for node in &mut nodes {
-            if node.state == NodeState::Up && later(node.last_seen_at, SILENCE) < now {
+            if node.state == NodeState::Up && later(node.last_seen_at, NODE_TIMEOUT) < now {
                 (node.state, node.delivers) = (NodeState::Away, false);
             }
         }

@@ -100,7 +100,7 @@ impl Turn for FakeTurn {
         &self.id
     }
 
-    fn family(&self) -> ProcessMatcher {
+    fn process_matcher(&self) -> ProcessMatcher {
         Arc::new(|process| Some(process == FakeAgent::PROCESS))
     }
 

@@ -139,7 +139,7 @@ impl Model for FakeModel {
         let has_output = answer.as_ref().is_none_or(Result::is_ok);
         request.has_output.store(has_output, Ordering::Relaxed);
         tokio::time::sleep(match &answer {
-            Some(Err(fault)) if fault.kind == ModelFaultKind::Silent => request.patience.start,
+            Some(Err(fault)) if fault.kind == ModelFaultKind::Silent => request.silence.start,
             // A refusal comes at once.
             Some(Err(fault)) if fault.retry_after.is_some() => Duration::ZERO,
             _ => delay,

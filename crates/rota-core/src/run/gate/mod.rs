@@ -249,7 +249,7 @@ impl Gate {
     }
 
     /// Notes that whoever `key` names hears of the present trouble. Returns whether that is new.
-    pub fn tell(&mut self, key: String) -> bool {
+    pub fn mark_notified(&mut self, key: String) -> bool {
         self.told.insert(key)
     }
 }

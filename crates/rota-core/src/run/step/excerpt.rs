@@ -13,7 +13,7 @@ const MAX_SHOWN_BYTES: usize = 128 << 10;
 
 /// An agent's first message. A token is at least a byte, so the output fills at most half of the
 /// model's context.
-pub fn agent_opening(instructions: &str, state: &State, sizes: Option<ModelSizes>) -> String {
+pub fn first_agent_message(instructions: &str, state: &State, sizes: Option<ModelSizes>) -> String {
     let half_context = sizes.map(|sizes| sizes.context_tokens as usize / 2);
     let room = half_context.unwrap_or(usize::MAX).min(MAX_SHOWN_BYTES);
     let found = state.precheck_output().trim_end();

@@ -13,7 +13,7 @@ mod tools;
 
 use std::time::Duration;
 
-pub use excerpt::agent_opening;
+pub use excerpt::first_agent_message;
 use jiff::Timestamp;
 pub use model::Prompt;
 pub use outage::{

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rota_core::access::tool_set::{ToolRights, ToolSet};
 use rota_core::base::text::head;
-use rota_core::budget::A_TURN;
+use rota_core::budget::LEAST_TURN_COST;
 use rota_core::conversation::ToolOutput;
 use rota_core::lifecycle::Action;
 use rota_core::plan::{ModelChoice, Permission};
@@ -87,7 +87,7 @@ impl Driver {
                 return self.record(vec![Event::Agent(AgentEvent::Unopened { fault })]).await;
             }
         };
-        registration.set_process_matcher(turn.family());
+        registration.set_process_matcher(turn.process_matcher());
         let id = turn.conversation().to_owned();
         self.intend(started(&id)).await?;
 
@@ -145,7 +145,7 @@ impl Driver {
             network: spec.has_network(),
             read_paths: self.project()?.read_paths,
             write_paths,
-            budget: self.nearest_cap().await?.map(|cap| cap.left().max(A_TURN)),
+            budget: self.nearest_cap().await?.map(|cap| cap.left().max(LEAST_TURN_COST)),
             env: job.env,
             token: registration.token.clone(),
         })

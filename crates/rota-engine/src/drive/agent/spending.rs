@@ -1,7 +1,7 @@
 //! Stops a turn once it has used up a cap, so that it passes the cap by one model call at most.
 
 use rota_core::base::Usd;
-use rota_core::budget::{A_TURN, Cap, TurnCost};
+use rota_core::budget::{Cap, LEAST_TURN_COST, TurnCost};
 use rota_core::plan::ModelChoice;
 use rota_core::ports::TurnUsage;
 use rota_core::run::Reason;
@@ -43,10 +43,14 @@ impl Driver {
         let Some(usd) = self.cost_of(used, model) else { return Ok(()) };
         let plans = self.lease.spec.ancestors.iter().chain([&self.run.plan_id]).cloned().collect();
         registration.set_cost(TurnCost { plans, usd });
-        match self.nearest_cap().await?.filter(|cap| usd > Usd::ZERO && cap.left() < A_TURN) {
+        match self
+            .nearest_cap()
+            .await?
+            .filter(|cap| usd > Usd::ZERO && cap.left() < LEAST_TURN_COST)
+        {
             Some(cap) => {
                 // The turn's own reservation is only a token amount.
-                let refusal = Cap { reserved: Usd::ZERO, ..cap }.refusal(A_TURN);
+                let refusal = Cap { reserved: Usd::ZERO, ..cap }.refusal(LEAST_TURN_COST);
                 let error = format!("The agent was stopped in mid-turn: {refusal}");
                 Err(Interruption::fails(Reason::Budget, error))
             }

@@ -152,14 +152,14 @@ async fn only_a_request_that_never_left_is_unreachable() {
 #[tokio::test]
 async fn a_provider_that_takes_the_request_and_sends_nothing_is_silent() {
     let (provider, messages) = (MockProvider::new(Api::OpenaiChat).await, [Message::user("hi")]);
-    let patience = SilenceLimits { start: Duration::from_millis(200), ..SilenceLimits::LONGEST };
+    let silence = SilenceLimits { start: Duration::from_millis(200), ..SilenceLimits::LONGEST };
     for head in ["", "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"] {
         let stay_silent = async {
             let (mut stream, _) = provider.accept().await;
             stream.write_all(head.as_bytes()).await.unwrap();
             std::future::pending().await
         };
-        let request = ModelRequest { patience, ..request(&messages, &[]) };
+        let request = ModelRequest { silence, ..request(&messages, &[]) };
         let outcome = tokio::select! {
             outcome = provider.model.complete(request) => outcome,
             never = stay_silent => never,

@@ -143,7 +143,7 @@ pub fn request<'a>(messages: &'a [Message], tools: &'a [ToolSpec]) -> ModelReque
         tools,
         tool_choice: ToolChoice::Auto,
         cache_key: "",
-        patience: SilenceLimits::LONGEST,
+        silence: SilenceLimits::LONGEST,
         has_output: Box::leak(Box::default()),
     }
 }
