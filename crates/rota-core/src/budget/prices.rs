@@ -1,9 +1,10 @@
-//! What well-known models cost and take, as of 2026-12-25. The configuration overrides all of it.
+//! What well-known models cost and take. The configuration overrides all of it.
 //!
-//! The figures come from the table in the Python package `litellm` 1.114.2. The standard and
-//! long-input prices agree with those in `genai-prices` 0.4.0. A cache write is priced at the
-//! provider's default lifetime, the only one that rota asks for.
+//! A cache write is priced at the provider's default lifetime, the only one that rota asks for.
 
+mod table;
+
+use self::table::MODELS;
 use crate::base::{Price, Usd};
 
 /// For a user who has only an OpenAI key, through `openai-responses`.
@@ -21,6 +22,8 @@ pub struct KnownModel {
     pub efforts: &'static [&'static str],
     /// Service tiers whose price is not the standard one, each with its percentage of that.
     tiers: &'static [(&'static str, i64)],
+    /// The same for regions.
+    regions: &'static [(&'static str, i64)],
     long_input: Option<Surcharge>,
 }
 
@@ -51,6 +54,16 @@ impl KnownModel {
         Some(scaled(price, (served, served), asked))
     }
 
+    /// `price`, for a call that was served in `region`.
+    pub fn in_region(&self, price: Price, region: Option<&str>) -> Price {
+        let found = self.regions.iter().find(|(name, _)| Some(*name) == region);
+        found.map_or(price, |&(_, percent)| scaled(price, (percent, percent), 100))
+    }
+
+    pub fn dearest_region(&self) -> Option<&'static str> {
+        self.regions.iter().max_by_key(|(_, percent)| percent).map(|(name, _)| *name)
+    }
+
     fn percent_at(&self, tier: Option<&str>) -> Option<i64> {
         match tier {
             None | Some("auto" | "default" | "standard" | "standard_only") => Some(100),
@@ -75,18 +88,9 @@ fn scaled(price: Price, (input, output): (i64, i64), over: i64) -> Price {
 
 /// Looks a model up by its name, or by that of a dated snapshot.
 pub fn known(model: &str) -> Option<KnownModel> {
-    // The one snapshot that costs more than its model.
-    if model == "gpt-4o-2024-05-13" {
-        return None;
-    }
-    let matches =
-        |name| model.strip_prefix(name).is_some_and(|rest| rest.is_empty() || is_date(rest));
-    MODELS.iter().find(|(name, _)| matches(*name)).map(|(_, known)| *known)
-}
-
-/// The name of every model that [`known`] knows, the newest of each maker first.
-pub fn names() -> impl Iterator<Item = &'static str> {
-    MODELS.iter().map(|(name, _)| *name)
+    let exact = MODELS.iter().find(|(name, _)| *name == model);
+    let undated = || MODELS.iter().find(|(name, _)| model.strip_prefix(name).is_some_and(is_date));
+    exact.or_else(undated).map(|(_, known)| *known)
 }
 
 fn is_date(suffix: &str) -> bool {
@@ -94,57 +98,7 @@ fn is_date(suffix: &str) -> bool {
     matches!(shape.as_str(), "-0000-00-00" | "-00000000")
 }
 
-const LOW_TO_HIGH: &[&str] = &["low", "medium", "high"];
-const LOW_TO_MAX: &[&str] = &["low", "medium", "high", "xhigh", "max"];
-const LOW_TO_MAX_BUT_XHIGH: &[&str] = &["low", "medium", "high", "max"];
-const NONE_TO_MAX: &[&str] = &["none", "low", "medium", "high", "xhigh", "max"];
-const NONE_TO_XHIGH: &[&str] = &["none", "low", "medium", "high", "xhigh"];
-
-const FLEX: (&str, i64) = ("flex", 50);
-const PRIORITY: (&str, i64) = ("priority", 200);
-
-const FLAT: Option<Surcharge> = None;
-const OVER_272K: Option<Surcharge> = Some(Surcharge { above: 272_000, input: 200, output: 150 });
-const OVER_100K: Option<Surcharge> = Some(Surcharge { above: 100_000, input: 500, output: 500 });
-
 /// Dollars for a million tokens are in the order input, cached input, cache write, output.
-#[rustfmt::skip]
-const MODELS: &[(&str, KnownModel)] = &[
-    ("gpt-6.2-astra",     row([8.0,  0.4,   10.0,  40.0], 922_000,   128_000, LOW_TO_MAX,    OVER_272K, &[PRIORITY, ("ultrafast", 300)])),
-    ("gpt-6.2-sol",       row([2.0,  0.1,   2.5,   10.0], 922_000,   128_000, LOW_TO_MAX,    OVER_272K, &[PRIORITY, ("ultrafast", 300)])),
-    ("gpt-6.1-sol",       row([2.0,  0.1,   2.5,   10.0], 922_000,   128_000, LOW_TO_MAX,    OVER_272K, &[FLEX, PRIORITY, ("ultrafast", 600)])),
-    ("gpt-6.1-terra",     row([1.0,  0.05,  1.25,  5.0],  922_000,   128_000, NONE_TO_MAX,   OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-6-astra",       row([10.0, 1.0,   12.5,  50.0], 922_000,   128_000, LOW_TO_MAX,    OVER_272K, &[FLEX, PRIORITY, ("ultrafast", 600)])),
-    ("gpt-6-sol",         row([2.0,  0.2,   2.5,   10.0], 922_000,   128_000, NONE_TO_MAX,   OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-6-luna",        row([0.1,  0.01,  0.125, 0.5],  922_000,   128_000, NONE_TO_MAX,   OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-5.6-sol",       row([5.0,  0.5,   6.25,  30.0], 922_000,   128_000, NONE_TO_XHIGH, OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-5.6-terra",     row([2.0,  0.2,   2.5,   12.0], 922_000,   128_000, NONE_TO_XHIGH, OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-5.6-luna",      row([0.2,  0.02,  0.25,  1.2],  922_000,   128_000, NONE_TO_XHIGH, OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-5.5",           row([5.0,  0.5,   5.0,   30.0], 1_050_000, 128_000, NONE_TO_XHIGH, OVER_272K, &[FLEX, ("priority", 250)])),
-    ("gpt-5.4",           row([2.5,  0.25,  2.5,   15.0], 1_050_000, 128_000, NONE_TO_XHIGH, OVER_272K, &[FLEX, PRIORITY])),
-    ("gpt-5.4-mini",      row([0.75, 0.075, 0.75,  4.5],  272_000,   128_000, NONE_TO_XHIGH, FLAT, &[FLEX, PRIORITY])),
-    ("gpt-5.4-nano",      row([0.2,  0.02,  0.2,   1.25], 272_000,   128_000, NONE_TO_XHIGH, FLAT, &[FLEX])),
-    ("gpt-5.2",           row([1.75, 0.175, 1.75,  14.0], 272_000,   128_000, NONE_TO_XHIGH, FLAT, &[FLEX, PRIORITY])),
-    ("gpt-4.1",           row([2.0,  0.5,   2.0,   8.0],  1_047_576, 32_768,  &[], FLAT, &[("priority", 175)])),
-    ("gpt-4.1-mini",      row([0.4,  0.1,   0.4,   1.6],  1_047_576, 32_768,  &[], FLAT, &[("priority", 175)])),
-    ("gpt-4o",            row([2.5,  1.25,  2.5,   10.0], 128_000,   16_384,  &[], FLAT, &[("priority", 170)])),
-    ("gpt-4o-mini",       row([0.15, 0.075, 0.15,  0.6],  128_000,   16_384,  &[], FLAT, &[("priority", 167)])),
-    ("claude-fable-5-2",  row([8.0,  0.2,   10.0,  40.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-opus-5-5",   row([4.0,  0.2,   5.0,   20.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-sonnet-5-5", row([2.0,  0.1,   2.5,   10.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-haiku-5-5",  row([0.1,  0.01,  0.125, 0.5],  1_000_000, 128_000, LOW_TO_MAX, OVER_100K, &[])),
-    ("claude-fable-5-1",  row([10.0, 0.25,  12.5,  50.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-fable-5",    row([10.0, 1.0,   12.5,  50.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-opus-5",     row([5.0,  0.5,   6.25,  25.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-sonnet-5",   row([2.0,  0.2,   2.5,   10.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-opus-4-8",   row([5.0,  0.5,   6.25,  25.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-opus-4-7",   row([5.0,  0.5,   6.25,  25.0], 1_000_000, 128_000, LOW_TO_MAX, FLAT, &[])),
-    ("claude-opus-4-6",   row([5.0,  0.5,   6.25,  25.0], 1_000_000, 128_000, LOW_TO_MAX_BUT_XHIGH, FLAT, &[])),
-    ("claude-sonnet-4-6", row([3.0,  0.3,   3.75,  15.0], 1_000_000, 128_000, LOW_TO_MAX_BUT_XHIGH, FLAT, &[])),
-    ("claude-opus-4-5",   row([5.0,  0.5,   6.25,  25.0], 200_000,   64_000,  LOW_TO_HIGH, FLAT, &[])),
-    ("claude-haiku-4-5",  row([1.0,  0.1,   1.25,  5.0],  200_000,   64_000,  &[], FLAT, &[])),
-];
-
 const fn row(
     [input, cached_input, cache_write, output]: [f64; 4],
     context_tokens: u32,
@@ -152,6 +106,7 @@ const fn row(
     efforts: &'static [&'static str],
     long_input: Option<Surcharge>,
     tiers: &'static [(&'static str, i64)],
+    regions: &'static [(&'static str, i64)],
 ) -> KnownModel {
     let price = Price {
         input: usd(input),
@@ -159,7 +114,7 @@ const fn row(
         cache_write: usd(cache_write),
         output: usd(output),
     };
-    KnownModel { price, context_tokens, max_output_tokens, efforts, tiers, long_input }
+    KnownModel { price, context_tokens, max_output_tokens, efforts, tiers, regions, long_input }
 }
 
 const fn usd(dollars: f64) -> Usd {
@@ -183,8 +138,11 @@ mod tests {
 
     #[test]
     fn a_relative_does_not_borrow_a_price() {
-        for model in ["gpt-5.5-pro", "claude-opus-5-9", "gpt-4o-2024-05-13", "gpt-4o-", "gpt", ""] {
+        for model in ["gpt-5.5-max", "claude-opus-5-9", "gpt-4o-", "gpt", "", "mistral-small"] {
             assert_eq!(known(model), None, "{model}");
+        }
+        for (dearer, model) in [("gpt-5.5-pro", "gpt-5.5"), ("gpt-4o-2024-05-13", "gpt-4o")] {
+            assert!(known(dearer).unwrap().price.input > known(model).unwrap().price.input);
         }
     }
 
