@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::Value;
 
-use crate::sections::{ConfigFile, channel_schema, provider_schema};
+use crate::sections::{ConfigFile, automatic_schema, channel_schema, provider_schema};
 
 pub fn schema() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
@@ -19,6 +19,8 @@ pub fn schema() -> Value {
     for (section, kinds) in kinds {
         schema.ensure_object()["properties"][section]["additionalProperties"] = kinds.into();
     }
+    schema.ensure_object()["properties"]["providers"]["patternProperties"] =
+        automatic_schema(&mut generator);
     RecursiveTransform(add_decoding_rules).transform(&mut schema);
     schema.into()
 }

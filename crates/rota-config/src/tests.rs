@@ -3,6 +3,7 @@ use std::time::Duration;
 use rota_core::base::Usd;
 use rota_core::budget::prices;
 use rota_core::plan::Permission;
+use rota_core::ports::ModelInfo;
 use rota_mcp_client::Transport;
 
 use super::*;
@@ -92,6 +93,10 @@ fn a_fault_gives_its_line_and_remedy_and_never_the_value() {
         ("LOCAL api_key = 'env:sk-hunter2'", "after env: comes a name"),
         ("LOCAL api_key = ['hunter2']", "providers.local.api_key: must be text"),
         ("LOCAL base_url = 'hunter2'", "line 3: providers.local.base_url: not an HTTP address"),
+        (
+            "LOCAL api_key = 'hunter2'\napi_key_command = 'echo $KEY'",
+            "api_key_command: takes the place",
+        ),
         ("LOCAL models.m.input_usd_per_mtok = 1", "needs both"),
         ("LOCAL [defaults]\nprovider = 'hunter2'", "unknown provider; configured: local"),
         ("LOCAL models.m = {}\n[defaults]\nmodel = 'hunter2'", "unknown model; configured: m"),
@@ -186,6 +191,49 @@ fn the_usual_variables_give_a_provider_only_when_none_is_configured() {
     assert_eq!(default_model("defaults.provider = 'openai'", &[anthropic]), of_openai);
     assert_eq!(default_model("defaults.model = 'other'", &[openai]), "openai/other");
     assert_eq!(default_model(LOCAL, &[openai]), "local/");
+}
+
+#[test]
+fn a_table_of_models_alone_extends_an_automatic_provider() {
+    let toml =
+        "providers.openai.models.tuned = { input_usd_per_mtok = 1, output_usd_per_mtok = 2 }";
+    let (anthropic, openai) = (("ANTHROPIC_API_KEY", "a"), ("OPENAI_API_KEY", "o"));
+    let config = load(toml, &[openai, anthropic]).unwrap();
+    let settings = config.setup.settings;
+    assert!(config.problems.is_empty() && settings.providers.contains_key("anthropic"));
+    let mut provider = settings.providers["openai"].clone();
+    assert_eq!(provider.found_in.as_deref(), Some("OPENAI_API_KEY"));
+    assert!(provider.models.is_empty() && provider.model("tuned").unwrap().price.is_some());
+    let listed = ModelInfo { context_tokens: Some(9), ..ModelInfo::default() };
+    provider.set_listed(["tuned", "other"].map(|name| (name.into(), listed.clone())).into());
+    let tuned = provider.model("tuned").unwrap();
+    assert_eq!(
+        (tuned.price.is_some(), tuned.context_tokens, provider.models.len()),
+        (true, Some(9), 2)
+    );
+
+    assert_eq!(default_model(toml, &[openai]), format!("openai/{}", prices::DEFAULT_OPENAI));
+    assert!(default_model(toml, &[anthropic]).starts_with("anthropic/"));
+    assert!(load(toml, &[anthropic]).unwrap().problems[0].contains("OPENAI_API_KEY is not set"));
+    for other in
+        ["providers.mine.models.m = {}", "providers.openai = { models = {}, api_key = 'k' }"]
+    {
+        assert!(load(other, &[openai]).err().unwrap().message.contains("needs the key kind"));
+    }
+}
+
+#[test]
+fn anthropics_bearer_token_serves_in_place_of_its_key() {
+    let env =
+        [("ANTHROPIC_AUTH_TOKEN", "a-bearer-token"), ("ANTHROPIC_CUSTOM_HEADERS", "A: b\nC: d")];
+    let config = load("", &env).unwrap();
+    let settings = config.setup.settings;
+    assert_eq!(settings.providers["anthropic"].found_in.as_deref(), Some(env[0].0));
+    let mut said = env[0].1.to_owned();
+    settings.secrets.mask(&mut said);
+    assert_eq!((said.as_str(), config.problems.len()), ("[secret]", 0));
+    let problems = load("", &[env[0], ("ANTHROPIC_CUSTOM_HEADERS", "A b: c")]).unwrap().problems;
+    assert!(problems[0].contains("headers: a name or a value"), "{problems:?}");
 }
 
 #[test]

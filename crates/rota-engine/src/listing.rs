@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join_all};
 use rota_core::ports::{CodingAgent, ListedModel, Model, ModelInfo};
-use rota_core::settings::ample_output;
 use tokio::time::{Instant, timeout};
 
 use crate::Setup;
@@ -62,7 +61,7 @@ impl Listings {
                 && let Some(provider) =
                     Arc::make_mut(&mut complete).settings.providers.get_mut(*name)
             {
-                provider.models = models;
+                provider.set_listed(models);
             }
         }
         complete
@@ -105,7 +104,6 @@ impl Client {
 }
 
 fn info(model: ListedModel) -> (String, ModelInfo) {
-    let ListedModel { name, efforts, context_tokens, max_output_tokens } = model;
-    let max_output_tokens = max_output_tokens.map(|most| ample_output(most, context_tokens));
-    (name, ModelInfo { efforts, context_tokens, max_output_tokens, ..ModelInfo::default() })
+    let ListedModel { name, efforts, context_tokens, max_output_tokens: output_limit } = model;
+    (name, ModelInfo { efforts, context_tokens, output_limit, ..ModelInfo::default() })
 }

@@ -17,9 +17,19 @@ pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
     items(value).iter().filter_map(Value::as_str)
 }
 
-/// The whole number, or zero.
-pub(crate) fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
+/// A field is there, and has the wrong type.
+#[derive(Debug)]
+pub(crate) struct Mistyped;
+
+/// The whole number, or zero if it is left out. Counts decide what a call costs, so no other value
+/// reads as zero.
+pub(crate) fn count(value: &Value) -> Result<u64, Mistyped> {
+    if value.is_null() { Ok(0) } else { value.as_u64().ok_or(Mistyped) }
+}
+
+/// A field of an object. It is null if either is left out.
+pub(crate) fn field<'a>(object: &'a Value, name: &str) -> Result<&'a Value, Mistyped> {
+    if object.is_object() || object.is_null() { Ok(&object[name]) } else { Err(Mistyped) }
 }
 
 /// Adds `more` to the string in `value`, which replaces anything that is not one.

@@ -75,6 +75,7 @@ fn describe(event: &Event) -> (&'static str, Text) {
         Event::Remembered { notes } => ("noted", plain(notes.trim_end())),
         Event::Notified { message } => ("notified", plain(message.trim_end())),
         Event::WorktreeKept { path } => ("kept", plain("the changed worktree ") + path.as_str()),
+        Event::Warned { warning } => ("warning", caution(warning)),
         Event::Waited { wait } => ("waiting", caution(awaited(&wait.cause))),
         Event::Decided { by, decision } => {
             let by = display::decider(by.as_deref());

@@ -124,6 +124,13 @@ async fn the_plan_schema_has_the_keys_words_and_bounds_of_the_engine() {
     }
 }
 
+#[test]
+fn only_an_automatic_provider_may_leave_out_its_kind() {
+    assert!(accepts("config", "providers.openai.models.m.context_tokens = 9"));
+    assert!(accepts("config", "providers.openai = { kind = 'openai-chat', models.m = {} }"));
+    assert!(!accepts("config", "providers.mine.models.m.context_tokens = 9"));
+}
+
 #[tokio::test]
 async fn the_configuration_schema_has_the_keys_words_and_bounds_of_the_reader() {
     let home = crate::home();

@@ -11,7 +11,7 @@ use rota_providers::coding::{Agent, AgentConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::providers::{ModelTable, models};
+use super::models::{self, ModelTable};
 use super::{Reader, program};
 use crate::file::{self, Arguments, Filled, Setting, TextMode, Variables};
 use crate::host::{self, RUN_TOOLS};
@@ -35,7 +35,7 @@ pub struct AgentTable {
 pub struct KnownAgent {
     pub name: &'static str,
     kind: AgentKind,
-    program: &'static str,
+    pub program: &'static str,
     args: &'static [&'static str],
     /// Where it finds its login. The usual keys are left out: an agent that has one bills it in
     /// place of the user's subscription.
@@ -80,8 +80,8 @@ pub fn read(reader: &mut Reader, at: &Setting, name: &str, kind: AgentKind) -> R
     let args = program::arguments(reader, at, (&command, &table.env.0), table.args)?;
     let mut env = variables(reader, known);
     env.extend(table.env.0);
-    let provider =
-        Provider { kind: kind.to_string(), models: models(at, table.models)?, found_in: None };
+    let models = models::exclusive(at, table.models)?;
+    let provider = Provider { kind: kind.to_string(), models, ..Provider::default() };
     add(reader, name, provider, AgentConfig { kind, command, args, env })
 }
 
@@ -104,7 +104,10 @@ pub fn add_known(reader: &mut Reader, known: &KnownAgent) -> Result<()> {
 }
 
 /// Those of `pass_env`, such as a proxy, and of the agent's own that are set.
-fn variables(reader: &mut Reader, known: Option<&KnownAgent>) -> BTreeMap<String, String> {
+pub(super) fn variables(
+    reader: &mut Reader,
+    known: Option<&KnownAgent>,
+) -> BTreeMap<String, String> {
     let own = known.into_iter().flat_map(|known| known.variables).copied();
     let names = own.chain(reader.pass_env.iter().map(String::as_str));
     names.filter_map(|name| Some((name.into(), reader.credentials.if_set(name)?))).collect()

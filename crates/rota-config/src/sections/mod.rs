@@ -4,9 +4,11 @@
 mod agents;
 mod budget;
 mod channels;
+mod detected;
 mod kinds;
 mod limits;
 mod model_choice;
+mod models;
 mod plugins;
 mod program;
 mod projects;
@@ -16,19 +18,22 @@ mod servers;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use rota_api::Result;
 use rota_channels::Secret;
 use rota_core::base::Object;
-use rota_core::settings::{Settings, Setup};
+use rota_core::ports::Model;
+use rota_core::settings::{Provider, Settings, Setup};
 use rota_schedule::Zone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 pub use self::channels::schema as channel_schema;
+pub use self::detected::KEY_VARIABLES;
 pub use self::plugins::PluginDir;
-pub use self::providers::{KEY_VARIABLES, schema as provider_schema};
+pub use self::providers::{automatic_schema, schema as provider_schema};
 use crate::file::{self, Credentials, Setting, TextMode, references};
 use crate::host::Host;
 use crate::{Config, StartupSettings, secrets};
@@ -86,6 +91,11 @@ impl Reader<'_> {
     fn missing_credential(&mut self, what: &str, path: &[&str]) -> Option<String> {
         let missing = self.credentials.missing(path)?;
         Some(self.report(format!("{what} cannot be used: {missing}")))
+    }
+
+    fn add_api(&mut self, name: &str, provider: Provider, model: Arc<dyn Model>) {
+        self.setup.settings.providers.insert(name.to_owned(), provider);
+        self.setup.models.insert(name.to_owned(), model);
     }
 
     fn report(&mut self, problem: String) -> String {

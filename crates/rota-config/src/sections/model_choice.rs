@@ -22,8 +22,7 @@ pub fn read(reader: &mut Reader, at: &Setting, given: ModelFields) -> Result<Opt
         // A provider may yet be detected in the daemon's environment.
         _ if settings.providers.is_empty() => None,
         (None, Some(model)) => {
-            let mut serving =
-                settings.providers.iter().filter(|(_, it)| it.models.contains_key(model));
+            let mut serving = settings.providers.iter().filter(|(_, it)| it.model(model).is_some());
             match (serving.next(), serving.next()) {
                 (Some((provider, _)), None) => Some(provider.clone()),
                 _ => {

@@ -46,6 +46,13 @@ impl Content {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
     }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text } => Some(text),
+            Self::Image { .. } => None,
+        }
+    }
 }
 
 /// One answer from a model.
@@ -95,16 +102,30 @@ impl ToolOutput {
         Self { is_error: true, ..Self::text(text) }
     }
 
-    /// The output as text alone: its text parts, or else its structured form.
+    /// The structured form, unless the text repeats it. Some servers send only a summary as text.
+    pub fn unrepeated_structured(&self) -> Option<&Value> {
+        let structured = self.structured.as_ref()?;
+        let texts: Vec<&str> = self.content.iter().filter_map(Content::as_text).collect();
+        let parse = |text: &&str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(*text));
+        let parsed: Vec<Value> = texts.iter().map(parse).collect();
+        // The Python SDK puts what is no object under one key, and gives each item of a list a text.
+        let fields = structured.as_object().filter(|fields| fields.len() == 1 && !texts.is_empty());
+        let is_repeated = fields.and_then(|fields| fields.values().next()).is_some_and(|value| {
+            parsed.contains(value)
+                || texts.iter().any(|text| value == text)
+                || value.as_array() == Some(&parsed)
+        });
+        (!is_repeated && !parsed.contains(structured)).then_some(structured)
+    }
+
+    /// The output as text alone: its text parts, and its structured form if that says more.
     pub fn to_text(&self) -> String {
         let parts = self.content.iter().map(|part| match part {
             Content::Text { text } => text.clone(),
             Content::Image { media_type, .. } => format!("[{media_type}]"),
         });
-        match &self.structured {
-            Some(structured) if self.content.is_empty() => structured.to_string(),
-            _ => parts.collect::<Vec<_>>().join("\n"),
-        }
+        let structured = self.unrepeated_structured().map(Value::to_string);
+        parts.chain(structured).collect::<Vec<_>>().join("\n")
     }
 }
 

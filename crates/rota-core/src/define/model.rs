@@ -92,8 +92,7 @@ impl<'a> ModelResolver<'a> {
         let Some(model) = &top.model else {
             return (top.provider.as_ref().or(usual).cloned(), None);
         };
-        let serves =
-            |name: &&String| self.provider(name).is_some_and(|p| p.models.contains_key(model));
+        let serves = |name: &&String| self.provider(name).is_some_and(|p| p.model(model).is_some());
         let listing = match &top.provider {
             Some(given) => Some(given).filter(serves),
             None => usual
@@ -124,7 +123,7 @@ impl<'a> ModelResolver<'a> {
         let own_choice = provider.agent_kind().map(|_| AGENTS_CHOICE);
         let found = fields.model.or(own_choice.map(String::from)).and_then(|model| {
             let needs_no_listing = provider.models.is_empty() || own_choice == Some(model.as_str());
-            let info = provider.models.get(&model);
+            let info = provider.model(&model);
             Some((info.or(needs_no_listing.then_some(&unlisted))?, model))
         });
         let Some((info, model)) = found else {

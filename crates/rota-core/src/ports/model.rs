@@ -72,6 +72,10 @@ pub struct Completion {
     pub tokens: Option<Tokens>,
     /// The tier that served, if the provider said.
     pub service_tier: Option<String>,
+    /// Where it was served, such as `us`, if the provider said.
+    pub region: Option<String>,
+    /// What was left out of the request so that the provider would take it.
+    pub warnings: Vec<String>,
 }
 
 /// Why the model stopped writing.
@@ -99,9 +103,17 @@ pub struct ListedModel {
 #[error("{message}")]
 pub struct ModelFault {
     pub kind: ModelFaultKind,
+    /// Any line after the first quotes the provider.
     pub message: String,
     /// The provider's word on when to come back.
     pub retry_after: Option<Duration>,
+}
+
+impl ModelFault {
+    /// The message without the provider's own words, which may repeat the prompt.
+    pub fn summary(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -139,7 +151,10 @@ pub struct ModelInfo {
     /// `None` where nobody has said, and any of the usual words is then accepted.
     pub efforts: Option<Vec<String>>,
     pub service_tiers: Option<Vec<String>>,
+    /// What the configuration says to ask for.
     pub max_output_tokens: Option<u32>,
+    /// The most that the provider says the model can write.
+    pub output_limit: Option<u32>,
     pub context_tokens: Option<u32>,
     pub price: Option<Price>,
 }

@@ -8,21 +8,23 @@ use crate::budget::prices;
 use crate::plan::ModelChoice;
 use crate::ports::{AgentKind, ModelInfo};
 
-/// The most output that is asked of a model unless the configuration says otherwise. Reservations
-/// grow with it, so a large model's own maximum would stall every small cap.
+/// The most output that is first asked of a model unless the configuration says otherwise.
+/// Reservations grow with it, so a large model's own maximum would stall every small cap.
 const AMPLE_OUTPUT_TOKENS: u32 = 16_384;
 
-/// How much to ask of a model that can write `most`. Some servers refuse a request whose input and
-/// output together could pass the context.
-pub fn ample_output(most: u32, context_tokens: Option<u32>) -> u32 {
-    most.min(AMPLE_OUTPUT_TOKENS).min(context_tokens.unwrap_or(u32::MAX) / 4).max(1)
-}
+/// The same for a model of which nobody has said how much it can write.
+const MODEST_OUTPUT_TOKENS: u32 = 8192;
+
+/// How many times as much is asked for once a reply has been cut off. Reasoning counts as output.
+const RAISE: u32 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Provider {
     pub kind: String,
     /// When none is configured, the engine fills this in by asking the provider.
     pub models: BTreeMap<String, ModelInfo>,
+    /// What the configuration says of some models, where it does not limit the provider to those.
+    pub overrides: BTreeMap<String, ModelInfo>,
     /// The variable that it was taken from (`PATH`, for a coding agent), if it is not in the configuration.
     pub found_in: Option<String>,
 }
@@ -32,11 +34,35 @@ impl Provider {
     pub fn agent_kind(&self) -> Option<AgentKind> {
         self.kind.parse().ok()
     }
+
+    pub fn model(&self, name: &str) -> Option<&ModelInfo> {
+        self.models.get(name).or(self.overrides.get(name))
+    }
+
+    /// Takes the models that the provider says it serves. The configuration's word outweighs its.
+    pub fn set_listed(&mut self, models: BTreeMap<String, ModelInfo>) {
+        self.models = models;
+        if self.models.is_empty() {
+            return;
+        }
+        for (name, given) in self.overrides.clone() {
+            let listed = self.models.entry(name).or_default();
+            *listed = ModelInfo {
+                efforts: given.efforts.or(listed.efforts.take()),
+                service_tiers: given.service_tiers.or(listed.service_tiers.take()),
+                context_tokens: given.context_tokens.or(listed.context_tokens),
+                output_limit: listed.output_limit,
+                ..given
+            };
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ModelSizes {
     pub max_output_tokens: u32,
+    /// What is asked for once a reply has been cut off.
+    pub raised_output_tokens: u32,
     pub context_tokens: u32,
 }
 
@@ -46,15 +72,25 @@ impl Settings {
         let (info, known) = (self.model_info(choice), prices::known(&choice.model));
         let context =
             info.and_then(|info| info.context_tokens).or(known.map(|known| known.context_tokens));
-        let most = known.map_or(4096, |known| known.max_output_tokens);
+        let limit = info.and_then(|it| it.output_limit).or(known.map(|it| it.max_output_tokens));
+        // Some servers refuse a request whose input and output together could pass the context.
+        let room = context.unwrap_or(u32::MAX);
+        let first =
+            limit.unwrap_or(MODEST_OUTPUT_TOKENS).min(AMPLE_OUTPUT_TOKENS).min(room / 4).max(1);
+        let raised = (first * RAISE).min(limit.unwrap_or(u32::MAX)).min(room / 2).max(first);
         let configured = info.and_then(|info| info.max_output_tokens);
-        let max_output_tokens = configured.unwrap_or(ample_output(most, context));
-        ModelSizes { max_output_tokens, context_tokens: context.unwrap_or(128_000) }
+        ModelSizes {
+            max_output_tokens: configured.unwrap_or(first),
+            raised_output_tokens: configured.unwrap_or(raised),
+            context_tokens: context.unwrap_or(128_000),
+        }
     }
 
-    /// Whether the model is configured or well known.
+    /// Whether the model is well known, or its provider is limited to models that are configured.
     pub fn knows(&self, choice: &ModelChoice) -> bool {
-        self.model_info(choice).is_some() || prices::known(&choice.model).is_some()
+        let provider = self.providers.get(&choice.provider);
+        provider.is_some_and(|it| it.models.contains_key(&choice.model))
+            || prices::known(&choice.model).is_some()
     }
 
     /// The price of a call with this much input. An unknown price is not zero.
@@ -64,25 +100,28 @@ impl Settings {
         })
     }
 
-    /// The price of a call that `tier` served. A tier of unknown price costs what was asked for.
+    /// The price of a call that `tier` served in `region`. A tier of unknown price costs what was
+    /// asked for.
     pub fn price_served(
         &self,
         choice: &ModelChoice,
-        tier: Option<&str>,
+        (tier, region): (Option<&str>, Option<&str>),
         input_tokens: u64,
     ) -> Option<Price> {
         let (price, asked) = (self.price(choice, input_tokens)?, choice.service_tier.as_deref());
-        let served = prices::known(&choice.model).zip(tier);
-        Some(served.and_then(|(known, tier)| known.reprice(price, asked, tier)).unwrap_or(price))
+        let Some(known) = prices::known(&choice.model) else { return Some(price) };
+        let price = tier.and_then(|tier| known.reprice(price, asked, tier)).unwrap_or(price);
+        Some(known.in_region(price, region))
     }
 
-    /// The most that a call can cost, on any tier that may serve it. A request that names none
-    /// gets its account's default, which can be `priority`.
+    /// The most that a call can cost, on any tier and in any region that may serve it. An account
+    /// has a default for both, and its tier can be `priority`.
     pub fn most_cost(&self, choice: &ModelChoice, input: u64, output: u64) -> Option<Usd> {
         let is_open = matches!(choice.service_tier.as_deref(), None | Some("auto"));
         let tiers = [None, Some("default"), is_open.then_some("priority")];
-        let prices = tiers.into_iter().filter_map(|tier| self.price_served(choice, tier, input));
-        prices.map(|price| price.at_most(input, output)).max()
+        let region = prices::known(&choice.model).and_then(|known| known.dearest_region());
+        let prices = tiers.map(|tier| self.price_served(choice, (tier, region), input));
+        prices.into_iter().flatten().map(|price| price.at_most(input, output)).max()
     }
 
     /// Whether what a model costs can be counted against a cap.
@@ -96,6 +135,6 @@ impl Settings {
     }
 
     fn model_info(&self, choice: &ModelChoice) -> Option<&ModelInfo> {
-        self.providers.get(&choice.provider)?.models.get(&choice.model)
+        self.providers.get(&choice.provider)?.model(&choice.model)
     }
 }

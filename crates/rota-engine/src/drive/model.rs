@@ -66,14 +66,18 @@ impl Driver {
             }
             answer => answer?,
         };
+        let mut events = Vec::new();
         let event = match answer {
-            Ok(Completion { mut reply, stop, tokens, service_tier }) => {
+            Ok(Completion { mut reply, stop, tokens, service_tier, region, warnings }) => {
+                let warnings = warnings.into_iter().map(|warning| self.masked(warning));
+                let new = warnings.filter(|warning| !self.state.warnings.contains(warning));
+                events.extend(new.map(|warning| Event::Warned { warning }));
                 settings.secrets.mask(&mut reply.text);
                 let cost_usd = match tokens {
                     Some(used) => {
                         self.are_tools_counted |= purpose == Purpose::Turn;
-                        let price =
-                            settings.price_served(&model, service_tier.as_deref(), used.input);
+                        let served = (service_tier.as_deref(), region.as_deref());
+                        let price = settings.price_served(&model, served, used.input);
                         price.map(|price| price.of(used))
                     }
                     // A provider that does not say what it used is charged what was held.
@@ -81,9 +85,10 @@ impl Driver {
                 };
                 Event::ModelReplied { reply, stop, tokens, cost_usd }
             }
-            Err(ModelFault { kind, message, retry_after }) => {
+            Err(fault) => {
+                tracing::warn!(%model, error = self.masked(fault.summary()), "a model call failed");
+                let ModelFault { kind, message, retry_after } = fault;
                 let message = self.masked(message);
-                tracing::warn!(%model, error = message, "a model call failed");
                 let retry_after_secs = retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
                 // Waiting for a silent provider is part of its outage, and not of the run's work.
                 if kind == ModelFaultKind::Silent {
@@ -92,7 +97,8 @@ impl Driver {
                 Event::ModelFailed { kind, message, retry_after_secs, is_isolated: false }
             }
         };
-        self.record(vec![event]).await
+        events.push(event);
+        self.record(events).await
     }
 
     fn prompt(&self, model: &ModelChoice, purpose: &Purpose) -> Prompt<'_> {

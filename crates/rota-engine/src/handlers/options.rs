@@ -23,6 +23,8 @@ use crate::discovery::{SERVER_TIMEOUT, ToolDiscovery};
 /// A router serves hundreds of models, which would swamp the agent that asks.
 const MOST_MODELS: usize = 60;
 
+const MOST_CHAT_TOOLS: usize = 128;
+
 /// Saving a plan does not wait long for a server, only to word a warning.
 const WARNING_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -77,6 +79,13 @@ impl ActiveRequest {
         warnings.extend(idle_globs.iter().map(|place| place + 1).map(|entry| {
             format!("Entry {entry} of tools matches none of its server's tools; `rota tools` lists them.")
         }));
+        let count = tool_set.specs().len();
+        if count > MOST_CHAT_TOOLS {
+            warnings.push(format!(
+                "The plan offers {count} tools, and the Chat Completions API at OpenAI and Groq \
+                 takes at most {MOST_CHAT_TOOLS}. Narrow its tools."
+            ));
+        }
         if !missing.is_empty() {
             warnings.push(format!(
                 "These MCP servers have not answered yet, so it is not known which of their tools \

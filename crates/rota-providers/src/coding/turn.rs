@@ -81,6 +81,20 @@ impl TurnEvents {
         self.unanswered.insert(id.into(), answers);
     }
 
+    /// A count of tokens. One of the wrong type fails the turn, since no cap could be kept.
+    pub fn count(&mut self, value: &Value) -> u64 {
+        crate::json::count(value).unwrap_or_else(|_| {
+            self.cannot_count();
+            0
+        })
+    }
+
+    pub fn cannot_count(&mut self) {
+        let message =
+            format!("{} reported its usage in a form that rota cannot read.", self.program);
+        self.failed(AgentFault::new(AgentFaultKind::Failed, message));
+    }
+
     pub fn spent(&mut self, tokens: Tokens) {
         self.used.tokens = Some(self.used.tokens.unwrap_or_default() + tokens);
     }

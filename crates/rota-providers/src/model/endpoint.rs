@@ -1,9 +1,12 @@
 //! Where a provider is, and how to be let in.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use rota_core::settings::mask::Secrets;
+use rota_exec::Program;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 
@@ -38,7 +41,7 @@ impl Api {
     }
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Endpoint {
     /// The provider's configured name.
     pub name: String,
@@ -46,6 +49,10 @@ pub struct Endpoint {
     /// For Anthropic, with or without `/v1`. A query in it goes with every request.
     pub base_url: String,
     pub api_key: Option<String>,
+    /// It prints a key that expires.
+    pub key_command: Option<Program>,
+    /// They go with every request, in place of any that rota would send under the same names.
+    pub headers: BTreeMap<String, String>,
 }
 
 impl Endpoint {
@@ -64,11 +71,19 @@ impl Endpoint {
     }
 
     /// The key without the line break that a file or a paste leaves on it.
-    pub(super) fn key(&self) -> Option<&str> {
+    fn key(&self) -> Option<&str> {
         self.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty())
     }
 
-    pub(super) fn headers(&self) -> Result<HeaderMap, String> {
+    /// What a provider could repeat in an error, and no fault may.
+    pub(super) fn secrets(&self, root: &Url) -> Secrets {
+        let headers = self.headers.values().map(|value| value.trim().trim_start_matches("Bearer "));
+        let credentials = self.key().into_iter().chain(headers).chain(root.password());
+        let query = root.query_pairs().map(|(_, value)| value.into_owned());
+        Secrets::new(credentials.map(String::from).chain(query))
+    }
+
+    pub(super) fn header_map(&self) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::new();
         let (name, scheme) = match self.api {
             Api::OpenaiChat | Api::OpenaiResponses => (AUTHORIZATION, "Bearer "),
@@ -84,12 +99,20 @@ impl Endpoint {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
+        for (name, value) in &self.headers {
+            let header =
+                HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+            let (name, mut value) = header
+                .ok_or("headers: a name or a value holds a character that HTTP does not allow")?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
         Ok(headers)
     }
 }
 
 impl fmt::Debug for Endpoint {
-    /// Leaves out the key, and the URL because it may hold one.
+    /// Leaves out the key and the headers, and the URL because it may hold one.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, api, .. } = self;
         f.debug_struct("Endpoint").field("name", name).field("api", api).finish_non_exhaustive()

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::endpoint::Api;
 use super::names::NameRules;
+use super::quirks::Quirks;
 use super::tool_set::WireTools;
 
 const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -53,13 +54,13 @@ pub(super) enum Part<'a> {
 }
 
 pub(super) fn turns<'a>(
-    api: Api,
+    (api, quirks): (Api, &Quirks),
     messages: &'a [Message],
     tools: &WireTools,
     origin: &str,
 ) -> Vec<PastTurn<'a>> {
     let id_rules = match api {
-        Api::OpenaiChat => NameRules::CHAT_CALL_ID,
+        Api::OpenaiChat => quirks.call_ids,
         Api::OpenaiResponses => NameRules::RESPONSES_CALL_ID,
         Api::Anthropic => NameRules::ANTHROPIC_CALL_ID,
     };
@@ -100,9 +101,33 @@ pub(super) fn turns<'a>(
     turns
 }
 
+impl PastTurn<'_> {
+    pub(super) fn has_images(&self) -> bool {
+        match self {
+            Self::User(parts) => parts.images().next().is_some(),
+            Self::Results(results) => results.iter().any(|it| it.parts.images().next().is_some()),
+            Self::Assistant(_) => false,
+        }
+    }
+}
+
+/// Puts a note in the place of each image.
+pub(super) fn leave_out_images(turns: &mut [PastTurn]) {
+    let parts = turns.iter_mut().flat_map(|turn| match turn {
+        PastTurn::User(parts) => vec![parts],
+        PastTurn::Results(results) => results.iter_mut().map(|it| &mut it.parts).collect(),
+        PastTurn::Assistant(_) => Vec::new(),
+    });
+    for part in parts.flat_map(|parts| &mut parts.0) {
+        if matches!(part, Part::Image { .. }) {
+            *part = Part::Text("[An image is left out here, because it could not be sent.]".into());
+        }
+    }
+}
+
 impl<'a> PastResult<'a> {
     fn new(api: Api, call_id: String, output: &'a ToolOutput) -> Self {
-        let mut parts = Parts::new(&output.content, output.structured.as_ref());
+        let mut parts = Parts::new(&output.content, output.unrepeated_structured());
         // Only Anthropic has a flag for it.
         if output.is_error && api != Api::Anthropic {
             parts.0.insert(0, Part::Text("The tool reported an error.".into()));
@@ -112,12 +137,9 @@ impl<'a> PastResult<'a> {
 }
 
 impl<'a> Parts<'a> {
-    /// `structured` stands in for missing text.
     fn new(content: &'a [Content], structured: Option<&Value>) -> Self {
         let mut parts: Vec<Part> = content.iter().filter_map(Part::new).collect();
-        if !parts.iter().any(|part| matches!(part, Part::Text(_))) {
-            parts.extend(structured.map(|value| Part::Text(value.to_string().into())));
-        }
+        parts.extend(structured.map(|value| Part::Text(value.to_string().into())));
         if parts.is_empty() {
             parts.push(Part::Text("(empty)".into()));
         }

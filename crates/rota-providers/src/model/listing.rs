@@ -8,7 +8,9 @@ use tokio::time::timeout;
 
 use super::endpoint::Api;
 use super::fault::TransportFailure;
+use super::ollama;
 use super::transport::Transport;
+use crate::json::items;
 
 /// For all pages together. A person is usually waiting.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -36,7 +38,11 @@ async fn all_pages(transport: &Transport, api: Api) -> Result<Vec<ListedModel>, 
             .get("data")
             .or(page.is_array().then_some(&page))
             .ok_or(TransportFailure::Malformed)?;
-        models.extend(crate::json::items(entries).iter().filter_map(listed));
+        models.extend(items(entries).iter().filter_map(listed));
+        // Ollama names a model's namespace as its owner.
+        if items(entries).iter().any(|entry| entry["owned_by"] == "library") {
+            ollama::add_contexts(transport, &mut models).await;
+        }
         let more = api == Api::Anthropic && page["has_more"] == true;
         let Some(last) = page["last_id"].as_str().filter(|_| more) else { return Ok(models) };
         url = transport.url("models");

@@ -2,34 +2,52 @@
 //!
 //! A call goes through the same steps in every dialect. `tool_set` and `history` bring the tools and
 //! the conversation within the API's rules, the dialect's `request` writes them, `transport` sends
-//! that, and the dialect's `reply` builds a `PartialReply` from the events that come back.
+//! that, and the dialect's `reply` builds a `PartialReply` from the events that come back. If
+//! the provider refuses, `refusal` reads its error, and `adjustments` may change the request for
+//! another try. What differs between providers is in the tables of `causes` and `quirks`.
 
+mod adjustments;
 mod anthropic;
+mod causes;
 mod chat;
+mod credentials;
 mod endpoint;
 mod events;
 mod fault;
 mod history;
 mod listing;
 mod names;
+mod ollama;
 mod partial_reply;
+mod quirks;
+mod refusal;
 mod reset;
 mod responses;
 mod schema;
 mod tool_set;
 mod transport;
+mod usage;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rota_core::ports::{Completion, ListedModel, Model, ModelFault, ModelRequest, Stop};
+use rota_core::ports::{
+    Completion, ListedModel, Model, ModelFault, ModelFaultKind, ModelRequest, Stop,
+};
 
+use adjustments::{Adjustments, LearnedByModel};
 use anthropic::reply::AnthropicReply;
+use causes::Cause;
 use chat::reply::ChatReply;
 pub use endpoint::{Api, Endpoint};
+use fault::Failure;
+use history::PastTurn;
+use partial_reply::PartialReply;
+use quirks::Quirks;
 use responses::reply::ResponsesReply;
 use tool_set::WireToolsCache;
 use transport::Transport;
+use usage::ServedBy;
 
 /// Checks the endpoint's settings, and makes no request. `http` must not follow redirects, which
 /// would take the key elsewhere, nor limit a request's total time.
@@ -37,8 +55,14 @@ use transport::Transport;
 /// An error starts with the name of the setting at fault, and never repeats its value.
 pub fn connect(http: reqwest::Client, endpoint: Endpoint) -> Result<Arc<dyn Model>, String> {
     let transport = Transport::new(http, &endpoint)?;
-    let tools_cache = WireToolsCache::default();
-    Ok(Arc::new(Provider { name: endpoint.name, api: endpoint.api, transport, tools_cache }))
+    let (tools_cache, learned) = (WireToolsCache::default(), LearnedByModel::default());
+    Ok(Arc::new(Provider {
+        name: endpoint.name,
+        api: endpoint.api,
+        transport,
+        tools_cache,
+        learned,
+    }))
 }
 
 struct Provider {
@@ -46,25 +70,69 @@ struct Provider {
     api: Api,
     transport: Transport,
     tools_cache: WireToolsCache,
+    learned: LearnedByModel,
 }
 
 #[async_trait]
 impl Model for Provider {
     async fn complete(&self, request: ModelRequest<'_>) -> Result<Completion, ModelFault> {
-        // The API is part of the origin because a provider can keep its name and change its kind.
-        let origin = format!("{}:{}/{}", self.api.kind(), self.name, request.model);
         let tools = self.tools_cache.of(self.api, request.tools);
-        let turns = history::turns(self.api, request.messages, &tools, &origin);
-        let transport = &self.transport;
-        let partial = match self.api {
+        let quirks = Quirks::of(self.transport.host(), request.model);
+        let learned = self.learned.get(request.model);
+        let mut adjustments = Adjustments::new(self.api, learned, (request.tools, &tools));
+        let mut last_refusal = None;
+        let outcome = loop {
+            let api = adjustments.api();
+            // The API is part of the origin because a provider can keep its name and change its kind.
+            let origin = format!("{}:{}/{}", api.kind(), self.name, request.model);
+            let mut turns = history::turns((api, quirks), request.messages, &tools, &origin);
+            adjustments.apply_to(&mut turns);
+            match self.send(&request, quirks, &adjustments, &turns).await {
+                Ok((partial, served_by)) => {
+                    if let (true, Some(used)) = (served_by.is_ollama, partial.tokens) {
+                        ollama::check_whole_prompt(&request, used.input)?;
+                    }
+                    let completion = partial.into_completion(api, &tools, origin, served_by);
+                    break Ok(Completion { warnings: adjustments.warnings(), ..completion });
+                }
+                Err(failure) if adjustments.adjust(&failure, &turns) => {
+                    last_refusal = Some(failure)
+                }
+                Err(failure) => break Err(explain(failure, last_refusal, &adjustments)),
+            }
+        };
+        // Changes that ended in a refusal all the same may have been the wrong ones.
+        let is_refused = outcome.as_ref().is_err_and(|it| it.kind == ModelFaultKind::Rejected);
+        if !is_refused {
+            self.learned.set(request.model, adjustments.learned);
+        }
+        outcome
+    }
+
+    async fn list_models(&self) -> Result<Vec<ListedModel>, ModelFault> {
+        listing::list(&self.transport, self.api).await
+    }
+}
+
+impl Provider {
+    async fn send(
+        &self,
+        request: &ModelRequest<'_>,
+        quirks: &Quirks,
+        adjustments: &Adjustments<'_>,
+        turns: &[PastTurn<'_>],
+    ) -> Result<(PartialReply, ServedBy), Failure> {
+        let tools: Vec<_> = adjustments.offered().map(|(_, tool)| tool).collect();
+        let (transport, streams) = (&self.transport, adjustments.streams);
+        let (partial, mut served_by) = match adjustments.api() {
             Api::OpenaiChat => {
-                let body = chat::request::body(transport.host(), &request, &tools, &turns);
-                transport.post::<ChatReply>("chat/completions", body, &request).await?
+                let body = (chat::request::body(quirks, request, &tools, turns), streams);
+                transport.post::<ChatReply>("chat/completions", body, request).await?
             }
             Api::OpenaiResponses => {
-                let body = responses::request::body(&request, &tools, &turns);
-                let mut partial =
-                    transport.post::<ResponsesReply>("responses", body, &request).await?;
+                let body = (responses::request::body(request, &tools, turns), streams);
+                let (mut partial, served_by) =
+                    transport.post::<ResponsesReply>("responses", body, request).await?;
                 // llama-server calls a reply completed even when it cut it off.
                 let limit = u64::from(request.max_output_tokens);
                 if partial.stop == Stop::Complete
@@ -72,20 +140,39 @@ impl Model for Provider {
                 {
                     partial.stop = Stop::Truncated;
                 }
-                partial
+                (partial, served_by)
             }
             Api::Anthropic => {
-                let (body, prefix) = anthropic::request::body(&request, &tools, &turns);
-                let mut partial =
-                    transport.post::<AnthropicReply>("messages", body, &request).await?;
+                let (body, prefix) = anthropic::request::body(request, &tools, turns);
+                let (mut partial, served_by) =
+                    transport.post::<AnthropicReply>("messages", (body, streams), request).await?;
                 partial.native = partial.native.map(|content| prefix.seal(content));
-                partial
+                (partial, served_by)
             }
         };
-        Ok(partial.into_completion(self.api, &tools, origin))
+        // OpenAI serves each region at a host of its own.
+        if let Some(region) = transport.host().strip_suffix(".api.openai.com") {
+            served_by.region = Some(region.into());
+        }
+        Ok((partial, served_by))
     }
+}
 
-    async fn list_models(&self) -> Result<Vec<ListedModel>, ModelFault> {
-        listing::list(&self.transport, self.api).await
+/// The fault to report for a request that no change can save. `earlier` led to its last change.
+fn explain(failure: Failure, earlier: Option<Failure>, adjustments: &Adjustments) -> ModelFault {
+    let Failure { mut fault, cause, .. } = failure;
+    match (cause, earlier) {
+        // The server lacks the API that its model needs.
+        (Some(Cause::NotFound | Cause::WrongPath), Some(earlier))
+            if earlier.cause == Some(Cause::NeedsResponses) =>
+        {
+            fault = earlier.fault;
+        }
+        (Some(Cause::TooManyTools), _) => {
+            let count = format!(", of which there are {}", adjustments.offered().count());
+            fault.message.insert_str(fault.summary().len(), &count);
+        }
+        _ => {}
     }
+    fault
 }

@@ -10,7 +10,8 @@ const DIGEST_DIGITS: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct NameRules {
     max_length: usize,
-    /// Allowed besides ASCII letters and digits. It always includes `_`.
+    /// Allowed besides ASCII letters and digits. It includes `_`, unless it is empty, and a name
+    /// must then have the greatest length.
     punctuation: &'static str,
 }
 
@@ -20,6 +21,7 @@ impl NameRules {
     pub(super) const ANTHROPIC_CALL_ID: Self = Self { max_length: 64, punctuation: "_-" };
     /// Some open models write ids like `functions.read:0`, and do worse without them.
     pub(super) const CHAT_CALL_ID: Self = Self { max_length: 40, punctuation: "_-.:" };
+    pub(super) const MISTRAL_CALL_ID: Self = Self { max_length: 9, punctuation: "" };
     pub(super) const RESPONSES_CALL_ID: Self = Self { max_length: 64, punctuation: "_-.:" };
     const CACHE_KEY: Self = Self { max_length: 64, punctuation: "_-.:/" };
 
@@ -33,7 +35,10 @@ impl NameRules {
         let stem: String = kept.take(self.max_length - DIGEST_DIGITS - 1).collect();
         let mut digest = Sha256::digest(name);
         loop {
-            let conformed = format!("{stem}_{}", hex(&digest[..DIGEST_DIGITS / 2]));
+            let conformed = match self.punctuation {
+                "" => hex(&digest)[..self.max_length].to_owned(),
+                _ => format!("{stem}_{}", hex(&digest[..DIGEST_DIGITS / 2])),
+            };
             if !taken.contains(&conformed) {
                 return conformed;
             }
@@ -46,7 +51,9 @@ impl NameRules {
     }
 
     fn allows(self, name: &str) -> bool {
-        (1..=self.max_length).contains(&name.len()) && name.chars().all(|c| self.allows_char(c))
+        let min_length = if self.punctuation.is_empty() { self.max_length } else { 1 };
+        (min_length..=self.max_length).contains(&name.len())
+            && name.chars().all(|c| self.allows_char(c))
     }
 
     fn allows_char(self, c: char) -> bool {

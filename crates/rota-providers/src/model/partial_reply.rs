@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::endpoint::Api;
 use super::fault::TransportFailure;
 use super::tool_set::WireTools;
+use super::usage::ServedBy;
 
 /// Builds a reply from a provider's answer. Errors in the answer never reach it.
 pub(super) trait ReplyBuilder: Default + Send {
@@ -42,8 +43,6 @@ pub(super) struct PartialReply {
     pub(super) native: Option<Value>,
     pub(super) stop: Stop,
     pub(super) tokens: Option<Tokens>,
-    /// The transport fills this in.
-    pub(super) service_tier: Option<String>,
 }
 
 #[derive(Default)]
@@ -56,8 +55,14 @@ pub(super) struct PartialCall {
 }
 
 impl PartialReply {
-    pub(super) fn into_completion(self, api: Api, tools: &WireTools, origin: String) -> Completion {
-        let Self { text, mut calls, mut native, stop, tokens, service_tier } = self;
+    pub(super) fn into_completion(
+        self,
+        api: Api,
+        tools: &WireTools,
+        origin: String,
+        served_by: ServedBy,
+    ) -> Completion {
+        let Self { text, mut calls, mut native, stop, tokens } = self;
         // The calls of an unfinished reply may be half written, so none is let out to be run.
         if stop != Stop::Complete {
             (calls, native) = (Vec::new(), None);
@@ -76,7 +81,14 @@ impl PartialReply {
         });
         let calls = calls.collect();
         let native = native.map(|blocks| Native { origin, blocks });
-        Completion { reply: Reply { text, calls, native }, stop, tokens, service_tier }
+        Completion {
+            reply: Reply { text, calls, native },
+            stop,
+            tokens: tokens.filter(|_| !served_by.is_mistyped),
+            service_tier: served_by.tier,
+            region: served_by.region,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -96,16 +108,4 @@ pub(super) fn arguments_text(arguments: &Value) -> String {
         Value::String(text) => text.clone(),
         parsed => parsed.to_string(),
     }
-}
-
-/// Usage in either OpenAI dialect, given the names of its two totals.
-pub(super) fn openai_tokens(usage: &Value, input: &str, output: &str) -> Option<Tokens> {
-    let details = &usage[format!("{input}_details")];
-    let (input, output) = (usage[input].as_u64()?, usage[output].as_u64()?);
-    // Some providers count reasoning in the total alone, and bill it as output.
-    let unlisted = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(input);
-    let cached = details["cached_tokens"].as_u64().unwrap_or(0).min(input);
-    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0).min(input - cached);
-    // No request is empty: zero is how some servers say that they did not count.
-    (input > 0).then_some(Tokens { input, cached, cache_write, output: output.max(unlisted) })
 }

@@ -9,19 +9,43 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-/// `words` is the error's message in lower case.
+use crate::json::items;
+
+/// What precedes a wait in prose: at OpenAI and Groq, at Azure, and at Google.
+const BEFORE_A_WAIT: [&str; 3] = ["try again in ", "retry after ", "retry in "];
+
+/// `errors` are a gateway's and that of the provider behind it. `words` is what they say, in lower case.
 pub(super) fn wait(
     status: u16,
     headers: &HeaderMap,
-    error: &Value,
+    errors: [&Value; 2],
     words: &str,
 ) -> Option<Duration> {
     let headers = Headers(headers);
     headers
         .retry_after()
-        .or_else(|| seconds(error["resets_in_seconds"].as_f64()?))
-        .or_else(|| headers.until(quota_reset(error, words)?))
+        .or_else(|| errors.into_iter().find_map(wait_in_fields))
+        .or_else(|| headers.until(quota_reset(errors[0], words)?))
+        .or_else(|| wait_in_prose(words))
         .or_else(|| headers.exhausted_limits().filter(|_| status == 429))
+}
+
+fn wait_in_fields(error: &Value) -> Option<Duration> {
+    let retry_info =
+        items(&error["details"]).iter().find_map(|it| span(it["retryDelay"].as_str()?));
+    retry_info.or_else(|| seconds(error["resets_in_seconds"].as_f64()?))
+}
+
+/// It is one word, as in `1m4.77s.`, or two, as in `45 seconds.`
+fn wait_in_prose(words: &str) -> Option<Duration> {
+    let (_, rest) = BEFORE_A_WAIT.iter().find_map(|before| words.split_once(before))?;
+    let mut rest = rest.split_whitespace().map(|word| word.trim_end_matches(['.', ',']));
+    let first = rest.next()?;
+    span(first).or_else(|| span(&format!("{first} {}", rest.next()?)))
+}
+
+fn span(text: &str) -> Option<Duration> {
+    text.parse::<SignedDuration>().ok()?.try_into().ok()
 }
 
 fn quota_reset(error: &Value, words: &str) -> Option<Timestamp> {
@@ -78,10 +102,7 @@ impl Headers<'_> {
             }
             Ok(second @ 1_000_000_000..) => self.until(Timestamp::from_second(second).ok()?),
             Ok(count) => count.try_into().ok().map(Duration::from_secs),
-            Err(_) => match value.parse::<SignedDuration>() {
-                Ok(span) => span.try_into().ok(),
-                Err(_) => self.until(value.parse().ok()?),
-            },
+            Err(_) => span(value).or_else(|| self.until(value.parse().ok()?)),
         }
     }
 }

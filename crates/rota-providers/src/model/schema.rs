@@ -12,6 +12,8 @@ use crate::json::{items, strings};
 /// What providers refuse at the root.
 const NOT_AT_ROOT: &[&str] =
     &["$schema", "$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "enum", "const"];
+/// Keywords that old drafts gave a boolean.
+const ONCE_BOOLEAN: &[&str] = &["required", "exclusiveMinimum", "exclusiveMaximum"];
 /// Bounds the work on references that loop or fan out.
 const MAX_BRANCHES: usize = 256;
 
@@ -29,8 +31,11 @@ pub(super) fn adapt(original: &Value) -> Value {
         root.insert("required".into(), required.into());
     }
     let mut adapted = Value::Object(root);
-    let flattened = adapted.clone();
-    repair_schema(&mut adapted, &flattened);
+    // The second pass finds the references that led into a tuple.
+    for _ in 0..2 {
+        let root = adapted.clone();
+        repair_schema(&mut adapted, &root);
+    }
     adapted
 }
 
@@ -91,8 +96,8 @@ impl Shape {
     }
 }
 
-/// Repairs what providers refuse at any depth: `true` for a schema, an array without `items`, and a
-/// reference that leads nowhere.
+/// Repairs what providers refuse at any depth: `true` for a schema, an array without `items`, a
+/// reference that leads nowhere, and the forms of drafts before 2020-12.
 fn repair_schema(schema: &mut Value, root: &Value) {
     if *schema == true {
         *schema = json!({});
@@ -103,6 +108,8 @@ fn repair_schema(schema: &mut Value, root: &Value) {
     if is_dangling {
         keywords.shift_remove("$ref");
     }
+    keywords.retain(|name, value| !(value.is_boolean() && ONCE_BOOLEAN.contains(&name.as_str())));
+    rewrite_tuple(keywords);
     if is_array {
         keywords.entry("items").or_insert_with(|| json!({}));
     }
@@ -114,14 +121,30 @@ fn repair_schema(schema: &mut Value, root: &Value) {
             ) => {
                 named.values_mut().for_each(|schema| repair_schema(schema, root));
             }
-            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(listed)) => {
                 listed.iter_mut().for_each(|schema| repair_schema(schema, root));
             }
             ("additionalProperties", Value::Bool(_)) => {}
-            ("items" | "additionalProperties", schema) => repair_schema(schema, root),
+            (
+                "items" | "additionalProperties" | "contains" | "not" | "if" | "then" | "else",
+                schema,
+            ) => repair_schema(schema, root),
             _ => {}
         }
     }
+}
+
+/// Makes a list of `items` one schema that allows each. Not every provider knows `prefixItems`.
+fn rewrite_tuple(keywords: &mut Map<String, Value>) {
+    let Some(Value::Array(places)) = keywords.get_mut("items") else { return };
+    let mut choices = std::mem::take(places);
+    choices.extend(keywords.shift_remove("additionalItems").filter(Value::is_object));
+    choices.dedup();
+    keywords["items"] = match &choices[..] {
+        [] => json!({}),
+        [only] => only.clone(),
+        _ => json!({"description": "The items come in this order.", "anyOf": choices}),
+    };
 }
 
 /// What the schema's `$ref` points to, if that is inside `root`.
@@ -170,6 +193,24 @@ mod tests {
         let expected = json!({"type": "object", "$defs": {"base": base}, "required": ["a"],
             "properties": {"a": {"type": "string"}, "b": {}}});
         assert_eq!(adapt(&schema), expected);
+    }
+
+    /// The tuples are in the form that zod-to-json-schema writes for `z.tuple`.
+    #[test]
+    fn tuples_and_other_forms_of_old_drafts_are_rewritten() {
+        let (number, text) = (json!({"type": "number"}), json!({"type": "string"}));
+        let schema = json!({"properties": {
+            "range": {"type": "array", "minItems": 2, "maxItems": 2, "items": [number, number]},
+            "rows": {"type": "array", "items": {"type": "array", "items": [text], "additionalItems": number}},
+            "same": {"$ref": "#/properties/range/items/0"},
+            "required": {"minimum": 0, "exclusiveMinimum": true, "required": true}}});
+        let row = json!({"description": "The items come in this order.", "anyOf": [text, number]});
+        let expected = json!({
+            "range": {"type": "array", "minItems": 2, "maxItems": 2, "items": number},
+            "rows": {"type": "array", "items": {"type": "array", "items": row}},
+            "same": {},
+            "required": {"minimum": 0}});
+        assert_eq!(adapt(&schema)["properties"], expected);
     }
 
     #[test]

@@ -4,39 +4,33 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder, Response, Url};
 use rota_core::ports::{ModelFault, ModelFaultKind, ModelRequest, SilenceLimits};
-use serde_json::{Map, Value};
+use rota_core::settings::mask::Secrets;
+use serde_json::Value;
 use tokio::time::timeout;
 
+use super::credentials::{CredentialSource, Credentials};
 use super::endpoint::Endpoint;
 use super::events::{Event, EventParser};
-use super::fault::{MAX_EVENT_BYTES, MAX_STREAM_BYTES, Refusal, TransportFailure};
+use super::fault::{Failure, MAX_EVENT_BYTES, MAX_STREAM_BYTES, TransportFailure};
 use super::partial_reply::{PartialReply, ReplyBuilder, StreamState};
+use super::refusal;
+use super::usage::ServedBy;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
-
-/// Where the APIs' events and documents name the tier that serves.
-const SERVICE_TIER: [&str; 4] = [
-    "/service_tier",
-    "/response/service_tier",
-    "/usage/service_tier",
-    "/message/usage/service_tier",
-];
 
 pub(super) struct Transport {
     http: Client,
     root: Url,
-    headers: HeaderMap,
-    /// Kept only so that no fault repeats it.
-    key: Option<String>,
+    credentials: CredentialSource,
 }
 
 impl Transport {
     pub(super) fn new(http: Client, endpoint: &Endpoint) -> Result<Self, String> {
-        let key = endpoint.key().map(Into::into);
-        Ok(Self { http, root: endpoint.root()?, headers: endpoint.headers()?, key })
+        let root = endpoint.root()?;
+        Ok(Self { http, credentials: CredentialSource::new(endpoint, &root)?, root })
     }
 
     pub(super) fn host(&self) -> &str {
@@ -50,8 +44,9 @@ impl Transport {
     }
 
     pub(super) async fn get(&self, url: Url) -> Result<Value, ModelFault> {
-        let answer = self.send(self.http.get(url), SilenceLimits::LONGEST.start).await?;
-        let mut response = answer.map_err(|refusal| refusal.into_fault(self.key.as_deref()))?;
+        let credentials = self.credentials.get().await?;
+        let answer = send(self.http.get(url), &credentials, SilenceLimits::LONGEST.start).await;
+        let mut response = answer.map_err(|failure| failure.fault)?;
         let body = whole_body(&mut response, MAX_EVENT_BYTES).await?;
         Ok(serde_json::from_slice(&body).map_err(|_| TransportFailure::Malformed)?)
     }
@@ -60,81 +55,68 @@ impl Transport {
     pub(super) async fn post<B: ReplyBuilder>(
         &self,
         path: &str,
-        mut body: Value,
+        (mut body, streams): (Value, bool),
         request: &ModelRequest<'_>,
-    ) -> Result<PartialReply, ModelFault> {
+    ) -> Result<(PartialReply, ServedBy), Failure> {
         if let Value::Object(fields) = &mut body {
-            fields.retain(|_, value| !value.is_null());
+            fields
+                .retain(|name, value| !value.is_null() && (streams || !name.starts_with("stream")));
         }
+        let post = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
+        let post = post.body(body.to_string());
+        // As a tree it would take ten times the memory for as long as the model thinks.
+        drop(body);
         let ModelRequest { silence, has_output, .. } = *request;
-        let response = self.send_body(path, body, silence.start).await?;
-        let (builder, key) = (B::default(), self.key.as_deref());
-        let reader =
-            ReplyReader { builder, has_events: false, service_tier: None, has_output, key };
-        reader.all(response, silence).await.map_err(|mut fault| {
-            // What was written before the fault may be billed.
-            if has_output.load(Ordering::Relaxed) && fault.kind.passes() {
-                fault.kind = ModelFaultKind::Interrupted;
+        let credentials = self.credentials.get().await?;
+        let response = send(post, &credentials, silence.start).await?;
+        let (builder, served_by, secrets) =
+            (B::default(), ServedBy::default(), &credentials.secrets);
+        let reader = ReplyReader { builder, has_events: false, served_by, has_output, secrets };
+        reader.all(response, silence).await.map_err(|mut failure| {
+            // What was written before the fault may be billed, so no changed request may follow.
+            if has_output.load(Ordering::Relaxed) {
+                failure.cause = None;
+                if failure.fault.kind.passes() {
+                    failure.fault.kind = ModelFaultKind::Interrupted;
+                }
             }
-            fault
+            failure
         })
     }
+}
 
-    /// A provider that refuses to stream is asked for its reply whole. A refusal is not billed.
-    async fn send_body(
-        &self,
-        path: &str,
-        body: Value,
-        silence: Duration,
-    ) -> Result<Response, ModelFault> {
-        let post = |text: Bytes| {
-            let request = self.http.post(self.url(path)).header(CONTENT_TYPE, "application/json");
-            self.send(request.body(text), silence)
-        };
-        // As a tree it would take ten times the memory for as long as the model thinks.
-        let text = Bytes::from(body.to_string());
-        drop(body);
-        let mut answer = post(text.clone()).await?;
-        if answer.as_ref().is_err_and(Refusal::is_of_streaming)
-            && let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(&text)
-        {
-            fields.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
-            answer = post(Value::Object(fields).to_string().into()).await?;
+/// The response is a 2xx one, with its body unread.
+async fn send(
+    request: RequestBuilder,
+    credentials: &Credentials,
+    silence: Duration,
+) -> Result<Response, Failure> {
+    let sending = timeout(silence, request.headers(credentials.headers.clone()).send());
+    // The client's own errors are left out of faults because they hold the URL.
+    let mut response = match sending.await {
+        Ok(Ok(response)) if response.status().is_success() => return Ok(response),
+        Ok(Ok(response)) => response,
+        Ok(Err(error)) if error.is_connect() => {
+            return Err(TransportFailure::NoConnection.into());
         }
-        answer.map_err(|refusal| refusal.into_fault(self.key.as_deref()))
-    }
-
-    /// A 2xx response has its body unread.
-    async fn send(
-        &self,
-        request: RequestBuilder,
-        silence: Duration,
-    ) -> Result<Result<Response, Refusal>, TransportFailure> {
-        let sending = timeout(silence, request.headers(self.headers.clone()).send());
-        // The client's own errors are left out of faults because they hold the URL.
-        let mut response = match sending.await {
-            Ok(Ok(response)) if response.status().is_success() => return Ok(Ok(response)),
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) if error.is_connect() => return Err(TransportFailure::NoConnection),
-            Ok(Err(_)) => return Err(TransportFailure::Truncated),
-            Err(_) => return Err(TransportFailure::Silent(silence)),
-        };
-        // The status is a refusal by itself. The body adds to it, as JSON or as a proxy's text.
-        let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let text = String::from_utf8_lossy(&body);
-        let body = serde_json::from_str(&text).unwrap_or_else(|_| text.into());
-        Ok(Err(Refusal::new(&response, &body)))
-    }
+        Ok(Err(_)) => return Err(TransportFailure::Truncated.into()),
+        Err(_) => return Err(TransportFailure::Silent(silence).into()),
+    };
+    // The status is a refusal by itself. The body adds to it, as JSON or as a proxy's text.
+    let body = whole_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let text = String::from_utf8_lossy(&body);
+    let body = serde_json::from_str(&text).unwrap_or_else(|_| text.into());
+    Err(refusal::read(&response, &body, &credentials.secrets))
 }
 
 /// A builder, with the handling of errors inside a 2xx response that every API shares.
 struct ReplyReader<'a, F> {
     builder: F,
     has_events: bool,
-    service_tier: Option<String>,
+    served_by: ServedBy,
     /// Whether the model has written anything, reasoning included.
     has_output: &'a AtomicBool,
-    key: Option<&'a str>,
+    secrets: &'a Secrets,
 }
 
 impl<F: ReplyBuilder> ReplyReader<'_, F> {
@@ -142,7 +124,7 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
         mut self,
         mut response: Response,
         silence: SilenceLimits,
-    ) -> Result<PartialReply, ModelFault> {
+    ) -> Result<(PartialReply, ServedBy), Failure> {
         let mut parser = EventParser::default();
         let mut size = 0;
         let failure = loop {
@@ -174,15 +156,15 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
         }
     }
 
-    fn take(&mut self, event: Event, response: &Response) -> Result<StreamState, ModelFault> {
+    fn take(&mut self, event: Event, response: &Response) -> Result<StreamState, Failure> {
         let (Event::Data(text) | Event::Document(text)) = &event;
         if text == "[DONE]" {
             self.builder.done();
             return Ok(StreamState::Ended);
         }
         let value = serde_json::from_str::<Value>(text);
-        if let Some(refusal) = value.as_ref().ok().and_then(|it| Refusal::inside(response, it)) {
-            return Err(refusal.into_fault(self.key));
+        if let Some(error) = value.as_ref().ok().and_then(refusal::inside) {
+            return Err(refusal::read(response, error, self.secrets));
         }
         // A reply that comes whole was written before it was sent, whether or not it can be read.
         let is_whole = matches!(event, Event::Document(_)) && text.starts_with('{');
@@ -190,20 +172,15 @@ impl<F: ReplyBuilder> ReplyReader<'_, F> {
         let value = value.map_err(|_| TransportFailure::Malformed)?;
         self.has_events = true;
         self.has_output.fetch_or(F::is_output(&value), Ordering::Relaxed);
-        if let Some(tier) = SERVICE_TIER.iter().find_map(|place| value.pointer(place)?.as_str()) {
-            self.service_tier = Some(tier.into());
-        }
+        self.served_by.note(&value);
         Ok(match event {
             Event::Data(_) => self.builder.event(&value)?,
             Event::Document(_) => self.builder.document(&value).map(|()| StreamState::Ended)?,
         })
     }
 
-    fn finish(self, otherwise: TransportFailure) -> Result<PartialReply, ModelFault> {
-        Ok(PartialReply {
-            service_tier: self.service_tier,
-            ..self.builder.finish().ok_or(otherwise)?
-        })
+    fn finish(self, otherwise: TransportFailure) -> Result<(PartialReply, ServedBy), Failure> {
+        Ok((self.builder.finish().ok_or(otherwise)?, self.served_by))
     }
 }
 

@@ -60,6 +60,8 @@ pub fn says(text: &str) -> Answer {
         stop: Stop::Complete,
         tokens: Some(Tokens { input: 100, output: 20, ..Tokens::default() }),
         service_tier: None,
+        region: None,
+        warnings: Vec::new(),
     })
 }
 

@@ -73,6 +73,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_isolated: bool,
     },
+    /// Something was left out of a request, so that the provider would take it.
+    Warned {
+        warning: String,
+    },
     /// Something in a coding agent's turn.
     Agent(AgentEvent),
     /// The intent to make the first call that has no result yet.

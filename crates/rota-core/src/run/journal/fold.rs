@@ -66,7 +66,9 @@ impl State {
                 if purpose != Purpose::Check {
                     self.awaits_summary = purpose == Purpose::Compact;
                 }
-                (self.called, self.fault) = (Some((model, purpose)), None);
+                // A reply that was cut off is being asked for again.
+                self.outcome.take_if(|outcome| outcome.reason == Some(Reason::Truncated));
+                (self.called, self.fault, self.was_refused) = (Some((model, purpose)), None, false);
             }
             // Whatever became of a check, the run's own request is next.
             Event::ModelReplied { .. } | Event::ModelFailed { .. }
@@ -75,11 +77,19 @@ impl State {
                 if let (Some((model, Purpose::Turn)), Some(tokens)) = (&self.called, tokens) {
                     self.transcript.note_count(model, tokens.input);
                 }
+                self.was_refused = stop == Stop::Refused;
                 self.model_replied(reply, stop);
             }
             Event::ModelFailed { kind, message, retry_after_secs, .. } => {
                 let was_summary = matches!(self.called, Some((_, Purpose::Compact)));
                 self.refused_summaries += u32::from(was_summary && kind == ModelFaultKind::TooLong);
+                self.was_refused = kind == ModelFaultKind::Rejected;
+                if let (ModelFaultKind::UnknownModel, Some((model, _))) = (kind, &self.called) {
+                    self.warn(format!(
+                        "The provider does not know the model {model}, which may be retired, so a \
+                         fallback served. Choose another with `rota edit`."
+                    ));
+                }
                 let retry_after = retry_after_secs.map(Duration::from_secs);
                 self.fault = Some(ModelFault { kind, message, retry_after });
                 self.failures += 1;
@@ -101,6 +111,7 @@ impl State {
             }
             Event::ToolReturned { output, .. } => self.tool_returned(output),
             Event::Notified { message } => self.notified(message),
+            Event::Warned { warning } => self.warn(warning),
             Event::Remembered { .. } | Event::WorktreeKept { .. } => {}
             Event::Waited { wait } => match wait.cause {
                 WaitCause::Retry { .. } => {
@@ -126,6 +137,12 @@ impl State {
                 _ => self.wait = Some(wait),
             },
             Event::Decided { decision, by } => self.decided(decision, by.is_some()),
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
         }
     }
 

@@ -54,6 +54,7 @@ impl State {
 
     pub(super) fn turn_taken(&mut self, reply: Reply, stop: Stop) {
         let text = markup::without_reasoning(&reply.text);
+        self.cut_replies += u32::from(stop == Stop::Truncated);
         let failure = match stop {
             Stop::Truncated => Some((
                 Reason::Truncated,

@@ -1,6 +1,6 @@
 //! How large messages and results count: in tokens for models, and in bytes for limits.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::conversation::{Content, Message, ToolOutput, ToolSpec};
 use crate::ports::InputRequests;
@@ -45,10 +45,10 @@ impl Measure {
         };
         let tokens = match message {
             Message::User { content } => parts(content),
-            Message::Tool { output, .. } if output.content.is_empty() => {
-                self.text(&output.to_text())
+            Message::Tool { output, .. } => {
+                let structured = output.unrepeated_structured().map(Value::to_string);
+                parts(&output.content) + structured.map_or(0, |text| self.text(&text))
             }
-            Message::Tool { output, .. } => parts(&output.content),
             Message::Assistant(reply) => {
                 let calls = reply.calls.iter().map(|it| format!("{}{}", it.tool, it.arguments));
                 let calls: u64 = calls.map(|call| self.per_item + self.text(&call)).sum();
@@ -71,7 +71,6 @@ pub fn result_bytes(output: &ToolOutput) -> u64 {
         Content::Text { text } => text.len(),
         Content::Image { data, .. } => data.len(),
     });
-    // The structured form usually repeats the text, and only one of them is sent on.
-    let structured = output.structured.as_ref().map_or(0, |value| value.to_string().len());
-    parts.sum::<usize>().max(structured) as u64
+    let structured = output.unrepeated_structured().map(|value| value.to_string().len());
+    parts.chain(structured).sum::<usize>() as u64
 }

@@ -38,6 +38,10 @@ pub struct State {
     pub failures: u32,
     /// The replies in a row from one model that could not be used.
     pub unusable: Vec<Unusable>,
+    /// How many of the model's turns were cut off at the limit on output.
+    pub cut_replies: u32,
+    /// What the owner should know even if the run succeeds.
+    pub warnings: Vec<String>,
     pub retry_at: Option<Timestamp>,
     pub faults: FaultHistory,
     pub rounds: u32,
@@ -62,6 +66,8 @@ pub struct State {
     /// Only where a coding agent carries the run out.
     pub turn: AgentTurn,
     pub(super) last_text: String,
+    /// Whether the provider or the model refused the last request.
+    pub(super) was_refused: bool,
     /// What the model has said since it last did any work, which stands if it adds nothing.
     pub(super) report: Option<Report>,
 }
@@ -104,6 +110,10 @@ impl State {
 
     /// What the thread's next run starts from. Providers refuse a call that has no result.
     pub fn into_transcript(mut self) -> Transcript {
+        // What was refused once would be refused in every later run.
+        if self.was_refused && self.batch.is_empty() {
+            return self.transcript.without_unanswered();
+        }
         for (place, call) in self.batch.into_iter().enumerate() {
             let was_sent = place == 0 && !matches!(self.call, CallState::Unsent);
             let output = ToolOutput::text(if was_sent {

@@ -36,6 +36,24 @@ impl Transcript {
         self.messages.push(message);
     }
 
+    /// Puts a note in the place of each message since the model's last reply.
+    pub(super) fn without_unanswered(self) -> Self {
+        const NOTE: &str = "[This is left out, because a request that held it was refused.]";
+        let last_reply = self.messages.iter().rposition(|it| matches!(it, Message::Assistant(_)));
+        let mut transcript = Self::default();
+        for (place, message) in self.messages.into_iter().enumerate() {
+            transcript.push(match message {
+                _ if Some(place) <= last_reply => message,
+                Message::Tool { call_id, .. } => {
+                    let output = ToolOutput::text(format!("The call returned a result. {NOTE}"));
+                    Message::Tool { call_id, output }
+                }
+                _ => Message::user(NOTE),
+            });
+        }
+        transcript
+    }
+
     /// Notes that `model` counted `input` tokens in a request with all the messages so far.
     pub(super) fn note_count(&mut self, model: &ModelChoice, input: u64) {
         self.counted = Some(Counted { model: model.clone(), input, covers: self.most_tokens });

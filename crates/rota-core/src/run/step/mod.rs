@@ -117,7 +117,9 @@ pub fn next_step(facts: Facts<'_>) -> Step {
     }
     let step = outage::past_deferrals(work(facts), facts);
     match outage::with_check(step, facts) {
-        Step::End(outcome) => Step::End(excerpt::noted(outcome, state, facts.payload)),
+        Step::End(outcome) => {
+            Step::End(with_warnings(excerpt::noted(outcome, state, facts.payload), state))
+        }
         step @ Step::Record(_) => step,
         _ if facts.out_of_time => Step::End(timed_out(state, facts.spec)),
         _ if state.idle_resumes >= MAX_IDLE_RESUMES => Step::End(RunOutcome::failed(
@@ -136,7 +138,8 @@ fn work(facts: Facts<'_>) -> Step {
     if spec.policy.precheck.is_some() && state.prechecked.is_none() && !facts.is_message {
         return Step::Shell(ShellRole::Precheck);
     }
-    if let Some(outcome) = state.outcome.as_ref().filter(|_| state.batch.is_empty()) {
+    let is_over = state.batch.is_empty() && !model::may_ask_for_more(facts);
+    if let Some(outcome) = state.outcome.as_ref().filter(|_| is_over) {
         let needs_proof = outcome.status == EndStatus::Succeeded && spec.policy.verify.is_some();
         // A rehearsal did none of the work that a verifier looks for.
         return if needs_proof && !facts.rehearsal && !facts.is_message {
@@ -163,6 +166,16 @@ fn work(facts: Facts<'_>) -> Step {
                 .unwrap_or_else(|| model::next(Purpose::Turn, facts)),
         },
     }
+}
+
+/// Adds the run's warnings to a result that people will be sent.
+fn with_warnings(mut outcome: RunOutcome, state: &State) -> RunOutcome {
+    if let (EndStatus::Succeeded, None, Some(output)) =
+        (outcome.status, outcome.reason, &mut outcome.output)
+    {
+        output.extend(state.warnings.iter().flat_map(|warning| ["\n\n", warning]));
+    }
+    outcome
 }
 
 /// A run's instructions, followed by what its precheck found.

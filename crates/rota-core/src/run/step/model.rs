@@ -62,6 +62,26 @@ pub(super) fn after_unusable(facts: Facts<'_>) -> Option<Step> {
     })
 }
 
+/// Whether the run's first reply that was cut off is asked for again, with a higher limit.
+pub(super) fn may_ask_for_more(facts: Facts<'_>) -> bool {
+    let (state, policy) = (facts.state, &facts.spec.policy);
+    let is_cut = state.outcome.as_ref().is_some_and(|it| it.reason == Some(Reason::Truncated));
+    let can_write_more = |model| {
+        let sizes = facts.settings.sizes(model);
+        sizes.raised_output_tokens > sizes.max_output_tokens
+    };
+    is_cut
+        && state.cut_replies == 1
+        && state.rounds < policy.max_rounds
+        && policy.retries != Some(0)
+        && state
+            .called
+            .as_ref()
+            .map(|it| &it.0)
+            .or(facts.models.first())
+            .is_some_and(can_write_more)
+}
+
 pub(super) fn can_compact(state: &State) -> bool {
     !state.just_compacted && state.transcript.messages().len() > 1
 }
@@ -139,7 +159,10 @@ impl<'a> Prompt<'a> {
                 messages: state.transcript.messages().into(),
                 tools: tool_set.map_or(&[], ToolSet::specs),
                 tool_choice: ToolChoice::Auto,
-                max_output_tokens: sizes.max_output_tokens,
+                max_output_tokens: match state.cut_replies {
+                    0 => sizes.max_output_tokens,
+                    _ => sizes.raised_output_tokens,
+                },
                 input_tokens: state.transcript.tokens(),
             },
         };

@@ -8,6 +8,7 @@ mod masking;
 mod models;
 mod money;
 mod outages;
+mod refusals;
 mod replies;
 mod reservations;
 mod resuming;

@@ -125,6 +125,13 @@ async fn the_tier_that_served_is_reserved_for_and_charged(rig: &mut Rig) {
         let most_output = rig.model.seen().last().unwrap().max_output_tokens;
         assert!(reserved(rig, &run).await[0] > usd(dollars * f64::from(most_output) / 10_000.0));
     }
+    let (service_tier, region) = (Some("priority".into()), Some("us".into()));
+    let dearest =
+        using(0, 16_384, says("Done.")).map(|it| Completion { service_tier, region, ..it });
+    rig.model.queue([dearest]);
+    let run = rig.run_plan(json!({"model": "gpt-6-sol"})).await;
+    assert_eq!(run.run.usage.cost_usd, Some(usd(0.360_448)));
+    assert!(reserved(rig, &run).await[0] > usd(0.360_448));
 }
 
 async fn only_a_call_whose_output_began_is_charged_and_that_as_presumed(rig: &mut Rig) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::coding::fault;
 use crate::coding::process::Writer;
 use crate::coding::turn::{Answers, Protocol, TurnEvents};
-use crate::json::{count, items, strings, text};
+use crate::json::{items, strings, text};
 
 const DENIED: &str =
     "This was not approved. Do not try it again or another way; report what could not be done.";
@@ -59,7 +59,7 @@ impl Claude {
         }
         let (id, usage) = (text(&message["message"]["id"]), &message["message"]["usage"]);
         if usage.is_object() {
-            self.calls.insert(id.into(), tokens(usage, API_FIELDS));
+            self.calls.insert(id.into(), tokens(usage, API_FIELDS, events));
             let so_far = self.calls.values().copied().chain(events.used.tokens).reduce(Add::add);
             let model = events.used.model.clone();
             if items(&message["message"]["content"]).iter().any(|it| it["type"] == "tool_use") {
@@ -74,13 +74,17 @@ impl Claude {
         // `total_cost_usd` would include every earlier turn of the conversation.
         match result["model_usage_since_last_result"].as_object() {
             Some(by_model) => by_model.values().for_each(|usage| {
-                events.spent(tokens(usage, MODEL_USAGE_FIELDS));
+                let tokens = tokens(usage, MODEL_USAGE_FIELDS, events);
+                events.spent(tokens);
                 if let Some(cost) = usage["costUSD"].as_f64().and_then(Usd::from_dollars) {
                     events.used.cost_usd = Some(events.used.cost_usd.unwrap_or_default() + cost);
+                } else if !usage["costUSD"].is_null() {
+                    events.cannot_count();
                 }
             }),
             None if result["usage"].is_object() => {
-                events.spent(tokens(&result["usage"], API_FIELDS))
+                let tokens = tokens(&result["usage"], API_FIELDS, events);
+                events.spent(tokens);
             }
             None => {}
         }
@@ -168,8 +172,8 @@ fn response(response: Value) -> Value {
 }
 
 /// Anthropic counts what was read from or written to its cache apart from the input.
-fn tokens(usage: &Value, fields: [&str; 4]) -> Tokens {
-    let [fresh, cached, cache_write, output] = fields.map(|field| count(&usage[field]));
+fn tokens(usage: &Value, fields: [&str; 4], events: &mut TurnEvents) -> Tokens {
+    let [fresh, cached, cache_write, output] = fields.map(|field| events.count(&usage[field]));
     let input = fresh.saturating_add(cached).saturating_add(cache_write);
     Tokens { input, cached, cache_write, output }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::item;
 use crate::coding::process::{Rpc, Writer, reply};
 use crate::coding::turn::{Answers, Protocol, TurnEvents};
-use crate::json::{count, items, text};
+use crate::json::{items, text};
 
 #[derive(Default, PartialEq)]
 enum Phase {
@@ -101,9 +101,10 @@ impl Codex {
                 let (usage, thread) = (&params["tokenUsage"], text(&params["threadId"]));
                 // Resuming reports the last call of an earlier turn again.
                 let is_ours = !is_own || is_this_turn(&params["turnId"]);
-                let total = count(&usage["total"]["totalTokens"]);
+                let total = events.count(&usage["total"]["totalTokens"]);
                 if self.totals.insert(thread.into(), total) != Some(total) && is_ours {
-                    events.spent(tokens(&usage["last"]));
+                    let tokens = tokens(&usage["last"], events);
+                    events.spent(tokens);
                     events.report_usage(events.used.clone());
                 }
             }
@@ -200,11 +201,11 @@ fn input(text: &str) -> Value {
     json!([{"type": "text", "text": text}])
 }
 
-fn tokens(usage: &Value) -> Tokens {
+fn tokens(usage: &Value, events: &mut TurnEvents) -> Tokens {
     Tokens {
-        input: count(&usage["inputTokens"]),
-        cached: count(&usage["cachedInputTokens"]),
-        cache_write: count(&usage["cacheWriteInputTokens"]),
-        output: count(&usage["outputTokens"]),
+        input: events.count(&usage["inputTokens"]),
+        cached: events.count(&usage["cachedInputTokens"]),
+        cache_write: events.count(&usage["cacheWriteInputTokens"]),
+        output: events.count(&usage["outputTokens"]),
     }
 }

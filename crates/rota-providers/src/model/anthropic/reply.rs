@@ -1,21 +1,21 @@
 use std::collections::BTreeMap;
 
-use rota_core::base::Tokens;
 use rota_core::ports::Stop;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::json::{append, items, text};
 use crate::model::fault::TransportFailure;
 use crate::model::partial_reply::{
     PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text,
 };
+use crate::model::usage::anthropic_tokens;
 
 #[derive(Default)]
 pub struct AnthropicReply {
     by_index: BTreeMap<u64, Block>,
     stop: Option<Stop>,
     /// The latest of each running total.
-    usage: Map<String, Value>,
+    usage: Value,
 }
 
 struct Block {
@@ -29,7 +29,11 @@ impl ReplyBuilder for AnthropicReply {
     fn event(&mut self, event: &Value) -> Result<StreamState, TransportFailure> {
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
-            "message_start" => self.count(&event["message"]["usage"]),
+            "message_start" => {
+                self.count(&event["message"]["usage"]);
+                // This count is from before the model wrote, so it must not pass for the last.
+                self.usage.get_mut("output_tokens").map(Value::take);
+            }
             "content_block_start" => self.start(index, &event["content_block"])?,
             "content_block_delta" => {
                 let block = self.by_index.get_mut(&index).ok_or(TransportFailure::Malformed)?;
@@ -64,7 +68,7 @@ impl ReplyBuilder for AnthropicReply {
     }
 
     fn finish(self) -> Option<PartialReply> {
-        let (stop, tokens) = (self.stop?, self.tokens());
+        let (stop, tokens) = (self.stop?, anthropic_tokens(&self.usage).ok().flatten());
         let (mut said, mut calls, mut content) = (String::new(), Vec::new(), Vec::new());
         let mut has_more = false;
         for mut block in self.by_index.into_values() {
@@ -83,7 +87,7 @@ impl ReplyBuilder for AnthropicReply {
             content.push(block.value);
         }
         let native = has_more.then(|| content.into());
-        Some(PartialReply { text: said, calls, native, stop, tokens, service_tier: None })
+        Some(PartialReply { text: said, calls, native, stop, tokens })
     }
 }
 
@@ -96,21 +100,11 @@ impl AnthropicReply {
 
     /// A total that an event leaves out keeps its value.
     fn count(&mut self, usage: &Value) {
-        let totals = usage.as_object().into_iter().flatten().filter(|(_, total)| total.is_u64());
-        self.usage.extend(totals.map(|(name, total)| (name.clone(), total.clone())));
-    }
-
-    fn tokens(&self) -> Option<Tokens> {
-        let total = |name| self.usage.get(name)?.as_u64();
-        let cached = total("cache_read_input_tokens").unwrap_or(0);
-        let cache_write = total("cache_creation_input_tokens").unwrap_or(0);
-        let input = total("input_tokens")?.saturating_add(cached).saturating_add(cache_write);
-        (input > 0).then_some(Tokens {
-            input,
-            cached,
-            cache_write,
-            output: total("output_tokens")?,
-        })
+        for (name, total) in usage.as_object().into_iter().flatten() {
+            if !total.is_null() {
+                self.usage[name] = total.clone();
+            }
+        }
     }
 }
 

@@ -3,12 +3,12 @@ use serde_json::{Value, json};
 
 use super::prefix::Prefix;
 use crate::model::history::{Part, PastCall, PastReply, PastResult, PastTurn};
-use crate::model::tool_set::{WireTool, WireTools};
+use crate::model::tool_set::WireTool;
 
 /// The body, and the prefix that the reply will follow.
 pub(in crate::model) fn body(
     request: &ModelRequest,
-    tools: &WireTools,
+    tools: &[&WireTool],
     turns: &[PastTurn],
 ) -> (Value, Prefix) {
     let mut body = json!({
@@ -18,7 +18,7 @@ pub(in crate::model) fn body(
         "output_config": request.effort.map(|effort| json!({"effort": effort})),
         "service_tier": request.service_tier,
     });
-    let mut tools: Vec<Value> = tools.tools.iter().map(tool).collect();
+    let mut tools: Vec<Value> = tools.iter().copied().map(tool).collect();
     let mut prefix = Prefix::default();
     prefix.extend(&json!([request.system, tools]));
     body["messages"] = messages(turns, &mut prefix);

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use crate::json::{append, items, text};
 use crate::model::fault::{MAX_CALLS, TransportFailure};
 use crate::model::partial_reply::{
-    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text, openai_tokens,
+    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text,
 };
+use crate::model::usage::openai_tokens;
 
 #[derive(Default)]
 pub struct ChatReply {
@@ -35,7 +36,7 @@ struct ToolCallChunks {
 impl ReplyBuilder for ChatReply {
     fn event(&mut self, chunk: &Value) -> Result<StreamState, TransportFailure> {
         let usage = openai_tokens(&chunk["usage"], "prompt_tokens", "completion_tokens");
-        self.tokens = usage.or(self.tokens);
+        self.tokens = usage.ok().and_then(|tokens| tokens.or(self.tokens));
         let choice = &chunk["choices"][0];
         self.has_choice |= choice.is_object();
         if choice["delta"].is_object() {
@@ -69,8 +70,14 @@ impl ReplyBuilder for ChatReply {
         let choice = &chunk["choices"][0];
         let fields =
             [&choice["delta"], &choice["message"]].into_iter().filter_map(Value::as_object);
-        let is_written = |value: &Value| !text(value).is_empty() || !items(value).is_empty();
-        fields.flatten().any(|(name, value)| name != "role" && is_written(value))
+        let is_written = |value: &Value| !(value.is_null() || value == "" || *value == json!([]));
+        let has_content = |value: &Value| !text(value).is_empty() || !items(value).is_empty();
+        fields.flatten().any(|(name, value)| match name.as_str() {
+            "role" => false,
+            // The model wrote these, even if they cannot be read.
+            "content" | "tool_calls" => is_written(value),
+            _ => has_content(value),
+        })
     }
 
     fn done(&mut self) {
@@ -95,13 +102,17 @@ impl ReplyBuilder for ChatReply {
             self.calls.into_iter().map(|call| (call.partial, call.extra_content)).unzip();
         let native = (!message.is_empty() || extras.iter().any(Value::is_object))
             .then(|| json!({"message": message, "extra_content": extras}));
-        Some(PartialReply { text, calls, native, stop, tokens: self.tokens, service_tier: None })
+        Some(PartialReply { text, calls, native, stop, tokens: self.tokens })
     }
 }
 
 impl ChatReply {
     /// Adds a whole message, or a piece of one.
     fn add(&mut self, message: &Value, is_piece: bool) -> Result<(), TransportFailure> {
+        let is_list = |field| message[field].is_array() || message[field].is_null();
+        if !is_list("tool_calls") || !(is_list("content") || message["content"].is_string()) {
+            return Err(TransportFailure::Malformed);
+        }
         self.text.push_str(text(&message["content"]));
         let parts = items(&message["content"]).iter().filter(|part| part["type"] == "text");
         self.text.extend(parts.map(|part| text(&part["text"])));

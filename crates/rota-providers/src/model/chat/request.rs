@@ -3,42 +3,30 @@ use serde_json::{Value, json};
 
 use crate::model::history::{Part, PastReply, PastResult, PastTurn, data_url};
 use crate::model::names::cache_key;
-use crate::model::tool_set::{WireTool, WireTools};
+use crate::model::quirks::Quirks;
+use crate::model::tool_set::WireTool;
 
 pub(in crate::model) fn body(
-    host: &str,
+    quirks: &Quirks,
     request: &ModelRequest,
-    tools: &WireTools,
+    tools: &[&WireTool],
     turns: &[PastTurn],
 ) -> Value {
-    // OpenAI refuses the old name of the limit. Other servers may ignore the new one, which would
-    // lift the limit, or refuse fields that they do not know.
-    let (limit_name, cache_key) = match is_openai(host, request.model) {
-        true => ("max_completion_tokens", cache_key(request.cache_key)),
-        false => ("max_tokens", None),
-    };
     let mut body = json!({
         "model": request.model,
         "stream": true,
         "stream_options": {"include_usage": true},
-        limit_name: request.max_output_tokens,
-        "prompt_cache_key": cache_key,
+        quirks.limit_field: request.max_output_tokens,
+        "prompt_cache_key": cache_key(request.cache_key).filter(|_| quirks.takes_cache_key),
         "reasoning_effort": request.effort,
         "service_tier": request.service_tier,
     });
-    body["messages"] = messages(request.system, turns).into();
-    if !tools.tools.is_empty() {
-        body["tools"] = tools.tools.iter().map(tool).collect();
+    body["messages"] = messages(quirks, request.system, turns).into();
+    if !tools.is_empty() {
+        body["tools"] = tools.iter().copied().map(tool).collect();
         body["tool_choice"] = json!(request.tool_choice);
     }
     body
-}
-
-/// Whether OpenAI serves the request, itself or behind a gateway.
-fn is_openai(host: &str, model: &str) -> bool {
-    let version = model.strip_prefix("gpt-").or(model.strip_prefix('o')).unwrap_or_default();
-    version.starts_with(|c: char| c.is_ascii_digit())
-        || [".openai.com", ".openai.azure.com"].iter().any(|domain| host.ends_with(domain))
 }
 
 fn tool(WireTool { name, description, schema, .. }: &WireTool) -> Value {
@@ -46,7 +34,7 @@ fn tool(WireTool { name, description, schema, .. }: &WireTool) -> Value {
     json!({"type": "function", "function": function})
 }
 
-fn messages(system: &str, turns: &[PastTurn]) -> Vec<Value> {
+fn messages(quirks: &Quirks, system: &str, turns: &[PastTurn]) -> Vec<Value> {
     let mut messages = Vec::new();
     if !system.is_empty() {
         messages.push(json!({"role": "system", "content": system}));
@@ -54,24 +42,36 @@ fn messages(system: &str, turns: &[PastTurn]) -> Vec<Value> {
     for turn in turns {
         match turn {
             PastTurn::User(parts) => {
-                messages.push(json!({"role": "user", "content": parts.string_or(part)}))
+                add_user_message(&mut messages, parts.string_or(part), quirks);
             }
-            PastTurn::Assistant(reply) => messages.push(assistant(reply)),
+            PastTurn::Assistant(reply) => messages.push(assistant(reply, quirks)),
             PastTurn::Results(results) => {
                 messages.extend(results.iter().map(|PastResult { call_id, parts, .. }| {
                     json!({"role": "tool", "tool_call_id": call_id, "content": parts.text()})
                 }));
-                messages.extend(images(results));
+                if let Some(images) = images(results) {
+                    add_user_message(&mut messages, images, quirks);
+                }
             }
         }
     }
     messages
 }
 
-fn assistant(reply: &PastReply) -> Value {
+fn add_user_message(messages: &mut Vec<Value>, content: Value, quirks: &Quirks) {
+    let follows_results = messages.last().is_some_and(|last| last["role"] == "tool");
+    let between = quirks.reply_after_results.filter(|_| follows_results);
+    messages.extend(between.map(|reply| json!({"role": "assistant", "content": reply})));
+    messages.push(json!({"role": "user", "content": content}));
+}
+
+fn assistant(reply: &PastReply, quirks: &Quirks) -> Value {
     let native = reply.native.unwrap_or(&Value::Null);
     // An empty string, because some chat templates fail on null.
     let mut message = json!({"role": "assistant", "content": reply.text.unwrap_or_default()});
+    if let Some(reasoning) = quirks.missing_reasoning {
+        message["reasoning_content"] = reasoning.into();
+    }
     for (field, value) in native["message"].as_object().into_iter().flatten() {
         message[field] = value.clone();
     }
@@ -80,6 +80,9 @@ fn assistant(reply: &PastReply) -> Value {
         let mut call = json!({"id": call.id, "type": "function", "function": function});
         if let extra @ Value::Object(_) = &native["extra_content"][position] {
             call["extra_content"] = extra.clone();
+        } else if let (0, Some(signature)) = (position, quirks.missing_signature) {
+            // Only the first of a reply's calls is signed.
+            call["extra_content"] = json!({"google": {"thought_signature": signature}});
         }
         call
     });
@@ -98,7 +101,7 @@ fn images(results: &[PastResult]) -> Option<Value> {
             content.extend([json!({"type": "text", "text": label}), part(image)]);
         }
     }
-    (!content.is_empty()).then(|| json!({"role": "user", "content": content}))
+    (!content.is_empty()).then(|| content.into())
 }
 
 fn part(part: &Part) -> Value {

@@ -5,8 +5,9 @@ use serde_json::Value;
 use crate::json::{items, text};
 use crate::model::fault::TransportFailure;
 use crate::model::partial_reply::{
-    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text, openai_tokens,
+    PartialCall, PartialReply, ReplyBuilder, StreamState, arguments_text,
 };
+use crate::model::usage::openai_tokens;
 
 /// Finished items repeat all that their deltas said, so deltas are not read.
 #[derive(Default)]
@@ -22,7 +23,7 @@ impl ReplyBuilder for ResponsesReply {
             "response.output_item.done" => self.output.push(event["item"].clone()),
             "response.completed" => return self.end(&event["response"], "completed"),
             "response.incomplete" => return self.end(&event["response"], "incomplete"),
-            "response.failed" => return Err(TransportFailure::Truncated),
+            // A `response.failed` that gets here holds no error. Azure sends that afterwards.
             _ => {}
         }
         Ok(StreamState::Open)
@@ -59,7 +60,6 @@ impl ReplyBuilder for ResponsesReply {
             text: said.into_iter().map(words).collect::<Vec<_>>().join("\n\n"),
             calls: calls.collect(),
             tokens: self.tokens,
-            service_tier: None,
             native: self.output.iter().any(has_more).then(|| self.output.into()),
         })
     }
@@ -72,7 +72,8 @@ impl ResponsesReply {
         if items(&response["output"]).len() > self.output.len() {
             self.output = items(&response["output"]).to_vec();
         }
-        self.tokens = openai_tokens(&response["usage"], "input_tokens", "output_tokens");
+        self.tokens =
+            openai_tokens(&response["usage"], "input_tokens", "output_tokens").ok().flatten();
         self.stop = Some(match response["status"].as_str().unwrap_or(status) {
             "completed" => Stop::Complete,
             "incomplete" if response["incomplete_details"]["reason"] == "content_filter" => {

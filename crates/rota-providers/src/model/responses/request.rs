@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use crate::model::history::{Part, PastCall, PastReply, PastResult, PastTurn, data_url};
 use crate::model::names::cache_key;
-use crate::model::tool_set::{WireTool, WireTools};
+use crate::model::tool_set::WireTool;
 
 pub(in crate::model) fn body(
     request: &ModelRequest,
-    tools: &WireTools,
+    tools: &[&WireTool],
     turns: &[PastTurn],
 ) -> Value {
     // A model that does not reason has no reasoning to include.
@@ -25,8 +25,8 @@ pub(in crate::model) fn body(
         "prompt_cache_key": cache_key(request.cache_key),
     });
     body["input"] = turns.iter().flat_map(items).collect();
-    if !tools.tools.is_empty() {
-        body["tools"] = tools.tools.iter().map(tool).collect();
+    if !tools.is_empty() {
+        body["tools"] = tools.iter().copied().map(tool).collect();
         body["tool_choice"] = json!(request.tool_choice);
     }
     body

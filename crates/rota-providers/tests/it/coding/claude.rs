@@ -39,6 +39,15 @@ async fn a_resumed_turn_names_its_model_and_costs_only_its_own_share() {
 }
 
 #[tokio::test]
+async fn usage_of_the_wrong_type_fails_the_turn() {
+    for (figure, mistyped) in [(":10,", r#":"10","#), (":0.5", r#":"0.5""#)] {
+        let claude = claude(&[&RESULT.replace(figure, mistyped)]);
+        let steps = follow(&mut *claude.begin().await, true).await;
+        assert!(steps.last().unwrap().contains("cannot read"), "{steps:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_conversation_that_is_open_is_never_resumed() {
     let mut claude = claude(&[]);
     claude.turn_config.resume = Some("open".into());

@@ -243,3 +243,46 @@ async fn a_server_that_refuses_to_stream_is_asked_once_more_without() {
     let other = Answer::json(400, &json!({"error": "upstream said no"}));
     assert_eq!(provider.read(other).await.unwrap_err().kind, ModelFaultKind::Rejected);
 }
+
+/// The rules are those of `validator.py` in mistral-common, of LiteLLM's adapter for DeepSeek, and
+/// of https://ai.google.dev/gemini-api/docs/thought-signatures.
+#[tokio::test]
+async fn another_models_calls_are_sent_in_the_form_that_each_maker_demands() {
+    let (provider, messages) = (MockProvider::new(Api::OpenaiChat).await, mixed_round());
+    let sent = async |model| {
+        provider.sent(ModelRequest { model, ..request(&messages, &[]) }).await.body["messages"]
+            .take()
+    };
+    assert_eq!(sent("deepseek-v4-pro").await[1]["reasoning_content"], " ");
+
+    let calls = sent("gemini-3.5-flash").await[1]["tool_calls"].take();
+    let signature = &calls[0]["extra_content"]["google"]["thought_signature"];
+    assert_eq!(signature, "skip_thought_signature_validator");
+    assert_eq!(calls[1].get("extra_content"), None);
+
+    let mistral = sent("mistral-large-latest").await;
+    let roles: Vec<_> = mistral.as_array().unwrap().iter().map(|it| &it["role"]).collect();
+    assert_eq!(roles, ["user", "assistant", "tool", "tool", "assistant", "user"]);
+    for place in 0..2 {
+        let id = mistral[1]["tool_calls"][place]["id"].as_str().unwrap();
+        assert!(id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()), "{id}");
+        assert_eq!(mistral[2 + place]["tool_call_id"], id);
+    }
+}
+
+/// Ollama counts 2,050 tokens of any longer prompt in https://github.com/ollama/ollama/issues/17889.
+/// The fingerprint is from its `openai/openai.go`.
+#[tokio::test]
+async fn a_prompt_that_ollama_cut_is_too_long() {
+    let provider = MockProvider::new(Api::OpenaiChat).await;
+    for (words, fingerprint, is_cut) in
+        [(8000, "fp_ollama", true), (2000, "fp_ollama", false), (8000, "other", false)]
+    {
+        let answer = json!({"system_fingerprint": fingerprint, "choices": [{"message": {"content": "Eh?"}}],
+            "usage": {"prompt_tokens": 2050, "completion_tokens": 2}});
+        let messages = [Message::user("word ".repeat(words))];
+        let outcome =
+            provider.exchange(request(&messages, &[]), Answer::json(200, &answer)).await.0;
+        assert_eq!(outcome.err().map(|it| it.kind), is_cut.then_some(ModelFaultKind::TooLong));
+    }
+}

@@ -5,6 +5,7 @@ use rota_core::ports::ModelFaultKind::{
     Auth, Busy, Interrupted, Quota, Rejected, Silent, TooLong, UnknownModel, Unreachable,
 };
 use rota_core::ports::{ModelRequest, SilenceLimits};
+use rota_exec::Program;
 use rota_providers::model::{Api, Endpoint, connect};
 use rota_testkit::http::{ClosedPort, client};
 use serde_json::{Value, json};
@@ -124,14 +125,109 @@ async fn the_time_to_come_back_is_read_in_each_providers_form() {
 }
 
 #[tokio::test]
-async fn a_fault_repeats_neither_the_key_nor_the_providers_prose() {
+async fn a_fault_never_repeats_the_key_and_has_the_providers_prose_on_a_line_of_its_own() {
     let provider = MockProvider::new(Api::OpenaiChat).await;
-    let body = json!({"error": {"type": "the secret plan", "code": KEY, "param": "AKIA0123456789", "message": "secret"}});
+    let message = format!("No\u{1b}\n{KEY}.");
+    let body = json!({"error": {"type": "the secret plan", "code": KEY, "param": "AKIA0123456789", "message": message}});
     let fault = provider.read(Answer::json(400, &body)).await.unwrap_err();
-    assert_eq!(
-        fault.message,
-        "the provider answered HTTP 400; check the model's name and settings"
+    let summary = "the provider answered HTTP 400 ([secret]); check the model's name and settings";
+    assert_eq!(fault.summary(), summary);
+    assert_eq!(fault.message, format!("{summary}\nIt said: No [secret]."));
+
+    let long = json!({"detail": format!("{} anothersecret", "x".repeat(490))});
+    let fault = provider.read(Answer::json(400, &long)).await.unwrap_err();
+    assert!(fault.message.ends_with("xx …"), "{fault}");
+    let page = provider.read(Answer::json(502, &json!("<html>"))).await.unwrap_err();
+    assert_eq!(page.message, page.summary());
+}
+
+#[tokio::test]
+async fn configured_headers_are_sent_and_never_repeated() {
+    let headers = [("Authorization".to_owned(), "Bearer gateway-token".to_owned())];
+    let with_headers =
+        |url: &str| Endpoint { headers: headers.clone().into(), ..endpoint(Api::OpenaiChat, url) };
+    let provider = MockProvider::with("/v1?key=in-the-query", with_headers).await;
+    let refusal = Answer::json(401, &json!({"error": "gateway-token in-the-query"}));
+    let (outcome, seen) = provider.exchange(request(&[], &[]), refusal).await;
+    assert!(
+        seen.head.contains("authorization: bearer gateway-token\r\n") && !seen.head.contains(KEY)
     );
+    assert!(outcome.unwrap_err().message.ends_with("It said: [secret] [secret]"));
+}
+
+#[tokio::test]
+async fn a_key_command_runs_once_for_many_calls_and_its_failure_passes() {
+    let home = tempfile::tempdir().unwrap();
+    let with_command = |url: &str| {
+        let args = ["-c", "cat key && rm key"].map(String::from).into();
+        let dir = Some(home.path().into());
+        let program = Program { command: "/bin/sh".into(), args, env: [].into(), dir };
+        Endpoint { api_key: None, key_command: Some(program), ..endpoint(Api::OpenaiChat, url) }
+    };
+    let provider = MockProvider::with("/v1", with_command).await;
+    let fault = provider.model.complete(request(&[], &[])).await.unwrap_err();
+    assert!(fault.kind == Unreachable && fault.message.contains("api_key_command"), "{fault}");
+
+    std::fs::write(home.path().join("key"), "printed-key\n").unwrap();
+    let seen = provider.sent(request(&[], &[])).await;
+    assert!(seen.head.contains("authorization: bearer printed-key\r\n"));
+    let fault =
+        provider.read(Answer::json(401, &json!({"error": "printed-key"}))).await.unwrap_err();
+    assert!(fault.message.ends_with("It said: [secret]"), "{fault}");
+}
+
+/// Groq's forms are from https://console.groq.com/docs/flex-processing and
+/// https://github.com/HunorLaczko/ha-groq-cloud-api/issues/27, and OpenRouter's from
+/// https://openrouter.ai/docs/api/reference/errors-and-debugging.
+#[tokio::test]
+async fn the_errors_of_groq_and_openrouter_are_read_in_their_own_forms() {
+    let per_minute = "Request too large for model llama-3.1-8b-instant in organization org_x service \
+                      tier on_demand on tokens per minute (TPM): Limit 6000, Requested 12328";
+    let routed = |code, metadata| json!({"error": {"code": code, "message": "Provider returned error", "metadata": metadata}});
+    let upstream = error("invalid_request_error", "", "prompt is too long: 3 tokens > 2 maximum");
+    let provider = MockProvider::new(Api::OpenaiChat).await;
+    for (status, body, kind, says) in [
+        (498, error("", "capacity_exceeded", ""), Busy, "busy"),
+        (400, error("invalid_request_error", "tool_use_failed", ""), Interrupted, "tool call"),
+        (413, error("tokens", "rate_limit_exceeded", per_minute), TooLong, "rate limit of tokens"),
+        (
+            403,
+            routed(403, json!({"reasons": ["violence"], "flagged_input": "…"})),
+            Rejected,
+            "filter",
+        ),
+        (400, routed(400, json!({"raw": upstream.to_string()})), TooLong, "3 tokens > 2"),
+        (200, routed(400, json!({"raw": "no such voice"})), Rejected, "no such voice"),
+    ] {
+        let fault = provider.read(Answer::json(status, &body)).await.unwrap_err();
+        assert_eq!(fault.kind, kind, "{body}");
+        assert!(fault.message.contains(says), "{body}: {fault}");
+    }
+}
+
+/// The wordings are from https://github.com/elizaOS/eliza/issues/4040 for Groq, which has OpenAI's,
+/// and https://github.com/icereed/paperless-gpt/issues/814 for Azure. Google's is `RetryInfo` in
+/// its `error_details.proto`.
+#[tokio::test]
+async fn a_wait_is_read_from_the_body_and_after_an_empty_failure() {
+    let provider = MockProvider::new(Api::OpenaiResponses).await;
+    let said = |message| error("", "rate_limit_exceeded", message);
+    let retry_info =
+        json!({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "17s"});
+    for (last, seconds) in [
+        (said("Limit 6000, Used 5034. Please try again in 1m4.5s. Need more tokens?"), 64.5),
+        (said("Please try again in 250ms."), 0.25),
+        (said("Please try again in a while."), 1.0),
+        (error("too_many_requests", "", "Please retry after 45 seconds."), 45.0),
+        (json!({"error": {"code": 429, "details": [{}, retry_info]}}), 17.0),
+    ] {
+        let failed =
+            json!({"type": "response.failed", "response": {"status": "failed", "error": null}});
+        let events = [json!({"type": "response.created"}), failed, last];
+        let fault = provider.read(Answer::events(&events)).await.unwrap_err();
+        assert_eq!((fault.kind, fault.retry_after), (Busy, Some(Duration::from_secs_f64(seconds))));
+        assert_eq!(provider.read(Answer::events(&events[..2])).await.unwrap_err().kind, Busy);
+    }
 }
 
 #[tokio::test]
@@ -173,6 +269,7 @@ fn bad_settings_are_named_but_not_repeated() {
     let good = endpoint(Api::OpenaiChat, "http://127.0.0.1/v1");
     for (bad, setting) in [
         (Endpoint { base_url: format!("localhost:8080/{KEY}"), ..good.clone() }, "base_url:"),
+        (Endpoint { headers: [("a b".into(), KEY.into())].into(), ..good.clone() }, "headers:"),
         (Endpoint { api_key: Some(format!("{KEY}\nmore")), ..good }, "api_key:"),
     ] {
         assert!(!format!("{bad:?}").contains(KEY));

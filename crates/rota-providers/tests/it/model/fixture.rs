@@ -81,9 +81,13 @@ impl MockProvider {
     }
 
     pub async fn at(api: Api, path: &str) -> Self {
+        Self::with(path, |base_url| endpoint(api, base_url)).await
+    }
+
+    pub async fn with(path: &str, endpoint: impl Fn(&str) -> Endpoint) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let base_url = format!("http://{}{path}", listener.local_addr().unwrap());
-        let model = connect(rota_testkit::http::client(), endpoint(api, &base_url)).unwrap();
+        let model = connect(rota_testkit::http::client(), endpoint(&base_url)).unwrap();
         Self { listener, model }
     }
 
@@ -129,7 +133,15 @@ impl MockProvider {
 }
 
 pub fn endpoint(api: Api, base_url: &str) -> Endpoint {
-    Endpoint { name: "p".into(), api, base_url: base_url.into(), api_key: Some(format!("{KEY}\n")) }
+    let api_key = Some(format!("{KEY}\n"));
+    Endpoint {
+        name: "p".into(),
+        api,
+        base_url: base_url.into(),
+        api_key,
+        key_command: None,
+        headers: [].into(),
+    }
 }
 
 pub fn request<'a>(messages: &'a [Message], tools: &'a [ToolSpec]) -> ModelRequest<'a> {

@@ -93,3 +93,20 @@ async fn nothing_blank_or_unshowable_is_sent() {
         assert_eq!(strings(&body, &["content", "text", "output"]), expected, "{api:?}");
     }
 }
+
+#[tokio::test]
+async fn structured_content_follows_text_that_does_not_repeat_it() {
+    let provider = MockProvider::new(Api::OpenaiChat).await;
+    for (texts, structured, expected) in [
+        (&["Found 1."][..], json!({"ids": [7]}), "Found 1.\n{\"ids\":[7]}"),
+        (&["{ \"a\": 1, \"b\": 2 }"], json!({"b": 2, "a": 1}), "{ \"a\": 1, \"b\": 2 }"),
+        (&["42"], json!({"content": "42"}), "42"),
+        (&["a", "b"], json!({"result": ["a", "b"]}), "a\nb"),
+        (&[], json!({"result": []}), "{\"result\":[]}"),
+    ] {
+        let content = texts.iter().copied().map(Content::text).collect();
+        let output = ToolOutput { content, structured: Some(structured), is_error: false };
+        let body = provider.sent(request(&[result("a", output)], &[])).await.body;
+        assert_eq!(body["messages"][0]["content"], expected);
+    }
+}

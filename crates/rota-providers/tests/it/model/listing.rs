@@ -60,3 +60,18 @@ async fn a_refusal_or_a_page_that_is_no_list_is_a_fault() {
         assert_eq!(models.unwrap_err().kind, kind);
     }
 }
+
+/// The forms are those of `toListCompletion` and `ProcessModelResponse` in Ollama's source.
+#[tokio::test]
+async fn ollama_is_asked_for_the_context_of_its_loaded_models() {
+    let provider = MockProvider::new(Api::OpenaiChat).await;
+    let data = ["qwen3:4b", "idle:latest"].map(|id| json!({"id": id, "owned_by": "library"}));
+    let loaded = json!({"models": [{"name": "qwen3:4b", "context_length": 4096}]});
+    let (models, seen) = tokio::join!(provider.model.list_models(), async {
+        provider.serve(Answer::json(200, &json!({"data": data}))).await;
+        provider.serve(Answer::json(200, &loaded)).await
+    });
+    assert!(seen.head.starts_with("get /api/ps "), "{}", seen.head);
+    let expected = [listed("qwen3:4b", Some(4096), None), listed("idle:latest", None, None)];
+    assert_eq!(models.unwrap(), expected);
+}

@@ -1,5 +1,6 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
+mod adjustments;
 mod anthropic;
 mod chat;
 mod faults;

@@ -102,6 +102,47 @@ async fn the_tier_that_served_is_read() {
     }
 }
 
+/// The field is `inference_geo` in the type `Usage` of Anthropic's SDK.
+#[tokio::test]
+async fn the_region_that_served_is_read() {
+    let (provider, mut events) = (MockProvider::new(Api::Anthropic).await, anthropic::stream());
+    events[0]["message"]["usage"]["inference_geo"] = "us".into();
+    assert_eq!(provider.read(Answer::events(&events)).await.unwrap().region.as_deref(), Some("us"));
+}
+
+#[tokio::test]
+async fn a_figure_of_the_wrong_type_leaves_the_whole_usage_unknown() {
+    for (api, from_the_end, usage, fields) in [
+        (
+            Api::OpenaiChat,
+            0,
+            "/usage",
+            ["completion_tokens", "total_tokens", "prompt_tokens_details"],
+        ),
+        (
+            Api::OpenaiResponses,
+            0,
+            "/response/usage",
+            ["input_tokens", "output_tokens", "input_tokens_details"],
+        ),
+        (
+            Api::Anthropic,
+            1,
+            "/usage",
+            ["output_tokens", "cache_creation_input_tokens", "inference_geo"],
+        ),
+    ] {
+        let provider = MockProvider::new(api).await;
+        for field in fields {
+            let (mut events, _) = stream(api);
+            let event = events.iter_mut().nth_back(from_the_end).unwrap();
+            event.pointer_mut(usage).unwrap()[field] = json!(["900"]);
+            let completion = provider.read(Answer::events(&events)).await.unwrap();
+            assert_eq!(completion.tokens, None, "{api:?} {field}");
+        }
+    }
+}
+
 /// Replaces each value of each event in turn with one of the wrong type.
 #[tokio::test]
 async fn a_malformed_event_never_panics_or_yields_a_call_without_an_id() {

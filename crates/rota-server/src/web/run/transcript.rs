@@ -159,6 +159,7 @@ impl<'a> Transcript<'a> {
             Event::ToolNeeds { needs } => {
                 self.note(entry, "The tool asks for input", &exact_json(&json!(needs)))
             }
+            Event::Warned { warning } => self.note(entry, "Warning", warning),
             Event::Resumed => self.note(entry, "Resumed", ""),
             Event::Remembered { notes } => self.note(entry, "Remembered", notes),
             Event::Notified { message } => self.note(entry, "Notified", message),

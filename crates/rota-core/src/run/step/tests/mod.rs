@@ -215,16 +215,20 @@ fn auto(fixture: &mut Fixture) {
 
 #[test]
 fn a_reply_without_calls_ends_the_run_by_how_it_stopped() {
+    let cut = says("Hi", Stop::Truncated);
     check(
         usual,
         &[
             (&[], "a Turn"),
             (&[&says("Hi", Stop::Complete)], "succeeded"),
             (&[&says("nothing_new BLOCKED", Stop::Complete)], "succeeded"),
-            (&[&says("Hi", Stop::Truncated)], "failed truncated"),
+            (&[&cut], "a Turn"),
+            (&[&cut, &cut], "failed truncated"),
+            (&[&cut, &says("Hi", Stop::Complete)], "succeeded"),
             (&[&says("No", Stop::Refused)], "failed refused"),
         ],
     );
+    check(|fixture| fixture.spec.policy.retries = Some(0), &[(&[&cut], "failed truncated")]);
 }
 
 #[test]
