@@ -8,11 +8,10 @@ use rota_core::plan::Permission;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Caller {
     pub identity: Identity,
     /// Known only for callers on this machine.
-    // A `rota mcp` that was started before an upgrade goes on sending this name.
-    #[serde(rename = "place")]
     pub folder: Option<CallerFolder>,
     pub conversation: Option<Conversation>,
     /// The most that the client's own sandbox allows, where it says.

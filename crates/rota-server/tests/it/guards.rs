@@ -68,7 +68,7 @@ async fn mcp_passes_the_token_on_and_takes_no_place_from_a_remote_client() {
     let (status, body) = answer(post().json(&call)).await;
     let caller = &body["result"]["structuredContent"]["caller"];
     assert_eq!((status, &caller["identity"]), (200, &json!({"remote_agent": TOKEN})));
-    assert_eq!((&caller["conversation"]["id"], &caller["place"]), (&json!("t"), &json!(null)));
+    assert_eq!((&caller["conversation"]["id"], &caller["folder"]), (&json!("t"), &json!(null)));
 
     assert_eq!(refusal(post().body("SECRET")).await, "415 invalid_request");
     assert_eq!(refusal(http.request("GET /mcp")).await, "405 invalid_request");

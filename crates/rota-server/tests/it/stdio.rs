@@ -166,7 +166,7 @@ async fn the_conversation_and_highest_permission_come_from_the_client() {
     let mut agent = Agent::start(mirror(), Local { folder: None, env });
     assert_eq!(
         agent.list_as(json!({})).await["caller"],
-        json!({"identity": "local_agent", "place": null, "sandbox": null, "conversation":
+        json!({"identity": "local_agent", "folder": null, "sandbox": null, "conversation":
             {"client": "claude-code", "id": "s", "model": null, "effort": null}})
     );
     for (mode, highest) in [
@@ -212,7 +212,7 @@ async fn a_named_workspace_is_the_place_unless_the_server_was_started_inside_it(
         Agent::start(mirror(), Local { folder: CallerFolder::of(&own).ok(), ..Local::default() });
     for (workspace, place) in [(&root, &own), (&other, &other), (&root.join("gone"), &own)] {
         let meta = json!({TURN: {"workspaces": {workspace.to_str().unwrap(): {}}}});
-        assert_eq!(agent.list_as(meta).await["caller"]["place"]["dir"], json!(place));
+        assert_eq!(agent.list_as(meta).await["caller"]["folder"]["dir"], json!(place));
     }
 }
 
