@@ -108,7 +108,7 @@ fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Finding {
         return Finding::of_error(&message, fix);
     }
     let Some(Ok(health @ HealthReply { daemon: Some(daemon), .. })) = answer else {
-        return Finding::warning("not running, so nothing fires", "run `rota start`");
+        return Finding::warning("not running, so no plan runs", "run `rota start`");
     };
     if let Some(error) = &health.health_error {
         Finding::of_error(&format!("unhealthy: {error}"), "see daemon.log in rota's home")

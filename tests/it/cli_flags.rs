@@ -15,6 +15,8 @@ async fn a_zero_or_empty_limit_is_refused_and_a_jitter_of_zero_is_none() {
         ("--max-late=0", "policy.max_late"),
         ("--policy=suspend_after_failures=0", "policy.suspend_after_failures"),
         ("--max-runs=", "policy.max_runs"),
+        ("--day-usd=null", "policy.day_usd"),
+        ("--permission=undefined", "permission"),
         ("--verify=", "policy.verify"),
         ("--tz=", "timezone"),
         ("--tz=EST", "timezone"),

@@ -25,6 +25,15 @@ fn default_model(toml: &str, env: &[(&str, &str)]) -> String {
 const LOCAL: &str = "[providers.local]\nkind = 'openai-chat'\n";
 
 #[test]
+fn a_number_may_be_spelled_in_any_of_tomls_ways() {
+    for amount in ["1.5", "+1.5", "15e-1", "1.5_0"] {
+        let budget =
+            load(&format!("budget.day_usd = {amount}"), &[]).unwrap().setup.settings.budget;
+        assert_eq!(budget.day_usd, Usd::from_dollars(1.5), "{amount}");
+    }
+}
+
+#[test]
 fn the_template_is_sound_as_written_and_with_every_line_in_force() {
     assert!(load(TEMPLATE, &[]).unwrap().setup.settings.providers.is_empty());
     let config = load(&TEMPLATE.replace("\n# ", "\n"), &[]).unwrap();

@@ -33,7 +33,7 @@ Examples:
         #[arg(long, value_name = "TIME")]
         after: Option<String>,
         /// How many times to show; 5 by default
-        #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+        #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
         count: Option<u32>,
     },
     /// List plans, the next to run first
@@ -150,17 +150,17 @@ Examples:
     /// Stop a run
     #[command(after_help = "Examples:\n  rota cancel 7k2m")]
     Cancel(RunName),
-    /// Run a plan's past slots that were never run, in order
+    /// Run a plan for the past times that it missed, in order
     #[command(
         after_help = "Examples:\n  rota backfill digest --from 2027-01-04 --to 2027-01-08\n  rota backfill digest --from yesterday --to now"
     )]
     Backfill {
         #[command(flatten)]
         plan: PlanName,
-        /// The earliest slot, in the plan's zone unless it has an offset
+        /// The earliest time, in the plan's zone unless it has an offset
         #[arg(long, value_name = "TIME")]
         from: String,
-        /// The latest slot
+        /// The latest time
         #[arg(long, value_name = "TIME")]
         to: String,
     },
@@ -179,7 +179,7 @@ Examples:
         always: bool,
         /// The answer to a tool's question
         #[arg(long, value_name = "JSON", conflicts_with = "always", id = "content")]
-        #[arg(value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+        #[arg(value_parser = |text: &str| serde_json::from_str::<Value>(text).or(Err(r#"write it as JSON, such as '{"branch": "main"}'"#)))]
         answer: Option<Value>,
         #[command(flatten)]
         flag: DigestFlag,
@@ -232,7 +232,7 @@ Examples:
         all: bool,
     },
     Threads(threads::Threads),
-    /// Continue a run's conversation, or steer it while it runs
+    /// Continue a run's conversation, or add to it while it runs
     #[command(
         after_help = "Examples:\n  rota say 7k2m 'Which of those is the most urgent?' --wait"
     )]

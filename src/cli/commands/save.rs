@@ -1,7 +1,7 @@
 use clap::Args;
 use rota_api::ops::{CreatePlan, Options, PlanReply, UpdatePlan};
 use rota_api::{Code, Error, Result};
-use rota_core::base::Object;
+use rota_core::base::{Object, says_nothing};
 use serde_json::{Value, json};
 
 use super::plan_flags::{PlanFlags, field_name};
@@ -73,6 +73,7 @@ pub struct Edit {
     instructions: Option<String>,
     /// Fields or policy keys to reset to their defaults
     #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     clear: Vec<String>,
     #[command(flatten)]
     flags: PlanFlags,
@@ -130,7 +131,8 @@ fn complete(mut fields: Object, end_at: Option<String>) -> Result<Object> {
         }
         schedule["end_at"] = end_at.into();
     }
-    let is_empty = |value: &Value| value.as_str().is_some_and(|text| text.trim().is_empty());
+    // `jq -r` prints "null" for a key that is missing.
+    let is_empty = |value: &Value| value.is_string() && says_nothing(value);
     let policy = fields.get("policy").and_then(Value::as_object).into_iter().flatten();
     let end = fields.get("schedule").map(|it| ("schedule.end_at".to_owned(), &it["end_at"]));
     let mut given = (fields.iter().map(|(name, value)| (name.clone(), value)))
@@ -139,7 +141,7 @@ fn complete(mut fields: Object, end_at: Option<String>) -> Result<Object> {
     match given.find(|(_, value)| is_empty(value)) {
         Some((field, _)) => Err(Error::invalid(
             &field,
-            "is empty; give a value, or reset the setting with `rota edit --clear`",
+            "is empty or null; give a value, or leave the flag out. `rota edit --clear` resets an optional setting",
         )),
         None => Ok(fields),
     }

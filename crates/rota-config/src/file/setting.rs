@@ -162,7 +162,8 @@ impl<'a> Setting<'a> {
             DeValue::Integer(whole) => i64::from_str_radix(whole.as_str(), whole.radix())
                 .map_or_else(|_| whole.to_string().into(), Value::from),
             DeValue::Float(float) => {
-                float.as_str().parse().map_or_else(|_| float.as_str().into(), Value::Number)
+                let number = float.as_str().parse().ok().and_then(serde_json::Number::from_f64);
+                number.map_or_else(|| float.as_str().into(), Value::Number)
             }
             DeValue::Array(_) => self.items().iter().flatten().map(Self::json).collect(),
             DeValue::Table(_) => {

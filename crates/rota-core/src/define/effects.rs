@@ -100,7 +100,7 @@ fn binding(patch: &PlanPatch, spec: &PlanSpec, found: &mut Diagnostics) {
         ("policy.worktree", policy.worktree),
     ] {
         if is_set {
-            found.refuse(field, "cannot hold for a bound plan, which may steer a running turn");
+            found.refuse(field, "cannot be set on a plan that continues a thread, since its runs may join one that is under way");
         }
     }
 }

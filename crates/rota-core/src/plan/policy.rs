@@ -51,7 +51,7 @@ const DAY: Period = Period::from_secs(24 * 3600);
 const WEEK: Period = Period::from_secs(7 * 24 * 3600);
 
 policy! {
-    /// While an earlier run is unfinished: skip (the default for slots), queue (one waits), all
+    /// While an earlier run is unfinished: skip (the default for schedules), queue (one waits), all
     /// (each waits; the default for events), allow or replace
     overlap: Overlap = Overlap::Skip
         => tool_summary = Some("If still running"),
@@ -65,7 +65,7 @@ policy! {
                ("replace", "Replace the old run"),
            ];
 
-    /// After downtime, which slots to run: latest (the default), all or skip
+    /// After downtime, which missed times to run: latest (the default), all or skip
     missed: Missed = Missed::Latest
         => tool_summary = Some("After downtime"),
            form = Some((6, "After downtime")),
@@ -75,7 +75,7 @@ policy! {
                ("skip", "Skip them"),
            ];
 
-    /// Skip a slot or event that is older than this; by default 24h for slots and 7d for events
+    /// Skip a run that is later than this; by default 24h for schedules and 7d for events
     max_late: Period = DAY
         => zero_advice = Some("set missed to skip to leave out late slots, or give a longer period");
 
@@ -86,7 +86,7 @@ policy! {
            form = Some((8, "End after this many runs")),
            placeholder = "Never";
 
-    /// Start up to this much later than each slot
+    /// Start up to this much later than each scheduled time
     jitter: Option<Period> = None;
 
     /// Run only within these hours, such as 08:00-22:00

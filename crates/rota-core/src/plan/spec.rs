@@ -155,7 +155,8 @@ impl PlanSpec {
             || words.any(|word| word.eq_ignore_ascii_case(server))
     }
 
-    /// The zone to show times and count days in.
+    /// The zone to show times and count days in. It is unknown only if the machine has lost zone data
+    /// that was newer than rota's own, and then [`Self::compile`] fails and the plan is suspended.
     pub fn zone(&self) -> Zone {
         Zone::named(&self.timezone).unwrap_or_else(|_| Zone::utc())
     }

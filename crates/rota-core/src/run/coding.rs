@@ -62,7 +62,8 @@ pub fn unsupported_settings(
         refuse("tools", why);
     }
     if policy.run_usd.is_some() {
-        let why = "cannot be stopped at a cost; use policy.day_usd, which is checked before a turn";
+        let why =
+            "does not say what a run will cost; use policy.day_usd, which is checked before a turn";
         refuse("policy.run_usd", why);
     }
     for (field, is_set) in [
@@ -71,7 +72,7 @@ pub fn unsupported_settings(
         ("policy.max_rounds", policy.max_rounds != usual.max_rounds),
     ] {
         if is_set {
-            refuse(field, "makes its model calls itself, so this cannot hold; leave it out");
+            refuse(field, "makes its model calls itself, so rota cannot apply this; leave it out");
         }
     }
     if policy.worktree && spec.target().thread().is_some() {

@@ -12,7 +12,7 @@ pub(super) fn limit(given: Option<u32>) -> Result<usize> {
     }
 }
 
-fn bad_cursor() -> Error {
+pub(super) fn bad_cursor() -> Error {
     let message = "must be the next_cursor of the page before; leave it out to start over";
     Error::invalid("cursor", message)
 }

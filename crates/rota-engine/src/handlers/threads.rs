@@ -26,8 +26,8 @@ pub(super) fn register(handlers: &mut Handlers) {
 pub(super) fn list(cx: &mut RequestContext, op: ListThreads) -> Result<ThreadsReply> {
     let limit = paging::limit(op.limit)?;
     let before = paging::pair(op.cursor.as_deref())?;
-    let before =
-        before.map(|(at, id)| (Timestamp::from_microsecond(at).unwrap_or(Timestamp::MAX), id));
+    let before = before.map(|(at, id)| Timestamp::from_microsecond(at).map(|at| (at, id)));
+    let before = before.transpose().map_err(|_| paging::bad_cursor())?;
     let found = cx.tx.list_threads(&op.query.unwrap_or_default(), op.archived, before, SEARCHED)?;
     let mut has_more = found.len() == SEARCHED;
     let (mut threads, mut cursor) = (Vec::new(), None);

@@ -48,7 +48,9 @@ impl Tx {
     pub(crate) fn place_all_on(&mut self, node: &str) -> Result<()> {
         let changes = [
             "UPDATE runs SET node = $1 WHERE tie IS NOT NULL",
-            "UPDATE threads SET node = $1 WHERE conversation IS NOT NULL",
+            // A conversation that rota began goes where its plan goes.
+            "UPDATE threads SET node = $1 WHERE conversation IS NOT NULL
+               AND plan_id NOT IN (SELECT plan_id FROM plans WHERE target_kind <> 'binding')",
             "UPDATE plans SET node = $1 WHERE project LIKE '/%' AND target_kind <> 'binding'",
         ];
         changes.into_iter().try_for_each(|sql| self.submit(sql, params![node]))

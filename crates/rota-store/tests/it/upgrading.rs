@@ -2,10 +2,10 @@
 
 use rota_core::base::PlanId;
 use rota_core::plan::Overlap;
-use rota_store::sql::{Connection, Database, Role};
+use rota_store::sql::{Connection, Database, Location, Role};
 use rota_store::{Store, params};
 
-use crate::place::Place;
+use crate::place::{Place, ask_directly};
 
 on_both_databases!(the_old_default_of_retries_becomes_the_new_and_skipping_plans_are_told_of);
 
@@ -74,5 +74,34 @@ async fn postgres_is_not_migrated_under_a_node_that_is_up() {
         });
         let refusal = Store::open(place.location.clone()).await.err();
         assert_eq!(refusal.is_some_and(|it| it.0.contains("are up: old;")), is_refused);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-postgres"]
+async fn moving_to_postgres_keeps_only_a_persons_conversation_on_its_node() {
+    let (from, to) = (Place::sqlite(), Place::postgres());
+    at_schema_1(&from, |db| {
+        for kind in ["binding", "own_thread"] {
+            let sql = "INSERT INTO plans (plan_id, revision, name_key, project, enabled, target_kind,
+                         twin_key, state, due_at, armed_at, stranded, run_count, failures, created_at,
+                         updated_at)
+                       VALUES ($1, 1, $1, 'default', 1, $1, 0, 'active', 0, 0, 0, 0, 0, 0, 0)";
+            db.execute(sql, params![kind]).unwrap();
+            let sql = "INSERT INTO threads (thread_id, plan_id, plan_revision, model, conversation,
+                         archived, turns, first_turn, updated_at, search_key)
+                       VALUES ($1, $1, 1, '{}', '{}', 0, 0, 0, 0, '')";
+            db.execute(sql, params![kind]).unwrap();
+        }
+    });
+    let (Location::Sqlite(file), Location::Postgres(url)) = (&from.location, &to.location) else {
+        unreachable!()
+    };
+    std::thread::scope(|scope| scope.spawn(|| rota_store::transfer(file, url, Some("a"))).join())
+        .unwrap()
+        .unwrap();
+    for (kind, placed) in [("binding", 1), ("own_thread", 0)] {
+        let sql = format!("SELECT 1 FROM threads WHERE thread_id = '{kind}' AND node = 'a'");
+        assert_eq!(ask_directly(&to.location, &sql), placed, "{kind}");
     }
 }

@@ -36,8 +36,8 @@ pub(super) fn hint(exit: Exit, stderr: &str, spec: &PlanSpec) -> Option<&'static
              and add it to the project's read_paths in config.toml.",
         ),
         None if exit == NOT_FOUND => Some(
-            "Programs are looked for on the daemon's PATH; `rota restart` gives it your present \
-             one. For bash, start the text with #!/bin/bash.",
+            "Programs are looked for on the daemon's PATH; `rota restart` gives it your shell's \
+             PATH. For bash, start the text with #!/bin/bash.",
         ),
         denial => denial,
     }

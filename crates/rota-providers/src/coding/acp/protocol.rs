@@ -50,7 +50,7 @@ impl Acp {
     fn handle_update(&mut self, update: &Value, events: &mut TurnEvents) -> serde_json::Result<()> {
         self.has_system_error |= is_system_error(update);
         match text(&update["sessionUpdate"]) {
-            "agent_message_chunk" => {
+            "agent_message_chunk" if update["content"]["type"] == "text" => {
                 self.message.extend(text_of(&acp::ContentChunk::deserialize(update)?.content));
                 if self.message.len() > MAX_MESSAGE_BYTES {
                     events.said(&take(&mut self.message));
@@ -76,12 +76,10 @@ impl Acp {
                 let said = parts.collect::<Vec<_>>().join("\n");
                 events.returned(if said.is_empty() { status } else { &said }, is_error);
             }
-            "usage_update" if self.is_new => {
-                let cost = Option::<acp::Cost>::deserialize(&update["cost"])?;
-                if let Some(cost) = cost.filter(|cost| cost.currency == "USD") {
-                    events.used.cost_usd = Usd::from_dollars(cost.amount);
-                    events.report_usage(events.used.clone());
-                }
+            "usage_update" if self.is_new && update["cost"]["currency"] == "USD" => {
+                let cost = acp::Cost::deserialize(&update["cost"])?;
+                events.used.cost_usd = Usd::from_dollars(cost.amount);
+                events.report_usage(events.used.clone());
             }
             _ => {}
         }
@@ -120,8 +118,10 @@ impl Acp {
     }
 
     fn ended(&mut self, result: &Value, events: &mut TurnEvents) -> serde_json::Result<()> {
-        // What was used counts even if the rest of the result cannot be read.
-        if let Some(usage) = Option::<acp::Usage>::deserialize(&result["usage"])? {
+        // What was used counts even if the rest of the result cannot be read, or it has no total.
+        let mut usage = result["usage"].clone();
+        usage.as_object_mut().map(|counts| counts.entry("totalTokens").or_insert(0.into()));
+        if let Some(usage) = Option::<acp::Usage>::deserialize(usage)? {
             let output = usage.output_tokens.saturating_add(usage.thought_tokens.unwrap_or(0));
             events.spent(Tokens {
                 // Agents differ on whether `input_tokens` includes what was cached.

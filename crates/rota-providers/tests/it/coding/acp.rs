@@ -31,6 +31,18 @@ async fn replayed_history_is_no_part_of_a_resumed_turn() {
 }
 
 #[tokio::test]
+async fn what_rota_has_no_use_for_does_not_cost_a_turn_its_report() {
+    let rest = r#"
+        > {"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"video"}}}}
+        > {"method":"session/update","params":{"update":{"sessionUpdate":"usage_update","cost":{"amount":0.1}}}}
+        > {"id":4,"result":{"stopReason":"end_turn","usage":{"inputTokens":5,"outputTokens":3}}}"#;
+    let agent = StandIn::new(Acp, &[HELLO, WITH_MODES, CHUNK, rest]);
+    let mut turn = agent.begin().await;
+    assert_eq!(follow(&mut *turn, true).await, ["said Hi", "ended"]);
+    assert_eq!(turn.close().await.tokens.map(|tokens| (tokens.input, tokens.output)), Some((5, 3)));
+}
+
+#[tokio::test]
 async fn the_mode_is_never_above_the_permission() {
     for (permission, mode) in [
         (Permission::ReadOnly, "default"),
