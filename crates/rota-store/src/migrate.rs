@@ -33,6 +33,7 @@ pub(crate) fn migrate(db: &mut dyn Connection, migrations: &[&str]) -> Result<()
     // Read again, now that nobody else can be migrating.
     let done = version(db, migrations)?;
     if done == 0 {
+        db.create_namespace()?;
         db.script("CREATE TABLE rota_schema (version BIGINT NOT NULL)")?;
         db.script("INSERT INTO rota_schema VALUES (0)")?;
     }

@@ -137,8 +137,10 @@ impl Heartbeat {
         let (origin, wake_signals) = (self.origin.clone(), self.wake_signals.clone());
         let on_notification =
             move |line: &str| wake_message::read(line, &origin).apply(&wake_signals);
-        let settings = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
-        let session = Session::open(&self.url, &settings, on_notification).await?;
+        let session = Session::open(&self.url, on_notification).await?;
+        session.configure().await?;
+        let listen = format!("SET statement_timeout = '3s'; LISTEN {CHANNEL}");
+        within(TIMEOUT, session.client.batch_execute(&listen)).await?;
         wake_message::anything().apply(&self.wake_signals);
         Ok(session)
     }

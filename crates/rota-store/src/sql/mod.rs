@@ -80,6 +80,11 @@ pub trait Connection: Send {
 
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError>;
 
+    /// Makes the place for the tables of a new database, where the server has such places.
+    fn create_namespace(&mut self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Keeps a copy from before a migration, where the database is rota's own to copy.
     fn back_up(&mut self, version: u32) -> Result<(), StoreError>;
 }

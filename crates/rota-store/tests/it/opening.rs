@@ -15,7 +15,7 @@ async fn a_read_only_open_creates_nothing(place: Place) {
     assert_eq!(store.write(|tx| tx.mark_read(0, 1)).await.unwrap_err().code, Code::Unavailable);
     assert_eq!(place.dir.path().read_dir().unwrap().count(), 0);
     if matches!(place.location, Location::Postgres(_)) {
-        let tables = "SELECT 1 FROM pg_tables WHERE schemaname = 'public'";
+        let tables = "SELECT 1 FROM pg_tables WHERE schemaname IN ('public', 'rota')";
         assert_eq!(ask_directly(&place.location, tables), 0);
     }
 }
@@ -33,14 +33,14 @@ async fn a_reader_sees_what_the_writer_acknowledged(place: Place) {
 #[tokio::test]
 async fn a_file_that_is_no_database_is_refused_and_left_as_it_is() {
     let place = Place::sqlite();
-    let (path, notice_body) = (place.dir.path().join("store.db"), "Dear diary. ".repeat(500));
-    std::fs::write(&path, &notice_body).unwrap();
+    let (path, letter) = (place.dir.path().join("store.db"), "Dear diary. ".repeat(500));
+    std::fs::write(&path, &letter).unwrap();
     let refusals = [
         Store::open(place.location.clone()).await.err().unwrap(),
         Store::open_read_only(place.location.clone()).await.err().unwrap(),
     ];
     assert!(refusals.iter().all(|refusal| refusal.0.contains("is not a database")), "{refusals:?}");
-    assert_eq!(std::fs::read_to_string(path).unwrap(), notice_body);
+    assert_eq!(std::fs::read_to_string(path).unwrap(), letter);
     assert_eq!(place.dir.path().read_dir().unwrap().count(), 1);
 }
 

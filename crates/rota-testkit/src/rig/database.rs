@@ -192,6 +192,10 @@ impl Connection for Fallible {
         self.inner.has_table(name)
     }
 
+    fn create_namespace(&mut self) -> Result<(), StoreError> {
+        self.inner.create_namespace()
+    }
+
     fn back_up(&mut self, version: u32) -> Result<(), StoreError> {
         self.inner.back_up(version)
     }

@@ -1,6 +1,7 @@
 //! PostgreSQL, which any number of nodes may share.
 
 mod address;
+mod pooler;
 mod session;
 mod tls;
 
@@ -23,10 +24,10 @@ const LOCK: (u32, u32) = (1_919_906_913, 1);
 pub(crate) const CHANNEL: &str = "rota";
 
 /// A node that freezes under the lock stops every other, so the server soon ends its session.
-const WRITER_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '4s';
-    SET lock_timeout = '6s'; SET statement_timeout = '30s'";
+const WRITER_SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '4s';
+    SET LOCAL lock_timeout = '6s'; SET LOCAL statement_timeout = '30s'";
 const READER_SETTINGS: &str =
-    "SET idle_in_transaction_session_timeout = '60s'; SET statement_timeout = '30s'";
+    "SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL statement_timeout = '30s'";
 
 /// Each is a little longer than the server's own limit.
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(8);
@@ -50,8 +51,12 @@ impl Postgres {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime =
             runtime.map_err(|error| StoreError(format!("no connection can be opened: {error}")))?;
-        let settings = if role == Role::Writer { WRITER_SETTINGS } else { READER_SETTINGS };
-        match runtime.block_on(Session::open(url, settings, |_| ())) {
+        let open = async {
+            let session = Session::open(url, |_| ()).await?;
+            pooler::check_session_mode(&session, url).await?;
+            session.configure().await.map(|()| session)
+        };
+        match runtime.block_on(open) {
             Ok(session) => {
                 let (statements, submitted) = Default::default();
                 Ok(Self { session, runtime: Some(runtime), statements, submitted, role })
@@ -121,12 +126,15 @@ impl Postgres {
 impl Connection for Postgres {
     fn begin(&mut self) -> Result<(), StoreError> {
         if self.role == Role::Reader {
-            return self.start("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+            return self.start(&format!(
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {READER_SETTINGS}"
+            ));
         }
         // At a stricter level the snapshot would be from before the wait for the lock.
         let (class, object) = LOCK;
         let begun = self.start(&format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({class}, {object})"
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {WRITER_SETTINGS};
+             SELECT pg_advisory_xact_lock({class}, {object})"
         ));
         begun.inspect_err(|_| _ = self.evict_frozen_writer())
     }
@@ -178,6 +186,18 @@ impl Connection for Postgres {
         let sql = "SELECT 1 FROM pg_tables
                    WHERE tablename = CAST($1 AS TEXT) AND schemaname = ANY (current_schemas(false))";
         Ok(!self.query(sql, crate::params![name])?.is_empty())
+    }
+
+    fn create_namespace(&mut self) -> Result<(), StoreError> {
+        let sql = "SELECT 1 WHERE current_setting('search_path') = 'rota, public'
+                   AND NOT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = 'rota')";
+        let advice =
+            "have the database's owner run `CREATE SCHEMA rota AUTHORIZATION` for rota's role";
+        if !self.query(sql, &[])?.is_empty() {
+            self.script("CREATE SCHEMA rota")
+                .map_err(|error| StoreError(format!("{error}; {advice}")))?;
+        }
+        Ok(())
     }
 
     /// A server's backups are its operator's. The migration is one transaction all the same.

@@ -17,6 +17,16 @@ const SETTINGS: &str = "SET tcp_keepalives_idle = 15; SET tcp_user_timeout = '30
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
 
+/// Other programs use `public`, and some hosts serve it over HTTP, so the schema `rota` comes before
+/// it. Tables that rota has made already stay where they are, as does a path that somebody chose.
+const SEARCH_PATH: &str = "
+    SELECT set_config(name, 'rota, public', false) FROM pg_settings
+    WHERE name = 'search_path' AND source <> 'client'
+      AND COALESCE(current_schema(), 'public') = 'public' AND to_regclass('rota_schema') IS NULL";
+
+/// Applying the settings takes one short trip to the server.
+const SETUP_TIMEOUT: Duration = Duration::from_secs(6);
+
 pub(crate) struct Session {
     pub client: Client,
     connection_task: JoinHandle<()>,
@@ -26,7 +36,6 @@ impl Session {
     /// `on_notification` is given the text of each notification.
     pub async fn open(
         url: &str,
-        settings: &str,
         on_notification: impl Fn(&str) + Send + 'static,
     ) -> Result<Self, StoreError> {
         let Address { mut config, encryption, tls } = Address::parse(url)?;
@@ -57,10 +66,13 @@ impl Session {
                 }
             }
         });
-        let session = Self { client, connection_task };
-        within(time_limit, session.client.batch_execute(&format!("{SETTINGS}; {settings}")))
-            .await?;
-        Ok(session)
+        Ok(Self { client, connection_task })
+    }
+
+    /// Applies the settings that last as long as the connection.
+    pub async fn configure(&self) -> Result<(), StoreError> {
+        within(SETUP_TIMEOUT, self.client.batch_execute(&format!("{SETTINGS}; {SEARCH_PATH}")))
+            .await
     }
 
     /// Makes whatever is asked from now on fail at once.
