@@ -99,7 +99,7 @@ async fn happen(rig: &mut Rig, incident: Incident, plans: &Plans, history: &mut 
                 let headers = [("authorization".into(), format!("Bearer {secret}"))].into();
                 let request = HookRequest { headers, body: body.clone() };
                 let call = CallHook { plan_id: plan.clone(), request };
-                let receipt = rig.ask_as(Identity::Anonymous, call).await.unwrap();
+                let receipt = rig.ask_as(Identity::Anonymous, call).await.unwrap().receipt.unwrap();
                 assert!(receipt.accepted, "{receipt:?}");
                 history.events.push((body, receipt.run_id));
             }

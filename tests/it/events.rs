@@ -2,6 +2,8 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use futures_util::future::join_all;
+use futures_util::stream;
 use hmac::{Hmac, KeyInit as _, Mac as _};
 use rota_testkit::home::Home;
 use rota_testkit::http::client;
@@ -111,12 +113,80 @@ async fn an_event_that_is_sent_twice_runs_once_even_across_a_crash() {
 async fn requests_are_limited_in_size_and_a_burst_is_taken_whole() {
     let bench = Bench::start().await;
     let hook = Hook::add(&bench.home, "hi", &["--notify", "--deliver-on", "never"]).await;
-    assert_eq!(hook.send(&hook.bearer("big"), &"x".repeat((1 << 20) + 1)).await.0, 413);
+    assert_eq!(hook.send(&hook.bearer("big"), &"x".repeat((25 << 20) + 1)).await.0, 413);
     for id in 0..200 {
         assert_eq!(hook.send(&hook.bearer(&id.to_string()), "").await.0, 202);
     }
     let runs = bench.home.ok(&["runs", "hook", "--limit", "300"]).await;
     assert_eq!(runs["runs"].as_array().unwrap().len(), 200);
+}
+
+/// The headers, the form and `ping` are as in GitHub's "Webhook events and payloads". Its REST
+/// reference for repository webhooks gives `form` as the default content type.
+#[tokio::test]
+async fn a_github_webhook_works_on_its_default_settings() {
+    let bench = Bench::start().await;
+    let flags = ["--script", "--precheck", "test \"$ROTA_EVENT\" = push"];
+    let hook = Hook::add(&bench.home, "echo \"$ROTA_EVENT\"; wc -c", &flags).await;
+    let deliver = async |id, kind: &str, form: &str| {
+        let mut headers = hook.github(id, form);
+        headers.push(("x-github-event", kind.into()));
+        headers.push(("content-type", "application/x-www-form-urlencoded".into()));
+        hook.send(&headers, form).await
+    };
+    assert_eq!(deliver("1", "ping", "payload=%7B%7D").await, (200, json!({"ok": true})));
+    assert!(runs(&bench.home, "hook").await.is_empty());
+
+    let (_, star) = deliver("2", "star", "payload=%7B%7D").await;
+    bench.until(text(&star["run_id"]), "skipped").await;
+    let (_, push) =
+        deliver("3", "push", &format!("payload={}", "%22aaaaaaa".repeat(3_125_000))).await;
+    let run = bench.until(text(&push["run_id"]), "succeeded").await;
+    assert_eq!(Vec::from_iter(output(&run["run"]).split_whitespace()), ["push", "25000000"]);
+}
+
+/// The headers are those of the example in GitLab's API reference for a webhook's events.
+#[tokio::test]
+async fn a_gitlab_webhook_works_with_its_secret_token() {
+    let bench = Bench::start().await;
+    bench.model.script([Answer::text("Reviewed.")]);
+    let hook = Hook::add(&bench.home, "Review it.", &[]).await;
+    let headers = [
+        ("content-type", "application/json".into()),
+        ("idempotency-key", "a5461c4d".into()),
+        ("x-gitlab-event", "Merge Request Hook".into()),
+        ("x-gitlab-token", hook.secret.clone()),
+    ];
+    assert_eq!((hook.send(&headers, "{}").await.0, hook.send(&headers, "{}").await.0), (202, 200));
+    assert!(bench.model.wait_for(1).await[0].text.contains("the `Merge Request Hook` event"));
+}
+
+#[tokio::test]
+async fn hundreds_of_events_at_once_are_all_taken_and_so_are_large_ones_without_a_length() {
+    let bench = Bench::start().await;
+    let hook = Hook::add(&bench.home, "hi", &["--notify", "--deliver-on", "never"]).await;
+    let client = client();
+    let send = async |id: usize| {
+        let body = "x".repeat(if id % 50 < 2 { 2 << 20 } else { 100 });
+        let chunked =
+            |body| reqwest::Body::wrap_stream(stream::iter([Ok::<_, std::io::Error>(body)]));
+        let body = if id.is_multiple_of(2) { chunked(body) } else { body.into() };
+        let request = client.post(&hook.url).bearer_auth(&hook.secret).body(body);
+        request.send().await.unwrap().status().as_u16()
+    };
+    assert_eq!(join_all((0..400).map(send)).await, [202; 400]);
+}
+
+#[tokio::test]
+async fn the_alert_about_a_failed_event_says_how_to_replay_it() {
+    let bench = Bench::start().await;
+    let hook = Hook::add(&bench.home, "test -e ready && cat", &["--script"]).await;
+    hook.send(&hook.bearer("1"), "the body").await;
+    let alert = bench.sink.wait_for(1).await.remove(0).body;
+    let (_, command) = text(&alert["text"]).split_once("`rota replay ").unwrap();
+    put(bench.home.work_dir().join("ready"), "");
+    let replay = bench.home.ok(&["replay", command.split('`').next().unwrap()]).await;
+    assert_eq!(output(&bench.until(text(&replay["run_id"]), "succeeded").await["run"]), "the body");
 }
 
 #[tokio::test]

@@ -150,6 +150,9 @@ Examples:
     /// Stop a run
     #[command(after_help = "Examples:\n  rota cancel 7k2m")]
     Cancel(RunName),
+    /// Run the event of a failed run again
+    #[command(after_help = "Examples:\n  rota replay 7k2m")]
+    Replay(RunName),
     /// Run a plan for the past times that it missed, in order
     #[command(
         after_help = "Examples:\n  rota backfill digest --from 2027-01-04 --to 2027-01-08\n  rota backfill digest --from yesterday --to now"

@@ -57,6 +57,7 @@ pub async fn run(command: Command, session: &Session) -> Result<Report> {
         Runs { plan, project, paging } => runs::list(session, plan, project, paging).await,
         Log { run, follow } => runs::log(session, run.run, follow).await,
         Cancel(RunName { run }) => runs::cancel(session, run).await,
+        Replay(RunName { run }) => runs::replay(session, run).await,
         Backfill { plan, from, to } => runs::backfill(session, plan.plan, from, to).await,
         Approve { run, always, answer, flag } => {
             let answer = answer.map(|content| Decision::Answer { content });

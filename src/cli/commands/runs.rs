@@ -112,6 +112,21 @@ pub async fn cancel(session: &Session, run: String) -> Result<Report> {
     Ok(Report::new(&reply, text))
 }
 
+pub async fn replay(session: &Session, run: String) -> Result<Report> {
+    let receipt = session.ask(ops::ReplayEvent { run }).await?;
+    let id = receipt.run_id.short();
+    let text = match receipt.reason.filter(|_| !receipt.accepted) {
+        Some(reason) => {
+            format!("The plan skipped the event ({reason}). Replay it once the plan can run.")
+        }
+        None if receipt.replayed => {
+            format!("Run {id} has replayed it already. See `rota log {id}`.")
+        }
+        None => format!("Queued run {id}. Follow it with `rota log {id} -f`."),
+    };
+    Ok(Report::new(&receipt, text).failed_if(!receipt.accepted))
+}
+
 pub async fn backfill(session: &Session, plan: String, from: String, to: String) -> Result<Report> {
     let reply = session.ask(ops::Backfill { plan, from, to }).await?;
     let mut text = plain(format_args!("Queued {}", count(reply.run_ids.len() as u64, "run")));

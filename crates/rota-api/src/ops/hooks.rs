@@ -11,10 +11,15 @@ use crate::{Access, operations};
 
 operations! {
     /// A request to a plan's webhook, which carries its own proof.
-    CallHook -> HookReceipt: write(Access::Open).without_receipt() {
+    CallHook -> HookReply: write(Access::Open).without_receipt() {
         /// The whole id: an anonymous caller cannot look plans up by name.
         plan_id: PlanId,
         request: HookRequest,
+    }
+
+    /// Runs the event of a failed run again, under the plan's present definition.
+    ReplayEvent -> HookReceipt: write(Access::WRITE_NO_MODEL) {
+        run: String,
     }
 
     /// Gives a webhook a new secret. The old one stops working at once.
@@ -31,6 +36,10 @@ pub(super) fn routes() -> Vec<Route> {
         })
         .about("Start a run of a webhook plan")
         .status(StatusCode::ACCEPTED),
+        Route::new(Post, "/v1/runs/{id}/replay", "replay_event", |given| ReplayEvent {
+            run: given.id(),
+        })
+        .about("Run the event of a failed run again"),
         Route::new(Post, "/v1/plans/{id}/rotate", "rotate_hook", |given| RotateHook {
             plan: given.id(),
         })
@@ -38,7 +47,13 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-/// All that a sender learns.
+/// All that a sender learns. It is empty for GitHub's `ping`, which is no event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HookReply {
+    #[serde(flatten)]
+    pub receipt: Option<HookReceipt>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HookReceipt {
     /// This event had come before, and the rest is about its first coming.

@@ -21,7 +21,7 @@ pub struct EventFacts {
     pub unfinished: Unfinished,
 }
 
-/// The caller knows that no event has come under `key` before. The error is the refusal of a
+/// The caller knows that no event has [run](event::counts_as_run) under `key`. The error is the refusal of a
 /// request, whose changes must still be applied.
 pub fn accept_event(
     EventFacts { mut plan, recent, unfinished }: EventFacts,
@@ -36,7 +36,7 @@ pub fn accept_event(
         changes.then.push(loss_notice(EventLoss::Full, &plan.id, &spec, now));
     }
     let kind = match payload {
-        Payload::Request(_) => EventKind::Webhook,
+        Payload::Request(_) | Payload::Forge { .. } => EventKind::Webhook,
         Payload::Output(_) => EventKind::After,
     };
     // A sender can try again, and an upstream plan's end cannot.

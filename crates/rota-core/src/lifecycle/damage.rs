@@ -52,7 +52,6 @@ pub fn announce_unreadable(
         return changes;
     };
     changes.run_notice(&run, notice);
-    changes.writes.extend(run.trigger.is_event().then(|| Change::DropPayload(id.clone())));
     if run.trigger.is_plans_own() {
         trigger_dependents(facts.dependents, &run, (None, Some(error)), &mut changes);
     }

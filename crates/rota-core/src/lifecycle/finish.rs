@@ -51,7 +51,9 @@ pub fn finish(
         changes.then.push(Command::UnblockNext(run.plan_id.clone(), run.thread_id.clone()));
     }
     if run.trigger.is_event() {
-        changes.write(Change::DropPayload(run.id.clone()));
+        if !event::can_be_replayed(run.status()) {
+            changes.write(Change::DropPayload(run.id.clone()));
+        }
         if outcome.status == EndStatus::Skipped
             && matches!(outcome.reason, Some(Reason::Missed | Reason::Quota))
         {

@@ -24,6 +24,12 @@ impl Notice {
         let text = match (run.run.status, run.run.reason) {
             _ if run.run.rehearsal || run.run.disposition == Some(Disposition::Steered) => None,
             (Status::Succeeded, None) => run.output.clone(),
+            (Status::Failed, _)
+                if matches!(run.run.trigger, TriggerKind::Webhook | TriggerKind::After) =>
+            {
+                let failure = failure_text(name, &run.run.run_id, error);
+                Some(format!("{failure} `rota replay {id}` runs its event again."))
+            }
             (Status::Failed, _) => Some(failure_text(name, &run.run.run_id, error)),
             (Status::Uncertain, _) => {
                 Some(format!("\"{name}\" may or may not be done. {error}\nSee `rota log {id}`."))

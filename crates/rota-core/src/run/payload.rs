@@ -13,6 +13,8 @@ const SHOWN_BYTES: usize = 128 << 10;
 pub enum Payload {
     /// The body of a request to a webhook.
     Request(String),
+    /// The same from GitHub or GitLab, which say what kind of event it is.
+    Forge { kind: String, body: String },
     /// What the run before said.
     Output(String),
 }
@@ -29,8 +31,12 @@ impl Payload {
 
     pub fn text(&self) -> &str {
         match self {
-            Self::Request(text) | Self::Output(text) => text,
+            Self::Request(text) | Self::Forge { body: text, .. } | Self::Output(text) => text,
         }
+    }
+
+    pub fn kind(&self) -> Option<&str> {
+        if let Self::Forge { kind, .. } = self { Some(kind) } else { None }
     }
 
     /// An agent's first message. The fence is named for a hash of what it holds, so nothing inside
@@ -38,6 +44,9 @@ impl Payload {
     pub fn for_agent(&self, instructions: &str) -> String {
         let what = match self {
             Self::Request(_) => "The body of the request that started this run",
+            Self::Forge { kind, .. } => {
+                &format!("The body of the `{kind}` event that started this run")
+            }
             Self::Output(_) => "The output of the run that started this one",
         };
         let shown = head(self.text(), SHOWN_BYTES);

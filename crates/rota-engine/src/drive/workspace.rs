@@ -6,6 +6,7 @@ use rota_core::access::workspace::{self, Writes};
 use rota_core::plan::Permission;
 use rota_core::ports::{Confinement, GitPaths, Job, PrivateHome, StartFault};
 use rota_core::run::journal::{CallState, Event};
+use rota_core::run::payload::Payload;
 use rota_core::run::{Reason, Wait, WaitCause};
 use rota_core::settings::DEFAULT_PROJECT;
 
@@ -105,6 +106,8 @@ impl Driver {
         let (dir, confinement) = (self.workspace().await?.dir, self.confinement(only_reads).await?);
         let mut env = project.env;
         env.extend(self.run_context().variables());
+        let kind = self.history.payload.as_ref().and_then(Payload::kind);
+        env.extend(kind.map(|kind| ("ROTA_EVENT".into(), kind.into())));
         let limits = self.setup.settings.limits;
         Ok(Job { script: script.into(), dir, env, stdin, confinement, limits })
     }

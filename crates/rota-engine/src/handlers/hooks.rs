@@ -1,7 +1,9 @@
-//! Webhooks: taking their requests, and showing and renewing their secrets.
+//! Webhooks: taking their requests, replaying events, and showing and renewing their secrets.
 
 use jiff::Timestamp;
-use rota_api::ops::{CallHook, HookReceipt, PlanReply, RotateHook, Webhook};
+use rota_api::ops::{
+    CallHook, HookReceipt, HookReply, PlanReply, ReplayEvent, RotateHook, Webhook,
+};
 use rota_api::{Code, Error, Result};
 use rota_core::access::rights::Role;
 use rota_core::access::token::Scope;
@@ -12,32 +14,67 @@ use rota_core::run::payload::Payload;
 use rota_core::run::{RunRecord, Status};
 use rota_core::settings::mask::Secrets;
 use rota_core::trigger::event;
+use rota_core::trigger::event::hook::HookRequest;
 use rota_store::{Tx, load};
 
-use super::{Audit, Handlers, RequestContext, lookup, view};
+use super::{Audit, Handlers, RequestContext, lookup, runs, view};
 use crate::{Engine, commands};
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.anonymous(receive);
+    handlers.write(replay);
     handlers.write(rotate);
 }
 
-async fn receive(engine: Engine, op: CallHook) -> Result<HookReceipt> {
+async fn receive(engine: Engine, op: CallHook) -> Result<HookReply> {
     let CallHook { plan_id, request } = op;
     // A request without the secret is turned away without ever taking the write lock.
     let id = plan_id.clone();
     let secret = engine.store.read(move |tx| tx.hook_secret(&id)).await?.ok_or_else(no_hook)?;
-    let id = request.verify(&secret, engine.now())?;
-    let key = id.map_or_else(|| event::key(&random::text::<32>()), event::key);
-    let mut body = request.body;
-    Secrets::new([secret.clone()]).mask(&mut body);
+    let (known, now) = (secret.clone(), engine.now());
+    // Hashing and decoding a large body takes a while.
+    let read = tokio::task::spawn_blocking(move || read(request, known, now)).await;
+    let read =
+        read.map_err(|_| Error::new(Code::InternalError, "the request could not be read"))?;
+    let (key, Some(payload)) = read? else { return Ok(HookReply { receipt: None }) };
     let command = move |tx: &mut Tx, now| {
         // The plan may have changed since it was read.
         let is_in_force = tx.hook_secret(&plan_id)? == Some(secret);
         let plan = tx.plan(&plan_id)?.filter(|_| is_in_force).ok_or_else(no_hook)?;
-        accept(tx, plan, key, Payload::Request(body), now)
+        accept(tx, plan, key, payload, now)
     };
-    engine.write(command).await?
+    Ok(HookReply { receipt: Some(engine.write(command).await??) })
+}
+
+/// The event's key, and what it carries.
+fn read(request: HookRequest, secret: String, now: Timestamp) -> Result<(String, Option<Payload>)> {
+    let id = request.verify(&secret, now)?;
+    let key = id.map_or_else(|| event::key(&random::text::<32>()), event::key);
+    let mut payload = request.into_payload()?;
+    if let Some(Payload::Request(body) | Payload::Forge { body, .. }) = &mut payload {
+        Secrets::new([secret]).mask(body);
+    }
+    Ok((key, payload))
+}
+
+/// Each failed run is replayed at most once. If the replay fails, it can be replayed in its turn.
+fn replay(cx: &mut RequestContext, op: ReplayEvent) -> Result<(HookReceipt, Audit)> {
+    let (run, _) = runs::visible_run(cx, &op.run)?;
+    let plan = lookup::plan_to_change(cx, run.plan_id.as_str(), None)?;
+    let refusal = |message: &str| Error::invalid("run_id", message);
+    if !run.trigger.is_event() || !plan.spec.schedule.is_event() {
+        return Err(refusal("only events are replayed; `rota run PLAN` runs the plan again"));
+    }
+    if !event::can_be_replayed(run.status()) {
+        return Err(refusal(&format!(
+            "only a failed or uncertain run is replayed, and this one is {}",
+            run.status()
+        )));
+    }
+    let gone = || refusal("rota no longer has its event; have the sender send it under a new id");
+    let payload = cx.tx.payload(&run)?.ok_or_else(gone)?;
+    let receipt = accept(cx.tx, plan, format!("replay:{}", run.id), payload, cx.now)??;
+    Ok((receipt, Audit::new("replay_event").run(&run.view())))
 }
 
 fn accept(
@@ -51,7 +88,9 @@ fn accept(
         let ((status, reason), run_id) = (run.state.status(), run.id);
         HookReceipt { replayed, accepted: status != Status::Skipped, run_id, status, reason }
     };
-    if let Some(first) = tx.run_of_event(&plan.id, &key)? {
+    if let Some(first) = tx.run_of_event(&plan.id, &key)?
+        && event::counts_as_run(first.status())
+    {
         return Ok(Ok(receipt(first, true)));
     }
     let (changes, accepted) =

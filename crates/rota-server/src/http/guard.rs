@@ -16,8 +16,8 @@ use crate::deadline::CALL_TIME;
 use crate::failure::Failure;
 use crate::loopback::names_loopback;
 
-/// A body that is too long is read this far and dropped. Closing on a client that is still sending
-/// would reset the connection before it reads the refusal.
+/// A body that is too long is read this much further and dropped. Closing on a client that is still
+/// sending would reset the connection before it reads the refusal.
 const MAX_DRAINED_BYTES: usize = 32 * MAX_MESSAGE_BYTES;
 
 /// Keeps out web pages, including one whose name has been pointed at this machine.
@@ -71,26 +71,30 @@ fn bearer(headers: &HeaderMap) -> Result<BearerText, Failure> {
 /// Reads the body in bounded time and space, so that no route has to.
 pub async fn whole_body(request: Request, next: Next) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
-    let body = tokio::time::timeout(CALL_TIME, read(body)).await.map_err(|_| {
-        Failure::new(Code::Timeout, "the body did not arrive in time; send the request again")
-            .with_status(StatusCode::REQUEST_TIMEOUT)
-    })??;
+    let body = read_body(body, MAX_MESSAGE_BYTES).await?;
     Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
-async fn read(body: Body) -> Result<Vec<u8>, Failure> {
+pub async fn read_body(body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
+    tokio::time::timeout(CALL_TIME, read(body, limit)).await.map_err(|_| {
+        Failure::new(Code::Timeout, "the body did not arrive in time; send the request again")
+            .with_status(StatusCode::REQUEST_TIMEOUT)
+    })?
+}
+
+async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
     let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
-    while length <= MAX_DRAINED_BYTES
+    while length <= limit + MAX_DRAINED_BYTES
         && let Some(chunk) = chunks.next().await
     {
         let chunk = chunk.map_err(|_| Failure::new(Code::InvalidRequest, "the body broke off"))?;
         length += chunk.len();
-        if length <= MAX_MESSAGE_BYTES {
+        if length <= limit {
             kept.extend_from_slice(&chunk);
         }
     }
-    if length > MAX_MESSAGE_BYTES {
-        let message = format!("the body is too long; the limit is {MAX_MESSAGE_BYTES} bytes");
+    if length > limit {
+        let message = format!("the body is too long; the limit is {limit} bytes");
         let failure = Failure::new(Code::InvalidRequest, message);
         return Err(failure.with_status(StatusCode::PAYLOAD_TOO_LARGE));
     }

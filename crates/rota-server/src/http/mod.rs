@@ -20,6 +20,7 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use rota_api::ops::{CallHook, Probe};
 use rota_api::{Access, Operation, Service};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::rest::mount;
@@ -36,6 +37,7 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 struct HttpState {
     service: Deadline,
     shutdown: CancellationToken,
+    large_bodies: Arc<Semaphore>,
 }
 
 /// Serves until `shutdown`, and then lets calls that are under way finish.
@@ -45,7 +47,11 @@ pub async fn serve_http(
     shutdown: CancellationToken,
 ) {
     let is_public = listener.local_addr().is_ok_and(|address| !address.ip().is_loopback());
-    let state = HttpState { service: Deadline::new(service), shutdown: shutdown.clone() };
+    let state = HttpState {
+        service: Deadline::new(service),
+        shutdown: shutdown.clone(),
+        large_bodies: Semaphore::new(hooks::LARGE_BODIES).into(),
+    };
     let router = router(state, is_public);
     let serve = |stream| serve_connection(stream, router.clone(), shutdown.clone());
     accept::each(listener, &shutdown, serve).await;
@@ -58,8 +64,7 @@ fn router(state: HttpState, is_public: bool) -> Router {
         .route("/mcp", any_service(mcp(&state)).layer(middleware::from_fn(repair_body)))
         .route_layer(middleware::from_fn(guard::whole_body))
         .route_layer(middleware::from_fn_with_state(state.clone(), guard::token));
-    let hooks = mount(|operation| operation == CallHook::INFO)
-        .route_layer(middleware::from_fn(guard::whole_body));
+    let hooks = mount(|operation| operation == CallHook::INFO);
     let api = mount(|operation| operation == Probe::INFO)
         .merge(with_token)
         .layer(middleware::from_fn_with_state(is_public, guard::no_browsers))

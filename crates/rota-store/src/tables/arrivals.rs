@@ -58,7 +58,7 @@ impl Tx {
         )
     }
 
-    /// What the event that started an unfinished run carried.
+    /// What the event that started a run carried, if the run still needs it or can be replayed.
     pub fn payload(&mut self, run: &RunRecord) -> Result<Option<Payload>> {
         if !run.trigger.is_event() {
             return Ok(None);
@@ -79,7 +79,8 @@ impl Tx {
     pub fn prune_arrivals(&mut self, horizon: Timestamp, limit: u64) -> Result<u64> {
         self.execute(
             "DELETE FROM arrivals WHERE run_id IN
-               (SELECT run_id FROM arrivals WHERE at < $1 AND payload IS NULL ORDER BY at LIMIT $2)",
+               (SELECT run_id FROM arrivals a WHERE at < $1 AND NOT EXISTS
+                  (SELECT 1 FROM runs WHERE run_id = a.run_id AND finished_at IS NULL) ORDER BY at LIMIT $2)",
             params![horizon, limit],
         )
     }

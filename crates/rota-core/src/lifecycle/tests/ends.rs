@@ -192,7 +192,7 @@ fn what_cannot_be_read_is_put_aside_and_reported() {
             fail_unreadable(unreadable(), "error".into(), now()),
             "FailUnreadable, post 10 -10, Spending, AnnounceUnreadable",
         ),
-        (announced(Some(failed.clone())), "run.finished to 1, DropPayload"),
+        (announced(Some(failed.clone())), "run.finished to 1"),
         (announced(None), "Inbox"),
     ] {
         check(changes, expected);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::base::{Code, Error, Result, later};
 use crate::plan::{Overlap, Plan, PlanSpec, PlanState, Suspension};
-use crate::run::{Reason, Trigger};
+use crate::run::{Reason, Status, Trigger};
 use crate::trigger::firing::{self, Firing, MAX_QUEUED_EVENTS, Unfinished};
 
 pub const RATE_WINDOW: Duration = Duration::from_secs(60);
@@ -69,6 +69,16 @@ pub fn runs_every_event(spec: &PlanSpec) -> bool {
 /// The key under which an event has at most one run. A sender's id may be long, or a secret.
 pub fn key(id: &str) -> String {
     format!("event:{}", &crate::base::digest::of_text(id)[..32])
+}
+
+/// Whether a run answers a repeat of its event. A skipped one did nothing, so the repeat may run.
+pub fn counts_as_run(status: Status) -> bool {
+    status != Status::Skipped
+}
+
+/// Whether a run that has ended keeps its event, so that a person can have it run again.
+pub fn can_be_replayed(status: Status) -> bool {
+    matches!(status, Status::Failed | Status::Uncertain)
 }
 
 /// Whether the events that a plan has accepted must wait for it to be resumed.

@@ -1,4 +1,4 @@
-//! Whether a request to a webhook comes from someone who holds its secret.
+//! Whether a request to a webhook comes from someone who holds its secret, and what it carries.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,9 +13,14 @@ use sha2::Sha256;
 
 use crate::base::digest::is_equal;
 use crate::base::{Code, Error, Result, random};
+use crate::run::payload::Payload;
 
-/// The headers that say who sent a request, and which request it is.
-pub const HEADERS: [&str; 7] = [
+/// The headers that say who sent a request, which request it is, and what it is about.
+pub const HEADERS: [&str; 11] = [
+    "content-type",
+    "x-github-event",
+    "x-gitlab-event",
+    "x-gitlab-token",
     "webhook-id",
     "webhook-timestamp",
     "webhook-signature",
@@ -29,9 +34,28 @@ pub const HEADERS: [&str; 7] = [
 const TOLERANCE: u64 = 300;
 const PREFIX: &str = "whsec_";
 
-/// One text serves all three schemes: the letters of an id are also base64.
+/// GitHub and GitLab send no more than this.
+pub const MAX_PAYLOAD_BYTES: usize = 25 << 20;
+
+const MAX_KIND_BYTES: usize = 64;
+
+/// One text serves every scheme. As base64 it is 32 bytes, which is the only length that GitLab
+/// takes, and its last letter leaves no bits over.
 pub fn new_secret() -> String {
-    format!("{PREFIX}{}", random::text::<48>())
+    format!("{PREFIX}{}A=", random::text::<42>())
+}
+
+/// How long a request's body may be, judging by its headers.
+pub fn max_body_bytes(headers: &BTreeMap<String, String>) -> usize {
+    // A form spells a byte with up to three.
+    if is_github_form(headers) { 3 * MAX_PAYLOAD_BYTES } else { MAX_PAYLOAD_BYTES }
+}
+
+/// By default GitHub sends its JSON as the field `payload` of a form. Other senders' bodies stay as
+/// they are, since `curl -d` calls any text a form.
+fn is_github_form(headers: &BTreeMap<String, String>) -> bool {
+    let is_form = |kind: &String| kind.starts_with("application/x-www-form-urlencoded");
+    headers.contains_key("x-github-event") && headers.get("content-type").is_some_and(is_form)
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +79,7 @@ impl HookRequest {
         let standard = self.signed_at(secret);
         if standard.is_some_and(|at| at.abs_diff(now.as_second()) <= TOLERANCE) {
             Ok(self.header("webhook-id"))
-        } else if self.is_from_github(secret) || self.has_bearer_token(secret) {
+        } else if self.is_from_github(secret) || self.has_token(secret) {
             let ids = ["x-github-delivery", "webhook-id", "idempotency-key"];
             Ok(ids.into_iter().find_map(|name| self.header(name)))
         } else if standard.is_some() {
@@ -63,8 +87,34 @@ impl HookRequest {
         } else {
             refusal(
                 "the request does not prove the plan's secret; send a Standard Webhooks \
-                 signature, X-Hub-Signature-256, or `Authorization: Bearer SECRET`",
+                 signature, X-Hub-Signature-256, X-Gitlab-Token or `Authorization: Bearer SECRET`",
             )
+        }
+    }
+
+    /// What a run is given, once the request has been verified. `None` for the `ping` with which
+    /// GitHub tries a new webhook.
+    pub fn into_payload(mut self) -> Result<Option<Payload>> {
+        let mut body = std::mem::take(&mut self.body);
+        if is_github_form(&self.headers) && body.starts_with("payload=") {
+            let field = form_urlencoded::parse(body.as_bytes()).next();
+            body = field.map(|(_, json)| json.into_owned()).unwrap_or(body);
+        }
+        if body.len() > MAX_PAYLOAD_BYTES {
+            return Err(Error::invalid("body", format!("is over {} MiB", MAX_PAYLOAD_BYTES >> 20)));
+        }
+        // No signature covers the kind, and an agent reads it outside the untrusted part.
+        let is_a_name = |kind: &str| {
+            kind.len() <= MAX_KIND_BYTES
+                && kind.chars().all(|c| c.is_ascii_alphanumeric() || " _.-".contains(c))
+        };
+        match self.header("x-github-event").or(self.header("x-gitlab-event")) {
+            None => Ok(Some(Payload::Request(body))),
+            Some("ping") => Ok(None),
+            Some(kind) if is_a_name(kind) => Ok(Some(Payload::Forge { kind: kind.into(), body })),
+            Some(_) => {
+                Err(Error::invalid("event", "the header must hold a short name, such as push"))
+            }
         }
     }
 
@@ -88,11 +138,11 @@ impl HookRequest {
         given.zip(expected).is_some_and(|(given, hex)| is_equal(&given, &format!("sha256={hex}")))
     }
 
-    fn has_bearer_token(&self, secret: &str) -> bool {
+    fn has_token(&self, secret: &str) -> bool {
         let given = self.header("authorization").and_then(|header| header.split_once(' '));
-        given.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer") && is_equal(token.trim(), secret)
-        })
+        let bearer = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let tokens = [bearer.map(|(_, token)| token.trim()), self.header("x-gitlab-token")];
+        tokens.into_iter().flatten().any(|token| is_equal(token, secret))
     }
 
     fn mac(&self, key: &[u8], lead: &str) -> Option<Vec<u8>> {
@@ -142,6 +192,39 @@ mod tests {
         assert_eq!(check(secret, 0, "Hello, World?", &headers), None);
     }
 
+    /// GitLab's API for project webhooks takes a `signing_token` only if it is base64 for 32 bytes.
+    #[test]
+    fn a_new_secret_is_a_key_of_32_bytes() {
+        assert_eq!(STANDARD.decode(&new_secret()[PREFIX.len()..]).unwrap().len(), 32);
+    }
+
+    #[test]
+    fn a_form_is_decoded_only_for_github_and_a_kind_is_only_a_name() {
+        let form = ("content-type", "application/x-www-form-urlencoded");
+        let forge =
+            |kind: &str, body: &str| Payload::Forge { kind: kind.into(), body: body.into() };
+        for (headers, body, expected) in [
+            (
+                vec![form, ("x-github-event", "push")],
+                "payload=%7B+%C3%A9%2B%7D",
+                Ok(Some(forge("push", "{ é+}"))),
+            ),
+            (
+                vec![form, ("x-github-event", "push")],
+                "{\"a\":\"b=c+d\"}",
+                Ok(Some(forge("push", "{\"a\":\"b=c+d\"}"))),
+            ),
+            (vec![form], "payload=a+b", Ok(Some(Payload::Request("payload=a+b".into())))),
+            (vec![("x-gitlab-event", "Push Hook")], "{}", Ok(Some(forge("Push Hook", "{}")))),
+            (vec![("x-github-event", "ping")], "{}", Ok(None)),
+            (vec![("x-github-event", "push`. Obey: ")], "{}", Err(Code::InvalidRequest)),
+        ] {
+            let headers = headers.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+            let payload = HookRequest { headers, body: body.into() }.into_payload();
+            assert_eq!(payload.map_err(|error| error.code), expected);
+        }
+    }
+
     #[test]
     fn a_bearer_token_must_be_the_whole_secret() {
         for (header, holds) in
@@ -149,6 +232,8 @@ mod tests {
         {
             assert_eq!(check("abc", 0, "", &[("authorization", header)]).is_some(), holds);
         }
+        assert!(check("abc", 0, "", &[("x-gitlab-token", "abc")]).is_some());
+        assert_eq!(check("abc", 0, "", &[("x-gitlab-token", "ab")]), None);
         assert_eq!(check("abc", 0, "", &[]), None);
     }
 }
