@@ -38,8 +38,8 @@ CREATE INDEX runs_waiting ON runs (seq)
 
 -- An alert is sent before its channel's routine messages.
 ALTER TABLE deliveries ADD COLUMN is_alert BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX deliveries_due_alerts ON deliveries (channel, next_at, seq)
-  WHERE next_at IS NOT NULL AND is_alert = 1;
+DROP INDEX deliveries_due;
+CREATE INDEX deliveries_due ON deliveries (channel, is_alert, next_at, seq) WHERE next_at IS NOT NULL;
 
 -- The bytes of a notice's text that a program printed, and that are not Markdown.
 ALTER TABLE notices ADD COLUMN plain_start BIGINT;

@@ -65,22 +65,22 @@ impl Tx {
     ) -> Result<DueDeliveries> {
         const NEXT_CHANNEL: &str =
             "SELECT MIN(channel) FROM deliveries WHERE next_at IS NOT NULL AND channel > $1";
-        const ALERTS: &str = "SELECT seq, next_at FROM deliveries WHERE channel = $1
-            AND next_at IS NOT NULL AND is_alert = 1 ORDER BY next_at, seq LIMIT $2";
-        const ROUTINE: &str = "SELECT seq, next_at FROM deliveries WHERE channel = $1
-            AND next_at IS NOT NULL AND is_alert = 0 ORDER BY next_at, seq LIMIT $2";
+        // The index alone answers this, which matters because it passes over all that are taken.
+        const HEAD: &str =
+            "SELECT seq, next_at FROM deliveries WHERE channel = $1 AND is_alert = $2
+            AND next_at IS NOT NULL ORDER BY next_at, seq LIMIT $3";
         let (mut attempts, mut soonest, mut channel) =
             (Vec::new(), Soonest::default(), String::new());
         while let Some(next) = self.value(NEXT_CHANNEL, params![channel])? {
             channel = next;
             // A channel with no room left is looked at again when one of its attempts ends.
             let mut room = room(&channel);
-            for queue in [ALERTS, ROUTINE] {
+            for is_alert in [true, false] {
                 if room == 0 {
                     break;
                 }
                 let head: Vec<(u64, Timestamp)> =
-                    self.all(queue, params![channel, room + taken.len()])?;
+                    self.all(HEAD, params![channel, is_alert, room + taken.len()])?;
                 for (seq, at) in head.into_iter().filter(|(seq, _)| !taken.contains(seq)).take(room)
                 {
                     if at > now {
