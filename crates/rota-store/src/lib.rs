@@ -20,6 +20,7 @@ mod tables;
 mod transfer;
 mod tx;
 mod wake_signal;
+mod write_rows;
 mod writer;
 
 pub use apply::apply;

@@ -1,11 +1,6 @@
-//! Statements that write a row, so that its columns, parameters and values cannot get out of step.
+//! The columns that a statement writes.
 
-use std::fmt::Write;
-
-use rota_core::base::Result;
-
-use super::{Value, places};
-use crate::Tx;
+use super::Value;
 
 /// Columns with their values.
 pub(crate) type Values = Vec<(&'static str, Value)>;
@@ -19,42 +14,3 @@ macro_rules! values {
     };
 }
 pub(crate) use values;
-
-impl Tx {
-    pub(crate) fn insert(&mut self, table: &str, values: Values) -> Result<()> {
-        self.insert_or(table, values, "")
-    }
-
-    /// Inserts a row, or gives `values` to the one that has this `key`.
-    pub(crate) fn upsert(&mut self, table: &str, key: Values, values: Values) -> Result<()> {
-        let names = Vec::from_iter(key.iter().map(|(name, _)| *name)).join(", ");
-        let update = format!(" ON CONFLICT ({names}) DO UPDATE SET {}", pairs(&values, 0, ", "));
-        self.insert_or(table, values.into_iter().chain(key).collect(), &update)
-    }
-
-    pub(crate) fn update(&mut self, table: &str, key: Values, values: Values) -> Result<()> {
-        let (set, matches) = (pairs(&values, 0, ", "), pairs(&key, values.len(), " AND "));
-        let params = Vec::from_iter(values.into_iter().chain(key).map(|(_, value)| value));
-        self.submit(&format!("UPDATE {table} SET {set} WHERE {matches}"), &params)
-    }
-
-    fn insert_or(&mut self, table: &str, values: Values, on_conflict: &str) -> Result<()> {
-        let (names, params): (Vec<_>, Vec<_>) = values.into_iter().unzip();
-        let (names, places) = (names.join(", "), places(0, params.len()));
-        self.submit(&format!("INSERT INTO {table} ({names}) VALUES {places}{on_conflict}"), &params)
-    }
-}
-
-/// `a = $1, b = $2`, counting on from `before`.
-fn pairs(values: &Values, before: usize, separator: &str) -> String {
-    let mut text = String::new();
-    for (place, (name, _)) in values.iter().enumerate() {
-        _ = write!(
-            text,
-            "{}{name} = ${}",
-            if place == 0 { "" } else { separator },
-            before + place + 1
-        );
-    }
-    text
-}
