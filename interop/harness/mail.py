@@ -16,7 +16,7 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 from harness.user import PATIENCE_SECONDS
 
-HOST, USERNAME, PASSWORD = "127.0.0.1", "rota", "a password for this test"
+HOST, USERNAME, PASSWORD = "127.0.0.1", "rota", "a-password-for-this-test"
 
 
 @dataclass

@@ -1,10 +1,11 @@
-"""aiosmtpd takes rota's mail over TLS, and Python's own parser reads it."""
+"""aiosmtpd and Mailpit take rota's mail over TLS, and their own parsers read it."""
 
 import json
 
 import pytest
 
 from harness.mail import HOST, PASSWORD, USERNAME, mail_server
+from harness.mailpit import Mailpit
 
 TO = ["ada@example.test", "bob@example.test"]
 MESSAGE = "**Grüße** 世界 <script>\n.\nBcc: eve@example.test\n" + "long " * 400
@@ -66,3 +67,32 @@ def test_nothing_is_sent_without_a_login_and_a_trusted_line(
 
     assert advice in json.loads(said)["error"]["message"]
     assert mailbox.offered.empty()
+
+
+def test_mailpit_reads_a_result_and_is_greeted_with_the_senders_domain(rota, user):
+    mailpit = Mailpit(user)
+    serve(rota, mailpit)
+    rota.run_once(MESSAGE, "--notify", "--name", "Büro", "--deliver", "mail")
+    mail = mailpit.latest()
+
+    assert ([to["Address"] for to in mail["To"]], mail["Bcc"]) == (TO, [])
+    assert (mail["Subject"], mail["Username"]) == ("Büro", USERNAME)
+    assert mail["Text"].splitlines()[:3] == ["Grüße 世界 <script>", ".", "Bcc: eve@example.test"]
+    assert "<b>Grüße</b> 世界 &lt;script&gt;" in mail["HTML"]
+    assert mailpit.get("/message/latest/headers")["Received"][0].startswith("from example.test ")
+
+
+@pytest.mark.parametrize(
+    ("changes", "explanation"),
+    [
+        ({"password": "hunter2"}, "Authentication credentials invalid"),
+        ({"to": "ada@elsewhere.test"}, "mailbox unavailable"),
+    ],
+)
+def test_mailpits_reason_for_a_refusal_is_shown(rota, user, changes, explanation):
+    mailpit = Mailpit(user)
+    serve(rota, mailpit, **changes)
+    said = user.run([*rota.command, "channel", "test", "mail", "--json"], check=False)
+
+    assert explanation in json.loads(said)["error"]["message"]
+    assert mailpit.get("/messages")["total"] == 0

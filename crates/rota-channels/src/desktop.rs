@@ -11,19 +11,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::compose::Format;
+use crate::explanation::explained;
 use crate::markdown::{Dialect, Size, escape_html, utf16_units};
 use crate::post::TIME_LIMIT;
-use crate::settings::{ChannelSettings, Machine};
+use crate::settings::{ChannelSettings, Machine, session_variables};
 
 const FORMAT: Format = Format {
     dialect: Dialect::PLAIN,
     size: Size { measure: utf16_units, limit: 700, parts: 1 },
     has_title: true,
 };
-
-/// What a notifier needs of the environment to find the user's session.
-const SESSION_VARIABLES: &[&str] =
-    &["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notifier {
@@ -58,15 +55,13 @@ pub(crate) struct DesktopSettings {
 
 impl ChannelSettings for DesktopSettings {
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        SESSION_VARIABLES.iter().for_each(|name| machine.keep_variable(name));
-        let names = SESSION_VARIABLES.iter().chain(&["HOME", "LANG", "PATH"]);
-        let env = names.filter_map(|&name| Some((name.into(), machine.variable(name)?)));
+        let env = session_variables(machine);
         let expanded = |command: &str| {
             machine.expand(command).ok_or("command: starts with ~, and HOME is not set")
         };
         let command = self.command.as_deref().map(expanded).transpose()?;
         let command = command.as_ref().map(|path| path.to_string_lossy());
-        Ok(Arc::new(Desktop::new(Notifier::NATIVE, command.as_deref(), env.collect())))
+        Ok(Arc::new(Desktop::new(Notifier::NATIVE, command.as_deref(), env)))
     }
 }
 
@@ -98,10 +93,13 @@ impl Channel for Desktop {
         // The user may yet log in, or install the program.
         match run_program(&Program { args, ..self.program.clone() }, TIME_LIMIT).await {
             Ok(finished) if finished.code == Some(0) => Ok(Sent::default()),
-            Ok(_) => Err(SendFault::passing(format!(
-                "`{}` failed; log in to a desktop, and run `rota restart` there",
-                self.program.command
-            ))),
+            Ok(finished) => {
+                let command = &self.program.command;
+                let message = format!(
+                    "`{command}` failed; log in to a desktop, and run `rota restart` there"
+                );
+                Err(SendFault::passing(explained(message, &finished.stderr, &[])))
+            }
             Err(fault) => Err(SendFault::passing(fault.0)),
         }
     }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::header::USER_AGENT;
 use rota_core::ports::{Channel, SendFault};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::answer::Answer;
 use crate::compose::Format;
 use crate::hook::Hook;
 use crate::markdown::{Dialect, Size, utf16_units};
-use crate::post::{self, Answer, Endpoint};
+use crate::post::{self, Endpoint};
 use crate::settings::{ChannelSettings, Machine, Secret};
 
 const FORMAT: Format = Format {
@@ -19,6 +21,9 @@ const FORMAT: Format = Format {
     size: Size { measure: utf16_units, limit: 2000, parts: 5 },
     has_title: false,
 };
+
+/// Discord may block an agent of any other form. rota has no web address, so its name stands there.
+const AGENT: &str = concat!("DiscordBot (rota, ", env!("CARGO_PKG_VERSION"), ")");
 
 const SUPPRESS_EMBEDS: u32 = 4;
 
@@ -39,7 +44,9 @@ impl ChannelSettings for DiscordSettings {
             // A channel takes 30 messages a minute from webhooks.
             pace: Duration::from_secs(2),
             compose: |notice| FORMAT.part(notice),
-            write: Box::new(|request, part, _| request.json(&message(&part.text))),
+            write: Box::new(|request, part, _| {
+                request.header(USER_AGENT, AGENT).json(&message(&part.text))
+            }),
             check: check_answer,
         }))
     }

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use reqwest::RequestBuilder;
 use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 
+use crate::answer::Answer;
 use crate::compose::Part;
-use crate::post::{self, Answer, Endpoint};
+use crate::post::Endpoint;
 
 /// Adds a message to a request, at the time given.
 type WriteMessage = dyn Fn(RequestBuilder, &Part, Timestamp) -> RequestBuilder + Send + Sync;
@@ -31,7 +32,7 @@ impl Channel for Hook {
     async fn send(&self, notice: Outgoing<'_>) -> Result<Sent, SendFault> {
         let part = (self.compose)(notice)?;
         let request = (self.write)(self.endpoint.post(), &part, notice.now);
-        (self.check)(post::ask(request).await?)?;
+        (self.check)(self.endpoint.ask(request).await?)?;
         Ok(Sent { has_more: part.has_more, ..Sent::default() })
     }
 

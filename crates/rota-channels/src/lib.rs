@@ -3,11 +3,13 @@
 //! Each is a [`Channel`](rota_core::ports::Channel) that makes one attempt at a time. They share
 //! the caller's HTTP client, which must not follow redirects.
 
+mod answer;
 mod check;
 mod compose;
 mod desktop;
 mod discord;
 mod email;
+mod explanation;
 mod feishu;
 mod hook;
 mod markdown;

@@ -10,11 +10,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::answer::Answer;
 use crate::check;
 use crate::compose::{Format, Part};
 use crate::hook::Hook;
 use crate::markdown::{Dialect, Size};
-use crate::post::{Answer, Endpoint};
+use crate::post::Endpoint;
 use crate::settings::{ChannelSettings, Machine, Secret};
 
 /// A longer message would become an attachment, and each further part another notification.
@@ -24,7 +25,7 @@ const FORMAT: Format = Format {
     has_title: true,
 };
 
-/// Some of ntfy's apps show Markdown as it is written, which would add marks to a script's output.
+/// ntfy's iOS app shows Markdown as it is written, with every mark and escape.
 const PLAIN: Format = Format { dialect: Dialect::PLAIN, ..FORMAT };
 
 /// The request has a limit too, of twice the message's.
@@ -39,6 +40,9 @@ pub(crate) struct NtfySettings {
     topic: String,
     /// An access token; env:NAME and secret:NAME work.
     token: Option<Secret>,
+    /// If true, results are sent as Markdown, which the iOS app does not render.
+    #[serde(default)]
+    markdown: bool,
     /// The service's address, if it is not the usual one.
     base_url: Option<String>,
 }
@@ -49,31 +53,34 @@ impl ChannelSettings for NtfySettings {
         let endpoint = Endpoint::new(machine.http(), "base_url", base_url)?;
         let topic = check::id("topic", &self.topic)?;
         let token = self.token.as_deref().map(|token| check::token("token", token)).transpose()?;
+        let markdown = self.markdown;
         Ok(Arc::new(Hook {
             endpoint,
             // The rate at which a server gives a visitor new requests, by default.
             pace: Duration::from_secs(5),
-            compose,
+            compose: if markdown { compose_markdown } else { |notice| PLAIN.part(notice) },
             write: Box::new(move |request, part, _| {
-                token.iter().fold(request, RequestBuilder::bearer_auth).json(&message(&topic, part))
+                let request = token.iter().fold(request, RequestBuilder::bearer_auth);
+                request.json(&message(&topic, part, markdown))
             }),
             check: check_answer,
         }))
     }
 }
 
-fn compose(notice: Outgoing<'_>) -> Result<Part, SendFault> {
+/// A script's output stays plain, so that no app adds marks to it.
+fn compose_markdown(notice: Outgoing<'_>) -> Result<Part, SendFault> {
     let is_markdown = NoticeBody::read(notice.body)?.plain_part().is_none();
     if is_markdown { FORMAT } else { PLAIN }.part(notice)
 }
 
 /// As JSON, so that no text has to stand in a header.
-fn message(topic: &str, part: &Part) -> Value {
+fn message(topic: &str, part: &Part, markdown: bool) -> Value {
     let mut message = json!({
         "topic": topic,
         "title": part.notice_body.subject(),
         "message": part.text,
-        "markdown": part.notice_body.plain_part().is_none(),
+        "markdown": markdown && part.notice_body.plain_part().is_none(),
         "priority": if part.notice_body.is_alert() { 4 } else { 3 },
     });
     if let Some(page) = &part.page {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rota_core::ports::SendFault;
 
-use crate::post::{self, Endpoint};
+use crate::post::Endpoint;
 
 #[derive(Clone)]
 pub struct Ping(Endpoint);
@@ -14,6 +14,6 @@ impl Ping {
     }
 
     pub async fn call(&self, now: Timestamp) -> Result<(), SendFault> {
-        post::attempt(self.0.http.get(self.0.url.clone()), now).await
+        self.0.attempt(self.0.http.get(self.0.url.clone()), now).await
     }
 }

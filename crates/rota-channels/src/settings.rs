@@ -4,6 +4,7 @@
 //! strings arrive with `env:NAME` and `secret:NAME` filled in, and empty if those are missing. An
 //! error starts with the key at fault, and never repeats its value.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -42,9 +43,20 @@ pub trait Machine {
     fn variable(&self, name: &str) -> Option<String>;
     /// Asks that a daemon which starts in the background be given this variable.
     fn keep_variable(&mut self, name: &str);
+    /// The variables that the user passes on to programs, such as a proxy's.
+    fn passed_variables(&mut self) -> BTreeMap<String, String>;
     /// `path` with a leading `~` replaced.
     fn expand(&self, path: &str) -> Option<PathBuf>;
     fn read_file(&self, path: &str) -> Result<String, String>;
+}
+
+/// What a program needs of the environment to find the user's files and desktop session.
+pub(crate) fn session_variables(machine: &mut dyn Machine) -> BTreeMap<String, String> {
+    const SESSION: [&str; 4] =
+        ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
+    SESSION.iter().for_each(|name| machine.keep_variable(name));
+    let names = SESSION.into_iter().chain(["HOME", "LANG", "PATH"]);
+    names.filter_map(|name| Some((name.into(), machine.variable(name)?))).collect()
 }
 
 /// A credential, which is masked wherever it appears, even if the file spells it out.

@@ -8,22 +8,34 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::answer::Answer;
 use crate::check;
 use crate::compose::Format;
 use crate::hook::Hook;
 use crate::markdown::{Dialect, Size, escape_html, utf16_units};
-use crate::post::{self, Answer, Endpoint};
+use crate::post::{self, Endpoint};
 use crate::settings::{ChannelSettings, Machine, Secret};
 
 const FORMAT: Format = Format {
-    // Telegram finds `@name` in any text, and a word joiner hides it.
-    dialect: Dialect {
-        escape: |text| escape_html(text).replace('@', "@\u{2060}"),
-        ..Dialect::HTML
-    },
+    dialect: Dialect { escape: |text| without_mentions(&escape_html(text)), ..Dialect::HTML },
     size: Size { measure: utf16_units, limit: 4096, parts: 4 },
     has_title: false,
 };
+
+/// Telegram finds `@name` in any text unless it follows a word's character, and a word joiner hides
+/// it. One in a mail address would be copied with it.
+fn without_mentions(text: &str) -> String {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut safe = text.to_owned();
+    for (at, _) in text.rmatch_indices('@') {
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        // The name may be in the next span.
+        if !before.ends_with(is_word) && (after.is_empty() || after.starts_with(is_word)) {
+            safe.insert(at + 1, '\u{2060}');
+        }
+    }
+    safe
+}
 
 /// A Telegram bot.
 #[derive(Deserialize, JsonSchema)]
@@ -33,6 +45,8 @@ pub(crate) struct TelegramSettings {
     /// The chat.
     #[schemars(with = "String", extend("type" = ["string", "integer"]), example = 1234)]
     chat_id: ChatId,
+    /// The topic, if the chat is a forum.
+    message_thread_id: Option<u32>,
     /// The service's address, if it is not the usual one.
     base_url: Option<String>,
 }
@@ -55,24 +69,31 @@ impl ChannelSettings for TelegramSettings {
         let bot = format!("bot{}", check::token("token", &self.token)?);
         endpoint.url = endpoint.below(&[&bot, "sendMessage"]);
         check::id("chat_id", chat_id.strip_prefix('@').unwrap_or(&chat_id))?;
+        let topic = self.message_thread_id;
         Ok(Arc::new(Hook {
             endpoint,
             // A group takes 20 messages a minute, and a person one a second.
             pace: Duration::from_secs(if chat_id.starts_with(['-', '@']) { 3 } else { 1 }),
             compose: |notice| FORMAT.part(notice),
-            write: Box::new(move |request, part, _| request.json(&message(&chat_id, &part.text))),
+            write: Box::new(move |request, part, _| {
+                request.json(&message(&chat_id, topic, &part.text))
+            }),
             check: |answer| if answer.json["ok"] == true { Ok(()) } else { Err(refusal(answer)) },
         }))
     }
 }
 
-fn message(chat_id: &str, text: &str) -> Value {
-    json!({
+fn message(chat_id: &str, topic: Option<u32>, text: &str) -> Value {
+    let mut message = json!({
         "chat_id": chat_id,
         "text": text,
         "parse_mode": "HTML",
         "link_preview_options": {"is_disabled": true},
-    })
+    });
+    if let Some(topic) = topic {
+        message["message_thread_id"] = topic.into();
+    }
+    message
 }
 
 fn refusal(mut answer: Answer) -> SendFault {

@@ -8,7 +8,7 @@ use rota_core::ports::{Channel, Destination, Outgoing, SendFault, Sent};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::post::{self, Endpoint};
+use crate::post::Endpoint;
 use crate::settings::{ChannelSettings, Machine, Secret};
 use crate::signature::Signer;
 
@@ -23,7 +23,8 @@ pub(crate) struct WebhookSettings {
 
 impl ChannelSettings for WebhookSettings {
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
-        let endpoint = Endpoint::new(machine.http(), "url", &self.url)?;
+        let endpoint =
+            Endpoint::new(machine.http(), "url", &self.url)?.masking(self.secret.as_deref());
         let signer = self.secret.as_deref().map(Signer::new).transpose()?;
         Ok(Arc::new(Webhook { endpoint, signer }))
     }
@@ -53,7 +54,7 @@ impl Channel for Webhook {
             let signature = signer.sign(notice.id, timestamp, notice.body);
             request = request.header("webhook-signature", signature);
         }
-        post::attempt(request, notice.now).await?;
+        self.endpoint.attempt(request, notice.now).await?;
         Ok(Sent::default())
     }
 }

@@ -332,6 +332,8 @@ fn a_value_of_the_wrong_type_is_named_by_its_line_and_key() {
         ("EMAIL tls = 'hunter2'", "line 6: channels.a.tls: must be one of: starttls, implicit"),
         ("EMAIL port = 65536", "channels.a.port: must be a whole number from 1 to 65535"),
         ("EMAIL password = 'env:UNSET'", "channels.a: give both username and password"),
+        ("EMAIL token_command = 'hunter2'", "channels.a.token_command: goes with username"),
+        ("EMAIL helo_name = 'hunter2 x'", "channels.a.helo_name: must be a name alone"),
         ("SLACK chats = ['#hunter2']", "channels.a.chats: takes each conversation's id"),
         ("SLACK chats = [{ id = 'C1', privat = true }]", "did you mean private?"),
         ("SLACK chats = []", "channels.a.chats: give at least one"),

@@ -18,8 +18,9 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{FORMAT, STALE_TOKEN, card, checked, history};
+use crate::answer::Answer;
 use crate::check;
-use crate::post::{self, Answer, Endpoint};
+use crate::post::Endpoint;
 use crate::settings::{ChannelSettings, Chats, Machine, Secret};
 
 const BUSY: &str = "OnIt";
@@ -55,7 +56,8 @@ impl ChannelSettings for FeishuAppSettings {
         }
         let base_url = self.base_url.as_deref().unwrap_or("https://open.feishu.cn");
         Ok(Arc::new(FeishuApp {
-            endpoint: Endpoint::new(machine.http(), "base_url", base_url)?,
+            endpoint: Endpoint::new(machine.http(), "base_url", base_url)?
+                .masking(Some(&self.app_secret)),
             app_id: check::id("app_id", &self.app_id)?,
             app_secret: check::token("app_secret", &self.app_secret)?,
             owner_id: self.owner_id.as_deref().map(|id| check::id("owner_id", id)).transpose()?,
@@ -88,7 +90,7 @@ impl FeishuApp {
         let path = ["open-apis", "auth", "v3", "tenant_access_token", "internal"];
         let login = json!({"app_id": self.app_id, "app_secret": self.app_secret});
         let request = self.endpoint.http.post(self.endpoint.below(&path)).json(&login);
-        let granted = checked(post::ask(request).await?)?;
+        let granted = checked(self.endpoint.ask(request).await?)?;
         let token = granted["tenant_access_token"].as_str().map(String::from);
         let token = token.ok_or_else(|| SendFault::passing("Feishu answered without a token"))?;
         let life = Duration::from_secs(granted["expire"].as_u64().unwrap_or(0).min(7200));
@@ -104,7 +106,7 @@ impl FeishuApp {
     /// A token can expire early, as after a laptop's sleep, so a refused one is replaced once.
     async fn ask(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Answer, SendFault> {
         let once = || async {
-            post::ask(request(&self.endpoint.http).bearer_auth(self.token().await?)).await
+            self.endpoint.ask(request(&self.endpoint.http).bearer_auth(self.token().await?)).await
         };
         let answer = once().await?;
         if !has_code(&answer, STALE_TOKEN) {

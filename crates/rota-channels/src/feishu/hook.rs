@@ -31,7 +31,7 @@ impl ChannelSettings for FeishuHookSettings {
     fn build(&self, machine: &mut dyn Machine) -> Result<Arc<dyn Channel>, String> {
         let secret = self.secret.as_deref().map(|it| check::token("secret", it)).transpose()?;
         Ok(Arc::new(Hook {
-            endpoint: Endpoint::new(machine.http(), "url", &self.url)?,
+            endpoint: Endpoint::new(machine.http(), "url", &self.url)?.masking(secret.as_deref()),
             // A custom bot takes 100 messages a minute.
             pace: Duration::from_millis(600),
             compose: |notice| FORMAT.part(notice),

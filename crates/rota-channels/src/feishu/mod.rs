@@ -9,9 +9,9 @@ pub(crate) use hook::FeishuHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
 
+use crate::answer::Answer;
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size, escape_with, fenced};
-use crate::post::Answer;
 
 /// A custom bot takes 20 KB in a request, and an app 30.
 const FORMAT: Format = Format {
@@ -69,6 +69,8 @@ fn checked(answer: Answer) -> Result<Value, SendFault> {
         11020 | 11021 | 11232 | 11233 | 230_020 | 99_991_400 | 99_991_402 => {
             (true, "it is sent too much")
         }
+        // It comes with HTTP 429, and lasts until the month ends.
+        99_991_403 => (false, "the tenant has used up this month's quota of API calls"),
         _ if answer.is_busy() || code == 230_049 => (true, "it is busy or down"),
         _ if STALE_TOKEN.contains(&code) => (true, "it refuses the app's token"),
         10003 | 10014 => (false, "check the channel's app_id and app_secret"),

@@ -8,16 +8,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::RequestBuilder;
 use rota_core::ports::{
-    Channel, ChatAddress, ChatMessage, ChatService, Destination, History, Outgoing, SendFault, Sent,
+    Channel, ChatAddress, ChatService, Destination, History, Outgoing, SendFault, Sent,
 };
 use rota_core::settings::chat_targets::ChatTarget;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{FORMAT, PACE, message, refusal};
+use super::{FORMAT, PACE, history, message, refusal};
 use crate::check;
-use crate::post::{self, Endpoint};
+use crate::post::Endpoint;
 use crate::settings::{ChannelSettings, Chats, Machine, Secret};
 
 const BUSY: &str = "hourglass_flowing_sand";
@@ -73,7 +73,7 @@ impl SlackBot {
 
     /// Most errors come with HTTP 200.
     async fn call(&self, request: RequestBuilder) -> Result<Value, SendFault> {
-        let answer = post::ask(request.bearer_auth(&self.token)).await?;
+        let answer = self.endpoint.ask(request.bearer_auth(&self.token)).await?;
         let error = answer.json["error"].as_str().unwrap_or_default();
         if answer.json["ok"] == true || DONE_ALREADY.contains(&error) {
             return Ok(answer.json);
@@ -167,7 +167,7 @@ impl ChatService for SlackBot {
         let page = self.read("conversations.history", &arguments).await?;
         let messages = (page["messages"].as_array().into_iter().flatten())
             .filter(|message| !own["bot_id"].is_string() || message["bot_id"] != own["bot_id"])
-            .filter_map(chat_message)
+            .filter_map(history::chat_message)
             .filter(|chat_message| during.contains(&chat_message.at));
         Ok(History { messages: messages.collect(), has_more: page["has_more"] == true })
     }
@@ -180,12 +180,4 @@ fn address(message: &str) -> Result<(&str, &str), SendFault> {
 fn reaction(message: &str, name: &str) -> Result<Value, SendFault> {
     let (channel, ts) = address(message)?;
     Ok(json!({"channel": channel, "timestamp": ts, "name": name}))
-}
-
-fn chat_message(message: &Value) -> Option<ChatMessage> {
-    let micros = message["ts"].as_str()?.replace('.', "").parse().ok()?;
-    let sender = ["user", "username", "bot_id"].iter().find_map(|key| message[key].as_str())?;
-    let text = message["text"].as_str().filter(|text| !text.is_empty())?;
-    let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
-    Some(ChatMessage { at: Timestamp::from_microsecond(micros).ok()?, sender: sender.into(), text })
 }

@@ -1,6 +1,7 @@
 //! Slack, through an incoming webhook or a bot.
 
 mod bot;
+mod history;
 mod hook;
 
 use std::time::Duration;
@@ -10,9 +11,9 @@ pub(crate) use hook::SlackHookSettings;
 use rota_core::ports::SendFault;
 use serde_json::{Value, json};
 
+use crate::answer::Answer;
 use crate::compose::Format;
 use crate::markdown::{Dialect, Size, escape_html, fenced, utf16_units};
-use crate::post::Answer;
 
 /// Every mention and link is written in `<>`, even inside code, so escaping those turns them all into text.
 const FORMAT: Format = Format {

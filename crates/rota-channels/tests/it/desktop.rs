@@ -28,7 +28,9 @@ async fn text_is_only_ever_an_argument_after_the_options() {
 
 #[tokio::test]
 async fn a_notifier_that_is_missing_or_fails_is_tried_again() {
-    for (command, advice) in [("/no/such/notifier", "install it"), ("/bin/sh", "log in")] {
+    for (command, advice) in
+        [("/no/such/notifier", "install it"), ("/bin/sh", "log in"), ("/bin/sh", "(\"/bin/sh: ")]
+    {
         let desktop = Desktop::new(Notifier::NotifySend, Some(command), BTreeMap::new());
         let fault = tell(&desktop, "Hi").await.unwrap_err();
         assert!(fault.passes && fault.message.contains(advice), "{fault}");

@@ -9,6 +9,8 @@ use crate::service::*;
 
 fn rules(call: &Call) -> Response {
     match call.json["content"].as_str().unwrap_or_default().encode_utf16().count() {
+        // From "User Agent" in Discord's API reference, and the code from its list of errors.
+        _ if !call.user_agent.starts_with("DiscordBot (") => answer(403, json!({"code": 40333})),
         0 => answer(400, json!({"code": 50006, "message": "Cannot send an empty message"})),
         2001.. => answer(400, json!({"code": 50035, "message": "Invalid Form Body"})),
         _ if call.query.get("wait").is_some_and(|wait| wait == "true") => {
@@ -79,10 +81,14 @@ async fn a_long_result_is_split_and_then_cut() {
 #[tokio::test]
 async fn errors_are_told_apart() {
     let (service, channel) = discord().await;
+    let errors = json!({"content": {"_errors": [{"code": "BASE_TYPE_MAX_LENGTH"}]}});
+    let invalid_form = json!({"code": 50035, "message": "Invalid Form Body", "errors": errors});
     let cases = [
         (answer(429, json!({"retry_after": 1.5, "global": false})), true, Some(1.5), "busy"),
         (answer(404, json!({"code": 10015, "message": "Unknown Webhook"})), false, None, "deleted"),
         (answer(400, json!({"code": 50035, "message": "hunter2"})), false, None, "50035"),
+        // The form is that of "Error Messages" in Discord's API reference.
+        (answer(400, invalid_form), false, None, "Invalid Form Body; {\"content\":{\"_errors"),
     ];
     judges(&*channel, (&service, None), cases).await;
 }

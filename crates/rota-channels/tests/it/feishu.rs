@@ -111,6 +111,8 @@ async fn errors_are_told_apart_even_inside_http_200() {
             "too much",
         ),
         (error(400, 230_020), true, None, "too much"),
+        // Users report this status and code for the quota of Feishu's notice on call limits.
+        (error(429, 99_991_403), false, None, "month's quota"),
         (error(400, 230_002), false, None, "add the bot"),
     ];
     judges(&*app, (&service, Some(PLACE)), cases).await;

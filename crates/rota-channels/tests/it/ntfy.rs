@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use rota_core::ports::Channel;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rate::keeps_to;
 use crate::service::*;
@@ -22,8 +22,13 @@ fn rules(call: &Call) -> Response {
 }
 
 async fn ntfy() -> (Service, Arc<dyn Channel>) {
+    ntfy_with(json!({})).await
+}
+
+async fn ntfy_with(mut table: Value) -> (Service, Arc<dyn Channel>) {
     let service = Service::start(rules).await;
-    let table = json!({"base_url": service.url(""), "topic": "alerts", "token": "tk_hunter2"});
+    table["base_url"] = service.url("").into();
+    (table["topic"], table["token"]) = ("alerts".into(), "tk_hunter2".into());
     let channel = build("ntfy", table);
     (service, channel.unwrap())
 }
@@ -68,6 +73,20 @@ async fn its_pace_is_within_the_rate_limit() {
 
 #[tokio::test]
 async fn a_scripts_output_keeps_every_character() {
-    let (service, channel) = ntfy().await;
-    keeps_plain_text(&*channel, (&service, "/message"), ["", ""]).await;
+    for markdown in [false, true] {
+        let (service, channel) = ntfy_with(json!({"markdown": markdown})).await;
+        keeps_plain_text(&*channel, (&service, "/message"), ["", ""]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_result_is_plain_text_unless_markdown_is_asked_for() {
+    for (table, markdown, text) in
+        [(json!({}), false, "See my_file"), (json!({"markdown": true}), true, "**See** my\\_file")]
+    {
+        let (service, channel) = ntfy_with(table).await;
+        tell(&*channel, "**See** my_file").await.unwrap();
+        let sent = &service.calls()[0].json;
+        assert_eq!((&sent["markdown"], &sent["message"]), (&json!(markdown), &json!(text)));
+    }
 }

@@ -63,6 +63,10 @@ impl Machine for EmptyMachine {
 
     fn keep_variable(&mut self, _: &str) {}
 
+    fn passed_variables(&mut self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
     fn expand(&self, _: &str) -> Option<PathBuf> {
         None
     }
@@ -78,6 +82,7 @@ pub struct Call {
     pub line: String,
     pub query: BTreeMap<String, String>,
     pub bearer: String,
+    pub user_agent: String,
     pub bytes: usize,
     pub json: Value,
 }
@@ -140,11 +145,12 @@ async fn receive(
     Query(query): Query<BTreeMap<String, String>>,
     body: String,
 ) -> Response {
-    let bearer = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
+    let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
     let call = Call {
         line: format!("{method} {}", uri.path()),
         query,
-        bearer: bearer.trim_start_matches("Bearer ").into(),
+        bearer: header("authorization").trim_start_matches("Bearer ").into(),
+        user_agent: header("user-agent").into(),
         bytes: body.len(),
         json: serde_json::from_str(&body).unwrap_or_default(),
     };
@@ -247,6 +253,7 @@ pub async fn judges(
 ) {
     let everywhere = [
         (answer(502, json!("<html>hunter2</html>")), true, None, "HTTP 502"),
+        (answer(503, json!("no upstream\nfor hunter2")), true, None, "no upstream for [secret]"),
         (answer(200, json!("<html>Log in to the network</html>")), true, None, "not in its form"),
     ];
     for (answer, passes, pause, advice) in cases.into_iter().chain(everywhere) {

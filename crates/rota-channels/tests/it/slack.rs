@@ -89,11 +89,14 @@ async fn errors_are_told_apart_even_inside_http_200() {
         (answer(404, json!("no_service")), false, None, "url"),
     ];
     judges(&*hook, (&service, None), cases).await;
+    // The response types of Slack's Node SDK have these fields.
+    let lacks_scope = json!({"ok": false, "error": "missing_scope", "needed": "chat:write", "provided": "im:read"});
     let cases = [
         (limited(json!({"ok": false, "error": "ratelimited"})), true, Some(30.0), "busy"),
         (error("internal_error"), true, None, "busy"),
         (error("not_in_channel"), false, None, "invite"),
         (error("token_revoked"), false, None, "token"),
+        (answer(200, lacks_scope), false, None, "lists (\"chat:write\")"),
     ];
     judges(&*bot, (&service, Some(PLACE)), cases).await;
 }
@@ -136,6 +139,37 @@ async fn history_has_what_others_said_within_the_time() {
     let said: Vec<_> = history.messages.iter().map(|it| (&*it.sender, &*it.text)).collect();
     assert_eq!((said, history.has_more), (vec![("B9", "disk full"), ("U1", "a < b")], true));
     assert_eq!(service.calls()[1].query["oldest"], "1799996400.000000");
+}
+
+/// The fields are those of `ConversationsHistoryResponse` in Slack's Node SDK.
+#[tokio::test]
+async fn history_has_the_words_of_attachments_blocks_and_files() {
+    let (service, _, bot) = slack().await;
+    let section = json!({"type": "section", "text": {"type": "mrkdwn", "text": "Build 7 failed"}});
+    let button = json!({"type": "button", "text": {"text": "Retry"}, "value": "job-7"});
+    let buttons = json!({"type": "actions", "elements": [button]});
+    let typed = json!({"type": "rich_text_section", "elements": [{"type": "text", "text": "see"}]});
+    let typed = json!({"type": "rich_text", "elements": [typed]});
+    let alert = json!({
+        "fallback": "[FIRING:1]", "title": "Disk", "text": "97% &gt; 90%", "color": "a30200",
+        "fields": [{"title": "Host", "value": "db1", "short": true}],
+    });
+    for (mut message, said) in [
+        (json!({"text": "", "attachments": [alert]}), Some("Disk\n97% > 90%\nHost\ndb1")),
+        (json!({"text": "", "attachments": [{"fallback": "Up again"}]}), Some("Up again")),
+        (json!({"attachments": [{"fallback": "-", "blocks": [section]}]}), Some("Build 7 failed")),
+        (json!({"text": "CI", "blocks": [section, buttons]}), Some("CI\nBuild 7 failed")),
+        (json!({"text": "*see*", "blocks": [typed]}), Some("*see*")),
+        (json!({"text": "", "blocks": [typed]}), Some("see")),
+        (json!({"text": "", "files": [{"name": "trace.log"}]}), Some("[file trace.log]")),
+        (json!({"text": ""}), None),
+    ] {
+        (message["ts"], message["bot_id"]) = ("1799999999.000001".into(), "B9".into());
+        service.queue(answer(200, json!({"ok": true, "bot_id": "B0"})));
+        service.queue(answer(200, json!({"ok": true, "messages": [message]})));
+        let history = bot.chat().unwrap().history("C1", now() - 1.hour()..now()).await.unwrap();
+        assert_eq!(history.messages.first().map(|it| &*it.text), said);
+    }
 }
 
 #[tokio::test]

@@ -60,6 +60,30 @@ async fn markdown_becomes_html_and_html_becomes_text() {
     assert!(text.contains("&lt;b&gt;x &amp; y") && !text.contains("@everyone"), "{text}");
 }
 
+/// The cases follow `match_mentions` in TDLib's `MessageEntity.cpp`.
+#[tokio::test]
+async fn only_an_at_sign_that_can_start_a_mention_is_followed_by_a_joiner() {
+    let (service, channel) = telegram().await;
+    tell(&*channel, "@ada, ada@a.test, 3 @ $5, (@bobby) and @**carol**").await.unwrap();
+    assert_eq!(
+        service.texts("/text").concat().replace('\u{2060}', "^"),
+        "<b>Digest</b>\n@^ada, ada@a.test, 3 @ $5, (@^bobby) and @^<b>carol</b>"
+    );
+}
+
+/// The field is that of `sendMessage` in the Bot API.
+#[tokio::test]
+async fn a_forums_topic_is_named_only_if_it_is_set() {
+    let (service, channel) = telegram().await;
+    let table = json!({
+        "base_url": service.url(""), "token": "1:hunter2", "chat_id": -100, "message_thread_id": 7,
+    });
+    for (channel, topic) in [(channel, None), (build("telegram", table).unwrap(), Some(json!(7)))] {
+        tell(&*channel, "Hi").await.unwrap();
+        assert_eq!(service.calls()[0].json.get("message_thread_id"), topic.as_ref());
+    }
+}
+
 #[tokio::test]
 async fn any_mix_of_marks_is_taken() {
     use proptest::prelude::*;
@@ -113,7 +137,7 @@ async fn errors_are_told_apart() {
     let cases = [
         (error(429, json!({"retry_after": 7})), true, Some(7.0), "busy"),
         (error(400, json!({"migrate_to_chat_id": -1009})), false, None, "chat_id to -1009"),
-        (error(403, Value::Null), false, None, "/start"),
+        (error(403, Value::Null), false, None, "/start (\"[secret]\")"),
         (error(401, Value::Null), false, None, "token"),
         (answer(200, json!({"ok": false, "error_code": 400})), false, None, "chat_id"),
     ];

@@ -6,7 +6,7 @@ use rota_testkit::http::ClosedPort;
 use rota_testkit::sink::Sink;
 use serde_json::json;
 
-use crate::service::build;
+use crate::service::{Service, answer, build};
 
 const BODY: &str = r#"{"type":"run.finished","text":"Grüße"}"#;
 
@@ -61,6 +61,18 @@ async fn only_a_busy_or_broken_receiver_is_tried_again() {
 }
 
 #[tokio::test]
+async fn a_receivers_explanation_is_shown_without_the_address_or_the_secret() {
+    let service = Service::start(|call| {
+        let detail = format!("{} for key {} wants hunter2", call.line, call.query["key"]);
+        answer(422, json!({"detail": detail}))
+    })
+    .await;
+    let fault = send(&service.url("/in/s3cr3t?key=k-123456"), Some("hunter2")).await.unwrap_err();
+    let said = "(\"POST [secret] for key k-[secret] wants [secret]\")";
+    assert!(!fault.passes && fault.message.ends_with(said), "{fault}");
+}
+
+#[tokio::test]
 async fn a_redirect_is_not_followed_or_tried_again() {
     let (sink, elsewhere) = (Sink::start().await, Sink::start().await);
     sink.script_with_headers(307, &[("location", &elsewhere.url())]);
@@ -90,7 +102,7 @@ async fn a_receiver_that_is_down_passes_and_its_url_stays_private() {
     let port = ClosedPort::reserve();
     let fault = send(&format!("{}/hunter2", port.origin()), None).await.unwrap_err();
     assert!(fault.passes && fault.message.starts_with("cannot connect"), "{fault}");
-    assert!(!fault.message.contains("hunter2"), "{fault}");
+    assert!(!fault.message.contains("hunter2") && fault.message.contains("refused"), "{fault}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `[channels]`, and the addresses that go with them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -144,6 +145,10 @@ impl Machine for Reader<'_> {
 
     fn keep_variable(&mut self, name: &str) {
         self.credentials.want(name);
+    }
+
+    fn passed_variables(&mut self) -> BTreeMap<String, String> {
+        super::agents::variables(self, None)
     }
 
     fn expand(&self, path: &str) -> Option<PathBuf> {

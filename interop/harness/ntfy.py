@@ -1,0 +1,40 @@
+"""An ntfy server on loopback, where only one token may publish, and only to one topic."""
+
+import json
+import re
+from urllib.request import Request, urlopen
+
+from harness import Json
+from harness.loopback import free_port, is_listening
+from harness.user import User, provided, wait_for
+
+TOPIC = "alerts"
+
+
+class Ntfy:
+    def __init__(self, user: User, **settings: str) -> None:
+        """Each of `settings` is one of ntfy's variables, without `NTFY_`."""
+        port, config = free_port(), user.root / "ntfy.yml"
+        self.url = f"http://127.0.0.1:{port}"
+        lines = [
+            f"listen-http: 127.0.0.1:{port}",
+            f"auth-file: {user.root / 'ntfy.db'}",
+            "auth-default-access: deny-all",
+        ]
+        config.write_text("\n".join(lines))
+        ntfy = ["env", f"NTFY_CONFIG_FILE={config}", "NTFY_PASSWORD=unused", str(provided("NTFY"))]
+        variables = {f"NTFY_{name}": value for name, value in settings.items()}
+        server = user.start("ntfy", [*ntfy, "serve"], **variables)
+        server.wait_for("ntfy", lambda: is_listening(port))
+        user.run([*ntfy, "user", "add", "rota"])
+        user.run([*ntfy, "access", "rota", TOPIC, "read-write"])
+        self.token: str = re.findall(r"tk_\w+", user.run([*ntfy, "token", "add", "rota"]))[0]
+
+    def latest(self) -> Json:
+        headers = {"Authorization": f"Bearer {self.token}"}
+
+        def poll() -> list[bytes]:
+            with urlopen(Request(f"{self.url}/{TOPIC}/json?poll=1", headers=headers)) as response:
+                return list(response)
+
+        return dict(json.loads(wait_for("a message", poll, pause=0.5)[-1]))
