@@ -27,16 +27,18 @@ def add_filesystem(rota: Rota, folder: Path, **settings: Setting) -> None:
     rota.configure_table("mcp_servers.files", command=str(program), args=[str(folder)], **settings)
 
 
-def add_everything(rota: Rota, transport: Transport, **settings: Setting) -> None:
+def add_everything(rota: Rota, transport: Transport | Literal["sse"], **settings: Setting) -> None:
     """As the server `everything`."""
     program = str(provided("SERVERS") / "mcp-server-everything")
     if transport == "stdio":
         rota.configure_table("mcp_servers.everything", command=program, **settings)
         return
     port = free_port()
-    server = rota.user.start("everything", [program, "streamableHttp"], PORT=str(port))
+    mode, path = ("sse", "sse") if transport == "sse" else ("streamableHttp", "mcp")
+    server = rota.user.start("everything", [program, mode], PORT=str(port))
     server.wait_for("the server", lambda: is_listening(port))
-    rota.configure_table("mcp_servers.everything", url=f"http://127.0.0.1:{port}/mcp", **settings)
+    url = f"http://127.0.0.1:{port}/{path}"
+    rota.configure_table("mcp_servers.everything", url=url, **settings)
 
 
 def add_python(rota: Rota, transport: Transport, **settings: Setting) -> None:

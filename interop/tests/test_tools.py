@@ -6,7 +6,7 @@ import pytest
 
 from harness.model import Call, Say
 from harness.servers import APIS, add_everything, add_filesystem, add_model, add_python
-from harness.user import wait_for
+from harness.user import provided, wait_for
 
 each_transport = pytest.mark.parametrize("transport", ["stdio", "http"])
 
@@ -101,3 +101,20 @@ def test_a_2026_server_is_called_in_its_own_protocol(rota, model, transport):
     assert "2026-07-28" in version
     assert json.loads(total) == {"total": 42}
     assert "in north" in place
+
+
+def test_a_server_of_the_deprecated_transport_is_recognised(rota):
+    add_everything(rota, "sse")
+    rota.serve()
+    listed = rota.user.run([*rota.command, "tools", "--json"], check=False)
+    [missing] = json.loads(listed)["missing_servers"]
+    assert "deprecated HTTP+SSE transport" in missing["error"]
+
+
+def test_a_first_run_waits_for_a_server_that_starts_slowly(rota, model, notes):
+    add_model(rota, model.url)
+    program = str(provided("SERVERS") / "mcp-server-filesystem")
+    slowly = ["-c", 'sleep 22; exec "$0" "$1"', program, str(notes)]
+    rota.configure_table("mcp_servers.files", command="sh", args=slowly)
+    read = Call("files__read_text_file", {"path": str(notes / "todo.txt")})
+    assert "water the ficus" in results_of(rota, model, read)[0]

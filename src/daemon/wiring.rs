@@ -63,6 +63,10 @@ impl ToolServers {
 
 #[async_trait]
 impl Tools for ToolServers {
+    async fn wait_for_start(&self, server: &str) {
+        self.servers.wait_for_start(server).await;
+    }
+
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
         self.usable(server)?.list(server).await
     }

@@ -7,6 +7,8 @@ use axum::{Json, Router};
 use rota_testkit::http::{ClosedPort, Loopback, client};
 use rota_testkit::sink::Sink;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use crate::home;
@@ -161,4 +163,27 @@ async fn a_healthy_daemon_calls_its_ping_url() {
     home.start().await;
     let first = tokio::time::timeout(std::time::Duration::from_secs(60), received.recv()).await;
     assert_eq!(first.unwrap().unwrap().0, "/alive");
+}
+
+/// The exchange is that of RFC 1928, without a login.
+#[tokio::test]
+async fn a_channel_is_reached_through_a_socks_proxy() {
+    let (mut home, sink, closed) = (home(), Sink::start().await, ClosedPort::reserve());
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    home.set_env("ALL_PROXY", &format!("socks5://{}", proxy.local_addr().unwrap()));
+    // Only the proxy can take a request for the closed port to the receiver.
+    let channel = format!("{{ kind = 'webhook', url = '{}/hook' }}", closed.origin());
+    home.configure(format!("pass_env = ['ALL_PROXY']\nchannels.team = {channel}"));
+    let receiver = reqwest::Url::parse(&sink.url()).unwrap().port().unwrap();
+    tokio::spawn(async move {
+        let (mut client, mut request) = (proxy.accept().await.unwrap().0, [0; 10]);
+        client.read_exact(&mut request[..3]).await.unwrap();
+        client.write_all(&[5, 0]).await.unwrap();
+        client.read_exact(&mut request).await.unwrap();
+        client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await.unwrap();
+        let mut server = TcpStream::connect(("127.0.0.1", receiver)).await.unwrap();
+        tokio::io::copy_bidirectional(&mut client, &mut server).await
+    });
+    home.ok(&["channel", "test", "team"]).await;
+    assert_eq!(sink.received()[0].body["type"], "channel.test");
 }

@@ -165,8 +165,33 @@ fn credentials_are_masked_and_ordinary_values_are_not() {
     config.setup.settings.secrets.mask(&mut text);
     assert_eq!(text, "alerts [secret]");
     let headers = [("Authorization".to_owned(), "Bearer from-the-env".to_owned())].into();
-    let transport = rota_mcp_client::Transport::Http { url: "http://a".into(), headers };
+    let transport = Transport::Http { url: "http://a".into(), headers, oauth: Default::default() };
     assert!(config.servers["a"].as_ref().unwrap().transport == transport);
+}
+
+#[test]
+fn an_oauth_client_is_read_whole_or_refused() {
+    let server = |keys: &str| load(&format!("[mcp_servers.a]\n{keys}"), &[]);
+    let client = "url = 'http://a'\n[mcp_servers.a.oauth]\nclient_id = 'mine'\nscopes = ['read']\n\
+                  client_secret = 'secret:hook'\nredirect_url = 'http://localhost:3118/back'";
+    let oauth = rota_mcp_client::OAuthSettings {
+        client_id: Some("mine".into()),
+        client_secret: Some("stored-value".into()),
+        redirect_url: rota_mcp_client::RedirectUrl::parse("http://localhost:3118/back").ok(),
+        scopes: Some(vec!["read".into()]),
+    };
+    let transport = Transport::Http { url: "http://a".into(), headers: BTreeMap::new(), oauth };
+    assert!(server(client).unwrap().servers["a"].as_ref().unwrap().transport == transport);
+    for (keys, fault) in [
+        ("command = 'a'\noauth.client_id = 'a'", "oauth: goes with url"),
+        ("url = 'http://a'\noauth.client_secret = 'a'", "client_secret: goes with client_id"),
+        ("url = 'http://a'\noauth.scopes = []\nheaders.authorization = 'a'", "keep only one"),
+        ("url = 'http://a'\noauth.redirect_url = 'http://a.test:80/'", "on this machine"),
+        ("url = 'http://a'\noauth.redirect_url = 'http://localhost/'", "with a port"),
+    ] {
+        let message = server(keys).err().unwrap().message;
+        assert!(message.contains(fault), "{message}");
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use rota_core::run::journal::MissingServer;
 use rota_core::settings::Settings;
 use tokio::time::timeout;
 
-/// How long a run waits for its servers.
+/// How long a run waits for the tools of servers that have started.
 pub(crate) const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]

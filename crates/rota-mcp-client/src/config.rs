@@ -21,7 +21,38 @@ pub enum Transport {
     Http {
         url: String,
         headers: BTreeMap<String, String>,
+        oauth: OAuthSettings,
     },
+}
+
+/// How to log in. By default rota registers itself, and asks for the scopes that the server names.
+#[derive(Clone, Default, PartialEq)]
+pub struct OAuthSettings {
+    /// That of a client which the user registered, or the address of its metadata document.
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub redirect_url: Option<RedirectUrl>,
+    pub scopes: Option<Vec<String>>,
+}
+
+/// The address that a client was registered with. It stays as written, since servers compare it so.
+#[derive(Clone, PartialEq)]
+pub struct RedirectUrl {
+    pub(crate) written: String,
+    pub(crate) port: u16,
+}
+
+impl RedirectUrl {
+    pub fn parse(written: &str) -> Result<Self, &'static str> {
+        let is_local = |url: &Url| {
+            url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1"))
+        };
+        let port = Url::parse(written).ok().filter(is_local).and_then(|url| url.port());
+        let port = port.filter(|port| *port != 0).ok_or(
+            "must be an address with a port on this machine, such as http://localhost:3118/callback",
+        )?;
+        Ok(Self { written: written.into(), port })
+    }
 }
 
 pub(super) fn parse_url(url: &str) -> Result<Url, Fault> {

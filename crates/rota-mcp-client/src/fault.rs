@@ -45,6 +45,11 @@ pub(super) enum Fault {
     Status(u16),
     #[error("answered with HTTP {0}; check that its url is the exact Streamable HTTP endpoint")]
     WrongEndpoint(u16),
+    #[error(
+        "speaks the deprecated HTTP+SSE transport at this url; use its Streamable HTTP url, which \
+         often ends in /mcp, or a bridge: command = \"npx\", args = [\"-y\", \"mcp-remote\", \"URL\"]"
+    )]
+    DeprecatedTransport,
     #[error("answered with JSON-RPC error {0}")]
     Rpc(i32),
     #[error("closed its connection without an answer")]

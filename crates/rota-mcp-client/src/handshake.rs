@@ -74,10 +74,19 @@ impl Connector {
     async fn open(&self, mode: ClientLifecycleMode) -> Result<Connection, Failure> {
         let state = Arc::new(ConnectionState::default());
         match &self.config.transport {
-            Transport::Http { url, headers } => {
+            Transport::Http { url, headers, .. } => {
                 let (http, tokens) = (self.http.clone(), self.tokens.clone());
-                let transport = http::transport(http, tokens, url, headers, &state.retired)?;
-                self.handshake(ObservedTransport { transport, state, _process: None }, mode).await
+                let client = http::Client::new(http, tokens, url, headers, state.retired.clone())?;
+                let transport = http::transport(client.clone());
+                let observed = ObservedTransport { transport, state, _process: None };
+                let opened = self.handshake(observed, mode).await;
+                if let Err(Failure { fault, .. }) = &opened
+                    && matches!(fault, Fault::Status(400) | Fault::WrongEndpoint(404 | 405))
+                    && client.finds_deprecated_transport().await
+                {
+                    return Err(Fault::DeprecatedTransport.into());
+                }
+                opened
             }
             Transport::Stdio(program) => {
                 let server = self.supervisor.spawn_server(program, None).await;

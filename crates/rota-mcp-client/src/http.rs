@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt as _;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
@@ -12,6 +13,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse, StreamableHttpResponseLimits,
 };
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::MAX_MESSAGE_BYTES;
@@ -31,18 +33,12 @@ const CONTROL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often in a row a broken stream is taken up again. That is a GET, and repeats no call.
 const STREAM_RESUMES: usize = 3;
 
-pub(super) fn transport(
-    http: reqwest::Client,
-    tokens: Tokens,
-    url: &str,
-    headers: &BTreeMap<String, String>,
-    retired: &CancellationToken,
-) -> Result<StreamableHttpClientTransport<Client>, Fault> {
-    let url = parse_url(url)?;
-    let headers = headers.iter().map(header).collect::<Result<Headers, _>>()?;
-    let uses_login = !headers.contains_key(&AUTHORIZATION);
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .custom_headers(headers)
+/// How long a server of the deprecated transport has for its first event, which it sends at once.
+const FIRST_EVENT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) fn transport(client: Client) -> StreamableHttpClientTransport<Client> {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(client.url.as_str())
+        .custom_headers(client.headers.clone())
         .max_concurrent_requests(MAX_REQUESTS)
         .control_request_timeout(CONTROL_TIMEOUT)
         // Recovery sends calls again, and passes lost ones off as the server's own errors.
@@ -50,8 +46,7 @@ pub(super) fn transport(
     let mut resumes = ExponentialBackoff::default();
     resumes.max_times = Some(STREAM_RESUMES);
     config.retry_config = Arc::new(resumes);
-    let client = Client { http, tokens, url, uses_login, retired: retired.clone() };
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+    StreamableHttpClientTransport::with_client(client, config)
 }
 
 fn header((name, value): (&String, &String)) -> Result<(HeaderName, HeaderValue), Fault> {
@@ -68,14 +63,41 @@ pub(super) struct Client {
     http: reqwest::Client,
     tokens: Tokens,
     url: Url,
-    uses_login: bool,
+    headers: Headers,
     retired: CancellationToken,
 }
 
 impl Client {
+    pub fn new(
+        http: reqwest::Client,
+        tokens: Tokens,
+        url: &str,
+        headers: &BTreeMap<String, String>,
+        retired: CancellationToken,
+    ) -> Result<Self, Fault> {
+        let url = parse_url(url)?;
+        let headers = headers.iter().map(header).collect::<Result<_, _>>()?;
+        Ok(Self { http, tokens, url, headers, retired })
+    }
+
+    /// A server of the HTTP+SSE transport answers a GET with the address for its messages.
+    pub async fn finds_deprecated_transport(&self) -> bool {
+        let first_event = async {
+            let (uri, headers) = (self.url.as_str().into(), self.headers.clone());
+            self.get_stream(uri, None, None, None, headers).await.ok()?.next().await?.ok()?.event
+        };
+        timeout(FIRST_EVENT_TIMEOUT, first_event)
+            .await
+            .is_ok_and(|it| it.as_deref() == Some("endpoint"))
+    }
+
+    fn uses_login(&self) -> bool {
+        !self.headers.contains_key(&AUTHORIZATION)
+    }
+
     /// The stored login's token, renewed first if it is `refused` or about to expire.
     async fn token(&self, refused: Option<String>) -> Result<Option<String>, Fault> {
-        if !self.uses_login {
+        if !self.uses_login() {
             return Ok(None);
         }
         self.tokens.current(&self.url, refused).await
@@ -121,7 +143,7 @@ impl Client {
 
     fn fault(&self, error: StreamableHttpError<reqwest::Error>) -> Fault {
         match (status(&error), error) {
-            (Some(401 | 403), _) if self.uses_login => Fault::Login(self.tokens.server.clone()),
+            (Some(401 | 403), _) if self.uses_login() => Fault::Login(self.tokens.server.clone()),
             (Some(401 | 403), _) => Fault::HeaderRefused,
             (Some(429), _) => Fault::RateLimited,
             (Some(status @ (300..=399 | 404 | 405)), _) => Fault::WrongEndpoint(status),

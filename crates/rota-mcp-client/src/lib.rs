@@ -29,7 +29,7 @@ mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use config::{ServerConfig, Transport};
+pub use config::{OAuthSettings, RedirectUrl, ServerConfig, Transport};
 pub use login::login;
 pub use servers::Servers;
 

@@ -1,5 +1,6 @@
 //! One configured server, and whichever connection serves it at present.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::connection::{CallPermit, Connection};
 use super::fault::Fault;
 use super::handshake::Connector;
-use super::lock;
+use super::{Transport, lock};
 
 /// How long a failed attempt answers for later callers. Any shorter, and a broken server is
 /// started over and over; any longer, and a repaired one stays missing.
@@ -28,18 +29,30 @@ type Attempt = Shared<BoxFuture<'static, Result<Arc<Connection>, (Fault, Instant
 pub(super) struct ServerSlot {
     pub connector: Arc<Connector>,
     attempt: Mutex<Option<Attempt>>,
+    /// Whether the last attempt got no answer in all its time.
+    has_hung: Arc<AtomicBool>,
     removed: CancellationToken,
 }
 
 impl ServerSlot {
     pub fn new(connector: Connector) -> Self {
         let connector = Arc::new(connector);
-        Self { connector, attempt: Mutex::default(), removed: CancellationToken::new() }
+        let (attempt, has_hung, removed) = Default::default();
+        Self { connector, attempt, has_hung, removed }
     }
 
     /// Turns away all who are waiting. Calls that were sent keep their connection alive.
     pub fn remove(&self) {
         self.removed.cancel();
+    }
+
+    /// A program that has hung is not waited for again, or it would hold up every run.
+    pub async fn wait_for_start(&self) {
+        let is_program = matches!(self.connector.config.transport, Transport::Stdio(_));
+        if is_program && !self.has_hung.load(Ordering::Relaxed) {
+            // The attempt keeps its fault for whoever asks for the tools next.
+            let _ = self.unless_removed(self.connection()).await;
+        }
     }
 
     pub async fn tools(&self) -> Result<Vec<ServerTool>, Fault> {
@@ -98,9 +111,11 @@ impl ServerSlot {
     }
 
     fn start_attempt(&self) -> Attempt {
-        let connector = self.connector.clone();
+        let (connector, has_hung) = (self.connector.clone(), self.has_hung.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            connector.connect().await.map(Arc::new).map_err(|fault| {
+            let connected = connector.connect().await;
+            has_hung.store(matches!(connected, Err(Fault::TimedOut(_))), Ordering::Relaxed);
+            connected.map(Arc::new).map_err(|fault| {
                 tracing::warn!("MCP server {} {fault}", connector.name);
                 (fault, Instant::now())
             })

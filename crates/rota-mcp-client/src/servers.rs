@@ -81,6 +81,12 @@ impl Servers {
 
 #[async_trait]
 impl Tools for Servers {
+    async fn wait_for_start(&self, server: &str) {
+        if let Ok(slot) = self.slot(server) {
+            slot.wait_for_start().await;
+        }
+    }
+
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
         let tools = async { self.slot(server)?.tools().await };
         tools.await.map_err(|fault| fault.not_sent(server))

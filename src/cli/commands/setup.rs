@@ -33,8 +33,8 @@ pub fn init(session: &Session) -> Result<Report> {
 pub async fn login(session: &Session, name: &str) -> Result<Report> {
     let home = &session.host.home;
     let servers = Config::load(&session.host)?.servers;
-    let url = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
-        Some(Ok(Transport::Http { url, .. })) => url,
+    let address = match servers.get(name).map(|server| server.as_ref().map(|it| &it.transport)) {
+        Some(Ok(Transport::Http { url, oauth, .. })) => (url.as_str(), oauth),
         Some(Ok(Transport::Stdio { .. })) => {
             let message = "only a server with a url has a login; give a command its keys in `env`";
             return Err(Error::invalid("server", message));
@@ -46,12 +46,12 @@ pub async fn login(session: &Session, name: &str) -> Result<Report> {
         }
     };
     home.prepare()?;
-    let show = |address: &str| {
+    let show = |consent: &str| {
         console::eprint(
-            &(plain("Open this in a browser on this machine:\n\n  ") + accent(address) + "\n\n"),
+            &(plain("Open this in a browser on this machine:\n\n  ") + accent(consent) + "\n\n"),
         );
     };
-    rota_mcp_client::login(rota_config::http::client()?, &home.logins(), name, url, show)
+    rota_mcp_client::login(rota_config::http::client()?, &home.logins(), name, address, show)
         .await
         .map_err(|why| Error::new(Code::Unavailable, why))?;
     let text = format!("Logged in to {name}. `rota tools` shows what it offers.");

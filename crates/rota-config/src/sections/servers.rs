@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use rota_api::Result;
+use rota_channels::Secret;
 use rota_core::plan::TOOL_SEPARATOR;
 use rota_core::settings::ServerRules;
 use rota_exec::Program;
-use rota_mcp_client::{ServerConfig, Transport};
+use rota_mcp_client::{OAuthSettings, RedirectUrl, ServerConfig, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,6 +28,8 @@ pub struct ServerTable {
     url: Option<Filled>,
     /// The headers to send to that address.
     headers: Variables,
+    /// The OAuth client for `rota login`, if the server does not let rota register itself.
+    oauth: OAuthTable,
     /// The tools that change nothing and need no approval.
     read_tools: Vec<String>,
     /// The tools that change something but are safe to repeat.
@@ -37,6 +40,19 @@ pub struct ServerTable {
     trust_annotations: bool,
     /// If true, the server may request model calls.
     sampling: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct OAuthTable {
+    /// The id of a client that you registered, or the address of its metadata document.
+    client_id: Option<Filled>,
+    /// That client's secret; env:NAME and secret:NAME work.
+    client_secret: Option<Secret>,
+    /// That client's redirect address, which must have a port on localhost or 127.0.0.1.
+    redirect_url: Option<String>,
+    /// The scopes to ask for; by default those that the server names.
+    scopes: Option<Vec<String>>,
 }
 
 /// Each server, or why it cannot be used.
@@ -75,8 +91,8 @@ pub fn read(
 fn transport(reader: &mut Reader, at: &Setting, table: ServerTable) -> Result<Transport> {
     match (table.command, table.url) {
         (Some(command), None) => {
-            if let Some(headers) = at.get("headers") {
-                return Err(headers.fault("goes with url; a command takes env"));
+            if let Some(stray) = at.get("headers").or(at.get("oauth")) {
+                return Err(stray.fault("goes with url; a command takes env"));
             }
             let (command, env) = (program::command(reader.host, at, command)?, table.env.0);
             let args = program::arguments(reader, at, (&command, &env), table.args)?;
@@ -86,16 +102,34 @@ fn transport(reader: &mut Reader, at: &Setting, table: ServerTable) -> Result<Tr
             if let Some(stray) = at.get("args").or(at.get("env")) {
                 return Err(stray.fault("goes with command; a url takes headers"));
             }
+            let oauth = oauth(at, table.oauth, &table.headers)?;
             let at = at.at("url");
             let is_http =
                 reqwest::Url::parse(&url).is_ok_and(|it| matches!(it.scheme(), "http" | "https"));
             if !is_http && reader.credentials.missing(&at.path).is_none() {
                 return Err(at.fault("not an HTTP address; write one like https://example.com/mcp"));
             }
-            Ok(Transport::Http { url, headers: table.headers.0 })
+            Ok(Transport::Http { url, headers: table.headers.0, oauth })
         }
         _ => Err(at.fault("needs either command or url, and not both")),
     }
+}
+
+fn oauth(server: &Setting, table: OAuthTable, headers: &Variables) -> Result<OAuthSettings> {
+    let Some(at) = server.get("oauth") else { return Ok(OAuthSettings::default()) };
+    if headers.0.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+        return Err(at.fault("an Authorization header takes the place of a login; keep only one"));
+    }
+    if table.client_secret.is_some() && table.client_id.is_none() {
+        return Err(at.at("client_secret").fault("goes with client_id"));
+    }
+    let redirect_url = table.redirect_url.as_deref().map(RedirectUrl::parse).transpose();
+    Ok(OAuthSettings {
+        client_id: table.client_id.map(|id| id.0),
+        client_secret: table.client_secret.map(|secret| secret.0),
+        redirect_url: redirect_url.map_err(|why| at.at("redirect_url").fault(why))?,
+        scopes: table.scopes,
+    })
 }
 
 /// Globs over a server's own names for its tools. Plans write `server__tool`, so that is taken too.

@@ -10,6 +10,10 @@ use crate::conversation::{Message, Reply, ToolOutput, ToolSpec};
 /// The configured MCP servers.
 #[async_trait]
 pub trait Tools: Send + Sync {
+    /// Starts a server's program if need be, and waits for a bounded time until it is up or has
+    /// failed. A package runner may first have to fetch it.
+    async fn wait_for_start(&self, server: &str);
+
     /// One server's tools, connecting first if need be. Never waits on another server.
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault>;
 

@@ -1,5 +1,6 @@
 //! What comes before an agent run's calls: finding out its tools, and writing its prompt.
 
+use futures_util::future::join_all;
 use rota_core::access::tool_set::ToolRights;
 use rota_core::conversation::ToolCall;
 use rota_core::plan::named_server;
@@ -7,6 +8,7 @@ use rota_core::run::journal::{Event, MissingServer};
 use rota_core::run::run_context::RunContext;
 use rota_core::run::step::{self, Step};
 use rota_core::run::{Reason, RunOutcome};
+use tokio::time::{Instant, timeout};
 
 use super::{Driver, Interruption};
 use crate::discovery::{SERVER_TIMEOUT, ToolDiscovery};
@@ -20,6 +22,7 @@ impl Driver {
             return Ok(());
         }
         self.learn_sizes().await?;
+        self.wait_for_starting_servers().await?;
         let spec = &self.lease.spec;
         let approved = &self.history.memory.approved_tools;
         let rights = ToolRights::of(spec, &self.setup.settings, approved);
@@ -47,6 +50,19 @@ impl Driver {
                 Ok(())
             }
         }
+    }
+
+    /// A run that went on without a server that is only slow to start would give a wrong result.
+    /// The wait is given back to the run, and so must end well before its deadline.
+    async fn wait_for_starting_servers(&mut self) -> Result<(), Interruption> {
+        let (tools, since) = (&self.engine.ports.tools, Instant::now());
+        let servers = self.setup.settings.servers.keys();
+        let wanted = servers.filter(|server| self.lease.spec.tools().reaches(server));
+        let starts = join_all(wanted.map(|server| tools.wait_for_start(server)));
+        let time_limit = self.deadline().saturating_duration_since(since) / 2;
+        let _ = self.bounded(timeout(time_limit, starts)).await?;
+        self.began += since.elapsed();
+        Ok(())
     }
 
     pub(super) async fn write_prompt(&mut self) -> Result<(), Interruption> {

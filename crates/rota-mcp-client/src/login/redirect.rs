@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-const PATH: &str = "/callback";
+use crate::config::RedirectUrl;
 
 /// How long the last page may take to reach the browser.
 const LAST_PAGE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -34,9 +34,13 @@ pub(super) struct Callback {
 }
 
 impl Redirect {
-    pub async fn listen() -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let url = format!("http://{}{PATH}", listener.local_addr()?);
+    pub async fn listen(fixed: Option<&RedirectUrl>) -> io::Result<Self> {
+        let port = fixed.map_or(0, |fixed| fixed.port);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let url = match fixed {
+            Some(fixed) => fixed.written.clone(),
+            None => format!("http://{}/callback", listener.local_addr()?),
+        };
         Ok(Self { listener, url })
     }
 
@@ -55,7 +59,7 @@ impl Redirect {
             }
         };
         let done = CancellationToken::new();
-        let server = axum::serve(self.listener, Router::new().route(PATH, get(page)))
+        let server = axum::serve(self.listener, Router::new().fallback(get(page)))
             .with_graceful_shutdown(done.clone().cancelled_owned());
         let server = AbortOnDropHandle::new(tokio::spawn(server.into_future()));
         let done = done.drop_guard();

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use axum::Router;
+use axum::routing::get;
 use rota_core::ports::Tools;
 use rota_mcp_client::{ServerConfig, Transport};
-use rota_testkit::http::ClosedPort;
+use rota_testkit::http::{ClosedPort, Loopback};
 use rota_testkit::mcp_server::{Era, McpServer};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -14,7 +16,8 @@ use super::fixture::*;
 
 fn with_header(url: &str, name: &str, value: &str) -> ServerConfig {
     let headers = [(name.into(), value.into())].into();
-    ServerConfig { transport: Transport::Http { url: url.into(), headers }, sampling: false }
+    let transport = Transport::Http { url: url.into(), headers, oauth: Default::default() };
+    ServerConfig { transport, sampling: false }
 }
 
 #[tokio::test]
@@ -116,6 +119,19 @@ async fn url_with_no_server_behind_it_is_blamed() {
     let server = McpServer::start().await;
     let why = not_sent(Client::new(over_http(&(server.url() + "/wrong"))).call("write").await);
     assert!(why.contains("HTTP 404; check that its url"), "{why}");
+}
+
+/// The signs are those under "HTTP+SSE Transport" in the MCP specification of 2026-07-28.
+#[tokio::test]
+async fn deprecated_transport_is_named_with_a_way_out() {
+    for (event, advice) in [("endpoint", "mcp-remote"), ("message", "HTTP 405; check that its url")]
+    {
+        let stream = format!("event: {event}\ndata: /messages?sessionId=1\n\n");
+        let route = get(([("content-type", "text/event-stream")], stream));
+        let server = Loopback::serve(Router::new().route("/sse", route)).await;
+        let why = not_sent(Client::new(over_http(&(server.origin() + "/sse"))).tool_names().await);
+        assert!(why.contains(advice), "{why}");
+    }
 }
 
 #[tokio::test]

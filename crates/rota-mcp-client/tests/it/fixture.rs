@@ -74,7 +74,8 @@ impl Client {
 }
 
 pub fn over_http(url: &str) -> ServerConfig {
-    let transport = Transport::Http { url: url.into(), headers: BTreeMap::new() };
+    let transport =
+        Transport::Http { url: url.into(), headers: BTreeMap::new(), oauth: Default::default() };
     ServerConfig { transport, sampling: false }
 }
 

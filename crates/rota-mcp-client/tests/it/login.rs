@@ -9,9 +9,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Form, Json, Router};
 use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use reqwest::Url;
-use rota_mcp_client::login;
+use rota_mcp_client::{OAuthSettings, RedirectUrl, login};
 use rota_testkit::mcp_server::{Era, McpServer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -28,6 +28,10 @@ struct Authority {
     grants: usize,
     first_token_expires_at_once: bool,
     revoked: bool,
+    /// The one client that it knows, if it lets none register. A client without a secret is public.
+    client: Option<(&'static str, Option<&'static str>)>,
+    /// What the browser was last sent to it with.
+    asked: Fields,
 }
 
 type Shared = Arc<Mutex<Authority>>;
@@ -48,8 +52,13 @@ async fn token(
     } else {
         form["refresh_token"] == format!("refresh-{}", authority.grants) && !authority.revoked
     };
-    let has_secret = headers.contains_key("authorization");
-    if !is_good || !has_secret || form["resource"] != origin(&headers) {
+    let is_known = match authority.client.unwrap_or(("id", Some("secret"))) {
+        (id, Some(secret)) => headers.get("authorization").is_some_and(|login| {
+            *login == format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}")))
+        }),
+        (id, None) => form["client_id"] == id,
+    };
+    if !is_good || !is_known || form["resource"] != origin(&headers) {
         return (StatusCode::BAD_REQUEST, Json(json!({"error": "invalid_grant"})));
     }
     authority.grants += 1;
@@ -64,10 +73,11 @@ fn routes(authority: Shared) -> Router {
     let resource = async |headers: HeaderMap| {
         Json(json!({"resource": origin(&headers), "authorization_servers": [origin(&headers)]}))
     };
-    let metadata = async |headers: HeaderMap| {
+    let metadata = async |State(authority): State<Shared>, headers: HeaderMap| {
         let at = |path| origin(&headers) + path;
+        let registration = authority.lock().unwrap().client.is_none().then(|| at("/register"));
         Json(json!({"issuer": at(""), "authorization_endpoint": at("/authorize"),
-            "token_endpoint": at("/token"), "registration_endpoint": at("/register"),
+            "token_endpoint": at("/token"), "registration_endpoint": registration,
             "code_challenge_methods_supported": ["S256"]}))
     };
     let register = async |Json(client): Json<Value>| {
@@ -86,6 +96,7 @@ struct Scene {
     authority: Shared,
     server: McpServer,
     client: Client,
+    settings: OAuthSettings,
 }
 
 impl Scene {
@@ -93,7 +104,8 @@ impl Scene {
         let authority = Shared::default();
         let server = McpServer::start_beside(era, routes(authority.clone())).await;
         server.require_bearer("access-1");
-        Self { authority, client: Client::new(over_http(&server.url())), server }
+        let client = Client::new(over_http(&server.url()));
+        Self { authority, client, server, settings: OAuthSettings::default() }
     }
 
     /// Plays the browser, which comes back with `verdict`, after a stray page that lacks the state.
@@ -104,13 +116,15 @@ impl Scene {
             let Ok(consent) = shown.await else { return };
             let asked: Fields = Url::parse(&consent).unwrap().query_pairs().into_owned().collect();
             self.authority.lock().unwrap().code_challenge.clone_from(&asked["code_challenge"]);
+            self.authority.lock().unwrap().asked.clone_from(&asked);
             let back = |state| format!("{}?state={state}&{verdict}", asked["redirect_uri"]);
             assert_eq!(http.get(back("other")).send().await.unwrap().status(), 400);
             assert_eq!(http.get(back(&asked["state"])).send().await.unwrap().status(), 200);
         };
         let (dir, url) = (self.client.logins_dir(), self.server.url());
-        let logging_in =
-            login(http.clone(), &dir, NAME, &url, |url| show.send(url.into()).unwrap());
+        let logging_in = login(http.clone(), &dir, NAME, (&url, &self.settings), |url| {
+            show.send(url.into()).unwrap()
+        });
         tokio::join!(logging_in, browser).0
     }
 
@@ -157,7 +171,8 @@ async fn refused_consent_stores_nothing() {
 async fn server_without_oauth_is_told_apart() {
     let (server, client) = pair(Era::New).await;
     let http = rota_testkit::http::client();
-    let why = login(http, &client.logins_dir(), NAME, &server.url(), |_| panic!("shown")).await;
+    let (url, settings) = (server.url(), OAuthSettings::default());
+    let why = login(http, &client.logins_dir(), NAME, (&url, &settings), |_| panic!("shown")).await;
     assert!(why.unwrap_err().ends_with("configure an Authorization header instead"));
 }
 
@@ -203,4 +218,44 @@ async fn revoked_login_is_asked_for_again_and_the_new_one_counts_at_once() {
     assert_eq!(not_sent(scene.client.call("write").await), WANTS_LOGIN);
     scene.log_in("code=the-code").await.unwrap();
     assert_eq!(scene.client.call("write").await, said("wrote"));
+}
+
+/// Both kinds of client are from "Client Registration" in the MCP specification of 2026-07-28.
+#[tokio::test]
+async fn users_own_client_logs_in_and_renews_where_none_can_register() {
+    for (id, secret) in [("mine", Some("hunter2")), ("https://a.test/client.json", None)] {
+        let mut scene = Scene::new(Era::New).await;
+        scene.authority.lock().unwrap().client = Some((id, secret));
+        assert!(scene.log_in("code=the-code").await.unwrap_err().contains("set oauth.client_id"));
+
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let redirect_url = format!("http://localhost:{port}/back");
+        scene.settings = OAuthSettings {
+            client_id: Some(id.into()),
+            client_secret: secret.map(String::from),
+            redirect_url: Some(RedirectUrl::parse(&redirect_url).unwrap()),
+            scopes: Some(vec!["read".into(), "write".into()]),
+        };
+        scene.log_in("code=the-code").await.unwrap();
+        let asked = scene.authority.lock().unwrap().asked.clone();
+        assert_eq!(
+            ["client_id", "redirect_uri", "scope"].map(|key| asked[key].as_str()),
+            [id, &redirect_url, "read write"]
+        );
+        scene.server.require_bearer("access-2");
+        assert_eq!(scene.client.call("read").await, said("read"));
+    }
+}
+
+#[tokio::test]
+async fn clients_secret_never_goes_to_another_authorization_server() {
+    let (mut first, second) = (Scene::new(Era::New).await, Scene::new(Era::New).await);
+    (first.settings.client_id, first.settings.client_secret) =
+        (Some("id".into()), Some("secret".into()));
+    for _ in 0..2 {
+        first.log_in("code=the-code").await.unwrap();
+    }
+    let moved = Scene { client: first.client, settings: first.settings, ..second };
+    assert!(moved.log_in("code=the-code").await.unwrap_err().contains("another authorization"));
+    assert_eq!(moved.grants(), 0);
 }

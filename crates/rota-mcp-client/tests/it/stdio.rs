@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt as _;
+use rota_core::ports::Tools as _;
 use rota_mcp_client::{ServerConfig, Transport};
+use rota_testkit::home::eventually;
 use rota_testkit::supervisor::supervise_if_asked;
 use serde_json::json;
 
@@ -93,4 +96,20 @@ async fn child_that_cannot_start_says_why_and_is_left_alone_for_a_while() {
     pass(Duration::from_secs(2)).await;
     away(client.tool_names().await);
     assert_eq!(ledger(&client), "start start start start");
+}
+
+#[tokio::test]
+async fn child_that_is_starting_is_waited_for_unless_it_has_hung_before() {
+    let client = Client::new(shell(r#"echo start >>"$HOME/ledger"; exec sleep 600"#, "old"));
+    let servers = client.servers.clone();
+    let waiting = tokio::spawn(async move { servers.wait_for_start(NAME).await });
+    eventually("the child to start", || ledger(&client) == "start").await;
+    pass(Duration::from_secs(45)).await;
+    settle().await;
+    assert!(!waiting.is_finished());
+    pass(Duration::from_secs(45)).await;
+    waiting.await.unwrap();
+
+    pass(Duration::from_secs(2)).await;
+    assert!(client.servers.wait_for_start(NAME).now_or_never().is_some());
 }

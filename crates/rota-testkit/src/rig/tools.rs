@@ -1,21 +1,23 @@
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use rota_core::conversation::ToolOutput;
 use rota_core::ports::{Answers, CallOutcome, ServerCall, ServerTool, ToolFault, Tools};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
 
-/// MCP servers. `down` refuses, `slow` never answers, and any other has the tools `read`, `put`,
-/// `send` (which needs a text `to`, and claims to be read-only) and `count` (whose result must be
-/// structured, with a number `n`).
+/// MCP servers. `down` refuses, `slow` never answers, and `cold` takes 45 s to start. It and any
+/// other have the tools `read`, `put`, `send` (which needs a text `to`, and claims to be read-only)
+/// and `count` (whose result must be structured, with a number `n`).
 #[derive(Default)]
 pub struct FakeTools {
     queued: Mutex<VecDeque<Result<CallOutcome, ToolFault>>>,
     delay: Mutex<Duration>,
     is_away: AtomicBool,
+    cold_start: OnceLock<Instant>,
     ledger: Mutex<Vec<(String, Value, Option<Answers>)>>,
 }
 
@@ -51,7 +53,14 @@ impl FakeTools {
 
 #[async_trait]
 impl Tools for FakeTools {
+    async fn wait_for_start(&self, server: &str) {
+        if server == "cold" {
+            sleep_until(*self.cold_start.get_or_init(Instant::now) + Duration::from_secs(45)).await;
+        }
+    }
+
     async fn list(&self, server: &str) -> Result<Vec<ServerTool>, ToolFault> {
+        self.wait_for_start(server).await;
         self.reach()?;
         let tool = |name: &str| ServerTool {
             name: name.into(),

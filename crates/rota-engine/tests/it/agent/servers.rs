@@ -9,6 +9,7 @@ use super::*;
 
 on_both_databases!(
     a_run_waits_20_seconds_for_its_servers_and_records_the_missing,
+    a_run_waits_for_a_server_that_is_starting_without_using_up_its_time,
     a_server_delays_no_run_that_does_not_use_it,
     a_required_server_without_tools_fails_the_run_before_any_model_call,
     the_list_of_tools_is_what_a_run_is_offered,
@@ -34,6 +35,18 @@ async fn a_run_waits_20_seconds_for_its_servers_and_records_the_missing(rig: &mu
     let missing: Vec<_> = missing_servers.iter().map(|it| (&*it.server, &*it.error)).collect();
     assert_eq!(missing, [("down", "it would not start"), ("slow", "no answer within 20 s")]);
     assert_says(&rig.model.seen()[0].system, "down, slow");
+}
+
+async fn a_run_waits_for_a_server_that_is_starting_without_using_up_its_time(rig: &mut Rig) {
+    add_servers(rig, &["cold"]);
+    assert_eq!(seconds_taken(&rig.run_plan(json!({"tools": ["box__*"]})).await), 0);
+    rig.tools.take_seconds(40);
+    rig.model.queue([calls([("cold__read", json!({}))])]);
+    let fields = json!({"permission": "auto", "policy": {"timeout": "80s"}});
+    let run = rig.run_plan(fields).await;
+    // Saving the plan began the start, and waited two seconds for it.
+    assert_eq!((standing(&run), seconds_taken(&run)), ("succeeded".into(), 43 + 40));
+    assert_eq!(rig.tools.called(), ["read"]);
 }
 
 async fn a_server_delays_no_run_that_does_not_use_it(rig: &mut Rig) {
