@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import subprocess
+import time
+from datetime import datetime
 from pathlib import Path
 from threading import Event
 
@@ -382,6 +384,47 @@ def test_a_run_waits_out_an_outage_in_mid_turn_and_goes_on(bench):
     assert bench.until(run, "waiting")["reason"] == "outage"
     is_back.set()
     assert bench.until(run, "succeeded")["output"] == "Remembered: True"
+
+
+@with_agents(Codex, ClaudeCode)
+def test_a_run_waits_until_its_subscription_resets(bench):
+    resets_at = int(time.time()) + 1800
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-reset": str(resets_at),
+        "x-codex-primary-used-percent": "100",
+        "x-codex-primary-window-minutes": "300",
+        "x-codex-primary-reset-at": str(resets_at),
+    }
+
+    def refuse(_):
+        raise ApiError(429, "The usage limit has been reached", headers, type="usage_limit_reached")
+
+    if isinstance(bench.agent, ClaudeCode):
+        # It reads those headers only under a subscription's login.
+        bench.daemon.stop()
+        bench.user.env["CLAUDE_CODE_OAUTH_TOKEN"] = bench.user.env.pop("ANTHROPIC_API_KEY")
+        bench.rota.serve()
+    bench.model.on("Try", refuse)
+    run = bench.until(bench.start("Try", "--max-late", "1h"), "waiting")
+    assert run["reason"] == "quota"
+    assert round(datetime.fromisoformat(run["waiting_for"]["until"]).timestamp()) == resets_at
+
+
+@with_agents(*ALL)
+def test_a_deleted_conversation_is_replaced_and_that_is_told(bench):
+    rota = bench.rota
+    bench.model.on("Count the sheep", lambda seen: Say(f"Baa {said(seen, 'Baa')}"))
+    options = ["--target-kind", "own_thread", "--name", "Sheep"]
+    first = bench.until(bench.start("Count the sheep", *options), "succeeded")
+    for transcript in (bench.user.home / f".{bench.agent.program}").rglob("*.jsonl"):
+        transcript.unlink()
+
+    second, third = (rota.json("run", "Sheep", "--wait")["run"] for _ in range(2))
+    assert (second["output"], third["output"]) == ("Baa False", "Baa True")
+    assert first["open_command"] != second["open_command"] == third["open_command"]
+    assert sum("no longer has" in it["text"] for it in rota.json("inbox")["items"]) == 1
 
 
 @with_agents(Codex, ClaudeCode)

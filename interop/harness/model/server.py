@@ -14,10 +14,13 @@ Step = Reply | Callable[[Prompt], Reply]
 
 
 class ApiError(Exception):
-    """Raised by a step, to have the API refuse the request."""
+    """Raised by a step, to have the API refuse the request. `fields` replace the usual ones."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(
+        self, status: int, message: str, headers: dict[str, str] | None = None, **fields: object
+    ) -> None:
         self.status, self.message = status, message
+        self.headers, self.fields = headers or {}, fields
 
 
 class Api(Protocol):
@@ -46,17 +49,17 @@ class ScriptedModel(LoopbackServer):
         path = urlsplit(request.path).path
         api = next((api for end, api in APIS_BY_PATH_END.items() if path.endswith(end)), None)
         if api is None or request.method != "POST":
-            return refusal(404, "the scripted model has no such route")
+            return refusal(ApiError(404, "the scripted model has no such route"))
         try:
             prompt = api.read(json.loads(request.body))
             self.prompts.append(prompt)
             events = [encode(event) for event in api.stream(prompt, self._next_reply(prompt))]
         except ApiError as error:
-            return refusal(error.status, error.message)
+            return refusal(error)
         except Exception as fault:
             # This is not the test's thread. Clients do not retry a 400, so the test ends soon.
             self.faults.append(fault)
-            return refusal(400, f"the script failed: {fault!r}")
+            return refusal(ApiError(400, f"the script failed: {fault!r}"))
         return HttpResponse(200, [("content-type", "text/event-stream")], events)
 
     def _next_reply(self, prompt: Prompt) -> Reply:
@@ -77,7 +80,9 @@ def encode(event: Json | str) -> bytes:
     return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
-def refusal(status: int, message: str) -> HttpResponse:
-    kind = "authentication_error" if status == 401 else "invalid_request_error"
-    body = {"type": "error", "error": {"type": kind, "code": status, "message": message}}
-    return HttpResponse(status, [("content-type", "application/json")], [json.dumps(body).encode()])
+def refusal(error: ApiError) -> HttpResponse:
+    kind = "authentication_error" if error.status == 401 else "invalid_request_error"
+    fields = {"message": error.message} | (error.fields or {"type": kind, "code": error.status})
+    body = json.dumps({"type": "error", "error": fields}).encode()
+    headers = [("content-type", "application/json"), *error.headers.items()]
+    return HttpResponse(error.status, headers, [body])

@@ -9,7 +9,7 @@ use crate::notice::Notice;
 use crate::plan::PlanSpec;
 use crate::ports::{AgentFaultKind, ModelFaultKind, TurnUsage};
 use crate::run::journal::{AgentEvent, Entry, Event};
-use crate::run::{Disposition, NoticeKind, RunRecord};
+use crate::run::{Disposition, NoticeKind, RunRecord, coding};
 
 /// Appends an event. The caller stores `run` afterwards.
 pub(super) fn record(
@@ -44,7 +44,11 @@ pub(super) fn record(
             changes.run_notice(run, for_the_inbox(kept_worktree_notice(path)))
         }
         Event::Decided { .. } => stop_asking(run),
-        Event::Agent(AgentEvent::Conversed { conversation }) => {
+        Event::Agent(AgentEvent::Conversed { conversation, replaces }) => {
+            if let Some(gone) = replaces {
+                let text = coding::replacement_notice(&conversation.provider, gone);
+                changes.run_notice(run, Notice::news(NoticeKind::RunMessage, spec, text));
+            }
             let thread = run.thread_id.clone();
             changes.writes.extend(thread.map(|id| Change::Conversation(id, conversation.clone())));
         }
@@ -98,7 +102,7 @@ fn inform_gate(run: &RunRecord, event: &mut Event, gates: &mut Gates, changes: &
                 _ => return,
             };
             gates.change(&model, changes, |gate| {
-                gate.note_fault(caller, (kind, None), &fault.message, now)
+                gate.note_fault(caller, (kind, fault.resets_in(now)), &fault.message, now)
             });
         }
         _ => {}

@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Tokens, Usd};
@@ -110,11 +112,19 @@ pub struct TurnUsage {
 pub struct AgentFault {
     pub kind: AgentFaultKind,
     pub message: String,
+    /// When a used-up allowance comes back, if the agent said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Timestamp>,
 }
 
 impl AgentFault {
     pub fn new(kind: AgentFaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), resets_at: None }
+    }
+
+    /// A time that has passed says nothing, since the allowance was still refused.
+    pub fn resets_in(&self, now: Timestamp) -> Option<Duration> {
+        self.resets_at.filter(|at| *at > now).map(|at| at.duration_since(now).unsigned_abs())
     }
 }
 
@@ -131,6 +141,8 @@ pub enum AgentFaultKind {
     Outage,
     /// The conversation is open in another process.
     Held,
+    /// The agent no longer has the conversation.
+    Gone,
     /// It cannot do what the plan sets.
     Unsupported,
     /// The program ended, or stopped making sense.

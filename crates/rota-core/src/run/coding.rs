@@ -26,6 +26,18 @@ pub const MAX_APPROVAL_TIMEOUT: Period = Period::from_secs(60 * 60);
 pub const AFTER_AN_OUTAGE: &str = "From rota: an outage of your model's provider cut your last turn \
     short. Its message follows again. Go on from where you were, and repeat nothing that is done.";
 
+/// What comes before the first input of a conversation that replaces one which is gone.
+pub const AFTER_A_LOST_CONVERSATION: &str = "From rota: this was meant to continue an earlier \
+    conversation, which no longer exists. If you cannot do the work without it, say so.";
+
+/// What the owner is told of that.
+pub fn replacement_notice(provider: &str, gone: &str) -> String {
+    format!(
+        "{provider} no longer has the conversation {gone}, so this run began a new one, which knows \
+         nothing of what was said there. Agents delete conversations that stay idle for weeks."
+    )
+}
+
 pub const NO_REHEARSAL: &str =
     "rota cannot hold back the effects of a coding agent; run it for real";
 
@@ -97,7 +109,10 @@ pub fn failure(fault: &AgentFault) -> RunOutcome {
         AgentFaultKind::Auth => Reason::Auth,
         AgentFaultKind::Quota => Reason::Quota,
         AgentFaultKind::Held => Reason::ConversationOpen,
-        AgentFaultKind::Outage | AgentFaultKind::Lost | AgentFaultKind::Failed => Reason::Provider,
+        AgentFaultKind::Outage
+        | AgentFaultKind::Gone
+        | AgentFaultKind::Lost
+        | AgentFaultKind::Failed => Reason::Provider,
     };
     RunOutcome::failed(reason, &fault.message)
 }

@@ -5,6 +5,14 @@ use rota_core::ports::{AgentFault, AgentFaultKind};
 
 const MAX_QUOTED_BYTES: usize = 600;
 
+/// How Claude Code, Codex and Gemini CLI say that they lack a conversation. None has a code for it.
+const GONE: [&str; 4] = [
+    "No conversation found",
+    "no rollout found",
+    "Invalid session identifier",
+    "No previous sessions found",
+];
+
 pub(super) fn reported(program: &str, kind: AgentFaultKind, said: &str) -> AgentFault {
     // A URL may hold a key.
     let words = said.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
@@ -32,4 +40,10 @@ pub(super) fn of_status(status: Option<i64>) -> AgentFaultKind {
         Some(408 | 500..=599) => AgentFaultKind::Outage,
         _ => AgentFaultKind::Failed,
     }
+}
+
+/// What a fault means that came while a conversation was being opened.
+pub(super) fn of_opening(fault: AgentFault) -> AgentFault {
+    let is_gone = GONE.iter().any(|words| fault.message.contains(words));
+    if is_gone { AgentFault { kind: AgentFaultKind::Gone, ..fault } } else { fault }
 }

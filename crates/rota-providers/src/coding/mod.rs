@@ -40,6 +40,7 @@ impl CodingAgent for Agent {
             AgentKind::ClaudeCode => claude::open(&agent, turn_config).await,
             AgentKind::Acp => acp::open(&agent, turn_config).await,
         }
+        .map_err(fault::of_opening)
     }
 
     async fn hand_over(&self, conversation: &str, text: &str) -> Result<(), AgentFault> {

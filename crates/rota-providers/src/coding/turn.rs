@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use rota_core::base::Tokens;
 use rota_core::conversation::{ToolCall, ToolOutput};
 use rota_core::ports::{AgentFault, AgentFaultKind, ProcessMatcher, Turn, TurnProgress, TurnUsage};
@@ -49,6 +50,8 @@ pub(super) struct TurnEvents {
     /// The agent's name, for faults.
     pub program: String,
     pub used: TurnUsage,
+    /// When the allowance comes back, in Unix seconds, while the agent says that it is used up.
+    pub resets_at: Option<i64>,
     /// Its last act was a call, whose result it will give to its model.
     will_go_on: bool,
     progress: VecDeque<TurnProgress>,
@@ -112,7 +115,9 @@ impl TurnEvents {
     }
 
     pub fn failed(&mut self, fault: AgentFault) {
-        self.fault.get_or_insert(fault);
+        let resets_at = self.resets_at.filter(|_| fault.kind == AgentFaultKind::Quota);
+        let resets_at = resets_at.and_then(|at| Timestamp::from_second(at).ok());
+        self.fault.get_or_insert(AgentFault { resets_at, ..fault });
     }
 
     pub fn has_failed(&self) -> bool {

@@ -26,6 +26,7 @@ pub struct FakeAgent(Arc<Shared>);
 struct Shared {
     script: Mutex<VecDeque<Act>>,
     refusal: Mutex<Option<AgentFaultKind>>,
+    deleted: Mutex<Vec<String>>,
     openings: Mutex<Vec<TurnConfig>>,
     heard: Mutex<Vec<String>>,
     resumed: tokio::sync::Notify,
@@ -46,6 +47,10 @@ impl FakeAgent {
     /// Whether, and how, it refuses to open conversations.
     pub fn refuse(&self, kind: Option<AgentFaultKind>) {
         *self.0.refusal.lock().unwrap() = kind;
+    }
+
+    pub fn delete(&self, conversation: &str) {
+        self.0.deleted.lock().unwrap().push(conversation.into());
     }
 
     pub fn openings(&self) -> Vec<TurnConfig> {
@@ -72,6 +77,9 @@ impl CodingAgent for FakeAgent {
     async fn open(&self, opening: TurnConfig) -> Result<Box<dyn Turn>, AgentFault> {
         if let Some(kind) = *self.0.refusal.lock().unwrap() {
             return Err(AgentFault::new(kind, "It would not open."));
+        }
+        if opening.resume.as_ref().is_some_and(|id| self.0.deleted.lock().unwrap().contains(id)) {
+            return Err(AgentFault::new(AgentFaultKind::Gone, "No conversation found."));
         }
         let mut openings = self.0.openings.lock().unwrap();
         let id = opening.resume.clone().unwrap_or(format!("talk-{}", openings.len()));

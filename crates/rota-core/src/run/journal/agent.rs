@@ -26,6 +26,9 @@ pub enum AgentEvent {
     /// The agent has something in a new conversation, which can be resumed from now on.
     Conversed {
         conversation: AgentConversation,
+        /// The id of the conversation that was to be continued, if the agent no longer had it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replaces: Option<String>,
     },
     Said {
         text: String,
@@ -63,6 +66,9 @@ impl AgentEvent {
                 (word, output.to_text().trim_end().into())
             }
             Self::HandedOver => ("queued", HANDED_OVER.into()),
+            Self::Conversed { conversation, replaces: Some(gone) } => {
+                ("notified", coding::replacement_notice(&conversation.provider, gone))
+            }
             Self::Conversed { .. } | Self::Finished { .. } | Self::Ended { .. } => {
                 ("agent", String::new())
             }
@@ -85,6 +91,14 @@ pub struct AgentTurn {
     pub unopened: Option<AgentFault>,
     /// What the agent reported, and how many inputs it knew of then.
     finish: Option<(Finish, usize)>,
+}
+
+impl AgentTurn {
+    /// Whether a new conversation could take the run on. One that knew nothing of the run's earlier
+    /// turns might repeat what they did.
+    pub fn may_start_afresh(&self) -> bool {
+        self.inputs_given == 0 && !self.has_begun_work
+    }
 }
 
 impl State {

@@ -28,7 +28,7 @@ pub(super) fn next(facts: Facts<'_>) -> Option<Step> {
     let provider = model.provider.clone();
     Some(match fault.kind {
         AgentFaultKind::Outage => outage::await_models(&facts.models[..1], error.clone(), facts),
-        AgentFaultKind::Quota => await_quota(None, model, error, facts),
+        AgentFaultKind::Quota => await_quota(fault.resets_in(facts.now), model, error, facts),
         AgentFaultKind::Auth => outage::await_key(model, error, facts).unwrap_or_else(fail),
         AgentFaultKind::Held if facts.now < facts.too_late_at => {
             let until =

@@ -67,14 +67,21 @@ impl Driver {
         let tools = self.agent_tool_set().specs().to_vec();
         let mut registration = self.engine.turns.register(self.lease.run_id.clone(), tools);
         let config = self.turn_config(&model, &registration).await?;
-        let (dir, resumed, tried_at) = (config.dir.clone(), config.resume.clone(), Instant::now());
+        let (dir, mut resumed, tried_at) =
+            (config.dir.clone(), config.resume.clone(), Instant::now());
         let roots: Vec<_> = config.write_paths.iter().chain([&dir]).cloned().collect();
         let started = |id: &str| {
             let open_command = agent.open_command(id, &dir);
             Event::Agent(AgentEvent::Started { model: model.clone(), open_command })
         };
         let may_queue = kind.queues(self.lease.spec.permission);
-        let mut turn = match (self.bounded(agent.open(config)).await?, &resumed) {
+        let mut opened = self.bounded(agent.open(config.clone())).await?;
+        let is_gone = opened.as_ref().is_err_and(|fault| fault.kind == AgentFaultKind::Gone);
+        let replaces = resumed.take_if(|_| is_gone && self.state.turn.may_start_afresh());
+        if replaces.is_some() {
+            opened = self.bounded(agent.open(TurnConfig { resume: None, ..config })).await?;
+        }
+        let mut turn = match (opened, &resumed) {
             (Ok(turn), _) => turn,
             (Err(fault), Some(id)) if fault.kind == AgentFaultKind::Held && may_queue => {
                 self.intend(started(id)).await?;
@@ -91,9 +98,12 @@ impl Driver {
         let id = turn.conversation().to_owned();
         self.intend(started(&id)).await?;
 
-        turn.say(&self.agent_prompt());
-        let provider = model.provider.clone();
-        let fresh = resumed.is_none().then_some(AgentConversation { provider, id, dir });
+        turn.say(&match replaces {
+            Some(_) => format!("{}\n\n{}", coding::AFTER_A_LOST_CONVERSATION, self.agent_prompt()),
+            None => self.agent_prompt(),
+        });
+        let conversation = AgentConversation { provider: model.provider.clone(), id, dir };
+        let fresh = resumed.is_none().then_some((conversation, replaces));
         let followed =
             self.follow_turn(&mut *turn, &mut registration, (kind, &model, &roots), fresh).await;
         registration.calls.close();
@@ -186,7 +196,7 @@ impl Driver {
         turn: &mut dyn Turn,
         registration: &mut TurnRegistration,
         (kind, model, roots): (AgentKind, &ModelChoice, &[PathBuf]),
-        mut fresh: Option<AgentConversation>,
+        mut fresh: Option<(AgentConversation, Option<String>)>,
     ) -> Result<Result<(), AgentFault>, Interruption> {
         let mut ticks = interval(POLL_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -202,10 +212,10 @@ impl Driver {
             });
             let signal = signal.await?;
             if matches!(&signal, TurnSignal::Progress(it) if !matches!(it, TurnProgress::Ended(Err(_))))
-                && let Some(conversation) = fresh.take()
+                && let Some((conversation, replaces)) = fresh.take()
             {
                 self.history.conversation = Some(conversation.clone());
-                self.log(AgentEvent::Conversed { conversation }).await?;
+                self.log(AgentEvent::Conversed { conversation, replaces }).await?;
             }
             match signal {
                 TurnSignal::Progress(progress) => match progress {

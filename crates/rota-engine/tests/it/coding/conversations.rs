@@ -1,6 +1,7 @@
 use rota_api::ops::{CancelRun, Say};
 use rota_core::base::PlanId;
-use rota_core::ports::{AgentFaultKind, Clock, TurnProgress};
+use rota_core::ports::{AgentFault, AgentFaultKind, Clock, TurnProgress};
+use rota_core::run::coding::AFTER_A_LOST_CONVERSATION;
 use rota_core::run::{Disposition, Reason, Status};
 use rota_core::settings::Project;
 use rota_store::Member;
@@ -9,7 +10,7 @@ use rota_testkit::rig::{Act, Rig};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{inside, says, told, with_agents};
+use super::{inside, says, shell, told, with_agents};
 
 on_both_databases!(
     input_steers_a_turn_or_else_follows_it,
@@ -17,6 +18,8 @@ on_both_databases!(
     a_conversation_is_continued_only_on_the_node_where_it_began,
     an_open_codex_thread_is_handed_only_the_input_of_a_plan_at_full,
     an_open_claude_conversation_is_waited_for_within_max_late,
+    a_deleted_conversation_is_replaced_in_its_folder_and_that_is_told_once,
+    a_run_that_has_begun_work_does_not_start_afresh,
 );
 
 async fn bound_from(rig: &mut Rig, client: &str, policy: Value) -> (PlanId, TempDir) {
@@ -127,4 +130,48 @@ async fn an_open_claude_conversation_is_waited_for_within_max_late(rig: &mut Rig
     rig.agent.refuse(None);
     assert_eq!(rig.finished(&run).await.run.status, Status::Succeeded);
     assert_eq!(rig.agent.heard().len(), 1);
+}
+
+fn used_up() -> Act {
+    Act::Tell(TurnProgress::Ended(Err(AgentFault::new(AgentFaultKind::Quota, "limit"))))
+}
+
+async fn a_deleted_conversation_is_replaced_in_its_folder_and_that_is_told_once(rig: &mut Rig) {
+    let (plan, dir) = bound_from(rig, "claude-code", json!({})).await;
+    rig.agent.delete("mine");
+    rig.agent.will([
+        used_up(),
+        says("Done."),
+        Act::Tell(TurnProgress::Ended(Ok(()))),
+        says("Again."),
+    ]);
+    let first = rig.run_now(&plan).await;
+    rig.pass(301).await;
+    assert_eq!(rig.run(&first).await.output.as_deref(), Some("Done."));
+    assert_eq!(rig.finished(&rig.run_now(&plan).await).await.output.as_deref(), Some("Again."));
+
+    let openings = rig.agent.openings();
+    assert_eq!(
+        Vec::from_iter(openings.iter().map(|it| it.resume.as_deref())),
+        [None, None, Some("talk-1")]
+    );
+    assert!(openings.iter().all(|it| it.dir == dir.path().canonicalize().unwrap()));
+    let warned = rig.agent.heard().into_iter().map(|it| it.starts_with(AFTER_A_LOST_CONVERSATION));
+    assert_eq!(Vec::from_iter(warned), [true, true, false]);
+    let told = told(rig).await;
+    assert_eq!(
+        told.iter().filter(|it| it.contains("no longer has the conversation mine")).count(),
+        1
+    );
+}
+
+async fn a_run_that_has_begun_work_does_not_start_afresh(rig: &mut Rig) {
+    let (plan, _dir) = bound_from(rig, "claude-code", json!({})).await;
+    rig.agent.will([Act::Tell(TurnProgress::Called(shell())), used_up(), says("Done.")]);
+    let run = rig.run_now(&plan).await;
+    rig.waiting(&run).await;
+    rig.agent.delete("mine");
+    rig.pass(301).await;
+    assert_eq!((rig.run(&run).await.run.status, rig.agent.heard().len()), (Status::Failed, 1));
+    assert_eq!(rig.finished(&rig.run_now(&plan).await).await.output.as_deref(), Some("Done."));
 }

@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use rota_api::ops::{CallTurnTool, CancelRun, Decide, ListTokens, TurnTools, ViewMemory};
 use rota_api::{BearerText, Caller, Code, Identity};
-use rota_core::base::RunId;
+use rota_core::base::{RunId, later};
 use rota_core::conversation::ToolCall;
-use rota_core::ports::{AgentFault, AgentFaultKind, TurnProgress, TurnUsage};
+use rota_core::ports::{AgentFault, AgentFaultKind, Clock, TurnProgress, TurnUsage};
 use rota_core::run::coding::AFTER_AN_OUTAGE;
 use rota_core::run::journal::Decision;
 use rota_core::run::{Reason, RunDetail, Status};
@@ -20,6 +22,7 @@ on_both_databases!(
     a_run_waits_out_an_outage_and_goes_on_in_its_conversation,
     an_outage_past_max_late_fails_the_run_and_suspends_no_plan,
     a_run_waits_for_a_used_up_subscription_and_says_so_once,
+    a_run_waits_until_the_reset_that_its_agent_names,
     at_auto_an_acp_agent_edits_plain_files_unasked_and_no_others,
     a_turn_that_is_cut_off_is_never_repeated,
     a_hung_or_cancelled_turn_is_still_charged,
@@ -139,6 +142,27 @@ async fn a_run_waits_for_a_used_up_subscription_and_says_so_once(rig: &mut Rig) 
     assert_eq!(rig.run(&run).await.output.as_deref(), Some("Done."));
     assert_eq!(rig.agent.openings()[2].resume.as_deref(), Some("talk-0"));
     assert_eq!(told(rig).await.iter().filter(|text| text.contains("is used up")).count(), 1);
+}
+
+async fn a_run_waits_until_the_reset_that_its_agent_names(rig: &mut Rig) {
+    let used_up = |rig: &Rig, seconds| {
+        let resets_at = Some(later(rig.clock.now(), Duration::from_secs(seconds)));
+        let fault = AgentFault { resets_at, ..AgentFault::new(AgentFaultKind::Quota, "limit") };
+        Act::Tell(TurnProgress::Ended(Err(fault)))
+    };
+    let fields = json!({"policy": {"max_late": "2h"}});
+    // The second refusal names a time that has passed by then.
+    let acts = [used_up(rig, 3600), used_up(rig, 3600), says("Done.")];
+    let run = begin(rig, fields.clone(), acts).await;
+    for (seconds, turns) in [(3590, 1), (290, 2), (30, 3)] {
+        rig.pass(seconds).await;
+        assert_eq!(rig.agent.openings().len(), turns);
+    }
+    assert_eq!(rig.run(&run).await.output.as_deref(), Some("Done."));
+
+    let acts = [used_up(rig, 3 * 3600)];
+    let run = begin(rig, fields, acts).await;
+    assert_eq!(outcome(&rig.finished(&run).await), (Status::Skipped, Some(Reason::Quota)));
 }
 
 async fn an_outage_past_max_late_fails_the_run_and_suspends_no_plan(rig: &mut Rig) {

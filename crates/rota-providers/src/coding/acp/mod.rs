@@ -121,6 +121,7 @@ fn read_error(program: &str, error: &Value) -> AgentFault {
     };
     let kind = match code {
         acp::ErrorCode::AuthRequired => AgentFaultKind::Auth,
+        acp::ErrorCode::ResourceNotFound => AgentFaultKind::Gone,
         code => fault::of_status(Some(i32::from(code).into())),
     };
     let details = data.as_ref().and_then(|data| data["details"].as_str());

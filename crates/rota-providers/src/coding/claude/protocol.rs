@@ -143,6 +143,11 @@ impl Protocol for Claude {
             "system" if message["subtype"] == "background_tasks_changed" => {
                 self.has_background_tasks = !items(&message["tasks"]).is_empty();
             }
+            "rate_limit_event" => {
+                let limit = &message["rate_limit_info"];
+                let is_used_up = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+                events.resets_at = limit["resetsAt"].as_i64().filter(|_| is_used_up);
+            }
             "result" => {
                 // Messages that were taken together are not all echoed.
                 for uuid in items(&message["user_message_uuids"]) {

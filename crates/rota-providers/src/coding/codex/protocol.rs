@@ -108,6 +108,12 @@ impl Codex {
                     events.report_usage(events.used.clone());
                 }
             }
+            ("account/rateLimits/updated", _) => {
+                let windows = ["primary", "secondary"].map(|name| &params["rateLimits"][name]);
+                let full =
+                    windows.into_iter().filter(|it| it["usedPercent"].as_f64() >= Some(100.0));
+                events.resets_at = full.filter_map(|window| window["resetsAt"].as_i64()).max();
+            }
             ("model/rerouted", _) if is_own => {
                 events.used.model = params["toModel"].as_str().map(String::from);
             }

@@ -175,3 +175,20 @@ async fn an_interrupted_turn_cancels_its_open_requests() {
     assert_eq!(agent.received("session/cancel")["params"]["sessionId"], "S");
     assert_eq!(agent.received("outcome")["result"], json!({"outcome": {"outcome": "cancelled"}}));
 }
+
+/// The first error is ACP's own. The others are Gemini CLI's, from its issues 28775 and 29288.
+#[tokio::test]
+async fn a_deleted_session_is_gone() {
+    for (code, details, kind) in [
+        (-32002, "", AgentFaultKind::Gone),
+        (-32603, "No previous sessions found for this project.", AgentFaultKind::Gone),
+        (-32603, "Invalid session identifier \"S\".", AgentFaultKind::Gone),
+        (-32603, "The disk is full.", AgentFaultKind::Failed),
+    ] {
+        let error = json!({"code": code, "message": "Error", "data": {"details": details}});
+        let mut agent =
+            StandIn::new(Acp, &[HELLO, &format!("> {}", json!({"id": 2, "error": error}))]);
+        agent.turn_config.resume = Some("S".into());
+        assert_eq!(agent.refusal().await.kind, kind, "{error}");
+    }
+}

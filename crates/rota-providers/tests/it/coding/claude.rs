@@ -4,7 +4,7 @@ use rota_core::ports::AgentKind::ClaudeCode;
 use rota_core::ports::{AgentFaultKind, CodingAgent};
 use serde_json::json;
 
-use super::stand_in::{StandIn, follow};
+use super::stand_in::{StandIn, follow, reset_time};
 
 const HELLO: &str = r#"
     $ [ "$1" = agents ] && echo '[{"sessionId":"open"}]' && exit
@@ -176,4 +176,38 @@ async fn it_is_given_the_budget_and_reports_usage_as_it_goes() {
         ["used Some(7) None", "used Some(7) None", "used Some(15) Some(0.5)"]
     );
     assert!(claude.file("arguments").contains("--max-budget-usd=0.250000000\n"));
+}
+
+/// The event is the one that `RateLimitInfo` describes in the Claude Agent SDK for Python.
+#[tokio::test]
+async fn only_a_refused_allowance_gives_its_reset_time() {
+    for (status, has_overage, api_status, expected) in [
+        ("rejected", false, 429, Some(1_800_000_000)),
+        ("allowed_warning", false, 429, None),
+        ("rejected", true, 429, None),
+        ("rejected", false, 529, None),
+    ] {
+        let limit =
+            json!({"status": status, "resetsAt": 1_800_000_000, "isUsingOverage": has_overage});
+        let event = json!({"type": "rate_limit_event", "rate_limit_info": limit});
+        let result = json!({"type": "result", "is_error": true, "api_error_status": api_status});
+        let claude = claude(&[&format!("> {event}\n> {result}")]);
+        assert_eq!(reset_time(&claude).await, expected, "{event} {result}");
+    }
+}
+
+/// The interop suite has the real Claude Code say this.
+#[tokio::test]
+async fn a_deleted_conversation_is_told_from_other_faults() {
+    for (error, kind) in [
+        ("No conversation found with session ID: old", AgentFaultKind::Gone),
+        ("The transcript cannot be read", AgentFaultKind::Failed),
+    ] {
+        let result =
+            json!({"type": "result", "subtype": "error_during_execution", "errors": [error]});
+        let lists_none = r#"$ [ "$1" = agents ] && echo '[]' && exit"#;
+        let mut claude = StandIn::new(ClaudeCode, &[lists_none, &format!("> {result}")]);
+        claude.turn_config.resume = Some("old".into());
+        assert_eq!(claude.refusal().await.kind, kind);
+    }
 }

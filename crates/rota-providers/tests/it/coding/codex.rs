@@ -3,7 +3,7 @@ use rota_core::ports::AgentKind::Codex;
 use rota_core::ports::{AgentFaultKind, CodingAgent, TurnProgress};
 use serde_json::{Value, json};
 
-use super::stand_in::{StandIn, follow};
+use super::stand_in::{StandIn, follow, reset_time};
 
 const HELLO: &str = r#"
     < initialize
@@ -295,4 +295,31 @@ async fn usage_is_reported_before_a_further_call_and_not_after_the_answer() {
     let codex = codex(&[calls, USES, SAYS, &USES.replace("912", "924"), COMPLETES]);
     let seen = follow(&mut *codex.begin().await, true).await;
     assert_eq!(seen, ["called shell", "used Some(10) None", "said Hi", "ended"]);
+}
+
+/// The form is `AccountRateLimitsUpdatedNotification`, in the schema of Codex's app-server protocol.
+#[tokio::test]
+async fn a_used_up_allowance_resets_with_the_last_of_its_full_windows() {
+    for (percents, expected) in [([100, 80], Some(500)), ([100, 100], Some(900)), ([99, 80], None)]
+    {
+        let limits = json!({
+            "primary": {"usedPercent": percents[0], "resetsAt": 500},
+            "secondary": {"usedPercent": percents[1], "resetsAt": 900},
+        });
+        let update =
+            json!({"method": "account/rateLimits/updated", "params": {"rateLimits": limits}});
+        let error = json!({"codexErrorInfo": "usageLimitExceeded"});
+        let turn = json!({"id": "U", "status": "failed", "error": error});
+        let ends = json!({"method": "turn/completed", "params": {"threadId": "T", "turn": turn}});
+        assert_eq!(reset_time(&codex(&[&format!("> {update}\n> {ends}")])).await, expected);
+    }
+}
+
+/// The interop suite has the real Codex say this.
+#[tokio::test]
+async fn a_deleted_thread_is_gone() {
+    let gone = r#"> {"id":4,"error":{"code":-32600,"message":"no rollout found for thread id T"}}"#;
+    let mut codex = StandIn::new(Codex, &[HELLO, LOGGED_IN, gone]);
+    codex.turn_config.resume = Some("T".into());
+    assert_eq!(codex.refusal().await.kind, AgentFaultKind::Gone);
 }

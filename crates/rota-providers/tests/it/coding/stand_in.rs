@@ -133,6 +133,15 @@ pub async fn follow(turn: &mut dyn Turn, allow: bool) -> Vec<String> {
     }
 }
 
+/// The time, in Unix seconds, at which a turn's fault says that the allowance comes back.
+pub async fn reset_time(agent: &StandIn) -> Option<i64> {
+    let fault = match agent.begin().await.next().await {
+        TurnProgress::Ended(outcome) => outcome.err(),
+        _ => None,
+    };
+    fault.unwrap().resets_at.map(|at| at.as_second())
+}
+
 /// This binary also plays the supervisor through this test.
 #[test]
 fn a_word_survives_the_shell() {
