@@ -189,7 +189,7 @@ impl Connection for Postgres {
     }
 
     fn create_namespace(&mut self) -> Result<(), StoreError> {
-        let sql = "SELECT 1 WHERE current_setting('search_path') = 'rota, public'
+        let sql = "SELECT 1 WHERE current_setting('search_path') LIKE 'rota, %'
                    AND NOT EXISTS (SELECT 1 FROM pg_namespace WHERE nspname = 'rota')";
         let advice =
             "have the database's owner run `CREATE SCHEMA rota AUTHORIZATION` for rota's role";

@@ -20,7 +20,7 @@ const SETTINGS: &str = "SET tcp_keepalives_idle = 15; SET tcp_user_timeout = '30
 /// Other programs use `public`, and some hosts serve it over HTTP, so the schema `rota` comes before
 /// it. Tables that rota has made already stay where they are, as does a path that somebody chose.
 const SEARCH_PATH: &str = "
-    SELECT set_config(name, 'rota, public', false) FROM pg_settings
+    SELECT set_config(name, 'rota, ' || setting, false) FROM pg_settings
     WHERE name = 'search_path' AND source <> 'client'
       AND COALESCE(current_schema(), 'public') = 'public' AND to_regclass('rota_schema') IS NULL";
 
