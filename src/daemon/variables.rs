@@ -38,7 +38,10 @@ pub fn digests(host: &Host, names: BTreeSet<String>) -> VariableDigests {
 
 pub fn compare(daemons: &VariableDigests, host: &Host) -> Difference {
     let mut difference = Difference::default();
-    for (name, theirs) in daemons {
+    // A daemon lists the variables for proxies and certificates only where it has them.
+    let mut daemons = daemons.clone();
+    rota_exec::network_variables().for_each(|name| _ = daemons.entry(name.into()).or_default());
+    for (name, theirs) in &daemons {
         match (theirs, &fingerprint(host, name)) {
             (theirs, ours) if theirs == ours => {}
             (None, _) => difference.added.push(name.clone()),

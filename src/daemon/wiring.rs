@@ -29,7 +29,7 @@ pub fn engine(host: &Host, store: Store, setup: Setup) -> Result<(Engine, Arc<To
 }
 
 pub fn tool_servers(host: &Host, supervisor: Supervisor) -> Result<Arc<ToolServers>> {
-    let servers = Servers::new(supervisor, rota_config::http::client()?, host.home.logins());
+    let servers = Servers::new(supervisor, rota_config::http::client(host)?, host.home.logins());
     Ok(Arc::new(ToolServers { servers, unusable: Mutex::default() }))
 }
 

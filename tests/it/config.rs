@@ -147,3 +147,40 @@ async fn plain_http_works_on_a_machine_with_no_certificates() {
     home.ok(&["add", "now", "hi", "--notify", "--deliver", "a"]).await;
     assert_eq!(sink.wait_for(1).await[0].body["type"], "run.finished");
 }
+
+/// A proxy is sent a plain HTTP request whole (RFC 9112, section 3.2.2), so a sink can play one.
+#[tokio::test]
+async fn a_proxy_reaches_the_daemon_and_its_servers_unasked_and_is_not_used_for_this_machine() {
+    let (mut home, proxy, local) = (home(), Sink::start().await, Sink::start().await);
+    let address = proxy.url().replace("://", "://ada:hunter2@");
+    let seen = home.work_dir().join("seen");
+    let script = format!(
+        "echo $USER $NO_PROXY $NODE_EXTRA_CA_CERTS $http_proxy | tee {} >&2",
+        seen.display()
+    );
+    home.configure(format!(
+        "channels.far = {{ kind = 'webhook', url = 'http://far.invalid/hook' }}
+         channels.near = {{ kind = 'webhook', url = '{}' }}
+         mcp_servers.files = {{ command = 'sh', args = ['-c', '{script}'] }}",
+        local.url()
+    ));
+    home.start().await;
+    for (name, value) in
+        [("http_proxy", &*address), ("no_proxy", ".corp"), ("NODE_EXTRA_CA_CERTS", "/ca.pem")]
+    {
+        home.set_env(name, value);
+    }
+    let added = home.run(&["add", "now", "hi", "--notify", "--deliver", "far,near"]).await;
+    assert!(added.stderr.contains("restarted the daemon"), "{added:#?}");
+    local.wait_for(1).await;
+    let proxied = proxy.wait_for(1).await;
+    assert_eq!((proxied.len(), proxied[0].header("host")), (1, Some("far.invalid")));
+
+    let shown = home.run(&["doctor"]).await.stdout;
+    assert!(shown.contains("/ca.pem") && !shown.contains("hunter2"), "{shown}");
+    // Claude Code finds its login in the macOS Keychain by `USER` (anthropics/claude-code#88434).
+    let seen = std::fs::read_to_string(seen).unwrap();
+    let (user, rest) = seen.split_once(' ').unwrap();
+    assert!(!user.is_empty());
+    assert_eq!(rest, format!(".corp,localhost,127.0.0.1,::1 /ca.pem {address}\n"));
+}

@@ -3,18 +3,22 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use reqwest::{NoProxy, Proxy};
 use rota_api::{Code, Error, Result};
+use rota_exec::{PROXY_VARIABLES, proxy_exceptions};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
+use crate::host::Host;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A client that follows no redirect, which would take a key elsewhere, and that leaves the time
 /// a whole request may take to its caller.
-pub fn client() -> Result<reqwest::Client> {
+pub fn client(host: &Host) -> Result<reqwest::Client> {
     let broken = |cause: &dyn std::error::Error| {
         Error::new(Code::InternalError, format!("cannot set up the HTTP client: {cause}"))
     };
@@ -31,13 +35,30 @@ pub fn client() -> Result<reqwest::Client> {
         .with_custom_certificate_verifier(Arc::new(roots))
         .with_no_client_auth();
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    reqwest::Client::builder()
+    (proxies(host)?.into_iter().fold(reqwest::Client::builder().no_proxy(), |it, to| it.proxy(to)))
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("rota/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .build()
         .map_err(|error| broken(&error))
+}
+
+/// The proxies that the variables name. A request goes to the first that takes it.
+fn proxies(host: &Host) -> Result<Vec<Proxy>> {
+    let exceptions = NoProxy::from_string(&proxy_exceptions(&host.env));
+    let named = PROXY_VARIABLES.iter().filter_map(|name| Some((*name, host.variable(name)?)));
+    let proxy = |(name, url): (&str, &str)| {
+        let proxy = match name.to_lowercase().as_str() {
+            "https_proxy" => Proxy::https(url),
+            "http_proxy" => Proxy::http(url),
+            _ => Proxy::all(url),
+        };
+        // The value may hold a password, so it is not repeated.
+        let fault = |_| Error::invalid(name, "is not an address such as http://proxy:3128");
+        Ok(proxy.map_err(fault)?.no_proxy(exceptions.clone()))
+    };
+    named.map(proxy).collect()
 }
 
 /// The system's verifier, made at the first handshake. Loading its roots is slow, and fails on a

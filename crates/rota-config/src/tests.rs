@@ -38,7 +38,7 @@ fn the_template_is_sound_as_written_and_with_every_line_in_force() {
     assert!(load(TEMPLATE, &[]).unwrap().setup.settings.providers.is_empty());
     let config = load(&TEMPLATE.replace("\n# ", "\n"), &[]).unwrap();
     assert_eq!(config.setup.settings.default_deliver, ["team"]);
-    assert_eq!(Vec::from_iter(config.variables), ["CODEX_HOME", "HTTPS_PROXY", "LOCAL_KEY"]);
+    assert_eq!(Vec::from_iter(config.variables), ["AWS_PROFILE", "CODEX_HOME", "LOCAL_KEY"]);
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub struct Host {
     /// A program that calls [`supervise`](crate::supervise) when given `supervisor_args`.
     pub supervisor: PathBuf,
     pub supervisor_args: Vec<String>,
-    /// The daemon's environment. Only `PATH`, the locale, `USER` and (unconfined) `HOME` pass on.
+    /// The daemon's environment. A job gets only `PATH`, the locale, `USER` and (unconfined) `HOME`.
     pub env: BTreeMap<String, String>,
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,

@@ -13,6 +13,7 @@ mod git_pointers;
 mod handle;
 mod host;
 mod job;
+mod network;
 mod output;
 mod processes;
 mod program;
@@ -25,6 +26,7 @@ mod worktree;
 
 pub use confine::ProtectedFiles;
 pub use host::{Host, InstructionFiles};
+pub use network::{PROXY_VARIABLES, network_variables, proxy_exceptions};
 pub use processes::ancestors;
 pub use program::{Finished, Program, run_program, spawn_daemon};
 pub use server::{AgentRestrictions, Server, ServerGuard};

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use crate::blocking::blocking;
 use crate::confine::{HiddenHome, ProtectedFiles};
 use crate::handle::{Streams, SupervisorHandle};
+use crate::network::network_env;
 use crate::protocol::SpawnRequest;
 use crate::{Host, Program};
 
@@ -45,6 +46,7 @@ impl Server {
         restrictions: Option<AgentRestrictions>,
     ) -> Result<Self, SandboxFault> {
         let mut env = host.user_env();
+        env.extend(network_env(&host.env));
         env.extend(program.env.clone());
         let program = Program { env, ..program.clone() };
         let mut spawn_request =

@@ -31,8 +31,8 @@ impl Supervisor {
         self.host.user_home.as_deref()
     }
 
-    /// Starts an MCP server or a coding agent with `PATH`, `HOME`, `USER`, the locale and
-    /// `program.env`.
+    /// Starts an MCP server or a coding agent with `PATH`, `HOME`, `USER`, the locale, the variables
+    /// for proxies and certificates, and `program.env`.
     pub async fn spawn_server(
         &self,
         program: &Program,

@@ -51,7 +51,8 @@ pub async fn login(session: &Session, name: &str) -> Result<Report> {
             &(plain("Open this in a browser on this machine:\n\n  ") + accent(consent) + "\n\n"),
         );
     };
-    rota_mcp_client::login(rota_config::http::client()?, &home.logins(), name, address, show)
+    let http = rota_config::http::client(&session.host)?;
+    rota_mcp_client::login(http, &home.logins(), name, address, show)
         .await
         .map_err(|why| Error::new(Code::Unavailable, why))?;
     let text = format!("Logged in to {name}. `rota tools` shows what it offers.");

@@ -55,6 +55,20 @@ impl<'a> Credentials<'a> {
         self.variables.insert(name.to_owned());
     }
 
+    /// Asks for those of the variables for proxies and certificates that are set.
+    pub fn want_network_variables(&mut self) {
+        for name in rota_exec::network_variables() {
+            let Some(value) = self.host.variable(name) else { continue };
+            self.want(name);
+            // A proxy's address may begin with a user and a password.
+            if let Some((login, _)) = value.rsplit_once('@') {
+                self.values.push(value.to_owned());
+                let login = login.split_once("://").map_or(login, |(_, login)| login);
+                self.values.extend(login.split_once(':').map(|(_, password)| password.to_owned()));
+            }
+        }
+    }
+
     /// A variable that need not be set.
     pub fn if_set(&mut self, name: &str) -> Option<String> {
         self.want(name);

@@ -103,7 +103,7 @@ pub fn add_known(reader: &mut Reader, known: &KnownAgent) -> Result<()> {
     add(reader, known.name, provider, config)
 }
 
-/// Those of `pass_env`, such as a proxy, and of the agent's own that are set.
+/// Those of `pass_env` and of the agent's own that are set.
 pub(super) fn variables(
     reader: &mut Reader,
     known: Option<&KnownAgent>,

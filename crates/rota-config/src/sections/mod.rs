@@ -51,7 +51,7 @@ pub struct ConfigFile {
     database: Option<Secret>,
     /// How many agent and script runs can execute at once on this node; 32 by default.
     max_concurrent_runs: Option<u32>,
-    /// More variables for a background daemon and for coding agents, such as `HTTPS_PROXY`.
+    /// More variables for a background daemon and for coding agents, such as `AWS_PROFILE`.
     pass_env: Vec<String>,
     /// The address of the web pages, for links in notices.
     public_url: Option<String>,
@@ -113,13 +113,14 @@ pub fn read(host: &Host, root: &Setting) -> Result<Config> {
         database: database(&root.at("database"), file.database.as_deref(), &credentials)?,
     };
     file.pass_env.iter().for_each(|name| credentials.want(name));
+    credentials.want_network_variables();
     let setup = Setup {
         settings: instance_settings(host, root, &file)?,
         models: BTreeMap::new(),
         agents: BTreeMap::new(),
         channels: BTreeMap::new(),
     };
-    let (http, pass_env) = (crate::http::client()?, file.pass_env);
+    let (http, pass_env) = (crate::http::client(host)?, file.pass_env);
     let mut reader = Reader { host, http, credentials, setup, problems: Vec::new(), pass_env };
     providers::read(&mut reader, &root.at("providers"), file.providers.keys())?;
     let servers = servers::read(&mut reader, &root.at("mcp_servers"), file.mcp_servers)?;
@@ -157,7 +158,7 @@ fn database(at: &Setting, url: Option<&str>, credentials: &Credentials) -> Resul
 fn instance_settings(host: &Host, root: &Setting, file: &ConfigFile) -> Result<Settings> {
     if let Some(index) = file.pass_env.iter().position(|name| !references::is_variable_name(name)) {
         let item = root.at("pass_env").item(index);
-        return Err(item.fault("each is one variable's whole name, such as HTTPS_PROXY"));
+        return Err(item.fault("each is one variable's whole name, such as AWS_PROFILE"));
     }
     let mut settings = Settings::new(host.home.dir().to_owned());
     settings.user_home.clone_from(&host.user_home);
