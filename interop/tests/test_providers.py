@@ -147,6 +147,19 @@ def test_a_fresh_run_uses_rotas_tools_and_a_resumed_one_remembers(bench):
     assert bench.processes() == []
 
 
+@with_agents(Codex, ClaudeCode)
+def test_a_live_check_has_the_agent_call_a_tool_and_leaves_no_plan(bench):
+    agent = bench.agent
+    bench.rota.configure(f"defaults = {{ provider = '{agent.provider}', model = '{agent.model}' }}")
+    finish = bench.calls("rota_run", "rota__finish", {"status": "nothing_new"})
+    bench.model.on("This is a test", *finish, Say("Done"))
+    shown = bench.user.run([*bench.rota.command, "doctor", "--live", "--json"], check=False)
+    name = f"call to {agent.provider}"
+    (check,) = [check for check in json.loads(shown)["checks"] if check["name"] == name]
+    assert check["status"] == "ok", check
+    assert bench.rota.json("list")["plans"] == []
+
+
 @with_agents(*ALL)
 def test_a_command_waits_for_approval_and_cannot_act_as_the_owner(bench):
     rota, workdir = bench.rota, bench.user.workdir

@@ -1,20 +1,16 @@
-//! Checks of this machine: its disk, its sandbox and its zone data.
+//! Checks of this machine: its disk, its worktrees and its zone data.
 
-use std::time::Duration;
-
+use rota_api::ops::Finding;
 use rota_config::Config;
 use rota_config::host::Host;
 use rota_core::access::workspace::MAX_KEPT_WORKTREES;
-use rota_core::ports::{Clock, Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
+use rota_core::ports::Clock;
 use rota_schedule::Zone;
 
-use super::Finding;
 use crate::process::SystemClock;
 
 const TOO_FULL_MB: u64 = 50;
 const NEARLY_FULL_MB: u64 = 500;
-
-const SANDBOX_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Some country changes its clocks' rules nearly every year.
 const ZONE_DATA_YEARS: i16 = 2;
@@ -32,35 +28,6 @@ pub fn disk(host: &Host) -> Finding {
         ..TOO_FULL_MB => Finding::failed(message, fix),
         TOO_FULL_MB..NEARLY_FULL_MB => Finding::warning(message, fix),
         _ => Finding::ok(message),
-    }
-}
-
-pub async fn sandbox(host: &Host) -> Finding {
-    let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
-               or give plans the permission `full`";
-    match tokio::time::timeout(SANDBOX_TIMEOUT, run_confined(host)).await {
-        Ok(Ok(Exit::Code(0))) => Finding::ok("a confined script runs"),
-        Ok(Err(fault)) => Finding::failed(fault, fix),
-        Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", fix),
-    }
-}
-
-async fn run_confined(host: &Host) -> Result<Exit, SandboxFault> {
-    let sandbox = host.supervisor().map_err(|error| SandboxFault(error.message))?;
-    sandbox.can_confine()?;
-    let job = Job {
-        script: r#": > "$TMPDIR/trial""#.into(),
-        dir: "/usr/bin".into(),
-        env: Default::default(),
-        stdin: String::new(),
-        confinement: Some(Confinement::default()),
-        limits: Limits::default(),
-    };
-    let mut process = sandbox.start(job).await?;
-    loop {
-        if let Progress::Exit(exit) = process.next().await {
-            return Ok(exit);
-        }
     }
 }
 
@@ -102,8 +69,9 @@ fn check_zones(zone: Option<&Zone>, release: &str, year: i16) -> Finding {
 
 #[cfg(test)]
 mod tests {
+    use rota_api::ops::Severity;
+
     use super::*;
-    use crate::doctor::Severity;
 
     #[test]
     fn zone_data_is_judged_by_its_age() {

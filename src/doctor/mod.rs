@@ -2,73 +2,22 @@
 //! message.
 
 mod machine;
-mod outside;
 mod store;
 
-use std::fmt::Display;
-
-use rota_api::Result;
-use rota_api::ops::{DaemonState, HealthReply};
+use rota_api::ops::{Check, DaemonState, Examine, Finding, HealthReply, Severity};
+use rota_api::socket::Client;
+use rota_api::{Identity, Result, ask};
 use rota_config::Config;
 use rota_config::host::Host;
-use rota_core::string_enum;
-use serde::Serialize;
 
 use crate::daemon::service::UserService;
 use crate::daemon::{status_of, variables};
 use crate::daemon_client::DaemonClient;
 
-string_enum! {
-    pub enum Severity {
-        Ok = "ok",
-        Warning = "warning",
-        Failed = "failed",
-    }
-}
-
-#[derive(Serialize)]
-pub struct Check {
-    /// Such as `clock` or `provider local`.
-    pub name: String,
-    #[serde(flatten)]
-    pub finding: Finding,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub status: Severity,
-    pub message: String,
-    /// Null exactly when all is well.
-    pub fix: Option<String>,
-}
-
-impl Finding {
-    fn ok(message: impl Display) -> Self {
-        Self { status: Severity::Ok, message: message.to_string(), fix: None }
-    }
-
-    fn warning(message: impl Display, fix: impl Display) -> Self {
-        Self { status: Severity::Warning, fix: Some(fix.to_string()), ..Self::ok(message) }
-    }
-
-    fn failed(message: impl Display, fix: impl Display) -> Self {
-        Self { status: Severity::Failed, ..Self::warning(message, fix) }
-    }
-
-    /// rota's errors are mostly worded `CAUSE; REMEDY`. One that is not gets the usual `fix`.
-    fn of_error(error: &str, fix: &str) -> Self {
-        let (cause, fix) = error.rsplit_once("; ").unwrap_or((error, fix));
-        Self::failed(cause, fix)
-    }
-
-    fn about(self, name: &str) -> Check {
-        Check { name: name.into(), finding: self }
-    }
-}
-
 pub async fn examine(host: &Host) -> Vec<Check> {
-    let answer = match DaemonClient::new(host.clone(), |_| ()).daemon().await {
-        Some(daemon) => Some(status_of(&daemon).await),
+    let client = DaemonClient::new(host.clone(), |_| ()).daemon().await;
+    let answer = match &client {
+        Some(client) => Some(status_of(client).await),
         None => None,
     };
     let status = answer.as_ref().and_then(|answer| answer.as_ref().ok());
@@ -77,7 +26,6 @@ pub async fn examine(host: &Host) -> Vec<Check> {
         self::daemon(host, answer.as_ref()).about("daemon"),
         service(host, daemon).about("service"),
         machine::disk(host).about("disk"),
-        machine::sandbox(host).await.about("sandbox"),
     ];
 
     let config = match Config::load(host) {
@@ -93,13 +41,29 @@ pub async fn examine(host: &Host) -> Vec<Check> {
     checks.extend(machine::worktrees(&config).map(|it| it.about("worktrees")));
     let (of_store, delivery_errors) = store::examine(host, &config, status).await;
     checks.extend(of_store);
-    checks.extend(outside::examine(host, &config, daemon, &delivery_errors).await);
-    for Check { finding, .. } in &mut checks {
-        for text in finding.fix.iter_mut().chain([&mut finding.message]) {
-            config.setup.settings.secrets.mask(text);
+    match as_the_daemon(host, &config, client, Examine { delivery_errors }).await {
+        Ok(of_daemon) => checks.extend(of_daemon),
+        Err(error) => {
+            let message = format!("the sandbox, providers and channels were not tried: {error}");
+            checks.push(Finding::of_error(&message, "run `rota restart`").about("daemon"));
         }
     }
+    checks.iter_mut().for_each(|check| check.finding.mask(&config.setup.settings.secrets));
     checks
+}
+
+/// Without a daemon, this process tries with the variables that it would give one.
+async fn as_the_daemon(
+    host: &Host,
+    config: &Config,
+    daemon: Option<Client>,
+    op: Examine,
+) -> Result<Vec<Check>> {
+    if let Some(daemon) = daemon {
+        return Ok(ask(&daemon, Identity::Owner.into(), op).await?.checks);
+    }
+    let host = Host { env: variables::for_detached(host, &config.variables), ..host.clone() };
+    crate::daemon::examine(&host, &op.delivery_errors).await
 }
 
 fn daemon(host: &Host, answer: Option<&Result<HealthReply>>) -> Finding {

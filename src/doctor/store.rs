@@ -1,10 +1,8 @@
 //! Checks of the database, and of the clock against what it holds.
 
-use std::collections::BTreeMap;
-
 use jiff::{SignedDuration, Timestamp};
 use rota_api::Result;
-use rota_api::ops::HealthReply;
+use rota_api::ops::{Check, DeliveryErrors, Finding, HealthReply};
 use rota_config::Config;
 use rota_config::host::Host;
 use rota_core::base::{ON_TIME, later};
@@ -12,14 +10,10 @@ use rota_core::plan::PlanState;
 use rota_core::ports::Clock;
 use rota_store::{Location, Store, Tx};
 
-use super::{Check, Finding};
 use crate::process::SystemClock;
 
 /// Clocks that are kept in step differ by far less.
 const MAX_SKEW: SignedDuration = SignedDuration::from_secs(5);
-
-/// For each channel that has deliveries that went wrong and are still unsent, the latest error.
-pub type DeliveryErrors = BTreeMap<String, String>;
 
 pub async fn examine(
     host: &Host,
@@ -102,8 +96,9 @@ fn plans(tx: &mut Tx) -> Result<Option<Finding>> {
 
 #[cfg(test)]
 mod tests {
+    use rota_api::ops::Severity;
+
     use super::*;
-    use crate::doctor::Severity;
 
     #[test]
     fn a_clock_fails_when_it_is_behind_the_store_or_apart_from_its_server() {

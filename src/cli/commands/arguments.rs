@@ -335,8 +335,12 @@ Examples:
         shell: Shell,
     },
     /// Check everything that plans depend on, and say how to fix each fault
-    #[command(after_help = "Examples:\n  rota doctor")]
-    Doctor,
+    #[command(after_help = "Examples:\n  rota doctor\n  rota doctor --live")]
+    Doctor {
+        /// Also make one small, paid call with a tool to each provider, and show its cost
+        #[arg(long)]
+        live: bool,
+    },
     #[command(subcommand)]
     Service(service::Service),
     /// Start nothing for a while, and wait until running runs have stopped at their next step

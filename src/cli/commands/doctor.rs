@@ -1,12 +1,18 @@
+mod live;
+
+use rota_api::ops::{Check, Severity};
 use serde_json::json;
 
 use crate::cli::show::{Text, accent, bad, bold, caution, count, good, lines, plain};
 use crate::cli::{Report, Session};
-use crate::doctor::{self, Check, Severity};
+use crate::doctor;
 
-pub async fn doctor(session: &Session) -> Report {
+pub async fn doctor(session: &Session, is_live: bool) -> Report {
     session.status_line("Checking…");
-    let checks = doctor::examine(&session.host).await;
+    // The calls start the daemon if need be, and the other checks should then see it.
+    let calls = if is_live { live::call_each_provider(session).await } else { Vec::new() };
+    let mut checks = doctor::examine(&session.host).await;
+    checks.extend(calls);
     let those =
         |verdict| checks.iter().filter(|check| check.finding.status == verdict).count() as u64;
     let (faults, warnings) = (those(Severity::Failed), those(Severity::Warning));

@@ -95,7 +95,7 @@ pub async fn run(command: Command, session: &Session) -> Result<Report> {
         Token(args) => token::token(session, args).await,
         Schema { of } => files::schema(session, of),
         Completions { shell } => Ok(setup::completions(shell)),
-        Doctor => Ok(doctor::doctor(session).await),
+        Doctor { live } => Ok(doctor::doctor(session, live).await),
         Service(service::Service::Install) => service::install(session).await,
         Service(service::Service::Uninstall) => service::uninstall(session).await,
         Drain { duration, node, no_wait } => drain::drain(session, duration, node, !no_wait).await,

@@ -6,15 +6,19 @@ use std::os::unix::fs::FileExt;
 use rota_testkit::home::Home;
 use rota_testkit::http::ClosedPort;
 use rota_testkit::mcp_server::McpServer;
-use rota_testkit::model_server::ModelServer;
+use rota_testkit::model_server::{Answer, ModelServer};
 use rota_testkit::sink::Sink;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::operating::agent_config;
 
 /// The exit status, and the checks. Every check that is not ok must have a fix.
 async fn doctor(home: &Home) -> (i32, Vec<Value>) {
-    let outcome = home.run(&["doctor", "--json"]).await;
+    doctor_with(home, &[]).await
+}
+
+async fn doctor_with(home: &Home, flags: &[&str]) -> (i32, Vec<Value>) {
+    let outcome = home.run(&[&["doctor", "--json"], flags].concat()).await;
     let checks = outcome.json()["checks"].as_array().unwrap().clone();
     for check in &checks {
         assert_eq!(check["status"] == "ok", check["fix"].is_null(), "{check}");
@@ -118,4 +122,56 @@ async fn a_damaged_or_unreachable_database_fails() {
 
     damaged.configure(format!("database = '{}/rota'", closed.origin().replace("http", "postgres")));
     expect(&doctor(&damaged).await.1, "database", "failed", "cannot be reached");
+}
+
+#[tokio::test]
+async fn the_checks_use_the_daemons_variables_and_not_the_shells() {
+    let (mut home, model, closed) =
+        (crate::home(), ModelServer::start().await, ClosedPort::reserve());
+    home.configure("providers.local = { kind = 'openai-chat', base_url = 'env:LOCAL_URL' }");
+    for (daemons, shells, status) in
+        [(closed.origin(), model.base_url(), "failed"), (model.base_url(), closed.origin(), "ok")]
+    {
+        home.set_env("LOCAL_URL", &daemons);
+        home.ok(&["restart"]).await;
+        home.set_env("LOCAL_URL", &shells);
+        let (_, checks) = doctor(&home).await;
+        expect(&checks, "provider local", status, "");
+        expect(&checks, "daemon", "warning", "LOCAL_URL");
+    }
+}
+
+#[tokio::test]
+async fn a_live_check_calls_each_provider_once_within_the_budget_and_says_what_it_cost() {
+    let home = crate::home();
+    let (good, mute, locked) =
+        (ModelServer::start().await, ModelServer::start().await, ModelServer::start().await);
+    let configure = |day_usd: f64| {
+        let providers =
+            [("good", &good), ("mute", &mute), ("locked", &locked)].map(|(name, it)| {
+                format!(
+                    "[providers.{name}]\nkind = 'openai-chat'\nbase_url = '{}'
+                 models.large = {{ input_usd_per_mtok = 900, output_usd_per_mtok = 900 }}
+                 models.small = {{ input_usd_per_mtok = 100, output_usd_per_mtok = 100 }}\n",
+                    it.base_url()
+                )
+            });
+        home.configure(format!("budget.day_usd = {day_usd}\n{}", providers.concat()));
+    };
+    configure(100.0);
+    good.script([Answer::call("rota__finish", json!({"status": "nothing_new"})).tokens(250, 50)]);
+    mute.script([Answer::text("Hello.")]);
+    locked.script([Answer::error(401, "invalid_api_key")]);
+    let (code, checks) = doctor_with(&home, &["--live"]).await;
+    expect(&checks, "call to good", "ok", "small used 300 tokens for $0.03");
+    expect(&checks, "call to mute", "warning", "did not call the tool");
+    expect(&checks, "call to locked", "failed", "401");
+    assert_eq!(code, 1);
+    assert_eq!(good.received()[0].body["tools"].as_array().unwrap().len(), 1);
+    assert!(home.run(&["usage"]).await.stdout.contains("$0.0"));
+    assert_eq!(home.ok(&["list"]).await["plans"], json!([]));
+
+    configure(0.01);
+    expect(&doctor_with(&home, &["--live"]).await.1, "call to good", "failed", "budget");
+    assert_eq!([&good, &mute, &locked].map(|it| it.received().len()), [1, 1, 1]);
 }

@@ -6,6 +6,7 @@
 
 mod channels;
 mod daemon;
+mod doctor;
 mod drain;
 mod files;
 mod hooks;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 
 pub use channels::*;
 pub use daemon::*;
+pub use doctor::*;
 pub use drain::*;
 pub use files::*;
 pub use hooks::*;
@@ -49,7 +51,7 @@ use crate::{Descriptor, Request};
 type Routes = fn() -> Vec<Route>;
 
 /// What each file declares. Some operations have no route.
-const DECLARED: [(&[Descriptor], Routes); 14] = [
+const DECLARED: [(&[Descriptor], Routes); 15] = [
     (plans::OPERATIONS, plans::routes),
     (files::OPERATIONS, files::routes),
     (runs::OPERATIONS, runs::routes),
@@ -61,6 +63,7 @@ const DECLARED: [(&[Descriptor], Routes); 14] = [
     (usage::OPERATIONS, usage::routes),
     (drain::OPERATIONS, drain::routes),
     (operating::OPERATIONS, operating::routes),
+    (doctor::OPERATIONS, Vec::new),
     (overview::OPERATIONS, Vec::new),
     (sessions::OPERATIONS, Vec::new),
     (turns::OPERATIONS, Vec::new),

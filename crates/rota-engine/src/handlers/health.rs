@@ -1,7 +1,7 @@
 //! Gathers what the health check needs.
 
 use jiff::Timestamp;
-use rota_api::ops::{Done, Probe};
+use rota_api::ops::{ChecksReply, Done, Examine, Probe};
 use rota_api::{Code, Error, Result};
 use rota_core::daemon::health::{HealthFacts, judge};
 use rota_store::Tx;
@@ -11,6 +11,8 @@ use crate::Engine;
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.anonymous(probe);
+    // The engine only admits the caller. The daemon around it has the environment, and adds the checks.
+    handlers.async_read(|_, _: Examine| async { Ok(ChecksReply::default()) });
 }
 
 impl Engine {

@@ -1,10 +1,9 @@
 //! Checks of what rota talks to: providers, MCP servers and channels, all at once.
 
-use std::pin::Pin;
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use rota_api::ops::DaemonState;
+use futures_util::future::{BoxFuture, join_all};
+use rota_api::ops::{Check, DeliveryErrors, Finding};
 use rota_config::Config;
 use rota_config::host::Host;
 use rota_core::base::text::listed;
@@ -12,33 +11,23 @@ use rota_core::ports::{
     Channel, CodingAgent, Destination, Model, ModelFault, ModelFaultKind, Tools,
 };
 use rota_core::settings::Provider;
+use rota_exec::PROXY_VARIABLES;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::store::DeliveryErrors;
-use super::{Check, Finding};
-use crate::daemon::tool_servers;
+use crate::daemon::wiring::tool_servers;
 
 /// Enough for a server that a package manager must fetch first.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
-
-type PendingCheck<'a> = Pin<Box<dyn Future<Output = Finding> + 'a>>;
-
-pub async fn examine(
-    host: &Host,
-    config: &Config,
-    daemon: Option<&DaemonState>,
-    delivery_errors: &DeliveryErrors,
-) -> Vec<Check> {
+pub async fn examine(host: &Host, config: &Config, delivery_errors: &DeliveryErrors) -> Vec<Check> {
     let tools = match host.supervisor().and_then(|supervisor| tool_servers(host, supervisor)) {
         Ok(tools) => tools,
         Err(error) => return vec![Finding::failed(error, "install rota again").about("providers")],
     };
     tools.configure(config.servers.clone());
     let setup = &config.setup;
-    let mut pending: Vec<(String, PendingCheck<'_>)> = Vec::new();
+    let mut pending: Vec<(String, BoxFuture<'_, Finding>)> = Vec::new();
     for (name, provider) in &setup.settings.providers {
         if let Some(api) = setup.models.get(name) {
             pending.push((format!("provider {name}"), Box::pin(model_api(name, provider, &**api))));
@@ -54,23 +43,15 @@ pub async fn examine(
         let check = channel(host, name, &**it, delivery_errors.get(name));
         pending.push((format!("channel {name}"), Box::pin(check)));
     }
-    let run = async |(name, check): (String, PendingCheck<'_>)| {
-        let is_about_it = |problem: &String| problem.starts_with(&format!("{name} cannot be used"));
-        if config.problems.iter().any(is_about_it) {
-            // The check of the configuration has reported it, unless the daemon has what is missing.
-            let only_here = daemon.is_some_and(|daemon| !daemon.problems.iter().any(is_about_it));
-            let message = "not tried, since this shell lacks a variable that the daemon has";
-            return only_here
-                .then(|| Finding::warning(message, "export it, and ask again").about(&name));
-        }
-        let finding = timeout(TIMEOUT, check).await.unwrap_or_else(|_| {
-            let message = format!("no answer in {} s", TIMEOUT.as_secs());
-            Finding::failed(message, "check that it runs, and its address in config.toml")
-        });
-        Some(Check { name, finding })
-    };
-    let mut checks: Vec<_> =
-        join_all(pending.into_iter().map(run)).await.into_iter().flatten().collect();
+    // The check of the configuration reports what lacks a credential.
+    pending.retain(|(name, _)| {
+        !config.problems.iter().any(|it| it.starts_with(&format!("{name} cannot be used")))
+    });
+    let mut timed = Vec::new();
+    for (name, check) in pending {
+        timed.push(within_time(name, check));
+    }
+    let mut checks = join_all(timed).await;
     if setup.settings.providers.is_empty() {
         let fix = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one to config.toml";
         checks.insert(
@@ -79,6 +60,14 @@ pub async fn examine(
         );
     }
     checks
+}
+
+async fn within_time(name: String, check: BoxFuture<'_, Finding>) -> Check {
+    let finding = timeout(TIMEOUT, check).await.unwrap_or_else(|_| {
+        let message = format!("no answer in {} s", TIMEOUT.as_secs());
+        Finding::failed(message, "check that it runs, and its address in config.toml")
+    });
+    Check { name, finding }
 }
 
 async fn coding_agent(name: &str, agent: &dyn CodingAgent) -> Finding {
@@ -107,8 +96,7 @@ async fn model_api(name: &str, provider: &Provider, api: &dyn Model) -> Finding 
                 }
                 // Some servers answer requests and list no models.
                 _ => {
-                    let fix =
-                        format!("check {section}, or try it with `rota add now hello --wait`");
+                    let fix = format!("check {section}, or try it with `rota doctor --live`");
                     return Finding::warning(message, fix);
                 }
             };

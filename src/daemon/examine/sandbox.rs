@@ -1,0 +1,38 @@
+//! Whether a confined script runs.
+
+use std::time::Duration;
+
+use rota_api::ops::Finding;
+use rota_config::host::Host;
+use rota_core::ports::{Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub async fn examine(host: &Host) -> Finding {
+    let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
+               or give plans the permission `full`";
+    match tokio::time::timeout(TIMEOUT, run_confined(host)).await {
+        Ok(Ok(Exit::Code(0))) => Finding::ok("a confined script runs"),
+        Ok(Err(fault)) => Finding::failed(fault, fix),
+        Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", fix),
+    }
+}
+
+async fn run_confined(host: &Host) -> Result<Exit, SandboxFault> {
+    let sandbox = host.supervisor().map_err(|error| SandboxFault(error.message))?;
+    sandbox.can_confine()?;
+    let job = Job {
+        script: r#": > "$TMPDIR/trial""#.into(),
+        dir: "/usr/bin".into(),
+        env: Default::default(),
+        stdin: String::new(),
+        confinement: Some(Confinement::default()),
+        limits: Limits::default(),
+    };
+    let mut process = sandbox.start(job).await?;
+    loop {
+        if let Progress::Exit(exit) = process.next().await {
+            return Ok(exit);
+        }
+    }
+}
