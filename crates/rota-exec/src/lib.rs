@@ -24,7 +24,7 @@ mod supervise;
 mod supervisor;
 mod worktree;
 
-pub use confine::ProtectedFiles;
+pub use confine::{Limitation, ProtectedFiles, limitation};
 pub use host::{Host, InstructionFiles};
 pub use network::{PROXY_VARIABLES, network_variables, proxy_exceptions};
 pub use processes::ancestors;

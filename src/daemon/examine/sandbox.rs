@@ -5,16 +5,25 @@ use std::time::Duration;
 use rota_api::ops::Finding;
 use rota_config::host::Host;
 use rota_core::ports::{Confinement, Exit, Job, Limits, Progress, Sandbox, SandboxFault};
+use rota_exec::Limitation;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn examine(host: &Host) -> Finding {
-    let fix = "on Linux, use a kernel with Landlock and seccomp, and allow both in a container; \
-               or give plans the permission `full`";
+    const FIX: &str = "see docs/sandbox.md, or give plans the permission `full`";
     match tokio::time::timeout(TIMEOUT, run_confined(host)).await {
-        Ok(Ok(Exit::Code(0))) => Finding::ok("a confined script runs"),
-        Ok(Err(fault)) => Finding::failed(fault, fix),
-        Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", fix),
+        Ok(Ok(Exit::Code(0))) => match rota_exec::limitation() {
+            None => Finding::ok("a confined script runs"),
+            Some(Limitation { effect, remedy }) => {
+                let message = format!("a confined script runs, and {effect}");
+                remedy.map_or(Finding::ok(&message), |remedy| Finding::warning(&message, remedy))
+            }
+        },
+        Ok(Err(SandboxFault(fault))) => {
+            let (cause, fix) = fault.split_once("; ").unwrap_or((&fault, FIX));
+            Finding::failed(cause, fix)
+        }
+        Ok(Ok(_)) | Err(_) => Finding::failed("a confined script did not run to its end", FIX),
     }
 }
 

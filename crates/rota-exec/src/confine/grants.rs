@@ -24,6 +24,8 @@ pub(crate) struct Grants {
     pub write: Vec<PathBuf>,
     /// What else may be changed, and the exceptions there.
     pub protection: Protection,
+    /// Whether `protection` covers paths that were named for writing, beside the workspace.
+    pub has_write_paths: bool,
     /// The job's private folder, which is among `write`.
     pub temp: Option<PathBuf>,
     pub network: bool,
@@ -71,6 +73,7 @@ impl Grants {
             write: vec![temp.to_owned()],
             temp: Some(temp.to_owned()),
             network: confinement.network,
+            has_write_paths: !confinement.write_paths.is_empty(),
             ..Self::default()
         };
         let mut roots = Vec::new();

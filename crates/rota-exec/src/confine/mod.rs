@@ -17,6 +17,8 @@ pub(crate) use git_settings::git_identity;
 pub(crate) use grants::{Grants, exists, real};
 pub(crate) use hidden_home::HiddenHome;
 #[cfg(target_os = "linux")]
+pub use linux::limitation;
+#[cfg(target_os = "linux")]
 pub(crate) use linux::{check, command, hide_home};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use macos::{check, command};
@@ -24,6 +26,19 @@ pub use protected_files::ProtectedFiles;
 pub(crate) use protection::protection;
 
 use rota_core::ports::SandboxFault;
+
+/// How a confined job differs on this machine from what it is elsewhere.
+pub struct Limitation {
+    /// A clause about the job.
+    pub effect: String,
+    /// `None` if nothing needs to be done.
+    pub remedy: Option<&'static str>,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn limitation() -> Option<Limitation> {
+    None
+}
 
 fn unavailable(cause: impl std::fmt::Display) -> SandboxFault {
     SandboxFault(format!(

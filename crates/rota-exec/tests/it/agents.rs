@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use crate::fixture::{Machine, env, shell};
 use crate::protection::{as_owner, checkout};
 
-trials![
+tests![
     rotas_home_is_hidden_but_for_the_workspace_and_the_socket,
     protected_files_are_listed_at_any_depth,
     protected_files_that_appear_are_withheld_and_the_owners_are_not,

@@ -10,7 +10,7 @@ use rota_core::ports::{Confinement, Exit, Job, Sandbox};
 
 use crate::fixture::{Machine, confinement, shell};
 
-trials![
+tests![
     this_machine_can_confine,
     the_workspace_and_the_temporary_folder_are_usable,
     files_outside_can_be_neither_read_nor_changed,

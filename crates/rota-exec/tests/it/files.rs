@@ -8,7 +8,7 @@ use rustix::fs::{CWD, RenameFlags};
 
 use crate::fixture::Machine;
 
-trials![
+tests![
     a_written_file_replaces_the_old_and_is_read_back_in_whole_characters,
     a_listing_is_the_first_names_in_order,
     no_path_leads_out_of_the_workspace,

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::fixture::{Machine, env, finish, first_line, gone, is_running};
 
-trials![
+tests![
     input_output_and_status_pass_through,
     the_environment_is_clean,
     a_daemon_without_a_user_name_looks_it_up,

@@ -6,7 +6,7 @@ use rota_core::ports::{Exit, Job, Limit, Limits};
 
 use crate::fixture::{Machine, Outcome};
 
-trials![
+tests![
     cpu_time_is_summed_over_processes_that_have_ended,
     memory_is_summed_over_the_tree,
     processes_are_counted_while_they_live,

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use crate::fixture::{Machine, TIME_LIMIT, env, gone, shell};
 
-trials![
+tests![
     a_server_talks_over_its_streams_and_sees_only_its_own_variables,
     dropping_the_guard_ends_the_servers_tree,
     a_servers_errors_are_kept_as_a_bounded_tail,

@@ -7,7 +7,7 @@ use rota_core::ports::{Exit, Job, Sandbox};
 
 use crate::fixture::{Machine, confinement};
 
-trials![
+tests![
     nothing_that_runs_later_can_be_made_or_changed,
     the_file_tool_is_held_to_the_same_rules,
     a_path_that_is_named_is_open_and_cannot_become_a_link,

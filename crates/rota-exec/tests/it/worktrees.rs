@@ -7,7 +7,7 @@ use rota_core::ports::{GitPaths, Job, Sandbox};
 
 use crate::fixture::{Machine, confinement, job};
 
-trials![
+tests![
     an_unchanged_worktree_is_removed_without_a_trace,
     a_worktree_with_work_in_it_is_kept_and_reused,
     planted_hooks_and_filters_get_no_more_rights_than_a_run,

@@ -94,6 +94,11 @@ pub(super) fn denial(stderr: &str, spec: &PlanSpec) -> Option<&'static str> {
              permission ask allows writing in the project, and the project's read_paths in \
              config.toml allow reading elsewhere.",
         ),
+        _ if said.contains("read-only file system") => Some(
+            "The sandbox may have denied this. The project's write_paths in config.toml allow \
+             writing outside its folder. On some systems the folder itself is read-only, and \
+             `rota doctor` then gives the remedy.",
+        ),
         _ => Some(
             "The sandbox may have denied this. It reaches only the project's folder: the \
              project's read_paths and write_paths in config.toml allow more, policy.network \

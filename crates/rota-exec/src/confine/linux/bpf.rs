@@ -76,25 +76,29 @@ impl Filter {
     }
 
     /// Binds the calling thread. Returns the descriptor on which the broker receives calls.
+    #[expect(unsafe_code, reason = "no safe wrapper installs a filter with a listener")]
     pub fn install(&self) -> io::Result<OwnedFd> {
         let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         // Since Linux 5.19 a call that the broker has taken up can be kept from being interrupted.
-        self.install_with(listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-            .or_else(|_| self.install_with(listen))
+        let listener = (self.install_with(listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV))
+            .or_else(|_| self.install_with(listen))?;
+        // SAFETY: with `NEW_LISTENER` the result is a new descriptor that nothing else owns.
+        Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
     }
 
-    #[expect(unsafe_code, reason = "no safe wrapper installs a filter with a listener")]
-    fn install_with(&self, flags: libc::c_ulong) -> io::Result<OwnedFd> {
+    /// Binds the calling thread. A call that is meant for the broker fails.
+    pub fn install_without_listener(&self) -> io::Result<()> {
+        self.install_with(0).map(drop)
+    }
+
+    #[expect(unsafe_code, reason = "no safe wrapper installs a filter with flags")]
+    fn install_with(&self, flags: libc::c_ulong) -> io::Result<c_long> {
         let program =
             libc::sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
         let mode = libc::SECCOMP_SET_MODE_FILTER;
         // SAFETY: `program` describes a live slice, which the kernel only copies.
-        let listener = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) };
-        if listener < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: with `NEW_LISTENER` the result is a new descriptor that nothing else owns.
-        Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
+        let result = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
     }
 }
 

@@ -37,9 +37,9 @@ pub(super) enum Answer {
 }
 
 impl Broker {
-    pub fn new(grants: &Grants) -> io::Result<Self> {
+    pub fn new(grants: &Grants, is_in_namespaces: bool) -> io::Result<Self> {
         let proc_files = ProcFiles::new(grants.shows_command_lines)?;
-        Ok(Self { changes: Changes::new(grants), proc_files })
+        Ok(Self { changes: Changes::new(grants, is_in_namespaces), proc_files })
     }
 
     /// Returns when the job has no process left.
@@ -68,7 +68,6 @@ impl Broker {
     }
 
     fn judge(&self, call: &Syscall) -> io::Result<Answer> {
-        const WRITES: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
         let [first, second, third, ..] = call.arguments;
         let answer = match call.number {
             number if syscalls::SIGNAL.contains(&number) => {
@@ -85,7 +84,10 @@ impl Broker {
             }
             libc::SYS_fchmod => return self.changes.set_mode(&call.descriptor(first), second),
             libc::SYS_fchmodat => return self.changes.set_mode(&call.path(first, second)?, third),
-            libc::SYS_openat if third as i32 & WRITES == 0 => self.proc_files.open(call),
+            libc::SYS_faccessat | libc::SYS_faccessat2 => {
+                call.path(first, second).ok().and_then(|it| self.changes.test_access(&it, third))
+            }
+            libc::SYS_openat if third as i32 & syscalls::WRITES == 0 => self.proc_files.open(call),
             _ => self.changes.make(call),
         };
         answer.unwrap_or(Ok(Answer::Proceed))

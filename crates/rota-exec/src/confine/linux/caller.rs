@@ -150,7 +150,7 @@ pub(super) fn handle(file: &OwnedFd) -> PathBuf {
 }
 
 /// Opens a path that has been judged, and so must hold no link.
-pub(super) fn open_exactly(path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+pub(super) fn open_exactly(path: impl Arg, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     let (flags, resolve) = (flags | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
     rustix::fs::openat2(CWD, path, flags, Mode::empty(), resolve)
 }

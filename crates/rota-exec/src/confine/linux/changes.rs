@@ -3,7 +3,7 @@
 //! Landlock cannot close a name inside a writable folder, and a mount cannot cover a file that does
 //! not exist yet. So Landlock shows a job its folders read-only, and the broker makes each change
 //! that [`Protection`] allows. Every other call goes on to the kernel, where Landlock decides, so
-//! a call that the broker misreads is refused.
+//! a call that the broker misreads is refused. Without Landlock, read-only mounts do its part.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
@@ -38,6 +38,8 @@ pub(super) struct Changes {
     private: Vec<PathBuf>,
     /// The one of those that outlasts the job.
     home: Option<PathBuf>,
+    /// Whether mounts refuse in Landlock's place, with an error that would blame the disk.
+    is_in_namespaces: bool,
     has_explained: Cell<bool>,
     /// The protected path that the current call was refused.
     refused: Cell<Option<PathBuf>>,
@@ -46,10 +48,10 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub fn new(grants: &Grants) -> Self {
+    pub fn new(grants: &Grants, is_in_namespaces: bool) -> Self {
         let (protection, private) = (grants.protection.clone(), grants.write.clone());
         let home = private.iter().find(|folder| Some(*folder) != grants.temp.as_ref()).cloned();
-        Self { protection, private, home, ..Self::default() }
+        Self { protection, private, home, is_in_namespaces, ..Self::default() }
     }
 
     /// `None` leaves the call to the kernel. `call` is in its form that starts from a descriptor.
@@ -60,15 +62,16 @@ impl Changes {
         self.refused.set(None);
         let answer = self.make_if_allowed(call);
         let mut checkouts = self.checkouts.borrow_mut();
-        if let Some(checkout) =
-            self.refused.take().and_then(|it| checkouts.note_refused(call.thread, &it))
-        {
+        let refused = self.refused.take();
+        let denies = self.is_in_namespaces && refused.is_some();
+        if let Some(checkout) = refused.and_then(|it| checkouts.note_refused(call.thread, &it)) {
             self.undo(checkout);
         }
         // Git dies where it cannot make a folder, and leaves its rebase or its stash behind. If it
         // only cannot make the files there, it clears those up before it fails.
         let fakes_success = call.number == libc::SYS_mkdirat && checkouts.is_refused(call.thread);
-        answer.or(fakes_success.then_some(Ok(Answer::Done)))
+        let answer = answer.or(fakes_success.then_some(Ok(Answer::Done)));
+        answer.or(denies.then(|| Err(Errno::ACCESS.into())))
     }
 
     fn make_if_allowed(&self, call: &Syscall) -> Option<io::Result<Answer>> {
@@ -110,6 +113,10 @@ impl Changes {
             }
             libc::SYS_unlinkat => {
                 let (old, flags) = (entry(a, b, false)?, AtFlags::from_bits_retain(c as u32));
+                // A read-only mount would refuse before it looks, and `mv` and `rm -f` would stop.
+                if self.is_in_namespaces && self.is_served(&old.path) && !exists(&old.path) {
+                    return Some(Err(Errno::NOENT.into()));
+                }
                 // Git tries to remove the folders above a file, and expects that to fail.
                 if flags.contains(AtFlags::REMOVEDIR) {
                     (self.judge(&old.path, Change::Remove) == Verdict::Allowed).then_some(())?;
@@ -143,7 +150,7 @@ impl Changes {
             return Err(Errno::ACCESS.into());
         } else if Mode::from_raw_mode(fs::fstat(&file)?.st_mode) != mode {
             self.allows(&place, Change::SetMode).then_some(()).ok_or(Errno::ACCESS)?;
-            fs::chmod(caller::handle(&file), mode)?;
+            fs::chmod(caller::handle(&on_our_mount(file, &place)), mode)?;
         }
         Ok(Answer::Done)
     }
@@ -152,7 +159,9 @@ impl Changes {
     pub fn set_times(&self, NewTimes { path, follows, times }: NewTimes) -> io::Result<Answer> {
         let flags = if follows { OFlags::empty() } else { OFlags::NOFOLLOW };
         let (file, place) = caller::locate_with(&path, flags)?;
-        if self.is_own(&file, &place) || self.protection.locate(&place).is_some() {
+        let is_own = self.is_own(&file, &place);
+        if is_own || self.protection.locate(&place).is_some() {
+            let file = if is_own { file } else { on_our_mount(file, &place) };
             fs::utimensat(fs::CWD, caller::handle(&file), &times, AtFlags::empty())?;
         } else if place != Path::new("/dev/null") {
             return Err(Errno::ACCESS.into());
@@ -160,11 +169,19 @@ impl Changes {
         Ok(Answer::Done)
     }
 
+    /// Answers `access` in the folders that the broker serves. `None` leaves it to the kernel.
+    pub fn test_access(&self, path: &Path, mode: u64) -> Option<io::Result<Answer>> {
+        let place = caller::locate(path).ok()?.1;
+        self.is_served(&place).then_some(())?;
+        let tested = fs::access(place, fs::Access::from_bits_retain(mode as _));
+        Some(tested.map(|()| Answer::Done).map_err(Into::into))
+    }
+
     /// Whether an open file is in a private folder, even if the job sees it in `/dev/shm`.
     fn is_own(&self, file: &OwnedFd, place: &Path) -> bool {
         let identity = |stat: fs::Stat| (stat.st_dev, stat.st_ino);
         let is_in = |folder: &PathBuf, rest| {
-            let seen = caller::open_exactly(&folder.join(rest), OFlags::PATH | OFlags::NOFOLLOW);
+            let seen = caller::open_exactly(folder.join(rest), OFlags::PATH | OFlags::NOFOLLOW);
             seen.is_ok_and(|seen| fs::fstat(seen).map(identity) == fs::fstat(file).map(identity))
         };
         let shared = place.strip_prefix(SHARED_MEMORY);
@@ -178,8 +195,7 @@ impl Changes {
         if flags.contains(OFlags::TMPFILE) {
             // A file with no name cannot be judged. Programs fall back to one that has a name.
             let place = caller::locate(&call.path(from, address).ok()?).ok()?.1;
-            let is_ours = !self.is_private(&place) && self.protection.locate(&place).is_some();
-            return is_ours.then(|| Err(Errno::NOTSUP.into()));
+            return self.is_served(&place).then(|| Err(Errno::NOTSUP.into()));
         }
         let is_new = flags.contains(OFlags::CREATE | OFlags::EXCL);
         let entry = call.entry(from, address, !is_new && !flags.contains(OFlags::NOFOLLOW)).ok()?;
@@ -327,6 +343,11 @@ impl Changes {
         self.protection.judge(path, change, exists)
     }
 
+    /// Whether it is the broker that makes the changes at `path`.
+    fn is_served(&self, path: &Path) -> bool {
+        !self.is_private(path) && self.protection.locate(path).is_some()
+    }
+
     fn is_private(&self, path: &Path) -> bool {
         self.private.iter().any(|folder| path.starts_with(folder))
     }
@@ -356,6 +377,7 @@ pub(super) fn normalize(call: Syscall) -> Syscall {
             match number {
                 libc::SYS_open => (libc::SYS_openat, [HERE, a, b, c, 0]),
                 libc::SYS_creat => (libc::SYS_openat, [HERE, a, CREATE, b, 0]),
+                libc::SYS_access => (libc::SYS_faccessat, [HERE, a, b, 0, 0]),
                 libc::SYS_chmod => (libc::SYS_fchmodat, [HERE, a, b, 0, 0]),
                 libc::SYS_mkdir => (libc::SYS_mkdirat, [HERE, a, b, 0, 0]),
                 libc::SYS_mknod => (libc::SYS_mknodat, [HERE, a, b, c, 0]),
@@ -371,6 +393,11 @@ pub(super) fn normalize(call: Syscall) -> Syscall {
         _ => return call,
     };
     Syscall { thread: call.thread, number, arguments: [a, b, c, d, e, 0] }
+}
+
+/// The file at `place`, which `file` may have reached through a read-only mount of the job's.
+fn on_our_mount(file: OwnedFd, place: &Path) -> OwnedFd {
+    caller::open_exactly(place, OFlags::PATH | OFlags::NOFOLLOW).unwrap_or(file)
 }
 
 /// The mode of something new. The kernel applies the caller's mask, unless an access list rules.

@@ -9,6 +9,8 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use rustix::fs::Mode;
+
 use super::namespace::{self, Step, c_path};
 use crate::confine::HiddenHome;
 
@@ -23,7 +25,7 @@ pub(crate) fn hide_home(command: &mut Command, home: &HiddenHome) -> io::Result<
         let path = home.path.join(inner);
         let folders: Vec<_> = inner.ancestors().skip(usize::from(!path.is_dir())).collect();
         for folder in folders.into_iter().rev().skip(1).filter(|folder| made.insert(*folder)) {
-            steps.push(Step::MakeFolder(c_path(&home.path.join(folder))?));
+            steps.push(Step::MakeFolder(c_path(&home.path.join(folder))?, Mode::RWXU));
         }
         if !path.is_dir() {
             steps.push(Step::MakeFile(c_path(&path)?, Vec::new()));

@@ -1,14 +1,21 @@
 //! Confinement on Linux, in three layers: Landlock for files, a seccomp filter for what Landlock
 //! leaves open, and a broker in the supervisor for the calls that neither can judge.
+//!
+//! Where Landlock or the broker cannot be had, namespaces take Landlock's place. Only the broker can
+//! protect a file that does not exist yet, so without it the protected folders stay read-only.
 
+mod advice;
 mod bpf;
 mod broker;
 mod caller;
 mod changes;
 mod checkouts;
+mod features;
 mod git_files;
 mod hidden_home;
 mod namespace;
+mod pid_namespace;
+mod private_root;
 mod proc_files;
 mod ruleset;
 mod shared_memory;
@@ -30,18 +37,39 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use super::{Grants, unavailable};
 use crate::Program;
 use crate::shortage::start_fault;
+pub use advice::limitation;
 use broker::Broker;
+use features::MissingFeatures;
 pub(crate) use hidden_home::hide_home;
-use ruleset::MissingFeatures;
 
-/// Tries every layer on a thread that then ends, which is the only proof that they work here.
+/// Tries every layer on a thread or process that then ends, which is the only proof that they work.
 pub(crate) fn check() -> Result<(), StartFault> {
-    let confinement =
-        LinuxConfinement::build(&Grants::default(), MissingFeatures::of_this_kernel())?;
+    let missing = MissingFeatures::of_this_kernel();
+    if missing.needs_namespaces() {
+        return check_namespaces(missing);
+    }
+    let confinement = LinuxConfinement::build(&Grants::default(), missing)?;
     let trial = std::thread::Builder::new().spawn(move || confinement.enter().map(drop));
     let outcome = trial.and_then(|trial| trial.join().map_err(|_| io::ErrorKind::Other)?);
     outcome.map_err(|error| {
         start_fault(&error, unavailable(format!("a seccomp filter was refused ({error})")).0)
+    })
+}
+
+fn check_namespaces(missing: MissingFeatures) -> Result<(), StartFault> {
+    let confinement = LinuxConfinement::build(&Grants::default(), missing)?;
+    let mut trial = crate::command::isolated("/bin/sh");
+    let prepared = private_root::provide(&mut trial, &Grants::default());
+    #[expect(unsafe_code, reason = "the trial must bind a child and not its caller")]
+    // SAFETY: the closure only makes system calls. It ends the child, whose root holds no program.
+    unsafe {
+        trial.pre_exec(move || confinement.enter().map(|_| libc::_exit(0)));
+    }
+    prepared.and_then(|()| trial.status()).map(drop).map_err(|error| {
+        let refusal = unavailable(advice::without_namespaces(missing, &error));
+        // This is how the kernel says that user.max_user_namespaces is 0.
+        let is_turned_off = error.raw_os_error() == Some(libc::ENOSPC);
+        if is_turned_off { refusal.into() } else { start_fault(&error, refusal.0) }
     })
 }
 
@@ -55,57 +83,74 @@ fn command_covering(
     grants: &Grants,
     program: &Program,
 ) -> Result<Command, StartFault> {
+    if let Some(cause) = missing.broker.filter(|_| grants.has_write_paths) {
+        let (cause, remedy) = advice::about_broker(cause);
+        let why = format!("{cause}, so it cannot open write_paths or a worktree; {remedy}");
+        return Err(unavailable(why).into());
+    }
     let confinement = LinuxConfinement::build(grants, missing)?;
     let fault = |error: io::Error| start_fault(&error, unavailable(&error).0);
-    let broker = Broker::new(grants).map_err(fault)?;
-    let (inside, outside) = UnixStream::pair().map_err(fault)?;
-    // If the broker fails, the kernel fails the calls that it would have judged.
-    let serve = move || {
-        drop_capabilities()?;
-        broker.serve(&crate::descriptor::receive(outside)?)
-    };
-    std::thread::Builder::new().spawn(serve).map_err(fault)?;
-
     let mut command = program.to_command();
-    shared_memory::provide(&mut command, grants).map_err(fault)?;
+    if missing.needs_namespaces() {
+        check_namespaces(missing)?;
+        private_root::provide(&mut command, grants).map_err(fault)?;
+    } else {
+        shared_memory::provide(&mut command, grants).map_err(fault)?;
+    }
+
+    let (inside, outside) = UnixStream::pair().map_err(fault)?;
+    if missing.broker.is_none() {
+        let broker = Broker::new(grants, missing.needs_namespaces()).map_err(fault)?;
+        // If the broker fails, the kernel fails the calls that it would have judged.
+        let serve = move || {
+            drop_capabilities()?;
+            broker.serve(&crate::descriptor::receive(outside)?)
+        };
+        std::thread::Builder::new().spawn(serve).map_err(fault)?;
+    }
     #[expect(unsafe_code, reason = "the confinement must bind the child and not its supervisor")]
     // SAFETY: everything was built beforehand. The closure only makes system calls, and
     // neither allocates nor takes a lock, so it is safe between `fork` and `exec`.
     unsafe {
-        command.pre_exec(move || crate::descriptor::send(&inside, confinement.enter()?));
+        command.pre_exec(move || match confinement.enter()? {
+            Some(listener) => crate::descriptor::send(&inside, listener),
+            None => Ok(()),
+        });
     }
     Ok(command)
 }
 
 struct LinuxConfinement {
-    ruleset: RulesetCreated,
+    /// `None` where namespaces take its place.
+    ruleset: Option<RulesetCreated>,
     filter: bpf::Filter,
+    has_broker: bool,
 }
 
 impl LinuxConfinement {
     fn build(grants: &Grants, missing: MissingFeatures) -> Result<Self, StartFault> {
-        let filter = syscalls::filter(grants.network, missing)
-            .ok_or_else(|| unavailable("its processor is neither x86-64 nor 64-bit Arm"))?;
-        let ruleset = ruleset::build(grants)?;
-        // The broker reads paths from a job's memory, which Yama's strictest modes forbid.
-        let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope");
-        if matches!(scope.as_deref().map(str::trim), Ok("2" | "3")) {
-            return Err(unavailable("it needs kernel.yama.ptrace_scope to be 0 or 1").into());
-        }
-        Ok(Self { ruleset, filter })
+        let filter = syscalls::filter(grants.network, missing).ok_or_else(|| {
+            unavailable("its processor is neither x86-64 nor 64-bit Arm; use a 64-bit system")
+        })?;
+        let ruleset = (!missing.needs_namespaces()).then(|| ruleset::build(grants)).transpose()?;
+        Ok(Self { ruleset, filter, has_broker: missing.broker.is_none() })
     }
 
     /// Binds the calling thread and all that it starts. Returns the broker's end of the filter.
-    fn enter(&self) -> io::Result<OwnedFd> {
+    fn enter(&self) -> io::Result<Option<OwnedFd>> {
         // This also keeps root from regaining its capabilities at `exec`.
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
-        ruleset::enter(&self.ruleset)?;
-        self.filter.install()
+        self.ruleset.iter().try_for_each(ruleset::enter)?;
+        if self.has_broker {
+            self.filter.install().map(Some)
+        } else {
+            self.filter.install_without_listener().map(|()| None)
+        }
     }
 }
 
-/// Root keeps only the right to use files that others own, which Landlock still bounds.
+/// Root keeps only the right to use files that others own, which Landlock or the mounts still bound.
 fn drop_capabilities() -> io::Result<()> {
     let kept = rustix::thread::capabilities(None)?.effective & CapabilitySet::DAC_OVERRIDE;
     let sets =

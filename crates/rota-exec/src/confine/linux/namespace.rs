@@ -2,15 +2,18 @@
 
 use std::ffi::{CStr, CString};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::mount::{self, MountFlags, MountPropagationFlags};
+use rustix::io::Errno;
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::process::{chdir, getegid, geteuid};
 
+use super::caller::open_exactly;
 use crate::Program;
 use crate::shortage::is_shortage;
 
@@ -20,11 +23,21 @@ use crate::shortage::is_shortage;
 pub(super) enum Step {
     /// Puts an empty folder over this one. Relative paths then start from the covered folder.
     Cover(CString),
-    MakeFolder(CString),
+    MakeFolder(CString, Mode),
     MakeFile(CString, Vec<u8>),
     Bind {
         from: CString,
         to: CString,
+    },
+    /// As `Bind`, but follows no link, and gives every mount below it these `MOUNT_ATTR_*` flags.
+    Show {
+        from: CString,
+        to: CString,
+        attributes: u64,
+    },
+    MakeLink {
+        path: CString,
+        target: CString,
     },
     MakeReadOnly(CString),
     ChangeFolder(CString),
@@ -54,7 +67,7 @@ pub(super) fn c_path(path: &Path) -> io::Result<CString> {
 }
 
 #[expect(unsafe_code, reason = "the namespace must be the child's and not its supervisor's")]
-fn attach(command: &mut Command, steps: Vec<Step>) {
+pub(super) fn attach(command: &mut Command, steps: Vec<Step>) {
     // An ordinary user writes these to stay themselves in the user namespace that a mount needs.
     let same = |id: u32| format!("{id} {id} 1");
     let mut identity = Vec::new();
@@ -90,9 +103,11 @@ fn take(step: &Step) -> rustix::io::Result<()> {
             chdir(&**folder)?;
             mount::mount(c"tmpfs", &**folder, c"tmpfs", MountFlags::empty(), c"mode=700")
         }
-        Step::MakeFolder(path) => rustix::fs::mkdir(&**path, Mode::RWXU),
+        Step::MakeFolder(path, mode) => rustix::fs::mkdir(&**path, *mode),
         Step::MakeFile(path, bytes) => write(path, OFlags::CREATE | OFlags::EXCL, bytes),
         Step::Bind { from, to } => mount::mount_bind_recursive(&**from, &**to),
+        Step::Show { from, to, attributes } => show(from, to, *attributes),
+        Step::MakeLink { path, target } => rustix::fs::symlink(&**target, &**path),
         Step::MakeReadOnly(folder) => {
             mount::mount_remount(&**folder, MountFlags::BIND | MountFlags::RDONLY, c"")
         }
@@ -100,7 +115,27 @@ fn take(step: &Step) -> rustix::io::Result<()> {
     }
 }
 
-fn write(path: &CStr, flags: OFlags, bytes: &[u8]) -> rustix::io::Result<()> {
+#[expect(unsafe_code, reason = "`mount_setattr` has no safe wrapper")]
+fn show(from: &CStr, to: &CStr, attributes: u64) -> rustix::io::Result<()> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_EMPTY_PATH
+        | OpenTreeFlags::AT_RECURSIVE;
+    let tree = mount::open_tree(open_exactly(from, OFlags::PATH)?, c"", flags)?;
+    // Unless it is private, what the system mounts there later would appear without the flags.
+    let propagation = MountPropagationFlags::PRIVATE.bits().into();
+    let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation, userns_fd: 0 };
+    let (call, whole) = (libc::SYS_mount_setattr, libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
+    let (fd, size) = (tree.as_raw_fd(), size_of_val(&change));
+    // SAFETY: the call reads an empty path and `size` bytes of `change`.
+    if unsafe { libc::syscall(call, fd, c"".as_ptr(), whole, &raw const change, size) } != 0 {
+        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO));
+    }
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    mount::move_mount(tree, c"", open_exactly(to, OFlags::PATH)?, c"", flags)
+}
+
+pub(super) fn write(path: &CStr, flags: OFlags, bytes: &[u8]) -> rustix::io::Result<()> {
     let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
     rustix::io::write(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?, bytes).map(drop)
 }

@@ -18,27 +18,10 @@ use crate::confine::{Grants, unavailable};
 use crate::shortage::{cannot, start_fault};
 
 const NEWEST: ABI = ABI::V9;
-const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
+pub(super) const DEVICES: [&str; 5] =
+    ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
 
-/// What this kernel's Landlock cannot stop.
-#[derive(Clone, Copy)]
-pub(super) struct MissingFeatures {
-    /// Before Linux 6.2.
-    pub truncation: bool,
-    /// Before Linux 6.12.
-    pub signals: bool,
-}
-
-impl MissingFeatures {
-    pub fn of_this_kernel() -> Self {
-        Self {
-            truncation: required().handle_access(AccessFs::Truncate).is_err(),
-            signals: required().scope(Scope::Signal).is_err(),
-        }
-    }
-}
-
-fn required() -> Ruleset {
+pub(super) fn required() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 

@@ -3,8 +3,8 @@
 use libc::*;
 
 use super::bpf::Action::{Allow, AskBroker, Fail, Ignore};
-use super::bpf::{Condition, Filter};
-use super::ruleset::MissingFeatures;
+use super::bpf::{Action, Condition, Filter};
+use super::features::MissingFeatures;
 use super::times;
 
 /// Ways to other processes, to the kernel's shared state, or to another view of the files.
@@ -34,8 +34,18 @@ const SET_OWNER: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] SYS_lchown,
 ];
 
+/// Each with the position of its mode.
 #[rustfmt::skip]
-const SET_MODE: &[c_long] = &[SYS_fchmod, SYS_fchmodat, #[cfg(target_arch = "x86_64")] SYS_chmod];
+const SET_MODE: &[(c_long, usize)] =
+    &[(SYS_fchmod, 1), (SYS_fchmodat, 2), #[cfg(target_arch = "x86_64")] (SYS_chmod, 1)];
+
+/// Each with the position of its mode.
+#[rustfmt::skip]
+const TEST_ACCESS: &[(c_long, usize)] =
+    &[(SYS_faccessat, 2), (SYS_faccessat2, 2), #[cfg(target_arch = "x86_64")] (SYS_access, 1)];
+
+/// The flags with which opening a file can change something.
+pub(super) const WRITES: c_int = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 
 /// Every way to change a folder or a file by its name, besides opening it.
 #[rustfmt::skip]
@@ -71,15 +81,27 @@ pub(super) fn filter(network: bool, missing: MissingFeatures) -> Option<Filter> 
     filter.one(SYS_prlimit64, &[is(0, 0)], Allow);
     filter.one(SYS_prlimit64, &[], Fail(EPERM));
     sockets(&mut filter, network);
-    metadata(&mut filter);
-    priorities(&mut filter);
-    if missing.truncation {
-        truncation(&mut filter);
+    // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
+    filter.each(SET_OWNER, Ignore);
+    filter.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
+    // The broker and the supervisor must be able to look at the job's processes.
+    filter.one(SYS_prctl, &[is(0, PR_SET_DUMPABLE), is(1, 0)], Ignore);
+    if missing.needs_namespaces() {
+        // Other processes have no id there, and read-only mounts refuse every kind of change.
+        priorities(&mut filter, Allow);
+        read_only_mounts(&mut filter, missing.broker.is_none());
+    } else {
+        priorities(&mut filter, AskBroker);
+        if missing.truncation {
+            truncation(&mut filter);
+        }
+        if missing.signals {
+            signals(&mut filter);
+        }
     }
-    if missing.signals {
-        signals(&mut filter);
+    if missing.broker.is_none() {
+        files(&mut filter);
     }
-    files(&mut filter);
     Some(filter)
 }
 
@@ -102,27 +124,38 @@ fn sockets(filter: &mut Filter, network: bool) {
     filter.each(&[SYS_socket, SYS_socketpair], Fail(EACCES));
 }
 
-/// Landlock lets a job change the mode, times, owner and access list of any file that its user owns.
-fn metadata(filter: &mut Filter) {
-    filter.each(SET_MODE, AskBroker);
-    filter.each(times::CALLS, AskBroker);
-    // `tar` and `cp -p` stop if they cannot set an owner, but do without attributes.
-    filter.each(SET_OWNER, Ignore);
-    filter.each(SET_ATTRIBUTE, Fail(EOPNOTSUPP));
-}
-
 /// A job may slow down only its own processes, and not the daemon or its user's other work.
-fn priorities(filter: &mut Filter) {
+fn priorities(filter: &mut Filter, of_one_process: Action) {
     const IOPRIO_WHO_PROCESS: c_int = 1;
-    filter.each(SCHEDULE, AskBroker);
-    filter.one(SYS_setpriority, &[is(0, PRIO_PROCESS as c_int)], AskBroker);
-    filter.one(SYS_ioprio_set, &[is(0, IOPRIO_WHO_PROCESS)], AskBroker);
+    filter.each(SCHEDULE, of_one_process);
+    filter.one(SYS_setpriority, &[is(0, PRIO_PROCESS as c_int)], of_one_process);
+    filter.one(SYS_ioprio_set, &[is(0, IOPRIO_WHO_PROCESS)], of_one_process);
     filter.each(&[SYS_setpriority, SYS_ioprio_set], Fail(EPERM));
 }
 
-/// The broker serves the writable folders and `/proc`, and must read the caller's paths for it.
+fn read_only_mounts(filter: &mut Filter, has_broker: bool) {
+    if has_broker {
+        // The job has a `/proc` of its own, which the broker does not see.
+        for &(call, flags) in OPEN {
+            filter.one(call, &[bits(flags, WRITES, 0)], Allow);
+        }
+        // The kernel would say that the folders which the broker serves cannot be written.
+        for &(call, mode) in TEST_ACCESS {
+            filter.one(call, &[bits(mode, W_OK, W_OK)], AskBroker);
+        }
+    } else {
+        const SET_USER: c_int = S_ISUID as c_int;
+        for &(call, mode) in SET_MODE {
+            filter.one(call, &[bits(mode, SET_USER, SET_USER)], Fail(EPERM));
+        }
+    }
+}
+
+/// The broker serves the writable folders and `/proc`.
 fn files(filter: &mut Filter) {
-    filter.one(SYS_prctl, &[is(0, PR_SET_DUMPABLE), is(1, 0)], Ignore);
+    // Landlock lets a job change the mode and times of any file that its user owns.
+    SET_MODE.iter().for_each(|&(call, _)| filter.one(call, &[], AskBroker));
+    filter.each(times::CALLS, AskBroker);
     filter.each(CHANGE, AskBroker);
     filter.each(OLDER_CHANGE, AskBroker);
     for &(call, flags) in OPEN {

@@ -8,12 +8,18 @@ use rustix::io::Errno;
 
 use super::*;
 
-const OLDEST: MissingFeatures = MissingFeatures { truncation: true, signals: true };
+const OLDEST: MissingFeatures = MissingFeatures {
+    landlock: false,
+    moving: true,
+    truncation: true,
+    signals: true,
+    broker: None,
+};
 
 fn under_filter(test: impl FnOnce() + Send) {
     let filter = syscalls::filter(true, OLDEST).unwrap();
     let (send, listener) = std::sync::mpsc::channel();
-    let broker = Broker::new(&Grants::default()).unwrap();
+    let broker = Broker::new(&Grants::default(), false).unwrap();
     std::thread::spawn(move || broker.serve(&listener.recv().unwrap()));
     std::thread::scope(|scope| {
         scope.spawn(|| {

@@ -1,0 +1,197 @@
+//! Confinement by namespaces, among files, processes and servers that the test made.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+
+use libtest_mimic::Trial;
+use rota_core::ports::{Exit, Job, Limit, Limits, PrivateHome, Progress, Sandbox};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::fixture::{Machine, confinement, finish, first_line, is_running, shell};
+use crate::{Test, lacking};
+
+/// Each test runs on each system, and those of protection and limits also where Landlock is missing.
+pub fn all() -> Vec<Trial> {
+    let on = |system: &str, lack: fn(), tests: Vec<Test>| {
+        let name = |test: &Test| format!("without_{system}::{}", test.name);
+        Vec::from_iter(tests.into_iter().map(|test| crate::trial(name(&test), test.run, lack)))
+    };
+    let mut shared = [tests(), without_landlock::tests(), crate::limits::tests()].concat();
+    if crate::fixture::has_git() {
+        shared.extend([crate::protection::tests(), crate::worktrees::tests()].concat());
+    }
+    let mut trials = on("landlock", lacking::landlock, shared);
+    trials.extend(on("listener", lacking::listener, [tests(), without_listener::tests()].concat()));
+    trials
+}
+
+tests![
+    only_what_was_granted_exists_and_what_may_be_read_cannot_be_changed,
+    the_private_folders_work_as_in_any_shell,
+    other_processes_and_sockets_are_out_of_reach,
+    a_job_ends_as_its_first_process_does,
+    stopping_asks_first_and_leaves_nothing,
+    without_namespaces_too_nothing_runs_and_the_remedy_is_named,
+];
+
+async fn assert_fails(machine: &Machine, job: Job) {
+    let script = job.script.clone();
+    let outcome = machine.run(job).await;
+    assert!(matches!(outcome.exit, Exit::Code(1 | 2)), "{script}: {outcome:?}");
+    assert_eq!(outcome.stdout, "", "{script}");
+}
+
+async fn only_what_was_granted_exists_and_what_may_be_read_cannot_be_changed() {
+    let machine = Machine::new();
+    let notes = machine.put("notes/today", "text");
+    let job = |file: &std::path::Path, script: &str| {
+        let mut job = machine.job(&format!("F={}; {script}", file.display()));
+        confinement(&mut job).read_paths.push(notes.parent().unwrap().into());
+        job
+    };
+    assert_eq!(machine.run(job(&notes, "cat $F")).await.success(), "text");
+    let hidden = [".ssh/key", ".rota/rota.db", ".rota/workspaces/other/notes", "../tmp/shared"];
+    let hidden = hidden.map(|name| machine.put(name, "text"));
+    for file in &hidden {
+        for script in ["cat $F", "cat /proc/1/root$F", "cat /..$F", "cat /proc/self/root$F"] {
+            assert_fails(&machine, job(file, script)).await;
+        }
+    }
+    for file in hidden.iter().chain([&notes]) {
+        let state = || file.metadata().map(|it| (it.len(), it.ctime(), it.ctime_nsec())).unwrap();
+        let before = state();
+        for script in [
+            "echo x >> $F",
+            "echo x > $F.new",
+            "truncate -s 0 $F",
+            "rm $F",
+            "chmod 777 $F",
+            "touch -t 200001010000 $F",
+            "ln $F $TMPDIR/hard",
+            "exec 3< $F; echo x > /proc/self/fd/3",
+        ] {
+            assert_fails(&machine, job(file, script)).await;
+        }
+        assert_eq!(state(), before);
+    }
+}
+
+async fn the_private_folders_work_as_in_any_shell() {
+    let machine = Machine::new();
+    let mut job = machine.job(
+        "set -e; cd; echo 'echo ran' > $TMPDIR/a; mkdir d; mv $TMPDIR/a d/a; chmod +x d/a; touch d/a
+        cp -p d/a /dev/shm/b; $TMPDIR/b > /dev/stdout 2> /dev/null; cat /proc/self/comm
+        chmod u+s d/a 2> /dev/null || :; test ! -u d/a; nice true; cat /proc/self/oom_score_adj
+        test ! -w /proc/self/comm || ! echo x > /proc/self/comm",
+    );
+    let path = machine.host.rota_home.join("homes/plan");
+    confinement(&mut job).home = Some(PrivateHome { path: path.clone(), writable: true });
+    assert_eq!(machine.run(job).await.success(), "ran\ncat\n1000\n");
+    assert!(path.join("d/a").exists() && machine.leftovers() == 0);
+}
+
+async fn other_processes_and_sockets_are_out_of_reach() {
+    let machine = Machine::new();
+    let server = machine.sandbox().spawn_server(&shell("echo $$; read end"), None).await.unwrap();
+    let pid = BufReader::new(server.stdout).lines().next_line().await.unwrap().unwrap();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let _unix = UnixListener::bind(machine.workspace.join("socket")).unwrap();
+    let connect = format!(r#""$ROLE" __tcp {}"#, tcp.local_addr().unwrap());
+    for script in [
+        &format!("kill {pid}"),
+        &format!("cat /proc/{pid}/cmdline"),
+        "cat /proc/1/maps",
+        r#""$ROLE" __unix socket"#,
+        &connect,
+    ] {
+        assert_fails(&machine, machine.job(script)).await;
+    }
+    assert!(is_running(&pid));
+    let mut job = machine.job(&connect);
+    confinement(&mut job).network = true;
+    machine.run(job).await.success();
+}
+
+async fn a_job_ends_as_its_first_process_does() {
+    let machine = Machine::new();
+    let limits = Limits { processes: 8, ..Limits::default() };
+    let many = "for _ in $(seq 20); do (sleep 300 &); done; sleep 300";
+    for (script, exit, leaves_processes) in [
+        ("exit 3", Exit::Code(3), false),
+        ("kill $$", Exit::Signal(libc::SIGTERM), false),
+        ("sleep 300 & kill $!; wait", Exit::Code(0), false),
+        ("sleep 300 &", Exit::Code(0), true),
+        (many, Exit::Exceeded(Limit::Processes), false),
+    ] {
+        let job = Job { limits, ..machine.job(script) };
+        let mut process = machine.sandbox().start(job).await.unwrap();
+        let ended = loop {
+            if let Progress::Exit(ended) = process.next().await {
+                break ended;
+            }
+        };
+        assert_eq!((ended, process.left_processes()), (exit, leaves_processes), "{script}");
+    }
+}
+
+async fn stopping_asks_first_and_leaves_nothing() {
+    let machine = Machine::new();
+    let script =
+        "trap 'echo asked; exit 5' TERM; (trap '' TERM; echo ready; exec sleep 300) & wait";
+    let mut process = machine.sandbox().start(machine.job(script)).await.unwrap();
+    first_line(&mut process).await;
+    process.stop().await;
+    let outcome = finish(process).await;
+    assert_eq!((&*outcome.stdout, outcome.exit), ("asked\n", Exit::Code(5)));
+    assert_eq!(machine.leftovers(), 0);
+}
+
+async fn without_namespaces_too_nothing_runs_and_the_remedy_is_named() {
+    let machine = Machine::new();
+    assert_eq!(machine.sandbox().can_confine(), Ok(()));
+    lacking::namespaces();
+    let checked = machine.sandbox().can_confine().unwrap_err().0;
+    let started = machine.sandbox().start(machine.job("touch ran")).await.err().unwrap();
+    assert_eq!(started.to_string(), checked);
+    let parts: Vec<_> = checked.split("; ").collect();
+    assert!(parts.len() == 3 && parts[0].contains("namespaces were refused"), "{checked}");
+    assert_eq!(fs::read_dir(&machine.workspace).unwrap().count(), 0);
+}
+
+mod without_landlock {
+    use super::*;
+
+    tests![the_workspace_is_writable_and_says_so];
+
+    async fn the_workspace_is_writable_and_says_so() {
+        let machine = Machine::new();
+        let script = "set -e; test -w .; echo 'echo ran' > a; test -w a; chmod +x a; touch a; ./a";
+        assert_eq!(machine.run(machine.job(script)).await.success(), "ran\n");
+        let mut read_only = machine.job("test -w a || echo x > a");
+        confinement(&mut read_only).writable = false;
+        assert_fails(&machine, read_only).await;
+        assert_eq!(rota_exec::limitation().unwrap().remedy, None);
+    }
+}
+
+mod without_listener {
+    use super::*;
+
+    tests![the_workspace_is_read_only_and_write_paths_are_refused];
+
+    async fn the_workspace_is_read_only_and_write_paths_are_refused() {
+        let machine = Machine::new();
+        fs::write(machine.workspace.join("a"), "text").unwrap();
+        assert_eq!(machine.run(machine.job("cat a")).await.success(), "text");
+        for script in ["echo x > .envrc", "echo x > a", "chmod 0 a", "rm -f a"] {
+            assert_fails(&machine, machine.job(script)).await;
+        }
+        let mut job = machine.job("true");
+        confinement(&mut job).write_paths.push(machine.put("out/report", ""));
+        let fault = machine.sandbox().start(job).await.err().unwrap().to_string();
+        assert!(fault.contains("only seccomp listener") && fault.contains("=nat"), "{fault}");
+        assert!(rota_exec::limitation().unwrap().remedy.unwrap().contains("networkingMode=nat"));
+    }
+}
