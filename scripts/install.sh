@@ -48,11 +48,12 @@ conda_client() {
   command -v micromamba || command -v mamba || command -v conda
 }
 
+# install_conda_env FOLDER PACKAGE...
 install_conda_env() {
   local client
   client=$(conda_client) ||
     die "$2 comes from conda-forge; install micromamba (https://mamba.readthedocs.io) or conda"
-  "$client" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+  "$client" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
 # npm_env NAME FOLDER, where the folder holds package.json and its lock file.

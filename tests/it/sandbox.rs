@@ -13,7 +13,7 @@ use std::path::Path;
 use rota_testkit::model_server::Answer;
 use serde_json::json;
 
-use crate::workbench::{Bench, assert_failed, is_installed, output, put, text};
+use crate::workbench::{Bench, assert_failed, output, put, text};
 
 #[tokio::test]
 async fn a_read_and_a_write_outside_are_denied_until_the_named_setting_allows_them() {
@@ -156,7 +156,7 @@ async fn shared_memory_is_the_jobs_own_where_it_may_have_a_namespace() {
             .await,
     );
     assert_eq!(fs::read_to_string(systems.path()).unwrap(), "");
-    if is_installed("python3") {
+    if crate::workbench::is_installed("python3") {
         let pool =
             "import multiprocessing as m; print(m.get_context('fork').Pool(2).map(abs, [-1, -2]))";
         assert_eq!(output(&bench.script(&format!("python3 -c \"{pool}\""), &[]).await), "[1, 2]\n");

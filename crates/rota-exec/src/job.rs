@@ -84,8 +84,9 @@ fn spawn_request(host: &Host, job: &Job) -> Result<SpawnRequest, StartFault> {
                 let made = DirBuilder::new().recursive(true).mode(0o700).create(&home.path);
                 made.map_err(cannot(format_args!("make {}", home.path.display())))?;
             }
-            let (grants, mut env) = Grants::resolve(host, &job.dir, &temp, confinement)?;
-            env.extend(host.clean_env());
+            let (grants, of_toolchains) = Grants::resolve(host, &job.dir, &temp, confinement)?;
+            let mut env = host.clean_env();
+            env.extend(of_toolchains);
             if let Some(home) = &confinement.home {
                 env.insert("HOME".into(), home.path.display().to_string());
                 if !home.writable {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rota_testkit::home::{Home, eventually};
+use rota_testkit::home::eventually;
 
 use crate::workbench::{Bench, output, put, text};
 
@@ -90,7 +90,7 @@ async fn scripts_run_after_an_upgrade_has_removed_the_daemons_binary() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (installed, new) = (folder.path().join("rota"), env!("CARGO_BIN_EXE_rota"));
     fs::hard_link(new, &installed).unwrap();
-    let bench = Bench::with(Home::new(&installed), "").await;
+    let bench = Bench::with(rota_testkit::home::Home::new(&installed), "").await;
     let mut newer = crate::home();
     newer.set_env("ROTA_HOME", bench.home.dir().to_str().unwrap());
     fs::remove_file(&installed).unwrap();

@@ -1,6 +1,7 @@
 //! Confinement. The daemon works out a job's [`Grants`], and its supervisor has the system
 //! enforce them.
 
+mod apple_tools;
 mod git_settings;
 mod grants;
 mod hidden_home;

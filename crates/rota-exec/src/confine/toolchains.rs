@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::apple_tools::{self, DEVELOPER_FOLDERS};
 use crate::Host;
 
 const BESIDE_BIN: &[&str] =
@@ -22,7 +23,9 @@ pub(super) fn on_path(
     host: &Host,
     admit: impl Fn(&Path) -> Option<PathBuf>,
 ) -> (Vec<PathBuf>, BTreeMap<String, String>) {
-    let (mut read, mut env) = (Vec::new(), BTreeMap::new());
+    let mut env = BTreeMap::from([("PATH".into(), host.path().into())]);
+    let developer = DEVELOPER_FOLDERS.iter().filter_map(|folder| admit(folder.as_ref()));
+    let mut read = Vec::from_iter(apple_tools::prefer_real(developer, &mut env));
     let mut folders: Vec<PathBuf> =
         host.path().split(':').filter_map(|f| admit(f.as_ref())).collect();
     // Installers such as pipx put a link on `PATH` and the program elsewhere.

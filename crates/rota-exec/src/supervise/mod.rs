@@ -14,7 +14,7 @@ use rota_core::ports::{Exit, Limits, StartFault};
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::time::MissedTickBehavior;
+use tokio::time::Instant;
 
 use crate::confine::{self, ProtectedFiles};
 use crate::protocol::{self, Report, SpawnRequest, TreeExit};
@@ -75,6 +75,15 @@ async fn serve() -> io::Result<()> {
     Ok(())
 }
 
+/// The time until the next measurement. Without `/proc` each one starts `ps`, so they grow rarer
+/// with the tree's age, and most of all for a server, which has no limits and is mostly idle.
+fn pause(age: Duration, has_limits: bool) -> Duration {
+    if cfg!(target_os = "linux") {
+        return TICK;
+    }
+    (age / 10).clamp(TICK, Duration::from_secs(if has_limits { 1 } else { 10 }))
+}
+
 struct Running {
     tree: Tree,
     limits: Option<Limits>,
@@ -111,14 +120,14 @@ impl Running {
     /// Returns once nothing of the job is left.
     async fn watch(mut self, mut child_ended: Signal, stop: impl Future<Output = ()>) -> TreeExit {
         tokio::pin!(stop);
-        let mut tick = tokio::time::interval(TICK);
-        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (started, mut next) = (Instant::now(), Instant::now());
         // Only Linux keeps orphans in the tree. Elsewhere they must be seen before they leave it.
         let measures = self.limits.is_some() || cfg!(not(target_os = "linux"));
         while self.tree.exit().is_none() {
             tokio::select! {
                 _ = child_ended.recv() => { self.tree.reap(); }
-                _ = tick.tick(), if measures => {
+                () = tokio::time::sleep_until(next), if measures => {
+                    next = Instant::now() + pause(started.elapsed(), self.limits.is_some());
                     let usage = self.tree.measure();
                     if let Some(limit) = self.limits.and_then(|limits| limits::exceeded(&limits, &usage)) {
                         self.tree.end(Duration::ZERO).await;
