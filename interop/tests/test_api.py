@@ -106,6 +106,11 @@ def test_every_route_succeeds_with_the_documented_reply(rota, model, receiver, t
     assert api("POST /hooks/{plan_id}", hook, secret=secret, event="push")["accepted"]
     assert api("PATCH /v1/plans/{id}", hook, enabled=False)["changed"] == ["enabled"]
     assert api.send("PATCH /v1/plans/{id}", hook, expected_revision=1).status_code == 409
+    failing = api.plan(name="failing", when="webhook", run_as="script", instructions="exit 1")
+    secret = failing["webhook"]["secret"]
+    failed = api("POST /hooks/{plan_id}", failing["plan_id"], secret=secret, event="push")["run_id"]
+    api.until(failed, "failed")
+    api.until(api("POST /v1/runs/{id}/replay", failed)["run_id"], "failed")
     water = {"name": "water", "run_as": "notify", "when": "daily at 08:00", "instructions": "Now"}
     assert api("POST /v1/diff", plans=[water])["plans"][0]["plan_id"] is None
     assert api("POST /v1/apply", plans=[water])["plans"][0]["action"] == "create"
