@@ -168,18 +168,18 @@ async fn a_healthy_daemon_calls_its_ping_url() {
 /// The exchange is that of RFC 1928, without a login.
 #[tokio::test]
 async fn a_channel_is_reached_through_a_socks_proxy() {
-    let (mut home, sink, closed) = (home(), Sink::start().await, ClosedPort::reserve());
+    let (mut home, sink) = (home(), Sink::start().await);
     let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    home.set_env("ALL_PROXY", &format!("socks5://{}", proxy.local_addr().unwrap()));
-    // Only the proxy can take a request for the closed port to the receiver.
-    let channel = format!("{{ kind = 'webhook', url = '{}/hook' }}", closed.origin());
-    home.configure(format!("pass_env = ['ALL_PROXY']\nchannels.team = {channel}"));
+    home.set_env("ALL_PROXY", &format!("socks5h://{}", proxy.local_addr().unwrap()));
+    // No proxy is used for this machine's own addresses, and only the proxy knows this name.
+    home.configure("channels.team = { kind = 'webhook', url = 'http://far.invalid/hook' }");
     let receiver = reqwest::Url::parse(&sink.url()).unwrap().port().unwrap();
     tokio::spawn(async move {
-        let (mut client, mut request) = (proxy.accept().await.unwrap().0, [0; 10]);
+        let (mut client, mut request) = (proxy.accept().await.unwrap().0, [0; 18]);
         client.read_exact(&mut request[..3]).await.unwrap();
         client.write_all(&[5, 0]).await.unwrap();
         client.read_exact(&mut request).await.unwrap();
+        assert_eq!(&request[5..16], b"far.invalid");
         client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await.unwrap();
         let mut server = TcpStream::connect(("127.0.0.1", receiver)).await.unwrap();
         tokio::io::copy_bidirectional(&mut client, &mut server).await
