@@ -7,6 +7,7 @@ use crate::fake::{Http, answer, mirror, refusal};
 
 /// The operations that have no route, and why.
 const WITHOUT_ROUTE: &[(&[&str], &str)] = &[
+    (&["Examine"], "only the owner may see the settings and addresses that it tries"),
     (&["LiftDayLimit"], "only the owner raises a cap"),
     (&["CreateLoginCode", "OpenSession", "CloseSession"], "a session has the owner's rights"),
     (&["PageSummary", "Overview", "Trends"], "they lay out the web pages, and no command has them"),
