@@ -86,6 +86,7 @@ impl Host {
             env: self.env.clone(),
             user_home: self.user_home.clone(),
             instruction_files: self.instruction_files.clone(),
+            idle_supervisors: Default::default(),
             rota_home: self.home.dir().to_owned(),
         }))
     }

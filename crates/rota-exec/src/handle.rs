@@ -1,20 +1,19 @@
-//! The daemon's handle on one supervisor.
+//! The daemon's handle on one supervised tree of processes.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::pin::pin;
 use std::time::Duration;
 
 use rota_core::ports::{Exit, StartFault};
-use tokio::io::BufReader;
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use crate::confine::ProtectedFiles;
 use crate::protocol::{self, Report, SpawnRequest, TreeExit};
-use crate::shortage::start_fault;
+use crate::shortage::{is_shortage, start_fault};
 use crate::supervision::temp;
+use crate::supervisor_process::{Streams, SupervisorProcess};
 use crate::{Host, command, container};
 
 /// Far longer than a supervisor needs to start or to stop, even on a busy machine.
@@ -24,50 +23,31 @@ const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) struct SupervisorHandle {
     /// The process from which all of the program's descend.
     pub supervisor_id: Option<i32>,
-    requests: Option<OwnedWriteHalf>,
+    /// Dropping this asks for the stop.
+    stop: Option<oneshot::Sender<()>>,
     exit: watch::Receiver<Option<TreeExit>>,
-}
-
-/// The supervised program's standard streams.
-pub(crate) struct Streams {
-    pub stdin: pipe::Sender,
-    pub stdout: pipe::Receiver,
-    pub stderr: pipe::Receiver,
 }
 
 impl SupervisorHandle {
     pub async fn launch(host: &Host, request: SpawnRequest) -> Result<(Self, Streams), StartFault> {
-        let message = |cause: &dyn std::fmt::Display| {
-            format!(
-                "cannot start the supervisor {}: {cause}; if rota was moved or upgraded, restart it",
-                host.supervisor.display()
-            )
-        };
-        let (mut child, socket, streams) =
-            spawn(host).map_err(|error| start_fault(&error, message(&error)))?;
-        let (reports, mut requests) = socket.into_split();
-        let mut reports = BufReader::new(reports);
-        let is_container = request.container.is_some();
+        let (is_container, is_shared) =
+            (request.container.is_some(), request.may_share_supervisor());
         let pulling = if is_container { container::START_TIMEOUT } else { Duration::ZERO };
-        let answer = tokio::time::timeout(SUPERVISOR_TIMEOUT + pulling, async {
-            protocol::send(&mut requests, &request).await?;
-            protocol::receive(&mut reports).await
-        });
-        let group = match answer.await {
-            Ok(Ok(Report::Started { group })) => group,
-            Ok(Ok(Report::Refused(fault))) => return Err(fault),
-            Ok(_) if failed_to_set_up(&mut child).await => {
-                return Err(StartFault::Shortage(message(&"it could not set itself up")));
-            }
-            _ => return Err(StartFault::Refused(message(&"it did not answer"))),
-        };
+        let started =
+            tokio::time::timeout(SUPERVISOR_TIMEOUT + pulling, start(host, &request, is_shared));
+        let (mut process, streams, group) = started.await.map_err(|_| unanswered(host))??;
         let supervisor_id =
-            if is_container { Some(group) } else { child.id().map(u32::cast_signed) };
-        let (ended, exit) = watch::channel(None);
+            if is_container { Some(group) } else { process.child.id().map(u32::cast_signed) };
+        let ((stop, stopped), (ended, exit)) = (oneshot::channel(), watch::channel(None));
+        let idle = host.idle_supervisors.clone();
         tokio::spawn(async move {
-            ended.send_replace(Some(follow(child, reports, group, request).await));
+            let (exit, is_idle) = follow(&mut process, stopped, group, (request, is_shared)).await;
+            ended.send_replace(Some(exit));
+            if is_idle {
+                idle.keep(process).await;
+            }
         });
-        Ok((Self { supervisor_id, requests: Some(requests), exit }, streams))
+        Ok((Self { supervisor_id, stop: Some(stop), exit }, streams))
     }
 
     /// Waits until the tree has ended. Safe to cancel, and to call again.
@@ -89,45 +69,87 @@ impl SupervisorHandle {
     }
 
     pub async fn stop(&mut self) {
-        self.requests = None;
+        self.stop = None;
         if tokio::time::timeout(SUPERVISOR_TIMEOUT, self.exit()).await.is_err() {
             tracing::warn!("a stopped job still has processes; its supervisor keeps killing them");
         }
     }
 }
 
+/// Returns the program's process group too.
+async fn start(
+    host: &Host,
+    request: &SpawnRequest,
+    is_shared: bool,
+) -> Result<(SupervisorProcess, Streams, i32), StartFault> {
+    let fault = |error| start_fault(&error, cannot_start(host, &error));
+    let (mut process, sent) = loop {
+        let idle = is_shared.then(|| host.idle_supervisors.take()).flatten();
+        let is_new = idle.is_none();
+        let spawn = || SupervisorProcess::spawn(&host.supervisor, &host.supervisor_args);
+        let mut process = idle.map_or_else(spawn, Ok).map_err(fault)?;
+        match send(&mut process, request).await {
+            Err(error) if is_shortage(&error) => return Err(fault(error)),
+            // Somebody has ended it while it waited.
+            Err(_) if !is_new => {}
+            sent => break (process, sent),
+        }
+    };
+    if let Ok(streams) = sent {
+        match protocol::receive(&mut process.reports).await {
+            Ok(Report::Started { group }) => return Ok((process, streams, group)),
+            Ok(Report::Refused(fault)) => return Err(fault),
+            _ => {}
+        }
+    }
+    Err(match failed_to_set_up(&mut process.child).await {
+        true => StartFault::Shortage(cannot_start(host, "it could not set itself up")),
+        false => unanswered(host),
+    })
+}
+
+/// After an error the request has not arrived whole, so nothing has started.
+async fn send(process: &mut SupervisorProcess, request: &SpawnRequest) -> io::Result<Streams> {
+    let streams = process.open_streams()?;
+    protocol::send(&mut process.requests, request).await.map(|()| streams)
+}
+
+fn unanswered(host: &Host) -> StartFault {
+    StartFault::Refused(cannot_start(host, "it did not answer"))
+}
+
+fn cannot_start(host: &Host, cause: impl std::fmt::Display) -> String {
+    let program = host.supervisor.display();
+    format!(
+        "cannot start the supervisor {program}: {cause}; if rota was moved or upgraded, restart it"
+    )
+}
+
 /// A supervisor, or the loader before it, ends with these statuses only before the program starts.
 async fn failed_to_set_up(supervisor: &mut Child) -> bool {
-    let status = tokio::time::timeout(SUPERVISOR_TIMEOUT, supervisor.wait()).await;
-    matches!(status, Ok(Ok(status)) if matches!(status.code(), Some(1 | 127)))
+    supervisor.wait().await.is_ok_and(|status| matches!(status.code(), Some(1 | 127)))
 }
 
-fn spawn(host: &Host) -> io::Result<(Child, UnixStream, Streams)> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let (stdin, their_stdin) = pipe::pipe()?;
-    let (their_stdout, stdout) = pipe::pipe()?;
-    let (their_stderr, stderr) = pipe::pipe()?;
-    crate::descriptor::send(&ours, their_stdin.into_blocking_fd()?)?;
-    ours.set_nonblocking(true)?;
-    let ours = UnixStream::from_std(ours)?;
-    let child = tokio::process::Command::from(command::supervisor(&host.supervisor))
-        .arg0("rota")
-        .args(&host.supervisor_args)
-        .stdin(OwnedFd::from(theirs))
-        .stdout(their_stdout.into_blocking_fd()?)
-        .stderr(their_stderr.into_blocking_fd()?)
-        .spawn()?;
-    Ok((child, ours, Streams { stdin, stdout, stderr }))
-}
-
-/// Waits for the last report. If the supervisor dies without one, cleans up in its place.
+/// Waits for the last report. If the supervisor dies without one, cleans up in its place. Also returns
+/// whether the supervisor can take another job.
 async fn follow(
-    mut supervisor: Child,
-    mut reports: BufReader<OwnedReadHalf>,
+    process: &mut SupervisorProcess,
+    stopped: oneshot::Receiver<()>,
     group: i32,
-    request: SpawnRequest,
-) -> TreeExit {
-    let exit = if let Ok(Report::Ended(exit)) = protocol::receive(&mut reports).await {
+    (request, is_shared): (SpawnRequest, bool),
+) -> (TreeExit, bool) {
+    let mut last = pin!(protocol::receive(&mut process.reports));
+    let last = tokio::select! {
+        last = &mut last => match last {
+            Ok(Report::Ended(exit)) if is_shared => return (exit, true),
+            last => last,
+        },
+        _ = stopped => {
+            _ = process.requests.shutdown().await;
+            last.await
+        }
+    };
+    let exit = if let Ok(Report::Ended(exit)) = last {
         exit
     } else {
         command::kill_group(group);
@@ -140,6 +162,7 @@ async fn follow(
             withheld.unwrap_or_else(|_| vec!["the search for them was interrupted".into()]);
         TreeExit { withheld, ..Exit::Lost.into() }
     };
-    _ = supervisor.wait().await;
-    exit
+    _ = process.requests.shutdown().await;
+    _ = process.child.wait().await;
+    (exit, false)
 }

@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rustix::process::geteuid;
 
+use crate::supervisor_process::IdleSupervisors;
+
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// For a daemon that was started without `USER`. A user with no entry, as in many containers, goes
@@ -24,6 +26,7 @@ pub struct Host {
     pub user_home: Option<PathBuf>,
     pub rota_home: PathBuf,
     pub instruction_files: InstructionFiles,
+    pub idle_supervisors: IdleSupervisors,
 }
 
 /// The files from which declared plans take their instructions, which are protected from jobs.

@@ -15,11 +15,12 @@ use tokio::net::unix::pipe;
 use crate::blocking::blocking;
 use crate::confine::{Egress, Grants, WriteLog, git_identity, real};
 use crate::container::{Layout, Mounts, OwnProgram};
-use crate::handle::{Streams, SupervisorHandle};
+use crate::handle::SupervisorHandle;
 use crate::output::Decoder;
 use crate::protocol::{SpawnRequest, TempFolder};
 use crate::proxy::{Announcement, Proxy};
 use crate::shortage::cannot;
+use crate::supervisor_process::Streams;
 use crate::{Host, Program};
 
 /// Any process can read another's arguments but not its environment, so the script travels there.

@@ -2,7 +2,8 @@
 //!
 //! [`Supervisor`] starts each job and server under a small process of its own, whose `main` is
 //! [`supervise`]. That process holds one end of a socket and the daemon the other. When the socket
-//! closes, for whatever reason, it ends the whole tree of processes below it.
+//! closes, for whatever reason, it ends the whole tree of processes below it. A supervisor has one
+//! tree at a time, and may take another job straight after a sandboxed one.
 
 mod allocator;
 mod blocking;
@@ -29,6 +30,7 @@ mod server;
 mod shortage;
 mod supervision;
 mod supervisor;
+mod supervisor_process;
 mod token_command;
 
 pub use allocator::release_large_blocks;
@@ -43,4 +45,5 @@ pub use program::{
 pub use roles::supervise;
 pub use server::{AgentRestrictions, Server, ServerGuard};
 pub use supervisor::Supervisor;
+pub use supervisor_process::IdleSupervisors;
 pub use token_command::TokenCommand;

@@ -1,7 +1,8 @@
 //! What the daemon and a supervisor say over the socket that is the supervisor's standard input.
 //!
-//! The daemon sends the child's standard input as a descriptor, then a [`SpawnRequest`], then nothing:
-//! the end of the stream means "stop". The supervisor answers with [`Report`]s. Each is a JSON line.
+//! The daemon sends the child's three standard streams as descriptors, then a [`SpawnRequest`], then
+//! nothing: the end of the stream means "stop". The supervisor answers with [`Report`]s. Each is a JSON
+//! line. After the last report the daemon closes the socket, or begins again with another job.
 
 use std::io;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::Program;
-use crate::confine::{Grants, HiddenHome, ProtectedFiles};
+use crate::confine::{self, Grants, HiddenHome, ProtectedFiles};
 
 pub(crate) const LINE_BYTES: u64 = 16 << 20;
 
@@ -27,6 +28,17 @@ pub(crate) struct SpawnRequest {
     pub hidden_home: Option<HiddenHome>,
     pub protected_files: Option<ProtectedFiles>,
     pub container: Option<Commands>,
+}
+
+impl SpawnRequest {
+    /// Whether other jobs may use the same supervisor before this one and after it. The job must be
+    /// unable to change its supervisor or read its memory, and must leave no task there.
+    pub fn may_share_supervisor(&self) -> bool {
+        self.grants.is_some()
+            && self.container.is_none()
+            && self.proxy_port.is_none()
+            && confine::uses_landlock()
+    }
 }
 
 /// What starts and removes one container.

@@ -11,10 +11,11 @@ use tokio::sync::watch;
 use crate::blocking::blocking;
 use crate::confine::{Grants, HiddenHome, ProtectedFiles};
 use crate::container::{Layout, Mounts, OwnProgram};
-use crate::handle::{Streams, SupervisorHandle};
+use crate::handle::SupervisorHandle;
 use crate::job::make_home;
 use crate::network::network_env;
 use crate::protocol::{SpawnRequest, TempFolder};
+use crate::supervisor_process::Streams;
 use crate::{Host, Program};
 
 const TAIL_BYTES: usize = 4096;

@@ -19,6 +19,7 @@ pub fn supervisor(test: &str, user_home: &Path) -> std::io::Result<Supervisor> {
         user_home: Some(user_home.into()),
         rota_home: user_home.join("rota"),
         instruction_files: InstructionFiles::default(),
+        idle_supervisors: Default::default(),
     }))
 }
 

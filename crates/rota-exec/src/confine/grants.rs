@@ -8,12 +8,17 @@ use rota_core::access::protection::Protection;
 use rota_core::ports::{Confinement, PrivateHome, SandboxFault, StartFault};
 use serde::{Deserialize, Serialize};
 
+use super::recent::RecentSearches;
+use super::toolchains::Toolchains;
 use super::{MountGuard, WriteLog, protection, system, toolchains};
 use crate::Host;
 use crate::shortage::cannot;
 
 /// The only folders of rota's home that a job may be given. The rest would let it approve itself.
 const WORK_FOLDERS: [&str; 3] = ["homes", "workspaces", "worktrees"];
+
+/// The parts of those in which each plan or run has a folder of its own.
+const PRIVATE_FOLDERS: [&str; 2] = ["homes", "workspaces/.runs"];
 
 /// All that a job may do. Every path is absolute and free of symbolic links.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,22 +69,12 @@ impl Grants {
             .collect();
         let own = real(workspace);
         let admit = |path: &Path, is_changeable: bool| {
-            let resolved = real(path);
             // The job may create a path in its workspace, such as a protected one that is named.
             let present = path.ancestors().find(|step| exists(step));
             let present = present.filter(|step| *step == path || real(step).starts_with(&own));
-            let objection = if !path.is_absolute() {
-                Some("is not an absolute path")
-            } else if !present.is_some_and(Path::exists) {
-                Some("does not exist")
-            } else if present.is_some_and(|step| leaves_by_link(step, &changeable)) {
-                Some("follows a link that a run could have changed")
-            } else {
-                homes.objection(&resolved, is_changeable)
-            };
-            objection.map_or(Ok(resolved), |why| {
+            homes.admit((path, present), is_changeable, &changeable).map_err(|why| {
                 let path = path.display();
-                Err(SandboxFault(format!("cannot sandbox {path}: it {why}; name another path")))
+                SandboxFault(format!("cannot sandbox {path}: it {why}; name another path"))
             })
         };
 
@@ -118,12 +113,7 @@ impl Grants {
         let hidden = [Some(&homes.rota), homes.user.as_ref(), Some(&shared_temp)];
         let hidden = hidden.into_iter().flatten().cloned().collect();
         grants.read.extend(system::readable(hidden).map_err(unreadable)?);
-        let (toolchains, env) = toolchains::on_path(host, |path| {
-            // What a run can change must not decide what the next run may read.
-            let trusted = !path.ancestors().any(|step| is_beneath(&real(step), &changeable));
-            let resolved = admit(path, true).ok().filter(|_| trusted)?;
-            (!shared_temp.starts_with(&resolved)).then_some(resolved)
-        });
+        let (toolchains, env) = trusted_toolchains(host, homes, changeable, shared_temp)?;
         grants.read.extend(toolchains);
         grants.read.sort();
         grants.read.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -138,12 +128,54 @@ impl Grants {
     }
 }
 
+/// What a run can change must not decide what the next run may read. The private folders of all plans and
+/// runs count as changeable, so that jobs which differ only in those can share a search.
+fn trusted_toolchains(
+    host: &Host,
+    homes: Homes,
+    mut changeable: Vec<PathBuf>,
+    shared_temp: PathBuf,
+) -> Result<Toolchains, StartFault> {
+    type Key = (Homes, Vec<PathBuf>, PathBuf, toolchains::Inputs);
+    static RECENT: RecentSearches<Key, Toolchains> = RecentSearches::new();
+    let private = PRIVATE_FOLDERS.map(|name| homes.rota.join(name));
+    changeable.retain(|path| !is_beneath(path, &private));
+    changeable.extend(private);
+    RECENT.get_or((homes, changeable, shared_temp, toolchains::Inputs::of(host)), |key| {
+        let (homes, changeable, shared_temp, _) = key;
+        Ok(toolchains::on_path(host, |path| {
+            let resolved = homes.admit((path, Some(path)), true, changeable).ok()?;
+            let is_trusted = !path.ancestors().any(|step| is_beneath(&real(step), changeable));
+            (is_trusted && !shared_temp.starts_with(&resolved)).then_some(resolved)
+        }))
+    })
+}
+
+#[derive(PartialEq)]
 struct Homes {
     user: Option<PathBuf>,
     rota: PathBuf,
 }
 
 impl Homes {
+    /// The real `path`, or why no job may have it. `present` is the part of it that must exist.
+    fn admit(
+        &self,
+        (path, present): (&Path, Option<&Path>),
+        is_changeable: bool,
+        changeable: &[PathBuf],
+    ) -> Result<PathBuf, &'static str> {
+        if !path.is_absolute() {
+            return Err("is not an absolute path");
+        }
+        let present = present.filter(|step| step.exists()).ok_or("does not exist")?;
+        if leaves_by_link(present, changeable) {
+            return Err("follows a link that a run could have changed");
+        }
+        let resolved = real(path);
+        self.objection(&resolved, is_changeable).map_or(Ok(resolved), Err)
+    }
+
     /// The user may choose to show a job their home, but not to let it work there.
     fn objection(&self, path: &Path, is_changeable: bool) -> Option<&'static str> {
         let is_work = WORK_FOLDERS.iter().any(|name| path.starts_with(self.rota.join(name)));

@@ -12,6 +12,7 @@ mod macos;
 mod mount_guard;
 mod protected_files;
 mod protection;
+mod recent;
 mod system;
 mod toolchains;
 mod write_log;
@@ -24,7 +25,9 @@ use linux::lacks_broker;
 #[cfg(target_os = "linux")]
 pub use linux::limitation;
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{check, command, command_behind_proxy, hide_home};
+pub(crate) use linux::{
+    check, command, command_behind_proxy, hide_home, uses_landlock, wait_for_broker,
+};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use macos::{check, command, command_behind_proxy};
 pub(crate) use mount_guard::MountGuard;
@@ -62,6 +65,16 @@ pub(crate) fn sees_writes() -> bool {
         LazyLock::new(|| cfg!(target_os = "linux") && !lacks_broker());
     *HAS_BROKER
 }
+
+/// macOS has none.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn uses_landlock() -> bool {
+    false
+}
+
+/// Nor has it a broker.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn wait_for_broker() {}
 
 fn unavailable(cause: impl std::fmt::Display) -> SandboxFault {
     SandboxFault(format!(

@@ -2,10 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use super::recent::RecentSearches;
 use crate::shortage::if_present;
 
 #[cfg(target_os = "linux")]
@@ -58,25 +57,10 @@ const SETTINGS: &[&str] = &["/etc", "/usr/local/etc", "/opt/homebrew/etc"];
 /// Under a root, but holding people's code and data.
 const NOT_SYSTEM: &[&str] = &["/usr/src", "/usr/local/src", "/usr/local/var", "/usr/home"];
 
-/// Jobs that start within this time share one search for private files, which takes milliseconds. A
-/// file that becomes private meanwhile is treated as if the job had started that much earlier.
-const SEARCH_LIFETIME: Duration = Duration::from_millis(250);
-
-struct Search {
-    began: Instant,
-    hidden: Vec<PathBuf>,
-    readable: Vec<PathBuf>,
-}
-
 /// The system's folders, less any of `hidden` that lie within them.
 pub(super) fn readable(hidden: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
-    static LAST: Mutex<Option<Search>> = Mutex::new(None);
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    let search = match last.take() {
-        Some(it) if it.hidden == hidden && it.began.elapsed() < SEARCH_LIFETIME => it,
-        _ => Search { began: Instant::now(), readable: search(hidden.clone())?, hidden },
-    };
-    Ok(last.insert(search).readable.clone())
+    static RECENT: RecentSearches<Vec<PathBuf>, Vec<PathBuf>> = RecentSearches::new();
+    RECENT.get_or(hidden, |hidden| search(hidden.clone()))
 }
 
 fn search(mut hidden: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {

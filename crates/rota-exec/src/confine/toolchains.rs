@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::apple_tools::{self, DEVELOPER_FOLDERS};
 use crate::Host;
@@ -17,12 +18,27 @@ const BESIDE_SHIMS: &[&str] =
     &["bin", "libexec", "nodenv.d", "plugins", "pyenv.d", "rbenv.d", "version", "versions"];
 const IN_RUSTUP_HOME: &[&str] = &["settings.toml", "toolchains"];
 
-/// What they must read, and their variables. `admit` gives the real path of anything that exists
-/// and is safe to grant.
-pub(super) fn on_path(
-    host: &Host,
-    admit: impl Fn(&Path) -> Option<PathBuf>,
-) -> (Vec<PathBuf>, BTreeMap<String, String>) {
+/// What the programs must read, and their variables.
+pub(super) type Toolchains = (Vec<PathBuf>, BTreeMap<String, String>);
+
+/// What a search starts from. Each folder comes with the time of its last change, so that a job finds
+/// the program that the job before it has installed.
+#[derive(PartialEq)]
+pub(super) struct Inputs {
+    folders: Vec<(String, Option<SystemTime>)>,
+    rustup_home: Option<PathBuf>,
+}
+
+impl Inputs {
+    pub fn of(host: &Host) -> Self {
+        let changed_at = |folder| fs::metadata(folder).and_then(|it| it.modified()).ok();
+        let folders = host.path().split(':').map(|folder| (folder.into(), changed_at(folder)));
+        Self { folders: folders.collect(), rustup_home: rustup_home(host) }
+    }
+}
+
+/// `admit` gives the real path of anything that exists and is safe to grant.
+pub(super) fn on_path(host: &Host, admit: impl Fn(&Path) -> Option<PathBuf>) -> Toolchains {
     let mut env = BTreeMap::from([("PATH".into(), host.path().into())]);
     let developer = DEVELOPER_FOLDERS.iter().filter_map(|folder| admit(folder.as_ref()));
     let mut read = Vec::from_iter(apple_tools::prefer_real(developer, &mut env));

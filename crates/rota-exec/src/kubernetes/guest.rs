@@ -66,7 +66,7 @@ pub(crate) async fn serve() -> io::Result<()> {
             }
         };
         tokio::select! {
-            () = signals.next() => is_evicted = true,
+            () = signals.wait() => is_evicted = true,
             () = unwanted => {}
         }
     };

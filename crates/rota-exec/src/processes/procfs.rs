@@ -60,6 +60,8 @@ impl Stat {
 pub(crate) struct ProcessScanner {
     me: i32,
     start_ticks: u64,
+    /// The CPU time of the supervisor's earlier jobs.
+    earlier_cpu: Duration,
     /// Processes older than the supervisor, which need not be read again. The inode tells a
     /// process from a later one with its id.
     older: HashSet<(i32, u64)>,
@@ -72,7 +74,8 @@ impl ProcessScanner {
         rustix::process::set_child_subreaper(Some(me))?;
         let me = me.as_raw_pid();
         let stat = Stat::read(me).ok_or_else(|| io::Error::other("/proc is not mounted"))?;
-        Ok(Self { me, start_ticks: stat.start_ticks, older: HashSet::new() })
+        let Stat { start_ticks, reaped_cpu: earlier_cpu, .. } = stat;
+        Ok(Self { me, start_ticks, earlier_cpu, older: HashSet::new() })
     }
 
     pub fn take(&mut self, _group: i32) -> Usage {
@@ -91,7 +94,9 @@ impl ProcessScanner {
         }
         Usage {
             members: below(younger, |member| member.parent == self.me),
-            reaped_cpu: Stat::read(self.me).map_or(Duration::ZERO, |stat| stat.reaped_cpu),
+            reaped_cpu: Stat::read(self.me)
+                .map_or(Duration::ZERO, |stat| stat.reaped_cpu)
+                .saturating_sub(self.earlier_cpu),
         }
     }
 }

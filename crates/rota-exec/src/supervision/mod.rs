@@ -1,9 +1,10 @@
-//! The supervising process: it starts one program, watches its tree, and leaves nothing behind.
+//! The supervising process: it starts one program at a time, watches its tree, and leaves nothing behind.
 
 mod limits;
 pub(crate) mod temp;
 mod tree;
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -11,7 +12,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use rota_core::ports::{Exit, Limits, StartFault};
-use tokio::io::{AsyncReadExt, BufReader};
+use rustix::fs::Mode;
+use rustix::process::{Resource, getrlimit, setrlimit, umask};
+use rustix::stdio::{dup2_stderr, dup2_stdout};
+use tokio::io::{AsyncReadExt, BufReader, Interest};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::Instant;
@@ -19,6 +23,7 @@ use tokio::time::Instant;
 use crate::confine::{self, ProtectedFiles, WriteLog};
 use crate::container::guest;
 use crate::container::keeper::Keeper;
+use crate::descriptor;
 use crate::protocol::{self, Commands, Report, SpawnRequest, TreeExit};
 use crate::shortage::{cannot, start_fault};
 use temp::PrivateFolder;
@@ -31,21 +36,47 @@ const GRACE: Duration = Duration::from_millis(500);
 /// How long helpers that are already on their way out, such as a `tee`, get to end by themselves.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 
+/// Serves one request after another, until the daemon closes the socket or a signal comes.
 pub(crate) async fn serve() -> io::Result<()> {
-    let socket = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let stdin = crate::descriptor::receive(&socket)?;
-    let (mut daemon, mut request) = Requester::read(socket).await?;
-    let last = match request.container.take() {
-        Some(commands) => daemon.keep(commands, request, stdin).await,
-        None => daemon.run(request, [stdin.into(), Stdio::inherit(), Stdio::inherit()]).await?,
-    };
-    daemon.report(&last).await;
-    Ok(())
+    let mut daemon = Requester::new(io::stdin().as_fd().try_clone_to_owned()?.into())?;
+    let null = File::options().write(true).open("/dev/null")?;
+    let (own_mask, own_limit) = (umask(Mode::empty()), getrlimit(Resource::Nofile));
+    loop {
+        // A broker changes these two while it serves a job.
+        umask(own_mask);
+        _ = setrlimit(Resource::Nofile, own_limit);
+        let socket = daemon.socket.get_ref();
+        let receive = || socket.async_io(Interest::READABLE, || descriptor::receive(socket));
+        // A failure tells the daemon that nothing has started.
+        let stdin = tokio::select! {
+            biased;
+            () = daemon.signals.wait() => return Err(io::ErrorKind::Interrupted.into()),
+            stdin = receive() => match stdin {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+                stdin => stdin?,
+            },
+        };
+        dup2_stdout(receive().await?)?;
+        dup2_stderr(receive().await?)?;
+        let mut request: SpawnRequest = protocol::receive(&mut daemon.socket).await?;
+        let is_shared = request.may_share_supervisor();
+        let last = match request.container.take() {
+            Some(commands) => daemon.keep(commands, request, stdin).await,
+            None => daemon.run(request, [stdin.into(), Stdio::inherit(), Stdio::inherit()]).await?,
+        };
+        if is_shared {
+            confine::wait_for_broker();
+        }
+        // The daemon reads the job's output until nobody has it open.
+        _ = (dup2_stdout(&null), dup2_stderr(&null));
+        daemon.report(&last).await;
+    }
 }
 
 pub(crate) async fn serve_in_container() -> io::Result<()> {
     let (socket, streams, port) = guest::connect()?;
-    let (mut keeper, mut request) = Requester::read(socket).await?;
+    let mut keeper = Requester::new(socket)?;
+    let mut request = protocol::receive(&mut keeper.socket).await?;
     guest::add_image(&mut request)?;
     if let Some(outside) = request.proxy_port {
         guest::move_proxy(&mut request, outside, port);
@@ -62,11 +93,10 @@ struct Requester {
 }
 
 impl Requester {
-    async fn read(socket: std::os::unix::net::UnixStream) -> io::Result<(Self, SpawnRequest)> {
+    fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let mut socket = BufReader::new(UnixStream::from_std(socket)?);
-        let request = protocol::receive(&mut socket).await?;
-        Ok((Self { socket, signals: StopSignals::catch()? }, request))
+        let socket = BufReader::new(UnixStream::from_std(socket)?);
+        Ok(Self { socket, signals: StopSignals::catch()? })
     }
 
     /// If it is gone already, watching finds that out and still cleans up.
@@ -77,7 +107,7 @@ impl Requester {
     async fn stop(&mut self) {
         tokio::select! {
             _ = self.socket.read_u8() => {}
-            () = self.signals.next() => {}
+            () = self.signals.wait() => {}
         }
     }
 
@@ -110,22 +140,28 @@ impl Requester {
     }
 }
 
-pub(crate) struct StopSignals([Signal; 3]);
+pub(crate) struct StopSignals {
+    signals: [Signal; 3],
+    has_come: bool,
+}
 
 impl StopSignals {
     pub fn catch() -> io::Result<Self> {
         let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
         let [terminate, interrupt, hangup] = kinds.map(signal);
-        Ok(Self([terminate?, interrupt?, hangup?]))
+        Ok(Self { signals: [terminate?, interrupt?, hangup?], has_come: false })
     }
 
-    pub async fn next(&mut self) {
-        let [terminate, interrupt, hangup] = &mut self.0;
+    /// Returns at once if one has come before.
+    pub async fn wait(&mut self) {
+        let [terminate, interrupt, hangup] = &mut self.signals;
         tokio::select! {
+            () = async {}, if self.has_come => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
             _ = hangup.recv() => {}
         }
+        self.has_come = true;
     }
 }
 

@@ -19,6 +19,7 @@ tests![
     a_path_that_would_expose_a_home_is_refused,
     a_link_planted_by_a_run_widens_nothing,
     toolchains_in_the_home_run_and_their_credentials_stay_closed,
+    a_program_that_was_just_installed_runs,
     the_network_is_closed_until_it_is_allowed,
     a_unix_socket_is_closed_even_with_the_network,
     the_supervisor_is_out_of_reach,
@@ -152,6 +153,20 @@ async fn a_link_planted_by_a_run_widens_nothing() {
 
     machine.host.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", planted.display()));
     assert_denied(&machine, machine.job("cat bin/key")).await;
+}
+
+async fn a_program_that_was_just_installed_runs() {
+    let mut machine = Machine::new();
+    let program = machine.put("apps/tool", "#!/bin/sh\necho ran");
+    fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
+    let folder = machine.home.join(".local/bin");
+    fs::create_dir_all(&folder).unwrap();
+    fs::File::open(&folder).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    machine.host.env.insert("PATH".into(), format!("/usr/bin:/bin:{}", folder.display()));
+
+    assert_eq!(machine.run(machine.job("tool")).await.exit, Exit::Code(127));
+    symlink(program, folder.join("tool")).unwrap();
+    assert_eq!(machine.run(machine.job("tool")).await.success(), "ran\n");
 }
 
 async fn toolchains_in_the_home_run_and_their_credentials_stay_closed() {

@@ -136,6 +136,7 @@ pub fn host(root: &Path) -> Host {
         supervisor: std::env::current_exe().unwrap(),
         supervisor_args: vec!["__supervise".into()],
         instruction_files: Default::default(),
+        idle_supervisors: Default::default(),
         env: env(&[
             ("PATH", PATH),
             ("TMPDIR", root.join("tmp").to_str().unwrap()),

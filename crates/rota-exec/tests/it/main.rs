@@ -33,6 +33,8 @@ mod programs;
 mod protection;
 mod proxy;
 mod roles;
+#[cfg(target_os = "linux")]
+mod shared_supervisor;
 mod web;
 mod worktrees;
 
@@ -60,7 +62,12 @@ fn main() -> ExitCode {
     let trials =
         trials.chain(proxy::tests().into_iter().map(|it| here(it).with_ignored_flag(no_curl)));
     #[cfg(target_os = "linux")]
-    let trials = trials.chain(fallback::all());
+    let trials = {
+        let is_limited = rota_exec::limitation().is_some();
+        let shared = shared_supervisor::tests().into_iter();
+        let shared = shared.map(move |it| here(it).with_ignored_flag(is_limited));
+        trials.chain(fallback::all()).chain(shared)
+    };
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 

@@ -31,6 +31,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use landlock::RulesetCreated;
 use rota_core::ports::StartFault;
@@ -56,6 +58,11 @@ pub(crate) fn check() -> Result<(), StartFault> {
     outcome.map_err(|error| {
         start_fault(&error, unavailable(format!("a seccomp filter was refused ({error})")).0)
     })
+}
+
+/// Whether confined jobs get Landlock, and not the namespaces that stand in for it.
+pub(crate) fn uses_landlock() -> bool {
+    !MissingFeatures::of_this_kernel().needs_namespaces()
 }
 
 pub(super) fn lacks_broker() -> bool {
@@ -84,6 +91,16 @@ pub(crate) fn command(grants: &Grants, program: &Program) -> Result<Command, Sta
     command_covering(MissingFeatures::of_this_kernel(), grants, program)
 }
 
+/// Waits for the broker of a job that has no process left, which may still be making a call.
+pub(crate) fn wait_for_broker() {
+    _ = last_broker().take().map(JoinHandle::join);
+}
+
+fn last_broker() -> MutexGuard<'static, Option<JoinHandle<io::Result<()>>>> {
+    static THREAD: Mutex<Option<JoinHandle<io::Result<()>>>> = Mutex::new(None);
+    THREAD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn command_covering(
     missing: MissingFeatures,
     grants: &Grants,
@@ -106,7 +123,7 @@ fn command_covering(
             drop_capabilities()?;
             broker.serve(&crate::descriptor::receive(outside)?)
         };
-        std::thread::Builder::new().spawn(serve).map_err(fault)?;
+        *last_broker() = Some(std::thread::Builder::new().spawn(serve).map_err(fault)?);
     }
     #[expect(unsafe_code, reason = "the confinement must bind the child and not its supervisor")]
     // SAFETY: everything was built beforehand. The closure only makes system calls, and

@@ -9,6 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -18,7 +19,7 @@ use rustix::process::{chdir, getegid, geteuid};
 use super::caller::open_exactly;
 use super::private_network;
 use crate::Program;
-use crate::shortage::is_shortage;
+use crate::shortage::if_present;
 
 /// One change to the child's view of the system. It is made between `fork` and `exec`, where
 /// nothing may be allocated.
@@ -55,16 +56,21 @@ pub(super) enum Step {
 
 /// Has `command` take `steps` in a new namespace. Does nothing if the system allows none.
 pub(super) fn enter_if_allowed(command: &mut Command, steps: Vec<Step>) -> io::Result<()> {
-    // A process cannot leave a namespace that then proves useless, so another one tries first.
+    // The jobs that share a supervisor all take the same kind of step, so one trial serves them all.
+    static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
+    if IS_ALLOWED.load(Ordering::Relaxed) || passes_trial(&steps)? {
+        IS_ALLOWED.store(true, Ordering::Relaxed);
+        attach(command, steps);
+    }
+    Ok(())
+}
+
+/// A process cannot leave a namespace that then proves useless, so another one tries first.
+fn passes_trial(steps: &[Step]) -> io::Result<bool> {
     let args = vec!["-c".into(), ":".into()];
     let mut trial = Program { command: "/bin/sh".into(), args, ..Program::default() }.to_command();
     attach(&mut trial, steps.iter().take(1).cloned().collect());
-    match trial.status() {
-        Ok(status) if status.success() => attach(command, steps),
-        Err(error) if is_shortage(&error) => return Err(error),
-        _ => {}
-    }
-    Ok(())
+    Ok(if_present(trial.status())?.is_some_and(|status| status.success()))
 }
 
 /// Root takes no user namespace, since it would lose the use of other users' files there.
