@@ -83,7 +83,7 @@ fn sample(params: &Value) -> Option<InputRequest> {
     let tools = sampling.tools.into_iter().flatten().map(|tool| ToolSpec {
         name: tool.name.into(),
         description: tool.description.unwrap_or_default().into(),
-        input_schema: json!(tool.input_schema),
+        input_schema: json!(tool.input_schema).into(),
     });
     let is_whole = unanswered.is_empty() && !messages.is_empty() && sampling.max_tokens > 0;
     is_whole.then(|| InputRequest::Sample {
@@ -202,7 +202,7 @@ mod tests {
             tools: vec![ToolSpec {
                 name: "add".into(),
                 description: String::new(),
-                input_schema: json!({"type": "object"}),
+                input_schema: json!({"type": "object"}).into(),
             }],
             tool_choice: ToolChoice::Required,
             max_tokens: 9,

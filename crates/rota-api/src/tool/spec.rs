@@ -74,14 +74,17 @@ const FILTERS: [(&str, &str); 5] = [
 const ONLY_IN_VIEW: [&str; 3] = ["status", "search", "hide_empty"];
 
 pub fn manage_spec() -> ToolSpec {
-    spec(Tool::Manage, MANAGE)
+    static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| spec(Tool::Manage, MANAGE));
+    SPEC.clone()
 }
 
 pub fn view_spec() -> ToolSpec {
     let mut spec = spec(Tool::View, VIEW);
-    for (name, about) in FILTERS {
-        spec.input_schema["properties"][name]["description"] = about.into();
-    }
+    spec.input_schema.edit(|schema| {
+        for (name, about) in FILTERS {
+            schema["properties"][name]["description"] = about.into();
+        }
+    });
     spec
 }
 
@@ -97,6 +100,7 @@ fn spec(tool: Tool, description: &str) -> ToolSpec {
     ToolSpec {
         name: tool.as_str().into(),
         description: description.into(),
-        input_schema: json!({"type": "object", "properties": properties, "required": ["mode"]}),
+        input_schema: json!({"type": "object", "properties": properties, "required": ["mode"]})
+            .into(),
     }
 }

@@ -158,7 +158,7 @@ impl ToolSet {
                     && !rights.approved.contains(&name);
             let ServerTool { name: tool, description, input_schema, output_schema, .. } = tool;
             let route = Route::Server { server: server.to_owned(), tool };
-            self.specs.push(ToolSpec { name, description, input_schema });
+            self.specs.push(ToolSpec { name, description, input_schema: input_schema.into() });
             self.rules.push(ToolRules {
                 route,
                 class,

@@ -1,5 +1,7 @@
 //! rota's own tools.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -82,11 +84,12 @@ pub fn read_only_hint(may_ask: bool, stderr: &str) -> Option<&'static str> {
 pub fn reading_command(mut spec: ToolSpec, may_ask: bool) -> ToolSpec {
     spec.description += " The workspace is read-only for it, and $TMPDIR can be written.";
     if may_ask {
-        spec.input_schema["properties"][WRITE_ARGUMENT] = json!({
+        let write = json!({
             "type": "boolean",
             "description": "Set it only if the command must change the workspace. The run may then \
                             wait for a person's approval.",
         });
+        spec.input_schema.edit(|schema| schema["properties"][WRITE_ARGUMENT] = write);
     }
     spec
 }
@@ -99,6 +102,12 @@ impl Builtin {
 
     /// `None` for `rota__cron_manage`, which the API describes.
     pub fn spec(self) -> Option<ToolSpec> {
+        static SPECS: LazyLock<Vec<ToolSpec>> =
+            LazyLock::new(|| Builtin::ALL.iter().filter_map(|tool| tool.describe()).collect());
+        SPECS.iter().find(|spec| spec.name == self.as_str()).cloned()
+    }
+
+    fn describe(self) -> Option<ToolSpec> {
         let path =
             json!({"type": "string", "description": "Relative to the workspace, or absolute"});
         let offset = json!({"type": "integer", "minimum": 0, "description": "In bytes"});
@@ -202,7 +211,8 @@ impl Builtin {
                 "properties": properties,
                 "required": required,
                 "additionalProperties": false,
-            }),
+            })
+            .into(),
         })
     }
 }

@@ -4,8 +4,10 @@
 
 pub mod builtin;
 pub mod edit;
+mod input_schema;
 pub mod markup;
 
+pub use input_schema::InputSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -136,5 +138,5 @@ pub struct ToolSpec {
     /// `server__tool`, of any length and in any script.
     pub name: String,
     pub description: String,
-    pub input_schema: Value,
+    pub input_schema: InputSchema,
 }

@@ -18,7 +18,7 @@ impl Default for ToolFilter {
 }
 
 pub fn glob_matches(glob: &str, name: &str) -> bool {
-    WildMatch::new(glob).matches(name)
+    glob == "*" || WildMatch::new(glob).matches(name)
 }
 
 impl ToolFilter {

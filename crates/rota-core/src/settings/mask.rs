@@ -157,7 +157,7 @@ impl Secrets {
                     messages.iter_mut().for_each(|message| self.mask_message(message));
                     for tool in tools {
                         self.mask(&mut tool.description);
-                        self.mask_json(&mut tool.input_schema);
+                        tool.input_schema.edit(|schema| self.mask_json(schema));
                     }
                 }
             }

@@ -48,7 +48,7 @@ async fn list_tools(request: ActiveRequest, op: ListTools) -> Result<ToolsReply>
         description: spec.description.clone(),
         class: tool_rules.class,
         needs_approval: tool_rules.needs_approval,
-        input_schema: spec.input_schema.clone(),
+        input_schema: spec.input_schema.clone().into(),
     });
     Ok(ToolsReply { tools: tools.collect(), missing_servers: missing })
 }

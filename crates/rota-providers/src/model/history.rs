@@ -26,17 +26,17 @@ pub(super) enum PastTurn<'a> {
 
 pub(super) struct PastReply<'a> {
     pub(super) text: Option<&'a str>,
-    pub(super) calls: Vec<PastCall>,
+    pub(super) calls: Vec<PastCall<'a>>,
     /// The reply in the provider's own form, if this provider and model wrote it.
     pub(super) native: Option<&'a Value>,
 }
 
-pub(super) struct PastCall {
+pub(super) struct PastCall<'a> {
     /// Unique in the whole conversation.
     pub(super) id: String,
     pub(super) name: String,
     /// Always an object.
-    pub(super) arguments: Value,
+    pub(super) arguments: Cow<'a, Value>,
 }
 
 pub(super) struct PastResult<'a> {

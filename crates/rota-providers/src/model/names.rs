@@ -78,6 +78,10 @@ impl Renames {
         Self(renames.collect())
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn to_wire<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.iter().find(|(own, _)| own == name).map_or(name, |(_, wire)| wire)
     }

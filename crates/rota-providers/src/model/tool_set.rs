@@ -1,8 +1,10 @@
 //! The tools on offer as one API takes them, and the way back from its names to rota's.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rota_core::conversation::ToolSpec;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::endpoint::Api;
@@ -17,7 +19,8 @@ pub(super) struct WireTools {
 pub(super) struct WireTool {
     pub(super) name: String,
     pub(super) description: String,
-    pub(super) schema: Value,
+    /// As text, which each request then only copies.
+    pub(super) schema: Box<RawValue>,
     parameters: Renames,
 }
 
@@ -41,13 +44,16 @@ impl WireTools {
     }
 
     /// A past call's name and arguments on the wire. The tool need not be on offer any more.
-    pub(super) fn to_wire(&self, tool: &str, arguments: &Value) -> (String, Value) {
+    pub(super) fn to_wire<'a>(&self, tool: &str, arguments: &'a Value) -> (String, Cow<'a, Value>) {
         let name = NameRules::TOOL.conform(self.names.to_wire(tool));
         // Servers parse past arguments, and refuse the whole request if they are not an object.
-        let mut arguments =
-            if arguments.is_object() { arguments.clone() } else { Map::new().into() };
-        if let Some(wire_tool) = self.find(&name) {
-            rename_keys(&mut arguments, |key| wire_tool.parameters.to_wire(key).into());
+        let mut arguments = if arguments.is_object() {
+            Cow::Borrowed(arguments)
+        } else {
+            Cow::Owned(Map::new().into())
+        };
+        if let Some(wire_tool) = self.find(&name).filter(|tool| !tool.parameters.is_empty()) {
+            rename_keys(arguments.to_mut(), |key| wire_tool.parameters.to_wire(key).into());
         }
         (name, arguments)
     }
@@ -78,6 +84,8 @@ impl WireTool {
         } else {
             format!("Also called {}. {}", spec.name, spec.description)
         };
+        // A tree always has a text.
+        let schema = to_raw_value(&schema).unwrap_or_default();
         Self { name: name.into(), description, schema, parameters }
     }
 }

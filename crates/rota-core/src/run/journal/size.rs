@@ -23,14 +23,18 @@ pub const UPPER_BOUND: Measure = Measure { bytes_per_token: 1, per_item: 32, per
 
 impl Measure {
     pub fn text(self, text: &str) -> u64 {
-        (text.len() as u64).div_ceil(self.bytes_per_token)
+        self.bytes(text.len())
+    }
+
+    fn bytes(self, bytes: usize) -> u64 {
+        (bytes as u64).div_ceil(self.bytes_per_token)
     }
 
     pub fn tools(self, tools: &[ToolSpec]) -> u64 {
         let tokens = |tool: &ToolSpec| {
             self.text(&tool.name)
                 + self.text(&tool.description)
-                + self.text(&tool.input_schema.to_string())
+                + self.bytes(tool.input_schema.bytes())
         };
         tools.iter().map(|tool| self.per_item + tokens(tool)).sum()
     }

@@ -24,7 +24,8 @@ fn needing(need: InputRequest) -> Result<CallOutcome, ToolFault> {
 }
 
 pub(super) fn sample(text: &str) -> Result<CallOutcome, ToolFault> {
-    let tool = ToolSpec { name: "own".into(), description: String::new(), input_schema: json!({}) };
+    let tool =
+        ToolSpec { name: "own".into(), description: String::new(), input_schema: json!({}).into() };
     needing(InputRequest::Sample {
         system: "Be brief.".into(),
         messages: vec![Message::user(text)],

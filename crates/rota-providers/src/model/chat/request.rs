@@ -2,7 +2,8 @@ use std::borrow::Cow;
 
 use rota_core::ports::ModelRequest;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
 use crate::model::history::{Part, PastReply, PastResult, PastTurn, data_url};
 use crate::model::names::cache_key;
@@ -26,7 +27,7 @@ struct Tool<'a> {
 struct Function<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: &'a RawValue,
 }
 
 #[derive(Serialize)]
@@ -34,7 +35,35 @@ struct Function<'a> {
 enum Message<'a> {
     Text { role: &'static str, content: Cow<'a, str> },
     Result { role: &'static str, tool_call_id: &'a str, content: Cow<'a, str> },
+    Reply(Reply<'a>),
     Other(Box<Value>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename = "assistant")]
+struct Reply<'a> {
+    /// `None` if `native` has the content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<&'a str>,
+    #[serde(flatten)]
+    native: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    id: &'a str,
+    r#type: &'static str,
+    function: CalledFunction<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct CalledFunction<'a> {
+    name: &'a str,
+    arguments: String,
 }
 
 pub(in crate::model) fn body<'a>(
@@ -75,14 +104,7 @@ fn messages<'a>(quirks: &Quirks, system: &'a str, turns: &'a [PastTurn]) -> Vec<
                 };
                 add_user_message(&mut messages, message, quirks);
             }
-            PastTurn::Assistant(PastReply { text: Some(text), calls, native: None })
-                if calls.is_empty() && quirks.missing_reasoning.is_none() =>
-            {
-                messages.push(Message::Text { role: "assistant", content: Cow::Borrowed(text) });
-            }
-            PastTurn::Assistant(reply) => {
-                messages.push(Message::Other(assistant(reply, quirks).into()))
-            }
+            PastTurn::Assistant(reply) => messages.push(Message::Reply(assistant(reply, quirks))),
             PastTurn::Results(results) => {
                 messages.extend(results.iter().map(|PastResult { call_id, parts, .. }| {
                     Message::Result { role: "tool", tool_call_id: call_id, content: parts.text() }
@@ -108,31 +130,29 @@ fn add_user_message<'a>(messages: &mut Vec<Message<'a>>, message: Message<'a>, q
     messages.push(message);
 }
 
-fn assistant(reply: &PastReply, quirks: &Quirks) -> Value {
+fn assistant<'a>(reply: &'a PastReply, quirks: &Quirks) -> Reply<'a> {
     let native = reply.native.unwrap_or(&Value::Null);
-    // An empty string, because some chat templates fail on null.
-    let mut message = json!({"role": "assistant", "content": reply.text.unwrap_or_default()});
-    if let Some(reasoning) = quirks.missing_reasoning {
-        message["reasoning_content"] = reasoning.into();
-    }
-    for (field, value) in native["message"].as_object().into_iter().flatten() {
-        message[field] = value.clone();
-    }
-    let calls = reply.calls.iter().enumerate().map(|(position, call)| {
-        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
-        let mut call = json!({"id": call.id, "type": "function", "function": function});
-        if let extra @ Value::Object(_) = &native["extra_content"][position] {
-            call["extra_content"] = extra.clone();
-        } else if let (0, Some(signature)) = (position, quirks.missing_signature) {
+    let missing = quirks.missing_reasoning.map(|it| ("reasoning_content".into(), it.into()));
+    let own = native["message"].as_object().cloned().unwrap_or_default();
+    let calls = reply.calls.iter().enumerate().map(|(position, call)| Call {
+        id: &call.id,
+        r#type: "function",
+        function: CalledFunction { name: &call.name, arguments: call.arguments.to_string() },
+        extra_content: match (&native["extra_content"][position], quirks.missing_signature) {
+            (extra @ Value::Object(_), _) => Some(extra.clone()),
             // Only the first of a reply's calls is signed.
-            call["extra_content"] = json!({"google": {"thought_signature": signature}});
-        }
-        call
+            (_, Some(signature)) if position == 0 => {
+                Some(json!({"google": {"thought_signature": signature}}))
+            }
+            _ => None,
+        },
     });
-    if !reply.calls.is_empty() {
-        message["tool_calls"] = calls.collect();
+    Reply {
+        // An empty string, because some chat templates fail on null.
+        content: (!own.contains_key("content")).then(|| reply.text.unwrap_or_default()),
+        native: missing.into_iter().chain(own).collect(),
+        tool_calls: calls.collect(),
     }
-    message
 }
 
 /// A tool's message takes only text, so the images of a batch follow its last result.

@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use rota_core::budget::prices;
 use rota_core::ports::ModelRequest;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::model::history::{Part, Parts, PastCall, PastReply, PastResult, PastTurn, data_url};
@@ -21,7 +22,7 @@ pub(in crate::model) struct Lists<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: &'a RawValue,
     strict: bool,
 }
 
@@ -100,7 +101,7 @@ fn items<'a>(turns: &'a [PastTurn]) -> Vec<Item<'a>> {
     items
 }
 
-fn call(PastCall { id, name, arguments }: &PastCall) -> Item<'_> {
+fn call<'a>(PastCall { id, name, arguments }: &'a PastCall) -> Item<'a> {
     Item::FunctionCall { call_id: id, name, arguments: arguments.to_string() }
 }
 

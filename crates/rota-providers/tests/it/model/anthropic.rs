@@ -129,7 +129,8 @@ async fn thinking_is_left_out_once_the_provider_would_refuse_it() {
 #[tokio::test]
 async fn a_parameter_with_a_forbidden_name_is_renamed_both_ways() {
     let provider = MockProvider::new(Api::Anthropic).await;
-    let input_schema = json!({"properties": {"$filter": {}, "top": {}}, "required": ["$filter"]});
+    let input_schema =
+        json!({"properties": {"$filter": {}, "top": {}}, "required": ["$filter"]}).into();
     let (tools, hi) = ([ToolSpec { input_schema, ..tool("s__find") }], [Message::user("hi")]);
     let schema = &provider.sent(request(&hi, &tools)).await.body["tools"][0]["input_schema"];
     let wire = schema["required"][0].as_str().unwrap();

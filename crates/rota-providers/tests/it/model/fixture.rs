@@ -174,7 +174,7 @@ pub fn full_request<'a>(messages: &'a [Message], tools: &'a [ToolSpec]) -> Model
 }
 
 pub fn tool(name: &str) -> ToolSpec {
-    ToolSpec { name: name.into(), description: "Does it.".into(), input_schema: json!({}) }
+    ToolSpec { name: name.into(), description: "Does it.".into(), input_schema: json!({}).into() }
 }
 
 pub fn call(id: &str, tool: &str, arguments: Value) -> ToolCall {
