@@ -34,7 +34,7 @@ CREATE INDEX runs_held ON runs (reason, seq)
   WHERE status = 'waiting' AND reason IN ('outage', 'budget');
 DROP INDEX runs_waiting;
 CREATE INDEX runs_waiting ON runs (seq)
-  WHERE status = 'waiting' AND reason NOT IN ('quota', 'outage', 'budget');
+  WHERE status = 'waiting' AND reason <> 'quota' AND reason NOT IN ('outage', 'budget');
 
 -- An alert is sent before its channel's routine messages.
 ALTER TABLE deliveries ADD COLUMN is_alert BIGINT NOT NULL DEFAULT 0;
@@ -215,10 +215,11 @@ CREATE INDEX deleted_plans_name ON deleted_plans (name_key);
 INSERT INTO deleted_plans SELECT plan_id, LOWER(MAX(detail)), MAX(at) FROM audit
   WHERE action = 'delete_plan' AND plan_id NOT IN (SELECT plan_id FROM plans) GROUP BY plan_id;
 
--- For lists of runs by time and by status.
+-- For lists of runs by time and by status. For a list of more than two values, SQLite would build a
+-- temporary table at every write.
 CREATE INDEX runs_finished ON runs (finished_at);
 CREATE INDEX runs_unsuccessful ON runs (status, seq)
-  WHERE status IN ('failed', 'uncertain', 'cancelled', 'skipped');
+  WHERE status IN ('failed', 'uncertain') OR status IN ('cancelled', 'skipped');
 
 -- A digest of each section of the node's configuration.
 ALTER TABLE nodes ADD COLUMN config TEXT NOT NULL DEFAULT '';
@@ -236,7 +237,8 @@ CREATE INDEX workspaces_shared ON workspaces (node) WHERE is_shared = 1;
 CREATE INDEX runs_unfunded ON runs (finished_at) WHERE status = 'skipped' AND reason IN ('budget', 'quota');
 CREATE INDEX plans_failing ON plans (plan_id) WHERE failures > 0;
 CREATE INDEX notices_unread_failures ON notices (seq) WHERE is_read = 0
-  AND (status IN ('failed', 'uncertain', 'skipped') OR kind IN ('plan.overdue', 'plan.events_skipped'));
+  AND (status IN ('failed', 'uncertain') OR status = 'skipped'
+    OR kind IN ('plan.overdue', 'plan.events_skipped'));
 
 -- The words of each run's result, which is where the two databases differ. The index holds the runs up
 -- to `through`, except those that had not ended when it passed them. These three are never copied.

@@ -1,7 +1,5 @@
 //! Statements that write a row, so that its columns, parameters and values cannot get out of step.
 
-use std::fmt::Write;
-
 use rota_core::base::Result;
 
 use crate::Tx;
@@ -45,14 +43,10 @@ impl Tx {
 
 /// `a = $1, b = $2`, counting on from `before`.
 fn pairs(values: &Values, before: usize, separator: &str) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(24 * values.len());
     for (place, (name, _)) in values.iter().enumerate() {
-        _ = write!(
-            text,
-            "{}{name} = ${}",
-            if place == 0 { "" } else { separator },
-            before + place + 1
-        );
+        let separator = if place == 0 { "" } else { separator };
+        text.extend([separator, name, " = $", itoa::Buffer::new().format(before + place + 1)]);
     }
     text
 }

@@ -68,3 +68,15 @@ async fn the_daemons_statements_use_their_indexes() {
     }
     assert!(slow.is_empty(), "{slow:#?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_index_has_a_write_build_a_temporary_table() {
+    let rig = Rig::new(TestDatabase::sqlite()).await;
+    for table in HISTORY.into_iter().chain(["plans"]) {
+        let explain = format!("EXPLAIN INSERT INTO {table} DEFAULT VALUES");
+        let program = rig.store().read(move |tx| tx.all::<(i64, String)>(&explain, &[]));
+        let opcodes = Vec::from_iter(program.await.unwrap().into_iter().map(|(_, opcode)| opcode));
+        assert!(opcodes.iter().any(|it| it == "Insert"), "{table}");
+        assert!(opcodes.iter().all(|it| it != "OpenEphemeral"), "{table}");
+    }
+}

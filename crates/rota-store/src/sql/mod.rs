@@ -8,7 +8,6 @@ mod sqlite;
 mod value;
 mod values;
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use rota_core::base::{Code, Error};
@@ -180,7 +179,10 @@ pub(crate) fn in_memory() -> Result<Box<dyn Connection>, StoreError> {
 
 /// `($1, $2)`, counting on from `before`.
 pub(crate) fn places(before: usize, count: usize) -> String {
-    let mut text = format!("(${}", before + 1);
-    (2..=count).for_each(|place| _ = write!(text, ", ${}", before + place));
+    let mut text = String::with_capacity(6 * count + 1);
+    for place in 1..=count {
+        text += if place == 1 { "($" } else { ", $" };
+        text += itoa::Buffer::new().format(before + place);
+    }
     text + ")"
 }

@@ -174,7 +174,7 @@ fn value(column: ValueRef<'_>) -> Value {
         // A sum that overflowed.
         ValueRef::Real(number) => Value::Int(number as i64),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            Value::Text(String::from_utf8_lossy(bytes).into_owned())
+            Value::Text(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0.into_owned())
         }
     }
 }

@@ -17,7 +17,8 @@ const MAX_TEXT_BYTES: usize = 16 << 10;
 
 /// Spelled as in `notices_unread_failures`, or the index is not used.
 const UNREAD_FAILURES: &str = "is_read = 0
-    AND (status IN ('failed', 'uncertain', 'skipped') OR kind IN ('plan.overdue', 'plan.events_skipped'))";
+    AND (status IN ('failed', 'uncertain') OR status = 'skipped'
+      OR kind IN ('plan.overdue', 'plan.events_skipped'))";
 const UNREAD_RESULTS: &str =
     "is_read = 0 AND (kind = 'run.finished' AND status = 'succeeded' OR kind = 'run.message')";
 

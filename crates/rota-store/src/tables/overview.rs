@@ -8,7 +8,8 @@ use rota_core::run::{Reason, RunRecord, Status};
 use crate::{Tx, params};
 
 /// Spelled as in `runs_waiting`, or the index is not used.
-const FOR_PERSON: &str = "status = 'waiting' AND reason NOT IN ('quota', 'outage', 'budget')";
+const FOR_PERSON: &str =
+    "status = 'waiting' AND reason <> 'quota' AND reason NOT IN ('outage', 'budget')";
 /// Spelled as in `runs_failed`.
 const FAILED: &str = "status IN ('failed', 'uncertain')";
 /// Spelled as in `runs_unfunded`.

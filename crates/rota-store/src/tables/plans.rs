@@ -80,6 +80,10 @@ impl Tx {
         Ok(self.select(&format!("{TABLES} WHERE p.plan_id = $1"), params![id])?.pop())
     }
 
+    pub fn last_success_at(&mut self, id: &PlanId) -> Result<Option<Timestamp>> {
+        self.value("SELECT last_success_at FROM plans WHERE plan_id = $1", params![id])
+    }
+
     /// `None` also if its record cannot be read.
     pub fn readable_plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
         Ok(self.plans_where("p.plan_id = $1", params![id])?.pop())

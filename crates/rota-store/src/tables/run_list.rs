@@ -30,6 +30,9 @@ pub struct RunFilter {
     pub only_retryable: bool,
 }
 
+const UNSUCCESSFUL: &str =
+    "(status IN ('failed', 'uncertain') OR status IN ('cancelled', 'skipped'))";
+
 /// The conditions of a statement, and its parameters.
 #[derive(Clone, Default)]
 pub(super) struct Conditions {
@@ -87,7 +90,7 @@ impl Tx {
             // These are spelled as in `runs_unsuccessful` and `runs_finished`, or no index is used.
             all.clauses.extend(match status {
                 Status::Failed | Status::Uncertain | Status::Cancelled | Status::Skipped => {
-                    Some("status IN ('failed', 'uncertain', 'cancelled', 'skipped')".into())
+                    Some(UNSUCCESSFUL.into())
                 }
                 Status::Queued | Status::Running | Status::Waiting => {
                     Some("finished_at IS NULL".into())
