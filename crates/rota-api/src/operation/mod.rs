@@ -11,7 +11,7 @@ use std::fmt::Debug;
 use rota_core::access::token::Scope;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use self::message::*;
 
@@ -152,12 +152,12 @@ pub enum Effect {
 /// An operation's declaration without its type, so that all of them fit in one list.
 pub struct Descriptor {
     pub info: Info,
-    pub(crate) decode: fn(Value) -> serde_json::Result<Request>,
+    pub(crate) decode: fn(&RawValue) -> serde_json::Result<Request>,
 }
 
 pub(crate) const fn declare<O: Operation>() -> Descriptor {
     Descriptor {
         info: O::INFO,
-        decode: |fields| serde_json::from_value::<O>(fields).map(Request::from),
+        decode: |fields| serde_json::from_str::<O>(fields.get()).map(Request::from),
     }
 }

@@ -48,7 +48,7 @@ pub use usage::*;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use crate::arguments::{DEFAULT_PAGE, MAX_PAGE};
 use crate::rest::Route;
@@ -88,12 +88,12 @@ pub fn routes() -> impl Iterator<Item = Route> {
 
 impl<'de> Deserialize<'de> for Request {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut named = BTreeMap::<String, Value>::deserialize(deserializer)?;
+        let mut named = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
         let (name, fields) = (named.pop_first().filter(|_| named.is_empty()))
             .ok_or_else(|| de::Error::custom("a request names exactly one operation"))?;
         let descriptor = (all().find(|descriptor| descriptor.info.name == name))
             .ok_or_else(|| de::Error::custom("there is no such operation"))?;
-        (descriptor.decode)(fields).map_err(de::Error::custom)
+        (descriptor.decode)(&fields).map_err(de::Error::custom)
     }
 }
 
