@@ -24,6 +24,7 @@ on_both_databases!(
     rearming_loses_no_slot_that_has_come_due,
     what_was_put_off_under_a_wrong_clock_goes_on,
     an_event_whose_turn_came_under_a_wrong_clock_still_runs,
+    a_run_that_was_recovered_under_a_wrong_clock_goes_on,
 );
 
 async fn monday_in_singapore_is_sunday_in_utc(rig: &mut Rig) {
@@ -205,4 +206,21 @@ async fn an_event_whose_turn_came_under_a_wrong_clock_still_runs(rig: &mut Rig) 
     rig.configure(|settings| settings.max_concurrent_runs = 3);
     rig.pass(50).await;
     assert_eq!(statuses(rig).await, [Status::Succeeded; 3]);
+}
+
+async fn a_run_that_was_recovered_under_a_wrong_clock_goes_on(rig: &mut Rig) {
+    rig.model.take_seconds(3);
+    let run = rig.run_now(&rig.create(json!({})).await).await;
+    rig.pass(1).await;
+    rig.configure(|settings| settings.max_concurrent_runs = 0);
+    rig.crash().await;
+    rig.clock.jump(86_400);
+    rig.start().await;
+    rig.pass(2).await;
+    assert_eq!(rig.run(&run).await.run.status, Status::Queued);
+
+    rig.clock.jump(-86_400);
+    rig.configure(|settings| settings.max_concurrent_runs = 3);
+    rig.pass(10).await;
+    assert_eq!(rig.run(&run).await.run.status, Status::Succeeded);
 }

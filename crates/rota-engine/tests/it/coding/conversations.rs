@@ -18,6 +18,7 @@ on_both_databases!(
     a_conversation_is_continued_only_on_the_node_where_it_began,
     an_open_codex_thread_is_handed_only_the_input_of_a_plan_at_full,
     an_open_claude_conversation_is_waited_for_within_max_late,
+    a_wait_for_a_conversation_goes_on_after_the_clock_has_gone_back,
     a_deleted_conversation_is_replaced_in_its_folder_and_that_is_told_once,
     a_run_that_has_begun_work_does_not_start_afresh,
 );
@@ -131,6 +132,21 @@ async fn an_open_claude_conversation_is_waited_for_within_max_late(rig: &mut Rig
     rig.agent.refuse(None);
     assert_eq!(rig.finished(&run).await.run.status, Status::Succeeded);
     assert_eq!(rig.agent.heard().len(), 1);
+}
+
+async fn a_wait_for_a_conversation_goes_on_after_the_clock_has_gone_back(rig: &mut Rig) {
+    let (plan, _dir) = bound_from(rig, "claude-code", json!({})).await;
+    rig.agent.refuse(Some(AgentFaultKind::Held));
+    rig.clock.jump(86_400);
+    rig.pass(2).await;
+    let run = rig.run_now(&plan).await;
+    assert_eq!(rig.waiting(&run).await.run.reason, Some(Reason::ConversationOpen));
+
+    rig.agent.will([says("Done.")]);
+    rig.agent.refuse(None);
+    rig.clock.jump(-86_400);
+    rig.pass(10).await;
+    assert_eq!(rig.run(&run).await.run.status, Status::Succeeded);
 }
 
 fn used_up() -> Act {
