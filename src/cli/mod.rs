@@ -85,7 +85,10 @@ fn run(command: Command, json: bool) -> Result<Report> {
     let host = Host::read()?;
     let session = Session::new(host.clone(), commands::remote_for(&command, &host)?, json);
     let mut runtime = match &command {
-        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve(_) => {
+            crate::daemon::reserve_descriptors();
+            tokio::runtime::Builder::new_multi_thread()
+        }
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(|error| {

@@ -1,6 +1,7 @@
 //! The daemon: its wiring, its life, and how a command starts and stops it.
 
 mod boot;
+mod descriptors;
 mod examine;
 mod home_guard;
 pub mod launch;
@@ -14,6 +15,7 @@ pub mod service;
 pub mod variables;
 mod wiring;
 
+pub use descriptors::reserve_descriptors;
 pub use examine::examine;
 use rota_api::ops::{Health, HealthReply};
 use rota_api::{Identity, Result, Service, ask};

@@ -15,7 +15,6 @@ use rota_core::ports::Clock;
 use rota_engine::Engine;
 use rota_schedule::Period;
 use rota_store::{Location, Store};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -85,7 +84,6 @@ pub async fn serve(
     home::remove(&home.daemon_record())?;
     let is_in_background = options.detached || options.service;
     log::start(options.log_level, is_in_background.then(|| home.daemon_log()))?;
-    raise_open_file_limit();
     rota_exec::release_large_blocks();
 
     let Started { reloading, store, guard, http, record } = tokio::select! {
@@ -225,19 +223,6 @@ async fn watch(reloading: &ReloadingService, hangup: &mut Signal) {
         match tokio::time::timeout(WATCH, hangup.recv()).await {
             Ok(_) => reloading.reload().await,
             Err(_) => reloading.refresh().await,
-        }
-    }
-}
-
-/// Each run holds several descriptors, and the usual soft limit is 1024 or less.
-fn raise_open_file_limit() {
-    // macOS refuses anything above the second, whatever its hard limit says.
-    for wanted in [65_536, 10_240] {
-        let mut limit = getrlimit(Resource::Nofile);
-        let wanted = limit.maximum.map_or(wanted, |hard| hard.min(wanted));
-        limit.current = limit.current.map(|soft| soft.max(wanted));
-        if setrlimit(Resource::Nofile, limit).is_ok() {
-            break;
         }
     }
 }

@@ -29,11 +29,22 @@ pub(crate) async fn send_and_note(
     engine: &Engine,
     (name, channel): (&str, &dyn Channel),
     notice: Outgoing<'_>,
+    body: NoticeBody,
+) -> Result<Sent, SendFault> {
+    match channel.receiver().filter(|it| !it.rules().allow.is_empty()) {
+        // In a box it adds nothing to the size of other attempts.
+        Some(it) => Box::pin(send_for_replies(engine, (name, channel), it, notice, body)).await,
+        None => channel.send(notice).await,
+    }
+}
+
+async fn send_for_replies(
+    engine: &Engine,
+    (name, channel): (&str, &dyn Channel),
+    receiver: &dyn Receiver,
+    notice: Outgoing<'_>,
     mut body: NoticeBody,
 ) -> Result<Sent, SendFault> {
-    let Some(receiver) = channel.receiver().filter(|it| !it.rules().allow.is_empty()) else {
-        return channel.send(notice).await;
-    };
     let (rules, medium) = (receiver.rules().clone(), receiver.medium());
     let known_id = receiver.message_id(notice.id);
     let chat = notice.place.map(|place| place.chat_id.into()).or(rules.chats.first().cloned());

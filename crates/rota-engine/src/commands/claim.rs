@@ -14,8 +14,12 @@ use rota_store::{Tx, load};
 use super::sets::{commit_all, interdependent};
 use super::{isolated, unless_damaged};
 
-/// The most queued runs that one transaction looks at.
-const BATCH: usize = 256;
+/// The most queued runs that one transaction looks at. Runs that start together go on in step, and wait
+/// for each other at every commit.
+const BATCH: usize = 32;
+
+/// The same where each transaction costs several trips to a server.
+const CONCURRENT_BATCH: usize = 256;
 
 pub struct Claimed {
     pub claims: Vec<Claim>,
@@ -39,12 +43,13 @@ pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, clock: &dyn Clock) -
     // That may have waited for a lock, and no run is to start before an earlier one has ended.
     let now = if tx.is_concurrent() { clock.now() } else { now };
     let (room, mut claims, mut seen) = (if is_drained { 0 } else { room }, Vec::new(), 0);
+    let batch = if tx.is_concurrent() { CONCURRENT_BATCH } else { BATCH };
     let mut manual = has_manual.then_some((Eligible::Manual, room));
-    while claims.len() < room && seen < BATCH {
+    while claims.len() < room && seen < batch {
         let (eligible, places) = manual.take().unwrap_or_else(|| {
             workers::next_eligible(room - claims.len(), settings.max_concurrent_runs)
         });
-        let ready = load::ready_runs(tx, eligible, places.min(BATCH - seen), node, now)?;
+        let ready = load::ready_runs(tx, eligible, places.min(batch - seen), node, now)?;
         if ready.is_empty() && eligible != Eligible::Manual {
             break;
         }
@@ -62,7 +67,7 @@ pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, clock: &dyn Clock) -
     }
     // A run that is ready and was passed over is looked at again when another run ends.
     if claims.len() < room {
-        tx.wake_dispatch(if seen < BATCH { next_ready_at } else { Some(now) });
+        tx.wake_dispatch(if seen < batch { next_ready_at } else { Some(now) });
     }
     Ok(Claimed { claims, stopping, is_drained })
 }

@@ -163,9 +163,15 @@ fn load_history(
     spec: &PlanSpec,
     transcripts: &Transcripts,
 ) -> Result<(State, PlanHistory)> {
-    let (thread, memory, payload, dependents, plan) = tx.load(|tx| {
+    let (thread, memory, payload, dependents, last_success_at) = tx.load(|tx| {
         let (thread, memory) = (tx.thread(&run.thread_id)?, tx.memory(&run.plan_id)?);
-        Ok((thread, memory, tx.payload(run)?, tx.dependents(&run.plan_id)?, tx.plan(&run.plan_id)?))
+        Ok((
+            thread,
+            memory,
+            tx.payload(run)?,
+            tx.dependents(&run.plan_id)?,
+            tx.last_success_at(&run.plan_id)?,
+        ))
     })?;
     let (earlier, held) = match (thread.as_ref().filter(|it| it.conversation.is_none()), run.turn) {
         (Some(thread), Some(turn)) => {
@@ -181,7 +187,7 @@ fn load_history(
         memory,
         payload,
         has_dependents: !dependents.is_empty(),
-        last_success_at: plan.and_then(|plan| plan.last_success_at),
+        last_success_at,
         conversation: thread.as_ref().and_then(|thread| thread.conversation.clone()),
         earlier_turns: held,
         model: own_model.or(thread.map(|thread| thread.model)),

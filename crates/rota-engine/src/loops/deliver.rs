@@ -3,7 +3,6 @@
 //! Only one node sends, so what is being attempted is known here and needs no commit.
 
 use std::collections::{HashMap, HashSet};
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -115,8 +114,11 @@ impl Outbox {
             let taken = Taken { seq, channel, on_its_way: on_its_way.clone() };
             let (engine, shutdown) = (engine.clone(), shutdown.clone());
             let task = self.tasks.spawn(async move {
-                let sending = pin!(send(&engine, attempt, on_its_way, &shutdown));
-                fenced(&engine, term, &shutdown, sending).await.unwrap_or(Outcome::NotStored)
+                // The runtime copies a task whole at its start and its end.
+                let mut sending = Box::pin(send(&engine, attempt, on_its_way, &shutdown));
+                fenced(&engine, term, &shutdown, sending.as_mut())
+                    .await
+                    .unwrap_or(Outcome::NotStored)
             });
             self.taken.insert(task.id(), vec![taken]);
         }
