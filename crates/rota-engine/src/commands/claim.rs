@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::slice;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rota_core::base::{PlanId, Result, RunId};
 use rota_core::lifecycle::{self, Claim};
 use rota_core::ports::Clock;
-use rota_core::settings::Settings;
+use rota_core::settings::{Settings, Setup};
 use rota_core::trigger::workers::{self, Eligible};
 use rota_store::{Tx, load};
 
@@ -29,7 +30,13 @@ pub struct Claimed {
 }
 
 /// Claims up to `room` runs that are ready: manual ones, and then the longest in the queue.
-pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, clock: &dyn Clock) -> Result<Claimed> {
+pub fn claim(
+    tx: &mut Tx,
+    room: usize,
+    setup: impl Fn() -> Arc<Setup>,
+    clock: &dyn Clock,
+) -> Result<Claimed> {
+    let settings = &setup().settings;
     let (node, now) = (settings.node.as_deref(), clock.now());
     let (is_drained, stopping, has_manual, next_ready_at) = tx.load(|tx| {
         let (is_drained, stopping) = (tx.waits_for_drain(node, now)?, load::stopping_runs(tx)?);
@@ -54,6 +61,8 @@ pub fn claim(tx: &mut Tx, room: usize, settings: &Settings, clock: &dyn Clock) -
             break;
         }
         seen += ready.len();
+        // These runs may have been asked for after an edit that came since this command began.
+        let settings = &setup().settings;
         for ids in of_different_plans(ready) {
             if let Ok(set) = isolated(tx, |tx| claim_set(tx, &ids, settings, now))? {
                 claims.extend(set);

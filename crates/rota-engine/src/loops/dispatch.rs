@@ -73,12 +73,12 @@ impl Drivers {
             }
             self.are_all = true;
         }
-        let setup = engine.setup();
-        let room = setup.settings.max_concurrent_runs.saturating_sub(self.runs.len());
-        let (clock, tries) = (engine.ports.clock.clone(), Arc::new(AtomicUsize::new(0)));
+        let room = engine.setup().settings.max_concurrent_runs.saturating_sub(self.runs.len());
+        let (its_engine, tries) = (engine.clone(), Arc::new(AtomicUsize::new(0)));
         let finished = tries.clone();
         let claim = engine.store.write_concurrently(move |tx| {
-            let claimed = commands::claim(tx, room, &setup.settings, &*clock)?;
+            let claimed =
+                commands::claim(tx, room, || its_engine.setup(), &*its_engine.ports.clock)?;
             finished.fetch_add(1, Ordering::Relaxed);
             Ok(claimed)
         });
