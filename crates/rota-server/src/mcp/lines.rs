@@ -4,7 +4,7 @@
 use std::io;
 
 use futures_util::future::BoxFuture;
-use rmcp::model::{ClientRequest, JsonRpcMessage, JsonRpcRequest, RequestId};
+use rmcp::model::{ClientRequest, JsonRpcMessage, RequestId};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -97,10 +97,6 @@ where
 fn read(line: &[u8]) -> Result<Incoming, String> {
     if line.len() > MAX_MESSAGE_BYTES {
         return Err(format!("is too long; the limit is {MAX_MESSAGE_BYTES} bytes"));
-    }
-    // Most messages are calls, and rmcp would first try to read each as a dozen other requests.
-    if let Ok(JsonRpcRequest { id, request, .. }) = serde_json::from_slice(line) {
-        return Ok(Incoming::request(ClientRequest::CallToolRequest(request), id));
     }
     let message = serde_json::from_slice(line).map_err(|error| match error.is_data() {
         true => "is not one message of JSON-RPC 2.0".to_owned(),
